@@ -1,0 +1,66 @@
+"""The boundary between a run and the world: calls go out, answers come back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from stepwire.engine.events import Event
+from stepwire.graph.program import Program
+from stepwire.values import Json
+
+
+@dataclass(slots=True)
+class Call:
+    kind: str
+    """Names the service: `model`, `embedding`, `tool`, `memory` or `code`."""
+    request: Json
+    step: str
+    program: Program
+    idempotent: bool | None = None
+    timeout: float | None = None
+    retries: int | None = None
+    cache: float | None = None
+    stale_on_error: bool = False
+    version: str = ""
+    """Whatever decides the answer besides the request, such as a digest of a tool's source."""
+
+
+class Usage(NamedTuple):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    """US dollars; None where a price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def plus(self, other: Usage) -> Usage:
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
+    def as_json(self) -> dict[str, Json]:
+        return {**self._asdict(), "tokens": self.tokens}
+
+
+class Answer(NamedTuple):
+    value: Json = None
+    error: dict[str, Json] | None = None
+    """`kind`, `message` and any detail."""
+    source: str = "fresh"
+    """Or `reused` (from an earlier run), `cache`, or `stale` (expired, standing in for a failed call)."""
+    usage: Usage | None = None
+    notes: dict[str, Json] | None = None
+    """What the service saw, such as `printed`, `traceback` and `failed_attempts` (the errors before the last)."""
+
+
+class Outside(Protocol):
+    """Answers a run's calls: `services.dispatch.Services` here, or a stand-in that sends them elsewhere."""
+
+    def prepare(self, call: Call) -> None:
+        """Fill in what the node left open, `idempotent` above all. Quick, and with no effect. May raise Failure."""
+
+    async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
+        """Make the call, with its timeout, retries and cache. A failure is an answer too."""

@@ -1,0 +1,156 @@
+"""The one vocabulary in which a run tells what it does, to the journal, the canvas, the terminal and the network.
+
+A step's id is its node and the visit count of the last join that its branch passed: `check#3`. An item of `for_each`
+adds its index, and a nested step follows the step around it: `refund#1[2]/check#3`. Times are seconds since the epoch.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from stepwire.values import Json
+
+if TYPE_CHECKING:
+    from stepwire.engine.calls import Answer, Usage
+
+Change: TypeAlias = tuple[str, str, Json]
+"""One write: the key, the operation (see `engine.state.applied`) and its value."""
+
+
+class RunStarted(NamedTuple):
+    """Also sent each time that the run is resumed."""
+
+    time: float
+
+
+class GraphEntered(NamedTuple):
+    step: str
+    """The step that runs this graph; empty for the outermost."""
+    state: dict[str, Json]
+
+
+class StepStarted(NamedTuple):
+    """Sent again if a step that never ended, or failed, is tried again."""
+
+    step: str
+    time: float
+    after: tuple[str, ...] = ()
+    """The steps whose branches arrived here, in edge order. Empty for a start, an item or a nested step."""
+
+
+class CallStarted(NamedTuple):
+    step: str
+    number: int
+    time: float
+    kind: str
+    request: Json
+    idempotent: bool
+    version: str
+
+
+class CallEnded(NamedTuple):
+    step: str
+    number: int
+    time: float
+    answer: Answer
+
+
+class StepEnded(NamedTuple):
+    step: str
+    time: float
+    status: str
+    """`finished`, `failed`, `skipped` or `cancelled`."""
+    result: Json = None
+    port: str | None = None
+    """None where no wire took the branch on from a failure, and for an item or a nested step."""
+    changes: tuple[Change, ...] = ()
+    error: dict[str, Json] | None = None
+    notes: dict[str, Json] | None = None
+
+
+class Caught(NamedTuple):
+    """The failure of a step has ended its graph's other branches, and the graph goes on from `catch`."""
+
+    step: str
+    error: dict[str, Json]
+
+
+class Edited(NamedTuple):
+    """Someone changed the state before a step, or the settings of its node from that step on."""
+
+    step: str
+    values: dict[str, Json]
+    node: dict[str, Json] | None = None
+
+
+class Voided(NamedTuple):
+    """The step's calls from this number on are set aside, to be made again."""
+
+    step: str
+    number: int
+
+
+class RunEnded(NamedTuple):
+    time: float
+    status: str
+    """`finished`, `failed`, `waiting` or `stopped`."""
+    outputs: dict[str, Json]
+    error: dict[str, Json] | None
+    waiting: list[dict[str, Json]]
+    usage: Usage
+    seconds: float
+    """Running time so far, as the time budget counts it."""
+
+
+class Waiting(NamedTuple):
+    """Not recorded: the question is the request of a `human` or `approval` call."""
+
+    step: str
+    prompt: str
+    choices: list[str]
+
+
+class Token(NamedTuple):
+    """Not recorded: a piece of a model's reply. An empty one means that a new attempt begins the reply again."""
+
+    step: str
+    text: str
+    reasoning: bool = False
+
+
+class Progress(NamedTuple):
+    """Not recorded: slow preparation for a call, such as fetching a model. `total` is 0 where it is unknown."""
+
+    step: str
+    text: str
+    done: int = 0
+    total: int = 0
+
+
+Recorded: TypeAlias = (
+    RunStarted | GraphEntered | StepStarted | CallStarted | CallEnded | StepEnded | Caught | Edited | Voided | RunEnded
+)
+Event: TypeAlias = Recorded | Waiting | Token | Progress
+
+_VISIT = re.compile(r"#c?\d+")
+_VISIT_AND_ITEM = re.compile(r"#c?\d+(\[\d+\])?")
+
+
+def node_path(step: str) -> str:
+    """`refund#1[2]/check#3` is a step of `refund/check`."""
+    return _VISIT_AND_ITEM.sub("", step)
+
+
+def item_path(step: str) -> str:
+    """`refund#1[2]/check#3` is a step of `refund[2]/check`."""
+    return _VISIT.sub("", step)
+
+
+def node_of(step: str) -> str:
+    return step.rpartition("/")[2].partition("#")[0]
+
+
+def parent_of(step: str) -> str:
+    """The step that this one is an item of, or nested in; empty at the top."""
+    return step.rpartition("[" if step.endswith("]") else "/")[0]

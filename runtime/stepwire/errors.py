@@ -1,0 +1,71 @@
+"""What can go wrong, sorted by who has to act on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import Any, Literal, NamedTuple
+
+
+class StepwireError(Exception):
+    """An error whose message is fit to show to the user as it is."""
+
+
+class UsageError(StepwireError):
+    """A bad graph, input or request. Nothing has run."""
+
+
+class StorageError(StepwireError):
+    """The journal or another store cannot be read or written."""
+
+
+class Problem(NamedTuple):
+    severity: Literal["error", "warning"]
+    node: str | None
+    message: str
+    setting: str | None = None
+    inside: tuple[str, ...] = ()
+    """The subgraph nodes that lead to the graph which holds `node`."""
+
+    def __str__(self) -> str:
+        place = "/".join((*self.inside, self.node) if self.node else self.inside)
+        return f"{place}: {self.message}" if place else self.message
+
+
+class GraphError(UsageError):
+    """A graph that cannot start."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = list(problems)
+
+
+class Failure(Exception):
+    """A step's failure, which a graph may handle.
+
+    `passing` marks a fault that another attempt may not meet. `detail` is JSON, and is recorded with the error.
+    """
+
+    def __init__(
+        self, kind: str, message: str, *, passing: bool = False, retry_after: float | None = None, **detail: Any
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.message, self.detail = kind, message, detail
+        self.passing, self.retry_after = passing, retry_after
+
+    def as_json(self) -> dict[str, Any]:
+        return {"kind": self.kind, "message": self.message, **self.detail}
+
+
+class Abort(Exception):
+    """Ends the whole run (`budget`, `unknown_outcome`). Not a Failure, so that no node handles it by accident."""
+
+    def __init__(self, kind: str, message: str, **detail: Any) -> None:
+        super().__init__(message)
+        self.error: dict[str, Any] = {"node": None, "kind": kind, "message": message, **detail}
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to add to a message about an unknown name, or nothing."""
+    close = get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""

@@ -1,0 +1,81 @@
+"""All that a running node may do.
+
+A node reaches the outside only through `call` and `ask`. Their answers are recorded, so a node that depends on
+its settings and its context alone can be resumed, rerun, tested and moved to another machine with no more code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+
+from stepwire.values import Json
+
+if TYPE_CHECKING:
+    from stepwire.graph.node import Node
+    from stepwire.graph.program import Program
+
+Work: TypeAlias = Callable[["Context"], Awaitable[Json]]
+
+
+class Arrived(NamedTuple):
+    node: str
+    result: Json
+    """The error, from a step that failed."""
+    failed: bool
+
+
+class Context(Protocol):
+    step: str
+    program: Program
+
+    @property
+    def conversation(self) -> str | None: ...
+
+    @property
+    def arrived(self) -> list[Arrived]:
+        """The steps that led here, in the file's edge order."""
+
+    def read(self, key: str, default: Json = None) -> Json:
+        """A state value, which must not be changed."""
+
+    def render(self, setting: Json) -> Json: ...
+
+    def text(self, setting: str) -> str:
+        """Render a setting that is always text."""
+
+    def evaluate(self, source: str) -> Json:
+        """The value of a bare expression."""
+
+    def arguments(self, setting: dict[str, Json]) -> dict[str, Json]:
+        """Render tool arguments as part of a request: `args`, and `secrets` with the places where any belong."""
+
+    def write(self, key: str, value: Json, *, extend: bool = False) -> None:
+        """Write a key besides the result, by its merge rule. It takes effect only if the step succeeds."""
+
+    def take_away(self, key: str, count: int | None = None, put: Sequence[Json] = ()) -> None:
+        """Clear what this step sees in a key; of an append key, `count` items from the front, leaving `put` there."""
+
+    def note(self, **facts: Json) -> None:
+        """Record facts about this step. `why` says why it took its port, or why its loop ended."""
+
+    async def call(self, kind: str, request: Json, *, idempotent: bool | None = None, reusable: bool = True) -> Json:
+        """Have a service answer the request, or raise its Failure. One call at a time: see `parallel`.
+
+        Without `idempotent`, the service says. A rerun never reuses a call that is not `reusable`.
+        """
+
+    async def ask(self, prompt: str, choices: Sequence[str] = ()) -> Json:
+        """Wait for a person's answer."""
+
+    async def nested(self, name: str, work: Work) -> Json:
+        """Do the work as a step of its own inside this one."""
+
+    async def parallel(self, works: Sequence[tuple[str, Work]]) -> list[Json]:
+        """Do nested steps at the same time. The first Failure cancels the others and is raised."""
+
+    async def run_nodes(self, nodes: Sequence[Node], values: dict[str, Json]) -> list[Json]:
+        """Run nodes as nested steps, at the same time. Their templates see `values` over the state."""
+
+    async def run_included(self, inputs: dict[str, Json]) -> dict[str, Json]:
+        """Run the graph that this node includes, and give its outputs."""

@@ -1,0 +1,129 @@
+"""The graph file, apart from the settings of each node type."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from stepwire.graph.settings import Identifier, Key, Seconds, Settings, Text, setting
+from stepwire.values import Json, brief, fits
+
+MAX_NODES = 50_000
+MAX_EDGES = 200_000
+
+JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
+_EMPTY: dict[str, Json] = {"append": [], "sum": 0, "update": {}}
+_MERGED_TYPE = {"append": "array", "sum": "number", "update": "object"}
+
+
+class StateKey(Settings):
+    type: JsonType | list[JsonType] | None = setting(None, "A JSON Schema type; without one, any value fits.")
+    default: Json = setting(None, "The value at the start of a run.")
+    description: Text | None = setting(None, "Shown where the input is asked for.")
+    input: bool = setting(False, "Given when a run starts; required unless it has a default.")
+    constant: bool = setting(False, "No step may write it.")
+    merge: Literal["replace", "append", "sum", "update"] = setting("replace", "What a write does to the value.")
+    scope: Literal["run", "conversation"] = setting("run", "A conversation key lasts from one run to the next.")
+    ttl: Seconds | None = setting(None, "Seconds after its last write at which a conversation key is forgotten.")
+
+    @property
+    def has_default(self) -> bool:
+        return "default" in self.model_fields_set
+
+    @property
+    def required(self) -> bool:
+        return self.input and not self.has_default
+
+    @property
+    def starts_set(self) -> bool:
+        """Whether the key has a value at the start of every run."""
+        return self.input or self.has_default or self.merge != "replace"
+
+    @property
+    def initial(self) -> Json:
+        return _EMPTY.get(self.merge) if self.default is None else self.default
+
+    @property
+    def value_type(self) -> str | list[str] | None:
+        return list(self.type) if isinstance(self.type, list) else self.type or _MERGED_TYPE.get(self.merge)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.merge != "replace" and (isinstance(self.type, list) or not fits(_EMPTY[self.merge], self.type)):
+            raise ValueError(f"merge '{self.merge}' needs the type {_MERGED_TYPE[self.merge]}")
+        if self.default is not None and not fits(self.default, self.value_type):
+            raise ValueError(f"the default {brief(self.default)} is not of type {self.value_type}")
+        if self.ttl is not None and self.scope != "conversation":
+            raise ValueError('ttl needs "scope": "conversation"')
+        return self
+
+
+class Edge(Settings):
+    source: str = Field(alias="from")
+    to: str
+    port: str = "next"
+    max: int | None = setting(None, "On an edge back to a loop's head: the rounds it may begin (default 25).", ge=0)
+
+
+class McpServer(Settings):
+    command: str | None = setting(None, "The program of a server that speaks over stdio.")
+    args: list[str] = setting([], "Its arguments.")
+    env: dict[str, str] = setting({}, "Its environment variables.")
+    url: str | None = setting(None, "The address of a server that speaks streamable HTTP.")
+    headers: dict[str, str] = setting({}, "Headers sent to that address.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either command or url")
+        return self
+
+
+class ToolSource(Settings):
+    python: str | None = setting(None, "A Python file whose functions are tools, relative to the graph file.")
+    mcp: McpServer | None = setting(None, "An MCP server.")
+    data: list[str] = setting([], "Files and folders that these tools need, for an export to take along.")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.python is None) == (self.mcp is None):
+            raise ValueError("give either python or mcp")
+        return self
+
+
+class Access(Settings):
+    """How far the built-in tools may reach."""
+
+    folder: str | None = setting(None, "The folder of the file tools, relative to the graph file.")
+    hosts: list[str] = setting([], "The hosts that the HTTP tool may reach.")
+
+
+class Chat(Settings):
+    input: str | None = setting(None, "The input that takes the message.")
+    output: str | None = setting(None, "The output that holds the reply.")
+
+
+class Limits(Settings):
+    steps: int = setting(10_000, "Steps in the whole run, nested ones included.", ge=1)
+    seconds: Seconds | None = setting(None, "Running time, not counting pauses or waits for a person.")
+    tokens: int | None = setting(None, "Model tokens, in and out.", ge=0)
+    cost: float | None = setting(None, "Model cost in US dollars.", ge=0)
+
+
+class Graph(Settings):
+    json_schema: str | None = Field(None, alias="$schema")
+    format: Literal[1] = 1
+    name: str | None = None
+    description: Text | None = None
+    state: dict[Key, StateKey] = Field(default_factory=dict)
+    tools: dict[Identifier, ToolSource] = Field(default_factory=dict)
+    access: Access | None = None
+    secrets: list[Identifier] = Field(default_factory=list)
+    chat: Chat | None = None
+    limits: Limits | None = None
+    nodes: list[Json] = Field(max_length=MAX_NODES)
+    """As they stand in the file. Each is validated by the class of its type."""
+    edges: list[Edge] = Field(default_factory=list, max_length=MAX_EDGES)
+    layout: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = Field(default_factory=dict)
+    annotations: list[dict[str, Json]] = Field(default_factory=list)

@@ -1,0 +1,167 @@
+"""The shape of a graph, worked out once: its loops, its joins, and what lies upstream of each join.
+
+Nodes are numbered in file order, and a set of nodes is an integer with a bit for each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from stepwire.errors import GraphError, Problem
+
+DEFAULT_ROUNDS = 25
+MAX_LOOP_NESTING = 100
+
+
+class Wire(NamedTuple):
+    number: int
+    """Its place among the file's edges."""
+    source: int
+    port: str
+    target: int
+    max: int | None
+
+
+@dataclass(slots=True)
+class Loop:
+    head: int
+    members: int
+    inner_wires: list[int]
+    """The wires back to the heads of loops inside this one, which count afresh in each of its rounds."""
+
+
+def members(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def mask_of(nodes: Iterable[int]) -> int:
+    return sum(1 << node for node in set(nodes))
+
+
+class Plan:
+    def __init__(self, ids: Sequence[str], edges: Iterable[tuple[str, str, str, int | None]], roots: Iterable[str]):
+        """`edges` are (from, port, to, max) between the given ids; `roots` are the start and the catch."""
+        self.ids = list(ids)
+        self.number = {name: number for number, name in enumerate(ids)}
+        self.wires = [Wire(n, self.number[a], port, self.number[b], most) for n, (a, port, b, most) in enumerate(edges)]
+        self.incoming: list[list[Wire]] = [[] for _ in ids]
+        self.outgoing: list[dict[str, list[Wire]]] = [{} for _ in ids]
+        self.successors: list[list[int]] = [[] for _ in ids]
+        for wire in self.wires:
+            self.incoming[wire.target].append(wire)
+            self.outgoing[wire.source].setdefault(wire.port, []).append(wire)
+            self.successors[wire.source].append(wire.target)
+        self.is_join = [len(wires) > 1 for wires in self.incoming]
+        self.reachable = self.reach([self.number[root] for root in roots])
+        self.order: list[int] = []
+        """The reachable nodes, each after all that lead to it by other wires than those back to a head."""
+        self.loops: dict[int, Loop] = {}
+        """By head."""
+        self.rounds: dict[int, int] = {}
+        """For each wire back to a head, the rounds that it may begin."""
+        self.upstream: dict[int, int] = {}
+        """By join."""
+        self._behind = [0] * len(self.ids)
+        self._arrange(self.reachable, 0)
+        del self._behind
+        self._joins_ahead = self._find_joins_ahead()
+        self._turns: dict[tuple[int, str], int] = {}
+
+    def reach(self, starts: Iterable[int], within: int = -1) -> set[int]:
+        """The starts, and what they lead to through the nodes `within`."""
+        found = set(starts)
+        queue = list(found)
+        for node in queue:
+            for target in self.successors[node]:
+                if target not in found and (within == -1 or within >> target & 1):
+                    found.add(target)
+                    queue.append(target)
+        return found
+
+    def turns_away(self, node: int, port: str) -> int:
+        """The joins that the node is upstream of, and that this port does not lead towards."""
+        mask = self._turns.get((node, port))
+        if mask is None:
+            mask = self._joins_ahead[node] & ~self._joins_at(w.target for w in self.outgoing[node].get(port, ()))
+            self._turns[node, port] = mask
+        return mask
+
+    def _joins_at(self, targets: Iterable[int]) -> int:
+        mask = 0
+        for target in targets:
+            mask |= self._joins_ahead[target] | (self.is_join[target] << target)
+        return mask
+
+    def _find_joins_ahead(self) -> list[int]:
+        ahead = self._joins_ahead = [0] * len(self.ids)
+        changed = True
+        while changed:
+            changed = False
+            for node in reversed(self.order):
+                own = self.loops[node].members if node in self.loops else 1 << node
+                mask = self._joins_at(self.successors[node]) & ~own
+                if mask != ahead[node]:
+                    ahead[node], changed = mask, bool(self.loops)
+        return ahead
+
+    def _components(self, nodes: set[int]) -> list[set[int]]:
+        """Strongly connected components, each after those that lead to it."""
+        sources = {node: [w.source for w in self.incoming[node] if w.source in nodes] for node in sorted(nodes)}
+        try:
+            return [{node} for node in TopologicalSorter(sources).static_order()]
+        except CycleError:
+            import networkx  # A tenth of a second, so only for graphs with loops.
+
+        graph: networkx.DiGraph[int] = networkx.DiGraph()
+        graph.add_nodes_from(sources)
+        graph.add_edges_from((source, node) for node, found in sources.items() for source in found)
+        condensed = networkx.condensation(graph)
+        return [condensed.nodes[number]["members"] for number in networkx.topological_sort(condensed)]
+
+    def _behind_wires(self, wires: Iterable[Wire]) -> int:
+        mask = 0
+        for wire in wires:
+            mask |= self._behind[wire.source]
+        return mask
+
+    def _arrange(self, nodes: set[int], depth: int) -> list[int]:
+        """Find the loops among the nodes, and give the wires back to their heads.
+
+        `_behind[n]` is what a walk backwards finds on stepping to n. It is nothing for a head while its loop's inside
+        is arranged, because such a walk stops there, and the whole loop and its sources afterwards.
+        """
+        back: list[int] = []
+        for component in self._components(nodes):
+            node = min(component)
+            if len(component) > 1 or node in self.successors[node]:
+                back += self._arrange_loop(component, depth)
+                continue
+            self.order.append(node)
+            behind = self._behind_wires(self.incoming[node])
+            self._behind[node] = behind | 1 << node
+            if self.is_join[node]:
+                self.upstream[node] = behind
+        return back
+
+    def _arrange_loop(self, component: set[int], depth: int) -> list[int]:
+        wires = [wire for node in sorted(component) for wire in self.incoming[node] if wire.source in self.reachable]
+        entering = [wire for wire in wires if wire.source not in component]
+        limited = {wire.target for wire in wires if wire.max is not None and wire.source in component}
+        head = next((wire.target for wire in entering if wire.target in limited), entering[0].target)
+        if depth >= MAX_LOOP_NESTING:
+            raise GraphError([Problem("error", self.ids[head], f"Loops are nested more than {MAX_LOOP_NESTING} deep.")])
+        self.order.append(head)
+        loop = self.loops[head] = Loop(head, mask_of(component), self._arrange(component - {head}, depth + 1))
+        self.upstream[head] = self._behind_wires(self.incoming[head])
+        behind = loop.members | self._behind_wires(entering)
+        for node in component:
+            self._behind[node] = behind
+        back = [wire for wire in self.incoming[head] if wire.source in component]
+        self.rounds |= {wire.number: DEFAULT_ROUNDS if wire.max is None else wire.max for wire in back}
+        return loop.inner_wires + [wire.number for wire in back]

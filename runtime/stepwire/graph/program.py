@@ -1,0 +1,209 @@
+"""A graph made ready to run: its nodes validated, its shape planned and the graphs that it includes loaded."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from stepwire.errors import Failure, GraphError, Problem, suggestion
+from stepwire.graph.file import Document, check_format, read_document
+from stepwire.graph.model import Access, Graph, Limits, StateKey, ToolSource
+from stepwire.graph.node import Node
+from stepwire.graph.plan import Plan
+from stepwire.graph.validation import parse_node, program_problems, shape_problems, validated
+from stepwire.values import Json, brief, fits, type_name
+
+MAX_GRAPH_NESTING = 20
+UNSAVED = "untitled.json"
+
+Functions = Mapping[str, Callable[..., object]]
+
+
+class Program:
+    """Make one with `load_program`, `build_program` or `from_bundle`. Any number of runs can share it."""
+
+    def __init__(self, loader: _Loader, document: Document, file: str, key: str, around: Program | None) -> None:
+        """`around` is the graph in which an inline graph stands; it lends its tools, secrets and access."""
+        self.document = document
+        self.file = file
+        """The graph's file, relative to the folder of the outermost graph."""
+        self.key = key
+        """Tells it from every other program of the same load."""
+        self.root_path = loader.path
+        self.folder = (loader.folder / file).parent
+        self.functions = loader.functions
+        """Python functions that were handed over as tools, by name."""
+        self._files = loader.files
+        self.graph, self.nodes = _parse(document)
+        graph = self.graph
+        self.tools: dict[str, ToolSource] = (around.tools if around else {}) | graph.tools
+        self.secrets: list[str] = (around.secrets if around else []) + graph.secrets
+        self.access: Access = graph.access or (around.access if around else Access())
+        self.limits = graph.limits or Limits()
+        roles = {node.role: number for number, node in enumerate(self.nodes)}
+        self.start, self.catch = roles["start"], roles.get("catch")
+        self.plan = Plan(
+            [node.id for node in self.nodes],
+            [(edge.source, edge.port, edge.to, edge.max) for edge in graph.edges],
+            [node.id for node in self.nodes if node.role in ("start", "catch")],
+        )
+        self.included: dict[str, Program] = {}
+        """By the id of the node that runs it."""
+        self.depth = 0
+
+    @property
+    def name(self) -> str:
+        return self.graph.name or Path(self.file).stem
+
+    @property
+    def inputs(self) -> dict[str, StateKey]:
+        return {name: key for name, key in self.graph.state.items() if key.input}
+
+    @cached_property
+    def keys(self) -> dict[str, StateKey]:
+        """The declared keys, and as `node/key` the conversation keys of included graphs, which this one carries."""
+        carried = {
+            f"{node}/{name}": inner.keys[name] for node, inner in self.included.items() for name in inner.lasting_keys
+        }
+        return self.graph.state | carried
+
+    @cached_property
+    def lasting_keys(self) -> frozenset[str]:
+        return frozenset(name for name, key in self.keys.items() if key.scope == "conversation")
+
+    def node(self, name: str) -> Node:
+        return self.nodes[self.plan.number[name]]
+
+    @cached_property
+    def family(self) -> dict[str, Program]:
+        """This program and all that it includes, by key."""
+        found = {self.key: self}
+        for inner in self.included.values():
+            found |= inner.family
+        return found
+
+    def check_inputs(self, inputs: Mapping[str, Json]) -> None:
+        declared, faults = self.inputs, []
+        for name, value in inputs.items():
+            if name not in declared:
+                known = f" Its inputs are: {', '.join(declared)}." if declared else " It takes none."
+                faults.append(f"The graph has no input '{name}'.{suggestion(name, declared) or known}")
+            elif not fits(value, wanted := declared[name].value_type) and not _optional(declared[name], value):
+                faults.append(f"The input '{name}' should be of type {wanted}, not {type_name(value)}: {brief(value)}.")
+        faults += [
+            f"The input '{name}' is missing." for name, key in declared.items() if key.required and name not in inputs
+        ]
+        if faults:
+            raise Failure("arguments", " ".join(faults))
+
+    def bundle(self) -> Json:
+        """The graph and those that it includes, as one value."""
+        return {"path": self.root_path and str(self.root_path), "file": self.file, "files": self._files}
+
+
+def load_program(path: Path, functions: Functions | None = None) -> Program:
+    return build_program(read_document(path), path, functions)
+
+
+def build_program(document: Document, path: Path | None = None, functions: Functions | None = None) -> Program:
+    """Raises a GraphError with every error found. Paths are relative to `path`, or to the current folder."""
+    program, problems = inspect_document(document, path, functions)
+    errors = [problem for problem in problems if problem.severity == "error"]
+    if program is None or errors:
+        raise GraphError(errors)
+    return program
+
+
+def inspect_document(
+    document: Document, path: Path | None = None, functions: Functions | None = None
+) -> tuple[Program | None, list[Problem]]:
+    """The program, unless the graph is too broken to have a shape, and the problems found on the way."""
+    loader = _Loader(path and path.absolute(), functions or {})
+    try:
+        check_format(document, "The document")
+        program = loader.load(path.name if path else UNSAVED, document)
+    except GraphError as error:
+        return None, error.problems
+    return program, list(_problems(program, (), set()))
+
+
+def from_bundle(bundle: Json, functions: Functions | None = None) -> Program:
+    """A graph as it was once run. Its files, tools included, need not exist any more."""
+    loader = _Loader(bundle["path"] and Path(bundle["path"]), functions or {}, bundle["files"])
+    return loader.load(bundle["file"])
+
+
+def _optional(key: StateKey, value: Json) -> bool:
+    return value is None and key.has_default and key.initial is None
+
+
+def _problems(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:
+    seen.add(program.key)
+    yield from (problem._replace(inside=inside) for problem in program_problems(program))
+    for node, inner in program.included.items():
+        if inner.key not in seen:
+            yield from _problems(inner, (*inside, node), seen)
+
+
+def _parse(document: Document) -> tuple[Graph, list[Node]]:
+    graph = validated(Graph, document)
+    nodes, problems = [], []
+    for data in graph.nodes:
+        try:
+            nodes.append(parse_node(data))
+        except GraphError as error:
+            problems += error.problems
+    problems += shape_problems(graph, nodes)
+    if problems:
+        raise GraphError(problems)
+    return graph, nodes
+
+
+class _Loader:
+    def __init__(self, path: Path | None, functions: Functions, files: dict[str, Document] | None = None) -> None:
+        self.path, self.functions = path, functions
+        self.folder = path.parent if path else Path.cwd()
+        self.files = dict(files or {})
+        self._programs: dict[str, Program] = {}
+        self._open: list[str] = []
+
+    def load(self, file: str, document: Document | None = None) -> Program:
+        if file in self._open:
+            chain = " → ".join([*self._open[self._open.index(file) :], file])
+            raise GraphError([Problem("error", None, f"A subgraph includes itself ({chain}). Use a loop instead.")])
+        if file not in self._programs:
+            self.files[file] = document or self.files.get(file) or read_document(self.folder / file)
+            self._programs[file] = self._build(self.files[file], file, file, None)
+        return self._programs[file]
+
+    def _build(self, document: Document, file: str, key: str, around: Program | None) -> Program:
+        too_deep = Problem("error", None, f"Subgraphs are nested more than {MAX_GRAPH_NESTING} deep.")
+        if len(self._open) > MAX_GRAPH_NESTING:
+            raise GraphError([too_deep])
+        program = Program(self, document, file, key, around)
+        self._open.append(key)
+        for node in program.nodes:
+            if (included := node.included()) is None:
+                continue
+            try:
+                if isinstance(included, str):
+                    relative = posixpath.join(posixpath.dirname(file), included.replace("\\", "/"))
+                    inner = self.load(posixpath.normpath(relative))
+                else:
+                    inner = self._build(included, file, f"{key}#{node.id}", program)
+            except GraphError as error:
+                raise GraphError([_within(node.id, problem) for problem in error.problems]) from None
+            program.included[node.id] = inner
+            program.depth = max(program.depth, inner.depth + 1)
+        self._open.pop()
+        if program.depth > MAX_GRAPH_NESTING:
+            raise GraphError([too_deep])
+        return program
+
+
+def _within(node: str, problem: Problem) -> Problem:
+    if problem.node is None:
+        return problem._replace(node=node, setting="graph")
+    return problem._replace(inside=(node, *problem.inside))

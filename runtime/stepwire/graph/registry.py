@@ -1,0 +1,51 @@
+"""The node types: those built in, and those that other packages add to the `stepwire.nodes` entry point group."""
+
+from __future__ import annotations
+
+from functools import cache
+from pkgutil import resolve_name
+
+from stepwire.graph.node import Node
+
+_types: dict[str, str | type[Node]] = {
+    "start": "stepwire.nodes.start:StartNode",
+    "end": "stepwire.nodes.end:EndNode",
+    "llm": "stepwire.nodes.llm:LlmNode",
+    "tool": "stepwire.nodes.tool:ToolNode",
+    "condition": "stepwire.nodes.condition:ConditionNode",
+    "aggregator": "stepwire.nodes.aggregator:AggregatorNode",
+    "memory": "stepwire.nodes.memory:MemoryNode",
+    "set": "stepwire.nodes.set:SetNode",
+    "code": "stepwire.nodes.code:CodeNode",
+    "human": "stepwire.nodes.human:HumanNode",
+    "subgraph": "stepwire.nodes.subgraph:SubgraphNode",
+    "catch": "stepwire.nodes.catch:CatchNode",
+}
+
+
+def register_node(name: str, node_class: type[Node]) -> None:
+    """Add a type for this process alone."""
+    _types[name] = node_class
+
+
+def node_type(name: str) -> type[Node] | None:
+    """Imports a type only when it is asked for, which keeps a small graph's start quick."""
+    found = _types.get(name) or _plugins().get(name)
+    if isinstance(found, str):
+        found = _types[name] = resolve_name(found)
+    return found
+
+
+def type_names() -> list[str]:
+    return list(_types | _plugins())
+
+
+def node_types() -> dict[str, type[Node]]:
+    return {name: found for name in type_names() if (found := node_type(name))}
+
+
+@cache
+def _plugins() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group="stepwire.nodes")}

@@ -1,0 +1,122 @@
+"""The Jinja environment of every template: strict, unable to change a value, with no clock and no randomness."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jinja2 import StrictUndefined, Undefined
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from stepwire.errors import suggestion
+from stepwire.values import MAX_VALUE_BYTES, Json, as_text, type_name
+
+CALLED = "_called_"
+"""Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
+
+_MAX_INTEGER_BITS = 10_000
+_DATA = (dict, list, str, int, float, type(None))
+
+
+class _Missing(StrictUndefined):
+    __slots__ = ()
+
+    @property
+    def _undefined_message(self) -> str:
+        owner, name = self._undefined_obj, self._undefined_name
+        if self._undefined_hint or not isinstance(owner, _DATA):
+            return self._undefined_hint or f"'{name}' has no value here"
+        if isinstance(owner, dict):
+            return f"the object has no field {name!r}.{suggestion(str(name), owner)}"
+        if isinstance(owner, list) and isinstance(name, int):
+            return f"a list of {len(owner)} has no item {name}"
+        return f"a value of type {type_name(owner)} has no field {name!r}"
+
+
+def plain(value: Any) -> Json:
+    """An expression's outcome as JSON. What already is JSON is returned itself, not copied."""
+    kind = type(value)
+    if kind is str or kind is bool or value is None:
+        return value
+    if kind is int or kind is float:
+        if value.bit_length() > _MAX_INTEGER_BITS if kind is int else not math.isfinite(value):
+            raise ValueError("the result is too large, or not a number")
+        return value
+    if isinstance(value, Undefined):
+        value._fail_with_undefined_error()
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, dict):
+        fields = {as_text(plain(key)): plain(item) for key, item in value.items()}
+        return value if kind is dict and all(value.get(key, fields) is item for key, item in fields.items()) else fields
+    if isinstance(value, Iterable):
+        items = [plain(item) for item in value]
+        return value if kind is list and all(a is b for a, b in zip(value, items, strict=True)) else items
+    raise TypeError(f"a {kind.__name__} is not a JSON value")
+
+
+def _written(value: Any) -> str:
+    return as_text(plain(value))
+
+
+def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
+    for field in attribute.split(".") if attribute else ():
+        items = [ENVIRONMENT.getitem(item, field) for item in items]
+    return d.join(map(_written, items))
+
+
+def _within_size(make: Callable[..., str]) -> Callable[..., str]:
+    def guarded(text: str, width: Any = 4, *args: Any, **options: Any) -> str:
+        if isinstance(width, int) and width * (str(text).count("\n") + 1) > MAX_VALUE_BYTES:
+            raise ValueError("the result would be too large")
+        return make(text, width, *args, **options)
+
+    return guarded
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(("*", "**"))
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        if attribute.startswith(CALLED):
+            return super().getattr(obj, attribute.removeprefix(CALLED))
+        return self.undefined(obj=obj, name=attribute) if isinstance(obj, _DATA) else super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if not isinstance(obj, _DATA) or isinstance(argument, Undefined):
+            return super().getitem(obj, plain(argument))
+        try:
+            return obj[argument]  # type: ignore[index]
+        except (TypeError, LookupError):
+            return self.undefined(obj=obj, name=argument)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if isinstance(left, int) and isinstance(right, int):
+            bits = left.bit_length() + right.bit_length() if operator == "*" else (abs(left).bit_length() - 1) * right
+            too_large = bits > _MAX_INTEGER_BITS
+        else:
+            items, times = (right, left) if isinstance(left, int) else (left, right)
+            repeats = operator == "*" and isinstance(items, str | list | tuple) and isinstance(times, int)
+            too_large = repeats and len(items) * times * (1 if isinstance(items, str) else 8) > MAX_VALUE_BYTES
+        if too_large:
+            raise ValueError(f"the result of {operator} would be too large")
+        return super().call_binop(context, operator, left, right)
+
+
+ENVIRONMENT = _Environment(undefined=_Missing, finalize=_written, keep_trailing_newline=True, optimized=False)
+FUNCTIONS = {CALLED + name: ENVIRONMENT.globals[name] for name in ("range", "dict", "namespace")}
+ENVIRONMENT.globals.clear()
+del ENVIRONMENT.filters["random"]
+ENVIRONMENT.filters |= {
+    "string": _written,
+    "join": _join,
+    "indent": _within_size(ENVIRONMENT.filters["indent"]),
+    "center": _within_size(ENVIRONMENT.filters["center"]),
+    "tojson": lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
+    "fromjson": json.loads,
+}

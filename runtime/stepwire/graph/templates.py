@@ -1,0 +1,150 @@
+"""Templates and expressions: parsed once, compiled when first used, and rendered against a lookup of names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
+
+from jinja2 import TemplateSyntaxError, meta, nodes
+from jinja2.nodes import EvalContext
+from jinja2.parser import Parser
+from jinja2.runtime import Context
+from jinja2.utils import missing
+
+from stepwire.errors import Failure
+from stepwire.graph.sandbox import CALLED, ENVIRONMENT, FUNCTIONS, plain
+from stepwire.values import Json, brief, detached
+
+MISSING: Any = missing
+Lookup: TypeAlias = Callable[[str], Json]
+"""Gives a name's value, or MISSING."""
+
+_OPENING = re.compile(r"\{[{%#]")
+_PATH = re.compile(r"\{\{ *(?!(?:[Tt]rue|[Ff]alse|[Nn]one|not)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*) *\}\}")
+_OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Block)
+
+
+class _Names(Context):
+    """Jinja's context without its set-up, which would cost more than most expressions."""
+
+    environment = ENVIRONMENT
+    eval_ctx = EvalContext(ENVIRONMENT)
+
+    def __init__(self, lookup: Lookup) -> None:
+        self.resolve_or_missing = lookup  # type: ignore[method-assign,assignment]
+        self.vars, self.exported_vars = {}, set()
+
+
+class Template:
+    """A setting's text. Make one with `template` or `expression`; bad syntax is a `template` Failure."""
+
+    def __init__(self, source: str, *, bare: bool = False) -> None:
+        self.source, self.bare = source, bare
+        path = _PATH.fullmatch("{{" + source + "}}" if bare else source)
+        self.path = tuple(path[1].split(".")) if path else None
+        """Set where the template only fetches a value, as most do. Those need neither parsing nor compiling."""
+        try:
+            self.names = frozenset(self.path[:1]) if self.path else self._find_names()
+        except TemplateSyntaxError as error:
+            line = f" (line {error.lineno})" if "\n" in source else ""
+            raise Failure("template", f"Bad syntax in {brief(source)}{line}: {error.message}") from None
+        except RecursionError:
+            raise Failure("template", f"{brief(source)} is nested too deeply.") from None
+
+    def parse(self) -> nodes.Template:
+        """A fresh syntax tree. That of a bare expression is as if it stood in {{ }}."""
+        if not self.bare:
+            return ENVIRONMENT.parse(self.source)
+        if self.source.lstrip().startswith("{{"):
+            raise TemplateSyntaxError("this is a bare expression, so leave out the {{ }}", 1)
+        parser = Parser(ENVIRONMENT, self.source, state="variable")
+        tree = nodes.Template([nodes.Output([parser.parse_expression()])], lineno=1)
+        if not parser.stream.eos:
+            hint = "; to compare, write ==" if parser.stream.current.type == "assign" else ""
+            parser.fail(f"unexpected {parser.stream.current.value!r}{hint}")
+        tree.set_environment(ENVIRONMENT)
+        return tree
+
+    def _find_names(self) -> frozenset[str]:
+        tree = self._tree = self.parse()
+        names, only_output = set(), True
+        for node in tree.find_all(nodes.Node):
+            if isinstance(node, nodes.Name):
+                names.add(node.name)
+            elif isinstance(node, nodes.Call):
+                if isinstance(node.node, nodes.Getattr):
+                    node.node.attr = CALLED + node.node.attr
+                elif isinstance(node.node, nodes.Name) and CALLED + node.node.name in FUNCTIONS:
+                    node.node.name = CALLED + node.node.name
+            elif isinstance(node, nodes.Filter | nodes.Test):
+                known = ENVIRONMENT.filters if isinstance(node, nodes.Filter) else ENVIRONMENT.tests
+                if node.name not in known:
+                    raise TemplateSyntaxError(f"no {type(node).__name__.lower()} is named '{node.name}'", node.lineno)
+            elif isinstance(node, _OTHER_FILES):
+                raise TemplateSyntaxError("a template cannot use other files", node.lineno)
+            elif isinstance(node, nodes.Stmt) and not isinstance(node, nodes.Output):
+                only_output = False
+        self._calls_functions = not names.isdisjoint(FUNCTIONS)
+        return frozenset(names if only_output else meta.find_undeclared_variables(tree)).difference(FUNCTIONS)
+
+    @cached_property
+    def _compiled(self) -> tuple[Callable[[Context], Iterator[str]], bool]:
+        tree, source = self._tree, self.source
+        del self._tree
+        parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
+        whole = self.bare or (source.startswith("{{") and source.endswith("}}"))
+        keeps_type = whole and len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
+        if keeps_type:
+            tree = nodes.Template([nodes.Assign(nodes.Name("_value", "store"), parts[0], lineno=1)], lineno=1)
+            tree.set_environment(ENVIRONMENT)
+        return ENVIRONMENT.from_string(tree).root_render_func, keeps_type
+
+    def render(self, lookup: Lookup) -> Json:
+        try:
+            if self.path:
+                value = lookup(self.path[0])
+                if value is MISSING:
+                    return plain(ENVIRONMENT.undefined(name=self.path[0]))
+                for field in self.path[1:]:
+                    value = ENVIRONMENT.getattr(value, field)
+                return plain(value) if isinstance(value, ENVIRONMENT.undefined) else detached(value)
+            produce, keeps_type = self._compiled
+            names = _Names((lambda name: FUNCTIONS.get(name) or lookup(name)) if self._calls_functions else lookup)
+            text = "".join(produce(names))
+            return plain(names.vars["_value"]) if keeps_type else text
+        except Exception as error:
+            raise Failure("template", f"In {brief(self.source)}: {error or type(error).__name__}") from None
+
+
+@lru_cache(maxsize=65_536)
+def template(source: str) -> Template | None:
+    """None for plain text."""
+    return Template(source) if _OPENING.search(source) else None
+
+
+@lru_cache(maxsize=65_536)
+def expression(source: str) -> Template:
+    return Template(source, bare=True)
+
+
+def render(setting: Json, lookup: Lookup) -> Json:
+    """Render text, and lists and objects item by item."""
+    if type(setting) is str:
+        parsed = template(setting)
+        return setting if parsed is None else parsed.render(lookup)
+    if type(setting) is dict:
+        return {key: render(item, lookup) for key, item in setting.items()}
+    if type(setting) is list:
+        return [render(item, lookup) for item in setting]
+    return setting
+
+
+def texts_in(setting: Json, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Every text in a value, with the keys and indices that lead to it."""
+    if isinstance(setting, str):
+        yield path, setting
+    elif isinstance(setting, dict | list):
+        for key, item in setting.items() if isinstance(setting, dict) else enumerate(setting):
+            yield from texts_in(item, (*path, key))

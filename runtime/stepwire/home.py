@@ -1,0 +1,56 @@
+"""Stepwire's folders. `STEPWIRE_HOME` replaces those for settings and data, but not the model cache."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from stepwire.errors import StorageError
+
+
+def data_folder() -> Path:
+    """Runs, memory and the answer cache."""
+    return Path(os.environ.get("STEPWIRE_HOME") or platformdirs.user_data_dir("stepwire", appauthor=False))
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("STEPWIRE_HOME") or platformdirs.user_config_dir("stepwire", appauthor=False))
+
+
+def model_cache() -> Path:
+    return platformdirs.user_cache_path("stepwire", appauthor=False) / "models"
+
+
+def shipped(name: str) -> Path:
+    """The `assets` or `sample_graphs` folder: inside the package when installed, else in the checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent.parent / name
+
+
+def private_file(path: Path) -> Path:
+    """Make sure that the file exists; a new file and its folder can be read by this user alone."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing a file drops this process's POSIX locks on it, so an existing database is not opened here.
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise StorageError(f"Cannot create {path}: {error.strerror}. Set STEPWIRE_HOME to a writable folder.") from None
+    return path
+
+
+def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace a file's content whole or not at all, keeping its permissions and any link to it."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
+        draft = Path(folder) / target.name
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if private or target.exists():
+            draft.chmod(0o600 if private else target.stat().st_mode)
+        draft.replace(target)

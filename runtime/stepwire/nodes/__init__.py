@@ -1,0 +1,1 @@
+"""One module per node type, each registered in `stepwire.graph.registry`."""

@@ -1,0 +1,56 @@
+import json
+from collections import Counter
+from typing import Literal
+
+from stepwire.errors import Failure
+from stepwire.graph.context import Context
+from stepwire.graph.node import Needs, Node, ResultNode
+from stepwire.graph.settings import setting
+from stepwire.values import Json, as_text
+
+_SUMMARIES = {
+    "list": "Results as a list",
+    "object": "Results by node",
+    "text": "Results joined as text",
+    "first": "The first result, in wire order",
+    "vote": "The most common result",
+}
+
+
+class AggregatorNode(ResultNode):
+    """Waits for the branches that lead here and combines their results."""
+
+    label = "Aggregator"
+    category = "Flow"
+    icon = "mdi6.call-merge"
+
+    mode: Literal["list", "object", "text", "first", "vote"] = setting("list", "How the results are combined.")
+    separator: str = setting("\n\n", "What stands between the texts.", shown_when={"mode": ["text"]})
+    needs: Needs = setting("no_failure", Node.model_fields["needs"].description or "", advanced=True)
+
+    async def run(self, context: Context) -> Json:
+        arrived = context.arrived
+        match self.mode:
+            case "list":
+                return [one.result for one in arrived]
+            case "object":
+                return {one.node: one.result for one in arrived}
+            case "text":
+                return self.separator.join(as_text(one.result) for one in arrived)
+            case "first":
+                return arrived[0].result
+            case "vote":
+                return _vote(context, [one.result for one in arrived if not one.failed])
+
+    def summary(self) -> str:
+        return _SUMMARIES[self.mode]
+
+
+def _vote(context: Context, results: list[Json]) -> Json:
+    """Texts that differ only in case or surrounding space are one answer. A tie goes to the earlier wire."""
+    if not results:
+        raise Failure("type", "There is nothing to vote on: every step that arrived had failed.")
+    ballots = [json.dumps(one.strip().casefold() if isinstance(one, str) else one, sort_keys=True) for one in results]
+    winner, count = Counter(ballots).most_common(1)[0]
+    context.note(why=f"{count} of {len(ballots)} votes")
+    return results[ballots.index(winner)]

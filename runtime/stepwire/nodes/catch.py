@@ -1,0 +1,13 @@
+from stepwire.graph.node import Node
+
+
+class CatchNode(Node):
+    """Takes over, once, when a step fails and nothing is wired to its error port."""
+
+    label = "Catch"
+    category = "Flow"
+    icon = "mdi6.lifebuoy"
+    role = "catch"
+
+    def summary(self) -> str:
+        return "On any unhandled failure"

@@ -1,0 +1,25 @@
+from stepwire.graph.context import Context
+from stepwire.graph.node import Needs, Node
+from stepwire.graph.settings import setting
+from stepwire.values import Json
+
+
+class EndNode(Node):
+    """Ends a branch and gives the run's outputs."""
+
+    label = "End"
+    category = "Flow"
+    icon = "mdi6.flag-checkered"
+    role = "end"
+
+    outputs: dict[str, Json] = setting({}, "The run's outputs, by name.", template="value", editor="mapping")
+    needs: Needs = setting("any", Node.model_fields["needs"].description or "", advanced=True)
+
+    async def run(self, context: Context) -> Json:
+        return context.render(self.outputs)
+
+    def ports(self) -> tuple[str, ...]:
+        return ()
+
+    def summary(self) -> str:
+        return ", ".join(self.outputs)

@@ -1,0 +1,10 @@
+from stepwire.graph.node import Node
+
+
+class StartNode(Node):
+    """Where every run begins."""
+
+    label = "Start"
+    category = "Flow"
+    icon = "mdi6.play-circle-outline"
+    role = "start"

@@ -1,0 +1,1 @@
+"""What nodes call: models, tools, memory and the sandbox."""

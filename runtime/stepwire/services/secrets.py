@@ -1,0 +1,99 @@
+"""Secrets: put into a request just before it is sent, and taken out of whatever comes back."""
+
+from __future__ import annotations
+
+import base64
+import copy
+import json
+import os
+import re
+from urllib.parse import quote, quote_plus
+
+from stepwire.errors import Failure
+from stepwire.graph.validation import SECRET
+from stepwire.values import Json
+
+KEYRING_SERVICE = "stepwire"
+
+
+def keyring_value(entry: str) -> str | None:
+    import keyring
+    from keyring.errors import KeyringError
+
+    try:
+        return keyring.get_password(KEYRING_SERVICE, entry)
+    except KeyringError:
+        return None
+
+
+def secret_entry(name: str) -> str:
+    """The keyring entry of a graph's secret. The prefix keeps a graph from naming a model's key."""
+    return f"secret:{name}"
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+        self._masks: dict[str, str] = {}
+        self._pattern: re.Pattern[str] | None = None
+
+    def find(self, name: str) -> str | None:
+        if name not in self._values:
+            value = os.environ.get(f"STEPWIRE_SECRET_{name}") or keyring_value(secret_entry(name))
+            if not value:
+                return None
+            self._values[name] = value
+            self.conceal(value, f"[secret {name}]")
+        return self._values[name]
+
+    def value(self, name: str) -> str:
+        if (value := self.find(name)) is None:
+            raise Failure(
+                "arguments", f"The secret '{name}' has no value. Set STEPWIRE_SECRET_{name}, or store it in the studio."
+            )
+        return value
+
+    def conceal(self, value: str, mask: str = "[hidden]") -> None:
+        """Hide the value from now on, also as it is spelt in a URL, in JSON, by repr and in base64."""
+        if value.strip() and value not in self._masks:
+            forms = {value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value)}
+            forms |= {json.dumps(value)[1:-1], repr(value)[1:-1], *_base64_forms(value.encode())}
+            self._masks |= dict.fromkeys(forms, mask)
+            self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
+
+    def hide(self, value: Json) -> Json:
+        if self._pattern is None:
+            return value
+        if isinstance(value, str):
+            return self._pattern.sub(lambda found: self._masks[found[0]], value)
+        if isinstance(value, list):
+            return [self.hide(item) for item in value]
+        if isinstance(value, dict):
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
+        return self._masks.get(str(value), value) if type(value) is int else value
+
+    def fill(self, text: str) -> str:
+        """For text that comes straight from the graph file, such as an MCP setting."""
+        return SECRET.sub(lambda found: self.value(found[1]), text)
+
+    def arguments(self, request: Json) -> Json:
+        """The `args` of a request made by `Context.arguments`, with the secrets in their places.
+
+        The places are given by position, so text from a user or a model that looks like a secret's name stays text.
+        """
+        args = request["args"]
+        for (*path, last), start, end, name in reversed(request.get("secrets", ())):
+            holder = args = copy.copy(args)
+            for part in path:
+                holder[part] = holder = copy.copy(holder[part])
+            holder[last] = holder[last][:start] + self.value(name) + holder[last][end:]
+        return args
+
+
+def _base64_forms(data: bytes) -> set[str]:
+    """The stretch of base64 that the data alone decides, at each alignment, as in a Basic authorization header."""
+    forms = {base64.b64encode(data).decode()}
+    for shift in range(3):
+        text = base64.b64encode(bytes(shift) + data).decode()
+        forms.add(text[(shift * 8 + 5) // 6 : (shift + len(data)) * 8 // 6])
+    return {form for form in forms if len(form) >= 8}
