@@ -1,0 +1,75 @@
+"""Drawing a wire, and the help that comes with it: a new node refers to what it was wired from."""
+
+from stepwire_studio.document import edits
+from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, reach
+from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, card_height
+
+_FIRST_INPUT = "question"
+
+
+def _suggestions(node_type: object, key: str) -> Json:
+    value = "{{ " + key + " }}"
+    by_type: dict[object, Json] = {
+        "llm": {"prompt": value},
+        "end": {"outputs": {"result": value}},
+        "set": {"value": value},
+        "human": {"prompt": f"Go ahead with this?\n{value}"},
+        "condition": {"cases": [{"port": "yes", "when": key}]},
+        "memory": {"value": value},
+        "code": {"inputs": {"value": value}, "source": "value"},
+    }
+    return by_type.get(node_type, {})
+
+
+def _passes_on(graph: Graph, node: str) -> bool:
+    """Whether a node's result is the thing being worked on, and not a decision about it."""
+    settings = graph.nodes[node]
+    decides = graph.ports(node) != ("next",) or (settings.get("type") == "memory" and settings.get("op") != "recall")
+    return graph.kind(node).has_result and not decides
+
+
+def connect(graph: Graph, edge: EdgeId) -> Json:
+    """Add a wire. If it is the first into a node that is still as it was drawn, fill in that node's main setting."""
+    data = edits.add_edge(graph, edge)
+    node, model = graph.nodes[edge.target], graph.kind(edge.target).model
+    untouched = model and all(node.get(name) == model.starter.get(name) for name in _suggestions(node.get("type"), ""))
+    if graph.incoming(edge.target) or not untouched or not _suggestions(node.get("type"), ""):
+        return data
+    upstream = reach([edge.source], graph.predecessors)
+    key = next((graph.result_key(one) for one in upstream if one != edge.target and _passes_on(graph, one)), None)
+    if edge.port == "error" or graph.kind(edge.source).role == "catch":
+        key = "error.message"
+    key = key or next(iter(graph.inputs()), None)
+    if key is None and node.get("type") == "llm":
+        key = edits.fresh_name(_FIRST_INPUT, graph.names())
+        data = edits.set_graph_setting(data, ("state", key), {"type": "string", "input": True})
+    suggestions = _suggestions(node.get("type"), key) if key else {}
+    if "cases" in suggestions and graph.outgoing(edge.target):
+        return data
+    for name, value in suggestions.items():
+        data = edits.set_setting(Graph(data), edge.target, name, value)
+    return data
+
+
+def can_insert(graph: Graph, node: str) -> bool:
+    wired = graph.incoming(node) or graph.outgoing(node)
+    return not wired and graph.kind(node).has_input and bool(graph.ports(node))
+
+
+def insert(graph: Graph, node: str, edge: EdgeId) -> Json:
+    """Put a node into a wire. The second half keeps the wire's place and limit, and later nodes make room."""
+    if not can_insert(graph, node):
+        raise EditError(f"'{node}' cannot go into a wire: it needs a free input and an output.")
+    graph = Graph(connect(graph, edge._replace(target=node)), graph)
+    graph = Graph(edits.move_edge(graph, edge, EdgeId(node, graph.ports(node)[0], edge.target)), graph)
+    at = graph.positions
+    (source_x, source_y), (x, y), (target_x, target_y) = at[edge.source], at[node], at[edge.target]
+    if target_x <= source_x:
+        return graph.data
+    if abs(y - source_y) < card_height(graph.shown_ports(edge.source)):
+        x, y = max(x, source_x + COLUMN), source_y if source_y == target_y else y
+    moves = {node: (x, y)}
+    if target_x < x + CARD_WIDTH + (COLUMN - CARD_WIDTH) / 2:
+        later = reach([edge.target], lambda one: (n for n in graph.successors(one) if at[n][0] >= target_x))
+        moves |= {one: (at[one][0] + x + COLUMN - target_x, at[one][1]) for one in later if one != node}
+    return edits.move(graph, moves)

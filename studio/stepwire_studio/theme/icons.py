@@ -1,0 +1,79 @@
+"""Material Design icons, drawn as glyphs in the colour that the theme has at the time."""
+
+import json
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPainter, QPainterPath, QPixmap
+
+from stepwire.home import shipped
+from stepwire_studio.theme.colors import named
+
+_EM = 96
+
+
+@cache
+def _icon_font() -> tuple[QFont, dict[str, str]]:
+    # Importing qtawesome loads all twelve of its fonts, which would take a third of the studio's start-up.
+    package = find_spec("qtawesome")
+    assert package and package.origin
+    fonts = Path(package.origin).with_name("fonts")
+    handle = QFontDatabase.addApplicationFont(str(next(fonts.glob("materialdesignicons6-webfont*.ttf"))))
+    font = QFont(QFontDatabase.applicationFontFamilies(handle)[0])
+    font.setPixelSize(_EM)
+    return font, json.loads(next(fonts.glob("materialdesignicons6-webfont-charmap*.json")).read_bytes())
+
+
+@cache
+def _outline(name: str) -> QPainterPath:
+    font, codes = _icon_font()
+    code = codes.get(name.removeprefix("mdi6."), codes["shape-outline"])
+    path = QPainterPath()
+    path.addText(0, _EM * 7 / 8, font, chr(int(code, 16)))  # The font's baseline is an eighth above its square.
+    return path
+
+
+def draw_glyph(painter: QPainter, name: str, square: QRectF, color: QColor) -> None:
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.translate(square.topLeft())
+    painter.scale(square.width() / _EM, square.height() / _EM)
+    painter.fillPath(_outline(name), color)
+    painter.restore()
+
+
+class _GlyphEngine(QIconEngine):
+    def __init__(self, name: str, color: str) -> None:
+        super().__init__()
+        self._name, self._color = name, color
+
+    def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
+        square = QRectF(0, 0, side := min(rect.width(), rect.height()), side)
+        square.moveCenter(QRectF(rect).center())
+        color = QColor(named("faint" if mode == QIcon.Mode.Disabled else self._color))
+        if mode == QIcon.Mode.Disabled:
+            color.setAlphaF(0.6)
+        draw_glyph(painter, self._name, square, color)
+
+    def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
+        pixmap = QPixmap(size)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        if not pixmap.isNull():
+            with QPainter(pixmap) as painter:
+                self.paint(painter, QRect(QPoint(), size), mode, state)
+        return pixmap
+
+    def clone(self) -> QIconEngine:
+        return _GlyphEngine(self._name, self._color)
+
+
+@cache
+def icon(name: str, color: str = "text") -> QIcon:
+    """`color` names a token or a hue."""
+    return QIcon(_GlyphEngine(name, color))
+
+
+def logo() -> QIcon:
+    return QIcon(str(shipped("assets") / "stepwire.svg"))
