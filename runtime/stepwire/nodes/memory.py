@@ -1,0 +1,130 @@
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from stepwire.errors import Failure, Problem, suggestion
+from stepwire.graph.context import Context
+from stepwire.graph.node import WorkNode
+from stepwire.graph.settings import Seconds, setting
+from stepwire.nodes.model_name import ModelName
+from stepwire.values import Json, as_text, brief
+
+if TYPE_CHECKING:
+    from stepwire.graph.program import Program
+
+_LONG_TERM = ["remember", "recall", "forget"]
+
+
+class MemoryNode(WorkNode):
+    """Remembers, recalls and forgets from one run to the next, or shortens a history."""
+
+    label = "Memory"
+    category = "Data"
+    icon = "mdi6.brain"
+    starter: ClassVar[dict[str, Any]] = {"op": "recall"}
+
+    op: Literal["remember", "recall", "forget", "compact", "clear"] = setting(
+        ..., "Remember, recall and forget use long-term memory. Compact and clear work on a state key."
+    )
+    key: str | None = setting(
+        None, "The entry's name, which remember can do without. For compact and clear, a state key.", template="value"
+    )
+    value: Json = setting(None, "What to remember.", template="value", shown_when={"op": ["remember"]})
+    query: str | None = setting(
+        None,
+        "In place of a key. Recall finds the closest entries; forget removes those that hold all its words.",
+        template="value",
+        shown_when={"op": ["recall", "forget"]},
+    )
+    scope: Literal["conversation", "shared"] = setting(
+        "conversation", "Whose memory: this conversation's, or one for all.", shown_when={"op": _LONG_TERM}
+    )
+    collection: str | None = setting(
+        None,
+        "Keeps entries apart from others of the same scope, such as by user or by subject.",
+        template="value",
+        advanced=True,
+        shown_when={"op": _LONG_TERM},
+    )
+    ttl: Seconds | None = setting(None, "Seconds until the entry is forgotten.", shown_when={"op": ["remember"]})
+    limit: int = setting(5, "The most entries to recall.", ge=1, le=10_000, shown_when={"op": ["recall"]})
+    by: Literal["both", "words"] = setting(
+        "both",
+        "How a query is matched: by meaning and words, or by words alone, which needs no model.",
+        advanced=True,
+        shown_when={"op": ["recall"]},
+    )
+    threshold: float = setting(
+        0.1, "The lowest score, from 0 to 1, to recall.", ge=0, le=1, advanced=True, shown_when={"op": ["recall"]}
+    )
+    everything: bool = setting(False, "Forget every entry of this scope.", shown_when={"op": ["forget"]})
+    window: int = setting(4, "The latest turns to keep as they are.", ge=0, shown_when={"op": ["compact"]})
+    summarize: bool = setting(True, "Leave a summary in place of the older turns.", shown_when={"op": ["compact"]})
+    model: ModelName | None = setting(None, "Writes the summary.", editor="model", shown_when={"op": ["compact"]})
+
+    async def run(self, context: Context) -> Json:
+        if self.op in _LONG_TERM:
+            return await context.call("memory", self._request(context), idempotent=self.op == "recall")
+        assert self.key is not None
+        if self.op == "clear":
+            context.take_away(self.key)
+            return None
+        from stepwire.nodes.history import compact
+
+        return await compact(context, self.key, self.window, self.model, self.summarize)
+
+    def _request(self, context: Context) -> Json:
+        request: dict[str, Json] = {"op": self.op, "scope": self.scope}
+        if self.scope == "conversation":
+            request["conversation"] = context.conversation
+        for name, source in (("collection", self.collection), ("key", self.key)):
+            if source:
+                # Were an empty name let through, every user who lacks one would share the same entries.
+                if (value := context.render(source)) in (None, ""):
+                    raise Failure("arguments", f"The {name} {brief(source)} is empty.")
+                request[name] = as_text(value)
+        if self.op == "remember":
+            return request | {"value": context.render(self.value), "ttl": self.ttl}
+        if self.query:
+            request["query"] = context.text(self.query)
+        if self.op == "recall" and not self.key:
+            return request | {"limit": self.limit, "by": self.by, "threshold": self.threshold}
+        return request
+
+    def writes(self) -> Iterable[str]:
+        return (*super().writes(), *self._state_keys())
+
+    def reads(self) -> set[str]:
+        return super().reads().union(self._state_keys() if self.op == "compact" else ())
+
+    def _state_keys(self) -> tuple[str, ...]:
+        return (self.key,) if self.key and self.op not in _LONG_TERM else ()
+
+    def problems(self, program: "Program") -> Iterable[Problem]:
+        if self.op == "remember" and "value" not in self.model_fields_set:
+            yield Problem("error", self.id, "Give the value to remember.", "value")
+        if self.op == "recall" and self.key and self.query:
+            yield Problem("error", self.id, "Recall takes a key or a query, not both.", "query")
+        if self.op == "forget" and bool(self.key) + bool(self.query) + self.everything != 1:
+            yield Problem("error", self.id, "Say what to forget with one of key, query and everything.", "key")
+        if self.op not in _LONG_TERM and (fault := self._state_key_fault(program)):
+            yield Problem("error", self.id, fault, "key")
+
+    def _state_key_fault(self, program: "Program") -> str | None:
+        if not self.key or not self.key.isidentifier():
+            return f"Give the plain name of the state key to {self.op}, such as messages."
+        declared = program.graph.state
+        known = {*declared, *(key for node in program.nodes if node is not self for key in node.writes())}
+        if self.key not in known:
+            return f"Nothing declares or writes '{self.key}'.{suggestion(self.key, known)}"
+        if self.op == "compact" and (self.key not in declared or declared[self.key].merge != "append"):
+            return f"To be compacted, '{self.key}' must be declared with the merge rule append."
+        return None
+
+    def preflight(self) -> Iterable[tuple[str, Json]]:
+        return [("model", {"model": self.model})] if self.op == "compact" and self.summarize else []
+
+    def summary(self) -> str:
+        if self.op == "remember":
+            return f"Remember {self.key or (self.value if isinstance(self.value, str) else brief(self.value))}"
+        whole = "the latest" if self.op == "recall" else "everything" if self.everything else ""
+        return f"{self.op.capitalize()} {self.key or self.query or whole}"

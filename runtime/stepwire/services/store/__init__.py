@@ -1,0 +1,34 @@
+"""What outlives a run: conversations, cached answers and long-term memory, in SQLite or PostgreSQL."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from stepwire.errors import StorageError
+from stepwire.home import data_folder
+from stepwire.services.store.store import Cached, Store
+
+__all__ = ["DATABASE_VARIABLE", "Cached", "Store", "open_store"]
+
+DATABASE_VARIABLE = "STEPWIRE_DATABASE"
+
+
+def open_store() -> Store:
+    """The store that the environment names. It connects when first used, serves every thread, and needs no closing."""
+    return _store_at(os.environ.get(DATABASE_VARIABLE, "").strip() or data_folder().absolute(), os.getpid())
+
+
+@lru_cache(maxsize=4)
+def _store_at(place: str | Path, process: int) -> Store:
+    """`process` keeps a forked child off its parent's connections."""
+    if isinstance(place, Path):
+        from stepwire.services.store.sqlite import Sqlite
+
+        return Store(Sqlite(place / "store.db"))
+    try:
+        from stepwire.services.store.postgres import Postgres
+    except ImportError as error:
+        raise StorageError(f"{DATABASE_VARIABLE} needs psycopg ({error}). Install 'stepwire[temporal]'.") from None
+    return Store(Postgres(place))

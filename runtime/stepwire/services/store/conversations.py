@@ -1,0 +1,83 @@
+"""Conversation keys. A value is kept in parts: the first is whole, and each later one holds items added to a list."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
+
+from pydantic_core import from_json, to_json
+
+from stepwire.engine.events import Change
+from stepwire.engine.state import applied
+from stepwire.graph.model import StateKey
+from stepwire.graph.templates import MISSING
+from stepwire.services.store.database import ALIVE, Connection, Database, expiry
+from stepwire.values import Json, digest, fits
+
+RECEIPT_SECONDS = 400 * 86_400
+"""How long the store knows that a run's writes were applied."""
+
+
+async def load(database: Database, conversation: str) -> dict[str, Json]:
+    rows = await database.read(
+        "SELECT name, value FROM stepwire_conversation_keys JOIN stepwire_conversation_parts ON owner = id "
+        f"WHERE conversation = ? AND {ALIVE} ORDER BY name, part",
+        conversation,
+        time.time(),
+    )
+    return {name: _joined(part for _, part in parts) for name, parts in groupby(rows, itemgetter(0))}
+
+
+def apply(
+    connection: Connection, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
+) -> None:
+    if connection.execute(
+        "INSERT INTO stepwire_applied_runs VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
+        digest([conversation, run]),
+        expiry(RECEIPT_SECONDS),
+    ):
+        for name, writes in groupby(sorted(changes, key=itemgetter(0)), itemgetter(0)):
+            _write(connection, conversation, name, keys[name], list(writes))
+
+
+def _write(connection: Connection, conversation: str, name: str, key: StateKey, changes: list[Change]) -> None:
+    owner = digest([conversation, name])
+    # Renewing the key first also keeps a sweep from removing it halfway.
+    found = connection.execute(
+        f"UPDATE stepwire_conversation_keys SET expires = ?, last_part = last_part + 1 WHERE id = ? AND {ALIVE} "
+        "RETURNING is_list, last_part",
+        expiry(key.ttl),
+        owner,
+        time.time(),
+    )
+    is_list, part = found[0] if found else (False, 0)
+    if is_list and all(operation in ("append", "extend") for _, operation, _ in changes):
+        value = _folded([], changes)
+    else:
+        value = key.initial if key.has_default or key.merge != "replace" else MISSING
+        if found:
+            rows = connection.execute(
+                "SELECT value FROM stepwire_conversation_parts WHERE owner = ? ORDER BY part", owner
+            )
+            kept = _joined(data for (data,) in rows)
+            value = kept if fits(kept, key.value_type) else value
+        value = _folded(value, changes)
+        connection.execute("DELETE FROM stepwire_conversation_keys WHERE id = ?", owner)
+        if value is MISSING:
+            return
+        row = (owner, conversation, name, int(isinstance(value, list)), part, expiry(key.ttl))
+        connection.execute("INSERT INTO stepwire_conversation_keys VALUES (?, ?, ?, ?, ?, ?)", *row)
+    connection.execute("INSERT INTO stepwire_conversation_parts VALUES (?, ?, ?)", owner, part, to_json(value))
+
+
+def _folded(value: Json, changes: list[Change]) -> Json:
+    for _, operation, operand in changes:
+        value = applied(value, operation, operand)
+    return value
+
+
+def _joined(parts: Iterable[bytes]) -> Json:
+    values = from_json(b"[%b]" % b",".join(parts))
+    return values[0] if len(values) == 1 else list(chain.from_iterable(values))

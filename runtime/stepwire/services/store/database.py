@@ -1,0 +1,161 @@
+"""The tables, and what the store asks of a database. All SQL is written once, in what both databases understand.
+
+Names chosen by users (conversations, keys) are stored as digests and values as JSON bytes, so any text of any
+length is safe in both.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
+
+from stepwire.errors import StorageError
+
+FORMAT = 1
+WAIT_SECONDS = 30
+"""For a lock that another process holds."""
+SWEEP_SECONDS = 600
+
+Row: TypeAlias = Sequence[Any]
+T = TypeVar("T")
+
+_TABLES = {
+    "answers": "id TEXT PRIMARY KEY, value BYTEA NOT NULL, written DOUBLE PRECISION NOT NULL",
+    "conversation_keys": """id TEXT PRIMARY KEY, conversation TEXT NOT NULL, name TEXT NOT NULL,
+        is_list INTEGER NOT NULL, last_part BIGINT NOT NULL""",
+    "applied_runs": "id TEXT PRIMARY KEY",
+    "memories": """space TEXT NOT NULL, serial BIGINT NOT NULL, id TEXT NOT NULL, terms BYTEA NOT NULL,
+        embedder TEXT, vector BYTEA, entry BYTEA NOT NULL""",
+}
+"""Each also has `expires`: the time after which a row counts as gone, or null."""
+
+_SCHEMA = [
+    *(f"CREATE TABLE stepwire_{name} ({columns}, expires DOUBLE PRECISION)" for name, columns in _TABLES.items()),
+    *(
+        f"CREATE INDEX stepwire_{name}_expiry ON stepwire_{name} (expires) WHERE expires IS NOT NULL"
+        for name in _TABLES
+    ),
+    "CREATE INDEX stepwire_keys_by_conversation ON stepwire_conversation_keys (conversation)",
+    """CREATE TABLE stepwire_conversation_parts (
+        owner TEXT NOT NULL REFERENCES stepwire_conversation_keys ON DELETE CASCADE,
+        part BIGINT NOT NULL, value BYTEA NOT NULL, PRIMARY KEY (owner, part))""",
+    "CREATE TABLE stepwire_spaces (id TEXT PRIMARY KEY, birth TEXT NOT NULL, serial BIGINT NOT NULL, removed BIGINT)",
+    "CREATE UNIQUE INDEX stepwire_memories_by_serial ON stepwire_memories (space, serial)",
+    "CREATE UNIQUE INDEX stepwire_memories_by_key ON stepwire_memories (space, id)",
+    f"INSERT INTO stepwire_format VALUES ({FORMAT})",
+]
+
+ALIVE = "(expires IS NULL OR expires > ?)"
+
+
+def expiry(seconds: float | None) -> float | None:
+    return None if seconds is None else time.time() + seconds
+
+
+class Connection(ABC):
+    """Statements take `?` for their parameters."""
+
+    @abstractmethod
+    def execute(self, statement: str, *parameters: object) -> list[Row]: ...
+
+    @abstractmethod
+    def execute_many(self, statement: str, rows: Iterable[Row]) -> None: ...
+
+    @abstractmethod
+    def begin(self, lock: str) -> None:
+        """Start a transaction, once every other with the same lock has ended."""
+
+    @abstractmethod
+    def usable(self) -> bool:
+        """False once the database has gone from under the connection."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Also undoes an open transaction."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+class Database(ABC):
+    """Does its work on threads of its own, so that no event loop waits for a disk and no busy tool starves it."""
+
+    errors: type[Exception]
+    shared: bool
+    """Whether other machines can reach it."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self.name = name
+        self._threads = ThreadPoolExecutor(threads, "stepwire-store")
+        self._local = threading.local()
+        self._sweep_due = 0.0
+
+    @abstractmethod
+    def connect(self) -> Connection: ...
+
+    @abstractmethod
+    def has_tables(self, connection: Connection) -> bool: ...
+
+    def explain(self, error: Exception) -> str:
+        return str(error)
+
+    async def read(self, statement: str, *parameters: object) -> list[Row]:
+        return await self._on_thread(lambda connection: connection.execute(statement, *parameters))
+
+    async def write(self, lock: str, work: Callable[[Connection], T]) -> T:
+        """Do the work whole or not at all, and never at the same time as other work with this lock."""
+
+        def transact(connection: Connection) -> T:
+            self._sweep(connection)
+            connection.begin(lock)
+            result = work(connection)
+            connection.execute("COMMIT")
+            return result
+
+        return await self._on_thread(transact)
+
+    async def _on_thread(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._connected, work)
+
+    def _connected(self, work: Callable[[Connection], T]) -> T:
+        connection: Connection | None = vars(self._local).pop("connection", None)
+        try:
+            if connection is None or not connection.usable():
+                connection = self.connect()
+                self._check_format(connection)
+            result = work(connection)
+        except BaseException as error:
+            if connection:
+                connection.close()
+            if isinstance(error, self.errors):
+                raise StorageError(f"Cannot use {self.name}: {self.explain(error)}") from None
+            raise
+        self._local.connection = connection
+        return result
+
+    def _check_format(self, connection: Connection) -> None:
+        if not self.has_tables(connection):
+            connection.begin("format")
+            connection.execute("CREATE TABLE IF NOT EXISTS stepwire_format (version INTEGER NOT NULL)")
+            if not connection.execute("SELECT version FROM stepwire_format"):
+                for statement in _SCHEMA:
+                    connection.execute(statement)
+            connection.execute("COMMIT")
+        [(version,)] = connection.execute("SELECT max(version) FROM stepwire_format")
+        if version != FORMAT:
+            raise StorageError(
+                f"Cannot use {self.name}: it has format {version}, and this Stepwire reads format {FORMAT}. "
+                "Upgrade Stepwire."
+            )
+
+    def _sweep(self, connection: Connection) -> None:
+        now = time.time()
+        if now >= self._sweep_due:
+            self._sweep_due = now + SWEEP_SECONDS
+            for name in _TABLES:
+                connection.execute(f"DELETE FROM stepwire_{name} WHERE expires <= ?", now)

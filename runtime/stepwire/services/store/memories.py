@@ -1,0 +1,131 @@
+"""The rows of long-term memory. A space is one conversation's or one shared set of entries.
+
+Each entry that is written takes its space's next serial number, and no number is used twice. So whoever has read a
+space up to a number needs only the later rows to be up to date.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic_core import from_json, to_json
+
+from stepwire.services.store.database import ALIVE, Connection, Database, expiry
+from stepwire.values import Json, digest
+
+_AT_ONCE = 500
+
+
+class Entry(NamedTuple):
+    key: str
+    value: Json
+
+
+class Space(NamedTuple):
+    birth: str
+    """Tells it from a space of the same name in a store that has since been replaced."""
+    serial: int
+    removed: int
+    """How many entries have ever been replaced or forgotten."""
+
+
+class Searchable(NamedTuple):
+    serial: int
+    expires: float | None
+    terms: bytes
+    vector: bytes | None
+
+
+class Memories:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def put(self, space: str, entries: Sequence[tuple[Entry, bytes]], ttl: float | None = None) -> None:
+        """Add or replace entries, each given with its search terms."""
+        by_id = {digest(entry.key): (terms, to_json(entry)) for entry, terms in entries}
+
+        def work(connection: Connection) -> None:
+            connection.execute(
+                "INSERT INTO stepwire_spaces VALUES (?, ?, 0, 0) ON CONFLICT DO NOTHING", space, uuid.uuid4().hex
+            )
+            last = _remove(connection, space, list(by_id), added=len(by_id))[1]
+            connection.execute_many(
+                "INSERT INTO stepwire_memories (space, serial, id, terms, entry, expires) VALUES (?, ?, ?, ?, ?, ?)",
+                [
+                    (space, serial, name, terms, entry, expiry(ttl))
+                    for serial, (name, (terms, entry)) in enumerate(by_id.items(), last - len(by_id) + 1)
+                ],
+            )
+
+        await self._database.write(space, work)
+
+    async def get(self, space: str, key: str) -> Entry | None:
+        return next(iter((await self._select(space, "AND id = ?", digest(key))).values()), None)
+
+    async def newest(self, space: str, limit: int) -> list[Entry]:
+        return list((await self._select(space, "ORDER BY serial DESC LIMIT ?", limit)).values())
+
+    async def numbered(self, space: str, serials: Sequence[int]) -> dict[int, Entry]:
+        """Those that are still there."""
+        found: dict[int, Entry] = {}
+        for start in range(0, len(serials), _AT_ONCE):
+            some = serials[start : start + _AT_ONCE]
+            found |= await self._select(space, f"AND serial IN ({_marks(some)})", *some)
+        return found
+
+    async def forget(self, space: str, keys: Sequence[str] | None) -> int:
+        """Remove the entries with these keys, or all. Gives how many there were."""
+
+        def work(connection: Connection) -> int:
+            if keys is not None:
+                return _remove(connection, space, [digest(key) for key in keys])[0]
+            rows = connection.execute("SELECT id FROM stepwire_memories WHERE space = ?", space)
+            return _remove(connection, space, [name for (name,) in rows])[0]
+
+        return await self._database.write(space, work)
+
+    async def space(self, space: str) -> Space | None:
+        rows = await self._database.read("SELECT birth, serial, removed FROM stepwire_spaces WHERE id = ?", space)
+        return Space(*rows[0]) if rows else None
+
+    async def searchable(self, space: str, after: int, count: int, embedder: str | None) -> list[Searchable]:
+        """The next entries after a serial, with the vectors that this embedder has made for them."""
+        rows = await self._database.read(
+            "SELECT serial, expires, terms, CASE WHEN embedder = ? THEN vector END FROM stepwire_memories "
+            f"WHERE space = ? AND serial > ? AND {ALIVE} ORDER BY serial LIMIT ?",
+            *(embedder, space, after, time.time(), count),
+        )
+        return list(map(Searchable._make, rows))
+
+    async def keep_vectors(self, space: str, embedder: str, vectors: dict[int, bytes]) -> None:
+        statement = "UPDATE stepwire_memories SET embedder = ?, vector = ? WHERE space = ? AND serial = ?"
+        rows = [(embedder, vector, space, serial) for serial, vector in vectors.items()]
+        await self._database.write(space, lambda connection: connection.execute_many(statement, rows))
+
+    async def _select(self, space: str, rest: str, *parameters: object) -> dict[int, Entry]:
+        statement = f"SELECT serial, entry FROM stepwire_memories WHERE space = ? AND {ALIVE} {rest}"
+        rows = await self._database.read(statement, space, time.time(), *parameters)
+        return {serial: Entry(*from_json(entry)) for serial, entry in rows}
+
+
+def _remove(connection: Connection, space: str, ids: list[str], added: int = 0) -> tuple[int, int]:
+    """Gives how many live entries went, and the space's last serial once `added` more are counted."""
+    gone, now = 0, time.time()
+    for start in range(0, len(ids), _AT_ONCE):
+        some = ids[start : start + _AT_ONCE]
+        rows = connection.execute(
+            f"DELETE FROM stepwire_memories WHERE space = ? AND id IN ({_marks(some)}) RETURNING expires", space, *some
+        )
+        gone += sum(expires is None or expires > now for (expires,) in rows)
+    rows = connection.execute(
+        "UPDATE stepwire_spaces SET serial = serial + ?, removed = removed + ? WHERE id = ? RETURNING serial",
+        *(added, gone, space),
+    )
+    return gone, rows[0][0] if rows else 0
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
