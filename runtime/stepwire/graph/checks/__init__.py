@@ -1,0 +1,33 @@
+"""Static checks: what can be said about a graph without running any of its code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from stepwire.errors import Problem
+from stepwire.graph.checks.comparisons import expression_problems
+from stepwire.graph.checks.paths import path_problems
+from stepwire.graph.checks.structure import structure_problems
+from stepwire.graph.file import Document
+from stepwire.graph.program import Functions, Program, inspect_document
+
+
+def check(document: Document, path: Path | None = None, functions: Functions | None = None) -> list[Problem]:
+    """Every error and warning in a graph and in those that it includes, errors first.
+
+    `path` is the graph's file, to which its tools and subgraphs are relative.
+    """
+    program, problems = inspect_document(document, path, functions)
+    if program:
+        problems += _warnings(program, (), set())
+    return sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
+
+
+def _warnings(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:
+    seen.add(program.key)
+    for find in (structure_problems, expression_problems, path_problems):
+        yield from (problem._replace(inside=inside) for problem in find(program))
+    for node, inner in program.included.items():
+        if inner.key not in seen:
+            yield from _warnings(inner, (*inside, node), seen)

@@ -1,0 +1,89 @@
+"""The names that a node's templates can use, for completion. Works on a graph that is still half drawn."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from stepwire.errors import GraphError
+from stepwire.graph.checks.shapes import Shape, Shapes, fields
+from stepwire.graph.file import Document
+from stepwire.graph.model import StateKey
+from stepwire.graph.node import Node
+from stepwire.graph.validation import parse_node, validated
+from stepwire.values import Json
+
+_NEAREST_NODES = 300
+_DEEPEST_FIELD = 3
+
+
+class Name(NamedTuple):
+    text: str
+    """As it is written in a template: `topic`, `decide.action`."""
+    type: str
+    """A JSON Schema type, or nothing if it is not known."""
+    origin: str
+
+
+def names_at(document: Document, node_id: str) -> list[Name]:
+    """What the nodes before this one write, nearest first, then the declared keys, each followed by its fields."""
+    written = {node.get("id"): node for node in _objects(document.get("nodes")) if isinstance(node.get("id"), str)}
+    before, after_failure = _before(document, node_id, written)
+    state = _declared(document)
+    shapes = Shapes(state, before)
+    origins = {}
+    if written.get(node_id, {}).get("for_each") is not None:
+        origins = {"item": "the item of for_each", "index": "its position, from 0"}
+    if after_failure:
+        origins["error"] = "the last failure"
+    for node in before:
+        for key in node.writes():
+            origins.setdefault(key, f"from {node.title or node.id}")
+    for name, key in state.items():
+        if key.starts_set or key.scope == "conversation":
+            origins.setdefault(name, "input" if key.input else "state")
+    return [name for key, origin in origins.items() for name in _with_fields(key, shapes.of_key(key), origin)]
+
+
+def _objects(items: Json) -> list[dict[str, Json]]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _before(document: Document, node_id: str, written: dict[Json, Json]) -> tuple[list[Node], bool]:
+    incoming = defaultdict(list)
+    for edge in _objects(document.get("edges")):
+        if isinstance(edge.get("to"), str) and isinstance(edge.get("from"), str):
+            incoming[edge["to"]].append(edge)
+    queue, found, after_failure = [node_id], dict[str, None](), False
+    for target in queue:
+        for edge in incoming[target]:
+            after_failure |= edge.get("port") in ("error", "limit")
+            if edge["from"] in written and edge["from"] not in found and len(found) < _NEAREST_NODES:
+                found[edge["from"]] = None
+                queue.append(edge["from"])
+    if any(written[name].get("type") == "catch" for name in found):
+        found |= dict.fromkeys(list(written)[:_NEAREST_NODES])
+        after_failure = True
+    before = []
+    for name in found:
+        with suppress(GraphError):
+            before.append(parse_node(written[name]))
+    return before, after_failure
+
+
+def _declared(document: Document) -> dict[str, StateKey]:
+    state, declared = {}, document.get("state")
+    for name, key in declared.items() if isinstance(declared, dict) else ():
+        with suppress(GraphError):
+            state[name] = validated(StateKey, key)
+    return state
+
+
+def _with_fields(text: str, shape: Shape, origin: str) -> Iterator[Name]:
+    kind = shape.get("type")
+    yield Name(text, kind if isinstance(kind, str) else "", origin)
+    for field, inner in fields(shape).items() if text.count(".") < _DEEPEST_FIELD else ():
+        if field.isidentifier():
+            yield from _with_fields(f"{text}.{field}", inner, origin)

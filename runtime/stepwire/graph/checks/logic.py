@@ -1,0 +1,198 @@
+"""What a template does in each imagined run: where a test is true, and where it reads a key that has no value.
+
+The answer to a test is drawn by chance but kept, so `amount > 100` agrees with an earlier `amount > 500` for as
+long as nothing writes `amount`.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from jinja2 import nodes
+
+from stepwire.graph.checks.scenarios import ALL, Dice, Runs, State, Write
+from stepwire.graph.checks.shapes import Shapes, choices
+from stepwire.graph.checks.syntax import UNKNOWN, Parsed, literal
+from stepwire.values import Json
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "lteq": operator.le,
+    "gt": operator.gt,
+    "gteq": operator.ge,
+    "in": lambda item, items: item in items,
+    "notin": lambda item, items: item not in items,
+}
+_SAFE_TESTS = ("defined", "undefined", "none", "string", "number", "mapping", "boolean", "true", "false")
+_MOST_SAMPLES = 256
+
+
+class Logic:
+    def __init__(self, templates: Iterable[Parsed], shapes: Shapes, dice: Dice) -> None:
+        self.epoch = 0
+        self._shapes, self._dice = shapes, dice
+        self._drawn: dict[tuple[object, ...], list[tuple[Json, Runs]]] = {}
+        self._compared: dict[str, list[Json]] = defaultdict(list)
+        """For each expression, the constants with which the graph compares it."""
+        for found in templates:
+            for test in found.tree.find_all(nodes.Compare):
+                if (constant := literal(test.ops[0].expr)) is not UNKNOWN:
+                    self._compared[repr(test.expr)] += constant if isinstance(constant, list) else [constant]
+
+    def value(self, part: nodes.Node, holds: Callable[[str], Write | None]) -> Json:
+        """Follows flags and counters, so that a loop which always takes its first round is seen to."""
+        match part:
+            case nodes.Name():
+                write = holds(part.name)
+                return write.value if write and write.epoch in (None, self.epoch) else UNKNOWN
+            case nodes.Add() | nodes.Sub():
+                left, right = self.value(part.left, holds), self.value(part.right, holds)
+                if isinstance(left, int | float) and isinstance(right, int | float):
+                    return left + right if isinstance(part, nodes.Add) else left - right
+            case nodes.Filter(name="length") if part.node:
+                if isinstance(sized := self.value(part.node, holds), list | str | dict):
+                    return len(sized)
+        return literal(part)
+
+    def truth(self, test: nodes.Node, found: Parsed, state: State, runs: Runs) -> Runs:
+        """Those of the runs in which the test is true."""
+        match test:
+            case nodes.Not():
+                return runs & ~self.truth(test.node, found, state, runs)
+            case nodes.And():
+                return self.truth(test.right, found, state, self.truth(test.left, found, state, runs))
+            case nodes.Or():
+                first = self.truth(test.left, found, state, runs)
+                return first | self.truth(test.right, found, state, runs & ~first)
+            case nodes.Test(name="defined" | "undefined", node=nodes.Name(name=key)) if key in found.names:
+                return runs & (~state.lacks(key) if test.name == "defined" else state.lacks(key))
+            case nodes.Compare(ops=[operand]):
+                true = 0
+                for right, where in self._values(operand.expr, found, state, runs):
+                    for left, both in self._values(test.expr, found, state, where):
+                        compare = _OPERATORS[operand.op]
+                        true |= self._decide(test, (left, right), compare, found, state, both)
+                return true
+        values = self._values(test, found, state, runs)
+        return sum(self._decide(test, (value,), bool, found, state, where) for value, where in values)
+
+    def _decide(
+        self, test: nodes.Node, known: tuple[Json, ...], by: Callable[..., Any], found: Parsed, state: State, runs: Runs
+    ) -> Runs:
+        if UNKNOWN not in known:
+            try:
+                return runs if by(*known) else 0
+            except TypeError:
+                pass
+        return sum(
+            where & self._draw(("test", repr(test), *writes.values()), lambda: [True, False])[0][1]
+            for writes, where in _worlds(test, found, state, runs)
+        )
+
+    def _values(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[tuple[Json, Runs]]:
+        if isinstance(part, nodes.Filter) and part.name in ("default", "d") and isinstance(part.node, nodes.Name):
+            if lacking := runs & state.lacks(part.node.name) if part.node.name in found.names else 0:
+                yield from self._values(part.args[0] if part.args else nodes.Const(""), found, state, lacking)
+            part, runs = part.node, runs & ~lacking
+        for writes, where in _worlds(part, found, state, runs):
+            if (value := self.value(part, writes.get)) is not UNKNOWN:
+                yield value, where
+                continue
+            drawn = self._draw((repr(part), *writes.values()), lambda: self._samples(part, found))
+            yield from ((sample, where & share) for sample, share in drawn if where & share)
+
+    def _samples(self, part: nodes.Node, found: Parsed) -> list[Json]:
+        """A value for each way in which the graph's comparisons of this expression can come out."""
+        shape, constants = self._shapes.of(part, found.names), self._compared.get(repr(part), [])
+        if allowed := [True, False] if shape.get("type") == "boolean" else choices(shape):
+            return allowed
+        if not 0 < len(constants) <= _MOST_SAMPLES:
+            return [UNKNOWN]
+        if all(isinstance(constant, int | float) and not isinstance(constant, bool) for constant in constants):
+            counted = isinstance(part, nodes.Filter) and part.name == "length"
+            step = 1 if counted or shape.get("type") == "integer" else 1e-6
+            samples = {constant + side * step for constant in constants for side in (-1, 0, 1)}
+            return sorted(sample for sample in samples if sample >= 0 or not counted) or [UNKNOWN]
+        others: list[Json] = [] if {True, False} <= set(map(_flag, constants)) else ["\0anything else"]
+        return constants + others
+
+    def _draw(self, key: tuple[object, ...], samples: Callable[[], list[Json]]) -> list[tuple[Json, Runs]]:
+        if key not in self._drawn:
+            values = samples()
+            self._drawn[key] = list(zip(values, self._dice.deal(ALL, len(values)), strict=True))
+        return self._drawn[key]
+
+    def missing(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[tuple[str, Runs]]:
+        """The keys that are read while they have no value, each with the runs in which that happens."""
+        yield from (yield from self._undefined(part, found, state, runs))
+
+    def _undefined(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Any:
+        """Yields the reads that fail inside the part, and returns those that make its own value undefined."""
+        if not runs:
+            return []
+        match part:
+            case nodes.Name():
+                lacking = runs & state.lacks(part.name) if part.name in found.names else 0
+                return [(part.name, lacking)] if lacking else []
+            case nodes.Test() if part.name in _SAFE_TESTS:
+                yield from self._undefined(part.node, found, state, runs)
+                return []
+            case nodes.Filter(name="default" | "d") if part.node:
+                lacking = 0
+                for _, where in (yield from self._undefined(part.node, found, state, runs)):
+                    lacking |= where
+                return (yield from self._undefined(part.args[0], found, state, lacking)) if part.args else []
+            case nodes.And() | nodes.Or():
+                yield from self.missing(part.left, found, state, runs)
+                true = self.truth(part.left, found, state, runs)
+                goes_on = true if isinstance(part, nodes.And) else runs & ~true
+                return (yield from self._undefined(part.right, found, state, goes_on))
+            case nodes.CondExpr():
+                yield from self.missing(part.test, found, state, runs)
+                true = self.truth(part.test, found, state, runs)
+                first = yield from self._undefined(part.expr1, found, state, true)
+                return (
+                    first + (yield from self._undefined(part.expr2, found, state, runs & ~true))
+                    if part.expr2
+                    else first
+                )
+            case nodes.If():
+                for branch in (part, *part.elif_):
+                    yield from self.missing(branch.test, found, state, runs)
+                    true = self.truth(branch.test, found, state, runs)
+                    for statement in branch.body:
+                        yield from self.missing(statement, found, state, true)
+                    runs &= ~true
+                children: Iterable[nodes.Node] = part.else_
+            case nodes.For():
+                yield from self.missing(part.iter, found, state, runs)
+                runs, children = self.truth(part.iter, found, state, runs), part.body
+            case nodes.Assign():
+                yield from self._undefined(part.node, found, state, runs)
+                return []
+            case _:
+                children = part.iter_child_nodes()
+        for child in children:
+            yield from self.missing(child, found, state, runs)
+        return []
+
+
+def _flag(value: Json) -> bool | None:
+    return value if isinstance(value, bool) else None
+
+
+def _worlds(part: nodes.Node, found: Parsed, state: State, runs: Runs) -> list[tuple[dict[str, Write], Runs]]:
+    """Part the runs by which write each key of the expression holds."""
+    worlds: list[tuple[dict[str, Write], Runs]] = [({}, runs)] if runs else []
+    read = [part] if isinstance(part, nodes.Name) else part.find_all(nodes.Name)
+    for key in sorted(found.names.intersection(name.name for name in read)):
+        entry = state.entry(key)
+        worlds = [
+            (writes | {key: write}, both) for writes, where in worlds for write, held in entry if (both := where & held)
+        ]
+    return worlds

@@ -1,0 +1,145 @@
+"""Warnings about what happens on some path through a graph: the findings of a rehearsal, put into words."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from stepwire.errors import Problem
+from stepwire.graph.checks.rehearsal import Rehearsal, Step
+from stepwire.graph.checks.scenarios import Runs
+from stepwire.graph.plan import mask_of, members
+from stepwire.graph.program import Program
+
+_STEPS_SHOWN = 12
+_NODES_SEARCHED = 50
+
+
+def path_problems(program: Program) -> Iterator[Problem]:
+    rehearsal = Rehearsal(program)
+    for find in (_missing_keys, _conflicts, _unwired_ports, _endless_loops, _joins_after_loops):
+        yield from find(program, rehearsal)
+
+
+def _missing_keys(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+    plan = program.plan
+    writers: dict[str, list[int]] = defaultdict(list)
+    for number, node in enumerate(program.nodes):
+        for key in node.writes():
+            writers[key].append(number)
+    for (number, key), (setting, step, runs) in rehearsal.missing.items():
+        guard = f"{key} | default(…)"
+        if key == "error":
+            remedy = f"Nothing has failed there: read it only after an error port, or write {guard}."
+        elif key in writers:
+            writer = writers[key][0]
+            aside = _turn_before(program, rehearsal, writer, runs & -runs)
+            remedy = f"{aside}Wire '{plan.ids[writer]}' before this node, give the key a default, or write {guard}."
+        elif key in program.graph.state:
+            remedy = f"Make it an input, give it a default, or write {guard}."
+        else:
+            continue
+        message = f"{setting} reads '{key}', which has no value on the path {_path(program, step, runs & -runs)}."
+        yield Problem("warning", plan.ids[number], f"{message} {remedy}", setting)
+
+
+def _path(program: Program, last: Step, run: Runs) -> str:
+    ids, step = program.plan.ids, last
+    stops = [ids[step.node]]
+    while len(stops) <= _STEPS_SHOWN:
+        step, port, _ = next(arrival for arrival in step.came_by if arrival[2] & run)
+        if step.node < 0:
+            return " → ".join(reversed(stops))
+        stops.append(ids[step.node] if port == "next" else f"{ids[step.node]} ({port})")
+    return " → ".join(["…", *reversed(stops)])
+
+
+def _turn_before(program: Program, rehearsal: Rehearsal, writer: int, run: Runs) -> str:
+    """The choice that kept a run from the writer, which may lie on another branch than the path shown."""
+    plan, queue = program.plan, [writer]
+    if any(rehearsal.left_by.get((writer, port), 0) & run for port in (*program.nodes[writer].ports(), "error")):
+        return ""
+    for number in islice(queue, _NODES_SEARCHED):
+        for wire in plan.incoming[number][:_NODES_SEARCHED]:
+            for port in (*program.nodes[wire.source].ports(), "error"):
+                if port != wire.port and rehearsal.left_by.get((wire.source, port), 0) & run:
+                    return f"'{plan.ids[writer]}' does not run when '{plan.ids[wire.source]}' leaves by '{port}'. "
+            queue.append(wire.source)
+    return ""
+
+
+def _conflicts(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+    for (key, node), (other, join) in sorted(rehearsal.conflicts.items()):
+        message = (
+            f"'{other}' and '{node}' both write '{key}' on parallel branches, so different values will conflict at "
+            f"'{program.plan.ids[join]}'. Give each its own output, or the key a merge rule such as append."
+        )
+        yield Problem("warning", node, message, "output")
+
+
+def _unwired_ports(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+    plan = program.plan
+    skipped = mask_of(join for join, runs in rehearsal.skipped.items() if runs)
+    can_end = any(program.nodes[number].role == "end" for number in plan.reach([program.start]))
+    stuck = rehearsal.alive & ~rehearsal.ended if can_end else 0
+    before_an_end = _leading_to_an_end(program)
+    for (number, port), runs in rehearsal.left_by.items():
+        if port in plan.outgoing[number]:
+            continue
+        joins = members(plan.turns_away(number, port) & skipped)
+        join = next((join for join in joins if rehearsal.skipped[join] & runs), None)
+        if join is not None:
+            message = (
+                f"The port '{port}' has no wire, and taking it silently skips the join '{plan.ids[join]}'. Wire it to "
+                f"what should happen instead, or set needs to any on '{plan.ids[join]}' to have it run regardless."
+            )
+            yield Problem("warning", plan.ids[number], message)
+        elif runs & stuck and (number in before_an_end or not runs & ~stuck):
+            message = f"The port '{port}' has no wire, so a run that takes it reaches no end and fails. Wire it on."
+            yield Problem("warning", plan.ids[number], message)
+
+
+def _leading_to_an_end(program: Program) -> set[int]:
+    queue = [number for number, node in enumerate(program.nodes) if node.role == "end"]
+    found = set(queue)
+    for number in queue:
+        fresh = {wire.source for wire in program.plan.incoming[number]} - found
+        found |= fresh
+        queue += fresh
+    return found
+
+
+def _endless_loops(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+    plan = program.plan
+    for head, loop in plan.loops.items():
+        if (
+            not any(
+                all(not loop.members >> wire.target & 1 for wire in plan.outgoing[number].get(port, ()))
+                for number in members(loop.members)
+                for port in {*program.nodes[number].ports(), *plan.outgoing[number]}
+            )
+            and program.catch is None
+        ):
+            remedy = "Add a condition with a way out, or wire the port 'limit' of the node that leads back here."
+            yield Problem("warning", plan.ids[head], f"This loop has no way out, so it fails at its limit. {remedy}")
+
+
+def _joins_after_loops(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+    plan = program.plan
+    visited: set[int] = set()
+    for wire, head in rehearsal.left_early:
+        queue = [wire.target]
+        for number in queue:
+            if number in visited or program.nodes[number].role == "end" or number in plan.loops:
+                continue
+            visited.add(number)
+            if not plan.is_join[number]:
+                queue += plan.successors[number]
+                continue
+            message = (
+                f"'{plan.ids[wire.source]}' sends a branch here in each round of the loop at '{plan.ids[head]}', but "
+                "this join lies outside that loop, so it waits for the whole loop and then runs once. To run it every "
+                "round, give it one incoming wire or wire it back into the loop; else wire it from the loop's exit."
+            )
+            yield Problem("warning", plan.ids[number], message)

@@ -1,0 +1,78 @@
+"""Warnings that follow from the wires and the declarations alone."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from stepwire.errors import Problem, suggestion
+from stepwire.graph.checks.shapes import Shapes
+from stepwire.graph.model import StateKey
+from stepwire.graph.node import Node
+from stepwire.graph.program import Program
+
+
+def structure_problems(program: Program) -> Iterator[Problem]:
+    yield from _reach(program)
+    yield from _wires(program)
+    yield from _chat(program)
+    shapes = Shapes(program.graph.state, program.nodes, program.included)
+    for node in program.nodes:
+        yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
+
+
+def _reach(program: Program) -> Iterator[Problem]:
+    plan = program.plan
+    for number, node in enumerate(program.nodes):
+        if number not in plan.reachable:
+            cause = "No path from start leads here" if plan.incoming[number] else "No wire leads here"
+            yield Problem("warning", node.id, f"{cause}, so it never runs. Wire it from an earlier node, or remove it.")
+    if not any(program.nodes[number].role == "end" for number in plan.reach([program.start])):
+        has_end = any(node.role == "end" for node in program.nodes)
+        remedy = "Wire the last step to an end node." if has_end else "Add an end node and wire the last step to it."
+        start = program.nodes[program.start].id
+        yield Problem("warning", start, f"No path leads from here to an end, so no run can finish. {remedy}")
+
+
+def _wires(program: Program) -> Iterator[Problem]:
+    plan = program.plan
+    for (source, port, target), count in Counter((wire.source, wire.port, wire.target) for wire in plan.wires).items():
+        if count > 1:
+            message = f"{count} edges lead from the port '{port}' to '{plan.ids[target]}'. Keep one."
+            yield Problem("warning", plan.ids[source], message)
+    limited = {plan.wires[number].source for number in plan.rounds}
+    for number in plan.order:
+        if "limit" in plan.outgoing[number] and number not in limited:
+            remedy = "Move the wire to the node whose wire leads back to the loop's head."
+            yield Problem("warning", plan.ids[number], f"The port 'limit' is never taken here. {remedy}")
+
+
+def _chat(program: Program) -> Iterator[Problem]:
+    if chat := program.graph.chat:
+        outputs = {name for node in program.nodes if node.role == "end" for name in getattr(node, "outputs", ())}
+        for side, name, known in (("input", chat.input, program.inputs), ("output", chat.output, outputs)):
+            if name is not None and name not in known:
+                remedy = suggestion(name, known) or f" Choose one of the graph's {side}s, or add it."
+                yield Problem("warning", None, f"chat names the {side} '{name}', which does not exist.{remedy}", "chat")
+
+
+def _writes(program: Program, node: Node, shapes: Shapes) -> Iterator[tuple[str, str]]:
+    state = program.graph.state
+    for name in node.writes():
+        if name in state and state[name].constant:
+            remedy = "Write to another key, or declare it without constant."
+            yield f"It writes '{name}', which is a constant, so the step will fail. {remedy}", "output"
+    if not (result := node.result_key()):
+        return
+    key = state.get(result) or StateKey.model_construct()
+    if getattr(node, "write", None) == "extend" and key.merge != "append":
+        yield f"extend needs an append key, but '{result}' is not one. Declare it with merge: append.", "write"
+    wanted, given = key.value_type, shapes.of_result(node).get("type")
+    if key.merge != "append" and wanted and isinstance(given, str):
+        accepted = {wanted} if isinstance(wanted, str) else set(wanted)
+        if given not in accepted and not (given in ("number", "integer") and accepted & {"number", "integer"}):
+            remedy = "Give it a schema" if node.type == "llm" else "Change the value"
+            yield (
+                f"Its result is of type {given}, but '{result}' takes {wanted}. {remedy}, or the key's type.",
+                "output",
+            )

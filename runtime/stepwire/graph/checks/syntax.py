@@ -1,0 +1,81 @@
+"""The syntax trees of a node's templates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from jinja2 import nodes
+
+from stepwire.errors import Failure
+from stepwire.graph.node import Node
+from stepwire.graph.templates import expression, template
+from stepwire.graph.validation import SECRET
+from stepwire.values import Json
+
+UNKNOWN: Json = object()
+
+
+class Parsed(NamedTuple):
+    tree: nodes.Template
+    names: frozenset[str]
+    """The state keys that it reads, without any that it also binds itself."""
+    whole: nodes.Expr | None
+    """The expression, where the text is exactly one and so keeps its type."""
+
+
+def parsed_sources(node: Node) -> Iterator[tuple[tuple[str | int, ...], Parsed]]:
+    """Each template with the path to it. Plain text and bad syntax are left out."""
+    for path, text, kind in node.sources():
+        if found := parse(text, kind):
+            yield path, found
+
+
+@lru_cache(maxsize=65_536)
+def parse(text: str, kind: str = "value") -> Parsed | None:
+    if kind == "arguments":
+        text = SECRET.sub("", text)
+    try:
+        found = expression(text) if kind == "expression" else template(text)
+    except Failure:
+        return None
+    if found is None:
+        return None
+    if found.path:
+        fetch: nodes.Expr = nodes.Name(found.path[0], "load")
+        for field in found.path[1:]:
+            fetch = nodes.Getattr(fetch, field, "load")
+        return Parsed(nodes.Template([nodes.Output([fetch])]), found.names, fetch)
+    tree = found.parse()
+    bound = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
+    alone = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
+    return Parsed(tree, found.names - bound, parts[0] if alone else None)
+
+
+def literal(value: nodes.Node) -> Json:
+    """The value of a constant or of a list of constants, else UNKNOWN."""
+    match value:
+        case nodes.Const():
+            return value.value
+        case nodes.Neg(node=nodes.Const(value=int() | float() as number)):
+            return -number
+        case nodes.List() | nodes.Tuple():
+            items = [literal(item) for item in value.items]
+            return UNKNOWN if UNKNOWN in items else items
+    return UNKNOWN
+
+
+def spelt(value: nodes.Node) -> str:
+    """An expression as a message shows it."""
+    match value:
+        case nodes.Name():
+            return value.name
+        case nodes.Getattr():
+            return f"{spelt(value.node)}.{value.attr}"
+        case nodes.Getitem():
+            return f"{spelt(value.node)}[{spelt(value.arg)}]"
+        case nodes.Filter() if value.node:
+            return f"{spelt(value.node)} | {value.name}"
+    return "…" if (constant := literal(value)) is UNKNOWN else repr(constant)
