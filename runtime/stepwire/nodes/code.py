@@ -1,0 +1,44 @@
+import ast
+import warnings
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from stepwire.errors import Problem
+from stepwire.graph.context import Context
+from stepwire.graph.node import WorkNode
+from stepwire.graph.program import Program
+from stepwire.graph.settings import Identifier, Text, setting
+from stepwire.values import Json
+
+
+class CodeNode(WorkNode):
+    """Runs a few lines of Python in a sandbox, with no files or network. The last expression is the result."""
+
+    label = "Code"
+    category = "Tools"
+    icon = "mdi6.code-braces"
+    starter: ClassVar[dict[str, Any]] = {"source": "sorted(numbers)", "inputs": {"numbers": [3, 1, 2]}}
+
+    source: Text = setting(..., "The code. It sees its inputs and nothing else of the state.", editor="code")
+    inputs: dict[Identifier, Json] = setting({}, "Variables for the code.", template="value", editor="mapping")
+    memory: int = setting(256, "Megabytes that the code may use.", ge=1, le=16_000, advanced=True)
+
+    async def run(self, context: Context) -> Json:
+        request = {"source": self.source, "inputs": context.render(self.inputs), "memory": self.memory}
+        return await context.call("code", request, idempotent=True)
+
+    def problems(self, program: Program) -> Iterator[Problem]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                body = ast.parse(self.source).body
+        except SyntaxError as error:
+            yield Problem("warning", self.id, f"source, line {error.lineno}: {error.msg}.", "source")
+        except (ValueError, RecursionError, MemoryError):
+            yield Problem("warning", self.id, "source cannot be read as Python.", "source")
+        else:
+            if not body or not isinstance(body[-1], ast.Expr | ast.Return | ast.Raise):
+                message = "The code does not end with an expression, so its result is null. End it with the value."
+                yield Problem("warning", self.id, message, "source")
+
+    def summary(self) -> str:
+        return self.source.strip().rpartition("\n")[2]

@@ -1,0 +1,83 @@
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from stepwire.errors import Failure, Problem, suggestion
+from stepwire.graph.context import Context
+from stepwire.graph.node import WorkNode
+from stepwire.graph.program import Program
+from stepwire.graph.settings import setting
+from stepwire.services.tools.catalog import is_template, tool_problems
+from stepwire.services.tools.tool import allowed, is_pattern
+from stepwire.values import Json, as_text, brief
+
+
+class ToolNode(WorkNode):
+    """Calls a Python function, a tool of an MCP server, or a built-in tool."""
+
+    label = "Tool"
+    category = "Tools"
+    icon = "mdi6.wrench-outline"
+    starter: ClassVar[dict[str, Any]] = {"tool": "calculator", "args": {"expression": "6 * 7"}}
+
+    tool: str = setting(
+        ..., "The tool's name, such as calculator or shop.get_order, or a template.", template="value", editor="tool"
+    )
+    args: dict[str, Json] | str = setting(
+        {}, "Its arguments by name, or one template that gives them all.", template="arguments", editor="arguments"
+    )
+    allow: list[str] = setting(
+        [], "The tools that a template may choose, by name or as shop.*.", editor="tools", advanced=True
+    )
+    idempotent: bool | None = setting(
+        None, "Whether calling it twice does no harm. By default, what the tool declares.", advanced=True
+    )
+    fallbacks: list[str] = setting(
+        [], "Tools to try, with the same arguments, when it fails.", editor="tools", advanced=True
+    )
+    prefer: Literal["order", "fastest"] = setting(
+        "order", "With fastest, the tool and its fallbacks are equals, and the quickest goes first.", advanced=True
+    )
+
+    @cached_property
+    def _chosen(self) -> bool:
+        return is_template(self.tool)
+
+    async def run(self, context: Context) -> Json:
+        request: dict[str, Json] = self._choice(context) if self._chosen else {"tool": self.tool}
+        request |= {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
+        if self.fallbacks:
+            request["fallbacks"] = {"tools": self.fallbacks, "prefer": self.prefer, "idempotent": self.idempotent}
+        return await context.call("tool", request, idempotent=self.idempotent)
+
+    def _choice(self, context: Context) -> dict[str, Json]:
+        name = context.render(self.tool)
+        if not isinstance(name, str) or is_pattern(name) or not allowed(name, self.allow):
+            hint = suggestion(as_text(name)[:200], self.allow) or f" Choose from: {', '.join(self.allow)}."
+            raise Failure("arguments", f"The tool {brief(name)} is not allowed here.{hint}")
+        return {"tool": name} if name in self.allow else {"tool": name, "listed": True}
+
+    def problems(self, program: Program) -> Iterator[Problem]:
+        args = None if isinstance(self.args, str) else self.args
+        if isinstance(self.args, str) and not is_template(self.args):
+            yield Problem("warning", self.id, "args should be an object, or a template that gives one.", "args")
+        if self._chosen and not self.allow:
+            yield Problem(
+                "error", self.id, "The tool is a template, so list the tools it may choose in allow.", "allow"
+            )
+        for name in self.allow if self._chosen else ():
+            yield from tool_problems(program, self.id, "allow", name)
+        fixed = [("fallbacks", name) for name in self.fallbacks]
+        for place, name in fixed if self._chosen else [("tool", self.tool), *fixed]:
+            if is_pattern(name):
+                yield Problem("error", self.id, f"'{name}' is a pattern. Name one tool.", place)
+            else:
+                yield from tool_problems(program, self.id, place, name, args)
+
+    def preflight(self) -> Iterator[tuple[str, Json]]:
+        yield "tool", self.tool
+
+    def summary(self) -> str:
+        if isinstance(self.args, str):
+            return f"{self.tool}({self.args})"
+        return f"{self.tool}({', '.join(as_text(value)[:80] for value in self.args.values())})"

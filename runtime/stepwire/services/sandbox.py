@@ -1,0 +1,77 @@
+"""Runs a code node's Python in pydantic-monty: another process, with no files or network, and limits on."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from typing import TYPE_CHECKING
+
+from pydantic_monty import AsyncMonty, MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError
+
+from stepwire.errors import Failure
+from stepwire.services.service import Attempt, Service
+from stepwire.services.tools.printing import Printed
+from stepwire.services.tools.tool import TIMEOUT
+from stepwire.values import Json
+
+if TYPE_CHECKING:
+    from stepwire.engine.calls import Call
+    from stepwire.services.dispatch import Services
+
+
+class CodeService(Service):
+    """Answers `{"source", "inputs", "memory"}`."""
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._pool: AsyncMonty | None = None
+        self._opening = asyncio.Lock()
+
+    def prepare(self, call: Call) -> None:
+        call.idempotent = True
+        call.timeout = call.timeout or TIMEOUT
+        call.retries = call.retries or 0  # The same code would meet the same limit again.
+
+    async def perform(self, call: Call, attempt: Attempt) -> Json:
+        request, printed = call.request, Printed()
+        try:
+            # Waiting for a free worker is not the code's own time.
+            self.services.deadlines.stop(attempt)
+            async with (await self._open()).checkout(
+                script_name="code",
+                limits={"max_feed_duration_secs": call.timeout, "max_memory": request["memory"] * 1_000_000},
+            ) as session:
+                attempt.alive()
+                return await session.feed_run(
+                    request["source"], inputs=request["inputs"], print_callback=lambda _, text: printed.add(text)
+                )
+        except (MontyRuntimeError, MontySyntaxError) as error:
+            attempt.notes["traceback"] = error.display()
+            raise _failure(error, call) from None
+        except MontyError as error:
+            timed_out = isinstance(error, MontyCrashedError) and error.timed_out
+            raise Failure("timeout" if timed_out else "tool", f"The sandbox stopped: {error}") from None
+        finally:
+            if printed.size:
+                printed.record(attempt)
+
+    async def _open(self) -> AsyncMonty:
+        async with self._opening:
+            if self._pool is None:
+                self._pool = await AsyncMonty(max_processes=max(4, os.cpu_count() or 1)).__aenter__()
+            return self._pool
+
+    async def aclose(self) -> None:
+        if self._pool is not None:
+            await self._pool.__aexit__(None, None, None)
+
+
+def _failure(error: MontyRuntimeError | MontySyntaxError, call: Call) -> Failure:
+    cause = error.exception()
+    if isinstance(cause, TimeoutError):
+        return Failure("timeout", f"The code ran for more than {call.timeout:g} seconds.", passing=True)
+    if isinstance(cause, MemoryError):
+        return Failure("tool", f"The code needs more than its {call.request['memory']} MB. Raise the node's memory.")
+    line = f"Line {frames[-1].line}: " if (frames := error.traceback()) else ""
+    hint = ". The code sees only its inputs." if isinstance(cause, NameError) else ""
+    return Failure("tool", f"{line}{error.display('type-msg')}{hint}")

@@ -1,0 +1,26 @@
+"""The tools that every graph has. Those that reach files or hosts take the attempt first, to learn how far they may."""
+
+from __future__ import annotations
+
+from functools import cache
+from pkgutil import resolve_name
+
+from stepwire.services.tools.python import FunctionTool
+
+BUILT_IN = {
+    "calculator": "calculator",
+}
+"""Each tool's module."""
+
+NEEDS = {
+    name: {"web": "hosts", "files": "folder"}[module] for name, module in BUILT_IN.items() if module in ("web", "files")
+}
+"""The part of the graph's `access` that bounds a tool."""
+
+PACKAGES = {"web": ["httpx"], "dates": ["tzdata"]}
+"""The distributions that a module needs."""
+
+
+@cache
+def built_in(name: str) -> FunctionTool:
+    return FunctionTool(resolve_name(f"{__name__}.{BUILT_IN[name]}:{name}"), takes_attempt=name in NEEDS)

@@ -1,0 +1,96 @@
+"""Tries a node's tools in turn, and rests those that keep failing.
+
+The request's `fallbacks` holds `tools`, `prefer`, and `idempotent` as the node sets it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from stepwire.errors import Failure
+from stepwire.values import Json, digest
+
+if TYPE_CHECKING:
+    from stepwire.engine.calls import Call
+    from stepwire.services.service import Attempt
+    from stepwire.services.tools.service import ToolService
+
+FAILURES_BEFORE_REST = 3
+REST_SECONDS = 30.0
+
+
+@dataclass
+class Health:
+    failures: int = 0
+    """In a row."""
+    rests_until: float = 0.0
+    seconds: float = 0.0
+    """A moving average. It is zero until measured, so that each of several equals gets a turn."""
+
+    def trying(self) -> None:
+        """After a rest one call finds out whether the tool is back, while the others keep away."""
+        if self.failures >= FAILURES_BEFORE_REST:
+            self.rests_until = monotonic() + REST_SECONDS
+
+    def failed(self) -> None:
+        self.failures += 1
+        self.trying()
+
+    def answered(self, seconds: float) -> None:
+        self.failures, self.rests_until = 0, 0.0
+        self.seconds = (self.seconds + seconds) / 2 if self.seconds else seconds
+
+
+@lru_cache(maxsize=4096)
+def _health(folder: Path, name: str, version: str) -> Health:
+    """Shared by the runs of this process. An edit to a tool gives it a clean record."""
+    return Health()
+
+
+def _calls(service: ToolService, call: Call) -> list[Call]:
+    plain = {key: value for key, value in call.request.items() if key in ("args", "secrets")}
+    options, calls = call.request["fallbacks"], []
+    for name in dict.fromkeys([call.request["tool"], *options["tools"]]):
+        calls.append(replace(call, request={"tool": name, **plain}, idempotent=options["idempotent"], cache=None))
+        service.prepare(calls[-1])
+    return calls
+
+
+def prepare(service: ToolService, call: Call) -> None:
+    """The timeout and the retries stay as the node gave them, to apply to each tool."""
+    calls = _calls(service, call)
+    call.idempotent = all(one.idempotent for one in calls)
+    call.version = digest([one.version for one in calls])
+
+
+async def perform(service: ToolService, call: Call, attempt: Attempt) -> Json:
+    by_speed, now = call.request["fallbacks"]["prefer"] == "fastest", monotonic()
+    line = [(one, _health(call.program.folder, one.request["tool"], one.version)) for one in _calls(service, call)]
+    line.sort(key=lambda entry: (entry[1].rests_until > now, entry[1].seconds if by_speed else 0))
+    if resting := [one.request["tool"] for one, health in line if health.rests_until > now]:
+        attempt.notes["resting"] = resting
+    failed: list[dict[str, Json]] = []
+    for one, health in line:
+        name, began = one.request["tool"], monotonic()
+        health.trying()
+        with attempt.untimed():
+            answer = await attempt.delegate(one)
+        printed = attempt.notes.get("printed", "") + (answer.notes or {}).get("printed", "")
+        attempt.notes |= (answer.notes or {}) | ({"printed": printed} if printed else {})
+        if answer.error is None:
+            health.answered(monotonic() - began)
+            attempt.notes["answered_by"] = name
+            return answer.value
+        failed.append({"tool": name, **answer.error})
+        attempt.notes["failed_tools"] = failed
+        if answer.error["kind"] != "arguments":
+            health.failed()
+        if answer.error["kind"] == "timeout" and not one.idempotent:
+            raise Failure("timeout", f"{name}: {answer.error['message']} It may have acted, so no fallback was tried.")
+    kinds = {error["kind"] for error in failed}
+    reasons = " ".join(f"{error['tool']}: {error['message'].rstrip('.')}." for error in failed)
+    raise Failure(kinds.pop() if len(kinds) == 1 else "tool", f"Every tool failed. {reasons}")

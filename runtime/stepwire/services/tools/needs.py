@@ -1,0 +1,81 @@
+"""What a graph's tools need on another machine, found by parsing."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from importlib.metadata import packages_distributions
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from stepwire.services.tools.builtin import BUILT_IN, NEEDS, PACKAGES
+from stepwire.services.tools.sources import Sources, source_path
+from stepwire.services.tools.tool import allowed
+
+if TYPE_CHECKING:
+    from stepwire.graph.program import Program
+
+
+class ToolNeeds(NamedTuple):
+    files: set[Path]
+    """Tool files, the neighbours that they import, and scripts beside the graph that an MCP command names."""
+    data: set[Path]
+    """Files and folders: each source's `data`, and the folder of the file tools. They may not exist."""
+    packages: set[str]
+    """The names of distributions, besides those that every graph needs."""
+    unknown: set[str]
+    """Modules that are imported but not installed here."""
+    commands: set[str]
+    """Programs that start MCP servers."""
+
+
+def tool_needs(root: Program) -> ToolNeeds:
+    """For a graph and all that it includes. Raises Failure where a tool file cannot be read."""
+    needs = ToolNeeds(set(), set(), set(), set(), set())
+    modules: set[str] = set()
+    for program in root.family.values():
+        for source in program.tools.values():
+            needs.data.update(source_path(program.folder, name) for name in source.data)
+            scripts = [source.python] if source.python else []
+            if source.mcp:
+                needs.packages.add("mcp")
+                needs.commands.update([source.mcp.command] if source.mcp.command else [])
+                scripts = [
+                    word
+                    for word in (source.mcp.command or "", *source.mcp.args)
+                    if not os.path.isabs(word) and os.path.isfile(source_path(program.folder, word))  # noqa: PTH113, PTH117
+                ]
+            for script in scripts:
+                modules |= _follow(source_path(program.folder, script), needs.files)
+        for node in program.nodes:
+            needs.packages.update(["pydantic-monty"] if node.type == "code" else [])
+            if describes := getattr(node, "tools", ()):
+                needs.packages.add("docstring-parser")
+            named = [*describes, *getattr(node, "allow", ()), *getattr(node, "fallbacks", ())]
+            for name in BUILT_IN:
+                if allowed(name, [*named, getattr(node, "tool", "")]):
+                    needs.packages.update(PACKAGES.get(BUILT_IN[name], ()))
+                    if NEEDS.get(name) == "folder" and program.access.folder:
+                        needs.data.add(source_path(program.folder, program.access.folder))
+    modules -= {*sys.stdlib_module_names, "stepwire"}
+    installed = packages_distributions() if modules else {}
+    needs.packages.update(name for module in modules for name in installed.get(module, ()))
+    needs.unknown.update(modules - installed.keys())
+    return needs
+
+
+def _follow(first: Path, files: set[Path]) -> set[str]:
+    """Add the file and the neighbours that it imports. Gives the other modules that they import."""
+    sources, pending, modules = Sources(first.parent), [first], set()
+    while pending:
+        if (path := pending.pop()) in files:
+            continue
+        files.add(path)
+        for statement in sources.outline(path).statements if path.suffix == ".py" else ():
+            for node in ast.walk(statement):
+                for found in sources.imports(node, path) if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                    pending += found.files
+                    if not found.files and found.module[0] != "." and not sources.is_neighbour(found.module, str(path)):
+                        modules.add(found.module.partition(".")[0])
+    return modules

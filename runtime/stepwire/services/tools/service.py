@@ -1,0 +1,148 @@
+"""The services that call tools and describe them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from stepwire.errors import Failure
+from stepwire.services.service import Attempt, Service
+from stepwire.services.tools import fallbacks
+from stepwire.services.tools.builtin import BUILT_IN, built_in
+from stepwire.services.tools.catalog import Catalog
+from stepwire.services.tools.outline import Outline
+from stepwire.services.tools.python import Folder, current_folder, handed_tool
+from stepwire.services.tools.sources import source_path
+from stepwire.services.tools.tool import TIMEOUT, Tool, allowed, is_pattern
+from stepwire.values import Json, brief
+
+if TYPE_CHECKING:
+    import httpx
+
+    from stepwire.engine.calls import Call
+    from stepwire.graph.program import Program
+    from stepwire.services.dispatch import Services
+    from stepwire.services.tools.mcp import Servers
+
+
+class ToolService(Service):
+    """Answers `{"tool": name, "args": {...}}`.
+
+    A request may also hold `secrets` (see `Context.arguments`), `fallbacks` (see that module), and `listed` where a
+    pattern let the name through, which keeps it from reaching a file's private functions and imports.
+    """
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._tools: dict[tuple[Program, str], Tool] = {}
+        self._folders: dict[Path, Folder] = {}
+
+    def begin_run(self) -> None:
+        """Look at the tool files again before the next call."""
+        self._tools.clear()
+        self._folders.clear()
+
+    def preflight(self, program: Program, known: Json, root: Program) -> None:
+        self.begin_run()
+
+    def prepare(self, call: Call) -> None:
+        request = call.request
+        if "listed" in request:
+            self.catalog(call.program).require(request["tool"], listed=True)
+        if "fallbacks" in request:
+            fallbacks.prepare(self, call)
+            return
+        tool = self._tools.get((call.program, request["tool"])) or self.find(call.program, request["tool"])
+        call.version = tool.version
+        if call.idempotent is None:
+            call.idempotent = tool.idempotent
+        if call.timeout is None:
+            call.timeout = TIMEOUT
+        if call.retries is None:
+            call.retries = 1 if call.idempotent else 0
+
+    def perform(self, call: Call, attempt: Attempt) -> Awaitable[Json]:  # type: ignore[override]
+        request = call.request
+        if "fallbacks" in request:
+            return fallbacks.perform(self, call, attempt)
+        tool = self._tools.get((call.program, request["tool"])) or self.find(call.program, request["tool"])
+        args = self.services.secrets.arguments(request) if "secrets" in request else request["args"]
+        if not isinstance(args, dict):
+            raise Failure("arguments", f"The arguments should be an object of names and values, not {brief(args)}.")
+        return tool.call(args, attempt)
+
+    def find(self, program: Program, name: str) -> Tool:
+        if (tool := self._tools.get((program, name))) is not None:
+            return tool
+        if name in program.functions:
+            tool = handed_tool(program.functions[name])
+        elif name in BUILT_IN:
+            tool = built_in(name)
+        elif is_pattern(name):
+            raise Failure("tool", f"'{name}' is a pattern, not the name of one tool.")
+        else:
+            self.catalog(program).require(name)
+            source, _, function = name.partition(".")
+            if file := program.tools[source].python:
+                path = source_path(program.folder, file)
+                tool = self._folder(path).tool(path, function)
+            else:
+                tool = self.servers.server(program, source).tool(function)
+        self._tools[program, name] = tool
+        return tool
+
+    def catalog(self, program: Program) -> Catalog:
+        return Catalog(program, self._outline)
+
+    def _outline(self, path: Path) -> Outline:
+        return self._folder(path).sources.outline(path)
+
+    def _folder(self, file: Path) -> Folder:
+        if (folder := self._folders.get(file.parent)) is None:
+            folder = self._folders[file.parent] = current_folder(file.parent)
+        return folder
+
+    @cached_property
+    def servers(self) -> Servers:
+        from stepwire.services.tools.mcp import Servers
+
+        return Servers(self.services.secrets)
+
+    @cached_property
+    def http(self) -> httpx.AsyncClient:
+        from stepwire.services.tools.builtin.web import new_client
+
+        return new_client()
+
+    async def aclose(self) -> None:
+        for name in ("servers", "http"):
+            if name in vars(self):
+                await vars(self).pop(name).aclose()
+
+
+class DescribeService(Service):
+    """Answers `{"tools": [name or pattern]}` with a list of `name`, `description`, `parameters` and `idempotent`."""
+
+    def prepare(self, call: Call) -> None:
+        # Imports and servers have their own limits, and the node's timeout and cache are meant for its real work.
+        call.idempotent, call.timeout, call.retries, call.cache = True, None, 1, None
+
+    async def perform(self, call: Call, attempt: Attempt) -> Json:
+        tools, program = cast(ToolService, self.services.service("tool")), call.program
+        groups = await asyncio.gather(*(self._names(tools, program, one, attempt) for one in call.request["tools"]))
+        names = dict.fromkeys(name for group in groups for name in group)
+        return [(await tools.find(program, name).describe(name, attempt))._asdict() for name in names]
+
+    async def _names(self, tools: ToolService, program: Program, wanted: str, attempt: Attempt) -> list[str]:
+        if not is_pattern(wanted):
+            return [wanted]
+        catalog = tools.catalog(program)
+        catalog.require(wanted)
+        names = catalog.names()
+        for name, source in program.tools.items():
+            if source.mcp and allowed(name, [wanted.partition(".")[0]]):
+                names += [f"{name}.{tool}" for tool in await tools.servers.server(program, name).names(attempt)]
+        return [name for name in names if allowed(name, [wanted])]

@@ -1,0 +1,108 @@
+"""The Python files in a tool's folder, as they were when first read."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from stepwire.errors import Failure
+from stepwire.services.tools.outline import Outline, outline
+
+MAX_SOURCE_BYTES = 5_000_000
+
+
+class Imported(NamedTuple):
+    """One name that an import statement binds."""
+
+    name: str
+    module: str
+    member: str | None
+    files: list[Path]
+    """The neighbouring files that it runs, outermost first. There are none for an installed module."""
+
+
+def source_path(folder: Path, setting: str) -> Path:
+    return Path(os.path.normpath(folder / setting.replace("\\", "/")))
+
+
+class Sources:
+    """Parsing, digests and imports all read through one of these, so they agree about the code."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._read: dict[Path, bytes] = {}
+        self._neighbours: dict[str, bool] = {}
+
+    def read(self, path: Path) -> bytes:
+        if path not in self._read:
+            try:
+                if not path.is_file():
+                    raise Failure("tool", f"There is no file {path}. Paths are relative to the graph file.")
+                if path.stat().st_size > MAX_SOURCE_BYTES:
+                    raise Failure("tool", f"{path.name} is larger than {MAX_SOURCE_BYTES:,} bytes.")
+                self._read[path] = path.read_bytes()
+            except OSError as error:
+                raise Failure("tool", f"{path} cannot be read: {error.strerror}.") from None
+        return self._read[path]
+
+    def outline(self, path: Path) -> Outline:
+        try:
+            return outline(self.read(path))
+        except SyntaxError as error:
+            line = f", line {error.lineno}" if error.lineno else ""
+            raise Failure("tool", f"{path.name}{line}: {error.msg}.") from None
+
+    def changed(self) -> bool:
+        """Compares the bytes, since an edit can keep both the size and the time of a file."""
+        try:
+            return any(path.read_bytes() != source for path, source in list(self._read.items()))
+        except OSError:
+            return True
+
+    def is_neighbour(self, module: str, importer: str | None) -> bool:
+        """Whether an absolute import means a file here. As for a script, those come before installed modules.
+
+        A file never means itself, so a tool file may be called email.py and still import email.
+        """
+        top = module.partition(".")[0]
+        if top not in self._neighbours:
+            place = self.folder / top
+            self._neighbours[top] = top != "stepwire" and (
+                _module_file(place) is not None or (any(place.glob("*.py")) and not _installed(top))
+            )
+        return self._neighbours[top] and importer != f"{self.folder / top}.py"
+
+    def imports(self, statement: ast.Import | ast.ImportFrom, importer: Path) -> Iterator[Imported]:
+        for alias in statement.names:
+            if isinstance(statement, ast.Import):
+                files = self._files(alias.name, 0, importer)
+                yield Imported(alias.asname or alias.name.partition(".")[0], alias.name, None, files)
+                continue
+            module, level = statement.module or "", statement.level
+            files = self._files(module, level, importer)
+            deeper = self._files(f"{module}.{alias.name}", level, importer) if alias.name != "*" else files
+            member = alias.name if deeper == files else None
+            yield Imported(alias.asname or alias.name, "." * level + module, member, deeper)
+
+    def _files(self, module: str, level: int, importer: Path) -> list[Path]:
+        if level > len(importer.parents) or not (level or self.is_neighbour(module, str(importer))):
+            return []
+        base = importer.parents[level - 1] if level else self.folder
+        parts = [part for part in module.split(".") if part]
+        found = [_module_file(base.joinpath(*parts[: count + 1])) for count in range(len(parts))]
+        if level and base != self.folder:
+            found.insert(0, _module_file(base))
+        return [file for file in found if file]
+
+
+def _module_file(place: Path) -> Path | None:
+    return next((file for file in (place / "__init__.py", Path(f"{place}.py")) if file.is_file()), None)
+
+
+def _installed(top: str) -> bool:
+    return top in sys.stdlib_module_names or ((spec := find_spec(top)) is not None and spec.origin is not None)
