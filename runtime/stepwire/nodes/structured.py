@@ -1,0 +1,119 @@
+"""Getting a value that fits a JSON Schema out of a model: repair, validate, and send the error back."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from pydantic_core import from_json
+
+from stepwire.errors import Failure
+from stepwire.graph.context import Context
+from stepwire.values import Json, brief, to_value
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+CORRECTIONS = 2
+_FENCED = re.compile(r"```(?:json\w?)?(.*?)```", re.DOTALL | re.IGNORECASE)
+_LONGEST_REPAIRED = 100_000  # Repair can take quadratic time.
+
+
+def readings(text: str) -> Iterator[Json]:
+    """The values that a reply may stand for, the most literal first."""
+    blocks = _FENCED.findall(text)
+    for source in (text, *(blocks if len(blocks) == 1 else ())):
+        with suppress(ValueError):
+            yield from_json(source, allow_inf_nan=False)
+            break
+    else:
+        if len(text) <= _LONGEST_REPAIRED and re.search(r"[{\[]", text):
+            import json_repair
+
+            with suppress(ValueError, RecursionError, Failure):
+                # Repair makes an empty value out of any stray bracket.
+                if repaired := json_repair.loads(blocks[0] if len(blocks) == 1 else text):
+                    yield to_value(repaired)
+    yield text
+
+
+def fitting_value(text: str, schema: Json) -> Json:
+    """Raises `invalid_output` with what is wrong, in words that serve the model and the user alike."""
+    validator, complaints = _validator(json.dumps(schema)), None
+    for value in readings(text):
+        found = [f"at {error.json_path}: {error.message[:300]}" for error in islice(validator.iter_errors(value), 5)]
+        # A schema without a type lets any text through, though it plainly describes an object or a list.
+        if value is text and (found or schema.keys() & {"properties", "required", "items"}):
+            found = [f"{brief(text)} is not JSON"] if "enum" not in schema else found
+        if not found:
+            return value
+        complaints = complaints or found
+    raise Failure("invalid_output", f"The answer does not fit the schema: {'; '.join(complaints or ())}")
+
+
+def correction(text: str, failure: Failure) -> list[Json]:
+    """The messages that send a bad answer back."""
+    request = f"{failure.message}\nAnswer again, with JSON alone that fits the schema."
+    return [{"role": "assistant", "content": text or "(nothing)"}, {"role": "user", "content": request}]
+
+
+async def structured_reply(context: Context, request: Json) -> Json:
+    """Make a `model` call that has a `schema`, and give the value."""
+    left = CORRECTIONS
+    while True:
+        text = (await context.call("model", request))["text"]
+        try:
+            return fitting_value(text, request["schema"])
+        except Failure as failure:
+            if not left:
+                raise
+            left -= 1
+            request = request | {"messages": [*request["messages"], *correction(text, failure)]}
+
+
+def schema_fault(schema: Json) -> str | None:
+    return _fault(json.dumps(schema))
+
+
+@lru_cache(maxsize=1024)
+def _fault(source: str) -> str | None:
+    from jsonschema import SchemaError
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    from stepwire.graph.templates import texts_in
+
+    validator, schema = _validator(source), json.loads(source)
+    try:
+        validator.check_schema(schema)
+    except SchemaError as error:
+        return f"at {error.json_path}: {error.message}"
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for path, text in texts_in(schema):
+        try:
+            if path[-1] == "$ref":
+                resolver.lookup(text)
+        except Unresolvable:
+            return f"the reference '{text}' leads to nothing inside the schema"
+    known = set(validator.VALIDATORS) | {"description", "title", "$schema", "$comment", "default", "examples"}
+    if schema and known.isdisjoint(schema):
+        return 'it has no JSON Schema keyword. Fields go in {"type": "object", "properties": {...}}'
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _validator(source: str) -> Validator:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    schema = json.loads(source)
+    kind = validators.validator_for(schema, default=Draft202012Validator)
+    # An empty registry, or references would be fetched from the network.
+    validator: Validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+    return validator

@@ -1,0 +1,193 @@
+"""Saying a request in the way that one model understands, and reading its reply back into the common shape.
+
+A graph's requests and history are the same for every model. What a model lacks is made up for here.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from stepwire.nodes.structured import readings
+from stepwire.values import Json, as_text, digest
+
+_MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_DEFINITIONS = ("$defs", "definitions")
+_STRICT_KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "description", "title"}
+
+
+class Abilities(NamedTuple):
+    tools: bool
+    schema: bool
+    reads_schema: bool = False
+    """The provider shows the schema to the model, so the prompt need not."""
+    schema_with_tools: bool = False
+    any_root: bool = False
+    """A schema need not describe an object."""
+
+
+class Dialect:
+    def __init__(self, request: Json, abilities: Abilities) -> None:
+        tools, schema = request.get("tools") or [], request.get("schema")
+        self._request = request
+        self._names = {wire_name(tool["name"]): tool["name"] for tool in tools}
+        self.deciding = bool(tools) and not abilities.tools
+        """The model chooses a tool or an answer by writing JSON."""
+        self._wrapped = False
+        self.body: dict[str, Json] = {}
+        instructions = None
+        if self.deciding:
+            instructions, schema = _tool_instructions(tools, schema), _decision_schema(tools, schema)
+        elif tools:
+            self.body["tools"] = [{"type": "function", "function": _offered(tool)} for tool in tools]
+        if schema is not None:
+            enforced = abilities.schema and (abilities.schema_with_tools or "tools" not in self.body)
+            if enforced:
+                self._wrapped = not abilities.any_root and schema.get("type") != "object"
+                sent = _object_of(value=schema) if self._wrapped else schema
+                described = {"name": "reply", "schema": sent, "strict": _is_strict(sent)}
+                self.body["response_format"] = {"type": "json_schema", "json_schema": described}
+            if not instructions and not (enforced and abilities.reads_schema):
+                instructions = f"Give your answer as JSON alone, fitting this JSON Schema:\n{as_text(schema)}"
+        messages = [_cleaned(message) for message in request["messages"]]
+        messages = [_with_wire_names(one) for one in messages] if abilities.tools else self._as_plain_chat(messages)
+        self.body["messages"] = _with_one_system_message(messages, instructions)
+
+    def read(self, reply: dict[str, Json]) -> dict[str, Json]:
+        if self._wrapped or self.deciding:
+            reply = reply | self._decoded(reply["text"])
+        taken = {call["id"] for message in self._request["messages"] for call in message.get("tool_calls") or ()}
+        for number, call in enumerate(reply.get("tool_calls", ())):
+            call["name"] = self._names.get(call["name"], call["name"])
+            if not call["id"] or call["id"] in taken:
+                call["id"] = digest([len(taken), number, call])[:9]  # The one length that every provider accepts.
+            taken.add(call["id"])
+        return reply
+
+    def _decoded(self, text: str) -> dict[str, Json]:
+        """A model that ignores the form has simply answered."""
+        found = next((value for value in readings(text) if isinstance(value, dict)), {})
+        if self._wrapped and list(found) == ["value"]:
+            found = found["value"]
+            if not self.deciding:
+                return {"text": self._answer_text(found)}
+        if self.deciding and isinstance(found, dict):
+            if isinstance(found.get("tool"), str):
+                call = {"id": "", "name": found["tool"], "arguments": as_text(found.get("arguments", {}))}
+                return {"text": "", "tool_calls": [call]}
+            if list(found) == ["answer"]:
+                return {"text": self._answer_text(found["answer"])}
+        return {}
+
+    def _answer_text(self, value: Json) -> str:
+        """Under a schema, the text "7" must not turn into a number."""
+        return as_text([value])[1:-1] if self._request.get("schema") is not None else as_text(value)
+
+    def _as_plain_chat(self, messages: list[Json]) -> list[Json]:
+        plain: list[Json] = []
+        names = {}
+        for message in messages:
+            role, content = message["role"], message["content"]
+            if calls := message.get("tool_calls"):
+                names |= {call["id"]: call["function"]["name"] for call in calls}
+                content = "\n".join(
+                    f'{{"tool": "{call["function"]["name"]}", "arguments": {call["function"]["arguments"]}}}'
+                    for call in calls
+                )
+            elif role == "tool":
+                role, content = "user", f"Result of {names.get(message.get('tool_call_id'), 'the tool')}: {content}"
+            elif role == "assistant" and self.deciding:
+                content = as_text({"answer": content})
+            # Many chat templates insist that the roles alternate.
+            if plain and plain[-1]["role"] == role and type(content) is type(plain[-1]["content"]) is str:
+                content = f"{plain.pop()['content']}\n\n{content}"
+            plain.append({"role": role, "content": content})
+        return plain
+
+
+def wire_name(name: str) -> str:
+    """Providers allow 64 letters, digits, _ and -. Distinct names stay distinct."""
+    plain = name.replace(".", "__")
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", plain) and plain.replace("__", ".") == name:
+        return plain
+    return f"t{digest(name)[:8]}_{re.sub(r'[^A-Za-z0-9_-]', '_', plain)[-54:]}"
+
+
+def _offered(tool: Json) -> Json:
+    return {"name": wire_name(tool["name"]), "description": tool["description"], "parameters": tool["parameters"]}
+
+
+def _cleaned(message: Json) -> Json:
+    """A history may carry fields of the graph's own, and values that are not text."""
+    content = message.get("content")
+    in_parts = isinstance(content, list) and content and all(isinstance(one, dict) and "type" in one for one in content)
+    fields = {field: message[field] for field in _MESSAGE_FIELDS if field in message}
+    return fields | {"content": content if in_parts else "" if content is None else as_text(content)}
+
+
+def _with_wire_names(message: Json) -> Json:
+    if not (calls := message.get("tool_calls")):
+        return message
+    named = [call | {"function": call["function"] | {"name": wire_name(call["function"]["name"])}} for call in calls]
+    return message | {"tool_calls": named}
+
+
+def _with_one_system_message(messages: list[Json], instructions: str | None) -> list[Json]:
+    count = next((number for number, one in enumerate(messages) if one["role"] != "system"), len(messages))
+    if count < 2 and not instructions:
+        return messages
+    parts = [as_text(message["content"]) for message in messages[:count]]
+    return [{"role": "system", "content": "\n\n".join(filter(None, [*parts, instructions]))}, *messages[count:]]
+
+
+def _tool_instructions(tools: list[Json], schema: Json) -> str:
+    lines = ["You have these tools:"]
+    for tool in tools:
+        shown = {key: value for key, value in tool["parameters"].items() if key in ("required", *_DEFINITIONS)}
+        arguments = as_text(tool["parameters"].get("properties", {}))
+        lines.append(
+            f"- {tool['name']}: {tool['description']}\n  Arguments: {arguments} {as_text(shown or '')}".rstrip()
+        )
+    answer = '"your answer"' if schema is None else "..."
+    lines += [
+        'To use a tool, reply with JSON alone: {"tool": "its name", "arguments": {...}}',
+        f'Once you have what you need, reply with JSON alone: {{"answer": {answer}}}',
+    ]
+    if schema is not None:
+        lines.append(f"The answer must fit this JSON Schema: {as_text(schema)}")
+    return "\n".join(lines)
+
+
+def _decision_schema(tools: list[Json], schema: Json) -> Json:
+    choices = [{"tool": {"const": tool["name"]}, "arguments": tool["parameters"]} for tool in tools]
+    choices.append({"answer": {"type": "string"} if schema is None else schema})
+    return {"anyOf": [_object_of(f"#/anyOf/{number}", **fields) for number, fields in enumerate(choices)]}
+
+
+def _object_of(place: str = "#", /, **fields: Json) -> Json:
+    """An object with these fields, which will stand at `place` in the whole schema."""
+    properties = {name: _moved(schema, f"{place}/properties/{name}") for name, schema in fields.items()}
+    return {"type": "object", "properties": properties, "required": list(fields), "additionalProperties": False}
+
+
+def _moved(schema: Json, place: str) -> Json:
+    """A schema's references to its own parts must follow it."""
+    if isinstance(schema, list):
+        return [_moved(part, place) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: place + part[1:] if key == "$ref" and str(part).startswith("#") else _moved(part, place)
+        for key, part in schema.items()
+    }
+
+
+def _is_strict(schema: Json) -> bool:
+    """Whether OpenAI's strict mode accepts it: common keywords only, and every object closed and fully required."""
+    if not isinstance(schema, dict) or "type" not in schema or not schema.keys() <= _STRICT_KEYWORDS:
+        return False
+    if "object" in schema["type"]:
+        fields = schema.get("properties", {})
+        closed = schema.get("additionalProperties") is False and set(schema.get("required", ())) == set(fields)
+        return closed and all(map(_is_strict, fields.values()))
+    return "array" not in schema["type"] or _is_strict(schema.get("items"))

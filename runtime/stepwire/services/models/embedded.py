@@ -1,0 +1,150 @@
+"""The embedded model, as the run sees it: a host process, shared by all runs, that speaks chat completions.
+
+It is called directly. LiteLLM would add nothing but its import, which takes longer than loading the model.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stepwire.errors import Failure
+from stepwire.services.models.background import Preparation, Report
+from stepwire.services.models.dialect import Abilities
+from stepwire.services.service import Attempt
+from stepwire.settings import LOCAL, Profile
+from stepwire.values import Json
+
+if TYPE_CHECKING:
+    import httpx
+
+CONTEXT_TOKENS = 8192
+DEFAULTS = {"temperature": 0.2, "max_tokens": 1024}
+"""A small model can ramble until its context is full, which would take minutes."""
+
+
+def local_source(model: str, folder: Path | None = None) -> str:
+    """An absolute path, if the name leads to one from the graph's folder or the current one; else a repository."""
+    name = model.removeprefix(LOCAL)
+    paths = (base / Path(name).expanduser() for base in (folder, Path.cwd()) if base and name)
+    found = next((path for path in paths if path.exists()), None)
+    if found is None and Path(name).is_absolute():
+        raise Failure("model", f"There is no file or folder '{name}'.")
+    return str(found.absolute()) if found else name
+
+
+class _Host:
+    def __init__(self, source: str, context_tokens: int) -> None:
+        # -P keeps files in the current folder from standing in for libraries.
+        command = [sys.executable, "-P", "-m", "stepwire.services.models.host", source, str(context_tokens)]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self.address = Preparation(self._listen)
+        self.waiting = 0
+
+    def _listen(self, report: Report) -> Json:
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for message in map(json.loads, lines):
+                if "ready" in message:
+                    return message["ready"]
+                if "error" in message:
+                    self.process.wait()
+                    raise Failure("model", message["error"])
+                report(*message["progress"])
+        code = self.process.wait()
+        raise Failure("model", f"The embedded model's process ended (code {code}). It may have run out of memory.")
+
+    def end(self) -> None:
+        assert self.process.stdin
+        self.process.kill()
+        self.process.stdin.close()
+        self.process.wait()
+
+
+_hosts: dict[tuple[str, int], _Host] = {}
+
+
+@atexit.register
+def end_hosts() -> None:
+    while _hosts:
+        _hosts.popitem()[1].end()
+
+
+async def _address(source: str, context_tokens: int, attempt: Attempt) -> Json:
+    host = _hosts.get((source, context_tokens))
+    if host is None or host.process.poll() is not None:
+        if host:
+            host.end()
+        host = _hosts[source, context_tokens] = _Host(source, context_tokens)
+    host.waiting += 1
+    try:
+        return await host.address.result(attempt)
+    except asyncio.CancelledError:
+        if host.waiting == 1:
+            host.end()  # A stop also stops the download.
+        raise
+    finally:
+        host.waiting -= 1
+
+
+class Embedded:
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+
+    @cached_property
+    def _client(self) -> httpx.AsyncClient:
+        import httpx
+
+        # llama.cpp closes a connection after a stream without saying so.
+        return httpx.AsyncClient(timeout=None, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+
+    async def abilities(self, name: str, profile: Profile, attempt: Attempt) -> Abilities:
+        return Abilities(tools=bool(profile.native_tools), schema=profile.native_schema is not False, any_root=True)
+
+    def cost(self, profile: Profile, usage: Json) -> float | None:
+        return 0.0
+
+    async def stream(
+        self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
+    ) -> None:
+        import httpx
+
+        source = local_source(profile.model, attempt.call.program.folder)
+        address = await _address(source, profile.context_tokens or CONTEXT_TOKENS, attempt)
+        # Progress through a long prompt shows that the model is not silent.
+        body = DEFAULTS | body | {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
+        url, headers = f"{address['url']}/v1/chat/completions", {"Authorization": f"Bearer {address['key']}"}
+        with attempt.untimed():
+            await self._turn.acquire()
+        try:
+            async with self._client.stream("POST", url, json=body, headers=headers) as response:
+                if response.is_error:
+                    raise _failure(name, json.loads(await response.aread())["error"])
+                async for line in response.aiter_lines():
+                    attempt.alive()
+                    if line.startswith("data: {"):
+                        chunk = json.loads(line.removeprefix("data: "))
+                        if "error" in chunk:
+                            raise _failure(name, chunk["error"])
+                        take(chunk)
+        except httpx.TransportError:
+            raise Failure("model", "The embedded model's process ended during the call.", passing=True) from None
+        finally:
+            self._turn.release()
+
+    async def aclose(self) -> None:
+        if "_client" in vars(self):
+            await self._client.aclose()
+
+
+def _failure(name: str, error: Json) -> Failure:
+    overflow = error.get("type") == "exceed_context_size_error"
+    return Failure("model", f"{name}: {error['message']}", **({"overflow": True} if overflow else {"status": 400}))

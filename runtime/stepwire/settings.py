@@ -1,0 +1,169 @@
+"""The user's settings: which models serve their graphs. Keys live in the keyring or the environment, never here."""
+
+from __future__ import annotations
+
+import json
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from stepwire.errors import GraphError, StorageError, UsageError
+from stepwire.graph.file import read_json
+from stepwire.graph.settings import Settings, setting
+from stepwire.graph.validation import validated
+from stepwire.home import config_folder, write_atomically
+from stepwire.services.secrets import KEYRING_SERVICE, keyring_value
+from stepwire.values import Json
+
+FORMAT = 1
+LOCAL = "local/"
+EMBEDDED_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+TINY_MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+EMBEDDING_MODEL = "local/Xenova/all-MiniLM-L6-v2"
+SUGGESTED_MODELS = (
+    EMBEDDED_MODEL,
+    "anthropic/claude-sonnet-4-5",
+    "anthropic/claude-haiku-4-5",
+    "openai/gpt-5",
+    "openai/gpt-5-mini",
+    "gemini/gemini-flash-latest",
+    "ollama/llama3.2",
+)
+SMALL_MODEL_NOTICE = (
+    "The embedded model needs no account, but it is small and often wrong. "
+    "For real work, choose a stronger one in the settings, or set STEPWIRE_MODEL."
+)
+_PROVIDERS_OF_BARE_NAMES = {"claude": "anthropic", "gemini": "vertex_ai", "command": "cohere"}
+
+
+class Profile(Settings):
+    """A model and the way to it. A graph names the profile, and so holds no endpoint."""
+
+    model: str = setting(..., "A LiteLLM name such as openai/gpt-5-mini, or local/ and a repository or path.")
+    api_base: str | None = setting(None, "The endpoint, such as http://localhost:8000/v1.")
+    key_variable: str | None = setting(None, "The environment variable that holds the key, in place of the keyring.")
+    fallbacks: list[str] = setting([], "Models or profiles to try, in order, when this one fails.")
+    api_version: str | None = setting(None, "For Azure.", advanced=True)
+    input_price: float | None = setting(None, "US dollars for a million tokens in.", ge=0, advanced=True)
+    output_price: float | None = setting(None, "US dollars for a million tokens out.", ge=0, advanced=True)
+    native_tools: bool | None = setting(None, "Whether it has tool calling; by default, found out.", advanced=True)
+    native_schema: bool | None = setting(None, "Whether it can follow a schema; by default, found out.", advanced=True)
+    context_tokens: int | None = setting(None, "The context of a local or Ollama model.", ge=256, advanced=True)
+    parameters: dict[str, Json] = setting({}, "Sent with every call, unless the node sets them.", advanced=True)
+
+    @field_validator("key_variable")
+    @classmethod
+    def _a_name(cls, name: str | None) -> str | None:
+        if name and not name.isidentifier():
+            raise ValueError("give the name of an environment variable, such as MY_API_KEY, and not the key itself")
+        return name
+
+    @field_validator("api_base")
+    @classmethod
+    def _an_address(cls, address: str | None) -> str | None:
+        if address and not address.strip().startswith(("http://", "https://")):
+            raise ValueError("an endpoint begins with http:// or https://")
+        return address and address.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        if "api_key" in self.parameters:
+            raise ValueError("a key does not belong in the settings; use key_variable or the keyring")
+        return self
+
+
+class UserSettings(Settings):
+    format: Literal[1] = 1
+    model: str | None = setting(None, "The model or profile for nodes that name none.")
+    fallbacks: list[str] = setting([], "Tried, in order, when the default model fails.")
+    profiles: dict[str, Profile] = setting({}, "Models by the names that graphs use.")
+    embedding_model: str | None = setting(None, "For conditions by meaning and for memory.")
+
+    def profile(self, name: str) -> Profile:
+        """Any name that is not a profile's is a model's."""
+        return self.profiles.get(name) or Profile(model=name)
+
+
+def settings_path() -> Path:
+    return config_folder() / "settings.json"
+
+
+def load_settings() -> UserSettings:
+    path = settings_path()
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return UserSettings()
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror}.") from None
+    return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, _state: tuple[int, ...]) -> UserSettings:
+    data = read_json(path)
+    if isinstance(data, dict) and type(found := data.get("format")) is int and found > FORMAT:
+        raise UsageError(f"{path} has format {found}, and this Stepwire reads format {FORMAT}. Upgrade Stepwire.")
+    try:
+        return validated(UserSettings, data)
+    except GraphError as error:
+        raise UsageError(f"In {path}: {error}") from None
+
+
+def save_settings(settings: UserSettings) -> None:
+    path = settings_path()
+    text = json.dumps({"format": FORMAT, **settings.model_dump(exclude_defaults=True)}, indent=2, ensure_ascii=False)
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, f"{text}\n".encode(), private=True)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def default_model(override: str | None = None) -> str:
+    return (override or os.environ.get("STEPWIRE_MODEL") or load_settings().model or "").strip() or EMBEDDED_MODEL
+
+
+def is_small(name: str) -> bool:
+    return load_settings().profile(name).model in (EMBEDDED_MODEL, TINY_MODEL)
+
+
+def model_label(name: str) -> str:
+    return Path(name).name.removesuffix("-Instruct") if name.startswith(LOCAL) else name
+
+
+def provider_of(model: str) -> str:
+    """The owner of the key for a LiteLLM name."""
+    provider, slash, _ = model.partition("/")
+    return provider if slash else _PROVIDERS_OF_BARE_NAMES.get(model.partition("-")[0], "openai")
+
+
+def stored_key(owner: str) -> str | None:
+    """`owner` is a profile or a provider."""
+    return keyring_value(f"model:{owner}")
+
+
+def has_key(owner: str) -> bool:
+    return bool(stored_key(owner))
+
+
+def store_key(owner: str, value: str) -> None:
+    """An empty value deletes the key."""
+    import keyring
+    from keyring.errors import KeyringError
+
+    try:
+        if value.strip():
+            keyring.set_password(KEYRING_SERVICE, f"model:{owner}", value.strip())
+        elif has_key(owner):
+            keyring.delete_password(KEYRING_SERVICE, f"model:{owner}")
+    except KeyringError:
+        raise StorageError(
+            "The key was not stored: this system's keyring is missing or locked. Put it in an environment variable "
+            "instead, such as OPENAI_API_KEY or a profile's key variable."
+        ) from None
