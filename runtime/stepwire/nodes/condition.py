@@ -121,4 +121,6 @@ class ConditionNode(Calling):
 
     def preflight(self) -> Iterator[tuple[str, Json]]:
         if self.by == "model":
-            yield "model", {"node": self.id, "model": self.model}
+            yield "model", {"model": self.model}
+        elif self.by == "meaning":
+            yield "embedding", None

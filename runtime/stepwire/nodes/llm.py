@@ -1,11 +1,27 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
+from stepwire.errors import Problem
 from stepwire.graph.context import Context
 from stepwire.graph.node import WorkNode
+from stepwire.graph.program import Program
 from stepwire.graph.settings import Key, Text, setting
+from stepwire.nodes.agent import Turn
 from stepwire.nodes.model_name import ModelName
+from stepwire.nodes.structured import CORRECTIONS, schema_fault
+from stepwire.services.tools.tool import allowed
 from stepwire.values import Json
+
+_SAMPLING = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "stop",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "reasoning_effort",
+)
 
 
 class LlmNode(WorkNode):
@@ -30,7 +46,7 @@ class LlmNode(WorkNode):
 
     window: int | None = setting(None, "How many earlier turns are sent; by default all.", ge=0, advanced=True)
     summarize: bool = setting(
-        False, "Replace the turns that fall out of the window with a summary, which is sent too.", advanced=True
+        False, "Replace turns that no longer fit the window, or the model, with a summary.", advanced=True
     )
     record: bool = setting(True, "Add this turn to the history. Off, the history is only read.", advanced=True)
     message: Text | None = setting(
@@ -38,7 +54,7 @@ class LlmNode(WorkNode):
     )
     rounds: int = setting(10, "How many rounds of tool calls the model may make.", ge=1, advanced=True)
     corrections: int = setting(
-        2, "How often an answer that does not fit the schema is sent back.", ge=0, le=20, advanced=True
+        CORRECTIONS, "How often an answer that does not fit the schema is sent back.", ge=0, le=20, advanced=True
     )
     fallbacks: list[ModelName] = setting([], "Models to try, in order, when the model fails.", advanced=True)
     temperature: float | None = setting(None, "0 is the most predictable.", ge=0, le=2, advanced=True)
@@ -53,15 +69,56 @@ class LlmNode(WorkNode):
     )
 
     async def run(self, context: Context) -> Json:
-        messages = [{"role": "user", "content": context.text(self.prompt or "")}]
-        return (await context.call("model", {"model": self.model, "messages": messages}))["text"]
+        return await Turn(self, context).run()
+
+    def models(self) -> dict[str, Json]:
+        """The part of a request that says who may answer."""
+        return {name: value for name in ("model", "fallbacks") if (value := getattr(self, name))}
+
+    def request(self) -> dict[str, Json]:
+        """All of a request but its messages and tools."""
+        parameters = {name: value for name in _SAMPLING if (value := getattr(self, name)) not in (None, [])}
+        schema = {} if self.output_schema is None else {"schema": self.output_schema}
+        return self.models() | schema | ({"parameters": parameters} if parameters else {})
+
+    def preflight(self) -> Iterator[tuple[str, Json]]:
+        yield "model", self.models()
+        yield from (("tool", name) for name in self.tools)
+
+    def problems(self, program: Program) -> Iterator[Problem]:
+        if not (self.prompt or self.system or self.history):
+            yield Problem("warning", self.id, "There is nothing to send. Write a prompt.", "prompt")
+        if self.output_schema is not None and (fault := schema_fault(self.output_schema)):
+            yield Problem("error", self.id, f"The schema is not a usable JSON Schema: {fault}.", "schema")
+        yield from self._tool_problems(program)
+        if self.history is None:
+            for name in ("window", "summarize", "message"):
+                if getattr(self, name) is not None and getattr(self, name) is not False:
+                    yield Problem("warning", self.id, f"{name} has no effect without a history.", name)
+        elif (key := program.graph.state.get(self.history)) is None or key.merge != "append":
+            remedy = "Declare it in the state, with the merge rule append."
+            yield Problem("error", self.id, f"The history '{self.history}' is not an append key. {remedy}", "history")
+        elif self.history == self.result_key():
+            message = "The answer is added to the history as a message already. Choose another key for the output."
+            yield Problem("error", self.id, message, "output")
+
+    def _tool_problems(self, program: Program) -> Iterator[Problem]:
+        if self.tools or self.approve:
+            from stepwire.services.tools.catalog import tool_problems
+
+            for place, names in (("tools", self.tools), ("approve", self.approve)):
+                for name in names:
+                    yield from tool_problems(program, self.id, place, name)
+            for name in self.approve:
+                if not allowed(name, self.tools) and not any(allowed(tool, [name]) for tool in self.tools):
+                    yield Problem("warning", self.id, f"'{name}' is not among this node's tools.", "approve")
 
     def summary(self) -> str:
-        return self.prompt or f"Answers {self.history}"
+        return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")
 
     def writes(self) -> Iterator[str]:
         yield from super().writes()
-        if self.history and (self.record or self.summarize):
+        if self.history and self.record:
             yield self.history
 
     def reads(self) -> set[str]:

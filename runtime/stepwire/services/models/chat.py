@@ -47,7 +47,7 @@ class ModelService(Service):
             limited = root.limits.cost is not None or program.limits.cost is not None
             if limited and profile.input_price is None and listed_cost(profile, _counts(1, 1)) is None:
                 raise UsageError(
-                    f"The graph has a cost limit, but the price of {name} (node '{known['node']}') is unknown, so the "
+                    f"The graph has a cost limit, but the price of {name} is unknown, so the "
                     "limit cannot be enforced. Give the model a profile with input_price and output_price in the "
                     "settings, or limit tokens instead."
                 )

@@ -1,0 +1,92 @@
+"""What a model is shown of a tool's result. The journal keeps the result whole."""
+
+from __future__ import annotations
+
+import re
+
+from stepwire.errors import Failure
+from stepwire.values import Json, as_text, digest
+
+LONGEST = 4000
+_SHORTEST = 250
+_CONTROLS = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # A terminal's colours and cursor moves.
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"  # Controls and invisible text.
+)
+READER: Json = {
+    "name": "read_result",
+    "description": "Read on in a tool result that was cut short.",
+    "parameters": {
+        "type": "object",
+        "properties": {
+            "handle": {"type": "string", "description": "As given where the result was cut."},
+            "offset": {"type": "integer", "description": "The character to start from."},
+        },
+        "required": ["handle", "offset"],
+    },
+}
+
+
+def cleaned(value: Json) -> Json:
+    if isinstance(value, str):
+        return _CONTROLS.sub("", re.sub(r"\r\n?", "\n", value))
+    if isinstance(value, list):
+        return [cleaned(item) for item in value]
+    if isinstance(value, dict):
+        return {cleaned(key): cleaned(item) for key, item in value.items()}
+    return value
+
+
+class Observations:
+    """The results of one step's tool calls."""
+
+    def __init__(self) -> None:
+        self._limit = LONGEST
+        self._results: dict[str, tuple[str, int]] = {}
+        """By the call's id: a whole text, and where the part to show begins."""
+        self.cut: dict[str, str] = {}
+        """The texts that were cut, by handle."""
+
+    def message(self, call_id: str, result: Json) -> Json:
+        self._results[call_id] = as_text(cleaned(result)), 0
+        return self._shown(call_id)
+
+    def page(self, args: Json) -> str:
+        """What a call of the reader gives."""
+        return self._part(*self._place(args))
+
+    def read_on(self, call_id: str, args: Json) -> Json:
+        """The message for a call of the reader."""
+        self._results[call_id] = self._place(args)
+        return self._shown(call_id)
+
+    def shortened(self, messages: list[Json]) -> list[Json] | None:
+        """The messages with their results cut shorter, or None if that can save nothing."""
+        while self._limit > _SHORTEST:
+            self._limit //= 4
+            if any(len(text) - start > self._limit for text, start in self._results.values()):
+                return [
+                    self._shown(one["tool_call_id"]) if one.get("tool_call_id") in self._results else one
+                    for one in messages
+                ]
+        return None
+
+    def _place(self, args: Json) -> tuple[str, int]:
+        text, offset = self.cut.get(as_text(args.get("handle"))), as_text(args.get("offset", self._limit))
+        if text is None:
+            raise Failure("arguments", f"There is no such handle. These can be read: {', '.join(self.cut)}.")
+        if not re.fullmatch(r"\d{1,12}", offset) or int(offset) >= len(text):
+            raise Failure("arguments", f"The offset should be a whole number from 0 to {len(text) - 1}.")
+        return text, int(offset)
+
+    def _shown(self, call_id: str) -> Json:
+        return {"role": "tool", "tool_call_id": call_id, "content": self._part(*self._results[call_id])}
+
+    def _part(self, text: str, start: int) -> str:
+        end = start + self._limit
+        if end >= len(text):
+            return text[start:]
+        handle = digest(text)[:8]
+        self.cut[handle] = text
+        more = f"For more, call read_result with {as_text({'handle': handle, 'offset': end})}"
+        return f"{text[start:end]}\n[Cut at {end:,} of {len(text):,} characters. {more}]"
