@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-import os
 import sys
 from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS, PACKAGES
-from stepwire.services.tools.sources import Sources, source_path
+from stepwire.services.tools.sources import Sources, scripts_of, source_path
 from stepwire.services.tools.tool import allowed
 
 if TYPE_CHECKING:
@@ -37,17 +36,13 @@ def tool_needs(root: Program) -> ToolNeeds:
     for program in root.family.values():
         for source in program.tools.values():
             needs.data.update(source_path(program.folder, name) for name in source.data)
-            scripts = [source.python] if source.python else []
+            scripts = [source_path(program.folder, source.python)] if source.python else []
             if source.mcp:
                 needs.packages.add("mcp")
                 needs.commands.update([source.mcp.command] if source.mcp.command else [])
-                scripts = [
-                    word
-                    for word in (source.mcp.command or "", *source.mcp.args)
-                    if not os.path.isabs(word) and os.path.isfile(source_path(program.folder, word))  # noqa: PTH113, PTH117
-                ]
+                scripts = scripts_of(source.mcp, program.folder)
             for script in scripts:
-                modules |= _follow(source_path(program.folder, script), needs.files)
+                modules |= _follow(script, needs.files)
         for node in program.nodes:
             needs.packages.update(["pydantic-monty"] if node.type == "code" else [])
             if describes := getattr(node, "tools", ()):

@@ -13,6 +13,7 @@ from stepwire.services.service import Attempt, Service
 from stepwire.services.tools import fallbacks
 from stepwire.services.tools.builtin import BUILT_IN, built_in
 from stepwire.services.tools.catalog import Catalog
+from stepwire.services.tools.mcp import McpTool, Servers
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import Folder, current_folder, handed_tool
 from stepwire.services.tools.sources import source_path
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from stepwire.engine.calls import Call
     from stepwire.graph.program import Program
     from stepwire.services.dispatch import Services
-    from stepwire.services.tools.mcp import Servers
 
 
 class ToolService(Service):
@@ -39,6 +39,7 @@ class ToolService(Service):
         super().__init__(services)
         self._tools: dict[tuple[Program, str], Tool] = {}
         self._folders: dict[Path, Folder] = {}
+        self.servers = Servers()
 
     def begin_run(self) -> None:
         """Look at the tool files again before the next call."""
@@ -90,7 +91,7 @@ class ToolService(Service):
                 path = source_path(program.folder, file)
                 tool = self._folder(path).tool(path, function)
             else:
-                tool = self.servers.server(program, source).tool(function)
+                tool = McpTool(self.servers.server(program, source), function)
         self._tools[program, name] = tool
         return tool
 
@@ -106,21 +107,15 @@ class ToolService(Service):
         return folder
 
     @cached_property
-    def servers(self) -> Servers:
-        from stepwire.services.tools.mcp import Servers
-
-        return Servers(self.services.secrets)
-
-    @cached_property
     def http(self) -> httpx.AsyncClient:
         from stepwire.services.tools.builtin.web import new_client
 
         return new_client()
 
     async def aclose(self) -> None:
-        for name in ("servers", "http"):
-            if name in vars(self):
-                await vars(self).pop(name).aclose()
+        await self.servers.aclose()
+        if "http" in vars(self):
+            await self.http.aclose()
 
 
 class DescribeService(Service):
@@ -144,5 +139,6 @@ class DescribeService(Service):
         names = catalog.names()
         for name, source in program.tools.items():
             if source.mcp and allowed(name, [wanted.partition(".")[0]]):
-                names += [f"{name}.{tool}" for tool in await tools.servers.server(program, name).names(attempt)]
+                connection = await tools.servers.server(program, name).connection(attempt)
+                names += [f"{name}.{tool}" for tool in connection.tools]
         return [name for name in names if allowed(name, [wanted])]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stepwire.errors import Failure
+from stepwire.graph.model import McpServer
 from stepwire.services.tools.outline import Outline, outline
 
 MAX_SOURCE_BYTES = 5_000_000
@@ -28,6 +29,13 @@ class Imported(NamedTuple):
 
 def source_path(folder: Path, setting: str) -> Path:
     return Path(os.path.normpath(folder / setting.replace("\\", "/")))
+
+
+def scripts_of(server: McpServer, folder: Path) -> list[Path]:
+    """The files beside the graph that a server's command line names."""
+    words = [word for word in (server.command or "", *server.args) if not Path(word).is_absolute()]
+    # Unlike Path.is_file, this takes a word that is too long to be a path.
+    return [path for word in words if os.path.isfile(path := source_path(folder, word))]  # noqa: PTH113
 
 
 class Sources:

@@ -9,12 +9,18 @@ from stepwire.services.tools.python import FunctionTool
 
 BUILT_IN = {
     "calculator": "calculator",
+    "date_time": "dates",
+    "http_get": "web",
+    "http_request": "web",
+    "read_file": "files",
+    "list_files": "files",
+    "search_files": "files",
+    "write_file": "files",
 }
 """Each tool's module."""
 
-NEEDS = {
-    name: {"web": "hosts", "files": "folder"}[module] for name, module in BUILT_IN.items() if module in ("web", "files")
-}
+_BOUNDS = {"web": "hosts", "files": "folder"}
+NEEDS = {name: _BOUNDS[module] for name, module in BUILT_IN.items() if module in _BOUNDS}
 """The part of the graph's `access` that bounds a tool."""
 
 PACKAGES = {"web": ["httpx"], "dates": ["tzdata"]}

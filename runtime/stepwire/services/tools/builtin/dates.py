@@ -1,0 +1,55 @@
+"""Dates and times."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from stepwire.errors import Failure, suggestion
+from stepwire.services.tools.declare import idempotent
+from stepwire.values import Json, brief
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+@idempotent
+def date_time(timezone: str = "", date: str = "", add_days: int = 0) -> dict[str, Json]:
+    """Tell the date, the time and the day of the week: now, or some days from a given date.
+
+    Args:
+        timezone: Such as Europe/Paris or UTC. By default, this computer's.
+        date: Start from this date or time, as 2030-05-17 or 2030-05-17T09:30+02:00. By default, now.
+        add_days: Days to add; a negative number goes back.
+    """
+    zone = _zone(timezone.strip()) if timezone.strip() else None
+    try:
+        start = datetime.fromisoformat(date.strip()) if date.strip() else datetime.now().astimezone()
+        local = start.astimezone(zone).replace(tzinfo=None) if start.tzinfo else start
+        # Days are added on the wall clock, so that nine stays nine across a change to summer time.
+        moved = local + timedelta(days=add_days)
+        moment = (
+            start.astimezone(zone) if start.tzinfo and not add_days else moved.replace(tzinfo=zone).astimezone(zone)
+        )
+    except ValueError:
+        raise Failure("arguments", f"{brief(date)} is not a date. Write it as 2030-05-17.") from None
+    except (OverflowError, OSError):
+        raise Failure("arguments", "That date is out of range.") from None
+    return {
+        "date": moment.date().isoformat(),
+        "time": f"{moment:%H:%M:%S}",
+        "weekday": _WEEKDAYS[moment.weekday()],
+        "timezone": str(zone or moment.tzname()),
+        "iso": moment.isoformat(timespec="seconds"),
+    }
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        known = sorted(available_timezones())
+    wanted = name.replace(" ", "_").casefold()
+    for zone in known:
+        if wanted in (zone.casefold(), zone.rpartition("/")[2].casefold()):
+            return ZoneInfo(zone)
+    raise Failure("arguments", f"There is no time zone {brief(name)}.{suggestion(name[:60], known)}")

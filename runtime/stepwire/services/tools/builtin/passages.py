@@ -1,0 +1,83 @@
+"""Finds the passages that best fit a query, by BM25. There is no index, so nothing is ever out of date."""
+
+from __future__ import annotations
+
+import heapq
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from stepwire.values import Json
+
+PASSAGE_LENGTH = 1200
+MAX_TERMS = 64
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+_ENDING = re.compile(r"(?<=\w{3})(ies|ing|ed|es|(?<!s)s|e|y)$")
+_PASSAGE = re.compile(r"(?:^#.*\n\s*)*\S.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
+"""A paragraph, with any headings before it."""
+_FILLERS = re.compile(
+    "a|about|an|and|are|as|at|be|by|can|did|do|does|for|from|has|have|how|i|if|in|is|it|its|me|my|of|on|or|s|should"
+    "|so|that|the|their|there|they|this|to|was|we|were|what|when|where|which|who|why|will|with|you|your"
+)
+
+
+def best_passages(query: str, texts: Iterable[tuple[str, str]], limit: int) -> list[dict[str, Json]]:
+    """`texts` are paths and their contents."""
+    terms = _terms(query)
+    found: list[tuple[str, int, str, dict[str, int]]] = []
+    total = 0
+    for path, text in texts:
+        total += text.count("\n\n") + 1
+        whole = _folded(text)
+        if present := [term for term in terms if term in whole]:
+            for line, passage in _passages(text):
+                folded = _folded(passage)
+                counts = {term: n for term in present if term in folded and (n := len(terms[term].findall(folded)))}
+                if counts:
+                    found.append((path, line, passage, counts))
+    holding = Counter(term for *_, counts in found for term in counts)
+    rarity = {term: math.log(1 + max(total, len(found)) / count) for term, count in holding.items()}
+    usual = sum(len(passage) for _, _, passage, _ in found) / len(found) if found else 0
+
+    def score(entry: tuple[str, int, str, dict[str, int]]) -> float:
+        damping = 1.2 * (0.25 + 0.75 * len(entry[2]) / usual)
+        return sum(rarity[term] * count / (count + damping) for term, count in entry[3].items())
+
+    return [{"path": path, "line": line, "text": text} for path, line, text, _ in heapq.nlargest(limit, found, score)]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _terms(query: str) -> dict[str, re.Pattern[str]]:
+    """Words match by their stem. Scripts without spaces match by pairs of characters."""
+    words = list(_WORD.finditer(_folded(query)))
+    patterns = {}
+    for word in [word for word in words if not _FILLERS.fullmatch(word[0])] or words:
+        if word[1]:
+            pairs = [word[1][start : start + 2] for start in range(max(1, len(word[1]) - 1))]
+            patterns |= {pair: pair for pair in pairs}
+        else:
+            stem = _ENDING.sub("", word[0])
+            ending = "" if len(stem) > 4 and stem.isalpha() else rf"(?:e|e?s|ed|ing|y|ies)?(?![^\W{_UNSPACED}])"
+            patterns[stem] = rf"(?<![^\W_{_UNSPACED}]){stem}{ending}"
+    return {term: re.compile(pattern) for term, pattern in list(patterns.items())[:MAX_TERMS]}
+
+
+def _passages(text: str) -> Iterator[tuple[int, str]]:
+    line, counted = 1, 0
+    for paragraph in _PASSAGE.finditer(text):
+        start, stop = paragraph.span()
+        while start < stop:
+            end = start + PASSAGE_LENGTH
+            if end < stop:
+                breaks = (text.rfind(gap, start + PASSAGE_LENGTH // 2, end) for gap in "\n ")
+                end = next((place + 1 for place in breaks if place >= 0), end)
+            line, counted = line + text.count("\n", counted, start), start
+            yield line, text[start : min(end, stop)].strip()
+            start = end
