@@ -24,6 +24,8 @@ class Abilities(NamedTuple):
     schema_with_tools: bool = False
     any_root: bool = False
     """A schema need not describe an object."""
+    system: str | None = None
+    """Sent where a request has no system message."""
 
 
 class Dialect:
@@ -50,6 +52,8 @@ class Dialect:
             if not instructions and not (enforced and abilities.reads_schema):
                 instructions = f"Give your answer as JSON alone, fitting this JSON Schema:\n{as_text(schema)}"
         messages = [_cleaned(message) for message in request["messages"]]
+        if messages[0]["role"] != "system":
+            instructions = instructions or abilities.system
         messages = [_with_wire_names(one) for one in messages] if abilities.tools else self._as_plain_chat(messages)
         self.body["messages"] = _with_one_system_message(messages, instructions)
 
