@@ -55,8 +55,8 @@ class Document(QObject):
     path_changed = Signal(str)
     saved = Signal()
     status_changed = Signal()
-    settings_authored = Signal(object)
-    """The user changed the graph's own settings in the studio. Carries the data as it was before."""
+    authored = Signal(object)
+    """The user changed what the graph may reach: its tools, secrets or access. Carries the data as it was before."""
 
     def __init__(self, data: Json, path: Path | None = None, *, folder: Path | None = None, read_only: bool = False):
         super().__init__()
@@ -183,7 +183,7 @@ class Document(QObject):
         root = embedded(self._levels, self.scope, data)
         self._commit(text, Moment(root, self.scope, selection or self.selection), moved, merge_key)
         if not foreign and any(old.data.get(key) is not data.get(key) for key in ("tools", "secrets", "access")):
-            self.settings_authored.emit(before)
+            self.authored.emit(before)
 
     def replace(self, text: str, data: Json) -> None:
         """Swap the whole document, as a step that can be undone."""

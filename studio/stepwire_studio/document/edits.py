@@ -15,9 +15,21 @@ Path: TypeAlias = str | Sequence[str | int]
 REMOVE: Final = object()
 """As a value: take the setting out."""
 
-TEMPLATE_WORDS = frozenset(
-    ["true", "false", "none", "True", "False", "None", "not", "and", "or", "in", "is", "if", "else", "self"]
-    + ["range", "dict", "namespace", "loop"]
+_CONSTANTS = ("true", "false", "none", "True", "False", "None")
+TEMPLATE_WORDS = (
+    *_CONSTANTS,
+    "not",
+    "and",
+    "or",
+    "in",
+    "is",
+    "if",
+    "else",
+    "self",
+    "loop",
+    "range",
+    "dict",
+    "namespace",
 )
 _KEY_ORDER = ("$schema", "format", "name", "description", "state", "tools", "access", "secrets", "chat", "limits")
 _PARTS = ("nodes", "edges", "layout", "annotations")
@@ -128,6 +140,21 @@ def add_node(graph: Graph, node: str, node_type: str, at: Point, settings: Json)
 def move(graph: Graph, positions: Mapping[str, Point]) -> Json:
     moved = {node: point(at) for node, at in positions.items() if at != graph.positions[node]}
     return with_parts(graph, layout=graph.full_layout() | moved) if moved else graph.data
+
+
+def shifted(
+    graph: Graph, nodes: Iterable[str], annotations: Iterable[int], by: Point
+) -> tuple[dict[str, Point], dict[int, list[float]]]:
+    """Where nodes and annotations would be after a move."""
+    (dx, dy), at = by, graph.positions
+    rects = {number: graph.annotations[number]["rect"] for number in annotations}
+    moved = {number: [x + dx, y + dy, width, height] for number, (x, y, width, height) in rects.items()}
+    return {node: (at[node][0] + dx, at[node][1] + dy) for node in nodes}, moved
+
+
+def shift(graph: Graph, nodes: Iterable[str], annotations: Iterable[int], by: Point) -> Json:
+    positions, rects = shifted(graph, nodes, annotations, by)
+    return annotate(Graph(move(graph, positions), graph), {number: {"rect": rect} for number, rect in rects.items()})
 
 
 def remove(

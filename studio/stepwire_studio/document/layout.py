@@ -64,7 +64,7 @@ def _flow_order(graph: Graph, nodes: Collection[str]) -> list[str]:
         stack = [] if root in seen else [(root, iter(graph.successors(root)[::-1]))]
         seen.add(root)
         while stack:
-            node, onward = stack[-1]
+            onward = stack[-1][1]
             following = next((other for other in onward if other in nodes and other not in seen), None)
             if following is None:
                 finished.append(stack.pop()[0])

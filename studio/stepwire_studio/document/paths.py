@@ -1,7 +1,7 @@
 """The paths in a graph, which are relative to its file and must follow when the graph moves."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from stepwire.graph.templates import texts_in
@@ -9,7 +9,7 @@ from stepwire_studio.document import edits
 from stepwire_studio.document.graph import Graph, Json
 
 
-def _relative_paths(graph: Graph) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def _paths(graph: Graph) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for place, text in texts_in(graph.mapped("tools"), ("tools",)):
         if place[2:3] in (("python",), ("data",)) or place[3:4] in (("command",), ("args",)):
             yield place, text
@@ -19,17 +19,39 @@ def _relative_paths(graph: Graph) -> Iterator[tuple[tuple[str | int, ...], str]]
         if isinstance(included, str):
             yield ("nodes", number, "graph"), included
         elif isinstance(included, dict):
-            yield from ((("nodes", number, "graph", *place), text) for place, text in _relative_paths(Graph(included)))
+            yield from ((("nodes", number, "graph", *place), text) for place, text in _paths(Graph(included)))
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises for a text that cannot be a path.
+
+
+def _seen_from(folder: Path, target: Path) -> str:
+    folder, target = folder.resolve(), target.resolve()
+    return Path(os.path.relpath(target, folder) if target.anchor == folder.anchor else target).as_posix()
+
+
+def _changed(data: Json, change: Callable[[str], str]) -> Json:
+    for place, text in _paths(Graph(data)):
+        data = edits.assoc(data, place, text and change(text))
+    return data
 
 
 def rebased(data: Json, old: Path, new: Path) -> Json:
     """Point from the new folder at the same files, unless they have been copied there."""
-    for place, text in _relative_paths(Graph(data)):
-        # These never raise, whatever the text is.
-        if text and os.path.exists(old / text) and not os.path.exists(new / text):  # noqa: PTH110
-            target = (old / text).resolve()
-            same_drive = target.anchor == new.resolve().anchor
-            data = edits.assoc(
-                data, place, Path(os.path.relpath(target, new.resolve()) if same_drive else target).as_posix()
-            )
-    return data
+    return _changed(
+        data, lambda text: _seen_from(new, old / text) if _exists(old / text) and not _exists(new / text) else text
+    )
+
+
+def made_absolute(data: Json, folder: Path) -> Json:
+    """For the clipboard, which may be pasted into a graph in any folder."""
+    return _changed(data, lambda text: (folder / text).as_posix() if _exists(folder / text) else text)
+
+
+def made_relative(data: Json, folder: Path) -> Json:
+    def change(text: str) -> str:
+        near = Path(text).is_absolute() and Path(text).is_relative_to(folder.parent) and _exists(Path(text))
+        return _seen_from(folder, Path(text)) if near else text
+
+    return _changed(data, change)

@@ -32,7 +32,10 @@ def rewrite_node(node: Json, rewrite: Rewrite) -> Json:
     if model is None:
         marks = {key: "key" if key == "output" else "value" for key in node if key not in _NEVER_TEMPLATES}
         return _rewrite_fields(node, marks, rewrite)
-    return _rewrite_fields(node, _marks(model), rewrite)
+    marks = _marks(model)
+    if node.get("type") == "memory" and node.get("op") in ("compact", "clear"):
+        marks = marks | {"key": "key"}
+    return _rewrite_fields(node, marks, rewrite)
 
 
 def texts_of(node: Json) -> list[tuple[str, str]]:

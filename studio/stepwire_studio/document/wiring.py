@@ -1,10 +1,20 @@
 """Drawing a wire, and the help that comes with it: a new node refers to what it was wired from."""
 
+from typing import NamedTuple
+
 from stepwire_studio.document import edits
 from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, reach
 from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, card_height
 
 _FIRST_INPUT = "question"
+
+
+class Loose(NamedTuple):
+    """A wire held at one end: by this port of the node, or with no port by its input."""
+
+    node: str
+    port: str | None
+    replaces: EdgeId | None = None
 
 
 def _suggestions(node_type: object, key: str) -> Json:
@@ -15,7 +25,7 @@ def _suggestions(node_type: object, key: str) -> Json:
         "set": {"value": value},
         "human": {"prompt": f"Go ahead with this?\n{value}"},
         "condition": {"cases": [{"port": "yes", "when": key}]},
-        "memory": {"value": value},
+        "memory": {"op": "recall", "query": value},
         "code": {"inputs": {"value": value}, "source": "value"},
     }
     return by_type.get(node_type, {})
@@ -49,6 +59,15 @@ def connect(graph: Graph, edge: EdgeId) -> Json:
     for name, value in suggestions.items():
         data = edits.set_setting(Graph(data), edge.target, name, value)
     return data
+
+
+def attach(graph: Graph, loose: Loose, node: str) -> Json:
+    """Tie a loose wire to a node."""
+    if loose.port:
+        edge = EdgeId(loose.node, loose.port, node)
+    else:
+        edge = EdgeId(node, next(iter(graph.ports(node)), "next"), loose.node)
+    return edits.move_edge(graph, loose.replaces, edge) if loose.replaces else connect(graph, edge)
 
 
 def can_insert(graph: Graph, node: str) -> bool:

@@ -1,0 +1,227 @@
+"""Paints one card, with its top left corner at the painter's origin."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from stepwire_studio import theme, widgets
+from stepwire_studio.canvas import text
+from stepwire_studio.canvas.marks import NodeMark, Status
+from stepwire_studio.canvas.scene import BREAKPOINT_AT, GraphScene, Hit
+from stepwire_studio.canvas.shapes import Card
+from stepwire_studio.document import Graph
+from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, HEADER_MIDDLE
+from stepwire_studio.node_kinds import summary_of
+
+RADIUS = 10
+_PORT_RADIUS = 4.5
+_BODY_WIDTH = CARD_WIDTH - 24
+_TITLE_WIDTH = CARD_WIDTH - 48 - 26
+_SPINNER = tuple(f"circle-slice-{number}" for number in range(1, 9))
+
+
+class Look(NamedTuple):
+    word: str
+    icon: str
+    color: str
+    urgent: bool
+
+
+STATUS_LOOKS = {
+    Status.RUNNING: Look("Running", _SPINNER[2], "info", True),
+    Status.PAUSED: Look("Paused", "pause", "warning", True),
+    Status.WAITING: Look("Waiting", "timer-sand", "orange", False),
+    Status.FINISHED: Look("Done", "check-bold", "success", False),
+    Status.FAILED: Look("Failed", "close-thick", "danger", True),
+    Status.REUSED: Look("Reused", "history", "teal", False),
+    Status.SKIPPED: Look("Skipped", "debug-step-over", "muted", False),
+}
+
+
+class Lines(NamedTuple):
+    title: str
+    subtitle: str
+    body: list[str]
+    ports: list[tuple[str, QPointF, str]]
+
+
+def title_of(card: Card) -> str:
+    return str(card.node.get("title") or card.node.get("id") or "(no id)")
+
+
+def _lines(card: Card) -> Lines:
+    if card.text is None:
+        parts = [card.kind.label, *([card.id] if card.node.get("title") else [])]
+        parts += ["for each"] if card.node.get("for_each") is not None else []
+        ports = []
+        for port, offset in card.offsets.items():
+            if port != "next":
+                label = text.one_line(f"{port} (no such port)" if card.is_vanished(port) else port, _BODY_WIDTH, 11)
+                at = QPointF(CARD_WIDTH - 13 - text.metrics(11).horizontalAdvance(label), offset + 4)
+                ports.append((label, at, _port_color(card, port) or "text"))
+        card.text = Lines(
+            text.one_line(title_of(card), _TITLE_WIDTH, 13, True),
+            text.one_line(" · ".join(parts), CARD_WIDTH - 48 - 12, 10),
+            text.two_lines(summary_of(card.node), _BODY_WIDTH, 11),
+            ports,
+        )
+    lines: Lines = card.text
+    return lines
+
+
+def _port_color(card: Card, port: str) -> str:
+    return "danger" if port == "error" or card.is_vanished(port) else "warning" if port == "limit" else ""
+
+
+def _outline(card: Card) -> QRectF:
+    return QRectF(0, 0, CARD_WIDTH, card.bottom - card.top)
+
+
+def _draw_port(painter: QPainter, at: QPointF, color: QColor, filled: bool, radius: float = _PORT_RADIUS) -> None:
+    painter.setPen(QPen(color, 1.5))
+    painter.setBrush(color if filled else theme.tokens().card)
+    painter.drawEllipse(at, radius, radius)
+
+
+def draw_chassis(painter: QPainter, card: Card, detailed: bool) -> None:
+    """All that cards of one type and shape have in common."""
+    tokens, outline, color = theme.tokens(), _outline(card), theme.type_color(card.kind.type)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(8, 12, 30, 26 if tokens.dark else 6))
+    for spread in (4, 2.5, 1):
+        painter.drawRoundedRect(outline.adjusted(-spread, 2 - spread, spread, 2 + spread), *[RADIUS + spread] * 2)
+    dashes = Qt.PenStyle.SolidLine if card.kind.known else Qt.PenStyle.DashLine
+    painter.setPen(QPen(tokens.outline if card.kind.known else tokens.danger, 1, dashes))
+    painter.setBrush(tokens.card)
+    painter.drawRoundedRect(outline.adjusted(0.5, 0.5, -0.5, -0.5), RADIUS, RADIUS)
+    if outline.height() > CARD_HEIGHT:
+        painter.setPen(QPen(tokens.hover if tokens.dark else tokens.border, 1))
+        painter.drawLine(QLineF(1.5, CARD_HEIGHT + 0.5, CARD_WIDTH - 1.5, CARD_HEIGHT + 0.5))
+    widgets.draw_tile(painter, card.kind.icon, QRectF(12, 10, 28, 28) if detailed else QRectF(11, 23, 38, 38), color)
+    _draw_ports(painter, card)
+
+
+def draw_large_title(painter: QPainter, card: Card) -> None:
+    """From afar, only a card's name can be read."""
+    if card.large_title is None:
+        card.large_title = text.two_lines(title_of(card), CARD_WIDTH - 64, 20, True)
+    painter.setFont(text.font(20, True))
+    painter.setPen(theme.tokens().text)
+    for number, line in enumerate(card.large_title):
+        painter.drawText(56, 61 - 12 * len(card.large_title) + 24 * number, line)
+
+
+def draw_text(painter: QPainter, card: Card, mark: NodeMark, graph: Graph) -> None:
+    tokens, lines = theme.tokens(), _lines(card)
+    painter.setFont(text.font(13, True))
+    painter.setPen(tokens.text)
+    painter.drawText(48, 22, lines.title)
+    painter.setFont(text.font(10))
+    painter.setPen(tokens.muted)
+    painter.drawText(48, 36, lines.subtitle)
+    painter.setFont(text.font(11))
+    body = lines.body
+    if mark.stream:
+        body = text.wrapped(mark.stream[-300:], _BODY_WIDTH, 11)[-2:]
+        painter.setPen(tokens.text)
+    elif card.kind.role == "start" and (inputs := graph.inputs()):
+        body = text.two_lines("Takes " + ", ".join(inputs), _BODY_WIDTH, 11)
+    for number, line in enumerate(body):
+        painter.drawText(12, 57 + 15 * number, line)
+    for label, at, color in lines.ports:
+        painter.setPen(theme.named(color))
+        painter.drawText(at, label)
+
+
+def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
+    painter.setPen(pen)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawRoundedRect(_outline(card).adjusted(-spread, -spread, spread, spread), *[RADIUS + spread] * 2)
+
+
+def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, phase: int) -> None:
+    """The selection, and what a run has done here."""
+    tokens, look = theme.tokens(), STATUS_LOOKS.get(mark.status)
+    if mark.heat is not None:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.tint(theme.hue("orange"), 0.04 + 0.36 * min(max(mark.heat, 0), 1)))
+        painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
+    if mark.status in (Status.NOT_REACHED, Status.SKIPPED):
+        painter.setPen(QPen(tokens.faint, 1, Qt.PenStyle.DashLine))
+        painter.setBrush(theme.tint(tokens.canvas, 0.55))
+        painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
+    if look and look.urgent:
+        _ring(painter, card, QPen(theme.tint(theme.named(look.color), 0.2), 6), 3)
+        _ring(painter, card, QPen(theme.named(look.color), 2))
+    if selected:
+        _ring(painter, card, QPen(tokens.accent, 2), 4 if look and look.urgent else 0)
+    if selected or (look and look.urgent):
+        _draw_ports(painter, card)
+    if look or mark.visits > 1:
+        look = look or Look("", "repeat", "muted", False)
+        word = f"{look.word} ×{mark.visits:,}".strip() if mark.visits > 1 else look.word
+        icon = _SPINNER[phase % len(_SPINNER)] if mark.status is Status.RUNNING else look.icon
+        at = QPointF(CARD_WIDTH - 12 - text.pill_width(word, icon), -2)
+        text.draw_pill(painter, at, word, theme.named(look.color), icon, look.urgent)
+    if mark.note:
+        _draw_note(painter, card, mark.note)
+
+
+def _draw_ports(painter: QPainter, card: Card) -> None:
+    if card.kind.has_input:
+        _draw_port(painter, QPointF(0, HEADER_MIDDLE), theme.tokens().wire, False, 3.5)
+    for port, offset in card.offsets.items():
+        color = theme.named(_port_color(card, port) or theme.type_hue(card.kind.type))
+        _draw_port(painter, QPointF(CARD_WIDTH, offset), color, False)
+
+
+def _draw_note(painter: QPainter, card: Card, note: str) -> None:
+    tokens, lines = theme.tokens(), text.two_lines(note, _BODY_WIDTH, 11)
+    top = card.bottom - card.top + 8
+    painter.setPen(QPen(tokens.outline, 1))
+    painter.setBrush(tokens.hover)
+    painter.drawRoundedRect(QRectF(0, top, CARD_WIDTH, 9 + 15 * len(lines)), 6, 6)
+    painter.setPen(tokens.text)
+    painter.setFont(text.font(11))
+    for number, line in enumerate(lines):
+        painter.drawText(QPointF(12, top + 16 + 15 * number), line)
+
+
+def draw_badges(painter: QPainter, address: str, scene: GraphScene) -> None:
+    tokens, marks = theme.tokens(), scene.marks
+    if problems := marks.problems.get(address):
+        error = any(severity == "error" for severity, _ in problems)
+        icon, color = ("alert-circle", tokens.danger) if error else ("alert", tokens.warning)
+        theme.draw_glyph(painter, icon, QRectF(CARD_WIDTH - 26, 10, 16, 16), color)
+    if address in marks.pins:
+        text.draw_pill(painter, QPointF(14, -2), "Pinned", theme.hue("violet"), "pin", True)
+    if style := marks.breakpoints.get(address):
+        painter.setPen(QPen(tokens.canvas, 2))
+        painter.setBrush(tokens.canvas if style == "disabled" else tokens.danger)
+        painter.drawEllipse(BREAKPOINT_AT, 8, 8)
+        if icon_name := {"conditional": "help", "log": "text-short", "disabled": "circle-off-outline"}.get(style):
+            size, ink = (14, tokens.danger) if style == "disabled" else (10, tokens.card)
+            square = QRectF(0, 0, size, size)
+            square.moveCenter(BREAKPOINT_AT)
+            theme.draw_glyph(painter, icon_name, square, ink)
+
+
+def draw_handles(painter: QPainter, card: Card, hover: Hit, has_breakpoint: bool, editable: bool) -> None:
+    """What appears under the pointer: the breakpoint's dot, the spare ports, and the port about to be grabbed."""
+    tokens = theme.tokens()
+    if not has_breakpoint:
+        painter.setPen(QPen(tokens.danger, 1.2))
+        painter.setBrush(tokens.card)
+        painter.drawEllipse(BREAKPOINT_AT, 6, 6)
+        painter.setBrush(theme.tint(tokens.danger, 0.6 if hover.part == "breakpoint" else 0.18))
+        painter.drawEllipse(BREAKPOINT_AT, 6, 6)
+    if not editable:
+        return
+    painter.setFont(text.font(10))
+    for port, offset in card.spare_ports().items():
+        _draw_port(painter, QPointF(CARD_WIDTH, offset), theme.named(_port_color(card, port)), False, 3.5)
+        painter.drawText(CARD_WIDTH + 10, offset + 3, port)
+    if hover.part in ("input", "output"):
+        at = card.input_point() if hover.part == "input" else card.output_point(hover.port)
+        _draw_port(painter, at - card.rect.topLeft(), tokens.accent, True, 5.5)

@@ -1,0 +1,50 @@
+"""The canvas in words, for tooltips and screen readers."""
+
+from stepwire_studio.canvas.card_painter import STATUS_LOOKS, title_of
+from stepwire_studio.canvas.scene import GraphScene, Hit
+from stepwire_studio.canvas.shapes import Card
+from stepwire_studio.document import EdgeId, as_text
+from stepwire_studio.node_kinds import summary_of
+
+FIRST_STEPS = "Drag from a node's port to add the next step,\nor double-click the canvas to search for a node."
+_PORTS = {
+    "error": "error: taken when this step fails.",
+    "limit": "limit: taken when a loop from here has used up its rounds.",
+    "else": "else: taken when no case fits.",
+}
+
+
+def _of_card(scene: GraphScene, card: Card) -> str:
+    address = scene.prefix + card.id
+    mark, problems = scene.marks.get(address), scene.marks.problems.get(address, ())
+    status = f", {STATUS_LOOKS[mark.status].word.lower()}" if mark.status in STATUS_LOOKS else ""
+    lines = [f"{title_of(card)} ({card.kind.label}){status}"]
+    lines += [f"{severity.capitalize()}: {message}" for severity, message in problems]
+    lines += [mark.note, summary_of(card.node)[:400], as_text(card.node.get("notes"))]
+    return "\n".join(dict.fromkeys(filter(None, lines)))
+
+
+def _of_wire(scene: GraphScene, edge: EdgeId) -> str:
+    text = f"Wire from {edge.source} ({edge.port}) to {edge.target}"
+    wire = scene.wires.get(edge)
+    return f"{text}\nOne of its ends is gone. Drag it to a port, or delete it." if not wire or wire.broken else text
+
+
+def of_hit(scene: GraphScene, hit: Hit) -> str:
+    if hit.part == "breakpoint":
+        return "Breakpoint (F9)"
+    if hit.part == "output":
+        return f"{_PORTS.get(hit.port, hit.port)}\nDrag to a node, or to the empty canvas for a new one."
+    if hit.card:
+        return _of_card(scene, hit.card)
+    return _of_wire(scene, hit.edge) if hit.edge else ""
+
+
+def of_selection(scene: GraphScene) -> str:
+    selection, graph = scene.document.selection, scene.document.graph
+    if len(selection.nodes) == 1:
+        node = selection.nodes[0]
+        return f"{_of_card(scene, scene.cards[node])}\nLeads to: {', '.join(graph.successors(node)) or 'nothing'}"
+    if len(selection.edges) == 1:
+        return _of_wire(scene, selection.edges[0])
+    return f"{len(selection.nodes)} of {len(graph.nodes)} nodes selected"

@@ -1,0 +1,215 @@
+"""Paints an area of the scene, with as much detail as the zoom lets one see."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Sequence
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF, QTextOption, QTransform
+
+from stepwire_studio import theme
+from stepwire_studio.canvas import card_painter, text
+from stepwire_studio.canvas.marks import Status, WireState
+from stepwire_studio.canvas.routing import ARROW_LENGTH, Route
+from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
+from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
+from stepwire_studio.document import Json, as_text
+from stepwire_studio.document.metrics import CARD_WIDTH
+
+DETAILED_ZOOM = 0.52
+_SPRITE_MARGIN = 8
+_ARROW = QPolygonF([QPointF(0, 0), QPointF(-ARROW_LENGTH, -4), QPointF(-ARROW_LENGTH, 4)])
+
+
+def draw_wire(painter: QPainter, route: Route, pen: QPen) -> None:
+    painter.strokePath(route.path, pen)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(pen.color())
+    painter.drawConvexPolygon(_ARROW.translated(route.tip))
+
+
+def draw_blocks(painter: QPainter, cards: Sequence[Card], selected: Container[str] = ()) -> None:
+    """Cards as blocks of colour, in a few batched calls."""
+    groups = defaultdict(list)
+    for card in cards:
+        groups[None if card.id in selected else card.kind.type].append(card.rect)
+    painter.setPen(Qt.PenStyle.NoPen)
+    for node_type, rects in groups.items():
+        color = theme.tokens().text if node_type is None else theme.type_color(node_type)
+        painter.setBrush(theme.tint(color, 0.8 if node_type is None else 0.55))
+        painter.drawRects(rects)
+
+
+class Renderer:
+    def __init__(self, scene: GraphScene, *, for_export: bool = False) -> None:
+        """An export is all vectors, and leaves out the selection and the pointer."""
+        self._scene, self._for_export = scene, for_export
+        self._sprites: dict[object, QPixmap] = {}
+        self._sprites_for: object = None
+        self.phase = 0
+        """Counts the frames of whatever is animated."""
+        self.animated: set[Card | Wire] = set()
+
+    def draw(self, painter: QPainter, area: QRectF, zoom: float) -> None:
+        """The painter's transform is from the scene to the device."""
+        scene, (left, top, right, bottom) = self._scene, CARD_MARGINS
+        cards = touching(scene.cards.values(), area.adjusted(-right, -bottom, left, top))
+        wires = touching(scene.wires.values(), area)
+        overview = zoom < (0.36 if len(scene.cards) > 250 else 0.14)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._draw_annotations(painter, area, "frame", overview)
+        self._draw_annotations(painter, area, "note", overview)
+        if overview:
+            self._draw_overview(painter, cards, wires)
+        else:
+            self._draw_wires(painter, wires, zoom)
+            self._draw_cards(painter, cards, zoom >= DETAILED_ZOOM)
+
+    def _draw_overview(self, painter: QPainter, cards: list[Card], wires: list[Wire]) -> None:
+        scene, tokens = self._scene, theme.tokens()
+        painter.setPen(QPen(tokens.wire, 0))
+        painter.drawLines([wire.line for wire in wires])
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        draw_blocks(painter, cards, scene.selected)
+        marks, marked = scene.marks, defaultdict(list)
+        for address, mark in marks.nodes.items():
+            if mark.status in card_painter.STATUS_LOOKS:
+                marked[card_painter.STATUS_LOOKS[mark.status].color].append(address)
+        marked["danger"] += marks.breakpoints
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for color, addresses in marked.items():
+            here = (scene.cards.get(one[len(scene.prefix) :]) for one in addresses if one.startswith(scene.prefix))
+            painter.setPen(QPen(theme.named(color), 0))
+            painter.drawRects([card.rect.adjusted(-8, -8, 8, 8) for card in here if card])
+
+    def _draw_annotations(self, painter: QPainter, area: QRectF, kind: str, overview: bool) -> None:
+        selected = () if self._for_export else self._scene.document.selection.annotations
+        for number, note in self._scene.notes.items():
+            rect = QRectF(*note["rect"])
+            if (note.get("kind") == "frame") == (kind == "frame") and rect.adjusted(-4, -4, 4, 4).intersects(area):
+                _draw_annotation(painter, note, rect, number in selected, overview)
+
+    def _draw_wires(self, painter: QPainter, wires: list[Wire], zoom: float) -> None:
+        scene, tokens, live = self._scene, theme.tokens(), not self._for_export
+        # A line of one device pixel is several times quicker to draw, and from afar looks the same.
+        plain = QPen(tokens.wire, 0 if painter.transform().m11() < 0.7 else 1.5)
+        edges, marked, labels = scene.document.graph.edges, scene.marks.wires, []
+        special = []
+        for wire in wires:
+            edge = wire.id
+            if edge == scene.lifted:
+                continue
+            route = wire.route or scene.route(wire)
+            mark = marked.get((scene.prefix + edge[0], edge[1], edge[2])) if marked else None
+            if live and (edge in scene.selected_wires or edge == scene.hover.edge):
+                pen = QPen(tokens.accent, 2.6 if edge in scene.selected_wires else 2)
+            elif mark and mark.state is WireState.ACTIVE:
+                pen = QPen(tokens.info, 2.6)
+                pen.setDashPattern([2.5, 2.5])
+                pen.setDashOffset(-self.phase % 5)
+                self.animated.add(wire)
+            elif mark and mark.state is WireState.TAKEN:
+                pen = QPen(tokens.success, 2.4)
+            elif wire.broken or edge[1] == "error":
+                pen = QPen(tokens.danger if wire.broken else theme.tint(tokens.danger, 0.6), 1.5, Qt.PenStyle.DashLine)
+            else:
+                pen = plain
+                draw_wire(painter, route, pen)
+            if pen is not plain:
+                special.append((route, pen))
+            most = edges[edge].get("max", scene.rounds.get(edge))
+            if most is not None or (mark and mark.times > 1) or not (wire.source and wire.target):
+                labels.append((wire, route, most, mark.times if mark else 0, pen.color()))
+        for route, pen in special:
+            draw_wire(painter, route, pen)
+        for wire, route, most, times, color in labels if zoom >= 0.3 else ():
+            _draw_wire_label(painter, wire, route, most, times, tokens.muted if color == tokens.wire else color)
+
+    def _draw_cards(self, painter: QPainter, cards: list[Card], detailed: bool) -> None:
+        scene, marks, live = self._scene, self._scene.marks, not self._for_export
+        base, graph = painter.transform(), scene.document.graph
+        scale, dx, dy = base.m11(), base.dx(), base.dy()
+        if self._sprites_for != (key := (scale, detailed, theme.tokens().dark)):
+            self._sprites, self._sprites_for = {}, key
+        margin, unscaled = math.ceil(_SPRITE_MARGIN * scale), QTransform()
+        for card in sorted(cards, key=lambda card: card.id in scene.selected):
+            x, y = math.floor(card.left * scale + 0.5 + dx), math.floor(card.top * scale + 0.5 + dy)
+            if live:
+                painter.setTransform(unscaled)
+                painter.drawPixmap(x - margin, y - margin, self._sprite(card, scale, margin, detailed))
+            painter.setTransform(QTransform(scale, 0, 0, scale, x, y))
+            if not live:
+                card_painter.draw_chassis(painter, card, detailed)
+            address = scene.prefix + card.id
+            mark, selected = marks.get(address), live and card.id in scene.selected
+            if detailed:
+                card_painter.draw_text(painter, card, mark, graph)
+            else:
+                card_painter.draw_large_title(painter, card)
+            if selected or mark.status is not Status.NONE or address in marks.nodes:
+                card_painter.draw_state(painter, card, mark, selected, self.phase)
+            if mark.status is Status.RUNNING:
+                self.animated.add(card)
+            if live:
+                card_painter.draw_badges(painter, address, scene)
+            if live and card is scene.hover.card:
+                editable = scene.document.editable
+                card_painter.draw_handles(painter, card, scene.hover, address in marks.breakpoints, editable)
+        painter.setTransform(base)
+
+    def _sprite(self, card: Card, scale: float, margin: int, detailed: bool) -> QPixmap:
+        key = (card.kind.type, *card.offsets, len(card.own_ports))
+        if key not in self._sprites:
+            width, height = CARD_WIDTH * scale + 2 * margin, (card.bottom - card.top) * scale + 2 * margin
+            sprite = self._sprites[key] = QPixmap(math.ceil(width), math.ceil(height))
+            sprite.fill(Qt.GlobalColor.transparent)
+            with QPainter(sprite) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setTransform(QTransform(scale, 0, 0, scale, margin, margin))
+                card_painter.draw_chassis(painter, card, detailed)
+        return self._sprites[key]
+
+
+def _draw_wire_label(painter: QPainter, wire: Wire, route: Route, most: object, times: int, color: QColor) -> None:
+    icon = None
+    if not (wire.source and wire.target):
+        label = text.one_line(wire.id.target if wire.source else wire.id.source, 60, 10, True) + "?"
+    elif most is None:
+        label = f"×{times:,}"
+    else:
+        label, icon = text.one_line(f"{times} of {most}" if times else f"max {most}", 70, 10, True), "repeat"
+    text.draw_pill(painter, route.label_at - QPointF(text.pill_width(label, icon) / 2, 0), label, color, icon, False)
+
+
+def _draw_annotation(painter: QPainter, note: Json, rect: QRectF, selected: bool, overview: bool) -> None:
+    tokens, is_frame = theme.tokens(), note.get("kind") == "frame"
+    color = theme.hue(str(note.get("color", "blue" if is_frame else "amber")))
+    painter.setPen(QPen(tokens.accent, 2) if selected else QPen(theme.tint(color, 0.35), 1))
+    radius = 14 if is_frame else 8
+    if not is_frame:
+        painter.setBrush(tokens.panel)
+        painter.drawRoundedRect(rect, radius, radius)
+    painter.setBrush(theme.tint(color, 0.05 if is_frame else 0.11))
+    painter.drawRoundedRect(rect, radius, radius)
+    if overview:
+        return
+    words = as_text(note.get("text"))
+    if is_frame:
+        painter.setPen(color)
+        painter.setFont(text.font(13, True))
+        painter.drawText(
+            rect.topLeft() + QPointF(16, FRAME_TITLE - 11), text.one_line(words, rect.width() - 32, 13, True)
+        )
+    else:
+        option = QTextOption()
+        option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        painter.setPen(tokens.text if words else tokens.muted)
+        painter.setFont(text.font(13))
+        painter.save()
+        painter.setClipRect(inner := rect.adjusted(12, 10, -12, -4), Qt.ClipOperation.IntersectClip)
+        painter.drawText(inner, words[:4000] or "Double-click to write", option)
+        painter.restore()
+    if selected:
+        painter.setPen(QPen(tokens.muted, 1.2))
+        x, y = rect.right() - 5, rect.bottom() - 5
+        painter.drawLines([QLineF(x - 9, y, x, y - 9), QLineF(x - 4, y, x, y - 4)])

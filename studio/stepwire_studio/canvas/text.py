@@ -1,0 +1,70 @@
+"""The canvas's fonts, and text cut to fit a card."""
+
+from functools import cache
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QGuiApplication, QPainter, QPen, QTextLayout, QTextOption
+
+from stepwire_studio import theme
+
+PILL_HEIGHT = 18
+_MOST_CHARACTERS = 400
+
+
+@cache
+def font(size: int, strong: bool = False) -> QFont:
+    made = QGuiApplication.font()
+    made.setPixelSize(size)
+    made.setWeight(QFont.Weight.DemiBold if strong else QFont.Weight.Normal)
+    made.setHintingPreference(QFont.HintingPreference.PreferNoHinting)  # So that text keeps its width at any zoom.
+    made.setStyleStrategy(QFont.StyleStrategy.NoSubpixelAntialias)
+    return made
+
+
+@cache
+def metrics(size: int, strong: bool = False) -> QFontMetricsF:
+    return QFontMetricsF(font(size, strong))
+
+
+def one_line(text: str, width: float, size: int, strong: bool = False) -> str:
+    flat = " ".join(text[:_MOST_CHARACTERS].split())
+    return metrics(size, strong).elidedText(flat, Qt.TextElideMode.ElideRight, width)
+
+
+def wrapped(text: str, width: float, size: int, strong: bool = False) -> list[str]:
+    flat = " ".join(text[:_MOST_CHARACTERS].split())
+    layout = QTextLayout(flat, font(size, strong))
+    option = QTextOption()
+    option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+    layout.setTextOption(option)
+    units, lines = flat.encode("utf-16-le", "replace"), []  # Qt counts in these.
+    layout.beginLayout()
+    while (line := layout.createLine()).isValid():
+        line.setLineWidth(width)
+        lines.append(units[2 * line.textStart() : 2 * (line.textStart() + line.textLength())].decode("utf-16-le"))
+    layout.endLayout()
+    return lines
+
+
+def two_lines(text: str, width: float, size: int, strong: bool = False) -> list[str]:
+    lines = wrapped(text[:160], width, size, strong)
+    return lines if len(lines) <= 2 else [lines[0], one_line("".join(lines[1:]), width, size, strong)]
+
+
+def pill_width(text: str, icon: str | None) -> float:
+    return metrics(10, True).horizontalAdvance(text) + (26 if icon else 14)
+
+
+def draw_pill(painter: QPainter, left: QPointF, text: str, color: QColor, icon: str | None, filled: bool) -> None:
+    """A small rounded label. `left` is the middle of its left end."""
+    card = theme.tokens().card
+    rect = QRectF(left.x(), left.y() - PILL_HEIGHT / 2, pill_width(text, icon), PILL_HEIGHT)
+    painter.setPen(QPen(color, 1))
+    painter.setBrush(color if filled else card)
+    painter.drawRoundedRect(rect, PILL_HEIGHT / 2, PILL_HEIGHT / 2)
+    ink = card if filled else color
+    if icon:
+        theme.draw_glyph(painter, icon, QRectF(left.x() + 5, left.y() - 6, 12, 12), ink)
+    painter.setPen(ink)
+    painter.setFont(font(10, True))
+    painter.drawText(QPointF(left.x() + (19 if icon else 7), left.y() + 3.6), text)

@@ -1,0 +1,115 @@
+"""Every way to add a node, a wire or a note that is not a drag."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QPointF
+
+from stepwire.graph.node import SPECIAL_PORTS
+from stepwire_studio import theme
+from stepwire_studio.actions import Action
+from stepwire_studio.commands.group import Group
+from stepwire_studio.document import EdgeId, EditError, Selection, edits, layout
+from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
+from stepwire_studio.document.wiring import Loose
+from stepwire_studio.node_kinds import NodeKind
+from stepwire_studio.shell.palette import Palette, entry_for, kinds_by_use
+from stepwire_studio.shell.picker import among
+from stepwire_studio.shell.rows import Entry
+from stepwire_studio.tab import GraphTab
+
+
+class Adding(Group):
+    def actions(self) -> list[Action]:
+        add = partial(Action, menu="Edit", on_canvas=True, group=4)
+        return [
+            add("edit.add_node", "Add Node…", self._add_here, shortcut="Tab", icon="plus", enabled=self.can_edit),
+            add("edit.add_after", "Add Next Node…", self._add_after, shortcut="A", enabled=self._can_lead_on),
+            add("edit.connect", "Connect To…", self._connect, shortcut="C", enabled=self._can_lead_on),
+            add("edit.insert", "Insert Node in Wire…", self._insert, shortcut="I", enabled=self._can_insert),
+            add("edit.add_note", "Add Note", self._add_note, shortcut="N", icon="note-outline", enabled=self.can_edit),
+        ]
+
+    def install(self) -> None:
+        super().install()
+        palette = Palette(lambda node_type: self.window.commands.call(partial(self._add_in_view, node_type)))
+        self.window.add_dock("palette", "Nodes", palette, "left")
+
+    def attach(self, tab: GraphTab) -> None:
+        tab.canvas.nodes_wanted.connect(self._offer)
+
+    def _can_lead_on(self) -> bool:
+        return self.can_edit_node() and self.document.graph.kind(self.selected()[0]).role != "end"
+
+    def _can_insert(self) -> bool:
+        return self.can_edit() and len(self.document.selection.edges) == 1
+
+    def _fits(self, kind: NodeKind, loose: Loose | None) -> bool:
+        if kind.role in ("start", "catch") and self.document.graph.with_role(kind.role):
+            return False
+        return loose is None or (kind.has_input if loose.port else kind.role != "end")
+
+    def _offer(self, at: QPointF, loose: Loose | None = None) -> None:
+        if not self.can_edit():
+            return
+        canvas = self.canvas
+        place = partial(canvas.place_node, at=at, loose=loose)
+        entries = [entry_for(kind, place) for kind in kinds_by_use() if self._fits(kind, loose)]
+        prompt = f"Add a node {'after' if loose.port else 'before'} {loose.node}" if loose else "Add a node"
+        on_screen, area = canvas.mapFromScene(at), canvas.viewport().rect()
+        on_screen = on_screen if area.contains(on_screen) else area.center()
+        self.window.pick(prompt, among(entries), canvas.viewport().mapTo(self.window, on_screen))
+
+    def _free_near(self, at: QPointF) -> QPointF:
+        wanted = snapped(at.x() - CARD_WIDTH / 2), snapped(at.y() - HEADER_MIDDLE)
+        x, y = layout.free_spot(self.document.graph, wanted, CARD_HEIGHT)
+        return QPointF(x + CARD_WIDTH / 2, y + HEADER_MIDDLE)
+
+    def _add_here(self) -> None:
+        self._offer(self._free_near(self.canvas.spot()))
+
+    def _add_in_view(self, node_type: str) -> None:
+        self.canvas.place_node(node_type, self._free_near(self.canvas.in_view().center()), into_wires=False)
+
+    def _with_port(self, then: Callable[[str, str], None], spare: tuple[str, ...] = ()) -> None:
+        """Ask for a port of the selected node, if it has several."""
+        graph, (node,) = self.document.graph, self.selected()
+        ports = graph.ports(node) + (() if graph.kind(node).role else spare)
+        if len(ports) == 1:
+            return then(node, ports[0])
+        hints = dict.fromkeys(ports, "") | {edge.port: "wired" for edge in graph.outgoing(node)}
+        entries = [Entry(port, partial(then, node, port), icon="circle-outline", hint=hints[port]) for port in ports]
+        self.window.pick(f"From which port of {node}?", among(entries), two_lines=False)
+
+    def _add_after(self) -> None:
+        self._with_port(self._offer_after)
+
+    def _offer_after(self, node: str, port: str) -> None:
+        x, y = self.document.graph.positions[node]
+        x, y = layout.free_spot(self.document.graph, (x + COLUMN, y), CARD_HEIGHT)
+        self._offer(QPointF(x, y + HEADER_MIDDLE), Loose(node, port))
+
+    def _connect(self) -> None:
+        self._with_port(self._offer_targets, SPECIAL_PORTS)
+
+    def _offer_targets(self, source: str, port: str) -> None:
+        graph, entries = self.document.graph, []
+        for target, node in graph.nodes.items():
+            if not edits.refusal(graph, edge := EdgeId(source, port, target)):
+                kind, connect = graph.kind(target), partial(self.document.add_edge, edge)
+                detail = str(node.get("title") or kind.label)
+                entries.append(Entry(target, connect, detail, kind.icon, theme.type_hue(kind.type)))
+        self.window.pick(f"Connect {source} ({port}) to", among(entries))
+
+    def _insert(self) -> None:
+        scene, (edge,) = self.canvas.graph_scene, self.document.selection.edges
+        if edge not in scene.wires or scene.wires[edge].broken:
+            raise EditError("One end of this wire is gone. Drag it to a port first.")
+        self._offer(scene.route(scene.wires[edge]).path.pointAtPercent(0.5))
+
+    def _add_note(self) -> None:
+        at, number = self.canvas.spot(), len(self.document.graph.listed("annotations"))
+        note = {"kind": "note", "text": "", "rect": [snapped(at.x()), snapped(at.y()), 240, 100]}
+        selection = Selection(annotations=(number,))
+        self.document.edit("Add note", lambda graph: edits.annotate(graph, {number: note}), selection=selection)
+        self.canvas.edit_annotation(number)

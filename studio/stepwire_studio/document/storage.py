@@ -1,0 +1,195 @@
+"""A document's life on disk: saving, noticing changes from outside, and the drafts that outlive a crash."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
+
+from PySide6.QtCore import QFileSystemWatcher, QLockFile, QObject, QTimer, Signal
+
+from stepwire.errors import StepwireError, StorageError, UsageError
+from stepwire.graph.file import MAX_FILE_BYTES, check_format, document_text, parse_json, read_json
+from stepwire.home import data_folder, write_atomically
+from stepwire_studio.document import paths
+from stepwire_studio.document.document import Document
+from stepwire_studio.document.graph import Json
+
+_DRAFT_FORMAT = 1
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+    return content
+
+
+def parse_graph(content: bytes | str, place: str) -> Json:
+    data: Json = parse_json(content, place)
+    check_format(data, place)
+    return data
+
+
+def fingerprint(content: bytes | None) -> str:
+    return sha256(content or b"").hexdigest()
+
+
+def _lock_of(draft: Path) -> QLockFile:
+    lock = QLockFile(f"{draft}.lock")
+    lock.setStaleLockTime(0)  # Held for as long as its process lives.
+    return lock
+
+
+class Draft(NamedTuple):
+    """Unsaved work that a studio left behind. Its lock keeps a second studio from offering it too."""
+
+    file: Path
+    lock: QLockFile
+    title: str
+    path: Path | None
+    folder: Path
+    based_on: str
+    graph: Json
+
+    def discard(self) -> None:
+        self.file.unlink(missing_ok=True)
+        self.lock.unlock()
+
+
+def abandoned_drafts() -> Iterator[Draft]:
+    for file in sorted((data_folder() / "drafts").glob("*.json")):
+        if (lock := _lock_of(file)).tryLock(0):
+            with suppress(StepwireError, KeyError, TypeError):  # One that this version cannot read is left alone.
+                if (saved := read_json(file))["format"] == _DRAFT_FORMAT:
+                    path, graph = saved["path"] and Path(saved["path"]), dict(saved["graph"])
+                    yield Draft(file, lock, saved["title"], path, Path(saved["folder"]), saved["based_on"], graph)
+                    continue
+            lock.unlock()
+
+
+class Storage(QObject):
+    changed_outside = Signal()
+    draft_failed = Signal(str)
+
+    def __init__(self, document: Document, content: bytes | None) -> None:
+        super().__init__(document)
+        self._document = document
+        self.content = content
+        """The file as this document last read or wrote it."""
+        self._noticed = content
+        self._as_read = document.data, content
+        self._draft = data_folder() / "drafts" / f"{uuid4().hex}.json"
+        self._lock = _lock_of(self._draft)
+        self._writer = ThreadPoolExecutor(1, "draft")
+        self._draft_timer = QTimer(self, singleShot=True, interval=400)
+        self._draft_timer.timeout.connect(self.keep_draft)
+        self._settle_timer = QTimer(self, singleShot=True, interval=150)  # Other programs save in several steps.
+        self._settle_timer.timeout.connect(self._look_at_file)
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.fileChanged.connect(self._file_touched)
+        self._watcher.directoryChanged.connect(self._file_touched)
+        document.undo_stack.indexChanged.connect(self._schedule_draft)
+        document.status_changed.connect(self._schedule_draft)
+        self._watch()
+
+    def on_disk(self) -> bytes | None:
+        with suppress(UsageError):
+            return read_bytes(self._document.path) if self._document.path else None
+        return None
+
+    def would_overwrite(self) -> bool:
+        """Whether the file holds changes from outside that this document has not taken in."""
+        return self.on_disk() not in (None, self.content)
+
+    def save(self, path: Path) -> None:
+        document = self._document
+        data = (
+            document.data
+            if path.parent == document.folder
+            else paths.rebased(document.data, document.folder, path.parent)
+        )
+        read_data, read_content = self._as_read
+        try:
+            content = read_content if data is read_data and read_content else document_text(data).encode()
+            write_atomically(path, content)
+        except (OSError, UnicodeError) as error:
+            reason = getattr(error, "strerror", error)
+            raise StorageError(f"Cannot save {path}: {reason}. Your work is still here; try Save As.") from None
+        document.replace("Point paths at the new folder", data)
+        self.content = self._noticed = content
+        document.mark_saved(path)
+        self.keep_draft()
+        self._watch()
+
+    def reload(self) -> None:
+        """Take the file's content, as a step that can be undone."""
+        document = self._document
+        assert document.path
+        content = read_bytes(document.path)
+        document.replace("Reload", parse_graph(content, str(document.path)))
+        self.content = self._noticed = content
+        self._as_read = document.data, content
+        document.undo_stack.setClean()
+
+    def keep_draft(self) -> Future[None]:
+        self._draft_timer.stop()
+        document = self._document
+        if not document.modified:
+            return self._writer.submit(self._drop_draft)
+        draft = {"format": _DRAFT_FORMAT, "title": document.title, "path": document.path and str(document.path)}
+        return self._writer.submit(self._write_draft, draft | {"folder": str(document.folder), "graph": document.data})
+
+    def close(self) -> None:
+        """The user has saved the document or let it go."""
+        self.blockSignals(True)
+        self._document.undo_stack.blockSignals(True)  # It announces its own end, to views that are gone by then.
+        self._draft_timer.stop()
+        self._settle_timer.stop()
+        self._watcher.blockSignals(True)
+        self._writer.shutdown(cancel_futures=True)
+        self._drop_draft()
+
+    def _schedule_draft(self) -> None:
+        if not self._draft_timer.isActive():
+            self._draft_timer.start()
+
+    def _write_draft(self, draft: Json) -> None:
+        try:
+            self._draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self._lock.isLocked():
+                self._lock.tryLock(0)
+            content = json.dumps(draft | {"based_on": fingerprint(self.content)}).encode()
+            write_atomically(self._draft, content, private=True)
+        except OSError as error:
+            self.draft_failed.emit(
+                f"No copy of your unsaved work can be kept in {self._draft.parent}: {error.strerror}."
+            )
+            raise
+
+    def _drop_draft(self) -> None:
+        with suppress(OSError):
+            self._draft.unlink()
+        self._lock.unlock()
+
+    def _watch(self) -> None:
+        """The folder too: a file that is replaced, as this module does it, drops out of the watch."""
+        if path := self._document.path:
+            self._watcher.addPaths([str(one) for one in (path, path.parent) if one.exists()])
+
+    def _file_touched(self) -> None:
+        if not self._settle_timer.isActive():
+            self._settle_timer.start()
+
+    def _look_at_file(self) -> None:
+        self._watch()
+        if (content := self.on_disk()) != self._noticed:
+            self._noticed = content
+            self.changed_outside.emit()

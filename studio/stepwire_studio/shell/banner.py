@@ -1,0 +1,84 @@
+"""Messages that float over the canvas, so that nothing moves under the pointer when one appears."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QWidget
+
+from stepwire_studio import widgets
+
+_LOOKS = {
+    "info": ("information", "info"),
+    "success": ("check-circle", "success"),
+    "warning": ("alert", "warning"),
+    "error": ("alert-circle", "danger"),
+}
+_WIDEST, _TOP, _MOST_CHARACTERS, _MOST_LINES, _MOST_SHOWN = 680, 46, 700, 8, 4
+
+Buttons = Mapping[str, Callable[[], object]]
+
+
+class Banners(QObject):
+    def __init__(self, over: QWidget, call: Callable[[Callable[[], object]], None]) -> None:
+        super().__init__(over)
+        self._over, self._call = over, call
+        self._frames: dict[str, QFrame] = {}
+        self.texts: dict[str, str] = {}
+        over.installEventFilter(self)
+
+    def show(self, text: str, level: str, buttons: Buttons, key: str) -> None:
+        self.dismiss(key)
+        frame = self._frames[key] = QFrame(self._over)
+        self.texts[key] = text
+        frame.setObjectName("banner")
+        frame.setAccessibleName(text)
+        widgets.set_role(frame, "floating")
+        row = QHBoxLayout(frame)
+        row.setContentsMargins(12, 6, 6, 6)
+        row.setSpacing(8)
+        row.addWidget(widgets.Glyph(*_LOOKS[level]))
+        shown = "\n".join(text[:_MOST_CHARACTERS].splitlines()[:_MOST_LINES])
+        message = widgets.label(shown + ("…" if len(shown) < len(text.rstrip()) else ""), wrap=True)
+        message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        row.addWidget(message, 1)
+        for name, run in buttons.items():
+            row.addWidget(button := QPushButton(widgets.literal(name)))
+            button.clicked.connect(partial(self._press, key, run))
+        row.addWidget(widgets.icon_button("close", "Dismiss", partial(self.dismiss, key)))
+        frame.ensurePolished()
+        unwrapped = frame.sizeHint().width() - message.sizeHint().width() + message.fontMetrics().size(0, shown).width()
+        frame.setMaximumWidth(min(unwrapped + 24, _WIDEST))
+        if not buttons and (level in ("info", "success") or key == "refusal"):
+            timer = QTimer(frame, singleShot=True, interval=3500 + 45 * len(shown))
+            timer.timeout.connect(partial(self.dismiss, key))
+            timer.start()
+        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(frame, text))
+        self._arrange()
+
+    def dismiss(self, key: str) -> None:
+        if frame := self._frames.pop(key, None):
+            del self.texts[key]
+            frame.hide()
+            frame.deleteLater()
+            self._arrange()
+
+    def _press(self, key: str, run: Callable[[], object]) -> None:
+        self.dismiss(key)
+        self._call(run)
+
+    def _arrange(self) -> None:
+        top = _TOP
+        for number, frame in enumerate(reversed(self._frames.values())):
+            width = min(frame.maximumWidth(), self._over.width() - 24)
+            frame.setGeometry((self._over.width() - width) // 2, top, width, frame.heightForWidth(width))
+            frame.setVisible(number < _MOST_SHOWN)
+            frame.raise_()
+            top += frame.height() + 6
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._arrange()
+        return False

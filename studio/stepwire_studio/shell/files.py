@@ -1,0 +1,196 @@
+"""Opening, saving and closing graphs, with every question that keeps work from being lost."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stepwire.errors import StepwireError
+from stepwire_studio import dialogs
+from stepwire_studio.document import Document, edits
+from stepwire_studio.document.storage import Draft, abandoned_drafts, fingerprint, parse_graph, read_bytes
+from stepwire_studio.shell import samples
+from stepwire_studio.tab import GraphTab
+
+if TYPE_CHECKING:
+    from stepwire_studio.window import MainWindow
+
+_FILTER = "Stepwire graphs (*.json)"
+_MOST_RECENT = 12
+
+
+class Files:
+    def __init__(self, window: MainWindow) -> None:
+        self._window = window
+        self._drafts: list[Draft] = []
+
+    def begin(self, path: Path | None) -> None:
+        window = self._window
+        first_launch = not window.memory.contains("launched")
+        window.memory.setValue("launched", True)
+        if path:
+            self.open(path)
+        elif first_launch:
+            window.commands.call(partial(self.open_sample, samples.tour()))
+        elif window.is_only_window:
+            for earlier in self._remembered("open"):
+                self.open(earlier)
+        self._offer_drafts()
+        window.show_page()
+
+    def end(self) -> None:
+        self._window.memory.setValue("open", [str(tab.document.path) for tab in self._window.tabs if tab.document.path])
+        for draft in self._drafts:
+            draft.lock.unlock()
+
+    def recent(self) -> list[Path]:
+        return self._remembered("recent")
+
+    def _remembered(self, key: str) -> list[Path]:
+        names = self._window.memory.value(key, [], list)
+        return [Path(name) for name in names if Path(name).is_file()] if isinstance(names, list) else []
+
+    def _remember(self, path: Path) -> None:
+        self._window.memory.setValue(
+            "recent", [str(one) for one in dict.fromkeys([path, *self.recent()])][:_MOST_RECENT]
+        )
+
+    def start_folder(self, tab: GraphTab | None) -> Path:
+        return tab.document.folder if tab else next((path.parent for path in self.recent()), Path.cwd())
+
+    def _tab_of(self, path: Path) -> GraphTab | None:
+        return next(
+            (t for t in self._window.tabs if t.document.path and t.document.path.resolve() == path.resolve()), None
+        )
+
+    def add(self, document: Document, content: bytes | None = None) -> GraphTab:
+        tab = GraphTab(document, content)
+        tab.storage.changed_outside.connect(partial(self._offer_reload, tab))
+        tab.storage.draft_failed.connect(self._window.warn_of_draft)
+        self._window.add_tab(tab)
+        return tab
+
+    def new(self, folder: Path | None = None) -> GraphTab:
+        document = Document(edits.new_graph(), folder=folder)
+        document.untitled_name = edits.fresh_name("Untitled", [tab.document.title for tab in self._window.tabs])
+        return self.add(document)
+
+    def open(self, path: Path) -> GraphTab | None:
+        path = path.expanduser().absolute()
+        if tab := self._tab_of(path):
+            self._window.show_tab(tab)
+            return tab
+        try:
+            content = read_bytes(path)
+            data = parse_graph(content, str(path))
+        except StepwireError as error:
+            self._window.notify(str(error), "error")
+            return None
+        self._remember(path)
+        return self.add(Document(data, path), content)
+
+    def open_sample(self, sample: Path) -> None:
+        path, is_new = samples.copy_of(sample)
+        if (tab := self.open(path)) and is_new:
+            tab.trust.allow(tab.trust.pending(), later_edits_too=True)
+
+    async def choose_and_open(self) -> None:
+        if path := await dialogs.choose_open(
+            self._window, "Open a graph", _FILTER, self.start_folder(self._window.tab)
+        ):
+            self.open(path)
+
+    async def save(self, tab: GraphTab, elsewhere: bool = False) -> bool:
+        window, document = self._window, tab.document
+        window.commit_typing()
+        path = None if elsewhere else document.path
+        if path and tab.storage.would_overwrite():
+            text = "Saving here would replace what another program has written since you opened it."
+            answer = await dialogs.ask(
+                window, f"{path.name} has changed on disk", text, ["Save As…", "Replace", "Cancel"]
+            )
+            if answer not in ("Save As…", "Replace"):
+                return False
+            path = path if answer == "Replace" else None
+        suggested = document.path or document.folder / f"{document.title}.json"
+        if not (path := path or await dialogs.choose_save(window, "Save the graph", _FILTER, suggested)):
+            return False
+        if self._tab_of(path) not in (None, tab):
+            window.notify(f"{path.name} is open in another tab. Close that first, or choose another name.", "error")
+            return False
+        try:
+            tab.storage.save(path)
+        except StepwireError as error:
+            window.notify(str(error), "error", key="save")
+            return False
+        window.dismiss("save")
+        window.dismiss(f"disk:{id(tab)}")
+        self._remember(path)
+        return True
+
+    async def may_close(self, tab: GraphTab) -> bool:
+        self._window.commit_typing()
+        if not tab.document.modified:
+            return True
+        self._window.show_tab(tab)
+        title, text = f"Save the changes to {tab.document.title}?", "They will be lost if you don't."
+        answer = await dialogs.ask(self._window, title, text, ["Save", "Don't Save", "Cancel"])
+        return await self.save(tab) if answer == "Save" else answer == "Don't Save"
+
+    async def close(self, tab: GraphTab) -> None:
+        if await self.may_close(tab) and tab in self._window.tabs:
+            self._window.dismiss(f"disk:{id(tab)}")
+            self._window.remove_tab(tab)
+
+    def _offer_reload(self, tab: GraphTab) -> None:
+        window, document, key = self._window, tab.document, f"disk:{id(tab)}"
+        name, content = f"{document.title}.json", tab.storage.on_disk()
+        if content == tab.storage.content:
+            window.dismiss(key)
+        elif content is None:
+            document.undo_stack.resetClean()
+            window.notify(
+                f"{name} is gone from its folder.", "warning", {"Save it again": partial(self.save, tab)}, key
+            )
+        else:
+            edited = " Reloading sets your unsaved changes aside; Undo brings them back." if document.modified else ""
+            window.notify(f"{name} has changed on disk.{edited}", "warning", {"Reload": tab.storage.reload}, key)
+
+    def _offer_drafts(self) -> None:
+        self._drafts = list(abandoned_drafts())
+        if self._drafts:
+            names = ", ".join(draft.title for draft in self._drafts)
+            buttons = {"Restore": self._restore_drafts, "Discard": self._discard_drafts}
+            self._window.notify(f"Stepwire closed with unsaved work in {names}.", "warning", buttons, "drafts")
+
+    def _restore_drafts(self) -> None:
+        while self._drafts:
+            draft = self._drafts.pop()
+            tab = self.open(draft.path) if draft.path and draft.path.is_file() else None
+            if tab is None or tab.document.modified or fingerprint(tab.storage.content) != draft.based_on:
+                # The file has moved on meanwhile, so the two are kept apart.
+                tab = self.new(draft.folder)
+                tab.document.untitled_name = f"{draft.title} (restored)"
+            tab.document.replace("Restore unsaved work", draft.graph)
+            tab.canvas.fit()
+            if tab.storage.keep_draft().exception() is None:
+                draft.discard()
+
+    def _discard_drafts(self) -> None:
+        while self._drafts:
+            self._drafts.pop().discard()
+
+    async def confirm_trust(self, tab: GraphTab) -> bool:
+        pending = tab.trust.pending()
+        if not pending:
+            return True
+        edited = {power for power in pending if tab.trust.is_known(power)}
+        lines = [f"•  {power.description}{'  (changed since you allowed it)' * (power in edited)}" for power in pending]
+        buttons = ["Cancel", "Allow", *(["Allow, and later edits too"] if edited == pending.keys() else [])]
+        text = "It can then do all of this with your rights. Allow it only if you trust where it came from."
+        answer = await dialogs.ask(self._window, f"Allow {tab.document.title} to run?", text, buttons, lines)
+        if answer in buttons[1:]:
+            tab.trust.allow(pending, later_edits_too=answer != "Allow")
+            return await self.confirm_trust(tab)  # The files may have changed while the question was open.
+        return False

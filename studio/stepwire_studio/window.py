@@ -1,0 +1,266 @@
+"""The main window: tabs of graphs in the middle, and the places where panels and commands plug in."""
+
+import asyncio
+from collections.abc import Coroutine
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QByteArray, QPoint, QSettings, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QWidget
+
+from stepwire.home import config_folder
+from stepwire_studio import commands, theme, widgets
+from stepwire_studio.actions import Action, Actions, describe
+from stepwire_studio.document import Document, EditError, Json
+from stepwire_studio.shell.banner import Banners, Buttons
+from stepwire_studio.shell.docks import Docks
+from stepwire_studio.shell.files import Files
+from stepwire_studio.shell.picker import Picker, Search
+from stepwire_studio.shell.welcome import Welcome
+from stepwire_studio.tab import GraphTab
+
+Result = TypeVar("Result")
+
+open_windows: list["MainWindow"] = []
+
+
+class MainWindow(QMainWindow):
+    tab_changed = Signal(object)
+    tab_opened = Signal(object)
+    tab_closed = Signal(object)
+    closing = Signal()
+    edit_requested = Signal(str)
+    context_menu_requested = Signal(QMenu, object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.memory = QSettings(str(config_folder() / "studio-1.ini"), QSettings.Format.IniFormat, self)
+        theme.use(str(self.memory.value("theme", "system")))
+        self.setWindowIcon(theme.logo())
+        self.setAcceptDrops(True)
+        self.closed = asyncio.Event()
+        self.tab: GraphTab | None = None
+        self.tabs: list[GraphTab] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._close_agreed = False
+        self.commands, self.files, self.docks = Actions(self, self.spawn, self.report), Files(self), Docks(self)
+        self._pages = self._build_pages()
+        self.banners = Banners(self._pages, self.commands.call)
+        self.toolbar = self.addToolBar("Toolbar")
+        self.toolbar.setObjectName("toolbar")
+        self.toolbar.setMovable(False)
+        self.toolbar.setIconSize(QSize(18, 18))
+        self.statusBar().setSizeGripEnabled(False)
+        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+        self.restoreGeometry(self._remembered("geometry"))
+        commands.install(self)
+        for name in ("panels", "debugger"):
+            if find_spec(f"stepwire_studio.{name}") and hasattr(
+                part := import_module(f"stepwire_studio.{name}"), "install"
+            ):
+                part.install(self)
+        self.docks.settle(self._remembered("docks"))
+        self._pages.currentChanged.connect(self.show_page)
+        open_windows.append(self)
+
+    def _remembered(self, key: str) -> QByteArray:
+        return value if isinstance(value := self.memory.value(key), QByteArray) else QByteArray()
+
+    def _build_pages(self) -> QTabWidget:
+        pages, self.welcome = QTabWidget(tabsClosable=True, movable=True), Welcome(self.files.recent)
+        pages.setObjectName("documents")
+        pages.setElideMode(Qt.TextElideMode.ElideNone)
+        pages.tabBar().setAccessibleName("Open graphs")
+        pages.addTab(self.welcome, theme.icon("home-outline", "muted"), "")
+        pages.setTabToolTip(0, "Welcome")
+        pages.tabBar().setAccessibleTabName(0, "Welcome")
+        for side in QTabBar.ButtonPosition:
+            pages.tabBar().setTabButton(0, side, None)
+        pages.tabCloseRequested.connect(self._close_page)
+        self.welcome.new_wanted.connect(lambda: self.files.new())
+        self.welcome.open_wanted.connect(lambda: self.spawn(self.files.choose_and_open()))
+        self.welcome.file_wanted.connect(self.open)
+        self.welcome.sample_wanted.connect(lambda path: self.commands.call(partial(self.files.open_sample, path)))
+        self.setCentralWidget(pages)
+        return pages
+
+    @property
+    def is_only_window(self) -> bool:
+        return open_windows == [self]
+
+    def open(self, path: Path) -> GraphTab | None:
+        return self.files.open(Path(path))
+
+    def open_snapshot(self, data: Json, title: str, folder: Path) -> GraphTab:
+        document = Document(data, folder=folder, read_only=True)
+        document.untitled_name = title
+        return self.files.add(document)
+
+    async def save(self, tab: GraphTab) -> bool:
+        return await self.files.save(tab)
+
+    async def confirm_trust(self, tab: GraphTab) -> bool:
+        return await self.files.confirm_trust(tab)
+
+    def is_trusted(self, tab: GraphTab) -> bool:
+        return not tab.trust.pending()
+
+    def add_tab(self, tab: GraphTab) -> None:
+        self.tabs.append(tab)
+        document = tab.document
+        document.status_changed.connect(self._show_titles)
+        for signal in (document.undo_stack.indexChanged, document.selection_changed, document.scope_changed):
+            signal.connect(self.refresh_actions)
+        tab.file_wanted.connect(self.open)
+        tab.canvas.addActions(self.commands.for_canvas())
+        tab.canvas.refused.connect(lambda reason: self.report(EditError(reason)))
+        self._pages.addTab(tab, "")
+        self.tab_opened.emit(tab)
+        self.show_tab(tab)
+
+    def remove_tab(self, tab: GraphTab) -> None:
+        self.tabs.remove(tab)
+        self._pages.removeTab(self._pages.indexOf(tab))
+        self.tab_closed.emit(tab)
+        tab.storage.close()
+        tab.deleteLater()
+
+    def show_tab(self, tab: QWidget) -> None:
+        self._pages.setCurrentWidget(tab)
+
+    def cycle_tabs(self, step: int) -> None:
+        self._pages.setCurrentIndex((self._pages.currentIndex() + step) % self._pages.count())
+
+    def show_page(self) -> None:
+        """Bring the rest of the window into line with the page in front."""
+        page = self._pages.currentWidget()
+        self.tab = page if isinstance(page, GraphTab) else None
+        for tab in self.tabs:
+            tab.canvas.setObjectName("canvas" if tab is self.tab else "")
+        self.docks.put_away(self.tab is None)
+        self._show_titles()
+        self.tab_changed.emit(self.tab)
+        self.refresh_actions()
+        page.setFocus()
+
+    def _close_page(self, index: int) -> None:
+        if isinstance(page := self._pages.widget(index), GraphTab):
+            self.spawn(self.files.close(page))
+
+    def _show_titles(self) -> None:
+        for tab in self.tabs:
+            document, index = tab.document, self._pages.indexOf(tab)
+            title = self.fontMetrics().elidedText(document.title, Qt.TextElideMode.ElideMiddle, 220)
+            self._pages.setTabText(index, widgets.literal(title) + " •" * document.modified)
+            self._pages.setTabToolTip(index, widgets.tooltip(str(document.path or document.title)))
+        self.setWindowTitle(f"{self.tab.document.title}[*] – Stepwire" if self.tab else "Stepwire[*]")
+        self.setWindowModified(self.tab is not None and self.tab.document.modified)
+
+    def add_action(self, action: Action) -> QAction:
+        return self.commands.add(action)
+
+    def action(self, action_id: str) -> QAction:
+        return self.commands[action_id]
+
+    def refresh_actions(self) -> None:
+        self.commands.refresh()
+
+    def add_dock(self, dock_id: str, title: str, widget: QWidget, area: str, beside: bool = False) -> QDockWidget:
+        dock = self.docks.add(dock_id, title, widget, area, beside)
+
+        def toggle() -> None:
+            if dock.isHidden() or dock.visibleRegion().isEmpty():
+                self.show_dock(dock_id)
+                widget.setFocus()
+            else:
+                dock.hide()
+
+        states: Json = {"enabled": lambda: self.tab, "checked": lambda: not dock.isHidden()}
+        self.add_action(Action(f"view.{dock_id}", title, toggle, "View/Panels", group=3, **states))
+        return dock
+
+    def show_dock(self, dock_id: str) -> None:
+        self.docks.show(dock_id)
+
+    def pick(self, prompt: str, search: Search, at: QPoint | None = None, two_lines: bool = True) -> Picker:
+        return Picker(self, prompt, search, self.commands.call, at, two_lines)
+
+    def commit_typing(self) -> None:
+        """A field that applies its text on losing the focus does so now."""
+        if (field := QApplication.focusWidget()) and self.isAncestorOf(field):
+            field.clearFocus()
+            field.setFocus()
+
+    def notify(self, text: str, level: str = "info", buttons: Buttons | None = None, key: str | None = None) -> None:
+        self.banners.show(text, level, buttons or {}, key or text)
+
+    def dismiss(self, key: str) -> None:
+        self.banners.dismiss(key)
+
+    def warn_of_draft(self, reason: str) -> None:
+        self.notify(f"{reason} Save often.", "warning", key="draft")
+
+    def report(self, error: BaseException) -> None:
+        refused = isinstance(error, EditError)
+        self.notify(describe(error), "warning" if refused else "error", key="refusal" if refused else None)
+
+    def spawn(self, coroutine: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        task = asyncio.ensure_future(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._finish_task)
+        return task
+
+    def _finish_task(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and not self.closed.is_set():
+            if error := task.exception():
+                self.report(error)
+            self.refresh_actions()
+
+    def createPopupMenu(self) -> QMenu:
+        menu = QMenu(self)
+        menu.addActions([self.action(f"view.{dock_id}") for dock_id in self.docks.by_id])
+        self.refresh_actions()
+        return menu
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for url in event.mimeData().urls():
+            self.open(Path(url.toLocalFile()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.closed.is_set():
+            return
+        self.commit_typing()
+        if not self._close_agreed and any(tab.document.modified for tab in self.tabs):
+            event.ignore()
+            if not QApplication.activeModalWidget():
+                self.spawn(self._ask_then_close())
+            return
+        self.memory.setValue("geometry", self.saveGeometry())
+        self.memory.setValue("docks", self.docks.state())
+        self.files.end()
+        self.closing.emit()
+        for tab in self.tabs:
+            tab.storage.close()
+        for task in self._tasks:
+            task.cancel()
+        self.memory.sync()
+        open_windows.remove(self)
+        self.closed.set()
+
+    async def _ask_then_close(self) -> None:
+        for tab in self.tabs.copy():
+            if not await self.files.may_close(tab):
+                return
+        self.close_without_asking()
+
+    def close_without_asking(self) -> None:
+        self._close_agreed = True
+        self.close()
