@@ -14,6 +14,15 @@ from stepwire.values import Json, as_text, digest
 _MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
 _DEFINITIONS = ("$defs", "definitions")
 _STRICT_KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "description", "title"}
+_SMALL_SYSTEM = "You are a helpful assistant."
+"""Under the system message of its own template, SmolLM2 refuses plain questions."""
+_WORKED_EXAMPLE = [
+    {"role": "user", "content": "How tall is the Red Tower?"},
+    {"role": "assistant", "content": '{"tool": "example.lookup", "arguments": {"name": "Red Tower"}}'},
+    {"role": "user", "content": 'Result of example.lookup: {"height_m": 81}'},
+    {"role": "assistant", "content": '{"answer": "The Red Tower is 81 metres tall."}'},
+]
+"""Unless it has seen a result lead to an answer, a small model calls tools for ever."""
 
 
 class Abilities(NamedTuple):
@@ -24,8 +33,8 @@ class Abilities(NamedTuple):
     schema_with_tools: bool = False
     any_root: bool = False
     """A schema need not describe an object."""
-    system: str | None = None
-    """Sent where a request has no system message."""
+    small: bool = False
+    """It needs the help of `_SMALL_SYSTEM` and `_WORKED_EXAMPLE`."""
 
 
 class Dialect:
@@ -52,10 +61,12 @@ class Dialect:
             if not instructions and not (enforced and abilities.reads_schema):
                 instructions = f"Give your answer as JSON alone, fitting this JSON Schema:\n{as_text(schema)}"
         messages = [_cleaned(message) for message in request["messages"]]
-        if messages[0]["role"] != "system":
-            instructions = instructions or abilities.system
+        if abilities.small and messages[0]["role"] != "system":
+            instructions = instructions or _SMALL_SYSTEM
         messages = [_with_wire_names(one) for one in messages] if abilities.tools else self._as_plain_chat(messages)
         self.body["messages"] = _with_one_system_message(messages, instructions)
+        if abilities.small and self.deciding:
+            self.body["messages"][1:1] = _WORKED_EXAMPLE
 
     def read(self, reply: dict[str, Json]) -> dict[str, Json]:
         if self._wrapped or self.deciding:

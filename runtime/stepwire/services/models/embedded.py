@@ -107,9 +107,8 @@ class Embedded:
         return httpx.AsyncClient(timeout=None, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 
     async def abilities(self, name: str, profile: Profile, attempt: Attempt) -> Abilities:
-        # Under the system message of its own template, SmolLM2 refuses plain questions.
-        system = "You are a helpful assistant." if "SmolLM2" in profile.model else None
-        return Abilities(bool(profile.native_tools), profile.native_schema is not False, any_root=True, system=system)
+        small = "smollm2" in profile.model.lower()
+        return Abilities(bool(profile.native_tools), profile.native_schema is not False, any_root=True, small=small)
 
     def cost(self, profile: Profile, usage: Json) -> float | None:
         return 0.0
