@@ -6,7 +6,7 @@ import hashlib
 import json
 from typing import Any, TypeAlias
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from stepwire.errors import Failure
 
@@ -14,15 +14,6 @@ Json: TypeAlias = Any
 
 MAX_VALUE_BYTES = 64_000_000
 MAX_NESTING = 100
-
-_TYPE_NAMES = (
-    (bool, "boolean"),
-    (str, "string"),
-    (int, "integer"),
-    (float, "number"),
-    (list, "array"),
-    (dict, "object"),
-)
 
 
 class GrowingList(list[Json]):
@@ -37,6 +28,18 @@ class GrowingDict(dict[str, Json]):
     __slots__ = ()
 
 
+_TYPE_NAMES: dict[type, str] = {
+    bool: "boolean",
+    str: "string",
+    int: "integer",
+    float: "number",
+    list: "array",
+    GrowingList: "array",
+    dict: "object",
+    GrowingDict: "object",
+}
+
+
 def detached(value: Json) -> Json:
     """A state value that later writes cannot change."""
     kind = type(value)
@@ -44,7 +47,7 @@ def detached(value: Json) -> Json:
 
 
 def type_name(value: Json) -> str:
-    return next((name for kind, name in _TYPE_NAMES if isinstance(value, kind)), "null")
+    return _TYPE_NAMES.get(type(value), "null")
 
 
 def fits(value: Json, wanted: str | list[str] | None) -> bool:
@@ -57,6 +60,20 @@ def fits(value: Json, wanted: str | list[str] | None) -> bool:
     if wanted == "integer" and found == "number":
         return bool(value.is_integer())
     return found == wanted or (wanted == "number" and found == "integer")
+
+
+def same(first: Json, second: Json) -> bool:
+    """Equality as JSON sees it: true is not 1."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same(item, second[key]) for key, item in first.items())
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(same, first, second))
+    return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
+
+
+def copied(value: Json) -> Json:
+    """A deep copy, for code that may change it."""
+    return to_jsonable_python(value)
 
 
 def as_text(value: Json) -> str:

@@ -10,6 +10,9 @@ from stepwire.engine.events import Event
 from stepwire.graph.program import Program
 from stepwire.values import Json
 
+PERSON = ("human", "approval")
+"""The kinds of call that a person answers. A rerun's approval of a step's call n has the number -n - 1."""
+
 
 @dataclass(slots=True)
 class Call:
@@ -25,6 +28,8 @@ class Call:
     stale_on_error: bool = False
     version: str = ""
     """Whatever decides the answer besides the request, such as a digest of a tool's source."""
+    safe_retries: int | None = None
+    """Set by a node around the step. It becomes `retries` if the call proves idempotent."""
 
 
 class Usage(NamedTuple):

@@ -85,7 +85,7 @@ class Edited(NamedTuple):
 
 
 class Voided(NamedTuple):
-    """The step's calls from this number on are set aside, to be made again."""
+    """A call is set aside: it was never made, or is to be made again."""
 
     step: str
     number: int

@@ -36,8 +36,14 @@ class Context(Protocol):
     def arrived(self) -> list[Arrived]:
         """The steps that led here, in the file's edge order."""
 
+    @property
+    def earlier(self) -> list[Json]:
+        """The last few values that this node gave to `keep` in this branch's earlier rounds, oldest first."""
+
+    def keep(self, value: Json) -> None: ...
+
     def read(self, key: str, default: Json = None) -> Json:
-        """A state value, which must not be changed."""
+        """A state value, not a copy: do not change it, and put only a slice of a list into a request."""
 
     def render(self, setting: Json) -> Json: ...
 
@@ -71,8 +77,11 @@ class Context(Protocol):
     async def nested(self, name: str, work: Work) -> Json:
         """Do the work as a step of its own inside this one."""
 
-    async def parallel(self, works: Sequence[tuple[str, Work]]) -> list[Json]:
-        """Do nested steps at the same time. The first Failure cancels the others and is raised."""
+    async def parallel(self, works: Sequence[tuple[str, Work]], *, settle: bool = False) -> list[Json]:
+        """Do nested steps at the same time. The first Failure cancels the others and is raised.
+
+        With `settle`, a Failure cancels nothing, and takes its step's place in the list.
+        """
 
     async def run_nodes(self, nodes: Sequence[Node], values: dict[str, Json]) -> list[Json]:
         """Run nodes as nested steps, at the same time. Their templates see `values` over the state."""

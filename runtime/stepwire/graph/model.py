@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -41,10 +42,15 @@ class StateKey(Settings):
         return self.input or self.has_default or self.merge != "replace"
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it holds nothing but the latest result of a step in this run."""
+        return self.merge == "replace" and self.scope == "run" and not self.constant
+
+    @property
     def initial(self) -> Json:
         return _EMPTY.get(self.merge) if self.default is None else self.default
 
-    @property
+    @cached_property
     def value_type(self) -> str | list[str] | None:
         return list(self.type) if isinstance(self.type, list) else self.type or _MERGED_TYPE.get(self.merge)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from stepwire.errors import Failure, GraphError, Problem, suggestion
+from stepwire.errors import Failure, GraphError, Problem, UsageError, suggestion
 from stepwire.graph.file import Document, check_format, read_document
 from stepwire.graph.model import Access, Graph, Limits, StateKey, ToolSource
 from stepwire.graph.node import Node
@@ -57,7 +57,7 @@ class Program:
     def name(self) -> str:
         return self.graph.name or Path(self.file).stem
 
-    @property
+    @cached_property
     def inputs(self) -> dict[str, StateKey]:
         return {name: key for name, key in self.graph.state.items() if key.input}
 
@@ -73,8 +73,31 @@ class Program:
     def lasting_keys(self) -> frozenset[str]:
         return frozenset(name for name, key in self.keys.items() if key.scope == "conversation")
 
+    @cached_property
+    def initial_state(self) -> dict[str, Json]:
+        return {name: key.initial for name, key in self.keys.items() if key.has_default or key.merge != "replace"}
+
+    @cached_property
+    def needs(self) -> list[str]:
+        return [node.needs for node in self.nodes]
+
+    def check_value(self, name: str, value: Json) -> None:
+        """Raise UsageError unless a key may be given this whole value from outside."""
+        key = self.keys.get(name)
+        if key and not fits(value, key.value_type) and not _optional(key, value):
+            raise UsageError(f"'{name}' should be of type {key.value_type}, not {type_name(value)}: {brief(value)}.")
+
     def node(self, name: str) -> Node:
         return self.nodes[self.plan.number[name]]
+
+    def around(self, path: str) -> Program:
+        """The graph that holds the node at a path such as `refund/check`, or the node that the path leads into."""
+        program = self
+        for node in path.split("/")[:-1]:
+            if node not in program.included:
+                break
+            program = program.included[node]
+        return program
 
     @cached_property
     def family(self) -> dict[str, Program]:

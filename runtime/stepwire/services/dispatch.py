@@ -60,6 +60,8 @@ class Services:
 
     def preflight(self, root: Program) -> None:
         """Raise UsageError for a run that must not start. Learns the secrets, to hide them from the first step on."""
+        for service in self._services.values():
+            service.begin_run()
         for program in root.family.values():
             for name in program.secrets:
                 self.secrets.find(name)
@@ -91,7 +93,7 @@ class Services:
             return Answer(kept.value, source="cache", notes={"age": kept.age})
         answer = await self._with_retries(call, emit)
         if answer.error is None:
-            await self.store.cache(key, answer.value)
+            await self.store.cache(key, answer.value, seconds)
         elif kept and call.stale_on_error:
             notes = {**(answer.notes or {}), "age": kept.age, "stands_in_for": answer.error}
             return Answer(kept.value, None, "stale", answer.usage, notes)

@@ -28,6 +28,9 @@ class Service:
     def __init__(self, services: Services) -> None:
         self.services = services
 
+    def begin_run(self) -> None:
+        """Another run is about to use this service."""
+
     def preflight(self, program: Program, known: Json, root: Program) -> None:
         """Raise UsageError if a node's calls must not be attempted. See `Node.preflight`."""
 

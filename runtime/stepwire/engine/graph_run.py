@@ -1,0 +1,233 @@
+"""Carries the branches of one graph, the outermost or an included one, from its start to its outputs."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted
+from stepwire.engine.scheduler import Branch, Departure, Scheduler, TurnedAway
+from stepwire.engine.state import Log, State, conflict, lasting_changes
+from stepwire.engine.step import Step
+from stepwire.engine.strands import Group, Strand
+from stepwire.errors import Abort, Failure
+from stepwire.graph.program import Program
+from stepwire.graph.templates import MISSING
+from stepwire.values import Json, brief, detached, same
+
+if TYPE_CHECKING:
+    from stepwire.engine.run import Run
+
+_STOPS_NAMED = 5
+
+
+class Unhandled(Exception):
+    """A failure that no wire took, with the branch that it happened in."""
+
+    def __init__(self, step: str, error: dict[str, Json], branch: Branch | None = None) -> None:
+        self.step, self.error, self.branch = step, error, branch
+
+
+class GraphRun:
+    def __init__(self, run: Run, program: Program, around: Step | None) -> None:
+        self.run, self.program, self.around = run, program, around
+        self.scope = around.step if around else ""
+        self.fresh = bool(around and around.fresh)
+        self._prefix = f"{self.scope}/" if around else ""
+        self._after_catch = False
+        self._caught = run.history.caught.get(self.scope)
+        """On replay, the failure that is known to go to catch. Until then only steps that had ended are run."""
+        self._caught_branch: Branch | None = None
+        self._outputs: list[tuple[tuple[bool, int, int], dict[str, Json]]] = []
+        self._logs: list[tuple[tuple[bool, int, bool, int], Log]] = []
+        self._stops: dict[str, None] = {}
+
+    async def execute(
+        self, owner: Strand, inputs: dict[str, Json], remembered: dict[str, Json], timeout: float | None = None
+    ) -> tuple[dict[str, Json], list[Change]]:
+        """Give the outputs and the writes to conversation keys, or raise Unhandled."""
+        run, program = self.run, self.program
+        values = program.initial_state | remembered | inputs
+        if run.emit and self.scope not in run.history.graphs:
+            run.emit(GraphEntered(self.scope, dict(values)))
+        deadline = None if timeout is None else run.stopwatch.seconds + timeout
+        try:
+            await self._carry(owner, program.start, State(values, program.lasting_keys), self.fresh, deadline)
+            if self._caught and self._caught_branch:
+                raise Unhandled(self._caught.step, self._caught.error, self._caught_branch)
+        except Unhandled as unhandled:
+            if program.catch is None or unhandled.branch is None:
+                raise
+            if not self._caught:
+                run.tell(Caught(unhandled.step, unhandled.error))
+            self._after_catch, self._caught = True, None
+            branch = unhandled.branch
+            branch.state.write("error", "set", unhandled.error, program.plan.ids[branch.node])
+            await self._carry(owner, program.catch, branch.state, branch.fresh, deadline)
+        given = [
+            (key, "set", inputs[key])
+            for key in inputs
+            if key in program.lasting_keys and program.keys[key].merge == "replace"
+        ]
+        try:
+            outputs = self._merged_outputs()
+            self._logs.sort(key=lambda ended: ended[0])
+            return outputs, [*given, *lasting_changes([log for _, log in self._logs], program.lasting_keys)]
+        except Failure as failure:
+            raise Unhandled(self.scope, {"node": None, **failure.as_json()}) from None
+
+    async def run_included(self, step: Step, inputs: dict[str, Json]) -> dict[str, Json]:
+        node = step.node
+        program = self.program.included[node.id]
+        program.check_inputs(inputs)
+        carried = ((key, step.lookup(f"{node.id}/{key}")) for key in sorted(program.lasting_keys))
+        remembered = {key: detached(value) for key, value in carried if value is not MISSING}
+        inner = GraphRun(self.run, program, step)
+        try:
+            outputs, changes = await inner.execute(step.strand, inputs, remembered, node.__dict__.get("timeout"))
+        except Unhandled as unhandled:
+            error = {"step": unhandled.step, **unhandled.error}
+            failed = error.pop("node")
+            raise Failure(
+                **error | {"message": f"{failed}: {error['message']}" if failed else error["message"]}
+            ) from None
+        finally:
+            step.fresh = step.fresh or inner.fresh
+        step.changes += tuple((f"{node.id}/{key}", op, operand) for key, op, operand in changes)
+        return outputs
+
+    async def _carry(self, owner: Strand, node: int, state: State, fresh: bool, deadline: float | None) -> None:
+        scheduler = self._scheduler = Scheduler(self.program.plan, self.program.needs)
+        group = self._group = Group(self.run.activity, owner)
+        group.spawn(self._follow, scheduler.begin(node, state, fresh))
+
+        def time_out() -> None:
+            error = {"node": None, "kind": "timeout", "message": "The subgraph did not finish within its timeout."}
+            group.fail(Unhandled(self.scope, error))
+
+        try:
+            with self.run.stopwatch.alarm(deadline, time_out):
+                await group.wait()
+        except Unhandled as unhandled:
+            unhandled.error = unhandled.error | {"calls": unhandled.error.get("calls", []) + group.awaited}
+            raise
+
+    async def _follow(self, strand: Strand, branch: Branch) -> None:
+        """Run a branch's steps one after another, handing each further branch to a strand of its own."""
+        run, nodes, scheduler = self.run, self.program.nodes, self._scheduler
+        mark = "#c" if self._after_catch else "#"
+        while True:
+            node = nodes[branch.node]
+            step = Step(self, strand, branch, node, f"{self._prefix}{node.id}{mark}{branch.visit}")
+            if self._caught and not step.replayed:
+                return
+            if step.emit:
+                step.emit(StepStarted(step.step, run.now(), tuple([one.step for one in branch.after])))
+            if branch.skipped_for:
+                ready = self._skip(step, branch.skipped_for)
+            else:
+                error = None
+                try:
+                    result = await step.perform()
+                except Failure as failure:
+                    result = error = {"node": node.id, **failure.as_json()}
+                except (Abort, asyncio.CancelledError) as cause:
+                    step.cut_short(cause)
+                    return
+                if step.fresh:
+                    self.fresh = branch.fresh = True
+                port, result, error = self._conclude(step, result, error)
+                if port is None:
+                    return self._give_up(step, result)
+                if run.supervisor and not step.replayed:
+                    await run.supervisor.after(step)
+                if strand.cancelled:
+                    return
+                ready = scheduler.leave(branch, port, Departure(step.step, branch.node, result, error is not None))
+            if not ready:
+                return
+            branch = ready[0]
+            for other in ready[1:]:
+                self._group.spawn(self._follow, other)
+
+    def _conclude(
+        self, step: Step, result: Json, error: dict[str, Json] | None
+    ) -> tuple[str | None, Json, dict[str, Json] | None]:
+        """Choose the port, make the writes and tell of the step's end. No port means a failure that nothing handles."""
+        node, number, state = step.node, step.branch.node, step.branch.state
+        wired, spent_limit = self.program.plan.outgoing[number], self._scheduler.spent_limit
+        port = "error" if error else node.port_for(result)
+        if port not in wired and not error and node.role != "end" and port not in node.ports():
+            error = {"node": node.id, "kind": "type", "message": f"{brief(result)} is not one of the node's ports."}
+            port, result = "error", error
+        if error:
+            declared = self.program.keys.get(node.id)
+            unset = state.get(node.id) is not MISSING and (not declared or declared.is_plain)
+            step.changes = ((node.id, "unset", None),) if unset else ()
+        if (most := spent_limit(number, port)) is not None:
+            why = f"The wire from its port '{port}' has begun its {most} rounds."
+            step.note(why=why)
+            port = "limit"
+            if port not in wired or spent_limit(number, port) is not None:
+                last = f" Its last failure: {error['message']}" if error else ""
+                message = f"{why} Raise that wire's max, or wire the limit port.{last}"
+                port, result = "error", {"node": node.id, "kind": "loop_limit", "message": message}
+                error = result
+        if error:
+            step.changes += (("error", "set", error),)
+        elif type(earlier := state.get("error")) is dict and earlier.get("node") == node.id:
+            step.changes += (("error", "absolve", node.id),)
+        for key, op, operand in step.changes:
+            state.write(key, op, operand, node.id)
+        if port == "error" and (port not in wired or spent_limit(number, port) is not None):
+            step.end("failed", error=error)
+            return None, result, error
+        if error:
+            step.end("failed", None, port, error)
+        elif step.emit:
+            step.end("finished", result, None if node.role == "end" else port)
+        if node.role == "end" and not error:
+            self._outputs.append(((self._after_catch, number, step.branch.visit), result))
+            self._ended(step.branch, None)
+        elif port not in wired:
+            self._ended(step.branch, f"'{node.id}' left by '{port}', which has no wire")
+        return port, result, error
+
+    def _give_up(self, step: Step, error: dict[str, Json]) -> None:
+        if not self._caught:
+            raise Unhandled(step.step, {"step": step.step} | error, None if self._after_catch else step.branch)
+        if step.step == self._caught.step:
+            self._caught_branch = step.branch
+
+    def _skip(self, step: Step, guards: list[TurnedAway]) -> list[Branch]:
+        ids = self.program.plan.ids
+        causes = [f"'{ids[one.node]}' {'failed' if one.failed else f'left by {one.port!r}'}" for one in guards]
+        why = f"{' and '.join(dict.fromkeys(causes))}, and '{step.node.id}' needs {step.node.needs}"
+        step.note(why=f"Skipped: {why}.", turned_away=list(dict.fromkeys(ids[one.node] for one in guards)))
+        step.end("skipped")
+        self._ended(step.branch, f"'{step.node.id}' was skipped because {why}")
+        return self._scheduler.drop(step.branch)
+
+    def _ended(self, branch: Branch, stop: str | None) -> None:
+        if stop:
+            self._stops[stop] = None
+        if self.program.lasting_keys:
+            self._logs.append(((stop is not None, branch.node, self._after_catch, branch.visit), branch.state.log))
+
+    def _merged_outputs(self) -> dict[str, Json]:
+        if not self._outputs:
+            stops = "; ".join(sorted(self._stops)[:_STOPS_NAMED])
+            raise Failure("dead_end", f"No branch reached an end node: {stops}.")
+        # An end's later round replaces its earlier one, and what follows catch replaces what came before it.
+        latest: dict[tuple[bool, int], dict[str, Json]] = {}
+        for (after_catch, node, _), outputs in sorted(self._outputs, key=lambda reached: reached[0]):
+            latest[after_catch, node] = outputs
+        merged: dict[str, Json] = {}
+        writers: dict[tuple[bool, str], int] = {}
+        for (after_catch, node), outputs in latest.items():
+            for key, value in outputs.items():
+                first = writers.setdefault((after_catch, key), node)
+                if first != node and after_catch == self._after_catch and not same(merged[key], value):
+                    raise conflict(key, self.program.plan.ids[first], self.program.plan.ids[node])
+                merged[key] = value
+        return merged

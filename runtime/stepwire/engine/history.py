@@ -1,0 +1,206 @@
+"""What a run's recorded events mean for carrying it on, or for making a new run that reuses its answers."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from stepwire.engine import events
+from stepwire.engine.calls import PERSON, Answer, Usage
+from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, item_path, node_path, parent_of
+from stepwire.graph.program import Program
+from stepwire.values import Json, digest
+
+CallId: TypeAlias = tuple[str, int]
+
+_ANSWER_AT_FAULT = ("invalid_output", "repeating", "type")
+_MAY_HAVE_ACTED = ("timeout", "unknown_outcome")
+
+
+class History:
+    def __init__(self, recorded: Iterable[events.Event] = ()) -> None:
+        self.calls: dict[CallId, CallStarted] = {}
+        self.answers: dict[CallId, Answer] = {}
+        self.ended: dict[str, StepEnded] = {}
+        """The steps that are replayed as they were, without being recorded again."""
+        self.caught: dict[str, Caught] = {}
+        """By the step that runs the graph."""
+        self.edits: dict[str, Edited] = {}
+        self.usage = Usage()
+        self.seconds = 0.0
+        self.last: events.RunEnded | None = None
+        self.graphs: set[str] = set()
+        """The steps that have entered a graph."""
+        self.composite: set[str] = set()
+        """The steps that have others inside them."""
+        self.allows_effects = False
+        self._last_calls: dict[str, list[CallId]] = {}
+        """By the step of a node or item, the calls that it had not yet followed with another."""
+        self._since: float | None = None
+        self._latest = 0.0
+        for event in recorded:
+            self._add(event)
+        self._close_stretch()
+        self._failed = {step: end for step, end in self.ended.items() if end.error and not self._settled(step, True)}
+        for step in self._failed:
+            del self.ended[step]
+
+    def _add(self, event: events.Event) -> None:
+        match event:
+            case events.StepStarted():
+                self.ended.pop(event.step, None)
+                if not event.after:
+                    self.composite.add(parent_of(event.step))
+            case StepEnded() if event.status != "cancelled":
+                self.ended[event.step] = event
+            case CallStarted():
+                self._start_call(event)
+            case events.CallEnded():
+                self.answers[event.step, event.number] = event.answer
+                self.allows_effects |= event.number < 0 and event.answer.value == "all"
+                if event.answer.usage:
+                    self.usage = self.usage.plus(event.answer.usage)
+            case Voided():
+                self._void(event)
+            case events.GraphEntered():
+                self.graphs.add(event.step)
+            case Caught():
+                self.caught[parent_of(event.step)] = event
+            case Edited():
+                before = self.edits.get(event.step, event)
+                self.edits[event.step] = Edited(event.step, before.values | event.values, event.node or before.node)
+            case events.RunStarted():
+                self._close_stretch()
+                self._since, self.last = event.time, None
+            case events.RunEnded():
+                self._since, self.last, self.seconds = None, event, event.seconds
+        self._latest = getattr(event, "time", self._latest)
+
+    def _close_stretch(self) -> None:
+        """A process that died ran at least until its last record."""
+        if self._since is not None:
+            self.seconds += max(0.0, self._latest - self._since)
+
+    def _start_call(self, event: CallStarted) -> None:
+        call, owner = (event.step, event.number), event.step
+        self.calls[call] = event
+        self.answers.pop(call, None)
+        while not owner.endswith("]") and (parent := parent_of(owner)) and parent not in self.graphs:
+            owner = parent
+        self._last_calls[owner] = [one for one in self._last_calls.get(owner, ()) if one not in self.answers] + [call]
+
+    def _void(self, event: Voided) -> None:
+        self.calls.pop((event.step, event.number), None)
+        self.answers.pop((event.step, event.number), None)
+        self.ended.pop(event.step, None)
+
+    def _settled(self, step: str, by_catch_too: bool) -> bool:
+        """Whether the run has gone on from this step or from one around it."""
+        while step:
+            end, caught = self.ended.get(step), self.caught.get(parent_of(step))
+            if (end and (end.port or not end.error)) or (by_catch_too and caught and caught.step == step):
+                return True
+            step = parent_of(step)
+        return False
+
+    def _at_fault(self, by_catch_too: bool) -> Iterator[tuple[str, CallId]]:
+        """The answers behind failures that nothing handled."""
+        for owner, calls in self._last_calls.items():
+            if not self._settled(owner, by_catch_too):
+                end = self._failed.get(owner) or self.ended.get(owner)
+                unusable = bool(end and end.error and end.error["kind"] in _ANSWER_AT_FAULT)
+                for call in dict.fromkeys(calls):
+                    answer = self.answers.get(call)
+                    if answer and (answer.error or (unusable and self.calls[call].idempotent)):
+                        yield owner, call
+
+    def try_again(self, program: Program, retry_unknown: bool) -> list[Voided]:
+        """Make ready to resume: set aside the answers that caused a failure, and give the events that say so."""
+        voided = []
+        if self.last and self.last.status == "failed":
+            for owner, call in list(self._at_fault(True)):
+                if owner not in self._failed and _has_error_wire(program, owner):
+                    continue
+                error = self.answers.pop(call).error
+                if self.calls[call].idempotent or not error or error["kind"] not in _MAY_HAVE_ACTED:
+                    voided.append(Voided(*call))
+        if retry_unknown:
+            voided += [Voided(*call) for call in self.calls if self.is_unknown(call) and Voided(*call) not in voided]
+        for event in voided:
+            self._void(event)
+        return voided
+
+    def questions(self) -> list[dict[str, Json]]:
+        """What was asked of people and is still open, whether the run ended as waiting or its process died."""
+        asked = (call for key, call in self.calls.items() if call.kind in PERSON and key not in self.answers)
+        return [
+            {"step": call.step, "prompt": call.request["prompt"], "choices": call.request["choices"]}
+            for call in asked
+            if not self._settled(call.step, True) and not self._ended_by_catch(call.step)
+        ]
+
+    def _ended_by_catch(self, step: str) -> bool:
+        while step:
+            scope = parent_of(step)
+            if scope in self.caught and "#c" not in step[len(scope) :]:
+                return True
+            step = scope
+        return False
+
+    def is_unknown(self, call: CallId) -> bool:
+        """Whether a call that is not idempotent was begun and has no answer."""
+        return call in self.calls and call not in self.answers and not self.calls[call].idempotent
+
+    def reusable(self, keep_caught_failures: bool) -> Reusable:
+        at_fault = {call for _, call in self._at_fault(keep_caught_failures)}
+        calls = sorted((call for call in self.answers if call[1] >= 0 and call not in at_fault), key=_in_order)
+        pool = Reusable()
+        for call in calls:
+            started = self.calls[call]
+            pool.add(started.step, fingerprint(started.kind, started.request, started.version), self.answers[call])
+        return pool
+
+
+def fingerprint(kind: str, request: Json, version: str) -> str:
+    return digest([kind, request, version])
+
+
+class Reusable:
+    """Answers by node and request: the nth for the nth."""
+
+    def __init__(self) -> None:
+        self._queues: dict[tuple[str, str], deque[list[Answer]]] = {}
+
+    def add(self, step: str, request: str, answer: Answer) -> None:
+        slot = [answer]
+        for place in _places(step):
+            self._queues.setdefault((place, request), deque()).append(slot)
+
+    def take(self, step: str, request: str) -> Answer | None:
+        for place in _places(step):
+            queue = self._queues.get((place, request))
+            while queue:
+                if slot := queue.popleft():
+                    return slot.pop()._replace(source="reused", usage=None)
+        return None
+
+
+def _places(step: str) -> tuple[str, ...]:
+    """An item gets its own old answer first, and another's if the list has changed."""
+    return (item_path(step), "*" + node_path(step))
+
+
+def _in_order(call: CallId) -> tuple[list[int], int]:
+    return [int(number) + bool(late) * 2**40 for late, number in re.findall(r"[#[](c?)(\d+)", call[0])], call[1]
+
+
+def _has_error_wire(program: Program | None, step: str) -> bool:
+    for node in node_path(step).split("/"):
+        if program is None or node not in program.plan.number:
+            break
+        if "error" in program.plan.outgoing[program.plan.number[node]]:
+            return True
+        program = program.included.get(node)
+    return False

@@ -1,0 +1,59 @@
+"""The questions that a run has put to people."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from stepwire.engine.events import Waiting, node_path
+from stepwire.engine.strands import Strand
+from stepwire.errors import Failure, UsageError, suggestion
+from stepwire.values import Json, as_text, to_value
+
+
+def match_answer(waiting: Sequence[Mapping[str, Json]], name: str, value: Json) -> tuple[str, Json]:
+    """The step that an answer is for, and the answer as the step takes it. `name` may be its node."""
+    found = [one for one in waiting if one["step"] == name] or [
+        one for one in waiting if node_path(one["step"]) == name
+    ]
+    if len(found) != 1:
+        steps = [one["step"] for one in waiting]
+        open_steps = f" Waiting: {', '.join(steps[:10])}." if steps else " No step is waiting."
+        raise UsageError(f"'{name}' does not name one waiting step.{open_steps}")
+    step, choices = found[0]["step"], found[0]["choices"]
+    try:
+        value = to_value(value)
+    except Failure as failure:
+        raise UsageError(f"The answer to {step}: {failure.message}") from None
+    if not choices or value in choices:
+        return step, value
+    typed = as_text(value).strip().casefold()
+    if len(alike := [choice for choice in choices if choice.casefold() == typed]) == 1:
+        return step, alike[0]
+    raise UsageError(f"The answer to {step} should be one of: {', '.join(choices)}.{suggestion(typed, choices)}")
+
+
+class Questions:
+    def __init__(self) -> None:
+        self.given: dict[str, Json] = {}
+        """Answers that came before the question, as on resuming."""
+        self._open: dict[str, tuple[Waiting, Strand, asyncio.Future[Json]]] = {}
+
+    @property
+    def waiting(self) -> list[dict[str, Json]]:
+        return [self._open[step][0]._asdict() for step in sorted(self._open, key=lambda step: (len(step), step))]
+
+    def put(self, question: Waiting, strand: Strand) -> asyncio.Future[Json]:
+        future: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._open[question.step] = question, strand, future
+        return future
+
+    def withdraw(self, step: str) -> None:
+        self._open.pop(step, None)
+
+    def answer(self, name: str, value: Json) -> None:
+        step, value = match_answer([self._open[name][0]._asdict()] if name in self._open else self.waiting, name, value)
+        _, strand, future = self._open.pop(step)
+        if not future.done():
+            strand.unpark()
+            future.set_result(value)

@@ -1,0 +1,58 @@
+"""What a run is asked to do, and what comes of it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from stepwire.engine.calls import Usage
+from stepwire.engine.events import RunEnded
+from stepwire.values import Json
+
+
+def new_run_id() -> str:
+    return os.urandom(8).hex()
+
+
+@dataclass
+class RunSpec:
+    """With the graph and the recorded answers, this decides everything about a run. All of it is JSON."""
+
+    id: str = field(default_factory=new_run_id)
+    inputs: dict[str, Json] = field(default_factory=dict)
+    model: str | None = None
+    conversation: str | None = None
+    remembered: dict[str, Json] = field(default_factory=dict)
+    """The conversation's keys when the run began."""
+    parent: str | None = None
+    """The run whose answers a rerun reuses."""
+    from_step: str | None = None
+    allow_effects: bool = False
+    edits: dict[str, dict[str, Json]] = field(default_factory=dict)
+    """By step, values to put in the state before it."""
+    results: dict[str, Json] = field(default_factory=dict)
+    """By step, a result to give without running it."""
+    pins: dict[str, Json] = field(default_factory=dict)
+    """The same by node path, for every step of that node."""
+    labels: dict[str, Json] = field(default_factory=dict)
+    """Free for whoever starts the run, to find it again."""
+
+
+@dataclass(frozen=True)
+class Result:
+    run: str
+    status: str
+    """`finished`, `failed`, `waiting` or `stopped`."""
+    outputs: dict[str, Json]
+    error: dict[str, Json] | None
+    """`node`, `kind` and `message`, and where known the innermost `step`."""
+    waiting: list[dict[str, Json]]
+    """`step`, `prompt` and `choices` of each open question."""
+    usage: Usage
+
+    @classmethod
+    def of(cls, run: str, ended: RunEnded) -> Result:
+        return cls(run, ended.status, ended.outputs, ended.error, ended.waiting, ended.usage)
+
+    def as_json(self) -> dict[str, Json]:
+        return {**vars(self), "usage": self.usage.as_json()}

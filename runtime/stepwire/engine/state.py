@@ -1,0 +1,274 @@
+"""What each branch sees, and how branches come together.
+
+All branches of a graph share one base, and each keeps its own writes over it. A branch that is alone writes straight
+to the base. No step copies the state, and a long list is copied only for a forked branch that adds to it and reads it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import TypeAlias
+
+from pydantic_core import to_json
+
+from stepwire.engine.events import Change
+from stepwire.errors import Failure
+from stepwire.graph.model import StateKey
+from stepwire.graph.templates import MISSING
+from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fits, same, type_name
+
+_REPLACING = ("set", "unset")
+_ON_COLLECTIONS = ("append", "extend", "update", "remove", "discard")
+
+
+def applied(value: Json, op: str, operand: Json) -> Json:
+    """The value after a write; MISSING for none. A GrowingList or GrowingDict is changed in place."""
+    if op == "set":
+        return operand
+    if op == "unset":
+        return MISSING
+    if op == "absolve":  # A node's success takes away its own error, and no other's.
+        return MISSING if isinstance(value, dict) and value.get("node") == operand else value
+    if op == "sum":
+        return (0 if value is MISSING else value) + operand
+    if op in ("update", "discard"):
+        fields = value if type(value) is GrowingDict else GrowingDict({} if value is MISSING else value)
+        if op == "update":
+            fields.update(operand)
+        else:
+            for name in [name for name, seen in operand.items() if name in fields and same(fields[name], seen)]:
+                del fields[name]
+        return fields
+    items = value if type(value) is GrowingList else GrowingList(() if value is MISSING else value)
+    if op == "append":
+        items.append(operand)
+    elif op == "extend":
+        items.extend(operand)
+    else:
+        items[:] = operand["put"] + _without(items, operand["items"])
+    return items
+
+
+def _without(items: list[Json], seen: list[Json]) -> list[Json]:
+    if items[: len(seen)] == seen:
+        return items[len(seen) :]
+    left, kept = Counter(map(to_json, seen)), []
+    for item in items:
+        left[text := to_json(item)] -= 1
+        if left[text] < 0:
+            kept.append(item)
+    return kept
+
+
+def change_for(keys: Mapping[str, StateKey], key: str, value: Json, extend: bool = False) -> Change:
+    """The write that gives a key this value by its merge rule, or a `type` failure."""
+    declared = keys.get(key)
+    merge = declared.merge if declared else "replace"
+    if declared and declared.constant:
+        raise Failure("type", f"'{key}' is a constant, and cannot be written.")
+    if extend and merge != "append":
+        raise Failure("type", f'\'{key}\' cannot be extended. Declare it with "merge": "append".')
+    wanted = "array" if extend else None if merge == "append" or not declared else declared.value_type
+    if wanted and not fits(value, wanted):
+        raise Failure("type", f"'{key}' takes a value of type {wanted}, not {type_name(value)}: {brief(value)}.")
+    return key, "extend" if extend else "set" if merge == "replace" else merge, value
+
+
+def clearing(keys: Mapping[str, StateKey], key: str, seen: Json, count: int | None, put: Sequence[Json]) -> Change:
+    """The write that takes away what a step saw in a key, and leaves what others add meanwhile."""
+    declared = keys.get(key) or StateKey()
+    if declared.constant:
+        raise Failure("type", f"'{key}' is a constant, and cannot be cleared.")
+    match declared.merge:
+        case "append":
+            return key, "remove", {"items": seen[:count], "put": list(put)}
+        case "sum":
+            return key, "sum", -seen
+        case "update":
+            return key, "discard", dict(seen)
+    if isinstance(seen, list) and (count is not None or put):
+        return key, "set", [*put, *seen[len(seen) if count is None else count :]]
+    return (key, "set", declared.default) if declared.has_default else (key, "unset", None)
+
+
+class Later:
+    """A write to a shared list or object, put off until someone needs the value."""
+
+    __slots__ = ("before", "op", "operand")
+
+    def __init__(self, before: Json, op: str, operand: Json) -> None:
+        self.before, self.op, self.operand = before, op, operand
+
+    def value(self, *, in_place: bool = False) -> Json:
+        writes, value = [], self
+        while type(value) is Later:
+            writes.append(value)
+            value = value.before
+        value = value if in_place else detached(value)
+        for write in reversed(writes):
+            if write.op == "append" and type(value) is GrowingList:
+                value.append(write.operand)
+            else:
+                value = applied(value, write.op, write.operand)
+        return value
+
+
+def deferred(value: Json, op: str, operand: Json) -> Json:
+    """Like `applied`, but leaves the old value as it is."""
+    return Later(value, op, operand) if op in _ON_COLLECTIONS else applied(value, op, operand)
+
+
+class Write:
+    __slots__ = ("by", "key", "op", "operand", "over")
+
+    def __init__(self, key: str, op: str, operand: Json, by: str, over: tuple[Write, ...] = ()) -> None:
+        self.key, self.op, self.operand, self.by = key, op, operand, by
+        self.over = over
+        """The writes to a replace key that this one saw and replaced."""
+
+
+Log: TypeAlias = "tuple[Write, Log, int] | None"
+"""A branch's writes, newest first: a write, the log before it, and the length. Forks share what came before."""
+
+
+def logged(log: Log, write: Write) -> Log:
+    return write, log, log[2] + 1 if log else 1
+
+
+def diverging(logs: Sequence[Log]) -> tuple[list[Write], list[Write]]:
+    """The first log's writes since the logs parted, and the writes that it lacks, in order and each once."""
+    cursor = logs[0]
+    known: set[int] = set()
+    own: dict[Write, None] = {}
+    lacking: dict[Write, None] = {}
+    for link in logs[1:]:
+        found = []
+        while link is not None:
+            while cursor is not None and cursor[2] >= link[2]:
+                known.add(id(cursor))
+                own[cursor[0]] = None
+                cursor = cursor[1]
+            if id(link) in known:
+                break
+            known.add(id(link))
+            found.append(link[0])
+            link = link[1]
+        lacking |= dict.fromkeys(write for write in reversed(found) if write not in own)
+    return list(reversed(own)), list(lacking)
+
+
+def _standing(own: list[Write], lacking: list[Write]) -> dict[str, list[Write]]:
+    """For each replace key that the other branches wrote, the writes that no one has replaced."""
+    standing: dict[str, list[Write]] = {write.key: [] for write in lacking if write.op in _REPLACING}
+    writes = [write for write in own + lacking if write.key in standing and write.op in _REPLACING]
+    replaced = {old for write in writes for old in write.over}
+    for write in writes:
+        if write not in replaced:
+            standing[write.key].append(write)
+    return standing
+
+
+def _conflict(standing: dict[str, list[Write]], heads: Sequence[Mapping[str, tuple[Write, ...]]]) -> Failure | None:
+    for key, writes in standing.items():
+        if len(writes) < 2 or key == "error" or all(write.by == writes[0].by for write in writes):
+            continue
+        if all(_agree(writes[0], write) for write in writes):
+            continue
+        for first, second in combinations(writes, 2):
+            if first.by == second.by or _agree(first, second):
+                continue
+            # A pair that one branch already holds has failed an earlier join, and that failure was handled.
+            if not any(first in head.get(key, ()) and second in head[key] for head in heads):
+                return conflict(key, first.by, second.by)
+    return None
+
+
+def _agree(first: Write, second: Write) -> bool:
+    return first.op == second.op and same(first.operand, second.operand)
+
+
+def conflict(key: str, first: str, second: str) -> Failure:
+    cause = f"'{first}' and '{second}' gave different values to '{key}', in parallel."
+    return Failure("conflict", f"{cause} Give each a key of its own, or give the key a merge rule.")
+
+
+class State:
+    __slots__ = ("alone", "base", "heads", "lasting", "log", "own", "private")
+
+    def __init__(self, base: dict[str, Json], lasting: frozenset[str]) -> None:
+        self.base = base
+        self.lasting = lasting
+        """Keys whose writes outlive the run, and so are always logged."""
+        self.own: dict[str, Json] = {}
+        self.private: set[str] = set()
+        """Keys whose list or object no other branch can see."""
+        self.heads: dict[str, tuple[Write, ...]] = {}
+        self.log: Log = None
+        self.alone = True
+
+    def get(self, key: str) -> Json:
+        if key not in self.own:
+            return self.base.get(key, MISSING)
+        value = self.own[key]
+        if type(value) is Later:
+            value = self.own[key] = value.value()
+            self.private.add(key)
+        return value
+
+    def values(self) -> dict[str, Json]:
+        return {key: detached(value) for key in self.base | self.own if (value := self.get(key)) is not MISSING}
+
+    def write(self, key: str, op: str, operand: Json, node: str) -> None:
+        if self.alone:
+            self.base[key] = operand if op == "set" else applied(self.base.get(key, MISSING), op, operand)
+            if key not in self.lasting:
+                return
+        else:
+            self._overlay(key, op, operand)
+        write = Write(key, op, operand, node)
+        if op in _REPLACING:
+            write.over, self.heads[key] = self.heads.get(key, ()), (write,)
+        self.log = logged(self.log, write)
+
+    def _overlay(self, key: str, op: str, operand: Json) -> None:
+        value = self.own[key] if key in self.own else self.base.get(key, MISSING)
+        self.own[key] = (applied if key in self.private else deferred)(value, op, operand)
+
+    def fork(self) -> State:
+        self.alone = False
+        self.private.clear()
+        twin = State(self.base, self.lasting)
+        twin.own, twin.heads, twin.log, twin.alone = dict(self.own), dict(self.heads), self.log, False
+        return twin
+
+    def settle(self) -> None:
+        """No other branch is left: fold this one's writes into the base."""
+        for key, value in self.own.items():
+            self.base[key] = value.value(in_place=True) if type(value) is Later else value
+        self.own, self.alone = {}, True
+        self.private.clear()
+        self.heads = {key: self.heads[key] for key in self.lasting if key in self.heads}
+        if not self.lasting:
+            self.log = None
+
+    def join(self, others: Sequence[State]) -> Failure | None:
+        """Replay the others' writes onto this branch. After a conflict the later write stands."""
+        everyone = [self, *others]
+        own, lacking = diverging([state.log for state in everyone])
+        for write in lacking:
+            self._overlay(write.key, write.op, write.operand)
+            self.log = logged(self.log, write)
+        standing = _standing(own, lacking)
+        failure = _conflict(standing, [state.heads for state in everyone])
+        self.heads |= {key: tuple(writes) for key, writes in standing.items()}
+        return failure
+
+
+def lasting_changes(ended: Sequence[Log], lasting: frozenset[str]) -> list[Change]:
+    """The writes of all the branches of a finished graph to its conversation keys, or a `conflict` failure."""
+    everything = [write for write in diverging([None, *ended])[1] if write.key in lasting]
+    if failure := _conflict(_standing([], everything), ()):
+        raise failure
+    return [(write.key, write.op, write.operand) for write in everything]

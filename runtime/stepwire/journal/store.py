@@ -1,0 +1,224 @@
+"""The journal: every run, with the graph as it was run. Any number of processes may share it."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pydantic_core import from_json
+
+from stepwire import home
+from stepwire.engine.events import Recorded
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import StorageError, UsageError
+from stepwire.graph.program import Program, from_bundle
+from stepwire.journal.database import CHUNK_BITS, connect, explained
+from stepwire.journal.packing import Packer, Unpacker
+from stepwire.journal.presence import is_present
+from stepwire.journal.writer import RunWriter, Writer, presence_folder
+from stepwire.values import Json
+
+_OF_RUN = "key BETWEEN ? AND ?"
+_local = threading.local()
+
+
+@dataclass
+class RunSummary:
+    run: str
+    status: str
+    """That of a Result, or `running`."""
+    started: float
+    name: str
+    path: str | None
+    conversation: str | None
+    parent: str | None
+    labels: dict[str, Json]
+    inputs: str
+    """A short preview, as `outputs` is."""
+    outputs: str = ""
+    ended: float | None = None
+    seconds: float = 0.0
+    usage: dict[str, Json] = field(default_factory=dict)
+    error: dict[str, Json] | None = None
+
+
+class StoredRun:
+    """A run as it is read back. `events` holds what `read_more` has read so far."""
+
+    def __init__(self, journal: Journal, run: str, number: int, bundle: Json) -> None:
+        self.journal, self.id, self.bundle = journal, run, bundle
+        self.events: list[Recorded] = []
+        self.unpacker = Unpacker()
+        self.next_key, self._last_key = _keys(number)
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.unpacker.spec
+
+    @cached_property
+    def program(self) -> Program:
+        return from_bundle(self.bundle)
+
+    def read_more(self, most_chunks: int = -1) -> list[Recorded]:
+        """The events that were committed since the last call, by this process or another."""
+        found: list[Recorded] = []
+        query = f"SELECT key, checksum, records FROM chunks WHERE {_OF_RUN} ORDER BY key LIMIT ?"
+        for key, checksum, records in self.journal.rows(query, self.next_key, self._last_key, most_chunks):
+            if key != self.next_key or not isinstance(records, bytes) or zlib.crc32(records) != checksum:
+                raise StorageError(f"The records of run {self.id} in {self.journal.path} are damaged.")
+            found += self.unpacker.events(from_json(records), b"\\u0000" in records)
+            self.next_key += 1
+        self.events += found
+        return found
+
+
+class Journal:
+    """For use by one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._database = connect(path)
+        self._writer = Writer(self._database, path)
+        self.close = self._writer.close
+
+    def rows(self, query: str, *values: object) -> list[Json]:
+        with explained(self.path):
+            return self._database.execute(query, values).fetchall()
+
+    def begin(self, program: Program, spec: RunSpec) -> RunWriter:
+        """The recorder of a new run, which appears in the journal with its first commit. Close it afterwards."""
+        return self._writer.begin(program, spec)
+
+    def claim(self, run: str) -> tuple[StoredRun, RunWriter]:
+        """Take over a run that no process is carrying. Close the recorder afterwards."""
+        run, number = self._find(run)
+        with explained(self.path), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            self._refuse_if_running(run)
+            self.rows("UPDATE runs SET owner=? WHERE number=?", self._writer.presence.name, number)
+        self._writer.carried.add(run)
+        try:
+            stored = self.open(run)
+        except BaseException:
+            RunWriter(self._writer, run, Packer()).close()
+            raise
+        return stored, RunWriter(self._writer, run, Packer(stored.unpacker.values), stored.next_key)
+
+    def open(self, run: str, most_chunks: int = -1) -> StoredRun:
+        """`run` is an id, the beginning of one, or `last`."""
+        run, number = self._find(run)
+        bundles = self.rows("SELECT bundle FROM graphs JOIN runs ON digest=graph WHERE number=?", number)
+        stored = StoredRun(self, run, number, self._parsed(bundles[0][0] if bundles else b""))
+        stored.read_more(most_chunks)
+        return stored
+
+    def summary(self, run: str) -> RunSummary:
+        return next(self._summaries("number=?", self._find(run)[1], limit=1))
+
+    def runs(self, limit: int = -1, search: str = "", since: float = 0) -> list[RunSummary]:
+        """Newest first. `search` is looked for in the id, status, name, path, labels and previews."""
+        text = "lower(id || ' ' || status || CAST(about AS TEXT) || coalesce(CAST(outcome AS TEXT), ''))"
+        return list(self._summaries(f"started >= ? AND instr({text}, lower(?))", since, search, limit=limit))
+
+    def delete(self, run: str) -> None:
+        self._delete([self._find(run)], skip_running=False)
+
+    def prune(self, older_than: float | None = None, most_bytes: int | None = None) -> int:
+        """Delete the runs older than so many seconds, and the oldest until the rest fit. Give their number.
+
+        Runs that are running or wait for an answer are kept.
+        """
+        of_run = f"key >= number << {CHUNK_BITS} AND key < (number + 1) << {CHUNK_BITS}"
+        size = f"(SELECT total(length(records)) FROM chunks WHERE {of_run})"
+        own = "length(about) + coalesce(length(outcome), 0)"
+        graph_sizes = dict(self.rows("SELECT digest, length(bundle) FROM graphs"))
+        query = f"SELECT id, number, started, status, graph, {size} + {own} FROM runs ORDER BY number DESC"
+        doomed, total, now = [], 0, time.time()
+        for run, number, started, status, graph, length in self.rows(query):
+            total += length + graph_sizes.pop(graph, 0)
+            too_old = older_than is not None and now - started > older_than
+            if status != "waiting" and (too_old or (most_bytes is not None and total > most_bytes)):
+                doomed.append((run, number))
+        deleted = self._delete(doomed, skip_running=True)
+        with suppress(sqlite3.Error):  # Without room to compact the file, its free pages are still used again.
+            self._database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        return deleted
+
+    def _delete(self, runs: list[tuple[str, int]], skip_running: bool) -> int:
+        with explained(self.path), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            if skip_running:
+                runs = [(run, number) for run, number in runs if not self._is_running(run)]
+            for run, number in runs:
+                self._refuse_if_running(run)
+                self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
+                self.rows("DELETE FROM runs WHERE number=?", number)
+            self.rows("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
+        return len(runs)
+
+    def _find(self, run: str) -> tuple[str, int]:
+        if run == "last":
+            found = self.rows("SELECT id, number FROM runs ORDER BY number DESC LIMIT 1")
+        else:
+            start = run.encode(errors="replace").decode()
+            found = self.rows(
+                "SELECT id, number FROM runs WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2", start
+            )
+        if not run or not found or (len(found) > 1 and found[0][0] != run):
+            cause = f"Several runs begin with '{run}'" if run and found else f"There is no run '{run}'"
+            raise UsageError(f"{cause}. `stepwire runs` lists them.")
+        return found[0][0], found[0][1]
+
+    def _summaries(self, where: str, *values: object, limit: int) -> Iterator[RunSummary]:
+        query = (
+            f"SELECT id, status, owner, started, about, outcome FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
+        )
+        present: dict[str, bool] = {}
+        for run, status, owner, started, about, outcome in self.rows(query, *values, limit):
+            running = self._carries(owner, run, present)
+            status = "running" if running else "stopped" if status == "running" else status
+            try:
+                yield RunSummary(run, status, started, **self._parsed(about), **self._parsed(outcome or b"{}"))
+            except TypeError:
+                raise StorageError(f"The journal {self.path} is damaged at run {run}.") from None
+
+    def _carries(self, owner: str | None, run: str, present: dict[str, bool]) -> bool:
+        if owner is None or self._writer.is_named(owner):
+            return owner is not None and run in self._writer.carried
+        if owner not in present:
+            present[owner] = is_present(presence_folder(self.path), owner)
+        return present[owner]
+
+    def _is_running(self, run: str) -> bool:
+        return any(self._carries(owner, run, {}) for (owner,) in self.rows("SELECT owner FROM runs WHERE id=?", run))
+
+    def _refuse_if_running(self, run: str) -> None:
+        if self._is_running(run):
+            raise UsageError(f"Run {run} is running, in this or another process. Wait for it, or stop it first.")
+
+    def _parsed(self, data: bytes) -> Json:
+        try:
+            return from_json(data)
+        except (ValueError, TypeError):
+            raise StorageError(f"The journal {self.path} is damaged. Move it aside, and a new one is begun.") from None
+
+
+def default_journal() -> Journal:
+    """The user's journal. Runs on one thread share it, and so share their commits."""
+    key = home.data_folder() / "runs.sqlite", os.getpid()
+    if getattr(_local, "key", None) != key or not _local.journal.close.alive:
+        _local.journal, _local.key = Journal(key[0]), key
+    journal: Journal = _local.journal
+    return journal
+
+
+def _keys(number: int) -> tuple[int, int]:
+    return number << CHUNK_BITS, ((number + 1) << CHUNK_BITS) - 1

@@ -1,0 +1,237 @@
+"""A run's events, live or stored, arranged to answer questions about any step: what it saw, asked, got and wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stepwire.engine import events
+from stepwire.engine.calls import PERSON, Answer, Usage
+from stepwire.engine.events import Change, node_of, node_path, parent_of
+from stepwire.engine.state import Later, Log, Write, deferred, diverging, logged
+from stepwire.graph.node import Node
+from stepwire.graph.program import Program
+from stepwire.graph.templates import MISSING
+from stepwire.values import Json, detached
+
+_SNAPSHOT_EVERY = 128
+
+
+@dataclass(slots=True)
+class TracedCall:
+    started: events.CallStarted
+    answer: Answer | None = None
+    ended: float | None = None
+
+
+@dataclass(slots=True)
+class TracedStep:
+    step: str
+    position: int
+    """Its place in `Trace.steps`, which is the order in which steps started."""
+    started: float
+    after: tuple[str, ...]
+    parent: TracedStep | None
+    in_graph: bool
+    """A node's step in a graph, rather than an item or a step nested in a node."""
+    status: str = "running"
+    """That of StepEnded; until then `running`, `waiting`, or `stopped` if the run ended first."""
+    ended: float | None = None
+    result: Json = None
+    port: str | None = None
+    error: dict[str, Json] | None = None
+    changes: tuple[Change, ...] = ()
+    notes: dict[str, Json] | None = None
+    edits: dict[str, Json] | None = None
+    calls: dict[int, TracedCall] = field(default_factory=dict)
+    children: list[TracedStep] = field(default_factory=list)
+    log_before: Log = None
+    log_after: Log = None
+
+    @property
+    def node(self) -> str:
+        return node_of(self.step)
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.ended is None else self.ended - self.started
+
+    def answers(self) -> list[Answer]:
+        """Its own, and those of the steps inside it."""
+        own = [call.answer for number, call in self.calls.items() if call.answer and number >= 0]
+        return own + [answer for child in self.children for answer in child.answers()]
+
+    @property
+    def reused(self) -> bool:
+        """Whether it took answers from an earlier run and made no fresh call. Listing tools is always fresh."""
+        sources = self._sources()
+        return "reused" in sources and len(sources) == 1
+
+    def _sources(self) -> set[str]:
+        own = {
+            call.answer.source if call.answer else "" for call in self.calls.values() if call.started.kind != "describe"
+        }
+        return own.union(*(child._sources() for child in self.children))
+
+    @property
+    def usage(self) -> Usage:
+        total = Usage()
+        for answer in self.answers():
+            total = total.plus(answer.usage) if answer.usage else total
+        return total
+
+
+class KeyWrite(NamedTuple):
+    step: str
+    op: str
+    value: Json
+
+
+class Trace:
+    def __init__(self, program: Program, recorded: Iterable[events.Event] = ()) -> None:
+        self.program = program
+        self.steps: list[TracedStep] = []
+        self.by_id: dict[str, TracedStep] = {}
+        self.started: float | None = None
+        self.ended: events.RunEnded | None = None
+        self._graphs: dict[str, dict[str, Json]] = {}
+        self._caught: dict[str, Log] = {}
+        self._snapshots: dict[int, tuple[Log, dict[str, Json]]] = {}
+        self._open: dict[str, TracedStep] = {}
+        for event in recorded:
+            self.add(event)
+
+    def add(self, event: events.Event) -> None:
+        if isinstance(event, events.StepStarted):
+            self._start(event)
+        elif isinstance(event, events.StepEnded):
+            step = self.by_id[event.step]
+            _, step.ended, step.status, step.result, step.port, step.changes, step.error, step.notes = event
+            self._open.pop(event.step, None)
+            step.log_after = self._extended(
+                step, step.log_before, [Write(*change, step.step) for change in event.changes]
+            )
+        elif isinstance(event, events.CallStarted):
+            step = self.by_id[event.step]
+            step.calls[event.number] = TracedCall(event)
+            step.status = "waiting" if event.kind in PERSON else "running"
+        elif isinstance(event, events.CallEnded):
+            step = self.by_id[event.step]
+            call, step.status = step.calls[event.number], "running"
+            call.answer, call.ended = event.answer, event.time
+        else:
+            self._add_rare(event)
+
+    def _add_rare(self, event: events.Event) -> None:
+        match event:
+            case events.GraphEntered():
+                self._graphs[event.step] = event.state
+            case events.Voided():
+                self.by_id[event.step].calls.pop(event.number, None)
+            case events.Edited():
+                step = self._graph_step(self.by_id[event.step])
+                step.edits = (step.edits or {}) | event.values
+                step.log_before = step.log_after = self._set(step, step.log_before, event.values)
+            case events.Caught():
+                step = self.by_id[event.step]
+                self._caught[parent_of(event.step)] = self._set(step, step.log_after, {"error": event.error})
+            case events.RunStarted():
+                self.started, self.ended = self.started or event.time, None
+            case events.RunEnded():
+                self.ended = event
+                for step in self._open.values():
+                    step.status = "waiting" if event.status == "waiting" else "stopped"
+
+    def _start(self, event: events.StepStarted) -> None:
+        scope = parent_of(event.step)
+        step = self.by_id.get(event.step)
+        if step is None:
+            in_graph = scope in self._graphs and not event.step.endswith("]")
+            step = TracedStep(event.step, len(self.steps), event.time, event.after, self.by_id.get(scope), in_graph)
+            self.steps.append(step)
+            self.by_id[step.step] = step
+            if step.parent:
+                step.parent.children.append(step)
+        else:
+            step.status, step.ended, step.error, step.changes, step.port = "running", None, None, (), None
+        self._open[step.step] = step
+        logs = [self.by_id[source].log_after for source in event.after]
+        log = (
+            logs[0] if logs else self._caught.get(scope) if step.in_graph and "#c" in step.step[len(scope) :] else None
+        )
+        if len(logs) > 1:
+            log = self._extended(step, log, diverging(logs)[1])
+        step.log_before = step.log_after = self._set(step, log, step.edits) if step.edits else log
+
+    def _set(self, step: TracedStep, log: Log, values: dict[str, Json]) -> Log:
+        return self._extended(step, log, [Write(key, "set", value, step.step) for key, value in values.items()])
+
+    def _extended(self, step: TracedStep, log: Log, writes: list[Write]) -> Log:
+        for write in writes:
+            log = logged(log, write)
+            if log and not log[2] % _SNAPSHOT_EVERY:
+                self._snapshots[id(log)] = log, self._folded(step, log)
+        return log
+
+    def _folded(self, step: TracedStep, log: Log, only: str | None = None) -> dict[str, Json]:
+        writes = []
+        while log and id(log) not in self._snapshots:
+            if only is None or log[0].key == only:
+                writes.append(log[0])
+            log = log[1]
+        base = self._snapshots[id(log)][1] if log else self._graphs[parent_of(step.step)]
+        values = dict(base) if only is None else {only: base.get(only, MISSING)}
+        for write in reversed(writes):
+            values[write.key] = deferred(values.get(write.key, MISSING), write.op, write.operand)
+        return values
+
+    def _graph_step(self, step: TracedStep) -> TracedStep:
+        while not step.in_graph and step.parent:
+            step = step.parent
+        return step
+
+    def _view(self, step: TracedStep, after: bool) -> tuple[TracedStep, Log]:
+        holder = self._graph_step(step)
+        return holder, holder.log_after if after and holder is step else holder.log_before
+
+    def state(self, step: TracedStep, *, after: bool = False) -> dict[str, Json]:
+        """What the step's branch saw before it, or after it."""
+        values = self._folded(*self._view(step, after))
+        return {key: _resolved(value) for key, value in values.items() if value is not MISSING and key.isidentifier()}
+
+    def value(self, step: TracedStep, key: str, *, after: bool = False) -> Json:
+        """One key of `state`, or MISSING."""
+        return _resolved(self._folded(*self._view(step, after), key)[key])
+
+    def key_history(self, step: TracedStep, key: str, *, after: bool = True) -> list[KeyWrite]:
+        """The writes to a key that this step's branch has seen, oldest first."""
+        found, log = [], self._view(step, after)[1]
+        while log:
+            write, log, _ = log
+            if write.key == key:
+                found.append(KeyWrite(write.by, write.op, write.operand))
+        return found[::-1]
+
+    def program_of(self, step: TracedStep) -> Program:
+        """The graph in which the step ran."""
+        return self.program.around(node_path(step.step))
+
+    def node_of(self, step: TracedStep) -> Node:
+        """The node whose step this is, or is inside."""
+        return self.program_of(step).node(self._graph_step(step).node)
+
+    def reads(self, step: TracedStep) -> list[str]:
+        """The state keys that its node names."""
+        return sorted(self.node_of(step).reads() - {"item", "index", "secrets"})
+
+    def wires_taken(self, step: TracedStep) -> list[int]:
+        """By their places among the edges of the step's graph."""
+        if not step.in_graph or step.port is None:
+            return []
+        plan = self.program_of(step).plan
+        return [wire.number for wire in plan.outgoing[plan.number[step.node]].get(step.port, ())]
+
+
+def _resolved(value: Json) -> Json:
+    return detached(value.value()) if type(value) is Later else value

@@ -1,0 +1,202 @@
+"""Makes a `Run` ready on this machine: a new one, an old one carried on, or a new one from an old one's answers.
+
+Each function raises UsageError before anything has run. Whoever gets a Run must await its `execute`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stepwire.engine.calls import Outside
+from stepwire.engine.events import Change, StepStarted, node_path
+from stepwire.engine.history import History, Reusable
+from stepwire.engine.questions import match_answer
+from stepwire.engine.run import Run
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import Failure, UsageError, suggestion
+from stepwire.graph.program import Functions, Program, from_bundle, load_program
+from stepwire.journal.store import Journal, StoredRun, default_journal
+from stepwire.services.dispatch import Services
+from stepwire.values import Json, to_value
+
+if TYPE_CHECKING:
+    from stepwire.journal.writer import RunWriter
+
+
+def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, Json]:
+    values = {}
+    for name, value in inputs.items():
+        try:
+            values[name] = to_value(value)
+        except Failure as failure:
+            raise UsageError(f"The input '{name}': {failure.message}") from None
+    try:
+        program.check_inputs(values)
+    except Failure as failure:
+        raise UsageError(failure.message) from None
+    return values
+
+
+async def start(
+    program: Program,
+    spec: RunSpec,
+    *,
+    record: bool = True,
+    services: Services | None = None,
+    outside: Outside | None = None,
+    journal: Journal | None = None,
+    reusable: Reusable | None = None,
+) -> Run:
+    """`services` that are given stay open after the run. An `outside` answers the calls in their place."""
+    used = services or Services(spec.model)
+    spec = replace(spec, inputs=checked_inputs(program, spec.inputs))
+    if outside is None:
+        used.preflight(program)
+    spec.inputs = used.secrets.hide(spec.inputs)
+    if spec.conversation is not None and spec.parent is None and program.lasting_keys:
+        spec.remembered = await used.store.load_conversation(program.name, spec.conversation)
+    spec.remembered = {key: value for key, value in spec.remembered.items() if key in program.lasting_keys}
+    for key, value in spec.remembered.items():
+        try:
+            program.check_value(key, value)
+        except UsageError as error:
+            raise UsageError(f"Conversation '{spec.conversation}' does not fit this graph: {error}") from None
+    recorder = (journal or default_journal()).begin(program, spec) if record else None
+    return _equip(Run(program, spec, outside or used, recorder, reusable=reusable), recorder, used, services is None)
+
+
+async def resume(
+    run: str,
+    answers: Mapping[str, Json] | None = None,
+    *,
+    retry_unknown: bool = False,
+    functions: Functions | None = None,
+    services: Services | None = None,
+    outside: Outside | None = None,
+    journal: Journal | None = None,
+) -> Run:
+    """Carry a run on, on the graph as it was run. Resuming a finished run gives its result again."""
+    journal = journal or default_journal()
+    stored, recorder = journal.claim(run)
+    try:
+        spec, history = stored.spec, History(stored.events)
+        program = from_bundle(stored.bundle, functions)
+        used = services or Services(spec.model)
+        if outside is None and not (history.last and history.last.status == "finished"):
+            used.preflight(program)
+        waiting = history.questions()
+        given = dict(match_answer(waiting, step, value) for step, value in (answers or {}).items())
+        reusable = None
+        with suppress(UsageError):  # Without the old run, a rerun's calls are simply fresh.
+            if spec.parent:
+                reusable = History(journal.open(spec.parent).events).reusable(_is_fork(spec))
+        made = Run(
+            program, spec, outside or used, recorder, history=history, reusable=reusable, retry_unknown=retry_unknown
+        )
+    except BaseException:
+        recorder.close()
+        raise
+    made.questions.given = {step: used.secrets.hide(value) for step, value in given.items()}
+    return _equip(made, recorder, used, services is None)
+
+
+async def rerun(
+    run: str,
+    changes: RunSpec | None = None,
+    *,
+    values: Mapping[str, Json] | None = None,
+    program: Program | None = None,
+    services: Services | None = None,
+    outside: Outside | None = None,
+    journal: Journal | None = None,
+) -> Run:
+    """A new run from an old one's inputs and answers, on `program`: by default the graph's file as it is now.
+
+    `changes` may give `from_step`, `allow_effects`, `model`, `inputs`, `edits`, `results`, `pins` and `labels`.
+    `values` are put in the state before `from_step`, or at the start.
+    """
+    stored = (journal or default_journal()).open(run)
+    program = program or current_program(stored)
+    history = History(stored.events)
+    spec = rerun_spec(stored, history, program, changes or RunSpec(), values or {})
+    reusable = history.reusable(_is_fork(spec))
+    return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
+
+
+def current_program(stored: StoredRun, functions: Functions | None = None) -> Program:
+    """The run's graph as its file is now; as it was run, if it had no file or the file is gone."""
+    path = stored.bundle["path"]
+    return (
+        load_program(Path(path), functions) if path and Path(path).exists() else from_bundle(stored.bundle, functions)
+    )
+
+
+def rerun_spec(
+    stored: StoredRun, history: History, program: Program, changes: RunSpec, values: Mapping[str, Json]
+) -> RunSpec:
+    old = stored.spec
+    inputs = {name: value for name, value in old.inputs.items() if name in program.inputs} | changes.inputs
+    spec = replace(changes, parent=stored.id, inputs=inputs, conversation=old.conversation, remembered=old.remembered)
+    spec.model = changes.model or old.model
+    spec.from_step = changes.from_step and _find_step(stored, program, changes.from_step)
+    if _is_fork(spec):  # A fork sets out from the old run as it really went, with the edits made in it.
+        spec.results = {
+            step: result for step, result in old.results.items() if step != spec.from_step
+        } | changes.results
+        spec.edits = {step: edit.values for step, edit in history.edits.items()}
+    edits = dict(changes.edits)
+    if spec.from_step is None:
+        spec.inputs |= {name: value for name, value in values.items() if name in program.inputs}
+        values = {name: value for name, value in values.items() if name not in program.inputs}
+    if values:
+        step = spec.from_step or f"{program.nodes[program.start].id}#1"
+        edits[step] = edits.get(step, {}) | dict(values)
+    for step, edit in edits.items():
+        _check_edit(program.around(node_path(step)), edit)
+        spec.edits = spec.edits | {step: spec.edits.get(step, {}) | edit}
+    return spec
+
+
+def _is_fork(spec: RunSpec) -> bool:
+    return bool(spec.from_step or spec.edits or spec.results)
+
+
+def _find_step(stored: StoredRun, program: Program, name: str) -> str:
+    """A node's name stands for its first step."""
+    steps = [event.step for event in stored.events if type(event) is StepStarted]
+    found = name if name in steps else next((step for step in steps if node_path(step) == name), None)
+    if found is None:
+        hint = suggestion(name, steps[:1000]) or f" `stepwire trace {stored.id}` lists them."
+        raise UsageError(f"Run {stored.id} has no step '{name}'.{hint}")
+    if (node := node_path(found).partition("/")[0]) not in program.plan.number:
+        raise UsageError(f"The graph no longer has the node '{node}' of step {found}.")
+    return found
+
+
+def _check_edit(program: Program, values: Mapping[str, Json]) -> None:
+    known = {"error", *program.keys, *(key for node in program.nodes for key in node.writes())}
+    for key, value in values.items():
+        if key not in known:
+            raise UsageError(f"The graph has no key '{key}'.{suggestion(key, known)}")
+        program.check_value(key, value)
+
+
+def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_services: bool) -> Run:
+    program, spec = run.program, run.spec
+
+    async def keep_conversation(changes: list[Change]) -> None:
+        if spec.conversation is not None and spec.parent is None:
+            await services.store.apply_conversation(program.name, spec.conversation, spec.id, changes, program.keys)
+
+    async def clean_up() -> None:
+        if recorder:
+            recorder.close()
+        if owns_services:
+            await services.aclose()
+
+    run.keep_conversation, run.clean_up = keep_conversation, clean_up
+    return run
