@@ -83,7 +83,7 @@ class Index:
             return np.empty(0, np.int64), np.empty(0, np.float32)
         scores = _word_scores(blocks, np.frombuffer(terms, "<u4"))
         if vector is not None:
-            meaning = np.concatenate([block.vectors.astype(np.float32) @ vector / block.norms for block in blocks])
+            meaning = np.concatenate([_similarities(block, vector) for block in blocks])
             scores = WORD_SHARE * scores + (1 - WORD_SHARE) * meaning.clip(0, 1)
         alive = np.concatenate([block.expires for block in blocks]) > time.time()
         found = np.flatnonzero(alive & (scores > 0) & (scores >= threshold))[::-1]
@@ -106,6 +106,12 @@ class Index:
 def index_of(birth: str, embedder: str | None) -> Index:
     """Runs come and go, and the process keeps the indexes of the spaces that it searched last."""
     return Index()
+
+
+def _similarities(block: _Block, vector: Floats) -> Floats:
+    # Not a matrix product, whose threads cost more than they save, and far more on a busy machine.
+    similarities: Floats = np.vecdot(block.vectors.astype(np.float32), vector) / block.norms
+    return similarities
 
 
 def _matches(block: _Block, query: NDArray[np.uint32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -1,0 +1,185 @@
+import asyncio
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from asyncio import run
+
+import pytest
+
+from stepwire.errors import StorageError
+from stepwire.graph.model import StateKey
+from stepwire.services.store import Store, open_store
+from stepwire.services.store.sqlite import Sqlite
+
+KEYS = {
+    "messages": StateKey(merge="append", scope="conversation"),
+    "greeted": StateKey(merge="append", scope="conversation", default=["hello"]),
+    "total": StateKey(merge="sum", scope="conversation", default=10),
+    "facts": StateKey(merge="update", scope="conversation"),
+    "name": StateKey(scope="conversation"),
+    "code": StateKey(merge="append", scope="conversation", ttl=60.0),
+}
+DAY = 86_400
+
+
+def apply(store, run_id, *changes, conversation="c", keys=KEYS):
+    run(store.apply_conversation("g", conversation, run_id, changes, keys))
+
+
+def load(store, conversation="c"):
+    return run(store.load_conversation("g", conversation))
+
+
+def count(store, table):
+    return run(store.database.read(f"SELECT count(*) FROM stepwire_{table}"))[0][0]
+
+
+def test_a_cached_answer_ages_and_at_last_is_removed(store, later):
+    assert run(store.cached("k")) is None
+    run(store.cache("k", "old"))
+    run(store.cache("k", {"b": None, "a": "\0 你好"}))
+    run(store.cache("long", None, 90 * DAY))
+    later(DAY)
+    kept = run(store.cached("k"))
+    assert list(kept.value.items()) == [("b", None), ("a", "\0 你好")] and DAY <= kept.age < DAY + 300
+    later(30 * DAY)
+    assert run(store.cached("k")) is None and run(store.cached("long")).value is None
+    run(store.cache("other", 1))
+    assert count(store, "answers") == 2
+
+
+def test_writes_are_merged_into_what_is_there_by_then(store):
+    apply(store, "1", ("messages", "append", ["a"]), ("total", "sum", 1), ("facts", "update", {"x": 1}))
+    apply(store, "2", ("messages", "extend", ["b", "c"]), ("total", "sum", 2), ("messages", "append", "d"))
+    apply(store, "3", ("facts", "update", {"y": 2}), ("name", "set", None), ("greeted", "append", "again"))
+    assert load(store) == {
+        "messages": [["a"], "b", "c", "d"],
+        "total": 13,
+        "facts": {"x": 1, "y": 2},
+        "name": None,
+        "greeted": ["hello", "again"],
+    }
+    assert KEYS["greeted"].initial == ["hello"] and KEYS["messages"].initial == []
+    apply(store, "4", ("name", "unset", None), ("messages", "set", ["z"]))
+    assert "name" not in load(store) and load(store)["messages"] == ["z"]
+
+
+def test_a_run_is_applied_once(store):
+    for _ in range(2):
+        apply(store, "1", ("messages", "append", "a"))
+    assert load(store) == {"messages": ["a"]}
+
+
+def test_a_run_is_applied_whole_or_not_at_all(store):
+    with pytest.raises(KeyError):
+        apply(store, "1", ("messages", "append", "a"), ("undeclared", "set", 1))
+    assert load(store) == {}
+    apply(store, "1", ("messages", "append", "a"))
+    assert load(store) == {"messages": ["a"]}
+
+
+def test_an_append_leaves_the_earlier_messages_where_they_are(store):
+    apply(store, "1", ("messages", "extend", ["x" * 1000] * 100))
+    apply(store, "2", ("messages", "append", "new"))
+    parts = run(store.database.read("SELECT value FROM stepwire_conversation_parts ORDER BY part"))
+    assert len(parts) == 2 and parts[1][0] == b'["new"]'
+
+
+def test_a_key_is_forgotten_its_ttl_after_the_last_write(store, later):
+    apply(store, "1", ("code", "append", 1), ("name", "set", "Ann"))
+    later(50)
+    apply(store, "2", ("code", "append", 2))
+    later(50)
+    assert load(store)["code"] == [1, 2]
+    later(20)
+    assert load(store) == {"name": "Ann"}
+    apply(store, "3", ("code", "append", 3))
+    assert load(store)["code"] == [3]
+    later(DAY)
+    run(store.cache("k", 1))
+    assert count(store, "conversation_parts") == 1
+
+
+def test_a_key_that_the_graph_has_since_made_a_list_starts_afresh(store):
+    apply(store, "1", ("name", "set", "Ann"))
+    apply(store, "2", ("name", "append", "Bo"), keys={"name": KEYS["messages"]})
+    assert load(store) == {"name": ["Bo"]}
+
+
+def test_any_text_names_a_conversation_of_its_own(store):
+    names = ["", "c", "C", "c ", "'; DROP TABLE x; --", "%s ?", "\0", os.urandom(20_000).hex()]
+    for name in names:
+        apply(store, "1", ("name", "set", name), conversation=name)
+    assert [load(store, name)["name"] for name in names] == names
+    assert run(store.load_conversation("other graph", "c")) == {}
+
+
+def test_processes_that_start_on_an_empty_store_at_once_lose_nothing(store):
+    script = """if True:
+        import asyncio, sys
+        from stepwire.graph.model import StateKey
+        from stepwire.services.store import open_store
+        keys = {"all": StateKey(merge="append"), "total": StateKey(merge="sum")}
+        async def main():
+            runs = [f"{sys.argv[1]}-{n}" for n in range(15)] + ["same"]
+            await asyncio.gather(*(
+                open_store().apply_conversation("g", "c", run, [("all", "append", run), ("total", "sum", 1)], keys)
+                for run in runs))
+        asyncio.run(main())"""
+    processes = [subprocess.Popen([sys.executable, "-c", script, str(number)]) for number in range(3)]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    kept = load(store)
+    assert len(set(kept["all"])) == len(kept["all"]) == kept["total"] == 46
+
+
+def test_a_newer_format_is_refused_by_name(store):
+    run(store.database.write("test", lambda connection: connection.execute("UPDATE stepwire_format SET version = 7")))
+    with pytest.raises(StorageError, match="format 7"):
+        store.database._check_format(store.database.connect())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no mode bits, and does not delete open files")
+def test_the_file_is_private_and_is_made_again_when_deleted(sqlite_store, tmp_path):
+    run(sqlite_store.cache("k", 1))
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "home").glob("store.db*")} == {0}
+    shutil.rmtree(tmp_path / "home")
+    assert run(sqlite_store.cached("k")) is None
+
+
+def test_a_damaged_file_is_named_and_left_alone(tmp_path):
+    path = tmp_path / "store.db"
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match=r"store\.db.*move it away"):
+        run(Store(Sqlite(path)).cached("k"))
+    assert path.read_bytes() == b"not a database" * 100
+
+
+def test_postgres_is_reached_again_after_it_drops_its_connections(postgres_store):
+    async def read_on_every_connection():
+        return {kept.value for kept in await asyncio.gather(*(postgres_store.cached("k") for _ in range(20)))}
+
+    run(postgres_store.cache("k", 1))
+    run(read_on_every_connection())
+    postgres_store.database.connect().execute(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()"
+    )
+    assert run(read_on_every_connection()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("postgresql://me:hunter2@127.0.0.1:{port}/shop", "'shop' on 127.0.0.1.*refused"),
+        ("mysql://me:hunter2@127.0.0.1:{port}/shop", "not a PostgreSQL address"),
+    ],
+)
+def test_a_bad_address_is_named_without_its_password(address, cause, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("STEPWIRE_DATABASE", address.format(port=closed.getsockname()[1]))
+        with pytest.raises(StorageError, match=cause) as caught:
+            run(open_store().cached("k"))
+    assert "hunter2" not in str(caught.value)
