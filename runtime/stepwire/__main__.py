@@ -1,0 +1,3 @@
+from stepwire.headless.cli import main
+
+raise SystemExit(main())

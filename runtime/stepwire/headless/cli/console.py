@@ -1,0 +1,116 @@
+"""The command's two streams: results on standard output, and everything for people on standard error.
+
+All text passes through here, so that nothing from a model, a tool or a file can drive the terminal.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import Any, TextIO
+
+from stepwire.errors import StorageError
+
+FINISHED, FAILED, BAD_USAGE, WAITING, STOPPED = 0, 1, 2, 3, 130
+EXIT_CODES = {"finished": FINISHED, "failed": FAILED, "waiting": WAITING, "stopped": STOPPED}
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202d\u202e\ud800-\udfff]")
+
+out: TextIO = sys.stdout
+err: TextIO = sys.stderr
+reader_left = False
+"""Whoever read standard output has closed the pipe, as `head` does."""
+
+
+def take_over() -> None:
+    global out, err
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, _opened(os.devnull, "r+"))
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    out, err = sys.stdout, sys.stderr
+
+
+def reserve_output() -> None:
+    """From now on, what a tool's child process or a native library prints goes to standard error."""
+    global out
+    out = _opened(os.dup(out.fileno()), "w")
+    os.dup2(err.fileno(), sys.stdout.fileno())
+
+
+def is_attended() -> bool:
+    """Whether a person can be asked."""
+    return sys.stdin.isatty() and err.isatty()
+
+
+def safe(text: str) -> str:
+    """Control characters are spelt out; line breaks and tabs stay."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(safe(text[: 4 * width]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def json_line(value: Any) -> str:
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def show(text: str) -> None:
+    write(safe(text) + "\n")
+
+
+def show_json(value: Any) -> None:
+    write(json_line(value) + "\n")
+
+
+def write(text: str) -> None:
+    """For text that is safe already."""
+    try:
+        out.write(text)
+    except OSError as error:
+        _give_up_output(error)
+
+
+def flush() -> None:
+    try:
+        out.flush()
+    except OSError as error:
+        _give_up_output(error)
+
+
+def tell(text: str, end: str = "\n") -> None:
+    with suppress(StorageError):
+        flush()
+    try:
+        err.write(safe(text) + end)
+        err.flush()
+    except OSError:
+        _discard(err)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _give_up_output(error: OSError) -> None:
+    global reader_left
+    _discard(out)
+    reader_left = True
+    if not isinstance(error, BrokenPipeError):
+        raise StorageError(f"Cannot write the output: {error.strerror}.") from None
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _opened(file: str | int, mode: str) -> TextIO:
+    return open(file, mode, encoding="utf-8", errors="backslashreplace")  # type: ignore[return-value]
