@@ -45,6 +45,8 @@ async def answer_call(step: Step, call: Call, number: int, reusable: bool) -> An
                 check_spending(run.program.limits, run.usage, about_to_spend=True)
             if run.recorder and (run.saved_answers < run.answers or not call.idempotent):
                 await run.save()
+            if strand.cancelled:
+                raise asyncio.CancelledError
         except BaseException:
             if emit:
                 emit(Voided(name, number))
@@ -116,6 +118,8 @@ async def _ask(step: Step, call: Call) -> Answer:
         step.strand.park()
         try:
             run.tell(question)
+            if step.strand.cancelled:
+                raise asyncio.CancelledError
             value = await future
         finally:
             step.strand.unpark()

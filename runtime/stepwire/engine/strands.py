@@ -97,6 +97,8 @@ class Group:
         if owner is not None:
             owner.inner = self
             owner.park()
+            if owner.cancelled:
+                self.cancel(Busy.NEVER)
         await (self._done if owner else asyncio.shield(self._done))
         if owner is not None:
             owner.inner = None

@@ -1,0 +1,55 @@
+import asyncio
+
+from support.bench import boom, say
+from support.graphs import LIST, document, finish, include, question, required, value
+
+SAID = {"said": LIST | {"scope": "conversation"}, "text": required("string")}
+NOTING = document("start-note-done", SAID, note=say("{{ text }}", 0.02, output="said"), done=finish("said"))
+
+
+def test_two_runs_at_once_both_keep_their_messages(bench):
+    async def both():
+        runs = [await bench.start(NOTING, {"text": text}, conversation="c") for text in "ab"]
+        await asyncio.gather(*(run.execute() for run in runs))
+
+    asyncio.run(both())
+    assert sorted(bench.outputs(NOTING, {"text": "c"}, conversation="c")["said"]) == ["a", "b", "c"]
+
+
+def test_writes_are_applied_once_and_only_by_a_run_that_finishes(bench):
+    graph = document(
+        "start-note-ask:yes-bad-done", SAID, note=value("{{ text }}", output="said"), ask=question("?"), bad=boom()
+    )
+    first = bench.run(graph, {"text": "a"}, conversation="c")
+    assert bench.resume(first, {"ask": "yes"}).status == "failed"
+    assert bench.outputs(NOTING, {"text": "b"}, conversation="c") == {"said": ["b"]}
+    bench.broken = False
+    bench.resume(first)
+    bench.resume(first)
+    assert bench.outputs(NOTING, {"text": "c"}, conversation="c") == {"said": ["b", "a", "c"]}
+
+
+def test_a_rerun_sees_the_conversation_as_it_was_and_leaves_it_alone(bench):
+    first = bench.run(NOTING, {"text": "a"}, conversation="c")
+    bench.run(NOTING, {"text": "b"}, conversation="c")
+    assert bench.rerun(first, NOTING).outputs == {"said": ["a"]}
+    assert bench.outputs(NOTING, {"text": "c"}, conversation="c") == {"said": ["a", "b", "c"]}
+
+
+def test_a_branch_that_reaches_no_end_still_writes_and_can_conflict(bench):
+    state = {"name": {"scope": "conversation", "default": ""}}
+    graph = document("start-done start-side", state, side=value("Ada", output="name"), done=finish("name"))
+    assert [bench.outputs(graph, conversation="c")["name"] for _ in range(2)] == ["", "Ada"]
+    clash = document("start-a-done start-b", state, a=value("A", output="name"), b=value("B", output="name"))
+    assert bench.error(clash, conversation="c")["kind"] == "conflict"
+
+
+def test_each_subgraph_node_keeps_its_own_keys(bench):
+    graph = document(
+        "start-left-right-done",
+        left=include(NOTING, {"text": "{{ item }}"}, for_each=["l1", "l2"]),
+        right=include(NOTING, {"text": "r"}),
+        done=finish(left="left[0].said", right="right.said"),
+    )
+    bench.outputs(graph, conversation="c")
+    assert bench.outputs(graph, conversation="c") == {"left": ["l1", "l2", "l1"], "right": ["r", "r"]}

@@ -1,0 +1,188 @@
+import asyncio
+
+import pytest
+from support.bench import boom, say
+from support.graphs import LIST, NUMBER, call, document, finish, include, required, value
+
+from stepwire.engine.events import CallStarted
+
+RESCUE = {"rescue": {"type": "catch"}}
+
+
+def test_catch_awaits_a_call_that_may_have_acted_and_lists_it(bench):
+    graph = document(
+        "start-pay-late-done start-look-done start-bad-done rescue-sorry",
+        pay=say("pay", 0.2),
+        late=say("late"),
+        look=say("look", 30, idempotent=True),
+        bad=boom(wait=0.05),
+        sorry=finish(calls="error.calls"),
+        **RESCUE,
+    )
+    assert bench.outputs(graph) == {"calls": [{"step": "pay#1", "node": "pay", "call": "say", "result": "pay"}]}
+    assert "late" not in bench.calls
+
+
+def test_a_call_awaited_inside_a_cancelled_subgraph_is_listed_too(bench):
+    inner = document("start-pay-late-done", pay=say("pay", 0.2), late=say("late"))
+    error = bench.error(document("start-sub-done start-bad-done", sub=include(inner), bad=boom(wait=0.05)))
+    assert [one["step"] for one in error["calls"]] == ["sub#1/pay#1"]
+    assert "late" not in bench.calls
+
+
+def test_catch_works_once_and_shares_joins_with_the_main_path(bench):
+    nodes = {"a": boom("first"), "reply": say("reply"), **RESCUE}
+    assert bench.run(document("start-a-reply-done rescue-reply", **nodes)).status == "finished"
+    assert bench.error(document("start-a-reply-done rescue-b-reply", b=boom("second"), **nodes))["node"] == "b"
+
+
+def test_a_subgraph_fails_with_the_kind_and_the_place_of_its_failure(bench):
+    error = bench.error(document("start-sub-done", sub=include(document("start-v-done", v=value("{{ 1 / 0 }}")))))
+    assert (error["node"], error["kind"], error["step"]) == ("sub", "template", "sub#1/v#1")
+
+
+@pytest.mark.parametrize("limits", [{"steps": 5}, {"seconds": 0.1}])
+def test_a_budget_covers_subgraphs_and_cannot_be_caught(bench, limits):
+    inner = document("start-a-a(1000) a:error-done", a=say("a", 0.01))
+    graph = document("start-sub:error-done rescue-done", top={"limits": limits}, sub=include(inner), **RESCUE)
+    assert bench.error(graph)["kind"] == "budget"
+
+
+def test_a_loop_that_makes_no_call_still_meets_its_time_limit(bench):
+    graph = document(
+        "start-a-a(1000000000) a:limit-done", top={"limits": {"seconds": 0.05, "steps": 10**9}}, a=value(1)
+    )
+    assert "seconds" in bench.error(graph)["message"]
+
+
+def test_a_spent_error_wire_fails_with_the_loop_limit_and_the_last_cause(bench):
+    error = bench.error(document("start-a-done a:error-a(1)", a=boom("no stock")))
+    assert (error["kind"], bench.calls) == ("loop_limit", ["no stock"] * 2)
+    assert "no stock" in error["message"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "attempts"),
+    [({}, "failed", 1), ({"idempotent": True}, "failed", 2), ({"retries": 2}, "finished", 3)],
+)
+def test_retries(bench, monkeypatch, settings, status, attempts):
+    monkeypatch.setattr("stepwire.services.dispatch.FIRST_BACKOFF", 0)
+    result = bench.run(document("start-t-done", t=call("drop", {"times": 2}, **settings)))
+    assert (result.status, len(bench.calls)) == (status, attempts)
+    notes = bench.trace(result).by_id["t#1"].calls[0].answer.notes
+    assert len(notes.get("failed_attempts", ())) == attempts - 1
+
+
+def test_timeouts_are_per_call(bench):
+    each = say("x", "{{ item }}", for_each=[0, 0.01, 30], timeout=0.3)
+    error = bench.error(document("start-each-done", each=each))
+    assert (error["kind"], error["step"]) == ("timeout", "each#1[2]")
+
+
+def test_for_each_holds_to_its_concurrency(bench):
+    running, most = set(), []
+
+    async def work(item: int):
+        running.add(item)
+        most.append(len(running))
+        await asyncio.sleep(0.001 * (item % 3))
+        running.remove(item)
+        return item
+
+    bench.tools["work"] = work
+    each = call("work", {"item": "{{ item }}"}, for_each="{{ range(20) | list }}", concurrency=3)
+    assert bench.outputs(document("start-each-done", each=each, done=finish("each"))) == {"each": list(range(20))}
+    assert max(most) == 3
+
+
+def test_a_cached_answer_is_shared_between_runs_and_stands_in_when_stale(bench):
+    def asking(text, seconds):
+        return document(
+            "start-t-done", t=boom(text, idempotent=True, cache=seconds, stale_on_error=True), done=finish("t")
+        )
+
+    bench.broken = False
+    for text in "aab":
+        bench.outputs(asking(text, 600))
+    assert bench.calls == ["a", "b"]
+    bench.broken = True
+    result = bench.run(asking("a", 1e-6))
+    assert (result.outputs, bench.trace(result).by_id["t#1"].notes) == ({"t": "mended"}, {"stale": True})
+
+
+def test_a_tool_that_is_not_idempotent_is_never_cached(bench):
+    for _ in range(2):
+        bench.outputs(document("start-t-done", t=say("pay", cache=600)))
+    assert bench.calls == ["pay", "pay"]
+
+
+@pytest.mark.parametrize(
+    ("key", "node"),
+    [
+        (NUMBER, value("1", output="k")),
+        (NUMBER, value(True, output="k")),
+        ({"default": 1, "constant": True}, value(2, output="k")),
+        ({"merge": "sum"}, value([1], output="k")),
+        ({"merge": "update"}, value(1, output="k")),
+        (LIST, value("ab", output="k", write="extend")),
+        ({}, value([1], output="k", write="extend")),
+    ],
+)
+def test_a_write_that_does_not_fit_its_key_is_a_type_failure(bench, key, node):
+    assert bench.error(document("start-w-done", {"k": key}, w=node))["kind"] == "type"
+
+
+def test_merge_rules_apply_across_parallel_branches(bench):
+    state = {"sum": {"merge": "sum", "default": 10}, "fields": {"merge": "update"}, "list": LIST}
+    graph = document(
+        "start-a-b-c-done start-d-e-f-done",
+        state,
+        a=value(1, output="sum"),
+        b=value({"x": 1, "y": 1}, output="fields"),
+        c=value([1, 2], output="list", write="extend"),
+        d=value(2.5, output="sum"),
+        e=value({"y": 2}, output="fields"),
+        f=value([3], output="list"),
+        done=finish(*state),
+    )
+    assert bench.outputs(graph) == {"sum": 13.5, "fields": {"x": 1, "y": 2}, "list": [1, 2, [3]]}
+
+
+def test_a_copy_of_a_growing_list_does_not_grow_and_a_default_is_never_changed(bench):
+    graph = document(
+        "start-a-copy-b-done",
+        {"log": LIST},
+        a=value("a", output="log"),
+        copy=value(["{{ log }}", "{{ [log] }}", "{{ log | default([]) }}"]),
+        b=value("b", output="log"),
+        done=finish("copy", "log"),
+    )
+    for _ in range(2):
+        assert bench.outputs(graph) == {"copy": [["a"], [["a"]], ["a"]], "log": ["a", "b"]}
+
+
+@pytest.mark.parametrize("growth", [["{{ v }}"], "{{ [v] }}"])
+def test_a_value_that_nests_without_end_is_refused(bench, growth):
+    assert (
+        "nested"
+        in bench.error(document("start-v-v(500) v:limit-done", {"v": {"default": 0}}, v=value(growth)))["message"]
+    )
+
+
+def test_text_that_looks_like_a_secrets_name_stays_text(bench, monkeypatch):
+    monkeypatch.setenv("STEPWIRE_SECRET_KEY", "s3cr3t-value")
+    text = {"deep": ["{{ text }} {{ secrets.KEY }}"]}
+    graph = document("start-t-done", {"text": required("string")}, {"secrets": ["KEY"]}, t=say(text), done=finish("t"))
+    assert bench.outputs(graph, {"text": "{{ secrets.KEY }}"}) == {"t": {"deep": ["{{ secrets.KEY }} [secret KEY]"]}}
+    assert bench.calls == [{"deep": ["{{ secrets.KEY }} s3cr3t-value"]}]
+
+
+def test_a_stop_before_a_call_is_made_leaves_no_unknown_outcome(bench):
+    async def go():
+        run = await bench.start(document("start-pay-done", pay=say("pay")))
+        run.listen(lambda event: isinstance(event, CallStarted) and run.stop())
+        return await run.execute()
+
+    stopped = asyncio.run(go())
+    assert (stopped.status, bench.calls) == ("stopped", [])
+    assert bench.resume(stopped).status == "finished"
