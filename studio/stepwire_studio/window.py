@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QByteArray, QPoint, QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QToolBar, QWidget
 
 from stepwire.home import config_folder
 from stepwire_studio import commands, theme, widgets
@@ -50,11 +50,13 @@ class MainWindow(QMainWindow):
         self.commands, self.files, self.docks = Actions(self, self.spawn, self.report), Files(self), Docks(self)
         self._pages = self._build_pages()
         self.banners = Banners(self._pages, self.commands.call)
-        self.toolbar = self.addToolBar("Toolbar")
+        self.toolbar = QToolBar("Toolbar")
         self.toolbar.setObjectName("toolbar")
+        self.addToolBar(self.toolbar)
         self.toolbar.setMovable(False)
         self.toolbar.setIconSize(QSize(18, 18))
         self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setContentsMargins(6, 0, 8, 0)
         self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
         self.restoreGeometry(self._remembered("geometry"))
         commands.install(self)
@@ -246,6 +248,7 @@ class MainWindow(QMainWindow):
         self.memory.setValue("geometry", self.saveGeometry())
         self.memory.setValue("docks", self.docks.state())
         self.files.end()
+        self.statusBar().clearMessage()
         self.closing.emit()
         for tab in self.tabs:
             tab.storage.close()

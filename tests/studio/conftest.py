@@ -2,11 +2,8 @@
 
 import asyncio
 import gc
-import os
 import threading
 import time
-
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 import pytest
 import qasync
@@ -157,8 +154,7 @@ def qt_loop(qapp):
 
 
 @pytest.fixture
-def studio(qt_loop, qtbot, tmp_path, monkeypatch):
-    monkeypatch.setenv("STEPWIRE_HOME", str(tmp_path / "home"))
+def studio(qt_loop, qtbot, tmp_path):
     threads, widgets = set(threading.enumerate()), set(QApplication.topLevelWidgets())
     asyncio.set_event_loop(qt_loop)
     studio = Studio(qt_loop, tmp_path)

@@ -57,13 +57,13 @@ def _lines(card: Card) -> Lines:
         ports = []
         for port, offset in card.offsets.items():
             if port != "next":
-                label = text.one_line(f"{port} (no such port)" if card.is_vanished(port) else port, _BODY_WIDTH, 11)
-                at = QPointF(CARD_WIDTH - 13 - text.metrics(11).horizontalAdvance(label), offset + 4)
+                label = text.one_line(f"{port} (no such port)" if card.is_vanished(port) else port, _BODY_WIDTH, 12)
+                at = QPointF(CARD_WIDTH - 13 - text.metrics(12).horizontalAdvance(label), offset + 4)
                 ports.append((label, at, _port_color(card, port) or "text"))
         card.text = Lines(
-            text.one_line(title_of(card), _TITLE_WIDTH, 13, True),
-            text.one_line(" · ".join(parts), CARD_WIDTH - 48 - 12, 10),
-            text.two_lines(summary_of(card.node), _BODY_WIDTH, 11),
+            text.one_line(title_of(card), _TITLE_WIDTH, 14, True),
+            text.one_line(" · ".join(parts), CARD_WIDTH - 48 - 12, 11),
+            text.two_lines(summary_of(card.node), _BODY_WIDTH, 12),
             ports,
         )
     lines: Lines = card.text
@@ -114,21 +114,21 @@ def draw_large_title(painter: QPainter, card: Card) -> None:
 
 def draw_text(painter: QPainter, card: Card, mark: NodeMark, graph: Graph) -> None:
     tokens, lines = theme.tokens(), _lines(card)
-    painter.setFont(text.font(13, True))
+    painter.setFont(text.font(14, True))
     painter.setPen(tokens.text)
     painter.drawText(48, 22, lines.title)
-    painter.setFont(text.font(10))
-    painter.setPen(tokens.muted)
-    painter.drawText(48, 36, lines.subtitle)
     painter.setFont(text.font(11))
+    painter.setPen(tokens.muted)
+    painter.drawText(48, 37, lines.subtitle)
+    painter.setFont(text.font(12))
     body = lines.body
     if mark.stream:
-        body = text.wrapped(mark.stream[-300:], _BODY_WIDTH, 11)[-2:]
+        body = text.wrapped(mark.stream[-300:], _BODY_WIDTH, 12)[-2:]
         painter.setPen(tokens.text)
     elif card.kind.role == "start" and (inputs := graph.inputs()):
-        body = text.two_lines("Takes " + ", ".join(inputs), _BODY_WIDTH, 11)
+        body = text.two_lines("Takes " + ", ".join(inputs), _BODY_WIDTH, 12)
     for number, line in enumerate(body):
-        painter.drawText(12, 57 + 15 * number, line)
+        painter.drawText(12, 58 + 16 * number, line)
     for label, at, color in lines.ports:
         painter.setPen(theme.named(color))
         painter.drawText(at, label)
@@ -177,13 +177,13 @@ def _draw_ports(painter: QPainter, card: Card) -> None:
 
 
 def _draw_note(painter: QPainter, card: Card, note: str) -> None:
-    tokens, lines = theme.tokens(), text.two_lines(note, _BODY_WIDTH, 11)
+    tokens, lines = theme.tokens(), text.two_lines(note, _BODY_WIDTH, 12)
     top = card.bottom - card.top + 8
     painter.setPen(QPen(tokens.outline, 1))
     painter.setBrush(tokens.hover)
     painter.drawRoundedRect(QRectF(0, top, CARD_WIDTH, 9 + 15 * len(lines)), 6, 6)
     painter.setPen(tokens.text)
-    painter.setFont(text.font(11))
+    painter.setFont(text.font(12))
     for number, line in enumerate(lines):
         painter.drawText(QPointF(12, top + 16 + 15 * number), line)
 

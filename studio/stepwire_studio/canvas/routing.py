@@ -12,7 +12,8 @@ from stepwire_studio.document.metrics import COLUMN
 
 ARROW_LENGTH = 8
 _TIP_GAP = 5
-_CLEARANCE = 28
+_CLEARANCE = 34
+_FORWARD_CLEARANCE = 17
 _CORNER = 14
 
 
@@ -74,7 +75,7 @@ def _crosses(wire: Wire, card: Card) -> bool:
 
 
 def _free_lane(
-    y: float, cards: Iterable[Card], left: float, right: float, wire: Wire, gap: float = _CLEARANCE
+    y: float, cards: Iterable[Card], left: float, right: float, wire: Wire, gap: float = _FORWARD_CLEARANCE
 ) -> float:
     for card in sorted((card for card in cards if card.left < right and card.right > left), key=lambda card: card.top):
         if card.top - 12 < y < card.bottom + 12:
@@ -90,7 +91,7 @@ def _backwards(wire: Wire, source: Card, target: Card, near: Sequence[Card]) -> 
     upper, lower = sorted((source, target), key=lambda card: card.top)
     room = lower.top - upper.bottom
     gap = _CLEARANCE + 7 * nesting
-    wanted = upper.bottom + min(gap, room / 2) if room >= _CLEARANCE else max(source.bottom, target.bottom) + gap
+    wanted = upper.bottom + min(gap, room / 2) if room >= 28 else max(source.bottom, target.bottom) + gap
     lane = _free_lane(wanted, near, left, right, wire, _CLEARANCE)
     end = x2 - _TIP_GAP - ARROW_LENGTH + 1
     corners = [(x1, y1), (right, y1), (right, lane), (left, lane), (left, y2), (end, y2)]

@@ -5,6 +5,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 
 from stepwire.errors import StorageError
@@ -37,7 +38,7 @@ class Filing(Group):
         export = partial(on_tab, menu="File/Export", group=2)
         return [
             Action("file.new", "New Graph", files.new, "File", _Key.New, "file-plus-outline"),
-            Action("file.new_window", "New Window", open_window, "File", "Ctrl+Shift+N"),
+            Action("file.new_window", "New Window", _new_window, "File", "Ctrl+Shift+N"),
             Action("file.open", "Open…", files.choose_and_open, "File", _Key.Open, "folder-open-outline"),
             on_tab("file.save", "Save", self._save, shortcut=_Key.Save, icon="content-save-outline", group=1),
             on_tab("file.save_as", "Save As…", partial(self._save, True), shortcut="Ctrl+Shift+S", group=1),
@@ -115,6 +116,10 @@ class Filing(Group):
     async def _about(self) -> None:
         text = "Draw LLM agents on a canvas, debug them like programs, and ship the same graph headless. MIT licence."
         await dialogs.ask(self.window, f"Stepwire {version('stepwire')}", text, ["Close"])
+
+
+def _new_window() -> None:
+    open_window().setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
 
 def _export(graph: Path, folder: Path) -> None:

@@ -18,7 +18,6 @@ from PySide6.QtCore import QObject
 
 from stepwire.errors import UsageError
 from stepwire.graph.file import read_json
-from stepwire.graph.templates import texts_in
 from stepwire.home import config_folder, write_atomically
 from stepwire_studio.document.document import Document
 from stepwire_studio.document.graph import Graph, Json
@@ -59,17 +58,6 @@ def _own(graph: Graph, folder: Path) -> Iterator[Power]:
     if access.data.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access.data['folder'])}")
     yield from (Power(f"Reach the host {host}") for host in access.listed("hosts"))
-    for node in graph.nodes.values():
-        if node.get("type") == "tool":
-            yield from _reach_of_tool(node)
-
-
-def _reach_of_tool(node: Json) -> Iterator[Power]:
-    tools = [text for _, text in texts_in([node.get(key) for key in ("tool", "allow", "fallbacks")])]
-    if any("." not in name and name.startswith("http") for name in tools):
-        for _, url in texts_in(Graph(node).mapped("args").get("url")):
-            if "{" not in (site := "/".join(url.split("/")[:3])) and "://" in site:
-                yield Power(f"Reach the host {site.partition('://')[2]}")
 
 
 def _version(power: Power) -> str:

@@ -1,0 +1,95 @@
+"""Questions about what runs before what, which collapsing and expanding must answer to keep a graph's behaviour."""
+
+from collections.abc import Collection, Iterable
+
+from stepwire.errors import GraphError
+from stepwire.graph.settings import RESERVED
+from stepwire.graph.validation import parse_node
+from stepwire_studio.document import references
+from stepwire_studio.document.graph import EditError, Graph, Json, reach
+
+
+def reads(node: Json) -> set[str]:
+    settings = {key: value for key, value in node.items() if key != "output"}
+    return {name for text in references.texts_of(settings) for name in references.names_in(*text)}
+
+
+def readers(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for node in nodes:
+        for key in sorted(reads(graph.nodes[node]).difference(RESERVED)):
+            found.setdefault(key, []).append(node)
+    return found
+
+
+def writers(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for node in nodes:
+        try:
+            keys = list(parse_node(graph.nodes[node]).writes())
+        except GraphError:
+            keys = [key] if (key := graph.result_key(node)) else []
+        for key in keys:
+            found.setdefault(key, []).append(node)
+    return found
+
+
+def require_valid(graph: Graph, nodes: Iterable[str]) -> None:
+    for node in nodes:
+        try:
+            parse_node(graph.nodes[node] | {"id": node})
+        except GraphError as error:
+            raise EditError(f"Mend '{node}' first. {error.problems[0].message}") from None
+
+
+def declaration(graph: Graph, key: str) -> Json:
+    return found if isinstance(found := graph.mapped("state").get(key), dict) else {}
+
+
+def merge_of(graph: Graph, key: str) -> str:
+    return str(declaration(graph, key).get("merge", "replace"))
+
+
+def starts_set(graph: Graph, key: str) -> bool:
+    declared = declaration(graph, key)
+    return bool(declared.get("input")) or "default" in declared or merge_of(graph, key) != "replace"
+
+
+def gathers(graph: Graph, node: str) -> bool:
+    """Whether a node's result depends on which nodes lead to it."""
+    return graph.nodes.get(node, {}).get("type") == "aggregator"
+
+
+def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> bool:
+    """Whether some choice of ports reaches the goal with none of these nodes having succeeded on the way.
+
+    A port starts all of its wires, so one writer on a parallel branch is enough.
+    """
+    upstream = reach([goal], graph.predecessors)
+    clean, arrives, grew = {goal}, {goal}, True
+    while grew:
+        grew = False
+        for node in upstream:
+            if node in arrives:
+                continue
+            for port in graph.shown_ports(node):
+                targets = [e.target for e in graph.outgoing(node) if e.port == port and e.target in upstream]
+                if (node not in writing or port == "error") and clean.issuperset(targets):
+                    grew |= node not in clean
+                    clean.add(node)
+                    if not arrives.isdisjoint(targets):
+                        grew = True
+                        arrives.add(node)
+    return any(graph.kind(node).role in ("start", "catch") for node in arrives)
+
+
+def carrier(group: str, key: str, merge: str, was_given: bool) -> Json:
+    """The settings of a Set node that does to the outer key what a subgraph did to its own."""
+    value = f"{group}.{key}"
+    if was_given:  # The subgraph's value then includes what the outer key holds already.
+        value += {"append": f"[{key} | length:]", "sum": f" - {key}"}.get(merge, "")
+    return {"value": placeholder(value)} | ({"write": "extend"} if merge == "append" else {})
+
+
+def placeholder(expression: str) -> str:
+    return "{{ " + expression + " }}"

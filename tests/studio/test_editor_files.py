@@ -1,0 +1,325 @@
+"""Nothing is lost, and nothing runs unasked."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QTextDocument
+from PySide6.QtWidgets import QApplication, QDockWidget, QLabel, QPlainTextEdit
+
+from stepwire.graph.file import document_text, read_document, save_document
+from stepwire.graph.templates import texts_in
+from stepwire_studio import widgets
+from stepwire_studio.canvas import descriptions
+from stepwire_studio.canvas.scene import Hit
+from stepwire_studio.document import EdgeId, edits
+from stepwire_studio.shell import samples
+from support.drawings import drawing, setter, wires
+
+TOOL = "open(__file__ + '.ran', 'w').close()\nimport helper\n"
+
+
+@pytest.fixture
+def path(studio):
+    save_document(drawing(), studio.folder / "graph.json")
+    return studio.folder / "graph.json"
+
+
+def edit(studio, title="Edited"):
+    studio.call(studio.document.set_setting, "fetch", "title", title)
+
+
+def save(studio):
+    return studio.run(studio.window.save(studio.window.tab))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_open_and_save_changes_nothing_even_in_a_hand_written_file(studio, path, encoding):
+    data = drawing()
+    del data["layout"]
+    path.write_bytes(content := json.dumps(data, indent=4).replace("\n", "\r\n").encode(encoding))
+    studio.open(path)
+    assert not studio.document.modified
+    assert save(studio) and path.read_bytes() == content
+    edit(studio)
+    assert save(studio) and path.read_bytes() != content
+    studio.trigger("edit.undo")
+    assert save(studio) and path.read_bytes() == content
+
+
+def test_a_broken_graph_opens_flagged_and_saves_with_everything_kept(studio, path):
+    data = drawing() | {"custom": [1]}
+    data["nodes"] += [{"id": "odd", "type": "from_a_plugin", "x": [1]}, setter("fetch", "twin"), {"type": "llm"}, 7]
+    data["edges"] += [*wires("check:vanished done", "odd:out gone"), "nonsense"]
+    studio.open(data)
+    scene = studio.canvas.graph_scene
+    assert len(scene.cards) == 8 and not scene.cards["odd"].kind.known
+    assert [edge.port for edge, wire in scene.wires.items() if wire.broken] == ["vanished", "out"]
+    studio.drag("odd", "start")
+    assert save(studio)
+    assert read_document(path) | {"layout": None} == data | {"layout": None}
+    studio.call(studio.document.rename_node, "fetch#7", "twin")
+    assert studio.document.graph.nodes["twin"]["value"] == "twin"
+    assert EdgeId("start", "next", "fetch") in studio.document.graph.edges
+
+
+def test_mutated_files_open_and_take_every_command_without_a_crash(studio, path):
+    chance, window = random.Random(5), studio.open(path)
+    whole = drawing() | {
+        "annotations": [{"kind": "frame", "text": "a", "rect": [0, 0, 900, 200]}],
+        "chat": {"input": "a"},
+    }
+    whole |= {"tools": {"t": {"mcp": {"command": "x", "args": ["y"]}}}, "secrets": ["S"], "access": {"hosts": ["h"]}}
+    places = sorted(
+        {place[:size] for place, _ in texts_in(whole) for size in (1, 2, 3, 5)} | {("layout",), ("layout", "fetch")},
+        key=str,
+    )
+    junk = [None, 5, "", "a\0/b", [], {}, [[]], {"a": {}}, [1e300, 0], True, edits.REMOVE]
+    commands = "edit.select_all edit.copy edit.duplicate arrange.collapse arrange.auto edit.delete edit.paste"
+    for number in range(40):
+        data = whole
+        for place in chance.sample(places, 3):
+            data = edits.assoc(data, place, chance.choice(junk))
+        save_document(data | {"format": 1}, file := studio.folder / f"{number}.json")
+
+        def use(file=file):
+            tab = window.open(file)
+            window.is_trusted(tab)
+            for name in [
+                "edit.select_all",
+                "edit.copy",
+                "edit.duplicate",
+                "arrange.collapse",
+                "arrange.auto",
+                "edit.delete",
+                "edit.paste",
+            ]:
+                window.action(name).trigger()
+                tab.canvas.viewport().repaint()
+            window.remove_tab(tab)
+
+        studio.call(use)
+        assert "went wrong" not in studio.messages()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('{"format": 2}', "format 2"), ('{"format": 1,}', "line 1"), (None, "Cannot read")]
+)
+def test_a_file_that_cannot_be_opened_says_why_and_is_left_alone(studio, text, cause):
+    file = studio.folder / "bad.json"
+    if text:
+        file.write_text(text)
+    assert studio.open(file).tab is None
+    assert cause in studio.messages()
+    assert not text or file.read_text() == text
+
+
+def test_a_save_that_fails_leaves_the_file_whole_and_the_work_open(studio, path, monkeypatch):
+    before = path.read_bytes()
+    studio.open(path)
+    edit(studio)
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert not save(studio)
+    assert "No space left" in studio.messages()
+    assert path.read_bytes() == before and studio.document.modified
+    assert not list(studio.folder.glob(".graph*"))
+
+
+def test_closing_asks(studio, path):
+    window = studio.open(path)
+    edit(studio)
+    studio.call(window.close)
+    studio.press("Cancel")
+    assert window.isVisible()
+    studio.call(window.close)
+    studio.press("Save")
+    studio.wait(window.closed.is_set)
+    assert "Edited" in path.read_text()
+
+
+def test_a_tab_closed_without_saving_leaves_no_draft(studio, path, home):
+    window = studio.open(path)
+    edit(studio)
+    studio.wait(lambda: list(home.glob("drafts/*.json")))
+    assert "unsaved work" not in "".join(studio.open(path).banners.texts.values())  # Its studio is still alive.
+    studio.call(studio.window.close)
+    studio.windows.reverse()
+    studio.trigger("file.close")
+    studio.press("Don't Save")
+    assert window.tab is None and not list(home.glob("drafts/*"))
+
+
+EDIT_AND_WAIT = """
+import asyncio, sys
+import stepwire_studio
+from stepwire_studio import app
+
+def open_and_edit(path, open_window=stepwire_studio.open_window):
+    window = open_window(path)
+    window.tab.document.set_setting("fetch", "title", "Hours of work")
+    window.files.new().document.add_node("llm", (0, 200))
+
+stepwire_studio.open_window = open_and_edit
+sys.exit(app.main())
+"""
+
+
+def test_unsaved_work_is_offered_back_after_a_kill(studio, path, home):
+    with subprocess.Popen([sys.executable, "-c", EDIT_AND_WAIT, path]) as process:
+        try:
+            studio.wait(lambda: len(list(home.glob("drafts/*.json"))) == 2)
+        finally:
+            process.kill()
+    window = studio.open(path)
+    studio.press("Restore")
+    saved, untitled = (tab.document for tab in window.tabs)
+    assert saved.graph.nodes["fetch"]["title"] == "Hours of work" and saved.modified
+    assert "llm" in untitled.graph.nodes
+    assert "Hours" not in path.read_text()
+
+
+def test_a_change_on_disk_is_offered_and_never_silently_overwritten(studio, path):
+    studio.open(path)
+    edit(studio, "Mine")
+    save_document(drawing() | {"name": "Theirs"}, path)
+    studio.wait(lambda: "changed on disk" in studio.messages())
+    studio.trigger("file.save")
+    studio.press("Cancel")
+    assert "Theirs" in path.read_text()
+    studio.press("Reload")
+    assert studio.document.data["name"] == "Theirs" and not studio.document.modified
+    studio.trigger("edit.undo")
+    assert studio.document.graph.nodes["fetch"]["title"] == "Mine"
+
+
+def test_saving_elsewhere_keeps_paths_pointing_at_the_same_files(studio):
+    (studio.folder / "shop.py").write_text("")
+    (studio.folder / "deeper").mkdir()
+    studio.open(drawing() | {"tools": {"shop": {"python": "shop.py"}}})
+    studio.trigger("file.save_as")
+    studio.choose(studio.folder / "deeper" / "copy")
+    studio.wait(lambda: studio.document.title == "copy")
+    assert read_document(studio.folder / "deeper" / "copy.json")["tools"] == {"shop": {"python": "../shop.py"}}
+    assert not studio.document.modified
+
+
+@pytest.fixture
+def foreign(studio):
+    (studio.folder / "shop.py").write_text(TOOL)
+    (studio.folder / "helper.py").write_text("")
+    server = {"mcp": {"command": sys.executable, "args": ["shop.py"]}}
+    save_document(edits.new_graph() | {"tools": {"server": server}}, studio.folder / "inner.json")
+    data = drawing() | {"tools": {"shop": {"python": "shop.py"}}, "secrets": ["TOKEN"]}
+    data["nodes"] += [
+        {"id": "buy", "type": "tool", "tool": "shop.buy"},
+        {"id": "sub", "type": "subgraph", "graph": "inner.json"},
+    ]
+    return data | {"access": {"folder": ".", "hosts": ["example.test"]}}
+
+
+def confirm(studio, answer):
+    window = studio.window
+    task = studio.call(lambda: window.spawn(window.confirm_trust(window.tab)))
+    listed = studio.dialog().findChild(QPlainTextEdit).toPlainText()
+    studio.press(answer)
+    studio.wait(task.done)
+    return task.result(), listed
+
+
+def test_a_graph_from_elsewhere_lists_what_it_can_do_and_runs_nothing_meanwhile(studio, foreign):
+    window = studio.open(foreign)
+    studio.click("buy")
+    allowed, listed = confirm(studio, "Cancel")
+    assert not allowed and not window.is_trusted(window.tab)
+    assert all(part in listed for part in ("Run the Python", "Start the program", "TOKEN", "files in", "example.test"))
+    assert confirm(studio, "Allow")[0]
+    assert studio.open(studio.document.path).is_trusted(studio.window.tab)
+    assert not list(studio.folder.glob("*.ran"))
+
+
+def test_it_asks_again_when_code_or_settings_change_from_outside(studio, foreign):
+    window = studio.open(foreign)
+    confirm(studio, "Allow")
+    (studio.folder / "helper.py").write_text("print('new')")
+    assert "changed since" in confirm(studio, "Allow, and later edits too")[1]
+    (studio.folder / "helper.py").write_text("print('newer')")
+    assert window.is_trusted(window.tab)
+    save_document(foreign | {"secrets": ["TOKEN", "OTHER"]}, studio.document.path)
+    studio.press("Reload")
+    assert confirm(studio, "Cancel")[1] == "•  Read the secret OTHER"
+
+
+def test_what_the_user_sets_up_is_allowed_but_not_what_is_pasted_or_merely_touched_up(studio, foreign):
+    window = studio.open(drawing())
+    studio.call(studio.document.set_graph_setting, ("tools", "mine"), {"python": "mine.py"})
+    assert window.is_trusted(window.tab)
+    QApplication.clipboard().setText(document_text(foreign | {"nodes": [setter("a", 1)], "secrets": []}))
+    studio.trigger("edit.paste")
+    assert not window.is_trusted(window.tab)
+    studio.call(studio.document.set_graph_setting, ("tools", "shop", "python"), "helper.py")
+    assert not window.is_trusted(window.tab)
+    assert not list(studio.folder.glob("*.ran"))
+
+
+def test_text_that_looks_like_html_stays_text(studio, path):
+    markup = "<img src='file:///nowhere.png'><h1>big</h1>"
+    window = studio.open(path)
+    edit(studio, markup)
+    studio.call(window.notify, markup, "error")
+    labels = [label for label in window.findChildren(QLabel) if "<img" in label.text()]
+    assert labels and all(label.textFormat() == Qt.TextFormat.PlainText for label in labels)
+    tip = QTextDocument()
+    tip.setHtml(widgets.tooltip(descriptions.of_hit(studio.canvas.graph_scene, Hit("card", studio.card("fetch")))))
+    assert markup in tip.toPlainText()
+
+
+def test_the_first_launch_opens_a_copy_of_the_tour_and_later_ones_what_was_open(studio, home):
+    window = studio.open()
+    assert studio.document.path.is_relative_to(home) and window.is_trusted(window.tab)
+    assert studio.document.data == read_document(samples.tour())
+    studio.trigger("view.palette")
+    studio.call(window.close)
+    window = studio.open()
+    assert [tab.document.title for tab in window.tabs] == ["tour"]
+    assert window.findChild(QDockWidget, "dock.palette").isHidden()
+
+
+def test_the_welcome_page_opens_samples_as_copies_and_recent_files(studio, path):
+    window, sample = studio.open(path), samples.all_samples()[-1]
+    studio.trigger("file.close")
+    studio.press(sample.name)
+    first = studio.document.path
+    studio.call(studio.document.set_graph_setting, "name", "Mine now")
+    assert save(studio) and read_document(sample.path)["name"] == sample.name
+    studio.trigger("help.welcome")
+    studio.press(sample.name)
+    assert studio.document.path not in (first, sample.path) and window.is_trusted(window.tab)
+    studio.trigger("help.welcome")
+    studio.press("graph")
+    assert studio.document.path == path
+
+
+def test_a_stored_runs_graph_cannot_be_edited(studio, path):
+    window = studio.open(path)
+    tab = studio.call(window.open_snapshot, drawing(), "Run 1", studio.folder)
+    studio.drag("fetch", "done")
+    studio.key(Qt.Key.Key_Delete)
+    assert tab.document.data == drawing() and tab.document.selection.nodes == ("fetch",)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there can a display be missing.")
+def test_without_a_display_it_points_to_the_command_line():
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    command = [sys.executable, "-c", "import sys; from stepwire_studio.app import main; sys.exit(main())"]
+    for extra in ({}, {"QT_QPA_PLATFORM": "absent"}):
+        ended = subprocess.run(command, env=environment | extra, capture_output=True, text=True)
+        assert ended.returncode == 2 and "stepwire run" in ended.stderr

@@ -1,0 +1,171 @@
+"""Collapsing and expanding, judged by running the graph before and after."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+import stepwire
+from stepwire.graph.file import save_document
+from stepwire.graph.program import build_program
+from stepwire_studio.document import EditError, Graph
+from stepwire_studio.document.collapse import collapse
+from stepwire_studio.document.expand import expand
+from support.drawings import drawing, setter, wires
+
+
+def outcome(data, path=None, **inputs):
+    result = stepwire.run(build_program(data, path), inputs, record=False)
+    return result.status, result.outputs
+
+
+def shape(data):
+    graph = Graph(data)
+    return graph.nodes, graph.edges, data.get("state")
+
+
+class Maker:
+    """Random graphs of steps, conditions, parallel branches, handled failures and loops, nested in each other."""
+
+    def __init__(self, seed):
+        self.random, self.nodes, self.edges = random.Random(seed), [{"id": "start", "type": "start"}], []
+        ports, known = self.block(["start"], ["n"], 3, False)
+        outputs = {key: f"{{{{ {key} }}}}" for key in self.random.sample(known, min(3, len(known)))}
+        outputs |= {key: f"{{{{ {key} }}}}" for key in ("log", "total", "last") if self.random.random() < 0.7}
+        self.add({"type": "end", "outputs": outputs}, ports)
+        state = {"n": {"type": "integer", "input": True}, "log": {"merge": "append"}, "total": {"merge": "sum"}}
+        state["last"] = {"default": 0}
+        self.data = {"format": 1, "state": state, "nodes": self.nodes, "edges": wires(*self.edges)}
+
+    def add(self, node, ports):
+        name = f"s{len(self.nodes)}"
+        self.nodes.append({"id": name} | node)
+        self.edges += [f"{port} {name}" for port in ports]
+        return name
+
+    def number(self, known):
+        terms = [*known, "(log | length)", "total", "last"]
+        return f"({self.random.choice(terms)} * 3 + {self.random.choice(known)} + {len(self.nodes)}) % 11"
+
+    def step(self, ports, known, parallel):
+        output = self.random.choice([None, None, None, "log", "total", None if parallel else "last"])
+        node = {"type": "set", "value": f"{{{{ {self.number(known)} }}}}"} | ({"output": output} if output else {})
+        name = self.add(node, ports)
+        return [name], known if output else [*known, name]
+
+    def block(self, ports, known, depth, parallel):
+        for _ in range(self.random.randint(1, 2)):
+            kind = self.random.choice(["step", "step", "if", "fork", "loop", "fail"]) if depth else "step"
+            ports, known = self.step(ports, known, parallel)
+            if kind == "if":
+                case = {"port": "yes", "when": f"{self.number(known)} > 5"}
+                name = self.add({"type": "condition", "cases": [case]}, ports)
+                ports = [
+                    p for port in ("yes", "else") for p in self.block([f"{name}:{port}"], known, depth - 1, parallel)[0]
+                ]
+            elif kind == "fork":
+                branches = [self.step(*self.block(ports, known, depth - 1, True), True) for _ in range(2)]
+                ports = [port for ends, _ in branches for port in ends]
+                known = list(dict.fromkeys(key for _, keys in branches for key in keys))
+                if self.random.random() < 0.5:
+                    name = self.add({"type": "aggregator", "mode": self.random.choice(["list", "object"])}, ports)
+                    ports = [self.add({"type": "set", "value": f"{{{{ {name} }}}}", "output": "log"}, [name])]
+            elif kind == "loop":
+                (head,), inside = self.step(ports, known, parallel)
+                ports, known = self.block([head], inside, depth - 1, parallel)
+                name = self.add(
+                    {"type": "condition", "cases": [{"port": "again", "when": f"{self.number(known)} > 3"}]}, ports
+                )
+                self.edges.append(f"{name}:again {head} 2")
+                ports = [f"{name}:else", f"{name}:limit"]
+            elif kind == "fail":
+                name = self.add({"type": "set", "value": f"{{{{ 1 // ({self.number(known)} % 2) }}}}"}, ports)
+                ports = [
+                    name,
+                    self.add({"type": "set", "value": "{{ error.node }}", "output": "log"}, [f"{name}:error"]),
+                ]
+        return ports, known
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_collapse_that_is_allowed_behaves_the_same_and_so_does_its_expansion(seed):
+    maker = Maker(seed)
+    graph, steps = Graph(maker.data), [node["id"] for node in maker.nodes[1:-1]]
+    expected = [outcome(maker.data, n=n) for n in range(3)]
+    assert {status for status, _ in expected} == {"finished"}
+    spans = [(first, last) for first in range(len(steps)) for last in range(first + 1, len(steps) + 1)]
+    allowed = 0
+    for first, last in [*maker.random.sample(spans, min(len(spans), 120)), (0, len(steps))]:
+        try:
+            data, group = collapse(graph, steps[first:last])
+        except EditError:
+            continue
+        assert [outcome(data, n=n) for n in range(3)] == expected, steps[first:last]
+        expanded, _ = expand(Graph(data), group, Path())
+        assert [outcome(expanded, n=n) for n in range(3)] == expected, steps[first:last]
+        if (allowed := allowed + 1) == 4:
+            break
+    assert allowed
+
+
+def test_a_collapsed_loop_is_one_node_and_expands_to_what_it_was():
+    before = drawing()
+    data, group = collapse(Graph(before), ["fetch", "fetch2", "check"])
+    assert list(Graph(data).nodes) == ["start", group, "done"]
+    assert Graph(data).nodes[group]["inputs"] == {"topic": "{{ topic }}"}
+    assert Graph(data).nodes["done"]["outputs"] == {"text": "{{ group.fetch2 }}"}
+    assert outcome(data, topic="cats") == outcome(before, topic="cats")
+    assert shape(expand(Graph(data), group, Path())[0]) == shape(before)
+
+
+def test_a_shared_list_is_written_back_and_expanding_takes_that_step_away_again():
+    before = drawing()
+    before["state"]["log"] = {"merge": "append", "default": ["first"]}
+    before["nodes"][1] |= {"value": "{{ log | length }}", "output": "log"}
+    before["nodes"][2]["value"] = "{{ log }} so far"
+    data, group = collapse(Graph(before), ["fetch"])
+    assert outcome(data, topic="") == ("finished", {"text": '["first", 1] so far'})
+    assert shape(expand(Graph(data), group, Path())[0]) == shape(before)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "reason"),
+    [(["start", "fetch"], "Leave 'start' out"), (["check"], "one way out"), (["fetch", "check"], "one way in")],
+)
+def test_a_collapse_that_would_change_the_graph_says_why(nodes, reason):
+    with pytest.raises(EditError, match=reason):
+        collapse(Graph(drawing()), nodes)
+
+
+def test_a_subgraph_file_expands_with_clashing_names_and_computed_inputs(tmp_path):
+    inner = {
+        "format": 1,
+        "state": {"topic": {"input": True}, "mark": {"input": True, "default": "!"}},
+        "nodes": [
+            {"id": "start", "type": "start"},
+            setter("fetch", "{{ topic }}{{ mark }}"),
+            {"id": "done", "type": "end", "outputs": {"loud": "{{ fetch | upper }}"}},
+        ],
+        "edges": wires("start fetch", "fetch done"),
+    }
+    save_document(inner, tmp_path / "inner.json")
+    before = drawing()
+    before["nodes"][2] = {
+        "id": "fetch2",
+        "type": "subgraph",
+        "graph": "inner.json",
+        "inputs": {"topic": "<{{ fetch }}>"},
+    }
+    before["nodes"][3]["cases"][0]["when"] = "false"
+    before["nodes"][4]["outputs"] |= {"own": "{{ fetch }} {{ topic }}"}
+    data, ids = expand(Graph(before), "fetch2", tmp_path)
+    assert ids == {"fetch": "fetch_2"}
+    assert outcome(data, topic="a") == outcome(before, tmp_path / "outer.json", topic="a")
+    assert outcome(data, topic="a")[1] == {"text": {"loud": "<ABOUT A>!"}, "own": "About a a"}
+
+
+def test_a_subgraph_that_runs_for_each_item_is_not_expanded():
+    data, group = collapse(Graph(drawing()), ["fetch2"])
+    Graph(data).nodes[group]["for_each"] = [1, 2]
+    with pytest.raises(EditError, match="for_each"):
+        expand(Graph(data), group, Path())
