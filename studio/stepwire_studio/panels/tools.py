@@ -1,0 +1,150 @@
+"""Choosing tools, and giving one its arguments."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtWidgets import QMenu
+
+from stepwire.services.tools.catalog import is_template
+from stepwire_studio import widgets
+from stepwire_studio.document import REMOVE, edits
+from stepwire_studio.panels.editors import Editor, Field, ValueEditor
+from stepwire_studio.panels.editors.base import Schema, as_dict, as_list, column, discard, link, menu_under, small
+from stepwire_studio.panels.editors.form import simplified
+from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor
+from stepwire_studio.panels.editors.simple import Picker
+from stepwire_studio.panels.editors.suggestions import Suggestion
+from stepwire_studio.panels.sources import list_tools, offer_sources
+from stepwire_studio.panels.subject import Subject, server_key
+
+
+def _suggestions(subject: Subject, *, patterns: bool = False) -> list[Suggestion]:
+    subject.forget()
+    whole = [Suggestion(f"{name}.*", f"Every tool of {name}") for name in subject.sources()] if patterns else []
+    return whole + [Suggestion(tool.name, tool.description) for tool in subject.tools().values()]
+
+
+def _offer_more(subject: Subject, menu: QMenu) -> None:
+    for name, source in subject.sources().items():
+        if source.mcp and server_key(name, source) not in subject.server_tools:
+            menu.addAction(
+                f"List the tools of {name}", lambda name=name: subject.window.spawn(list_tools(subject, name))
+            )
+    offer_sources(subject, menu)
+
+
+def tool_parameters(subject: Subject) -> Schema | None:
+    name = subject.settings.get("tool")
+    tool = subject.tools().get(name) if isinstance(name, str) else None
+    return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
+
+
+class ToolPicker(Picker):
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, partial(_suggestions, subject), "Choose a tool", "")
+        self._subject = subject
+        self._about = small()
+        self._more = link("Add your own tools", lambda: menu_under(self._more, partial(_offer_more, subject)))
+        self.column.setSpacing(4)
+        self.column.addWidget(self._about)
+        self.column.addWidget(self._more)
+
+    def show_value(self) -> None:
+        super().show_value()
+        name = self.field.text()
+        if tool := self._subject.tools().get(name):
+            about = tool.description.partition("\n\n")[0][:300]
+        else:
+            about = "It is chosen when the step runs, from those that are allowed." if is_template(name) else ""
+        self._about.setText(" ".join(about.split()))
+        self._about.setVisible(bool(about))
+
+    def pick(self, name: str) -> None:
+        """Arguments that the new tool does not take go with the old one."""
+        document, node = self._subject.document, self._subject.node
+        with document.gesture(f"Change the tool of {node}"):
+            super().pick(name)
+            parameters, args = tool_parameters(self._subject), self._subject.settings.get("args")
+            if parameters and isinstance(args, dict) and parameters.get("additionalProperties") is not True:
+                kept = {key: value for key, value in args.items() if key in parameters.get("properties", ())}
+                document.set_setting(node, "args", kept or REMOVE)
+
+
+class ToolList(ListEditor):
+    def __init__(self, subject: Subject, *, patterns: bool) -> None:
+        self._options = partial(_suggestions, subject, patterns=patterns)
+        super().__init__(partial(Picker, subject, self._options, "Choose a tool", ""), "tool")
+        self._subject = subject
+
+    def add(self) -> None:
+        menu_under(self.adder, self._offer)
+
+    def _offer(self, menu: QMenu) -> None:
+        for name, about in self._options():
+            if name not in as_list(self.value):
+                choose = partial(self.commit, [*as_list(self.value), name])
+                menu.addAction(widgets.literal(name), choose).setToolTip(widgets.tooltip(about))
+        menu.addSeparator()
+        _offer_more(self._subject, menu)
+
+
+class ArgumentsEditor(Editor):
+    """A typed field for each parameter of a tool or a subgraph. Any other argument stays in view as a named value."""
+
+    takes = (dict,)
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject, find: Callable[[], Schema | None], if_none: str) -> None:
+        super().__init__()
+        self._subject, self._find = subject, find
+        self._parameters: Schema | None = None
+        self.fields: dict[str, Field] = {}
+        self._list = column(spacing=8)
+        self.column.addLayout(self._list)
+        self._others = MappingEditor(partial(ValueEditor, subject, templates=True), "argument")
+        self._others.edited.connect(self._others_changed)
+        self._none = small(if_none)
+        self._as_one = link("Take them all from one value", partial(self.commit, ""), "code-braces")
+        for part in (self._others, self._none, self._as_one):
+            self.column.addWidget(part)
+
+    def name_for_readers(self, name: str) -> None:
+        self.setAccessibleName(name)
+
+    def show_value(self) -> None:
+        tool, args = self._subject.settings.get("tool"), as_dict(self.value)
+        if (parameters := self._find()) != self._parameters:
+            self._parameters = parameters
+            self._build(parameters or {})
+        for name, field in self.fields.items():
+            field.set_value(args.get(name, REMOVE))
+        others = {name: value for name, value in args.items() if name not in self.fields}
+        is_open = parameters is None or parameters.get("additionalProperties") is True
+        self._others.set_value(others)
+        self._others.setVisible(is_open or bool(others))
+        self._none.setVisible(not (is_open or others or self.fields))
+        self._as_one.setVisible(isinstance(tool, str) and is_template(tool) and not args)
+        self.setFocusProxy(next(iter(self.fields.values()), self._others))
+
+    def _build(self, parameters: Schema) -> None:
+        while self.fields:
+            discard(self.fields.popitem()[1])
+        for name, schema in as_dict(parameters.get("properties")).items():
+            editor = ValueEditor(self._subject, schema, templates=True, optional=True)
+            title = name if name in as_list(parameters.get("required")) else f"{name} (optional)"
+            self.fields[name] = field = Field(title, editor, str(schema.get("description", ""))[:200], plain=True)
+            field.edited.connect(partial(self._changed, name))
+            self._list.addWidget(field)
+
+    def _changed(self, name: str, value: Any, typing: bool) -> None:
+        self.commit(edits.assoc(as_dict(self.value), name, value), typing)
+
+    def _others_changed(self, others: dict[str, Any], typing: bool) -> None:
+        self.commit(
+            {name: value for name, value in as_dict(self.value).items() if name in self.fields} | others, typing
+        )
