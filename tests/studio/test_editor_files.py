@@ -89,15 +89,7 @@ def test_mutated_files_open_and_take_every_command_without_a_crash(studio, path)
         def use(file=file):
             tab = window.open(file)
             window.is_trusted(tab)
-            for name in [
-                "edit.select_all",
-                "edit.copy",
-                "edit.duplicate",
-                "arrange.collapse",
-                "arrange.auto",
-                "edit.delete",
-                "edit.paste",
-            ]:
+            for name in commands.split():
                 window.action(name).trigger()
                 tab.canvas.viewport().repaint()
             window.remove_tab(tab)

@@ -1,9 +1,10 @@
 """The last picture of the view. Panning shifts it and paints the strips that come in; an edit paints its own area."""
 
 import math
+from functools import lru_cache
 
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPixmap, QRegion, QTransform
+from PySide6.QtGui import QBrush, QImage, QPainter, QPixmap, QRegion, QTransform
 
 from stepwire_studio import theme
 from stepwire_studio.canvas.renderer import Renderer
@@ -11,6 +12,7 @@ from stepwire_studio.document.metrics import GRID
 
 _MOST_PATCHES = 4
 _CLOSEST_DOTS = 15
+_DOTS_A_TILE = 8
 
 
 class Backing:
@@ -31,6 +33,7 @@ class Backing:
 
     def release(self) -> None:
         self._pixmap, self._made_for = QPixmap(), None
+        self._renderer.release()
 
     def picture(self, to_view: QTransform, size: QSize, ratio: float) -> QPixmap:
         zoom, pixels = to_view.m11(), QSize(math.ceil(size.width() * ratio), math.ceil(size.height() * ratio))
@@ -62,9 +65,8 @@ class Backing:
     def _paint(self, painter: QPainter, patch: QRect, to_pixels: QTransform, zoom: float, ratio: float) -> None:
         painter.resetTransform()
         painter.setClipRect(patch)
-        painter.fillRect(patch, theme.tokens().canvas)
-        if zoom >= 0.2:
-            _draw_dots(painter, patch, to_pixels, zoom, ratio)
+        painter.setBrushOrigin(self._origin)
+        painter.fillRect(patch, _ground(zoom, ratio, theme.tokens().dark))
         painter.setTransform(to_pixels)
         self._renderer.draw(painter, to_pixels.inverted()[0].mapRect(QRectF(patch).adjusted(-2, -2, 2, 2)), zoom)
 
@@ -76,20 +78,18 @@ def _united(areas: list[QRectF]) -> QRectF:
     return whole
 
 
-def _draw_dots(painter: QPainter, patch: QRect, to_pixels: QTransform, zoom: float, ratio: float) -> None:
-    """One row of dots, stamped once for each row."""
-    step = GRID * to_pixels.m11() * 2 ** max(0, math.ceil(math.log2(_CLOSEST_DOTS / (GRID * zoom))))
-    size = round(1.6 * ratio)
-
-    def stops(origin: float, first: int, last: int) -> list[int]:
-        numbers = range(math.floor((first - size - origin) / step), math.ceil((last + size - origin) / step) + 1)
-        return [int(origin) + math.floor(number * step) - size // 2 for number in numbers]
-
-    row = QPixmap(patch.width(), size)
-    row.fill(Qt.GlobalColor.transparent)
-    with QPainter(row) as row_painter:
-        color = theme.tint(theme.tokens().grid, 0.8)
-        for x in stops(to_pixels.dx(), patch.left(), patch.right()):
-            row_painter.fillRect(x - patch.left(), 0, size, size, color)
-    for y in stops(to_pixels.dy(), patch.top(), patch.bottom()):
-        painter.drawPixmap(patch.left(), y, row)
+@lru_cache(maxsize=1)
+def _ground(zoom: float, ratio: float, dark: bool) -> QBrush:
+    """A tile of the dotted canvas, several dots wide so that rounding it to whole pixels does not show."""
+    tokens, size = theme.tokens(), round(1.6 * ratio)
+    if zoom < 0.2:
+        return QBrush(tokens.canvas)
+    step = GRID * zoom * ratio * 2 ** max(0, math.ceil(math.log2(_CLOSEST_DOTS / (GRID * zoom))))
+    tile = QImage(side := round(_DOTS_A_TILE * step), side, QImage.Format.Format_RGB32)
+    tile.fill(tokens.canvas)
+    with QPainter(tile) as painter:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.tint(tokens.grid, 0.8))
+        stops = [round(number * step) for number in range(_DOTS_A_TILE)]
+        painter.drawRects([QRect(x, y, size, size) for x in stops for y in stops])
+    return QBrush(tile)

@@ -10,7 +10,6 @@ from stepwire_studio.canvas import text
 from stepwire_studio.canvas.marks import NodeMark, Status
 from stepwire_studio.canvas.scene import BREAKPOINT_AT, GraphScene, Hit
 from stepwire_studio.canvas.shapes import Card
-from stepwire_studio.document import Graph
 from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, HEADER_MIDDLE
 from stepwire_studio.node_kinds import summary_of
 
@@ -84,7 +83,7 @@ def _draw_port(painter: QPainter, at: QPointF, color: QColor, filled: bool, radi
     painter.drawEllipse(at, radius, radius)
 
 
-def draw_chassis(painter: QPainter, card: Card, detailed: bool) -> None:
+def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool) -> None:
     """All that cards of one type and shape have in common."""
     tokens, outline, color = theme.tokens(), _outline(card), theme.type_color(card.kind.type)
     painter.setPen(Qt.PenStyle.NoPen)
@@ -99,10 +98,12 @@ def draw_chassis(painter: QPainter, card: Card, detailed: bool) -> None:
         painter.setPen(QPen(tokens.hover if tokens.dark else tokens.border, 1))
         painter.drawLine(QLineF(1.5, CARD_HEIGHT + 0.5, CARD_WIDTH - 1.5, CARD_HEIGHT + 0.5))
     widgets.draw_tile(painter, card.kind.icon, QRectF(12, 10, 28, 28) if detailed else QRectF(11, 23, 38, 38), color)
+    if selected:
+        _ring(painter, card, QPen(tokens.accent, 2))
     _draw_ports(painter, card)
 
 
-def draw_large_title(painter: QPainter, card: Card) -> None:
+def _draw_large_title(painter: QPainter, card: Card) -> None:
     """From afar, only a card's name can be read."""
     if card.large_title is None:
         card.large_title = text.two_lines(title_of(card), CARD_WIDTH - 64, 20, True)
@@ -112,7 +113,16 @@ def draw_large_title(painter: QPainter, card: Card) -> None:
         painter.drawText(56, 61 - 12 * len(card.large_title) + 24 * number, line)
 
 
-def draw_text(painter: QPainter, card: Card, mark: NodeMark, graph: Graph) -> None:
+def changing_body(card: Card, mark: NodeMark, inputs: list[str]) -> str:
+    """What stands in for the node's summary: the text that is streaming in, or for the start, the graph's inputs."""
+    if mark.stream:
+        return mark.stream[-300:]
+    return f"Takes {', '.join(inputs)}" if inputs and card.kind.role == "start" else ""
+
+
+def draw_text(painter: QPainter, card: Card, detailed: bool, other_body: str) -> None:
+    if not detailed:
+        return _draw_large_title(painter, card)
     tokens, lines = theme.tokens(), _lines(card)
     painter.setFont(text.font(14, True))
     painter.setPen(tokens.text)
@@ -122,11 +132,11 @@ def draw_text(painter: QPainter, card: Card, mark: NodeMark, graph: Graph) -> No
     painter.drawText(48, 37, lines.subtitle)
     painter.setFont(text.font(12))
     body = lines.body
-    if mark.stream:
-        body = text.wrapped(mark.stream[-300:], _BODY_WIDTH, 12)[-2:]
+    if other_body and card.kind.role == "start":
+        body = text.two_lines(other_body, _BODY_WIDTH, 12)
+    elif other_body:
+        body = text.wrapped(other_body, _BODY_WIDTH, 12)[-2:]
         painter.setPen(tokens.text)
-    elif card.kind.role == "start" and (inputs := graph.inputs()):
-        body = text.two_lines("Takes " + ", ".join(inputs), _BODY_WIDTH, 12)
     for number, line in enumerate(body):
         painter.drawText(12, 58 + 16 * number, line)
     for label, at, color in lines.ports:
@@ -141,22 +151,21 @@ def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
 
 
 def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, phase: int) -> None:
-    """The selection, and what a run has done here."""
+    """What a run has done here."""
     tokens, look = theme.tokens(), STATUS_LOOKS.get(mark.status)
     if mark.heat is not None:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(theme.tint(theme.hue("orange"), 0.04 + 0.36 * min(max(mark.heat, 0), 1)))
         painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
     if mark.status in (Status.NOT_REACHED, Status.SKIPPED):
-        painter.setPen(QPen(tokens.faint, 1, Qt.PenStyle.DashLine))
+        painter.setPen(QPen(tokens.accent, 2) if selected else QPen(tokens.faint, 1, Qt.PenStyle.DashLine))
         painter.setBrush(theme.tint(tokens.canvas, 0.55))
         painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
     if look and look.urgent:
         _ring(painter, card, QPen(theme.tint(theme.named(look.color), 0.2), 6), 3)
         _ring(painter, card, QPen(theme.named(look.color), 2))
-    if selected:
-        _ring(painter, card, QPen(tokens.accent, 2), 4 if look and look.urgent else 0)
-    if selected or (look and look.urgent):
+        if selected:
+            _ring(painter, card, QPen(tokens.accent, 2), 5)
         _draw_ports(painter, card)
     if look or mark.visits > 1:
         look = look or Look("", "repeat", "muted", False)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF, QTextOption, QTransform
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTransform
 
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter, text
@@ -13,11 +13,10 @@ from stepwire_studio.canvas.marks import Status, WireState
 from stepwire_studio.canvas.routing import ARROW_LENGTH, Route
 from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
 from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
+from stepwire_studio.canvas.sprites import Sprites
 from stepwire_studio.document import Json, as_text
-from stepwire_studio.document.metrics import CARD_WIDTH
 
 DETAILED_ZOOM = 0.52
-_SPRITE_MARGIN = 8
 _ARROW = QPolygonF([QPointF(0, 0), QPointF(-ARROW_LENGTH, -4), QPointF(-ARROW_LENGTH, 4)])
 
 
@@ -44,11 +43,13 @@ class Renderer:
     def __init__(self, scene: GraphScene, *, for_export: bool = False) -> None:
         """An export is all vectors, and leaves out the selection and the pointer."""
         self._scene, self._for_export = scene, for_export
-        self._sprites: dict[object, QPixmap] = {}
-        self._sprites_for: object = None
+        self._sprites = Sprites()
         self.phase = 0
         """Counts the frames of whatever is animated."""
         self.animated: set[Card | Wire] = set()
+
+    def release(self) -> None:
+        self._sprites = Sprites()
 
     def draw(self, painter: QPainter, area: QRectF, zoom: float) -> None:
         """The painter's transform is from the scene to the device."""
@@ -63,7 +64,7 @@ class Renderer:
             self._draw_overview(painter, cards, wires)
         else:
             self._draw_wires(painter, wires, zoom)
-            self._draw_cards(painter, cards, zoom >= DETAILED_ZOOM)
+            self._draw_cards(painter, cards, zoom)
 
     def _draw_overview(self, painter: QPainter, cards: list[Card], wires: list[Wire]) -> None:
         scene, tokens = self._scene, theme.tokens()
@@ -125,28 +126,23 @@ class Renderer:
         for wire, route, most, times, color in labels if zoom >= 0.3 else ():
             _draw_wire_label(painter, wire, route, most, times, tokens.muted if color == tokens.wire else color)
 
-    def _draw_cards(self, painter: QPainter, cards: list[Card], detailed: bool) -> None:
+    def _draw_cards(self, painter: QPainter, cards: list[Card], zoom: float) -> None:
         scene, marks, live = self._scene, self._scene.marks, not self._for_export
-        base, graph = painter.transform(), scene.document.graph
+        base, inputs = painter.transform(), scene.document.graph.inputs()
         scale, dx, dy = base.m11(), base.dx(), base.dy()
-        if self._sprites_for != (key := (scale, detailed, theme.tokens().dark)):
-            self._sprites, self._sprites_for = {}, key
-        margin, unscaled = math.ceil(_SPRITE_MARGIN * scale), QTransform()
+        self._sprites.begin(scale, zoom, detailed := zoom >= DETAILED_ZOOM)
         for card in sorted(cards, key=lambda card: card.id in scene.selected):
             x, y = math.floor(card.left * scale + 0.5 + dx), math.floor(card.top * scale + 0.5 + dy)
+            address, selected = scene.prefix + card.id, live and card.id in scene.selected
+            mark, local = marks.get(address), QTransform(scale, 0, 0, scale, x, y)
+            body = card_painter.changing_body(card, mark, inputs)
             if live:
-                painter.setTransform(unscaled)
-                painter.drawPixmap(x - margin, y - margin, self._sprite(card, scale, margin, detailed))
-            painter.setTransform(QTransform(scale, 0, 0, scale, x, y))
-            if not live:
-                card_painter.draw_chassis(painter, card, detailed)
-            address = scene.prefix + card.id
-            mark, selected = marks.get(address), live and card.id in scene.selected
-            if detailed:
-                card_painter.draw_text(painter, card, mark, graph)
+                self._sprites.draw(painter, card, local, selected, body)
             else:
-                card_painter.draw_large_title(painter, card)
-            if selected or mark.status is not Status.NONE or address in marks.nodes:
+                painter.setTransform(local)
+                card_painter.draw_chassis(painter, card, detailed, selected)
+                card_painter.draw_text(painter, card, detailed, body)
+            if mark.status is not Status.NONE or address in marks.nodes:
                 card_painter.draw_state(painter, card, mark, selected, self.phase)
             if mark.status is Status.RUNNING:
                 self.animated.add(card)
@@ -156,18 +152,6 @@ class Renderer:
                 editable = scene.document.editable
                 card_painter.draw_handles(painter, card, scene.hover, address in marks.breakpoints, editable)
         painter.setTransform(base)
-
-    def _sprite(self, card: Card, scale: float, margin: int, detailed: bool) -> QPixmap:
-        key = (card.kind.type, *card.offsets, len(card.own_ports))
-        if key not in self._sprites:
-            width, height = CARD_WIDTH * scale + 2 * margin, (card.bottom - card.top) * scale + 2 * margin
-            sprite = self._sprites[key] = QPixmap(math.ceil(width), math.ceil(height))
-            sprite.fill(Qt.GlobalColor.transparent)
-            with QPainter(sprite) as painter:
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setTransform(QTransform(scale, 0, 0, scale, margin, margin))
-                card_painter.draw_chassis(painter, card, detailed)
-        return self._sprites[key]
 
 
 def _draw_wire_label(painter: QPainter, wire: Wire, route: Route, most: object, times: int, color: QColor) -> None:

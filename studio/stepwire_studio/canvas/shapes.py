@@ -47,10 +47,22 @@ def around(boxes: Iterable[Box]) -> QRectF:
 
 
 class Card(Box):
-    __slots__ = ("handle", "id", "kind", "large_title", "node", "offsets", "own_ports", "rect", "text", "wires")
+    __slots__ = (
+        "handle",
+        "id",
+        "kind",
+        "large_title",
+        "node",
+        "offsets",
+        "own_ports",
+        "rect",
+        "text",
+        "version",
+        "wires",
+    )
 
     def __init__(self, node_id: str) -> None:
-        self.id = node_id
+        self.id, self.version = node_id, 0
         self.left = self.top = self.right = self.bottom = 0
         self.rect = QRectF()
         self.offsets: dict[str, int] = {}
@@ -66,12 +78,13 @@ class Card(Box):
     def show(self, node: Json, own_ports: tuple[str, ...]) -> None:
         self.node, self.kind, self.own_ports = node, kind_of(node.get("type")), own_ports
         self.text = self.large_title = None
+        self.version += 1
 
     def set_ports(self, ports: tuple[str, ...]) -> bool:
         """Whether that changed the card's shape."""
         if self.bottom != self.top and tuple(self.offsets) == ports:
             return False
-        self.offsets, self.text = port_offsets(ports), None
+        self.offsets, self.text, self.version = port_offsets(ports), None, self.version + 1
         self.bottom = self.top + (height := card_height(ports))
         self.rect = QRectF(self.left, self.top, CARD_WIDTH, height)
         self.handle.setRect(0, 0, CARD_WIDTH, height)

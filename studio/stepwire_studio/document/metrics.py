@@ -1,6 +1,7 @@
 """The size of a card, which layout and the canvas must agree on. It depends on a node's ports alone."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 GRID = 20
 CARD_WIDTH = 200
@@ -11,7 +12,8 @@ COLUMN = 280
 ROW_GAP = 56
 
 
-def port_offsets(ports: Sequence[str]) -> dict[str, int]:
+@lru_cache(maxsize=256)
+def port_offsets(ports: tuple[str, ...]) -> dict[str, int]:
     """How far below the card's top each port is. `next` is level with the input; named ports get a row each."""
     named = (port for port in ports if port != "next")
     offsets = {port: CARD_HEIGHT + 3 + PORT_ROW // 2 + PORT_ROW * row for row, port in enumerate(named)}
