@@ -1,0 +1,75 @@
+"""Starts a worker process and speaks to it. Whatever a run does to that process, it costs only that run."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from pydantic_core import to_json
+
+from stepwire.debug.client import Client, Disconnected
+from stepwire.debug.pipe import Pipe
+from stepwire.values import Json
+
+_STOP_PATIENCE = 1.5
+
+
+class Child(Client):
+    """Make one on a running loop. Requests may be sent at once; they wait for the process to start."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # -P keeps files in the current folder from standing in for libraries.
+        command = [sys.executable, "-P", "-m", "stepwire.debug.worker"]
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        assert self.process.stdin and self.process.stdout
+        self.killed = False
+        self._pipe = Pipe(self.process.stdout, self.process.stdin, self.receive)
+
+    async def stop(self, run: str) -> None:
+        """Stop a run, by force if a tool keeps the process from answering."""
+        try:
+            await asyncio.wait_for(self.request("stop", run=run), _STOP_PATIENCE)
+            await asyncio.sleep(_STOP_PATIENCE if run in self.runs else 0)
+        except (TimeoutError, Disconnected):
+            pass
+        if run in self.runs and not self._news:  # An async tool can also refuse to be cancelled.
+            self.close()
+
+    def close(self) -> None:
+        """Its journal is safe: every answer is on disk before anything acts on it."""
+        self.killed = self.killed or self.connected
+        self._end_process()
+        self.receive(None)
+
+    def _end_process(self) -> None:
+        if self.process.returncode is None:
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        self._pipe.close()
+
+    def _lose(self) -> None:
+        self._end_process()
+        super()._lose()
+
+    async def _exchange(self, request: dict[str, Json]) -> Json:
+        if not self.connected:
+            raise Disconnected("The process that runs graphs has ended. Try again.")
+        number = next(self._numbers)
+        reply = self._replies[number] = self._loop.create_future()
+        self._pipe.send(to_json({"id": number, **request}))
+        return await reply

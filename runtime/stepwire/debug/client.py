@@ -1,0 +1,114 @@
+"""The debug protocol, on the side of whoever watches: requests out, and messages in a few at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from pydantic_core import from_json
+
+from stepwire.debug.session import PROTOCOL
+from stepwire.debug.watched import WatchedRun
+from stepwire.errors import GraphError, Problem, StepwireError, UsageError
+from stepwire.values import Json
+
+SLICE = 0.008
+"""Seconds of work before the event loop gets a turn."""
+
+
+class Disconnected(StepwireError):
+    pass
+
+
+class Client(ABC):
+    def __init__(self) -> None:
+        self.runs: dict[str, WatchedRun] = {}
+        """Those that are going on."""
+        self.may_debug = False
+        self.connected = True
+        self.on_opened: Callable[[WatchedRun], None] = lambda run: None
+        self.on_explaining: Callable[[str], None] = lambda text: None
+        self.on_lost: Callable[[list[WatchedRun]], None] = lambda runs: None
+        """Is given the runs that the end of the connection cut off."""
+        self._loop = asyncio.get_running_loop()
+        self.greeted: asyncio.Future[None] = self._loop.create_future()
+        self._numbers = itertools.count()
+        self._replies: dict[int, asyncio.Future[Json]] = {}
+        self._urgent: deque[bytes] = deque()
+        self._news: deque[bytes | None] = deque()
+        self._draining = False
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    async def _exchange(self, request: dict[str, Json]) -> Json:
+        """Give the reply."""
+
+    async def request(self, do: str, **arguments: Json) -> Json:
+        reply = await self._exchange({"do": do, **arguments})
+        if "problems" in reply:
+            raise GraphError([Problem(*problem[:4], tuple(problem[4])) for problem in reply["problems"]])  # type: ignore[call-arg]
+        if "error" in reply:
+            raise UsageError(reply["error"])
+        return reply["value"]
+
+    def receive(self, line: bytes | None) -> None:
+        """From any thread. None says that the connection has ended."""
+        if line is None or line.startswith(b'{"is":"news"'):
+            self._news.append(line)
+        else:  # A reply does not queue behind the news of a fast run.
+            self._urgent.append(line)
+        if not self._draining:
+            self._draining = True
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(self._drain)
+
+    def _drain(self) -> None:
+        deadline = time.perf_counter() + SLICE
+        try:
+            while (self._urgent or self._news) and time.perf_counter() < deadline:
+                line = (self._urgent or self._news).popleft()
+                self._lose() if line is None else self._take(from_json(line))
+        finally:
+            self._draining = False
+            if self._urgent or self._news:
+                self._draining = True
+                self._loop.call_later(0.001, self._drain)
+
+    def _take(self, message: Json) -> None:
+        match message["is"]:
+            case "news" if run := self.runs.get(message["run"]):
+                if "over" in message:
+                    del self.runs[run.id]
+                run.take(message)
+            case "opened":
+                run = self.runs[message["run"]] = WatchedRun.unpacked(message, self)
+                self.on_opened(run)
+            case "reply" if (reply := self._replies.pop(message["id"], None)) and not reply.done():
+                reply.set_result(message)
+            case "explaining":
+                self.on_explaining(message["text"])
+            case "hello" if message["protocol"] != PROTOCOL:
+                versions = f"It speaks debug protocol {message['protocol']}, and this Stepwire speaks {PROTOCOL}."
+                self.greeted.set_exception(UsageError(f"{versions} Use the same release on both sides."))
+            case "hello":
+                self.may_debug = message["may_debug"]
+                self.greeted.set_result(None)
+
+    def _lose(self) -> None:
+        if not self.connected:
+            return
+        self.connected = False
+        for reply in self._replies.values():
+            if not reply.done():
+                reply.set_exception(Disconnected("The process that runs graphs has ended. Try again."))
+        runs, self.runs, self._replies = list(self.runs.values()), {}, {}
+        for run in runs:
+            run.cut_off()
+        self.on_lost(runs)

@@ -1,0 +1,88 @@
+"""Sends one run's news to whoever watches it, in batches."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable
+
+from stepwire.debug.debugger import Debugger
+from stepwire.engine.events import CallEnded, Event, Progress, RunEnded, Token, Waiting
+from stepwire.engine.run import Run
+from stepwire.journal.packing import Packer
+from stepwire.values import Json
+
+_INTERVAL = 0.015
+_MOST_RECORDS = 300
+"""Keeps the work of taking in one message well within a frame."""
+
+
+class Feed:
+    def __init__(self, run: Run, debugger: Debugger | None, send: Callable[[dict[str, Json]], None]) -> None:
+        self.run, self.debugger, self._send = run, debugger, send
+        self._packer = Packer()
+        self._packer.add_spec(run.spec)
+        self._tokens: dict[str, list[Token]] = {}
+        self._extras: dict[str, Json] = {}
+        self._asked = False
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.Handle | None = None
+        self._sent_at = -_INTERVAL
+        run.listen(self._take)
+        if debugger:
+            debugger.on_change, debugger.on_log = self._pause_changed, self._log
+
+    def open(self, earlier: Iterable[Event]) -> None:
+        """`earlier` is what a resumed run has recorded already."""
+        records, self._packer.records = self._packer.records, []
+        self._send({"is": "opened", "run": self.run.id, "bundle": self.run.program.bundle(), "records": records})
+        for event in earlier:
+            self._packer.add(event)
+            if len(self._packer.records) >= _MOST_RECORDS:
+                self._flush()
+
+    def _take(self, event: Event) -> None:
+        self._packer.add(event)
+        if isinstance(event, Token):
+            self._tokens.setdefault(event.step, []).append(event)
+        elif isinstance(event, CallEnded):
+            self._tokens.pop(event.step, None)
+        elif isinstance(event, Progress):
+            self._extras["progress"] = event
+        elif isinstance(event, Waiting):
+            self._asked = True
+        elif isinstance(event, RunEnded):
+            self._extras["over"] = True
+            return self._flush()
+        if len(self._packer.records) >= _MOST_RECORDS:
+            self._flush()
+        elif not self._timer:
+            self._flush_soon()
+
+    def _pause_changed(self) -> None:
+        self._extras["pause"] = None
+        self._flush_soon()
+
+    def _log(self, step: str, message: str) -> None:
+        self._extras.setdefault("log", []).append((step, message))
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
+        if not self._timer:
+            self._timer = self._loop.call_at(self._sent_at + _INTERVAL, self._flush)
+
+    def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        message = {"is": "news", "run": self.run.id, "records": self._packer.records, **self._extras}
+        if self._tokens:
+            message["tokens"] = [token for tokens in self._tokens.values() for token in tokens]
+        if self._asked:
+            message["waiting"] = self.run.questions.waiting
+            self._asked = bool(message["waiting"])
+        if "pause" in message and (debugger := self.debugger):
+            holds = [hold.as_json() for hold in debugger.holds.values()]
+            focus = debugger.focus and debugger.focus.step.step
+            message["pause"] = {"paused": debugger.paused, "holds": holds, "focus": focus}
+        self._packer.records, self._tokens, self._extras = [], {}, {}
+        self._timer, self._sent_at = None, self._loop.time()
+        self._send(message)

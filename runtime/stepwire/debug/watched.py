@@ -1,0 +1,172 @@
+"""A run as a watcher knows it, whether it is going on in another process or was read from a journal."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from stepwire.debug.course import Course
+from stepwire.engine.calls import PERSON
+from stepwire.engine.events import CallEnded, Progress, Recorded
+from stepwire.engine.spec import RunSpec
+from stepwire.graph.program import from_bundle
+from stepwire.journal.packing import Unpacker
+from stepwire.journal.store import Journal, StoredRun
+from stepwire.journal.trace import Trace
+from stepwire.values import Json
+
+if TYPE_CHECKING:
+    from stepwire.debug.client import Client
+
+_KEPT_MESSAGES = 2000
+_STEPS_BETWEEN_FREEZES = 2000
+_POLL = 0.25
+
+
+class Held(NamedTuple):
+    """See `debugger.Hold`."""
+
+    step: str
+    phase: str
+    reason: str
+    error: dict[str, Json] | None
+
+
+class WatchedRun:
+    def __init__(self, run: str, bundle: Json, spec: RunSpec, client: Client | None = None) -> None:
+        self.id, self.bundle, self.spec = run, bundle, spec
+        self.client = client
+        """Takes this run's commands, for as long as it goes on."""
+        self.going = True
+        """More of it may come."""
+        self.trace = Trace(from_bundle(bundle))
+        self.course = Course(self.trace, is_rerun=spec.parent is not None)
+        self.on_change: Callable[[], None] = lambda: None
+        self.paused = False
+        self.holds: dict[str, Held] = {}
+        self.focus: Held | None = None
+        self.pauses = 0
+        """Counts the times that the focus has moved."""
+        self.streams: dict[str, list[str]] = {}
+        """By step, the reasoning and the reply so far of the call that it is making."""
+        self.progress: Progress | None = None
+        self.log: deque[tuple[str, str]] = deque(maxlen=_KEPT_MESSAGES)
+        self.logged = 0
+        self._waiting: list[dict[str, Json]] = []
+        self._unpacker = Unpacker()
+        self._frozen_at = 0
+
+    @classmethod
+    def unpacked(cls, message: Json, client: Client | None = None) -> WatchedRun:
+        """From an `opened` message, or the reply to `read`."""
+        unpacker = Unpacker()
+        events = list(unpacker.events(message["records"]))
+        run = cls(message["run"], message["bundle"], unpacker.spec, client)
+        run._unpacker, run.going = unpacker, client is not None
+        run.add(events)
+        return run
+
+    @property
+    def status(self) -> str:
+        if not self.going:
+            return self.trace.ended.status if self.trace.ended else "stopped"
+        return "paused" if self.focus else "waiting" if self._waiting else "running"
+
+    @property
+    def waiting(self) -> list[dict[str, Json]]:
+        """The open questions: `step`, `prompt` and `choices`."""
+        ended = self.trace.ended
+        return self._waiting if self.going else ended.waiting if ended else []
+
+    @property
+    def left_tool_running(self) -> bool:
+        """Whether a tool's call was given up on. Its thread cannot be ended, so its process should be."""
+        open_calls = (call for step in self.course.cut_short for call in step.calls.values())
+        return any(
+            call.started.kind not in (*PERSON, "model")
+            and (call.answer is None or (call.answer.error or {}).get("kind") == "timeout")
+            for call in open_calls
+        )
+
+    def add(self, events: Iterable[Recorded]) -> None:
+        for event in events:
+            self.trace.add(event)
+            self.course.add(event)
+            if type(event) is CallEnded:
+                self.streams.pop(event.step, None)
+                if self.progress and self.progress.step == event.step:
+                    self.progress = None
+        if len(self.trace.steps) - self._frozen_at > _STEPS_BETWEEN_FREEZES:
+            # A full collection would walk every step of a long run, and stall for a good part of a second.
+            self._frozen_at = len(self.trace.steps)
+            gc.freeze()
+
+    def release(self) -> None:
+        """Call when the run is no longer wanted, so that a long one's memory is given back."""
+        self.on_change = lambda: None
+        if not self.going:
+            for step in self.trace.steps:
+                step.parent = None  # The only cycle, which a frozen collector would never see.
+
+    def take(self, news: Json) -> None:
+        self.add(self._unpacker.events(news["records"]))
+        if "progress" in news:
+            progress = Progress(*news["progress"])
+            self.progress = progress if self.trace.by_id[progress.step].ended is None else None
+        for step, text, reasoning in news.get("tokens", ()):
+            self.progress = None
+            if text:
+                self.streams.setdefault(step, ["", ""])[not reasoning] += text
+            else:
+                self.streams.pop(step, None)
+        self.log.extend(map(tuple, news.get("log", ())))
+        self.logged += len(news.get("log", ()))
+        self._waiting = news.get("waiting", self._waiting)
+        if pause := news.get("pause"):
+            self.paused, self.holds = pause["paused"], {hold["step"]: Held(**hold) for hold in pause["holds"]}
+            focus = self.holds.get(pause["focus"])
+            self.pauses += focus is not None and (focus != self.focus or bool(news["records"]))
+            self.focus = focus
+        if "over" in news:
+            return self.cut_off()
+        self.on_change()
+
+    def cut_off(self) -> None:
+        """Nothing more will come."""
+        self.going, self.paused, self.client, self.focus, self.progress = False, False, None, None, None
+        self.holds, self.streams, self._unpacker = {}, {}, Unpacker()
+        self.on_change()
+
+
+def open_stored(journal: Journal, run: str) -> tuple[WatchedRun, StoredRun]:
+    """The beginning of a stored run. `follow` brings the rest."""
+    stored = journal.open(run, most_chunks=1)
+    return WatchedRun(stored.id, stored.bundle, stored.spec), stored
+
+
+async def follow(run: WatchedRun, stored: StoredRun, batch: int = 300) -> None:
+    """Read a stored run a little at a time, and keep reading for as long as some process carries it on."""
+    try:
+        running, rested = True, time.perf_counter()
+        while True:
+            events, stored.events = stored.events, []
+            for start in range(0, len(events), batch):
+                run.add(events[start : start + batch])
+                if time.perf_counter() - rested > 0.008:
+                    run.on_change()
+                    await asyncio.sleep(0.001)
+                    rested = time.perf_counter()
+            position = stored.next_key
+            stored.read_more(1)
+            if stored.next_key == position:
+                if not running:
+                    return
+                run.on_change()
+                if running := stored.journal.summary(run.id).status == "running":
+                    await asyncio.sleep(_POLL)
+    finally:
+        run.cut_off()
