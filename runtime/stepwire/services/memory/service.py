@@ -129,7 +129,7 @@ class MemoryService(Service):
         from stepwire.services.memory.index import stored_vector
         from stepwire.services.models.embeddings import embed
 
-        memories, made = self.services.store.memories, {}
+        memories, made = self.services.store.memories, dict[int, bytes]()
         missing = [row.serial for row in rows if row.vector is None]
         for start in range(0, len(missing), EMBEDDED_AT_ONCE):
             if entries := await memories.numbered(space, missing[start : start + EMBEDDED_AT_ONCE]):

@@ -1,0 +1,141 @@
+"""A worker's side of one graph: all that touches the world. A failure is an answer, so Temporal has none to retry."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from temporalio import activity
+
+from stepwire import launch
+from stepwire.engine.calls import Call
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import Failure, StepwireError, StorageError
+from stepwire.graph.program import Program
+from stepwire.headless.temporal.wire import Batch, Edition
+from stepwire.services.dispatch import SERVICES, Services
+from stepwire.services.store import Store, open_store
+from stepwire.services.tools import ToolService
+from stepwire.values import Json
+
+HEARTBEAT_SECONDS = 1
+_QUOTED_CODE = re.compile(r"^    .*\n", re.MULTILINE)
+T = TypeVar("T")
+
+
+class WorkerServices(Services):
+    @property
+    def store(self) -> Store:
+        """Never this machine's own file, which would give each worker a memory of its own."""
+        if not (store := open_store()).database.shared:
+            raise StorageError(
+                "The graph uses a conversation, memory or the cache, which workers share through PostgreSQL. "
+                "Start every worker with STEPWIRE_DATABASE=postgresql://..."
+            )
+        return store
+
+
+def always_needs_store(root: Program) -> bool:
+    """Conversation keys need it too, but only in a run that has a conversation."""
+    settings = [vars(node) for program in root.family.values() for node in program.nodes]
+    return any(
+        node.get("cache") or (node["type"] == "memory" and node["op"] not in ("compact", "clear")) for node in settings
+    )
+
+
+class Activities:
+    def __init__(self, program: Program, model: str | None, calls: asyncio.AbstractEventLoop) -> None:
+        """Calls are made on the loop `calls`, so that a tool which blocks it does not silence the heartbeat."""
+        self.edition, self.services, self._calls = Edition(program), WorkerServices(model), calls
+        for kind in SERVICES:
+            self.services.service(kind)
+        tools = self.services.service("tool")
+        assert isinstance(tools, ToolService)
+        for one in program.family.values():
+            for name in one.secrets:
+                self.services.secrets.find(name)
+            # Read now and never again: a later edit of a tool file must not run under this version's name.
+            for name in tools.catalog(one).names():
+                tools.find(one, name)
+
+    def prepare(self, call: Call, model: str | None) -> None:
+        """For the workflow. It reads only what was loaded above, and so is the same on every worker of this edition."""
+        asked = call.request
+        call.request = for_model(call, model).request
+        try:
+            self.services.prepare(call)
+        finally:
+            call.request = asked
+
+    @activity.defn(name="stepwire.check")
+    async def check(self, model: str | None, conversation: str | None) -> dict[str, Json]:
+        """Gives what the conversation holds, or why the run must not start."""
+
+        async def checked() -> dict[str, Json]:
+            program, services = self.edition.program, WorkerServices(model or self.services.model)
+            try:
+                services.preflight(program)
+                if always_needs_store(program):
+                    await services.store.cached("")
+                return {"remembered": await launch.remembered(program, RunSpec(conversation=conversation), services)}
+            except (StepwireError, Failure) as error:
+                return {"refused": str(error)}
+            finally:
+                await services.aclose()
+
+        return await self._on_calls_loop(checked())
+
+    @activity.defn(name="stepwire.call")
+    async def call(self, events: Batch, packed: dict[str, Json]) -> dict[str, Json]:
+        async def answered() -> Json:
+            answer = await self.services.perform(self.edition.unpack_call(packed), lambda event: None)
+            if answer.notes and "traceback" in answer.notes:
+                answer.notes["traceback"] = _QUOTED_CODE.sub("", answer.notes["traceback"])
+            return answer
+
+        return await self._outcome(answered())
+
+    @activity.defn(name="stepwire.keep_conversation")
+    async def keep_conversation(self, events: Batch, conversation: str, run: str, changes: Json) -> dict[str, Json]:
+        async def kept() -> None:
+            program = self.edition.program
+            await self.services.store.apply_conversation(program.name, conversation, run, changes, program.keys)
+
+        return await self._outcome(kept())
+
+    @activity.defn(name="stepwire.publish")
+    async def publish(self, events: Batch) -> dict[str, Json]:
+        """Its argument is its whole purpose: followers read it from the history."""
+        return {"value": None}
+
+    async def _outcome(self, work: Coroutine[Any, Any, Json]) -> dict[str, Json]:
+        beating = asyncio.create_task(_beat())
+        try:
+            return {"value": await self._on_calls_loop(work)}
+        except StorageError as error:
+            return {"storage": str(error)}
+        finally:
+            beating.cancel()
+
+    async def _on_calls_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._calls))
+
+
+async def _beat() -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+        activity.heartbeat()
+
+
+def for_model(call: Call, model: str | None) -> Call:
+    """The call with the run's own model named in it, since the worker's services are shared by all runs."""
+    if model and call.kind == "model" and not call.request.get("model"):
+        return replace(call, request=call.request | {"model": model})
+    return call
+
+
+HELD: dict[str, Activities] = {}
+"""By task queue. It is how a workflow finds its graph."""

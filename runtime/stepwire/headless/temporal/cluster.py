@@ -1,0 +1,209 @@
+"""Hands runs to Temporal. `start` and `resume` stand in for those of `stepwire.launch`."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.converter import DataConverter
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
+
+from stepwire import launch
+from stepwire.engine.history import History
+from stepwire.engine.questions import match_answer
+from stepwire.engine.spec import RunSpec, new_run_id
+from stepwire.errors import UsageError
+from stepwire.graph.program import Program
+from stepwire.headless.temporal.following import ClusterRun
+from stepwire.headless.temporal.mirror import Mirror
+from stepwire.headless.temporal.references import References
+from stepwire.headless.temporal.wire import ADMIT, Converter, Edition
+from stepwire.journal.store import Journal, default_journal
+from stepwire.services.secrets import Secrets
+from stepwire.values import Json
+
+if TYPE_CHECKING:
+    from stepwire.services.dispatch import Services
+
+PICKUP_SECONDS = 30.0
+MISMATCH_SECONDS = 8.0
+"""Where only workers of another version are seen: time enough for one that is restarting."""
+_CONNECT_SECONDS = 15
+_SEEN_SECONDS = 75
+"""An idle worker asks for work once a minute."""
+
+
+class Cluster:
+    def __init__(self, address: str, namespace: str | None, queue: str) -> None:
+        """TLS, the API key and the default namespace come from Temporal's own variables and configuration file."""
+        try:
+            self._config = ClientConfig.load_client_connect_config()
+        except (RuntimeError, ValueError, OSError) as error:
+            raise UsageError(f"Temporal's settings cannot be read: {error}") from None
+        if "://" in address or not address.rpartition(":")[2].isdigit():
+            raise UsageError(f"'{address}' is not a Temporal address. Give a host and a port, such as localhost:7233.")
+        self.address, self.queue = address, queue
+        self.namespace = namespace or self._config.get("namespace") or "default"
+        self._config.update({"target_host": address, "namespace": self.namespace})
+        self._connecting = asyncio.Lock()
+        self._clients: tuple[Client, Client] | None = None
+        self._editions: WeakKeyDictionary[Program, Edition] = WeakKeyDictionary()
+
+    def __str__(self) -> str:
+        return f"Temporal at {self.address} (namespace {self.namespace}, queue {self.queue})"
+
+    async def clients(self) -> tuple[Client, Client]:
+        """The client for runs, and a plain one on the same connection."""
+        async with self._connecting:
+            if self._clients is None:
+                try:
+                    plain = await asyncio.wait_for(Client.connect(**self._config), _CONNECT_SECONDS)
+                    await self._workers(plain)
+                except (RuntimeError, ValueError, RPCError, TimeoutError) as error:
+                    raise UsageError(f"Cannot use {self}: {str(error) or 'it does not answer'}") from None
+                converter = DataConverter(
+                    payload_converter_class=Converter, payload_codec=References(plain, self.queue)
+                )
+                self._clients = Client(plain.service_client, namespace=self.namespace, data_converter=converter), plain
+            return self._clients
+
+    async def start(
+        self, program: Program, spec: RunSpec, *, services: Services | None = None, journal: Journal | None = None
+    ) -> ClusterRun:
+        inputs = _secrets(program, services).hide(launch.checked_inputs(program, spec.inputs))
+        if program not in self._editions:
+            self._editions[program] = Edition(program)
+        edition, client = self._editions[program], (await self.clients())[0]
+        labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
+        spec = replace(spec, inputs=inputs, labels=labels, remembered=await self._admit(edition, spec))
+        mirror = Mirror(client, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
+        return ClusterRun(mirror, spec, self.queue, _secrets(program, services))
+
+    async def resume(
+        self,
+        run: str,
+        answers: Mapping[str, Json] | None = None,
+        *,
+        retry_unknown: bool = False,
+        services: Services | None = None,
+        journal: Journal | None = None,
+    ) -> ClusterRun:
+        """Follow a run that is still going, or hand over again one that has failed or was stopped."""
+        spec, mirror = await self._caught_up(run, journal or default_journal())
+        try:
+            waiting = History(mirror.events).questions()
+            given = dict(match_answer(waiting, step, value) for step, value in (answers or {}).items())
+            if not mirror.is_known and not mirror.ended and not retry_unknown:
+                raise UsageError(
+                    f"{self} does not know run {spec.id}, which may have gone further there than its journal here "
+                    "shows. If repeating those calls is safe, resume with --retry-unknown."
+                )
+            made = ClusterRun(
+                mirror, spec, self.queue, _secrets(mirror.edition.program, services), given, retry_unknown
+            )
+            if made.needs_worker:
+                await self._admit(mirror.edition, replace(spec, conversation=None))
+        except BaseException:
+            await mirror.close()
+            raise
+        return made
+
+    async def refresh(self, run: str, journal: Journal | None = None) -> None:
+        """Bring into the journal what a run did while no one followed it."""
+        journal = journal or default_journal()
+        summary = journal.summary(run)
+        if summary.status in ("stopped", "waiting") and summary.labels.get("namespace") == self.namespace:
+            await (await self._caught_up(run, journal))[1].close()
+
+    async def _caught_up(self, run: str, journal: Journal) -> tuple[RunSpec, Mirror]:
+        labels = journal.summary(run).labels
+        if "temporal" not in labels:
+            raise UsageError(f"Run {run} began on this machine. Resume it without --temporal and STEPWIRE_TEMPORAL.")
+        if labels["namespace"] != self.namespace:
+            raise UsageError(f"Run {run} is in another namespace. Add --namespace {labels['namespace']}.")
+        client = (await self.clients())[0]
+        stored, recorder = journal.claim(run)
+        try:
+            mirror = Mirror(client, Edition(stored.program), stored.id, stored.events, recorder)
+            with self._explained():
+                await mirror.catch_up()
+        except BaseException:
+            recorder.close()
+            raise
+        return stored.spec, mirror
+
+    async def _admit(self, edition: Edition, spec: RunSpec) -> dict[str, Json]:
+        """Have a worker of this edition check the run. Gives what its conversation holds."""
+        client = (await self.clients())[0]
+        with self._explained():
+            handle = await client.start_workflow(
+                ADMIT,
+                args=[spec.model, spec.conversation],
+                id=f"stepwire-admit-{new_run_id()}",
+                task_queue=edition.queue(self.queue),
+                execution_timeout=timedelta(seconds=PICKUP_SECONDS),
+                task_timeout=timedelta(seconds=5),
+            )
+            admitted = asyncio.ensure_future(handle.result())
+            try:
+                while not (await asyncio.wait([admitted], timeout=MISMATCH_SECONDS))[0]:
+                    await self._refuse_other_versions(client, edition)
+                reply = admitted.result()
+            except WorkflowFailureError:
+                raise UsageError(
+                    f"No worker took up '{edition.program.name}' within {PICKUP_SECONDS:g} seconds on {self}, so "
+                    f"nothing ran. Start one with: stepwire worker {edition.program.file} --temporal {self.address}"
+                ) from None
+            finally:
+                admitted.cancel()
+        if "refused" in reply:
+            raise UsageError(f"The worker refused the run. {reply['refused']}")
+        return dict(reply["remembered"])
+
+    async def _refuse_other_versions(self, client: Client, edition: Edition) -> None:
+        held = (word.partition("=") for identity in await self._workers(client) for word in identity.split())
+        versions = {version for graph, _, version in held if graph == edition.graph}
+        if versions and edition.version not in versions:
+            raise UsageError(
+                f"The workers hold a different version of '{edition.program.name}' ({', '.join(sorted(versions))}) "
+                f"from this one ({edition.version}), so nothing ran. The graph, its subgraphs, its tool files and "
+                "Stepwire itself must be the same. Give the workers these files, and restart them."
+            )
+
+    async def _workers(self, client: Client) -> list[str]:
+        request = DescribeTaskQueueRequest(
+            namespace=self.namespace,
+            task_queue=TaskQueue(name=self.queue),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        describe = partial(client.workflow_service.describe_task_queue, timeout=timedelta(seconds=_CONNECT_SECONDS))
+        pollers = (await describe(request, retry=True)).pollers
+        return [one.identity for one in pollers if time.time() - one.last_access_time.seconds < _SEEN_SECONDS]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except RPCError as error:
+            raise UsageError(f"Cannot use {self}: {error}") from None
+
+
+def _secrets(program: Program, services: Services | None) -> Secrets:
+    """Workers have the secrets. Those that are known here too are kept out of inputs and answers."""
+    secrets = services.secrets if services else Secrets()
+    for one in program.family.values():
+        for name in one.secrets:
+            secrets.find(name)
+    return secrets

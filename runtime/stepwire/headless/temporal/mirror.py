@@ -1,0 +1,129 @@
+"""Copies a run's events from its workflow's history into the local journal. Reading a history needs no worker."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from temporalio.api.common.v1 import Payload
+from temporalio.api.history.v1 import HistoryEvent
+from temporalio.client import Client, WorkflowExecutionStatus
+
+from stepwire.engine.events import Event, Progress, Recorded, RunEnded
+from stepwire.engine.history import History
+from stepwire.headless.temporal.references import status_of
+from stepwire.headless.temporal.wire import Batch, Edition, workflow_id
+from stepwire.journal.writer import RunWriter
+from stepwire.values import Json
+
+_CLOSING = {f"workflow_execution_{how}_event_attributes" for how in ("completed", "failed", "canceled")}
+_CUT_SHORT = {f"workflow_execution_{how}_event_attributes" for how in ("terminated", "timed_out")}
+
+
+class Mirror:
+    """A workflow numbers its events on from those that it was given, so the journal's length says what is new."""
+
+    def __init__(self, client: Client, edition: Edition, run: str, events: list[Recorded], recorder: RunWriter) -> None:
+        self.client, self.edition, self.events, self.recorder = client, edition, events, recorder
+        self.handle = client.get_workflow_handle(workflow_id(run))
+        self.on_event: Callable[[Event], None] = lambda event: None
+        self.is_known = self.is_open = False
+        self.queue = ""
+        self.fault: str | None = None
+        """Why the workflow's latest task failed, until one succeeds."""
+        self._unwritten: RunEnded | None = None
+        self._execution: str | None = None
+        self._read = 0
+
+    @property
+    def ended(self) -> RunEnded | None:
+        return last if self.events and isinstance(last := self.events[-1], RunEnded) else None
+
+    def began(self, execution: str | None) -> None:
+        """A new workflow has been given all the events so far."""
+        self._execution, self._read, self.is_known, self.is_open = execution, 0, True, True
+
+    async def catch_up(self) -> None:
+        status = await status_of(self.client, self.handle.id)
+        self.is_known, self.is_open = status is not None, status == WorkflowExecutionStatus.RUNNING
+        if self.is_known:
+            async for _ in self.read(wait=False):
+                pass
+
+    async def read(self, wait: bool) -> AsyncIterator[None]:
+        """Yields after each event of the history, to its end or the workflow's. Goes on from where it last left off."""
+        while True:
+            handle = self.client.get_workflow_handle(self.handle.id, run_id=self._execution)
+            async for event in handle.fetch_history_events(wait_new_event=wait):
+                if event.event_id > self._read:
+                    await self._take(event)
+                    self._read = event.event_id
+                    yield
+            if not (renewed := event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id):
+                return
+            self.began(renewed)
+
+    async def _take(self, event: HistoryEvent) -> None:
+        kind = event.WhichOneof("attributes")
+        if kind == "workflow_execution_started_event_attributes":
+            started = event.workflow_execution_started_event_attributes
+            self._execution, self.queue = started.original_execution_run_id, started.task_queue.name
+            await self._add_segments(started.input.payloads[1:])
+        elif kind == "activity_task_scheduled_event_attributes":
+            self._add(await self._batch(event.activity_task_scheduled_event_attributes.input.payloads[0]))
+        elif kind == "workflow_execution_completed_event_attributes":
+            self._add(await self._batch(event.workflow_execution_completed_event_attributes.result.payloads[0]))
+        elif kind == "workflow_task_completed_event_attributes":
+            self.fault = None
+        elif fault := event.workflow_task_failed_event_attributes.failure.message:
+            self.fault = fault
+            self.on_event(Progress("", f"A worker could not carry the run on: {fault}"))
+        if kind in _CLOSING or kind in _CUT_SHORT:
+            self.is_open = False
+            if not self.ended or self.ended.status == "waiting":
+                self.add(self.ending("stopped"))
+
+    async def _add_segments(self, segments: Sequence[Payload]) -> None:
+        """Reads from the back, as a follower lacks at most the last few."""
+        lacking: list[Batch] = []
+        for segment in reversed(segments):
+            lacking.append(await self._batch(segment))
+            if lacking[-1]["first"] <= len(self.events):
+                break
+        for batch in reversed(lacking):
+            self._add(batch)
+
+    async def _batch(self, payload: Payload) -> Batch:
+        batch: Batch = (await self.client.data_converter.decode([payload]))[0]
+        return batch
+
+    def _add(self, batch: Batch) -> None:
+        # After a gap the workflow sends the stretch again from before it.
+        if batch["first"] <= len(self.events) < batch["first"] + batch["count"]:
+            for event in self.edition.unpack(batch)[len(self.events) - batch["first"] :]:
+                self.add(event)
+
+    def add(self, event: Recorded) -> None:
+        # Recording an ending gives the run up, so it is held back until it is known whether the run goes on.
+        if self._unwritten:
+            self.recorder.record(self._unwritten)
+            self._unwritten = self.recorder.ended = None
+        self.events.append(event)
+        if isinstance(event, RunEnded):
+            self._unwritten = event
+        else:
+            self.recorder.record(event)
+            self.on_event(event)
+
+    def ending(self, status: str, error: dict[str, Json] | None = None) -> RunEnded:
+        """One that the workflow did not give."""
+        history = History(self.events)
+        return RunEnded(time.time(), status, {}, error, [], history.usage, history.seconds)
+
+    async def close(self) -> None:
+        try:
+            if self._unwritten:
+                self.recorder.record(self._unwritten)
+            await self.recorder.flush()
+        finally:
+            self.recorder.close()

@@ -1,0 +1,129 @@
+"""What clients and workers say to each other through Temporal. Graphs and code are named by digest, and never sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any, TypedDict
+
+from pydantic_core import from_json, to_json
+from temporalio.api.common.v1 import Payload
+from temporalio.converter import CompositePayloadConverter, EncodingPayloadConverter
+
+from stepwire.engine.calls import Answer, Call, Usage
+from stepwire.engine.events import CallStarted, Event, Recorded
+from stepwire.errors import Failure, UsageError
+from stepwire.graph.program import Program
+from stepwire.journal.packing import Packer, Unpacker
+from stepwire.services.tools.needs import tool_needs
+from stepwire.values import Json, digest
+
+FORMAT = 1
+RUN, ADMIT, ANSWER = "stepwire.run", "stepwire.admit", "answer"
+_ONLY_DRAWN = ("layout", "annotations", "$schema")
+
+
+class Order(TypedDict):
+    """A workflow's first argument. Each further one is a Batch, and together they are the run so far."""
+
+    spec: dict[str, Json]
+    answers: list[tuple[str, Json]]
+    retry_unknown: bool
+
+
+class Batch(TypedDict):
+    """A stretch of a run's events. It is the first argument of every activity, and a finished workflow's result."""
+
+    first: int
+    count: int
+    records: list[Json]
+
+
+def workflow_id(run: str) -> str:
+    return f"stepwire-{run}"
+
+
+class Edition:
+    """One version of a graph with its subgraphs and tool files. Each has a task queue of its own."""
+
+    def __init__(self, program: Program) -> None:
+        if program.functions:
+            raise UsageError("Functions handed over as tools cannot reach a worker. Put them in a tool file.")
+        self.program = program
+        try:
+            files = tool_needs(program).files
+        except Failure as failure:
+            raise UsageError(failure.message) from None
+        code = sorted(digest(path.read_bytes().replace(b"\r\n", b"\n").hex()) for path in files)
+        documents = [
+            {name: part for name, part in one.document.items() if name not in _ONLY_DRAWN}
+            for one in program.family.values()
+        ]
+        self.version = digest([FORMAT, version("stepwire"), program.name, program.file, documents, code])[:12]
+        self.graph = digest(program.file)[:6]
+        """The same for every version of the graph."""
+
+    def queue(self, base: str) -> str:
+        return f"{base}/{self.program.name[:50]}/{self.version}"
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        nodes = (node for one in self.program.family.values() for node in one.nodes if node.type == "code")
+        return {digest(source): source for node in nodes for source in [vars(node)["source"]]}
+
+    def _sent(self, kind: str, request: Json) -> Json:
+        return request | {"source": digest(request["source"])} if kind == "code" else request
+
+    def _received(self, kind: str, request: Json) -> Json:
+        return request | {"source": self._sources[request["source"]]} if kind == "code" else request
+
+    def pack(self, events: Iterable[Event], first: int) -> Batch:
+        """Each batch stands alone, so that it does not matter which worker made the one before."""
+        packer, count = Packer(), 0
+        for event in events:
+            if type(event) is CallStarted:
+                event = event._replace(request=self._sent(event.kind, event.request))
+            packer.add(event)
+            count += 1
+        return {"first": first, "count": count, "records": packer.records}
+
+    def unpack(self, batch: Batch) -> list[Recorded]:
+        return [
+            event._replace(request=self._received(event.kind, event.request)) if type(event) is CallStarted else event
+            for event in Unpacker().events(batch["records"])
+        ]
+
+    def pack_call(self, call: Call) -> dict[str, Json]:
+        packed = {field.name: getattr(call, field.name) for field in fields(call)}
+        return packed | {"program": call.program.key, "request": self._sent(call.kind, call.request)}
+
+    def unpack_call(self, packed: dict[str, Json]) -> Call:
+        call = Call(**packed)
+        program = self.program.family[packed["program"]]
+        return replace(call, program=program, request=self._received(call.kind, call.request))
+
+
+def unpack_answer(packed: list[Json]) -> Answer:
+    answer = Answer(*packed)
+    return answer._replace(usage=answer.usage and Usage(*answer.usage))
+
+
+class _OrderedJson(EncodingPayloadConverter):
+    """Temporal's own JSON sorts the keys of objects, whose order shows in prompts and outputs."""
+
+    @property
+    def encoding(self) -> str:
+        return "json/plain"
+
+    def to_payload(self, value: Any) -> Payload:
+        return Payload(metadata={"encoding": self.encoding.encode()}, data=to_json(value, inf_nan_mode="null"))
+
+    def from_payload(self, payload: Payload, type_hint: type | None = None) -> Any:
+        return from_json(payload.data)
+
+
+class Converter(CompositePayloadConverter):
+    def __init__(self) -> None:
+        super().__init__(_OrderedJson())
