@@ -7,6 +7,7 @@ from stepwire.graph.context import Context
 from stepwire.graph.node import WorkNode
 from stepwire.graph.program import Program
 from stepwire.graph.settings import setting
+from stepwire.nodes.repetition import check_repetition
 from stepwire.services.tools.catalog import is_template, tool_problems
 from stepwire.services.tools.tool import allowed, is_pattern
 from stepwire.values import Json, as_text, brief
@@ -48,7 +49,15 @@ class ToolNode(WorkNode):
         request |= {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
         if self.fallbacks:
             request["fallbacks"] = {"tools": self.fallbacks, "prefer": self.prefer, "idempotent": self.idempotent}
-        return await context.call("tool", request, idempotent=self.idempotent)
+        if not self._chosen:
+            return await context.call("tool", request, idempotent=self.idempotent)
+        try:
+            result = await context.call("tool", request, idempotent=self.idempotent)
+        except Failure as failure:
+            _guard(context, request, failure.as_json())
+            raise
+        _guard(context, request, result)
+        return result
 
     def _choice(self, context: Context) -> dict[str, Json]:
         name = context.render(self.tool)
@@ -74,10 +83,14 @@ class ToolNode(WorkNode):
             else:
                 yield from tool_problems(program, self.id, place, name, args)
 
-    def preflight(self) -> Iterator[tuple[str, Json]]:
-        yield "tool", self.tool
-
     def summary(self) -> str:
         if isinstance(self.args, str):
             return f"{self.tool}({self.args})"
         return f"{self.tool}({', '.join(as_text(value)[:80] for value in self.args.values())})"
+
+
+def _guard(context: Context, request: Json, outcome: Json) -> None:
+    """Stop a drawn loop in which a model keeps choosing the same call."""
+    earlier = context.earlier
+    context.keep((request, outcome))
+    check_repetition(earlier, request, outcome)

@@ -46,9 +46,6 @@ class ToolService(Service):
         self._tools.clear()
         self._folders.clear()
 
-    def preflight(self, program: Program, known: Json, root: Program) -> None:
-        self.begin_run()
-
     def prepare(self, call: Call) -> None:
         request = call.request
         if "listed" in request:
@@ -108,7 +105,7 @@ class ToolService(Service):
 
     @cached_property
     def http(self) -> httpx.AsyncClient:
-        from stepwire.services.tools.builtin.web import new_client
+        from stepwire.services.tools.builtin.fetch import new_client
 
         return new_client()
 

@@ -72,7 +72,7 @@ def _index(outline: Outline) -> dict[str, list[_Piece]]:
                     names |= reached & variables
         elif _acts_on_import(statement):
             names.add(_ON_IMPORT)
-        for name in names:
+        for name in names - {_EVERYTHING}:
             index[name].append(piece)
     return dict(index)
 

@@ -24,12 +24,9 @@ def date_time(timezone: str = "", date: str = "", add_days: int = 0) -> dict[str
     zone = _zone(timezone.strip()) if timezone.strip() else None
     try:
         start = datetime.fromisoformat(date.strip()) if date.strip() else datetime.now().astimezone()
-        local = start.astimezone(zone).replace(tzinfo=None) if start.tzinfo else start
-        # Days are added on the wall clock, so that nine stays nine across a change to summer time.
-        moved = local + timedelta(days=add_days)
-        moment = (
-            start.astimezone(zone) if start.tzinfo and not add_days else moved.replace(tzinfo=zone).astimezone(zone)
-        )
+        moment = (start if start.tzinfo else start.replace(tzinfo=zone)).astimezone(zone)
+        if add_days:  # On the wall clock, so that nine stays nine across a change to summer time.
+            moment = (moment.replace(tzinfo=zone) + timedelta(days=add_days)).astimezone(zone)
     except ValueError:
         raise Failure("arguments", f"{brief(date)} is not a date. Write it as 2030-05-17.") from None
     except (OverflowError, OSError):

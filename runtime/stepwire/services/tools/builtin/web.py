@@ -1,34 +1,12 @@
-"""HTTP, to the hosts that the graph names and no others."""
+"""The HTTP tools as a picker or a model sees them. httpx is imported only for a real call."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Sequence
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
-import httpx
-from pydantic_core import from_json
-
-from stepwire.errors import Failure
 from stepwire.services.service import Attempt
-from stepwire.services.tools import printing
 from stepwire.services.tools.declare import idempotent
-from stepwire.services.tools.faults import passing_status
-from stepwire.services.tools.service import ToolService
 from stepwire.values import Json
-
-MAX_BYTES = 10_000_000
-MAX_REDIRECTS = 10
-
-# httpx logs each address, and a tool's can hold a secret.
-logging.getLogger("httpx").addFilter(lambda _: printing.current.get() is None)
-
-
-def new_client() -> httpx.AsyncClient:
-    """Runs share it, so it keeps no cookies."""
-    jar = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.AsyncClient(cookies=jar, timeout=None, headers={"User-Agent": "Stepwire"})
 
 
 @idempotent
@@ -62,76 +40,6 @@ async def http_request(
         headers: Headers to send.
         body: Text is sent as it is, and any other value as JSON.
     """
-    client = cast(ToolService, attempt.services.service("tool")).http
-    if any(name.strip().lower() == "host" for name in headers or ()):
-        raise Failure("arguments", "The Host header cannot be set: it would choose another site.")
-    try:
-        address = httpx.URL(url.strip())
-        address = address.copy_merge_params(query) if query else address
-        content: dict[str, Any] = {"content": body} if isinstance(body, str) else {"json": body}
-        request = client.build_request(method, address, headers=headers, **content)
-    except (httpx.InvalidURL, ValueError) as error:
-        raise Failure("arguments", f"The request cannot be made: {error}") from None
-    for redirects in range(MAX_REDIRECTS + 1):
-        _permit(request.url, attempt.call.program.access.hosts, redirected=redirects > 0)
-        try:
-            response = await client.send(request, stream=True)
-            try:
-                if response.next_request is None:
-                    return await _answer(response, attempt)
-            finally:
-                await response.aclose()
-        except httpx.TransportError as error:
-            passing = not isinstance(error, httpx.LocalProtocolError)
-            reason = str(error) or type(error).__name__
-            raise Failure("tool", f"The request to {request.url.host} failed: {reason}", passing=passing) from None
-        following = response.next_request
-        if following.url.netloc != request.url.netloc or following.url.scheme not in (request.url.scheme, "https"):
-            for name in headers or ():  # They may hold a key that was meant for the first site alone.
-                following.headers.pop(name, None)
-        request = following
-    raise Failure("tool", f"The address redirects more than {MAX_REDIRECTS} times.")
+    from stepwire.services.tools.builtin.fetch import fetch
 
-
-def _permit(url: httpx.URL, hosts: Sequence[str], *, redirected: bool) -> None:
-    kind = "tool" if redirected else "arguments"
-    if url.scheme not in ("http", "https") or not url.host:
-        raise Failure(kind, "The address must begin with https:// or http://.")
-    if not any(_covers(entry.strip(), url) for entry in hosts):
-        place = f"{'The redirect to' if redirected else 'The host'} {url.netloc.decode()}"
-        remedy = f"The graph's access allows: {', '.join(hosts)}." if hosts else "The graph's access names no hosts."
-        raise Failure(kind, f"{place} is not allowed. {remedy}")
-
-
-def _covers(entry: str, url: httpx.URL) -> bool:
-    """An entry is a host or `*.domain`, with a port if only that one is meant. A pasted address counts as its host."""
-    site = entry.rpartition("://")[2]
-    try:
-        named = httpx.URL("//" + site.removeprefix("*."))
-    except httpx.InvalidURL:
-        return False
-    host, wanted = url.raw_host.lower().rstrip(b"."), named.raw_host.lower().rstrip(b".")
-    same_host = host.endswith(b"." + wanted) if site.startswith("*.") else host == wanted
-    return same_host and named.port in (None, url.port or (443 if url.scheme == "https" else 80))
-
-
-async def _answer(response: httpx.Response, attempt: Attempt) -> Json:
-    data = bytearray()
-    async for chunk in response.aiter_bytes():
-        data += chunk
-        if len(data) > MAX_BYTES:
-            raise Failure("tool", f"The response is larger than {MAX_BYTES:,} bytes.")
-    text = data.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if not response.is_success:
-        status, wait = response.status_code, response.headers.get("retry-after", "")
-        said = attempt.services.secrets.hide(text)[:500].strip()
-        message = f"{response.url.host} answered {status} {response.reason_phrase}. {said}".strip()
-        retry_after = float(wait) if wait.isdecimal() else None
-        raise Failure("tool", message, passing=passing_status(status), retry_after=retry_after, status=status)
-    if "\0" in text:
-        raise Failure("tool", f"The response is not text but {kind or 'binary data'}.")
-    try:
-        return from_json(text) if text and kind.endswith(("/json", "+json")) else text
-    except ValueError as error:
-        raise Failure("tool", f"The response says that it is JSON, but is not: {error}.") from None
+    return await fetch(attempt, method, url, query, headers, body)

@@ -1,0 +1,35 @@
+"""Lists the tools of one source by starting it, for the studio to run as a child process.
+
+Reads `name`, `source`, `folder` and `secrets` as JSON, and prints one line: `{"tools": [...]}` or `{"error": ...}`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+from stepwire.engine.calls import Call
+from stepwire.errors import StepwireError
+from stepwire.graph.program import UNSAVED, build_program
+from stepwire.services.dispatch import Services
+from stepwire.values import Json
+
+
+async def listing(name: str, source: Json, folder: str, secrets: list[str]) -> dict[str, Json]:
+    document = {"format": 1, "tools": {name: source}, "secrets": secrets, "nodes": [{"id": "start", "type": "start"}]}
+    services = Services()
+    try:
+        call = Call("describe", {"tools": [f"{name}.*"]}, "listing", build_program(document, Path(folder, UNSAVED)))
+        services.prepare(call)
+        answer = await services.perform(call, lambda _: None)
+    except StepwireError as error:
+        return {"error": str(error)}
+    finally:
+        await services.aclose()
+    return {"error": answer.error["message"]} if answer.error else {"tools": answer.value}
+
+
+if __name__ == "__main__":
+    print(json.dumps(asyncio.run(listing(**json.load(sys.stdin.buffer)))))

@@ -1,0 +1,118 @@
+import datetime
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("0.1 + 0.2", 0.3),
+        ("2^10 − 4 × 6", 1000),
+        ("1,250,000 / 5 =", 250_000),
+        ("max(1,234)", 234),
+        ("15% of 80", 12),
+        ("80 * 15%", 12),
+        ("17 % 5", 2),
+        ("round(2.675, 2) + round(-0.5)", 1.68),
+        ("sqrt(81) + factorial(3)", 15),
+        ("2 ** 70 + 1", 2**70 + 1),
+        ("1.0001 ^ 10000", pytest.approx(2.71814593)),
+    ],
+)
+def test_the_calculator(shed, expression, result):
+    assert shed.value("calculator", expression=expression) == result
+
+
+@pytest.mark.parametrize(
+    ("expression", "said"),
+    [
+        ("9 ** 9 ** 9", "too large"),
+        ("factorial(10 ^ 9)", "too large"),
+        ("1e308 * 1.5 * pi", "too large"),
+        ("1 / 0", "divides by zero"),
+        ("sqr(4)", "Did you mean 'sqrt'?"),
+        ("(-8) ^ 0.5", "cannot be worked out"),
+        ("80 + 15%", "what the percentage is of"),
+        ("1,5 + 2", "not arithmetic"),
+        ("'a' * 3", "not arithmetic"),
+        ("pi.real", "not arithmetic"),
+        ("(" * 900 + "1" + ")" * 900, "not arithmetic"),
+        ("1+" * 5000, "longer than"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_the_calculator_refuses(shed, expression, said):
+    error = shed.error("calculator", expression=expression)
+    assert error["kind"] == "arguments" and said in error["message"]
+
+
+def test_dates(shed):
+    now = datetime.datetime.fromisoformat(shed.value("date_time", timezone="tokyo")["iso"])
+    assert now.utcoffset() == datetime.timedelta(hours=9)
+    assert abs(now - datetime.datetime.now(datetime.UTC)) < datetime.timedelta(minutes=5)
+    spring = shed.value("date_time", timezone="Europe/Paris", date="2030-03-30T08:00Z", add_days=1)
+    assert (spring["iso"], spring["weekday"]) == ("2030-03-31T09:00:00+02:00", "Sunday")
+    assert shed.value("date_time", date="2028-03-01", add_days=-1)["date"] == "2028-02-29"
+    assert "Europe/London" in shed.error("date_time", timezone="Europe/Londn")["message"]
+    assert "not a date" in shed.error("date_time", date="03/04/30")["message"]
+    assert "out of range" in shed.error("date_time", add_days=10**8)["message"]
+
+
+@pytest.fixture
+def docs(shed):
+    shed.top = {"access": {"folder": "docs"}}
+    shed.write("outside", "private/note.txt")
+    shed.write("outside", "docs/.env")
+    shed.write("# Bees\n\nBees make honey.\n\nThe queen lays eggs.\nWorkers feed her.\n", "docs/bees.md")
+    shed.write("蜜蜂在冬天会聚成一团取暖。\n\n潮汐由月球的引力引起。", "docs/zh/notes.txt")
+    return shed.folder / "docs"
+
+
+def test_files_are_listed_read_and_written(shed, docs):
+    assert shed.value("list_files") == ["bees.md", "zh/notes.txt"]
+    assert shed.value("list_files", pattern="**/*.md") == ["bees.md"]
+    assert shed.value("read_file", path="bees.md", first_line=3, lines=1) == "Bees make honey.\n"
+    assert shed.value("write_file", path="new\\é.txt", text="one") == "new/é.txt"
+    shed.value("write_file", path="new/é.txt", text=" two", append=True)
+    assert shed.value("read_file", path="new/é.txt") == "one two"
+    assert "Did you mean 'bees.md'?" in shed.error("read_file", path="bee.md")["message"]
+
+
+def test_files_as_windows_saves_them(shed, docs):
+    (docs / "bom.txt").write_bytes("café\r\n\r\nthé\r\n".encode("utf-8-sig"))
+    (docs / "wide.txt").write_bytes("café".encode("utf-16"))
+    assert shed.value("read_file", path="bom.txt") == "café\n\nthé\n"
+    assert "not UTF-8" in shed.error("read_file", path="wide.txt")["message"]
+    found = shed.answer("search_files", {"query": "CAFÉ"})
+    assert found.value == [{"path": "bom.txt", "line": 1, "text": "café"}] and "wide.txt" in found.notes["printed"]
+
+
+def test_search_gives_the_best_passages(shed, docs):
+    best = shed.value("search_files", query="Which bee is laying an egg?")
+    assert [(found["line"], found["text"][:9]) for found in best] == [(5, "The queen"), (1, "# Bees\n\nB")]
+    assert [found["line"] for found in shed.value("search_files", query="月球有什么作用")] == [3]
+    assert shed.value("search_files", query="what is the moon") == shed.value("search_files", query="outside") == []
+
+
+def test_no_path_leaves_the_folder(shed, docs):
+    private = shed.folder / "private"
+    try:
+        (docs / "door").symlink_to(private, target_is_directory=True)
+        (docs / "link.txt").symlink_to(private / "note.txt")
+        (docs / "dangling.txt").symlink_to(private / "new.txt")
+    except OSError:
+        pytest.skip("This account cannot make links.")
+    outside = ["../private/note.txt", "..\\private\\note.txt", str(private / "note.txt"), "../docs2/a", "a\0b"]
+    for path in [*outside, "door/note.txt", "link.txt", "dangling.txt", ".env"]:
+        assert shed.error("read_file", path=path)["kind"] == "arguments", path
+        assert shed.error("write_file", path=path, text="changed")["kind"] == "arguments", path
+    assert [path.read_text() for path in private.iterdir()] == ["outside"]
+    assert shed.value("list_files") == ["bees.md", "zh/notes.txt"]
+    assert shed.value("search_files", query="outside") == []
+
+
+def test_a_graph_cannot_be_made_to_rewrite_its_own_code(shed):
+    shed.top["access"] = {"folder": "."}
+    for path in ("kit.py", "json.py", "graph.json"):
+        assert "cannot be written" in shed.error("write_file", path=path, text="")["message"]
+    assert shed.value("write_file", path="report.json", text="{}") == "report.json"

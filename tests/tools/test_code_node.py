@@ -1,0 +1,42 @@
+import pytest
+
+
+def code(source, **more):
+    return {"type": "code", "source": source} | more
+
+
+def test_the_last_expression_is_the_result(shed):
+    node = code(["import re", "re.findall(r'\\d', text) + [n * 2]"], inputs={"text": "a1", "n": "{{ item }}"})
+    assert shed.step(node | {"for_each": list(range(20))}).outputs == {"step": [["1", n * 2] for n in range(20)]}
+
+
+def test_nothing_is_left_from_one_call_to_the_next(shed):
+    assert shed.step(code("left = 1\nleft")).status == "finished"
+    assert "Line 2: NameError" in shed.step(code("1\nleft")).error["message"]
+
+
+def test_what_it_prints_is_recorded(shed):
+    made = shed.prepared("code", {"source": "print('seen')\n1 / 0", "inputs": {}, "memory": 50})
+    notes = shed.runner.run(shed.perform(made)).notes
+    assert notes["printed"] == "seen\n" and "ZeroDivisionError" in notes["traceback"]
+
+
+@pytest.mark.parametrize(
+    ("node", "kind", "said"),
+    [
+        (code("while True: pass", timeout=0.2), "timeout", "0.2 seconds"),
+        (code("len('a' * 10**9)"), "tool", "256 MB"),
+        (code("def f(): return f()\nf()"), "tool", "RecursionError"),
+        (code("import socket"), "tool", "socket"),
+        (code("1 +"), "tool", "Line 1: SyntaxError"),
+    ],
+)
+def test_limits_are_on_and_the_next_call_works(shed, node, kind, said):
+    error = shed.step(node).error
+    assert error["kind"] == kind and said in error["message"]
+    assert shed.step(code("6 * 7")).outputs == {"step": 42}
+
+
+def test_it_cannot_read_a_file(shed):
+    path = shed.write("private", "notes.txt")
+    assert "Permission" in shed.step(code("open(path).read()", inputs={"path": path.as_posix()})).error["message"]

@@ -1,0 +1,110 @@
+import json
+import logging
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx
+import pytest
+
+from stepwire.services.tools.builtin import fetch
+
+
+class Site(BaseHTTPRequestHandler):
+    """Answers with what it was sent, or as the query tells it to."""
+
+    def do_GET(self):
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.server.seen.append({"method": self.command, "query": query, "headers": dict(self.headers), "body": sent})
+        body = query.get("text", json.dumps(self.server.seen[-1])).encode() * int(query.get("times", 1))
+        self.send_response(302 if "to" in query else int(query.get("status", 200)))
+        self.send_header("Location", query.get("to", "").replace("again", self.path))
+        self.send_header("Content-Type", "text/plain" if "text" in query else "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Set-Cookie", "user=1")
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def sites(shed):
+    """Two servers, of which the graph may reach the first."""
+    servers = [ThreadingHTTPServer(("127.0.0.1", 0), Site) for _ in range(2)]
+    for server in servers:
+        server.seen, server.host = [], f"127.0.0.1:{server.server_port}"
+        server.url = f"http://{server.host}/"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    shed.top = {"access": {"hosts": [servers[0].host]}}
+    yield servers
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def test_requests_and_answers(shed, sites, caplog):
+    caplog.set_level(logging.INFO)
+    url = sites[0].url
+    assert shed.value("http_get", url=f"{url}?a=1", query={"b": "x&y é"})["query"] == {"a": "1", "b": "x&y é"}
+    assert shed.value("http_get", url=url, query={"text": "[1]"}) == "[1]"
+    sent = shed.value("http_request", method="POST", url=url, body={"n": 1})
+    assert (sent["method"], json.loads(sent["body"])) == ("POST", {"n": 1})
+    assert "Cookie" not in sent["headers"] and url not in caplog.text
+
+
+def test_only_a_get_that_may_pass_is_retried(shed, sites):
+    for tool, args, status, requests in [
+        ("http_get", {}, 503, 2),
+        ("http_get", {}, 404, 1),
+        ("http_request", {"method": "POST"}, 503, 1),
+    ]:
+        sites[0].seen.clear()
+        error = shed.answer(tool, args | {"url": sites[0].url, "query": {"status": status, "text": "Sorry"}}).error
+        assert (error["status"], len(sites[0].seen)) == (status, requests) and "Sorry" in error["message"]
+
+
+def test_no_address_leaves_the_hosts(shed, sites):
+    allowed, other = sites
+    for url in (other.url, f"http://{allowed.host}@{other.host}/", f"{allowed.url}?to={other.url}"):
+        assert "is not allowed" in shed.error("http_get", url=url)["message"]
+    assert "must begin with" in shed.error("http_get", url=shed.write("private", "a.txt").as_uri())["message"]
+    assert "Host header" in shed.error("http_get", url=allowed.url, headers={"HOST": other.host})["message"]
+    shed.top = {}
+    assert "names no hosts" in shed.error("http_get", url=other.url)["message"]
+    assert other.seen == []
+
+
+def test_headers_do_not_follow_a_redirect_to_another_site(shed, sites):
+    shed.top = {"access": {"hosts": [site.url for site in sites]}}
+    for target, kept in zip(sites, ("key", None), strict=True):
+        sent = shed.value("http_get", url=sites[0].url, query={"to": target.url}, headers={"X-Key": "key"})
+        assert sent["headers"].get("X-Key") == kept
+
+
+def test_limits(shed, sites, monkeypatch):
+    monkeypatch.setattr(fetch, "MAX_BYTES", 1000)
+    assert "larger than 1,000" in shed.error("http_get", url=f"{sites[0].url}?text=a&times=1001")["message"]
+    assert "redirects more than" in shed.error("http_get", url=f"{sites[0].url}?to=again")["message"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "url", "covered"),
+    [
+        ("API.shop.test", "https://api.shop.test./x", True),
+        ("shop.test", "https://api.shop.test/", False),
+        ("shop.test", "https://shop.test.other.test/", False),
+        ("*.shop.test", "https://a.b.shop.test/", True),
+        ("*.shop.test", "https://myshop.test/", False),
+        ("shop.test:443", "https://shop.test/", True),
+        ("shop.test:443", "http://shop.test/", False),
+        ("bücher.test", "https://xn--bcher-kva.test/", True),
+        ("", "https://shop.test/", False),
+    ],
+)
+def test_what_an_entry_covers(entry, url, covered):
+    assert fetch._covers(entry, httpx.URL(url)) == covered

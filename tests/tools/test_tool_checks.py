@@ -1,0 +1,106 @@
+import pytest
+
+from stepwire.services.tools.catalog import known_tools
+from stepwire.services.tools.needs import tool_needs
+from support.graphs import call, document
+
+KIT = '''
+import pathlib
+from typing import Literal, Optional
+from elsewhere import imported, inject
+
+pathlib.Path(__file__).with_name("ran").touch()
+made = inject(print)
+
+def order(number: int, tags: list[str] | None = None, size: Literal["s", "l"] = "s", note: Optional[str] = None):
+    """Find an order.
+
+    :param number: Its number.
+    """
+order.idempotent = True
+
+@inject
+def injected(database, number): ...
+
+try:
+    def anything(**options): ...
+except ImportError:
+    pass
+'''
+
+
+@pytest.fixture(autouse=True)
+def kit(shed):
+    shed.write(KIT)
+    yield
+    assert not (shed.folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("kit.order", {"number": 1, "tags": ["a", 2], "note": None}),
+        ("kit.order", {"number": "12", "size": "{{ 's' }}"}),
+        ("kit.order", "{{ {'number': 1} }}"),
+        ("kit.injected", {"number": 1}),
+        ("kit.anything", {"x": 1}),
+        ("kit.imported", {"x": 1}),
+        ("kit.made", {}),
+        ("calculator", {"expression": 5}),
+    ],
+)
+def test_a_sound_call_raises_no_alarm(shed, name, args):
+    assert shed.problems(name, args) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "more", "severity", "said"),
+    [
+        ("kit.ordr", {}, {}, "error", "Did you mean 'kit.order'?"),
+        ("order", {}, {}, "error", "Did you mean 'kit.order'?"),
+        ("mail.send", {}, {}, "error", "Add 'mail' to the graph's tools"),
+        ("kit.*", {}, {}, "error", "is a pattern"),
+        ("{{ 'a' }}", {}, {}, "error", "in allow"),
+        ("{{ 'a' }}", {}, {"allow": ["kit.x*"]}, "error", "no tool 'kit.x*'"),
+        ("kit.anything", {}, {"fallbacks": ["kit.gone"]}, "error", "no tool 'kit.gone'"),
+        ("kit.anything", {}, {"fallbacks": ["kit.order"]}, "warning", "'number' is missing"),
+        ("kit.order", {"number": 1, "tag": []}, {}, "warning", "Did you mean 'tags'?"),
+        ("kit.order", {"number": "soon"}, {}, "warning", "should be of type integer"),
+        ("kit.order", {"number": 1, "size": "m"}, {}, "warning", 'one of "s", "l"'),
+        ("kit.order", {"number": 1, "tags": "a"}, {}, "warning", "a list of items of type string or"),
+        ("read_file", {"path": "a"}, {}, "warning", "names its folder"),
+    ],
+)
+def test_a_fault_is_named_with_its_remedy(shed, name, args, more, severity, said):
+    ((found, message),) = shed.problems(name, args, **more)
+    assert found == severity and said in message
+
+
+def test_a_file_that_cannot_be_parsed_is_an_error(shed):
+    shed.write("def fine(): ...\ndef broken(:\n")
+    assert shed.problems("kit.fine") == [("error", "kit.py, line 2: invalid syntax.")]
+    (shed.folder / "kit.py").unlink()
+    assert "There is no file" in shed.problems("kit.fine")[0][1]
+
+
+def test_the_picker_gets_typed_arguments(shed):
+    tools = {tool.name: tool for tool in known_tools(shed.program().tools, shed.folder)}
+    assert list(tools)[:4] == ["kit.order", "kit.injected", "kit.anything", "calculator"]
+    order = tools["kit.order"]
+    assert (order.description, order.idempotent, order.parameters["required"]) == ("Find an order.", True, ["number"])
+    assert order.parameters["properties"]["number"] == {"type": "integer", "description": "Its number."}
+    assert list(tools["http_get"].parameters["properties"]) == ["url", "query", "headers"]
+
+
+def test_an_export_learns_what_the_tools_need(shed):
+    shed.write("import json, jinja2, stepwire\ndef f():\n    from lib.sql import run\n    import not_installed")
+    shed.write("from . import util", "lib/sql.py")
+    for name in ("lib/__init__.py", "lib/util.py", "unused.py", "server.py"):
+        shed.write("", name)
+    server = {"mcp": {"command": "python", "args": ["server.py", "--fast"]}}
+    shed.top = {"tools": {"kit": {"python": "kit.py", "data": ["a.db"]}, "own": server}, "access": {"folder": "docs"}}
+    needs = tool_needs(shed.program(document("start-a-b", a=call("list_files"), b=call("date_time"))))
+    files = {path.relative_to(shed.folder).as_posix() for path in needs.files | needs.data}
+    assert files == {"kit.py", "lib/__init__.py", "lib/sql.py", "lib/util.py", "server.py", "a.db", "docs"}
+    assert {name.lower() for name in needs.packages} == {"jinja2", "mcp", "tzdata"}
+    assert (needs.unknown, needs.commands) == ({"not_installed"}, {"python"})
