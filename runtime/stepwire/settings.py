@@ -15,7 +15,7 @@ from stepwire.graph.file import read_json
 from stepwire.graph.settings import Settings, setting
 from stepwire.graph.validation import validated
 from stepwire.home import config_folder, write_atomically
-from stepwire.services.secrets import KEYRING_SERVICE, keyring_value
+from stepwire.services.secrets import keyring_value
 from stepwire.values import Json
 
 FORMAT = 1
@@ -143,27 +143,10 @@ def provider_of(model: str) -> str:
     return provider if slash else _PROVIDERS_OF_BARE_NAMES.get(model.partition("-")[0], "openai")
 
 
+def key_entry(owner: str) -> str:
+    """The keyring entry for the key of a profile or a provider."""
+    return f"model:{owner}"
+
+
 def stored_key(owner: str) -> str | None:
-    """`owner` is a profile or a provider."""
-    return keyring_value(f"model:{owner}")
-
-
-def has_key(owner: str) -> bool:
-    return bool(stored_key(owner))
-
-
-def store_key(owner: str, value: str) -> None:
-    """An empty value deletes the key."""
-    import keyring
-    from keyring.errors import KeyringError
-
-    try:
-        if value.strip():
-            keyring.set_password(KEYRING_SERVICE, f"model:{owner}", value.strip())
-        elif has_key(owner):
-            keyring.delete_password(KEYRING_SERVICE, f"model:{owner}")
-    except KeyringError:
-        raise StorageError(
-            "The key was not stored: this system's keyring is missing or locked. Put it in an environment variable "
-            "instead, such as OPENAI_API_KEY or a profile's key variable."
-        ) from None
+    return keyring_value(key_entry(owner))

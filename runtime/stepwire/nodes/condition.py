@@ -40,7 +40,7 @@ class ConditionNode(Calling):
     starter: ClassVar[dict[str, Any]] = {"cases": [{"port": "yes", "when": "true"}]}
 
     by: Literal["rule", "meaning", "model"] = setting(
-        "rule", "rule: the first true case. meaning: the nearest case, by embeddings. model: a model chooses."
+        "rule", "By a rule, by the nearest meaning, or by asking a model."
     )
     about: Text | None = setting(
         None, "The text to sort.", template="value", editor="prompt", shown_when={"by": ["meaning", "model"]}

@@ -40,21 +40,42 @@ class LlmNode(WorkNode):
     output_schema: dict[str, Json] | None = setting(
         None, "A JSON Schema. The result is then a value that fits it, not text.", editor="schema", alias="schema"
     )
-    tools: list[str] = setting([], "Tools that the model may call; shop.* is every tool of a source.", editor="tools")
-    approve: list[str] = setting([], "Those of the tools for which a person must approve each call.", editor="tools")
+    tools: list[str] = setting([], "Tools that the model may call until it has an answer.", editor="tools")
+    approve: list[str] = setting(
+        [], "Those of the tools for which a person must approve each call.", editor="tools", shown_when={"tools": []}
+    )
     history: Key | None = setting(None, "An append key of chat messages, sent and then added to.", editor="key")
 
-    window: int | None = setting(None, "How many earlier turns are sent; by default all.", ge=0, advanced=True)
+    window: int | None = setting(
+        None, "How many earlier turns are sent; by default all.", ge=0, advanced=True, shown_when={"history": []}
+    )
     summarize: bool = setting(
-        False, "Replace turns that no longer fit the window, or the model, with a summary.", advanced=True
+        False,
+        "Replace turns that no longer fit the window, or the model, with a summary.",
+        advanced=True,
+        shown_when={"history": []},
     )
-    record: bool = setting(True, "Add this turn to the history. Off, the history is only read.", advanced=True)
+    record: bool = setting(
+        True, "Add this turn to the history. Off, the history is only read.", advanced=True, shown_when={"history": []}
+    )
     message: Text | None = setting(
-        None, "Stored in the history in place of the prompt.", template="value", editor="prompt", advanced=True
+        None,
+        "Stored in the history in place of the prompt.",
+        template="value",
+        editor="prompt",
+        advanced=True,
+        shown_when={"history": []},
     )
-    rounds: int = setting(10, "How many rounds of tool calls the model may make.", ge=1, advanced=True)
+    rounds: int = setting(
+        10, "How many rounds of tool calls the model may make.", ge=1, advanced=True, shown_when={"tools": []}
+    )
     corrections: int = setting(
-        CORRECTIONS, "How often an answer that does not fit the schema is sent back.", ge=0, le=20, advanced=True
+        CORRECTIONS,
+        "How often an answer that does not fit the schema is sent back.",
+        ge=0,
+        le=20,
+        advanced=True,
+        shown_when={"schema": []},
     )
     fallbacks: list[ModelName] = setting([], "Models to try, in order, when the model fails.", advanced=True)
     temperature: float | None = setting(None, "0 is the most predictable.", ge=0, le=2, advanced=True)

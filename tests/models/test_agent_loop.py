@@ -1,0 +1,171 @@
+import asyncio
+import json
+import re
+
+import pytest
+
+from stepwire.errors import Failure
+from stepwire.nodes.repetition import check_repetition
+from stepwire.services.models.dialect import wire_name
+from support.asking import answers, asking, contents, roles, steps
+from support.scripted_server import OVERFLOW, Refuse, Say, use
+
+LONG = "".join(f"line {number:04}\n" for number in range(1000))
+
+
+def test_calls_in_one_round_run_at_once_as_nested_steps(bench, serve):
+    barrier = asyncio.Barrier(2)
+
+    async def meet(name: str):
+        """Waits for the other call."""
+        await barrier.wait()
+        return {"met": name}
+
+    bench.tools["meet"] = meet
+    server = serve(Say(calls=[("meet", {"name": "甲"}), ("meet", {"name": "B"})]), "Met")
+    result = bench.run(asking(tools=["meet"]))
+    assert result.outputs == {"ask": "Met"}
+    assert server.requests[0]["tools"][0]["function"]["description"] == "Waits for the other call."
+    assert contents(server.requests[1], "tool") == ['{"met": "甲"}', '{"met": "B"}']
+    ended = steps(result)
+    assert {step for step in ended if "/" in step} == {
+        f"ask#1/{name}#{n}" for name in ("model", "meet") for n in (1, 2)
+    }
+    assert ended["ask#1"].notes["ended"] == "answer"
+    assert bench.resume(result).outputs == result.outputs and len(server.requests) == 2
+
+
+def test_every_fault_of_a_call_goes_back_to_the_model(bench, serve):
+    calls = [
+        ("boom", {"text": "it broke"}),
+        ("count", {}),
+        ("say", {"txet": 1}),
+        ("say", '{"text": "a'),
+        ("say", "[1]"),
+    ]
+    server = serve(Say(calls=[*calls, ("say", {"text": "fine"})]), "Done")
+    result = bench.run(asking(tools=["say", "boom"]))
+    assert result.outputs == {"ask": "Done"} and sorted(bench.calls) == ["fine", "it broke"]
+    expected = ["it broke", "no tool", "txet", "JSON object", "JSON object", "fine"]
+    assert all(part in told for part, told in zip(expected, contents(server.requests[1], "tool"), strict=True))
+    assert steps(result)["ask#1/boom#1"].status == "failed"
+
+
+def test_the_nodes_retries_never_repeat_a_tool_that_may_have_acted(bench, serve):
+    serve(use("drop", times=1), "Done")
+    bench.outputs(asking(tools=["drop"], retries=3))
+    assert bench.calls == ["drop"]
+
+
+def test_a_person_approves_each_call(bench, serve):
+    server = serve(Say(calls=[("say", {"text": "pay 5"}), ("say", {"text": "pay 500"}), ("count", {})]), "Done")
+    waiting = bench.run(asking(tools=["say", "count"], approve=["say"]))
+    assert bench.calls == ["count"]
+    asked = {one["step"]: one["prompt"] for one in waiting.waiting}
+    assert "pay 500" in asked["ask#1/say#2"]
+    assert bench.resume(waiting, {"ask#1/say#1": "yes", "ask#1/say#2": "no"}).outputs == {"ask": "Done"}
+    assert bench.calls == ["count", "pay 5"] and "refused" in contents(server.requests[1], "tool")[1]
+
+
+def test_an_approval_that_guards_nothing_stops_the_agent(bench, serve):
+    serve(use("say", text="unasked"))
+    assert "approve" in bench.error(asking(tools=["say"], approve=["boom"]))["message"]
+    assert bench.calls == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "settings", "kind", "ended", "calls"),
+    [
+        (use("count"), {"rounds": 4}, "loop_limit", "rounds", 4),
+        (use("say", text="same"), {}, "repeating", "repetition", 3),
+        (use("count"), {"top": {"limits": {"tokens": 120}}}, "budget", "budget", 2),
+    ],
+)
+def test_a_loop_without_an_answer_ends_and_says_how(bench, serve, reply, settings, kind, ended, calls):
+    serve(reply)
+    result = bench.run(asking(tools=["count", "say"], **settings))
+    assert (result.error["kind"], len(bench.calls)) == (kind, calls)
+    assert steps(result)["ask#1"].notes["ended"] == ended
+
+
+@pytest.mark.parametrize(
+    ("arguments", "results", "repeats"),
+    [
+        ([{"q": "weather in Paris"}, {"q": "Weather in  Paris?"}, {"q": "weather in paris."}], "aaa", True),
+        ([{"q": "a"}, {"q": "b"}, {"q": "a"}, {"q": "b"}, {"q": "a"}], "ababa", True),
+        ([{"q": "next"}] * 3, "abc", False),
+        ([{"q": "the same long query", "page": page} for page in (1, 2, 3)], "aaa", False),
+        ([{"id": f"ORDER-2024-00010{n}"} for n in (1, 2, 3)], "aaa", False),
+        ([{"to": name, "body": "Dear all, " * 30} for name in ("Ann", "Bob", "Eve")], "aaa", False),
+    ],
+)
+def test_what_counts_as_repetition(arguments, results, repeats):
+    *earlier, last = [({"tool": "t", "args": args}, result) for args, result in zip(arguments, results, strict=True)]
+    try:
+        check_repetition(earlier, *last)
+    except Failure as failure:
+        assert repeats and failure.kind == "repeating"
+    else:
+        assert not repeats
+
+
+def test_a_long_result_is_cut_for_the_model_and_can_be_read_to_its_end(bench, serve):
+    def read_on(body):
+        more = re.search(r"read_result with (.*)\]$", contents(body)[-1])
+        return use("read_result", **json.loads(more[1])) if more else "Read"
+
+    bench.tools["long"] = lambda: f"\x1b[31m\x00{LONG}"
+    server = serve(use("long"), read_on)
+    result = bench.run(asking(tools=["long"]))
+    pages = [page.partition("\n[Cut at")[0] for page in contents(server.requests[-1], "tool")]
+    assert "".join(pages) == LONG and [len(page) for page in pages] == [4000, 4000, 2000]
+    assert [len(request["tools"]) for request in server.requests[:2]] == [1, 2]
+    assert steps(result)["ask#1/long#1"].result == f"\x1b[31m\x00{LONG}"
+
+
+def test_an_overflow_cuts_results_shorter(bench, serve):
+    bench.tools["long"] = lambda: LONG
+    server = serve(use("long"), lambda body: OVERFLOW if len(contents(body)[-1]) > 2000 else "Fits")
+    assert bench.outputs(asking(tools=["long"])) == {"ask": "Fits"}
+    assert len(server.requests) == 3
+
+
+def test_an_agent_can_answer_to_a_schema(bench, serve):
+    serve(use("count"), "It is 1.", '{"n": 1}')
+    schema = {"type": "object", "required": ["n"]}
+    assert bench.outputs(asking(tools=["count"], schema=schema)) == {"ask": {"n": 1}}
+
+
+def test_a_model_without_tool_calling_gets_it_through_a_schema(bench, serve):
+    def reply(body):
+        if "tools" in body:
+            return Refuse(400, "homemade does not support tools")
+        decision = (
+            {"answer": "It said hi"}
+            if "Result of" in contents(body)[-1]
+            else {"tool": "say", "arguments": {"text": "hi"}}
+        )
+        return json.dumps({"value": decision})
+
+    server = serve(reply)
+    result = bench.run(asking(tools=["say"], model="openai/homemade"))
+    assert result.outputs == {"ask": "It said hi"} and bench.calls == ["hi"]
+    assert ["tools" in request for request in server.requests] == [True, False, False]
+    assert roles(server.requests[-1]) == ["system", "user", "assistant", "user"]
+    assert "- say" in answers(result)[-1].notes["sent"][0]["content"]
+
+
+def test_tool_names_stay_distinct_within_what_providers_allow():
+    names = [
+        "a.b",
+        "a__b",
+        "a_.b",
+        "a._b",
+        "商店.查询",
+        "商店.退款",
+        "x" * 80 + "a",
+        "y" + "x" * 80 + "a",
+        "git.show-log",
+    ]
+    sent = {wire_name(name) for name in names}
+    assert len(sent) == len(names) and all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in sent)

@@ -1,0 +1,67 @@
+import pytest
+
+from stepwire.errors import GraphError
+from support.asking import contents, steps
+from support.graphs import document, finish, required
+
+MEANINGS = [
+    {"port": "refund", "means": "I want my money back for a purchase"},
+    {"port": "address", "means": ["Change the delivery address", "I have moved house"]},
+]
+
+
+def sort(bench, text, **settings):
+    ports = [*(case["port"] for case in settings["cases"]), "else"]
+    wires = "start-pick " + " ".join(f"pick:{port}-done" for port in ports)
+    graph = document(wires, {"text": required("string")}, pick={"type": "condition", **settings}, done=finish("pick"))
+    result = bench.run(graph, {"text": text})
+    return result.outputs["pick"], steps(result)["pick#1"].notes
+
+
+def test_by_rule_the_first_true_case_wins(bench):
+    cases = [{"port": "long", "when": "text | length > 3"}, {"port": "some", "when": "text"}]
+    assert sort(bench, "four", cases=cases) == ("long", {"why": "text | length > 3 is true"})
+    assert sort(bench, "", cases=cases) == ("else", {"why": "no case is true"})
+
+
+@pytest.mark.parametrize(
+    ("text", "port"),
+    [
+        ("The kettle is broken, please reimburse me", "refund"),
+        ("Send my parcel to 5 Elm Street instead", "address"),
+        ("Who won the 1998 World Cup?", "else"),
+    ],
+)
+def test_by_meaning_the_nearest_case_wins_if_it_is_near_enough(bench, text, port):
+    taken, notes = sort(bench, text, by="meaning", about="{{ text }}", cases=MEANINGS)
+    assert taken == port and set(notes["scores"]) == {"refund", "address"}
+    assert f"{max(notes['scores'].values()):.2f}" in notes["why"]
+
+
+def test_by_meaning_can_use_a_providers_embeddings(bench, serve, configure):
+    server = serve([[2, 0], [0, 1], [0, 3], [4, 3]], default=False)
+    configure(embedding_model="far", profiles={"far": {"model": "openai/vectors", "api_base": server.url}})
+    taken, notes = sort(bench, "x", by="meaning", about="{{ text }}", cases=MEANINGS)
+    assert (taken, notes["scores"]) == ("address", {"address": 0.8, "refund": 0})
+
+
+def test_by_model_only_a_real_port_is_accepted(bench, serve):
+    server = serve('{"reason": "?", "category": "other"}', '{"reason": "They moved.", "category": "address"}')
+    assert sort(bench, "New flat", by="model", about="{{ text }}", cases=MEANINGS) == (
+        "address",
+        {"why": "They moved."},
+    )
+    assert contents(server.requests[0], "user") == ["New flat"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"cases": MEANINGS}, "needs 'when', or set 'by'"),
+        ({"by": "meaning", "cases": MEANINGS}, "needs 'about'"),
+        ({"by": "model", "about": "x", "cases": [{"port": "a", "when": "true"}]}, "needs 'means'"),
+    ],
+)
+def test_an_incomplete_condition_does_not_start(bench, settings, said):
+    with pytest.raises(GraphError, match=said):
+        sort(bench, "", **settings)

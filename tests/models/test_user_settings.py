@@ -1,0 +1,36 @@
+import pytest
+
+from stepwire import settings
+from stepwire.errors import UsageError
+from stepwire.settings import Profile, UserSettings, default_model, load_settings, save_settings
+from support.asking import asking
+
+
+def test_the_default_model_comes_from_the_nearest_source(monkeypatch):
+    assert settings.is_small(default_model())
+    save_settings(UserSettings(model="强", profiles={"强": Profile(model="openai/gpt-5")}))
+    assert default_model() == "强" and not settings.is_small("强")
+    monkeypatch.setenv("STEPWIRE_MODEL", "b")
+    assert (default_model(), default_model("c")) == ("b", "c")
+
+
+def test_settings_as_windows_saves_them_are_read(home):
+    home.mkdir()
+    (home / "settings.json").write_bytes(b'\xef\xbb\xbf{\r\n"format": 1, "model": "a"}\r\n')
+    assert load_settings().model == "a"
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ({"format": 2}, "format 2"),
+        ({"modle": "a"}, "Did you mean 'model'"),
+        ({"profiles": {"a": {"model": "m", "key_variable": "sk-123"}}}, "not the key itself"),
+        ({"profiles": {"a": {"model": "m", "api_base": "localhost:8000"}}}, "begins with http"),
+        ({"profiles": {"a": {"model": "m", "input_price": 1}}}, "both"),
+    ],
+)
+def test_bad_settings_stop_a_run_and_name_the_file(bench, configure, written, said):
+    configure(**written)
+    with pytest.raises(UsageError, match=f"settings.json.*{said}"):
+        bench.run(asking())
