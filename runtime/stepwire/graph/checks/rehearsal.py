@@ -126,12 +126,14 @@ class Rehearsal:
             for node in inside
             for wires in plan.outgoing[node].values()
             for wire in wires
-            if not members >> wire.target & 1 and wire.number not in plan.rounds
+            if not members >> wire.target & 1
         ]
         # A branch that enters the loop beside its head is upstream of the head, which holds its own arrival for it.
         beside = _runs_of([branch for node in inside[1:] for branch in self._waiting.get(node, ())])
         entering = self._waiting.pop(head, [])
         self._waiting[head] = [branch._replace(runs=branch.runs & ~beside) for branch in entering]
+        for node in inside[1:]:  # The first round, too, makes the joins inside forget who turned away.
+            self._turned[node] = [_forgetting(turned, members, ~beside) for turned in self._turned[node]]
         self._rounds[head] = 0
         self._visit(head)
         self._play(first + 1, end)
@@ -139,7 +141,8 @@ class Rehearsal:
         self.left_early += [
             (wire, head)
             for wire in exits
-            if any(one.step.node == wire.source and one.runs & again for one in self._waiting.get(wire.target, ()))
+            if wire.number not in plan.rounds
+            and any(one.step.node == wire.source and one.runs & again for one in self._waiting.get(wire.target, ()))
         ]
         self._waiting[head] += [branch._replace(runs=branch.runs & beside) for branch in entering]
         if len(self._rounds) <= _DEEPEST_REPEATED_LOOP:
@@ -200,12 +203,7 @@ class Rehearsal:
                 runs &= ~turned[key]
         for key in against:
             turned[key] &= ~runs
-        over = ~self._plan.loops[number].members if self._rounds.get(number) else -1
-        going_on: Turned = defaultdict(int)
-        for (joins, failed), where in turned.items():
-            if where:
-                going_on[joins & over, failed] |= where
-        return runs, going_on
+        return runs, _forgetting(turned, self._plan.loops[number].members if self._rounds.get(number) else 0, ALL)
 
     def _meet(self, join: int, branches: list[Branch], only: frozenset[str] | None, runs: Runs = ALL) -> State:
         def clash(key: str, earlier: Write, later: Write, where: Runs) -> None:
@@ -317,6 +315,16 @@ class Rehearsal:
     def _is_spent(self, wire: Wire) -> bool:
         most = self._plan.rounds.get(wire.number)
         return most is not None and (most == 0 or self._rounds[wire.target] > 0)
+
+
+def _forgetting(turned: Turned, joins: int, runs: Runs) -> Turned:
+    """In these runs, the steps no longer count for these joins."""
+    left: Turned = defaultdict(int)
+    for (counts_for, failed), where in turned.items():
+        for key, share in (((counts_for & ~joins, failed), where & runs), ((counts_for, failed), where & ~runs)):
+            if share and key[0]:
+                left[key] |= share
+    return left
 
 
 def _runs_of(branches: list[Branch]) -> Runs:
