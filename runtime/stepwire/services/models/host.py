@@ -67,6 +67,8 @@ def _best_build(files: list[str]) -> list[str]:
 
 
 def _serve(source: str, context_tokens: int, report: Report) -> tuple[object, Json]:
+    # Threads that spin while they wait make it many times slower whenever another program wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         import xllamacpp
     except ImportError as error:
