@@ -41,6 +41,20 @@ def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, 
     return values
 
 
+async def remembered(program: Program, spec: RunSpec, services: Services) -> dict[str, Json]:
+    """The conversation's keys at the start of a run: those stored, over any that the spec brings."""
+    values = spec.remembered
+    if spec.conversation is not None and spec.parent is None and program.lasting_keys:
+        values = values | await services.store.load_conversation(program.name, spec.conversation)
+    values = {key: value for key, value in values.items() if key in program.lasting_keys}
+    for key, value in values.items():
+        try:
+            program.check_value(key, value)
+        except UsageError as error:
+            raise UsageError(f"Conversation '{spec.conversation}' does not fit this graph: {error}") from None
+    return values
+
+
 async def start(
     program: Program,
     spec: RunSpec,
@@ -57,14 +71,7 @@ async def start(
     if outside is None:
         used.preflight(program)
     spec.inputs = used.secrets.hide(spec.inputs)
-    if spec.conversation is not None and spec.parent is None and program.lasting_keys:
-        spec.remembered = await used.store.load_conversation(program.name, spec.conversation)
-    spec.remembered = {key: value for key, value in spec.remembered.items() if key in program.lasting_keys}
-    for key, value in spec.remembered.items():
-        try:
-            program.check_value(key, value)
-        except UsageError as error:
-            raise UsageError(f"Conversation '{spec.conversation}' does not fit this graph: {error}") from None
+    spec.remembered = await remembered(program, spec, used)
     recorder = (journal or default_journal()).begin(program, spec) if record else None
     return _equip(Run(program, spec, outside or used, recorder, reusable=reusable), recorder, used, services is None)
 
@@ -84,9 +91,13 @@ async def resume(
     stored, recorder = journal.claim(run)
     try:
         spec, history = stored.spec, History(stored.events)
+        _refuse_if_imported(stored)
+        finished = bool(history.last and history.last.status == "finished")
+        if not finished and (address := spec.labels.get("temporal")):
+            raise UsageError(f"Run {stored.id} is on Temporal. Resume it with --temporal {address}.")
         program = from_bundle(stored.bundle, functions)
         used = services or Services(spec.model)
-        if outside is None and not (history.last and history.last.status == "finished"):
+        if outside is None and not finished:
             used.preflight(program)
         waiting = history.questions()
         given = dict(match_answer(waiting, step, value) for step, value in (answers or {}).items())
@@ -129,6 +140,7 @@ async def rerun(
 
 def current_program(stored: StoredRun, functions: Functions | None = None) -> Program:
     """The run's graph as its file is now; as it was run, if it had no file or the file is gone."""
+    _refuse_if_imported(stored)
     path = stored.bundle["path"]
     return (
         load_program(Path(path), functions) if path and Path(path).exists() else from_bundle(stored.bundle, functions)
@@ -159,6 +171,12 @@ def rerun_spec(
         _check_edit(program.around(node_path(step)), edit)
         spec.edits = spec.edits | {step: spec.edits.get(step, {}) | edit}
     return spec
+
+
+def _refuse_if_imported(stored: StoredRun) -> None:
+    if stored.spec.labels.get("imported"):
+        remedy = f"Rerun it on a graph of your own: stepwire rerun {stored.id} --graph FILE."
+        raise UsageError(f"Run {stored.id} came from a file, so its graph is not run here. {remedy}")
 
 
 def _is_fork(spec: RunSpec) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted
 from stepwire.engine.scheduler import Branch, Departure, Scheduler, TurnedAway
 from stepwire.engine.state import Log, State, conflict, lasting_changes
-from stepwire.engine.step import Step
+from stepwire.engine.step import KEPT, Step
 from stepwire.engine.strands import Group, Strand
 from stepwire.errors import Abort, Failure
 from stepwire.graph.program import Program
@@ -163,7 +163,8 @@ class GraphRun:
         if error:
             declared = self.program.keys.get(node.id)
             unset = state.get(node.id) is not MISSING and (not declared or declared.is_plain)
-            step.changes = ((node.id, "unset", None),) if unset else ()
+            kept = tuple(change for change in step.changes if change[0].startswith(KEPT))
+            step.changes = (*kept, (node.id, "unset", None)) if unset else kept
         if (most := spent_limit(number, port)) is not None:
             why = f"The wire from its port '{port}' has begun its {most} rounds."
             step.note(why=why)

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Protocol
 
 from stepwire.engine.budget import Stopwatch, over_budget
@@ -68,6 +69,8 @@ class Run:
         self.keep_conversation: Callable[[list[Change]], Awaitable[None]] | None = None
         """Applies a finished run's writes to its conversation. Called again if the run is resumed before its end."""
         self.clean_up: Callable[[], Awaitable[None]] | None = None
+        self.breathe: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
+        """Awaited now and then, so that steps which never wait leave room for other work."""
 
         self.emit: Callable[[Event], None] | None = recorder.record if recorder else None
         """None while no one listens, so that no event is even made."""

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _STEPS_BETWEEN_YIELDS = 128
 _KEPT_ROUNDS = 8
+KEPT = "~"
+"""Before a node's id, the state key of what it keeps between rounds. No template can name it."""
 
 
 class Step:
@@ -69,7 +71,7 @@ class Step:
         if run.steps > run.most_steps:
             raise over_budget("steps", run.most_steps)
         if not run.steps % _STEPS_BETWEEN_YIELDS:
-            await asyncio.sleep(0)
+            await run.breathe()
         given = self._from_records() if run.has_records else MISSING
         if run.supervisor and not self.replayed:
             await run.supervisor.before(self)
@@ -177,10 +179,10 @@ class Step:
 
     @property
     def earlier(self) -> list[Json]:
-        return list(self.read(f"~{self.node.id}", ()))
+        return list(self.read(KEPT + self.node.id, ()))
 
     def keep(self, value: Json) -> None:
-        self.changes += ((f"~{self.node.id}", "set", [*self.earlier, value][-_KEPT_ROUNDS:]),)
+        self.changes += ((KEPT + self.node.id, "set", [*self.earlier, value][-_KEPT_ROUNDS:]),)
 
     def read(self, key: str, default: Json = None) -> Json:
         value = self.lookup(key)

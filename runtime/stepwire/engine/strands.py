@@ -59,7 +59,7 @@ class Strand:
         self.cancelled = True
         if self.inner is not None:
             self.inner.cancel(spare)
-        elif self.started and self.busy < spare and self.task is not asyncio.current_task():
+        elif self.started and self.busy < spare and (self.busy or self.task is not asyncio.current_task()):
             self.unpark()
             self.task.cancel()
 

@@ -21,6 +21,8 @@ _types: dict[str, str | type[Node]] = {
     "subgraph": "stepwire.nodes.subgraph:SubgraphNode",
     "catch": "stepwire.nodes.catch:CatchNode",
 }
+_UNDRAWN = {"flow": "stepwire.flows:FlowNode"}
+"""Types that stand in recorded runs, but not in the palette."""
 
 
 def register_node(name: str, node_class: type[Node]) -> None:
@@ -30,10 +32,8 @@ def register_node(name: str, node_class: type[Node]) -> None:
 
 def node_type(name: str) -> type[Node] | None:
     """Imports a type only when it is asked for, which keeps a small graph's start quick."""
-    found = _types.get(name) or _plugins().get(name)
-    if isinstance(found, str):
-        found = _types[name] = resolve_name(found)
-    return found
+    found = _types.get(name) or _UNDRAWN.get(name) or _plugins().get(name)
+    return _imported(found) if isinstance(found, str) else found
 
 
 def type_names() -> list[str]:
@@ -42,6 +42,12 @@ def type_names() -> list[str]:
 
 def node_types() -> dict[str, type[Node]]:
     return {name: found for name in type_names() if (found := node_type(name))}
+
+
+@cache
+def _imported(name: str) -> type[Node]:
+    found: type[Node] = resolve_name(name)
+    return found
 
 
 @cache

@@ -7,13 +7,14 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from stepwire import home
 from stepwire.engine.events import Recorded
@@ -123,10 +124,42 @@ class Journal:
     def summary(self, run: str) -> RunSummary:
         return next(self._summaries("number=?", self._find(run)[1], limit=1))
 
-    def runs(self, limit: int = -1, search: str = "", since: float = 0) -> list[RunSummary]:
-        """Newest first. `search` is looked for in the id, status, name, path, labels and previews."""
-        text = "lower(id || ' ' || status || CAST(about AS TEXT) || coalesce(CAST(outcome AS TEXT), ''))"
-        return list(self._summaries(f"started >= ? AND instr({text}, lower(?))", since, search, limit=limit))
+    def runs(
+        self,
+        limit: int = -1,
+        search: str = "",
+        since: float = 0,
+        *,
+        label: tuple[str, Sequence[str]] | None = None,
+        status: str | None = None,
+        before: str | None = None,
+    ) -> list[RunSummary]:
+        """Newest first.
+
+        `search` is looked for in the id, status, name, path, labels and previews. `label` is a label's name and the
+        values that it may have. `before` is a run, for paging.
+        """
+        tests: dict[str, tuple[object, ...]] = {"started >= ?": (since,)}
+        if search:
+            text = "id || ' ' || status || CAST(about AS TEXT) || coalesce(CAST(outcome AS TEXT), '')"
+            tests[f"instr(lower({text}), lower(?))"] = (search,)
+        if label:
+            among = "json_extract(CAST(about AS TEXT), ?) IN (SELECT value FROM json_each(?))"
+            tests[among] = (f'$.labels."{label[0]}"', to_json(label[1]).decode())
+        if status:
+            tests["(status = ? OR status = 'running' OR owner IS NOT NULL)"] = (status,)
+        if before:
+            tests["number < ?"] = (self._find(before)[1],)
+        found = self._summaries(" AND ".join(tests), *chain(*tests.values()), limit=-1 if status else limit)
+        return list(islice((run for run in found if status in (None, run.status)), None if limit < 0 else limit))
+
+    def add_labels(self, run: str, labels: dict[str, Json]) -> None:
+        """They show in the run's summary; its spec keeps the labels that it began with."""
+        self._writer.commit()
+        patched = "CAST(json_patch(CAST(about AS TEXT), ?) AS BLOB)"
+        self.rows(
+            f"UPDATE runs SET about={patched} WHERE number=?", to_json({"labels": labels}).decode(), self._find(run)[1]
+        )
 
     def delete(self, run: str) -> None:
         self._delete([self._find(run)], skip_running=False)
