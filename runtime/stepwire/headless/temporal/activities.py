@@ -15,7 +15,7 @@ from stepwire.engine.calls import Call
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure, StepwireError, StorageError
 from stepwire.graph.program import Program
-from stepwire.headless.temporal.wire import Batch, Edition
+from stepwire.headless.temporal.wire import CALL, Batch, Edition
 from stepwire.services.dispatch import SERVICES, Services
 from stepwire.services.store import Store, open_store
 from stepwire.services.tools import ToolService
@@ -88,8 +88,10 @@ class Activities:
 
         return await self._on_calls_loop(checked())
 
-    @activity.defn(name="stepwire.call")
-    async def call(self, events: Batch, packed: dict[str, Json]) -> dict[str, Json]:
+    @activity.defn(name=CALL)
+    async def call(self, events: Batch, packed: dict[str, Json], number: int) -> dict[str, Json]:
+        """`events` and `number` are for followers, who read them from the history."""
+
         async def answered() -> Json:
             answer = await self.services.perform(self.edition.unpack_call(packed), lambda event: None)
             if answer.notes and "traceback" in answer.notes:

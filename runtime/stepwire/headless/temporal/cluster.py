@@ -87,7 +87,8 @@ class Cluster:
             self._editions[program] = Edition(program)
         edition, client = self._editions[program], (await self.clients())[0]
         labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
-        spec = replace(spec, inputs=inputs, labels=labels, remembered=await self._admit(edition, spec))
+        remembered = spec.remembered | await self._admit(edition, spec)
+        spec = replace(spec, inputs=inputs, labels=labels, remembered=remembered)
         mirror = Mirror(client, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
         return ClusterRun(mirror, spec, self.queue, _secrets(program, services))
 

@@ -59,9 +59,9 @@ class ClusterRun:
             {step: secrets.hide(one) for step, one in (given or {}).items()},
             retry_unknown,
         )
-        self.questions = OpenQuestions(
-            [one for one in History(mirror.events).questions() if one["step"] not in self._given]
-        )
+        history = History(mirror.events)
+        self.usage = history.usage
+        self.questions = OpenQuestions([one for one in history.questions() if one["step"] not in self._given])
         self._listeners: list[Callable[[Event], None]] = []
         self._requests: asyncio.Queue[Callable[[], Awaitable[object]]] = asyncio.Queue()
         self._let_go = asyncio.Event()
@@ -77,6 +77,10 @@ class ClusterRun:
 
     def listen(self, listener: Callable[[Event], None]) -> None:
         self._listeners.append(listener)
+
+    async def save(self) -> None:
+        """Return once the local journal has all that was seen so far."""
+        await self._mirror.recorder.flush()
 
     def answer(self, step: str, value: Json) -> None:
         """Answer a waiting step, or raise UsageError."""
@@ -124,7 +128,7 @@ class ClusterRun:
         mirror = self._mirror
         for question in self.questions.waiting:
             self._tell(Waiting(**question))
-        if self.needs_worker or self._given:
+        if (self.needs_worker or self._given) and not self._stopping:
             await self._deliver(dict(self._given))
         jobs = [asyncio.ensure_future(job) for job in (self._follow(), self._send(), self._let_go.wait())]
         try:
@@ -149,7 +153,7 @@ class ClusterRun:
             for step, value in answers.items():
                 await mirror.handle.signal(ANSWER, args=[step, value])
             return
-        await mirror.recorder.flush()
+        await self.save()
         order: Order = {"spec": vars(self.spec), "answers": [*answers.items()], "retry_unknown": self._retry_unknown}
         starts = range(0, len(mirror.events), SEGMENT_EVENTS)
         segments = [mirror.edition.pack(mirror.events[start : start + SEGMENT_EVENTS], start) for start in starts]
@@ -218,6 +222,8 @@ class ClusterRun:
             self._tell(Progress("", "The run is waiting for a free worker."))
 
     def _seen(self, event: Event) -> None:
+        if isinstance(event, CallEnded) and event.answer.usage:
+            self.usage = self.usage.plus(event.answer.usage)
         self._tell(event)
         known = self.questions.by_step
         if isinstance(event, CallStarted) and event.kind in PERSON:

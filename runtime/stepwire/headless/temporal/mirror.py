@@ -9,15 +9,17 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import Client, WorkflowExecutionStatus
 
-from stepwire.engine.events import Event, Progress, Recorded, RunEnded
+from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded
 from stepwire.engine.history import History
 from stepwire.headless.temporal.references import status_of
-from stepwire.headless.temporal.wire import Batch, Edition, workflow_id
+from stepwire.headless.temporal.wire import CALL, Batch, Edition, unpack_answer, workflow_id
 from stepwire.journal.writer import RunWriter
 from stepwire.values import Json
 
-_CLOSING = {f"workflow_execution_{how}_event_attributes" for how in ("completed", "failed", "canceled")}
-_CUT_SHORT = {f"workflow_execution_{how}_event_attributes" for how in ("terminated", "timed_out")}
+_CLOSING = {
+    f"workflow_execution_{how}_event_attributes"
+    for how in ("completed", "failed", "canceled", "terminated", "timed_out")
+}
 
 
 class Mirror:
@@ -34,6 +36,8 @@ class Mirror:
         self._unwritten: RunEnded | None = None
         self._execution: str | None = None
         self._read = 0
+        self._calls: dict[int, Sequence[Payload]] = {}
+        self._answered: list[list[Payload]] = []
 
     @property
     def ended(self) -> RunEnded | None:
@@ -42,6 +46,7 @@ class Mirror:
     def began(self, execution: str | None) -> None:
         """A new workflow has been given all the events so far."""
         self._execution, self._read, self.is_known, self.is_open = execution, 0, True, True
+        self._calls, self._answered = {}, []
 
     async def catch_up(self) -> None:
         status = await status_of(self.client, self.handle.id)
@@ -70,30 +75,46 @@ class Mirror:
             self._execution, self.queue = started.original_execution_run_id, started.task_queue.name
             await self._add_segments(started.input.payloads[1:])
         elif kind == "activity_task_scheduled_event_attributes":
-            self._add(await self._batch(event.activity_task_scheduled_event_attributes.input.payloads[0]))
+            scheduled = event.activity_task_scheduled_event_attributes
+            self._add(await self._decoded(scheduled.input.payloads[0]))
+            if scheduled.activity_type.name == CALL:
+                self._calls[event.event_id] = scheduled.input.payloads[1:]
+        elif kind == "activity_task_completed_event_attributes":
+            completed = event.activity_task_completed_event_attributes
+            if call := self._calls.pop(completed.scheduled_event_id, None):
+                self._answered.append([*call, *completed.result.payloads])
         elif kind == "workflow_execution_completed_event_attributes":
-            self._add(await self._batch(event.workflow_execution_completed_event_attributes.result.payloads[0]))
+            self._add(await self._decoded(event.workflow_execution_completed_event_attributes.result.payloads[0]))
         elif kind == "workflow_task_completed_event_attributes":
             self.fault = None
         elif fault := event.workflow_task_failed_event_attributes.failure.message:
             self.fault = fault
             self.on_event(Progress("", f"A worker could not carry the run on: {fault}"))
-        if kind in _CLOSING or kind in _CUT_SHORT:
-            self.is_open = False
+        if kind in _CLOSING:
             if not self.ended or self.ended.status == "waiting":
+                await self._save_unseen_answers()
                 self.add(self.ending("stopped"))
+            self.is_open = False
+
+    async def _save_unseen_answers(self) -> None:
+        """A workflow that is terminated cannot tell of the calls that ended since it last ran."""
+        history = History(self.events)
+        for payloads in self._answered:
+            call, number, outcome = await self.client.data_converter.decode(payloads)
+            if "value" in outcome and (call["step"], number) not in history.answers:
+                self.add(CallEnded(call["step"], number, time.time(), unpack_answer(outcome["value"])))
 
     async def _add_segments(self, segments: Sequence[Payload]) -> None:
         """Reads from the back, as a follower lacks at most the last few."""
         lacking: list[Batch] = []
         for segment in reversed(segments):
-            lacking.append(await self._batch(segment))
+            lacking.append(await self._decoded(segment))
             if lacking[-1]["first"] <= len(self.events):
                 break
         for batch in reversed(lacking):
             self._add(batch)
 
-    async def _batch(self, payload: Payload) -> Batch:
+    async def _decoded(self, payload: Payload) -> Batch:
         batch: Batch = (await self.client.data_converter.decode([payload]))[0]
         return batch
 

@@ -21,7 +21,7 @@ from stepwire.services.tools.needs import tool_needs
 from stepwire.values import Json, digest
 
 FORMAT = 1
-RUN, ADMIT, ANSWER = "stepwire.run", "stepwire.admit", "answer"
+RUN, ADMIT, CALL, ANSWER = "stepwire.run", "stepwire.admit", "stepwire.call", "answer"
 _ONLY_DRAWN = ("layout", "annotations", "$schema")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import signal
 import socket
@@ -32,6 +33,8 @@ _STICKY = timedelta(seconds=2)
 
 def work(cluster: Cluster, paths: Sequence[Path], concurrency: int = 100, model: str | None = None) -> None:
     """Serve until SIGINT or SIGTERM. `concurrency` is the most calls at once for each graph."""
+    # Temporal logs a traceback for each cancelled call. How a call ended is in its run's trace.
+    logging.getLogger("temporalio.activity").addFilter(_is_no_cancellation)
     calls = asyncio.new_event_loop()
     for path in paths:
         try:
@@ -98,6 +101,10 @@ def _stop_signal() -> asyncio.Future[Any]:
 
     handle_with(stop)
     return asyncio.ensure_future(stopping.wait())
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def _say(text: str) -> None:

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from pydantic_core import to_json
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
+from temporalio.exceptions import ActivityError, ApplicationError
 
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import CallStarted, Change, Event, Recorded, RunEnded, Voided
@@ -28,9 +29,6 @@ from stepwire.headless.temporal.activities import HELD, Activities, for_model
 from stepwire.headless.temporal.references import INLINE_BYTES
 from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Batch, Order, unpack_answer
 from stepwire.values import Json
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 SILENCE = timedelta(seconds=5)
 """A worker that sends no heartbeat for so long counts as lost."""
@@ -47,6 +45,17 @@ _BREATHS_PER_PAUSE = 8
 # Temporal takes 4 MB in one message and 2,000 open activities. Counting each call as at least 2 kB meets both.
 _OPEN_BYTES = 1_500_000
 _LEAST_BYTES = 2_000
+
+
+@asynccontextmanager
+async def _alongside(*chores: Coroutine[None, None, None]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @workflow.defn(name=ADMIT, sandboxed=False)
@@ -85,16 +94,12 @@ class GraphWorkflow:
             if number % 2:
                 await self._publish()
         inherited = len(self._events)
-        helpers = [asyncio.create_task(self._publish_when_idle()), asyncio.create_task(self._renew_when_long())]
         try:
-            ended = await self._carry(order["retry_unknown"])
+            async with _alongside(self._publish_when_idle(), self._renew_when_long()):
+                ended = await self._carry(order["retry_unknown"])
         except asyncio.CancelledError:
-            self._renewing = False
             await self._publish()
             raise
-        finally:
-            for helper in helpers:
-                helper.cancel()
         if ended is None:
             order = {"spec": order["spec"], "answers": self._answers, "retry_unknown": False}
             workflow.continue_as_new(args=[order, *segments, *await self._segments(inherited)])
@@ -184,7 +189,8 @@ class GraphWorkflow:
             raise
         try:
             policy = _MOVING if call.idempotent else _ONCE
-            return unpack_answer(await self._activity(Activities.call, policy, packed, summary=call.step[-150:]))
+            answer = await self._activity(Activities.call, policy, packed, number, summary=call.step[-150:])
+            return unpack_answer(answer)
         except ActivityError as error:
             if call.idempotent:
                 message = f"{MOST_WORKERS} workers in turn were lost while they made this call ({error.cause})."
@@ -241,21 +247,23 @@ class GraphWorkflow:
 
     async def _activity(self, method: Json, policy: RetryPolicy, *arguments: Json, summary: str | None = None) -> Json:
         batch, task = self._batch(), workflow.info().get_current_history_length()
+        handle = workflow.start_activity_method(
+            method,
+            args=[batch, *arguments],
+            start_to_close_timeout=_NO_LIMIT,
+            heartbeat_timeout=SILENCE,
+            retry_policy=policy,
+            summary=summary,
+        )
         try:
-            outcome = await workflow.execute_activity_method(
-                method,
-                args=[batch, *arguments],
-                start_to_close_timeout=_NO_LIMIT,
-                heartbeat_timeout=SILENCE,
-                retry_policy=policy,
-                summary=summary,
-            )
-        except (ActivityError, asyncio.CancelledError) as error:
-            if isinstance(error, ActivityError) and not isinstance(error.cause, CancelledError):
-                raise
+            # Awaited bare, an activity that ends at the same moment can swallow a cancellation.
+            outcome = await asyncio.shield(handle)
+        except asyncio.CancelledError:
+            handle.add_done_callback(lambda _: handle.cancelled() or handle.exception())
+            handle.cancel()
             if task == workflow.info().get_current_history_length():  # Never sent, and nor were its events.
                 self._published = min(self._published, batch["first"])
-            raise asyncio.CancelledError from None
+            raise
         if "storage" in outcome:
             raise StorageError(outcome["storage"])
         return outcome["value"]
