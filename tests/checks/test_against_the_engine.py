@@ -7,7 +7,6 @@ import re
 from itertools import product
 
 import pytest
-from support.graphs import branch, call, document, finish, required, value
 
 from stepwire.engine.calls import Answer
 from stepwire.engine.events import StepEnded
@@ -15,6 +14,7 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.checks import check
 from stepwire.graph.program import build_program
+from support.graphs import branch, call, document, finish, required, value
 
 SEEDS = int(os.environ.get("STEPWIRE_TEST_SEEDS", 120))
 FLAGS = ["f0", "f1", "f2"]

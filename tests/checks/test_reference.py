@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
-from support.graphs import document, include, value
 
 from stepwire.graph.checks import check
 from stepwire.graph.file import read_document
 from stepwire.graph.schema import graph_schema
+from support.graphs import document, include, value
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = [path for path in (ROOT / "sample_graphs").rglob("*.json") if "nodes" in json.loads(path.read_bytes())]

@@ -1,8 +1,8 @@
 import pytest
-from support.graphs import LIST, NUMBER, branch, call, collect, document, finish, include, question, required, value
 
 from stepwire.graph.checks import check
 from stepwire.graph.checks.available import names_at
+from support.graphs import LIST, NUMBER, branch, call, collect, document, finish, include, question, required, value
 
 AMOUNT = {"amount": required("integer")}
 TEXT = {"text": required("string")}

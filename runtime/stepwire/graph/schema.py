@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from stepwire.graph.model import Graph
@@ -23,9 +24,8 @@ class _Generator(GenerateJsonSchema):
 def graph_schema(types: Mapping[str, type[Node]] | None = None) -> dict[str, Json]:
     """For these node types, or for all that are installed. A node of another type needs only an id."""
     types = node_types() if types is None else types
-    references, whole = models_json_schema(
-        [(model, "validation") for model in (Graph, *types.values())], schema_generator=_Generator
-    )
+    models: list[type[BaseModel]] = [Graph, *types.values()]
+    references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
     definitions = whole["$defs"]
     graph = definitions.pop("Graph")
     graph["properties"]["nodes"]["items"] = {

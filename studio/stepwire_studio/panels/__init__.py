@@ -30,7 +30,7 @@ class Panels(QObject):
         window.add_dock("problems", "Problems", self.problems, "bottom")
         window.statusBar().addPermanentWidget(self.problems.counter)
         self.problems.counter.clicked.connect(lambda: window.show_dock("problems"))
-        self.problems.chosen.connect(lambda problem: window.tab and self.show_problem(window.tab, problem))
+        self.problems.chosen.connect(lambda problem: self.show_problem(self.inspector.subject.tab, problem))
         self.inspector.subject.files_changed.connect(self.checker.check_soon)
         self.settings_changed.connect(self.inspector.reread)
         self.checker.changed.connect(window.refresh_actions)

@@ -62,7 +62,7 @@ async def ask_once(module: str, arguments: Sequence[str], request: Json) -> Json
     """Cancelling this ends the process."""
     answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
     child = Child(None, module, arguments)
-    child.answered.connect(lambda found: answer.done() or answer.set_result(found))
+    child.answered.connect(lambda found: None if answer.done() else answer.set_result(found))
     try:
         child.ask(request)
         child.closeWriteChannel()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Problem
 from stepwire.graph.model import Access, Limits
@@ -23,7 +23,7 @@ from stepwire_studio.panels.state import KeysEditor
 from stepwire_studio.panels.subject import Subject
 
 
-def _heading(icon: str, title: QWidget) -> Any:
+def _heading(icon: str, title: QWidget) -> QLayout:
     return line(widgets.Glyph(icon, "slate", 28, tile=True), title, grow=1, spacing=8)
 
 
@@ -152,7 +152,7 @@ class GraphPage(Page):
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
         placed: dict[_Section, list[Problem]] = {section: [] for section in self.sections}
-        rest = []
+        rest: list[Problem] = []
         for problem in problems:
             section = self._section_of(problem.setting, problem.message)
             (placed[section] if section and section.fold.is_open else rest).append(problem)

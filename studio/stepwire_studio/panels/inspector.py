@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from stepwire_studio.document import Change
+from stepwire_studio.document import Change, Graph
 from stepwire_studio.panels.checker import Checker
 from stepwire_studio.panels.editors.base import column
 from stepwire_studio.panels.editors.simple import NameField
@@ -28,6 +28,7 @@ class Inspector(QWidget):
         self.page: Page | None = None
         self._pages: dict[str, Page] = {}
         self._showing: object = None
+        self._graph: Graph | None = None
         self._column = column(self)
         self.setMinimumWidth(280)
         self.setAccessibleName("Inspector")
@@ -68,11 +69,19 @@ class Inspector(QWidget):
             return
         document, subject = tab.document, self.subject
         nodes, edges = document.selection.nodes, document.selection.edges
-        subject.tab, subject.node = tab, nodes[0] if len(nodes) == 1 else ""
-        showing = id(tab), document.scope, subject.node or edges[:2]
-        moved, self._showing = showing != self._showing, showing
-        if moved:
+        node = nodes[0] if len(nodes) == 1 else ""
+        showing = id(tab), document.scope, node or edges[:2]
+        if moved := showing != self._showing:
+            if document.graph is self._graph and self._has_focus():
+                # Something else changed the selection: apply a half-typed name, and let no key reach another node.
+                self._graph = None
+                self.setFocus()
+                self.refresh()
+                return
+            for field in self.page.findChildren(NameField) if self.page else ():
+                field.revert()
             subject.forget()
+        subject.tab, subject.node, self._showing, self._graph = tab, node, showing, document.graph
         make: Callable[[Subject], Page]
         if subject.node:
             kind = document.graph.kind(subject.node)
@@ -87,16 +96,17 @@ class Inspector(QWidget):
         if page is not self.page:
             self._turn_to(page)
         if moved:
-            for field in page.findChildren(NameField):
-                field.revert()
             self._show_problems()
             subject.preview_changed.emit()
 
+    def _has_focus(self) -> bool:
+        return self.page is not None and self.page.isAncestorOf(QApplication.focusWidget() or self)
+
     def _turn_to(self, page: Page) -> None:
-        if old := self.page:
-            if old.isAncestorOf(QApplication.focusWidget() or self):
-                self.subject.tab.canvas.setFocus()
-            old.hide()
+        if self._has_focus():
+            self.setFocus()
+        if self.page:
+            self.page.hide()
         if not page.parentWidget():
             self._column.addWidget(page)
         self.page = page

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Failure, GraphError, Problem
 from stepwire.graph.node import Node, WorkNode
@@ -66,7 +66,7 @@ class NodePage(Page):
         super().__init__(subject)
         self._kind = kind
         self._name = NameField(lambda old, new: subject.document.rename_node(old, new), "Node id")
-        self._title = LineEditor(subject, "Optional, shown on the card")
+        self._title = LineEditor(subject, "Title for the card (optional)")
         self._title.edited.connect(partial(self._change, "title"))
         self._title.name_for_readers("Title")
         self.column.addLayout(self._heading())
@@ -83,16 +83,14 @@ class NodePage(Page):
         self._strays: Field | None = None
         self._remedies: list[QWidget] = []
 
-    def _heading(self) -> Any:
+    def _heading(self) -> QLayout:
         kind, layout = self._kind, column(spacing=6)
         tile = widgets.Glyph(kind.icon, theme.type_hue(kind.type), 28, tile=True)
-        layout.addLayout(line(tile, widgets.ElidedLabel(kind.label, "heading"), grow=1, spacing=8))
+        top = line(tile, widgets.ElidedLabel(kind.label, "heading"), widgets.label("id", "muted"), grow=1, spacing=8)
+        top.addWidget(self._name, 1)
+        layout.addLayout(top)
         layout.addWidget(small(kind.description))
-        layout.addSpacing(2)
-        for text, field in (("Id", self._name), ("Title", self._title)):
-            label = widgets.label(text, "muted")
-            label.setFixedWidth(label.fontMetrics().horizontalAdvance("Title") + 8)
-            layout.addLayout(line(label, field, grow=1))
+        layout.addWidget(self._title)
         return layout
 
     def _graph_inputs(self) -> Field:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -33,7 +33,7 @@ def rule() -> QFrame:
 
 def by_setting(problems: Sequence[Problem]) -> dict[str, list[Finding]]:
     """Beneath a field, a message need not begin with the field's name."""
-    findings = defaultdict(list)
+    findings: dict[str, list[Finding]] = defaultdict(list)
     for problem in problems:
         setting = problem.setting or ""
         message = problem.message
@@ -93,8 +93,7 @@ class Scroller(QScrollArea):
 
     def go_to(self, widget: QWidget) -> None:
         widget.setFocus()
-        self.content.adjustSize()
-        self.ensureWidgetVisible(widget, 0, 40)
+        QTimer.singleShot(0, widget, lambda: self.ensureWidgetVisible(widget, 0, 40))  # Once it has its place.
 
 
 class Page(Scroller):

@@ -74,7 +74,8 @@ class ProblemList(QStackedWidget):
         self._empty = widgets.EmptyState(
             "check-circle-outline", "No problems", "The graph is checked as you edit. Whatever needs you shows here."
         )
-        self.view = QListView(uniformItemSizes=True, mouseTracking=True)
+        self.view = QListView(uniformItemSizes=True)
+        self.view.setMouseTracking(True)
         self.view.setAccessibleName("Problems")
         self.view.setModel(self._model)
         self.view.setItemDelegate(_Line(self._model))

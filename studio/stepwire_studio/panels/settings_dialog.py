@@ -161,7 +161,7 @@ class SettingsDialog(QDialog):
         self._window, self._tasks = window, list[asyncio.Task[None]]()
         self._unsaved = self._warned = False
         self.setWindowTitle("Models and keys")
-        self.resize(580, min(600, self.screen().availableSize().height() - 60))
+        self.resize(580, min(500, self.screen().availableSize().height() - 60))
         self._timer = QTimer(self, singleShot=True, interval=300)
         self._timer.timeout.connect(self.save)
         self._faults = Messages()
@@ -183,7 +183,7 @@ class SettingsDialog(QDialog):
     def _model_page(self) -> QWidget:
         page = Scroller()
         settings = schema_of(UserSettings)["properties"]
-        about = "It serves every node that names none. Choose one, or type any LiteLLM name as provider/model."
+        about = "It serves every node that names none. Choose one, or type any LiteLLM name."
         shown = {"model": settings["model"] | {"description": about}}
         shown |= {name: settings[name] | {"x-advanced": True} for name in ("fallbacks", "embedding_model")}
         self._form = Form({"properties": shown}, special=partial(_model_editor, True))
@@ -219,6 +219,9 @@ class SettingsDialog(QDialog):
         return self._tasks[-1]
 
     def _change(self, name: str, value: Any, typing: bool) -> None:
+        before, after = as_dict(self._values.get("profiles")).keys(), as_dict(value).keys()
+        if name == "profiles" and self._values.get("model") in before - after:  # The default was renamed or removed.
+            self._values = edits.assoc(self._values, "model", next(iter(after - before), REMOVE))
         self._values, self._unsaved, self._warned = edits.assoc(self._values, name, value), True, False
         self._timer.start()
         if not typing:

@@ -22,7 +22,7 @@ from stepwire_studio.panels.child import ask_once
 from stepwire_studio.panels.editors import Editor, Form, schema_of
 from stepwire_studio.panels.editors.base import as_dict, as_list, column, line, link, menu_under, small
 from stepwire_studio.panels.editors.rows import MappingEditor, Row
-from stepwire_studio.panels.editors.text import TextBox
+from stepwire_studio.panels.editors.text_box import TextBox
 from stepwire_studio.panels.subject import Subject, server_key
 
 _NEW_FILE = '''def count_words(text: str) -> int:
@@ -33,16 +33,15 @@ _TOOLS_NAMED = 12
 
 
 def offer_sources(subject: Subject, menu: QMenu) -> None:
-    for icon, text, add in (
-        ("file-plus-outline", "Write Python tools…", _write_python),
-        ("language-python", "Use a Python file…", _choose_python),
-        ("connection", "Connect an MCP server…", _connect_server),
-    ):
-        menu.addAction(theme.icon(icon, "muted"), text, partial(_start, subject, add))
+    def offer(icon: str, text: str, work: Callable[[Subject], Coroutine[Any, Any, None]]) -> None:
+        menu.addAction(theme.icon(icon, "muted"), text, lambda: subject.window.spawn(work(subject)))
 
-
-def _start(subject: Subject, add: Callable[[Subject], Coroutine[Any, Any, None]]) -> None:
-    subject.window.spawn(add(subject))
+    for name, source in subject.sources().items():
+        if source.mcp and server_key(name, source) not in subject.server_tools:
+            offer("refresh", widgets.literal(f"List the tools of {name}"), partial(list_tools, name=name))
+    offer("file-plus-outline", "Write Python tools…", _write_python)
+    offer("language-python", "Use a Python file…", _choose_python)
+    offer("connection", "Connect an MCP server…", _connect_server)
 
 
 async def has_a_folder(subject: Subject) -> bool:

@@ -134,7 +134,7 @@ def special_editor(subject: Subject, includes_graph: bool, name: str, schema: Sc
         case "tool":
             return ToolPicker(subject)
         case "tools":
-            return ToolList(subject, patterns=name != "fallbacks")
+            return ToolList(subject, patterns=name != "fallbacks", among="tools" if name == "approve" else None)
         case "arguments":
             return ArgumentsEditor(subject, partial(tool_parameters, subject), "This tool takes none.")
         case "mapping" if includes_graph:

@@ -7,6 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QMenu
 
 from stepwire.services.tools.catalog import is_template
+from stepwire.services.tools.tool import allowed
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, edits
 from stepwire_studio.panels.editors import Editor, Field, ValueEditor
@@ -15,23 +16,14 @@ from stepwire_studio.panels.editors.form import simplified
 from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor
 from stepwire_studio.panels.editors.simple import Picker
 from stepwire_studio.panels.editors.suggestions import Suggestion
-from stepwire_studio.panels.sources import list_tools, offer_sources
-from stepwire_studio.panels.subject import Subject, server_key
+from stepwire_studio.panels.sources import offer_sources
+from stepwire_studio.panels.subject import Subject
 
 
 def _suggestions(subject: Subject, *, patterns: bool = False) -> list[Suggestion]:
     subject.forget()
     whole = [Suggestion(f"{name}.*", f"Every tool of {name}") for name in subject.sources()] if patterns else []
     return whole + [Suggestion(tool.name, tool.description) for tool in subject.tools().values()]
-
-
-def _offer_more(subject: Subject, menu: QMenu) -> None:
-    for name, source in subject.sources().items():
-        if source.mcp and server_key(name, source) not in subject.server_tools:
-            menu.addAction(
-                f"List the tools of {name}", lambda name=name: subject.window.spawn(list_tools(subject, name))
-            )
-    offer_sources(subject, menu)
 
 
 def tool_parameters(subject: Subject) -> Schema | None:
@@ -48,7 +40,7 @@ class ToolPicker(Picker):
         super().__init__(subject, partial(_suggestions, subject), "Choose a tool", "")
         self._subject = subject
         self._about = small()
-        self._more = link("Add your own tools", lambda: menu_under(self._more, partial(_offer_more, subject)))
+        self._more = link("Add your own tools", lambda: menu_under(self._more, partial(offer_sources, subject)))
         self.column.setSpacing(4)
         self.column.addWidget(self._about)
         self.column.addWidget(self._more)
@@ -75,10 +67,16 @@ class ToolPicker(Picker):
 
 
 class ToolList(ListEditor):
-    def __init__(self, subject: Subject, *, patterns: bool) -> None:
-        self._options = partial(_suggestions, subject, patterns=patterns)
+    """`among` names the setting whose tools are the only ones on offer."""
+
+    def __init__(self, subject: Subject, *, patterns: bool, among: str | None = None) -> None:
         super().__init__(partial(Picker, subject, self._options, "Choose a tool", ""), "tool")
-        self._subject = subject
+        self._subject, self._patterns, self._among = subject, patterns, among
+
+    def _options(self) -> list[Suggestion]:
+        options = _suggestions(self._subject, patterns=self._patterns)
+        given = [str(name) for name in as_list(self._subject.settings.get(self._among or ""))]
+        return [option for option in options if not self._among or allowed(option.text, given)]
 
     def add(self) -> None:
         menu_under(self.adder, self._offer)
@@ -88,8 +86,9 @@ class ToolList(ListEditor):
             if name not in as_list(self.value):
                 choose = partial(self.commit, [*as_list(self.value), name])
                 menu.addAction(widgets.literal(name), choose).setToolTip(widgets.tooltip(about))
-        menu.addSeparator()
-        _offer_more(self._subject, menu)
+        if not self._among:
+            menu.addSeparator()
+            offer_sources(self._subject, menu)
 
 
 class ArgumentsEditor(Editor):

@@ -39,12 +39,12 @@ def names_at(document: Document, node_id: str) -> list[Name]:
     if after_failure:
         origins["error"] = "the last failure"
     for node in before:
-        for key in node.writes():
-            origins.setdefault(key, f"from {node.title or node.id}")
+        for name in node.writes():
+            origins.setdefault(name, f"from {node.title or node.id}")
     for name, key in state.items():
         if key.starts_set or key.scope == "conversation":
             origins.setdefault(name, "input" if key.input else "state")
-    return [name for key, origin in origins.items() for name in _with_fields(key, shapes.of_key(key), origin)]
+    return [found for name, origin in origins.items() for found in _with_fields(name, shapes.of_key(name), origin)]
 
 
 def _objects(items: Json) -> list[dict[str, Json]]:

@@ -30,6 +30,7 @@ _TITLES = {
     "approve": "Ask before calling",
     "env": "Environment",
     "url": "URL",
+    "python": "Python file",
     "api_base": "Endpoint",
     "api_version": "API version",
 }
@@ -143,12 +144,12 @@ class Form(Editor):
         self._folded = [name for name, setting in self.settings.items() if setting.get("x-advanced")]
         for name in self.settings:
             if name not in self._folded:
-                self.column.addWidget(self._field(name, terse))
+                self.column.addWidget(self._field(name))
         if self.fields:
             self.setFocusProxy(next(iter(self.fields.values())))
         self.more = Disclosure("More settings")
         self._advanced = QWidget()
-        self._advanced_column = column(self._advanced, 8)
+        self._advanced_column = column(self._advanced, self.column.spacing())
         for part in (self.more, self._advanced):
             self.column.addWidget(part)
         self._advanced.hide()
@@ -159,18 +160,20 @@ class Form(Editor):
     def name_for_readers(self, name: str) -> None:
         self.setAccessibleName(name)
 
-    def _field(self, name: str, terse: bool) -> Field:
+    def _field(self, name: str) -> Field:
         schema = self.settings[name]
         editor = editor_for(name, schema, self._assist, required=name in self._required, special=self._special)
-        field = Field(title_of(name, schema), editor, schema.get("description", ""), self._assist, terse=terse)
+        title, hint = title_of(name, schema), schema.get("description", "")
+        self.fields[name] = field = Field(
+            title, editor, hint, self._assist, terse=self._terse, plain=name in self._folded
+        )
         field.edited.connect(partial(self._change, name))
-        self.fields[name] = field
         return field
 
     def _unfold(self, is_open: bool) -> None:
         for name in self._folded if is_open else ():
             if name not in self.fields:
-                self._advanced_column.addWidget(self._field(name, terse=True))
+                self._advanced_column.addWidget(self._field(name))
         self._advanced.setVisible(is_open)
         self.show_value()
 
@@ -204,7 +207,8 @@ class Form(Editor):
     def matters(self, name: str) -> bool:
         values, conditions = as_dict(self.value), self.settings[name].get("x-shown_when", {})
         defaults = {other: self.settings.get(other, {}).get("default") for other in conditions}
-        return all(values.get(other, defaults[other]) in wanted for other, wanted in conditions.items())
+        found = {other: values.get(other, defaults[other]) for other in conditions}
+        return all(found[other] in wanted if wanted else found[other] for other, wanted in conditions.items())
 
     def _show_what_matters(self) -> None:
         for name, field in self.fields.items():

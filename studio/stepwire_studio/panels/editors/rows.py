@@ -32,6 +32,7 @@ class Row(QFrame):
     def as_line(self, *buttons: QWidget | None) -> None:
         self.setLayout(layout := line(self.name or self.editor, spacing=2))
         for button in filter(None, buttons):
+            button.setFixedHeight(self.fontMetrics().height() + 13)
             layout.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
 
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, edits
-from stepwire_studio.panels.editors.base import Assist, Editor, Schema, as_dict, as_list, discard, line
+from stepwire_studio.panels.editors.base import Assist, Editor, Schema, as_dict, as_list, discard, line, small
 from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor
 from stepwire_studio.panels.editors.simple import Choice, LineEditor, Toggle
 from stepwire_studio.panels.editors.values import JsonEditor
@@ -33,6 +33,7 @@ _STARTS: dict[str, Schema] = {
         "additionalProperties": False,
     },
 }
+_DETAILS = {"enum": "enum", "array": "items"}
 _DEEPEST = 5
 
 
@@ -50,8 +51,12 @@ def _kind_of(schema: Any) -> str:
 class ShapeEditor(Editor):
     """Its accessory chooses the kind of value; below come that kind's choices, items or fields."""
 
+    explains_itself = True
+
     def __init__(self, assist: Assist, depth: int = 0) -> None:
         super().__init__()
+        if not depth:
+            self.column.addWidget(small("With fields, later nodes can read each one, and branch on it."))
         self._assist, self._depth = assist, depth
         self._kind: Any = None
         self._detail: Editor | None = None
@@ -96,7 +101,8 @@ class ShapeEditor(Editor):
                 self._detail.edited.connect(self._detail_changed)
                 self.column.addWidget(self._detail)
                 self._detail.show()
-            self.setVisible(self._detail is not None) if self.parentWidget() else self.setHidden(not self._detail)
+            if self._depth:
+                self.setHidden(self._detail is None)
         if self._detail:
             self._detail.set_value(self._detail_value())
 
@@ -116,9 +122,7 @@ class ShapeEditor(Editor):
         if self._kind == "object":
             required = as_list(self.value.get("required"))
             return {name: (part, name not in required) for name, part in as_dict(self.value.get("properties")).items()}
-        return {"enum": lambda: self.value["enum"], "array": lambda: self.value.get("items", _TEXT)}.get(
-            self._kind, lambda: self.value
-        )()
+        return self.value if self._kind == "json" else self.value.get(_DETAILS[self._kind], _TEXT)
 
     def _detail_changed(self, value: Any, typing: bool) -> None:
         if self._kind == "object":
@@ -126,7 +130,7 @@ class ShapeEditor(Editor):
             required = [name for name, (_, optional) in value.items() if not optional]
             value = self.value | {"properties": properties, "required": required}
         elif self._kind != "json":
-            value = self.value | {"enum" if self._kind == "enum" else "items": value}
+            value = self.value | {_DETAILS[self._kind]: value}
         self.value = value
         self.edited.emit(value, typing)
 

@@ -39,7 +39,8 @@ class _Line(QStyledItemDelegate):
 class Suggestions(QCompleter):
     def __init__(self, field: QWidget) -> None:
         super().__init__(field)
-        self.list = QListView(uniformItemSizes=True, mouseTracking=True)
+        self.list = QListView(uniformItemSizes=True)
+        self.list.setMouseTracking(True)
         self.list.setAccessibleName("Suggestions")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         widgets.set_role(self.list, "popup")
