@@ -12,11 +12,21 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QPlainTextEdit,
     QPushButton,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
-from stepwire_studio import widgets
+from stepwire_studio import theme, widgets
+
+_FILE_DIALOG_ICONS = {
+    "backButton": "arrow-left",
+    "forwardButton": "arrow-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "folder-plus-outline",
+    "listModeButton": "view-grid-outline",
+    "detailModeButton": "format-list-bulleted",
+}
 
 
 async def show(dialog: QDialog) -> int:
@@ -35,10 +45,10 @@ def _question(parent: QWidget, title: str, text: str, buttons: Sequence[str], bo
     """The first button is the default, and its number, counted from 1, is the dialog's result."""
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
-    dialog.setMinimumWidth(440)
     layout = QVBoxLayout(dialog)
     layout.setContentsMargins(22, 20, 22, 18)
     layout.setSpacing(10)
+    layout.addStrut(560 if isinstance(body, QPlainTextEdit) else 400)
     layout.addWidget(widgets.label(title, "heading", wrap=True))
     layout.addWidget(widgets.label(text, "muted", wrap=True))
     if body:
@@ -66,7 +76,6 @@ async def ask(
     if details:
         listing = QPlainTextEdit("\n".join(details), readOnly=True, tabChangesFocus=True)
         listing.setAccessibleName("Details")
-        listing.setMinimumWidth(540)
         listing.setFixedHeight(listing.fontMetrics().lineSpacing() * min(len(details) + 2, 16) + 16)
     number = await show(_question(parent, title, text, buttons, listing))
     return buttons[number - 1] if number else None
@@ -80,6 +89,10 @@ async def ask_text(parent: QWidget, title: str, label: str, initial: str = "") -
 
 
 async def _choose(dialog: QFileDialog) -> Path | None:
+    dialog.resize(760, 480)
+    for button in dialog.findChildren(QToolButton):  # Where Qt draws the dialog itself, its arrows are always black.
+        if icon := _FILE_DIALOG_ICONS.get(button.objectName()):
+            button.setIcon(theme.icon(icon))
     return Path(dialog.selectedFiles()[0]) if await show(dialog) else None
 
 

@@ -68,7 +68,6 @@ class ElidedLabel(QLabel):
         area = self.contentsRect()
         line = self.fontMetrics().elidedText(" ".join(self.text().split()), Qt.TextElideMode.ElideRight, area.width())
         with QPainter(self) as painter:
-            self.drawFrame(painter)
             painter.drawText(area, self.alignment(), line)
 
 

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QByteArray, QPoint, QSettings, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QPoint, QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QToolBar, QWidget
 
@@ -24,6 +24,8 @@ from stepwire_studio.shell.welcome import Welcome
 from stepwire_studio.tab import GraphTab
 
 Result = TypeVar("Result")
+
+_FIRST_SIZE, _FRAME = QSize(1520, 940), QSize(4, 30)
 
 open_windows: list["MainWindow"] = []
 
@@ -54,13 +56,15 @@ class MainWindow(QMainWindow):
         self.toolbar.setObjectName("toolbar")
         self.addToolBar(self.toolbar)
         self.toolbar.setMovable(False)
+        self.toolbar.ensurePolished()
+        QApplication.sendEvent(self.toolbar, QEvent(QEvent.Type.StyleChange))  # Only this makes it read its padding.
         self.toolbar.setIconSize(QSize(18, 18))
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setContentsMargins(6, 0, 8, 0)
-        self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+        self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.restoreGeometry(self._remembered("geometry"))
         commands.install(self)
-        for name in ("panels", "debugger"):
+        for name in ("panels", "debugger", "statistics"):
             if find_spec(f"stepwire_studio.{name}") and hasattr(
                 part := import_module(f"stepwire_studio.{name}"), "install"
             ):
@@ -117,6 +121,7 @@ class MainWindow(QMainWindow):
         document.status_changed.connect(self._show_titles)
         for signal in (document.undo_stack.indexChanged, document.selection_changed, document.scope_changed):
             signal.connect(self.refresh_actions)
+        document.undo_stack.indexChanged.connect(lambda: self.dismiss("refusal"))
         tab.file_wanted.connect(self.open)
         tab.canvas.addActions(self.commands.for_canvas())
         tab.canvas.refused.connect(lambda reason: self.report(EditError(reason)))

@@ -51,6 +51,20 @@ def test_open_and_save_changes_nothing_even_in_a_hand_written_file(studio, path,
     assert save(studio) and path.read_bytes() == content
 
 
+def test_small_edits_to_a_hand_written_file_change_only_their_own_lines(studio, path):
+    data = drawing()
+    data["nodes"].append({"id": "ask", "type": "llm", "prompt": ["One: [a, b]", "Two é"]})
+    data["layout"]["ask"] = [0, 300]
+    path.write_bytes(content := json.dumps(data, indent="\t").replace("\n", "\r\n").encode("utf-8-sig"))
+    studio.open(path)
+    studio.call(studio.document.edit, "Move", lambda graph: edits.move(graph, {"done": (860, 240)}))
+    studio.call(studio.document.set_setting, "ask", "prompt", "First\nTwo é")
+    assert save(studio)
+    assert path.read_bytes() == content.replace(b"840", b"860").replace(b"One: [a, b]", b"First")
+    studio.call(studio.document.remove, ["ask"])
+    assert save(studio) and path.read_text() == document_text(studio.document.data)
+
+
 def test_a_broken_graph_opens_flagged_and_saves_with_everything_kept(studio, path):
     data = drawing() | {"custom": [1]}
     data["nodes"] += [{"id": "odd", "type": "from_a_plugin", "x": [1]}, setter("fetch", "twin"), {"type": "llm"}, 7]

@@ -16,7 +16,7 @@ from stepwire_studio.node_kinds import summary_of
 RADIUS = 10
 _PORT_RADIUS = 4.5
 _BODY_WIDTH = CARD_WIDTH - 24
-_TITLE_WIDTH = CARD_WIDTH - 48 - 26
+_TITLE_WIDTH = CARD_WIDTH - 48 - 10
 _SPINNER = tuple(f"circle-slice-{number}" for number in range(1, 9))
 
 
@@ -61,7 +61,7 @@ def _lines(card: Card) -> Lines:
                 ports.append((label, at, _port_color(card, port) or "text"))
         card.text = Lines(
             text.one_line(title_of(card), _TITLE_WIDTH, 14, True),
-            text.one_line(" · ".join(parts), CARD_WIDTH - 48 - 12, 11),
+            text.one_line(" · ".join(parts), _TITLE_WIDTH, 11),
             text.two_lines(summary_of(card.node), _BODY_WIDTH, 12),
             ports,
         )
@@ -103,14 +103,28 @@ def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool) 
     _draw_ports(painter, card)
 
 
+def draw_empty_dot(painter: QPainter, radius: float, color: QColor, fill: float) -> None:
+    """Where a breakpoint would be."""
+    painter.setPen(QPen(color, 1))
+    for layer in (theme.tokens().card, theme.tint(color, fill)):
+        painter.setBrush(layer)
+        painter.drawEllipse(BREAKPOINT_AT, radius, radius)
+
+
 def _draw_large_title(painter: QPainter, card: Card) -> None:
-    """From afar, only a card's name can be read."""
+    """From afar, only the names of a card and its ports can be read."""
     if card.large_title is None:
         card.large_title = text.two_lines(title_of(card), CARD_WIDTH - 64, 20, True)
     painter.setFont(text.font(20, True))
     painter.setPen(theme.tokens().text)
     for number, line in enumerate(card.large_title):
         painter.drawText(56, 61 - 12 * len(card.large_title) + 24 * number, line)
+    for port, offset in card.offsets.items():
+        if port != "next":
+            painter.setFont(text.font(17))
+            painter.setPen(theme.named(_port_color(card, port) or "muted"))
+            label = text.one_line(port, _BODY_WIDTH, 17)
+            painter.drawText(QPointF(CARD_WIDTH - 13 - text.metrics(17).horizontalAdvance(label), offset + 6), label)
 
 
 def changing_body(card: Card, mark: NodeMark, inputs: list[str]) -> str:
@@ -171,7 +185,7 @@ def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, ph
         look = look or Look("", "repeat", "muted", False)
         word = f"{look.word} ×{mark.visits:,}".strip() if mark.visits > 1 else look.word
         icon = _SPINNER[phase % len(_SPINNER)] if mark.status is Status.RUNNING else look.icon
-        at = QPointF(CARD_WIDTH - 12 - text.pill_width(word, icon), -2)
+        at = QPointF(CARD_WIDTH - 16 - text.pill_width(word, icon), -2)
         text.draw_pill(painter, at, word, theme.named(look.color), icon, look.urgent)
     if mark.note:
         _draw_note(painter, card, mark.note)
@@ -202,7 +216,10 @@ def draw_badges(painter: QPainter, address: str, scene: GraphScene) -> None:
     if problems := marks.problems.get(address):
         error = any(severity == "error" for severity, _ in problems)
         icon, color = ("alert-circle", tokens.danger) if error else ("alert", tokens.warning)
-        theme.draw_glyph(painter, icon, QRectF(CARD_WIDTH - 26, 10, 16, 16), color)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(tokens.canvas)
+        painter.drawEllipse(QPointF(CARD_WIDTH - 2, 1), 11, 11)
+        theme.draw_glyph(painter, icon, QRectF(CARD_WIDTH - 12, -9, 20, 20), color)
     if address in marks.pins:
         text.draw_pill(painter, QPointF(14, -2), "Pinned", theme.hue("violet"), "pin", True)
     if style := marks.breakpoints.get(address):
@@ -220,11 +237,7 @@ def draw_handles(painter: QPainter, card: Card, hover: Hit, has_breakpoint: bool
     """What appears under the pointer: the breakpoint's dot, the spare ports, and the port about to be grabbed."""
     tokens = theme.tokens()
     if not has_breakpoint:
-        painter.setPen(QPen(tokens.danger, 1.2))
-        painter.setBrush(tokens.card)
-        painter.drawEllipse(BREAKPOINT_AT, 6, 6)
-        painter.setBrush(theme.tint(tokens.danger, 0.6 if hover.part == "breakpoint" else 0.18))
-        painter.drawEllipse(BREAKPOINT_AT, 6, 6)
+        draw_empty_dot(painter, 6, tokens.danger, 0.6 if hover.part == "breakpoint" else 0.18)
     if not editable:
         return
     painter.setFont(text.font(10))

@@ -16,7 +16,8 @@ from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
 from stepwire_studio.canvas.sprites import Sprites
 from stepwire_studio.document import Json, as_text
 
-DETAILED_ZOOM = 0.52
+DETAILED_ZOOM = 0.62
+_CROWD = 250
 _ARROW = QPolygonF([QPointF(0, 0), QPointF(-ARROW_LENGTH, -4), QPointF(-ARROW_LENGTH, 4)])
 
 
@@ -56,14 +57,14 @@ class Renderer:
         scene, (left, top, right, bottom) = self._scene, CARD_MARGINS
         cards = touching(scene.cards.values(), area.adjusted(-right, -bottom, left, top))
         wires = touching(scene.wires.values(), area)
-        overview = zoom < (0.36 if len(scene.cards) > 250 else 0.14)
+        overview = zoom < (0.36 if len(scene.cards) > _CROWD else 0.14)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._draw_annotations(painter, area, "frame", overview)
-        self._draw_annotations(painter, area, "note", overview)
+        self._draw_annotations(painter, area, "frame", zoom)
+        self._draw_annotations(painter, area, "note", zoom)
         if overview:
             self._draw_overview(painter, cards, wires)
         else:
-            self._draw_wires(painter, wires, zoom)
+            self._draw_wires(painter, wires, area, zoom)
             self._draw_cards(painter, cards, zoom)
 
     def _draw_overview(self, painter: QPainter, cards: list[Card], wires: list[Wire]) -> None:
@@ -83,17 +84,18 @@ class Renderer:
             painter.setPen(QPen(theme.named(color), 0))
             painter.drawRects([card.rect.adjusted(-8, -8, 8, 8) for card in here if card])
 
-    def _draw_annotations(self, painter: QPainter, area: QRectF, kind: str, overview: bool) -> None:
+    def _draw_annotations(self, painter: QPainter, area: QRectF, kind: str, zoom: float) -> None:
         selected = () if self._for_export else self._scene.document.selection.annotations
         for number, note in self._scene.notes.items():
             rect = QRectF(*note["rect"])
             if (note.get("kind") == "frame") == (kind == "frame") and rect.adjusted(-4, -4, 4, 4).intersects(area):
-                _draw_annotation(painter, note, rect, number in selected, overview)
+                _draw_annotation(painter, note, rect, number in selected, zoom)
 
-    def _draw_wires(self, painter: QPainter, wires: list[Wire], zoom: float) -> None:
+    def _draw_wires(self, painter: QPainter, wires: list[Wire], area: QRectF, zoom: float) -> None:
         scene, tokens, live = self._scene, theme.tokens(), not self._for_export
-        # A line of one device pixel is several times quicker to draw, and from afar looks the same.
-        plain = QPen(tokens.wire, 0 if painter.transform().m11() < 0.7 else 1.5)
+        # A line of one device pixel is many times quicker to draw, above all a long one.
+        thin, crowded = QPen(tokens.wire, 0), len(scene.wires) > _CROWD
+        plain = thin if painter.transform().m11() < 0.7 else QPen(tokens.wire, 1.5)
         edges, marked, labels = scene.document.graph.edges, scene.marks.wires, []
         special = []
         for wire in wires:
@@ -101,6 +103,8 @@ class Renderer:
             if edge == scene.lifted:
                 continue
             route = wire.route or scene.route(wire)
+            if route.stretches and not any(map(area.intersects, route.stretches)):
+                continue
             mark = marked.get((scene.prefix + edge[0], edge[1], edge[2])) if marked else None
             if live and (edge in scene.selected_wires or edge == scene.hover.edge):
                 pen = QPen(tokens.accent, 2.6 if edge in scene.selected_wires else 2)
@@ -115,7 +119,7 @@ class Renderer:
                 pen = QPen(tokens.danger if wire.broken else theme.tint(tokens.danger, 0.6), 1.5, Qt.PenStyle.DashLine)
             else:
                 pen = plain
-                draw_wire(painter, route, pen)
+                draw_wire(painter, route, thin if wire.is_long and crowded else plain)
             if pen is not plain:
                 special.append((route, pen))
             most = edges[edge].get("max", scene.rounds.get(edge))
@@ -165,7 +169,7 @@ def _draw_wire_label(painter: QPainter, wire: Wire, route: Route, most: object, 
     text.draw_pill(painter, route.label_at - QPointF(text.pill_width(label, icon) / 2, 0), label, color, icon, False)
 
 
-def _draw_annotation(painter: QPainter, note: Json, rect: QRectF, selected: bool, overview: bool) -> None:
+def _draw_annotation(painter: QPainter, note: Json, rect: QRectF, selected: bool, zoom: float) -> None:
     tokens, is_frame = theme.tokens(), note.get("kind") == "frame"
     color = theme.hue(str(note.get("color", "blue" if is_frame else "amber")))
     painter.setPen(QPen(tokens.accent, 2) if selected else QPen(theme.tint(color, 0.35), 1))
@@ -175,22 +179,23 @@ def _draw_annotation(painter: QPainter, note: Json, rect: QRectF, selected: bool
         painter.drawRoundedRect(rect, radius, radius)
     painter.setBrush(theme.tint(color, 0.05 if is_frame else 0.11))
     painter.drawRoundedRect(rect, radius, radius)
-    if overview:
+    if zoom < 0.2:
         return
-    words = as_text(note.get("text"))
+    words, size = as_text(note.get("text")), min(max(13, round(11.5 / zoom)), 22)  # Larger from afar, to stay legible.
     if is_frame:
         painter.setPen(color)
-        painter.setFont(text.font(13, True))
+        painter.setFont(text.font(size, True))
         painter.drawText(
-            rect.topLeft() + QPointF(16, FRAME_TITLE - 11), text.one_line(words, rect.width() - 32, 13, True)
+            rect.topLeft() + QPointF(16, (FRAME_TITLE + size) / 2), text.one_line(words, rect.width() - 32, size, True)
         )
     else:
         option = QTextOption()
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         painter.setPen(tokens.text if words else tokens.muted)
-        painter.setFont(text.font(13))
+        inner = rect.adjusted(12, 9, -12, -4)
+        painter.setFont(text.font(text.size_that_fits(words[:4000], inner.width(), inner.height() - 2, size)))
         painter.save()
-        painter.setClipRect(inner := rect.adjusted(12, 10, -12, -4), Qt.ClipOperation.IntersectClip)
+        painter.setClipRect(inner, Qt.ClipOperation.IntersectClip)
         painter.drawText(inner, words[:4000] or "Double-click to write", option)
         painter.restore()
     if selected:

@@ -1,6 +1,6 @@
 """The path of a wire: one curve where the way is clear, else a lane below the cards in between."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,19 +8,22 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
 from stepwire_studio.canvas.shapes import Card, Wire, touching
-from stepwire_studio.document.metrics import COLUMN
+from stepwire_studio.document.metrics import CARD_HEIGHT, COLUMN, PORT_ROW
 
 ARROW_LENGTH = 8
 _TIP_GAP = 5
 _CLEARANCE = 34
 _FORWARD_CLEARANCE = 17
 _CORNER = 14
+_MOST_CARDS_FOR_LONG_DETOURS = 400
 
 
 class Route(NamedTuple):
     path: QPainterPath
     tip: QPointF
     label_at: QPointF
+    stretches: Sequence[QRectF] = ()
+    """For a long wire: boxes that cover it closely, since most of the views that its own box meets do not show it."""
 
 
 def curve(x1: float, y1: float, x2: float, y2: float) -> Route:
@@ -29,27 +32,34 @@ def curve(x1: float, y1: float, x2: float, y2: float) -> Route:
     return Route(path, QPointF(x2 - _TIP_GAP, y2), QPointF((x1 + x2) / 2 - 4, (y1 + y2) / 2))
 
 
-def route_of(wire: Wire, cards: Iterable[Card]) -> Route:
+def route_of(wire: Wire, cards: Collection[Card]) -> Route:
     if wire.route is None:
         wire.route = _route(wire, cards)
     found: Route = wire.route
     return found
 
 
+def _stretches(points: Iterable[QPointF]) -> list[QRectF]:
+    return [QRectF(one, other).normalized().adjusted(-60, -16, 60, 16) for one, other in pairwise(points)]
+
+
 def _bend(path: QPainterPath, x1: float, y1: float, x2: float, y2: float) -> None:
     if y1 == y2 and x1 <= x2:
         path.lineTo(x2, y2)
     else:
-        pull = max(abs(x2 - x1) * 0.55, 26)
+        pull = max((x2 - x1) * 0.55, min((x1 - x2) * 0.5, 110), 26)
         path.cubicTo(x1 + pull, y1, x2 - pull, y2, x2, y2)
 
 
-def _route(wire: Wire, cards: Iterable[Card]) -> Route:
+def _route(wire: Wire, cards: Collection[Card]) -> Route:
     x1, y1, x2, y2 = wire.ends
     source, target = wire.source, wire.target
     if not wire.may_detour or not source or not target:
-        return curve(*wire.ends)
-    near = touching(cards, wire.extent())
+        direct = curve(*wire.ends)
+        points = (direct.path.pointAtPercent(step / 8) for step in range(9))
+        return direct._replace(stretches=_stretches(points)) if wire.is_long else direct
+    too_costly = wire.is_long and len(cards) > _MOST_CARDS_FOR_LONG_DETOURS
+    near = [] if too_costly else touching(cards, wire.extent())
     if x2 < x1 + 12:
         return _backwards(wire, source, target, near)
     direct = curve(*wire.ends)
@@ -87,16 +97,21 @@ def _backwards(wire: Wire, source: Card, target: Card, near: Sequence[Card]) -> 
     x1, y1, x2, y2 = wire.ends
     # Longer loops keep further out, and lower ports further in, so that nested wires do not share a line.
     nesting = min(int((x1 - x2) / COLUMN), 4)
-    right, left = x1 + 20 + min((source.bottom - y1) / 5, 22), x2 - 30 - 3 * nesting
+    from_named_port = y1 - source.top > CARD_HEIGHT
+    outward = min(int((source.bottom - y1) / PORT_ROW), 4) if from_named_port else 0
+    right, left = x1 + 20 + 9 * outward, x2 - 30 - 3 * nesting
     upper, lower = sorted((source, target), key=lambda card: card.top)
     room = lower.top - upper.bottom
     gap = _CLEARANCE + 7 * nesting
-    wanted = upper.bottom + min(gap, room / 2) if room >= 28 else max(source.bottom, target.bottom) + gap
+    wanted = upper.bottom + min(gap, room / 2 - 4) if room >= 28 else max(source.bottom, target.bottom) + gap
     lane = _free_lane(wanted, near, left, right, wire, _CLEARANCE)
+    lane = min(lane + 10 * outward, wire.bottom - 12)
+    left -= 9 * outward if lane > y2 else 9 * max(2 - outward, 0) * from_named_port
     end = x2 - _TIP_GAP - ARROW_LENGTH + 1
     corners = [(x1, y1), (right, y1), (right, lane), (left, lane), (left, y2), (end, y2)]
-    path = _rounded([QPointF(x, y) for x, y in corners])
-    return Route(path, QPointF(x2 - _TIP_GAP, y2), QPointF((left + right) / 2, lane))
+    points = [QPointF(x, y) for x, y in corners]
+    tip, middle = QPointF(x2 - _TIP_GAP, y2), QPointF((left + right) / 2, lane)
+    return Route(_rounded(points), tip, middle, _stretches(points) if wire.is_long else ())
 
 
 def _rounded(points: Sequence[QPointF]) -> QPainterPath:
@@ -111,7 +126,7 @@ def _rounded(points: Sequence[QPointF]) -> QPainterPath:
 
 def passes_through(route: Route, area: QRectF) -> bool:
     """Whether the line itself does; a path's own test counts the space that it encloses."""
-    if not route.path.controlPointRect().adjusted(-1, -1, 1, 1).intersects(area):
+    if not any(map(area.intersects, route.stretches or [route.path.controlPointRect().adjusted(-1, -1, 1, 1)])):
         return False
     both_ways = QPainterPath(route.path)
     both_ways.connectPath(route.path.toReversed())

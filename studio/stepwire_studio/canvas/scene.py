@@ -12,10 +12,10 @@ from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.routing import Route, passes_through, route_of
 from stepwire_studio.canvas.shapes import Card, Wire, around, touching, with_margins
 from stepwire_studio.document import Change, Document, EdgeId, Json
-from stepwire_studio.document.graph import Point
+from stepwire_studio.document.graph import Point, reach
 
 FRAME_TITLE = 34
-BREAKPOINT_AT = QPointF(1, 1)
+BREAKPOINT_AT = QPointF(2, 2)
 _MOST_NODES_FOR_DEFAULT_LIMITS = 400
 """Finding the loops of a larger graph would stall the window, so it shows only the limits that its file gives."""
 
@@ -211,8 +211,10 @@ class GraphScene(QGraphicsScene):
 
     def _find_loops(self) -> None:
         graph, rounds = self.document.graph, {}
-        backwards = any(wire.ends[2] < wire.ends[0] for wire in self.wires.values())
-        if backwards and len(graph.nodes) <= _MOST_NODES_FOR_DEFAULT_LIMITS:
+        backwards = (edge for edge, wire in self.wires.items() if wire.ends[2] < wire.ends[0])
+        unlimited = (edge for edge in backwards if "max" not in graph.edges[edge])
+        loops = (edge for edge in unlimited if edge.source in reach([edge.target], graph.successors))
+        if len(graph.nodes) <= _MOST_NODES_FOR_DEFAULT_LIMITS and any(loops):
             edges = [edge for edge in graph.edges if edge.source in graph.nodes and graph.nodes.get(edge.target)]
             edges = [edge for edge in edges if graph.kind(edge.target).has_input]
             wires = [(*edge, graph.edges[edge].get("max")) for edge in edges]

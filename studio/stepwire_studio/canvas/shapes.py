@@ -123,7 +123,7 @@ def with_margins(rect: QRectF) -> QRectF:
 class Wire(Box):
     """Its box holds every route that it might take. A wire with a missing end is a stub at the other."""
 
-    __slots__ = ("ends", "id", "line", "may_detour", "route", "source", "target")
+    __slots__ = ("ends", "id", "is_long", "line", "may_detour", "route", "source", "target")
 
     def __init__(self, edge: EdgeId, source: Card | None, target: Card | None) -> None:
         self.id, self.source, self.target = edge, source, target
@@ -139,8 +139,9 @@ class Wire(Box):
             x2, y2 = target.left, target.top + HEADER_MIDDLE
             x1, y1 = x2 - STUB, y2 + 20
         self.ends, self.line, self.route = (x1, y1, x2, y2), QLineF(x1, y1, x2, y2), None
-        self.left, self.right = (x1 - 50, x2 + 50) if x1 < x2 else (x2 - 70, x1 + 70)
+        self.left, self.right = (x1 - 50, x2 + 50) if x1 + 12 <= x2 else (x2 - 90, x1 + 90)
         self.top, self.bottom = (y1 - 16, y2 + 16) if y1 < y2 else (y2 - 16, y1 + 16)
+        self.is_long = abs(x2 - x1) + abs(y2 - y1) > _LONGEST_DETOUR
         self.may_detour = x2 < x1 + 12 or (CARD_WIDTH < x2 - x1 < _LONGEST_DETOUR and abs(y2 - y1) < DETOUR_REACH)
         if self.may_detour and source and target:
             self.bottom = max(source.bottom, target.bottom) + DETOUR_REACH

@@ -69,4 +69,5 @@ class Sprites:
             picture.fill(Qt.GlobalColor.transparent)
             with self._painter_on(picture) as painter:
                 card_painter.draw_chassis(painter, card, self._detailed, selected)
+                card_painter.draw_empty_dot(painter, 4, theme.tokens().outline, 0.55)
         return self._chassis[key]

@@ -1,6 +1,6 @@
 """The canvas's fonts, and text cut to fit a card."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QGuiApplication, QPainter, QPen, QTextLayout, QTextOption
@@ -9,6 +9,7 @@ from stepwire_studio import theme
 
 PILL_HEIGHT = 18
 _MOST_CHARACTERS = 400
+_SMALLEST_NOTE = 12
 
 
 @cache
@@ -49,6 +50,16 @@ def wrapped(text: str, width: float, size: int, strong: bool = False) -> list[st
 def two_lines(text: str, width: float, size: int, strong: bool = False) -> list[str]:
     lines = wrapped(text[:160], width, size, strong)
     return lines if len(lines) <= 2 else [lines[0], one_line("".join(lines[1:]), width, size, strong)]
+
+
+@lru_cache(maxsize=512)
+def size_that_fits(text: str, width: float, height: float, largest: int) -> int:
+    box = QRectF(0, 0, width, height)
+    sizes = range(largest, _SMALLEST_NOTE, -1)
+    fitting = (
+        size for size in sizes if metrics(size).boundingRect(box, Qt.TextFlag.TextWordWrap, text).height() <= height
+    )
+    return next(fitting, _SMALLEST_NOTE)
 
 
 def pill_width(text: str, icon: str | None) -> float:

@@ -24,7 +24,7 @@ from stepwire_studio.document.graph import FARTHEST
 
 ZOOM_STEP = 1.2
 _ZOOM_RANGE = (0.002, 3.0)
-_FIT_MARGIN = 36
+_FIT_MARGIN = 20
 
 
 class Viewport(QGraphicsView):
@@ -95,7 +95,7 @@ class Viewport(QGraphicsView):
 
     def fit(self, area: QRectF | None = None) -> None:
         whole, size = area is None, self.viewport().size()
-        area = self.graph_scene.bounds().adjusted(-20, -10, 20, 40) if area is None else area
+        area = self.graph_scene.bounds().adjusted(-30, -10, 30, 30) if area is None else area
         if whole and len(self.graph_scene.cards) == 1 and not self.graph_scene.notes:
             area.setWidth(max(area.width(), size.width() - 2 * _FIT_MARGIN))  # Leave room to draw what follows.
         width, height = max(size.width() - 2 * _FIT_MARGIN, 40), max(size.height() - 2 * _FIT_MARGIN, 40)

@@ -79,7 +79,7 @@ class Arranging(Group):
         return {node: self.canvas.graph_scene.cards[node].rect for node in self.selected()}
 
     def _lay_out(self) -> None:
-        """The selection if it is several nodes, else everything. Frames follow their nodes, and notes keep clear."""
+        """The selection if it is several nodes, else everything. Frames follow their nodes, and notes line up above."""
         document, scene = self.document, self.canvas.graph_scene
         whole = len(self.selected()) < 2
         nodes = list(document.graph.nodes if whole else self.selected())
@@ -94,12 +94,12 @@ class Arranging(Group):
         with document.gesture("Lay out"):
             document.edit("", lambda graph: edits.move(graph, positions))
             changes, shelf = {}, x
-            for number, rect in rects.items():
+            for number in rects:
                 if held[number] and scene.notes[number].get("kind") == "frame":
                     changes[number] = {"rect": _frame_around(around(held[number]))}
-                elif whole and any(rect.intersects(card.extent()) for card in scene.cards.values()):
+                elif whole:
                     width, height = scene.notes[number]["rect"][2:]
-                    top = min(y, *(other.top() for other in rects.values())) - ROW_GAP - height
+                    top = y - ROW_GAP - GRID - height
                     changes[number] = {"rect": [shelf, snapped(top), width, height]}
                     shelf += width + GRID
             document.edit("", lambda graph: edits.annotate(graph, changes))

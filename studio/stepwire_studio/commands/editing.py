@@ -184,7 +184,7 @@ class Editing(Group):
 
         def entry(scope: tuple[str, ...], name: str, graph: Graph, texts: list[str], word: str) -> Entry:
             kind, title = graph.kind(name), str(graph.nodes[name].get("title") or name)
-            line = next((text for text in texts[2:] if word in text.casefold()), kind.label)
+            line = next((text for text in texts[2:] if word in text.casefold() and text != title), kind.label)
             start = max(line.casefold().find(word) - 24, 0)
             reveal = partial(tab.reveal, "/".join((*scope, name)))
             detail = "…" * bool(start) + line[start : start + 200]

@@ -8,6 +8,8 @@ from stepwire.graph.validation import parse_node
 from stepwire_studio.document import references
 from stepwire_studio.document.graph import EditError, Graph, Json, reach
 
+_ROOTS = ("start", "catch")
+
 
 def reads(node: Json) -> set[str]:
     settings = {key: value for key, value in node.items() if key != "output"}
@@ -65,6 +67,13 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
 
     A port starts all of its wires, so one writer on a parallel branch is enough.
     """
+
+    def unwritten_sources(node: str) -> Iterable[str]:
+        edges = (edge for edge in graph.incoming(node) if edge.source in graph.nodes)
+        return (edge.source for edge in edges if edge.source not in writing or edge.port == "error")
+
+    if not any(graph.kind(node).role in _ROOTS for node in reach([goal], unwritten_sources)):
+        return False  # The usual case, and a short walk: every path passes a writer.
     upstream = reach([goal], graph.predecessors)
     clean, arrives, grew = {goal}, {goal}, True
     while grew:
@@ -80,7 +89,7 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
                     if not arrives.isdisjoint(targets):
                         grew = True
                         arrives.add(node)
-    return any(graph.kind(node).role in ("start", "catch") for node in arrives)
+    return any(graph.kind(node).role in _ROOTS for node in arrives)
 
 
 def carrier(group: str, key: str, merge: str, was_given: bool) -> Json:

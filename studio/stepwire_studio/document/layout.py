@@ -16,7 +16,7 @@ from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, GRID, ROW_GAP, 
 if TYPE_CHECKING:
     from stepwire_studio.document.graph import Graph, Point
 
-_WIDEST_UNWRAPPED = 10
+_WIDEST_UNWRAPPED = 12
 
 
 def arrange(graph: Graph, nodes: Collection[str]) -> dict[str, Point]:
@@ -119,14 +119,17 @@ def _tops(graph: Graph, columns: list[list[str]], heights: dict[str, int]) -> di
     tops: dict[str, float] = {}
     offsets: dict[str, dict[str, int]] = {}
     for column in columns:
-        wishes = []
+        wishes, unled = [], []
         for number, node in enumerate(column):
-            wires = [edge for edge in graph.incoming(node) if edge.source in tops]
-            level = fmean(tops[edge.source] for edge in wires) if wires else math.inf
-            port = fmean(offsets[edge.source][edge.port] for edge in wires) if wires else 0
-            wishes.append((level, port, number, node))
-        lowest = max((level for level, *_ in wishes if level < math.inf), default=0)
-        tops |= _stack([(node, min(level, lowest)) for level, _, _, node in sorted(wishes)], heights)
+            if wires := [edge for edge in graph.incoming(node) if edge.source in tops]:
+                port = fmean(offsets[edge.source][edge.port] for edge in wires)
+                wishes.append((fmean(tops[edge.source] for edge in wires), port, number, node))
+            else:
+                unled.append(node)
+        tops |= _stack([(node, level) for level, _, _, node in sorted(wishes)], heights)
+        below = max((tops[node] + snapped(heights[node] + ROW_GAP) for *_, node in wishes), default=0)
+        for node in sorted(unled, key=lambda node: graph.kind(node).role != "start"):
+            tops[node], below = below, below + snapped(heights[node] + ROW_GAP)
         offsets |= {node: port_offsets(graph.shown_ports(node)) for node in column}
     return tops
 

@@ -22,6 +22,7 @@ from stepwire_studio.node_kinds import kind_of
 Rewrite: TypeAlias = Callable[[str, str], str]
 """Takes a text and what it is: `value`, `arguments`, `expression`, or `key` for the bare name of a state key."""
 
+_WORD = re.compile(r"[^\s!-/:-@\[-^`{-~]+")  # Whatever lies between spaces and ASCII punctuation.
 _MARKER = re.compile(r"_ref(\d+)_")
 _NEVER_TEMPLATES = ("id", "type", "title", "notes")
 
@@ -70,6 +71,8 @@ def renaming(names: Mapping[str, str]) -> Rewrite:
     def rewrite(text: str, kind: str) -> str:
         if kind == "key":
             return names.get(text, text)
+        if _holds_none(text, names):
+            return text
         read = names_in(text, kind)
         found = {old: names[old] for old in read if old in names}
         if not found:
@@ -99,6 +102,8 @@ def renaming_mentions(ids: Mapping[str, str], holders: Collection[str]) -> Rewri
         yield from _compared(tree, lambda side: _access(side) == ("error", "node"))
 
     def rewrite(text: str, kind: str) -> str:
+        if _holds_none(text, ids):
+            return text
         read = names_in(text, kind)
         wanted = kind != "key" and ("error" in read or not read.isdisjoint(holders))
         return _replace(text, kind, ids, mentions) if wanted else text
@@ -126,6 +131,11 @@ def _compared(tree: nodes.Template, is_subject: Callable[[nodes.Node], bool]) ->
         if any(map(is_subject, sides)):
             values = (item for side in sides for item in getattr(side, "items", [side]))
             yield from (value.value for value in values if isinstance(value, nodes.Const))
+
+
+def _holds_none(text: str, names: Mapping[str, str]) -> bool:
+    """Spares the parsing of nearly every template."""
+    return names.keys().isdisjoint(_WORD.findall(text))
 
 
 def _access(node: nodes.Node) -> tuple[str | None, object]:

@@ -12,9 +12,9 @@ from uuid import uuid4
 from PySide6.QtCore import QFileSystemWatcher, QLockFile, QObject, QTimer, Signal
 
 from stepwire.errors import StepwireError, StorageError, UsageError
-from stepwire.graph.file import MAX_FILE_BYTES, check_format, document_text, parse_json, read_json
+from stepwire.graph.file import MAX_FILE_BYTES, check_format, parse_json, read_json
 from stepwire.home import data_folder, write_atomically
-from stepwire_studio.document import paths
+from stepwire_studio.document import paths, splicing
 from stepwire_studio.document.document import Document
 from stepwire_studio.document.graph import Json
 
@@ -116,9 +116,8 @@ class Storage(QObject):
             if path.parent == document.folder
             else paths.rebased(document.data, document.folder, path.parent)
         )
-        read_data, read_content = self._as_read
         try:
-            content = read_content if data is read_data and read_content else document_text(data).encode()
+            content = splicing.file_content(data, *self._as_read)
             write_atomically(path, content)
         except (OSError, UnicodeError) as error:
             reason = getattr(error, "strerror", error)

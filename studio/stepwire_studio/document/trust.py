@@ -25,12 +25,13 @@ from stepwire_studio.document.nesting import walk
 
 _FORMAT = 1
 _ANY_VERSION = "*"
+_SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".bat", ".ps1")
 
 
 class Power(NamedTuple):
     description: str
     code: Path | None = None
-    """For Python: the file, whose content is part of what is allowed."""
+    """The file that would run, whose content is part of what is allowed."""
 
 
 def powers(data: Json, folder: Path) -> list[Power]:
@@ -49,7 +50,10 @@ def _own(graph: Graph, folder: Path) -> Iterator[Power]:
         server = Graph(source.mapped("mcp"))
         if command := server.data.get("command"):
             settings = [f"{name}={value}" for name, value in server.mapped("env").items()]
-            yield Power(f"Start the program {shlex.join([*settings, str(command), *map(str, server.listed('args'))])}")
+            words = [str(command), *map(str, server.listed("args"))]
+            places = (_place(folder, word) for word in words if word.endswith(_SCRIPTS))
+            script = next(places, None)
+            yield Power(f"Start the program {shlex.join([*settings, *words])}", script)
         if url := server.data.get("url"):
             headers = ", ".join(f"{name}: {value}" for name, value in server.mapped("headers").items())
             yield Power(f"Connect to the server at {url}" + (f", sending {headers}" if headers else ""))
@@ -61,7 +65,7 @@ def _own(graph: Graph, folder: Path) -> Iterator[Power]:
 
 
 def _version(power: Power) -> str:
-    """A digest of a Python file and of the neighbours that it imports."""
+    """A digest of the file that would run, and of the Python neighbours that it imports."""
     if power.code is None:
         return _ANY_VERSION
     digest, files = sha256(), [power.code]

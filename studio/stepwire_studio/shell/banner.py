@@ -15,7 +15,7 @@ _LOOKS = {
     "warning": ("alert", "warning"),
     "error": ("alert-circle", "danger"),
 }
-_WIDEST, _TOP, _MOST_CHARACTERS, _MOST_LINES, _MOST_SHOWN = 680, 46, 700, 8, 4
+_WIDEST, _MOST_CHARACTERS, _MOST_LINES, _MOST_SHOWN = 680, 700, 8, 4
 
 Buttons = Mapping[str, Callable[[], object]]
 
@@ -70,13 +70,14 @@ class Banners(QObject):
         self._call(run)
 
     def _arrange(self) -> None:
-        top = _TOP
+        bottom = self._over.height() - 12
         for number, frame in enumerate(reversed(self._frames.values())):
             width = min(frame.maximumWidth(), self._over.width() - 24)
-            frame.setGeometry((self._over.width() - width) // 2, top, width, frame.heightForWidth(width))
+            height = frame.heightForWidth(width)
+            frame.setGeometry(12, bottom - height, width, height)
             frame.setVisible(number < _MOST_SHOWN)
             frame.raise_()
-            top += frame.height() + 6
+            bottom -= height + 6
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:

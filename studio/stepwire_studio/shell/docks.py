@@ -1,7 +1,7 @@
 """The panels around the canvas, and the memory of how they were arranged."""
 
 from PySide6.QtCore import QByteArray, QObject, QSize, Qt, QTimer
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QMainWindow, QTabBar, QTabWidget, QWidget
 
 from stepwire_studio import widgets
 
@@ -9,10 +9,13 @@ _Area = Qt.DockWidgetArea
 _AREAS = {"left": _Area.LeftDockWidgetArea, "right": _Area.RightDockWidgetArea, "bottom": _Area.BottomDockWidgetArea}
 
 
-class _Heading(widgets.ElidedLabel):
+class _Heading(QFrame):
     def __init__(self, title: str) -> None:
-        super().__init__(title)
+        super().__init__()
         self.setObjectName("dock_title")
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(widgets.label(title))
 
     def sizeHint(self) -> QSize:
         return QSize(0, self.minimumHeight())  # A dock goes by this alone, whatever the fixed height.
@@ -103,7 +106,7 @@ class Docks(QObject):
         """A tab already says a panel's name, so only a lone panel shows a title."""
         for dock in self.by_id.values():
             tabbed = any(not other.isHidden() for other in self._window.tabifiedDockWidgets(dock))
-            dock.titleBarWidget().setFixedHeight(1 if tabbed else dock.fontMetrics().height() + 17)
+            dock.titleBarWidget().setFixedHeight(1 if tabbed else dock.fontMetrics().height() + 18)
         for bar in self._window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly):
             bar.setExpanding(False)
             bar.setElideMode(Qt.TextElideMode.ElideNone)

@@ -186,7 +186,8 @@ class Files:
         if not pending:
             return True
         edited = {power for power in pending if tab.trust.is_known(power)}
-        lines = [f"•  {power.description}{'  (changed since you allowed it)' * (power in edited)}" for power in pending]
+        notes = {power: "  (changed since you allowed it)" * (power in edited) for power in pending}
+        lines = [f"•  {' '.join(power.description.split())}{note}" for power, note in notes.items()]
         buttons = ["Cancel", "Allow", *(["Allow, and later edits too"] if edited == pending.keys() else [])]
         text = "It can then do all of this with your rights. Allow it only if you trust where it came from."
         answer = await dialogs.ask(self._window, f"Allow {tab.document.title} to run?", text, buttons, lines)

@@ -12,7 +12,7 @@ from stepwire_studio.canvas.view import NODE_TYPE_MIME
 from stepwire_studio.node_kinds import NodeKind, all_kinds
 from stepwire_studio.shell.rows import Entry, Rows
 
-_FIRST_CATEGORIES = ["Model", "Tools", "Flow", "Data"]
+_FIRST_CATEGORIES = ["Model", "Tools", "Data", "Flow"]
 _FIRST_TYPES = ["llm", "tool", "condition", "aggregator", "memory", "end"]
 _ALSO_KNOWN_AS = {
     "llm": "model prompt agent chat ai",
@@ -50,7 +50,7 @@ class Palette(Rows):
         self.setAccessibleName("Node types")
         self.setViewportMargins(7, 0, 6, 4)
         self.setDragEnabled(True)
-        self.setMinimumWidth(120)
+        self.setMinimumWidth(self.fontMetrics().horizontalAdvance("Aggregator") + 76)
         kinds = sorted(kinds_by_use(), key=lambda kind: (_place_in(_FIRST_CATEGORIES, kind.category), kind.category))
         entries: list[Entry] = []
         self._types: dict[int, str] = {}

@@ -48,7 +48,7 @@ class _Painter(QStyledItemDelegate):
 
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> QSize:
         line = self._rows.fontMetrics().height()
-        return QSize(0, 2 * line + 12 if self._two_lines else line + 13)
+        return QSize(0, 2 * line + 12 if self._two_lines else line + 12)
 
     def paint(
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex

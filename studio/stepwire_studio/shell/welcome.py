@@ -61,7 +61,8 @@ class _SampleTile(QPushButton):
         for edge in graph.edges:
             start, end = rects[edge.source], rects[edge.target]
             route = curve(start.right(), start.center().y(), end.left() + 12, end.center().y())
-            painter.strokePath(route.path, QPen(theme.tint(theme.tokens().wire, 0.7), 0))
+            if end.left() > start.left():  # Wires that lead back would only tangle so small a picture.
+                painter.strokePath(route.path, QPen(theme.tint(theme.tokens().wire, 0.7), 0))
         for node, rect in rects.items():
             for color in (theme.tokens().card, theme.tint(theme.type_color(graph.kind(node).type), 0.7)):
                 painter.setBrush(color)
