@@ -78,7 +78,6 @@ def test_an_approval_that_guards_nothing_stops_the_agent(bench, serve):
     [
         (use("count"), {"rounds": 4}, "loop_limit", "rounds", 4),
         (use("say", text="same"), {}, "repeating", "repetition", 3),
-        (use("count"), {"top": {"limits": {"tokens": 120}}}, "budget", "budget", 2),
     ],
 )
 def test_a_loop_without_an_answer_ends_and_says_how(bench, serve, reply, settings, kind, ended, calls):
@@ -86,6 +85,12 @@ def test_a_loop_without_an_answer_ends_and_says_how(bench, serve, reply, setting
     result = bench.run(asking(tools=["count", "say"], **settings))
     assert (result.error["kind"], len(bench.calls)) == (kind, calls)
     assert steps(result)["ask#1"].notes["ended"] == ended
+
+
+def test_a_budget_ends_the_loop(bench, serve):
+    serve(use("count"))
+    result = bench.run(asking(tools=["count"], top={"limits": {"tokens": 120}}))
+    assert (steps(result)["ask#1/model#3"].error["kind"], len(bench.calls)) == ("budget", 2)
 
 
 @pytest.mark.parametrize(

@@ -20,40 +20,62 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 CORRECTIONS = 2
-_FENCED = re.compile(r"```(?:json\w?)?(.*?)```", re.DOTALL | re.IGNORECASE)
+_FENCE = re.compile(r"\A```\w*\n|\n```\Z")
+_OPENING = re.compile(r"[{\[]")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]', re.DOTALL)
 _LONGEST_REPAIRED = 100_000  # Repair can take quadratic time.
+_MOST_READINGS = 50
 
 
-def readings(text: str) -> Iterator[Json]:
-    """The values that a reply may stand for, the most literal first."""
-    blocks = _FENCED.findall(text)
-    for source in (text, *(blocks if len(blocks) == 1 else ())):
-        with suppress(ValueError):
-            yield from_json(source, allow_inf_nan=False)
-            break
-    else:
-        if len(text) <= _LONGEST_REPAIRED and re.search(r"[{\[]", text):
-            import json_repair
+def readings(text: str) -> list[Json]:
+    """The JSON values in a reply: the whole of it, or else what stands in brackets among its prose, repaired."""
+    with suppress(ValueError):
+        return [from_json(_FENCE.sub("", text), allow_inf_nan=False)]
+    import json_repair
 
-            with suppress(ValueError, RecursionError, Failure):
-                # Repair makes an empty value out of any stray bracket.
-                if repaired := json_repair.loads(blocks[0] if len(blocks) == 1 else text):
-                    yield to_value(repaired)
-    yield text
+    values = []
+    for part in islice(_bracketed(text), _MOST_READINGS):
+        try:
+            values.append(from_json(part, allow_inf_nan=False))
+        except ValueError:
+            # Repair would make a value out of any [remark].
+            if len(text) <= _LONGEST_REPAIRED and re.search(r"[\"':,]", part):
+                with suppress(ValueError, RecursionError, Failure):
+                    values += filter(None, [to_value(json_repair.loads(part))])
+    return values
+
+
+def _bracketed(text: str) -> Iterator[str]:
+    end = 0
+    while opening := _OPENING.search(text, end):
+        depth, end = 0, len(text)
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+            depth += (token[0] in "{[") - (token[0] in "}]")
+            if not depth:
+                end = token.end()
+                break
+        yield text[opening.start() : end]
 
 
 def fitting_value(text: str, schema: Json) -> Json:
     """Raises `invalid_output` with what is wrong, in words that serve the model and the user alike."""
-    validator, complaints = _validator(json.dumps(schema)), None
-    for value in readings(text):
-        found = [f"at {error.json_path}: {error.message[:300]}" for error in islice(validator.iter_errors(value), 5)]
-        # A schema without a type lets any text through, though it plainly describes an object or a list.
-        if value is text and (found or schema.keys() & {"properties", "required", "items"}):
-            found = [f"{brief(text)} is not JSON"] if "enum" not in schema else found
-        if not found:
-            return value
-        complaints = complaints or found
-    raise Failure("invalid_output", f"The answer does not fit the schema: {'; '.join(complaints or ())}")
+    validator, values = _validator(json.dumps(schema)), readings(text)
+    fitting = [value for value in values if validator.is_valid(value)]
+    if fitting and all(value == fitting[0] for value in fitting):
+        return fitting[0]
+    # A schema without a type lets any text through, though it plainly describes an object or a list.
+    if not fitting and text and schema.keys().isdisjoint({"properties", "required", "items"}):
+        if validator.is_valid(text):
+            return text
+        values = values or [text]
+    if fitting:
+        fault = "it holds several values, and should hold one"
+    elif values:
+        errors = islice(validator.iter_errors(values[-1]), 5)
+        fault = "; ".join(f"at {error.json_path}: {error.message[:300]}" for error in errors)
+    else:
+        fault = f"{brief(text)} is not JSON"
+    raise Failure("invalid_output", f"The answer does not fit the schema: {fault}.")
 
 
 def correction(text: str, failure: Failure) -> list[Json]:
@@ -89,7 +111,10 @@ def _fault(source: str) -> str | None:
 
     from stepwire.graph.templates import texts_in
 
-    validator, schema = _validator(source), json.loads(source)
+    schema = json.loads(source)
+    if not isinstance(schema.get("$schema", ""), str):
+        return "$schema should be the address of a JSON Schema version"
+    validator = _validator(source)
     try:
         validator.check_schema(schema)
     except SchemaError as error:

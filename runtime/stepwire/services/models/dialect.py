@@ -100,7 +100,7 @@ class Dialect:
 
     def _as_plain_chat(self, messages: list[Json]) -> list[Json]:
         plain: list[Json] = []
-        names = {}
+        names: dict[str, str] = {}
         for message in messages:
             role, content = message["role"], message["content"]
             if calls := message.get("tool_calls"):

@@ -48,7 +48,7 @@ async def embed(texts: Sequence[str], attempt: Attempt | None = None) -> Vectors
             batches.append(np.array(await _from_provider(name, profile, batch, attempt), np.float32))
         if attempt:
             attempt.alive()
-    vectors = np.concatenate(batches) if batches else np.zeros((0, 0), np.float32)
+    vectors: Vectors = np.concatenate(batches) if batches else np.zeros((0, 0), np.float32)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return vectors
 

@@ -57,7 +57,7 @@ def list_files(repository: str) -> list[str]:
 
 def download(repository: str, files: Sequence[str], folder: Path, report: Report) -> None:
     from huggingface_hub import hf_hub_download
-    from tqdm import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
