@@ -5,15 +5,17 @@ from __future__ import annotations
 import gc
 import os
 import signal
-from argparse import ArgumentParser
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 from pkgutil import resolve_name
 
 from stepwire.errors import StepwireError, UsageError
 from stepwire.headless.cli import console
-from stepwire.headless.cli.console import BAD_USAGE, FAILED, STOPPED
+from stepwire.headless.cli.console import BAD_USAGE, FAILED, FINISHED, STOPPED
 from stepwire.headless.cli.parser import command_parser
 
+EXPORTED_COMMANDS = ("run", "resume", "rerun", "batch", "chat", "runs", "trace", "diff", "save-run", "delete", "prune")
 _EXTRAS = {
     **dict.fromkeys(("fastapi", "starlette", "uvicorn", "sse_starlette", "prometheus_client"), "serve"),
     **dict.fromkeys(("temporalio", "psycopg"), "temporal"),
@@ -21,12 +23,12 @@ _EXTRAS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None, parser: Callable[[], ArgumentParser] = command_parser) -> int:
+def main(arguments: Sequence[str] | None = None) -> int:
     """Take over this process's standard streams and signals, run one command, and give its exit code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     console.take_over()
     try:
-        return _run_command(parser, arguments)
+        return _run_command(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
         return STOPPED
     except StepwireError as error:
@@ -41,14 +43,29 @@ def main(arguments: Sequence[str] | None = None, parser: Callable[[], ArgumentPa
         gc.freeze()  # Collecting every imported object on the way out would take a tenth of a short run's time.
 
 
-def _run_command(make_parser: Callable[[], ArgumentParser], arguments: Sequence[str] | None) -> int:
+def run_exported(graph: Path) -> int:
+    """The command of an exported folder: it runs its one graph, and carries on and shows that graph's runs."""
+    console.program, console.exported_graph = f"python {sys.argv[0]}", graph
+    arguments = sys.argv[1:]
+    return main(arguments if arguments and arguments[0] in EXPORTED_COMMANDS else ["run", *arguments])
+
+
+def _run_command(arguments: Sequence[str]) -> int:
     gc.disable()  # Imports make many objects and no garbage.
-    parser = make_parser()
     if "_ARGCOMPLETE" in os.environ:
         import argcomplete
 
-        argcomplete.autocomplete(parser)
+        argcomplete.autocomplete(command_parser(None))
+    parser = command_parser(arguments[0] if arguments else "")
     options = parser.parse_args(arguments)
+    if options.version:
+        from importlib.metadata import version
+
+        console.show(f"stepwire {version('stepwire')}")
+        return FINISHED
+    if "handler" not in options:
+        console.tell(parser.format_help())
+        return BAD_USAGE
     command = resolve_name(options.handler)
     gc.freeze()
     gc.enable()

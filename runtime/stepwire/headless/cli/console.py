@@ -11,6 +11,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TextIO
 
 from stepwire.errors import StorageError
@@ -20,6 +21,9 @@ EXIT_CODES = {"finished": FINISHED, "failed": FAILED, "waiting": WAITING, "stopp
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202d\u202e\ud800-\udfff]")
 
+program = "stepwire"
+"""How the user calls this command."""
+exported_graph: Path | None = None
 out: TextIO = sys.stdout
 err: TextIO = sys.stderr
 reader_left = False
@@ -31,7 +35,7 @@ def take_over() -> None:
     for name in ("stdin", "stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:
-            setattr(sys, name, _opened(os.devnull, "r+"))
+            setattr(sys, name, _opened(os.open(os.devnull, os.O_RDWR), "r+"))
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     out, err = sys.stdout, sys.stderr
@@ -100,6 +104,17 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def show_diff(diff: str, indent: str) -> None:
+    coloured = out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"
+    for line in safe(diff).split("\n"):
+        colour = coloured and {"-": 31, "+": 32}.get(line[:1])
+        write(f"{indent}\x1b[{colour}m{line}\x1b[0m\n" if colour else f"{indent}{line}\n")
+
+
 def _give_up_output(error: OSError) -> None:
     global reader_left
     _discard(out)
@@ -112,5 +127,5 @@ def _discard(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _opened(file: str | int, mode: str) -> TextIO:
-    return open(file, mode, encoding="utf-8", errors="backslashreplace")  # type: ignore[return-value]
+def _opened(descriptor: int, mode: str) -> TextIO:
+    return open(descriptor, mode, encoding="utf-8", errors="backslashreplace")  # type: ignore[return-value]

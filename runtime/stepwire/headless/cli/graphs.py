@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from argparse import Namespace
 
 from stepwire.errors import GraphError
@@ -23,4 +24,27 @@ def check(options: Namespace) -> int:
             console.show(f"{problem.severity}: {problem}")
         found = f"{console.counted(errors, 'error')}, {console.counted(len(problems) - errors, 'warning')}"
         console.tell(f"{options.graph}: {found if problems else 'no problems'}.")
-    return console.BAD_USAGE if errors else console.FINISHED
+    return console.BAD_USAGE if errors else console.FAILED if problems and options.strict else console.FINISHED
+
+
+def schema(options: Namespace) -> int:
+    from stepwire.graph.schema import graph_schema
+    from stepwire.headless.testing.case import Case
+
+    found = graph_schema() if options.kind == "graph" else Case.model_json_schema()
+    console.show(json.dumps(found, indent=2, ensure_ascii=False))
+    return console.FINISHED
+
+
+def export(options: Namespace) -> int:
+    from stepwire.headless.export import export_graph
+
+    exported = export_graph(options.graph, options.folder)
+    for note in exported.notes:
+        console.tell(f"note: {note}")
+    taken = ", ".join(exported.files[:10]) + (", …" if len(exported.files) > 10 else "")
+    console.show(f"Exported {console.counted(len(exported.files), 'file')} to {exported.folder}: {taken}")
+    console.show(
+        f"  pip install -r {exported.folder / 'requirements.txt'}\n  python {exported.folder / 'run.py'} --help"
+    )
+    return console.FINISHED

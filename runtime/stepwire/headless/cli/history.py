@@ -1,22 +1,67 @@
-"""Commands about recorded runs."""
+"""Commands that list, keep and delete recorded runs."""
 
 from __future__ import annotations
 
+import shutil
+import time
 from argparse import Namespace
 
+from stepwire.errors import UsageError
 from stepwire.headless.cli import console
 from stepwire.journal.store import default_journal
-from stepwire.journal.trace import Trace
+
+_SHOWN_ON_TERMINAL = 30
 
 
 def runs(options: Namespace) -> int:
-    for summary in default_journal().runs():
-        console.show_json(vars(summary))
-    return 0
+    limit = options.limit or (_SHOWN_ON_TERMINAL if console.out.isatty() and not options.json else -1)
+    found = default_journal().runs(min(limit, 2**62), options.search)
+    width = shutil.get_terminal_size((160, 0)).columns
+    for run in found:
+        if options.json:
+            console.show_json(vars(run))
+            continue
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
+        line = f"{run.run}  {started}  {run.status:8}  {console.one_line(run.name, 24)}  "
+        outcome = run.error["message"] if run.error else run.outputs
+        console.show(
+            line + console.one_line(" → ".join(filter(None, (run.inputs, outcome))), max(20, width - len(line)))
+        )
+    if not found and not options.json:
+        console.tell(f"No runs{' match' if options.search else ' yet'}.")
+    return console.FINISHED
 
 
-def trace(options: Namespace) -> int:
+def delete(options: Namespace) -> int:
+    journal = default_journal()
+    for run in dict.fromkeys(journal.summary(name).run for name in options.runs):
+        journal.delete(run)
+        console.show(f"Deleted run {run}.")
+    return console.FINISHED
+
+
+def prune(options: Namespace) -> int:
+    if options.older_than is None and options.max_size is None:
+        raise UsageError("Say what to delete: --older-than 30d, --max-size 500MB, or both.")
+    deleted = default_journal().prune(options.older_than, options.max_size)
+    console.show(f"Deleted {console.counted(deleted, 'run')}. Runs that are running or waiting are kept.")
+    return console.FINISHED
+
+
+def save(options: Namespace) -> int:
+    from stepwire.journal.archive import SUFFIX, save_run
+
     stored = default_journal().open(options.run)
-    for step in Trace(stored.program, stored.events).steps:
-        console.show_json({name: getattr(step, name) for name in ("step", "node", "status", "port", "result", "reused", "error")})
-    return 0
+    path = options.file / f"{stored.id}{SUFFIX}" if options.file.is_dir() else options.file
+    if path.suffix != SUFFIX and path.exists():
+        raise UsageError(f"{path} exists already. Choose another name, such as {path.stem}{SUFFIX}.")
+    save_run(stored, path)
+    console.show(str(path))
+    return console.FINISHED
+
+
+def load(options: Namespace) -> int:
+    from stepwire.journal.archive import import_run
+
+    console.show(import_run(options.file))
+    return console.FINISHED

@@ -6,8 +6,8 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from stepwire.headless.cli import console
@@ -15,21 +15,21 @@ from stepwire.headless.cli.console import STOPPED
 
 GRACE_SECONDS = 1.5
 
-last_words: Callable[[], None] | None = None
-"""Reports the stop if the event loop cannot, because a tool holds it."""
+last_words: list[Callable[[], None]] = []
+"""Report the stop if the event loop cannot, because a tool holds it."""
 
 
-def run_interruptibly(work: Coroutine[Any, Any, int], grace: float = GRACE_SECONDS) -> int:
+def run_interruptibly(work: Coroutine[Any, Any, int]) -> int:
     console.reserve_output()
     with asyncio.Runner() as runner:
         loop = runner.get_loop()
         task = loop.create_task(work)
-        deadline = threading.Timer(grace, _leave)
+        deadline = threading.Timer(GRACE_SECONDS, _leave)
         deadline.daemon = True
 
         def interrupt(number: int, frame: object) -> None:
             if deadline.ident:
-                os._exit(STOPPED)
+                return
             deadline.start()
             if not loop.is_closed():
                 loop.call_soon_threadsafe(task.cancel)
@@ -44,9 +44,18 @@ def run_interruptibly(work: Coroutine[Any, Any, int], grace: float = GRACE_SECON
             console.flush()
 
 
+@contextmanager
+def if_cut_short(say: Callable[[], None]) -> Iterator[None]:
+    last_words.append(say)
+    try:
+        yield
+    finally:
+        last_words.remove(say)
+
+
 def _leave() -> None:
     with suppress(Exception):
-        if last_words:
-            last_words()
+        for say in reversed(last_words):
+            say()
         console.flush()
     os._exit(STOPPED)

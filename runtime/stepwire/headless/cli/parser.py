@@ -1,40 +1,54 @@
-"""The commands and their options. This file imports nothing that a command needs."""
+"""The commands and their options. Only the chosen command's options are built, and nothing heavy is imported."""
 
 from __future__ import annotations
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
-_HERE = "stepwire.headless.cli"
+from stepwire.headless.cli import console
+
 _EXIT_CODES = "Exit codes: 0 finished, 1 failed, 2 bad graph, input or usage (nothing ran), 3 waiting, 130 stopped."
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
+
+Options = Callable[[ArgumentParser], None]
 
 
-def command_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="stepwire", description="Run, test and ship Stepwire graphs.", epilog=_EXIT_CODES)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-    def add(name: str, handler: str, summary: str, *option_groups: Callable[[ArgumentParser], object]) -> None:
+def command_parser(chosen: str | None) -> ArgumentParser:
+    """With None, every command has its options, for shell completion."""
+    parser = ArgumentParser(prog=console.program, description="Run, test and ship Stepwire graphs.", epilog=_EXIT_CODES)
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, (handler, summary, *groups) in COMMANDS.items():
+        if chosen in COMMANDS and name != chosen:
+            continue
         command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(handler=f"{_HERE}.{handler}")
-        for add_options in option_groups:
+        command.set_defaults(handler=f"stepwire.headless.{handler}")
+        for add_options in groups if chosen in (name, None) else ():
             add_options(command)
-
-    add("run", "running:run", "Run a graph.", _graph, _run_options)
-    add("resume", "running:resume", "Carry on a run that waits, failed or was stopped.", _run_id, _resume_options)
-    add("rerun", "running:rerun", "Run again, reusing the answers that still hold.", _run_id, _rerun_options)
-    add("check", "graphs:check", "Find a graph's problems without running it.", _graph, _json)
-    add("runs", "history:runs", "List the recorded runs, newest first.", _json)
-    add("trace", "history:trace", "Show what each step of a run did.", _run_id, _json)
     return parser
 
 
 def _graph(parser: ArgumentParser) -> None:
-    parser.add_argument("graph", type=Path, metavar="GRAPH", help="a graph file")
+    if console.exported_graph:
+        parser.set_defaults(graph=console.exported_graph)
+    else:
+        parser.add_argument("graph", type=Path, metavar="GRAPH", help="a graph file")
 
 
-def _run_id(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's id, the beginning of one, or 'last'")
+def _run_id(parser: ArgumentParser, name: str = "run", count: str | None = None) -> None:
+    action = parser.add_argument(name, metavar="RUN", help="a run's id, the beginning of one, or 'last'")
+    action.nargs = count
+    action.completer = _recent_runs  # type: ignore[attr-defined]
+
+
+def _recent_runs(**_: object) -> dict[str, str]:
+    from stepwire.journal.store import default_journal
+
+    return {one.run: console.one_line(f"{one.status}: {one.name}", 60) for one in default_journal().runs(30)}
 
 
 def _json(parser: ArgumentParser) -> None:
@@ -51,41 +65,208 @@ def _pairs(parser: ArgumentParser, *flags: str, form: str, summary: str) -> None
     parser.add_argument(*flags, type=pair, action="append", default=[], metavar=form, help=summary)
 
 
-def _inputs(parser: ArgumentParser) -> None:
-    _pairs(parser, "-i", "--input", form="NAME=VALUE", summary="an input: as typed if it is a string, else as JSON")
-    _pairs(parser, "-f", "--input-file", form="NAME=FILE", summary="an input read from a file; - is standard input")
-    parser.add_argument("--inputs", metavar="FILE", help="a JSON object of inputs; - is standard input")
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} should be a whole number above 0")
+    return int(text)
+
+
+def _amount(units: dict[str, int], example: str) -> Callable[[str], float]:
+    def amount(text: str) -> float:
+        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
+        if not found or found[2] not in units:
+            raise ArgumentTypeError(f"{text!r} should be a number and a unit ({', '.join(units)}), such as {example}")
+        return float(found[1]) * units[found[2]]
+
+    return amount
+
+
+def _text(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise ArgumentTypeError(f"{text!r} is not UTF-8 text")
+    return text
 
 
 def _model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", help="serves the nodes that name no model")
+    parser.add_argument("--model", type=_text, help="serves the nodes that name no model")
+
+
+def _starting(parser: ArgumentParser) -> None:
+    _pairs(parser, "-i", "--input", form="NAME=VALUE", summary="an input: as typed if it is a string, else as JSON")
+    _pairs(parser, "-f", "--input-file", form="NAME=FILE", summary="an input read from a file; - is standard input")
+    parser.add_argument("--inputs", metavar="FILE", help="a JSON object of inputs; - is standard input")
+    parser.add_argument("--conversation", type=_text, metavar="ID", help="runs with one id share its keys and memory")
+    _model(parser)
+
+
+def _quiet(parser: ArgumentParser) -> None:
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
 
 def _reporting(parser: ArgumentParser) -> None:
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print the result as one JSON object")
     forms.add_argument("--events", action="store_true", help="print every event as a line of JSON")
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    _quiet(parser)
     parser.add_argument("--no-ask", action="store_true", help="leave a question waiting, even on a terminal")
 
 
-def _run_options(parser: ArgumentParser) -> None:
-    _inputs(parser)
-    parser.add_argument("--conversation", metavar="ID", help="runs with one id share the conversation's keys")
-    _model(parser)
+def _telemetry(parser: ArgumentParser) -> None:
+    import_module("stepwire.headless.telemetry").add_arguments(parser)
+
+
+def _cluster(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("Temporal")
+    group.add_argument("--temporal", metavar="ADDRESS", help="the Temporal server, as host:port (STEPWIRE_TEMPORAL)")
+    group.add_argument("--namespace", help="its namespace")
+    group.add_argument("--queue", help="its task queue")
+
+
+def _run(parser: ArgumentParser) -> None:
     parser.add_argument("--no-record", action="store_true", help="keep no journal of this run")
-    _reporting(parser)
+    _pairs(parser, "--mock", form="NODE=JSON", summary="give a node this result without running it")
+    _pairs(parser, "--inject", form="NODE=FAULT", summary="make a node's calls end in: timeout, error or empty")
 
 
-def _resume_options(parser: ArgumentParser) -> None:
-    _pairs(parser, "--answer", form="STEP=VALUE", summary="answer a waiting step, named by its id or its node")
+def _retry_unknown(parser: ArgumentParser) -> None:
     parser.add_argument("--retry-unknown", action="store_true", help="repeat calls that may already have acted")
-    _reporting(parser)
 
 
-def _rerun_options(parser: ArgumentParser) -> None:
+def _resume(parser: ArgumentParser) -> None:
+    _pairs(parser, "--answer", form="STEP=VALUE", summary="answer a waiting step, named by its id or its node")
+
+
+def _rerun(parser: ArgumentParser) -> None:
     parser.add_argument("--from", dest="from_step", metavar="STEP", help="run this step and what follows afresh")
     _pairs(parser, "--set", form="KEY=JSON", summary="put a value in the state, before STEP or at the start")
     parser.add_argument("--allow-effects", action="store_true", help="do not ask before calls that are not idempotent")
-    _model(parser)
-    _reporting(parser)
+    parser.add_argument("--graph", type=Path, metavar="FILE", help="use this graph file, not the run's own")
+
+
+def _batch(parser: ArgumentParser) -> None:
+    parser.add_argument("rows", metavar="FILE", help="CSV with a header, or JSON Lines; - is standard input")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the results here, as .csv or .jsonl")
+    parser.add_argument("--concurrency", type=_positive, default=8, metavar="N", help="runs at once (default 8)")
+    parser.add_argument("--resume", action="store_true", help="carry on the last batch of this graph and file")
+
+
+def _check(parser: ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="exit with 1 on a warning")
+
+
+def _schema(parser: ArgumentParser) -> None:
+    parser.add_argument("kind", nargs="?", choices=("graph", "test"), default="graph", help="the kind of file")
+
+
+def _export(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder, or an earlier export")
+
+
+def _runs(parser: ArgumentParser) -> None:
+    parser.add_argument("-n", "--limit", type=_positive, metavar="N", help="at most N (on a terminal, 30 by default)")
+    parser.add_argument(
+        "--search", type=_text, default="", metavar="TEXT", help="in id, status, graph, inputs, outputs"
+    )
+
+
+def _trace(parser: ArgumentParser) -> None:
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print a line of JSON for each step")
+    forms.add_argument("--mermaid", action="store_true", help="draw the path taken")
+    parser.add_argument("--step", metavar="STEP", help="all about this step, or each step of this node")
+    parser.add_argument("--full", action="store_true", help="give long values whole wherever they are read or replaced")
+
+
+def _diff(parser: ArgumentParser) -> None:
+    _run_id(parser, "other", "?")
+    parser.epilog = "With one run, compares the run that it was made from with it. Exits with 1 if they differ."
+    parser.add_argument("--all", action="store_true", help="spell out every differing step, not only the first")
+
+
+def _prune(parser: ArgumentParser) -> None:
+    parser.add_argument("--older-than", type=_amount(_SECONDS, "30d"), metavar="AGE", help="such as 12h, 30d or 4w")
+    parser.add_argument("--max-size", type=_amount(_BYTES, "500MB"), metavar="SIZE", help="such as 500MB or 2GB")
+
+
+def _run_file(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="by custom, NAME.stepwire-run")
+
+
+def _save_test(parser: ArgumentParser) -> None:
+    parser.add_argument("--name", help="the test's name (default: the next number)")
+    parser.add_argument("--graph", type=Path, metavar="FILE", help="the graph file, if it is not the run's own")
+    parser.add_argument("--replace", action="store_true", help="overwrite a test of that name")
+
+
+def _test(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", type=Path, nargs="*", default=[Path()], metavar="PATH", help="folder, graph or test")
+    parser.add_argument("--live", action="store_true", help="call the real models and tools, with their effects")
+    parser.add_argument("--update", action="store_true", help="make the calls that changed, and rewrite the tests")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
+    parser.add_argument("--record", action="store_true", help="keep each failed test's run in the journal")
+
+
+def _keyring(what: str) -> Options:
+    def add(parser: ArgumentParser) -> None:
+        parser.add_argument("name", type=_text, metavar="NAME", help=what)
+        parser.add_argument("--delete", action="store_true", help="remove it")
+        parser.epilog = "The value is asked for on a terminal, and otherwise read from standard input."
+
+    return add
+
+
+def _worker(parser: ArgumentParser) -> None:
+    parser.add_argument("graphs", type=Path, nargs="+", metavar="GRAPH", help="the graph files to run")
+    parser.add_argument("--concurrency", type=_positive, default=100, metavar="N", help="calls at once (default 100)")
+
+
+def _shell(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish", "powershell"))
+
+
+def _own_options(module: str) -> Options:
+    return lambda parser: import_module(f"stepwire.headless.{module}.command").add_arguments(parser)
+
+
+_RUNNING = (_reporting, _telemetry, _cluster)
+COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
+    "run": ("cli.running:run", "Run a graph.", _graph, _starting, _run, *_RUNNING),
+    "resume": (
+        "cli.running:resume",
+        "Carry on a run that waits, failed or was stopped.",
+        *(_run_id, _resume, _retry_unknown, *_RUNNING),
+    ),
+    "rerun": (
+        "cli.running:rerun",
+        "Run again, reusing the answers that still hold.",
+        *(_run_id, _rerun, _model, _reporting, _telemetry),
+    ),
+    "batch": (
+        "cli.batch:batch",
+        "Run a graph once for each row of a file.",
+        *(_graph, _batch, _retry_unknown, _starting, _quiet, _telemetry, _cluster),
+    ),
+    "chat": ("cli.chat:chat", "Hold a conversation with a graph.", _graph, _starting, _quiet, _telemetry, _cluster),
+    "check": ("cli.graphs:check", "Find a graph's problems without running it.", _graph, _check, _json),
+    "test": ("cli.tests:test", "Replay the tests of graphs.", _test, _model, _json),
+    "save-test": ("cli.tests:save", "Turn a run into a test beside its graph.", _run_id, _save_test),
+    "export": ("cli.graphs:export", "Write a folder that runs without Stepwire installed.", _graph, _export),
+    "runs": ("cli.history:runs", "List the recorded runs, newest first.", _runs, _json),
+    "trace": ("cli.tracing:trace", "Show what each step of a run did.", _run_id, _trace, _cluster),
+    "diff": ("cli.tracing:diff", "Compare two runs from their first difference.", _run_id, _diff, _json),
+    "save-run": ("cli.history:save", "Write a run to one file, for another machine.", _run_id, _run_file),
+    "import-run": ("cli.history:load", "Add a saved run to this machine's history.", _run_file),
+    "delete": ("cli.history:delete", "Delete runs.", lambda parser: _run_id(parser, "runs", "+")),
+    "prune": ("cli.history:prune", "Delete old runs, by age or by the journal's size.", _prune),
+    "stats": ("statistics.command:execute", "Sum up the recorded runs.", _own_options("statistics")),
+    "serve": ("server.command:execute", "Serve graphs over HTTP.", _own_options("server")),
+    "worker": ("cli.setup:worker", "Carry out runs for a Temporal cluster.", _worker, _model, _cluster),
+    "secret": ("cli.setup:secret", "Keep a graph's secret in the keyring.", _keyring("as in the graph's secrets")),
+    "key": (
+        "cli.setup:key",
+        "Keep a model's key in the keyring.",
+        _keyring("a provider, such as openai, or a profile"),
+    ),
+    "schema": ("cli.graphs:schema", "Print the JSON Schema of graph or test files.", _schema),
+    "completion": ("cli.setup:completion", "Print the script that completes commands in a shell.", _shell),
+}

@@ -3,55 +3,139 @@
 from __future__ import annotations
 
 import asyncio
+import shlex
 from argparse import Namespace
 from collections.abc import Awaitable
+from typing import Any, get_args
 
 from stepwire import launch
+from stepwire.engine.calls import Usage
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
+from stepwire.errors import UsageError
 from stepwire.graph.file import parse_json
 from stepwire.graph.program import load_program
+from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
+from stepwire.headless.cli.attending import attend
 from stepwire.headless.cli.inputs import given_inputs, once_each
 from stepwire.headless.event_json import event_json
-from stepwire.values import as_text
+from stepwire.headless.faults import Fault, Faulty, check_nodes
+from stepwire.headless.temporal import cluster_for
+from stepwire.values import Json, as_text
+
+_MOST_QUESTIONS_SHOWN = 20
+
+
+def launcher_for(options: Namespace) -> Any:
+    """The cluster that the options name, or else this machine. Both have `start` and `resume`."""
+    return cluster_for(options.temporal, options.namespace, options.queue) or launch
 
 
 def run(options: Namespace) -> int:
-    program = load_program(options.graph)
+    program, launcher = load_program(options.graph), launcher_for(options)
+    mocks, faults = _json_values(options.mock), once_each(options.inject)
+    check_nodes(program, mocks, "mock")
+    check_nodes(program, faults, "inject a fault into")
+    for fault in set(faults.values()) - set(get_args(Fault)):
+        raise UsageError(f"There is no fault '{fault}'. Choose from: {', '.join(get_args(Fault))}.")
+    if launcher is not launch and (options.no_record or faults):
+        raise UsageError("--no-record and --inject work only for runs on this machine.")
     spec = RunSpec(inputs=given_inputs(program, options), model=options.model, conversation=options.conversation)
-    return interrupts.run_interruptibly(_carry(launch.start(program, spec, record=not options.no_record), options))
+    spec.pins, spec.labels = mocks, {"inject": faults} if faults else {}
+    return _carry(
+        launch.start(program, spec, record=False) if options.no_record else launcher.start(program, spec), options
+    )
 
 
 def resume(options: Namespace) -> int:
-    resuming = launch.resume(options.run, once_each(options.answer), retry_unknown=options.retry_unknown)
-    return interrupts.run_interruptibly(_carry(resuming, options))
+    answers = once_each(options.answer)
+    return _carry(launcher_for(options).resume(options.run, answers, retry_unknown=options.retry_unknown), options)
 
 
 def rerun(options: Namespace) -> int:
-    values = {key: parse_json(text, f"The value of '{key}'") for key, text in once_each(options.set).items()}
     changes = RunSpec(from_step=options.from_step, allow_effects=options.allow_effects, model=options.model)
-    return interrupts.run_interruptibly(_carry(launch.rerun(options.run, changes, values=values), options))
+    program = options.graph and load_program(options.graph)
+    return _carry(launch.rerun(options.run, changes, values=_json_values(options.set), program=program), options)
 
 
-async def _carry(starting: Awaitable[Run], options: Namespace) -> int:
-    run = await starting
+def _json_values(pairs: list[tuple[str, str]]) -> dict[str, Json]:
+    values = {}
+    for name, text in once_each(pairs).items():
+        try:
+            values[name] = parse_json(text, f"The value for '{name}'")
+        except UsageError as error:
+            raise UsageError(f"""{error} Text needs quotes that the shell leaves on: '{name}="…"'.""") from None
+    return values
 
-    def print_event(event: Event) -> None:
-        console.show_json({"run": run.id, **event_json(event)})
-        console.flush()
 
-    if options.events:
-        run.listen(print_event)
-    try:
-        result = await run.execute()
-    except asyncio.CancelledError:
-        result = Result(run.id, "stopped", {}, None, [], run.usage)
+def _carry(starting: Awaitable[Run], options: Namespace) -> int:
+    async def carry() -> int:
+        with observer:
+            run = await starting
+            if faults := run.spec.labels.get("inject"):
+                run.outside = Faulty(run.outside, faults)
+            observer.watch(run)
+            if options.events:
+                run.listen(lambda event: _print_event(run, event))
+            asks = not (options.no_ask or options.json or options.events)
+            quiet = options.quiet or (options.events and console.out.isatty())
+            try:
+                with interrupts.if_cut_short(lambda: _report(_stopped(run), options)):
+                    result = await attend(run, asks=asks, quiet=quiet)
+            except asyncio.CancelledError:
+                result = _stopped(run)
+            _report(result, options)
+            return console.EXIT_CODES[result.status]
+
+    observer = telemetry.from_arguments(options)
+    return interrupts.run_interruptibly(carry())
+
+
+def _print_event(run: Run, event: Event) -> None:
+    console.show_json({"run": run.id, **event_json(event)})
+    console.flush()
+
+
+def _stopped(run: Run) -> Result:
+    return Result(run.id, "stopped", {}, None, [], getattr(run, "usage", Usage()))
+
+
+def _report(result: Result, options: Namespace) -> None:
     if options.json:
         console.show_json(result.as_json())
     elif not options.events:
-        for name, value in result.outputs.items():
-            console.show(as_text(value) if len(result.outputs) == 1 else f"{name}: {as_text(value)}")
-        console.tell(f"{result.run} {result.status} {result.error or result.waiting or ''}")
-    return console.EXIT_CODES[result.status]
+        show_outputs(result.outputs)
+        if result.status != "finished" or (console.err.isatty() and not options.quiet):
+            tell_ending(result, recorded=not getattr(options, "no_record", False))
+
+
+def show_outputs(outputs: dict[str, Json]) -> None:
+    """A single output stands alone, so that it can be piped on."""
+    for name, value in outputs.items():
+        console.show(as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}")
+
+
+def tell_ending(result: Result, *, recorded: bool = True) -> None:
+    resume, usage = f"{console.program} resume {result.run}", result.usage
+    if result.status == "finished":
+        cost = "unknown cost" if usage.cost is None else f"${usage.cost:.4f}"
+        console.tell(f"Run {result.run} finished" + (f": {usage.tokens:,} tokens, {cost}." if usage.tokens else "."))
+        return
+    if error := result.error:
+        place = f" at {place}" if (place := error.get("step") or error["node"]) else ""
+        console.tell(f"Run {result.run} failed{place} ({error['kind']}): {error['message']}")
+        for call in error.get("calls", ()):
+            console.tell(f"  Meanwhile {call['step']} called {call['call']}, which may have acted.")
+        advice = f"See its steps with `{console.program} trace {result.run}`; try again with `{resume}`."
+    elif result.waiting:
+        console.tell(f"Run {result.run} waits for {console.counted(len(result.waiting), 'answer')}:")
+        for question in result.waiting[:_MOST_QUESTIONS_SHOWN]:
+            choices = f" [{'/'.join(question['choices'])}]" if question["choices"] else ""
+            console.tell(f"  {question['step']}: {question['prompt']}{choices}")
+        advice = f"Answer with: {resume} --answer {shlex.quote(result.waiting[0]['step'] + '=ANSWER')}"
+    else:
+        console.tell(f"Run {result.run} stopped.")
+        advice = f"Carry on with: {resume}"
+    console.tell(advice if recorded else "It was not recorded, so it cannot be resumed.")

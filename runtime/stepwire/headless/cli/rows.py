@@ -1,0 +1,149 @@
+"""The rows of a batch: CSV as spreadsheets save it, JSON Lines, or a JSON list. All are checked before any runs."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from itertools import islice
+from typing import NamedTuple
+
+from stepwire.errors import UsageError
+from stepwire.graph.file import parse_json
+from stepwire.graph.program import Program
+from stepwire.headless.cli.inputs import as_inputs, named, read_text, typed
+from stepwire.launch import checked_inputs
+from stepwire.values import MAX_VALUE_BYTES, Json, brief
+
+MAX_BATCH_BYTES = 256_000_000
+MAX_ROWS = 1_000_000
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 30
+"""Rows, for a title and notes above it."""
+_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+class Row(NamedTuple):
+    inputs: dict[str, Json]
+    """Those of the row itself, without the ones that all rows share."""
+    extra: dict[str, Json]
+    """Columns that are no input, such as an id. They are handed on to the results."""
+
+
+def read_rows(file: str, program: Program, shared: dict[str, Json]) -> list[Row]:
+    if file.lower().endswith((".xlsx", ".xls", ".ods", ".numbers")):
+        raise UsageError(f'{file} is a workbook. Save the sheet as "CSV UTF-8".')
+    text, rows = read_text(file, MAX_BATCH_BYTES), []
+    is_json = file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text)
+    for place, row in (_json_rows if is_json else _csv_rows)(text, named(file), program, shared):
+        if len(rows) == MAX_ROWS:
+            raise UsageError(f"{named(file)} has more than the limit of {MAX_ROWS:,} rows. Split it.")
+        try:
+            checked_inputs(program, shared | row.inputs)
+        except UsageError as error:
+            raise UsageError(f"{place}: {error}") from None
+        rows.append(row)
+    if not rows:
+        raise UsageError(f"{named(file)} has no rows.")
+    return rows
+
+
+def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
+    if text.lstrip().startswith("["):
+        found = ((f"{file}, item {number}", item) for number, item in enumerate(parse_json(text, file), 1))
+    else:
+        lines = ((f"{file}, line {number}", line) for number, line in enumerate(io.StringIO(text, None), 1))
+        found = ((place, parse_json(line, place)) for place, line in lines if line.strip())
+    sound: set[tuple[str, ...]] = set()
+    for place, value in found:
+        fields = as_inputs(value, place)
+        inputs = {name: item for name, item in fields.items() if name in program.inputs}
+        if (names := tuple(fields)) not in sound:
+            _refuse_misspelt(fields.keys() - inputs.keys(), program.inputs.keys() - inputs.keys(), place)
+            if program.inputs.keys() - shared.keys() and not inputs and fields:
+                raise UsageError(f"{place} names none of the graph's inputs: {', '.join(program.inputs)}.")
+            sound.add(names)
+        yield place, Row(inputs, {name: item for name, item in fields.items() if name not in inputs})
+
+
+def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
+    csv.field_size_limit(MAX_VALUE_BYTES)
+    delimiter, above, header = _find_header(text, file, program, shared)
+    columns = _columns(header, program)
+    if len(set(columns.values())) < len(columns):
+        raise UsageError(f"{file} has two columns for one input: {brief(header, 200)}.")
+    others = {place: name for place, name in enumerate(header) if place not in columns and name}
+    _refuse_misspelt(others.values(), program.inputs.keys() - columns.values(), file)
+    reader = _reader(text, delimiter, header)
+    try:
+        for cells in islice(reader, above + 1, None):
+            if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != header:
+                place = f"{file}, line {reader.line_num}"
+                try:
+                    inputs = _cells(cells, header, columns, program, delimiter)
+                except UsageError as error:
+                    raise UsageError(f"{place}: {error}") from None
+                yield place, Row(inputs, {name: cells[at] for at, name in others.items() if at < len(cells)})
+    except csv.Error as error:
+        raise UsageError(f"{file}, line {reader.line_num}: a quote is out of place or not closed ({error}).") from None
+
+
+def _cells(cells: list[str], header: list[str], columns: dict[int, str], program: Program, delimiter: str) -> Json:
+    if any(map(str.strip, cells[len(header) :])):
+        raise UsageError(f"There are more cells than columns. Put a text with {delimiter!r} in double quotes.")
+    inputs = {}
+    for place, name in columns.items():
+        key, cell = program.inputs[name], cells[place] if place < len(cells) else None
+        if cell is None or (not cell.strip() and (key.has_default or key.value_type not in ("string", None))):
+            continue
+        if (
+            delimiter == ";"
+            and key.value_type in ("number", "integer")
+            and _THOUSANDS_OR_DECIMALS.fullmatch(cell.strip())
+        ):
+            plain = f"{cell.replace('.', '')} or {cell}0"
+            raise UsageError(f"In a file with semicolons, {cell} for '{name}' can mean two things. Write {plain}.")
+        inputs[name] = typed(name, cell, key)
+    return inputs
+
+
+def _reader(text: str, delimiter: str, header: list[str] | None = None) -> csv.Reader:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=bool(header))
+
+
+def _find_header(text: str, file: str, program: Program, shared: dict[str, Json]) -> tuple[str, int, list[str]]:
+    """The delimiter, the number of rows above the header, and the header: the first row to name the most inputs."""
+    best: tuple[int, str, int, list[str]] = (0, ",", 0, [])
+    for delimiter in _DELIMITERS:
+        for above, cells in enumerate(islice(_reader(text[:1_000_000], delimiter), _HEADER_WITHIN)):
+            found = len(set(_columns(cells, program).values()))
+            if (found, -above) > (best[0], -best[2]):
+                best = found, delimiter, above, [cell.strip() for cell in cells]
+    given = {*shared, *_columns(best[3], program).values()}
+    missing = [name for name, key in program.inputs.items() if key.required and name not in given]
+    if missing or not best[0]:
+        seen = brief(best[1].join(best[3]) or text.lstrip()[:200].partition("\n")[0], 200)
+        wanted = ", ".join(missing or program.inputs) or "the graph's inputs, and the graph has none"
+        raise UsageError(f"{file} needs a header row with a column for {wanted}. It has {seen}.")
+    return best[1:]
+
+
+def _columns(header: list[str], program: Program) -> dict[int, str]:
+    """`Order ID` is the column of the input `order_id`."""
+    names = {_plain(name): name for name in program.inputs}
+    found = ((place, cell if cell in program.inputs else names.get(_plain(cell))) for place, cell in enumerate(header))
+    return {place: name for place, name in found if name}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def _refuse_misspelt(extra: Iterable[str], unfilled: Iterable[str], place: str) -> None:
+    """Otherwise an input with a default would silently keep it."""
+    wanted = {_plain(name): name for name in unfilled}
+    for name in extra:
+        if close := get_close_matches(_plain(name), wanted, n=1, cutoff=0.8):
+            raise UsageError(f"{place}: the graph has no input '{name}'. Did you mean '{wanted[close[0]]}'?")

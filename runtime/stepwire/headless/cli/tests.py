@@ -1,0 +1,68 @@
+"""`test` and `save-test`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from stepwire.errors import StorageError, UsageError
+from stepwire.headless.cli import console, interrupts
+from stepwire.headless.testing import Outcome, find_tests, run_test, save_test
+from stepwire.journal.store import default_journal
+
+_MOST_DIFF_LINES = 80
+
+
+def save(options: Namespace) -> int:
+    path = save_test(default_journal().open(options.run), options.name, graph=options.graph, replace=options.replace)
+    console.show(str(path))
+    return console.FINISHED
+
+
+def test(options: Namespace) -> int:
+    paths = list(dict.fromkeys(found for path in options.paths for found in find_tests(path)))
+    if not paths:
+        places = ", ".join(map(str, options.paths))
+        raise UsageError(f"There are no tests in {places}. Make one from a run with `{console.program} save-test RUN`.")
+    return interrupts.run_interruptibly(_run_all(paths, options))
+
+
+async def _run_all(paths: list[Path], options: Namespace) -> int:
+    outcomes = []
+    for path in paths:
+        outcome = await run_test(
+            path, live=options.live, update=options.update, record=options.record, model=options.model
+        )
+        outcomes.append(outcome)
+        if options.json:
+            console.show_json(outcome.as_json())
+        else:
+            _show(outcome)
+        console.flush()
+    failed = sum(not outcome.passed for outcome in outcomes)
+    if not options.json:
+        console.show(f"{len(outcomes) - failed:,} passed" + (f", {failed:,} failed." if failed else "."))
+    if options.junit:
+        _write_junit(outcomes, options.junit)
+    return console.FAILED if failed else console.FINISHED
+
+
+def _show(outcome: Outcome) -> None:
+    console.show(f"{'updated' if outcome.updated else 'ok' if outcome.passed else 'FAILED':7} {outcome.path}")
+    for failure in outcome.failures:
+        console.show(f"  {failure}")
+    if outcome.diff:
+        lines = outcome.diff.split("\n")
+        console.show_diff("\n".join(lines[:_MOST_DIFF_LINES] + ["…"] * (len(lines) > _MOST_DIFF_LINES)), "    ")
+    if outcome.run:
+        console.show(f"  See its steps with: {console.program} trace {outcome.run}")
+
+
+def _write_junit(outcomes: list[Outcome], path: Path) -> None:
+    from stepwire.headless.testing.junit import junit_xml
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(junit_xml(outcomes))
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,60 @@
+"""Mocks and injected faults, to try the paths of a graph that real answers seldom take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, TypeAlias
+
+from stepwire.engine.calls import Answer, Call, Outside
+from stepwire.engine.events import Event, node_path
+from stepwire.errors import UsageError, suggestion
+from stepwire.graph.program import Program
+from stepwire.values import Json
+
+Fault: TypeAlias = Literal["timeout", "error", "empty"]
+
+
+class Faulty:
+    """An outside on which the calls of some nodes go wrong. A fault stands for a call with all of its retries."""
+
+    def __init__(self, outside: Outside, faults: Mapping[str, Fault], example: Callable[[Call], Json] | None = None):
+        """`example` gives a usual result of a call, whose type an empty one takes."""
+        self._outside, self._faults, self._example = outside, faults, example
+        self.struck: set[str] = set()
+
+    def prepare(self, call: Call) -> None:
+        self._outside.prepare(call)
+
+    async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
+        place = node_path(call.step)
+        while place and place not in self._faults:
+            place = place.rpartition("/")[0]
+        if not place or call.kind == "describe":
+            return await self._outside.perform(call, emit)
+        self.struck.add(place)
+        if self._faults[place] == "timeout":
+            return Answer(None, {"kind": "timeout", "message": "An injected timeout."})
+        if self._faults[place] == "error":
+            kind = "model" if call.kind in ("model", "embedding") else "tool"
+            return Answer(None, {"kind": kind, "message": "An injected error."})
+        if call.kind == "model":
+            return Answer({"text": "", "model": ""})
+        if call.kind == "embedding":
+            return Answer([0.0] * len(call.request["texts"]))
+        if self._example:
+            usual = self._example(call)
+        else:
+            usual = (await self._outside.perform(call, emit)).value if call.idempotent else None
+        return Answer(type(usual)() if isinstance(usual, str | list | dict) else None)
+
+
+def check_nodes(root: Program, paths: Iterable[str], purpose: str) -> None:
+    """Refuse a path that leads to no node, since its mock or fault would silently do nothing."""
+    for path in paths:
+        program = root
+        for name in path.split("/"):
+            if name not in program.plan.number:
+                raise UsageError(f"There is no node '{path}' to {purpose}.{suggestion(name, program.plan.ids)}")
+            if name not in program.included:
+                break
+            program = program.included[name]

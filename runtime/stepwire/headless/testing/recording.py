@@ -1,0 +1,103 @@
+"""From a run's events to a test."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from stepwire.engine.calls import Answer
+from stepwire.engine.events import CallStarted, Event, node_path
+from stepwire.engine.history import History
+from stepwire.errors import UsageError
+from stepwire.headless.testing.case import FORMAT, SUFFIX, Case, RecordedCall, write_case
+from stepwire.journal.order import in_causal_order
+from stepwire.journal.store import StoredRun
+from stepwire.journal.trace import Trace
+from stepwire.values import Json
+
+
+def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None = None, replace: bool = False) -> Path:
+    """Write `<graph>.<name>.test.json` beside the run's graph file, or beside `graph`."""
+    trace, spec, history = Trace(stored.program, stored.events), stored.spec, History(stored.events)
+    graph = graph or stored.program.root_path
+    if graph is None or not graph.is_file():
+        raise UsageError(
+            f"A test is kept beside its graph, and run {stored.id} has no graph file here. Save one first."
+        )
+    if trace.ended is None or trace.ended.status == "stopped":
+        raise UsageError(f"Run {stored.id} has not come to an end. Let it finish, or resume it, first.")
+    if trace.ended.error and trace.ended.error["kind"] in ("unknown_outcome", "storage"):
+        raise UsageError(f"Run {stored.id} failed for a reason that cannot be replayed. Resume it first.")
+    given = {
+        "inputs": spec.inputs,
+        "conversation": spec.conversation,
+        "remembered": spec.remembered,
+        "mocks": spec.pins,
+        "inject": spec.labels.get("inject"),
+        "edits": {step: edit.values for step, edit in history.edits.items() if edit.values},
+        "results": spec.results,
+    }
+    document = {"format": FORMAT, "graph": graph.name} | {key: value for key, value in given.items() if value}
+    case = Case.model_validate(document | {"expect": observed(trace), "calls": recorded_calls(stored.events)})
+    path = _test_path(graph, name, replace)
+    write_case(case, path)
+    return path
+
+
+def observed(trace: Trace) -> dict[str, Json]:
+    """What a run that has ended did, in the form of a test's expectations."""
+    ended = trace.ended
+    assert ended is not None
+    seen: dict[str, Json] = {"status": ended.status}
+    if ended.status == "finished":
+        seen["outputs"] = ended.outputs
+    if ended.error:
+        seen["error"] = {"node": ended.error["node"], "kind": ended.error["kind"]}
+    if not ended.error or ended.error["kind"] != "budget":  # Where a budget runs out can depend on timing.
+        seen["path"] = [entry for _, entry in path_taken(trace)]
+    return seen
+
+
+def path_taken(trace: Trace) -> Iterator[tuple[str, str]]:
+    """Each step of a node that ran, and its entry in a path: the node, and its port unless that is `next`."""
+    for step in in_causal_order(trace):
+        if step.in_graph and step.status in ("finished", "failed"):
+            port = step.port or ("error" if step.error else "next")
+            yield step.step, node_path(step.step) + ("" if port == "next" else f".{port}")
+
+
+def recorded_calls(events: Sequence[Event]) -> list[RecordedCall]:
+    history = History(events)
+    order = [*history.answers, *(key for key in history.calls if key not in history.answers)]
+    calls = ((history.calls[key], history.answers.get(key)) for key in order)
+    return [_recorded(call, answer) for call, answer in calls if call.kind not in ("approval", "code")]
+
+
+def _recorded(call: CallStarted, answer: Answer | None) -> RecordedCall:
+    fields: dict[str, Json] = {"step": call.step, "kind": call.kind, "request": call.request}
+    if not call.idempotent:
+        fields["acts"] = True
+    if answer is None:
+        fields["unanswered"] = True
+    else:
+        fields |= {"error": answer.error} if answer.error else {"result": answer.value}
+        if usage := answer.usage:
+            fields["tokens"] = [usage.input_tokens, usage.output_tokens]
+            fields |= {} if usage.cost == 0 else {"cost": usage.cost}
+    return RecordedCall.model_validate(fields)
+
+
+def _test_path(graph: Path, name: str | None, replace: bool) -> Path:
+    if name is None:
+        return next(path for number in count(1) if not (path := _beside(graph, str(number))).exists())
+    if not (plain := re.sub(r"[^\w-]+", "_", name).strip("_")[:80]):
+        raise UsageError("A test's name needs a letter or a digit.")
+    if (path := _beside(graph, plain)).exists() and not replace:
+        raise UsageError(f"{path} exists already. Choose another name.")
+    return path
+
+
+def _beside(graph: Path, name: str) -> Path:
+    return graph.with_name(f"{graph.stem}.{name}{SUFFIX}")

@@ -1,0 +1,167 @@
+"""Runs one test."""
+
+from __future__ import annotations
+
+import asyncio
+import tempfile
+import time
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stepwire.engine.events import Event, node_path
+from stepwire.engine.run import Run
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import StepwireError
+from stepwire.graph.program import Functions, Program, load_program
+from stepwire.headless.faults import Faulty, check_nodes
+from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
+from stepwire.headless.testing.expectations import Finding, unmet
+from stepwire.headless.testing.recording import observed, recorded_calls
+from stepwire.headless.testing.replay import Miss, Replay, people_only
+from stepwire.journal.diff import Difference
+from stepwire.journal.store import default_journal
+from stepwire.journal.trace import Trace
+from stepwire.launch import checked_inputs
+from stepwire.services.dispatch import Services
+from stepwire.values import Json, brief
+
+
+@dataclass
+class Outcome:
+    path: Path
+    name: str
+    passed: bool = False
+    failures: list[str] = field(default_factory=list)
+    diff: str = ""
+    """The first changed request, or else the first unmet expectation, as a unified diff."""
+    step: str | None = None
+    """Where to look first."""
+    run: str | None = None
+    """The replay of a failed test in the journal, if that was asked for."""
+    updated: bool = False
+    seconds: float = 0.0
+
+    def as_json(self) -> dict[str, Json]:
+        return vars(self) | {"path": str(self.path)}
+
+
+async def run_test(
+    path: Path,
+    *,
+    live: bool = False,
+    update: bool = False,
+    record: bool = False,
+    model: str | None = None,
+    tools: Functions | None = None,
+) -> Outcome:
+    """`live` makes every call for real. `update` makes those that were not recorded, and rewrites the file."""
+    outcome, began = Outcome(path, path.name.removesuffix(SUFFIX)), time.perf_counter()
+    try:
+        case = read_case(path)
+        program = load_program(case.graph_path(path), tools)
+        spec = _spec(case, program, model, path)
+        events, findings = await _play(case, program, spec, live, live or update)
+        trace = Trace(program, events)
+        expect = _updated(case.expect, trace) if update else case.expect
+        findings = findings or unmet(expect, trace)
+        if update and not findings:
+            outcome.updated = _rewrite(case, path, expect, events)
+        if record and findings:
+            await _keep(program, spec, events)
+            outcome.run = spec.id
+    except StepwireError as error:
+        findings = [Finding(str(error))]
+    outcome.passed, outcome.failures = not findings, [finding.message for finding in findings]
+    outcome.diff = next((finding.diff for finding in findings if finding.diff), "")
+    outcome.step = next((finding.step for finding in findings if finding.step), None)
+    outcome.seconds = time.perf_counter() - began
+    return outcome
+
+
+def _spec(case: Case, program: Program, model: str | None, path: Path) -> RunSpec:
+    check_nodes(program, case.mocks, "mock")
+    check_nodes(program, case.inject, "inject a fault into")
+    for key, value in case.remembered.items():
+        program.check_value(key, value)
+    return RunSpec(
+        inputs=checked_inputs(program, case.inputs),
+        model=model,
+        conversation=case.conversation,
+        remembered=case.remembered,
+        edits=case.edits,
+        results=case.results,
+        pins=case.mocks,
+        labels={"test": str(path.absolute())},
+    )
+
+
+async def _play(
+    case: Case, program: Program, spec: RunSpec, live: bool, real: bool
+) -> tuple[list[Event], list[Finding]]:
+    """The run's events, and what went wrong besides its expectations."""
+    events: list[Event] = []
+    services = Services(spec.model)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(services.aclose)
+        if real:
+            _use_scratch_store(services, stack)
+            services.preflight(program)
+        replay = Replay(people_only(case.calls) if live else case.calls, services, fill=real)
+        faulty = Faulty(replay, case.inject, None if live else replay.example)
+        run = Run(program, spec, faulty)
+        run.listen(events.append)
+        replay.attach(run)
+        stack.callback(asyncio.create_task(replay.drive(run)).cancel)
+        await run.execute()
+    if replay.miss:
+        return events, [_explained(replay.miss)]
+    unused = [node for node in case.inject if node not in faulty.struck]
+    return events, [Finding(f"The fault for '{node}' was never injected: it made no call.") for node in unused]
+
+
+def _use_scratch_store(services: Services, stack: AsyncExitStack) -> None:
+    """A test neither reads nor changes the user's memory and cache."""
+    from stepwire.services.store import Store
+    from stepwire.services.store.sqlite import Sqlite
+
+    folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    services.store = Store(Sqlite(Path(folder) / "store.db"))
+
+
+def _explained(miss: Miss) -> Finding:
+    remedy = "If that is intended, record it with --update."
+    if miss.recorded is None:
+        message = f"{miss.step} makes a {miss.kind} call that was not recorded: {brief(miss.request, 200)}."
+        return Finding(f"{message} Give '{node_path(miss.step)}' a mock, or record it with --update.", miss.step)
+    diff = Difference("request", miss.recorded.request, miss.request).unified("recorded", "now")
+    return Finding(f"The {miss.kind} request of {miss.step} has changed. {remedy}", miss.step, diff)
+
+
+def _updated(expect: Expectations, trace: Trace) -> Expectations:
+    """The status and the expressions say what the test is for, so they stay. So does leaving a part unchecked."""
+    stated = expect.model_dump(exclude_unset=True)
+    seen = {key: value for key, value in observed(trace).items() if key in stated and key != "status"}
+    return Expectations.model_validate(stated | seen)
+
+
+def _rewrite(case: Case, path: Path, expect: Expectations, events: list[Event]) -> bool:
+    calls = recorded_calls(events)
+    if expect == case.expect and _content(calls) == _content(case.calls):
+        return False
+    write_case(case.model_copy(update={"expect": expect, "calls": calls}), path)
+    return True
+
+
+def _content(calls: list[RecordedCall]) -> list[Json]:
+    return [call.model_dump(exclude={"tokens", "cost"}) for call in calls]
+
+
+async def _keep(program: Program, spec: RunSpec, events: list[Event]) -> None:
+    recorder = default_journal().begin(program, spec)
+    try:
+        for event in events:
+            recorder.record(event)
+        await recorder.flush()
+    finally:
+        recorder.close()

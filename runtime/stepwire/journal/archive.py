@@ -1,0 +1,172 @@
+"""A run as one file: its graph and its records, as gzipped JSON. The file holds no tool code and no secret."""
+
+from __future__ import annotations
+
+import gzip
+import re
+import zlib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import get_type_hints
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from stepwire.engine import events
+from stepwire.engine.calls import PERSON, Answer, Usage
+from stepwire.engine.history import History
+from stepwire.engine.spec import RunSpec, new_run_id
+from stepwire.errors import Failure, StorageError, UsageError
+from stepwire.graph.program import Program, from_bundle
+from stepwire.home import write_atomically
+from stepwire.journal.packing import MARK, Packer, Unpacker
+from stepwire.journal.report import step_reports
+from stepwire.journal.store import Journal, StoredRun, default_journal
+from stepwire.journal.trace import Trace
+from stepwire.values import MAX_VALUE_BYTES, Json
+
+FORMAT = 1
+SUFFIX = ".stepwire-run"
+MAX_RUN_BYTES = 256_000_000
+
+_KIND = "stepwire run"
+_UNSOUND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, Failure)
+_EVENT_NAMES = {**vars(events), "Answer": Answer, "Usage": Usage}
+
+
+def save_run(stored: StoredRun, path: Path) -> None:
+    packer = Packer()
+    packer.add_spec(replace(stored.spec, labels={}))
+    for event in stored.events:
+        packer.add(event)
+    graph = {"file": stored.bundle["file"], "files": stored.bundle["files"]}
+    data = to_json({"kind": _KIND, "format": FORMAT, "graph": graph, "records": packer.records})
+    if len(data) > MAX_RUN_BYTES:
+        raise UsageError(f"Run {stored.id} takes {len(data):,} bytes; the limit for a run file is {MAX_RUN_BYTES:,}.")
+    try:
+        write_atomically(path, gzip.compress(data, compresslevel=4))
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def import_run(path: Path, journal: Journal | None = None) -> str:
+    """Add the run to the journal, to be looked at, and give its id. It can be rerun only on a graph file from here."""
+    document = _read(path)
+    try:
+        program, spec, recorded = _unpacked(document)
+    except UsageError as error:
+        raise UsageError(f"The graph in {path} cannot be opened: {error}") from None
+    except _UNSOUND:
+        raise UsageError(f"{path} is damaged: its records do not make up a run.") from None
+    journal = journal or default_journal()
+    if journal.rows("SELECT 1 FROM runs WHERE id=?", spec.id):
+        if journal.open(spec.id).events == recorded:
+            return spec.id
+        spec.id = new_run_id()
+    spec.labels = {"imported": path.name.encode(errors="replace").decode()}
+    recorder = journal.begin(program, spec)
+    try:
+        for event in recorded:
+            recorder.packer.add(event)
+        recorder.ended = recorded[-1] if isinstance(recorded[-1], events.RunEnded) else None
+        recorder.writer.commit()
+    finally:
+        recorder.close()
+    return spec.id
+
+
+def _read(path: Path) -> dict[str, Json]:
+    try:
+        with gzip.open(path) as file:
+            data = file.read(MAX_RUN_BYTES + 1)
+        if len(data) > MAX_RUN_BYTES:
+            raise UsageError(f"{path} holds more than the limit of {MAX_RUN_BYTES:,} bytes.")
+        document = from_json(data, allow_inf_nan=False)
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+        raise UsageError(f"{path} is not a saved run, or it is damaged.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if not isinstance(document, dict) or document.get("kind") != _KIND:
+        raise UsageError(f"{path} is not a saved run.")
+    if (found := document.get("format")) != FORMAT:
+        raise UsageError(f"{path} has format {found}, and this version reads format {FORMAT}. Upgrade Stepwire.")
+    return document
+
+
+def _unpacked(document: dict[str, Json]) -> tuple[Program, RunSpec, list[events.Recorded]]:
+    """Goes through all that will later be asked of the run, so that a fault shows now and never in a window."""
+    files = document["graph"]["files"]
+    program = from_bundle({"path": None, "file": document["graph"]["file"], "files": files})
+    if program.bundle()["files"].keys() != files.keys():
+        raise ValueError("A subgraph is missing.")
+    _check_expansion(document["records"])
+    unpacker = Unpacker()
+    recorded = list(unpacker.events(document["records"]))
+    spec = TypeAdapter(RunSpec).validate_python(vars(unpacker.spec))
+    if not re.fullmatch(r"[\w-]{1,100}", spec.id, re.ASCII) or not isinstance(recorded[0], events.RunStarted):
+        raise ValueError("Not a run.")
+    for event in recorded:
+        _check_event(event)
+    History(recorded).questions()
+    trace = Trace(program, recorded)
+    for _ in step_reports(trace):
+        pass
+    followed = {source for step in trace.steps for source in step.after}
+    for step in trace.steps:
+        if step.parent is None and step.step not in followed:
+            trace.state(step, after=True)
+    return program, spec, recorded
+
+
+def _check_event(event: events.Recorded) -> None:
+    _shape(type(event)).validate_python(event, strict=True)
+    error = event.answer.error if isinstance(event, events.CallEnded) else getattr(event, "error", None)
+    sound = error is None or (isinstance(error["kind"], str) and isinstance(error["message"], str))
+    sound &= 0 <= getattr(event, "time", 0) < 1e11
+    match event:
+        case events.RunEnded():
+            sound &= event.status in ("finished", "failed", "waiting", "stopped") and (not error or "node" in error)
+        case events.StepEnded():
+            sound &= event.status in ("finished", "failed", "skipped", "cancelled")
+        case events.CallStarted() if event.kind in PERSON:
+            sound &= isinstance(event.request["prompt"], str) and isinstance(event.request["choices"], list)
+    if not sound:
+        raise ValueError("Not an event.")
+
+
+@cache
+def _shape(kind: type) -> TypeAdapter[Json]:
+    hints = tuple(get_type_hints(kind, _EVENT_NAMES).values())
+    return TypeAdapter(tuple[hints])  # type: ignore[valid-type]
+
+
+def _check_expansion(records: list[Json]) -> None:
+    """Values refer to earlier ones, so a few records could stand for more than any memory holds."""
+    sizes: list[tuple[float, int]] = []
+
+    def measure(value: Json) -> tuple[float, int]:
+        """About its bytes, and its items."""
+        if isinstance(value, list):
+            return 1 + sum(measure(item)[0] for item in value), len(value)
+        if not isinstance(value, dict):
+            return 1 + (len(value) if isinstance(value, str) else 0), 0
+        reference = value.get(MARK)
+        if isinstance(reference, int):
+            return sizes[reference]
+        if not isinstance(reference, list):
+            return measure(list(value.values()))
+        pieces = [measure(piece) if isinstance(piece, list) else stretch(piece) for piece in reference]
+        return sum(size for size, _ in pieces), sum(items for _, items in pieces)
+
+    def stretch(piece: dict[str, int]) -> tuple[float, int]:
+        size, items = sizes[piece["of"]]
+        taken = len(range(items)[piece["from"] : piece["to"]])
+        return size * taken / items, taken
+
+    for record in records:
+        measured = measure(record[1] if record[0] == "value" else record)
+        if measured[0] > 4 * MAX_VALUE_BYTES:
+            raise ValueError("A value is too large.")
+        if record[0] == "value":
+            sizes.append(measured)

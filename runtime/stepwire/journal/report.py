@@ -1,0 +1,129 @@
+"""All that the journal knows of each step, as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from stepwire.engine.events import parent_of
+from stepwire.engine.state import Log, applied
+from stepwire.graph.templates import MISSING
+from stepwire.journal.trace import Trace, TracedCall, TracedStep
+from stepwire.values import Json, detached
+
+_LONG = 1_000
+"""About the characters from which a value that a step only saw is given by its length."""
+
+
+_MOST_CARRIED = 200
+
+
+def step_reports(trace: Trace, *, full: bool = False) -> Iterator[dict[str, Json]]:
+    reporter = Reporter(trace, full)
+    return map(reporter.report, trace.steps)
+
+
+class Reporter:
+    """A long value stands whole where it is written. Unless `full`, it is only a length where it is read or replaced.
+
+    That keeps the reports of a run in proportion to the run.
+    """
+
+    def __init__(self, trace: Trace, full: bool) -> None:
+        self._trace, self._full = trace, full
+        self._latest: dict[tuple[str, str], tuple[Log, Json]] = {}
+        self._reads: dict[int, list[str]] = {}
+
+    def report(self, step: TracedStep) -> dict[str, Json]:
+        trace, notes, seconds = self._trace, dict(step.notes or {}), step.seconds
+        edges = trace.program_of(step).graph.edges
+        calls = [_call(call) for call in step.calls.values()]
+        return {
+            "step": step.step,
+            "node": step.node,
+            "status": step.status,
+            "port": step.port,
+            "result": step.result,
+            "reused": step.reused,
+            "error": step.error,
+            "parent": step.parent and step.parent.step,
+            "after": step.after,
+            "reads": [{"key": key, **self._seen(step, key, "value")} for key in self._keys_read(step)],
+            "edits": step.edits,
+            "calls": calls,
+            "writes": [
+                {"key": key, "op": op, "value": value, **self._seen(step, key, "before", op in ("append", "extend"))}
+                for key, op, value in step.changes
+                if op != "absolve" and not key.startswith("~")
+            ],
+            "to": [edges[number].to for number in trace.wires_taken(step)],
+            "why": notes.pop("why", None),
+            "attempts": sum(call["attempts"] for call in calls),
+            "started": step.started,
+            "seconds": None if seconds is None else max(0.0, seconds - notes.get("held", 0)),
+            "usage": step.usage.as_json(),
+            "notes": notes,
+        }
+
+    def _keys_read(self, step: TracedStep) -> list[str]:
+        if not step.in_graph or step.status == "skipped":
+            return []
+        if (node := id(self._trace.node_of(step))) not in self._reads:
+            self._reads[node] = self._trace.reads(step)
+        return self._reads[node]
+
+    def _seen(self, step: TracedStep, key: str, name: str, by_length: bool = False) -> dict[str, Json]:
+        value = self._value(step, key)
+        if value is MISSING:
+            return {}
+        if not self._full and isinstance(value, str | list | dict) and (by_length or _is_long(value)):
+            return {f"{name}_length": len(value)}
+        return {name: detached(value)}
+
+    def _value(self, step: TracedStep, key: str) -> Json:
+        """Carried forward from the last step that asked, so that a growing list is not rebuilt for every step."""
+        place, log = (parent_of(step.step), key), step.log_before
+        known, value = self._latest.get(place, (None, MISSING))
+        writes = []
+        while log and known and log[2] > known[2] and len(writes) < _MOST_CARRIED:
+            writes.append(log[0])
+            log = log[1]
+        if known is None or log is not known:
+            value = self._trace.value(step, key)
+        else:
+            for write in reversed(writes):
+                value = applied(value, write.op, write.operand) if write.key == key else value
+        self._latest[place] = step.log_before, value
+        return value
+
+
+def _call(call: TracedCall) -> dict[str, Json]:
+    started, answer = call.started, call.answer
+    notes = dict((answer and answer.notes) or {})
+    made = answer is not None and answer.source in ("fresh", "stale")
+    return {
+        "kind": started.kind,
+        "request": started.request,
+        "idempotent": started.idempotent,
+        "result": answer and answer.value,
+        "error": answer and answer.error,
+        "source": answer and answer.source,
+        "attempts": len(notes.get("failed_attempts", ())) + (made or answer is None),
+        "seconds": None if call.ended is None else call.ended - started.time,
+        "usage": answer and answer.usage and answer.usage.as_json(),
+        "notes": notes,
+    }
+
+
+def _is_long(value: Json) -> bool:
+    """Looks at no more of the value than it takes to tell."""
+    room, pending = _LONG, [value]
+    while pending:
+        if isinstance(part := pending.pop(), str):
+            room -= len(part)
+        elif isinstance(part, list | dict):
+            room -= 10 * len(part)
+            if room >= 0:
+                pending += part.values() if isinstance(part, dict) else part
+        if room < 0:
+            return True
+    return False
