@@ -32,7 +32,7 @@ _FILE_DIALOG_ICONS = {
 async def show(dialog: QDialog) -> int:
     """Open a dialog and wait for its result. It is deleted once the event loop next runs."""
     result: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-    dialog.finished.connect(lambda code: result.done() or result.set_result(code))
+    dialog.finished.connect(lambda code: None if result.done() else result.set_result(code))
     dialog.open()
     try:
         return await result

@@ -1,5 +1,6 @@
 """What the studio knows about node types. Everything here also answers for unknown types and half-finished nodes."""
 
+import builtins
 import inspect
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class NodeKind:
     category: str
     icon: str
     description: str
-    model: type[Node] | None
+    model: builtins.type[Node] | None
 
     @property
     def known(self) -> bool:

@@ -148,6 +148,8 @@ class MainWindow(QMainWindow):
         self.tab = page if isinstance(page, GraphTab) else None
         for tab in self.tabs:
             tab.canvas.setObjectName("canvas" if tab is self.tab else "")
+        if self.tab:
+            self.tab.document.reread_subgraph()
         self.docks.put_away(self.tab is None)
         self._show_titles()
         self.tab_changed.emit(self.tab)

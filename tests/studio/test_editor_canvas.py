@@ -214,10 +214,10 @@ def test_what_is_painted_in_patches_equals_a_fresh_painting(studio, window):
     studio.call(window.tab.marks.update, "check")
     studio.call(lambda: window.tab.marks.update("check", status=Status.WAITING, note="waits for a long time " * 9))
     studio.call(studio.document.set_setting, "done", "title", "Finished")
-    studio.drag("fetch2", QPointF(700, -80), release=False)
+    studio.drag("fetch2", QPointF(600, 90), release=False)
     patched = picture(studio)
     studio.canvas.graph_scene.damage_all()
-    fresh = picture(studio)
+    fresh = studio.canvas.viewport().grab().toImage()
     differences = [abs(one - other) for one, other in zip(patched.bits(), fresh.bits(), strict=True) if one != other]
     assert sum(difference > 48 for difference in differences) == 0
     QTest.mouseRelease(studio.canvas.viewport(), Qt.MouseButton.LeftButton)

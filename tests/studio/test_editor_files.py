@@ -1,13 +1,15 @@
 """Nothing is lost, and nothing runs unasked."""
 
+import gc
 import json
 import os
 import random
 import subprocess
 import sys
+import weakref
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QApplication, QDockWidget, QLabel, QPlainTextEdit
 
@@ -311,6 +313,31 @@ def test_the_welcome_page_opens_samples_as_copies_and_recent_files(studio, path)
     studio.trigger("help.welcome")
     studio.press("graph")
     assert studio.document.path == path
+
+
+def test_a_subgraph_in_another_file_is_shown_here_and_edited_in_its_own_tab(studio, path):
+    outer = edits.new_graph()
+    outer["nodes"].append({"id": "sub", "type": "subgraph", "graph": path.name})
+    save_document(outer, studio.folder / "outer.json")
+    window = studio.open(studio.folder / "outer.json")
+    studio.call(window.tab.reveal, "sub/fetch")
+    assert not window.action("edit.delete").isEnabled()
+    studio.press("Open graph.json to edit it")
+    edit(studio)
+    assert save(studio)
+    studio.trigger("view.previous_tab")
+    assert (studio.document.scope, studio.card("fetch").node["title"]) == (("sub",), "Edited")
+
+
+def test_a_closed_tab_is_freed(studio):
+    window = studio.open(edits.new_graph())
+    save_document(drawing(), other := studio.folder / "other.json")
+    scene = weakref.ref(studio.call(window.open, other).canvas.graph_scene)
+    studio.drag("done", "start")
+    studio.trigger("file.close")
+    studio.press("Don't Save")
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    studio.wait(lambda: gc.collect() >= 0 and scene() is None, 10)
 
 
 def test_a_stored_runs_graph_cannot_be_edited(studio, path):

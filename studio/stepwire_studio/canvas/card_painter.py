@@ -89,7 +89,8 @@ def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool) 
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(8, 12, 30, 26 if tokens.dark else 6))
     for spread in (4, 2.5, 1):
-        painter.drawRoundedRect(outline.adjusted(-spread, 2 - spread, spread, 2 + spread), *[RADIUS + spread] * 2)
+        shadow = outline.adjusted(-spread, 2 - spread, spread, 2 + spread)
+        painter.drawRoundedRect(shadow, RADIUS + spread, RADIUS + spread)
     dashes = Qt.PenStyle.SolidLine if card.kind.known else Qt.PenStyle.DashLine
     painter.setPen(QPen(tokens.outline if card.kind.known else tokens.danger, 1, dashes))
     painter.setBrush(tokens.card)
@@ -161,7 +162,7 @@ def draw_text(painter: QPainter, card: Card, detailed: bool, other_body: str) ->
 def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
     painter.setPen(pen)
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.drawRoundedRect(_outline(card).adjusted(-spread, -spread, spread, spread), *[RADIUS + spread] * 2)
+    painter.drawRoundedRect(_outline(card).adjusted(-spread, -spread, spread, spread), RADIUS + spread, RADIUS + spread)
 
 
 def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, phase: int) -> None:

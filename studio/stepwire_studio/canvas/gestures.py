@@ -97,7 +97,8 @@ class Move(Gesture):
             kept = old if self._adding else Selection()
             self.document.select(kept.nodes + self._item.nodes, kept.edges, kept.annotations + self._item.annotations)
         self._nodes, self._notes = canvas.carried()
-        self._by, self._wire = (0.0, 0.0), None
+        self._by = 0, 0
+        self._wire: EdgeId | None = None
 
     def drag(self, at: QPointF, keys: Keys) -> None:
         if not self.document.editable:
@@ -192,7 +193,7 @@ class Connect(Gesture):
         if other is None or (other is self._card and over.part != far_side):
             return None, None
         if self._port:
-            wrong = "That is an output too. Drop the wire on the node itself." if over.part == "output" else None
+            wrong = "That is an output too. Drop the wire on the node itself." if over.port in other.offsets else None
             return EdgeId(self._card.id, self._port, other.id), wrong
         ports = other.own_ports or ("next",)
         port = over.port or min(ports, key=lambda name: abs(other.output_point(name).y() - self._at.y()))

@@ -5,8 +5,8 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QKeySequence
 
 from stepwire.errors import StorageError
 from stepwire.home import write_atomically
@@ -82,10 +82,12 @@ class Filing(Group):
             return
         path = tab.document.path
         assert path
-        suggested = path.with_name(f"{path.stem}_export")
-        if folder := await dialogs.choose_save(self.window, "Name the folder to export to", "", suggested):
-            await asyncio.to_thread(_export, path, folder)
-            self.window.notify(f"Exported. Run it with: python {folder / 'run.py'}", "success", {"OK": lambda: None})
+        name = f"{path.stem}_export"
+        if parent := await dialogs.choose_folder(self.window, f"Choose where to put the folder {name}", path.parent):
+            notes = await asyncio.to_thread(_export, path, folder := parent / name)
+            lines = [f"Exported. Run it with: python {folder / 'run.py'}", *notes]
+            show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(folder))
+            self.window.notify("\n".join(lines), "success", {"Show folder": show}, key="export")
 
     async def _picture(self, kind: str) -> None:
         from stepwire_studio.canvas import pictures
@@ -122,7 +124,7 @@ def _new_window() -> None:
     open_window().setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
 
-def _export(graph: Path, folder: Path) -> None:
-    from stepwire.headless.export import export
+def _export(graph: Path, folder: Path) -> list[str]:
+    from stepwire.headless.export import export_graph
 
-    export(graph, folder)
+    return list(export_graph(graph, folder).notes)

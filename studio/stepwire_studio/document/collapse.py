@@ -238,7 +238,7 @@ def _assemble(cut: _Cut, keys: _Keys, group: str) -> Json:
         node["needs"] = needs
     if keys.inputs:
         node["inputs"] = {key: flow.placeholder(key) for key in keys.inputs}
-    chain = [node | {"graph": inner}]
+    chain: list[Json] = [node | {"graph": inner}]
     taken = graph.names() | {group}
     for key, settings in keys.carried.items():
         name = next(iter(cut.exits))[0] if key == keys.gathered else edits.fresh_name(f"keep_{key}", taken)
@@ -246,7 +246,7 @@ def _assemble(cut: _Cut, keys: _Keys, group: str) -> Json:
         chain.append({"id": name, "type": "set"} | settings | ({"output": key} if name != key else {}))
 
     lifting = references.renaming({key: f"{group}.{key}" for key in keys.lifted})
-    first, gone, nodes = graph.nodes[cut.inside[0]], {id(graph.nodes[node]) for node in cut.inside}, []
+    first, gone, nodes = graph.nodes[cut.inside[0]], {id(graph.nodes[node]) for node in cut.inside}, list[Json]()
     for old in graph.listed("nodes"):
         nodes += chain if old is first else [] if id(old) in gone else renames.rewritten([old], lifting)
     names = [link["id"] for link in chain]

@@ -122,6 +122,11 @@ class Document(QObject):
             came_from = self.scope[len(scope) : len(scope) + 1] if scope == self.scope[: len(scope)] else ()
             self._restore(Moment(self.data, scope, Selection(came_from)))
 
+    def reread_subgraph(self) -> None:
+        """The file of the subgraph in view may have been saved from another tab."""
+        if self.graph_file:
+            self._restore(Moment(self.data, self.scope, self.selection))
+
     def select(self, nodes: Iterable[str] = (), edges: Iterable[EdgeId] = (), annotations: Iterable[int] = ()) -> None:
         selection = self._existing(Selection(tuple(nodes), tuple(edges), tuple(annotations)))
         if selection != self.selection:

@@ -222,7 +222,9 @@ def redirected(graph: Graph, changes: Mapping[EdgeId, EdgeId]) -> list[Any]:
     edges = graph.listed("edges")
     if not changes:
         return edges
-    return [edge_dict(changes[name], edge) if (name := graph.name_of(edge)) in changes else edge for edge in edges]
+    return [
+        edge_dict(changes[name], edge) if (name := graph.name_of(edge)) and name in changes else edge for edge in edges
+    ]
 
 
 def order_inputs(graph: Graph, node: str, order: Sequence[EdgeId]) -> Json:

@@ -50,8 +50,8 @@ def rename_all(graph: Graph, ids: Mapping[str, str], keys: Mapping[str, str]) ->
     parts: Json = {"nodes": nodes, "edges": edits.redirected(graph, {a: b for a, b in ends.items() if a != b})}
     parts |= {"layout": _rekeyed(graph.mapped("layout"), ids), "state": _rekeyed(graph.mapped("state"), keys)}
     data = edits.with_parts(graph, **{key: part for key, part in parts.items() if part})
-    message = graph.mapped("chat").get("input")
-    return edits.assoc(data, ("chat", "input"), keys[message]) if str(message) in keys else data
+    message = str(graph.mapped("chat").get("input"))
+    return edits.assoc(data, ("chat", "input"), keys[message]) if message in keys else data
 
 
 def rename_node(graph: Graph, old: str, new: str) -> Json:
