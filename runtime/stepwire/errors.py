@@ -56,6 +56,11 @@ class Failure(Exception):
     def as_json(self) -> dict[str, Any]:
         return {"kind": self.kind, "message": self.message, **self.detail}
 
+    @classmethod
+    def of(cls, error: dict[str, Any]) -> Failure:
+        """From a recorded error."""
+        return cls(**{key: value for key, value in error.items() if key != "node"})
+
 
 class Abort(Exception):
     """Ends the whole run (`budget`, `unknown_outcome`). Not a Failure, so that no node handles it by accident."""

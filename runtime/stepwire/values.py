@@ -52,14 +52,14 @@ def type_name(value: Json) -> str:
 
 def fits(value: Json, wanted: str | list[str] | None) -> bool:
     """Whether the value is of a JSON Schema type."""
-    if wanted is None:
+    found = _TYPE_NAMES.get(type(value), "null")
+    if found == wanted or wanted is None:
         return True
     if isinstance(wanted, list):
         return any(fits(value, one) for one in wanted)
-    found = type_name(value)
     if wanted == "integer" and found == "number":
         return bool(value.is_integer())
-    return found == wanted or (wanted == "number" and found == "integer")
+    return wanted == "number" and found == "integer"
 
 
 def same(first: Json, second: Json) -> bool:

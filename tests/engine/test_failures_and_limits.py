@@ -1,10 +1,10 @@
 import asyncio
 
 import pytest
-from support.bench import boom, say
-from support.graphs import LIST, NUMBER, call, document, finish, include, required, value
 
 from stepwire.engine.events import CallStarted
+from support.bench import boom, say
+from support.graphs import LIST, NUMBER, call, document, finish, include, required, value
 
 RESCUE = {"rescue": {"type": "catch"}}
 

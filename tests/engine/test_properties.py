@@ -5,8 +5,6 @@ import os
 import random
 
 from pydantic_core import from_json, to_json
-from support.graphs import document, finish, include, question
-from support.reference import Reference, random_graph
 
 from stepwire.engine.calls import Answer
 from stepwire.engine.events import CallEnded, CallStarted, RunEnded, StepEnded
@@ -15,6 +13,8 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.journal.packing import Packer, Unpacker
 from stepwire.journal.trace import Trace
+from support.graphs import document, finish, include, question
+from support.reference import Reference, random_graph
 
 SEEDS = int(os.environ.get("STEPWIRE_TEST_SEEDS", 300))
 

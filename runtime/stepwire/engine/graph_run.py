@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
 
 from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted
-from stepwire.engine.scheduler import Branch, Departure, Scheduler, TurnedAway
+from stepwire.engine.scheduler import Branch, Scheduler, TurnedAway
 from stepwire.engine.state import Log, State, conflict, lasting_changes
 from stepwire.engine.step import KEPT, Step
 from stepwire.engine.strands import Group, Strand
 from stepwire.errors import Abort, Failure
+from stepwire.graph.plan import WayOut
 from stepwire.graph.program import Program
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, brief, detached, same
@@ -18,13 +20,15 @@ from stepwire.values import Json, brief, detached, same
 if TYPE_CHECKING:
     from stepwire.engine.run import Run
 
+Error: TypeAlias = dict[str, Json]
+
 _STOPS_NAMED = 5
 
 
 class Unhandled(Exception):
     """A failure that no wire took, with the branch that it happened in."""
 
-    def __init__(self, step: str, error: dict[str, Json], branch: Branch | None = None) -> None:
+    def __init__(self, step: str, error: Error, branch: Branch | None = None) -> None:
         self.step, self.error, self.branch = step, error, branch
 
 
@@ -35,6 +39,7 @@ class GraphRun:
         self.fresh = bool(around and around.fresh)
         self._prefix = f"{self.scope}/" if around else ""
         self._after_catch = False
+        self._may_hold_error = run.has_records
         self._caught = run.history.caught.get(self.scope)
         """On replay, the failure that is known to go to catch. Until then only steps that had ended are run."""
         self._caught_branch: Branch | None = None
@@ -84,13 +89,12 @@ class GraphRun:
         remembered = {key: detached(value) for key, value in carried if value is not MISSING}
         inner = GraphRun(self.run, program, step)
         try:
-            outputs, changes = await inner.execute(step.strand, inputs, remembered, node.__dict__.get("timeout"))
+            outputs, changes = await inner.execute(step.strand, inputs, remembered, step.traits.timeout)
         except Unhandled as unhandled:
             error = {"step": unhandled.step, **unhandled.error}
-            failed = error.pop("node")
-            raise Failure(
-                **error | {"message": f"{failed}: {error['message']}" if failed else error["message"]}
-            ) from None
+            if failed := error["node"]:
+                error["message"] = f"{failed}: {error['message']}"
+            raise Failure.of(error) from None
         finally:
             step.fresh = step.fresh or inner.fresh
         step.changes += tuple((f"{node.id}/{key}", op, operand) for key, op, operand in changes)
@@ -114,15 +118,15 @@ class GraphRun:
 
     async def _follow(self, strand: Strand, branch: Branch) -> None:
         """Run a branch's steps one after another, handing each further branch to a strand of its own."""
-        run, nodes, scheduler = self.run, self.program.nodes, self._scheduler
-        mark = "#c" if self._after_catch else "#"
+        run, nodes, ids, scheduler = self.run, self.program.nodes, self.program.plan.ids, self._scheduler
+        prefix, mark = self._prefix, "#c" if self._after_catch else "#"
         while True:
-            node = nodes[branch.node]
-            step = Step(self, strand, branch, node, f"{self._prefix}{node.id}{mark}{branch.visit}")
+            number = branch.node
+            step = Step(self, strand, branch, nodes[number], f"{prefix}{ids[number]}{mark}{branch.visit}")
             if self._caught and not step.replayed:
                 return
             if step.emit:
-                step.emit(StepStarted(step.step, run.now(), tuple([one.step for one in branch.after])))
+                step.emit(StepStarted(step.step, run.now(), tuple([one[0] for one in branch.after])))
             if branch.skipped_for:
                 ready = self._skip(step, branch.skipped_for)
             else:
@@ -130,71 +134,76 @@ class GraphRun:
                 try:
                     result = await step.perform()
                 except Failure as failure:
-                    result = error = {"node": node.id, **failure.as_json()}
+                    result = error = {"node": ids[number], **failure.as_json()}
                 except (Abort, asyncio.CancelledError) as cause:
                     step.cut_short(cause)
                     return
                 if step.fresh:
                     self.fresh = branch.fresh = True
-                port, result, error = self._conclude(step, result, error)
-                if port is None:
+                way_out = self.program.plan.way_out(number, "error" if error else step.node.port_for(result))
+                if error or not way_out.wires or (way_out.limited and scheduler.spent_limit(way_out) is not None):
+                    way_out, error = self._other_way(step, way_out, result, error)
+                    result = error or result
+                if not self._conclude(step, way_out, result, error):
                     return self._give_up(step, result)
                 if run.supervisor and not step.replayed:
                     await run.supervisor.after(step)
                 if strand.cancelled:
                     return
-                ready = scheduler.leave(branch, port, Departure(step.step, branch.node, result, error is not None))
+                ready = scheduler.leave(branch, way_out, (step.step, number, result, error is not None))
             if not ready:
                 return
             branch = ready[0]
-            for other in ready[1:]:
-                self._group.spawn(self._follow, other)
+            if len(ready) > 1:
+                for other in ready[1:]:
+                    self._group.spawn(self._follow, other)
 
-    def _conclude(
-        self, step: Step, result: Json, error: dict[str, Json] | None
-    ) -> tuple[str | None, Json, dict[str, Json] | None]:
-        """Choose the port, make the writes and tell of the step's end. No port means a failure that nothing handles."""
-        node, number, state = step.node, step.branch.node, step.branch.state
-        wired, spent_limit = self.program.plan.outgoing[number], self._scheduler.spent_limit
-        port = "error" if error else node.port_for(result)
-        if port not in wired and not error and node.role != "end" and port not in node.ports():
+    def _other_way(self, step: Step, way_out: WayOut, result: Json, error: Error | None) -> tuple[WayOut, Error | None]:
+        """Where a step goes if it failed, or its port has no wire, or a wire there has begun all its rounds."""
+        node, ways = step.node, partial(self.program.plan.way_out, step.branch.node)
+        if not error and not way_out.wires and node.role != "end" and way_out.port not in node.ports():
             error = {"node": node.id, "kind": "type", "message": f"{brief(result)} is not one of the node's ports."}
-            port, result = "error", error
+            way_out = ways("error")
         if error:
             declared = self.program.keys.get(node.id)
-            unset = state.get(node.id) is not MISSING and (not declared or declared.is_plain)
+            unset = step.lookup(node.id) is not MISSING and (not declared or declared.is_plain)
             kept = tuple(change for change in step.changes if change[0].startswith(KEPT))
             step.changes = (*kept, (node.id, "unset", None)) if unset else kept
-        if (most := spent_limit(number, port)) is not None:
-            why = f"The wire from its port '{port}' has begun its {most} rounds."
-            step.note(why=why)
-            port = "limit"
-            if port not in wired or spent_limit(number, port) is not None:
-                last = f" Its last failure: {error['message']}" if error else ""
-                message = f"{why} Raise that wire's max, or wire the limit port.{last}"
-                port, result = "error", {"node": node.id, "kind": "loop_limit", "message": message}
-                error = result
+        if (most := self._scheduler.spent_limit(way_out)) is None:
+            return way_out, error
+        why = f"The wire from its port '{way_out.port}' has begun its {most} rounds."
+        step.note(why=why)
+        if self._usable(ways("limit")):
+            return ways("limit"), error
+        last = f" Its last failure: {error['message']}" if error else ""
+        message = f"{why} Raise that wire's max, or wire the limit port.{last}"
+        return ways("error"), {"node": node.id, "kind": "loop_limit", "message": message}
+
+    def _usable(self, way_out: WayOut) -> bool:
+        return bool(way_out.wires) and self._scheduler.spent_limit(way_out) is None
+
+    def _conclude(self, step: Step, way_out: WayOut, result: Json, error: Error | None) -> bool:
+        """Make the step's writes and tell of its end. False for a failure that no wire takes."""
+        name, state, is_end = step.traits.id, step.branch.state, step.traits.role == "end"
         if error:
             step.changes += (("error", "set", error),)
-        elif type(earlier := state.get("error")) is dict and earlier.get("node") == node.id:
-            step.changes += (("error", "absolve", node.id),)
+        elif self._may_hold_error and type(earlier := state.get("error")) is dict and earlier.get("node") == name:
+            step.changes += (("error", "absolve", name),)
         for key, op, operand in step.changes:
-            state.write(key, op, operand, node.id)
-        if port == "error" and (port not in wired or spent_limit(number, port) is not None):
-            step.end("failed", error=error)
-            return None, result, error
+            state.write(key, op, operand, name)
         if error:
-            step.end("failed", None, port, error)
-        elif step.emit:
-            step.end("finished", result, None if node.role == "end" else port)
-        if node.role == "end" and not error:
-            self._outputs.append(((self._after_catch, number, step.branch.visit), result))
-            self._ended(step.branch, None)
-        elif port not in wired:
-            self._ended(step.branch, f"'{node.id}' left by '{port}', which has no wire")
-        return port, result, error
+            self._may_hold_error, handled = True, self._usable(way_out)
+            step.end("failed", None, way_out.port if handled else None, error)
+            return handled
+        if step.emit:
+            step.end("finished", result, None if is_end else way_out.port)
+        if is_end:
+            self._outputs.append(((self._after_catch, step.branch.node, step.branch.visit), result))
+        if not way_out.wires:
+            self._ended(step.branch, None if is_end else f"'{name}' left by '{way_out.port}', which has no wire")
+        return True
 
-    def _give_up(self, step: Step, error: dict[str, Json]) -> None:
+    def _give_up(self, step: Step, error: Error) -> None:
         if not self._caught:
             raise Unhandled(step.step, {"step": step.step} | error, None if self._after_catch else step.branch)
         if step.step == self._caught.step:

@@ -78,7 +78,7 @@ class Run:
         self.steps, self.most_steps = 0, program.limits.steps
         self.answers, self.saved_answers = 0, -1
         self.stopwatch = Stopwatch(self.history.seconds)
-        self.activity = Activity(lambda: asyncio.get_running_loop().call_soon(self._rest))
+        self.activity = Activity(partial(asyncio.get_running_loop().call_soon, self._rest))
         self.questions = Questions()
         self.approvals: set[str] = set()
         self.allow_effects = spec.parent is None or spec.allow_effects or self.history.allows_effects
@@ -124,7 +124,8 @@ class Run:
                 await self.clean_up()
 
     async def _execute(self) -> Result:
-        for event in (RunStarted(self.now()), *self._voided):
+        self.tell(RunStarted(self.now()))
+        for event in self._voided:
             self.tell(event)
         self._root.spawn(self._run_graph)
         seconds = self.program.limits.seconds

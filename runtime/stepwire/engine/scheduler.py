@@ -5,20 +5,16 @@ Whatever the order in which it is told, it gives the same steps, with the same v
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from stepwire.engine.state import State
 from stepwire.errors import Failure
-from stepwire.graph.plan import Plan, mask_of
+from stepwire.graph.plan import Plan, WayOut, mask_of
 from stepwire.values import Json
 
-
-class Departure(NamedTuple):
-    step: str
-    node: int
-    result: Json
-    failed: bool
+Departure: TypeAlias = tuple[str, int, Json, bool]
+"""A step that a branch came from: its id, its node, its result, and whether it failed."""
 
 
 class TurnedAway(NamedTuple):
@@ -58,29 +54,30 @@ class Scheduler:
 
     def begin(self, node: int, state: State, fresh: bool) -> Branch:
         self._branches += 1
-        self._enter(node)
         state.settle()
         return Branch(node, 1, state, (), fresh)
 
-    def spent_limit(self, node: int, port: str) -> int | None:
+    def spent_limit(self, way_out: WayOut) -> int | None:
         """The `max` of a wire on this port that has begun all its rounds."""
-        for wire in self.plan.outgoing[node].get(port, ()):
-            most = self.plan.rounds.get(wire.number)
-            if most is not None and self._rounds.get(wire.number, 0) >= most:
+        for wire, most in way_out.limited:
+            if self._rounds.get(wire, 0) >= most:
                 return most
         return None
 
-    def leave(self, branch: Branch, port: str, departure: Departure) -> list[Branch]:
-        plan, node = self.plan, branch.node
-        if joins := plan.turns_away(node, port):
-            turned = TurnedAway(node, port, departure.failed)
+    def leave(self, branch: Branch, way_out: WayOut, departure: Departure) -> list[Branch]:
+        plan, node, wires, after = self.plan, branch.node, way_out.wires, (departure,)
+        if joins := way_out.turns_away:
+            turned = TurnedAway(node, way_out.port, departure[3])
             self._turned[turned] = self._turned.get(turned, 0) | joins
             self._turned_joins |= joins
-        wires = plan.outgoing[node].get(port, ())
+        if self._branches == 1 and len(wires) == 1:  # With no other branch, nothing waits and nothing need be counted.
+            number, _, _, target, _ = wires[0]
+            onward = Branch(target, branch.visit, branch.state, after, branch.fresh)
+            return [self._run_join(onward, (number,)) if plan.is_join[target] else onward]
+        self._count_if_alone(node)
         self._branches += len(wires)
         ready: list[Branch] = []
         reached: list[int] = []
-        after = (departure,)
         for wire in wires:
             target = wire.target
             state = branch.state if wire is wires[-1] else branch.state.fork()
@@ -98,7 +95,12 @@ class Scheduler:
 
     def drop(self, branch: Branch) -> list[Branch]:
         """End a branch at a skipped join."""
+        self._count_if_alone(branch.node)
         return self._move_on(branch.node, [], [])
+
+    def _count_if_alone(self, node: int) -> None:
+        if self._branches == 1:
+            self._counts, self._live = {node: 1}, 1 << node
 
     def _enter(self, node: int) -> None:
         if node in self._counts:
@@ -126,20 +128,23 @@ class Scheduler:
 
     def _release(self, join: int) -> Branch:
         held = self._held.pop(join)
-        if len(held) > 1:
-            held.sort(key=lambda arrival: (arrival[0], arrival[1].visit))
+        held.sort(key=lambda arrival: (arrival[0], arrival[1].visit))
         branch = held[0][1]
         if len(held) > 1:
             branch.conflict = branch.state.join([other.state for _, other in held[1:]])
             branch.after = [other.after[0] for _, other in held]
             branch.fresh = any(other.fresh for _, other in held)
             self._branches -= len(held) - 1
+        return self._run_join(branch, {wire for wire, _ in held})
+
+    def _run_join(self, branch: Branch, wires: Iterable[int]) -> Branch:
+        join = branch.node
         branch.visit = self._visits[join] = self._visits.get(join, 0) + 1
         if self._turned_joins >> join & 1:
             branch.skipped_for = self._guards(join)
         loop = self.plan.loops.get(join)
         if loop and not branch.skipped_for:
-            for wire in {wire for wire, _ in held}:
+            for wire in wires:
                 self._rounds[wire] = self._rounds.get(wire, 0) + 1
             for wire in loop.inner_wires:
                 self._rounds.pop(wire, None)

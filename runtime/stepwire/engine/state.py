@@ -15,10 +15,11 @@ from pydantic_core import to_json
 
 from stepwire.engine.events import Change
 from stepwire.errors import Failure
-from stepwire.graph.model import StateKey
+from stepwire.graph.model import KeyRule, StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fits, same, type_name
 
+_UNDECLARED: KeyRule = ("set", None, False)
 _REPLACING = ("set", "unset")
 _ON_COLLECTIONS = ("append", "extend", "update", "remove", "discard")
 
@@ -62,18 +63,18 @@ def _without(items: list[Json], seen: list[Json]) -> list[Json]:
     return kept
 
 
-def change_for(keys: Mapping[str, StateKey], key: str, value: Json, extend: bool = False) -> Change:
+def change_for(rules: Mapping[str, KeyRule], key: str, value: Json, extend: bool = False) -> Change:
     """The write that gives a key this value by its merge rule, or a `type` failure."""
-    declared = keys.get(key)
-    merge = declared.merge if declared else "replace"
-    if declared and declared.constant:
+    op, wanted, constant = rules.get(key, _UNDECLARED)
+    if constant:
         raise Failure("type", f"'{key}' is a constant, and cannot be written.")
-    if extend and merge != "append":
-        raise Failure("type", f'\'{key}\' cannot be extended. Declare it with "merge": "append".')
-    wanted = "array" if extend else None if merge == "append" or not declared else declared.value_type
+    if extend:
+        if op != "append":
+            raise Failure("type", f'\'{key}\' cannot be extended. Declare it with "merge": "append".')
+        op, wanted = "extend", "array"
     if wanted and not fits(value, wanted):
         raise Failure("type", f"'{key}' takes a value of type {wanted}, not {type_name(value)}: {brief(value)}.")
-    return key, "extend" if extend else "set" if merge == "replace" else merge, value
+    return key, op, value
 
 
 def clearing(keys: Mapping[str, StateKey], key: str, seen: Json, count: int | None, put: Sequence[Json]) -> Change:

@@ -5,23 +5,25 @@ from __future__ import annotations
 import asyncio
 import json
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
+from stepwire.engine import nesting
 from stepwire.engine.arguments import render_arguments
 from stepwire.engine.budget import over_budget
 from stepwire.engine.calling import answer_call
 from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import Change, Edited, Event, StepEnded, StepStarted, Voided, node_path
+from stepwire.engine.events import Change, Edited, Event, StepEnded, Voided, node_path
 from stepwire.engine.history import Reusable, fingerprint
-from stepwire.engine.state import change_for, clearing
-from stepwire.engine.strands import Group, Strand
+from stepwire.engine.state import State, change_for, clearing
+from stepwire.engine.strands import Strand
 from stepwire.errors import Abort, Failure
 from stepwire.graph.context import Arrived, Work
 from stepwire.graph.node import Node
 from stepwire.graph.templates import MISSING, Lookup, expression, render, template
 from stepwire.graph.validation import parse_node
-from stepwire.values import MAX_VALUE_BYTES, Json, as_text, brief, detached, digest, encoded, to_value, type_name
+from stepwire.values import MAX_VALUE_BYTES, Json, as_text, detached, digest, encoded, to_value
 
 if TYPE_CHECKING:
     from stepwire.engine.graph_run import GraphRun
@@ -29,35 +31,40 @@ if TYPE_CHECKING:
 
 _STEPS_BETWEEN_YIELDS = 128
 _KEPT_ROUNDS = 8
+_NOT_IN_NAMES = str.maketrans("/#[]=", "_____")
 KEPT = "~"
 """Before a node's id, the state key of what it keeps between rounds. No template can name it."""
 
 
 class Step:
-    # Most steps use few of these, so they are set on the class until one does.
-    parent: Step | None = None
-    work: Work | None = None
-    """What a nested step does. Any other runs its node."""
-    is_item = False
-    extra: dict[str, Json] | None = None
-    """Names that its templates see over the state."""
-    notes: dict[str, Json] | None = None
-    effects: Reusable | None = None
-    """Answers to calls that acted before the step was tried again."""
-    _made: list[tuple[str, int, Call, Answer]] | None = None
-    _names: dict[str, int] | None = None
-    _calls = 0
-    _checked: Json = None
-    changes: tuple[Change, ...] = ()
-
     def __init__(self, graph: GraphRun, strand: Strand, branch: Branch, node: Node, step: str) -> None:
         run = self.run = graph.run
-        self.graph, self.strand, self.branch, self.node, self.step = graph, strand, branch, node, step
+        self.graph = graph
         self.program = graph.program
+        self.strand = strand
+        self.branch = branch
+        self.node = node
+        self.traits = node.traits
+        self.step = step
         self.lookup: Lookup = branch.state.get
         self.fresh = branch.fresh
-        self.replayed = step in run.history.ended
+        self.replayed = run.has_records and step in run.history.ended
         self.emit: Callable[[Event], None] | None = None if self.replayed else run.emit
+        self.parent: Step | None = None
+        self.work: Work | None = None
+        """What a nested step does. Any other runs its node."""
+        self.is_item = False
+        self.extra: dict[str, Json] | None = None
+        """Names that its templates see over the state."""
+        self.changes: tuple[Change, ...] = ()
+        self.notes: dict[str, Json] | None = None
+        self.effects: Reusable | None = None
+        """Answers to calls that acted before the step was tried again."""
+        self._made: list[tuple[str, int, Call, Answer]] | None = None
+        self._names: dict[str, int] | None = None
+        self._calls = 0
+        self._checked: Json = None
+        """A value that is known to be within the limits, so that passing a large one on costs nothing."""
 
     @property
     def owner(self) -> Step:
@@ -79,42 +86,45 @@ class Step:
             if self.strand.cancelled:
                 raise asyncio.CancelledError
             try:
-                return await self._attempt(given)
-            except Failure as failure:
+                result = await self._work(given)
+                if result is not self._checked:
+                    result = _storable(result)
+                if self.parent is None and (key := self.traits.result_key):
+                    self.changes += (change_for(self.program.key_rules, key, result, self.traits.extends),)
+                return result
+            except Abort:
+                raise
+            except Exception as error:
+                failure = self._as_failure(error)
                 retriable = not (self.work or self.replayed or "step" in failure.detail)
                 if not (retriable and run.supervisor and await run.supervisor.failed(self, failure)):
-                    raise
+                    raise failure from None
             self._start_over()
 
-    async def _attempt(self, result: Json) -> Json:
-        node = self.node
-        if self.parent is None and self.branch.conflict:
+    def _work(self, given: Json) -> Awaitable[Json]:
+        if self.branch.conflict and self.parent is None:
             conflict, self.branch.conflict = self.branch.conflict, None
             raise conflict
-        try:
-            if result is not MISSING:
-                self.note(pinned=True)
-            elif self.work:
-                result = await self.work(self)
-            elif not self.is_item and node.__dict__.get("for_each") is not None:
-                result = await self._each_item(node.__dict__["for_each"], node.__dict__["concurrency"])
-            else:
-                result = await node.run(self)
-        except (Failure, Abort):
-            raise
-        except Exception as error:
-            self.note(traceback=traceback.format_exc())
-            raise Failure("tool", f"{type(error).__name__}: {error}") from None
-        if result is not self._checked:
-            result = _storable(result)
-        if self.parent is None and (key := node.result_key()):
-            self.changes += (change_for(self.program.keys, key, result, node.__dict__.get("write") == "extend"),)
-        return result
+        if given is not MISSING:
+            self.note(pinned=True)
+            return _at_hand(given)
+        if self.work:
+            return self.work(self)
+        if self.traits.for_each is not None and not self.is_item:
+            return nesting.each_item(self)
+        return self.node.run(self)
+
+    def _as_failure(self, error: Exception) -> Failure:
+        if isinstance(error, Failure):
+            return error
+        self.note(traceback=traceback.format_exc())
+        return Failure("tool", f"{type(error).__name__}: {error}")
 
     def _from_records(self) -> Json:
         """Apply what a resumed run or a rerun knows of this step, and give a result that stands in for its work."""
         run, spec, step = self.run, self.run.spec, self.step
-        self.node = self.node if self.parent else run.edited_nodes.get((self.program.key, self.node.id), self.node)
+        if self.parent is None and (node := run.edited_nodes.get((self.program.key, self.node.id))):
+            self.node, self.traits = node, node.traits
         if edited := run.history.edits.get(step):
             self._apply(edited)
         elif step in spec.edits and not self.fresh:
@@ -123,7 +133,7 @@ class Step:
         self.fresh = self.fresh or step == spec.from_step
         if self.replayed and (error := run.history.ended[step].error) and step in run.history.composite:
             # How far its inner steps got depended on timing, so its failure is taken from the record.
-            raise Failure(**{key: value for key, value in error.items() if key != "node"})
+            raise Failure.of(error)
         if given is MISSING and spec.pins and not self.is_item:
             return spec.pins.get(node_path(step), MISSING)
         return given
@@ -139,7 +149,7 @@ class Step:
     def _apply(self, edited: Edited) -> None:
         if edited.node:
             self.node = self.run.edited_nodes[self.program.key, self.node.id] = parse_node(edited.node)
-            self.run.has_records = True
+            self.traits, self.run.has_records = self.node.traits, True
         for key, value in edited.values.items():
             self.branch.state.write(key, "set", value, self.node.id)
 
@@ -175,7 +185,7 @@ class Step:
 
     @property
     def arrived(self) -> list[Arrived]:
-        return [Arrived(self.program.plan.ids[one.node], one.result, one.failed) for one in self.branch.after]
+        return [Arrived(self.program.plan.ids[node], result, failed) for _, node, result, failed in self.branch.after]
 
     @property
     def earlier(self) -> list[Json]:
@@ -206,7 +216,7 @@ class Step:
         )
 
     def write(self, key: str, value: Json, *, extend: bool = False) -> None:
-        self.changes += (change_for(self.program.keys, key, _storable(value), extend),)
+        self.changes += (change_for(self.program.key_rules, key, _storable(value), extend),)
 
     def take_away(self, key: str, count: int | None = None, put: Sequence[Json] = ()) -> None:
         self.changes += (clearing(self.program.keys, key, self.lookup(key), count, put),)
@@ -214,27 +224,28 @@ class Step:
     def note(self, **facts: Json) -> None:
         self.notes = self.notes | facts if self.notes else facts
 
-    async def call(self, kind: str, request: Json, *, idempotent: bool | None = None, reusable: bool = True) -> Json:
-        get = self.node.__dict__.get
-        call = Call(kind, request, self.step, self.program, idempotent, get("timeout"), get("retries"), get("cache"))
-        call.stale_on_error = get("stale_on_error", False)
+    def call(
+        self, kind: str, request: Json, *, idempotent: bool | None = None, reusable: bool = True
+    ) -> Coroutine[object, object, Json]:
+        own = self.traits
+        call = Call(
+            kind, request, self.step, self.program, idempotent, own.timeout, own.retries, own.cache, own.stale_on_error
+        )
         if self.work:  # An agent's retries are for its model, and must not repeat a tool that may have acted.
             call.retries, call.safe_retries = None, call.retries
-        if self.graph.around:
-            self._inherit(call)
-        if self.fresh:
-            call.cache = None
-        return await self._make(call, reusable)
-
-    def _inherit(self, call: Call) -> None:
         around = self.graph.around
         while around:
-            get = around.node.__dict__.get
             if call.cache is None:
-                call.cache, call.stale_on_error = get("cache"), call.stale_on_error or get("stale_on_error", False)
+                call.cache, call.stale_on_error = (
+                    around.traits.cache,
+                    call.stale_on_error or around.traits.stale_on_error,
+                )
             if call.safe_retries is None and call.retries is None:
-                call.safe_retries = get("retries")
+                call.safe_retries = around.traits.retries
             around = around.graph.around
+        if self.fresh:
+            call.cache = None
+        return self._make(call, reusable)
 
     async def ask(self, prompt: str, choices: Sequence[str] = ()) -> Json:
         seen: list[Json] = []
@@ -257,44 +268,25 @@ class Step:
 
     def value_of(self, answer: Answer) -> Json:
         if answer.error:
-            raise Failure(**answer.error)
+            raise Failure.of(answer.error)
         if answer.source == "stale":
             self.note(stale=True)
         self._checked = answer.value
         return answer.value
 
     async def nested(self, name: str, work: Work) -> Json:
-        child = self._child(self._nested_id(name), self.node, None, work)
-        try:
-            result = await child._perform_nested(self.strand)
-        finally:
-            self.fresh = self.fresh or child.fresh
-        self.changes += child.changes
-        return result
+        return await nesting.one(self, self.child(self._nested_id(name), self.node, None, work))
 
     async def parallel(self, works: Sequence[tuple[str, Work]], *, settle: bool = False) -> list[Json]:
-        children = [self._child(self._nested_id(name), self.node, None, work) for name, work in works]
-        return await self._together(iter(children), len(children), len(children), settle)
+        children = [self.child(self._nested_id(name), self.node, None, work) for name, work in works]
+        return await nesting.together(self, iter(children), len(children), len(children), settle)
 
     async def run_nodes(self, nodes: Sequence[Node], values: dict[str, Json]) -> list[Json]:
-        children = [self._child(self._nested_id(node.id), node, values, None) for node in nodes]
-        return await self._together(iter(children), len(children), len(children))
+        children = [self.child(self._nested_id(node.id), node, values, None) for node in nodes]
+        return await nesting.together(self, iter(children), len(children), len(children))
 
     async def run_included(self, inputs: dict[str, Json]) -> dict[str, Json]:
         return await self.graph.run_included(self, inputs)
-
-    async def _each_item(self, setting: Json, concurrency: int) -> list[Json]:
-        items = render(setting, self.lookup)
-        if not isinstance(items, list):
-            raise Failure("type", f"for_each needs a list, not {type_name(items)}: {brief(items)}.")
-
-        def steps() -> Iterator[Step]:
-            for index, item in enumerate(items):
-                child = self._child(f"{self.step}[{index}]", self.node, {"item": item, "index": index}, None)
-                child.is_item = True
-                yield child
-
-        return await self._together(steps(), len(items), concurrency)
 
     def _nested_id(self, name: str) -> str:
         name = name.translate(_NOT_IN_NAMES)[:100]
@@ -302,75 +294,20 @@ class Step:
         names[name] = names.get(name, 0) + 1
         return f"{self.step}/{name}#{names[name]}"
 
-    def _child(self, step: str, node: Node, extra: dict[str, Json] | None, work: Work | None) -> Step:
+    def child(self, step: str, node: Node, extra: dict[str, Json] | None, work: Work | None) -> Step:
         child = Step(self.graph, self.strand, self.branch, node, step)
         child.parent, child.work, child.fresh = self, work, self.fresh
         if names := (self.extra | extra if self.extra and extra else extra or self.extra):
-            state = self.branch.state
-            child.extra, child.lookup = names, lambda name: names[name] if name in names else state.get(name)
+            child.extra, child.lookup = names, partial(_over_state, names, self.branch.state)
         return child
 
-    async def _perform_nested(self, strand: Strand) -> Json:
-        self.strand = strand
-        if self.emit:
-            self.emit(StepStarted(self.step, self.run.now()))
-        try:
-            result = await self.perform()
-        except Failure as failure:
-            self.end("failed", error={"node": self.node.id, **failure.as_json()})
-            if not self.work:
-                failure.detail.setdefault("step", self.step)
-            raise
-        except (Abort, asyncio.CancelledError) as cause:
-            self.cut_short(cause)
-            raise asyncio.CancelledError from None
-        self.end("finished", result)
-        if self.run.supervisor and not self.replayed:
-            await self.run.supervisor.after(self)
-        return result
 
-    async def _together(
-        self, children: Iterator[Step], count: int, concurrency: int, settle: bool = False
-    ) -> list[Json]:
-        results: list[Json] = [None] * count
-        changes: dict[int, tuple[Change, ...]] = {}
-        numbered, fresh = enumerate(children), []
-
-        async def carry(strand: Strand) -> None:
-            for index, child in numbered:
-                try:
-                    results[index] = await child._perform_nested(strand)
-                except Failure as failure:
-                    if settle:
-                        results[index] = failure
-                        continue
-                    place = f"Item {index}: " if child.is_item else ""
-                    raise Failure(failure.kind, place + failure.message, **failure.detail) from None
-                finally:
-                    if child.fresh:
-                        fresh.append(index)
-                if child.changes:
-                    changes[index] = child.changes
-                if strand.cancelled:
-                    return
-
-        if count:
-            group = Group(self.run.activity, self.strand)
-            for _ in range(min(count, concurrency)):
-                group.spawn(carry)
-            try:
-                await group.wait()
-            except Failure as failure:
-                if group.awaited:
-                    failure.detail["calls"] = failure.detail.get("calls", []) + group.awaited
-                raise
-            finally:
-                self.fresh = self.fresh or bool(fresh)
-        self.changes += tuple(change for index in sorted(changes) for change in changes[index])
-        return results
+async def _at_hand(value: Json) -> Json:
+    return value
 
 
-_NOT_IN_NAMES = str.maketrans("/#[]=", "_____")
+def _over_state(names: dict[str, Json], state: State, name: str) -> Json:
+    return names[name] if name in names else state.get(name)
 
 
 def _storable(value: Json) -> Json:

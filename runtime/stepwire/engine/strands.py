@@ -23,7 +23,7 @@ class Busy(IntEnum):
 class Activity:
     """Counts the strands that can still get on by themselves, to notice when only people are waited for."""
 
-    def __init__(self, on_idle: Callable[[], None]) -> None:
+    def __init__(self, on_idle: Callable[[], object]) -> None:
         self.count = 0
         self.on_idle = on_idle
 

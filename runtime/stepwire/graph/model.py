@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -14,6 +14,8 @@ MAX_NODES = 50_000
 MAX_EDGES = 200_000
 
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
+KeyRule: TypeAlias = tuple[str, str | list[str] | None, bool]
+"""How a key is written: the operation, the type that a written value must have, and whether it is a constant."""
 _EMPTY: dict[str, Json] = {"append": [], "sum": 0, "update": {}}
 _MERGED_TYPE = {"append": "array", "sum": "number", "update": "object"}
 
@@ -53,6 +55,11 @@ class StateKey(Settings):
     @cached_property
     def value_type(self) -> str | list[str] | None:
         return list(self.type) if isinstance(self.type, list) else self.type or _MERGED_TYPE.get(self.merge)
+
+    @property
+    def rule(self) -> KeyRule:
+        op = "set" if self.merge == "replace" else self.merge
+        return op, None if op == "append" else self.value_type, self.constant
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

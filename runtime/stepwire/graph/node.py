@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from stepwire.errors import Problem
@@ -16,6 +18,22 @@ if TYPE_CHECKING:
 
 Needs = Literal["all", "no_failure", "any"]
 SPECIAL_PORTS = ("error", "limit")
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What the engine needs of a node on every step, whatever its base classes. Far quicker to read than a model."""
+
+    id: str
+    role: str | None
+    result_key: str | None
+    extends: bool
+    for_each: Json
+    concurrency: int
+    timeout: float | None
+    retries: int | None
+    cache: float | None
+    stale_on_error: bool
 
 
 class Node(Settings):
@@ -33,6 +51,23 @@ class Node(Settings):
     title: str | None = setting(None, "Shown on the canvas in place of the id.")
     notes: Text | None = setting(None, "For people who read the graph.", editor="text", advanced=True)
     needs: Needs = setting("all", "Where wires join: whether to run after a branch has turned away.", advanced=True)
+
+    @cached_property
+    def traits(self) -> Traits:
+        repeats = self if isinstance(self, Repeatable) else None
+        calls = self if isinstance(self, Calling) else None
+        return Traits(
+            self.id,
+            self.role,
+            self.result_key(),
+            isinstance(self, ResultNode) and self.write == "extend",
+            *((repeats.for_each, repeats.concurrency) if repeats else (None, 1)),
+            *(
+                (calls.timeout, calls.retries, calls.cache, calls.stale_on_error)
+                if calls
+                else (None, None, None, False)
+            ),
+        )
 
     async def run(self, context: Context) -> Json:
         """Give the step's result, or raise Failure. Must depend on nothing but the settings and the context."""

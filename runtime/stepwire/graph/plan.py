@@ -33,6 +33,18 @@ class Loop:
     """The wires back to the heads of loops inside this one, which count afresh in each of its rounds."""
 
 
+@dataclass(frozen=True, slots=True)
+class WayOut:
+    """All that follows from leaving a node by one port."""
+
+    port: str
+    wires: Sequence[Wire]
+    limited: Sequence[tuple[int, int]]
+    """Those of its wires that lead back to a head, each with the rounds that it may begin."""
+    turns_away: int
+    """The joins that the node is upstream of, and that this port does not lead towards."""
+
+
 def members(mask: int) -> Iterator[int]:
     while mask:
         lowest = mask & -mask
@@ -71,7 +83,7 @@ class Plan:
         self._arrange(self.reachable, 0)
         del self._behind
         self._joins_ahead = self._find_joins_ahead()
-        self._turns: dict[tuple[int, str], int] = {}
+        self._ways_out: dict[tuple[int, str], WayOut] = {}
 
     def reach(self, starts: Iterable[int], within: int = -1) -> set[int]:
         """The starts, and what they lead to through the nodes `within`."""
@@ -84,13 +96,17 @@ class Plan:
                     queue.append(target)
         return found
 
+    def way_out(self, node: int, port: str) -> WayOut:
+        found = self._ways_out.get((node, port))
+        if found is None:
+            wires = self.outgoing[node].get(port, ())
+            limited = [(wire.number, self.rounds[wire.number]) for wire in wires if wire.number in self.rounds]
+            away = self._joins_ahead[node] & ~self._joins_at(wire.target for wire in wires)
+            found = self._ways_out[node, port] = WayOut(port, wires, limited, away)
+        return found
+
     def turns_away(self, node: int, port: str) -> int:
-        """The joins that the node is upstream of, and that this port does not lead towards."""
-        mask = self._turns.get((node, port))
-        if mask is None:
-            mask = self._joins_ahead[node] & ~self._joins_at(w.target for w in self.outgoing[node].get(port, ()))
-            self._turns[node, port] = mask
-        return mask
+        return self.way_out(node, port).turns_away
 
     def _joins_at(self, targets: Iterable[int]) -> int:
         mask = 0

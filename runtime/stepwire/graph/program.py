@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stepwire.errors import Failure, GraphError, Problem, UsageError, suggestion
 from stepwire.graph.file import Document, check_format, read_document
-from stepwire.graph.model import Access, Graph, Limits, StateKey, ToolSource
+from stepwire.graph.model import Access, Graph, KeyRule, Limits, StateKey, ToolSource
 from stepwire.graph.node import Node
 from stepwire.graph.plan import Plan
 from stepwire.graph.validation import parse_node, program_problems, shape_problems, validated
@@ -68,6 +68,10 @@ class Program:
             f"{node}/{name}": inner.keys[name] for node, inner in self.included.items() for name in inner.lasting_keys
         }
         return self.graph.state | carried
+
+    @cached_property
+    def key_rules(self) -> dict[str, KeyRule]:
+        return {name: key.rule for name, key in self.keys.items()}
 
     @cached_property
     def lasting_keys(self) -> frozenset[str]:

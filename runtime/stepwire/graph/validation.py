@@ -61,7 +61,7 @@ def _path_in(data: Json, location: Sequence[str | int], missing: bool) -> list[s
     path = []
     for part in location:
         if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
-            data = data[part]
+            data = data[part]  # type: ignore[index]
             path.append(part)
     return [*path, location[-1]] if missing else path
 
@@ -145,8 +145,8 @@ def program_problems(program: Program) -> Iterator[Problem]:
                     message = f"{setting} reads '{name}', which nothing declares or writes."
                     yield Problem("error", node.id, message + (remedy or " Declare it in the state."), setting)
         yield from node.problems(program)
-    for name, source in program.graph.tools.items():
-        for _, text in texts_in(source.mcp.model_dump() if source.mcp else None):
+    for name, tools in program.graph.tools.items():
+        for _, text in texts_in(tools.mcp.model_dump() if tools.mcp else None):
             yield from _secret_problems(program, text, None, f"tools.{name}")
 
 

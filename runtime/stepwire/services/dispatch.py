@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import random
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -72,10 +72,10 @@ class Services:
     def prepare(self, call: Call) -> None:
         self.service(call.kind).prepare(call)
 
-    async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
+    def perform(self, call: Call, emit: Callable[[Event], None]) -> Coroutine[object, object, Answer]:
         if call.cache and call.idempotent:
-            return await self._through_cache(call, call.cache, emit)
-        return await self._with_retries(call, emit)
+            return self._through_cache(call, call.cache, emit)
+        return self._with_retries(call, emit)
 
     async def aclose(self) -> None:
         self.deadlines.close()
@@ -100,7 +100,8 @@ class Services:
         return answer
 
     async def _with_retries(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        service, failed, usage = self.service(call.kind), [], None
+        service, usage = self.service(call.kind), None
+        failed: list[Json] = []
         while True:
             attempt = Attempt(self, call, emit)
             attempt.usage = usage
