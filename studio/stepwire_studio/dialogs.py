@@ -44,7 +44,8 @@ async def show(dialog: QDialog) -> int:
 def _question(parent: QWidget, title: str, text: str, buttons: Sequence[str], body: QWidget | None) -> QDialog:
     """The first button is the default, and its number, counted from 1, is the dialog's result."""
     dialog = QDialog(parent)
-    dialog.setWindowTitle(title)
+    dialog.setWindowTitle("Stepwire")
+    dialog.setAccessibleName(title)
     layout = QVBoxLayout(dialog)
     layout.setContentsMargins(22, 20, 22, 18)
     layout.setSpacing(10)

@@ -41,6 +41,7 @@ class _Cut:
         self.in_loop = not chosen.isdisjoint(reach(self.targets, graph.successors))
         self._check_way_in()
         self._check_way_out()
+        self.level = layout.middle_row(graph, self.entries)
         self.inner = Graph(self._inner_graph())
 
     def _find_exits(self) -> dict[tuple[str, str], set[str]]:
@@ -58,12 +59,10 @@ class _Cut:
 
     def _check_way_in(self) -> None:
         graph, entries = self.graph, self.entries
-        sources = {(edge.source, edge.port) for edge in self.entering}
+        sources = {(edge.source, edge.port): edge for edge in self.entering}
         if len(entries) > 1 and (len(sources) > 1 or any("max" in graph.edges[edge] for edge in self.entering)):
-            raise EditError(
-                f"A subgraph has one way in, but wires enter at '{entries[0]}' and at '{entries[1]}'. "
-                "Select the node where they part as well."
-            )
+            ways = " and ".join(f"from '{edge.source}' to '{edge.target}'" for edge in [*sources.values()][:3])
+            raise EditError(f"A subgraph has one way in, but wires enter {ways}. Select from where they part.")
         if stray := self.chosen.difference(reach(entries, self._onward)):
             raise EditError(f"'{min(stray)}' is not wired to the other selected nodes.")
         for entry in entries:
@@ -114,7 +113,7 @@ class _Cut:
                 edges.append(edits.edge_dict(EdgeId(self.start, "next", edge.target)))
         edges += [edits.edge_dict(EdgeId(self.start, "next", entry)) for entry in entries]
         edges += [edits.edge_dict(EdgeId(node, port, self.end)) for node, port in ends]
-        left, top = min(at[node][0] for node in self.inside) - COLUMN, at[self.entries[0]][1]
+        left, top = min(at[node][0] for node in self.inside) - COLUMN, self.level
         places = {node: edits.point((at[node][0] - left, at[node][1] - top)) for node in self.inside}
         last = [max(x for x, _ in places.values()) + COLUMN, places[next(iter(self.exits))[0]][1]]
         nodes = [{"id": self.start, "type": "start"}, *(graph.nodes[node] for node in self.inside)]
@@ -262,7 +261,7 @@ def _assemble(cut: _Cut, keys: _Keys, group: str) -> Json:
     state = {key: declared for key, declared in graph.mapped("state").items() if key not in keys.moved}
     places = {node: at for node, at in graph.full_layout().items() if node not in cut.chosen}
     data = edits.with_parts(graph, nodes=nodes, edges=[*edges.values(), *links], layout=places, state=state)
-    (x, y), right = graph.positions[entry], max(graph.positions[node][0] for node in cut.inside)
+    (x, y), right = (graph.positions[entry][0], cut.level), max(graph.positions[node][0] for node in cut.inside)
     for number, name in enumerate(names):
         others = Graph(edits.remove(Graph(data), names[number:]))
         spot = layout.free_spot(others, (min(x + number * COLUMN, right), y), CARD_HEIGHT)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from stepwire.graph.validation import parse_node
-from stepwire_studio.document import edits, flow, fragments, paths, references, renames
+from stepwire_studio.document import edits, flow, fragments, layout, paths, references, renames
 from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, reach
 from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, card_height
 from stepwire_studio.document.nesting import Level, inner_level
@@ -254,7 +254,7 @@ class _Expansion:
         x, y = graph.positions[self._group]
         steps = list(self.ids.values())
         dx = x + len(openers) * COLUMN - min((at[node][0] for node in steps), default=at[end][0])
-        dy = y - at[next(iter(inner.successors(start)), start)][1]
+        dy = y - layout.middle_row(inner, inner.successors(start) or [start])
         block = {node["id"]: (x + number * COLUMN, y) for number, node in enumerate(openers)}
         block |= {node: (at[node][0] + dx, at[node][1] + dy) for node in steps}
         block |= {node["id"]: (at[end][0] + dx, at[end][1] + dy) for node in closers}

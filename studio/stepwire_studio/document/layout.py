@@ -55,6 +55,10 @@ def free_spot(graph: Graph, wanted: Point, height: float) -> Point:
     return x, y
 
 
+def middle_row(graph: Graph, nodes: Iterable[str]) -> int:
+    return round(fmean(graph.positions[node][1] for node in nodes))
+
+
 def _flow_order(graph: Graph, nodes: Collection[str]) -> list[str]:
     """Depth first from the start, so that only the wires which close a loop lead to an earlier node."""
     roots = sorted(nodes, key=lambda n: (graph.kind(n).role != "start", any(p in nodes for p in graph.predecessors(n))))
