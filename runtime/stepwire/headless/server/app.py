@@ -1,0 +1,77 @@
+"""The web application: the front ends of one host, behind one token."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
+from prometheus_client import CollectorRegistry
+from prometheus_client.exposition import choose_encoder
+from starlette.exceptions import HTTPException
+
+from stepwire.errors import StepwireError
+from stepwire.headless.server import bodies, chat, debugging, runs
+from stepwire.headless.server.host import Host
+from stepwire.headless.server.mcp_tools import tool_manager
+from stepwire.headless.server.refusals import status_of
+from stepwire.headless.server.web import TokenGuard, error_response, json_response
+
+
+def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes: int, debug: bool) -> FastAPI:
+    release = version("stepwire")
+    tools = tool_manager(host, release, most_bytes)
+    refused: dict[str, Any] = {"model": bodies.Refused, "description": "The request was refused."}
+    app = FastAPI(
+        title=", ".join(graph.program.name for graph in host.graphs),
+        version=release,
+        docs_url=None,  # Both pages would load scripts from another site.
+        redoc_url=None,
+        lifespan=lambda _: tools.run(),
+        responses={"4XX": refused},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.most_bytes = most_bytes
+    app.add_middleware(TokenGuard, token=token)
+    for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _explain)
+    runs.add_routes(app, host)
+    chat.add_routes(app, host)
+    debugging.add_routes(app, host, debug)
+    app.router.add_route("/mcp", StreamableHTTPASGIApp(tools), include_in_schema=False)  # type: ignore[arg-type]
+
+    @app.get("/health", openapi_extra={"security": []})
+    async def health() -> Response:
+        """200 while the server takes runs, and 503 once it is shutting down. It needs no token."""
+        return json_response({"status": "stopping" if host.closing else "ok"}, 503 if host.closing else 200)
+
+    @app.get("/graphs")
+    async def list_graphs() -> Response:
+        """The graphs that are served, each with the JSON Schema of its inputs."""
+        graphs = [
+            {"name": one.name, "title": one.program.name, "description": one.description, "inputs": one.inputs_schema()}
+            for one in host.graphs
+        ]
+        return json_response({"graphs": graphs, "debug": debug})
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics(request: Request) -> Response:
+        """Prometheus metrics."""
+        encode, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(registry), media_type=media_type)
+
+    document = app.openapi()
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, StepwireError):
+        return error_response(status_of(error), str(error))
+    if isinstance(error, HTTPException):
+        message = f"{request.method} {request.url.path[:200]}: {error.detail}. /openapi.json lists the endpoints."
+        return error_response(error.status_code, message, error.headers)
+    if isinstance(error, RequestValidationError):
+        return error_response(422, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()))
+    return error_response(500, "The server met a fault of its own. Its log has the details.")

@@ -1,0 +1,48 @@
+"""The options of `stepwire serve`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from stepwire.headless import telemetry
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("graphs", type=Path, nargs="+", metavar="GRAPH", help="graph files; each is named after its file")
+    add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    add("--port", type=_between(0, 65535), default=8000, help="0 takes any free port (default: %(default)s)")
+    add("--model", help="serves the nodes that name no model")
+    add("--name", default="", help="keeps this server's runs apart from those of another with the same graph files")
+    add("--debug", action="store_true", help="let a studio that has the token set breakpoints and pause runs")
+    group = parser.add_argument_group("limits")
+    for flag, form, default, least, summary in (
+        ("--max-runs", "N", 1000, 1, "runs at once; one more is refused with 429"),
+        ("--max-body", "BYTES", 8_000_000, 1, "the largest request body"),
+        ("--grace", "SECONDS", 20, 0, "how long a shutdown waits for calls that have begun"),
+    ):
+        summary += " (default: %(default)s)"
+        group.add_argument(flag, type=_between(least, 10**9), default=default, metavar=form, help=summary)
+    group = parser.add_argument_group("Temporal")
+    group.add_argument("--temporal", metavar="ADDRESS", help="hand the runs to workers (STEPWIRE_TEMPORAL)")
+    group.add_argument("--namespace", help="Temporal's namespace")
+    group.add_argument("--queue", help="Temporal's task queue")
+    telemetry.add_arguments(parser, metrics_file=False)
+
+
+def execute(options: Namespace) -> int:
+    from stepwire.headless.server.process import serve
+
+    serve(options)
+    return 0
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= (value := int(text)) <= most:
+            raise ArgumentTypeError(f"should be from {least:,} to {most:,}")
+        return value
+
+    return number

@@ -1,0 +1,54 @@
+"""Carries the debugger's protocol, by which a studio watches this server's runs and, with --debug, holds them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from fastapi import FastAPI, Request, Response
+
+from stepwire.debug.session import Session
+from stepwire.engine.run import Run
+from stepwire.headless.server.host import Host
+from stepwire.headless.server.live import AnyRun
+from stepwire.headless.server.web import event_stream, json_response, read_json
+
+MOST_QUEUED_BYTES = 128_000_000
+"""A studio that falls this far behind is dropped. It has room for the largest value."""
+
+
+def add_routes(app: FastAPI, host: Host, may_debug: bool) -> None:
+    session = Session(may_debug=may_debug, journal=host.ledger.journal, shows=host.ledger.owns)
+
+    def adopt(run: AnyRun) -> None:
+        if isinstance(run, Run):
+            session.adopt(run)
+
+    host.watchers.append(adopt)
+
+    @app.get("/debug/events", include_in_schema=False)
+    async def debug_events() -> Response:
+        return event_stream(_messages(session, host))
+
+    @app.post("/debug", include_in_schema=False)
+    async def debug(request: Request) -> Response:
+        return json_response(await session.handle(await read_json(request)))
+
+
+async def _messages(session: Session, host: Host) -> AsyncIterator[bytes]:
+    queued, ready = bytearray(), asyncio.Event()
+
+    def send(line: bytes) -> None:
+        if len(queued) <= MOST_QUEUED_BYTES:
+            queued.extend(b"data: " + line + b"\n\n")
+        ready.set()
+
+    # Leaving lets paused runs go on, which a shutdown must not wait for.
+    host.on_closing.add(ready.set)
+    try:
+        with session.subscribed(send):
+            while await ready.wait() and len(queued) <= MOST_QUEUED_BYTES and not host.closing:
+                ready.clear()
+                text = bytes(queued)
+                queued.clear()
+                yield text
+    finally:
+        host.on_closing.discard(ready.set)

@@ -1,0 +1,293 @@
+"""Starts, answers, cancels and recovers a server's runs.
+
+Each run is a task of its own, which no request owns: a client that is slow or gone changes nothing. The journal is
+the only record, so all that is held in memory are the runs that are going on now.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from stepwire import launch
+from stepwire.engine import events
+from stepwire.engine.history import History
+from stepwire.engine.questions import match_answer
+from stepwire.engine.spec import Result, RunSpec, new_run_id
+from stepwire.errors import StepwireError
+from stepwire.headless.server.graphs import Graphs, ServedGraph
+from stepwire.headless.server.ledger import CANCELLED, REQUEST, SERVED, Ledger
+from stepwire.headless.server.live import AnyRun, LiveRun
+from stepwire.headless.server.refusals import Refusal
+from stepwire.journal.store import default_journal
+from stepwire.services.dispatch import Services
+from stepwire.values import Json, digest
+
+if TYPE_CHECKING:
+    from stepwire.headless.temporal.cluster import Cluster
+
+FINISHING_SECONDS = 3.0
+"""At a shutdown, short runs are given this long to finish before all are wound down."""
+MOST_CRASHES = 5
+"""A run that was resumed this often without getting anywhere may be what kills the process."""
+POLL_SECONDS = 0.1
+"""For runs that another process carries."""
+
+_log = logging.getLogger("stepwire")
+
+
+@dataclass
+class Order:
+    """What a client asks for."""
+
+    graph: ServedGraph
+    inputs: dict[str, Json]
+    conversation: str | None = None
+    remembered: dict[str, Json] = field(default_factory=dict)
+    key: str | None = None
+    """Requests with one idempotency key share one run."""
+    traceparent: str | None = None
+
+
+class Host:
+    def __init__(
+        self, graphs: Graphs, *, most_runs: int, model: str | None = None, cluster: Cluster | None = None
+    ) -> None:
+        self.graphs, self.ledger = graphs, Ledger(default_journal(), graphs)
+        self.live: dict[str, LiveRun] = {}
+        self.watchers: list[Callable[[AnyRun], None]] = []
+        """Are given each run before it is executed."""
+        self.closing = False
+        self.on_closing: set[Callable[[], None]] = set()
+        self._most_runs, self._model, self._launcher = most_runs, model, cluster or launch
+        self._services: dict[str | None, Services] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._starting = 0
+        self._takeover: asyncio.Task[None] | None = None
+
+    def services(self, model: str | None) -> Services:
+        """One for all runs, but that a resumed run keeps the model that it began with."""
+        if model not in self._services:
+            self._services[model] = Services(model)
+        return self._services[model]
+
+    async def start(self, order: Order) -> str:
+        """Give the run's id. The run is in `live` unless it has come to rest."""
+        # Runs with no conversation would share one long-term memory, and these are different people's.
+        conversation = order.conversation or new_run_id()
+        spec = RunSpec(inputs=order.inputs, model=self._model, conversation=conversation, remembered=order.remembered)
+        spec.labels = {SERVED: order.graph.mark} | ({"traceparent": order.traceparent} if order.traceparent else {})
+        if order.key is None:
+            await self._begin(order.graph, spec)
+            return spec.id
+        # The key decides the id, so the journal is all that a restarted server needs in order to know it again.
+        spec.id = digest([order.graph.mark, order.key])[:16]
+        spec.labels[REQUEST] = digest(json.dumps([order.inputs, order.conversation, order.remembered], sort_keys=True))
+        async with self.ledger.reserving(spec.id):
+            if (earlier := self.ledger.find(spec.id)) is None:
+                await (await self._begin(order.graph, spec)).saved()
+            elif earlier.labels.get(REQUEST) != spec.labels[REQUEST]:
+                raise Refusal(422, f"This idempotency key belongs to run {spec.id}, which had other inputs.")
+        return spec.id
+
+    async def accepted(self, run: str) -> Result:
+        """Where the run stands, once it would survive a crash."""
+        if live := self.live.get(run):
+            await live.saved()
+            if live.task.done():
+                return live.task.result()
+        return self.status(run)
+
+    def status(self, run: str) -> Result:
+        if live := self.live.get(run):
+            return Result(run, "running", {}, None, live.run.questions.waiting, live.run.usage)
+        return self.ledger.result(run)
+
+    async def settled(self, run: str) -> Result:
+        """The result, once the run has finished, failed, stopped or come to wait."""
+        while run not in self.live and self.ledger.summary(run).status == "running" and not self.closing:
+            await asyncio.sleep(POLL_SECONDS)
+        live = self.live.get(run)
+        result = await live.result() if live else self.ledger.result(run)
+        if self.closing and result.status in ("stopped", "running") and not (live and live.cancelled):
+            raise Refusal(503, f"The server is shutting down. Run {run} goes on when it is started again.")
+        return result
+
+    async def answer(self, run: str, answers: Mapping[str, Json]) -> None:
+        """Either all of the answers fit and are taken, or none is."""
+        async with self._turn(run):
+            live = self.live.get(run)
+            if not live and (status := self._resting(run)) != "waiting":
+                raise Refusal(409, f"Run {run} is not waiting for an answer: it has {status}.")
+            if live:
+                await live.saved()
+            asked = History(self.ledger.journal.open(run).events).questions()
+            answers = dict(match_answer(asked, name, value) for name, value in answers.items())
+            if live:
+                if await self._answer_live(live, answers):
+                    return
+                if (status := live.task.result().status) != "waiting":
+                    raise Refusal(409, f"Run {run} has {status} before it could take the answer.")
+            await (await self._resume(run, answers)).answered(answers)
+
+    async def _answer_live(self, live: LiveRun, answers: Mapping[str, Json]) -> bool:
+        """False if the run comes to rest first. One that was just resumed has yet to put its questions again."""
+        while not live.task.done():
+            is_open = answers.keys() <= {question["step"] for question in live.run.questions.waiting}
+            if is_open and not getattr(live.run, "suspending", False):
+                secrets = self.services(live.run.spec.model).secrets
+                for step, value in answers.items():
+                    live.run.answer(step, secrets.hide(value))
+                await live.answered(answers)
+                return True
+            await live.changed(live.told)
+        return False
+
+    async def resume(self, run: str, retry_unknown: bool) -> None:
+        """Carry on a run that failed or was stopped."""
+        async with self._turn(run):
+            if run not in self.live and self._resting(run) != "finished":
+                await self._resume(run, {}, retry_unknown)
+                self.ledger.journal.add_labels(run, {CANCELLED: False})
+
+    async def cancel(self, run: str) -> Result:
+        """A run that has already finished or failed stays as it is."""
+        if live := self.live.get(run):  # Not in turn: an answer may be waiting for the run to get somewhere.
+            await self._stop(live)
+        async with self._turn(run):
+            if live := self.live.get(run):
+                await self._stop(live)
+            if (status := self._resting(run)) == "waiting":
+                await self._stop(self._carry(*await self._reopened(run, {}, False)))
+            elif status == "stopped":
+                self.ledger.journal.add_labels(run, {CANCELLED: True})
+        return self.ledger.result(run)
+
+    async def _stop(self, live: LiveRun) -> None:
+        live.cancelled = True
+        live.run.stop()
+        await live.result()
+
+    async def recover(self) -> int:
+        """Resume the runs that a crash or a shutdown cut short, and give their number."""
+        runs = self.ledger.unfinished()
+        elsewhere = [run for run in runs if self.ledger.summary(run).status == "running"]
+        self._takeover = asyncio.create_task(self._take_over(elsewhere))
+        return sum(await asyncio.gather(*map(self._recover, runs)))
+
+    async def _take_over(self, runs: list[str]) -> None:
+        """The server that this one replaces may still be winding down."""
+        while runs:
+            await asyncio.sleep(POLL_SECONDS)
+            still = [run for run in runs if (summary := self.ledger.find(run)) and summary.status == "running"]
+            await asyncio.gather(*map(self._recover, set(runs).difference(still)))
+            runs = still
+
+    async def _recover(self, run: str) -> bool:
+        try:
+            async with self._turn(run):
+                summary = self.ledger.find(run)
+                if not summary or summary.status != "stopped" or summary.labels.get(CANCELLED):
+                    return False
+                if _crashes(self.ledger.journal.open(run).events) >= MOST_CRASHES:
+                    raise StepwireError(f"The server has died {MOST_CRASHES} times at the same point of it.")
+                self._carry(*await self._reopened(run, {}, False))
+        except StepwireError as error:
+            _log.warning("Run %s was not resumed. %s", run, error)
+            return False
+        return True
+
+    async def close(self, grace: float, hurry: Callable[[], bool]) -> None:
+        """Let the runs reach a point from which nothing is lost. A call that outlasts `grace` is cut off."""
+        self.closing = True
+        for tell in self.on_closing:
+            tell()
+        if self._takeover:
+            self._takeover.cancel()
+        await self._until_idle(min(FINISHING_SECONDS, grace), hurry)
+        for live in self.live.values():
+            live.run.wind_down()
+        await self._until_idle(grace - FINISHING_SECONDS, hurry)
+        for live in self.live.values():
+            # Stopping a run on a cluster would cancel it there.
+            (live.run.stop if self._launcher is launch else live.run.wind_down)()
+        await asyncio.gather(*(live.task for live in self.live.values()), return_exceptions=True)
+        for services in self._services.values():
+            await services.aclose()
+
+    async def _until_idle(self, seconds: float, hurry: Callable[[], bool]) -> None:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        while (self.live or self._starting) and loop.time() < deadline and not hurry():
+            await asyncio.sleep(0.02)
+
+    def _turn(self, run: str) -> asyncio.Lock:
+        return self._turns.setdefault(run, asyncio.Lock())
+
+    def _resting(self, run: str) -> str:
+        if (status := self.ledger.summary(run).status) == "running":
+            raise Refusal(409, f"Another process is carrying run {run}.")
+        return status
+
+    @contextmanager
+    def _admitted(self) -> Iterator[None]:
+        if self.closing:
+            raise Refusal(503, "The server is shutting down.")
+        if len(self.live) + self._starting >= self._most_runs:
+            raise Refusal(429, f"The server is at its limit of {self._most_runs:,} runs at once. Try again shortly.")
+        self._starting += 1
+        try:
+            yield
+        finally:
+            self._starting -= 1
+
+    async def _begin(self, graph: ServedGraph, spec: RunSpec) -> LiveRun:
+        with self._admitted():
+            services, journal = self.services(spec.model), self.ledger.journal
+            return self._carry(await self._launcher.start(graph.program, spec, services=services, journal=journal), 0)
+
+    async def _resume(self, run: str, answers: Mapping[str, Json], retry_unknown: bool = False) -> LiveRun:
+        with self._admitted():
+            return self._carry(*await self._reopened(run, answers, retry_unknown))
+
+    async def _reopened(self, run: str, answers: Mapping[str, Json], retry_unknown: bool) -> tuple[AnyRun, int]:
+        journal = self.ledger.journal
+        stored = journal.open(run)
+        services = self.services(stored.spec.model)
+        made = await self._launcher.resume(
+            run, answers, retry_unknown=retry_unknown, services=services, journal=journal
+        )
+        return made, len(stored.events)
+
+    def _carry(self, run: AnyRun, recorded: int) -> LiveRun:
+        live = self.live[run.id] = LiveRun(run, recorded)
+        for watch in self.watchers:
+            watch(run)
+        live.task = asyncio.create_task(self._execute(live))
+        live.task.add_done_callback(live.wake)
+        return live
+
+    async def _execute(self, live: LiveRun) -> Result:
+        try:
+            result = await live.run.execute()
+            # Only a shutdown stops a run that is meant to go on.
+            if result.status == "stopped" and (live.cancelled or not self.closing):
+                self.ledger.journal.add_labels(result.run, {CANCELLED: True})
+            return result
+        finally:
+            del self.live[live.run.id]
+
+
+def _crashes(recorded: list[events.Recorded]) -> int:
+    starts = 0
+    for event in reversed(recorded):
+        if isinstance(event, events.CallEnded | events.RunEnded):
+            break
+        starts += isinstance(event, events.RunStarted)
+    return starts

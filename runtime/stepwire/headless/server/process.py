@@ -1,0 +1,110 @@
+"""The server as a process: its token, its socket, and the order in which it starts and stops."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import ipaddress
+import os
+import secrets
+import socket
+from argparse import Namespace
+from types import FrameType
+
+import uvicorn
+from prometheus_client import CollectorRegistry, ProcessCollector
+
+from stepwire.errors import UsageError
+from stepwire.headless import telemetry
+from stepwire.headless.cli import console
+from stepwire.headless.server.app import make_app
+from stepwire.headless.server.graphs import Graphs
+from stepwire.headless.server.host import Host
+from stepwire.headless.temporal import cluster_for
+
+_IDLE_SECONDS = 75
+"""Longer than proxies and clients keep an idle connection, so that none is closed under a request."""
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, host: Host, grace: float) -> None:
+        super().__init__(config)
+        self._host, self._grace = host, grace
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A signal is the ordinary way to end a server, so it is not raised again. A second one means hurry."""
+        self.force_exit, self.should_exit = self.should_exit, True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._host.live:
+            console.tell(f"Winding down {console.counted(len(self._host.live), 'run')}. Ctrl+C again cuts calls off.")
+        await self._host.close(self._grace, lambda: self.force_exit)
+        self.force_exit = False
+        await super().shutdown(sockets)
+
+
+def serve(options: Namespace) -> None:
+    graphs = Graphs(options.graphs, options.name)
+    given = os.environ.pop("STEPWIRE_TOKEN", "").strip()  # A tool has no business with it.
+    if not (given.isascii() and given.isprintable()):
+        raise UsageError("STEPWIRE_TOKEN should be printable ASCII, because it is sent in a header.")
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    with _listener(options.host, options.port) as listener, telemetry.from_arguments(options, registry) as observer:
+        asyncio.run(_serve(options, graphs, listener, given, registry, observer))
+
+
+async def _serve(
+    options: Namespace,
+    graphs: Graphs,
+    listener: socket.socket,
+    given_token: str,
+    registry: CollectorRegistry,
+    observer: telemetry.Telemetry,
+) -> None:
+    cluster = cluster_for(options.temporal, options.namespace, options.queue)
+    if cluster and options.debug:
+        raise UsageError("--debug cannot hold runs that are on Temporal. Leave one of the two out.")
+    host = Host(graphs, most_runs=options.max_runs, model=options.model, cluster=cluster)
+    host.watchers.append(observer.watch)
+    if cluster:
+        await cluster.clients()
+    else:
+        for graph in graphs:
+            host.services(options.model).preflight(graph.program)
+    token = given_token or secrets.token_urlsafe(24)
+    app = make_app(host, registry, token=token, most_bytes=options.max_body, debug=options.debug)
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=2,
+    )
+    gc.freeze()  # The collector need not walk the libraries again and again while requests wait.
+    resumed = await host.recover()
+    address, port = listener.getsockname()[:2]
+    url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+    console.show(f"Serving {', '.join(graph.name for graph in graphs)} at {url}")
+    if not given_token:
+        console.show(f"Token: {token}")
+    if resumed:
+        console.show(f"Resumed {console.counted(resumed, 'unfinished run')}.")
+    console.flush()
+    if not ipaddress.ip_address(address).is_loopback:
+        console.tell("Other machines can reach this address, and HTTP shows them the token. Put a TLS proxy in front.")
+    await _Server(config, host, options.grace).serve([listener])
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        raise UsageError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
+    # asyncio sets this only on sockets that it made. Without it each response waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,97 @@
+"""What every endpoint shares: the bearer token, reading a body within its limit, and the shape of an error."""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import AsyncIterator, Mapping
+from http import HTTPStatus
+from typing import TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+from sse_starlette import EventSourceResponse
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from stepwire.errors import UsageError
+from stepwire.graph.file import parse_json
+from stepwire.graph.validation import validated
+from stepwire.headless.server.graphs import ServedGraph
+from stepwire.headless.server.host import Order
+from stepwire.headless.server.refusals import Refusal
+from stepwire.headless.telemetry.watch import TRACEPARENT
+from stepwire.values import Json
+
+Body = TypeVar("Body", bound=BaseModel)
+
+STALLED_SECONDS = 60
+"""A stream whose client takes nothing for this long is closed."""
+_LONGEST_KEY = 256
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class TokenGuard:
+    """Stands before every path, known or not. Only `/health`, which tells nothing, is open to a load balancer."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] == "/health" or self._admits(scope):
+            await self._app(scope, receive, send)
+        else:
+            message = "Send the server's token in the header `Authorization: Bearer TOKEN`."
+            await error_response(401, message)(scope, receive, send)
+
+    def _admits(self, scope: Scope) -> bool:
+        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        return scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self._token)
+
+
+def json_response(value: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(value), status, headers, "application/json")
+
+
+def error_json(status: int, message: str) -> dict[str, Json]:
+    """The shape that OpenAI's clients expect, for all."""
+    kind = HTTPStatus(status).name.lower() if status not in (413, 422) else "invalid_request"
+    return {"error": {"type": kind, "message": message.encode(errors="backslashreplace").decode()}}
+
+
+def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    return json_response(error_json(status, message), status, {**_HEADERS.get(status, {}), **(headers or {})})
+
+
+def event_stream(pieces: AsyncIterator[bytes], headers: Mapping[str, str] | None = None) -> Response:
+    return EventSourceResponse(pieces, headers=headers, sep="\n", send_timeout=STALLED_SECONDS)
+
+
+async def read_json(request: Request) -> Json:
+    """An empty body is an empty object."""
+    limit: int = request.app.state.most_bytes
+    too_large = Refusal(413, f"The request body is larger than the limit of {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    data = bytearray()
+    try:
+        async for piece in request.stream():
+            data += piece
+            if len(data) > limit:
+                raise too_large
+        return parse_json(bytes(data), "The request body") if data else {}
+    except (UsageError, ClientDisconnect) as error:
+        raise Refusal(400, str(error)) from None
+
+
+async def read_body(request: Request, model: type[Body]) -> Body:
+    if not isinstance(value := await read_json(request), dict):
+        raise UsageError("The request body should be a JSON object.")
+    return validated(model, value)
+
+
+def order_from(request: Request, graph: ServedGraph, inputs: dict[str, Json], conversation: str | None) -> Order:
+    key, parent = request.headers.get("idempotency-key"), request.headers.get("traceparent", "")
+    if key is not None and not 0 < len(key) <= _LONGEST_KEY:
+        raise Refusal(400, f"An Idempotency-Key should have from 1 to {_LONGEST_KEY} characters.")
+    return Order(graph, inputs, conversation, key=key, traceparent=parent if TRACEPARENT.fullmatch(parent) else None)
