@@ -15,7 +15,7 @@ from stepwire.graph.file import read_json
 from stepwire.graph.settings import Settings, setting
 from stepwire.graph.validation import validated
 from stepwire.home import config_folder, write_atomically
-from stepwire.services.secrets import keyring_value
+from stepwire.services.secrets import KEYRING_SERVICE, keyring_value
 from stepwire.values import Json
 
 FORMAT = 1
@@ -150,3 +150,24 @@ def key_entry(owner: str) -> str:
 
 def stored_key(owner: str) -> str | None:
     return keyring_value(key_entry(owner))
+
+
+def store_key(owner: str, value: str) -> None:
+    variable = "the profile's key_variable" if owner in load_settings().profiles else f"{owner.upper()}_API_KEY"
+    write_keyring(key_entry(owner), value.strip(), variable)
+
+
+def write_keyring(entry: str, value: str, variable: str) -> None:
+    """An empty value deletes the entry. `variable` is what to suggest where there is no keyring."""
+    import keyring
+    from keyring.errors import KeyringError
+
+    try:
+        if value:
+            keyring.set_password(KEYRING_SERVICE, entry, value)
+            if keyring_value(entry) != value:  # A keyring that is switched off takes anything, and keeps nothing.
+                raise KeyringError
+        elif keyring_value(entry):
+            keyring.delete_password(KEYRING_SERVICE, entry)
+    except KeyringError:
+        raise StorageError(f"This system's keyring is missing or locked. Set {variable} instead.") from None

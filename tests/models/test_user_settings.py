@@ -1,7 +1,7 @@
 import pytest
 
 from stepwire import settings
-from stepwire.errors import UsageError
+from stepwire.errors import StorageError, UsageError
 from stepwire.settings import Profile, UserSettings, default_model, load_settings, save_settings
 from support.asking import asking
 
@@ -34,3 +34,8 @@ def test_bad_settings_stop_a_run_and_name_the_file(bench, configure, written, sa
     configure(**written)
     with pytest.raises(UsageError, match=f"settings.json.*{said}"):
         bench.run(asking())
+
+
+def test_a_key_that_no_keyring_kept_is_reported():
+    with pytest.raises(StorageError, match="Set OPENAI_API_KEY instead"):
+        settings.store_key("openai", "sk-1")

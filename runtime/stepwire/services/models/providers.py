@@ -166,14 +166,18 @@ def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -
         return Failure("model", f"'{name}' is neither a profile in the settings nor a model that LiteLLM knows.{hint}")
     if status == 401 or (not key and re.search(r"api[_ ]key|credentials", said, re.IGNORECASE)):
         variable = profile.key_variable or (not profile.api_base and f"{provider_of(profile.model).upper()}_API_KEY")
-        remedy = f"Set {variable}, or store" if variable else "Give the profile a key_variable, or store"
+        owner = name if name != profile.model else provider_of(name)
+        remedy = f"Set {variable}" if variable else "Give the profile a key_variable"
         fault = f"refused the key ({said})" if key and key != _NO_KEY else "needs a key"
-        return Failure("model", f"{name} {fault}. {remedy} a key in the studio's settings.", status=401)
+        remedy += f", or store a key in the studio's settings or with `stepwire key {owner}`."
+        return Failure("model", f"{name} {fault}. {remedy}", status=401)
     if isinstance(error, litellm.ContextWindowExceededError) or (status in (400, 413) and _OVERFLOW.search(said)):
         return Failure("model", f"{name}: {said}", overflow=True)
     if re.search(r"connection error|cannot connect|connection attempts failed", said, re.IGNORECASE):
         message = f"Cannot reach {name}. Check the network, and that its server is running at the endpoint given."
         return Failure("model", message, passing=True)
+    if "before a finish_reason" in said:
+        return Failure("model", f"{name} broke off its reply.", passing=True)
     out_of_credit = "insufficient_quota" in said or "exceeded your current quota" in said
     passing = status is None or status in (408, 429) or status >= 500
     return Failure(

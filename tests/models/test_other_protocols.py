@@ -1,0 +1,112 @@
+"""Providers that do not speak OpenAI's protocol, played on loopback after their public API references."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from support.asking import asking
+
+
+def anthropic(text, arguments, finish):
+    block = (
+        {"type": "tool_use", "id": "toolu_1", "name": "say", "input": {}} if arguments else {"type": "text", "text": ""}
+    )
+    delta = (
+        {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        if arguments
+        else {"type": "text_delta", "text": text}
+    )
+    message = {"id": "m", "type": "message", "role": "assistant", "content": [], "model": "claude-haiku-4-5"}
+    reason = "max_tokens" if finish == "length" else "tool_use" if arguments else "end_turn"
+    events = [
+        {"type": "message_start", "message": message | {"usage": {"input_tokens": 40, "output_tokens": 1}}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 10}},
+        {"type": "message_stop"},
+    ]
+    return "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events[: None if finish else 3])
+
+
+def ollama(text, arguments, finish):
+    calls = {"tool_calls": [{"function": {"name": "say", "arguments": arguments}}]} if arguments else {}
+    head = {"model": "llama3.2", "created_at": "2025-01-01T00:00:00Z"}
+    last = {"done": True, "done_reason": finish, "prompt_eval_count": 40, "eval_count": 10}
+    lines = [
+        head | {"message": {"role": "assistant", "content": text, **calls}, "done": False},
+        head | {"message": {"role": "assistant", "content": ""}} | last,
+    ]
+    return "".join(f"{json.dumps(line)}\n" for line in lines[: None if finish else 1])
+
+
+def gemini(text, arguments, finish):
+    part = {"functionCall": {"name": "say", "args": arguments}} if arguments else {"text": text}
+    ending = {
+        "content": {"role": "model", "parts": [{"text": ""}]},
+        "finishReason": "MAX_TOKENS" if finish == "length" else "STOP",
+    }
+    usage = {"promptTokenCount": 40, "candidatesTokenCount": 10, "totalTokenCount": 50}
+    chunks = [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}}]},
+        {"candidates": [ending], "usageMetadata": usage},
+    ]
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks[: None if finish else 1])
+
+
+PROTOCOLS = {"anthropic/claude-haiku-4-5": anthropic, "ollama/llama3.2": ollama, "gemini/gemini-flash-latest": gemini}
+
+
+@pytest.fixture(params=PROTOCOLS)
+def provider(request, configure, monkeypatch):
+    class Exchange(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            chatting = not self.path.endswith("/api/show")
+            server.requests += [body] * chatting
+            data = (PROTOCOLS[request.param](*server.script.pop(0)) if chatting else "{}").encode()
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Exchange) as server:
+        server.requests, server.free, url = (
+            [],
+            request.param.startswith("ollama"),
+            f"http://127.0.0.1:{server.server_port}",
+        )
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("THEIR_KEY", "a-key-for-the-test")
+        monkeypatch.setenv("OLLAMA_API_BASE", url)
+        configure(model="it", profiles={"it": {"model": request.param, "api_base": url, "key_variable": "THEIR_KEY"}})
+        yield server
+        server.shutdown()
+
+
+def test_an_agent_works(bench, provider):
+    provider.script = [("", {"text": "echo"}, "stop"), ("It said echo", None, "stop")]
+    result = bench.run(asking(tools=["say"], system="Be brief", seed=1))
+    assert (result.outputs, bench.calls) == ({"ask": "It said echo"}, ["echo"]), result
+    assert "tools" in provider.requests[0] and json.dumps(provider.requests[1]).count("echo") == 2
+    assert result.usage[:2] == (80, 20) and (result.usage.cost == 0) == provider.free
+
+
+def test_a_schema_is_sent_natively(bench, provider):
+    provider.script = [('{"colour": "red"}', None, "stop")]
+    schema = {"type": "object", "properties": {"colour": {"type": "string"}}, "required": ["colour"]}
+    assert bench.outputs(asking(schema=schema)) == {"ask": {"colour": "red"}}
+    [body] = provider.requests
+    assert "colour" in str({name: part for name, part in body.items() if not name.startswith(("system", "messages"))})
+
+
+@pytest.mark.parametrize(("finish", "said"), [("length", "cut off"), (None, "broke off")])
+def test_part_of_a_reply_is_not_an_answer(bench, provider, finish, said):
+    provider.script = [("Once upon", None, finish)]
+    assert said in bench.error(asking(retries=0))["message"]
