@@ -41,4 +41,6 @@ class CodeNode(WorkNode):
                 yield Problem("warning", self.id, message, "source")
 
     def summary(self) -> str:
-        return self.source.strip().rpartition("\n")[2]
+        """The opening comment, or else the line that gives the result."""
+        lines = self.source.strip().splitlines() or [""]
+        return lines[0].lstrip("# ") if lines[0].startswith("#") else lines[-1]

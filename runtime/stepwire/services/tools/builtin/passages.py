@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from stepwire.values import Json
 
@@ -16,6 +17,7 @@ MAX_TERMS = 64
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+_LETTER = rf"[^\W_{_UNSPACED}]"
 _ENDING = re.compile(r"(?<=\w{3})(ies|ing|ed|es|(?<!s)s|e|y)$")
 _PASSAGE = re.compile(r"(?:^#.*\n\s*)*\S.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 """A paragraph, with any headings before it."""
@@ -25,25 +27,31 @@ _FILLERS = re.compile(
 )
 
 
+class Term(NamedTuple):
+    needle: str
+    """Rules most texts out far more quickly than the pattern can."""
+    pattern: re.Pattern[str]
+
+
 def best_passages(query: str, texts: Iterable[tuple[str, str]], limit: int) -> list[dict[str, Json]]:
     """`texts` are paths and their contents."""
     terms = _terms(query)
-    found: list[tuple[str, int, str, dict[str, int]]] = []
+    found: list[tuple[str, int, str, dict[Term, int]]] = []
     total = 0
     for path, text in texts:
         total += text.count("\n\n") + 1
         whole = _folded(text)
-        if present := [term for term in terms if term in whole]:
+        if present := [term for term in terms if term.needle in whole]:
             for line, passage in _passages(text):
                 folded = _folded(passage)
-                counts = {term: n for term in present if term in folded and (n := len(terms[term].findall(folded)))}
-                if counts:
+                likely = (term for term in present if term.needle in folded)
+                if counts := {term: count for term in likely if (count := len(term.pattern.findall(folded)))}:
                     found.append((path, line, passage, counts))
     holding = Counter(term for *_, counts in found for term in counts)
     rarity = {term: math.log(1 + max(total, len(found)) / count) for term, count in holding.items()}
     usual = sum(len(passage) for _, _, passage, _ in found) / len(found) if found else 0
 
-    def score(entry: tuple[str, int, str, dict[str, int]]) -> float:
+    def score(entry: tuple[str, int, str, dict[Term, int]]) -> float:
         damping = 1.2 * (0.25 + 0.75 * len(entry[2]) / usual)
         return sum(rarity[term] * count / (count + damping) for term, count in entry[3].items())
 
@@ -54,19 +62,24 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def _terms(query: str) -> dict[str, re.Pattern[str]]:
-    """Words match by their stem. Scripts without spaces match by pairs of characters."""
+def _terms(query: str) -> list[Term]:
+    """Words match by their stem, and count again where they stand together. Unspaced scripts match by pairs."""
     words = list(_WORD.finditer(_folded(query)))
-    patterns = {}
-    for word in [word for word in words if not _FILLERS.fullmatch(word[0])] or words:
+    terms: list[Term] = []
+    before = ""
+    for word in ([word for word in words if not _FILLERS.fullmatch(word[0])] or words)[:MAX_TERMS]:
         if word[1]:
             pairs = [word[1][start : start + 2] for start in range(max(1, len(word[1]) - 1))]
-            patterns |= {pair: pair for pair in pairs}
-        else:
-            stem = _ENDING.sub("", word[0])
-            ending = "" if len(stem) > 4 and stem.isalpha() else rf"(?:e|e?s|ed|ing|y|ies)?(?![^\W{_UNSPACED}])"
-            patterns[stem] = rf"(?<![^\W_{_UNSPACED}]){stem}{ending}"
-    return {term: re.compile(pattern) for term, pattern in list(patterns.items())[:MAX_TERMS]}
+            terms += [Term(pair, re.compile(pair)) for pair in pairs[:MAX_TERMS]]
+            continue
+        stem = _ENDING.sub("", word[0])
+        endings = f"e|e?s|ed|ing|{word[0].removeprefix(stem)}" if len(stem) > 2 and stem.isalpha() else ""
+        pattern = stem + (r"\w*" if endings and len(stem) > 3 else f"(?:{endings})?(?!{_LETTER})")
+        terms.append(Term(stem, re.compile(f"(?<!{_LETTER}){pattern}")))
+        if before:
+            terms.append(Term(stem, re.compile(rf"(?<!{_LETTER}){before}\W+{pattern}")))
+        before = pattern
+    return list(dict.fromkeys(terms))
 
 
 def _passages(text: str) -> Iterator[tuple[int, str]]:
