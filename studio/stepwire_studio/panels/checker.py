@@ -3,12 +3,13 @@
 from collections import defaultdict
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QApplication, QListView
 
 from stepwire.errors import Problem
 from stepwire.graph.program import UNSAVED
 from stepwire_studio.document import Change, Json
 from stepwire_studio.panels.child import Child
+from stepwire_studio.panels.page import application
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -39,9 +40,7 @@ class Checker(QObject):
         window.tab_changed.connect(self._switched)
         window.tab_closed.connect(lambda tab: self._known.pop(tab, None))
         window.closing.connect(self._stop)
-        application = QGuiApplication.instance()
-        assert isinstance(application, QGuiApplication)
-        application.applicationStateChanged.connect(self._came_back)
+        application().applicationStateChanged.connect(self._came_back)
 
     @property
     def settled(self) -> bool:
@@ -75,7 +74,9 @@ class Checker(QObject):
         self._publish()
 
     def _send(self) -> None:
-        if self._checking is None and self._wanted and (tab := self._window.tab):
+        if isinstance(QApplication.activePopupWidget(), QListView):  # A name that is being completed is no fault yet.
+            self._timer.start()
+        elif self._checking is None and self._wanted and (tab := self._window.tab):
             self._checking, self._wanted = tab, False
             document = tab.document
             self._child.ask({"document": document.data, "path": str(document.path or document.folder / UNSAVED)})

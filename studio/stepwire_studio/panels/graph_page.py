@@ -169,7 +169,7 @@ class GraphPage(Page):
     def focus(self, setting: str | None = None) -> None:
         if section := self._section_of(setting):
             section.fold.set_open(True)
-        self.go_to(section.field if section and section.field else self._name)
+        (section.field if section and section.field else self._name).setFocus()
 
 
 class WirePage(Page):
@@ -200,7 +200,7 @@ class WirePage(Page):
         self._most.setVisible(most is not REMOVE or edge.source in reach([edge.target], graph.successors))
 
     def focus(self, setting: str | None = None) -> None:
-        self.go_to(self._most)
+        self._most.setFocus()
 
 
 class SeveralPage(Page):

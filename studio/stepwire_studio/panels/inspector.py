@@ -13,7 +13,7 @@ from stepwire_studio.panels.editors.base import column
 from stepwire_studio.panels.editors.simple import NameField
 from stepwire_studio.panels.graph_page import GraphPage, SeveralPage, WirePage
 from stepwire_studio.panels.node_page import NodePage
-from stepwire_studio.panels.page import Page
+from stepwire_studio.panels.page import Page, application
 from stepwire_studio.panels.subject import Subject
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
@@ -37,9 +37,7 @@ class Inspector(QWidget):
         checker.changed.connect(self._show_problems)
         self.subject.stale.connect(self.reread)
         self.subject.files_changed.connect(self.reread)
-        application = QApplication.instance()
-        assert isinstance(application, QApplication)
-        application.focusChanged.connect(self._focus_moved)
+        application().focusChanged.connect(self._focus_moved)
 
     def sizeHint(self) -> QSize:
         return QSize(340, 600)

@@ -10,30 +10,18 @@ from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 from shiboken6 import isValid
 
 from stepwire.errors import StorageError
-from stepwire.services.secrets import KEYRING_SERVICE, keyring_value, secret_entry
+from stepwire.services.secrets import keyring_value, secret_entry
+from stepwire.settings import write_keyring
 from stepwire_studio import widgets
 from stepwire_studio.document import edits
 from stepwire_studio.panels.editors import Editor
 from stepwire_studio.panels.editors.base import as_list, column, line, small
 from stepwire_studio.panels.editors.rows import ListEditor, Row
 from stepwire_studio.panels.editors.simple import NameField
+from stepwire_studio.panels.renames import follow_secret, require_name
 from stepwire_studio.panels.subject import Subject
 
 Spawn = Callable[[Coroutine[Any, Any, None]], object]
-
-
-def _put_in_keyring(entry: str, value: str) -> None:
-    """An empty value deletes the entry."""
-    import keyring
-    from keyring.errors import KeyringError
-
-    try:
-        if value:
-            keyring.set_password(KEYRING_SERVICE, entry, value)
-        else:
-            keyring.delete_password(KEYRING_SERVICE, entry)
-    except KeyringError:
-        raise StorageError("Not stored: this system's keyring is missing or locked.") from None
 
 
 class KeyField(QWidget):
@@ -78,10 +66,9 @@ class KeyField(QWidget):
     async def _store(self) -> None:
         value = self.field.text().strip()
         try:
-            await asyncio.to_thread(_put_in_keyring, self._entry, value)
+            await asyncio.to_thread(write_keyring, self._entry, value, self._variable)
         except StorageError as error:
-            remedy = f"Set the environment variable {self._variable} instead, and start the studio again."
-            self._say(f"{error} {remedy}", "error")
+            self._say(str(error), "error")
         else:
             self.field.clear()
             self._show(bool(value))
@@ -119,13 +106,21 @@ class _SecretValue(Editor):
 class SecretsEditor(ListEditor):
     def __init__(self, subject: Subject) -> None:
         super().__init__(partial(_SecretValue, subject), "secret")
+        self._subject = subject
 
     def entries(self) -> list[tuple[str, Any]]:
         return [(str(name), name) for name in as_list(self.value)]
 
     def arrange(self, row: Row, number: int) -> None:
-        row.name = NameField(lambda _, new: self.change(number, new, False), "Secret name")
+        row.name = NameField(partial(self._rename, number), "Secret name")
         row.as_card(row.name, self.remover(number))
+
+    def _rename(self, number: int, old: str, new: str) -> None:
+        require_name(new, self.value)
+        document = self._subject.document
+        with document.gesture(f"Rename {old}"):
+            self.change(number, new, False)
+            document.edit("", lambda graph: follow_secret(graph.data, old, new))
 
     def add(self) -> None:
         self.append(edits.fresh_name("API_KEY", as_list(self.value)))

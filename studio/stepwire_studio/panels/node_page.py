@@ -195,4 +195,4 @@ class NodePage(Page):
         field = self.form.reveal(setting or "") or (
             None if setting == "id" else self._inputs or next(iter(shown), None)
         )
-        self.go_to(field or self._name)
+        (field or self._name).setFocus()

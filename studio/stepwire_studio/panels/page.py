@@ -24,6 +24,12 @@ from stepwire_studio.panels.editors.field import Finding, Messages
 from stepwire_studio.panels.subject import Subject
 
 
+def application() -> QApplication:
+    found = QApplication.instance()
+    assert isinstance(found, QApplication)
+    return found
+
+
 def rule() -> QFrame:
     frame = QFrame()
     widgets.set_role(frame, "card")
@@ -71,6 +77,13 @@ class Scroller(QScrollArea):
         outer.addLayout(self.column)
         outer.addStretch()
         self.setWidget(self.content)
+        self._settling = QTimer(self, singleShot=True, interval=30)  # A new row has no place until it is laid out.
+        self._settling.timeout.connect(self._follow_focus)
+        application().focusChanged.connect(self._focus_moved)
+
+    def _focus_moved(self) -> None:
+        if self.isVisible():
+            self._settling.start()
 
     def focusNextPrevChild(self, next: bool) -> bool:
         stops, focus = list(_in_reading_order(self.column)), QApplication.focusWidget()
@@ -79,7 +92,6 @@ class Scroller(QScrollArea):
         place = stops.index(focus) + (1 if next else -1)
         if 0 <= place < len(stops):
             stops[place].setFocus(Qt.FocusReason.TabFocusReason if next else Qt.FocusReason.BacktabFocusReason)
-            self.ensureWidgetVisible(stops[place])
             return True
         outside = focus.nextInFocusChain()
         while outside and outside is not focus and not self._is_way_out(outside):
@@ -91,9 +103,11 @@ class Scroller(QScrollArea):
         takes_tab = widget.focusPolicy() & Qt.FocusPolicy.TabFocus and widget.isVisible() and widget.isEnabled()
         return bool(takes_tab) and not self.isAncestorOf(widget.focusProxy() or widget)
 
-    def go_to(self, widget: QWidget) -> None:
-        widget.setFocus()
-        QTimer.singleShot(0, widget, lambda: self.ensureWidgetVisible(widget, 0, 40))  # Once it has its place.
+    def _follow_focus(self) -> None:
+        """Not under a pressed mouse button, which would then be let go over something else."""
+        focus = QApplication.focusWidget()
+        if focus and self.isAncestorOf(focus) and not QApplication.mouseButtons():
+            self.ensureWidgetVisible(focus, 0, 70)
 
 
 class Page(Scroller):
@@ -101,6 +115,7 @@ class Page(Scroller):
         super().__init__()
         self.subject = subject
         self.messages = Messages()
+        self.messages.setParent(self.content)
         self._locked = False
 
     def refresh(self) -> None:

@@ -1,12 +1,13 @@
 """Settings whose entries are ports: a condition's cases and a person's choices. Wires follow what is done to them."""
 
+import re
 from functools import partial
 from typing import Any
 
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, as_text, edits
 from stepwire_studio.panels.editors import Editor, TextEditor
-from stepwire_studio.panels.editors.base import as_dict, as_list, small
+from stepwire_studio.panels.editors.base import as_dict, as_list, link, menu_under, small
 from stepwire_studio.panels.editors.rows import ListEditor, Row
 from stepwire_studio.panels.editors.simple import NameField
 from stepwire_studio.panels.subject import Subject
@@ -83,6 +84,9 @@ class _CaseEditor(Editor):
         for name, editor in (("when", self._when), ("means", self._means)):
             editor.edited.connect(partial(self._changed, name))
             self.column.addWidget(editor)
+        self._tests = link("Choose a test", lambda: menu_under(self._tests, self._when.fill_with_tests), "auto-fix")
+        self.column.addWidget(self._tests)
+        self.column.setSpacing(2)
 
     def name_for_readers(self, name: str) -> None:
         self._when.name_for_readers(f"{name} when")
@@ -98,6 +102,7 @@ class _CaseEditor(Editor):
         for part in filter(None, (self._when, self.accessory)):
             part.setVisible(by_rule)
         self._means.setVisible(not by_rule)
+        self._tests.setVisible(by_rule and not re.search(r"[^\w.]", self._when.box.text()))
         self.setFocusProxy(self._when if by_rule else self._means)
 
 

@@ -17,12 +17,12 @@ from stepwire.home import write_atomically
 from stepwire.services.tools.tool import ToolInfo
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.document import EditError, Json, edits
-from stepwire_studio.node_kinds import kind_of
 from stepwire_studio.panels.child import ask_once
 from stepwire_studio.panels.editors import Editor, Form, schema_of
-from stepwire_studio.panels.editors.base import as_dict, as_list, column, line, link, menu_under, small
+from stepwire_studio.panels.editors.base import as_dict, column, line, link, menu_under, small
 from stepwire_studio.panels.editors.rows import MappingEditor, Row
 from stepwire_studio.panels.editors.text_box import TextBox
+from stepwire_studio.panels.renames import follow_source, require_name
 from stepwire_studio.panels.subject import Subject, server_key
 
 _NEW_FILE = '''def count_words(text: str) -> int:
@@ -252,27 +252,8 @@ class SourcesEditor(MappingEditor):
 
     def rename(self, old: str, new: str) -> None:
         """The nodes that name its tools follow."""
-        if not new.isidentifier():
-            raise EditError(f"“{new}” cannot be a name. Use letters, digits and _, and do not begin with a digit.")
+        require_name(new, self.value)
         document = self._subject.document
         with document.gesture(f"Rename {old}"):
             super().rename(old, new)
-            document.edit("", lambda graph: _with_source_renamed(graph.data, old, new))
-
-
-def _with_source_renamed(graph: Json, old: str, new: str) -> Json:
-    def renamed(value: object) -> object:
-        if isinstance(value, list):
-            return [renamed(item) for item in value]
-        return new + value.removeprefix(old) if isinstance(value, str) and value.startswith(f"{old}.") else value
-
-    nodes = []
-    for node in as_list(graph.get("nodes")):
-        model = kind_of(as_dict(node).get("type")).model
-        for name, setting in schema_of(model)["properties"].items() if model else ():
-            if setting.get("x-editor") in ("tool", "tools") and name in node:
-                node = edits.assoc(node, name, renamed(node[name]))
-        if isinstance(inner := as_dict(node).get("graph"), dict) and old not in as_dict(inner.get("tools")):
-            node = edits.assoc(node, "graph", _with_source_renamed(inner, old, new))
-        nodes.append(node)
-    return dict(edits.assoc(graph, "nodes", nodes))
+            document.edit("", lambda graph: follow_source(graph.data, old, new))

@@ -1,11 +1,12 @@
 """Choosing tools, and giving one its arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from PySide6.QtWidgets import QMenu
 
+from stepwire.graph.checks.available import Name
 from stepwire.services.tools.catalog import is_template
 from stepwire.services.tools.tool import allowed
 from stepwire_studio import widgets
@@ -32,6 +33,18 @@ def tool_parameters(subject: Subject) -> Schema | None:
     return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
 
 
+def _likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, str]:
+    """A value of the same name, or for a tool's only argument the nearest value of its type."""
+    required, found = as_list(parameters.get("required")), {}
+    for argument in required:
+        wanted = as_dict(parameters["properties"].get(argument)).get("type")
+        same_name = [name for name in names if name.text.rpartition(".")[2] == argument and name.origin != "secret"]
+        same_type = [name for name in names if name.type == wanted and not name.choices and len(required) == 1]
+        if likely := same_name or same_type:
+            found[argument] = "{{ " + likely[0].text + " }}"
+    return found
+
+
 class ToolPicker(Picker):
     composite = True
     explains_itself = True
@@ -56,14 +69,16 @@ class ToolPicker(Picker):
         self._about.setVisible(bool(about))
 
     def pick(self, name: str) -> None:
-        """Arguments that the new tool does not take go with the old one."""
+        """Arguments that the new tool does not take go with the old one, and those that it needs start filled."""
         document, node = self._subject.document, self._subject.node
         with document.gesture(f"Change the tool of {node}"):
             super().pick(name)
             parameters, args = tool_parameters(self._subject), self._subject.settings.get("args")
             if parameters and isinstance(args, dict) and parameters.get("additionalProperties") is not True:
                 kept = {key: value for key, value in args.items() if key in parameters.get("properties", ())}
-                document.set_setting(node, "args", kept or REMOVE)
+                document.set_setting(
+                    node, "args", _likely_arguments(parameters, self._subject.names()) | kept or REMOVE
+                )
 
 
 class ToolList(ListEditor):

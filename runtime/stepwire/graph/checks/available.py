@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stepwire.errors import GraphError
-from stepwire.graph.checks.shapes import Shape, Shapes, fields
+from stepwire.graph.checks.shapes import Shape, Shapes, choices, fields
 from stepwire.graph.file import Document
 from stepwire.graph.model import StateKey
 from stepwire.graph.node import Node
@@ -25,6 +25,8 @@ class Name(NamedTuple):
     type: str
     """A JSON Schema type, or nothing if it is not known."""
     origin: str
+    choices: tuple[Json, ...] = ()
+    """The only values that it can have, where they are known."""
 
 
 def names_at(document: Document, node_id: str) -> list[Name]:
@@ -83,7 +85,7 @@ def _declared(document: Document) -> dict[str, StateKey]:
 
 def _with_fields(text: str, shape: Shape, origin: str) -> Iterator[Name]:
     kind = shape.get("type")
-    yield Name(text, kind if isinstance(kind, str) else "", origin)
+    yield Name(text, kind if isinstance(kind, str) else "", origin, tuple(choices(shape)))
     for field, inner in fields(shape).items() if text.count(".") < _DEEPEST_FIELD else ():
         if field.isidentifier():
             yield from _with_fields(f"{text}.{field}", inner, origin)

@@ -147,6 +147,7 @@ def small_button(icon: str, tip: str, on_click: Callable[[], object]) -> QToolBu
 def menu_under(anchor: QWidget, fill: Callable[[QMenu], object]) -> None:
     menu = QMenu(anchor, toolTipsVisible=True)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    menu.aboutToHide.connect(lambda: anchor.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False))  # Else it stays lit.
     fill(menu)
     menu.popup(anchor.mapToGlobal(anchor.rect().bottomLeft()))
 

@@ -24,7 +24,9 @@ class Preview(QWidget):
         self._fold = Disclosure("With the last run's values")
         self._fold.set_open(True)
         self._fold.opened.connect(self._refresh)
-        self._column.addWidget(self._verdict if bare else self._fold)
+        for part, shown in ((self._verdict, bare), (self._fold, not bare)):
+            self._column.addWidget(part)
+            part.setVisible(shown)
         self._filled: TextBox | None = None
         self.text: str | None = None
         self._timer = QTimer(self, singleShot=True, interval=80)

@@ -117,6 +117,7 @@ class ListEditor(Rows):
     def __init__(self, make: Callable[[], Editor], noun: str = "item", new: Any = "", ordered: bool = False) -> None:
         super().__init__(make, noun)
         self.new, self._ordered = new, ordered
+        self._down: QToolButton | None = None
 
     def entries(self) -> list[tuple[str, Any]]:
         return [("", item) for item in as_list(self.value)]
@@ -129,7 +130,13 @@ class ListEditor(Rows):
             return None
         if number:
             return small_button("arrow-up", "Move up", partial(self._swap, number))
-        return small_button("arrow-down", "Move down", partial(self._swap, 1))
+        self._down = small_button("arrow-down", "Move down", partial(self._swap, 1))
+        return self._down
+
+    def show_value(self) -> None:
+        super().show_value()
+        if self.rows and self._down:
+            self._down.setVisible(len(self.rows) > 1)
 
     def _swap(self, number: int) -> None:
         items = list(self.value)

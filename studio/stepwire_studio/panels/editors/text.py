@@ -7,19 +7,25 @@ from typing import Any
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QMenu
 
+from stepwire.values import brief
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, as_text
 from stepwire_studio.panels.editors.base import Assist, Editor, menu_under, small_button
 from stepwire_studio.panels.editors.preview import Preview
 from stepwire_studio.panels.editors.text_box import TextBox
 
-_TESTS = {
-    "Contains a word": "'word' in {} | lower",
-    "Equals": "{} == 'value'",
-    "Is a number above": "{} | float > 100",
-    "Is longer than": "{} | length > 80",
-}
-_NAMES_IN_MENU = 25
+_TESTS = (
+    ("Contains a word", "'word' in {} | lower", ("string",)),
+    ("Is a certain text", "{} == 'text'", ("string",)),
+    ("Is longer than", "{} | length > 80", ("string",)),
+    ("Is above", "{} | float > 100", ("string", "number", "integer")),
+    ("Is below", "{} | float < 100", ("string", "number", "integer")),
+    ("Has more items than", "{} | length > 0", ("array",)),
+    ("Is true", "{}", ("boolean",)),
+    ("Is false or empty", "not {}", ("boolean", "string", "array")),
+)
+_NO_VALUES = "No values yet: wire a node to this one, or add an input"
+_MOST_IN_MENU = 25
 
 
 class TextEditor(Editor):
@@ -79,26 +85,35 @@ class TextEditor(Editor):
         menu_under(self.accessory or self, self.fill_with_names)
 
     def fill_with_names(self, menu: QMenu) -> None:
-        names = self._assist.names()[:_NAMES_IN_MENU]
+        names = self._assist.names()[:_MOST_IN_MENU]
         for name in names:
-            title = widgets.literal(f"{name.text}\t{name.origin[:40]}")
-            if self._language != "expression":
-                menu.addAction(title, partial(self.box.insert_name, name.text))
-                continue
-            tests = menu.addMenu(widgets.literal(name.text))
-            tests.addAction("Insert the name", partial(self.box.insert_name, name.text))
-            tests.addSeparator()
-            for label, test in _TESTS.items():
-                tests.addAction(label, partial(self._use_test, test.format(name.text)))
+            menu.addAction(
+                widgets.literal(f"{name.text}\t{name.origin[:40]}"), partial(self.box.insert_name, name.text)
+            )
         if not names:
-            menu.addAction("No values yet: wire a node to this one, or add an input").setEnabled(False)
+            menu.addAction(_NO_VALUES).setEnabled(False)
+
+    def fill_with_tests(self, menu: QMenu) -> None:
+        """Ready-made expressions, for those who do not know the language yet."""
+        names = [name for name in self._assist.names() if name.type != "object"][:_MOST_IN_MENU]
+        for name in names:
+            tests = menu.addMenu(widgets.literal(name.text))
+            for choice in name.choices[:_MOST_IN_MENU]:
+                tests.addAction(
+                    widgets.literal(f"Is {brief(choice)}"), partial(self.commit, f"{name.text} == {choice!r}")
+                )
+            for label, test, types in () if name.choices else _TESTS:
+                if name.type in ("", *types):
+                    tests.addAction(label, partial(self._use_test, test.format(name.text)))
+        if not names:
+            menu.addAction(_NO_VALUES).setEnabled(False)
 
     def _use_test(self, test: str) -> None:
-        """Replace the expression, with the part that is only an example selected."""
+        """The part that is only an example is left selected, to be typed over."""
         self.commit(test)
         self.box.setFocus()
-        example = list(re.finditer(r"(?<=')\w+(?=')|\d+$", test))[-1]
-        cursor = self.box.textCursor()
-        cursor.setPosition(example.start())
-        cursor.setPosition(example.end(), QTextCursor.MoveMode.KeepAnchor)
-        self.box.setTextCursor(cursor)
+        if example := re.search(r"(?<=')\w+(?=')|(?<= )\d+$", test):
+            cursor = self.box.textCursor()
+            cursor.setPosition(example.start())
+            cursor.setPosition(example.end(), QTextCursor.MoveMode.KeepAnchor)
+            self.box.setTextCursor(cursor)

@@ -91,7 +91,12 @@ class TextBox(QPlainTextEdit):
         return super().event(event)
 
     def focusNextPrevChild(self, next: bool) -> bool:
-        return not self._is_suggesting() and super().focusNextPrevChild(next)
+        return not (self._is_suggesting() or (next and self._is_indenting())) and super().focusNextPrevChild(next)
+
+    def _is_indenting(self) -> bool:
+        """Tab indents Python at the start of a later line, and anywhere else moves on to the next field."""
+        _, newline, line = self._before().rpartition("\n")
+        return self._language == "python" and bool(newline) and not line.strip() and not self.isReadOnly()
 
     def _is_suggesting(self) -> bool:
         return self._suggestions is not None and self._suggestions.list.isVisible()
@@ -105,6 +110,8 @@ class TextBox(QPlainTextEdit):
         elif key in _ENTER and self._language == "python" and not self.isReadOnly():
             above = self._before().rpartition("\n")[2]
             self.insertPlainText("\n" + " " * (len(above) - len(above.lstrip()) + 4 * above.endswith(":")))
+        elif key == Qt.Key.Key_Tab and self._is_indenting():
+            self.insertPlainText("    ")
         elif key in _ENTER and self._lines == 1 and not modifiers & Qt.KeyboardModifier.ShiftModifier:
             event.ignore()
         else:
