@@ -340,6 +340,16 @@ def test_a_closed_tab_is_freed(studio):
     studio.wait(lambda: gc.collect() >= 0 and scene() is None, 10)
 
 
+def test_export_saves_first_and_makes_a_project_that_runs(studio, path):
+    studio.open(path)
+    studio.call(studio.document.set_setting, "fetch", "value", "Exported {{ topic }}")
+    studio.trigger("file.export")
+    studio.choose(studio.folder)
+    studio.wait(lambda: "run.py" in studio.messages())
+    command = [sys.executable, studio.folder / "graph_export" / "run.py", "-i", "topic=cats", "--json"]
+    assert json.loads(subprocess.check_output(command))["outputs"] == {"text": "fetch it: Exported cats"}
+
+
 def test_a_stored_runs_graph_cannot_be_edited(studio, path):
     window = studio.open(path)
     tab = studio.call(window.open_snapshot, drawing(), "Run 1", studio.folder)

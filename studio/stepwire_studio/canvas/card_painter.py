@@ -176,6 +176,10 @@ def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, ph
         painter.setPen(QPen(tokens.accent, 2) if selected else QPen(tokens.faint, 1, Qt.PenStyle.DashLine))
         painter.setBrush(theme.tint(tokens.canvas, 0.55))
         painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
+    if mark.current:
+        _ring(painter, card, QPen(theme.tint(tokens.accent, 0.3), 8), 5)
+        _ring(painter, card, QPen(tokens.accent, 1.5), 9)
+        _draw_ports(painter, card)
     if look and look.urgent:
         _ring(painter, card, QPen(theme.tint(theme.named(look.color), 0.2), 6), 3)
         _ring(painter, card, QPen(theme.named(look.color), 2))

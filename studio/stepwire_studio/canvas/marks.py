@@ -31,6 +31,8 @@ class NodeMark(NamedTuple):
     heat: float | None = None
     stream: str = ""
     note: str = ""
+    current: bool = False
+    """The step being looked at is this node's."""
 
 
 class WireMark(NamedTuple):

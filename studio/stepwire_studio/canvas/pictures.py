@@ -51,7 +51,8 @@ def svg(scene: GraphScene) -> bytes:
     generator.setTitle(scene.document.title)
     generator.setDescription("A Stepwire graph")
     _paint(scene, generator, area, 1)
-    return bytes(buffer.data().data())
+    # A viewer without this machine's font would otherwise use one with serifs.
+    return re.sub(rb'( font-family="[^"]*)"', rb'\1,Arial,sans-serif"', buffer.data().data())
 
 
 def _quoted(text: str) -> str:

@@ -15,6 +15,7 @@ from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
 from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
 from stepwire_studio.canvas.sprites import Sprites
 from stepwire_studio.document import Json, as_text
+from stepwire_studio.document.metrics import CARD_HEIGHT
 
 DETAILED_ZOOM = 0.62
 _CROWD = 250
@@ -33,10 +34,11 @@ def draw_blocks(painter: QPainter, cards: Sequence[Card], selected: Container[st
     groups = defaultdict(list)
     for card in cards:
         groups[None if card.id in selected else card.kind.type].append(card.rect)
-    painter.setPen(Qt.PenStyle.NoPen)
+    vanishing = painter.transform().m11() * CARD_HEIGHT < 1.2
     for node_type, rects in groups.items():
         color = theme.tokens().text if node_type is None else theme.type_color(node_type)
         painter.setBrush(theme.tint(color, 0.8 if node_type is None else 0.55))
+        painter.setPen(QPen(painter.brush(), 0) if vanishing else QPen(Qt.PenStyle.NoPen))
         painter.drawRects(rects)
 
 
