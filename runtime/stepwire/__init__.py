@@ -4,35 +4,53 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from stepwire.api import arun, load, run
+    from stepwire.api import Stream, arerun, aresume, arun, load, rerun, resume, run, stream, trace
+    from stepwire.builder import Builder
+    from stepwire.engine import events
     from stepwire.engine.spec import Result
     from stepwire.errors import Failure, GraphError, StepwireError, UsageError
+    from stepwire.flows import Template, flow, step
+    from stepwire.graph.context import Context
+    from stepwire.graph.node import ResultNode, WorkNode
+    from stepwire.graph.program import Program
+    from stepwire.graph.registry import register_node
+    from stepwire.graph.settings import setting
+    from stepwire.headless.telemetry import Telemetry
+    from stepwire.services.service import Service
     from stepwire.services.tools.declare import RetryableError, idempotent
 
 __all__ = [
-    "Failure",
-    "GraphError",
-    "Result",
-    "RetryableError",
-    "StepwireError",
-    "UsageError",
-    "arun",
-    "idempotent",
-    "load",
-    "run",
-]
+    "Builder", "Context", "Failure", "GraphError", "Program", "Result", "ResultNode", "RetryableError", "Service",
+    "StepwireError", "Stream", "Telemetry", "Template", "UsageError", "WorkNode", "arerun", "aresume", "arun", "events",
+    "flow", "idempotent", "load", "register_node", "rerun", "resume", "run", "setting", "step", "stream", "trace",
+]  # fmt: skip
 
 _MODULES = {
-    "api": ("arun", "load", "run"),
+    "api": ("Stream", "arerun", "aresume", "arun", "load", "rerun", "resume", "run", "stream", "trace"),
+    "builder": ("Builder",),
     "engine.spec": ("Result",),
     "errors": ("Failure", "GraphError", "StepwireError", "UsageError"),
+    "flows": ("Template", "flow", "step"),
+    "graph.context": ("Context",),
+    "graph.node": ("ResultNode", "WorkNode"),
+    "graph.program": ("Program",),
+    "graph.registry": ("register_node",),
+    "graph.settings": ("setting",),
+    "headless.telemetry": ("Telemetry",),
+    "services.service": ("Service",),
     "services.tools.declare": ("RetryableError", "idempotent"),
 }
 
 
 def __getattr__(name: str) -> object:
+    if name == "events":
+        return import_module("stepwire.engine.events")
     for module, names in _MODULES.items():
         if name in names:
             value = globals()[name] = getattr(import_module(f"stepwire.{module}"), name)
             return value
     raise AttributeError(f"module 'stepwire' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

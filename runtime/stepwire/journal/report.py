@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from stepwire.engine.events import parent_of
 from stepwire.engine.state import Log, applied
 from stepwire.graph.templates import MISSING
+from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
 from stepwire.values import Json, detached
 
@@ -15,6 +16,14 @@ _LONG = 1_000
 
 
 _MOST_CARRIED = 200
+
+
+def stored_trace(stored: StoredRun) -> Trace:
+    traced = Trace(stored.program, stored.events)
+    if traced.ended is None and stored.journal.summary(stored.id).status == "stopped":  # Its process died.
+        for step in traced.steps:
+            step.status = "stopped" if step.status == "running" else step.status
+    return traced
 
 
 def step_reports(trace: Trace, *, full: bool = False) -> Iterator[dict[str, Json]]:

@@ -13,9 +13,9 @@ from stepwire.headless.temporal import cluster_for
 from stepwire.journal.diff import Comparison, Difference, Row, compare, readable
 from stepwire.journal.mermaid import path_mermaid
 from stepwire.journal.order import in_causal_order
-from stepwire.journal.report import Reporter
-from stepwire.journal.store import StoredRun, default_journal
-from stepwire.journal.trace import Trace, TracedStep
+from stepwire.journal.report import Reporter, stored_trace
+from stepwire.journal.store import default_journal
+from stepwire.journal.trace import TracedStep
 from stepwire.values import Json, brief
 
 _MOST_LATER_STEPS = 40
@@ -25,7 +25,7 @@ def trace(options: Namespace) -> int:
     if cluster := cluster_for(options.temporal, options.namespace, options.queue):
         asyncio.run(cluster.refresh(options.run))
     stored = default_journal().open(options.run)
-    traced = _traced(stored)
+    traced = stored_trace(stored)
     if options.mermaid:
         console.show(path_mermaid(traced))
         return console.FINISHED
@@ -47,14 +47,6 @@ def trace(options: Namespace) -> int:
         else:
             console.show(_step_line(step, width))
     return console.FINISHED
-
-
-def _traced(stored: StoredRun) -> Trace:
-    traced = Trace(stored.program, stored.events)
-    if traced.ended is None and stored.journal.summary(stored.id).status == "stopped":  # Its process died.
-        for step in traced.steps:
-            step.status = "stopped" if step.status == "running" else step.status
-    return traced
 
 
 def _without_blanks(report: dict[str, Json]) -> dict[str, Json]:
@@ -89,7 +81,7 @@ def diff(options: Namespace) -> int:
     if (earlier := options.run if options.other else right.spec.parent) is None:
         raise UsageError(f"Run {right.id} is not a rerun, so name a second run to compare it with.")
     left = journal.open(earlier)
-    comparison = compare(_traced(left), _traced(right))
+    comparison = compare(stored_trace(left), stored_trace(right))
     differing = [row for row in comparison.rows if row.differences]
     first = None if comparison.first is None else comparison.rows[comparison.first]
     if options.json:

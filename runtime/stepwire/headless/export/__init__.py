@@ -1,0 +1,126 @@
+"""Writes a folder that runs one graph on a machine with neither Qt nor Stepwire. None of the graph's code is run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+import stepwire
+from stepwire.errors import Failure, StorageError, UsageError
+from stepwire.graph.file import read_json
+from stepwire.graph.program import Program, load_program
+from stepwire.headless.export.contents import Contents
+from stepwire.headless.export.requirements import ModelUse, model_use, pinned_requirements
+from stepwire.values import as_text
+
+__all__ = ["Exported", "export_graph"]
+
+MANIFEST = ".stepwire-export.json"
+_FORMAT = 1
+_NOT_FOR_RUNNING = ("__pycache__", "assets", "sample_graphs", "debug", "export", "server", "statistics", "testing")
+_WRITTEN = ("run.py", "README.md", "Dockerfile", ".dockerignore")
+
+
+class Exported(NamedTuple):
+    folder: Path
+    files: list[str]
+    """The graph's own files that were taken along, relative to the folder."""
+    requirements: list[str]
+    notes: list[str]
+    """What the user should know or do."""
+
+
+def export_graph(path: Path, folder: Path) -> Exported:
+    """The folder is new, empty or an earlier export. There, files that the export did not write are kept."""
+    program, target = load_program(path), folder.resolve()
+    try:
+        earlier = _earlier_export(target)
+        if target in path.resolve().parents:
+            raise UsageError(f"{path} is inside {folder}. Export it to another folder.")
+        contents, models = Contents(program, target), model_use(program)
+        requirements, notes = pinned_requirements(program, contents.needs, models)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
+            draft = Path(scratch) / "export"
+            files = contents.write(draft)
+            ignored = shutil.ignore_patterns(*_NOT_FOR_RUNNING)
+            shutil.copytree(Path(stepwire.__file__).parent, draft / "stepwire", ignore=ignored)
+            (draft / "requirements.txt").write_text("".join(f"{line}\n" for line in requirements), encoding="utf-8")
+            _write_texts(draft, program, contents, models)
+            notes += _move(draft, target, earlier)
+    except Failure as failure:
+        raise UsageError(failure.message) from None
+    except OSError as error:
+        raise StorageError(f"Cannot export to {folder}: {error}.") from None
+    return Exported(folder, files, requirements, [*contents.notes, *models.notes, *notes])
+
+
+def _earlier_export(folder: Path) -> dict[str, str]:
+    """The digest of each file that it wrote."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return {}
+    if not (folder / MANIFEST).is_file():
+        raise UsageError(f"{folder} exists and is not an earlier export. Choose a new or empty folder.")
+    manifest = read_json(folder / MANIFEST)
+    if (
+        not isinstance(manifest, dict)
+        or manifest.get("format") != _FORMAT
+        or not isinstance(manifest.get("files"), dict)
+    ):
+        raise UsageError(f"{folder} was exported by another version of Stepwire. Choose a new or empty folder.")
+    return dict(manifest["files"])
+
+
+def _write_texts(draft: Path, program: Program, contents: Contents, models: ModelUse) -> None:
+    texts = Environment(
+        loader=PackageLoader(__name__), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    texts.filters |= {"repr": repr, "text": as_text}
+    facts = {
+        "program": program,
+        "graph": contents.graph,
+        "models": models,
+        "commands": sorted(contents.commands),
+        "secrets": sorted({name for part in program.family.values() for name in part.secrets}),
+        "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+    }
+    for name in _WRITTEN:
+        text = texts.get_template(f"{name.lstrip('.')}.jinja").render(facts)
+        (draft / name).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _move(draft: Path, target: Path, earlier: dict[str, str]) -> list[str]:
+    """A file that was changed in an earlier export, such as its database or its Dockerfile, is never lost."""
+    made = {path.relative_to(draft).as_posix(): _digest(path) for path in draft.rglob("*") if path.is_file()}
+    present = {path.relative_to(target).as_posix() for path in target.rglob("*") if path.is_file()}
+    changed = {
+        name
+        for name in present & {*earlier, *made}
+        if _digest(target / name) not in (earlier.get(name), made.get(name))
+    }
+    if clashes := sorted(name for name in changed if name in made and made[name] != earlier.get(name)):
+        raise UsageError(
+            f"The export would overwrite changes made in {target}: {', '.join(clashes[:10])}. "
+            "Delete these files there, or choose a new folder."
+        )
+    for name in (present & earlier.keys()) - made.keys() - changed:
+        (target / name).unlink()
+    for name in made.keys() - changed:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(target / name)
+    for folder in (path for path in draft.rglob("*") if path.is_dir()):
+        (target / folder.relative_to(draft)).mkdir(parents=True, exist_ok=True)
+    (target / MANIFEST).write_text(json.dumps({"format": _FORMAT, "files": made}, indent=1, sort_keys=True))
+    return [f"{name} was changed in the export, and is kept as it is." for name in sorted(changed)]
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,103 @@
+import csv
+import json
+import os
+import signal
+
+import pytest
+
+from stepwire import UsageError
+from stepwire.graph.program import build_program
+from stepwire.headless.cli.rows import read_rows
+from support.graphs import call, document, finish, required
+
+STATE = {
+    "full_name": required("string"),
+    "amount": required("number"),
+    "urgent": required("boolean") | {"default": False},
+}
+ROWS = [{"full_name": "Zoë, Jr.", "amount": 1.5, "urgent": True}, {"full_name": "007", "amount": 2}]
+PICKY = document(
+    "start-a-done", {"text": required("string")}, a=call("kit.picky", {"text": "{{ text }}"}), done=finish("a")
+)
+
+
+def rows_of(project, content, name="rows.csv"):
+    return [
+        row.inputs
+        for row in read_rows(str(project.write(name, content)), build_program(document("start-done", STATE)), {})
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'full_name,amount,urgent\n"Zoë, Jr.",1.5,true\n007,2,',
+        "\ufeffFull Name;AMOUNT;Urgent;\r\nZoë, Jr.;1.5;TRUE;\r\n;;;\r\n007;2;;\r\n",
+        "Orders of May\n\nid\tfull_name\tamount\turgent\n1\tZoë, Jr.\t1.5\ttrue\n2\t007\t2\n",
+        'sep=,\rfull_name, amount, urgent\r"Zoë, Jr.", 1.5, true\r007, 2,\r',
+        "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
+        json.dumps(ROWS, indent=2),
+    ],
+)
+def test_rows_as_people_save_them(project, content):
+    assert rows_of(project, content) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("full_name;amount\na;1\nb;1,5", "line 3.*amount.*1,5"),
+        ("full_name;amount\na;1.234", "line 2.*two things"),
+        ("full_name,amount\nSmith, Jo,1", "line 2.*more cells"),
+        ('full_name,amount\n"open,1\nb,2', "quote"),
+        ("full_name,amount,urgnet\na,1,true", "urgnet.*urgent"),
+        ("name,amount\na,1", "column for full_name"),
+        ("full_name,amount\né,1".encode("cp1252"), "not UTF-8.*line 2"),
+        ('{"full_name": "a", "amount": 1}\n{"full_name": "a"}', "line 2.*amount"),
+        ("full_name,amount\n", "no rows"),
+    ],
+)
+def test_a_doubtful_row_is_refused_by_its_line(project, content, named):
+    with pytest.raises(UsageError, match=named):
+        rows_of(project, content)
+
+
+def test_results_keep_the_rows_order_and_concurrency_is_bounded(project):
+    project.write(
+        "gauge.py",
+        "import asyncio\n_busy = set()\nasync def work(n: int):\n    _busy.add(n)\n"
+        "    await asyncio.sleep(0.2 if n == 0 else 0.01)\n    at_once = len(_busy)\n    _busy.discard(n)\n"
+        "    return [n, at_once]\n",
+    )
+    tools = {"tools": {"gauge": {"python": "gauge.py"}}}
+    work = call("gauge.work", {"n": "{{ n }}"})
+    graph = project.graph(document("start-a-done", {"n": required("integer")}, tools, a=work, done=finish("a")))
+    results = project.lines("batch", graph, "-", "--concurrency", 3, stdin="n\n" + "\n".join(map(str, range(20))))
+    numbers, at_once = zip(*(result["outputs"]["a"] for result in results), strict=True)
+    assert list(numbers) == list(range(20)) and max(at_once) == 3
+
+
+def test_resuming_repeats_only_the_rows_that_failed(project):
+    graph, rows = project.graph(PICKY), project.write("rows.csv", "id,text\n1,=1+1\n2,bad\n3,=1+1\n")
+    assert "1 failed, 2 finished" in project.command("batch", graph, rows, code=1).stderr
+    project.write("mended", "")
+    project.write("rows.csv", "id,text\n0,new\n1,=1+1\n2,bad\n3,=1+1\n")
+    project.command("batch", graph, rows, "--resume", "-o", "out.csv")
+    assert sorted(project.calls[3:]) == ["bad", "new"]
+    with (project.folder / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        table = [(row["id"], row["a"], row["status"]) for row in csv.DictReader(file)]
+    assert table == [(str(n), text, "finished") for n, text in enumerate(["new", "'=1+1", "mended", "'=1+1"])]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupted_batch_keeps_its_results_and_carries_on(project):
+    wait = call("kit.note", {"text": "{{ text }}", "wait": "{{ 2 if text == 'b' else 0 }}"}, idempotent=True)
+    graph = project.graph(document("start-a-done", {"text": required("string")}, a=wait, done=finish("a")))
+    arguments = "batch", graph, project.write("rows.csv", "text\na\nb\nc\n"), "--concurrency", 1
+    with project.spawn(*arguments) as process:
+        project.wait_for_call("b")
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=30)
+    assert (process.returncode, len(out.splitlines())) == (130, 1) and "2 not done" in err
+    assert [result["outputs"]["a"] for result in project.lines(*arguments, "--resume")] == ["a", "b", "c"]
+    assert project.calls == ["a", "b", "b", "c"]

@@ -1,0 +1,112 @@
+import asyncio
+
+import pytest
+
+import stepwire
+from stepwire import Template, step
+from stepwire.graph.file import read_document
+from support.graphs import document, finish, question
+
+
+def double(n: int) -> int:
+    return 2 * n
+
+
+def doubler():
+    builder = stepwire.Builder("Doubler").input("n", "integer")
+    builder.node("tool", "twice", tool="double", args={"n": "{{ n }}"}, output="n")
+    builder.node("condition", "big", cases=[{"port": "no", "when": "n < 10"}])
+    builder.node("end", "done", outputs={"n": "{{ n }}"})
+    return builder.wire("start", "twice", "big.no", "twice", max=5).wire("big.else", "done")
+
+
+def test_a_built_graph_runs_and_is_an_ordinary_file(tmp_path):
+    path = doubler().save(tmp_path / "doubler.json")
+    assert read_document(path) == doubler().document()
+    for graph in (doubler().build([double]), stepwire.load(path, {"double": double})):
+        assert stepwire.run(graph, {"n": 3}, record=False).outputs == {"n": 12}
+
+
+def test_mistakes_are_named_where_they_are_made():
+    with pytest.raises(stepwire.GraphError, match="Did you mean 'prompt'"):
+        stepwire.Builder().node("llm", "a", promt="")
+    with pytest.raises(TypeError, match="conversaton"):
+        stepwire.run(doubler().build([double]), {"n": 1}, conversaton="a")
+
+
+def test_run_works_inside_a_running_loop_as_in_a_notebook():
+    async def cell():
+        with pytest.raises(stepwire.UsageError, match="missing"):
+            stepwire.run(doubler().build([double]))
+        return stepwire.run(doubler().build([double]), {"n": 5})
+
+    result = asyncio.run(cell())
+    assert result.outputs == {"n": 10} and len(stepwire.trace(result.run)) == 4
+
+
+def test_a_stream_gives_events_takes_answers_and_stops_when_left(project):
+    graph = project.graph(document("start-ok ok:yes-done", ok=question("Go?"), done=finish("ok")))
+
+    async def follow(answer, attended=True):
+        async with stepwire.stream(graph, attended=attended) as run:
+            async for event in run:
+                if isinstance(event, stepwire.events.Waiting) and attended:
+                    if not answer:
+                        break
+                    run.answer(event.step, answer)
+        return run.result
+
+    assert asyncio.run(follow("yes")).outputs == {"ok": "yes"}
+    assert asyncio.run(follow(None, attended=False)).status == "waiting"
+    left = asyncio.run(follow(None))
+    assert left.status == "stopped" and stepwire.resume(left.run, {"ok": "yes"}).status == "finished"
+
+
+def payout(bench, fee=1):
+    @stepwire.flow(functions=bench.tools)
+    async def pay(names: list[str], limit: int = 2):
+        greetings = yield [step("tool", "greet", tool="say", args={"text": name}) for name in names]
+        try:
+            yield step("tool", "bank", tool="boom", args={"text": "closed"})
+        except stepwire.Failure as failure:
+            greetings.append(failure.kind)
+        while (count := (yield step("tool", "count", tool="count"))) < limit:
+            pass
+        if (yield step("human", "ok", prompt=f"Pay {count + fee}?", choices=["yes", "no"])) == "yes":
+            yield step("tool", "send", tool="say", args={"text": Template("{{ limit }} sent")})
+        yield step("end", outputs={"greetings": greetings})
+
+    return pay
+
+
+def test_a_flow_waits_resumes_and_repeats_no_call(bench):
+    flow = payout(bench)
+    first = stepwire.run(flow, {"names": ["a", "{{ limit }}"]})
+    assert [one["prompt"] for one in first.waiting] == ["Pay 3?"]
+    with pytest.raises(stepwire.UsageError, match="written in Python"):
+        stepwire.resume(first.run, {"pay/ok": "yes"})
+    result = stepwire.resume(first.run, {"pay/ok": "yes"}, graph=flow)
+    assert result.outputs == {"greetings": ["a", "{{ limit }}", "tool"]}
+    assert bench.calls == ["a", "{{ limit }}", "closed", "count", "count", "2 sent"]
+    steps = [one["node"] for one in stepwire.trace(first.run)]
+    assert steps == ["start", "pay", "greet", "greet", "bank", "count", "count", "ok", "send", "end"]
+    assert stepwire.rerun(first.run, graph=flow).outputs == result.outputs and len(bench.calls) == 6
+
+
+def test_a_flow_takes_mocks(bench):
+    mocks = {"pay/bank": "open", "pay/count": 9, "pay/ok": "no"}
+    assert stepwire.run(payout(bench), {"names": []}, mocks=mocks).outputs == {"greetings": []}
+    assert bench.calls == []
+
+
+def test_a_flows_own_error_fails_the_run_and_a_wrong_yield_is_named():
+    @stepwire.flow
+    async def broken(divide: bool):
+        yield 1 / 0 if divide else "text"
+
+    assert "ZeroDivisionError" in stepwire.run(broken, {"divide": True}).error["message"]
+    assert "stepwire.step" in stepwire.run(broken, {"divide": False}).error["message"]
+
+
+def test_every_public_name_can_be_had():
+    assert all(getattr(stepwire, name) for name in stepwire.__all__)
