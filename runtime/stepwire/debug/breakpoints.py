@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwire.engine.events import node_path
-from stepwire.engine.step import Step
 from stepwire.errors import Failure
 from stepwire.graph.templates import expression, template
 from stepwire.values import GrowingList, Json, detached, same
+
+if TYPE_CHECKING:
+    from stepwire.engine.step import Step
 
 _LONGEST_MESSAGE = 2000
 
@@ -110,7 +112,7 @@ class Matcher:
         return found
 
     def _is_hit(self, point: Breakpoint, step: Step) -> bool:
-        repeats = point.when != "change" and not step.work and getattr(step.node, "for_each", None) is not None
+        repeats = point.when != "change" and not step.work and step.traits.for_each is not None
         # A node with for_each stops once, unless the breakpoint is about its items.
         if repeats and step.is_item == point.names().isdisjoint(("item", "index")):
             return False

@@ -34,17 +34,19 @@ class Child(Client):
         )
         assert self.process.stdin and self.process.stdout
         self.killed = False
+        """It was ended from here, and did not crash."""
         self._pipe = Pipe(self.process.stdout, self.process.stdin, self.receive)
 
     async def stop(self, run: str) -> None:
         """Stop a run, by force if a tool keeps the process from answering."""
-        try:
-            await asyncio.wait_for(self.request("stop", run=run), _STOP_PATIENCE)
-            await asyncio.sleep(_STOP_PATIENCE if run in self.runs else 0)
-        except (TimeoutError, Disconnected):
-            pass
-        if run in self.runs and not self._news:  # An async tool can also refuse to be cancelled.
-            self.close()
+        watched = self.runs.get(run)
+        stopping = asyncio.ensure_future(super().stop(run))
+        stopping.add_done_callback(lambda done: done.cancelled() or done.exception())
+        while not (await asyncio.wait([stopping], timeout=_STOP_PATIENCE))[0]:
+            if not self._news:  # Else it may have answered, behind the news of a fast run.
+                self.close()
+        if watched:
+            await watched.until(lambda: False)
 
     def close(self) -> None:
         """Its journal is safe: every answer is on disk before anything acts on it."""

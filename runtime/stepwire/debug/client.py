@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from stepwire.debug.session import PROTOCOL
+from stepwire.debug import PROTOCOL
 from stepwire.debug.watched import WatchedRun
 from stepwire.errors import GraphError, Problem, StepwireError, UsageError
 from stepwire.values import Json
@@ -32,6 +32,7 @@ class Client(ABC):
         self.may_debug = False
         self.connected = True
         self.on_opened: Callable[[WatchedRun], None] = lambda run: None
+        self.on_over: Callable[[WatchedRun], None] = lambda run: None
         self.on_explaining: Callable[[str], None] = lambda text: None
         self.on_lost: Callable[[list[WatchedRun]], None] = lambda runs: None
         """Is given the runs that the end of the connection cut off."""
@@ -57,6 +58,13 @@ class Client(ABC):
         if "error" in reply:
             raise UsageError(reply["error"])
         return reply["value"]
+
+    async def stop(self, run: str) -> None:
+        """Return once the run has ended."""
+        watched = self.runs.get(run)
+        await self.request("stop", run=run)
+        if watched:
+            await watched.until(lambda: False)
 
     def receive(self, line: bytes | None) -> None:
         """From any thread. None says that the connection has ended."""
@@ -84,9 +92,9 @@ class Client(ABC):
     def _take(self, message: Json) -> None:
         match message["is"]:
             case "news" if run := self.runs.get(message["run"]):
-                if "over" in message:
-                    del self.runs[run.id]
                 run.take(message)
+                if "over" in message:
+                    self.on_over(self.runs.pop(run.id))
             case "opened":
                 run = self.runs[message["run"]] = WatchedRun.unpacked(message, self)
                 self.on_opened(run)

@@ -78,9 +78,14 @@ class Course:
         """The positions of the steps in each lane. A branch keeps its lane, and inner steps lie below their own."""
         self.usage = Usage()
         self.usage_of: dict[int, Usage] = {}
+        self.fresh_calls = self.reused_calls = 0
         self.reused: set[int] = set()
         self.cut_short: list[TracedStep] = []
         """The steps that did not finish."""
+        self.top: list[TracedStep] = []
+        """The steps of the outermost graph."""
+        self.latest: TracedStep | None = None
+        """The last to start or end."""
         self.open: dict[str, TracedStep] = {}
         self._graphs: dict[str, dict[str, _NodeCourse]] = {}
         self._nodes: list[_NodeCourse | None] = []
@@ -95,16 +100,24 @@ class Course:
             self._start(self.trace.by_id[event.step])
         elif isinstance(event, StepEnded):
             self._end(self.trace.by_id[event.step])
-        elif isinstance(event, CallEnded) and (usage := event.answer.usage):
-            self.usage = self.usage.plus(usage)
-            for step in lineage(self.trace.by_id[event.step]):
-                self.usage_of[step.position] = self.usage_of.get(step.position, Usage()).plus(usage)
+        elif isinstance(event, CallEnded):
+            self._count(self.trace.by_id[event.step], event)
         elif isinstance(event, RunEnded):
             self.cut_short += self.open.values()
 
+    def _count(self, step: TracedStep, event: CallEnded) -> None:
+        if event.answer.source == "reused":
+            self.reused_calls += 1
+        elif step.calls[event.number].started.kind not in ("describe", "approval"):
+            self.fresh_calls += 1
+        if usage := event.answer.usage:
+            self.usage = self.usage.plus(usage)
+            for one in lineage(step):
+                self.usage_of[one.position] = self.usage_of.get(one.position, Usage()).plus(usage)
+
     def _start(self, step: TracedStep) -> None:
         self.tick += 1
-        self.open[step.step] = step
+        self.open[step.step] = self.latest = step
         self.column += self._column_is_over
         self._column_is_over = False
         if step.position < len(self.began):  # It is tried again.
@@ -115,6 +128,8 @@ class Course:
         lane = self._claim_lane(step)
         self.lanes[lane].append(step.position)
         self.lane.append(lane)
+        if not step.parent:
+            self.top.append(step)
         self.began.append(self.tick)
         self.ended.append(NEVER)
         self.first_column.append(self.column)
@@ -155,6 +170,7 @@ class Course:
     def _end(self, step: TracedStep) -> None:
         self.tick += 1
         self.open.pop(step.step, None)
+        self.latest = step
         position, node = step.position, self._nodes[step.position]
         self.ended[position], self.last_column[position], self._column_is_over = self.tick, self.column, True
         if step.status != "finished":
@@ -183,6 +199,14 @@ class Course:
         if self.ended[step.position] > tick < self.tick:
             return "running"
         return "reused" if step.position in self.reused and step.status == "finished" else step.status
+
+    def neighbour(self, step: TracedStep, forward: bool) -> TracedStep | None:
+        """The next or previous step at the same level, passing over inner ones. At either end, one level up."""
+        peers = step.parent.children if step.parent else self.top
+        place = bisect_left(peers, step.position, key=lambda peer: peer.position) + (1 if forward else -1)
+        if 0 <= place < len(peers):
+            return peers[place]
+        return self.neighbour(step.parent, True) if forward and step.parent else step.parent
 
     def steps_of(self, path: str) -> list[TracedStep]:
         """The steps of a node, in the order in which they started."""

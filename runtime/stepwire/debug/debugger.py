@@ -125,7 +125,8 @@ class Debugger:
         except Failure as failure:
             raise UsageError(failure.message) from None
         if node and hold.step.is_item and hold.step.parent:
-            hold.step.parent.node = hold.step.node  # The items still to come are made from it.
+            # The items still to come are made from it.
+            hold.step.parent.node, hold.step.parent.traits = hold.step.node, hold.step.traits
 
     def retry(self, node: dict[str, Json] | None = None, step: str | None = None) -> None:
         """Try a failed step again, with its tool files as they are now, and let the run go on."""
@@ -247,4 +248,4 @@ def _around(step: Step) -> Iterator[Step]:
 
 
 def _follows(step: Step, stepped: Step) -> bool:
-    return step.parent is None and any(one.step == stepped.step for one in step.branch.after)
+    return step.parent is None and any(source[0] == stepped.step for source in step.branch.after)

@@ -17,6 +17,7 @@ from typing import Any, Literal
 from pydantic import ValidationError, validate_call
 from pydantic_core import to_json
 
+from stepwire.debug import PROTOCOL
 from stepwire.debug.breakpoints import Stops
 from stepwire.debug.debugger import Debugger
 from stepwire.debug.feed import Feed
@@ -26,8 +27,6 @@ from stepwire.errors import GraphError, StepwireError, UsageError
 from stepwire.journal.packing import Packer
 from stepwire.journal.store import Journal, RunSummary, default_journal
 from stepwire.values import Json
-
-PROTOCOL = 1
 
 _READING = ("runs", "read")
 _DEBUGGING = ("configure", "pause", "go", "step", "run_to", "edit", "retry", "stop", "answer")

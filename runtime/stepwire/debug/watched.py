@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import gc
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from stepwire.debug.course import Course
@@ -16,7 +18,7 @@ from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import from_bundle
 from stepwire.journal.packing import Unpacker
 from stepwire.journal.store import Journal, StoredRun
-from stepwire.journal.trace import Trace
+from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _KEPT_MESSAGES = 2000
 _STEPS_BETWEEN_FREEZES = 2000
 _POLL = 0.25
+_BATCH = 300
 
 
 class Held(NamedTuple):
@@ -41,6 +44,8 @@ class WatchedRun:
         self.id, self.bundle, self.spec = run, bundle, spec
         self.client = client
         """Takes this run's commands, for as long as it goes on."""
+        self.server: str | None = None
+        """The address of the server whose run it is."""
         self.going = True
         """More of it may come."""
         self.trace = Trace(from_bundle(bundle))
@@ -56,6 +61,7 @@ class WatchedRun:
         self.progress: Progress | None = None
         self.log: deque[tuple[str, str]] = deque(maxlen=_KEPT_MESSAGES)
         self.logged = 0
+        self._news = asyncio.Event()
         self._waiting: list[dict[str, Json]] = []
         self._unpacker = Unpacker()
         self._frozen_at = 0
@@ -83,6 +89,10 @@ class WatchedRun:
         return self._waiting if self.going else ended.waiting if ended else []
 
     @property
+    def path(self) -> Path | None:
+        return self.trace.program.root_path
+
+    @property
     def left_tool_running(self) -> bool:
         """Whether a tool's call was given up on. Its thread cannot be ended, so its process should be."""
         open_calls = (call for step in self.course.cut_short for call in step.calls.values())
@@ -91,6 +101,12 @@ class WatchedRun:
             and (call.answer is None or (call.answer.error or {}).get("kind") == "timeout")
             for call in open_calls
         )
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait until the condition holds, or the run is over."""
+        while self.going and not condition():
+            self._news.clear()
+            await self._news.wait()
 
     def add(self, events: Iterable[Recorded]) -> None:
         for event in events:
@@ -102,15 +118,11 @@ class WatchedRun:
                     self.progress = None
         if len(self.trace.steps) - self._frozen_at > _STEPS_BETWEEN_FREEZES:
             # A full collection would walk every step of a long run, and stall for a good part of a second.
+            if not self._frozen_at:
+                weakref.finalize(self.trace, _untie, self.trace.steps)
             self._frozen_at = len(self.trace.steps)
+            gc.collect(1)
             gc.freeze()
-
-    def release(self) -> None:
-        """Call when the run is no longer wanted, so that a long one's memory is given back."""
-        self.on_change = lambda: None
-        if not self.going:
-            for step in self.trace.steps:
-                step.parent = None  # The only cycle, which a frozen collector would never see.
 
     def take(self, news: Json) -> None:
         self.add(self._unpacker.events(news["records"]))
@@ -133,13 +145,23 @@ class WatchedRun:
             self.focus = focus
         if "over" in news:
             return self.cut_off()
+        self._news.set()
         self.on_change()
 
     def cut_off(self) -> None:
         """Nothing more will come."""
         self.going, self.paused, self.client, self.focus, self.progress = False, False, None, None, None
         self.holds, self.streams, self._unpacker = {}, {}, Unpacker()
+        for step in () if self.trace.ended else self.course.open.values():
+            step.status = "stopped"
+        self._news.set()
         self.on_change()
+
+
+def _untie(steps: list[TracedStep]) -> None:
+    """Break a trace's only cycles, which the collector no longer sees once they are frozen."""
+    for step in steps:
+        step.parent = None
 
 
 def open_stored(journal: Journal, run: str) -> tuple[WatchedRun, StoredRun]:
@@ -148,14 +170,14 @@ def open_stored(journal: Journal, run: str) -> tuple[WatchedRun, StoredRun]:
     return WatchedRun(stored.id, stored.bundle, stored.spec), stored
 
 
-async def follow(run: WatchedRun, stored: StoredRun, batch: int = 300) -> None:
+async def follow(run: WatchedRun, stored: StoredRun, to_its_end: bool = True) -> None:
     """Read a stored run a little at a time, and keep reading for as long as some process carries it on."""
     try:
-        running, rested = True, time.perf_counter()
+        running, rested = to_its_end, time.perf_counter()
         while True:
             events, stored.events = stored.events, []
-            for start in range(0, len(events), batch):
-                run.add(events[start : start + batch])
+            for start in range(0, len(events), _BATCH):
+                run.add(events[start : start + _BATCH])
                 if time.perf_counter() - rested > 0.008:
                     run.on_change()
                     await asyncio.sleep(0.001)

@@ -1,0 +1,64 @@
+"""Where values came from: the state at a moment, what had just changed in it, and who wrote any part of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from stepwire.debug.course import Moment, lineage, node_step
+from stepwire.errors import Failure
+from stepwire.graph.templates import render, template, texts_in
+from stepwire.journal.trace import Trace, TracedStep
+from stepwire.values import Json
+
+
+def state_at(trace: Trace, moment: Moment) -> dict[str, Json]:
+    """With `item` and `index`, inside an item of for_each."""
+    state, holder = trace.state(moment.step, after=moment.after), node_step(moment.step)
+    item = next((step for step in lineage(moment.step) if step.parent is holder and step.step.endswith("]")), None)
+    if item:
+        index = int(item.step.rpartition("[")[2][:-1])
+        with suppress(Failure, LookupError):  # The node may have been given other settings during the run.
+            items = render(getattr(trace.node_of(item), "for_each", []), lambda key: trace.value(holder, key))
+            state |= {"item": items[index], "index": index}
+    return state
+
+
+def recent_writers(trace: Trace, moment: Moment) -> dict[str, TracedStep]:
+    """By key, the step that has just changed it: the moment's own, or before it, those that led to it."""
+    step = node_step(moment.step)
+    if moment.after and step is moment.step:
+        return {change[0]: step for change in step.changes}
+    sources = [trace.by_id[source] for source in step.after]
+    return {change[0]: source for source in sources for change in source.changes} | dict.fromkeys(
+        step.edits or (), step
+    )
+
+
+def writer_of(trace: Trace, moment: Moment, path: Sequence[str | int]) -> TracedStep | None:
+    """The step that wrote a key, or the part of it that the path leads to. None if the graph began with it."""
+    key, part = str(path[0]), path[1] if len(path) > 1 else None
+    if isinstance(part, int):
+        value = trace.value(moment.step, key, after=moment.after)
+        part -= len(value) if isinstance(value, list) else 0
+    for step, op, operand in reversed(trace.key_history(moment.step, key, after=moment.after)):
+        if isinstance(part, int) and op in ("append", "extend"):
+            part += 1 if op == "append" else len(operand)
+            if part < 0:
+                continue
+        elif op == "update" and part is not None and part not in operand:
+            continue
+        return trace.by_id[step]
+    return None
+
+
+def source_of_output(trace: Trace, name: str) -> tuple[TracedStep, tuple[str | int, ...]] | None:
+    """The end step that gave an output and, if it only passed on one key that a step wrote, the path to that."""
+    ends = (step for step in reversed(trace.steps) if not step.parent and trace.node_of(step).role == "end")
+    end = next((step for step in ends if isinstance(step.result, dict) and name in step.result), None)
+    if end is None:
+        return None
+    setting = getattr(trace.node_of(end), "outputs", {}).get(name)
+    names = {key for _, text in texts_in(setting) if (parsed := template(text)) for key in parsed.names}
+    written = [key for key in names if writer_of(trace, Moment(end, False), (key,))]
+    return end, tuple(written) if len(written) == 1 else ()

@@ -1,0 +1,81 @@
+"""The debug protocol over HTTP, to a `stepwire serve`."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+
+import httpx
+
+from stepwire.debug.client import Client, Disconnected
+from stepwire.errors import UsageError
+from stepwire.values import Json
+
+_PATIENCE = 10.0
+
+
+class Remote(Client):
+    def __init__(self, address: str, token: str) -> None:
+        super().__init__()
+        self.address = address if "://" in address else f"http://{address}"
+        if not (token.isascii() and token.isprintable() and token):
+            raise UsageError("Give the server's token: STEPWIRE_TOKEN, or the one that it printed when it started.")
+        try:
+            headers = {"Authorization": f"Bearer {token}"}
+            self._http = httpx.AsyncClient(base_url=self.address, headers=headers, timeout=_PATIENCE)
+        except httpx.InvalidURL as error:
+            raise UsageError(f"'{address}' is not an address such as 127.0.0.1:8000: {error}") from None
+        self._listening = asyncio.ensure_future(self._listen())
+
+    async def ready(self) -> None:
+        """Wait for the server's greeting, or raise the reason that there is none."""
+        try:
+            await asyncio.wait_for(self.greeted, _PATIENCE)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, TimeoutError):
+                raise Disconnected(f"{self.address} does not answer as a Stepwire server.") from None
+            raise
+
+    def close(self) -> None:
+        self._listening.cancel()
+
+    async def _listen(self) -> None:
+        try:
+            quiet = httpx.Timeout(_PATIENCE, read=None)
+            async with self._http.stream("GET", "/debug/events", timeout=quiet) as response:
+                self._check(response)
+                parts: list[bytes] = []
+                async for chunk in response.aiter_bytes():  # Its lines would also end at U+2028, inside a value.
+                    *ends, rest = chunk.split(b"\n")
+                    for end in ends:
+                        line, parts = b"".join([*parts, end]), []
+                        if line.startswith(b"data: "):
+                            self.receive(line[6:])
+                    parts.append(rest)
+        except (httpx.HTTPError, UsageError) as error:
+            if not self.greeted.done():
+                self.greeted.set_exception(error if isinstance(error, UsageError) else self._unreachable(error))
+        finally:
+            self.receive(None)
+            with suppress(httpx.HTTPError):
+                await self._http.aclose()
+
+    async def _exchange(self, request: dict[str, Json]) -> Json:
+        if self._http.is_closed:
+            raise Disconnected(f"The connection to {self.address} has ended.")
+        try:
+            response = await self._http.post("/debug", json=request)
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from None
+        self._check(response)
+        return response.json()
+
+    def _check(self, response: httpx.Response) -> None:
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise UsageError(f"{self.address} refused the token.")
+        if not response.is_success:
+            raise UsageError(f"{self.address} answered {response.status_code}. Is it a Stepwire server?")
+
+    def _unreachable(self, error: Exception) -> Disconnected:
+        return Disconnected(f"Cannot reach {self.address}: {error or type(error).__name__}")

@@ -1,0 +1,58 @@
+"""Running and debugging in the studio. The logic is in `stepwire.debug`; this is what shows it."""
+
+from PySide6.QtCore import QObject, Qt
+
+from stepwire_studio.debugger import stored
+from stepwire_studio.debugger.breakpoint_list import BreakpointList, Log
+from stepwire_studio.debugger.chat import Chat
+from stepwire_studio.debugger.commands import Commands
+from stepwire_studio.debugger.compare import ComparePanel
+from stepwire_studio.debugger.history import History
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.keeping import Keeping
+from stepwire_studio.debugger.panel import Panel
+from stepwire_studio.debugger.prompt_card import PromptCard
+from stepwire_studio.debugger.results import TestResults
+from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.servers import Servers
+from stepwire_studio.debugger.state import StatePanel
+from stepwire_studio.debugger.step import StepPanel
+from stepwire_studio.debugger.timeline import Timeline
+from stepwire_studio.window import MainWindow
+
+
+class Debugging(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self.hub = hub = Hub(window)
+        self.runner, self.servers, keeping = Runner(hub), Servers(hub), Keeping(hub)
+        runner = self.runner
+        Commands(hub, runner)
+        hub.view_added.connect(lambda view: PromptCard(hub, runner, view))
+        self.panels: dict[str, Panel] = {}
+        self._dock("step", StepPanel(hub), "right")
+        self._dock("chat", Chat(hub, runner), "right")
+        self._dock("timeline", Timeline(hub))
+        self._dock("breakpoints", BreakpointList(hub))
+        self._dock("history", History(hub, runner, keeping, self.servers))
+        for name, panel in (("compare", ComparePanel(hub)), ("log", Log(hub)), ("tests", TestResults(hub))):
+            self._dock(name, panel)
+            window.docks.by_id[name].hide()  # Each appears when it first has something to show.
+        self._dock("state", StatePanel(hub, runner), beside=True)
+
+    def open_run(self, run_id: str, step: str | None = None) -> None:
+        self.hub.window.spawn(stored.open_run(self.hub, run_id, step))
+
+    def _dock(self, name: str, panel: Panel, area: str = "bottom", beside: bool = False) -> None:
+        self.panels[name] = panel
+        self.hub.window.add_dock(name, name.title(), panel, area, beside).visibilityChanged.connect(panel.set_in_sight)
+
+
+def install(window: MainWindow) -> None:
+    Debugging(window)
+
+
+def of(window: MainWindow) -> Debugging:
+    found = window.findChild(Debugging, options=Qt.FindChildOption.FindDirectChildrenOnly)
+    assert found
+    return found

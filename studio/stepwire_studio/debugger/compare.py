@@ -1,0 +1,200 @@
+"""Two runs side by side: what was changed between them, and every step from the first that differs."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from difflib import SequenceMatcher
+from functools import partial
+from itertools import groupby
+from os.path import commonprefix
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QTextFrameFormat, QTextLength, QTextTable, QTextTableCellFormat, QTextTableFormat
+from PySide6.QtWidgets import QVBoxLayout
+
+from stepwire.debug.course import Moment
+from stepwire.journal.diff import Comparison, Difference, Row, compare
+from stepwire_studio import theme, widgets
+from stepwire_studio.actions import Action
+from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.panel import Panel, header, rule
+from stepwire_studio.debugger.sheet import Sheet, Span, aside, link
+from stepwire_studio.debugger.view import RunView
+
+if TYPE_CHECKING:
+    from stepwire.debug.watched import WatchedRun
+
+_PAGE = 25
+_CONTEXT, _LONGEST, _LARGEST = 120, 900, 200_000
+
+
+class ComparePanel(Panel):
+    empty = "compare-horizontal", "Nothing to compare", "Change a node and press Rerun, or pick two runs in History."
+
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self.runs: tuple[WatchedRun, WatchedRun] | None = None
+        self.comparison: Comparison | None = None
+        self._from, self._stale = 0, True
+        hub.compare_wanted.connect(lambda left, right: hub.window.spawn(self._compare(left, right)))
+        theme.events.changed.connect(self._rewrite)
+        is_rerun = hub.when(lambda view: view.run and view.run.spec.parent and not view.run.going)
+        title = "Compare with the Run It Came From"
+        hub.window.add_action(
+            Action("debug.compare_with_parent", title, self._with_parent, "Run", enabled=is_rerun, group=2)
+        )
+
+    def has_content(self, view: RunView) -> bool:
+        return self.comparison is not None
+
+    def build(self, layout: QVBoxLayout) -> None:
+        self.headline, self.summary = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
+        self.sheet = Sheet("Comparison of two runs")
+        self.sheet.document().setDocumentMargin(4)
+        self.sheet.followed.connect(self.hub.attempt)
+        layout.addLayout(
+            row := header(widgets.Glyph("compare-horizontal", "accent", 16), self.headline, self.summary, grow=2)
+        )
+        row.setContentsMargins(10, 9, 8, 9)
+        layout.addWidget(rule())
+        layout.addWidget(self.sheet, 1)
+
+    async def _with_parent(self) -> None:
+        if (run := self.hub.front.run) and run.spec.parent:
+            await self._compare(await stored.load(run.spec.parent), run)
+
+    async def _compare(self, left: WatchedRun, right: WatchedRun) -> None:
+        self.comparison = await asyncio.to_thread(compare, left.trace, right.trace)
+        self.runs, self._from, self._stale = (left, right), 0, True
+        self.hub.make_room("compare", 0.42)
+        self.refresh()
+
+    def _rewrite(self, start: int | None = None) -> None:
+        self._from, self._stale = self._from if start is None else start, True
+        self.refresh()
+
+    def fill(self, view: RunView) -> None:
+        if not (self._stale and self.comparison and self.runs):
+            return
+        self._stale, comparison, (left, right) = False, self.comparison, self.runs
+        first = comparison.first
+        parting = "Every step is the same" if first is None else f"They part at {_name(comparison.rows[first])}"
+        self.headline.setText(parting)
+        differing = sum(bool(row.differences) for row in comparison.rows)
+        facts = [f"{differing:,} of {len(comparison.rows):,} steps differ"] * bool(differing)
+        if right.spec.parent == left.id:
+            facts.append(
+                f"{wording.count(right.course.fresh_calls, 'call')} made, {right.course.reused_calls:,} reused"
+            )
+        self.summary.setText(" · ".join(facts))
+        with self.sheet.rewritten():
+            self._table = self._new_table()
+            self._row([], *([self._title(run, word)] for run, word in ((left, "Before"), (right, "After"))))
+            if not self._from:
+                for difference in comparison.graph[:_PAGE]:
+                    node, _, setting = difference.what.rpartition(".")
+                    label = [Span(node or setting, strong=True), aside(f"\n{setting if node else ''} edited")]
+                    self._difference(label, difference)
+                for title, differences in (("input", comparison.inputs), ("outcome", comparison.outputs)):
+                    for difference in differences[:_PAGE]:
+                        self._difference([Span(difference.what, strong=True), aside(f"\n{title}")], difference)
+            self._steps(comparison.rows)
+            self._table.removeRows(self._table.rows() - 1, 1)
+
+    def _title(self, run: WatchedRun, word: str) -> Span:
+        text = f"{word} · {wording.clock(run.trace.started or 0)}"
+        return link(text, partial(self._go, run, None), small=True, strong=True)
+
+    def _new_table(self) -> QTextTable:
+        shape = QTextTableFormat()
+        shape.setBorder(0)
+        shape.setBorderCollapse(True)
+        shape.setCellSpacing(0)
+        shape.setCellPadding(6)
+        shape.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, part) for part in (20, 40, 40)])
+        return self.sheet.pen.insertTable(1, 3, shape)
+
+    def _row(self, *cells: list[Span], ruled: bool = True) -> None:
+        table, row = self._table, self._table.rows() - 1
+        table.appendRows(1)
+        for column, spans in enumerate(cells):
+            cell, style = table.cellAt(row, column), QTextTableCellFormat()
+            style.setTopBorder(1 if row and ruled else 0)
+            style.setTopBorderBrush(theme.tokens().border)
+            style.setTopBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+            cell.setFormat(style)
+            self.sheet.pen = cell.firstCursorPosition()
+            self.sheet.say(*spans, above=0)
+
+    def _difference(self, label: list[Span], difference: Difference, ruled: bool = True) -> None:
+        left, right = (wording.pruned(side, _LARGEST)[0] for side in (difference.left, difference.right))
+        if difference.what == "request":
+            left, right = _changed_messages(left, right)
+        self._row(label, *marked(*Difference("", left, right).texts()), ruled=ruled)
+
+    def _steps(self, rows: list[Row]) -> None:
+        assert self.runs
+        written, place = 0, self._from
+        for differs, group in groupby(rows[self._from :], key=lambda row: bool(row.differences)):
+            stretch = list(group)
+            if not differs:
+                names = ", ".join(map(_name, stretch[:8])) + ", …" * (len(stretch) > 8)
+                self._row([aside("the same")], [aside(names)], [])
+                self._table.mergeCells(self._table.rows() - 2, 1, 1, 2)
+                place += len(stretch)
+                continue
+            for row in stretch:
+                if written == _PAGE:
+                    return self._row([link("Further steps", partial(self._rewrite, place))], [], [])
+                written, place = written + 1, place + 1
+                name = link(_name(row), partial(self._go, self.runs[row.right is not None], row.step), strong=True)
+                if not (row.left and row.right):
+                    sides = (step and wording.one_line(step.result or step.status) for step in (row.left, row.right))
+                    self._row([name], *([Span(said)] if said else [aside("did not run")] for said in sides))
+                    continue
+                for number, difference in enumerate(row.differences):
+                    label = [aside(difference.what)] if number else [name, aside(f"\n{difference.what}")]
+                    self._difference(label, difference, ruled=not number)
+        return None
+
+    def _go(self, run: WatchedRun, step: str | None) -> None:
+        view = next((view for view in self.hub.views.values() if view.run is run), None)
+        if view is None:
+            (view := stored.view_for(self.hub, run)).show(run)
+        self.hub.window.show_tab(view.tab)
+        if step:
+            view.go_to(Moment(run.trace.by_id[step], True))
+            self.hub.window.show_dock("step")
+
+
+def _name(row: Row) -> str:
+    return wording.step_path(row.step)
+
+
+def _changed_messages(left: object, right: object) -> tuple[object, object]:
+    """Of two requests to a model that differ in one message alone, that message's texts."""
+    if isinstance(left, dict) and isinstance(right, dict) and left | {"messages": 0} == right | {"messages": 0}:
+        one, other = left.get("messages", ()), right.get("messages", ())
+        pairs = [(a.get("content"), b.get("content")) for a, b in zip(one, other, strict=False) if a != b]
+        if len(one) == len(other) and len(pairs) == 1 and pairs[0][0] != pairs[0][1]:
+            return pairs[0]
+    return left, right
+
+
+def marked(left: str, right: str) -> tuple[list[Span], list[Span]]:
+    """Both texts from just before they differ, with the words that only one has washed in colour."""
+    start = max(len(commonprefix([left, right])) - _CONTEXT, 0)  # noqa: RUF071
+    words = [
+        re.findall(r"[A-Za-z0-9_À-ɏ]+|\s+|.", "…" * bool(start) + text[start : start + _LONGEST], re.DOTALL)
+        + ["…"] * (len(text) > start + _LONGEST)
+        for text in (left, right)
+    ]
+    sides: tuple[list[Span], list[Span]] = [], []
+    matcher = SequenceMatcher(str.isspace, words[0], words[1], autojunk=False)
+    for tag, *ends in matcher.get_opcodes():
+        for side, wash in enumerate(("danger", "success")):
+            text = "".join(words[side][ends[2 * side] : ends[2 * side + 1]])
+            sides[side].append(Span(text, wash="" if tag == "equal" and not text.isspace() else wash))
+    return sides

@@ -1,0 +1,144 @@
+"""The debugger's dialogs: a run's inputs, one value, and a breakpoint."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QScrollArea, QWidget
+
+from stepwire.debug.breakpoints import Breakpoint
+from stepwire.errors import Failure, StepwireError, UsageError
+from stepwire.values import fits, type_name
+from stepwire_studio import dialogs, widgets
+from stepwire_studio.debugger.wording import pruned
+from stepwire_studio.document import REMOVE, EditError, as_text
+from stepwire_studio.panels.editors import Assist, Field, Form, ValueEditor
+from stepwire_studio.panels.editors.base import as_dict, column, line
+
+_LARGEST_EDITED = 200_000
+
+
+class FormDialog(QDialog):
+    """`check` raises an error for the user while the form cannot be accepted."""
+
+    def __init__(
+        self, parent: QWidget, title: str, text: str, body: QWidget, verb: str, check: Callable[[], object]
+    ) -> None:
+        super().__init__(parent)
+        self._check = check
+        self.setWindowTitle(title)
+        layout = column(self, 10)
+        layout.setContentsMargins(22, 20, 22, 18)
+        layout.addWidget(widgets.ElidedLabel(title, "heading"))
+        if text:
+            layout.addWidget(widgets.label(text, "muted", wrap=True))
+        page = QWidget()
+        inner = column(page)
+        inner.addWidget(body)
+        inner.addStretch()
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroller.setWidget(page)
+        layout.addWidget(scroller, 1)
+        self._fault = widgets.label("", "error", wrap=True)
+        accept, cancel = QPushButton(verb), QPushButton("Cancel", autoDefault=False)
+        widgets.set_role(accept, "primary")
+        accept.setDefault(True)
+        accept.clicked.connect(self.accept)
+        cancel.clicked.connect(self.reject)
+        layout.addLayout(line(self._fault, cancel, accept, spacing=8))
+        page.ensurePolished()
+        scroller.setMinimumSize(460, min(max(page.sizeHint().height() + 16, 90), parent.height() - 220))
+        body.setFocus()
+        if isinstance(field := self.focusWidget(), QPlainTextEdit):
+            field.selectAll()
+
+    def accept(self) -> None:
+        if field := QApplication.focusWidget():
+            field.clearFocus()
+            field.setFocus()
+        try:
+            self._check()
+        except (StepwireError, Failure) as error:
+            self._fault.setText(str(error))
+        else:
+            super().accept()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_F5):
+            self.accept()
+        else:
+            super().keyPressEvent(event)
+
+
+def declared_inputs(graph: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {name: key for name, key in as_dict(graph.get("state")).items() if as_dict(key).get("input")}
+
+
+async def ask_inputs(
+    parent: QWidget, title: str, inputs: dict[str, dict[str, Any]], last: dict[str, Any], text: str = ""
+) -> dict[str, Any] | None:
+    """`inputs` are declarations of state keys."""
+    fields = {
+        name: {"title": name, "description": as_text(key.get("description") or "")}
+        | ({"type": key["type"]} if isinstance(key.get("type"), str) else {})
+        for name, key in inputs.items()
+    }
+    form = Form({"properties": fields, "required": list(fields)})
+    for name, field in form.fields.items():
+        field.label.setText(name)
+    given = {name: key["default"] for name, key in inputs.items() if key.get("default") is not None}
+    given |= {name: last[name] for name, key in inputs.items() if name in last and fits(last[name], key.get("type"))}
+    form.set_value({name: False for name, key in inputs.items() if key.get("type") == "boolean"} | given)
+
+    def check() -> None:
+        for name, key in inputs.items():
+            value = form.value.get(name, REMOVE)
+            if value is REMOVE and "default" not in key:
+                form.fields[name].setFocus()
+                raise UsageError(f"Give a value for {name}.")
+            if value is not REMOVE and not fits(value, key.get("type")):
+                form.fields[name].setFocus()
+                raise UsageError(f"{name} should be of type {key['type']}, not {type_name(value)}.")
+
+    return dict(form.value) if await dialogs.show(FormDialog(parent, title, text, form, "Run", check)) else None
+
+
+async def ask_value(parent: QWidget, title: str, text: str, value: Any, verb: str) -> Any:
+    """REMOVE if the user cancels."""
+    if not pruned(value, _LARGEST_EDITED)[1]:
+        raise EditError("That value is too large to edit here. Open it in the state and change one of its parts.")
+    field = Field("Value", editor := ValueEditor())
+    field.set_value(value)
+    dialog = FormDialog(parent, title, text, field, verb, lambda: None)
+    dialog.resize(560, 340)
+    return editor.value if await dialogs.show(dialog) else REMOVE
+
+
+async def ask_breakpoint(parent: QWidget, point: Breakpoint, assist: Assist) -> Breakpoint | None:
+    watching = point.when == "change"
+    fields: dict[str, Any] = {
+        "at" if watching else "when": {"type": "string", "title": "State key", "x-template": "expression"}
+        if watching
+        else {"enum": ["before", "after"], "title": "Stop"},
+        "condition": {"type": "string", "title": "Only if", "x-template": "expression"},
+        "hits": {"type": "integer", "title": "From this hit on", "default": 1},
+        "log": {"type": "string", "title": "Log a message instead of stopping", "x-template": "text"},
+    }
+    fields["condition"]["description"] = "An expression, such as score < 0.5. With item or index, it stops at items."
+    fields["log"]["description"] = "Such as: score is {{ score }}"
+    form = Form({"properties": fields, "required": ["at", "when"]}, assist)
+    form.set_value(point.model_dump(exclude_defaults=True) | {"when": point.when})
+
+    def made() -> Breakpoint:
+        if not isinstance(hits := form.value.get("hits", 1), int) or hits < 1:
+            raise UsageError("The hit to start from is a whole number, from 1.")
+        new = Breakpoint(**form.value | {"at": form.value["at"].strip()})
+        if watching and not new.at.rpartition("/")[2].isidentifier():
+            raise UsageError("Name one state key.")
+        new.names()
+        return new
+
+    title = "Stop when a key changes" if watching else f"Breakpoint at {point.at}"
+    return made() if await dialogs.show(FormDialog(parent, title, "", form, "Set", made)) else None

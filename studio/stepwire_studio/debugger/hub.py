@@ -1,0 +1,162 @@
+"""What the debugger's commands and panels share: a view for each tab, and the processes that run graphs."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from stepwire.debug.course import Moment, node_step
+from stepwire.debug.origins import writer_of
+from stepwire.journal.trace import TracedStep
+from stepwire_studio import panels
+from stepwire_studio.debugger.overlay import Overlay
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.document import EditError
+from stepwire_studio.tab import GraphTab
+from stepwire_studio.window import MainWindow
+
+if TYPE_CHECKING:
+    from stepwire.debug.child import Child
+    from stepwire.debug.remote import Remote
+
+_FIRST_PAINT = 150
+"""Milliseconds left to the window before a process is started beside it."""
+
+
+class Hub(QObject):
+    changed = Signal()
+    """Anything about the view in front."""
+    view_added = Signal(object)
+    runs_changed = Signal()
+    compare_wanted = Signal(object, object)
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self.window = window
+        self.views: dict[GraphTab, RunView] = {}
+        self.remote: Remote | None = None
+        self.children_at_work: set[Child] = set()
+        self.idle_child: Child | None = None
+        self._stepping = asyncio.Lock()
+        self._signature: object = None
+        self._warming = QTimer(self, singleShot=True, interval=_FIRST_PAINT)
+        self._warming.timeout.connect(lambda: window.spawn(self._warm_up()))
+        window.tab_opened.connect(self._attach)
+        window.tab_closed.connect(self._detach)
+        window.tab_changed.connect(self._announce)
+        window.closing.connect(self._close)
+        panels.of(window).set_last_run(lambda tab, address: self.views[tab].state_for(address))
+
+    @property
+    def view(self) -> RunView | None:
+        return self.views.get(self.window.tab) if self.window.tab else None
+
+    @property
+    def front(self) -> RunView:
+        if not (view := self.view):
+            raise EditError("Open a graph first.")
+        return view
+
+    def when(self, test: Callable[[RunView], object]) -> Callable[[], object]:
+        return lambda: (view := self.view) and test(view)
+
+    def attempt(self, work: Callable[[], Awaitable[object] | object]) -> None:
+        """Run a command from a panel, as a menu would: a refusal is shown to the user."""
+        self.window.commands.call(work)
+
+    def take_child(self) -> Child:
+        """Each run has a process to itself. The last one is kept, with whatever it has loaded."""
+        from stepwire.debug.child import Child
+
+        child, self.idle_child = self.idle_child, None
+        child = child if child and child.connected and child.process.poll() is None else Child()
+        self.children_at_work.add(child)
+        return child
+
+    def give_back(self, child: Child, spoilt: bool = False) -> None:
+        self.children_at_work.discard(child)
+        if spoilt or self.idle_child or not child.connected or self.window.closed.is_set():
+            child.close()
+            self._warming.start()
+        else:
+            self.idle_child = child
+
+    async def command(self, view: RunView, do: str, **arguments: Any) -> None:
+        run = view.run
+        if not (run and run.client):
+            raise EditError("The run has ended.")
+        await run.client.request(do, run=run.id, **arguments)
+
+    async def step(self, view: RunView, how: str) -> None:
+        """Steps asked for in quick succession are taken one after another."""
+        async with self._stepping:
+            if not (run := view.run):
+                return
+            await run.until(lambda: run.focus or not run.paused)
+            if hold := view.hold:
+                pauses = run.pauses
+                await self.command(view, "step", how=how, step=hold.step)
+                await run.until(lambda: run.pauses != pauses or not run.focus)
+
+    def show_step(self, view: RunView, step: TracedStep, traced: tuple[Moment, str] | None = None) -> None:
+        view.inspect(step, traced)
+        self.window.show_dock("step")
+
+    def show_writer(self, view: RunView, moment: Moment, path: tuple[str | int, ...]) -> None:
+        """A value that no step wrote came in at its graph's start."""
+        if run := view.run:
+            step = writer_of(run.trace, moment, path)
+            if step is None:
+                step = node_step(moment.step)
+                step = step.parent.children[0] if step.parent else run.trace.steps[0]
+            self.show_step(view, step, (moment, str(path[0])))
+
+    def make_room(self, dock_id: str, share: float) -> None:
+        """Show a bottom panel, at least so high a share of the window."""
+        window, dock = self.window, self.window.docks.by_id[dock_id]
+        window.show_dock(dock_id)
+        if dock.height() < (height := int(window.height() * share)) - 40:
+            window.resizeDocks([dock], [height - 30], Qt.Orientation.Vertical)
+
+    async def _warm_up(self) -> None:
+        if not (self.idle_child or self.children_at_work or self.window.closed.is_set()):
+            self.give_back(self.take_child())
+
+    def _attach(self, tab: GraphTab) -> None:
+        view = self.views[tab] = RunView(tab, self.window.report)
+        Overlay(view)
+        view.changed.connect(self._view_changed)
+        self.view_added.emit(view)
+        self._warming.start()
+
+    def _detach(self, tab: GraphTab) -> None:
+        view = self.views.pop(tab)
+        if view.starting:
+            view.starting.cancel()
+        if view.live and view.run and view.run.client and view.run.client is not self.remote:
+            view.run.client.close()
+        view.show(None)
+
+    def _view_changed(self) -> None:
+        if self.sender() is self.view:
+            self._announce()
+
+    def _announce(self) -> None:
+        self.changed.emit()
+        signature = self.view and self.view.signature
+        if signature != self._signature:
+            self._signature = signature
+            self.window.refresh_actions()
+            panels.of(self.window).refresh_preview()
+
+    def _close(self) -> None:
+        self._warming.stop()
+        for view in self.views.values():
+            if view.run:
+                view.run.on_change = lambda: None
+        for client in filter(None, (self.idle_child, self.remote, *self.children_at_work)):
+            client.on_lost = lambda runs: None
+            client.close()

@@ -1,0 +1,85 @@
+"""What the debugger's panels share: they are built when first seen, and keep up only while they are in sight."""
+
+from typing import ClassVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QStackedLayout, QTreeWidget, QVBoxLayout, QWidget
+
+from stepwire_studio import widgets
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.panels.editors.base import column, line
+
+
+class Panel(QWidget):
+    empty: ClassVar[tuple[str, str, str]]
+    """The icon, title and hint for when there is nothing to show."""
+
+    wanted_width: ClassVar[int] = 560
+
+    def __init__(self, hub: Hub) -> None:
+        super().__init__()
+        self.hub, self.in_sight = hub, False
+        self._pages = QStackedLayout(self)
+        self._body: QWidget | None = None
+        hub.changed.connect(self.refresh)
+
+    def build(self, layout: QVBoxLayout) -> None:
+        raise NotImplementedError
+
+    def has_content(self, view: RunView) -> bool:
+        return view.run is not None
+
+    def fill(self, view: RunView) -> None:
+        raise NotImplementedError
+
+    def set_in_sight(self, in_sight: bool) -> None:
+        self.in_sight = in_sight
+        self.refresh()
+
+    def refresh(self) -> None:
+        if not (self.in_sight and (view := self.hub.view)):
+            return
+        if not self._pages.count():
+            self._pages.addWidget(widgets.EmptyState(*self.empty))
+        if has_content := self.has_content(view):
+            if not self._body:
+                self._body = QWidget()
+                self.build(column(self._body, 0))
+                self._pages.addWidget(self._body)
+            self.fill(view)
+        self._pages.setCurrentIndex(int(has_content))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(220, 90)
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.wanted_width, 170)
+
+
+def header(*parts: QWidget | None, grow: int = 0) -> QHBoxLayout:
+    row = line(*parts, grow=grow, spacing=6)
+    row.setContentsMargins(10, 5, 8, 5)
+    return row
+
+
+def rule(upright: bool = False) -> QFrame:
+    frame = QFrame()
+    frame.setObjectName("rule")
+    (frame.setFixedWidth if upright else frame.setFixedHeight)(1)
+    return frame
+
+
+def plain_list(name: str, columns: int) -> QTreeWidget:
+    rows = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, columnCount=columns)
+    rows.setAccessibleName(name)
+    rows.setHeaderHidden(True)
+    rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+    return rows
+
+
+def new_menu(parent: QWidget) -> QMenu:
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return menu

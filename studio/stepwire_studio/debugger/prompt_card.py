@@ -1,0 +1,137 @@
+"""The card at the foot of the canvas, for what a run needs now: an answer, a decision after a failure, or patience."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QTextOption
+from PySide6.QtWidgets import QFrame, QLineEdit, QPlainTextEdit, QProgressBar, QPushButton, QWidget
+
+from stepwire.engine.events import Progress
+from stepwire_studio import widgets
+from stepwire_studio.debugger import wording
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.panels.editors.base import column, discard, line
+from stepwire_studio.panels.editors.simple import Combo
+
+_WIDEST, _MARGIN, _MOST_LINES, _MOST_BUTTONS, _MOST_CHARACTERS = 520, 14, 6, 4, 20_000
+_OF_A_RERUN = {"yes": "Allow once", "all": "Allow for this rerun", "no": "Don't call"}
+
+
+class PromptCard(QFrame):
+    def __init__(self, hub: Hub, runner: Runner, view: RunView) -> None:
+        super().__init__(view.tab)
+        self._hub, self._runner, self._view = hub, runner, view
+        self._shown: object = None
+        self._content: QWidget | None = None
+        self._text: QPlainTextEdit | None = None
+        widgets.set_role(self, "floating")
+        self._layout = column(self)
+        self._layout.setContentsMargins(14, 10, 14, 12)
+        self.hide()
+        view.tab.installEventFilter(self)
+        view.changed.connect(self._update)
+
+    def _update(self) -> None:
+        run, hold = self._view.run, self._view.hold
+        question = run.waiting[0] if run and run.waiting else None
+        failure = hold if hold and hold.error else None
+        progress = run.progress if run else None
+        wanted = (run and run.id, failure or question or (progress and progress.text), run and len(run.waiting))
+        if wanted != self._shown:
+            self._shown, self._text = wanted, None
+            discard(self._content)
+            self._content = None
+            if failure and failure.error:
+                self._offer_retry(failure.step, failure.error["message"])
+            elif run and question:
+                self._ask(question, len(run.waiting) - 1)
+            elif progress:
+                self._begin("tray-arrow-down", "info", progress.text)
+                self._bar, self._amount = QProgressBar(), widgets.label("", "muted")
+                self._rows.addLayout(line(self._bar, self._amount, spacing=10))
+            self.setVisible(self._content is not None)
+            self._place()
+        if progress and not (failure or question):
+            self._advance(progress)
+
+    def _begin(self, icon: str, color: str, title: str, text: str = "") -> None:
+        self._content = QWidget()
+        self._rows = column(self._content, 8)
+        self._rows.addLayout(line(widgets.Glyph(icon, color), widgets.ElidedLabel(title, "strong"), grow=1, spacing=8))
+        if text:
+            self._text = box = QPlainTextEdit(text[:_MOST_CHARACTERS], readOnly=True, tabChangesFocus=True)
+            box.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+            box.setStyleSheet("QPlainTextEdit { border: none; background: transparent; padding: 0; }")
+            box.document().setDocumentMargin(0)
+            self._rows.addWidget(box)
+        self.setAccessibleName(title)
+        self._layout.addWidget(self._content)
+        self._content.show()
+
+    def _buttons(self, buttons: dict[str, Callable[[], object]], field: QWidget | None = None) -> None:
+        row = line(field or QWidget(), spacing=8)
+        for name, run in buttons.items():
+            button = QPushButton(widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 150)))
+            widgets.set_role(button, "primary" if row.count() == 1 else None)
+            button.clicked.connect(partial(self._press, run))
+            row.insertWidget(1, button)
+            if isinstance(field, QLineEdit):
+                field.returnPressed.connect(button.click)
+        self._rows.addLayout(row)
+
+    def _press(self, run: Callable[[], object]) -> None:
+        self._hub.attempt(run)
+
+    def _offer_retry(self, step: str, message: str) -> None:
+        self._begin("alert-circle", "danger", f"{wording.step_path(step)} failed", message)
+        action, hint = self._hub.window.action, widgets.ElidedLabel("Fix the node, its tool or the state.", "muted")
+        self._buttons({"Retry": action("debug.retry").trigger, "Let it fail": action("debug.continue").trigger}, hint)
+
+    def _ask(self, question: dict[str, Any], more: int) -> None:
+        step, choices, run = question["step"], question["choices"], self._view.run
+        assert run
+        of_rerun = any(n < 0 and not call.answer for n, call in run.trace.by_id[step].calls.items())
+        title = f"{wording.step_path(step)} {'would act again' if of_rerun else 'asks'}"
+        self._begin("account-question", "orange", title + f" ({more:,} more waiting)" * bool(more), question["prompt"])
+        answer = partial(self._runner.answer, self._view, step)
+        if not choices:
+            field = QLineEdit(placeholderText="Your answer")
+            field.setAccessibleName("Your answer")
+            self._buttons({"Send": lambda: answer(field.text())}, field)
+        elif len(choices) > _MOST_BUTTONS:
+            menu = Combo()
+            menu.addItems(choices)
+            self._buttons({"Send": lambda: answer(menu.currentText())}, menu)
+        else:
+            names = _OF_A_RERUN if of_rerun else {choice: choice for choice in choices}
+            self._buttons({name: partial(answer, choice) for choice, name in names.items()})
+
+    def _advance(self, progress: Progress) -> None:
+        self._bar.setRange(0, 1000 if progress.total else 0)
+        self._bar.setValue(int(1000 * progress.done / (progress.total or 1)))
+        in_bytes = progress.total > 1e6
+        self._amount.setText(f"{progress.done / 1e6:,.0f} of {progress.total / 1e6:,.0f} MB" if in_bytes else "")
+
+    def _place(self) -> None:
+        if not self._content:
+            return
+        tab = self._view.tab
+        width = min(_WIDEST, tab.width() - 2 * _MARGIN)
+        if box := self._text:
+            flags, metrics = Qt.TextFlag.TextWordWrap, box.fontMetrics()
+            needed = metrics.boundingRect(0, 0, width - 40, 0, flags, box.toPlainText()[:2000]).height()
+            box.setFixedHeight(min(needed, _MOST_LINES * metrics.lineSpacing()) + 6)
+        self._rows.activate()
+        self._layout.invalidate()
+        height = self.sizeHint().height()
+        self.setGeometry((tab.width() - width) // 2, tab.height() - height - _MARGIN, width, height)
+        self.raise_()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._place()
+        return False

@@ -1,0 +1,133 @@
+"""Runs a graph's tests in a process of their own, lists the results, and opens a failure in the debugger."""
+
+import json
+import sys
+from typing import Any
+
+from PySide6.QtCore import QProcess
+from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayout
+
+from stepwire_studio import theme, widgets
+from stepwire_studio.actions import Action
+from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.panel import Panel, header, plain_list, rule
+from stepwire_studio.debugger.sheet import Sheet, Span, aside
+from stepwire_studio.debugger.sheet import link as text_link
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.document import EditError
+from stepwire_studio.panels.editors.base import link
+
+_MOST_LINES = 200
+
+
+class TestResults(Panel):
+    empty = "flask-outline", "No results yet", "Choose Run › Save This Run as a Test, and then Run › Run the Tests."
+
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self.outcomes: list[dict[str, Any]] = []
+        self._title = ""
+        self._process = QProcess(self)
+        self._process.readyReadStandardOutput.connect(self._read)
+        self._process.finished.connect(self._finished)
+        hub.window.closing.connect(self._end)
+        can_run = hub.when(lambda view: not view.document.read_only and not self.running)
+        hub.window.add_action(
+            Action("run.tests", "Run the Tests", self._run, "Run", "Ctrl+Shift+T", "flask-outline", can_run, group=3)
+        )
+
+    @property
+    def running(self) -> bool:
+        return self._process.state() != QProcess.ProcessState.NotRunning
+
+    def has_content(self, view: RunView) -> bool:
+        return bool(self._title)
+
+    def build(self, layout: QVBoxLayout) -> None:
+        self.headline, self._graph = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
+        again = link("Run again", self.hub.window.action("run.tests").trigger, "replay")
+        self.rows, self.sheet = plain_list("Test results", 1), Sheet("The selected test")
+        self.rows.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.rows.currentItemChanged.connect(self._describe)
+        self.rows.itemActivated.connect(lambda: self.hub.attempt(self._open))
+        self.sheet.followed.connect(self.hub.attempt)
+        halves = QSplitter(childrenCollapsible=False)
+        halves.addWidget(self.rows)
+        halves.addWidget(self.sheet)
+        halves.setSizes([180, 380])
+        layout.addLayout(header(self.headline, self._graph, again, grow=1))
+        layout.addWidget(rule())
+        layout.addWidget(halves, 1)
+
+    def fill(self, view: RunView) -> None:
+        failed = sum(not outcome["passed"] for outcome in self.outcomes)
+        counts = [f"{failed:,} failed"] * bool(failed) + [f"{len(self.outcomes) - failed:,} passed"]
+        self.headline.setText("Running…" if self.running else ", ".join(counts))
+        self._graph.setText(self._title)
+        if self.rows.topLevelItemCount() > len(self.outcomes):
+            self.rows.clear()
+        for outcome in self.outcomes[self.rows.topLevelItemCount() :]:
+            look = wording.look_of("finished" if outcome["passed"] else "failed")
+            item = QTreeWidgetItem(self.rows, [outcome["name"]])
+            item.setIcon(0, theme.icon(look.icon, look.color))
+            current = self._current()
+            if not current or (current["passed"] and not outcome["passed"]):
+                self.rows.setCurrentItem(item)
+
+    def _current(self) -> dict[str, Any] | None:
+        place = self.rows.currentIndex().row()
+        return self.outcomes[place] if 0 <= place < len(self.outcomes) else None
+
+    def _describe(self) -> None:
+        outcome, sheet = self._current(), self.sheet
+        with sheet.rewritten():
+            if not outcome:
+                return
+            if outcome["run"]:
+                sheet.say(text_link("Open in the debugger", self._open, strong=True))
+            if outcome["passed"]:
+                sheet.say(aside("Passed: the same requests, path and outputs, with no model or tool called."), above=5)
+            for failure in outcome["failures"][:_MOST_LINES]:
+                sheet.say(Span(wording.one_line(failure, 600), "danger"), above=5)
+            if lines := outcome["diff"].split("\n", _MOST_LINES)[:_MOST_LINES] * bool(outcome["diff"]):
+                with sheet.card():
+                    for text in lines:
+                        wash = {"-": "danger", "+": "success"}.get(text[:1], "")
+                        sheet.say(Span(text[:1000] or " ", mono=True, wash=wash), above=0)
+
+    async def _open(self) -> None:
+        if (outcome := self._current()) and outcome["run"]:
+            await stored.open_run(self.hub, outcome["run"], outcome["step"])
+
+    async def _run(self) -> None:
+        from stepwire.headless.testing import find_tests
+
+        view, window = self.hub.front, self.hub.window
+        if (view.document.modified or not view.document.path) and not await window.save(view.tab):
+            return
+        if not find_tests(view.path):
+            raise EditError("This graph has no tests yet. Run it, then choose Run › Save This Run as a Test.")
+        if await window.confirm_trust(view.tab):
+            self.outcomes, self._title = [], view.document.title
+            self._process.start(sys.executable, ["-P", "-m", "stepwire", "test", str(view.path), "--json", "--record"])
+            self.hub.make_room("tests", 0.3)
+            self.refresh()
+
+    def _read(self) -> None:
+        while self._process.canReadLine():
+            self.outcomes.append(json.loads(bytes(self._process.readLine().data())))
+        self.refresh()
+
+    def _finished(self, code: int) -> None:
+        if code and not self.outcomes:
+            said = bytes(self._process.readAllStandardError().data()).decode(errors="replace").strip()
+            self.hub.window.notify(f"The tests could not run. {said[-600:]}", "error")
+        self.hub.window.refresh_actions()
+        self.hub.runs_changed.emit()
+        self.refresh()
+
+    def _end(self) -> None:
+        self._process.blockSignals(True)
+        self._process.kill()
+        self._process.waitForFinished()

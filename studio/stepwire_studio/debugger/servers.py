@@ -1,0 +1,132 @@
+"""Attaching to a `stepwire serve`: its runs show as they happen and, if it allows, stop at breakpoints."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
+
+from stepwire_studio import dialogs, theme, widgets
+from stepwire_studio.actions import Action
+from stepwire_studio.debugger import forms, stored
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.document import EditError
+from stepwire_studio.panels.editors.base import column
+
+if TYPE_CHECKING:
+    from stepwire.debug.remote import Remote
+    from stepwire.debug.watched import WatchedRun
+
+
+class Servers(QObject):
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self._hub, self._window = hub, hub.window
+        self._badge = QToolButton()
+        self._badge.setToolTip("Detach from the server")
+        self._badge.clicked.connect(self.detach)
+        self._badge.hide()
+        self._window.statusBar().addPermanentWidget(self._badge)
+        for action in (
+            Action(
+                "run.attach",
+                "Attach to a Server…",
+                self._ask,
+                "Run",
+                None,
+                "lan-connect",
+                lambda: not hub.remote,
+                group=5,
+            ),
+            Action("run.detach", "Detach from the Server", self.detach, "Run", enabled=lambda: hub.remote, group=5),
+        ):
+            self._window.add_action(action)
+        hub.view_added.connect(lambda view: view.setup_changed.connect(partial(self._send_stops, view)))
+
+    async def _ask(self) -> None:
+        body = QWidget()
+        address = QLineEdit(str(self._window.memory.value("server", "127.0.0.1:8000")))
+        token = QLineEdit(os.environ.get("STEPWIRE_TOKEN", ""), echoMode=QLineEdit.EchoMode.Password)
+        layout = column(body)
+        for name, field in (("Address", address), ("Token", token)):
+            field.setAccessibleName(name)
+            layout.addWidget(widgets.label(name, "strong"))
+            layout.addWidget(field)
+        body.setFocusProxy(address)
+        text = "Watch the runs of a stepwire serve. If it was started with --debug, your breakpoints pause its runs."
+        if await dialogs.show(forms.FormDialog(self._window, "Attach to a server", text, body, "Attach", lambda: None)):
+            await self.attach(address.text().strip(), token.text().strip())
+
+    async def attach(self, address: str, token: str) -> None:
+        from stepwire.debug.remote import Remote
+
+        remote = Remote(address, token)
+        await remote.ready()
+        self._hub.remote = remote
+        remote.on_opened, remote.on_lost = self._opened, partial(self._lost, remote)
+        self._window.memory.setValue("server", address)
+        self._badge.setText(widgets.literal(f"Attached to {address}" + " (watching only)" * (not remote.may_debug)))
+        self._badge.setIcon(theme.icon("lan-connect", "success"))
+        self._badge.setToolButtonStyle(self._badge.toolButtonStyle().ToolButtonTextBesideIcon)
+        self._badge.show()
+        for view in self._hub.views.values():
+            if view.setup.breakpoints or view.setup.failures != "never":
+                self._send_stops(view)
+        self._window.show_dock("history")
+        self._hub.runs_changed.emit()
+
+    def detach(self) -> None:
+        if remote := self._hub.remote:
+            self._hub.remote = None
+            remote.close()
+            self._badge.hide()
+            self._hub.runs_changed.emit()
+            self._window.refresh_actions()
+
+    async def read(self, run_id: str) -> WatchedRun:
+        from stepwire.debug.watched import WatchedRun
+
+        if not (remote := self._hub.remote):
+            raise EditError("The studio is no longer attached to a server.")
+        run = remote.runs.get(run_id) or WatchedRun.unpacked(await remote.request("read", run=run_id))
+        run.server = remote.address
+        return run
+
+    async def open_run(self, run_id: str) -> None:
+        run = await self.read(run_id)
+        stored.view_for(self._hub, run).show(run)
+
+    def _opened(self, run: WatchedRun) -> None:
+        run.server = self._hub.remote.address if self._hub.remote else None
+        run.on_change = partial(self._offer, run)
+        self._offer(run)
+
+    def _offer(self, run: WatchedRun) -> None:
+        """A new run takes its graph's tab unless the user is looking into another. One that pauses always gets it."""
+        if run.trace.steps and not run.focus:
+            return
+        view = stored.view_for(self._hub, run, bring_up=False)
+        shown = view.run
+        held = view.starting or (view.live and shown and (shown.focus or not shown.server))
+        studied = shown and (shown.going or view.moment or view.inspected)
+        if not held and (run.focus or not studied):
+            view.show(run)
+            self._hub.make_room("timeline", 0.3)
+        elif run.focus:
+            show = partial(self.open_run, run.id)
+            self._window.notify("Another run on the server has paused.", "info", {"Show": show}, "server")
+
+    def _lost(self, remote: Remote, runs: list[WatchedRun]) -> None:
+        if self._hub.remote is remote:
+            self.detach()
+            self._window.notify(f"The connection to {remote.address} has ended.", "warning", key="server")
+
+    def _send_stops(self, view: RunView) -> None:
+        if (remote := self._hub.remote) and remote.may_debug:
+            run = view.run
+            name = run.trace.program.name if run and run.server else view.document.data.get("name") or view.path.stem
+            self._window.spawn(remote.request("configure", stops=view.setup.stops.model_dump(), graph=name))

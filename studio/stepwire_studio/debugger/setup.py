@@ -1,0 +1,67 @@
+"""The user's breakpoints, pins, watches and last inputs for one graph. They last, and stay out of the graph's file."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from stepwire import home
+from stepwire.debug.breakpoints import Breakpoint, Stops
+from stepwire.errors import StorageError
+from stepwire.values import digest
+
+
+class Setup(BaseModel):
+    format: int = 1
+    breakpoints: list[Breakpoint] = []
+    failures: Literal["never", "unhandled", "all"] = "never"
+    pins: dict[str, Any] = {}
+    watches: list[str] = []
+    inputs: dict[str, Any] = {}
+
+    @property
+    def stops(self) -> Stops:
+        return Stops(breakpoints=tuple(self.breakpoints), failures=self.failures)
+
+    def at_node(self, address: str) -> list[Breakpoint]:
+        return [point for point in self.breakpoints if point.at == address and point.when != "change"]
+
+    def dots(self) -> dict[str, str]:
+        """How each node's dot is drawn. Of several breakpoints, the one that stops most often decides."""
+        styles = ("disabled", "log", "conditional", "plain")
+        dots: dict[str, str] = {}
+        for point in self.breakpoints:
+            if point.when != "change":
+                rank = 0 if not point.enabled else 1 if point.log else 2 if point.condition or point.hits > 1 else 3
+                dots[point.at] = max(styles[rank], dots.get(point.at, styles[0]), key=styles.index)
+        return dots
+
+    def rename(self, old: str, new: str) -> None:
+        def moved(address: str) -> str:
+            return new + address[len(old) :] if address == old or address.startswith(f"{old}/") else address
+
+        self.breakpoints = [point.model_copy(update={"at": moved(point.at)}) for point in self.breakpoints]
+        self.pins = {moved(address): value for address, value in self.pins.items()}
+
+
+def _file(graph: Path) -> Path:
+    return home.data_folder() / "debugging" / f"{digest(str(graph))}.json"
+
+
+def load_setup(graph: Path) -> Setup:
+    file = _file(graph)
+    try:
+        setup = Setup.model_validate_json(file.read_bytes())
+    except (OSError, ValidationError):
+        return Setup()
+    if setup.format > 1:
+        raise StorageError(f"{file} has format {setup.format}, from a newer Stepwire. Its breakpoints are not used.")
+    return setup
+
+
+def save_setup(graph: Path, setup: Setup) -> None:
+    file = home.private_file(_file(graph))
+    try:
+        home.write_atomically(file, setup.model_dump_json().encode(), private=True)
+    except OSError as error:
+        raise StorageError(f"Cannot keep the breakpoints in {file}: {error.strerror}.") from None

@@ -1,0 +1,173 @@
+"""The state at the moment in view, with what has just changed, the run's outputs and the user's watches."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QGuiApplication, QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QVBoxLayout
+
+from stepwire.debug.breakpoints import Breakpoint
+from stepwire.debug.course import Moment, node_step
+from stepwire.debug.origins import recent_writers, source_of_output
+from stepwire.engine.events import node_path, parent_of
+from stepwire.errors import Failure
+from stepwire.graph.templates import MISSING, expression
+from stepwire.journal.trace import TracedStep
+from stepwire.values import as_text
+from stepwire_studio import theme
+from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.panel import Panel, header, new_menu, rule
+from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.sheet import show_value
+from stepwire_studio.debugger.value_tree import Row, ValueTree, parts_of, path_text, search
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.panels.editors.simple import Segments
+
+if TYPE_CHECKING:
+    from stepwire.debug.watched import WatchedRun
+
+_MOST_KEYS, _MOST_STREAMS, _TAIL = 100, 4, 140
+
+
+class StatePanel(Panel):
+    empty = "file-tree-outline", "No state yet", "During a run its values show here. Click one to see who wrote it."
+
+    wanted_width = 380
+
+    def __init__(self, hub: Hub, runner: Runner) -> None:
+        super().__init__(hub)
+        self._runner = runner
+
+    def has_content(self, view: RunView) -> bool:
+        return view.now is not None
+
+    def build(self, layout: QVBoxLayout) -> None:
+        self.field = QLineEdit(placeholderText="Search, or Enter to watch", clearButtonEnabled=True)
+        self.field.setAccessibleName("Search the state, or watch an expression")
+        self.field.setToolTip("Type to search names and values. Press Enter to keep watching an expression.")
+        self.field.addAction(theme.icon("magnify", "faint"), QLineEdit.ActionPosition.LeadingPosition)
+        self.field.textChanged.connect(self.refresh)
+        self.field.returnPressed.connect(self._watch_typed)
+        self._side = Segments([(False, "Before"), (True, "After")])
+        self._side.setToolTip("The state before the step in view, or after it")
+        self._side.setFixedWidth(self.fontMetrics().horizontalAdvance("Before") * 2 + 40)
+        self._side.edited.connect(self._choose_side)
+        self.tree = ValueTree()
+        self.tree.setAccessibleName("State")
+        self.tree.itemClicked.connect(self._show_origin)
+        self.tree.itemDoubleClicked.connect(self._change)
+        self.tree.customContextMenuRequested.connect(self._offer)
+        layout.addLayout(header(self.field, self._side))
+        layout.addWidget(rule())
+        layout.addWidget(self.tree, 1)
+
+    def fill(self, view: RunView) -> None:
+        run, now, state = view.run, view.now, view.state
+        assert run and now
+        self._side.set_value(now.after)
+        if typed := self.field.text().strip():
+            rows = search(state, typed)
+            rows += [row] if not (row := _watch(typed, state)).fault and typed not in state else []
+            return self.tree.show_rows(rows or [Row("watch", (typed,), typed, "Nothing matches", fault=True)])
+        ended = run.trace.ended
+        outputs = ended.outputs if ended and not view.moment else {}
+        rows = [Row("output", (name,), name, value) for name, value in islice(outputs.items(), _MOST_KEYS)]
+        for step, (reasoning, text) in islice(() if view.moment else run.streams.items(), _MOST_STREAMS):
+            said = text or reasoning
+            rows.append(Row("stream", (step,), wording.step_name(step), "…" * (len(said) > _TAIL) + said[-_TAIL:]))
+        rows += [_watch(source, state) for source in view.setup.watches]
+        changes = {key: _change(run, key, step) for key, step in recent_writers(run.trace, now).items() if key in state}
+        # What has just changed, and then the newest keys, are the ones most often wanted.
+        keys = list(islice({**changes, **dict.fromkeys(reversed(state))}, _MOST_KEYS))
+        rows += [Row("state", (key,), key, state[key], changes.get(key, "")) for key in keys]
+        if len(state) > len(keys):
+            rows += parts_of(Row("state", (), "", state))
+        return self.tree.show_rows(rows)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        row = self.tree.current_row() if self.tree.hasFocus() else None
+        if row and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._show_origin()
+        elif row and row.kind == "watch" and event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            self._toggle_watch(str(row.path[0]))
+        else:
+            super().keyPressEvent(event)
+
+    def _choose_side(self, after: bool) -> None:
+        view = self.hub.front
+        if view.now:
+            view.go_to(Moment(view.now.step, after))
+
+    def _watch_typed(self) -> None:
+        if (source := self.field.text().strip()) and source not in self.hub.front.setup.watches:
+            self._toggle_watch(source)
+        self.field.clear()
+
+    def _toggle_watch(self, source: str) -> None:
+        view = self.hub.front
+        watches = view.setup.watches
+        watches.remove(source) if source in watches else watches.append(source)
+        view.keep_setup()
+
+    def _show_origin(self) -> None:
+        view, row = self.hub.front, self.tree.current_row()
+        if not (row and view.run and view.now) or row.stretch or row.kind == "watch":
+            return
+        if row.kind == "stream":
+            self.hub.show_step(view, view.run.trace.by_id[str(row.path[0])])
+        elif row.kind == "state":
+            self.hub.show_writer(view, view.now, row.path)
+        elif found := source_of_output(view.run.trace, str(row.path[0])):
+            end, path = found
+            self.hub.show_writer(view, Moment(end, False), path) if path else self.hub.show_step(view, end)
+
+    def _change(self) -> None:
+        if (row := self.tree.current_row()) and _is_editable(row):
+            self.hub.attempt(partial(self._runner.change_value, self.hub.front, row.path))
+
+    def _offer(self, at: QPoint) -> None:
+        view, row = self.hub.front, self.tree.current_row()
+        if not (row and view.now) or row.stretch:
+            return
+        menu, name = new_menu(self), path_text(row.path)
+        if row.kind != "watch":
+            menu.addAction("Show the Step That Wrote It", self._show_origin)
+        menu.addAction("Show in Full", lambda: self.hub.attempt(partial(show_value, self, name, row.value)))
+        menu.addAction("Copy", lambda: QGuiApplication.clipboard().setText(as_text(row.value)))
+        if _is_editable(row):
+            menu.addSeparator()
+            menu.addAction("Change…", self._change)
+            if name not in view.setup.watches:
+                menu.addAction("Watch", partial(self._toggle_watch, name))
+            scope = node_path(parent_of(node_step(view.now.step).step))
+            point = Breakpoint(at=f"{scope}/{row.path[0]}".lstrip("/"), when="change")
+            menu.addAction("Stop When It Changes", partial(marking.replace_breakpoint, view, point, point))
+        elif row.path[0] in view.setup.watches and row.kind == "watch":
+            menu.addAction("Stop Watching", partial(self._toggle_watch, str(row.path[0])))
+        menu.popup(self.tree.viewport().mapToGlobal(at))
+
+
+def _is_editable(row: Row) -> bool:
+    return row.kind == "state" and not row.stretch and row.path[0] not in ("item", "index")
+
+
+def _watch(source: str, state: dict[str, Any]) -> Row:
+    try:
+        return Row("watch", (source,), source, expression(source).render(lambda name: state.get(name, MISSING)))
+    except Failure as failure:
+        return Row("watch", (source,), source, failure.message.partition('": ')[2] or failure.message, fault=True)
+
+
+def _change(run: WatchedRun, key: str, step: TracedStep) -> str:
+    own = [change for change in step.changes if change[0] == key]
+    if not own:
+        return "edited"
+    if added := sum(1 if op == "append" else len(value) for _, op, value in own if op in ("append", "extend")):
+        return f"+{wording.count(added, 'item')}"
+    before = run.trace.value(step, key) if own[0][1] in ("set", "sum") else None
+    return "new" if before is MISSING else "changed" if before is None else f"was {wording.one_line(before, 40)}"

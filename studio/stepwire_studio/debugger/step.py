@@ -1,0 +1,182 @@
+"""The step panel: what one step was given, asked and got, and what can be done from there."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QMenu, QVBoxLayout
+
+from stepwire.debug.course import Moment, working_seconds
+from stepwire.debug.explain import explanation_messages
+from stepwire.journal.trace import TracedStep
+from stepwire.settings import default_model, is_small
+from stepwire_studio import theme, widgets
+from stepwire_studio.actions import Action
+from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.lanes import status_of
+from stepwire_studio.debugger.panel import Panel, header, rule
+from stepwire_studio.debugger.sheet import Sheet, Span, aside
+from stepwire_studio.debugger.step_report import StepReport
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.node_kinds import kind_of
+from stepwire_studio.panels.editors.base import column, discard, line, link, menu_under
+
+if TYPE_CHECKING:
+    from stepwire.debug.watched import WatchedRun
+
+
+class StepPanel(Panel):
+    empty = (
+        "text-box-search-outline",
+        "No step yet",
+        "After a run, click a step or a value to see exactly what happened.",
+    )
+
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self._written: tuple[object, object] = None, None
+        self._explained: tuple[str, str] | None = None
+        self._explanation = ""
+        self._explaining: asyncio.Task[None] | None = None
+        hub.view_added.connect(self._attach)
+        theme.events.changed.connect(self._restyle)
+        has_step = hub.when(lambda view: view.step)
+        hub.window.add_action(
+            Action("debug.explain", "Explain This Step", self._explain, "Debug", None, None, has_step, group=3)
+        )
+
+    def has_content(self, view: RunView) -> bool:
+        return view.step is not None
+
+    def build(self, layout: QVBoxLayout) -> None:
+        self.title, self.facts = widgets.ElidedLabel("", "heading"), widgets.ElidedLabel("", "muted")
+        self._tile, self._type = widgets.Glyph("shape-outline", size=32), ""
+        more = widgets.icon_button("dots-horizontal", "More", lambda: menu_under(more, self._fill_menu))
+        self._head = header(self._tile, None, more, grow=-1)
+        self._head.setContentsMargins(12, 10, 8, 2)
+        self._head.setSpacing(9)
+        self._head.insertLayout(1, names := column(spacing=0), 1)
+        names.addWidget(self.title)
+        names.addWidget(self.facts)
+        window = self.hub.window
+        self._edit = link("Edit node", self._edit_node, "pencil-outline")
+        self._fork = link("Fork", window.action("debug.fork").trigger, "source-fork")
+        self._fork.setToolTip("Change this step's result, and go on from there in a new run")
+        explain = link("Explain", window.action("debug.explain").trigger, "creation-outline")
+        tools = line(self._edit, self._fork, explain, grow=-1, spacing=6)
+        tools.setContentsMargins(8, 2, 8, 6)
+        tools.addStretch()
+        self.sheet = Sheet("Step details")
+        self.sheet.followed.connect(self.hub.attempt)
+        layout.addLayout(self._head)
+        layout.addLayout(tools)
+        layout.addWidget(rule())
+        layout.addWidget(self.sheet, 1)
+
+    def fill(self, view: RunView) -> None:
+        run, step = view.run, view.step
+        assert run and step
+        status, which = status_of(run, step), (run.id, step.step)
+        explanation = self._explanation if self._explained == which else None
+        answered = sum(call.answer is not None for call in step.calls.values())
+        stream = tuple(map(len, run.streams.get(step.step, ())))
+        traced = view.traced and view.traced[1]
+        content = status, len(step.calls), answered, len(step.children), stream, explanation, traced, id(step.edits)
+        if self._written == (which, content):
+            return
+        same_step, self._written = self._written[0] == which, (which, content)
+        self._name(view, run, step, status)
+        with self.sheet.rewritten(keep_place=same_step):
+            if explanation is not None:
+                self._write_explanation(explanation)
+            StepReport(self.hub, view, run, step, self.sheet).write()
+
+    def _name(self, view: RunView, run: WatchedRun, step: TracedStep, status: str) -> None:
+        kind = kind_of(run.trace.node_of(step).type)
+        if kind.type != self._type:
+            old, self._type = self._tile, kind.type
+            self._tile = widgets.Glyph(kind.icon, theme.type_hue(kind.type), 32, tile=True)
+            self._head.replaceWidget(old, self._tile)
+            discard(old)
+        self.title.setText(wording.step_path(step.step))
+        self.title.setToolTip(widgets.tooltip(step.step))
+        seconds = working_seconds(step)
+        facts = [wording.look_of(status).word, *([] if seconds is None else [wording.duration(seconds)])]
+        self.facts.setText(" · ".join(facts + wording.spending(run.course.usage_of.get(step.position))))
+        self._edit.setVisible(not view.document.read_only)
+        self._fork.setEnabled(step.ended is not None and step.position > 0 and run is view.base)
+
+    def _write_explanation(self, text: str) -> None:
+        with self.sheet.card("violet"):
+            self.sheet.say(Span("The model's explanation", "violet", strong=True, small=True))
+            self.sheet.say(Span(text) if text else aside("Asking…"))
+            if is_small(default_model()):
+                self.sheet.say(aside("This model is small, and may well be wrong. The record below is exact."), above=5)
+
+    def _restyle(self) -> None:
+        self._written = None, None
+        self.refresh()
+
+    def _attach(self, view: RunView) -> None:
+        view.document.selection_changed.connect(partial(self._follow_selection, view))
+
+    def _follow_selection(self, view: RunView) -> None:
+        nodes, run = view.document.selection.nodes, view.run
+        if not (self.in_sight and run and len(nodes) == 1):
+            return
+        address = view.document.address(nodes[0])
+        if view.step and view.address(view.step) == address:
+            return
+        step = None if view.alone else run.course.latest_of(address, run.course.tick_of(view.moment))
+        if step:
+            view.inspect(step, reveal=False)
+        else:
+            self.hub.window.show_dock("inspector")
+
+    def _edit_node(self) -> None:
+        view = self.hub.front
+        if view.step:
+            view.tab.reveal(address := view.address(view.step))
+            self.hub.window.edit_requested.emit(address.rpartition("/")[2])
+
+    def _fill_menu(self, menu: QMenu) -> None:
+        view, window = self.hub.front, self.hub.window
+        if not (step := view.step):
+            return
+        window.refresh_actions()
+        menu.addAction("Go Back to Just Before This Step", partial(view.go_to, Moment(step, False)))
+        menu.addActions([window.action("debug.rerun_from"), window.action("debug.fork")])
+        if step.in_graph and not view.document.read_only:
+            address = view.address(step)
+            text = "Unpin This Node" if address in view.setup.pins else "Pin This Result"
+            menu.addAction(text, lambda: self.hub.attempt(partial(marking.toggle_pin, view, [address], window)))
+
+    async def _explain(self) -> None:
+        view = self.hub.front
+        if not (view.run and view.step):
+            return
+        if self._explaining:
+            self._explaining.cancel()
+        self._explaining = task = asyncio.current_task()
+        messages = explanation_messages(view.run.trace, view.step)
+        self._explained, self._explanation = (view.run.id, view.step.step), ""
+        self.hub.show_step(view, view.step, view.traced)
+
+        def stream(text: str) -> None:
+            self._explanation = self._explanation + text if text else ""
+            if view.tab in self.hub.views:
+                view.refresh_soon()
+
+        child, answered = self.hub.take_child(), False
+        child.on_explaining = stream
+        try:
+            self._explanation, answered = await child.request("explain", messages=messages), True
+        finally:
+            child.on_explaining = lambda text: None
+            self.hub.give_back(child, spoilt=not answered)
+            if self._explaining is task and not self.hub.window.closed.is_set():
+                self._explaining, self._explained = None, self._explained if answered else None
+                self.refresh()

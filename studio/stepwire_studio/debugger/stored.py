@@ -1,0 +1,129 @@
+"""Shows runs that were not started here, each on the graph as it was then."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stepwire.debug.course import Moment
+from stepwire.errors import StepwireError
+from stepwire.graph.program import Program
+from stepwire.journal.store import default_journal
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.document import EditError
+
+if TYPE_CHECKING:
+    from stepwire.debug.watched import WatchedRun
+
+
+async def load(run_id: str) -> WatchedRun:
+    """A stored run, as far as it has got."""
+    from stepwire.debug.watched import follow, open_stored
+
+    run, source = open_stored(default_journal(), run_id)
+    await follow(run, source, to_its_end=False)
+    return run
+
+
+async def fuller(run: WatchedRun) -> WatchedRun:
+    """A process that dies may have recorded more than it had told of."""
+    try:
+        recorded = await load(run.id)
+    except StepwireError:
+        return run
+    return recorded if recorded.course.tick >= run.course.tick else run
+
+
+async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
+    from stepwire.debug.watched import follow, open_stored
+
+    for view in hub.views.values():
+        if view.run and view.run.id == run_id and (view.run.going or view.run.status == "finished"):
+            run = view.run
+            break
+    else:
+        run, source = open_stored(default_journal(), run_id)
+        (view := view_for(hub, run)).show(run)
+        reading = asyncio.ensure_future(follow(run, source))
+        _present(hub, view)
+        try:
+            while not (await asyncio.wait([reading], timeout=0.3))[0] and view.run is run:
+                pass
+        finally:
+            reading.cancel()
+        if view.run is not run:
+            return
+        reading.result()
+    if found := run.trace.by_id.get(step or ""):
+        view.go_to(Moment(found, True))
+        hub.window.show_dock("step")
+    hub.window.show_tab(view.tab)
+
+
+def _present(hub: Hub, view: RunView) -> None:
+    hub.window.show_tab(view.tab)
+    hub.window.show_dock("state")
+
+
+def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
+    """A free tab that shows this very graph; failing that, a new one that is read only."""
+    program = run.trace.program
+    graph = _inlined(program)
+    for view in sorted(hub.views.values(), key=lambda view: view is not hub.view):
+        document = view.document
+        if view.busy and view.run is not run and not run.server:
+            continue
+        if document.read_only:
+            fits = _behaviour(document.data) == _behaviour(graph) and document.folder == _folder(run)
+        else:
+            in_place = view.path == run.path or run.server
+            fits = in_place and _behaviour(document.data) == _behaviour(program.document) and _files_agree(view, run)
+        if fits:
+            if bring_up:
+                hub.window.show_tab(view.tab)
+            return view
+    return hub.views[hub.window.open_snapshot(graph, f"{program.name} (as run)", _folder(run))]
+
+
+def editable_view(hub: Hub, view: RunView, run: WatchedRun) -> RunView:
+    """The tab of a run's graph as it is now. One whose file is gone is rerun as it was."""
+    if not view.document.read_only:
+        return view
+    if not run.path:
+        raise EditError("That run came without a graph file here, so it can be looked at but not rerun.")
+    tab = next((one.tab for one in hub.views.values() if one.path == run.path and not one.document.read_only), None)
+    if tab := tab or (hub.window.open(run.path) if run.path.exists() else None):
+        hub.window.show_tab(tab)
+        return hub.views[tab]
+    return view
+
+
+def _folder(run: WatchedRun) -> Path:
+    return run.path.parent if run.path and not run.server else Path.cwd()
+
+
+def _files_agree(view: RunView, run: WatchedRun) -> bool:
+    def agree(program: Program, scope: tuple[str, ...]) -> bool:
+        return all(
+            (graph := view.document.graph_at((*scope, name)))
+            and _behaviour(graph.data) == _behaviour(inner.document)
+            and agree(inner, (*scope, name))
+            for name, inner in program.included.items()
+        )
+
+    return agree(run.trace.program, ())
+
+
+def _behaviour(graph: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in graph.items() if key not in ("layout", "annotations")}
+
+
+def _inlined(program: Program) -> dict[str, Any]:
+    """So that no subgraph is read from a file that may have changed."""
+    if not program.included:
+        return program.document
+    inner = program.included
+    nodes = [n | {"graph": _inlined(inner[n["id"]])} if n["id"] in inner else n for n in program.document["nodes"]]
+    return program.document | {"nodes": nodes}

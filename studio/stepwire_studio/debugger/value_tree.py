@@ -1,0 +1,213 @@
+"""A tree of values. It makes rows only for what is open, and a long list opens as stretches of a hundred."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QResizeEvent
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
+
+from stepwire_studio import theme
+from stepwire_studio.debugger import wording
+
+_STRETCH = 100
+_MOST_VISITED = 100_000
+_MOST_LINES = 5
+_ICONS = {"output": "flag-checkered", "watch": "eye-outline", "stream": "message-processing-outline"}
+_Index = QModelIndex | QPersistentModelIndex
+_WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignTop
+
+Path = tuple[str | int, ...]
+
+
+class Row(NamedTuple):
+    kind: str
+    """`state`, `output`, `watch` or `stream`."""
+    path: Path
+    label: str
+    value: Any
+    change: str = ""
+    """What has just happened to it, such as `new` or `was 3`."""
+    stretch: range | None = None
+    """For a row that stands for some of the value's items."""
+    fault: bool = False
+
+    @property
+    def identity(self) -> object:
+        return self.kind, self.path, self.stretch and (self.stretch.start, len(self.stretch) > _STRETCH)
+
+    @property
+    def wraps(self) -> bool:
+        return self.kind in ("output", "stream") and isinstance(self.value, str)
+
+    @property
+    def opens(self) -> bool:
+        return isinstance(self.value, list | dict) and bool(self.value)
+
+
+def parts_of(row: Row) -> list[Row]:
+    span = row.stretch or range(len(row.value))
+    if len(span) > _STRETCH:
+        size = _STRETCH
+        while len(span) > size * _STRETCH:
+            size *= _STRETCH
+        stretches = (span[start : start + size] for start in range(0, len(span), size))
+        return [Row(row.kind, row.path, f"{one[0]:,} to {one[-1]:,}", row.value, "", one) for one in stretches]
+    names = islice(row.value, span.start, span.stop) if isinstance(row.value, dict) else span
+    return [Row(row.kind, (*row.path, name), str(name), row.value[name]) for name in names]
+
+
+def path_text(path: Path) -> str:
+    rest = (f".{name}" if str(name).isidentifier() else f"[{name!r}]" for name in path[1:])
+    return str(path[0]) + "".join(rest)
+
+
+def search(state: dict[str, Any], words: str) -> list[Row]:
+    """The first places at which a name or a value holds the text."""
+    wanted = words.lower()
+
+    def visit(path: Path, value: Any) -> Iterator[Row | None]:
+        found = bool(path) and isinstance(path[-1], str) and wanted in path[-1].lower()
+        if not found and not isinstance(value, list | dict):
+            found = wanted in str(value).lower()
+        yield Row("state", path, path_text(path), value) if found else None
+        if not found and isinstance(value, list | dict):
+            for name, part in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from visit((*path, name), part)
+
+    return list(islice(filter(None, islice(visit((), state), _MOST_VISITED)), _STRETCH))
+
+
+class Item(QTreeWidgetItem):
+    row: Row
+    shown = ""
+
+
+class ValueTree(QTreeWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setColumnCount(2)
+        self.setHeaderHidden(True)
+        self.setIndentation(16)
+        self.setMouseTracking(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.setExpandsOnDoubleClick(False)
+        self.setItemDelegate(_Painter(self))
+        self._open: set[object] = set()
+        self.itemExpanded.connect(self._opened)
+        self.itemCollapsed.connect(self._closed)
+
+    def show_rows(self, rows: Sequence[Row]) -> None:
+        """What was open stays open."""
+        current = self.current_row()
+        self._reconcile(self.invisibleRootItem(), rows)
+        if current and (now := self.current_row()) and now.identity != current.identity:
+            self.setCurrentIndex(QModelIndex())
+        self.scheduleDelayedItemsLayout()
+
+    def current_row(self) -> Row | None:
+        item = self.currentItem()
+        return item.row if isinstance(item, Item) else None
+
+    def _reconcile(self, parent: QTreeWidgetItem, rows: Sequence[Row]) -> None:
+        while parent.childCount() > len(rows):
+            parent.takeChild(parent.childCount() - 1)
+        for number, row in enumerate(rows):
+            item = parent.child(number) or Item(parent)
+            assert isinstance(item, Item)
+            item.row = row
+            item.shown = "" if row.stretch else wording.one_line(row.value, 400 if row.wraps else 120)
+            item.setText(0, row.label)
+            item.setText(1, item.shown)
+            policy = QTreeWidgetItem.ChildIndicatorPolicy
+            item.setChildIndicatorPolicy(policy.ShowIndicator if row.opens else policy.DontShowIndicator)
+            is_open = row.opens and row.identity in self._open
+            if is_open or item.childCount():
+                self._reconcile(item, parts_of(row) if is_open else ())
+            if item.isExpanded() != is_open:
+                blocked = self.blockSignals(True)
+                item.setExpanded(is_open)
+                self.blockSignals(blocked)
+
+    def _opened(self, item: Item) -> None:
+        self._open.add(item.row.identity)
+        self._reconcile(item, parts_of(item.row))
+
+    def _closed(self, item: Item) -> None:
+        self._open.discard(item.row.identity)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.setColumnWidth(0, min(int(self.viewport().width() * 0.34), 200))
+        self.scheduleDelayedItemsLayout()
+
+
+class _Painter(QStyledItemDelegate):
+    def __init__(self, tree: ValueTree) -> None:
+        super().__init__(tree)
+        self._tree = tree
+
+    def _item(self, index: _Index) -> Item:
+        item = self._tree.itemFromIndex(index)
+        assert isinstance(item, Item)
+        return item
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
+        metrics, item = self._tree.fontMetrics(), self._item(index)
+        height = metrics.height()
+        if item.row.wraps:
+            room = QRect(0, 0, self._tree.viewport().width() - self._tree.columnWidth(0) - 12, 0)
+            height = min(metrics.boundingRect(room, _WRAPPED, item.shown).height(), metrics.lineSpacing() * _MOST_LINES)
+        return QSize(0, height + 8)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
+        tokens, item = theme.tokens(), self._item(index)
+        row, area = item.row, QRectF(option.rect).adjusted(2, 4, -10, -4)
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, tokens.selection)
+        elif row.change:
+            painter.fillRect(option.rect, theme.tint(tokens.warning, 0.12))
+        elif option.state & QStyle.StateFlag.State_MouseOver:
+            painter.fillRect(option.rect, tokens.hover)
+        font = QFont(option.font)
+        if index.column() == 0:
+            icon = _ICONS.get(row.kind) if not item.parent() else None
+            if icon or row.change:
+                square = QRectF(area.left(), area.top() + (option.fontMetrics.height() - 14) / 2, 14, 14)
+                color = tokens.warning if row.change else tokens.success if row.kind == "output" else tokens.info
+                theme.draw_glyph(painter, icon or "pencil", square, color)
+                area.setLeft(square.right() + 5)
+            font.setWeight(QFont.Weight.Normal if item.parent() else QFont.Weight.DemiBold)
+            painter.setPen(tokens.muted if item.parent() else tokens.text)
+            _draw(painter, area.adjusted(0, 0, 8, 0), row.label, font)
+        else:
+            self._paint_value(painter, area, item, font)
+        painter.restore()
+
+    def _paint_value(self, painter: QPainter, area: QRectF, item: Item, font: QFont) -> None:
+        tokens, row, value = theme.tokens(), item.row, item.row.value
+        aside = row.change or (wording.count(len(value), "item") if isinstance(value, list) and not row.stretch else "")
+        if aside:
+            painter.setPen(tokens.warning if row.change else tokens.faint)
+            width = min(QFontMetrics(font).horizontalAdvance(aside) + 2, area.width() * 0.4)
+            _draw(painter, area.adjusted(area.width() - width, 0, 0, 0), aside, font)
+            area.adjust(0, 0, -width - 8, 0)
+        hue = "text" if isinstance(value, str) else "muted" if isinstance(value, list | dict) else "blue"
+        painter.setPen(theme.named("faint" if row.fault else hue))
+        if row.wraps:
+            painter.setFont(font)
+            painter.drawText(area, _WRAPPED, item.shown)
+        else:
+            _draw(painter, area, item.shown, font)
+
+
+def _draw(painter: QPainter, area: QRectF, text: str, font: QFont) -> None:
+    painter.setFont(font)
+    line = QFontMetrics(font).elidedText(text, Qt.TextElideMode.ElideRight, int(area.width()))
+    painter.drawText(area, Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextSingleLine, line)

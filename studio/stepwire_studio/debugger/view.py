@@ -1,0 +1,236 @@
+"""What the debugger shows of one tab: a run, the moment of it in view, and the step being looked at."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from stepwire.debug.changes import ALONE
+from stepwire.debug.course import Moment, node_step
+from stepwire.debug.origins import state_at
+from stepwire.engine.events import node_path
+from stepwire.engine.spec import new_run_id
+from stepwire.errors import StorageError
+from stepwire.journal.trace import TracedStep
+from stepwire_studio.debugger.setup import Setup, load_setup, save_setup
+from stepwire_studio.tab import GraphTab
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from stepwire.debug.watched import Held, WatchedRun
+
+_FRAME = 0.033
+_SHARE = 5
+"""Showing a run takes at most one part in so many of the time."""
+
+
+@dataclass
+class Turn:
+    message: str
+    run: str = ""
+    reply: Any = None
+    status: str = "running"
+
+
+@dataclass
+class Conversation:
+    id: str = field(default_factory=lambda: f"studio-{new_run_id()}")
+    turns: list[Turn] = field(default_factory=list)
+
+
+class RunView(QObject):
+    changed = Signal()
+    setup_changed = Signal()
+    paused = Signal()
+    ended = Signal()
+
+    def __init__(self, tab: GraphTab, report: Callable[[BaseException], None]) -> None:
+        super().__init__(tab)
+        self.tab, self.document, self._report = tab, tab.document, report
+        self.setup, self._keeps_setup = Setup(), True
+        self.run: WatchedRun | None = None
+        self.base: WatchedRun | None = None
+        """The latest run of the whole graph, which is `run` unless one node was run alone."""
+        self.starting: asyncio.Task[Any] | None = None
+        self.moment: Moment | None = None
+        """None while the view keeps up with the run."""
+        self.inspected: TracedStep | None = None
+        self.traced: tuple[Moment, str] | None = None
+        """The key whose writer is being looked at, and the moment at which it was picked."""
+        self.heat: str | None = None
+        self.conversation = Conversation()
+        self._branch: str | None = None
+        self._pauses, self._going, self._next_at = 0, False, 0.0
+        self._state: tuple[object, dict[str, Any]] = None, {}
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self.refresh)
+        self.document.renamed.connect(self._rename)
+        self.document.path_changed.connect(self.keep_setup)
+        self.document.scope_changed.connect(self.refresh_soon)
+        if self.document.path:
+            try:
+                self.setup = load_setup(self.document.path)
+            except StorageError as error:
+                self._keeps_setup = False
+                report(error)
+
+    @property
+    def path(self) -> Path:
+        """Where the graph stands, or would if it were saved."""
+        return self.document.path or self.document.folder / f"{self.document.title}.json"
+
+    @property
+    def live(self) -> bool:
+        """Whether the run takes commands."""
+        return bool(self.run and self.run.client and self.run.client.may_debug)
+
+    @property
+    def busy(self) -> bool:
+        return self.live or self.starting is not None
+
+    @property
+    def hold(self) -> Held | None:
+        """The held branch that stepping applies to."""
+        run = self.run
+        return run.holds.get(self._branch or "", run.focus) if run and run.focus else None
+
+    @property
+    def present(self) -> Moment | None:
+        if not (run := self.run):
+            return None
+        if hold := self.hold:
+            return Moment(run.trace.by_id[hold.step], hold.phase == "after")
+        ended = run.trace.ended
+        failed = ended and ended.error and run.trace.by_id.get(ended.error.get("step", ""))
+        step = failed or run.course.latest
+        return Moment(step, step.ended is not None) if step else None
+
+    @property
+    def now(self) -> Moment | None:
+        return self.moment or self.present
+
+    @property
+    def step(self) -> TracedStep | None:
+        """The one whose details are shown."""
+        return self.inspected or (now.step if (now := self.now) else None)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        if not (self.run and (now := self.now)):
+            return {}
+        key = (self.run.id, now.step.step, now.after, now.step.ended, id(now.step.edits))
+        if key != self._state[0]:
+            self._state = key, state_at(self.run.trace, now)
+        return self._state[1]
+
+    @property
+    def signature(self) -> object:
+        """Changes when the commands that apply may have, and not with every step of a run that is under way."""
+        run, step = self.run, self.step
+        still = self.moment or self.inspected or self.hold or not (run and run.going)
+        place = step and (step.step if still else bool(step.position))
+        return id(self), self.busy, self.moment is None, run and (run.id, run.status, run.paused, run.pauses), place
+
+    @property
+    def alone(self) -> str | None:
+        """The address of the node, if the run is of one node alone."""
+        return self.run.spec.labels.get(ALONE) if self.run and not self.document.read_only else None
+
+    def address(self, step: TracedStep) -> str:
+        path = node_path(node_step(step).step)
+        if alone := self.alone:
+            scope, slash, name = alone.rpartition("/")
+            return scope + slash + path if path.partition("/")[0] == name else alone
+        return path
+
+    def state_for(self, address: str) -> dict[str, Any] | None:
+        """The state as the node last saw it, or else as its graph was left."""
+        if not (run := self.base) or not run.course.latest:
+            return None
+        tick = run.course.tick_of(self.moment if run is self.run else None)
+        if step := run.course.latest_of(address, tick):
+            items = [child for child in step.children[:1] if child.step.endswith("]")]
+            return state_at(run.trace, Moment((items or [step])[0], False))
+        step = run.course.top[-1]
+        if scope := address.rpartition("/")[0]:
+            around = run.course.latest_of(scope, run.course.tick)
+            while around and around.children and not around.children[-1].in_graph:
+                around = around.children[-1]
+            if not (around and around.children):
+                return None
+            step = around.children[-1]
+        return run.trace.state(step, after=True)
+
+    def show(self, run: WatchedRun | None) -> None:
+        if self.run:
+            self.run.on_change = lambda: None
+        self.run, self.moment, self.inspected, self.traced, self._branch = run, None, None, None, None
+        self._pauses, self._going, self._state = 0, bool(run and run.client), (None, {})
+        if run:
+            run.on_change = self.refresh_soon
+        if not self.alone:
+            self.base = run
+        self.refresh()
+        self._next_at = 0
+
+    def go_to(self, moment: Moment | None) -> None:
+        if moment and moment.after and moment.step.ended is None:
+            moment = Moment(moment.step, False)
+        present = self.present
+        is_present = moment and present and moment.step is present.step and moment.after == present.after
+        self.moment, self.inspected, self.traced = None if is_present else moment, None, None
+        self._reveal()
+        self.refresh()
+
+    def choose_branch(self, step: str) -> None:
+        self._branch = step
+        self.go_to(None)
+
+    def inspect(self, step: TracedStep, traced: tuple[Moment, str] | None = None, reveal: bool = True) -> None:
+        self.inspected, self.traced = step, traced
+        if reveal:
+            self.tab.reveal(self.address(step))
+        self.refresh()
+
+    def refresh_soon(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start(max(0, round((self._next_at - time.perf_counter()) * 1000)))
+
+    def refresh(self) -> None:
+        self._timer.stop()
+        began, run = time.perf_counter(), self.run
+        if run and run.focus and run.pauses != self._pauses:
+            self._pauses, self._branch = run.pauses, None
+            self.moment = self.inspected = self.traced = None
+            self._reveal()
+            self.paused.emit()
+        if run and self._going and not run.going:
+            self._going = False
+            self.ended.emit()
+        self.changed.emit()
+        self._next_at = began + max(_FRAME, (time.perf_counter() - began) * _SHARE)
+
+    def keep_setup(self) -> None:
+        """Call after changing `setup`."""
+        self.setup_changed.emit()
+        if self.document.path and self._keeps_setup:
+            try:
+                save_setup(self.document.path, self.setup)
+            except StorageError as error:
+                self._report(error)
+        self.refresh_soon()
+
+    def _reveal(self) -> None:
+        if now := self.now:
+            self.tab.reveal(self.address(now.step), select=False)
+
+    def _rename(self, old: str, new: str) -> None:
+        if self.setup.breakpoints or self.setup.pins:
+            self.setup.rename(old, new)
+            self.keep_setup()

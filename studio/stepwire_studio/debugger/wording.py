@@ -1,0 +1,98 @@
+"""How statuses, amounts and values are put into words. Nothing here does more work for a larger value."""
+
+import json
+import time
+from itertools import islice
+from typing import Any
+
+from stepwire.engine.calls import Usage
+from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
+from stepwire_studio.canvas.marks import Status
+
+CANVAS_STATUS = {
+    "running": Status.RUNNING,
+    "paused": Status.PAUSED,
+    "waiting": Status.WAITING,
+    "joining": Status.WAITING,
+    "finished": Status.FINISHED,
+    "failed": Status.FAILED,
+    "reused": Status.REUSED,
+    "skipped": Status.SKIPPED,
+}
+_STOPPED = Look("Stopped", "stop", "muted", False)
+
+
+def look_of(status: str) -> Look:
+    return STATUS_LOOKS[CANVAS_STATUS[status]] if status in CANVAS_STATUS else _STOPPED
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.001:
+        return "<1 ms"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:,.0f} min {seconds % 60:.0f} s"
+
+
+def money(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.5f}".rstrip("0").rstrip(".")
+
+
+def spending(usage: Usage | None) -> list[str]:
+    if not usage or not usage.tokens:
+        return []
+    return [count(usage.tokens, "token"), *([] if usage.cost == 0 else [money(usage.cost)])]
+
+
+def clock(moment: float) -> str:
+    then = time.localtime(moment)
+    return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", then)
+
+
+def step_name(step: str) -> str:
+    """A step's own part of its id, without the visit number of a first visit: `draft`, `draft#2`, `each[3]`."""
+    name, bracket, index = step.rpartition("/")[2].partition("[")
+    return name.removesuffix("#1") + bracket + index
+
+
+def step_path(step: str) -> str:
+    return " › ".join(map(step_name, step.split("/")))
+
+
+def pruned(value: Any, characters: int) -> tuple[Any, bool]:
+    """About so many characters' worth of a value's beginning, and whether that is all of it."""
+    left, whole = characters, True
+
+    def prune(part: Any) -> Any:
+        nonlocal left, whole
+        if isinstance(part, str):
+            room, left = max(left, 20), left - len(part)
+            whole = whole and len(part) <= room
+            return part if len(part) <= room else part[:room] + "…"
+        left -= 6
+        if not isinstance(part, list | dict):
+            return part
+        kept = []
+        for item in part.items() if isinstance(part, dict) else part:
+            if left <= 0:
+                whole = False
+                break
+            kept.append((prune(item[0]), prune(item[1])) if isinstance(part, dict) else prune(item))
+        return dict(kept) if isinstance(part, dict) else kept
+
+    return prune(value), whole
+
+
+def one_line(value: Any, characters: int = 160) -> str:
+    part, whole = pruned(value, characters)
+    if isinstance(part, str):
+        return " ".join(part.split()) or json.dumps(part)
+    return json.dumps(part, ensure_ascii=False) + "…" * (not whole)
+
+
+def named_values(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}: {one_line(value, 80)}" for name, value in islice(values.items(), 6))
