@@ -17,7 +17,7 @@ class Card(QFrame):
         widgets.set_role(self, "card")
         self.setAccessibleName(title)
         self.figure, self.detail = widgets.label(role="heading"), widgets.ElidedLabel(role="muted")
-        self.flag = widgets.Glyph("alert", "danger")
+        self.flag = widgets.Glyph("alert", "danger", 15)
         self.flag.hide()
         self.chart = Chart(title)
         heading, self.line = QHBoxLayout(), QHBoxLayout()
@@ -63,6 +63,7 @@ class TableCard(Card):
         _align_numbers(table.headerItem())
         table.currentItemChanged.connect(self._show_current)
         self.body.insertWidget(2, table, 1)
+        self.body.insertSpacing(3, 6)
 
     def show_rows(self, rows: Mapping[str, Sequence[str]], flagged: set[str], plot: Callable[[str], Plot]) -> None:
         """Flagged rows come first. The chosen row and the scroll position are kept."""

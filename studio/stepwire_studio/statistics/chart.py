@@ -1,6 +1,7 @@
 """A chart of figures over time: stacked bars or lines, with a threshold's line and a tooltip for each stretch."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -12,6 +13,7 @@ from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 from stepwire_studio import theme, widgets
 
 _ROUND_TOPS = (1, 2, 3, 4, 5, 6, 8, 10)
+_THOUSANDS = re.compile("(?:,000){1,3}$")
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -81,10 +83,10 @@ class Chart(QWidget):
         if not plot.moments:
             return
         with QPainter(self) as painter:
-            painter.setFont(small(self.font()))
+            painter.setFont(_small(self.font()))
             top, metrics = plot.axis_top(), painter.fontMetrics()
             line = metrics.height()
-            marks = {height: plot.shown(top * height) for height in (0, 0.5, 1)}
+            marks = {height: _THOUSANDS.sub(_shortened, plot.shown(top * height)) for height in (0, 0.5, 1)}
             left = max(map(metrics.horizontalAdvance, marks.values())) + 8
             area = self._area = QRectF(self.rect()).adjusted(left, line + 8, -1, -line - 4)
             if 0 <= self._hovered < len(plot.moments):
@@ -96,7 +98,8 @@ class Chart(QWidget):
                 painter.setPen(tokens.muted)
                 painter.drawText(QRectF(0, y - line / 2, left - 6, line), _RIGHT, text)
             below = QRectF(area.left(), area.bottom() + 4, area.width(), line)
-            painter.drawText(below, _LEFT, plot.moments[0])
+            if metrics.horizontalAdvance(plot.moments[0] + plot.moments[-1]) + 8 < area.width():
+                painter.drawText(below, _LEFT, plot.moments[0])
             painter.drawText(below, _RIGHT, plot.moments[-1])
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._draw_legend(painter)
@@ -152,7 +155,11 @@ class Chart(QWidget):
                     painter.drawEllipse(point, 1.5, 1.5)
 
 
-def small(font: QFont) -> QFont:
+def _shortened(zeros: re.Match[str]) -> str:
+    return " kMG"[zeros[0].count(",")]
+
+
+def _small(font: QFont) -> QFont:
     smaller = QFont(font)
     smaller.setPointSizeF(font.pointSizeF() * 0.87)
     return smaller

@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from fastapi import FastAPI, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from pydantic_core import to_json
 
 from stepwire.engine.spec import Result
 from stepwire.errors import StepwireError, UsageError
+from stepwire.graph.chat import message_input
+from stepwire.graph.settings import Settings
 from stepwire.headless.server import bodies, replies
 from stepwire.headless.server.host import Host, Order
 from stepwire.headless.server.refusals import status_of
@@ -20,10 +22,10 @@ from stepwire.values import Json
 _FINAL = {"x-should-retry": "false"}
 
 
-class ChatRequest(BaseModel):
+class ChatRequest(Settings):
     """Other fields of OpenAI's request are accepted and have no effect: the graph sets its own."""
 
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(extra="ignore")
 
     model: str | None = Field(None, description="The name of a graph. With only one served, any name will do.")
     messages: list[dict[str, Json]] = Field(min_length=1)
@@ -65,7 +67,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
             return event_stream(_chunks(host, run, reply, head, with_usage), headers)
         try:
             result = await host.settled(run)
-            message = {"role": "assistant", "content": replies.reply_text(graph.program, result)}
+            message = {"role": "assistant", "content": replies.reply_to(graph.program, result)}
         except StepwireError as error:
             return error_response(status_of(error), str(error), headers | _FINAL)
         choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
@@ -77,7 +79,7 @@ def _with_messages(order: Order, body: ChatRequest) -> Order:
     program, messages = order.graph.program, body.messages
     if messages[-1].get("role") != "user":
         raise UsageError("The last message should have the role 'user'.")
-    inputs = order.inputs | {replies.chat_input(program): _content(messages[-1])}
+    inputs = order.inputs | {message_input(program, order.inputs): _content(messages[-1])}
     # The graph has its own instructions and tools, so a client's system and tool messages are left out.
     earlier = [
         {"role": message["role"], "content": _content(message)}
@@ -91,7 +93,7 @@ def _with_messages(order: Order, body: ChatRequest) -> Order:
 
 def _content(message: dict[str, Json]) -> str:
     content = message.get("content")
-    parts = content if isinstance(content, list) else [{"text": content}]
+    parts: Json = content if isinstance(content, list) else [{"text": content}]
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
         raise UsageError("A message's content should be text. Images, audio and files are not taken.")
     return "\n".join(part["text"] for part in parts)

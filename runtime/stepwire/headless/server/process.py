@@ -103,7 +103,7 @@ def _listener(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, TypeError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        cause = os.strerror(code) if (code := getattr(error, "errno", None) or 0) > 0 else error
         raise UsageError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
     # asyncio sets this only on sockets that it made. Without it each response waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

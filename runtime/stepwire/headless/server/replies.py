@@ -7,14 +7,13 @@ from functools import lru_cache
 
 from stepwire.engine.events import Event, Token, node_path
 from stepwire.engine.spec import Result
-from stepwire.errors import UsageError
+from stepwire.graph.chat import reply_output, reply_text
 from stepwire.graph.program import Program
 from stepwire.graph.templates import template
 from stepwire.headless.server.live import LiveRun
 from stepwire.headless.server.refusals import Refusal
 from stepwire.nodes.end import EndNode
 from stepwire.nodes.llm import LlmNode
-from stepwire.values import as_text, fits
 
 
 class StreamedReply:
@@ -50,21 +49,16 @@ class StreamedReply:
             await self._live.changed(told)
 
     def rest(self, result: Result) -> str:
-        text = reply_text(self._program, result)
+        text = reply_to(self._program, result)
         if not text.startswith(self._sent):
             raise Refusal(502, f"The model broke off and then gave another reply. It is in run {result.run}.")
         return text[len(self._sent) :]
 
 
-def reply_text(program: Program, result: Result) -> str:
-    if result.status != "finished":
-        if result.status == "waiting":
-            return unfinished(result)
+def reply_to(program: Program, result: Result) -> str:
+    if result.status not in ("finished", "waiting"):
         raise Refusal(500, unfinished(result))
-    name = _chat_output(program)
-    if name is None:
-        return as_text(next(iter(result.outputs.values())) if len(result.outputs) == 1 else result.outputs)
-    return as_text(result.outputs.get(name, result.outputs))
+    return reply_text(program, result.outputs) if result.status == "finished" else unfinished(result)
 
 
 def unfinished(result: Result) -> str:
@@ -78,16 +72,6 @@ def unfinished(result: Result) -> str:
     return f"Run {result.run} failed{place} ({result.error['kind']}): {result.error['message']}"
 
 
-def chat_input(program: Program) -> str:
-    if (chat := program.graph.chat) and chat.input:
-        return chat.input
-    texts = [name for name, key in program.inputs.items() if fits("", key.value_type)]
-    found = [name for name in texts if program.inputs[name].required] or texts
-    if len(found) != 1:
-        raise UsageError(f"'{program.name}' does not say which input takes the message. Set chat.input in the graph.")
-    return found[0]
-
-
 def history_keys(program: Program) -> list[str]:
     """The keys from which the graph's models read the turns that came before the run."""
     own = {node.history for node in program.nodes if isinstance(node, LlmNode) and node.history}
@@ -95,17 +79,10 @@ def history_keys(program: Program) -> list[str]:
     return sorted(key for key in own | inner if key in program.lasting_keys or key in program.inputs)
 
 
-def _chat_output(program: Program) -> str | None:
-    if (chat := program.graph.chat) and chat.output:
-        return chat.output
-    names = {name for node in program.nodes if isinstance(node, EndNode) for name in node.outputs}
-    return names.pop() if len(names) == 1 else None
-
-
 @lru_cache(maxsize=256)
 def speakers(program: Program) -> frozenset[str]:
     """The LLM nodes whose answer, once given, is the reply: nothing after them can review, replace or hold it back."""
-    output = _chat_output(program)
+    output = reply_output(program)
     found = (node for node in program.nodes if isinstance(node, LlmNode) and output and _speaks(program, node, output))
     return frozenset(node.id for node in found)
 
@@ -131,4 +108,4 @@ def _passes_on(program: Program, number: int, chain: set[int], key: str | None, 
         given = node.outputs.get(output)
         return bool(isinstance(given, str) and (parsed := template(given)) and parsed.path == (key,))
     wired = all(port in plan.outgoing[number] for port in node.ports())
-    return wired and node.type in ("memory", "set", "condition", "aggregator") and key not in node.writes()
+    return wired and node.type in ("memory", "set", "condition", "aggregator") and key not in set(node.writes())

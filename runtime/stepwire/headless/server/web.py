@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import TypeVar
 
-from pydantic import BaseModel
 from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect, Request
@@ -16,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stepwire.errors import UsageError
 from stepwire.graph.file import parse_json
+from stepwire.graph.settings import Settings
 from stepwire.graph.validation import validated
 from stepwire.headless.server.graphs import ServedGraph
 from stepwire.headless.server.host import Order
@@ -23,7 +23,7 @@ from stepwire.headless.server.refusals import Refusal
 from stepwire.headless.telemetry.watch import TRACEPARENT
 from stepwire.values import Json
 
-Body = TypeVar("Body", bound=BaseModel)
+Body = TypeVar("Body", bound=Settings)
 
 STALLED_SECONDS = 60
 """A stream whose client takes nothing for this long is closed."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
@@ -25,7 +24,7 @@ def lines(report: Report, scope: str) -> Iterator[str]:
     def course(value: Callable[[Figures], float | None]) -> str:
         values = [value(one.figures) if one.figures.runs else None for one in report.over_time]
         top = max(filter(None, values), default=1)
-        return "".join("·" if one is None else _BLOCKS[math.ceil(one / top * 7)] for one in values)
+        return "".join("·" if one is None else _BLOCKS[max(int(one / top * 7), one > 0)] for one in values)
 
     def tool(name: str) -> Sequence[str]:
         record = total.tools[name]
@@ -49,7 +48,11 @@ def lines(report: Report, scope: str) -> Iterator[str]:
             ("Success rate", wording.share(total.success_rate), course(lambda f: f.success_rate)),
             ("Rounds per run", wording.number(total.rounds), course(lambda f: f.rounds)),
             ("Most rounds", f"{total.max_rounds:,}", course(lambda f: f.max_rounds)),
-            ("Run time, p95", wording.duration(total.seconds.p95), course(lambda f: f.seconds and f.seconds.p95)),
+            (
+                "Run time, p95",
+                wording.duration(total.seconds.p95),
+                course(lambda f: f.seconds.p95 if f.seconds else None),
+            ),
         ]
     rows += [("Tokens", f"{total.tokens:,}", course(lambda f: f.tokens))]
     yield from _table([*rows, ("Cost", wording.cost(total), course(lambda f: f.cost))])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def duration(seconds: float) -> str:
 
 
 def dollars(cost: float) -> str:
-    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.6f}".rstrip("0")
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${Decimal(f'{cost:.2g}'):f}"
 
 
 def number(value: float) -> str:

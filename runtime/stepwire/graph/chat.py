@@ -1,0 +1,35 @@
+"""A graph as a partner in a chat: which input takes the message, and which output is the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from stepwire.errors import UsageError
+from stepwire.graph.program import Program
+from stepwire.values import Json, as_text, fits
+
+
+def message_input(program: Program, given: Container[str] = ()) -> str:
+    """The one that `chat` names, or else the only text input that is not `given`."""
+    if (chat := program.graph.chat) and chat.input:
+        return chat.input
+    texts = [name for name, key in program.inputs.items() if name not in given and fits("", key.value_type)]
+    found = [name for name in texts if program.inputs[name].required] or texts
+    if len(found) != 1:
+        raise UsageError(f"'{program.name}' does not say which input takes the message. Set chat.input in the graph.")
+    return found[0]
+
+
+def reply_output(program: Program) -> str | None:
+    """The one that `chat` names, or else the only one."""
+    if (chat := program.graph.chat) and chat.output:
+        return chat.output
+    names: set[str] = {name for node in program.nodes if node.role == "end" for name in getattr(node, "outputs", ())}
+    return names.pop() if len(names) == 1 else None
+
+
+def reply_text(program: Program, outputs: dict[str, Json]) -> str:
+    """Where no one output is the reply, all of them as JSON."""
+    if (name := reply_output(program)) in outputs:
+        return as_text(outputs[name])
+    return as_text(next(iter(outputs.values())) if len(outputs) == 1 else outputs)
