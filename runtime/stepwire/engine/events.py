@@ -132,6 +132,7 @@ Recorded: TypeAlias = (
     RunStarted | GraphEntered | StepStarted | CallStarted | CallEnded | StepEnded | Caught | Edited | Voided | RunEnded
 )
 Event: TypeAlias = Recorded | Waiting | Token | Progress
+UNRECORDED = frozenset((Waiting, Token, Progress))
 
 _VISIT = re.compile(r"#c?\d+")
 _VISIT_AND_ITEM = re.compile(r"#c?\d+(\[\d+\])?")

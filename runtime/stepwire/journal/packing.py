@@ -13,12 +13,15 @@ from itertools import compress, count, islice
 from operator import is_not
 from typing import Any
 
+from pydantic_core import to_json
+
 from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.spec import RunSpec
 from stepwire.values import Json, detached
 
 MARK = "\0"
+ENCODED_MARK = b"\\u0000"
 LARGE = 200
 """About the bytes from which a value is worth a number."""
 _LONG_LIST = 16
@@ -40,6 +43,10 @@ _EVENTS: dict[str, tuple[Any, tuple[int, ...]]] = {
 }
 _TAGS = {kind: (tag, tuple(field + 1 for field in large)) for tag, (kind, large) in _EVENTS.items()}
 _SCALARS = frozenset((int, float, bool, type(None)))
+
+
+def _json(records: object) -> bytes:
+    return to_json(records, inf_nan_mode="null", fallback=repr)
 
 
 class Packer:
@@ -65,6 +72,20 @@ class Packer:
                 if type(record[field]) not in _SCALARS:
                     record[field] = self._pack(record[field])
             self.records.append(record)
+
+    def encoded(self, event: events.Event) -> bytes:
+        """Add the event, and take away all the records as JSON with commas between them."""
+        if not (self._count or self.records) and (known := _TAGS.get(type(event))):
+            # Until a run has shown a large value, trying costs less than searching for one.
+            data = _json((known[0], *event))
+            if len(data) < 2 * LARGE and ENCODED_MARK not in data:
+                return data
+        self.add(event)
+        return self.take()
+
+    def take(self) -> bytes:
+        records, self.records = self.records, []
+        return _json(records)[1:-1]
 
     def add_spec(self, spec: RunSpec) -> None:
         self.records.append(["spec", self._pack(dict(vars(spec)))])

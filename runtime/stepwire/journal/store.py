@@ -22,7 +22,7 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError, UsageError
 from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.database import CHUNK_BITS, connect, explained
-from stepwire.journal.packing import Packer, Unpacker
+from stepwire.journal.packing import ENCODED_MARK, Packer, Unpacker
 from stepwire.journal.presence import is_present
 from stepwire.journal.writer import RunWriter, Writer, presence_folder
 from stepwire.values import Json
@@ -75,7 +75,7 @@ class StoredRun:
         for key, checksum, records in self.journal.rows(query, self.next_key, self._last_key, most_chunks):
             if key != self.next_key or not isinstance(records, bytes) or zlib.crc32(records) != checksum:
                 raise StorageError(f"The records of run {self.id} in {self.journal.path} are damaged.")
-            found += self.unpacker.events(from_json(records), b"\\u0000" in records)
+            found += self.unpacker.events(from_json(records), ENCODED_MARK in records)
             self.next_key += 1
         self.events += found
         return found
@@ -246,9 +246,9 @@ class Journal:
 
 def default_journal() -> Journal:
     """The user's journal. Runs on one thread share it, and so share their commits."""
-    key = home.data_folder() / "runs.sqlite", os.getpid()
+    key = home.data_folder(), os.getpid()
     if getattr(_local, "key", None) != key or not _local.journal.close.alive:
-        _local.journal, _local.key = Journal(key[0]), key
+        _local.journal, _local.key = Journal(key[0] / "runs.sqlite"), key
     journal: Journal = _local.journal
     return journal
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from stepwire.engine.events import CallEnded, Event, RunEnded
+from stepwire.engine.events import UNRECORDED, CallEnded, Event, RunEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError
 from stepwire.graph.program import Program
@@ -36,14 +36,16 @@ class RunWriter:
     def __init__(self, writer: Writer, run: str, packer: Packer, next_key: int = 0) -> None:
         self.writer, self.run, self.packer, self.next_key = writer, run, packer, next_key
         self.opening: tuple[Program, float, bytes] | None = None
+        self.parts: list[bytes] = []
         self.reopening = next_key != 0
         self.ended: RunEnded | None = None
 
     def record(self, event: Event) -> None:
-        self.packer.add(event)
         writer, kind = self.writer, type(event)
-        if self not in writer.pending:
-            writer.pending[self] = None
+        if kind in UNRECORDED:
+            return
+        self.parts.append(self.packer.encoded(event))
+        writer.pending[self] = None
         if kind is CallEnded:
             writer.commit_soon()
         elif isinstance(event, RunEnded):
@@ -140,10 +142,14 @@ class Writer:
         database, chunks = self.database, []
         try:
             with database:
-                database.execute("BEGIN IMMEDIATE")
+                first, *others = self.pending
+                if others or first.opening or first.reopening or first.ended:  # One statement needs no transaction.
+                    database.execute("BEGIN IMMEDIATE")
                 for writer in self.pending:
                     key = self._open(writer.run, *writer.opening) if writer.opening else writer.next_key
-                    records = to_json(writer.packer.records, inf_nan_mode="null", fallback=repr)
+                    if writer.packer.records:
+                        writer.parts.append(writer.packer.take())
+                    records = b"[%b]" % b",".join(writer.parts)
                     chunks.append((key, zlib.crc32(records), records))
                     if writer.reopening:
                         database.execute("UPDATE runs SET status='running', outcome=NULL WHERE id=?", (writer.run,))
@@ -153,7 +159,7 @@ class Writer:
         except sqlite3.Error as error:
             raise storage_error(self.path, error) from None
         for writer, (key, _, _) in zip(self.pending, chunks, strict=True):
-            writer.next_key, writer.opening, writer.reopening, writer.packer.records = key + 1, None, False, []
+            writer.next_key, writer.opening, writer.reopening, writer.parts = key + 1, None, False, []
         self.pending = {}
 
     def _open(self, run: str, program: Program, started: float, about: bytes) -> int:

@@ -1,0 +1,108 @@
+import json
+import random
+
+import pytest
+
+from stepwire.errors import GraphError
+from stepwire.graph.file import document_text, read_document, save_document
+from stepwire.graph.program import build_program, inspect_document, load_program
+from support.graphs import LIST, branch, call, document, finish, include, value
+
+SOUND = document(
+    "start-a-c:yes-a(3) c:else-sub-t-done",
+    {"log": LIST},
+    a=value("{{ log | length }}", output="log", notes=["one", "two"]),
+    c=branch(yes="log | length < 2"),
+    sub=include(document("start-done")),
+    t=call("calculator", {"expression": "1"}),
+    done=finish("log"),
+)
+
+
+@pytest.mark.parametrize(
+    ("graph", "named"),
+    [
+        (document("start-a-done", a=value(1, ouput="x")), "Did you mean 'output'"),
+        (document("start-a-done", a={"type": "set"}), "'value' is missing"),
+        (document("start-a-done", a=value(1, for_each=3)), "for_each: should be"),
+        (document("start-a(2)-done", a=value(1)), "has a max"),
+        (document("start-a-start", a=value(1)), "nothing may lead to a start"),
+        (document("start-item", item=value(1)), "reserved"),
+        (document("start-a", a=value(1, output="two words")), "not a name"),
+        (document("start-a", a=value("{{ item }}")), "only under for_each"),
+        (document("start-a", a=value("{{ a + }}")), "Bad syntax"),
+        (document("start-a", a=branch(yes="{{ a }}")), "leave out the {{ }}"),
+        (document("start-a", a=branch(yes="a = 1")), "write =="),
+        (document("start-a", top={"secrets": ["K"]}, a=value("{{ secrets.K }}")), "only in tool arguments"),
+        (
+            document("start-a", top={"secrets": ["K"]}, a=call("calculator", {"expression": "{{ secrets.K[0] }}"})),
+            "plain",
+        ),
+        (document("start-a", a=call("calculator", {"expression": "{{ secrets.K }}"})), "not declared"),
+        (document("start-done", {"n": {"type": "integer", "default": "1"}}), "state.n: the default"),
+        (document("start-done", {"n": {"type": "string", "merge": "sum"}}), "needs the type number"),
+        (document("start-a", a=include(document("start-b", b=value("{{ x }}")))), "a/b: value reads 'x'"),
+        (document("start-a", a=include("missing.json")), "missing.json"),
+        ({"format": 1, "nodes": []}, "no start"),
+        ({"format": 2, "nodes": []}, "format 2"),
+    ],
+)
+def test_a_graph_that_cannot_start_says_why(graph, named):
+    with pytest.raises(GraphError) as caught:
+        build_program(graph)
+    assert named in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("data", "named"),
+    [
+        (b"", "empty"),
+        (b"[]", "not a Stepwire graph"),
+        (b'{"format": 1,\n"nodes": [1,]}', "line 2"),
+        (b'{"format": 1, "format": 1}', "twice"),
+        (b'{"format": 1, "name": NaN}', "NaN"),
+        (b'{"format": 1, "name": "\\ud83d"}', "surrogate"),
+        ('{"format": 1,\n"name": "é"}'.encode("cp1252"), "not UTF-8 text (line 2)"),
+        pytest.param(b"[" * 100_000, "nested", id="deep"),
+        pytest.param(b" " * 32_000_001, "larger than the limit", id="large"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, data, named):
+    (tmp_path / "g.json").write_bytes(data)
+    with pytest.raises(GraphError) as caught:
+        read_document(tmp_path / "g.json")
+    assert named in str(caught.value)
+
+
+def test_a_subgraph_that_includes_itself_is_refused(tmp_path):
+    (tmp_path / "parts").mkdir()
+    save_document(document("start-b", b=include("parts\\b.json")), tmp_path / "a.json")
+    save_document(document("start-a", a=include("../a.json")), tmp_path / "parts" / "b.json")
+    with pytest.raises(GraphError, match="includes itself"):
+        load_program(tmp_path / "a.json")
+
+
+def test_a_mutated_graph_gives_problems_and_never_a_crash():
+    rng = random.Random(0)
+    junk = [None, True, -1, 1.5, "", "a", "start", "{{", "\0", [], [[]], {}, {"a": 1}]
+    refused = 0
+    for _ in range(1500):
+        graph = holder = json.loads(json.dumps(SOUND))
+        while True:
+            key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+            if not (holder[key] and isinstance(holder[key], dict | list)) or rng.random() < 0.15:
+                break
+            holder = holder[key]
+        holder[key] = rng.choice(junk)
+        refused += bool(inspect_document(graph)[1])
+        assert json.loads(document_text(graph)) == graph
+    assert 1000 < refused < 1500
+
+
+def test_saving_puts_each_line_of_a_text_and_each_position_on_a_line_of_its_own():
+    graph = document(
+        "start-a", top={"layout": {"start": [0, 0], "a": [1, 2]}}, a=value({"notes": "x\ny"}, notes="p\nq")
+    )
+    lines = [line.strip() for line in document_text(graph).splitlines()]
+    assert {'"p",', '"q"', '"a": [1, 2]', '"value": {"notes": "x\\ny"},'} <= set(lines)
+    assert build_program(json.loads(document_text(graph))).node("a").notes == "p\nq"

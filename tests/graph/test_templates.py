@@ -1,0 +1,75 @@
+import pytest
+
+from stepwire.errors import Failure
+from stepwire.graph.templates import MISSING, expression, render, template
+
+STATE = {"order": {"items": ["té", True], "total": "1"}, "n": 2, "text": "{{ n }}", "range": 5, "名": None}
+
+
+def lookup(name):
+    return STATE.get(name, MISSING)
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("{{ order.items }}", ["té", True]),
+        ("{{ order.items }} ", '["té", true] '),
+        ("{{ n }}{{ n }}", "22"),
+        ("{{ text }}", "{{ n }}"),
+        ("{{ 名 }}!", "null!"),
+        ({"a": ["{{ n + 1 }}", 4]}, {"a": [3, 4]}),
+        ('{"a": {"b": 1}}', '{"a": {"b": 1}}'),
+        ("{{ order.keys is defined }}", False),
+        ("{{ order.items() | map('first') }}", ["items", "total"]),
+        ("{{ range(range) | sum }}", 10),
+        ("{{ order.items | join('/') }}", "té/true"),
+        ("{{ order.nothing | default(none) }}", None),
+        ("{{ '<é>' | tojson }}", '"<é>"'),
+        ("{% for i in order.items %}{{ loop.index }}{% endfor %}\n", "12\n"),
+        ("{% if n %}{{ n }}{% endif %}", "2"),
+        ("{{ true }}", True),
+    ],
+)
+def test_rendering(setting, expected):
+    assert repr(render(setting, lookup)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "missing",
+        "order.totl",
+        "order.values",
+        "order.total.title",
+        "{'a': [order.totl]}",
+        "order.items[5]",
+        "order[missing]",
+        "order.total > 3",
+        "order.items.append(1)",
+        "order.update(a=1)",
+        "text.__class__()",
+        "n ** (10 ** 9)",
+        "'x' * 10 ** 9",
+        "text | center(10 ** 10)",
+        "1e308 * 10",
+        "n / 0",
+    ],
+)
+def test_a_doubtful_expression_is_a_failure(source):
+    with pytest.raises(Failure) as caught:
+        expression(source).render(lookup)
+    assert caught.value.kind == "template"
+    assert STATE["order"] == {"items": ["té", True], "total": "1"}
+
+
+@pytest.mark.parametrize(
+    "source", ["{{ n", "{{ n | nothing }}", "{{ order.items | random }}", "{% include 'x' %}", "{{ " + "(" * 5000]
+)
+def test_bad_syntax_is_found_without_rendering(source):
+    with pytest.raises(Failure):
+        template(source)
+
+
+def test_names_leave_out_a_templates_own_variables():
+    assert template("{% for x in xs %}{% set y = x %}{{ y + z }}{% endfor %}{{ range(n) }}").names == {"xs", "z", "n"}
