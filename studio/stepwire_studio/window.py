@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Coroutine
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QToolBar, QWidget
 
 from stepwire.home import config_folder
-from stepwire_studio import commands, theme, widgets
+from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action, Actions, describe
 from stepwire_studio.document import Document, EditError, Json
 from stepwire_studio.shell.banner import Banners, Buttons
@@ -25,6 +24,8 @@ from stepwire_studio.tab import GraphTab
 
 Result = TypeVar("Result")
 
+_PARTS = ("commands", "panels", "debugger", "statistics")
+"""The packages that plug into the window. They import it, so it loads them by name."""
 _FIRST_SIZE, _FRAME = QSize(1520, 940), QSize(4, 30)
 
 open_windows: list["MainWindow"] = []
@@ -63,12 +64,8 @@ class MainWindow(QMainWindow):
         self.statusBar().setContentsMargins(6, 0, 8, 0)
         self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.restoreGeometry(self._remembered("geometry"))
-        commands.install(self)
-        for name in ("panels", "debugger", "statistics"):
-            if find_spec(f"stepwire_studio.{name}") and hasattr(
-                part := import_module(f"stepwire_studio.{name}"), "install"
-            ):
-                part.install(self)
+        for name in _PARTS:
+            import_module(f"stepwire_studio.{name}").install(self)
         self.docks.settle(self._remembered("docks"))
         self._pages.currentChanged.connect(self.show_page)
         open_windows.append(self)

@@ -165,7 +165,7 @@ def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
     painter.drawRoundedRect(_outline(card).adjusted(-spread, -spread, spread, spread), RADIUS + spread, RADIUS + spread)
 
 
-def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, phase: int) -> None:
+def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, detailed: bool, phase: int) -> None:
     """What a run has done here."""
     tokens, look = theme.tokens(), STATUS_LOOKS.get(mark.status)
     if mark.heat is not None:
@@ -190,10 +190,17 @@ def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, ph
         look = look or Look("", "repeat", "muted", False)
         word = f"{look.word} ×{mark.visits:,}".strip() if mark.visits > 1 else look.word
         icon = _SPINNER[phase % len(_SPINNER)] if mark.status is Status.RUNNING else look.icon
-        at = QPointF(CARD_WIDTH - 16 - text.pill_width(word, icon), -2)
+        painter.save()
+        painter.translate(CARD_WIDTH - 16, -2 if detailed else -4)
+        painter.scale(size := 1 if detailed else 1.5, size)
+        at = QPointF(-text.pill_width(word, icon), 0)
         text.draw_pill(painter, at, word, theme.named(look.color), icon, look.urgent)
-    if mark.note:
-        _draw_note(painter, card, mark.note)
+        painter.restore()
+    size = 12 if detailed else 17
+    if mark.stream and not detailed:  # From afar the card has no room for it.
+        _draw_note(painter, card, text.wrapped(mark.stream[-300:], _BODY_WIDTH, size)[-2:], size)
+    elif mark.note:
+        _draw_note(painter, card, text.two_lines(mark.note, _BODY_WIDTH, size), size)
 
 
 def _draw_ports(painter: QPainter, card: Card) -> None:
@@ -204,16 +211,16 @@ def _draw_ports(painter: QPainter, card: Card) -> None:
         _draw_port(painter, QPointF(CARD_WIDTH, offset), color, False)
 
 
-def _draw_note(painter: QPainter, card: Card, note: str) -> None:
-    tokens, lines = theme.tokens(), text.two_lines(note, _BODY_WIDTH, 12)
+def _draw_note(painter: QPainter, card: Card, lines: list[str], size: int) -> None:
+    tokens = theme.tokens()
     top = card.bottom - card.top + 8
     painter.setPen(QPen(tokens.outline, 1))
     painter.setBrush(tokens.hover)
-    painter.drawRoundedRect(QRectF(0, top, CARD_WIDTH, 9 + 15 * len(lines)), 6, 6)
+    painter.drawRoundedRect(QRectF(0, top, CARD_WIDTH, 9 + (size + 3) * len(lines)), 6, 6)
     painter.setPen(tokens.text)
-    painter.setFont(text.font(12))
-    for number, line in enumerate(lines):
-        painter.drawText(QPointF(12, top + 16 + 15 * number), line)
+    painter.setFont(text.font(size))
+    for number, line in enumerate(lines, 1):
+        painter.drawText(QPointF(12, top + 1 + (size + 3) * number), line)
 
 
 def draw_badges(painter: QPainter, address: str, scene: GraphScene) -> None:

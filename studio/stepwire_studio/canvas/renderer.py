@@ -149,7 +149,7 @@ class Renderer:
                 card_painter.draw_chassis(painter, card, detailed, selected)
                 card_painter.draw_text(painter, card, detailed, body)
             if mark.status is not Status.NONE or address in marks.nodes:
-                card_painter.draw_state(painter, card, mark, selected, self.phase)
+                card_painter.draw_state(painter, card, mark, selected, detailed, self.phase)
             if mark.status is Status.RUNNING:
                 self.animated.add(card)
             if live:

@@ -12,7 +12,7 @@ from stepwire_studio.document.graph import EdgeId, Json, Point
 from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, HEADER_MIDDLE, card_height, port_offsets
 from stepwire_studio.node_kinds import kind_of
 
-CARD_MARGINS = (36, 22, 56, 52)
+CARD_MARGINS = (36, 22, 56, 60)
 """How far a card's badges, spare ports and note reach beyond its left, top, right and bottom."""
 DETOUR_REACH = 420
 """How far below its ends a wire may go to get around cards."""
