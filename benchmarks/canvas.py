@@ -26,7 +26,6 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 SIZE = (1600, 900)
@@ -209,6 +208,8 @@ def measure(name, count, folder):
 
 
 def editing(editor, near, far):
+    from PySide6.QtTest import QTest
+
     from stepwire_studio.document import edits
 
     view, document, found = editor.view, editor.view.document, {}

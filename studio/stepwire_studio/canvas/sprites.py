@@ -14,9 +14,9 @@ from stepwire_studio.canvas import card_painter
 from stepwire_studio.canvas.shapes import Card
 from stepwire_studio.document.metrics import CARD_WIDTH
 
-_SHADOW = 8
-_KEPT_AT_FULL_SIZE = 56
-"""A little more than a usual window shows."""
+_SHADOW = 6
+_KEPT_AT_FULL_SIZE = 44
+"""As many as a usual window shows."""
 _UNSCALED = QTransform()
 
 

@@ -1,6 +1,6 @@
 """Material Design icons, drawn as glyphs in the colour that the theme has at the time."""
 
-import json
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +15,7 @@ _EM = 96
 
 
 @cache
-def _icon_font() -> tuple[QFont, dict[str, str]]:
+def _icon_font() -> tuple[QFont, str]:
     # Importing qtawesome loads all twelve of its fonts, which would take a third of the studio's start-up.
     package = find_spec("qtawesome")
     assert package and package.origin
@@ -23,15 +23,18 @@ def _icon_font() -> tuple[QFont, dict[str, str]]:
     handle = QFontDatabase.addApplicationFont(str(next(fonts.glob("materialdesignicons6-webfont*.ttf"))))
     font = QFont(QFontDatabase.applicationFontFamilies(handle)[0])
     font.setPixelSize(_EM)
-    return font, json.loads(next(fonts.glob("materialdesignicons6-webfont-charmap*.json")).read_bytes())
+    return font, next(fonts.glob("materialdesignicons6-webfont-charmap*.json")).read_text(encoding="utf-8")
 
 
 @cache
 def _outline(name: str) -> QPainterPath:
     font, codes = _icon_font()
-    code = codes.get(name.removeprefix("mdi6."), codes["shape-outline"])
+    # A search of the text, since the few icons in use do not repay a dict of seven thousand.
+    code = re.search(rf'"{re.escape(name.removeprefix("mdi6."))}":\s*"(\w+)"', codes)
+    if code is None:
+        return _outline("shape-outline")
     path = QPainterPath()
-    path.addText(0, _EM * 7 / 8, font, chr(int(code, 16)))  # The font's baseline is an eighth above its square.
+    path.addText(0, _EM * 7 / 8, font, chr(int(code[1], 16)))  # The font's baseline is an eighth above its square.
     return path
 
 
