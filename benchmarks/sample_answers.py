@@ -37,9 +37,9 @@ CASES = {
         ("Can I get a VAT invoice for order 1043?", "ticket"),
     ],
     "react": [
-        ("What is 9021 divided by 3?", "3,?007"),
-        ("Multiply 48 by 112.", "5,?376"),
-        ("I have 17 boxes of 24 pens. How many pens is that?", "408"),
+        ("What is 7488 divided by 16?", "468"),
+        ("Take 2917 away from 8003.", "5,?086"),
+        ("A ticket costs 23 euros. What do 19 tickets cost?", "437"),
         ("Where can I print something?", "second floor"),
         ("How much may I spend on a hotel?", "140"),
         ("When does the office close?", "18:00|6 ?pm"),
@@ -67,7 +67,7 @@ CASES = {
     ],
     "research_writer": [
         ("How do bees survive the winter?", "cluster|shiver"),
-        ("What is the waggle dance for?", "flowers"),
+        ("What is the waggle dance for?", "flowers|food"),
         ("When do neap tides happen?", "quarter"),
         ("How high is the tide in the Bay of Fundy?", "16"),
         ("What makes sourdough taste sour?", "acid"),

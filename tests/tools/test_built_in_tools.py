@@ -9,6 +9,8 @@ import pytest
         ("0.1 + 0.2", 0.3),
         ("2^10 − 4 × 6", 1000),
         ("1,250,000 / 5 =", 250_000),
+        ("9021 ÷ 3 = 300.33", 3007),
+        ("48 x (100 + 12)", 5376),
         ("max(1,234)", 234),
         ("15% of 80", 12),
         ("80 * 15%", 12),
@@ -33,6 +35,8 @@ def test_the_calculator(shed, expression, result):
         ("sqr(4)", "Did you mean 'sqrt'?"),
         ("(-8) ^ 0.5", "cannot be worked out"),
         ("80 + 15%", "what the percentage is of"),
+        ("2 * x = 8", "'x' is unknown"),
+        ("2 >= 8", "not arithmetic"),
         ("1,5 + 2", "not arithmetic"),
         ("'a' * 3", "not arithmetic"),
         ("pi.real", "not arithmetic"),
@@ -116,3 +120,10 @@ def test_a_graph_cannot_be_made_to_rewrite_its_own_code(shed):
     for path in ("kit.py", "json.py", "graph.json"):
         assert "cannot be written" in shed.error("write_file", path=path, text="")["message"]
     assert shed.value("write_file", path="report.json", text="{}") == "report.json"
+
+
+def test_an_answer_from_another_folder_is_not_taken_from_the_cache(shed):
+    for folder in ("one", "two"):
+        shed.write(folder, f"{folder}/note.txt")
+        shed.top = {"access": {"folder": folder}}
+        assert shed.answer("read_file", {"path": "note.txt"}, cache=60).value == folder

@@ -125,7 +125,8 @@ class Connection:
             yield found
 
     async def _list(self, client: Client) -> None:
-        tools, cursor = {}, None
+        tools: dict[str, types.Tool] = {}
+        cursor = None
         for _ in range(MAX_PAGES):
             page = await client.list_tools(cursor=cursor)
             tools |= {tool.name: tool for tool in page.tools}

@@ -94,7 +94,8 @@ class Outline:
             return _either([self._schema(hint.left), self._schema(hint.right)])
         parts: list[ast.expr] = []
         if isinstance(hint, ast.Subscript):
-            hint, parts = hint.value, hint.slice.elts if isinstance(hint.slice, ast.Tuple) else [hint.slice]
+            parts = hint.slice.elts if isinstance(hint.slice, ast.Tuple) else [hint.slice]
+            hint = hint.value
         name = self._last_name(hint)
         if name == "Annotated" and parts:
             return self._schema(parts[0])

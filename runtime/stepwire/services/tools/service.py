@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 from stepwire.errors import Failure
 from stepwire.services.service import Attempt, Service
 from stepwire.services.tools import fallbacks
-from stepwire.services.tools.builtin import BUILT_IN, built_in
+from stepwire.services.tools.builtin import BUILT_IN, built_in_with
 from stepwire.services.tools.catalog import Catalog
 from stepwire.services.tools.mcp import McpTool, Servers
 from stepwire.services.tools.outline import Outline
@@ -78,7 +78,7 @@ class ToolService(Service):
         if name in program.functions:
             tool = handed_tool(program.functions[name])
         elif name in BUILT_IN:
-            tool = built_in(name)
+            tool = built_in_with(name, program.access)
         elif is_pattern(name):
             raise Failure("tool", f"'{name}' is a pattern, not the name of one tool.")
         else:

@@ -153,7 +153,7 @@ def _facts(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
     if isinstance(value, tuple):
         parts = list(value)
     elif isinstance(value, frozenset):
-        parts = sorted(map(repr, value))
+        parts = [*sorted(map(repr, value))]
     elif isinstance(value, CodeType):
         parts = [value.co_code, *value.co_names, *value.co_consts]
     elif isinstance(value, partial):

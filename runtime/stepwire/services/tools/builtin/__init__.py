@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from pkgutil import resolve_name
 
+from stepwire.graph.model import Access
 from stepwire.services.tools.python import FunctionTool
+from stepwire.values import digest
 
 BUILT_IN = {
     "calculator": "calculator",
@@ -30,3 +32,15 @@ PACKAGES = {"web": ["httpx"], "dates": ["tzdata"]}
 @cache
 def built_in(name: str) -> FunctionTool:
     return FunctionTool(resolve_name(f"{__name__}.{BUILT_IN[name]}:{name}"), takes_attempt=name in NEEDS)
+
+
+@lru_cache(maxsize=256)
+def _bounded(name: str, reach: str) -> FunctionTool:
+    tool = FunctionTool(built_in(name).function, takes_attempt=True)
+    tool.version = reach
+    return tool
+
+
+def built_in_with(name: str, access: Access) -> FunctionTool:
+    """Its reach is its version, so that no answer from another folder or host is cached or reused for it."""
+    return _bounded(name, digest(getattr(access, NEEDS[name]))) if name in NEEDS else built_in(name)

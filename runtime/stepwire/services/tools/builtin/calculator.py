@@ -21,7 +21,7 @@ Number = Fraction | float
 
 
 def _power(base: Number, exponent: Number) -> Number:
-    if isinstance(base, Fraction) and exponent == int(exponent) and abs(exponent) * _bits(base) <= 2 * MAX_BITS:
+    if isinstance(base, Fraction) and exponent == int(exponent) and abs(int(exponent)) * _bits(base) <= 2 * MAX_BITS:
         return base ** int(exponent)
     return math.pow(base, exponent)
 
@@ -35,7 +35,8 @@ def _factorial(number: Number) -> int:
 def _round(number: Number, digits: Number = Fraction(0)) -> Number:
     """Halves go away from zero, as they do in school and in shops."""
     scale = _power(Fraction(10), _whole(digits))
-    return (1 if number >= 0 else -1) * math.floor(abs(number) * scale + Fraction(1, 2)) / scale
+    sign = 1 if number >= 0 else -1
+    return sign * math.floor(sign * number * scale + Fraction(1, 2)) / scale
 
 
 def _whole(number: Number) -> int:
@@ -67,6 +68,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _SPELLINGS = str.maketrans({"×": "*", "÷": "/", "−": "-", "^": "**", "π": "pi", "\n": " ", "\xa0": " "})
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])")
+_GUESS = re.compile(r"(?<![=<>!])= *(-?[\d.,]*|\?) *$")
+_TIMES = re.compile(r"(?<=[\d)]) +x +(?=[\d(])")
 _PERCENT = re.compile(r"(\d+(?:\.\d+)?) *% *(?:(of\b)|(?=[*/)]|$))")
 
 
@@ -94,7 +97,8 @@ def calculator(expression: str) -> int | float:
 
 
 def _as_python(expression: str) -> str:
-    text = expression.translate(_SPELLINGS).strip().removesuffix("=").strip()
+    # Models like to add their own guess at the result.
+    text = _TIMES.sub("*", _GUESS.sub("", expression.translate(_SPELLINGS))).strip()
     if not re.search(r"\w *\(", text):  # In max(1,234) the comma parts two numbers.
         text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
     if re.search(r"[+-] *[\d.]+ *% *(\)|$)", text[1:]):
