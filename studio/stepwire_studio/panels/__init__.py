@@ -96,7 +96,7 @@ class Panels(QObject):
     def model_button(self) -> QToolButton:
         """Names the default model, and opens the settings."""
         if not self._model_button:
-            self._model_button = button = QToolButton()
+            self._model_button = button = QToolButton(self._window.toolbar)
             button.setObjectName("model")
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
             button.setIcon(theme.icon("creation-outline", "violet"))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -111,12 +111,13 @@ class Scroller(QScrollArea):
 
 
 class Page(Scroller):
+    _locked = False
+
     def __init__(self, subject: Subject) -> None:
         super().__init__()
         self.subject = subject
         self.messages = Messages()
         self.messages.setParent(self.content)
-        self._locked = False
 
     def refresh(self) -> None:
         """Show the document as it now is."""
@@ -127,6 +128,11 @@ class Page(Scroller):
 
     def focus(self, setting: str | None = None) -> None:
         """Put the cursor in a setting's field, or in the main one."""
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest and self._locked:  # Unfolding may have made new fields.
+            self.lock(True)
+        return super().viewportEvent(event)
 
     def lock(self, locked: bool) -> None:
         """A graph that cannot be edited can still be read, unfolded and copied from."""

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from stepwire.graph.model import StateKey
-from stepwire_studio.document import REMOVE, edits
+from stepwire_studio.document import REMOVE, Graph, edits, references
 from stepwire_studio.panels.editors import Editor, Form, ValueEditor, schema_of
 from stepwire_studio.panels.editors.base import Disclosure, as_dict
 from stepwire_studio.panels.editors.rows import MappingEditor, Row
@@ -88,8 +88,9 @@ class KeysEditor(MappingEditor):
     def rename(self, old: str, new: str) -> None:
         """Giving a new key the name of a node's result declares that result."""
         document = self._subject.document
-        is_result = any(document.graph.result_key(node) == new for node in document.graph.nodes)
-        if is_result and not self._inputs and not any(old in str(node) for node in document.graph.nodes.values()):
+        graph = document.graph
+        is_result = new in map(graph.result_key, graph.nodes)
+        if is_result and not self._inputs and not _is_used(graph, old):
             super().rename(old, new)
         else:
             document.rename_key(old, new)
@@ -97,3 +98,8 @@ class KeysEditor(MappingEditor):
     def add(self) -> None:
         wanted = "question" if self._inputs and not self.entries() else "value"
         self.put(edits.fresh_name(wanted, self._subject.document.graph.names()), self.new)
+
+
+def _is_used(graph: Graph, key: str) -> bool:
+    read = (references.names_in(*text) for node in graph.nodes.values() for text in references.texts_of(node))
+    return key in map(graph.result_key, graph.nodes) or any(key in names for names in read)

@@ -91,8 +91,8 @@ class Rows(Editor):
                 row.editor.edited.connect(partial(self.change, number))
                 self.arrange(row, number)
                 self._list.addWidget(row)
-                row.show()
             self.show_row(self.rows[number], name, value)
+            self.rows[number].show()
         self._more.setVisible(len(entries) > len(shown))
 
     def show_row(self, row: Row, name: str, value: Any) -> None:

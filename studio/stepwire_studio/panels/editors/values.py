@@ -134,11 +134,11 @@ class ValueEditor(Editor):
             if self.inner.accessory:
                 self.inner.accessory.deleteLater()
             self.hold(self.inner)
-            self.inner.show()
             self._names.setVisible(self._templates and kind in ("string", "number"))
             self._switch.setIcon(theme.icon(_KINDS[kind][1], "muted"))
             self._switch.setToolTip(f"{_KINDS[kind][0]}. Click to change the type.")
         self.inner.set_value(self.value)
+        self.inner.show()
 
     def _changed(self, value: Any, typing: bool) -> None:
         self.value = value
