@@ -31,7 +31,9 @@ def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, 
     values = {}
     for name, value in inputs.items():
         try:
-            values[name] = to_value(value)
+            # Spreadsheets and data frames write 12 as 12.0, which a prompt would show.
+            whole = name in program.inputs and program.inputs[name].type == "integer"
+            values[name] = int(value) if whole and isinstance(value, float) and value.is_integer() else to_value(value)
         except Failure as failure:
             raise UsageError(f"The input '{name}': {failure.message}") from None
     try:

@@ -36,7 +36,7 @@ def rows_of(project, content, name="rows.csv"):
         "Orders of May\n\nid\tfull_name\tamount\turgent\n1\tZoë, Jr.\t1.5\ttrue\n2\t007\t2\n",
         'sep=,\rfull_name, amount, urgent\r"Zoë, Jr.", 1.5, true\r007, 2,\r',
         "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
-        json.dumps(ROWS, indent=2),
+        json.dumps([{"urgent": None} | row for row in ROWS], indent=2),
     ],
 )
 def test_rows_as_people_save_them(project, content):
@@ -55,6 +55,7 @@ def test_rows_as_people_save_them(project, content):
         ("full_name,amount\né,1".encode("cp1252"), "not UTF-8.*line 2"),
         ('{"full_name": "a", "amount": 1}\n{"full_name": "a"}', "line 2.*amount"),
         ("full_name,amount\n", "no rows"),
+        ("full_name,amount\na,1\nb,2\nTotal,3\n", "line 4.*sum"),
     ],
 )
 def test_a_doubtful_row_is_refused_by_its_line(project, content, named):

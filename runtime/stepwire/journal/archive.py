@@ -120,7 +120,8 @@ def _unpacked(document: dict[str, Json]) -> tuple[Program, RunSpec, list[events.
 
 
 def _check_event(event: events.Recorded) -> None:
-    _shape(type(event)).validate_python(event, strict=True)
+    kind: type = type(event)
+    _shape(kind).validate_python(event, strict=True)
     error = event.answer.error if isinstance(event, events.CallEnded) else getattr(event, "error", None)
     sound = error is None or (isinstance(error["kind"], str) and isinstance(error["message"], str))
     sound &= 0 <= getattr(event, "time", 0) < 1e11

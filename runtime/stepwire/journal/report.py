@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from stepwire.engine.events import parent_of
-from stepwire.engine.state import Log, applied
+from stepwire.engine.state import Log, Write, applied
 from stepwire.graph.templates import MISSING
 from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
@@ -92,7 +92,7 @@ class Reporter:
         """Carried forward from the last step that asked, so that a growing list is not rebuilt for every step."""
         place, log = (parent_of(step.step), key), step.log_before
         known, value = self._latest.get(place, (None, MISSING))
-        writes = []
+        writes: list[Write] = []
         while log and known and log[2] > known[2] and len(writes) < _MOST_CARRIED:
             writes.append(log[0])
             log = log[1]

@@ -154,7 +154,7 @@ class Batch:
                 remedy = "The results are kept: the same command with --resume writes them."
                 raise StorageError(f"Cannot write {output}: {error.strerror}. {remedy}") from None
         left = len(self._rows) - self._statuses.total()
-        tally = ", ".join(filter(None, (self._tally(), left and f"{left:,} not done")))
+        tally = ", ".join(filter(None, (self._tally(), f"{left:,} not done" if left else "")))
         unfinished = self._statuses["finished"] < len(self._rows)
         if unfinished or not self._options.quiet:
             advice = " The same command with --resume carries on." if unfinished else ""

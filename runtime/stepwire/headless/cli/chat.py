@@ -6,39 +6,29 @@ from argparse import Namespace
 from contextlib import aclosing
 
 from stepwire.engine.spec import RunSpec, new_run_id
-from stepwire.errors import UsageError
+from stepwire.graph.chat import message_input, reply_text
 from stepwire.graph.program import Program, load_program
 from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
 from stepwire.headless.cli.attending import attend, read_line
 from stepwire.headless.cli.inputs import given_inputs
-from stepwire.headless.cli.running import launcher_for, show_outputs, tell_ending
+from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.launch import checked_inputs
 from stepwire.services.dispatch import Services
-from stepwire.values import Json, fits
+from stepwire.values import Json
 
 
 def chat(options: Namespace) -> int:
     program = load_program(options.graph)
     inputs = given_inputs(program, options)
-    message = _message_input(program, inputs)
+    message = message_input(program, inputs)
     checked_inputs(program, inputs | {message: ""})
     return interrupts.run_interruptibly(_converse(program, inputs, message, options))
 
 
-def _message_input(program: Program, given: dict[str, Json]) -> str:
-    if program.graph.chat and program.graph.chat.input:
-        return program.graph.chat.input
-    texts = [name for name, key in program.inputs.items() if name not in given and fits("", key.value_type)]
-    found = [name for name in texts if program.inputs[name].required] or texts
-    if len(found) != 1:
-        raise UsageError('It is not clear which input takes the message. Give the graph "chat": {"input": NAME}.')
-    return found[0]
-
-
 async def _converse(program: Program, inputs: dict[str, Json], message: str, options: Namespace) -> int:
     launcher, conversation = launcher_for(options), options.conversation or new_run_id()
-    reply, code = program.graph.chat and program.graph.chat.output, console.FINISHED
+    code = console.FINISHED
     if console.is_attended():
         console.tell(f"{program.name}. End with /quit, and come back with --conversation {conversation}")
     with telemetry.from_arguments(options) as observer:
@@ -50,9 +40,10 @@ async def _converse(program: Program, inputs: dict[str, Json], message: str, opt
                 run = await launcher.start(program, spec, services=services)
                 observer.watch(run)
                 result = await attend(run, asks=True, quiet=options.quiet, keeps_steps=False)
-                show_outputs({reply: result.outputs[reply]} if reply in result.outputs else result.outputs)
-                console.flush()
-                if result.status != "finished":
+                if result.status == "finished":
+                    console.show(reply_text(program, result.outputs))
+                    console.flush()
+                else:
                     tell_ending(result)
                     code = console.EXIT_CODES[result.status]
     return code

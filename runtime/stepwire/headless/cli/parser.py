@@ -259,7 +259,7 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "delete": ("cli.history:delete", "Delete runs.", lambda parser: _run_id(parser, "runs", "+")),
     "prune": ("cli.history:prune", "Delete old runs, by age or by the journal's size.", _prune),
     "stats": ("statistics.command:execute", "Sum up the recorded runs.", _own_options("statistics")),
-    "serve": ("server.command:execute", "Serve graphs over HTTP.", _own_options("server")),
+    "serve": ("server.command:execute", "Serve graphs over HTTP.", _own_options("server"), _cluster),
     "worker": ("cli.setup:worker", "Carry out runs for a Temporal cluster.", _worker, _model, _cluster),
     "secret": ("cli.setup:secret", "Keep a graph's secret in the keyring.", _keyring("as in the graph's secrets")),
     "key": (

@@ -8,14 +8,15 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stepwire.errors import UsageError
 from stepwire.graph.file import parse_json
+from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
 from stepwire.headless.cli.inputs import as_inputs, named, read_text, typed
 from stepwire.launch import checked_inputs
-from stepwire.values import MAX_VALUE_BYTES, Json, brief
+from stepwire.values import MAX_VALUE_BYTES, Json, brief, fits
 
 MAX_BATCH_BYTES = 256_000_000
 MAX_ROWS = 1_000_000
@@ -23,6 +24,7 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
 """Rows, for a title and notes above it."""
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_TOTAL = re.compile(r"(grand )?(total|sum)s?:? +-?[\d.,]+( |$)", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -35,7 +37,7 @@ class Row(NamedTuple):
 def read_rows(file: str, program: Program, shared: dict[str, Json]) -> list[Row]:
     if file.lower().endswith((".xlsx", ".xls", ".ods", ".numbers")):
         raise UsageError(f'{file} is a workbook. Save the sheet as "CSV UTF-8".')
-    text, rows = read_text(file, MAX_BATCH_BYTES), []
+    text, rows = read_text(file, MAX_BATCH_BYTES), list[Row]()
     is_json = file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text)
     for place, row in (_json_rows if is_json else _csv_rows)(text, named(file), program, shared):
         if len(rows) == MAX_ROWS:
@@ -65,7 +67,13 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
             if program.inputs.keys() - shared.keys() and not inputs and fields:
                 raise UsageError(f"{place} names none of the graph's inputs: {', '.join(program.inputs)}.")
             sound.add(names)
-        yield place, Row(inputs, {name: item for name, item in fields.items() if name not in inputs})
+        given = {name: item for name, item in inputs.items() if not _is_blank(item, program.inputs[name])}
+        yield place, Row(given, {name: item for name, item in fields.items() if name not in inputs})
+
+
+def _is_blank(value: Json, key: StateKey) -> bool:
+    """Tables are exported with null for an empty cell."""
+    return value is None and key.has_default and not fits(None, key.value_type)
 
 
 def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
@@ -76,11 +84,11 @@ def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -
         raise UsageError(f"{file} has two columns for one input: {brief(header, 200)}.")
     others = {place: name for place, name in enumerate(header) if place not in columns and name}
     _refuse_misspelt(others.values(), program.inputs.keys() - columns.values(), file)
-    reader = _reader(text, delimiter, header)
+    reader, last = _reader(text, delimiter, header), list[str]()
     try:
         for cells in islice(reader, above + 1, None):
             if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != header:
-                place = f"{file}, line {reader.line_num}"
+                place, last = f"{file}, line {reader.line_num}", cells
                 try:
                     inputs = _cells(cells, header, columns, program, delimiter)
                 except UsageError as error:
@@ -88,6 +96,10 @@ def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -
                 yield place, Row(inputs, {name: cells[at] for at, name in others.items() if at < len(cells)})
     except csv.Error as error:
         raise UsageError(f"{file}, line {reader.line_num}: a quote is out of place or not closed ({error}).") from None
+    if _TOTAL.match(" ".join(filter(None, last))) and len(header) > 1:
+        raise UsageError(
+            f"{place}: the last row looks like a sum of the others. Remove it, or move it up if it is data."
+        )
 
 
 def _cells(cells: list[str], header: list[str], columns: dict[int, str], program: Program, delimiter: str) -> Json:
@@ -105,11 +117,11 @@ def _cells(cells: list[str], header: list[str], columns: dict[int, str], program
         ):
             plain = f"{cell.replace('.', '')} or {cell}0"
             raise UsageError(f"In a file with semicolons, {cell} for '{name}' can mean two things. Write {plain}.")
-        inputs[name] = typed(name, cell, key)
+        inputs[name] = typed(name, cell.strip(" "), key)
     return inputs
 
 
-def _reader(text: str, delimiter: str, header: list[str] | None = None) -> csv.Reader:
+def _reader(text: str, delimiter: str, header: list[str] | None = None) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=bool(header))
 
 

@@ -106,12 +106,12 @@ def _report(result: Result, options: Namespace) -> None:
     if options.json:
         console.show_json(result.as_json())
     elif not options.events:
-        show_outputs(result.outputs)
+        _show_outputs(result.outputs)
         if result.status != "finished" or (console.err.isatty() and not options.quiet):
             tell_ending(result, recorded=not getattr(options, "no_record", False))
 
 
-def show_outputs(outputs: dict[str, Json]) -> None:
+def _show_outputs(outputs: dict[str, Json]) -> None:
     """A single output stands alone, so that it can be piped on."""
     for name, value in outputs.items():
         console.show(as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}")

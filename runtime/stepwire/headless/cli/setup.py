@@ -6,30 +6,19 @@ import sys
 from argparse import Namespace
 from getpass import getpass
 
-from stepwire.errors import StorageError, UsageError
+from stepwire.errors import UsageError
 from stepwire.headless.cli import console
 from stepwire.headless.cli.inputs import read_text
 from stepwire.headless.temporal import cluster_for
-from stepwire.services.secrets import KEYRING_SERVICE, keyring_value, secret_entry
-from stepwire.settings import store_key
+from stepwire.services.secrets import secret_entry
+from stepwire.settings import store_key, write_keyring
 
 
 def secret(options: Namespace) -> int:
-    import keyring
-    from keyring.errors import KeyringError
-
-    name, entry = options.name, secret_entry(options.name)
+    name = options.name
     if not name.isidentifier():
         raise UsageError("A secret's name has only letters, digits and _. Its value is asked for, not given here.")
-    try:
-        if not options.delete:
-            keyring.set_password(KEYRING_SERVICE, entry, value := _value(name))
-            if keyring_value(entry) != value:
-                raise KeyringError
-        elif keyring_value(entry):
-            keyring.delete_password(KEYRING_SERVICE, entry)
-    except KeyringError:
-        raise StorageError(f"This system's keyring is missing or locked. Set STEPWIRE_SECRET_{name} instead.") from None
+    write_keyring(secret_entry(name), "" if options.delete else _value(name), f"STEPWIRE_SECRET_{name}")
     console.tell(f"{'Removed' if options.delete else 'Stored'} the secret {name}.")
     return console.FINISHED
 

@@ -60,8 +60,8 @@ def model_use(program: Program) -> ModelUse:
     for name in sorted(filter(None, named)):
         if name in settings.profiles or _is_on_disk(name):
             notes.append(f"The graph names the model '{name}', which the other machine must have too.")
-    for name in named:
-        is_local = settings.profile(name or default or EMBEDDED_MODEL).model.startswith(LOCAL)
+    for model in named:
+        is_local = settings.profile(model or default or EMBEDDED_MODEL).model.startswith(LOCAL)
         packages.update(_EMBEDDED if is_local else _PROVIDERS)
     return ModelUse(default, None in named, packages, notes)
 

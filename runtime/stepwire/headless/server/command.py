@@ -25,10 +25,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     ):
         summary += " (default: %(default)s)"
         group.add_argument(flag, type=_between(least, 10**9), default=default, metavar=form, help=summary)
-    group = parser.add_argument_group("Temporal")
-    group.add_argument("--temporal", metavar="ADDRESS", help="hand the runs to workers (STEPWIRE_TEMPORAL)")
-    group.add_argument("--namespace", help="Temporal's namespace")
-    group.add_argument("--queue", help="Temporal's task queue")
     telemetry.add_arguments(parser, metrics_file=False)
 
 

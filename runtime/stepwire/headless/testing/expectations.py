@@ -32,7 +32,7 @@ def unmet(expect: Expectations, trace: Trace) -> list[Finding]:
     if ended.status != expect.status:
         return [_status(expect.status, ended), *found]
     last = taken[-1][0] if taken else None
-    found += _fields("error's", expect.error or {}, ended.error or {}, ended.error and ended.error.get("step"))
+    found += _fields("error's", expect.error or {}, ended.error or {}, (ended.error or {}).get("step"))
     found += _fields("output", expect.outputs or {}, ended.outputs, last)
     names = _names(trace, ended, taken) if expect.that else {}
     for source in expect.that:

@@ -154,7 +154,7 @@ class Replay:
 
     def _answer(self, call: RecordedCall) -> Answer:
         usage = Usage(call.tokens[0], call.tokens[1], call.cost) if call.tokens and self._counts else None
-        return Answer(call.result, call.error and call.error.model_dump(), "reused", usage)
+        return Answer(call.result, call.error.model_dump() if call.error else None, "reused", usage)
 
 
 def people_only(calls: Sequence[RecordedCall]) -> list[RecordedCall]:
