@@ -137,8 +137,8 @@ async def main(folder):
     (folder / "graph.json").write_text(json.dumps(GRAPH))
     shared = [("Instant tools", waiting, 0), ("50 ms tools", waiting, 0.05)]
     own = [
-        ("Instant tools, idempotency keys", keyed, 15, 0),
-        ("50 ms tools, background and event stream", streaming, 10, 0.05),
+        ("Instant tools, idempotency keys", keyed, 10, 0),
+        ("50 ms tools, background and event stream", streaming, 5, 0.05),
         ("50 ms tools, idempotency keys, killed halfway", keyed, 10, 0.05, True),
     ]
     print(f"| Work, {CLIENTS} clients | Server | Runs | Runs/s | Median | p99 | Lost |\n|---|---|--:|--:|--:|--:|--:|")
@@ -146,7 +146,7 @@ async def main(folder):
     server = Server(STEPWIRE, folder)
     try:
         await server.start()
-        for row in [*((work, request, 25, wait) for work, request, wait in shared), *own]:
+        for row in [*((work, request, 15, wait) for work, request, wait in shared), *own]:
             right, wrong = await measure(server, "Stepwire", *row)
             answered, lost = answered | set(right), lost + wrong
             memory.append(f"{await server.megabytes()} after {len(answered):,} runs")
@@ -154,7 +154,7 @@ async def main(folder):
             server.kill()
             await (server := Server(LANGGRAPH, folder)).start()
             for work, request, wait in shared:
-                await measure(server, "LangGraph, FastAPI", work, request, 4, wait)
+                await measure(server, "LangGraph, FastAPI", work, request, 2, wait)
     finally:
         server.kill()
     with closing(Journal(folder / "runs.sqlite")) as journal:

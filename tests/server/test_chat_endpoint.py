@@ -72,6 +72,13 @@ def test_history_comes_from_the_client_or_from_a_named_conversation(chat, model)
     assert sent() == ["Be brief.", "first", "You said first.", "second"]
 
 
+def test_a_conversation_that_no_one_named_is_not_stored(chat):
+    say(chat, "passing remark")
+    say(chat, "lasting remark", extra_body={"conversation": "kept"})
+    stored = b"".join(path.read_bytes() for path in (chat.folder / "home").glob("store.db*"))
+    assert b"lasting remark" in stored and b"passing remark" not in stored
+
+
 def test_a_stream_adds_up_to_the_reply(chat):
     chunks = list(say(chat, "a good deal", stream=True, stream_options={"include_usage": True}))
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks[:-1]) == "You said a good deal."

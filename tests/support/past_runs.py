@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from stepwire.engine import events
@@ -33,4 +34,5 @@ def past_run(name="Desk", ago=0, seconds=1.0, rounds=1, tool="shop.find", error=
         await recorder.flush()
         recorder.close()
 
-    asyncio.run(record())
+    with ThreadPoolExecutor(1) as thread:  # The studio's tests have a loop of their own on this one.
+        thread.submit(asyncio.run, record()).result()

@@ -2,21 +2,34 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import asdict
 
 from fastapi import FastAPI, Request, Response
 
 from stepwire.debug.session import Session
 from stepwire.engine.run import Run
 from stepwire.headless.server.host import Host
+from stepwire.headless.server.ledger import Ledger
 from stepwire.headless.server.live import AnyRun
 from stepwire.headless.server.web import event_stream, json_response, read_json
+from stepwire.values import Json
 
 MOST_QUEUED_BYTES = 128_000_000
 """A studio that falls this far behind is dropped. It has room for the largest value."""
 
 
+class _OwnRuns(Session):
+    def __init__(self, ledger: Ledger, may_debug: bool) -> None:
+        super().__init__(may_debug=may_debug, journal=ledger.journal, shows=ledger.owns)
+        self._ledger = ledger
+
+    def runs(self, search: str = "", limit: int = 200) -> list[Json]:
+        """The limit counts only the server's runs, however many others the journal holds."""
+        return [asdict(summary) for summary in self._ledger.runs(limit, search=search)]
+
+
 def add_routes(app: FastAPI, host: Host, may_debug: bool) -> None:
-    session = Session(may_debug=may_debug, journal=host.ledger.journal, shows=host.ledger.owns)
+    session = _OwnRuns(host.ledger, may_debug)
 
     def adopt(run: AnyRun) -> None:
         if isinstance(run, Run):

@@ -19,10 +19,11 @@ from stepwire import launch
 from stepwire.engine import events
 from stepwire.engine.history import History
 from stepwire.engine.questions import match_answer
+from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec, new_run_id
 from stepwire.errors import StepwireError
 from stepwire.headless.server.graphs import Graphs, ServedGraph
-from stepwire.headless.server.ledger import CANCELLED, REQUEST, SERVED, Ledger
+from stepwire.headless.server.ledger import CANCELLED, ONE_OFF, REQUEST, SERVED, Ledger
 from stepwire.headless.server.live import AnyRun, LiveRun
 from stepwire.headless.server.refusals import Refusal
 from stepwire.journal.store import default_journal
@@ -82,14 +83,15 @@ class Host:
         # Runs with no conversation would share one long-term memory, and these are different people's.
         conversation = order.conversation or new_run_id()
         spec = RunSpec(inputs=order.inputs, model=self._model, conversation=conversation, remembered=order.remembered)
-        spec.labels = {SERVED: order.graph.mark} | ({"traceparent": order.traceparent} if order.traceparent else {})
+        labels = {SERVED: order.graph.mark, ONE_OFF: order.conversation is None, "traceparent": order.traceparent}
+        spec.labels = {name: value for name, value in labels.items() if value}
         if order.key is None:
             await self._begin(order.graph, spec)
             return spec.id
         # The key decides the id, so the journal is all that a restarted server needs in order to know it again.
         spec.id = digest([order.graph.mark, order.key])[:16]
         spec.labels[REQUEST] = digest(json.dumps([order.inputs, order.conversation, order.remembered], sort_keys=True))
-        async with self.ledger.reserving(spec.id):
+        async with self._turn(spec.id), self.ledger.reserving(spec.id):
             if (earlier := self.ledger.find(spec.id)) is None:
                 await (await self._begin(order.graph, spec)).saved()
             elif earlier.labels.get(REQUEST) != spec.labels[REQUEST]:
@@ -140,7 +142,7 @@ class Host:
         """False if the run comes to rest first. One that was just resumed has yet to put its questions again."""
         while not live.task.done():
             is_open = answers.keys() <= {question["step"] for question in live.run.questions.waiting}
-            if is_open and not getattr(live.run, "suspending", False):
+            if is_open and not (isinstance(live.run, Run) and live.run.suspending):
                 secrets = self.services(live.run.spec.model).secrets
                 for step, value in answers.items():
                     live.run.answer(step, secrets.hide(value))
@@ -267,6 +269,8 @@ class Host:
 
     def _carry(self, run: AnyRun, recorded: int) -> LiveRun:
         live = self.live[run.id] = LiveRun(run, recorded)
+        if isinstance(run, Run) and ONE_OFF in run.spec.labels:
+            run.keep_conversation = None  # No one could come back to it.
         for watch in self.watchers:
             watch(run)
         live.task = asyncio.create_task(self._execute(live))

@@ -19,8 +19,14 @@ from stepwire.home import private_file
 from stepwire.journal.store import Journal, RunSummary
 from stepwire.values import brief
 
-SERVED, REQUEST, CANCELLED = "served", "request", "cancelled"
-"""A run's labels: its graph's mark, the digest of a request that had an idempotency key, and a client's word."""
+# The labels of a served run.
+SERVED = "served"
+"""The mark of its graph."""
+REQUEST = "request"
+"""The digest of a request that had an idempotency key."""
+ONE_OFF = "one_off"
+"""The request named no conversation."""
+CANCELLED = "cancelled"
 
 _RUN_ID = re.compile("[0-9a-f]{16}")
 _PAGE = 500
@@ -29,6 +35,7 @@ _PAGE = 500
 class Ledger:
     def __init__(self, journal: Journal, graphs: Graphs) -> None:
         self.journal, self._graphs = journal, graphs
+        self._locks: dict[str, FileLock] = {}
 
     def owns(self, summary: RunSummary) -> bool:
         return str(summary.labels.get(SERVED)) in self._graphs.by_mark
@@ -45,8 +52,11 @@ class Ledger:
             raise Refusal(404, f"This server has no run {brief(run)}.")
         return summary
 
-    def runs(self, limit: int, status: str | None = None, before: str | None = None) -> list[RunSummary]:
-        return self.journal.runs(limit, label=(SERVED, list(self._graphs.by_mark)), status=status, before=before)
+    def runs(
+        self, limit: int, status: str | None = None, before: str | None = None, search: str = ""
+    ) -> list[RunSummary]:
+        own = SERVED, list(self._graphs.by_mark)
+        return self.journal.runs(limit, search, label=own, status=status, before=before)
 
     def unfinished(self) -> list[str]:
         """The runs that a crash or a shutdown cut short, or that another process is carrying. Oldest first."""
@@ -68,14 +78,14 @@ class Ledger:
 
     @asynccontextmanager
     async def reserving(self, run: str) -> AsyncIterator[None]:
-        """Keeps two requests with one idempotency key from both beginning the run, in this process or another."""
-        lock = FileLock(private_file(self.journal.path.with_suffix(".keys") / run[:2]), blocking=False, mode=0o600)
-        while not lock.is_locked:
-            try:
-                lock.acquire()
-            except Timeout:
-                await asyncio.sleep(0.01)
-        try:
+        """Keeps another process from beginning the run of the same idempotency key. This one's requests share it."""
+        if (lock := self._locks.get(run[0])) is None:
+            path = private_file(self.journal.path.with_suffix(".keys") / run[0])
+            lock = self._locks[run[0]] = FileLock(path, blocking=False, mode=0o600)
+        while True:
+            with suppress(Timeout):
+                held = lock.acquire()
+                break
+            await asyncio.sleep(0.01)
+        with held:
             yield
-        finally:
-            lock.release()

@@ -86,6 +86,8 @@ class LiveRun:
                 await self.run.save()
             except Abort as abort:
                 raise StorageError(str(abort)) from None
+        elif (error := self.task.result().error) and error["kind"] == "storage":
+            raise StorageError(error["message"])
 
     async def answered(self, steps: Iterable[str]) -> None:
         """Return once the answers that these steps were just given would survive a crash."""

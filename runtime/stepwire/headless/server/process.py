@@ -8,6 +8,7 @@ import ipaddress
 import os
 import secrets
 import socket
+import sys
 from argparse import Namespace
 from types import FrameType
 
@@ -20,8 +21,12 @@ from stepwire.headless.cli import console
 from stepwire.headless.server.app import make_app
 from stepwire.headless.server.graphs import Graphs
 from stepwire.headless.server.host import Host
+from stepwire.headless.server.web import STALLED_SECONDS
 from stepwire.headless.temporal import cluster_for
+from stepwire.nodes.llm import LlmNode
+from stepwire.settings import LOCAL, default_model, load_settings
 
+_OPEN_FILES = 10_000
 _IDLE_SECONDS = 75
 """Longer than proxies and clients keep an idle connection, so that none is closed under a request."""
 
@@ -37,7 +42,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self._host.live:
-            console.tell(f"Winding down {console.counted(len(self._host.live), 'run')}. Ctrl+C again cuts calls off.")
+            _say(f"Winding down {console.counted(len(self._host.live), 'run')}. Ctrl+C again cuts their calls off.")
         await self._host.close(self._grace, lambda: self.force_exit)
         self.force_exit = False
         await super().shutdown(sockets)
@@ -48,6 +53,7 @@ def serve(options: Namespace) -> None:
     given = os.environ.pop("STEPWIRE_TOKEN", "").strip()  # A tool has no business with it.
     if not (given.isascii() and given.isprintable()):
         raise UsageError("STEPWIRE_TOKEN should be printable ASCII, because it is sent in a header.")
+    _allow_many_connections()
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     with _listener(options.host, options.port) as listener, telemetry.from_arguments(options, registry) as observer:
@@ -77,6 +83,7 @@ async def _serve(
     config = uvicorn.Config(
         app,
         ws="none",
+        proxy_headers=False,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -84,17 +91,19 @@ async def _serve(
         timeout_graceful_shutdown=2,
     )
     gc.freeze()  # The collector need not walk the libraries again and again while requests wait.
+    if not cluster:
+        _warm_up(graphs, options.model)
     resumed = await host.recover()
     address, port = listener.getsockname()[:2]
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-    console.show(f"Serving {', '.join(graph.name for graph in graphs)} at {url}")
+    lines = [f"Serving {', '.join(graph.name for graph in graphs)} at {url}"]
     if not given_token:
-        console.show(f"Token: {token}")
+        lines.append(f"Token: {token}")
     if resumed:
-        console.show(f"Resumed {console.counted(resumed, 'unfinished run')}.")
-    console.flush()
+        lines.append(f"Resumed {console.counted(resumed, 'unfinished run')}.")
     if not ipaddress.ip_address(address).is_loopback:
-        console.tell("Other machines can reach this address, and HTTP shows them the token. Put a TLS proxy in front.")
+        lines.append("Other machines can reach this address, and HTTP shows them the token. Put a TLS proxy in front.")
+    _say("\n".join(lines))
     await _Server(config, host, options.grace).serve([listener])
 
 
@@ -107,4 +116,32 @@ def _listener(host: str, port: int) -> socket.socket:
         raise UsageError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
     # asyncio sets this only on sockets that it made. Without it each response waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # Else a studio whose network has gone holds paused runs for many minutes.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_SECONDS * 1000)
     return listener
+
+
+def _warm_up(graphs: Graphs, model: str | None) -> None:
+    """Importing LiteLLM takes seconds, which the first request should not have to wait for."""
+    programs = (program for graph in graphs for program in graph.program.family.values())
+    names = {node.model for program in programs for node in program.nodes if isinstance(node, LlmNode)}
+    if not all(load_settings().profile(name or default_model(model)).model.startswith(LOCAL) for name in names):
+        from stepwire.services.models.providers import LITELLM
+
+        LITELLM.start().add_done_callback(lambda _: gc.freeze())
+
+
+def _allow_many_connections() -> None:
+    """A process often starts with room for only 256 or 1,024 open files."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
+
+
+def _say(text: str) -> None:
+    """On standard output, which leaves standard error to the log."""
+    console.show(text)
+    console.flush()

@@ -34,7 +34,7 @@ class JsonLog(logging.Handler):
             return
         name, level, fields = told
         step = getattr(event, "step", None)
-        place = {"run": watch.spec.id, "graph": watch.program.name, "step": step, "trace_id": watch.trace_id}
+        place = {"run": watch.spec.id, "graph": watch.graph, "step": step, "trace_id": watch.trace_id}
         if watch.span_id:
             place["span_id"] = watch.span_id
         self._write(getattr(event, "time", None) or now(), level, name, place | fields)

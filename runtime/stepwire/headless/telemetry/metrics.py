@@ -41,7 +41,7 @@ class Metrics:
         self._names: set[str] = set()
 
     def __call__(self, watch: Watch, event: events.Event) -> None:
-        graph = watch.program.name
+        graph = watch.graph
         if isinstance(event, events.StepEnded):
             node = self._bounded(events.node_path(event.step))
             self._steps.labels(graph, node, event.status).inc()

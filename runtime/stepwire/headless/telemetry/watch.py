@@ -31,6 +31,7 @@ class Watch:
 
     def __init__(self, run: Watchable, sinks: Sequence[Sink]) -> None:
         self.program, self.spec, self._sinks = run.program, run.spec, sinks
+        self.graph = run.program.name
         self.parent = TRACEPARENT.fullmatch(str(run.spec.labels.get("traceparent")))
         self.trace_id = self.parent[1] if self.parent else hashlib.sha256(run.spec.id.encode()).hexdigest()[:32]
         """Made from the run's id, so that a resumed run stays in its trace."""
