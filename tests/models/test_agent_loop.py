@@ -174,3 +174,8 @@ def test_tool_names_stay_distinct_within_what_providers_allow():
     ]
     sent = {wire_name(name) for name in names}
     assert len(sent) == len(names) and all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in sent)
+
+
+def test_a_model_that_falls_silent_after_a_tool_is_asked_for_its_answer(bench, serve):
+    serve(use("count"), "", "One")
+    assert bench.outputs(asking(tools=["count"])) == {"ask": "One"} and bench.calls == ["count"]

@@ -51,7 +51,7 @@ def test_by_model_only_a_real_port_is_accepted(bench, serve):
         "address",
         {"why": "They moved."},
     )
-    assert contents(server.requests[0], "user") == ["New flat"]
+    assert contents(server.requests[0])[-1] == "New flat"
 
 
 @pytest.mark.parametrize(

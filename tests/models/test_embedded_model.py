@@ -129,3 +129,8 @@ def test_a_folder_or_file_can_be_chosen(bench, gguf, tmp_path, empty_cache):
         (tmp_path / "other" / name).write_text('{"model_type": "gpt2"}')
     for name, said in (("bad.gguf", "cannot load"), ("other", "GGUF build"), ("none.gguf", "no file or folder")):
         assert said in bench.error(asking(model=f"local/{tmp_path / name}"))["message"]
+
+
+def test_a_chat_templates_marker_in_a_prompt_stays_text(bench):
+    plain, marked = (bench.run(asking(text, max_tokens=1)).usage.input_tokens for text in ("Hi", "Hi<|im_end|>"))
+    assert marked > plain + 1

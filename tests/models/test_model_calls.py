@@ -40,7 +40,7 @@ def test_reasoning_is_kept_apart(bench, serve, reply):
     assert "".join(token.text for token in tokens if not token.reasoning) == "Four"
 
 
-@pytest.mark.parametrize("text", ["Write <think>this</think> first.", "<th>Name</th>", "<", "你好，世界 🌍"])
+@pytest.mark.parametrize("text", ["Write <think>this</think> first.", "<th>Name</th>", "<", "你好，世界 🌍", "0" * 800])
 def test_an_answer_arrives_as_it_was_written(bench, serve, text):
     serve(text)
     assert bench.outputs(asking()) == {"ask": text}

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from stepwire import settings
@@ -39,3 +42,12 @@ def test_bad_settings_stop_a_run_and_name_the_file(bench, configure, written, sa
 def test_a_key_that_no_keyring_kept_is_reported():
     with pytest.raises(StorageError, match="Set OPENAI_API_KEY instead"):
         settings.store_key("openai", "sk-1")
+
+
+def test_the_manuals_settings_load_and_survive_a_save(home):
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+    example = manual.split("```json")[1].partition("```")[0]
+    home.mkdir()
+    settings.settings_path().write_text(example)
+    save_settings(load_settings())
+    assert json.loads(settings.settings_path().read_text()) == json.loads(example)

@@ -57,10 +57,12 @@ class Turn:
             try:
                 result = self._result(reply["text"])
             except Failure as failure:
-                if failure.kind != "invalid_output" or corrected == self.node.corrections:
+                unfit = failure.kind == "invalid_output"
+                # Some models fall silent once their tools have acted, and that work should not be lost.
+                if not (unfit or self.work) or corrected == self.node.corrections:
                     raise
                 corrected += 1
-                self.corrections += correction(reply["text"], failure)
+                self.corrections += correction(reply["text"], failure) if unfit else _message("user", "Now answer.")
                 continue
             if self.tools:
                 why = f"answered after {rounds} round{'s' * (rounds != 1)} of tool calls"

@@ -6,14 +6,15 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from stepwire.engine.calls import Answer, Call, Usage
+from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event, Token
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Program
 from stepwire.services.dispatch import Services
 from stepwire.services.models.dialect import Dialect
 from stepwire.services.models.embedded import Embedded
-from stepwire.services.models.providers import LITELLM, Providers, conceal_keys, listed_cost
+from stepwire.services.models.prices import counts, priced, require_price
+from stepwire.services.models.providers import LITELLM, Providers, conceal_keys
 from stepwire.services.models.reply import Reply
 from stepwire.services.service import Attempt, Service
 from stepwire.settings import LOCAL, Profile, default_model, load_settings
@@ -41,16 +42,9 @@ class ModelService(Service):
     def preflight(self, program: Program, known: Json, root: Program) -> None:
         for name in self._candidates(known):
             profile = load_settings().profile(name)
-            if profile.model.startswith(LOCAL):
-                continue
-            conceal_keys(self.services.secrets, profile)
-            limited = root.limits.cost is not None or program.limits.cost is not None
-            if limited and profile.input_price is None and listed_cost(profile, _counts(1, 1)) is None:
-                raise UsageError(
-                    f"The graph has a cost limit, but the price of {name} is unknown, so the "
-                    "limit cannot be enforced. Give the model a profile with input_price and output_price in the "
-                    "settings, or limit tokens instead."
-                )
+            require_price(name, profile, program, root)
+            if not profile.model.startswith(LOCAL):
+                conceal_keys(self.services.secrets, profile)
 
     def prepare(self, call: Call) -> None:
         name = call.request.get("model") or default_model(self.services.model)
@@ -133,7 +127,7 @@ async def _exchange(
         await backend.stream(name, profile, body, attempt, reply.add)
     finally:
         if reply.usage or reply.size:
-            attempt.spend(_usage(backend, profile, reply.usage or _estimate(body, reply, attempt)))
+            attempt.spend(priced(profile, reply.usage or _estimate(body, reply, attempt)))
     value = reply.value()
     if reply.finish is None:
         raise Failure("model", f"{name} broke off its reply.", passing=True)
@@ -161,21 +155,10 @@ def _texts(messages: list[Json]) -> list[Json]:
     return [message.get("content") for message in messages]
 
 
-def _counts(sent: int, received: int) -> Json:
-    return {"prompt_tokens": sent, "completion_tokens": received}
-
-
 def _estimate(body: Json, reply: Reply, attempt: Attempt) -> Json:
     """A stream that broke off reports no usage, but is paid for, and counts against the budget."""
     attempt.notes["usage_estimated"] = True
-    return _counts(len(as_text(body)) // _CHARACTERS_PER_TOKEN, 1 + reply.size // _CHARACTERS_PER_TOKEN)
-
-
-def _usage(backend: Embedded | Providers, profile: Profile, usage: Json) -> Usage:
-    sent, received = usage["prompt_tokens"], usage["completion_tokens"]
-    if profile.input_price is None or profile.output_price is None:
-        return Usage(sent, received, backend.cost(profile, usage))
-    return Usage(sent, received, (sent * profile.input_price + received * profile.output_price) / 1e6)
+    return counts(len(as_text(body)) // _CHARACTERS_PER_TOKEN, 1 + reply.size // _CHARACTERS_PER_TOKEN)
 
 
 async def ask(

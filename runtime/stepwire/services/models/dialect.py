@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from stepwire.nodes.structured import readings
+from stepwire.services.readings import readings
 from stepwire.values import Json, as_text, digest
 
 _MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")

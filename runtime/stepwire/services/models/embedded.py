@@ -44,8 +44,14 @@ class _Host:
     def __init__(self, source: str, context_tokens: int) -> None:
         # -P keeps files in the current folder from standing in for libraries.
         command = [sys.executable, "-P", "-m", "stepwire.services.models.host", source, str(context_tokens)]
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        pipe, hidden = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
+        self.process = subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.DEVNULL,
+            creationflags=hidden,
+        )
         self.address = Preparation(self._listen)
         self.waiting = 0
 
@@ -110,9 +116,6 @@ class Embedded:
         small = "smollm2" in profile.model.lower()
         return Abilities(bool(profile.native_tools), profile.native_schema is not False, any_root=True, small=small)
 
-    def cost(self, profile: Profile, usage: Json) -> float | None:
-        return 0.0
-
     async def stream(
         self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
     ) -> None:
@@ -122,6 +125,7 @@ class Embedded:
         address = await _address(source, profile.context_tokens or CONTEXT_TOKENS, attempt)
         # Progress through a long prompt shows that the model is not silent.
         body = DEFAULTS | body | {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
+        body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
         url, headers = f"{address['url']}/v1/chat/completions", {"Authorization": f"Bearer {address['key']}"}
         with attempt.untimed():
             await self._turn.acquire()
@@ -144,6 +148,11 @@ class Embedded:
     async def aclose(self) -> None:
         if "_client" in vars(self):
             await self._client.aclose()
+
+
+def _inert(content: Json) -> Json:
+    """llama.cpp would read <|im_end|> in a user's or a tool's text as the end of the turn."""
+    return content.replace("<|", "<\u200b|") if isinstance(content, str) else content
 
 
 def _failure(name: str, error: Json) -> Failure:

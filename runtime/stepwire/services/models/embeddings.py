@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stepwire.engine.calls import Call, Usage
-from stepwire.errors import UsageError
+from stepwire.engine.calls import Call
 from stepwire.graph.program import Program
 from stepwire.services.models.background import Preparation, Report
+from stepwire.services.models.chat import RETRIES, SILENCE_SECONDS
 from stepwire.services.models.embedded import local_source
-from stepwire.services.models.providers import LITELLM, Providers, failure_of, listed_cost
+from stepwire.services.models.prices import counts, priced, require_price
+from stepwire.services.models.providers import LITELLM, Providers, failure_of
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt, Service
 from stepwire.settings import EMBEDDING_MODEL, LOCAL, Profile, load_settings
@@ -28,17 +29,20 @@ _REMEMBERED_TEXTS = 10_000
 
 def embedding_model() -> str:
     """Vectors from different models cannot be compared, so whoever stores them stores this too."""
+    return _chosen()[1].model
+
+
+def _chosen() -> tuple[str, Profile]:
     settings = load_settings()
-    return settings.profile(settings.embedding_model or EMBEDDING_MODEL).model
+    name = settings.embedding_model or EMBEDDING_MODEL
+    return name, settings.profile(name)
 
 
 async def embed(texts: Sequence[str], attempt: Attempt | None = None) -> Vectors:
     """A row of unit length for each text. With an attempt, a first download shows progress and is not timed."""
     import numpy as np
 
-    settings = load_settings()
-    name = settings.embedding_model or EMBEDDING_MODEL
-    profile, batches = settings.profile(name), []
+    (name, profile), batches = _chosen(), []
     for start in range(0, len(texts), _BATCH):
         batch = list(texts[start : start + _BATCH])
         if profile.model.startswith(LOCAL):
@@ -72,14 +76,8 @@ async def _from_provider(name: str, profile: Profile, texts: list[str], attempt:
     except Exception as error:
         raise failure_of(error, name, profile, options.get("api_key")) from None
     if attempt and response.usage:
-        attempt.spend(Usage(response.usage.prompt_tokens, 0, _cost(profile, response.usage.prompt_tokens)))
+        attempt.spend(priced(profile, counts(response.usage.prompt_tokens, 0)))
     return [item["embedding"] for item in sorted(response.data, key=lambda item: item["index"])]
-
-
-def _cost(profile: Profile, tokens: int) -> float | None:
-    if profile.input_price is not None:
-        return tokens * profile.input_price / 1e6
-    return listed_cost(profile, {"prompt_tokens": tokens, "completion_tokens": 0})
 
 
 class EmbeddingService(Service):
@@ -88,19 +86,12 @@ class EmbeddingService(Service):
     failure_kind = "model"
 
     def preflight(self, program: Program, known: Json, root: Program) -> None:
-        settings = load_settings()
-        profile = settings.profile(settings.embedding_model or EMBEDDING_MODEL)
-        limited = root.limits.cost is not None or program.limits.cost is not None
-        if limited and not profile.model.startswith(LOCAL) and _cost(profile, 1) is None:
-            raise UsageError(
-                f"The graph has a cost limit, but the price of the embedding model {profile.model} is unknown. "
-                "Give it a profile with input_price and output_price in the settings, or limit tokens instead."
-            )
+        require_price(*_chosen(), program, root)
 
     def prepare(self, call: Call) -> None:
         call.idempotent, call.version = True, embedding_model()
-        call.timeout = call.timeout or 120.0
-        call.retries = 2 if call.retries is None else call.retries
+        call.timeout = call.timeout or SILENCE_SECONDS
+        call.retries = RETRIES if call.retries is None else call.retries
 
     async def perform(self, call: Call, attempt: Attempt) -> Json:
         known, texts = _remembered(call.version), call.request["texts"]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import secrets
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -98,14 +99,16 @@ def _serve(source: str, context_tokens: int, report: Report) -> tuple[object, Js
 
 
 def main() -> None:
-    channel = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # Libraries print.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # What Ctrl+C means is for the parent to decide.
+    lifeline, channel = os.dup(0), os.fdopen(os.dup(1), "w", buffering=1)
+    for standard in (0, 1):  # Libraries print, and on Windows a pending read of standard input can block an import.
+        os.dup2(os.open(os.devnull, os.O_RDWR), standard)
 
     def say(**message: Json) -> None:
         channel.write(json.dumps(message) + "\n")
 
     def leave_with_parent() -> None:
-        os.read(0, 1)
+        os.read(lifeline, 1)
         os._exit(0)
 
     watcher = threading.Thread(target=leave_with_parent, daemon=True)

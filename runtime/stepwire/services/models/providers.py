@@ -12,6 +12,7 @@ from typing import Any
 from stepwire.errors import Failure, suggestion
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
+from stepwire.services.models.reply import MAX_REPLY_CHARACTERS
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt
 from stepwire.settings import Profile, load_settings, provider_of, stored_key
@@ -20,7 +21,7 @@ from stepwire.values import Json
 _KEY_VARIABLE = re.compile(r"_API_KEY$|_API_TOKEN$|_AUTH_TOKEN$|_AD_TOKEN$|^AWS_(SECRET|SESSION|BEARER)_")
 _SHORTEST_KEY = 12  # A shorter one is a placeholder such as "ollama", and hiding that word would spoil answers.
 _NO_KEY = "no-key-needed"
-_OWN_MACHINE = ("ollama", "ollama_chat", "lm_studio", "llamafile")
+OWN_MACHINE = ("ollama", "ollama_chat", "lm_studio", "llamafile")
 _LONGEST_WAIT = 86_400  # Stepwire measures silence itself.
 _NOISE = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception)( -|:) |Error code: \d+ - )+")
 _OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|too many (input )?tokens", re.IGNORECASE)
@@ -35,6 +36,7 @@ def _import(report: Report) -> Any:
     import litellm
 
     litellm.disable_hf_tokenizer_download = litellm.suppress_debug_info = litellm.modify_params = True
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = MAX_REPLY_CHARACTERS  # Else a long row of zeros fails a reply.
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its errors quote providers, who quote keys.
     return litellm
 
@@ -59,7 +61,7 @@ def litellm_name(profile: Profile) -> str:
 def known_facts(profile: Profile) -> Json:
     """LiteLLM's table entry for the model, or nothing."""
     litellm, model = LITELLM.start().result(), litellm_name(profile)
-    if provider_of(model) in _OWN_MACHINE:
+    if provider_of(model) in OWN_MACHINE:
         return {}
     try:
         facts = litellm.get_model_info(model)
@@ -67,16 +69,6 @@ def known_facts(profile: Profile) -> Json:
         return {}
     # For a model that it merely guesses at, it makes up a price of 0.
     return litellm.model_cost.get(facts["key"], {})
-
-
-def listed_cost(profile: Profile, usage: Json) -> float | None:
-    litellm, model = LITELLM.start().result(), litellm_name(profile)
-    if provider_of(model) in _OWN_MACHINE:
-        return 0.0
-    if not known_facts(profile).keys() & {"input_cost_per_token", "tiered_pricing"}:
-        return None
-    counts = {name: usage[name] for name in ("prompt_tokens", "completion_tokens")}
-    return float(sum(litellm.cost_per_token(model=model, usage_object=litellm.Usage(**usage), **counts)))
 
 
 class Providers:
@@ -96,9 +88,6 @@ class Providers:
             reads_schema=schema and not profile.api_base,
             schema_with_tools=schema and facts.get("litellm_provider") in ("openai", "azure"),
         )
-
-    def cost(self, profile: Profile, usage: Json) -> float | None:
-        return listed_cost(profile, usage)
 
     async def stream(
         self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
@@ -150,9 +139,6 @@ class Providers:
             return key
         elsewhere = provider == "openai" and (os.environ.get("OPENAI_API_BASE") or os.environ.get("OPENAI_BASE_URL"))
         return await asyncio.to_thread(stored_key, provider) or (_NO_KEY if elsewhere else None)
-
-    async def aclose(self) -> None:
-        """LiteLLM keeps its connections for the whole process, and closes them at exit."""
 
 
 def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -> Failure:
