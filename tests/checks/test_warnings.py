@@ -186,6 +186,22 @@ SOUND = {
     "cases that cover every number": document(
         "start-c c:small-done c:big-done", AMOUNT, c=branch(small="amount < 10", big="amount >= 10")
     ),
+    "opposite cases": document(
+        "start-c c:a-d c:b-d d:a-e d:b-e e:a-done e:b-done",
+        AMOUNT | TEXT,
+        c=branch(a="amount > text | length", b="amount <= text | length"),
+        d=branch(a="'x' in text", b="'x' not in text"),
+        e=branch(a="amount % 2 == 0", b="amount % 2 == 1"),
+    ),
+    "a read from the second round on": document(
+        "start-tally-note-m-c c:again-fix-tally c:else-done",
+        {"n": {"merge": "sum"}, "log": LIST},
+        tally=value(1, output="n"),
+        note=value("{{ n }}", output="log"),
+        m={"type": "llm", "prompt": "{{ fix if n > 1 else '' }} {% if log | length > 1 %}{{ fix }}{% endif %}"},
+        c=branch(again="'no' in m"),
+        fix=value(1),
+    ),
     "cases that cover every choice": document(
         "start-d-c c:a-done c:b-done", d=DECISION, c=branch(a="d.action == 'tool'", b="d.action == 'answer'")
     ),

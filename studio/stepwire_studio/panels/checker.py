@@ -14,6 +14,7 @@ from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
 _QUIET_MILLISECONDS = 350
+_LONGEST_CHECK_SECONDS = 90
 
 
 def address_of(problem: Problem) -> str:
@@ -36,6 +37,8 @@ class Checker(QObject):
         self._child.answered.connect(self._answered)
         self._timer = QTimer(self, singleShot=True, interval=_QUIET_MILLISECONDS)
         self._timer.timeout.connect(self._send)
+        self._overdue = QTimer(self, singleShot=True, interval=_LONGEST_CHECK_SECONDS * 1000)
+        self._overdue.timeout.connect(self._child.kill)
         window.tab_opened.connect(self._watch)
         window.tab_changed.connect(self._switched)
         window.tab_closed.connect(lambda tab: self._known.pop(tab, None))
@@ -78,10 +81,12 @@ class Checker(QObject):
             self._timer.start()
         elif self._checking is None and self._wanted and (tab := self._window.tab):
             self._checking, self._wanted = tab, False
+            self._overdue.start()
             document = tab.document
             self._child.ask({"document": document.data, "path": str(document.path or document.folder / UNSAVED)})
 
     def _answered(self, answer: Json) -> None:
+        self._overdue.stop()
         tab, self._checking = self._checking, None
         if tab is not None and tab in self._window.tabs:
             failure = [["warning", None, f"The graph could not be checked. {answer.get('error')}", None, ()]]
@@ -107,4 +112,5 @@ class Checker(QObject):
 
     def _stop(self) -> None:
         self._timer.stop()
+        self._overdue.stop()
         self._child.stop()

@@ -83,7 +83,7 @@ class Inspector(QWidget):
         make: Callable[[Subject], Page]
         if subject.node:
             kind = document.graph.kind(subject.node)
-            name, make = f"node {kind.type}", partial(NodePage, kind=kind)
+            name, make = f"node {kind.type}" if kind.known else "unknown", partial(NodePage, kind=kind)
         elif not nodes and len(edges) == 1:
             name, make = "wire", WirePage
         else:

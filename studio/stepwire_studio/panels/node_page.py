@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Failure, GraphError, Problem
 from stepwire.graph.node import Node, WorkNode
+from stepwire.graph.registry import type_names
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire_studio import theme, widgets
@@ -24,7 +25,7 @@ from stepwire_studio.panels.state import KeysEditor
 from stepwire_studio.panels.subject import Subject
 
 _NEEDS = [("all", "Skip this node"), ("no_failure", "Skip if it failed"), ("any", "Run anyway")]
-_IN_THE_HEADING = ("id", "type", "title", "needs")
+_IN_THE_HEADING = ("id", "title", "needs")
 _MOST_REMEDIES = 3
 
 
@@ -73,9 +74,15 @@ class NodePage(Page):
         self.column.addWidget(rule())
         self.column.addWidget(self.messages)
         self._inputs = self._graph_inputs() if kind.role == "start" else None
-        schema = _form_schema(kind.model) if kind.model else {}
+        unknown = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
+        schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
         includes = kind.model is not None and kind.model.included is not Node.included
-        self.form = Form(schema, subject, special=partial(special_editor, subject, includes), skip=_IN_THE_HEADING)
+        self.form = Form(
+            schema,
+            subject,
+            special=partial(special_editor, subject, includes),
+            skip=_IN_THE_HEADING + ("type",) * kind.known,
+        )
         self.form.changed.connect(self._change)
         self.column.addWidget(self.form)
         self._needs_default = schema.get("properties", {}).get("needs", {}).get("default", "all")
@@ -86,7 +93,9 @@ class NodePage(Page):
     def _heading(self) -> QLayout:
         kind, layout = self._kind, column(spacing=6)
         tile = widgets.Glyph(kind.icon, theme.type_hue(kind.type), 28, tile=True)
-        top = line(tile, widgets.ElidedLabel(kind.label, "heading"), widgets.label("id", "muted"), grow=1, spacing=8)
+        top = line(tile, widgets.ElidedLabel(kind.label if kind.known else "Unknown", "heading"), grow=2, spacing=8)
+        top.addSpacing(4)
+        top.addWidget(widgets.label("id", "muted"))
         top.addWidget(self._name, 1)
         layout.addLayout(top)
         layout.addWidget(small(kind.description))
@@ -126,9 +135,7 @@ class NodePage(Page):
         self._show_strays({name: value for name, value in settings.items() if self._is_stray(name)})
 
     def _is_stray(self, name: str) -> bool:
-        if name == "type":
-            return not self._kind.known
-        return name not in self.form.settings and name not in _IN_THE_HEADING
+        return name not in self.form.settings and name not in (*_IN_THE_HEADING, "type")
 
     def _show_join(self, wires: list[EdgeId]) -> None:
         subject = self.subject

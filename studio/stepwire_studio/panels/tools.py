@@ -37,7 +37,7 @@ def _likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, st
     """A value of the same name, or for a tool's only argument the nearest value of its type."""
     required, found = as_list(parameters.get("required")), {}
     for argument in required:
-        wanted = as_dict(parameters["properties"].get(argument)).get("type")
+        wanted = as_dict(parameters.get("properties", {}).get(argument)).get("type")
         same_name = [name for name in names if name.text.rpartition(".")[2] == argument and name.origin != "secret"]
         same_type = [name for name in names if name.type == wanted and not name.choices and len(required) == 1]
         if likely := same_name or same_type:

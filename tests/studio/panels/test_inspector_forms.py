@@ -201,6 +201,14 @@ def test_a_new_node_type_gets_its_form_from_its_model(studio, inspector, monkeyp
     assert inspector.node("m") == {"id": "m", "type": "mail", "speed": "fast", "stamps": 2, "to": ["a@example.com"]}
 
 
+def test_an_unknown_type_or_setting_is_kept_in_view_and_can_be_mended(studio, inspector):
+    inspector.open(document("start-a-done", a={"type": "sett", "valeu": [1]}), "a")
+    inspector.choose("Type", "Set")
+    assert "Did you mean 'value'?" in str(inspector.problems()) and "Unknown settings" in inspector.text()
+    inspector.fill("Setting name", "value", enter=True)
+    assert inspector.node("a") == {"id": "a", "type": "set", "value": [1]} and inspector.problems() == []
+
+
 def test_a_stored_runs_graph_can_be_read_but_not_changed(studio, inspector, tmp_path):
     inspector.open(asking())
     tab = studio.call(studio.window.open_snapshot, asking(), "Run", tmp_path)

@@ -9,13 +9,15 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from jinja2 import nodes
 
 from stepwire.graph.checks.scenarios import ALL, Dice, Runs, State, Write
 from stepwire.graph.checks.shapes import Shapes, choices
-from stepwire.graph.checks.syntax import UNKNOWN, Parsed, literal
+from stepwire.graph.checks.syntax import UNKNOWN, Parsed, Sources, literal
+from stepwire.graph.node import Node
 from stepwire.values import Json
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -30,6 +32,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _SAFE_TESTS = ("defined", "undefined", "none", "string", "number", "mapping", "boolean", "true", "false")
 _MOST_SAMPLES = 256
+_MOST_ITEMS_COUNTED = 16
 
 
 class Logic:
@@ -59,6 +62,22 @@ class Logic:
                     return len(sized)
         return literal(part)
 
+    def written(
+        self, node: Node, sources: Sources, port: str, merge: str, holds: Callable[[str], Write | None]
+    ) -> tuple[Json, bool]:
+        """The value of a node's key after its step, and whether that would be the same in every round of a loop."""
+        settings, result = vars(node), UNKNOWN if port == "next" else port
+        if node.type == "set" and settings["for_each"] is None:
+            whole = sources[0][1].whole if sources and len(sources[0][0]) == 1 else None
+            result = self.value(whole, holds) if whole else UNKNOWN if sources else settings["value"]
+        if merge == "replace":
+            return result, port != "next" or not any(found.names for _, found in sources)
+        before = self.value(nodes.Name(node.result_key(), "load"), holds)
+        if merge == "sum" and isinstance(before, int | float) and isinstance(result, int | float):
+            return before + result, False
+        counted = merge == "append" and settings.get("write") != "extend" and isinstance(before, list)
+        return [*before, object()] if counted and len(before) < _MOST_ITEMS_COUNTED else UNKNOWN, False
+
     def truth(self, test: nodes.Node, found: Parsed, state: State, runs: Runs) -> Runs:
         """Those of the runs in which the test is true."""
         match test:
@@ -72,27 +91,35 @@ class Logic:
             case nodes.Test(name="defined" | "undefined", node=nodes.Name(name=key)) if key in found.names:
                 return runs & (~state.lacks(key) if test.name == "defined" else state.lacks(key))
             case nodes.Compare(ops=[operand]):
-                true = 0
-                for right, where in self._values(operand.expr, found, state, runs):
-                    for left, both in self._values(test.expr, found, state, where):
-                        compare = _OPERATORS[operand.op]
-                        true |= self._decide(test, (left, right), compare, found, state, both)
-                return true
-        values = self._values(test, found, state, runs)
-        return sum(self._decide(test, (value,), bool, found, state, where) for value, where in values)
+                return sum(
+                    self._compare(test.expr, operand, (left, right), found, state, both)
+                    for right, where in self._values(operand.expr, found, state, runs)
+                    for left, both in self._values(test.expr, found, state, where)
+                )
+        true = 0
+        for value, where in self._values(test, found, state, runs):
+            drawn = self._chance(test, [True, False], found, state, where) if value is UNKNOWN else [(value, where)]
+            true |= sum(share for answer, share in drawn if answer)
+        return true
 
-    def _decide(
-        self, test: nodes.Node, known: tuple[Json, ...], by: Callable[..., Any], found: Parsed, state: State, runs: Runs
+    def _compare(
+        self, left: nodes.Node, right: nodes.Operand, known: tuple[Json, Json], found: Parsed, state: State, runs: Runs
     ) -> Runs:
+        """Of two unknown values, chance decides how they stand, so that `a > b` and `a <= b` are opposites."""
+        compare = _OPERATORS[right.op]
         if UNKNOWN not in known:
-            try:
-                return runs if by(*known) else 0
-            except TypeError:
-                pass
-        return sum(
-            where & self._draw(("test", repr(test), *writes.values()), lambda: [True, False])[0][1]
-            for writes, where in _worlds(test, found, state, runs)
-        )
+            with suppress(TypeError):
+                return runs if compare(*known) else 0
+        stands: list[Json] = [[0], []] if right.op in ("in", "notin") else [-1, 0, 1]
+        drawn = self._chance(nodes.List([left, right.expr]), stands, found, state, runs)
+        return sum(share for stand, share in drawn if compare(0, stand))
+
+    def _chance(
+        self, part: nodes.Node, answers: list[Json], found: Parsed, state: State, runs: Runs
+    ) -> Iterator[tuple[Json, Runs]]:
+        for writes, where in _worlds(part, found, state, runs):
+            for answer, share in self._draw((len(answers), repr(part), *writes.values()), lambda: answers):
+                yield answer, where & share
 
     def _values(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[tuple[Json, Runs]]:
         if isinstance(part, nodes.Filter) and part.name in ("default", "d") and isinstance(part.node, nodes.Name):
@@ -111,6 +138,8 @@ class Logic:
         shape, constants = self._shapes.of(part, found.names), self._compared.get(repr(part), [])
         if allowed := [True, False] if shape.get("type") == "boolean" else choices(shape):
             return allowed
+        if isinstance(part, nodes.Mod) and literal(part.right) in range(1, _MOST_SAMPLES):
+            return list(range(int(literal(part.right))))
         if not 0 < len(constants) <= _MOST_SAMPLES:
             return [UNKNOWN]
         if all(isinstance(constant, int | float) and not isinstance(constant, bool) for constant in constants):

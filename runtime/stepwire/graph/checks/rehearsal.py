@@ -17,7 +17,6 @@ from stepwire.graph.checks.syntax import UNKNOWN, parsed_sources
 from stepwire.graph.node import Calling
 from stepwire.graph.plan import Wire, mask_of
 from stepwire.graph.program import Program
-from stepwire.values import Json
 
 _DEEPEST_REPEATED_LOOP = 4  # Each level doubles the work.
 
@@ -56,7 +55,7 @@ class Rehearsal:
         """Without the runs that have failed, or that the rehearsal cannot follow."""
 
         self._program, self._plan = program, program.plan
-        self._sources = [list(parsed_sources(node)) for node in program.nodes]
+        self._sources = [parsed_sources(node) for node in program.nodes]
         templates = [found for sources in self._sources for _, found in sources]
         self._dice = Dice()
         self._logic = Logic(templates, Shapes(program.graph.state, program.nodes, program.included), self._dice)
@@ -246,34 +245,22 @@ class Rehearsal:
 
     def _after(self, here: Branch, port: str) -> State:
         node, state = self._program.nodes[here.step.node], here.state
-        for key in self._followed.intersection(node.writes()):
-            write = Write(here.step.number, node.id)
-            declared = self._program.graph.state.get(key)
-            if key == node.result_key() and not (declared and declared.merge != "replace"):
-                write.value, write.epoch = (port, None) if port != "next" else self._constant(here)
-                write.seen = here.seen if key in self._contested else -1
-            state = state.written(key, write)
-        return state
-
-    def _constant(self, here: Branch) -> tuple[Json, int | None]:
-        """The value of a `set` node, where it is the same in every run."""
-        node, sources = self._program.nodes[here.step.node], self._sources[here.step.node]
-        if node.type != "set" or vars(node)["for_each"] is not None:
-            return UNKNOWN, None
-        if not sources:
-            return vars(node)["value"], None
-        (path, found), *_ = sources
-        if len(path) > 1 or not found.whole:
-            return UNKNOWN, None
 
         def holds(key: str) -> Write | None:
             writes = [write for write, runs in here.state.entry(key) if runs & here.runs]
             return writes[0] if len(writes) == 1 else None
 
-        value = self._logic.value(found.whole, holds)
-        if found.names and any(self._rounds.values()):
-            return UNKNOWN, None
-        return value, self._logic.epoch if found.names else None
+        for key in self._followed.intersection(node.writes()):
+            write = Write(here.step.number, node.id)
+            if key == node.result_key():
+                merge = self._program.graph.state[key].merge if key in self._program.graph.state else "replace"
+                sources = self._sources[here.step.node]
+                value, lasting = self._logic.written(node, sources, port, merge, holds)
+                if lasting or not any(self._rounds.values()):
+                    write.value, write.epoch = value, None if lasting else self._logic.epoch
+                write.seen = here.seen if key in self._contested else -1
+            state = state.written(key, write)
+        return state
 
     def _failed(self, branch: Branch) -> Branch:
         name = self._plan.ids[branch.step.node]

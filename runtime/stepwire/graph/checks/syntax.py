@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,11 +24,12 @@ class Parsed(NamedTuple):
     """The expression, where the text is exactly one and so keeps its type."""
 
 
-def parsed_sources(node: Node) -> Iterator[tuple[tuple[str | int, ...], Parsed]]:
+Sources = list[tuple[tuple[str | int, ...], Parsed]]
+
+
+def parsed_sources(node: Node) -> Sources:
     """Each template with the path to it. Plain text and bad syntax are left out."""
-    for path, text, kind in node.sources():
-        if found := parse(text, kind):
-            yield path, found
+    return [(path, found) for path, text, kind in node.sources() if (found := parse(text, kind))]
 
 
 @lru_cache(maxsize=65_536)

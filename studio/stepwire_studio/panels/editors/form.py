@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepwire.values import as_text
 from stepwire_studio.document import REMOVE, edits
-from stepwire_studio.panels.editors.base import Assist, Disclosure, Editor, Schema, as_dict, column
+from stepwire_studio.panels.editors.base import Assist, Disclosure, Editor, Schema, as_dict, as_list, column
 from stepwire_studio.panels.editors.field import Field, Finding
 from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor
 from stepwire_studio.panels.editors.simple import Choice, NumberEditor, Segments, Toggle, options_of
@@ -51,14 +51,14 @@ def simplified(schema: Schema, definitions: Schema, depth: int = 0) -> Schema:
     if depth > _DEEPEST:
         return {}
     if "$ref" in schema:
-        target = inner(as_dict(definitions.get(schema["$ref"].rpartition("/")[2])))
+        target = inner(as_dict(definitions.get(str(schema["$ref"]).rpartition("/")[2])))
         return target | {"description": ""} | {key: value for key, value in schema.items() if key != "$ref"}
-    if options := [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]:
+    if options := [as_dict(option) for option in as_list(schema.get("anyOf")) if option != {"type": "null"}]:
         rest = {key: value for key, value in schema.items() if key != "anyOf"}
         return inner(options[0]) | rest | {"x-nullable": len(options) < len(schema["anyOf"])}
     parts = {key: inner(schema[key]) for key in ("items", "additionalProperties") if isinstance(schema.get(key), dict)}
     if "properties" in schema:
-        parts["properties"] = {name: inner(as_dict(field)) for name, field in schema["properties"].items()}
+        parts["properties"] = {name: inner(as_dict(field)) for name, field in as_dict(schema["properties"]).items()}
     return schema | parts
 
 

@@ -62,7 +62,7 @@ class Preview(QWidget):
             parsed = (expression if self._bare else template)(source)
         except Failure:  # Half typed. The checks say so if it stays that way.
             return self.text
-        if not parsed or not parsed.names:
+        if not parsed or not parsed.names or "range(" in source:  # A range can make it take any time at all.
             return None
         try:
             value = parsed.render(lambda name: state.get(name, MISSING)) if self._fold.is_open else ""
