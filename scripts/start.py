@@ -83,6 +83,8 @@ def install_packages(for_tests):
     must(
         [*pip, "--editable", project], "The packages could not be installed. Check the connection, and run this again."
     )
+    # Where Python is told to write no bytecode, every start would compile the source again.
+    subprocess.call([PROGRAMS / "python", "-m", "compileall", "-qq", ROOT / "runtime", ROOT / "studio"])
     stamps[0 if for_tests else 1].touch()
 
 
