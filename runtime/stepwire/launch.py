@@ -6,7 +6,6 @@ Each function raises UsageError before anything has run. Whoever gets a Run must
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +24,8 @@ from stepwire.values import Json, to_value
 
 if TYPE_CHECKING:
     from stepwire.journal.writer import RunWriter
+
+_GENERATIONS = 20
 
 
 def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, Json]:
@@ -103,10 +104,7 @@ async def resume(
             used.preflight(program)
         waiting = history.questions()
         given = dict(match_answer(waiting, step, value) for step, value in (answers or {}).items())
-        reusable = None
-        with suppress(UsageError):  # Without the old run, a rerun's calls are simply fresh.
-            if spec.parent:
-                reusable = History(journal.open(spec.parent).events).reusable(_is_fork(spec))
+        reusable = _offered_to(spec, journal)
         made = Run(
             program, spec, outside or used, recorder, history=history, reusable=reusable, retry_unknown=retry_unknown
         )
@@ -136,7 +134,7 @@ async def rerun(
     program = program or current_program(stored)
     history = History(stored.events)
     spec = rerun_spec(stored, history, program, changes or RunSpec(), values or {})
-    reusable = history.reusable(_is_fork(spec))
+    reusable = _answers_of(stored, history, spec)
     return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
 
 
@@ -173,6 +171,20 @@ def rerun_spec(
         _check_edit(program.around(node_path(step)), edit)
         spec.edits = spec.edits | {step: spec.edits.get(step, {}) | edit}
     return spec
+
+
+def _offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> Reusable | None:
+    try:
+        parent = journal.open(spec.parent) if spec.parent and depth < _GENERATIONS else None
+    except UsageError:  # Without the old run, a rerun's calls are simply fresh.
+        return None
+    return parent and _answers_of(parent, History(parent.events), spec, depth)
+
+
+def _answers_of(parent: StoredRun, history: History, spec: RunSpec, depth: int = 0) -> Reusable:
+    """A rerun that failed or was given up hands on the answers that it never came to, so none is paid for twice."""
+    unfinished = not (history.last and history.last.status == "finished") and not parent.spec.from_step
+    return history.reusable(_is_fork(spec), _offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
 
 
 def _refuse_if_imported(stored: StoredRun) -> None:

@@ -190,6 +190,14 @@ def test_an_answer_is_reused_only_if_the_state_around_the_subgraph_is_the_same_t
     assert bench.rerun(first, version(5000)).status == "waiting"
 
 
+def test_a_rerun_that_failed_early_hands_on_the_answers_that_it_never_came_to(bench):
+    def version(setting):
+        return document("start-a-typo-b-done", a=say("a"), typo=value(setting), b=say("b"))
+
+    broken = bench.rerun(bench.run(version(1)), version("{{ 1 / 0 }}"))
+    assert (broken.status, bench.rerun(broken, version(2)).status, bench.calls) == ("failed", "finished", ["a", "b"])
+
+
 def test_a_pinned_node_is_not_called(bench):
     graph = document("start-a-b-done", a=say("a"), b=say("{{ a }}!"), done=finish("b"))
     assert (bench.outputs(graph, pins={"a": "pin"}), bench.calls) == ({"b": "pin!"}, ["pin!"])

@@ -29,6 +29,10 @@ def lookup(name):
         ("{% for i in order.items %}{{ loop.index }}{% endfor %}\n", "12\n"),
         ("{% if n %}{{ n }}{% endif %}", "2"),
         ("{{ true }}", True),
+        ("item{{ 's' if n < 2 }}", "item"),
+        ("{{ 'is ' ~ order.items[1] ~ n }}", "is true2"),
+        ("{% set s = namespace(a=0) %}{% for i in [1, 2] %}{% set s.a = s.a + i %}{% endfor %}{{ s.a }}", "3"),
+        ("{% macro twice(x) %}{{ x }}{{ x }}{% endmacro %}{{ twice(n) }}", "22"),
     ],
 )
 def test_rendering(setting, expected):

@@ -38,11 +38,8 @@ class History:
         self.allows_effects = False
         self._last_calls: dict[str, list[CallId]] = {}
         """By the step of a node or item, the calls that it had not yet followed with another."""
-        self._since: float | None = None
-        self._latest = 0.0
         for event in recorded:
             self._add(event)
-        self._close_stretch()
         self._failed = {step: end for step, end in self.ended.items() if end.error and not self._settled(step, True)}
         for step in self._failed:
             del self.ended[step]
@@ -72,16 +69,9 @@ class History:
                 before = self.edits.get(event.step, event)
                 self.edits[event.step] = Edited(event.step, before.values | event.values, event.node or before.node)
             case events.RunStarted():
-                self._close_stretch()
-                self._since, self.last = event.time, None
+                self.last = None
             case events.RunEnded():
-                self._since, self.last, self.seconds = None, event, event.seconds
-        self._latest = getattr(event, "time", self._latest)
-
-    def _close_stretch(self) -> None:
-        """A process that died ran at least until its last record."""
-        if self._since is not None:
-            self.seconds += max(0.0, self._latest - self._since)
+                self.last, self.seconds = event, event.seconds
 
     def _start_call(self, event: CallStarted) -> None:
         call, owner = (event.step, event.number), event.step
@@ -153,13 +143,19 @@ class History:
         """Whether a call that is not idempotent was begun and has no answer."""
         return call in self.calls and call not in self.answers and not self.calls[call].idempotent
 
-    def reusable(self, keep_caught_failures: bool) -> Reusable:
+    def reusable(self, keep_caught_failures: bool, offered: Reusable | None = None) -> Reusable:
+        """Its answers, and after them those that it was itself `offered` and never came to use."""
         at_fault = {call for _, call in self._at_fault(keep_caught_failures)}
         calls = sorted((call for call in self.answers if call[1] >= 0 and call not in at_fault), key=_in_order)
         pool = Reusable()
         for call in calls:
             started = self.calls[call]
-            pool.add(started.step, fingerprint(started.kind, started.request, started.version), self.answers[call])
+            request = fingerprint(started.kind, started.request, started.version)
+            pool.add(started.step, request, self.answers[call])
+            if offered:
+                offered.take(started.step, request)
+        for step, request, answer in offered.left() if offered else ():
+            pool.add(step, request, answer)
         return pool
 
 
@@ -172,11 +168,16 @@ class Reusable:
 
     def __init__(self) -> None:
         self._queues: dict[tuple[str, str], deque[list[Answer]]] = {}
+        self._slots: list[tuple[str, str, list[Answer]]] = []
 
     def add(self, step: str, request: str, answer: Answer) -> None:
         slot = [answer]
+        self._slots.append((step, request, slot))
         for place in _places(step):
             self._queues.setdefault((place, request), deque()).append(slot)
+
+    def left(self) -> list[tuple[str, str, Answer]]:
+        return [(step, request, slot[0]) for step, request, slot in self._slots if slot]
 
     def take(self, step: str, request: str) -> Answer | None:
         for place in _places(step):

@@ -45,6 +45,8 @@ def plain(value: Any) -> Json:
         if value.bit_length() > _MAX_INTEGER_BITS if kind is int else not math.isfinite(value):
             raise ValueError("the result is too large, or not a number")
         return value
+    if kind is Undefined:  # What `a if b` gives without an else.
+        return None
     if isinstance(value, Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, str):
@@ -59,7 +61,7 @@ def plain(value: Any) -> Json:
 
 
 def _written(value: Any) -> str:
-    return as_text(plain(value))
+    return "" if type(value) is Undefined else as_text(plain(value))
 
 
 def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:

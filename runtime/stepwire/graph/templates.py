@@ -78,6 +78,9 @@ class Template:
                     node.node.attr = CALLED + node.node.attr
                 elif isinstance(node.node, nodes.Name) and CALLED + node.node.name in FUNCTIONS:
                     node.node.name = CALLED + node.node.name
+            elif isinstance(node, nodes.Concat):
+                node.nodes = [nodes.Filter(part, "string", [], [], None, None, lineno=1) for part in node.nodes]
+                node.set_environment(ENVIRONMENT)
             elif isinstance(node, nodes.Filter | nodes.Test):
                 known = ENVIRONMENT.filters if isinstance(node, nodes.Filter) else ENVIRONMENT.tests
                 if node.name not in known:

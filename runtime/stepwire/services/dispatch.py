@@ -88,12 +88,18 @@ class Services:
         secrets = [self.secrets.find(name) for name in call.program.secrets]
         place = str(call.program.folder) if call.kind == "tool" else ""
         key = digest([call.kind, call.request, call.version, secrets, place])
-        kept = await self.store.cached(key)
+        try:
+            kept = await self.store.cached(key)
+        except StepwireError as error:
+            return Answer(None, {"kind": self.service(call.kind).failure_kind, "message": str(error)})
         if kept and kept.age <= seconds:
             return Answer(kept.value, source="cache", notes={"age": kept.age})
         answer = await self._with_retries(call, emit)
         if answer.error is None:
-            await self.store.cache(key, answer.value, seconds)
+            try:
+                await self.store.cache(key, answer.value, seconds)
+            except StepwireError as error:  # The answer is paid for, and still good.
+                return answer._replace(notes={**(answer.notes or {}), "not_cached": str(error)})
         elif kept and call.stale_on_error:
             notes = {**(answer.notes or {}), "age": kept.age, "stands_in_for": answer.error}
             return Answer(kept.value, None, "stale", answer.usage, notes)
