@@ -62,7 +62,8 @@ class MainWindow(QMainWindow):
         self.toolbar.setIconSize(QSize(18, 18))
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setContentsMargins(6, 0, 8, 0)
-        self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
+        on_screen = QApplication.platformName() != "offscreen"  # The pretend screen of scripts is too small to use.
+        self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME) if on_screen else _FIRST_SIZE)
         self.restoreGeometry(self._remembered("geometry"))
         for name in _PARTS:
             import_module(f"stepwire_studio.{name}").install(self)

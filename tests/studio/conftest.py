@@ -35,7 +35,11 @@ class Studio:
         return self.window.tab.document
 
     def run(self, coroutine):
-        return self.loop.run_until_complete(coroutine)
+        # qasync's run_until_complete ends by handling events with no loop running, which breaks any task then due.
+        task = self.loop.create_task(coroutine)
+        task.add_done_callback(lambda _: self.loop.stop())
+        self.loop.run_forever()
+        return task.result()
 
     def call(self, function, *arguments):
         """Call a plain function while the loop runs, as every slot is called in the product."""

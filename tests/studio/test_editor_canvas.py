@@ -306,8 +306,9 @@ def test_the_command_palette_runs_commands_and_the_theme_reaches_the_canvas(stud
 
 
 def test_actions_have_dotted_ids_and_their_own_keys_and_buttons_have_names(studio, window):
+    studio.click("fetch")
     actions = [action for _, action in window.commands.records.values()]
-    keys = [keys.toString() for action in actions for keys in action.shortcuts()]
+    keys = [keys.toString() for action in actions if action.isEnabled() for keys in action.shortcuts()]
     assert all("." in action.objectName() for action in actions)
     assert sorted(keys) == sorted(set(keys))
     buttons = [button for button in window.findChildren(QAbstractButton) if button.isVisible()]

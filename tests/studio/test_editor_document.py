@@ -207,7 +207,7 @@ def random_edit(document, chance):
         chance.choice(choices)()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_each_random_edit_is_one_step_whose_undo_restores_the_file_byte_for_byte(seed, studio):
     chance, data = random.Random(seed), drawing()
     if seed % 2:

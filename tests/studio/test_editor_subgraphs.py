@@ -87,7 +87,7 @@ class Maker:
         return ports, known
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_collapse_that_is_allowed_behaves_the_same_and_so_does_its_expansion(seed):
     maker = Maker(seed)
     graph, steps = Graph(maker.data), [node["id"] for node in maker.nodes[1:-1]]

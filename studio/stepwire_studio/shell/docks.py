@@ -68,6 +68,7 @@ class Docks(QObject):
             left + right, [156] * len(left) + [min(max(window.width() // 4, 330), 400)] * len(right), across
         )
         window.resizeDocks(bottom, [window.height() // 4] * len(bottom), Qt.Orientation.Vertical)
+        window.resizeDocks(bottom, [window.width() // (2 + number) for number in range(len(bottom))], across)
         self._default = window.saveState()
         if remembered:
             window.restoreState(remembered, self._version())
