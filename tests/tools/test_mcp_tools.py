@@ -1,3 +1,6 @@
+import asyncio
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -86,7 +89,17 @@ def test_a_server_over_stdio_from_start_to_death_and_again(shed):
 
     message = shed.error("own.die")["message"]
     assert "'own' stopped during the call" in message and "out of cheese [secret TOKEN]" in message
-    assert shed.value("own.about")["pid"] != first["pid"]
+    second = shed.value("own.about")["pid"]
+    assert second != first["pid"]
+
+    async def noticed(connection):
+        while connection.open:
+            await asyncio.sleep(0.01)
+
+    connection = shed.services.service("tool").servers.server(shed.program(), "own")._usable()
+    os.kill(second, signal.SIGTERM)
+    shed.runner.run(noticed(connection))
+    assert shed.value("own.add", a=1, b=1) == 2, "a death between calls costs no call"
 
     shed.write(SERVER.replace('"edition": 1', '"edition": 2'), "server.py")
     assert shed.value("own.about")["edition"] == 2

@@ -247,3 +247,10 @@ def test_calls_in_turn_share_a_thread_whether_quick_or_slow(shed):
     waits = [0, 0, 0.0002, 0.0005, 0, 0.002] * 30
     result = shed.step(call("who", {"wait": "{{ item }}"}, for_each=waits, concurrency=1))
     assert len(set(result.outputs["step"])) == 1
+
+
+def test_a_neighbour_that_was_missing_at_a_call_is_found_once_it_exists(shed):
+    shed.write("def get():\n    import helper\n    return helper.VALUE")
+    assert "No module named 'helper'" in shed.error("kit.get")["message"]
+    shed.write("VALUE = 5", "helper.py")
+    assert shed.value("kit.get") == 5

@@ -45,26 +45,26 @@ class ToolNode(WorkNode):
         return is_template(self.tool)
 
     async def run(self, context: Context) -> Json:
-        request: dict[str, Json] = self._choice(context) if self._chosen else {"tool": self.tool}
+        request: dict[str, Json] = {"tool": context.render(self.tool) if self._chosen else self.tool}
         request |= {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
         if self.fallbacks:
             request["fallbacks"] = {"tools": self.fallbacks, "prefer": self.prefer, "idempotent": self.idempotent}
         if not self._chosen:
             return await context.call("tool", request, idempotent=self.idempotent)
         try:
-            result = await context.call("tool", request, idempotent=self.idempotent)
+            result = await context.call("tool", self._permitted(request), idempotent=self.idempotent)
         except Failure as failure:
             _guard(context, request, failure.as_json())
             raise
         _guard(context, request, result)
         return result
 
-    def _choice(self, context: Context) -> dict[str, Json]:
-        name = context.render(self.tool)
+    def _permitted(self, request: dict[str, Json]) -> dict[str, Json]:
+        name = request["tool"]
         if not isinstance(name, str) or is_pattern(name) or not allowed(name, self.allow):
             hint = suggestion(as_text(name)[:200], self.allow) or f" Choose from: {', '.join(self.allow)}."
             raise Failure("arguments", f"The tool {brief(name)} is not allowed here.{hint}")
-        return {"tool": name} if name in self.allow else {"tool": name, "listed": True}
+        return request if name in self.allow else request | {"listed": True}
 
     def problems(self, program: Program) -> Iterator[Problem]:
         args = None if isinstance(self.args, str) else self.args

@@ -153,7 +153,6 @@ class Folder:
         self._package = Package(self.sources)
         self._tools: dict[tuple[Path, str], FileTool] = {}
         self._imports: dict[Path, Job] = {}
-        self._failed = False
         self._earlier = earlier
         if earlier and earlier._earlier:  # The one before stays, for calls that are still running in it.
             earlier._earlier._package.unload()
@@ -170,12 +169,7 @@ class Folder:
         if job is None or job.error is not None:
             job = self._imports[path] = Job(partial(self._package.load, path))
         await job.wait()
-        self._failed |= job.error is not None
         return job.result()
-
-    def outdated(self) -> bool:
-        """A failed import counts, as the remedy may be a new file."""
-        return self._failed or self.sources.changed()
 
 
 _folders: dict[Path, Folder] = {}
@@ -183,6 +177,6 @@ _folders: dict[Path, Folder] = {}
 
 def current_folder(path: Path) -> Folder:
     folder = _folders.get(path)
-    if folder is None or folder.outdated():
+    if folder is None or folder.sources.changed():
         folder = _folders[path] = Folder(path, folder)
     return folder

@@ -68,9 +68,13 @@ class Sources:
     def changed(self) -> bool:
         """Compares the bytes, since an edit can keep both the size and the time of a file."""
         try:
-            return any(path.read_bytes() != source for path, source in list(self._read.items()))
+            if any(path.read_bytes() != source for path, source in list(self._read.items())):
+                return True
+            absent = [top for top, found in list(self._neighbours.items()) if not found]
+            present = {name.removesuffix(".py") for name in os.listdir(self.folder)} if absent else ()  # noqa: PTH208
         except OSError:
             return True
+        return any(top in present and self._holds(top) for top in absent)
 
     def is_neighbour(self, module: str, importer: str | None) -> bool:
         """Whether an absolute import means a file here. As for a script, those come before installed modules.
@@ -79,11 +83,14 @@ class Sources:
         """
         top = module.partition(".")[0]
         if top not in self._neighbours:
-            place = self.folder / top
-            self._neighbours[top] = top != "stepwire" and (
-                _module_file(place) is not None or (any(place.glob("*.py")) and not _installed(top))
-            )
+            self._neighbours[top] = self._holds(top)
         return self._neighbours[top] and importer != f"{self.folder / top}.py"
+
+    def _holds(self, top: str) -> bool:
+        if top == "stepwire":  # An export keeps the runtime beside the tools.
+            return False
+        place = self.folder / top
+        return _module_file(place) is not None or (any(place.glob("*.py")) and not _installed(top))
 
     def imports(self, statement: ast.Import | ast.ImportFrom, importer: Path) -> Iterator[Imported]:
         for alias in statement.names:
