@@ -20,7 +20,7 @@ _LONGEST_MESSAGE = 2000
 
 
 class Breakpoint(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     at: str
     """A node's path, such as `refund/check` or `agent/model`. For `change`, a key's: `total` or `refund/total`."""
@@ -40,7 +40,7 @@ class Breakpoint(BaseModel):
 
 
 class Stops(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     breakpoints: tuple[Breakpoint, ...] = ()
     failures: Literal["never", "unhandled", "all"] = "never"

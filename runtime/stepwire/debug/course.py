@@ -86,6 +86,8 @@ class Course:
         """The steps of the outermost graph."""
         self.latest: TracedStep | None = None
         """The last to start or end."""
+        self.last_end: TracedStep | None = None
+        """The latest step of an end node of the outermost graph."""
         self.open: dict[str, TracedStep] = {}
         self._graphs: dict[str, dict[str, _NodeCourse]] = {}
         self._nodes: list[_NodeCourse | None] = []
@@ -182,6 +184,8 @@ class Course:
             node.left.setdefault(str(step.port), []).append(self.tick)
         else:
             self._give_back(self.lane[position])
+        if node and not step.parent and step.status == "finished" and step.port is None:
+            self.last_end = step
         if node:
             seconds, cost, tokens = node.spent[-1]
             if usage := self.usage_of.get(position):

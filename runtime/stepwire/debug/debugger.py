@@ -234,9 +234,9 @@ class Debugger:
         self._changed()
 
     def _changed(self) -> None:
-        if self._timing == self.paused:
-            self._timing = not self.paused
-            (self.run.stopwatch.pause if self.paused else self.run.stopwatch.unpause)()
+        if self._timing == bool(self.holds):
+            self._timing = not self.holds
+            (self.run.stopwatch.unpause if self._timing else self.run.stopwatch.pause)()
         self._news.set()
         self.on_change()
 

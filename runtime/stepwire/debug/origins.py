@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from stepwire.debug.course import Moment, lineage, node_step
 from stepwire.errors import Failure
-from stepwire.graph.templates import render, template, texts_in
+from stepwire.graph.templates import MISSING, expression, render, template, texts_in
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 
@@ -62,3 +62,26 @@ def source_of_output(trace: Trace, name: str) -> tuple[TracedStep, tuple[str | i
     names = {key for _, text in texts_in(setting) if (parsed := template(text)) for key in parsed.names}
     written = [key for key in names if writer_of(trace, Moment(end, False), (key,))]
     return end, tuple(written) if len(written) == 1 else ()
+
+
+def about_to_use(trace: Trace, step: TracedStep) -> dict[str, Json]:
+    """For a step that has not begun its work: its templates filled in, or the arguments that a model chose for it."""
+    if step.parent and not step.in_graph and not step.step.endswith("]"):
+        peers = step.parent.children[: step.parent.children.index(step)]
+        asking = next((peer for peer in reversed(peers) if peer.node == "model" and peer.calls), None)
+        answer = asking and asking.calls[max(asking.calls)].answer
+        if not (asking and answer and answer.value) or step.node == "model":
+            return {}
+        wanted = [call["arguments"] for call in answer.value.get("tool_calls", ()) if call["name"] == step.node]
+        earlier = sum(peer.node == step.node and peer.position > asking.position for peer in peers)
+        return {"arguments": wanted[earlier]} if earlier < len(wanted) else {}
+    state, filled = state_at(trace, Moment(step, False)), {}
+    for source in trace.node_of(step).sources():
+        parsed = (expression if source.kind == "expression" else template)(source.text)
+        if parsed and parsed.names & {"secrets", "item", "index"} <= state.keys():
+            name = source.text if source.kind == "expression" else ".".join(map(str, source.path))
+            try:
+                filled[name] = parsed.render(lambda key: state.get(key, MISSING))
+            except Failure as failure:
+                filled[name] = f"(This would fail. {failure.message})"
+    return filled

@@ -7,7 +7,7 @@ from typing import Literal
 
 from PySide6.QtCore import QPoint, QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QPlainTextEdit, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire_studio import theme, widgets
@@ -31,7 +31,7 @@ class BreakpointList(Panel):
         watch = widgets.icon_button("eye-plus-outline", "Stop when a key changes", action("debug.watch_key").trigger)
         clear = widgets.icon_button("delete-outline", "Remove all", action("debug.clear_breakpoints").trigger)
         self.rows, self._none = plain_list("Breakpoints and pins", 2), widgets.EmptyState(*self.empty)
-        self.rows.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        self.rows.setColumnWidth(0, 200)
         self.rows.itemChanged.connect(self._switch)
         self.rows.itemClicked.connect(self._reveal)
         self.rows.itemActivated.connect(self._edit)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
 
 from stepwire.debug.course import Moment
@@ -35,6 +36,7 @@ class Commands(QObject):
         self._add_marking()
         self._fill_toolbar()
         hub.view_added.connect(self._attach)
+        hub.changed.connect(self._pass_run_key)
         self._window.context_menu_requested.connect(self._extend_menu)
 
     def _add(
@@ -72,7 +74,7 @@ class Commands(QObject):
 
     def _add_stepping(self) -> None:
         add, menu = self._add, ("Debug", 0)
-        add("debug.continue", "Continue", self._continue, _is_paused, menu, "F5", "play-outline")
+        add("debug.continue", "Continue", self._continue, _is_paused, menu, None, "step-forward")
         add("debug.pause", "Pause", self._pause, lambda v: v.live and not _is_held(v), menu, "F7", "pause")
         for how, keys in (("over", "F10"), ("into", "F11"), ("out", "Shift+F11")):
             name, enabled = f"debug.step_{how}", _can_step_out if how == "out" else _can_step
@@ -115,12 +117,19 @@ class Commands(QObject):
                 action.setIconVisibleInMenu(False)
             action.setIcon(theme.icon(str(window.commands.records[name][0].icon), color))
         window.action("debug.continue").setIcon(theme.icon("step-forward", "success"))
+        window.action("debug.continue").setToolTip("Continue (F5)")
         window.action("debug.rerun").setToolTip("Rerun (Ctrl+R): only the calls that changed are made again")
         bar.addSeparator()
         bar.addActions([window.action(name) for name in _STEPPING])
         bar.addWidget(spacer := QWidget())
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(panels.of(window).model_button())
+
+    def _pass_run_key(self) -> None:
+        """F5 runs, and while a run is under way it continues."""
+        live = bool(self._hub.view and self._hub.view.live)
+        for name, has_it in (("run.start", not live), ("debug.continue", live)):
+            self._window.action(name).setShortcut(QKeySequence("F5" * has_it))
 
     def _attach(self, view: RunView) -> None:
         view.tab.canvas.breakpoint_clicked.connect(lambda address: marking.toggle_breakpoints(view, [address]))
@@ -143,10 +152,8 @@ class Commands(QObject):
         """In the past this moves along the record. With no run going on, it starts one, paused."""
         if (moment := view.moment) and view.run:
             step = moment.step
-            if how == "into" and step.children:
-                target = step.children[0]
-            else:
-                target = step.parent if how == "out" else view.run.course.neighbour(step, True)  # type: ignore[assignment]
+            inner = step.children[0] if how == "into" and step.children else None
+            target = step.parent if how == "out" else inner or view.run.course.neighbour(step, True)
             view.go_to(Moment(target, moment.after) if target else None)
         elif view.live:
             await self._hub.step(view, how)

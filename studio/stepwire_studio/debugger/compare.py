@@ -14,7 +14,6 @@ from PySide6.QtGui import QTextFrameFormat, QTextLength, QTextTable, QTextTableC
 from PySide6.QtWidgets import QVBoxLayout
 
 from stepwire.debug.course import Moment
-from stepwire.journal.diff import Comparison, Difference, Row, compare
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
@@ -25,8 +24,9 @@ from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
     from stepwire.debug.watched import WatchedRun
+    from stepwire.journal.diff import Comparison, Difference, Row
 
-_PAGE = 25
+_PAGE, _SHORT_RUNS = 25, 100
 _CONTEXT, _LONGEST, _LARGEST = 120, 900, 200_000
 
 
@@ -66,7 +66,11 @@ class ComparePanel(Panel):
             await self._compare(await stored.load(run.spec.parent), run)
 
     async def _compare(self, left: WatchedRun, right: WatchedRun) -> None:
-        self.comparison = await asyncio.to_thread(compare, left.trace, right.trace)
+        from stepwire.journal.diff import compare
+
+        work = partial(compare, left.trace, right.trace)
+        is_short = len(left.trace.steps) + len(right.trace.steps) < _SHORT_RUNS
+        self.comparison = work() if is_short else await asyncio.to_thread(work)
         self.runs, self._from, self._stale = (left, right), 0, True
         self.hub.make_room("compare", 0.42)
         self.refresh()
@@ -132,7 +136,7 @@ class ComparePanel(Panel):
         left, right = (wording.pruned(side, _LARGEST)[0] for side in (difference.left, difference.right))
         if difference.what == "request":
             left, right = _changed_messages(left, right)
-        self._row(label, *marked(*Difference("", left, right).texts()), ruled=ruled)
+        self._row(label, *marked(*difference._replace(left=left, right=right).texts()), ruled=ruled)
 
     def _steps(self, rows: list[Row]) -> None:
         assert self.runs

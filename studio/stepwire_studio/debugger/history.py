@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.debug.changes import ALONE
-from stepwire.journal.store import RunSummary, default_journal
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.hub import Hub
@@ -20,6 +20,9 @@ from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.panels.editors.base import link, menu_under
+
+if TYPE_CHECKING:
+    from stepwire.journal.store import RunSummary
 
 _PAGE = 100
 _LOOK_AGAIN = 2000
@@ -89,13 +92,15 @@ class History(Panel):
             self._reload_soon()
 
     async def _reload(self) -> None:
+        from stepwire.journal.store import RunSummary
+
         if not self.in_sight:
             return
         search, limit = self.field.text().strip(), self._limit
         if remote := self.hub.remote:
             found = [RunSummary(**one) for one in await remote.request("runs", search=search, limit=limit)]
         else:
-            found = default_journal().runs(limit, search)
+            found = stored.journal().runs(limit, search)
         if found != self.summaries:
             self._list(found)
         self.rows.setVisible(bool(found))
@@ -137,7 +142,7 @@ class History(Panel):
     async def _open(self) -> None:
         for run in self._chosen()[:1]:
             await (self._servers.open_run(run.run) if self.hub.remote else stored.open_run(self.hub, run.run))
-            self.hub.make_room("timeline", 0.3)
+            self.hub.make_room("timeline")
 
     async def _resume(self) -> None:
         await self._open()
@@ -154,7 +159,7 @@ class History(Panel):
         if await dialogs.ask(self.hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
             try:
                 for run in runs:
-                    default_journal().delete(run.run)
+                    stored.journal().delete(run.run)
                     for view in self.hub.views.values():
                         if view.base and view.base.id == run.run and not view.busy:
                             view.base = None

@@ -41,6 +41,7 @@ class Hub(QObject):
         self.children_at_work: set[Child] = set()
         self.idle_child: Child | None = None
         self._stepping = asyncio.Lock()
+        self._given_room: set[str] = set()
         self._signature: object = None
         self._warming = QTimer(self, singleShot=True, interval=_FIRST_PAINT)
         self._warming.timeout.connect(lambda: window.spawn(self._warm_up()))
@@ -114,12 +115,13 @@ class Hub(QObject):
                 step = step.parent.children[0] if step.parent else run.trace.steps[0]
             self.show_step(view, step, (moment, str(path[0])))
 
-    def make_room(self, dock_id: str, share: float) -> None:
-        """Show a bottom panel, at least so high a share of the window."""
+    def make_room(self, dock_id: str, share: float = 0.33) -> None:
+        """Show a bottom panel, the first time with at least this share of the window's height."""
         window, dock = self.window, self.window.docks.by_id[dock_id]
         window.show_dock(dock_id)
-        if dock.height() < (height := int(window.height() * share)) - 40:
-            window.resizeDocks([dock], [height - 30], Qt.Orientation.Vertical)
+        if dock_id not in self._given_room and dock.height() < (height := int(window.height() * share) - 30):
+            window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
+        self._given_room.add(dock_id)
 
     async def _warm_up(self) -> None:
         if not (self.idle_child or self.children_at_work or self.window.closed.is_set()):

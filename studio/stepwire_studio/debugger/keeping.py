@@ -6,7 +6,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from stepwire.journal.store import default_journal
 from stepwire_studio import dialogs
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored
@@ -56,7 +55,7 @@ class Keeping(QObject):
             if (view.document.modified or not view.document.path) and not await self._window.save(view.tab):
                 return
             graph = view.path
-        file = await asyncio.to_thread(lambda: save_test(default_journal().open(run), graph=graph))
+        file = await asyncio.to_thread(lambda: save_test(stored.journal().open(run), graph=graph))
         run_tests = self._window.action("run.tests").trigger
         self._window.notify(f"Saved the test {file.name} beside the graph.", "success", {"Run the tests": run_tests})
 
@@ -66,7 +65,7 @@ class Keeping(QObject):
         run = run or self._in_view()
         suggested = self._hub.front.document.folder / f"{run[:8]}{SUFFIX}"
         if path := await dialogs.choose_save(self._window, "Save the Run", _FILTER, suggested):
-            await asyncio.to_thread(lambda: save_run(default_journal().open(run), path))
+            await asyncio.to_thread(lambda: save_run(stored.journal().open(run), path))
             self._window.notify(
                 f"Saved {path.name}. It holds the run's prompts and answers, and no secrets.", "success"
             )
@@ -77,5 +76,5 @@ class Keeping(QObject):
         folder = self._hub.view.document.folder if self._hub.view else Path.cwd()
         if path := await dialogs.choose_open(self._window, "Open a Run", _FILTER, folder):
             await stored.open_run(self._hub, await asyncio.to_thread(partial(import_run, path)))
-            self._hub.make_room("timeline", 0.3)
+            self._hub.make_room("timeline")
             self._hub.runs_changed.emit()

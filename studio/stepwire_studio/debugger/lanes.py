@@ -20,7 +20,7 @@ from stepwire_studio.debugger.view import RunView
 if TYPE_CHECKING:
     from stepwire.debug.watched import WatchedRun
 
-_ROW, _CHIP, _GAP, _LEFT, _TOP = 42, 36, 10, 12, 10
+_ROW, _LOW_ROW, _GAP, _LEFT, _TOP = 42, 26, 10, 12, 8
 _NARROWEST, _WIDEST = 84, 132
 _MOST_WIRES = 12
 
@@ -35,9 +35,9 @@ class Lanes(QAbstractScrollArea):
         self.setAccessibleName("Steps of the run")
         self._view: RunView | None = None
         self._followed: object = None
-        self._width = _WIDEST
+        self._width, self._row = _WIDEST, _ROW
         self.horizontalScrollBar().setSingleStep(40)
-        self.verticalScrollBar().setSingleStep(_ROW // 2)
+        self.verticalScrollBar().setSingleStep(_LOW_ROW)
 
     @property
     def _run(self) -> WatchedRun | None:
@@ -58,17 +58,18 @@ class Lanes(QAbstractScrollArea):
         course, position = self._run.course, step.position
         first, last = course.first_column[position], min(course.last_column[position], course.column)
         left = _LEFT + first * self._width - self.horizontalScrollBar().value()
-        top = _TOP + course.lane[position] * _ROW - self.verticalScrollBar().value()
-        return QRectF(left, top, (last - first + 1) * self._width - _GAP, _CHIP)
+        top = _TOP + course.lane[position] * self._row - self.verticalScrollBar().value()
+        return QRectF(left, top, (last - first + 1) * self._width - _GAP, self._row - 5)
 
     def _measure(self) -> None:
         if not (run := self._run):
             return
         size, columns = self.viewport().size(), run.course.column + 1
         self._width = min(max((size.width() - _LEFT) // columns, _NARROWEST), _WIDEST)
+        self._row = _ROW if _TOP + len(run.course.lanes) * _ROW <= self.height() - _GAP else _LOW_ROW
         for bar, whole, seen in (
             (self.horizontalScrollBar(), _LEFT + columns * self._width, size.width()),
-            (self.verticalScrollBar(), _TOP + len(run.course.lanes) * _ROW, size.height()),
+            (self.verticalScrollBar(), _TOP + len(run.course.lanes) * self._row, size.height()),
         ):
             bar.setRange(0, max(0, whole - seen))
             bar.setPageStep(seen)
@@ -86,7 +87,7 @@ class Lanes(QAbstractScrollArea):
         course, size = run.course, self.viewport().size()
         left, top = self.horizontalScrollBar().value(), self.verticalScrollBar().value()
         first, last = left // self._width - 1, (left + size.width()) // self._width + 1
-        for lane in course.lanes[max(top // _ROW - 1, 0) : (top + size.height()) // _ROW + 1]:
+        for lane in course.lanes[max(top // self._row - 1, 0) : (top + size.height()) // self._row + 1]:
             start = max(bisect_left(lane, first, key=course.first_column.__getitem__) - 1, 0)
             end = bisect_right(lane, last, key=course.first_column.__getitem__) + 1
             yield from (run.trace.steps[position] for position in lane[start:end])
@@ -146,6 +147,11 @@ class Lanes(QAbstractScrollArea):
         room = chip.right() - left - 4
         painter.setFont(text.font(12, True))
         painter.setPen(tokens.text)
+        if self._row == _LOW_ROW:
+            theme.draw_glyph(painter, look.icon, QRectF(left - 2, chip.top() + 5, 11, 11), theme.named(look.color))
+            name = text.one_line(wording.step_name(step.step), room - 11, 12, True)
+            painter.drawText(QPointF(left + 11, chip.top() + 15), name)
+            return
         painter.drawText(QPointF(left, chip.top() + 15), text.one_line(wording.step_name(step.step), room, 12, True))
         theme.draw_glyph(painter, look.icon, QRectF(left - 1, chip.top() + 20, 11, 11), theme.named(look.color))
         painter.setFont(text.font(11))
@@ -166,7 +172,11 @@ class Lanes(QAbstractScrollArea):
         elif event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
             step = self._step_at(event.pos())
             said = step and (step.error["message"] if step.error else wording.one_line(step.result, 300))
-            QToolTip.showText(event.globalPos(), widgets.tooltip(f"{step.step}\n{said}") if step else "", self)
+            QToolTip.showText(
+                event.globalPos(),
+                widgets.tooltip(f"{step.step} · {_caption(step, step.status)}\n{said}") if step else "",
+                self,
+            )
             return True
         return super().viewportEvent(event)
 

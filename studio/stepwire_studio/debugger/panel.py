@@ -71,7 +71,9 @@ def rule(upright: bool = False) -> QFrame:
 
 
 def plain_list(name: str, columns: int) -> QTreeWidget:
-    rows = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, columnCount=columns)
+    rows = QTreeWidget(columnCount=columns)
+    rows.setRootIsDecorated(False)
+    rows.setUniformRowHeights(True)
     rows.setAccessibleName(name)
     rows.setHeaderHidden(True)
     rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -111,7 +111,7 @@ class TestResults(Panel):
         if await window.confirm_trust(view.tab):
             self.outcomes, self._title = [], view.document.title
             self._process.start(sys.executable, ["-P", "-m", "stepwire", "test", str(view.path), "--json", "--record"])
-            self.hub.make_room("tests", 0.3)
+            self.hub.make_room("tests")
             self.refresh()
 
     def _read(self) -> None:

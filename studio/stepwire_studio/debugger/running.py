@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject
 
 from stepwire.debug import changes
-from stepwire.debug.course import Moment
+from stepwire.debug.breakpoints import Stops
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import GraphError, StepwireError
 from stepwire.graph.validation import parse_node
+from stepwire.journal.trace import TracedStep
 from stepwire_studio import dialogs, panels
 from stepwire_studio.debugger import forms, stored, wording
 from stepwire_studio.debugger.hub import Hub
@@ -51,7 +51,7 @@ class Runner(QObject):
 
     async def launch(self, view: RunView, spec: RunSpec, do: str = "start", **more: Any) -> None:
         pins = {address: value for address, value in view.setup.pins.items() if view.document.node_at(address)}
-        spec = vars(replace(spec, pins=pins))
+        spec.pins = pins
         await self._begin(view, do, graph=view.document.data, path=str(view.path), spec=spec, **more)
 
     async def rerun(self, view: RunView, spec: RunSpec | None = None) -> None:
@@ -116,7 +116,7 @@ class Runner(QObject):
                 return
             state |= given
         document, path, spec = changes.alone(view.document.data, view.path, address, state)
-        await self._begin(view, "start", graph=document, path=str(path), spec=vars(spec))
+        await self._begin(view, "start", graph=document, path=str(path), spec=spec)
 
     async def resume(self, view: RunView, answers: dict[str, Any] | None = None) -> None:
         if not (run := view.run) or run.server:
@@ -170,7 +170,7 @@ class Runner(QObject):
             child = hub.take_child()
             child.on_opened, child.on_lost = partial(self._opened, view), partial(self._lost, view, child)
             child.on_over = lambda run: hub.give_back(child, run.left_tool_running)
-            stops = {} if changes.ALONE in arguments.get("spec", {}).get("labels", ()) else view.setup.stops
+            stops = Stops() if "spec" in arguments and changes.ALONE in arguments["spec"].labels else view.setup.stops
             await asyncio.gather(child.request("configure", stops=stops), child.request(do, **arguments))
         except BaseException as error:
             if child:
@@ -192,7 +192,7 @@ class Runner(QObject):
 
     def _opened(self, view: RunView, run: WatchedRun) -> None:
         view.show(run)
-        self._hub.make_room("timeline", 0.3)
+        self._hub.make_room("timeline")
         self._window.show_dock("state")
         self._hub.runs_changed.emit()
 
@@ -244,13 +244,13 @@ class Runner(QObject):
 
     def _tell_of_failure(self, view: RunView, run: WatchedRun, error: dict[str, Any]) -> None:
         step = run.trace.by_id.get(error.get("step", ""))
-        buttons = {"Details": partial(self._show_failure, view, run, Moment(step, True))} if step else {}
+        buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
         if error["kind"] == "unknown_outcome":
-            buttons["Call again…"] = partial(self.resume, view)  # type: ignore[assignment]
+            buttons["Call again…"] = partial(self.resume, view)
         place = f"{error['node']} failed" if error.get("node") else "The run failed"
         self._window.notify(f"{place}: {error['message']}", "error", buttons, NOTICE)
 
-    def _show_failure(self, view: RunView, run: WatchedRun, moment: Moment) -> None:
+    def _show_failure(self, view: RunView, run: WatchedRun, step: TracedStep) -> None:
         if view.run is run and view.tab in self._hub.views:
             self._window.show_tab(view.tab)
-            self._hub.show_step(view, moment.step)
+            self._hub.show_step(view, step)

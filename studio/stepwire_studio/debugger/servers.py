@@ -45,7 +45,10 @@ class Servers(QObject):
             Action("run.detach", "Detach from the Server", self.detach, "Run", enabled=lambda: hub.remote, group=5),
         ):
             self._window.add_action(action)
-        hub.view_added.connect(lambda view: view.setup_changed.connect(partial(self._send_stops, view)))
+        hub.view_added.connect(self._attach_view)
+
+    def _attach_view(self, view: RunView) -> None:
+        view.setup_changed.connect(lambda: self._hub.remote and self._window.spawn(self._send_stops(view)))
 
     async def _ask(self) -> None:
         body = QWidget()
@@ -73,9 +76,9 @@ class Servers(QObject):
         self._badge.setIcon(theme.icon("lan-connect", "success"))
         self._badge.setToolButtonStyle(self._badge.toolButtonStyle().ToolButtonTextBesideIcon)
         self._badge.show()
-        for view in self._hub.views.values():
+        for view in list(self._hub.views.values()):
             if view.setup.breakpoints or view.setup.failures != "never":
-                self._send_stops(view)
+                await self._send_stops(view)
         self._window.show_dock("history")
         self._hub.runs_changed.emit()
 
@@ -115,7 +118,7 @@ class Servers(QObject):
         studied = shown and (shown.going or view.moment or view.inspected)
         if not held and (run.focus or not studied):
             view.show(run)
-            self._hub.make_room("timeline", 0.3)
+            self._hub.make_room("timeline")
         elif run.focus:
             show = partial(self.open_run, run.id)
             self._window.notify("Another run on the server has paused.", "info", {"Show": show}, "server")
@@ -125,8 +128,8 @@ class Servers(QObject):
             self.detach()
             self._window.notify(f"The connection to {remote.address} has ended.", "warning", key="server")
 
-    def _send_stops(self, view: RunView) -> None:
+    async def _send_stops(self, view: RunView) -> None:
         if (remote := self._hub.remote) and remote.may_debug:
             run = view.run
             name = run.trace.program.name if run and run.server else view.document.data.get("name") or view.path.stem
-            self._window.spawn(remote.request("configure", stops=view.setup.stops.model_dump(), graph=name))
+            await remote.request("configure", stops=view.setup.stops.model_dump(), graph=name)

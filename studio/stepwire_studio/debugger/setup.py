@@ -11,7 +11,7 @@ from stepwire.errors import StorageError
 from stepwire.values import digest
 
 
-class Setup(BaseModel):
+class Setup(BaseModel, defer_build=True):
     format: int = 1
     breakpoints: list[Breakpoint] = []
     failures: Literal["never", "unhandled", "all"] = "never"

@@ -22,7 +22,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QSpinBox, QTextBrowser, QWidget
 
-from stepwire.journal.diff import readable
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.panels.editors.base import column, line
@@ -117,11 +116,14 @@ class Sheet(QTextBrowser):
         yield
         self.pen.setPosition(frame.lastPosition() + 1)
 
-    def value(self, title: str, value: Any, most: int = 3000, mono: bool = False, color: str = "text") -> None:
+    def value(self, title: str, value: Any, most: int = 3000, mono: bool = False) -> None:
         """As much of a value as reads well in place, with a link to the rest."""
+        from stepwire.journal.diff import readable
+
         part, whole = wording.pruned(value, most)
-        self.say(Span(readable(part) or "(empty)", color, mono=mono or not isinstance(value, str)))
-        if not whole:
+        lines = readable(part).rstrip("\n").split("\n")
+        self.say(Span("\n".join(lines[: most // 75]) or "(empty)", mono=mono or not isinstance(value, str)))
+        if not whole or len(lines) > most // 75:
             self.say(link("Show all", partial(show_value, self, title, value), small=True))
 
     def _format(self, span: Span) -> QTextCharFormat:

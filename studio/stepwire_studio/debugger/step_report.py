@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from stepwire.debug.course import Moment, node_step
-from stepwire.debug.origins import state_at
+from stepwire.debug.origins import about_to_use, state_at
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
@@ -44,6 +44,11 @@ class StepReport:
                 sheet.value("Error", error["message"])
         if notes.get("pinned"):
             sheet.say(aside("This result was given by you. The node did not run.", "violet"))
+        if hold and hold.phase == "before":
+            for name, value in islice(about_to_use(self._run.trace, step).items(), _MOST_MESSAGES):
+                sheet.section("About to use", aside(f"   {wording.one_line(name, 60)}"))
+                with sheet.card():
+                    sheet.value(name, value)
         calls = list(step.calls.values())
         for call in calls[-_MOST_MESSAGES:]:
             self._call(call)

@@ -9,20 +9,27 @@ from typing import TYPE_CHECKING, Any
 from stepwire.debug.course import Moment
 from stepwire.errors import StepwireError
 from stepwire.graph.program import Program
-from stepwire.journal.store import default_journal
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.document import EditError
 
 if TYPE_CHECKING:
     from stepwire.debug.watched import WatchedRun
+    from stepwire.journal.store import Journal
+
+
+def journal() -> Journal:
+    """Imported on first use, as the other heavy parts are: the window must not wait for them."""
+    from stepwire.journal.store import default_journal
+
+    return default_journal()
 
 
 async def load(run_id: str) -> WatchedRun:
     """A stored run, as far as it has got."""
     from stepwire.debug.watched import follow, open_stored
 
-    run, source = open_stored(default_journal(), run_id)
+    run, source = open_stored(journal(), run_id)
     await follow(run, source, to_its_end=False)
     return run
 
@@ -44,7 +51,7 @@ async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
             run = view.run
             break
     else:
-        run, source = open_stored(default_journal(), run_id)
+        run, source = open_stored(journal(), run_id)
         (view := view_for(hub, run)).show(run)
         reading = asyncio.ensure_future(follow(run, source))
         _present(hub, view)
@@ -78,7 +85,7 @@ def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
         if document.read_only:
             fits = _behaviour(document.data) == _behaviour(graph) and document.folder == _folder(run)
         else:
-            in_place = view.path == run.path or run.server
+            in_place = view.path == run.path or run.server is not None
             fits = in_place and _behaviour(document.data) == _behaviour(program.document) and _files_agree(view, run)
         if fits:
             if bring_up:

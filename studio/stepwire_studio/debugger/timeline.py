@@ -52,7 +52,7 @@ class Timeline(Panel):
         layout.addLayout(header(self._icon, self.headline, self.summary, self.scrubber, present, more, grow=2))
         layout.addWidget(rule())
         self.stack, self._divider, self.lanes = plain_list("Call stack and branches", 1), rule(True), Lanes()
-        self.stack.setFixedWidth(150)
+        self.stack.setFixedWidth(140)
         self.stack.itemClicked.connect(self._choose_frame)
         self.stack.itemActivated.connect(self._choose_frame)
         self.lanes.chosen.connect(self._choose_step)

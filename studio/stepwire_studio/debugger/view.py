@@ -108,7 +108,7 @@ class RunView(QObject):
             return Moment(run.trace.by_id[hold.step], hold.phase == "after")
         ended = run.trace.ended
         failed = ended and ended.error and run.trace.by_id.get(ended.error.get("step", ""))
-        step = failed or run.course.latest
+        step = failed or (ended and ended.status == "finished" and run.course.last_end) or run.course.latest
         return Moment(step, step.ended is not None) if step else None
 
     @property
@@ -157,7 +157,7 @@ class RunView(QObject):
         if step := run.course.latest_of(address, tick):
             items = [child for child in step.children[:1] if child.step.endswith("]")]
             return state_at(run.trace, Moment((items or [step])[0], False))
-        step = run.course.top[-1]
+        step = run.course.last_end or run.course.top[-1]
         if scope := address.rpartition("/")[0]:
             around = run.course.latest_of(scope, run.course.tick)
             while around and around.children and not around.children[-1].in_graph:
