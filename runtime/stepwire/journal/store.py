@@ -80,6 +80,15 @@ class StoredRun:
         self.events += found
         return found
 
+    def batches(self, chunks: int) -> Iterator[list[Recorded]]:
+        """The rest of the events, so many commits at a time. They are not kept in `events`."""
+        while True:
+            position, found = self.next_key, self.read_more(chunks)
+            self.events.clear()
+            yield found
+            if self.next_key - position < chunks:
+                return
+
 
 class Journal:
     """For use by one thread at a time."""
