@@ -23,8 +23,8 @@ from stepwire.engine.events import CallEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import load_program
 
-SLOTS = 10
-WAIT = 1.0
+SLOTS = 4
+WAIT = 1.5
 CHAOS_RUNS = 200
 STEPS = ("a", "b", "c")
 WORK = """
@@ -63,7 +63,7 @@ async def run_many(fleet, names, listener=None):
 
 
 def scaling(folder):
-    runs = 40
+    runs = 16
     print(f"| Workers ({SLOTS} calls at once each) | {runs} runs of three {WAIT:g} s calls | Speed-up |\n|---|---|---|")
     with make_fleet(folder, "scaling", graph=chain(WAIT)) as fleet:
         times = []
@@ -129,9 +129,9 @@ def limits(folder):
         ),
         "A loop of 20,000 steps with no calls": loop(10_000, add),
         "A loop of 200,000 steps with no calls": loop(100_000, add),
-        "A loop of 1,000 calls": loop(1_000, call("kit.say", {"text": "{{ n + 1 }}"}, output="n")),
-        "2,000 calls at once": document(
-            "start-a-done", a=call("kit.say", {"text": "{{ item }}"}, for_each=[*range(2000)], concurrency=2000)
+        "A loop of 800 calls": loop(800, call("kit.say", {"text": "{{ n + 1 }}"}, output="n")),
+        "1,000 calls at once": document(
+            "start-a-done", a=call("kit.say", {"text": "{{ item }}"}, for_each=[*range(1000)], concurrency=1000)
         ),
     }
     graphs = {f"case{number}": graph for number, graph in enumerate(cases.values())}

@@ -86,16 +86,19 @@ def test_only_a_worker_with_the_same_version_takes_a_run(fleet, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(UsageError, match="No worker took up 'graph' within 1 sec"):
         patch.setattr(cluster, "PICKUP_SECONDS", 1)
         fleet.run("graph")
-    fleet.add_worker("graph")
+    old = fleet.add_worker("graph")
     fleet.save(graph=graph | {"layout": {"ask": [9, 9]}})
-    waiting = fleet.run("graph")
+    first, second = fleet.run("graph"), fleet.run("graph")
     tools = fleet.folder / "kit.py"
     tools.write_text(tools.read_text().replace("len(text)", "-len(text)"))
     with monkeypatch.context() as patch, pytest.raises(UsageError, match="different version"):
         patch.setattr(cluster, "MISMATCH_SECONDS", 0.2)
         fleet.run("graph")
     fleet.add_worker("graph")
-    assert fleet.resume(waiting, {"ask": "yes"}).outputs == {"size": -3}
+    assert fleet.resume(first, {"ask": "yes"}).outputs == {"size": 3}
+    old.kill()
+    monkeypatch.setattr(cluster, "MISMATCH_SECONDS", 2)
+    assert fleet.resume(second, {"ask": "yes"}).outputs == {"size": -3}
 
 
 def test_workers_share_conversations_memory_and_the_cache(fleet):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from temporalio import activity
 
 from stepwire import launch
-from stepwire.engine.calls import Call
+from stepwire.engine.calls import Answer, Call
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure, StepwireError, StorageError
 from stepwire.graph.program import Program
@@ -22,6 +22,14 @@ from stepwire.services.tools import ToolService
 from stepwire.values import Json
 
 HEARTBEAT_SECONDS = 1
+UNKNOWN_OUTCOME = Answer(
+    error={
+        "kind": "unknown_outcome",
+        "message": "The worker was lost during a call that may have acted, so its outcome is unknown. "
+        "If it is safe to make again, resume with --retry-unknown.",
+    }
+)
+_BEGUN = "begun"
 _QUOTED_CODE = re.compile(r"^    .*\n", re.MULTILINE)
 T = TypeVar("T")
 
@@ -98,6 +106,14 @@ class Activities:
                 answer.notes["traceback"] = _QUOTED_CODE.sub("", answer.notes["traceback"])
             return answer
 
+        if packed["idempotent"]:
+            return await self._outcome(answered())
+        info = activity.info()
+        if info.heartbeat_details:
+            return {"value": UNKNOWN_OUTCOME}
+        # Temporal confirms this mark before the call acts, and hands it to any later attempt. So a call moves to
+        # another worker only if it never began, as when it was sent to one that had just died.
+        await activity.client().get_async_activity_handle(task_token=info.task_token).heartbeat(_BEGUN)
         return await self._outcome(answered())
 
     @activity.defn(name="stepwire.keep_conversation")
@@ -129,7 +145,7 @@ class Activities:
 async def _beat() -> None:
     while True:
         await asyncio.sleep(HEARTBEAT_SECONDS)
-        activity.heartbeat()
+        activity.heartbeat(_BEGUN)
 
 
 def for_model(call: Call, model: str | None) -> Call:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -18,6 +18,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.converter import DataConverter
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from stepwire import launch
@@ -59,7 +60,8 @@ class Cluster:
         self._config.update({"target_host": address, "namespace": self.namespace})
         self._connecting = asyncio.Lock()
         self._clients: tuple[Client, Client] | None = None
-        self._editions: WeakKeyDictionary[Program, Edition] = WeakKeyDictionary()
+        self._edition = lru_cache(maxsize=64)(Edition)
+        self._asking: dict[object, asyncio.Task[Json]] = {}
 
     def __str__(self) -> str:
         return f"Temporal at {self.address} (namespace {self.namespace}, queue {self.queue})"
@@ -69,7 +71,7 @@ class Cluster:
         async with self._connecting:
             if self._clients is None:
                 try:
-                    plain = await asyncio.wait_for(Client.connect(**self._config), _CONNECT_SECONDS)
+                    plain = await asyncio.wait_for(Client.connect(**self._config, runtime=_runtime()), _CONNECT_SECONDS)
                     await self._workers(plain)
                 except (RuntimeError, ValueError, RPCError, TimeoutError) as error:
                     raise UsageError(f"Cannot use {self}: {str(error) or 'it does not answer'}") from None
@@ -83,14 +85,14 @@ class Cluster:
         self, program: Program, spec: RunSpec, *, services: Services | None = None, journal: Journal | None = None
     ) -> ClusterRun:
         inputs = _secrets(program, services).hide(launch.checked_inputs(program, spec.inputs))
-        if program not in self._editions:
-            self._editions[program] = Edition(program)
-        edition, client = self._editions[program], (await self.clients())[0]
+        edition, client = self._edition(program), (await self.clients())[0]
         labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
-        remembered = spec.remembered | await self._admit(edition, spec)
+        remembered = spec.remembered | await self._admit(
+            edition, spec.model, spec.conversation if program.lasting_keys else None
+        )
         spec = replace(spec, inputs=inputs, labels=labels, remembered=remembered)
         mirror = Mirror(client, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
-        return ClusterRun(mirror, spec, self.queue, _secrets(program, services))
+        return ClusterRun(mirror, spec, edition.queue(self.queue), _secrets(program, services))
 
     async def resume(
         self,
@@ -111,11 +113,10 @@ class Cluster:
                     f"{self} does not know run {spec.id}, which may have gone further there than its journal here "
                     "shows. If repeating those calls is safe, resume with --retry-unknown."
                 )
-            made = ClusterRun(
-                mirror, spec, self.queue, _secrets(mirror.edition.program, services), given, retry_unknown
-            )
+            secrets = _secrets(mirror.edition.program, services)
+            made = ClusterRun(mirror, spec, mirror.queue, secrets, given, retry_unknown)
             if made.needs_worker:
-                await self._admit(mirror.edition, replace(spec, conversation=None))
+                made.queue = await self._queue_to_go_on(mirror, spec.model)
         except BaseException:
             await mirror.close()
             raise
@@ -145,33 +146,54 @@ class Cluster:
             raise
         return stored.spec, mirror
 
-    async def _admit(self, edition: Edition, spec: RunSpec) -> dict[str, Json]:
-        """Have a worker of this edition check the run. Gives what its conversation holds."""
-        client = (await self.clients())[0]
+    async def _queue_to_go_on(self, mirror: Mirror, model: str | None) -> str:
+        """A run that waits stays with its own workers while there are any. Else it takes its tools as they are now."""
+        current = mirror.edition.queue(self.queue)
+        if mirror.is_open and mirror.queue != current:
+            with self._explained():
+                if await asyncio.shield(self._ask(mirror.queue, MISMATCH_SECONDS, model, None)):
+                    return mirror.queue
+        await self._admit(mirror.edition, model)
+        return current
+
+    async def _admit(self, edition: Edition, model: str | None, conversation: str | None = None) -> dict[str, Json]:
+        """Have a worker of this edition check a run. Gives what its conversation holds."""
+        program, client = edition.program, (await self.clients())[0]
         with self._explained():
-            handle = await client.start_workflow(
-                ADMIT,
-                args=[spec.model, spec.conversation],
-                id=f"stepwire-admit-{new_run_id()}",
-                task_queue=edition.queue(self.queue),
-                execution_timeout=timedelta(seconds=PICKUP_SECONDS),
-                task_timeout=timedelta(seconds=5),
+            asked = self._ask(edition.queue(self.queue), PICKUP_SECONDS, model, conversation)
+            while not (await asyncio.wait([asked], timeout=MISMATCH_SECONDS))[0]:
+                await self._refuse_other_versions(client, edition)
+            reply = asked.result()
+        if reply is None:
+            raise UsageError(
+                f"No worker took up '{program.name}' within {PICKUP_SECONDS:g} seconds on {self}, so nothing ran. "
+                f"Start one with: stepwire worker {program.file} --temporal {self.address}"
             )
-            admitted = asyncio.ensure_future(handle.result())
-            try:
-                while not (await asyncio.wait([admitted], timeout=MISMATCH_SECONDS))[0]:
-                    await self._refuse_other_versions(client, edition)
-                reply = admitted.result()
-            except WorkflowFailureError:
-                raise UsageError(
-                    f"No worker took up '{edition.program.name}' within {PICKUP_SECONDS:g} seconds on {self}, so "
-                    f"nothing ran. Start one with: stepwire worker {edition.program.file} --temporal {self.address}"
-                ) from None
-            finally:
-                admitted.cancel()
         if "refused" in reply:
             raise UsageError(f"The worker refused the run. {reply['refused']}")
         return dict(reply["remembered"])
+
+    def _ask(self, queue: str, seconds: float, model: str | None, conversation: str | None) -> asyncio.Task[Json]:
+        """The reply of a worker on that queue, or None. Runs that start together, in no conversation, share one."""
+
+        async def ask() -> Json:
+            try:
+                return await (await self.clients())[0].execute_workflow(
+                    ADMIT,
+                    args=[model, conversation],
+                    id=f"stepwire-admit-{new_run_id()}",
+                    task_queue=queue,
+                    execution_timeout=timedelta(seconds=seconds),
+                    task_timeout=timedelta(seconds=5),
+                )
+            except WorkflowFailureError:
+                return None
+
+        key = (queue, seconds, model, conversation and new_run_id())
+        if key not in self._asking:
+            self._asking[key] = asyncio.create_task(ask())
+            self._asking[key].add_done_callback(lambda _: self._asking.pop(key))
+        return self._asking[key]
 
     async def _refuse_other_versions(self, client: Client, edition: Edition) -> None:
         held = (word.partition("=") for identity in await self._workers(client) for word in identity.split())
@@ -199,6 +221,14 @@ class Cluster:
             yield
         except RPCError as error:
             raise UsageError(f"Cannot use {self}: {error}") from None
+
+
+@cache
+def _runtime() -> Runtime:
+    """Temporal's core would log to standard output, and warn of every call that ends after its run has."""
+    wanted = "WARN,temporalio_sdk_core::worker::activities=ERROR"
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(wanted, forwarding)))
 
 
 def _secrets(program: Program, services: Services | None) -> Secrets:

@@ -54,7 +54,7 @@ class ClusterRun:
         self.id, self.spec, self.program = spec.id, spec, mirror.edition.program
         self.attended = False
         """Someone will `answer`, so `execute` goes on while the run waits."""
-        self._mirror, self._queue, self._secrets = mirror, mirror.edition.queue(queue), secrets
+        self._mirror, self.queue, self._secrets = mirror, queue, secrets
         self._given, self._retry_unknown = (
             {step: secrets.hide(one) for step, one in (given or {}).items()},
             retry_unknown,
@@ -145,8 +145,8 @@ class ClusterRun:
     async def _deliver(self, answers: dict[str, Json]) -> None:
         """Signal the open workflow, or start one from the journal."""
         mirror = self._mirror
-        if mirror.is_open and mirror.ended and (mirror.queue not in ("", self._queue) or self._retry_unknown):
-            # It only waits, and its tools have been edited since. As on one machine, it goes on with the new ones.
+        if mirror.is_open and mirror.ended and (mirror.queue != self.queue or self._retry_unknown):
+            # It only waits, so a new workflow loses nothing. No signal could move it, or change how it was resumed.
             await mirror.handle.terminate(reason="Carried on by other workers.")
             mirror.is_open = False
         if mirror.is_open:
@@ -158,10 +158,10 @@ class ClusterRun:
         starts = range(0, len(mirror.events), SEGMENT_EVENTS)
         segments = [mirror.edition.pack(mirror.events[start : start + SEGMENT_EVENTS], start) for start in starts]
         handle = await mirror.client.start_workflow(
-            RUN, args=[order, *segments], id=mirror.handle.id, task_queue=self._queue, task_timeout=_TASK_TIMEOUT
+            RUN, args=[order, *segments], id=mirror.handle.id, task_queue=self.queue, task_timeout=_TASK_TIMEOUT
         )
         mirror.began(handle.result_run_id)
-        mirror.queue, self._retry_unknown = self._queue, False
+        mirror.queue, self._retry_unknown = self.queue, False
 
     def _is_settled(self) -> bool:
         ended = self._mirror.ended

@@ -52,18 +52,21 @@ class Edition:
         if program.functions:
             raise UsageError("Functions handed over as tools cannot reach a worker. Put them in a tool file.")
         self.program = program
+        self.graph = digest(program.file)[:6]
+        """The same for every version of the graph."""
+
+    @cached_property
+    def version(self) -> str:
         try:
-            files = tool_needs(program).files
+            files = tool_needs(self.program).files
         except Failure as failure:
             raise UsageError(failure.message) from None
         code = sorted(digest(path.read_bytes().replace(b"\r\n", b"\n").hex()) for path in files)
-        documents = [
-            {name: part for name, part in one.document.items() if name not in _ONLY_DRAWN}
-            for one in program.family.values()
-        ]
-        self.version = digest([FORMAT, version("stepwire"), program.name, program.file, documents, code])[:12]
-        self.graph = digest(program.file)[:6]
-        """The same for every version of the graph."""
+        documents = {
+            key: {name: part for name, part in one.document.items() if name not in _ONLY_DRAWN}
+            for key, one in self.program.family.items()
+        }
+        return digest([FORMAT, version("stepwire"), documents, code])[:12]
 
     def queue(self, base: str) -> str:
         return f"{base}/{self.program.name[:50]}/{self.version}"

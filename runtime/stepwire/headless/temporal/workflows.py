@@ -25,13 +25,13 @@ from stepwire.engine.questions import match_answer
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError, UsageError
-from stepwire.headless.temporal.activities import HELD, Activities, for_model
+from stepwire.headless.temporal.activities import HELD, UNKNOWN_OUTCOME, Activities, for_model
 from stepwire.headless.temporal.references import INLINE_BYTES
 from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Batch, Order, unpack_answer
 from stepwire.values import Json
 
 SILENCE = timedelta(seconds=5)
-"""A worker that sends no heartbeat for so long counts as lost."""
+"""A worker that sends no heartbeat for so long counts as lost. A call that cannot move is given twice as long."""
 MOST_WORKERS = 5
 """How many workers an idempotent call may lose. It may be what kills them."""
 SEGMENT_EVENTS = 10_000
@@ -40,7 +40,6 @@ _RECORDED = frozenset(get_args(Recorded))
 _NO_LIMIT = timedelta(days=365)
 _MOVING = RetryPolicy(timedelta(milliseconds=100), backoff_coefficient=1, maximum_attempts=MOST_WORKERS)
 _PERSISTING = RetryPolicy(maximum_interval=timedelta(seconds=10))
-_ONCE = RetryPolicy(maximum_attempts=1)
 _BREATHS_PER_PAUSE = 8
 # Temporal takes 4 MB in one message and 2,000 open activities. Counting each call as at least 2 kB meets both.
 _OPEN_BYTES = 1_500_000
@@ -188,18 +187,14 @@ class GraphWorkflow:
             emit(Voided(call.step, number))
             raise
         try:
-            policy = _MOVING if call.idempotent else _ONCE
-            answer = await self._activity(Activities.call, policy, packed, number, summary=call.step[-150:])
-            return unpack_answer(answer)
+            silence = SILENCE if call.idempotent else 2 * SILENCE
+            options = {"retry_policy": _MOVING, "heartbeat_timeout": silence, "summary": call.step[-150:]}
+            return unpack_answer(await self._activity(Activities.call, packed, number, **options))
         except ActivityError as error:
-            if call.idempotent:
-                message = f"{MOST_WORKERS} workers in turn were lost while they made this call ({error.cause})."
-                return Answer(None, {"kind": "model" if call.kind == "model" else "tool", "message": message})
-            message = (
-                "The worker was lost during a call that may have acted, so its outcome is unknown. "
-                "If it is safe to make again, resume with --retry-unknown."
-            )
-            return Answer(None, {"kind": "unknown_outcome", "message": message})
+            if not call.idempotent:
+                return UNKNOWN_OUTCOME
+            message = f"{MOST_WORKERS} workers in turn were lost while they made this call ({error.cause})."
+            return Answer(None, {"kind": "model" if call.kind == "model" else "tool", "message": message})
         finally:
             self._open_bytes -= size
             self._next_turn()
@@ -224,7 +219,7 @@ class GraphWorkflow:
     async def _keep_conversation(self, changes: list[Change]) -> None:
         if self._spec.conversation is not None:
             arguments = self._spec.conversation, self._spec.id, changes
-            await self._activity(Activities.keep_conversation, _PERSISTING, *arguments)
+            await self._activity(Activities.keep_conversation, *arguments)
 
     async def _breathe(self) -> None:
         """Temporal gives up on a workflow that computes for two seconds on end, as a long loop or its replay would."""
@@ -239,21 +234,17 @@ class GraphWorkflow:
             await self._publish()
 
     async def _publish(self) -> None:
-        await self._activity(Activities.publish, _PERSISTING)
+        await self._activity(Activities.publish)
 
     def _batch(self) -> Batch:
         first, self._published = self._published, len(self._events)
         return self._held.edition.pack(self._events[first:], first)
 
-    async def _activity(self, method: Json, policy: RetryPolicy, *arguments: Json, summary: str | None = None) -> Json:
+    async def _activity(self, method: Json, *arguments: Json, **options: Json) -> Json:
         batch, task = self._batch(), workflow.info().get_current_history_length()
+        options = {"retry_policy": _PERSISTING, "heartbeat_timeout": SILENCE} | options
         handle = workflow.start_activity_method(
-            method,
-            args=[batch, *arguments],
-            start_to_close_timeout=_NO_LIMIT,
-            heartbeat_timeout=SILENCE,
-            retry_policy=policy,
-            summary=summary,
+            method, args=[batch, *arguments], start_to_close_timeout=_NO_LIMIT, **options
         )
         try:
             # Awaited bare, an activity that ends at the same moment can swallow a cancellation.
