@@ -44,10 +44,13 @@ def test_a_key_that_no_keyring_kept_is_reported():
         settings.store_key("openai", "sk-1")
 
 
-def test_the_manuals_settings_load_and_survive_a_save(home):
-    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
-    example = manual.split("```json")[1].partition("```")[0]
+STORED = Path(__file__).with_name("settings_format_1.json").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("text", [STORED, MANUAL.split("```json")[1].partition("```")[0]], ids=["format 1", "manual"])
+def test_settings_load_and_survive_a_save(home, text):
     home.mkdir()
-    settings.settings_path().write_text(example)
+    settings.settings_path().write_text(text)
     save_settings(load_settings())
-    assert json.loads(settings.settings_path().read_text()) == json.loads(example)
+    assert json.loads(settings.settings_path().read_text()) == json.loads(text)

@@ -46,7 +46,7 @@ def convert(folder: Path, target: Path, name: str, report: Report) -> None:
     _add_vocabulary(writer, folder, config["vocab_size"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for done, (source, tensor) in enumerate(tensors.items()):
-        report(f"Converting {name} (once only)", done, len(tensors))
+        report(f"Converting {Path(name).name}, once", done, len(tensors))
         stored = np.asarray(tensor.mmap_bytes()).reshape(*tensor.shape[:-1], -1)
         weights = gguf.dequantize(stored, _STORED_AS[tensor.dtype])
         if count := heads.get(source.split(".")[-2]):

@@ -33,7 +33,7 @@ def cached(name: str, make: Callable[[Path, Path], None], report: Report) -> Pat
     staging = folder.with_name(f"{folder.name}.partial")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        report(f"Preparing {name}", 0, 0)
+        report(f"Preparing {Path(name).name}", 0, 0)
         with FileLock(folder.with_name(f"{folder.name}.lock")):
             if not folder.is_dir():
                 shutil.rmtree(staging, ignore_errors=True)  # Left by a process that was killed.
@@ -64,7 +64,7 @@ def download(repository: str, files: Sequence[str], folder: Path, report: Report
             super().__init__(**{**options, "file": io.StringIO(), "disable": False})
 
         def display(self, *_: Any, **__: Any) -> None:
-            report(f"Downloading {repository} (once only)", int(self.n), int(self.total or 0))
+            report(f"Downloading {Path(repository).name}, once", int(self.n), int(self.total or 0))
 
     with _explained(repository):
         for file in files:

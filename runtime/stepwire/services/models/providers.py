@@ -36,7 +36,8 @@ def _import(report: Report) -> Any:
     import litellm
 
     litellm.disable_hf_tokenizer_download = litellm.suppress_debug_info = litellm.modify_params = True
-    litellm.REPEATED_STREAMING_CHUNK_LIMIT = MAX_REPLY_CHARACTERS  # Else a long row of zeros fails a reply.
+    # At its default, a long row of zeros fails a reply.
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = MAX_REPLY_CHARACTERS  # type: ignore[attr-defined]
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its errors quote providers, who quote keys.
     return litellm
 
