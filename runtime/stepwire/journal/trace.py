@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from stepwire.graph.templates import MISSING
 from stepwire.values import Json, detached
 
 _SNAPSHOT_EVERY = 128
+_WRITTEN_OUT_EVERY = 8192
 
 
 @dataclass(slots=True)
@@ -171,7 +172,11 @@ class Trace:
         for write in writes:
             log = logged(log, write)
             if log and not log[2] % _SNAPSHOT_EVERY:
-                self._snapshots[id(log)] = log, self._folded(step, log)
+                values = self._folded(step, log)
+                # Now and then a long list is written out, so that reading it replays only the writes since.
+                if not log[2] % max(_WRITTEN_OUT_EVERY, 1 << log[2].bit_length() >> 4):
+                    values = {key: _resolved(value) for key, value in values.items()}
+                self._snapshots[id(log)] = log, values
         return log
 
     def _folded(self, step: TracedStep, log: Log, only: str | None = None) -> dict[str, Json]:
@@ -206,12 +211,15 @@ class Trace:
 
     def key_history(self, step: TracedStep, key: str, *, after: bool = True) -> list[KeyWrite]:
         """The writes to a key that this step's branch has seen, oldest first."""
-        found, log = [], self._view(step, after)[1]
+        return [KeyWrite(one.by, one.op, one.operand) for one in self.writes_to(step, key, after=after)][::-1]
+
+    def writes_to(self, step: TracedStep, key: str, *, after: bool = True) -> Iterator[Write]:
+        """The same, newest first, for whoever needs only the latest of a long history."""
+        log = self._view(step, after)[1]
         while log:
             write, log, _ = log
             if write.key == key:
-                found.append(KeyWrite(write.by, write.op, write.operand))
-        return found[::-1]
+                yield write
 
     def program_of(self, step: TracedStep) -> Program:
         """The graph in which the step ran."""
