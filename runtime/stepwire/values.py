@@ -94,7 +94,7 @@ def digest(value: Json) -> str:
 def encoded(value: object) -> bytes:
     """The value as JSON, or a `type` failure if it is not JSON or is past the limits."""
     try:
-        data = to_json(value, inf_nan_mode="null")
+        data = to_json(value, inf_nan_mode="null", fallback=_unwrapped)
     except ValueError as error:
         raise Failure("type", f"The value cannot be written as JSON: {error}") from None
     if len(data) > MAX_VALUE_BYTES:
@@ -114,6 +114,15 @@ def to_value(value: object) -> Json:
         return from_json(encoded(value))
     except ValueError as error:
         raise Failure("type", f"The value cannot be written as JSON: {error}") from None
+
+
+def _unwrapped(value: Any) -> object:
+    """NumPy's numbers and arrays, and database rows."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "keys"):
+        return dict(value)
+    raise ValueError(f"a {type(value).__name__} has no JSON form")
 
 
 def _too_deep(value: object) -> bool:

@@ -1,5 +1,7 @@
 import asyncio
+from types import MappingProxyType
 
+import numpy
 import pytest
 
 from stepwire.engine.events import CallStarted
@@ -186,3 +188,11 @@ def test_a_stop_before_a_call_is_made_leaves_no_unknown_outcome(bench):
     stopped = asyncio.run(go())
     assert (stopped.status, bench.calls) == ("stopped", [])
     assert bench.resume(stopped).status == "finished"
+
+
+def test_a_tool_may_return_numpy_values_and_rows_but_not_anything(bench):
+    results = [[numpy.int64(1), numpy.ones(2), MappingProxyType({"a": 1})], object()]
+    bench.tools["give"] = lambda: results.pop(0)
+    graph = document("start-t-done", t=call("give"), done=finish("t"))
+    assert bench.outputs(graph) == {"t": [1, [1.0, 1.0], {"a": 1}]}
+    assert "no JSON form" in bench.error(graph)["message"]

@@ -49,7 +49,7 @@ def setting(
 
     `template`: its texts are templates (`value`), bare expressions, or templates that may hold secrets (`arguments`).
     `editor`: the form's editor, where the type does not say enough. `key` marks the name of a state key.
-    `shown_when`: the values of other settings for which this one matters.
+    `shown_when`: the values of other settings for which this one matters; none means whenever they are set.
     """
     marks: dict[str, Any] = {"template": template, "editor": editor, "advanced": advanced, "shown_when": shown_when}
     extra = {f"x-{name}": mark for name, mark in marks.items() if mark}
