@@ -100,6 +100,19 @@ def test_nothing_of_a_run_stays_in_memory(tmp_path):
     assert after <= before
 
 
+def test_whoever_waits_for_a_run_that_another_server_gave_up_gets_its_result(tmp_path):
+    async def check():
+        old, new = host_of(tmp_path), host_of(tmp_path)
+        run = await old.start(Order(old.graphs.find("gate"), {"text": "over"}))
+        await _reached_gate(old, run)
+        waiter = asyncio.create_task(new.settled(run))
+        await old.close(0, lambda: False)
+        (tmp_path / "over").touch()
+        assert (await waiter).outputs == {"held": "held over"}
+
+    asyncio.run(check())
+
+
 def test_servers_with_other_names_share_no_runs(tmp_path):
     async def check():
         one, other = host_of(tmp_path, "one"), host_of(tmp_path, "other")
@@ -124,8 +137,7 @@ def test_a_run_at_which_the_server_keeps_dying_is_given_up(tmp_path, caplog):
     async def lives():
         host = host_of(tmp_path)
         run, count = await host.start(Order(host.graphs.find("gate"), {"text": "never"})), 0
-        while "held#1" not in [getattr(event, "step", "") for event in _recorded(host, run)]:
-            await asyncio.sleep(0.01)
+        await _reached_gate(host, run)
         while run in host.live:
             await die(host, run)
             host = host_of(tmp_path)
@@ -136,8 +148,10 @@ def test_a_run_at_which_the_server_keeps_dying_is_given_up(tmp_path, caplog):
     assert "was not resumed" in caplog.text
 
 
-def _recorded(host, run):
-    return host.ledger.journal.open(run).events if host.ledger.find(run) else []
+async def _reached_gate(host, run):
+    await host.accepted(run)
+    while "held#1" not in [getattr(event, "step", "") for event in host.ledger.journal.open(run).events]:
+        await asyncio.sleep(0.01)
 
 
 def test_runs_on_temporal_outlive_the_server(tmp_path):

@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 from prometheus_client import CollectorRegistry
 
+import stepwire
 from stepwire import launch
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.spec import RunSpec
@@ -170,6 +171,13 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_run(tmp_path):
     for option in ("log", "metrics"):
         with pytest.raises(UsageError, match="Cannot write"):
             Telemetry(**{option: tmp_path / "missing" / "file"})
+
+
+def test_the_python_api_takes_telemetry(bench, tmp_path):
+    with stepwire.Telemetry(log=tmp_path / "log", metrics=tmp_path / "metrics") as telemetry:
+        result = stepwire.run(bench.program(document("start-a-done", a=say("x"))), telemetry=telemetry)
+    assert lines(tmp_path / "log")[-1]["run"] == result.run
+    assert 'name="say",outcome="ok"} 1.0' in (tmp_path / "metrics").read_text()
 
 
 class Collector(BaseHTTPRequestHandler):

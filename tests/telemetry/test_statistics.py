@@ -1,15 +1,17 @@
 import json
+import re
 import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
 from stepwire.engine.calls import Usage
 from stepwire.errors import UsageError
 from stepwire.headless.statistics import wording
-from stepwire.headless.statistics.alerts import alerts, parse_rule, rules_path, save_rules, saved_rules
+from stepwire.headless.statistics.alerts import MEASURES, alerts, parse_rule, rules_path, save_rules, saved_rules
 from stepwire.headless.statistics.facts import FactReader, real_runs
 from stepwire.headless.statistics.figures import report
 from stepwire.journal.store import default_journal
@@ -122,6 +124,12 @@ def test_an_unknown_price_is_not_taken_for_free():
 def test_a_doubtful_rule_is_refused(rule, words):
     with pytest.raises(UsageError, match=words):
         parse_rule(rule)
+
+
+def test_the_manual_shows_every_measure_in_rules_that_parse():
+    manual = (Path(__file__).parents[2] / "docs" / "observe.md").read_text(encoding="utf-8")
+    assert len([parse_rule(rule) for rule in re.findall(r'[`"]([\w.\[\]]+ [<>] [^`"]+)[`"]', manual)]) >= 10
+    assert all(f"`{measure}`" in manual for measure in MEASURES)
 
 
 def test_saved_rules_carry_a_format():

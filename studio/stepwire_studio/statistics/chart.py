@@ -10,6 +10,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QFont, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
+from stepwire.headless.statistics import wording
 from stepwire_studio import theme, widgets
 
 _ROUND_TOPS = (1, 2, 3, 4, 5, 6, 8, 10)
@@ -40,7 +41,9 @@ class Plot:
     def axis_top(self) -> float:
         columns = zip(*(one.values for one in self.series), strict=True)
         heights = [(sum if self.bars else max)([value or 0 for value in column]) for column in columns]
-        highest = max([*heights, *self.limits], default=0) or 1
+        highest = max([*heights, *self.limits], default=0) or 2
+        if self.shown is wording.number:  # The middle of the axis is then not half a run.
+            highest = max(highest, 2)
         power = 10.0 ** math.floor(math.log10(highest))
         return self.top or next(step * power for step in _ROUND_TOPS if step * power >= highest * 0.9999)
 
@@ -59,7 +62,7 @@ class Chart(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(180, 104)
+        return QSize(140, 104)
 
     def set_plot(self, plot: Plot) -> None:
         self.plot = plot

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QFrame, QHBoxLayout, QPushButton, QScrollArea, QVBoxLayout
 
@@ -26,6 +26,7 @@ _PERIODS = {
 }
 _REFRESH_SECONDS = 3
 _MOST_ALERTS = 3
+_SIZE = QSize(1320, 780)
 
 
 class StatisticsView(QDialog):
@@ -33,7 +34,7 @@ class StatisticsView(QDialog):
         super().__init__(window)
         self.setWindowTitle("Statistics")
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
-        self.resize(window.size().boundedTo(self.screen().availableSize()) * 0.94)
+        self.resize(_SIZE.boundedTo(self.screen().availableSize() * 0.92))
         self._window, self._loader = window, Loader()
         self._task: asyncio.Task[None] | None = None
         self._shown: tuple[Loaded, list[Rule]] | None = None

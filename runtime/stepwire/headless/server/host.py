@@ -104,19 +104,23 @@ class Host:
             await live.saved()
             if live.task.done():
                 return live.task.result()
-        return self.status(run)
+        return await self.status(run)
 
-    def status(self, run: str) -> Result:
+    async def status(self, run: str) -> Result:
         if live := self.live.get(run):
             return Result(run, "running", {}, None, live.run.questions.waiting, live.run.usage)
-        return self.ledger.result(run)
+        return await self.ledger.result(run)
 
     async def settled(self, run: str) -> Result:
         """The result, once the run has finished, failed, stopped or come to wait."""
-        while run not in self.live and self.ledger.summary(run).status == "running" and not self.closing:
+        while not (live := self.live.get(run)) and not self.closing:
+            status = self.ledger.summary(run).status
+            if status == "stopped" and await self._recover(run):  # The process that carried it has just gone.
+                continue
+            if status != "running" and (result := await self.ledger.result(run)).status != "running":
+                return result
             await asyncio.sleep(POLL_SECONDS)
-        live = self.live.get(run)
-        result = await live.result() if live else self.ledger.result(run)
+        result = await (live.result() if live else self.ledger.result(run))
         if self.closing and result.status in ("stopped", "running") and not (live and live.cancelled):
             raise Refusal(503, f"The server is shutting down. Run {run} goes on when it is started again.")
         return result
@@ -169,7 +173,7 @@ class Host:
                 await self._stop(self._carry(*await self._reopened(run, {}, False)))
             elif status == "stopped":
                 self.ledger.journal.add_labels(run, {CANCELLED: True})
-        return self.ledger.result(run)
+        return await self.ledger.result(run)
 
     async def _stop(self, live: LiveRun) -> None:
         live.cancelled = True

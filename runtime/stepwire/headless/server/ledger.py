@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from filelock import FileLock, Timeout
 
 from stepwire.engine import events
-from stepwire.engine.history import History
+from stepwire.engine.calls import Usage
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.headless.server.graphs import Graphs
@@ -30,6 +30,8 @@ CANCELLED = "cancelled"
 
 _RUN_ID = re.compile("[0-9a-f]{16}")
 _PAGE = 500
+CHUNKS_AT_ONCE = 4
+"""A commit may hold thousands of events, and reading them holds the event loop."""
 
 
 class Ledger:
@@ -68,13 +70,20 @@ class Ledger:
                 before = page[-1].run
         return list(dict.fromkeys(reversed(found)))
 
-    def result(self, run: str) -> Result:
-        """Of a run that this process is not carrying."""
-        summary = self.summary(run)
-        recorded = self.journal.open(run).events
-        if summary.status != "running" and recorded and isinstance(last := recorded[-1], events.RunEnded):
+    async def result(self, run: str) -> Result:
+        """Of a run that this process is not carrying. Other requests are served while a long one is read."""
+        usage, last = Usage(), None
+        for batch in self.journal.open(self.summary(run).run, most_chunks=0).batches(CHUNKS_AT_ONCE):
+            if last:
+                await asyncio.sleep(0)
+            for last in batch:
+                if isinstance(last, events.CallEnded) and last.answer.usage:
+                    usage = usage.plus(last.answer.usage)
+        status = self.summary(run).status
+        if isinstance(last, events.RunEnded) and last.status == status:
             return Result.of(run, last)
-        return Result(run, summary.status, {}, None, [], History(recorded).usage)
+        # Any other status belongs to an ending that came after the last read.
+        return Result(run, "stopped" if status == "stopped" else "running", {}, None, [], usage)
 
     @asynccontextmanager
     async def reserving(self, run: str) -> AsyncIterator[None]:

@@ -13,7 +13,7 @@ from argparse import Namespace
 from types import FrameType
 
 import uvicorn
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
 from stepwire.errors import UsageError
 from stepwire.headless import telemetry
@@ -24,6 +24,7 @@ from stepwire.headless.server.host import Host
 from stepwire.headless.server.web import STALLED_SECONDS
 from stepwire.headless.temporal import cluster_for
 from stepwire.nodes.llm import LlmNode
+from stepwire.services.models.providers import LITELLM
 from stepwire.settings import LOCAL, default_model, load_settings
 
 _OPEN_FILES = 10_000
@@ -54,6 +55,7 @@ def serve(options: Namespace) -> None:
     if not (given.isascii() and given.isprintable()):
         raise UsageError("STEPWIRE_TOKEN should be printable ASCII, because it is sent in a header.")
     _allow_many_connections()
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     with _listener(options.host, options.port) as listener, telemetry.from_arguments(options, registry) as observer:
@@ -126,8 +128,6 @@ def _warm_up(graphs: Graphs, model: str | None) -> None:
     programs = (program for graph in graphs for program in graph.program.family.values())
     names = {node.model for program in programs for node in program.nodes if isinstance(node, LlmNode)}
     if not all(load_settings().profile(name or default_model(model)).model.startswith(LOCAL) for name in names):
-        from stepwire.services.models.providers import LITELLM
-
         LITELLM.start().add_done_callback(lambda _: gc.freeze())
 
 

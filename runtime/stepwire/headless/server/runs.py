@@ -1,5 +1,6 @@
 """The endpoints under /runs."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
@@ -57,7 +58,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
     async def get_run(
         run: str, wait: Annotated[bool, Query(description="Answer when the run is no longer running.")] = False
     ) -> Response:
-        return json_response((await host.settled(run) if wait else host.status(run)).as_json())
+        return json_response((await (host.settled if wait else host.status)(run)).as_json())
 
     @app.get("/runs/{run}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def follow_run(
@@ -106,5 +107,6 @@ async def _events(host: Host, run: str, after: Place) -> AsyncIterator[bytes]:
             if len(text) > _BYTES_AT_ONCE:
                 yield bytes(text)
                 text.clear()
+                await asyncio.sleep(0)  # Sending gives the runs a turn only when the client is slow.
         if text:
             yield bytes(text)

@@ -14,9 +14,9 @@ from operator import itemgetter
 
 from stepwire.engine.events import Event
 from stepwire.headless.server.host import POLL_SECONDS, Host
+from stepwire.headless.server.ledger import CHUNKS_AT_ONCE
 from stepwire.headless.server.live import LiveRun, Place
 
-_CHUNKS_AT_ONCE = 16
 _GATHER_SECONDS = 0.02
 
 
@@ -28,7 +28,7 @@ async def follow(host: Host, run: str, after: Place) -> AsyncIterator[list[tuple
         latest, told = live or latest, live.told if live else 0
         running = bool(live) or host.ledger.summary(run).status == "running"
         position = stored.next_key
-        new = stored.read_more(_CHUNKS_AT_ONCE)
+        new = stored.read_more(CHUNKS_AT_ONCE)
         stored.events.clear()
         recorded = [(Place(number), event) for number, event in enumerate(new, read + 1) if number > after.recorded]
         read += len(new)
@@ -36,7 +36,7 @@ async def follow(host: Host, run: str, after: Place) -> AsyncIterator[list[tuple
         if batch := list(heapq.merge(recorded, passing, key=itemgetter(0))):
             after = batch[-1][0]
             yield batch
-        if stored.next_key - position == _CHUNKS_AT_ONCE:
+        if stored.next_key - position == CHUNKS_AT_ONCE:
             await asyncio.sleep(0)
         elif live:
             if read >= live.recorded:

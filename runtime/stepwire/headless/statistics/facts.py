@@ -8,15 +8,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 
 from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
 from stepwire.errors import StepwireError
-from stepwire.journal.store import Journal, RunSummary, StoredRun
+from stepwire.journal.store import Journal, RunSummary
 
 NOT_REAL_WORK = ("test", "inject", "alone", "imported")
 """Labels of replayed tests, injected faults, one node run alone, and runs from other machines."""
-_CHUNKS_AT_ONCE = 64
+_CHUNKS_AT_ONCE = 16
 
 _node_path = lru_cache(maxsize=8192)(events.node_path)
 _item_path = lru_cache(maxsize=8192)(events.item_path)
@@ -53,7 +54,8 @@ class FactReader:
             facts = self._known.get(summary.run)
             if facts is None or facts.summary != summary:
                 try:
-                    facts = _facts(summary, _events(journal.open(summary.run, most_chunks=0)))
+                    batches = journal.open(summary.run, most_chunks=0).batches(_CHUNKS_AT_ONCE)
+                    facts = _facts(summary, chain.from_iterable(batches))
                 except StepwireError as error:  # It is damaged or was just deleted. The others still count.
                     logging.getLogger("stepwire").warning("Run %s is left out. %s", summary.run, error)
                     continue
@@ -69,14 +71,6 @@ def real_runs(journal: Journal, since: float) -> list[RunSummary]:
         for summary in journal.runs(since=since)
         if summary.status != "running" and not any(summary.labels.get(label) for label in NOT_REAL_WORK)
     ]
-
-
-def _events(stored: StoredRun) -> Iterator[events.Recorded]:
-    position = None
-    while position != stored.next_key:
-        position = stored.next_key
-        yield from stored.read_more(_CHUNKS_AT_ONCE)
-        stored.events.clear()
 
 
 def _facts(summary: RunSummary, recorded: Iterable[events.Recorded]) -> RunFacts:
