@@ -99,6 +99,9 @@ async def resume(
         if not finished and (address := spec.labels.get("temporal")):
             raise UsageError(f"Run {stored.id} is on Temporal. Resume it with --temporal {address}.")
         program = from_bundle(stored.bundle, functions)
+        if not finished and (lacking := set(stored.bundle.get("functions", ())) - program.functions.keys()):
+            cause = f"Run {stored.id} needs functions written in Python ({', '.join(sorted(lacking))})."
+            raise UsageError(f"{cause} Resume it from there, with stepwire.resume(..., graph=).")
         used = services or Services(spec.model)
         if outside is None and not finished:
             used.preflight(program)

@@ -10,6 +10,7 @@ import pytest
 
 from stepwire import UsageError
 from stepwire.headless.export import export_graph
+from stepwire.settings import TINY_MODEL
 from support.graphs import branch, call, document, finish, include, question, required, value
 
 PRICES = """
@@ -81,6 +82,17 @@ def test_an_export_runs_elsewhere_with_only_its_requirements(project, tmp_path):
     everything = b"".join(path.read_bytes() for path in moved.rglob("*") if path.is_file() and path.suffix != ".pyc")
     assert str(tmp_path).encode() not in everything and b"KEY=private" not in everything
     assert not list(moved.rglob("unrelated.txt")) and ".env" in exported.notes[0]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links packages")
+def test_an_export_serves_the_embedded_model_by_itself(project, tmp_path):
+    schema = {"type": "object", "properties": {"yes": {"type": "boolean"}}, "required": ["yes"]}
+    ask = {"type": "llm", "prompt": "Is ice cold?", "model": TINY_MODEL, "schema": schema, "temperature": 0}
+    graph = project.graph(document("start-ask-done", ask=ask, done=finish(yes="ask.yes")))
+    exported = export_graph(graph, tmp_path / "out")
+    python = bare_python(tmp_path / "env", exported.requirements)
+    done = subprocess.run([python, exported.folder / "run.py"], cwd=project.folder, capture_output=True, text=True)
+    assert done.stdout in ("true\n", "false\n"), done.stderr
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,14 @@ def test_a_built_graph_runs_and_is_an_ordinary_file(tmp_path):
         assert stepwire.run(graph, {"n": 3}, record=False).outputs == {"n": 12}
 
 
+def test_a_run_is_not_resumed_without_its_functions():
+    builder = stepwire.Builder().node("human", "n", prompt="How many?").node("end", "done")
+    builder.node("tool", "twice", tool="double", args={"n": "{{ n }}"}).wire("start", "n", "twice.error", "done")
+    waiting = stepwire.run(builder.build([double]))
+    with pytest.raises(stepwire.UsageError, match="double"):
+        stepwire.resume(waiting.run, {"n": 1})
+
+
 def test_mistakes_are_named_where_they_are_made():
     with pytest.raises(stepwire.GraphError, match="Did you mean 'prompt'"):
         stepwire.Builder().node("llm", "a", promt="")

@@ -81,6 +81,7 @@ def test_another_path_shows_the_steps_of_each_run_alone(bench):
 
 def test_values_that_read_alike_still_differ_visibly():
     assert Difference("x", "1", 1).texts() == ('"1"', "1")
+    assert Difference("x", "a b", "a\xa0b").texts() == ('"a b"', '"a\\u00a0b"')
 
 
 def test_a_saved_run_opens_elsewhere_and_runs_no_code_unasked(project, tmp_path, monkeypatch):

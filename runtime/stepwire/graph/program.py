@@ -127,7 +127,8 @@ class Program:
 
     def bundle(self) -> Json:
         """The graph and those that it includes, as one value."""
-        return {"path": self.root_path and str(self.root_path), "file": self.file, "files": self._files}
+        handed = {"functions": sorted(self.functions)} if self.functions else {}
+        return {"path": self.root_path and str(self.root_path), "file": self.file, "files": self._files, **handed}
 
 
 def load_program(path: Path, functions: Functions | None = None) -> Program:

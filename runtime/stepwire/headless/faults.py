@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from stepwire.engine.calls import Answer, Call, Outside
 from stepwire.engine.events import Event, node_path
 from stepwire.errors import UsageError, suggestion
+from stepwire.graph.node import Calling
 from stepwire.graph.program import Program
 from stepwire.values import Json
 
@@ -46,6 +47,16 @@ class Faulty:
         else:
             usual = (await self._outside.perform(call, emit)).value if call.idempotent else None
         return Answer(type(usual)() if isinstance(usual, str | list | dict) else None)
+
+
+def check_faults(root: Program, faults: Mapping[str, str]) -> None:
+    check_nodes(root, faults, "inject a fault into")
+    for path, fault in faults.items():
+        if fault not in get_args(Fault):
+            raise UsageError(f"There is no fault '{fault}'. Choose from: {', '.join(get_args(Fault))}.")
+        program, name = root.around(path), path.rpartition("/")[2]
+        if name in program.plan.number and not isinstance(program.node(name), Calling):
+            raise UsageError(f"The node '{path}' makes no calls, so it cannot have a fault. Give it a mock instead.")
 
 
 def check_nodes(root: Program, paths: Iterable[str], purpose: str) -> None:

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
+from unicodedata import normalize
 
 from stepwire.graph.program import Program
 from stepwire.journal.order import in_causal_order
@@ -29,7 +30,7 @@ class Difference(NamedTuple):
         """Both sides for reading: a line of a prompt is a line here, wherever the prompt stands in the value."""
         quoted = isinstance(self.left, str) != isinstance(self.right, str)
         left, right = readable(self.left, quoted), readable(self.right, quoted)
-        if left == right:
+        if normalize("NFKC", left) == normalize("NFKC", right):  # They would look alike, so spell them out.
             return json.dumps(self.left, indent=1), json.dumps(self.right, indent=1)
         return left, right
 

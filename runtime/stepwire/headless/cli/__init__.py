@@ -56,6 +56,9 @@ def _run_command(arguments: Sequence[str]) -> int:
         import argcomplete
 
         argcomplete.autocomplete(command_parser(None))
+    for word in arguments:
+        if word != word.encode(errors="replace").decode():
+            raise UsageError(f"The argument {word[:200]} is not UTF-8 text.")
     parser = command_parser(arguments[0] if arguments else "")
     options = parser.parse_args(arguments)
     if options.version:

@@ -78,10 +78,13 @@ async def read_line(prompt: str) -> str | None:
         _next_line = Future()
         _next_line.set_running_or_notify_cancel()
         threading.Thread(target=_read, args=(_next_line,), daemon=True).start()
-    line = await asyncio.wrap_future(_next_line)
+    line = b""
+    try:
+        line = await asyncio.wrap_future(_next_line)
+    finally:
+        if not line and sys.stdin.isatty():
+            console.tell("")
     _next_line = None
-    if not line and sys.stdin.isatty():
-        console.tell("")
     return line.decode("utf-8-sig", errors="replace").rstrip("\r\n") if line else None
 
 

@@ -81,21 +81,21 @@ def _amount(units: dict[str, int], example: str) -> Callable[[str], float]:
     return amount
 
 
-def _text(text: str) -> str:
-    if re.search("[\ud800-\udfff]", text):
-        raise ArgumentTypeError(f"{text!r} is not UTF-8 text")
+def _filled(text: str) -> str:
+    if not text.strip():  # Most often a shell variable that is not set.
+        raise ArgumentTypeError("it is empty")
     return text
 
 
 def _model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", type=_text, help="serves the nodes that name no model")
+    parser.add_argument("--model", help="serves the nodes that name no model")
 
 
 def _starting(parser: ArgumentParser) -> None:
     _pairs(parser, "-i", "--input", form="NAME=VALUE", summary="an input: as typed if it is a string, else as JSON")
     _pairs(parser, "-f", "--input-file", form="NAME=FILE", summary="an input read from a file; - is standard input")
     parser.add_argument("--inputs", metavar="FILE", help="a JSON object of inputs; - is standard input")
-    parser.add_argument("--conversation", type=_text, metavar="ID", help="runs with one id share its keys and memory")
+    parser.add_argument("--conversation", type=_filled, metavar="ID", help="runs with one id share its keys and memory")
     _model(parser)
 
 
@@ -164,9 +164,7 @@ def _export(parser: ArgumentParser) -> None:
 
 def _runs(parser: ArgumentParser) -> None:
     parser.add_argument("-n", "--limit", type=_positive, metavar="N", help="at most N (on a terminal, 30 by default)")
-    parser.add_argument(
-        "--search", type=_text, default="", metavar="TEXT", help="in id, status, graph, inputs, outputs"
-    )
+    parser.add_argument("--search", default="", metavar="TEXT", help="in id, status, graph, inputs, outputs")
 
 
 def _trace(parser: ArgumentParser) -> None:
@@ -208,7 +206,7 @@ def _test(parser: ArgumentParser) -> None:
 
 def _keyring(what: str) -> Options:
     def add(parser: ArgumentParser) -> None:
-        parser.add_argument("name", type=_text, metavar="NAME", help=what)
+        parser.add_argument("name", metavar="NAME", help=what)
         parser.add_argument("--delete", action="store_true", help="remove it")
         parser.epilog = "The value is asked for on a terminal, and otherwise read from standard input."
 

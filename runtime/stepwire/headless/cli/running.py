@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import shlex
 from argparse import Namespace
-from collections.abc import Awaitable
-from typing import Any, get_args
+from collections.abc import Coroutine
+from contextlib import closing
+from typing import Any
 
 from stepwire import launch
 from stepwire.engine.calls import Usage
@@ -21,7 +22,7 @@ from stepwire.headless.cli import console, interrupts
 from stepwire.headless.cli.attending import attend
 from stepwire.headless.cli.inputs import given_inputs, once_each
 from stepwire.headless.event_json import event_json
-from stepwire.headless.faults import Fault, Faulty, check_nodes
+from stepwire.headless.faults import Faulty, check_faults, check_nodes
 from stepwire.headless.temporal import cluster_for
 from stepwire.values import Json, as_text
 
@@ -37,9 +38,7 @@ def run(options: Namespace) -> int:
     program, launcher = load_program(options.graph), launcher_for(options)
     mocks, faults = _json_values(options.mock), once_each(options.inject)
     check_nodes(program, mocks, "mock")
-    check_nodes(program, faults, "inject a fault into")
-    for fault in set(faults.values()) - set(get_args(Fault)):
-        raise UsageError(f"There is no fault '{fault}'. Choose from: {', '.join(get_args(Fault))}.")
+    check_faults(program, faults)
     if launcher is not launch and (options.no_record or faults):
         raise UsageError("--no-record and --inject work only for runs on this machine.")
     spec = RunSpec(inputs=given_inputs(program, options), model=options.model, conversation=options.conversation)
@@ -70,9 +69,9 @@ def _json_values(pairs: list[tuple[str, str]]) -> dict[str, Json]:
     return values
 
 
-def _carry(starting: Awaitable[Run], options: Namespace) -> int:
+def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
     async def carry() -> int:
-        with observer:
+        with closing(starting), telemetry.from_arguments(options) as observer:
             run = await starting
             if faults := run.spec.labels.get("inject"):
                 run.outside = Faulty(run.outside, faults)
@@ -89,7 +88,6 @@ def _carry(starting: Awaitable[Run], options: Namespace) -> int:
             _report(result, options)
             return console.EXIT_CODES[result.status]
 
-    observer = telemetry.from_arguments(options)
     return interrupts.run_interruptibly(carry())
 
 
@@ -120,8 +118,8 @@ def _show_outputs(outputs: dict[str, Json]) -> None:
 def tell_ending(result: Result, *, recorded: bool = True) -> None:
     resume, usage = f"{console.program} resume {result.run}", result.usage
     if result.status == "finished":
-        cost = "unknown cost" if usage.cost is None else f"${usage.cost:.4f}"
-        console.tell(f"Run {result.run} finished" + (f": {usage.tokens:,} tokens, {cost}." if usage.tokens else "."))
+        cost = ", unknown cost" if usage.cost is None else f", ${usage.cost:.4f}" if usage.cost else ""
+        console.tell(f"Run {result.run} finished" + (f": {usage.tokens:,} tokens{cost}." if usage.tokens else "."))
         return
     if error := result.error:
         place = f" at {place}" if (place := error.get("step") or error["node"]) else ""

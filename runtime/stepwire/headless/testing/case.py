@@ -88,11 +88,13 @@ def find_tests(path: Path) -> list[Path]:
         found: list[Path] = []
         for folder, inner, files in os.walk(path):
             inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
-            found += [Path(folder, name) for name in files if name.endswith(SUFFIX) and not name.startswith(".")]
+            found += [
+                Path(folder, name) for name in files if name.lower().endswith(SUFFIX) and not name.startswith(".")
+            ]
         return sorted(found)
     if not path.exists():
         raise UsageError(f"There is no file or folder {path}.")
-    if path.name.endswith(SUFFIX):
+    if path.name.lower().endswith(SUFFIX):
         return [path]
     return [test for test in sorted(path.parent.glob(f"*{SUFFIX}")) if _is_of(test, path)]
 

@@ -14,7 +14,7 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StepwireError
 from stepwire.graph.program import Functions, Program, load_program
-from stepwire.headless.faults import Faulty, check_nodes
+from stepwire.headless.faults import Faulty, check_faults, check_nodes
 from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
 from stepwire.headless.testing.expectations import Finding, unmet
 from stepwire.headless.testing.recording import observed, recorded_calls
@@ -81,7 +81,7 @@ async def run_test(
 
 def _spec(case: Case, program: Program, model: str | None, path: Path) -> RunSpec:
     check_nodes(program, case.mocks, "mock")
-    check_nodes(program, case.inject, "inject a fault into")
+    check_faults(program, case.inject)
     for key, value in case.remembered.items():
         program.check_value(key, value)
     return RunSpec(
