@@ -37,8 +37,8 @@ CASES = {
         ("Can I get a VAT invoice for order 1043?", "ticket"),
     ],
     "react": [
-        ("What is 7488 divided by 16?", "468"),
-        ("Take 2917 away from 8003.", "5,?086"),
+        ("What is 7488 divided by 16?", "^[^=]*=?[^=]*468[^=]*$"),
+        ("Take 2917 away from 8003.", "(?<!-)5,?086"),
         ("A ticket costs 23 euros. What do 19 tickets cost?", "437"),
         ("Where can I print something?", "second floor"),
         ("How much may I spend on a hotel?", "140"),

@@ -1,5 +1,8 @@
 import pytest
 
+from stepwire.graph.checks import check
+from support.graphs import document, value
+
 
 def code(source, **more):
     return {"type": "code", "source": source} | more
@@ -40,3 +43,18 @@ def test_limits_are_on_and_the_next_call_works(shed, node, kind, said):
 def test_it_cannot_read_a_file(shed):
     path = shed.write("private", "notes.txt")
     assert "Permission" in shed.step(code("open(path).read()", inputs={"path": path.as_posix()})).error["message"]
+
+
+@pytest.mark.parametrize(
+    ("node", "said"),
+    [
+        (code("total + 1"), "Add it to them as {{ total }}"),
+        (code("x = 1"), "result is null"),
+        (code("1\n2 +"), "line 2"),
+        (code("total + 1", inputs={"total": 1}), None),
+        (code("[total for total in range(3)]"), None),
+    ],
+)
+def test_common_slips_are_found_before_a_run(node, said):
+    problems = check(document("start-total-step-done", total=value(1), step=node))
+    assert [said in problem.message for problem in problems] == ([True] if said else [])

@@ -22,6 +22,9 @@ order.idempotent = True
 @inject
 def injected(database, number): ...
 
+def wrapped(database): ...
+wrapped = inject(wrapped)
+
 try:
     def anything(**options): ...
 except ImportError:
@@ -46,6 +49,7 @@ def kit(shed):
         ("kit.anything", {"x": 1}),
         ("kit.imported", {"x": 1}),
         ("kit.made", {}),
+        ("kit.wrapped", {}),
         ("calculator", {"expression": 5}),
     ],
 )
@@ -85,7 +89,7 @@ def test_a_file_that_cannot_be_parsed_is_an_error(shed):
 
 def test_the_picker_gets_typed_arguments(shed):
     tools = {tool.name: tool for tool in known_tools(shed.program().tools, shed.folder)}
-    assert list(tools)[:4] == ["kit.order", "kit.injected", "kit.anything", "calculator"]
+    assert list(tools)[:5] == ["kit.order", "kit.injected", "kit.wrapped", "kit.anything", "calculator"]
     order = tools["kit.order"]
     assert (order.description, order.idempotent, order.parameters["required"]) == ("Find an order.", True, ["number"])
     assert order.parameters["properties"]["number"] == {"type": "integer", "description": "Its number."}

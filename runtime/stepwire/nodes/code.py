@@ -1,4 +1,5 @@
 import ast
+import builtins
 import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -30,17 +31,32 @@ class CodeNode(WorkNode):
     def problems(self, program: Program) -> Iterator[Problem]:
         try:
             with warnings.catch_warnings(action="ignore"):
-                body = ast.parse(self.source).body
+                tree = ast.parse(self.source)
         except SyntaxError as error:
             yield Problem("warning", self.id, f"source, line {error.lineno}: {error.msg}.", "source")
         except (ValueError, RecursionError, MemoryError):
             yield Problem("warning", self.id, "source cannot be read as Python.", "source")
         else:
-            if not body or not isinstance(body[-1], ast.Expr | ast.Return | ast.Raise):
+            if not tree.body or not isinstance(tree.body[-1], ast.Expr | ast.Return | ast.Raise):
                 message = "The code does not end with an expression, so its result is null. End it with the value."
                 yield Problem("warning", self.id, message, "source")
+            if unknown := _undefined(tree) - self.inputs.keys():
+                keys = {*program.graph.state, *(key for node in program.nodes for key in node.writes())}
+                for name in sorted(unknown & keys):
+                    message = f"The code reads '{name}', but sees only its inputs. Add it to them as {{{{ {name} }}}}."
+                    yield Problem("warning", self.id, message, "inputs")
 
     def summary(self) -> str:
         """The opening comment, or else the line that gives the result."""
         lines = self.source.strip().splitlines() or [""]
         return lines[0].lstrip("# ") if lines[0].startswith("#") else lines[-1]
+
+
+def _undefined(tree: ast.Module) -> set[str]:
+    read, bound = set(), set(vars(builtins))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            read.add(node.id)
+        else:
+            bound.update(getattr(node, field, "") for field in ("id", "arg", "name", "asname"))
+    return read - bound

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -25,8 +26,8 @@ class Outline:
     def __init__(self, tree: ast.Module) -> None:
         self.statements = [statement for statement in tree.body if not _only_as_script(statement)]
         self.definitions: dict[str, Definition] = {}
-        self.bound: set[str] = set()
-        """Every name that the file gives a value, with `*` after an import of everything."""
+        self.bound: Counter[str] = Counter()
+        """How often the file gives each name a value, with `*` after an import of everything."""
         self._marked: set[str] = set()
         self._aliases: dict[str, str] = {}
         exported = None
@@ -47,7 +48,7 @@ class Outline:
         """The tools that a pattern can match. Any other function in the file must be named in full."""
 
     def may_hold(self, name: str) -> bool:
-        return not self.bound.isdisjoint((name, "*", "__getattr__"))
+        return any(self.bound[one] for one in (name, "*", "__getattr__"))
 
     def idempotent(self, name: str) -> bool:
         return name in self._marked or "idempotent" in self._decorators(name)
@@ -56,7 +57,7 @@ class Outline:
         return ast.get_docstring(self.definitions[name]) or "" if name in self.definitions else ""
 
     def has_plain_signature(self, name: str) -> bool:
-        return name in self.definitions and self._decorators(name) <= _KEEP_SIGNATURE
+        return name in self.definitions and self.bound[name] == 1 and self._decorators(name) <= _KEEP_SIGNATURE
 
     def parameters(self, name: str) -> dict[str, Json]:
         """A JSON Schema of as much as the hints say in built-in types."""

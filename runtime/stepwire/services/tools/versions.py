@@ -9,17 +9,19 @@ import ast
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
 from stepwire.errors import Failure
 from stepwire.services.tools.outline import SCOPES, Outline, in_scope, names_bound
-from stepwire.services.tools.sources import Sources
+from stepwire.services.tools.sources import Imported, Sources
 from stepwire.values import digest
 
 _EVERYTHING = "*"
-_ON_IMPORT = ""
+_ON_IMPORT = "on import"
+_FROM_ANYWHERE = "import *"
 _REFLECTIVE = {"globals", "eval", "exec", "vars"}
 
 
@@ -28,8 +30,8 @@ class _Piece:
 
     def __init__(self, statement: ast.stmt) -> None:
         self.statement = statement
-        self.text: str | None = None
-        self.imports: list[ast.Import | ast.ImportFrom] = []
+        self.is_import = isinstance(statement, ast.Import | ast.ImportFrom)
+        self._imports: list[ast.Import | ast.ImportFrom] = []
         self.declares_global: list[str] = []
         self.uses: set[tuple[str, str]] = set()
         """Each name, with the attribute taken of it or _EVERYTHING."""
@@ -39,11 +41,19 @@ class _Piece:
                 case ast.Attribute(ast.Name() as name, attribute):
                     taken[name] = attribute
                 case ast.Name(name):
-                    self.uses.add((name, taken.get(node, _EVERYTHING)))
+                    self.uses.add((_EVERYTHING if name in _REFLECTIVE else name, taken.get(node, _EVERYTHING)))
                 case ast.Import() | ast.ImportFrom():
-                    self.imports.append(node)
+                    self._imports.append(node)
                 case ast.Global(names):
                     self.declares_global += names
+
+    @cached_property
+    def text(self) -> str:
+        return ast.dump(self.statement)
+
+    def imported(self, sources: Sources, file: Path) -> Iterator[Imported]:
+        for statement in self._imports:
+            yield from sources.imports(statement, file)
 
 
 @lru_cache(maxsize=256)
@@ -72,69 +82,68 @@ def _index(outline: Outline) -> dict[str, list[_Piece]]:
                     names |= reached & variables
         elif _acts_on_import(statement):
             names.add(_ON_IMPORT)
-        for name in names - {_EVERYTHING}:
-            index[name].append(piece)
+        for name in names:
+            index[_FROM_ANYWHERE if name == "*" else name].append(piece)
     return dict(index)
 
 
 def _acts_on_import(statement: ast.stmt) -> bool:
     match statement:
-        case ast.Import() | ast.ImportFrom():
-            return any(alias.name == "*" for alias in statement.names)
         case ast.Assign(targets):
             return any(isinstance(target, ast.Subscript | ast.Attribute) for target in targets)
-        case ast.AnnAssign() | ast.Expr(ast.Constant()):
+        case ast.Import() | ast.ImportFrom() | ast.AnnAssign() | ast.Expr(ast.Constant()):
             return False
     return True
 
 
+class _Use(NamedTuple):
+    file: Path
+    name: str
+    attribute: str = _EVERYTHING
+
+
 def file_version(sources: Sources, path: Path, function: str) -> str:
     """Covers the function and whatever it uses in its file and that file's neighbours."""
-    texts: dict[Path, dict[int, str]] = defaultdict(dict)
-    pending, seen = [(path, function, _EVERYTHING)], set()
+    indexes: dict[Path, dict[str, list[_Piece]]] = {}
+    reached: set[_Piece] = set()
+    imports: set[str] = set()
+    pending, seen = [_Use(path, function)], set()
     while pending:
-        if (wanted := pending.pop()) in seen:
+        if (use := pending.pop()) in seen:
             continue
-        seen.add(wanted)
-        file, name, attribute = wanted
-        try:
-            index = _index(sources.outline(file))
-        except Failure:
-            texts[file][-1] = "unreadable"
-            continue
-        pending.append((file, _ON_IMPORT, _EVERYTHING))
-        for piece in index.get(name, ()):
-            is_import = piece.statement in piece.imports
-            if not is_import:
-                piece.text = piece.text or ast.dump(piece.statement)
-                texts[file][id(piece)] = piece.text
-                pending += [(file, used, taken) for used, taken in piece.uses]
-                if any(used in _REFLECTIVE for used, _ in piece.uses):
-                    pending.append((file, _EVERYTHING, _EVERYTHING))
-            for found in (found for statement in piece.imports for found in sources.imports(statement, file)):
-                if is_import and name not in (found.name, _EVERYTHING):
-                    continue
-                texts[file][hash(found[:3])] = repr(found[:3])
-                plain = is_import and name != _EVERYTHING and len(found.files) == 1
-                pending += [(other, _ON_IMPORT, _EVERYTHING) for other in found.files]
-                if found.member:
-                    pending += [(other, found.member, attribute) for other in found.files[-1:]]
-                else:
-                    pending += [(other, attribute if plain else _EVERYTHING, _EVERYTHING) for other in found.files]
-        for piece in index.get(_ON_IMPORT, ()) if name else ():
-            for found in (found for statement in piece.imports for found in sources.imports(statement, file)):
-                if found.name == "*":
-                    pending += [(other, name, attribute) for other in found.files]
-    return digest(sorted(_in_order(sources, file, found) for file, found in texts.items()))
+        seen.add(use)
+        if use.file not in indexes:
+            try:
+                indexes[use.file] = _index(sources.outline(use.file))
+            except Failure:  # Importing it will say why.
+                indexes[use.file] = {}
+            pending.append(_Use(use.file, _ON_IMPORT))
+        index = indexes[use.file]
+        for piece in index.get(use.name, ()):
+            if not piece.is_import:
+                reached.add(piece)
+                pending += [_Use(use.file, *used) for used in piece.uses]
+            for found in piece.imported(sources, use.file):
+                if not piece.is_import or use.name in (found.name, _EVERYTHING):
+                    imports.add(f"{use.file.name} {found.name} {found.module} {found.member}")
+                    pending += _through(found, use.attribute if piece.is_import else _EVERYTHING)
+        for piece in index.get(_FROM_ANYWHERE, ()):
+            stars = (found for found in piece.imported(sources, use.file) if found.name == "*")
+            pending += [use._replace(file=file) for found in stars for file in found.files]
+    code = [
+        [file.name, *(piece.text for piece in index.get(_EVERYTHING, ()) if piece in reached)]
+        for file, index in indexes.items()
+    ]
+    return digest([sorted(code), sorted(imports)])
 
 
-def _in_order(sources: Sources, file: Path, texts: dict[int, str]) -> list[str]:
-    """Statements in the order in which they run, then the imports."""
-    if -1 in texts:
-        return [file.name]
-    pieces = _index(sources.outline(file))[_EVERYTHING]
-    ordered = [(piece, texts.pop(id(piece))) for piece in pieces if id(piece) in texts]
-    return [file.name, *(text for _, text in ordered), *sorted(texts.values())]
+def _through(found: Imported, attribute: str) -> list[_Use]:
+    """What is used in the neighbours when that attribute is taken of an imported name."""
+    uses = [_Use(file, _ON_IMPORT) for file in found.files]
+    if found.member:
+        return uses + [_Use(file, found.member, attribute) for file in found.files[-1:]]
+    is_one_module = len(found.files) == 1 and "." not in found.module.lstrip(".")
+    return uses + [_Use(file, attribute if is_one_module else _EVERYTHING) for file in found.files]
 
 
 def function_version(function: object) -> str:
