@@ -223,6 +223,10 @@ def test_each_random_edit_is_one_step_whose_undo_restores_the_file_byte_for_byte
             n: graph.shown_ports(n) for n in graph.nodes
         }
         assert scene.wires.keys() == graph.edges.keys()
+        afresh = Graph(graph.data)
+        assert all(
+            graph.incoming(n) + graph.outgoing(n) == afresh.incoming(n) + afresh.outgoing(n) for n in graph.nodes
+        )
         assert sorted(item.data(0) for item in scene.items()) == sorted(graph.nodes)
 
     def edit_and_undo():

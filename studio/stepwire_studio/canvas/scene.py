@@ -1,6 +1,7 @@
 """The cards and wires of the graph in view, kept in step with the document by touching only what changed."""
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Signal
@@ -16,6 +17,7 @@ from stepwire_studio.document.graph import Point, reach
 
 FRAME_TITLE = 34
 BREAKPOINT_AT = QPointF(2, 2)
+_MANY, _MIRRORED_AT_ONCE = 300, 1000
 _MOST_NODES_FOR_DEFAULT_LIMITS = 400
 """Finding the loops of a larger graph would stall the window, so it shows only the limits that its file gives."""
 
@@ -50,6 +52,9 @@ class GraphScene(QGraphicsScene):
         self._bounds: QRectF | None = None
         self._loop_timer = QTimer(self, singleShot=True, interval=120)
         self._loop_timer.timeout.connect(self._find_loops)
+        self._unmirrored: list[str] = []
+        self._mirror_timer = QTimer(self, singleShot=True, interval=16)
+        self._mirror_timer.timeout.connect(self._mirror_selection)
         self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         self.setSceneRect(-1, -1, 2, 2)  # Stops Qt from measuring every item; the view has its own.
         document.changed.connect(self._follow)
@@ -123,13 +128,13 @@ class GraphScene(QGraphicsScene):
 
     def preview(self, positions: Mapping[str, Point], rects: Mapping[int, list[float]]) -> None:
         """Show cards and annotations somewhere else for the length of a drag."""
+        self._positions = {}
         self._move([self.cards[node] for node in positions], positions)
         if rects:
             self.notes = self.notes | {number: self.notes[number] | {"rect": rect} for number, rect in rects.items()}
             self.damage_all()
 
     def end_preview(self) -> None:
-        self._positions = {}
         self._follow(Change())
 
     def _follow(self, change: Change) -> None:
@@ -146,7 +151,9 @@ class GraphScene(QGraphicsScene):
         reshaped = {card for card in touched if card.set_ports(graph.shown_ports(card.id))}
         positions, moved = graph.positions, set()
         if positions is not self._positions:
-            moved = {card for node, card in self.cards.items() if (card.left, card.top) != positions[node]}
+            shown = self._positions.get
+            doubtful = (self.cards[node] for node, at in positions.items() if at is not shown(node))
+            moved = {card for card in doubtful if (card.left, card.top) != positions[card.id]}
             self._positions = positions
         for card in moved | added:
             card.move(positions[card.id])
@@ -191,7 +198,7 @@ class GraphScene(QGraphicsScene):
     def _follow_edges(self, added: set[Card], removed: set[Card]) -> set[str]:
         """Returns the nodes at the ends of the wires that came or went."""
         graph, edges = self.document.graph, self.document.graph.edges
-        stale = self.wires.keys() - edges.keys()
+        stale = set(filterfalse(edges.__contains__, self.wires))
         stale |= {wire.id for card in removed for wire in card.wires}
         if self.wires:  # A stub gets its other end.
             around_added = (edge for card in added for edge in graph.incoming(card.id) + graph.outgoing(card.id))
@@ -200,7 +207,7 @@ class GraphScene(QGraphicsScene):
             wire = self.wires.pop(edge)
             for card in filter(None, (wire.source, wire.target)):
                 card.wires.discard(wire)
-        fresh = [edge for edge in edges if edge not in self.wires]
+        fresh = list(filterfalse(self.wires.__contains__, edges))
         for edge in fresh:
             source, target = self.cards.get(edge.source), self.cards.get(edge.target)
             if source or target:
@@ -237,7 +244,7 @@ class GraphScene(QGraphicsScene):
         self._damage(cards, wires)
 
     def _damage(self, cards: Collection[Card], wires: Collection[Wire]) -> None:
-        if len(cards) > 300:
+        if len(cards) > _MANY:
             self.damage_all()
         elif cards or wires:
             self.damaged.emit((with_margins(around(cards)) if cards else QRectF()) | around(wires))
@@ -254,15 +261,25 @@ class GraphScene(QGraphicsScene):
     def _show_selection(self) -> None:
         selection = self.document.selection
         nodes, edges = frozenset(selection.nodes), frozenset(selection.edges)
-        flipped = [self.cards[node] for node in nodes ^ self.selected]
+        flipped = nodes ^ self.selected
         wires = [self.wires[edge] for edge in edges ^ self.selected_wires if edge in self.wires]
         self.selected, self.selected_wires = nodes, edges
-        with QSignalBlocker(self):
-            for card in flipped:
-                card.handle.setSelected(card.id in nodes)
-        if self.notes:
+        self._unmirrored += flipped
+        self._mirror_selection()
+        if self.notes or len(flipped) > _MANY:
             self.damage_all()
-        self._damage(flipped, wires)
+        else:
+            self._damage([self.cards[node] for node in flipped], wires)
+
+    def _mirror_selection(self) -> None:
+        """Pass the selection on to the items, a frame's worth at a time."""
+        with QSignalBlocker(self):
+            for node in self._unmirrored[-_MIRRORED_AT_ONCE:]:
+                if card := self.cards.get(node):
+                    card.handle.setSelected(node in self.selected)
+        del self._unmirrored[-_MIRRORED_AT_ONCE:]
+        if self._unmirrored:
+            self._mirror_timer.start()
 
     def _take_selection(self) -> None:
         self.document.select(node for node, card in self.cards.items() if card.handle.isSelected())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, NamedTuple, TypeAlias
 
 from stepwire.errors import StepwireError
@@ -73,6 +74,8 @@ class Graph:
         self._placed: tuple[Json, dict[str, Point]] = before._placed if before else ({}, {})
         if before and same_edges:
             self._take_over(before, "_ends")
+        elif before and "_ends" in vars(before):
+            self._patch_ends(before)
         same_layout = before is not None and before.data.get("layout") is data.get("layout")
         if before and same_layout and (same_nodes or before.nodes.keys() == self.nodes.keys()):
             self._take_over(before, "positions")
@@ -80,6 +83,20 @@ class Graph:
     def _take_over(self, before: Graph, name: str) -> None:
         if name in vars(before):
             vars(self)[name] = vars(before)[name]
+
+    def _patch_ends(self, before: Graph) -> None:
+        """Most edits add or remove a few wires and keep the order of the rest."""
+        old, new = before.edges, self.edges
+        if list(filter(new.__contains__, old)) != list(filter(old.__contains__, new)):
+            return
+        changed = [*filterfalse(new.__contains__, old), *filterfalse(old.__contains__, new)]
+        patched = []
+        for by_node, side in zip(before._ends, (2, 0), strict=True):
+            lists: dict[str, list[EdgeId]] = {edge[side]: [] for edge in changed}
+            for edge in [edge for edge in new if edge[side] in lists]:
+                lists[edge[side]].append(edge)
+            patched.append(by_node | lists)
+        vars(self)["_ends"] = tuple(patched)
 
     def listed(self, key: str) -> list[Any]:
         return value if isinstance(value := self.data.get(key), list) else []
