@@ -24,6 +24,7 @@ WARNED = {
     "missing on a path": (optional(value("{{ extra }}")), "read", ["'extra'", "start → size (else) → read", "default"]),
     "a field is not guarded by default": (optional(value("{{ extra.x | default(1) }}")), "read", ["'extra'"]),
     "the wrong guard": (optional(value("{{ extra if amount > 50 else 0 }}")), "read", ["'extra'"]),
+    "in a memory query": (optional({"type": "memory", "op": "recall", "query": "{{ extra }}"}), "read", ["query"]),
     "written later": (document("start-a-b-done", a=value("{{ b }}"), b=value(1)), "a", ["'b'", "start → a"]),
     "written beside": (document("start-a-done start-b-done", a=value("{{ b }}"), b=value(1)), "a", ["'b'"]),
     "declared without a value": (document("start-done", {"k": {}}, done=finish("k")), "done", ["input"]),

@@ -76,7 +76,7 @@ class Panels(QObject):
         if problem.setting:
             self.inspector.focus(problem.setting)
         else:
-            self._window.show_dock("inspector")
+            self.inspector.show_top()
 
     def _show_graph(self) -> None:
         if self._window.tab:

@@ -120,6 +120,12 @@ class Inspector(QWidget):
         if self.page:
             self.page.focus(setting)
 
+    def show_top(self) -> None:
+        """Where the problems stand that belong to no field."""
+        self._window.show_dock("inspector")
+        if self.page:
+            self.page.verticalScrollBar().setValue(0)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self._window.tab:
             self._window.tab.canvas.setFocus()

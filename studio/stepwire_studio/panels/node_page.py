@@ -74,7 +74,7 @@ class NodePage(Page):
         self.column.addWidget(rule())
         self.column.addWidget(self.messages)
         self._inputs = self._graph_inputs() if kind.role == "start" else None
-        unknown = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
+        unknown: Schema = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
         schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
         includes = kind.model is not None and kind.model.included is not Node.included
         self.form = Form(
@@ -162,7 +162,7 @@ class NodePage(Page):
             title = "Unknown settings" if self._kind.known else "Settings"
             self._strays = Field(title, editor, "Kept as they are in the file, until you mend or remove them.")
             self._strays.edited.connect(self._change_strays)
-            self.column.insertWidget(self.column.indexOf(self.form), self._strays)
+            self.column.insertWidget(self.column.indexOf(self.form) + (not self._kind.known), self._strays)
         if self._strays:
             self._strays.setVisible(bool(strays))
             self._strays.set_value(strays)
@@ -198,6 +198,10 @@ class NodePage(Page):
         return []
 
     def focus(self, setting: str | None = None) -> None:
+        if setting and self._strays and self._is_stray(setting):
+            names = [field for field in self._strays.findChildren(NameField) if field.name == setting]
+            (names[0] if names else self._strays).setFocus()
+            return
         shown = [field for field in self.form.fields.values() if not field.isHidden() and not field.editor.chooses]
         field = self.form.reveal(setting or "") or (
             None if setting == "id" else self._inputs or next(iter(shown), None)

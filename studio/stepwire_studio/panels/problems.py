@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolButton
 
@@ -12,7 +12,10 @@ from stepwire_studio.panels.checker import Checker, address_of
 from stepwire_studio.panels.editors.field import severity_icon
 
 Index = QModelIndex | QPersistentModelIndex
-_PLACE_WIDTH = 130
+_State = QStyle.StateFlag
+_MESSAGE_LEFT = 140
+_MARGIN = 6
+_MOST_WRAPPED = 60
 
 
 def count_text(problems: list[Problem]) -> str:
@@ -35,32 +38,38 @@ class _Problems(QAbstractListModel):
 
 
 class _Line(QStyledItemDelegate):
-    def __init__(self, model: _Problems) -> None:
-        super().__init__(model)
-        self._model = model
+    """A message wraps, unless the list is so long that measuring each would be felt."""
+
+    def __init__(self, model: _Problems, view: QListView) -> None:
+        super().__init__(view)
+        self._model, self._view = model, view
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, option.fontMetrics.height() + 12)
+        room = QRect(0, 0, self._view.viewport().width() - _MESSAGE_LEFT - _MARGIN, 0)
+        message = "A line" if self._view.uniformItemSizes() else self._model.problems[index.row()].message
+        return QSize(
+            100, option.fontMetrics.boundingRect(room, Qt.TextFlag.TextWordWrap, message).height() + 2 * _MARGIN
+        )
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         problem, tokens = self._model.problems[index.row()], theme.tokens()
-        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
-            painter.fillRect(
-                option.rect, tokens.selection if option.state & QStyle.StateFlag.State_Selected else tokens.hover
-            )
+        for state, shade in ((_State.State_MouseOver, tokens.hover), (_State.State_Selected, tokens.selection)):
+            if option.state & state:
+                painter.fillRect(option.rect, shade)
         icon, color = severity_icon(problem.severity)
-        theme.draw_glyph(painter, icon, QRectF(12, option.rect.center().y() - 7, 16, 16), theme.named(color))
+        theme.draw_glyph(painter, icon, QRectF(12, option.rect.top() + _MARGIN, 16, 16), theme.named(color))
         strong = QFont(option.font)
         strong.setWeight(QFont.Weight.DemiBold)
-        place = option.rect.adjusted(36, 0, 0, 0)
-        place.setWidth(_PLACE_WIDTH - 10)
-        message = option.rect.adjusted(36 + _PLACE_WIDTH, 0, -8, 0)
+        place = address_of(problem).rstrip("/") or "Graph"
+        place = QFontMetrics(strong).elidedText(place, Qt.TextElideMode.ElideMiddle, _MESSAGE_LEFT - 44)
         painter.setPen(tokens.text)
-        parts = (address_of(problem).rstrip("/") or "Graph", strong, place), (problem.message, option.font, message)
-        for text, font, area in parts:
-            painter.setFont(font)
-            shown = QFontMetrics(font).elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, area.width())
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, shown)
+        painter.setFont(strong)
+        painter.drawText(option.rect.adjusted(36, _MARGIN, 0, 0), Qt.TextFlag.TextSingleLine, place)
+        area, message = option.rect.adjusted(_MESSAGE_LEFT, _MARGIN, -_MARGIN, 0), problem.message
+        if self._view.uniformItemSizes():
+            message = option.fontMetrics.elidedText(message, Qt.TextElideMode.ElideRight, area.width())
+        painter.setFont(option.font)
+        painter.drawText(area, Qt.TextFlag.TextWordWrap, message)
 
 
 class ProblemList(QStackedWidget):
@@ -74,11 +83,14 @@ class ProblemList(QStackedWidget):
         self._empty = widgets.EmptyState(
             "check-circle-outline", "No problems", "The graph is checked as you edit. Whatever needs you shows here."
         )
-        self.view = QListView(uniformItemSizes=True)
+        self.view = QListView(resizeMode=QListView.ResizeMode.Adjust)
+        self.view.setWordWrap(True)
+        self.view.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setMouseTracking(True)
         self.view.setAccessibleName("Problems")
         self.view.setModel(self._model)
-        self.view.setItemDelegate(_Line(self._model))
+        self.view.setItemDelegate(_Line(self._model, self.view))
         for signal in (self.view.clicked, self.view.activated):
             signal.connect(lambda index: self.chosen.emit(self._model.problems[index.row()]))
         self.addWidget(self._empty)
@@ -102,6 +114,7 @@ class ProblemList(QStackedWidget):
             scrolled = self.view.verticalScrollBar().value()
             self._model.beginResetModel()
             self._model.problems = problems
+            self.view.setUniformItemSizes(len(problems) > _MOST_WRAPPED)
             self._model.endResetModel()
             self.view.verticalScrollBar().setValue(scrolled)
         self.setCurrentWidget(self.view if problems else self._empty)

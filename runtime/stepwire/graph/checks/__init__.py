@@ -27,7 +27,10 @@ def check(document: Document, path: Path | None = None, functions: Functions | N
 def _warnings(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:
     seen.add(program.key)
     for find in (structure_problems, expression_problems, path_problems):
-        yield from (problem._replace(inside=inside) for problem in find(program))
+        try:
+            yield from (problem._replace(inside=inside) for problem in find(program))
+        except RecursionError:
+            yield Problem("warning", None, "A template is nested too deeply to be checked. Split it.", inside=inside)
     for node, inner in program.included.items():
         if inner.key not in seen:
             yield from _warnings(inner, (*inside, node), seen)

@@ -14,7 +14,7 @@ from stepwire.graph.checks.logic import Logic
 from stepwire.graph.checks.scenarios import ALL, Dice, Runs, State, Write, joined
 from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.syntax import UNKNOWN, parsed_sources
-from stepwire.graph.node import Calling
+from stepwire.graph.node import Calling, Node
 from stepwire.graph.plan import Wire, mask_of
 from stepwire.graph.program import Program
 
@@ -174,7 +174,7 @@ class Rehearsal:
         failing = self._failing(number, runs)
         if failing:
             self._fail(here._replace(runs=failing))
-        elif isinstance(node, Calling) and self._program.catch is not None:
+        elif _makes_calls(node) and self._program.catch is not None:
             self._may_fail.append(self._failed(here))
         ports = self._choose(here._replace(runs=runs & ~failing))
         if node.role == "end":
@@ -218,23 +218,20 @@ class Rehearsal:
         if "error" not in ports:
             return 0
         closes = any(wire.number in self._plan.rounds for port in ports if port != "error" for wire in ports[port])
-        node = self._program.nodes[number]
-        calls = isinstance(node, Calling) and getattr(node, "by", None) != "rule"
-        return runs & self._dice.rare() if calls or not closes else 0
+        return runs & self._dice.rare() if _makes_calls(self._program.nodes[number]) or not closes else 0
 
     def _choose(self, here: Branch) -> dict[str, Runs]:
         """Read the node's templates, and part the runs among its ports."""
         node, left = self._program.nodes[here.step.node], here.runs
-        by_rule = getattr(node, "by", None) == "rule"
+        by_rule = _decides_by_rule(node)
         ports: dict[str, Runs] = defaultdict(int)
         for path, found in self._sources[here.step.node]:
-            is_case = path[0] == "cases"
-            if hasattr(node, "by") and is_case != by_rule:
+            if node.type == "condition" and (path[0] == "cases") != by_rule:
                 continue
             if any(left & here.state.lacks(key) for key in found.names):
                 for key, runs in self._logic.missing(found.tree, found, here.state, left):
                     self.missing.setdefault((here.step.node, key), (str(path[0]), here.step, runs))
-            if is_case and found.whole:
+            if by_rule and found.whole:
                 true = self._logic.truth(found.whole, found, here.state, left)
                 ports[vars(node)["cases"][path[1]].port] |= true
                 left &= ~true
@@ -302,6 +299,14 @@ class Rehearsal:
     def _is_spent(self, wire: Wire) -> bool:
         most = self._plan.rounds.get(wire.number)
         return most is not None and (most == 0 or self._rounds[wire.target] > 0)
+
+
+def _makes_calls(node: Node) -> bool:
+    return isinstance(node, Calling) and not _decides_by_rule(node)
+
+
+def _decides_by_rule(node: Node) -> bool:
+    return node.type == "condition" and vars(node)["by"] == "rule"
 
 
 def _forgetting(turned: Turned, joins: int, runs: Runs) -> Turned:

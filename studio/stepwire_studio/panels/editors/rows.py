@@ -94,6 +94,8 @@ class Rows(Editor):
             self.show_row(self.rows[number], name, value)
             self.rows[number].show()
         self._more.setVisible(len(entries) > len(shown))
+        first = self.rows[0] if self.rows else None
+        self.setFocusProxy((first.name or first if first.editor.isHidden() else first.editor) if first else self.adder)
 
     def show_row(self, row: Row, name: str, value: Any) -> None:
         row.editor.set_value(value)
