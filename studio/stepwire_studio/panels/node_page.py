@@ -75,7 +75,7 @@ class NodePage(Page):
         self.column.addWidget(self.messages)
         self._inputs = self._graph_inputs() if kind.role == "start" else None
         unknown: Schema = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
-        schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
+        schema: Schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
         includes = kind.model is not None and kind.model.included is not Node.included
         self.form = Form(
             schema,
