@@ -22,6 +22,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from stepwire_studio import debugger, open_window, theme
 from stepwire_studio.canvas import text
+from stepwire_studio.debugger.running import SMALL_MODEL_TOLD
 
 DOCS = Path(__file__).parent.parent / "docs"
 SIZE = 1440, 900
@@ -108,6 +109,7 @@ async def wait(condition):
 
 async def main(folder):
     window = open_window(shutil.copy(DOCS / "examples" / "trip.json", folder))
+    window.memory.setValue(SMALL_MODEL_TOLD, True)
     theme.use("light")
     window.resize(*SIZE)
     parts, film = debugger.of(window), Film(window)

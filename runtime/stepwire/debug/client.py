@@ -32,6 +32,7 @@ class Client(ABC):
         self.may_debug = False
         self.connected = True
         self.on_opened: Callable[[WatchedRun], None] = lambda run: None
+        self.on_paused: Callable[[WatchedRun], None] = lambda run: None
         self.on_over: Callable[[WatchedRun], None] = lambda run: None
         self.on_explaining: Callable[[str], None] = lambda text: None
         self.on_lost: Callable[[list[WatchedRun]], None] = lambda runs: None
@@ -95,6 +96,8 @@ class Client(ABC):
                 run.take(message)
                 if "over" in message:
                     self.on_over(self.runs.pop(run.id))
+                elif "pause" in message and run.focus:
+                    self.on_paused(run)
             case "opened":
                 run = self.runs[message["run"]] = WatchedRun.unpacked(message, self)
                 self.on_opened(run)

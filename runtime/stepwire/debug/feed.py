@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterable
 
+from pydantic_core import to_json
+
 from stepwire.debug.debugger import Debugger
 from stepwire.engine.events import CallEnded, Event, Progress, RunEnded, Token, Waiting
 from stepwire.engine.run import Run
@@ -12,15 +14,16 @@ from stepwire.journal.packing import Packer
 from stepwire.values import Json
 
 _INTERVAL = 0.015
-_MOST_RECORDS = 300
+_MOST_RECORDS = 200
 """Keeps the work of taking in one message well within a frame."""
 
 
 class Feed:
-    def __init__(self, run: Run, debugger: Debugger | None, send: Callable[[dict[str, Json]], None]) -> None:
+    def __init__(self, run: Run, debugger: Debugger | None, send: Callable[[bytes], None]) -> None:
         self.run, self.debugger, self._send = run, debugger, send
         self._packer = Packer()
         self._packer.add_spec(run.spec)
+        self._records: list[bytes] = []
         self._tokens: dict[str, list[Token]] = {}
         self._extras: dict[str, Json] = {}
         self._asked = False
@@ -33,29 +36,32 @@ class Feed:
 
     def open(self, earlier: Iterable[Event]) -> None:
         """`earlier` is what a resumed run has recorded already."""
-        records, self._packer.records = self._packer.records, []
-        self._send({"is": "opened", "run": self.run.id, "bundle": self.run.program.bundle(), "records": records})
+        self._records.append(self._packer.take())
+        self._send_with_records({"is": "opened", "run": self.run.id, "bundle": self.run.program.bundle()})
         for event in earlier:
-            self._packer.add(event)
-            if len(self._packer.records) >= _MOST_RECORDS:
-                self._flush()
+            self._record(event)
+
+    def _record(self, event: Event) -> None:
+        self._records.append(self._packer.encoded(event))
+        if len(self._records) >= _MOST_RECORDS:
+            self._flush()
 
     def _take(self, event: Event) -> None:
-        self._packer.add(event)
-        if isinstance(event, Token):
+        if type(event) is Token:
             self._tokens.setdefault(event.step, []).append(event)
-        elif isinstance(event, CallEnded):
-            self._tokens.pop(event.step, None)
-        elif isinstance(event, Progress):
+        elif type(event) is Progress:
             self._extras["progress"] = event
-        elif isinstance(event, Waiting):
+        elif type(event) is Waiting:
             self._asked = True
-        elif isinstance(event, RunEnded):
+        elif type(event) is RunEnded:
+            self._record(event)
             self._extras["over"] = True
             return self._flush()
-        if len(self._packer.records) >= _MOST_RECORDS:
-            self._flush()
-        elif not self._timer:
+        else:
+            if self._tokens and type(event) is CallEnded:
+                self._tokens.pop(event.step, None)
+            self._record(event)
+        if not self._timer:
             self._flush_soon()
 
     def _pause_changed(self) -> None:
@@ -73,7 +79,7 @@ class Feed:
     def _flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        message = {"is": "news", "run": self.run.id, "records": self._packer.records, **self._extras}
+        message = {"is": "news", "run": self.run.id, **self._extras}
         if self._tokens:
             message["tokens"] = [token for tokens in self._tokens.values() for token in tokens]
         if self._asked:
@@ -83,6 +89,10 @@ class Feed:
             holds = [hold.as_json() for hold in debugger.holds.values()]
             focus = debugger.focus and debugger.focus.step.step
             message["pause"] = {"paused": debugger.paused, "holds": holds, "focus": focus}
-        self._packer.records, self._tokens, self._extras = [], {}, {}
+        self._tokens, self._extras = {}, {}
         self._timer, self._sent_at = None, self._loop.time()
-        self._send(message)
+        self._send_with_records(message)
+
+    def _send_with_records(self, message: dict[str, Json]) -> None:
+        records, self._records = self._records, []
+        self._send(b'%b,"records":[%b]}' % (to_json(message)[:-1], b",".join(records)))

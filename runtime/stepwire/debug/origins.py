@@ -41,14 +41,14 @@ def writer_of(trace: Trace, moment: Moment, path: Sequence[str | int]) -> Traced
     if isinstance(part, int):
         value = trace.value(moment.step, key, after=moment.after)
         part -= len(value) if isinstance(value, list) else 0
-    for step, op, operand in reversed(trace.key_history(moment.step, key, after=moment.after)):
-        if isinstance(part, int) and op in ("append", "extend"):
-            part += 1 if op == "append" else len(operand)
+    for write in trace.writes_to(moment.step, key, after=moment.after):
+        if isinstance(part, int) and write.op in ("append", "extend"):
+            part += 1 if write.op == "append" else len(write.operand)
             if part < 0:
                 continue
-        elif op == "update" and part is not None and part not in operand:
+        elif write.op == "update" and part is not None and part not in write.operand:
             continue
-        return trace.by_id[step]
+        return trace.by_id[write.by]
     return None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
+from urllib.parse import quote
 
 import httpx
 
@@ -61,11 +62,18 @@ class Remote(Client):
             with suppress(httpx.HTTPError):
                 await self._http.aclose()
 
+    async def answer(self, run: str, step: str, value: Json) -> None:
+        """A served run that only waits has left the server's memory, so its answer resumes it."""
+        await self._post(f"/runs/{quote(run, safe='')}/answers", {"answers": {step: value}, "background": True})
+
     async def _exchange(self, request: dict[str, Json]) -> Json:
+        return await self._post("/debug", request)
+
+    async def _post(self, path: str, body: Json) -> Json:
         if self._http.is_closed:
             raise Disconnected(f"The connection to {self.address} has ended.")
         try:
-            response = await self._http.post("/debug", json=request)
+            response = await self._http.post(path, json=body)
         except httpx.HTTPError as error:
             raise self._unreachable(error) from None
         self._check(response)
@@ -75,7 +83,7 @@ class Remote(Client):
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise UsageError(f"{self.address} refused the token.")
         if not response.is_success:
-            raise UsageError(f"{self.address} answered {response.status_code}. Is it a Stepwire server?")
+            raise UsageError(f"{self.address} answered {response.status_code} {response.reason_phrase}.")
 
     def _unreachable(self, error: Exception) -> Disconnected:
         return Disconnected(f"Cannot reach {self.address}: {error or type(error).__name__}")

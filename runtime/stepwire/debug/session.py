@@ -76,8 +76,7 @@ class Session:
         run.listen(forget)
         return debugger
 
-    def publish(self, message: dict[str, Json]) -> None:
-        line = to_json(message, inf_nan_mode="null", fallback=repr)
+    def publish(self, line: bytes) -> None:
         for send in self._subscribers.copy():
             send(line)
 

@@ -8,14 +8,17 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic_core import from_json, to_json
 
 from stepwire.debug.course import Course
 from stepwire.engine.calls import PERSON
 from stepwire.engine.events import CallEnded, Progress, Recorded
 from stepwire.engine.spec import RunSpec
-from stepwire.graph.program import from_bundle
+from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.packing import Unpacker
 from stepwire.journal.store import Journal, StoredRun
 from stepwire.journal.trace import Trace, TracedStep
@@ -25,9 +28,15 @@ if TYPE_CHECKING:
     from stepwire.debug.client import Client
 
 _KEPT_MESSAGES = 2000
-_STEPS_BETWEEN_FREEZES = 2000
+_STEPS_BETWEEN_FREEZES = 500
 _POLL = 0.25
-_BATCH = 300
+_BATCH = 200
+
+
+@lru_cache(maxsize=4)
+def program_of(bundle: bytes) -> Program:
+    """A graph is mostly run again as it is."""
+    return from_bundle(from_json(bundle))
 
 
 class Held(NamedTuple):
@@ -48,7 +57,7 @@ class WatchedRun:
         """The address of the server whose run it is."""
         self.going = True
         """More of it may come."""
-        self.trace = Trace(from_bundle(bundle))
+        self.trace = Trace(program_of(to_json(bundle)))
         self.course = Course(self.trace, is_rerun=spec.parent is not None)
         self.on_change: Callable[[], None] = lambda: None
         self.paused = False

@@ -11,11 +11,12 @@ import sys
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from typing import IO
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from stepwire import launch
 from stepwire.debug.pipe import Pipe
@@ -59,7 +60,7 @@ class Worker(Session):
     async def explain(self, messages: list[Json]) -> str:
         def stream(event: Event) -> None:
             if isinstance(event, Token) and not event.reasoning:
-                self.publish({"is": "explaining", "text": event.text})
+                self.publish(to_json({"is": "explaining", "text": event.text}))
 
         services = Services()
         try:
@@ -91,11 +92,12 @@ def _warm_up() -> None:
     """Load what nearly every run needs."""
     with suppress(Exception):  # Whatever is wrong, the first run meets it again and reports it.
         _empty_program()
+        import_module("networkx")
         services = Services()
         for kind in ("tool", "model"):
             services.service(kind)
         for kind in ("llm", "tool", "condition", "set", "aggregator", "end"):
-            __import__(f"stepwire.nodes.{kind}")
+            import_module(f"stepwire.nodes.{kind}")
 
 
 async def _serve(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
@@ -103,7 +105,7 @@ async def _serve(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
 
     async def reply(request: Json) -> None:
         number = request.pop("id")
-        worker.publish({"is": "reply", "id": number, **await worker.handle(request)})
+        worker.publish(to_json({"is": "reply", "id": number, **await worker.handle(request)}))
 
     def receive(line: bytes | None) -> None:
         if line is not None:

@@ -142,7 +142,6 @@ class History(Panel):
     async def _open(self) -> None:
         for run in self._chosen()[:1]:
             await (self._servers.open_run(run.run) if self.hub.remote else stored.open_run(self.hub, run.run))
-            self.hub.make_room("timeline")
 
     async def _resume(self) -> None:
         await self._open()

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
+from graphlib import CycleError, TopologicalSorter
+from importlib import import_module
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from stepwire.debug.course import Moment, node_step
 from stepwire.debug.origins import writer_of
+from stepwire.graph.program import inspect_document
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import panels
 from stepwire_studio.debugger.overlay import Overlay
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import EditError
+from stepwire_studio.document import EditError, Graph, edits
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -30,6 +35,7 @@ class Hub(QObject):
     changed = Signal()
     """Anything about the view in front."""
     view_added = Signal(object)
+    view_removed = Signal(object)
     runs_changed = Signal()
     compare_wanted = Signal(object, object)
 
@@ -124,13 +130,19 @@ class Hub(QObject):
         self._given_room.add(dock_id)
 
     async def _warm_up(self) -> None:
+        """Make ready, there and here, what the first run would otherwise wait for."""
         if not (self.idle_child or self.children_at_work or self.window.closed.is_set()):
             self.give_back(self.take_child())
+            await asyncio.sleep(0.05)
+            inspect_document(edits.new_graph())
+        if "networkx" not in sys.modules and self.view and _has_loop(self.view.document.graph):
+            Thread(target=import_module, args=("networkx",), daemon=True).start()
 
     def _attach(self, tab: GraphTab) -> None:
         view = self.views[tab] = RunView(tab, self.window.report)
         Overlay(view)
         view.changed.connect(self._view_changed)
+        tab.document.changed.connect(lambda change: change.edges and self._warming.start())
         self.view_added.emit(view)
         self._warming.start()
 
@@ -138,8 +150,9 @@ class Hub(QObject):
         view = self.views.pop(tab)
         if view.starting:
             view.starting.cancel()
-        if view.live and view.run and view.run.client and view.run.client is not self.remote:
-            view.run.client.close()
+        if (run := view.run) and run.client and not run.server:
+            run.client.close()
+        self.view_removed.emit(view)
         view.show(None)
 
     def _view_changed(self) -> None:
@@ -162,3 +175,11 @@ class Hub(QObject):
         for client in filter(None, (self.idle_child, self.remote, *self.children_at_work)):
             client.on_lost = lambda runs: None
             client.close()
+
+
+def _has_loop(graph: Graph) -> bool:
+    try:
+        TopologicalSorter({node: graph.predecessors(node) for node in graph.nodes}).prepare()
+    except CycleError:
+        return True
+    return False

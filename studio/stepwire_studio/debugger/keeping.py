@@ -76,5 +76,4 @@ class Keeping(QObject):
         folder = self._hub.view.document.folder if self._hub.view else Path.cwd()
         if path := await dialogs.choose_open(self._window, "Open a Run", _FILTER, folder):
             await stored.open_run(self._hub, await asyncio.to_thread(partial(import_run, path)))
-            self._hub.make_room("timeline")
             self._hub.runs_changed.emit()

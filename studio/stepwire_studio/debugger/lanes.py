@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stepwire.debug.watched import WatchedRun
 
 _ROW, _LOW_ROW, _GAP, _LEFT, _TOP = 42, 26, 10, 12, 8
-_NARROWEST, _WIDEST = 84, 132
+_NARROWEST, _WIDEST = 78, 132
 _MOST_WIRES = 12
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from stepwire.debug.watched import WatchedRun
 
 _Wire = tuple[str, str, str]
+_BLANK, _IDLE = NodeMark(), (WireState.NONE, 0)
+_REPAINTED_SINGLY = 60
 
 
 class Overlay(QObject):
@@ -56,12 +58,19 @@ class Overlay(QObject):
             (prefix + wire[0], *wire[1:]): (WireState.ACTIVE if wire in picture.active else WireState.TAKEN, times)
             for wire, times in picture.wires.items()
         }
-        for address, mark in (dict.fromkeys(self._nodes, NodeMark()) | nodes).items():
-            if mark != self._nodes.get(address):
-                marks.update(address, **mark._asdict())
-        for wire, look in (dict.fromkeys(self._wires, (WireState.NONE, 0)) | wires).items():
-            if look != self._wires.get(wire):
-                marks.set_wire(*wire, *look)
+        new_nodes = [
+            one for one in (dict.fromkeys(self._nodes, _BLANK) | nodes).items() if one[1] != self._nodes.get(one[0])
+        ]
+        new_wires = [
+            one for one in (dict.fromkeys(self._wires, _IDLE) | wires).items() if one[1] != self._wires.get(one[0])
+        ]
+        marks.blockSignals(len(new_nodes) + len(new_wires) > _REPAINTED_SINGLY)
+        for address, mark in new_nodes:
+            marks.update(address, **mark._asdict())
+        for wire, look in new_wires:
+            marks.set_wire(*wire, *look)
+        if marks.blockSignals(False):
+            marks.all_changed.emit()
         self._nodes, self._wires = nodes, wires
 
     def _node_marks(self, run: WatchedRun, picture: Picture, prefix: str) -> dict[str, NodeMark]:

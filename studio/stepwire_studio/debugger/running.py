@@ -14,6 +14,7 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import GraphError, StepwireError
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
+from stepwire.settings import SMALL_MODEL_NOTICE, default_model, is_small
 from stepwire_studio import dialogs, panels
 from stepwire_studio.debugger import forms, stored, wording
 from stepwire_studio.debugger.hub import Hub
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 NOTICE = "run"
 """The banner that tells how a run went."""
+SMALL_MODEL_TOLD = "told_of_small_model"
 
 
 class Runner(QObject):
@@ -134,6 +136,8 @@ class Runner(QObject):
     async def answer(self, view: RunView, step: str, value: Any) -> None:
         if view.live:
             await self._hub.command(view, "answer", step=step, value=value)
+        elif view.run and view.run.server and (remote := self._hub.remote):
+            await remote.answer(view.run.id, step, value)
         else:
             await self.resume(view, {step: value})
 
@@ -239,8 +243,18 @@ class Runner(QObject):
             hub.show_step(view, run.course.top[1])
         elif ended.error:
             self._tell_of_failure(view, run, ended.error)
+        elif run.course.usage.tokens:
+            self._tell_of_small_model()
         if parent and ended.status != "stopped":
             hub.compare_wanted.emit(parent, run)
+
+    def _tell_of_small_model(self) -> None:
+        """Once, when its first answers are in. After that the toolbar says it."""
+        if is_small(default_model()) and not self._window.memory.value(SMALL_MODEL_TOLD):
+            self._window.memory.setValue(SMALL_MODEL_TOLD, True)
+            self._window.notify(
+                SMALL_MODEL_NOTICE, "info", {"Choose a model": panels.of(self._window).open_settings}, NOTICE
+            )
 
     def _tell_of_failure(self, view: RunView, run: WatchedRun, error: dict[str, Any]) -> None:
         step = run.trace.by_id.get(error.get("step", ""))

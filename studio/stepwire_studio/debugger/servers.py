@@ -46,6 +46,7 @@ class Servers(QObject):
         ):
             self._window.add_action(action)
         hub.view_added.connect(self._attach_view)
+        hub.view_removed.connect(lambda view: hub.remote and self._window.spawn(self._let_go(_graph_name(view))))
 
     def _attach_view(self, view: RunView) -> None:
         view.setup_changed.connect(lambda: self._hub.remote and self._window.spawn(self._send_stops(view)))
@@ -70,7 +71,7 @@ class Servers(QObject):
         remote = Remote(address, token)
         await remote.ready()
         self._hub.remote = remote
-        remote.on_opened, remote.on_lost = self._opened, partial(self._lost, remote)
+        remote.on_opened, remote.on_paused, remote.on_lost = self._opened, self._offer, partial(self._lost, remote)
         self._window.memory.setValue("server", address)
         self._badge.setText(widgets.literal(f"Attached to {address}" + " (watching only)" * (not remote.may_debug)))
         self._badge.setIcon(theme.icon("lan-connect", "success"))
@@ -102,20 +103,20 @@ class Servers(QObject):
     async def open_run(self, run_id: str) -> None:
         run = await self.read(run_id)
         stored.view_for(self._hub, run).show(run)
+        self._hub.make_room("timeline")
 
     def _opened(self, run: WatchedRun) -> None:
         run.server = self._hub.remote.address if self._hub.remote else None
-        run.on_change = partial(self._offer, run)
         self._offer(run)
 
     def _offer(self, run: WatchedRun) -> None:
-        """A new run takes its graph's tab unless the user is looking into another. One that pauses always gets it."""
-        if run.trace.steps and not run.focus:
+        """A new run takes its graph's tab unless the user is looking into another. One that pauses comes first."""
+        if any(view.run is run for view in self._hub.views.values()):
             return
         view = stored.view_for(self._hub, run, bring_up=False)
         shown = view.run
         held = view.starting or (view.live and shown and (shown.focus or not shown.server))
-        studied = shown and (shown.going or view.moment or view.inspected)
+        studied = shown and shown.id != run.id and (shown.going or view.moment or view.inspected)
         if not held and (run.focus or not studied):
             view.show(run)
             self._hub.make_room("timeline")
@@ -130,6 +131,16 @@ class Servers(QObject):
 
     async def _send_stops(self, view: RunView) -> None:
         if (remote := self._hub.remote) and remote.may_debug:
-            run = view.run
-            name = run.trace.program.name if run and run.server else view.document.data.get("name") or view.path.stem
-            await remote.request("configure", stops=view.setup.stops.model_dump(), graph=name)
+            await remote.request("configure", stops=view.setup.stops.model_dump(), graph=_graph_name(view))
+
+    async def _let_go(self, graph: str) -> None:
+        """A closed tab must not leave the server's runs paused."""
+        if (remote := self._hub.remote) and remote.may_debug:
+            await remote.request("configure", stops={}, graph=graph)
+            for run in [run for run in remote.runs.values() if run.paused and run.trace.program.name == graph]:
+                await remote.request("go", run=run.id)
+
+
+def _graph_name(view: RunView) -> str:
+    run = view.run
+    return run.trace.program.name if run and run.server else str(view.document.data.get("name") or view.path.stem)

@@ -1,5 +1,6 @@
 """The user's breakpoints, pins, watches and last inputs for one graph. They last, and stay out of the graph's file."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +12,11 @@ from stepwire.errors import StorageError
 from stepwire.values import digest
 
 
-class Setup(BaseModel, defer_build=True):
+class _Stored(BaseModel, defer_build=True):
     format: int = 1
+
+
+class Setup(_Stored):
     breakpoints: list[Breakpoint] = []
     failures: Literal["never", "unhandled", "all"] = "never"
     pins: dict[str, Any] = {}
@@ -50,13 +54,12 @@ def _file(graph: Path) -> Path:
 
 def load_setup(graph: Path) -> Setup:
     file = _file(graph)
-    try:
-        setup = Setup.model_validate_json(file.read_bytes())
-    except (OSError, ValidationError):
-        return Setup()
-    if setup.format > 1:
-        raise StorageError(f"{file} has format {setup.format}, from a newer Stepwire. Its breakpoints are not used.")
-    return setup
+    with suppress(OSError, ValidationError):
+        content = file.read_bytes()
+        if (found := _Stored.model_validate_json(content).format) > 1:
+            raise StorageError(f"{file} has format {found}, from a newer Stepwire. Its breakpoints are not used.")
+        return Setup.model_validate_json(content)
+    return Setup()
 
 
 def save_setup(graph: Path, setup: Setup) -> None:

@@ -83,7 +83,7 @@ class StepPanel(Panel):
         explanation = self._explanation if self._explained == which else None
         answered = sum(call.answer is not None for call in step.calls.values())
         stream = tuple(map(len, run.streams.get(step.step, ())))
-        traced = view.traced and view.traced[1]
+        traced = view.traced and (view.traced[0].step.step, view.traced[1])
         content = status, len(step.calls), answered, len(step.children), stream, explanation, traced, id(step.edits)
         if self._written == (which, content):
             return

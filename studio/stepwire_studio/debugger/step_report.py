@@ -206,16 +206,20 @@ class StepReport:
 
     def _history(self, moment: Moment, key: str) -> None:
         trace, sheet = self._run.trace, self._sheet
-        writes = trace.key_history(moment.step, key, after=moment.after)
+        writes = list(islice(trace.writes_to(moment.step, key, after=moment.after), _MOST + 1))
         sheet.section("History", aside(f"   {key}, newest first"))
-        for write in writes[: -_MOST - 1 : -1]:
-            writer = trace.by_id[write.step]
+        for write in writes[:_MOST]:
+            writer = trace.by_id[write.by]
             at = wording.duration((writer.ended or writer.started) - (trace.started or 0))
             sources = ", ".join(trace.reads(writer)[:6])
-            said = f"{_VERBS[write.op]} {wording.one_line(write.value, 80)}" if write.op in _VERBS else "cleared it"
+            said = f"{_VERBS[write.op]} {wording.one_line(write.operand, 80)}" if write.op in _VERBS else "cleared it"
             sheet.say(self._step_link(writer), Span(f" {said}"), above=5)
             sheet.say(aside(f"at {at}" + f", from {sources}" * bool(sources)), above=0)
         if len(writes) > _MOST:
-            sheet.say(aside(f"And {len(writes) - _MOST:,} earlier writes."), above=5)
+            oldest = trace.by_id[writes[-1].by]
+            sheet.say(
+                link("Earlier writes", partial(self._hub.show_step, self._view, oldest, (Moment(oldest, True), key))),
+                above=5,
+            )
         elif not writes:
             sheet.say(aside("No step wrote it: it is an input, a default, or from the conversation."))

@@ -49,6 +49,7 @@ async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
     for view in hub.views.values():
         if view.run and view.run.id == run_id and (view.run.going or view.run.status == "finished"):
             run = view.run
+            _present(hub, view)
             break
     else:
         run, source = open_stored(journal(), run_id)
@@ -66,11 +67,11 @@ async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
     if found := run.trace.by_id.get(step or ""):
         view.go_to(Moment(found, True))
         hub.window.show_dock("step")
-    hub.window.show_tab(view.tab)
 
 
 def _present(hub: Hub, view: RunView) -> None:
     hub.window.show_tab(view.tab)
+    hub.make_room("timeline")
     hub.window.show_dock("state")
 
 

@@ -1,0 +1,194 @@
+"""The protocol, the child process, and what a watcher makes of a run."""
+
+import asyncio
+import gc
+import json
+import re
+import subprocess
+import sys
+import weakref
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from stepwire.debug.changes import alone, fork_with
+from stepwire.debug.child import Child
+from stepwire.debug.course import Moment
+from stepwire.debug.origins import about_to_use, state_at, writer_of
+from stepwire.debug.session import Session
+from stepwire.debug.watched import WatchedRun
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import GraphError, UsageError
+from support.bench import say
+from support.graphs import LIST, NUMBER, branch, call, collect, document, finish, include, value
+
+BUSY = document(
+    "start-add-slow-all add-each-all add-sub-all all-more more:yes-add more:else-done",
+    {"n": NUMBER, "seen": LIST},
+    add=value("{{ n + 1 }}", output="n"),
+    slow=say("slow", 0.002),
+    each=say("{{ item }}", for_each=["p{{ n }}", "q{{ n }}"], output="seen", write="extend"),
+    sub=include(document("start-x-done start-y-done", x=say("x"), y=say("y", 0.001))),
+    all=collect(),
+    more=branch(yes="n < 3"),
+    done=finish("seen"),
+)
+
+
+def ask(session, **request):
+    return asyncio.run(session.handle(request))
+
+
+def watched(result):
+    return WatchedRun.unpacked(json.loads(json.dumps(ask(Session(), do="read", run=result.run)["value"])))
+
+
+def test_every_moment_is_pictured_as_a_count_from_the_start_would(bench):
+    run = watched(bench.run(BUSY))
+    course, top = run.course, run.course.top
+    for moment in (Moment(step, after) for step in run.trace.steps for after in (False, True)):
+        tick, picture = course.tick_of(moment), course.picture("", moment)
+        begun = [step for step in top if course.began[step.position] <= tick]
+        assert {name: node.visits for name, node in picture.nodes.items() if node.visits} == Counter(
+            s.node for s in begun
+        )
+        left = Counter((step.node, step.port) for step in begun if step.port and course.ended[step.position] <= tick)
+        assert {wire[:2]: times for wire, times in picture.wires.items()} == left
+    for lane in course.lanes:
+        assert all(course.last_column[one] < course.first_column[other] for one, other in pairwise(lane))
+    assert all(
+        course.lane[step.position] > course.lane[step.parent.position] for step in run.trace.steps if step.parent
+    )
+
+
+def test_where_a_value_came_from(bench):
+    trace = watched(bench.run(BUSY)).trace
+    end = Moment(trace.steps[-1], True)
+    assert [writer_of(trace, end, ("seen", place)).step for place in (0, 1, 2, 5)] == [
+        "each#1",
+        "each#1",
+        "each#2",
+        "each#3",
+    ]
+    item = trace.by_id["each#2[1]"]
+    assert state_at(trace, Moment(item, False))["item"] == "q2" and about_to_use(trace, item)["args.text"] == "q2"
+
+
+def test_a_long_list_reads_the_same_at_any_step(bench):
+    nodes = {"add": value("{{ seen | length }}", output="seen"), "more": branch(yes="seen | length < 4300")}
+    graph = document("start-add-more more:yes-add(5000) more:else-done", {"seen": LIST}, **nodes)
+    run = watched(bench.run(graph))
+    for rounds in (4300, 4097, 4096, 17):
+        assert run.trace.value(run.trace.by_id[f"add#{rounds}"], "seen", after=True) == list(range(rounds))
+    trace = weakref.ref(run.trace)
+    del run
+    gc.unfreeze()
+    assert trace() is None
+
+
+@pytest.mark.parametrize(
+    ("step", "after", "key", "new", "last"),
+    [("add#1", True, "n", 2, "q3"), ("more#1", False, "n", 9, "q1"), ("all#2", True, "seen", ["only"], "q3")],
+)
+def test_forks(bench, step, after, key, new, last):
+    first = bench.run(BUSY)
+    trace = watched(first).trace
+    spec = fork_with(trace, Moment(trace.by_id[step], after), key, new)
+    seen = bench.rerun(first, BUSY, edits=spec.edits, results=spec.results, allow_effects=True).outputs["seen"]
+    assert seen[-1] == last and seen != first.outputs["seen"]
+
+
+def test_one_node_alone_from_inside_an_unfinished_graph(bench):
+    inner = document("start-pick", pick=branch(big="size > 3"), broken=value("{{ nothing"))
+    graph, _, spec = alone(document("start-sub", sub=include(inner)), Path("graph.json"), "sub/pick", {"size": 5})
+    assert bench.outputs(graph, edits=spec.edits) == {"pick": "big"}
+    with pytest.raises(UsageError, match="no work of its own"):
+        alone(BUSY, Path("graph.json"), "all", {})
+
+
+@pytest.mark.parametrize(
+    ("may_debug", "request_", "words"),
+    [
+        (False, {"do": "pause", "run": "x"}, "--debug"),
+        (True, {"do": "start", "graph": {}}, "not accepted"),
+        (True, {"do": ["publish"]}, "not accepted"),
+        (True, {"do": "retry", "run": "x", "node": {}}, "Bad request"),
+        (True, {"do": "configure", "stops": {"breakpoints": [{"at": 3}]}}, "Bad request"),
+        (True, {"do": "go", "run": "x"}, "has ended"),
+    ],
+)
+def test_a_session_refuses(may_debug, request_, words):
+    assert words in ask(Session(may_debug), **request_)["error"]
+
+
+def test_a_paused_run_goes_on_when_its_last_watcher_leaves(bench):
+    async def both():
+        session, run = Session(may_debug=True), await bench.start(BUSY)
+        with session.subscribed(lambda line: None):
+            await session.handle({"do": "configure", "stops": {"breakpoints": [{"at": "add"}]}})
+            debugger, task = session.adopt(run), asyncio.create_task(run.execute())
+            await debugger.next_pause()
+        return await asyncio.wait_for(task, 30)
+
+    assert asyncio.run(both()).status == "finished"
+
+
+def test_a_child_process_runs_graphs_and_reports_their_faults(tmp_path):
+    async def use():
+        child, runs = Child(), []
+        child.on_opened = runs.append
+        common = {"path": str(tmp_path / "graph.json"), "spec": RunSpec()}
+        try:
+            with pytest.raises(GraphError) as refused:
+                await child.request("start", graph=document("start-a", a=value("{{ nothing }}")), **common)
+            assert refused.value.problems[0].node == "a"
+            graph = document("start-a-done", a=call("calculator", {"expression": "6 * 7"}), done=finish("a"))
+            await child.request("start", graph=graph, until="done", **common)
+            await runs[0].until(lambda: runs[0].focus)
+            await child.request("edit", run=runs[0].id, values={"a": "changed"})
+            await child.request("go", run=runs[0].id)
+            await runs[0].until(lambda: False)
+            return runs[0].trace.ended.outputs
+        finally:
+            child.close()
+
+    assert asyncio.run(use()) == {"a": "changed"}
+
+
+PARENT = """
+import asyncio, json, sys
+from stepwire.debug.child import Child
+
+async def main():
+    await Child().request("start", graph=json.loads(sys.argv[1]), path=sys.argv[2], spec={})
+    await asyncio.sleep(300)
+
+asyncio.run(main())
+"""
+
+
+def test_the_child_goes_when_its_parent_is_killed(tmp_path):
+    (tmp_path / "kit.py").write_text(
+        "import os\nasync def spin():\n    os.write(2, b'spinning\\n')\n    while True: pass"
+    )
+    graph = document("start-a-done", top={"tools": {"kit": {"python": "kit.py"}}}, a=call("kit.spin"))
+    command = [sys.executable, "-c", PARENT, json.dumps(graph), tmp_path / "graph.json"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as parent:
+        assert parent.stderr.readline() == b"spinning\n"
+        parent.kill()
+        parent.communicate(timeout=60)  # The pipe ends only when the child, which shares it, has gone too.
+
+
+def test_the_manual_s_example(tmp_path, capsys, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "debugger.md").read_text(encoding="utf-8")
+    graph = document(
+        "start-add-more more:yes-add more:else-done",
+        {"n": NUMBER},
+        **{n["id"]: n for n in BUSY["nodes"] if n["id"] in ("add", "more")},
+    )
+    (tmp_path / "count.json").write_text(json.dumps(graph))
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "add#3 2\nfinished\n"
