@@ -14,14 +14,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parent.parent / "tests")
-
-from support.fleet import Fleet
-from support.graphs import NUMBER, branch, call, document, finish, required, value
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from stepwire.engine.events import CallEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import load_program
+from support.fleet import Fleet
+from support.graphs import NUMBER, branch, call, document, finish, required, value
 
 SLOTS = 4
 WAIT = 1.5

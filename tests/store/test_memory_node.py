@@ -1,11 +1,12 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from support.graphs import LIST, document, finish, required, value
 
 from stepwire.errors import GraphError
+from support.graphs import LIST, document, finish, required, value
 
 CHAT = {"messages": LIST | {"scope": "conversation"}}
 
@@ -64,6 +65,23 @@ def test_compact_and_clear_reach_the_stored_conversation(bench):
 def test_settings_that_make_no_sense_stop_the_graph(bench, node, message):
     with pytest.raises(GraphError, match=message):
         bench.program(document("start-step-done", CHAT | {"name": {}}, step=node))
+
+
+def test_a_store_of_format_1_still_opens(bench, home):
+    home.mkdir(exist_ok=True)
+    shutil.copyfile(Path(__file__).with_name("format1.db"), home / "store.db")
+    graph = document(
+        "start-named-found-done",
+        CHAT,
+        named=memory("recall", key="pet"),
+        found=memory("recall", query="花生 cafés", scope="shared", by="words"),
+        done=finish("named", "messages", found="found | map(attribute='value') | sort"),
+    )
+    assert bench.outputs(graph, conversation="c") == {
+        "named": {"name": "Rex"},
+        "messages": ["one", "two"],
+        "found": ["The cafe opens at nine", "对花生过敏"],
+    }
 
 
 def test_the_manuals_example(bench):

@@ -125,6 +125,7 @@ def test_meaning_finds_what_shares_no_word_and_vectors_are_made_once(store, monk
     assert embedded == ["profession", "I work as a nurse"]
 
 
-def test_the_english_model_does_not_bring_up_unrelated_chinese(store):
-    fill(store, ["用户对花生过敏", "明天下午三点开会"])
+def test_the_english_model_does_not_bring_up_unrelated_text_in_other_scripts(store):
+    fill(store, ["用户对花生过敏", "明天下午三点开会", "Моя кошка серая", "Поезд уходит утром"])
+    assert found("кошка", by="both") == ["Моя кошка серая"]
     assert found("花生", by="both") == ["用户对花生过敏"]

@@ -8,8 +8,14 @@ import subprocess
 
 import pytest
 
+from stepwire.engine.events import CallEnded, CallStarted
+from stepwire.engine.history import History
+from stepwire.engine.run import Run
+from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
 from stepwire.headless.temporal import cluster, cluster_for, following
+from stepwire.headless.temporal.activities import UNKNOWN_OUTCOME
+from stepwire.services.dispatch import Services
 from support.databases import fresh_postgres
 from support.fleet import Fleet
 from support.graphs import LIST, call, document, finish, question, required, value
@@ -157,6 +163,16 @@ def test_temporals_own_variables_give_mutual_tls_and_an_api_key(fleet, monkeypat
         return client.api_key
 
     assert asyncio.run(connect()) == "key-123"
+
+
+def test_a_lost_workers_call_is_not_caught_when_the_run_is_replayed(bench):
+    program = bench.program(document("start-pay-done pay:error-done", pay=call("say", {"text": "x"})))
+    lost = [CallStarted("pay#1", 0, 0, "tool", {}, False, ""), CallEnded("pay#1", 0, 0, UNKNOWN_OUTCOME)]
+
+    async def replay():
+        return await Run(program, RunSpec(), Services(), history=History(lost)).execute()
+
+    assert asyncio.run(replay()).error["kind"] == "unknown_outcome"
 
 
 def test_a_wrong_namespace_is_named(fleet):

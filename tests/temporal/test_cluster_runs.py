@@ -14,6 +14,7 @@ from stepwire import launch
 from stepwire.engine.events import CallStarted, RunEnded, RunStarted, StepEnded, Waiting
 from stepwire.errors import UsageError
 from stepwire.headless.temporal.activities import HELD, Activities
+from stepwire.headless.temporal.references import HoldValue
 from stepwire.headless.temporal.workflows import GraphWorkflow
 from stepwire.journal.store import default_journal
 from support.fleet import COMMAND, Fleet, wait_until
@@ -241,6 +242,21 @@ def test_a_ten_megabyte_value_travels_by_reference(fleet):
     result = fleet.run("large")
     assert result.outputs["measure"] == len(result.outputs["noise"]) == 10_000_000
     assert sum(event.ByteSize() for event in fleet.history(result.run)[0].events) < 100_000
+
+
+def test_a_value_is_held_until_its_run_has_closed(fleet):
+    async def hold_for(run):
+        plain = (await fleet.cluster().clients())[1]
+        arguments = {"args": [b"piece", f"stepwire-{run}"], "id": f"held-{run}", "task_queue": fleet.queue}
+        async for event in (await plain.start_workflow(HoldValue.run, **arguments)).fetch_history_events(
+            wait_new_event=True
+        ):
+            if event.HasField("timer_started_event_attributes"):
+                return "held"
+        return "released"
+
+    waiting, finished = fleet.run("approve", {"name": "Ed"}), fleet.run("items")
+    assert [asyncio.run(hold_for(one.run)) for one in (waiting, finished)] == ["held", "released"]
 
 
 def test_a_loop_of_twenty_thousand_steps(fleet):

@@ -54,6 +54,8 @@ class ClusterRun:
         self.id, self.spec, self.program = spec.id, spec, mirror.edition.program
         self.attended = False
         """Someone will `answer`, so `execute` goes on while the run waits."""
+        self.keep_conversation: bool | None = True
+        """Set to None, the run's writes to its conversation are dropped."""
         self._mirror, self.queue, self._secrets = mirror, queue, secrets
         self._given, self._retry_unknown = (
             {step: secrets.hide(one) for step, one in (given or {}).items()},
@@ -154,7 +156,12 @@ class ClusterRun:
                 await mirror.handle.signal(ANSWER, args=[step, value])
             return
         await self.save()
-        order: Order = {"spec": vars(self.spec), "answers": [*answers.items()], "retry_unknown": self._retry_unknown}
+        order: Order = {
+            "spec": vars(self.spec),
+            "answers": [*answers.items()],
+            "retry_unknown": self._retry_unknown,
+            "keep_conversation": bool(self.keep_conversation),
+        }
         starts = range(0, len(mirror.events), SEGMENT_EVENTS)
         segments = [mirror.edition.pack(mirror.events[start : start + SEGMENT_EVENTS], start) for start in starts]
         handle = await mirror.client.start_workflow(
@@ -213,11 +220,6 @@ class ClusterRun:
         task, calls = description.pending_workflow_task, description.pending_activities
         if mirror.fault and task.attempt > _MOST_FAULTS:
             await mirror.handle.terminate(reason=mirror.fault)
-            await mirror.catch_up()
-            mirror.add(
-                mirror.ending("failed", Abort("cluster", f"Workers cannot carry the run on: {mirror.fault}").error)
-            )
-            self._let_go.set()
         elif (task.attempt or calls) and not any(call.last_started_time.seconds for call in calls):
             self._tell(Progress("", "The run is waiting for a free worker."))
 

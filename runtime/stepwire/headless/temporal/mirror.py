@@ -6,16 +6,20 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from temporalio.api.common.v1 import Payload
+from temporalio.api.enums.v1 import WorkflowTaskFailedCause
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import Client, WorkflowExecutionStatus
 
 from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded
 from stepwire.engine.history import History
+from stepwire.errors import Abort
 from stepwire.headless.temporal.references import status_of
 from stepwire.headless.temporal.wire import CALL, Batch, Edition, unpack_answer, workflow_id
 from stepwire.journal.writer import RunWriter
 from stepwire.values import Json
 
+_OVERTAKEN = WorkflowTaskFailedCause.WORKFLOW_TASK_FAILED_CAUSE_UNHANDLED_COMMAND
+"""No fault: something happened just as the workflow was ending, and Temporal has it look again."""
 _CLOSING = {
     f"workflow_execution_{how}_event_attributes"
     for how in ("completed", "failed", "canceled", "terminated", "timed_out")
@@ -46,7 +50,7 @@ class Mirror:
     def began(self, execution: str | None) -> None:
         """A new workflow has been given all the events so far."""
         self._execution, self._read, self.is_known, self.is_open = execution, 0, True, True
-        self._calls, self._answered = {}, []
+        self._calls, self._answered, self.fault = {}, [], None
 
     async def catch_up(self) -> None:
         status = await status_of(self.client, self.handle.id)
@@ -87,13 +91,14 @@ class Mirror:
             self._add(await self._decoded(event.workflow_execution_completed_event_attributes.result.payloads[0]))
         elif kind == "workflow_task_completed_event_attributes":
             self.fault = None
-        elif fault := event.workflow_task_failed_event_attributes.failure.message:
-            self.fault = fault
-            self.on_event(Progress("", f"A worker could not carry the run on: {fault}"))
+        elif (failed := event.workflow_task_failed_event_attributes).failure.message and failed.cause != _OVERTAKEN:
+            self.fault = failed.failure.message
+            self.on_event(Progress("", f"A worker could not carry the run on: {self.fault}"))
         if kind in _CLOSING:
             if not self.ended or self.ended.status == "waiting":
                 await self._save_unseen_answers()
-                self.add(self.ending("stopped"))
+                error = self.fault and Abort("cluster", f"Workers cannot carry the run on: {self.fault}").error
+                self.add(self.ending("failed", error) if error else self.ending("stopped"))
             self.is_open = False
 
     async def _save_unseen_answers(self) -> None:

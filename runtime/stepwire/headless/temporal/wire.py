@@ -31,6 +31,7 @@ class Order(TypedDict):
     spec: dict[str, Json]
     answers: list[tuple[str, Json]]
     retry_unknown: bool
+    keep_conversation: bool
 
 
 class Batch(TypedDict):

@@ -85,7 +85,7 @@ class GraphWorkflow:
 
     @workflow.run
     async def run(self, order: Order, *segments: Batch) -> Batch:
-        self._spec = RunSpec(**order["spec"])
+        self._spec, self._keeps = RunSpec(**order["spec"]), order["keep_conversation"]
         self._answers[:0] = order["answers"]
         for number, segment in enumerate(segments):
             self._events += self._held.edition.unpack(segment)
@@ -100,7 +100,7 @@ class GraphWorkflow:
             await self._publish()
             raise
         if ended is None:
-            order = {"spec": order["spec"], "answers": self._answers, "retry_unknown": False}
+            order = {**order, "answers": self._answers, "retry_unknown": False}
             workflow.continue_as_new(args=[order, *segments, *await self._segments(inherited)])
         if ended.error:
             await self._publish()
@@ -217,7 +217,7 @@ class GraphWorkflow:
                 return turn.set_result(None)
 
     async def _keep_conversation(self, changes: list[Change]) -> None:
-        if self._spec.conversation is not None:
+        if self._spec.conversation is not None and self._keeps:
             arguments = self._spec.conversation, self._spec.id, changes
             await self._activity(Activities.keep_conversation, *arguments)
 
@@ -242,7 +242,7 @@ class GraphWorkflow:
 
     async def _activity(self, method: Json, *arguments: Json, **options: Json) -> Json:
         batch, task = self._batch(), workflow.info().get_current_history_length()
-        options = {"retry_policy": _PERSISTING, "heartbeat_timeout": SILENCE} | options
+        options = {"retry_policy": _PERSISTING, "heartbeat_timeout": SILENCE, **options}
         handle = workflow.start_activity_method(
             method, args=[batch, *arguments], start_to_close_timeout=_NO_LIMIT, **options
         )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from stepwire.errors import Failure, StepwireError
-from stepwire.services.memory.terms import is_unspaced, packed, readable, telling, words
+from stepwire.services.memory.terms import is_latin, packed, readable, telling, words
 from stepwire.services.service import Attempt, Service
 from stepwire.services.store.memories import Entry, Searchable
 from stepwire.values import Json, digest
@@ -88,7 +88,7 @@ class MemoryService(Service):
         from stepwire.services.models.embeddings import embed, embedding_model
         from stepwire.settings import load_settings
 
-        if is_unspaced(query) and load_settings().embedding_model is None:
+        if not is_latin(query) and load_settings().embedding_model is None:
             # To that model all such texts mean much the same, which would bring up entries that have no bearing.
             attempt.notes["by_words_alone"] = "The default embedding model does not read this script."
             return None, None

@@ -48,10 +48,10 @@ def telling(query: set[str]) -> set[str]:
     return {word for word in query if not _FILLER.fullmatch(word)} or query
 
 
-def is_unspaced(text: str) -> bool:
-    """Whether most of the text is in such a script. A character there says about as much as three letters."""
-    found = _WORD.findall(text)
-    return 3 * sum(len(unspaced) for unspaced, _ in found) > sum(len(word) for _, word in found)
+def is_latin(text: str) -> bool:
+    """Whether at least three in four of the text's letters are."""
+    letters = list(filter(str.isalpha, unicodedata.normalize("NFKD", text)))
+    return 4 * sum(letter < "\u0250" for letter in letters) >= 3 * len(letters)
 
 
 def packed(found: set[str]) -> bytes:

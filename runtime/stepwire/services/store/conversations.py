@@ -33,11 +33,9 @@ async def load(database: Database, conversation: str) -> dict[str, Json]:
 def apply(
     connection: Connection, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
 ) -> None:
-    if connection.execute(
-        "INSERT INTO stepwire_applied_runs VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
-        digest([conversation, run]),
-        expiry(RECEIPT_SECONDS),
-    ):
+    receipt = digest([conversation, run])
+    if not connection.execute("SELECT 1 FROM stepwire_applied_runs WHERE id = ?", receipt):
+        connection.execute("INSERT INTO stepwire_applied_runs VALUES (?, ?)", receipt, expiry(RECEIPT_SECONDS))
         for name, writes in groupby(sorted(changes, key=itemgetter(0)), itemgetter(0)):
             _write(connection, conversation, name, keys[name], list(writes))
 
@@ -45,12 +43,11 @@ def apply(
 def _write(connection: Connection, conversation: str, name: str, key: StateKey, changes: list[Change]) -> None:
     owner = digest([conversation, name])
     # Renewing the key first also keeps a sweep from removing it halfway.
+    renew = f"UPDATE stepwire_conversation_keys SET expires = ?, last_part = last_part + 1 WHERE id = ? AND {ALIVE}"
+    now = time.time()
+    connection.execute(renew, expiry(key.ttl), owner, now)
     found = connection.execute(
-        f"UPDATE stepwire_conversation_keys SET expires = ?, last_part = last_part + 1 WHERE id = ? AND {ALIVE} "
-        "RETURNING is_list, last_part",
-        expiry(key.ttl),
-        owner,
-        time.time(),
+        f"SELECT is_list, last_part FROM stepwire_conversation_keys WHERE id = ? AND {ALIVE}", owner, now
     )
     is_list, part = found[0] if found else (False, 0)
     if is_list and all(operation in ("append", "extend") for _, operation, _ in changes):

@@ -88,6 +88,7 @@ class Database(ABC):
     errors: type[Exception]
     shared: bool
     """Whether other machines can reach it."""
+    sweep = "DELETE FROM {table} WHERE expires <= ?"
 
     def __init__(self, name: str, threads: int) -> None:
         self.name = name
@@ -158,4 +159,4 @@ class Database(ABC):
         if now >= self._sweep_due:
             self._sweep_due = now + SWEEP_SECONDS
             for name in _TABLES:
-                connection.execute(f"DELETE FROM stepwire_{name} WHERE expires <= ?", now)
+                connection.execute(self.sweep.format(table=f"stepwire_{name}"), now)

@@ -51,12 +51,14 @@ class Memories:
             connection.execute(
                 "INSERT INTO stepwire_spaces VALUES (?, ?, 0, 0) ON CONFLICT DO NOTHING", space, uuid.uuid4().hex
             )
-            last = _remove(connection, space, list(by_id), added=len(by_id))[1]
+            _remove(connection, space, list(by_id))
+            [(last,)] = connection.execute("SELECT serial FROM stepwire_spaces WHERE id = ?", space)
+            connection.execute("UPDATE stepwire_spaces SET serial = ? WHERE id = ?", last + len(by_id), space)
             connection.execute_many(
                 "INSERT INTO stepwire_memories (space, serial, id, terms, entry, expires) VALUES (?, ?, ?, ?, ?, ?)",
                 [
                     (space, serial, name, terms, entry, expiry(ttl))
-                    for serial, (name, (terms, entry)) in enumerate(by_id.items(), last - len(by_id) + 1)
+                    for serial, (name, (terms, entry)) in enumerate(by_id.items(), last + 1)
                 ],
             )
 
@@ -81,9 +83,9 @@ class Memories:
 
         def work(connection: Connection) -> int:
             if keys is not None:
-                return _remove(connection, space, [digest(key) for key in keys])[0]
+                return _remove(connection, space, [digest(key) for key in keys])
             rows = connection.execute("SELECT id FROM stepwire_memories WHERE space = ?", space)
-            return _remove(connection, space, [name for (name,) in rows])[0]
+            return _remove(connection, space, [name for (name,) in rows])
 
         return await self._database.write(space, work)
 
@@ -111,20 +113,16 @@ class Memories:
         return {serial: Entry(*from_json(entry)) for serial, entry in rows}
 
 
-def _remove(connection: Connection, space: str, ids: list[str], added: int = 0) -> tuple[int, int]:
-    """Gives how many live entries went, and the space's last serial once `added` more are counted."""
-    gone, now = 0, time.time()
+def _remove(connection: Connection, space: str, ids: list[str]) -> int:
+    """Gives how many of the entries had not expired."""
+    gone = 0
     for start in range(0, len(ids), _AT_ONCE):
         some = ids[start : start + _AT_ONCE]
-        rows = connection.execute(
-            f"DELETE FROM stepwire_memories WHERE space = ? AND id IN ({_marks(some)}) RETURNING expires", space, *some
-        )
-        gone += sum(expires is None or expires > now for (expires,) in rows)
-    rows = connection.execute(
-        "UPDATE stepwire_spaces SET serial = serial + ?, removed = removed + ? WHERE id = ? RETURNING serial",
-        *(added, gone, space),
-    )
-    return gone, rows[0][0] if rows else 0
+        those = f"FROM stepwire_memories WHERE space = ? AND id IN ({_marks(some)})"
+        gone += connection.execute(f"SELECT count(*) {those} AND {ALIVE}", space, *some, time.time())[0][0]
+        connection.execute(f"DELETE {those}", space, *some)
+    connection.execute("UPDATE stepwire_spaces SET removed = removed + ? WHERE id = ?", gone, space)
+    return gone
 
 
 def _marks(values: Sequence[object]) -> str:
