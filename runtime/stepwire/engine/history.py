@@ -140,8 +140,10 @@ class History:
         return False
 
     def is_unknown(self, call: CallId) -> bool:
-        """Whether a call that is not idempotent was begun and has no answer."""
-        return call in self.calls and call not in self.answers and not self.calls[call].idempotent
+        """Whether a call that is not idempotent was begun and has no answer, or none but that its worker was lost."""
+        if (answer := self.answers.get(call)) is not None:
+            return answer.error is not None and answer.error["kind"] == "unknown_outcome"
+        return call in self.calls and not self.calls[call].idempotent
 
     def reusable(self, keep_caught_failures: bool, offered: Reusable | None = None) -> Reusable:
         """Its answers, and after them those that it was itself `offered` and never came to use."""
