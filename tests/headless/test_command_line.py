@@ -92,6 +92,12 @@ def test_a_signal_stops_a_run_whatever_its_tool_does(project, tool, number):
     assert stepwire.trace("last")[-1]["status"] in ("stopped", "cancelled")
 
 
+def test_a_tool_that_timed_out_does_not_hold_the_command(project):
+    stuck = call("kit.in_thread", {"text": "begun"}, timeout=0.2)
+    with project.spawn("run", project.graph(document("start-a-done", a=stuck))) as process:
+        assert "timeout" in process.communicate(timeout=50)[1] and process.returncode == 1
+
+
 @posix_only
 def test_a_question_is_asked_in_place_on_a_terminal(project):
     slow = call("kit.note", {"text": HOSTILE, "wait": 0.4})

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 from xml.etree import ElementTree
 
 import pytest
@@ -8,6 +9,7 @@ import stepwire
 from stepwire.headless.testing import find_tests, run_test, save_test
 from stepwire.journal.store import default_journal
 from support.graphs import NUMBER, branch, call, collect, document, finish, include, question, required, value
+from support.reference import random_graph
 
 
 def note(text, wait=0, **more):
@@ -129,6 +131,29 @@ def test_a_race_between_branches_replays_as_it_went(project):
         done=finish("error"),
     )
     assert outcome_of(recorded(project, graph)).failures == []
+
+
+def test_any_run_of_a_random_graph_replays(project, bench):
+    async def check(seed):
+        chance = random.Random(seed)
+        graph = random_graph(chance)
+        for node in graph["nodes"]:
+            if "args" in node:
+                node["args"]["wait"] = chance.choice([0, 0.001, 0.004])
+        if seed % 2:  # Failures that no wire takes cut the other branches short, wherever they have got to.
+            graph["edges"] = [edge for edge in graph["edges"] if edge.get("port") != "error" or "max" in edge]
+            graph["nodes"] += [{"id": "rescue", "type": "catch"}, {"id": "rescued"} | finish("error", "log")]
+            graph["edges"].append({"from": "rescue", "to": "rescued"})
+        try:
+            program = stepwire.load(project.graph(graph), bench.tools)
+        except stepwire.GraphError:
+            return None
+        result = await stepwire.arun(program)
+        outcome = await run_test(save_test(default_journal().open(result.run)), tools=bench.tools)
+        assert outcome.failures == [], (seed, outcome.diff)
+        return "error" in result.outputs
+
+    assert {True, False} <= {asyncio.run(check(seed)) for seed in range(60)}
 
 
 def test_loops_subgraphs_and_answers_replay(project):

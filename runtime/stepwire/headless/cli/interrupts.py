@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from stepwire.headless.cli import console
-from stepwire.headless.cli.console import STOPPED
+from stepwire.headless.cli.console import FAILED, STOPPED
 
 GRACE_SECONDS = 1.5
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 last_words: list[Callable[[], None]] = []
 """Report the stop if the event loop cannot, because a tool holds it."""
@@ -21,27 +22,30 @@ last_words: list[Callable[[], None]] = []
 
 def run_interruptibly(work: Coroutine[Any, Any, int]) -> int:
     console.reserve_output()
-    with asyncio.Runner() as runner:
-        loop = runner.get_loop()
-        task = loop.create_task(work)
-        deadline = threading.Timer(GRACE_SECONDS, _leave)
-        deadline.daemon = True
+    runner, code = asyncio.Runner(), FAILED
+    loop = runner.get_loop()
+    task = loop.create_task(work)
 
-        def interrupt(number: int, frame: object) -> None:
-            if deadline.ident:
-                return
-            deadline.start()
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(task.cancel)
+    def interrupt(number: int, frame: object) -> None:
+        for ignored in _SIGNALS:
+            signal.signal(ignored, signal.SIG_IGN)
+        _leave_soon(STOPPED)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(task.cancel)
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, interrupt)
-        try:
-            return loop.run_until_complete(task)
-        except asyncio.CancelledError:
-            return STOPPED
-        finally:
-            console.flush()
+    for number in _SIGNALS:
+        signal.signal(number, interrupt)
+    try:
+        code = loop.run_until_complete(task)
+    except asyncio.CancelledError:
+        code = STOPPED
+    finally:
+        console.flush()
+        # Closing the loop waits for its threads, and one may belong to a tool that timed out long ago.
+        deadline = _leave_soon(code)
+        runner.close()
+        deadline.cancel()
+    return code
 
 
 @contextmanager
@@ -53,9 +57,15 @@ def if_cut_short(say: Callable[[], None]) -> Iterator[None]:
         last_words.remove(say)
 
 
-def _leave() -> None:
-    with suppress(Exception):
-        for say in reversed(last_words):
-            say()
-        console.flush()
-    os._exit(STOPPED)
+def _leave_soon(code: int) -> threading.Timer:
+    def leave() -> None:
+        with suppress(Exception):
+            for say in reversed(last_words):
+                say()
+            console.flush()
+        os._exit(code)
+
+    timer = threading.Timer(GRACE_SECONDS, leave)
+    timer.daemon = True
+    timer.start()
+    return timer

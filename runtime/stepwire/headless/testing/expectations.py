@@ -34,7 +34,7 @@ def unmet(expect: Expectations, trace: Trace) -> list[Finding]:
     last = taken[-1][0] if taken else None
     found += _fields("error's", expect.error or {}, ended.error or {}, (ended.error or {}).get("step"))
     found += _fields("output", expect.outputs or {}, ended.outputs, last)
-    names = _names(trace, ended, taken) if expect.that else {}
+    names = _names(trace, ended) if expect.that else {}
     for source in expect.that:
         try:
             if not expression(source).render(lambda name: names.get(name, MISSING)):
@@ -75,20 +75,15 @@ def _path(expected: list[str], taken: list[tuple[str, str]]) -> Iterator[Finding
         return
 
 
-def _names(trace: Trace, ended: RunEnded, taken: list[tuple[str, str]]) -> dict[str, Json]:
+def _names(trace: Trace, ended: RunEnded) -> dict[str, Json]:
     """What the expressions see: the state where each branch ended, the outputs, and facts about the run."""
-    top = [step for step in in_causal_order(trace) if step.parent is None]
+    steps = in_causal_order(trace)
+    top = [step for step in steps if step.parent is None]
     followed = {source for step in top for source in step.after}
     state: dict[str, Json] = {}
     for step in top:
         if step.step not in followed:
             state |= trace.state(step, after=True)
-    path = [node_path(step) for step, _ in taken]
-    facts = {
-        "outputs": ended.outputs,
-        "status": ended.status,
-        "error": ended.error or state.get("error"),
-        "path": path,
-        "visits": dict.fromkeys(trace.program.plan.ids, 0) | Counter(path),
-    }
-    return facts | state | {"outputs": ended.outputs, "error": facts["error"]}
+    path = [node_path(step.step) for step in steps if step.in_graph and step.status != "skipped"]
+    facts = {"status": ended.status, "path": path, "visits": dict.fromkeys(trace.program.plan.ids, 0) | Counter(path)}
+    return facts | state | {"outputs": ended.outputs, "error": ended.error or state.get("error")}

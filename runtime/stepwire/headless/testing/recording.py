@@ -62,10 +62,30 @@ def observed(trace: Trace) -> dict[str, Json]:
 
 def path_taken(trace: Trace) -> Iterator[tuple[str, str]]:
     """Each step of a node that ran, and its entry in a path: the node, and its port unless that is `next`."""
+    left_out = _racing(trace)
     for step in in_causal_order(trace):
-        if step.in_graph and step.status in ("finished", "failed"):
+        if step.step in left_out or (step.parent and step.parent.step in left_out):
+            left_out.add(step.step)
+        elif step.in_graph and step.status in ("finished", "failed"):
             port = step.port or ("error" if step.error else "next")
             yield step.step, node_path(step.step) + ("" if port == "next" else f".{port}")
+
+
+def _racing(trace: Trace) -> set[str]:
+    """The steps beside a failure that no wire took. How far they got before it depends on timing."""
+    racing = {step.step for step in trace.steps if step.status == "cancelled"}
+    for group in ([step for step in trace.steps if step.parent is None], *(step.children for step in trace.steps)):
+        for after_catch in (False, True) if group else ():
+            steps = [step for step in group if (step.in_graph and "#c" in step.step.rpartition("/")[2]) == after_catch]
+            fatal = [step for step in steps if step.status == "failed" and step.port is None]
+            pending = [min(fatal, key=lambda step: step.ended or 0).step] if fatal else []
+            beside = {step.step for step in steps} if fatal else set()
+            while pending:
+                if (name := pending.pop()) in beside:
+                    beside.remove(name)
+                    pending += trace.by_id[name].after
+            racing |= beside
+    return racing
 
 
 def recorded_calls(events: Sequence[Event]) -> list[RecordedCall]:

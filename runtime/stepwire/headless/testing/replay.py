@@ -38,12 +38,12 @@ class Replay:
     def __init__(self, calls: Sequence[RecordedCall], real: Outside, *, fill: bool) -> None:
         self._calls, self._real, self._fill = calls, real, fill
         self._pool = Reusable()
-        self._acts: dict[str, bool] = {}
+        self._left: dict[tuple[str, str], list[bool]] = {}
+        """By node and request, whether each answer that is still to be given was of a call that acts."""
         self._unused = dict(enumerate(calls))
         for place, call in enumerate(calls):
-            key = _key(call.kind, call.request)
-            self._pool.add(call.step, key, Answer(place))
-            self._acts[key] = call.acts
+            self._pool.add(call.step, key := _key(call.kind, call.request), Answer(place))
+            self._left.setdefault((node_path(call.step), key), []).append(call.acts and not call.unanswered)
         self._ready: list[tuple[int, asyncio.Future[None]]] = []
         self._unknown: list[tuple[Call, asyncio.Future[None]]] = []
         self._busy = 0
@@ -52,10 +52,11 @@ class Replay:
         self.miss: Miss | None = None
 
     def prepare(self, call: Call) -> None:
-        if call.kind == "code" or (self._fill and _key(call.kind, call.request) not in self._acts):
+        left = self._left.get((node_path(call.step), _key(call.kind, call.request)))
+        if call.kind == "code" or (self._fill and not left):
             self._real.prepare(call)
-        elif call.idempotent is None:
-            call.idempotent = not self._acts.get(_key(call.kind, call.request))
+        else:  # A failure elsewhere waits for a call that acts, and must not wait for one that has no answer.
+            call.idempotent = not (left and left[-1])
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
         place = None if call.kind == "code" else self._take(call.step, call.kind, call.request)
@@ -131,7 +132,9 @@ class Replay:
             self._stirred.set()
 
     def _take(self, step: str, kind: str, request: Json) -> int | None:
-        while found := self._pool.take(step, _key(kind, request)):
+        key = _key(kind, request)
+        while found := self._pool.take(step, key):
+            self._left[node_path(step), key].pop()
             if self._unused.pop(found.value, None):
                 return int(found.value)
         return None
