@@ -54,7 +54,7 @@ def writer_of(trace: Trace, moment: Moment, path: Sequence[str | int]) -> Traced
 
 def source_of_output(trace: Trace, name: str) -> tuple[TracedStep, tuple[str | int, ...]] | None:
     """The end step that gave an output and, if it only passed on one key that a step wrote, the path to that."""
-    ends = (step for step in reversed(trace.steps) if not step.parent and trace.node_of(step).role == "end")
+    ends = (step for step in reversed(trace.steps) if not step.parent and step.port is None)
     end = next((step for step in ends if isinstance(step.result, dict) and name in step.result), None)
     if end is None:
         return None

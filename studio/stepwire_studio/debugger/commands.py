@@ -92,8 +92,8 @@ class Commands(QObject):
             return lambda view: mark(view, selected(view), *more)
 
         toggle, edit = on_selection(marking.toggle_breakpoints), on_selection(marking.edit_node_breakpoint, window)
-        add("debug.toggle_breakpoint", "Toggle Breakpoint", toggle, selected, menu, "F9", "record-circle-outline")
-        add("debug.edit_breakpoint", "Breakpoint with a Condition or Message…", edit, _one_node, menu, "Shift+F9")
+        add("debug.toggle_breakpoint", "Toggle Breakpoint", toggle, _any_node, menu, "F9", "record-circle-outline")
+        add("debug.edit_breakpoint", "Edit Breakpoint…", edit, _one_node, menu, "Shift+F9", "help-circle-outline")
         add("debug.watch_key", "Stop When a Key Changes…", partial(marking.add_watchpoint, window), bool, menu)
         flip, stops = marking.toggle_pause_on_failure, lambda view: view.setup.failures != "never"
         add("debug.pause_on_failure", "Pause on Failure", flip, bool, menu, checked=stops)
@@ -190,6 +190,10 @@ def _has_heat(heat: str, view: RunView) -> bool:
 def _step_back(view: RunView) -> None:
     if view.run and (now := view.now) and (step := view.run.course.neighbour(now.step, False)):
         view.go_to(Moment(step, now.after and step is not now.step.parent))
+
+
+def _any_node(view: RunView) -> bool:
+    return bool(view.document.selection.nodes)
 
 
 def _one_node(view: RunView) -> bool:

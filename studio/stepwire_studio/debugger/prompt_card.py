@@ -1,4 +1,4 @@
-"""The card at the foot of the canvas, for what a run needs now: an answer, a decision after a failure, or patience."""
+"""The card at the top of the canvas, for what a run needs now: an answer, a decision after a failure, or patience."""
 
 from collections.abc import Callable
 from functools import partial
@@ -32,7 +32,7 @@ class PromptCard(QFrame):
         self._layout = column(self)
         self._layout.setContentsMargins(14, 10, 14, 12)
         self.hide()
-        view.tab.installEventFilter(self)
+        view.tab.canvas.installEventFilter(self)
         view.changed.connect(self._update)
 
     def _update(self) -> None:
@@ -53,6 +53,9 @@ class PromptCard(QFrame):
                 self._begin("tray-arrow-down", "info", progress.text)
                 self._bar, self._amount = QProgressBar(), widgets.label("", "muted")
                 self._rows.addLayout(line(self._bar, self._amount, spacing=10))
+            if self._content:
+                self._layout.addWidget(self._content)
+                self._content.show()
             self.setVisible(self._content is not None)
             self._place()
         if progress and not (failure or question):
@@ -69,8 +72,6 @@ class PromptCard(QFrame):
             box.document().setDocumentMargin(0)
             self._rows.addWidget(box)
         self.setAccessibleName(title)
-        self._layout.addWidget(self._content)
-        self._content.show()
 
     def _buttons(self, buttons: dict[str, Callable[[], object]], field: QWidget | None = None) -> None:
         row = line(field or QWidget(), spacing=8)
@@ -128,7 +129,7 @@ class PromptCard(QFrame):
         self._rows.activate()
         self._layout.invalidate()
         height = self.sizeHint().height()
-        self.setGeometry((tab.width() - width) // 2, tab.height() - height - _MARGIN, width, height)
+        self.setGeometry((tab.width() - width) // 2, tab.canvas.y() + _MARGIN, width, height)
         self.raise_()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

@@ -35,7 +35,7 @@ _MOST_KEYS, _MOST_STREAMS, _TAIL = 100, 4, 140
 
 
 class StatePanel(Panel):
-    empty = "file-tree-outline", "No state yet", "During a run its values show here. Click one to see who wrote it."
+    empty = "file-tree-outline", "No state yet", "Press Run (F5), then click a value to see who wrote it."
 
     wanted_width = 380
 

@@ -54,7 +54,7 @@ class StepReport:
             self._call(call)
         answers = [call.answer.value for call in calls[-1:] if call.answer]
         said = [answer.get("text") if isinstance(answer, dict) else answer for answer in answers]
-        if self._run.trace.node_of(step).role == "end":
+        if step.in_graph and self._run.trace.node_of(step).role == "end":
             for name, value in islice((step.result or {}).items(), _MOST):
                 sheet.section("Output", aside(f"   {name}"))
                 with sheet.card("success"):
