@@ -47,7 +47,7 @@ def timings(size):
 
 
 if __name__ == "__main__":
-    size = int(sys.argv[1]) if sys.argv[1:] else 1_000
+    size = int(sys.argv[1]) if sys.argv[1:] else 500
     print(f"| Command | {size:,} rows or steps | {10 * size:,} |\n|---|---|---|")
     for name, small, large in zip(COMMANDS, list(timings(size)), timings(10 * size), strict=True):
         print(f"| {name} | {small:.2f} s | {large:.2f} s |")

@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import venv
 from importlib.metadata import distribution
 from pathlib import Path
 
+import httpx
 import pytest
 
 from stepwire import UsageError
@@ -93,6 +95,28 @@ def test_an_export_serves_the_embedded_model_by_itself(project, tmp_path):
     python = bare_python(tmp_path / "env", exported.requirements)
     done = subprocess.run([python, exported.folder / "run.py"], cwd=project.folder, capture_output=True, text=True)
     assert done.stdout in ("true\n", "false\n"), done.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links packages")
+def test_an_export_can_be_served(project, tmp_path):
+    exported = export_graph(project.graph(document("start-a-done", a=value(7), done=finish("a"))), tmp_path / "out")
+    more = (exported.folder / "requirements-serve.txt").read_text().splitlines()[1:]
+    command = [
+        bare_python(tmp_path / "env", exported.requirements + more),
+        exported.folder / "run.py",
+        "serve",
+        "--port",
+        "0",
+    ]
+    pipes, token = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}, "t" * 32
+    with subprocess.Popen(command, env=os.environ | {"STEPWIRE_TOKEN": token}, text=True, **pipes) as server:
+        try:
+            address = next(found[0] for line in server.stdout if (found := re.search(r"http://[\d.]+:\d+", line)))
+            headers = {"Authorization": f"Bearer {token}"}
+            reply = httpx.post(f"{address}/runs", json={"inputs": {}}, headers=headers, timeout=60, trust_env=False)
+            assert reply.json()["outputs"] == {"a": 7}
+        finally:
+            server.kill()
 
 
 @pytest.mark.parametrize(

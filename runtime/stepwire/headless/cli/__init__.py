@@ -21,6 +21,11 @@ _EXTRAS = {
     **dict.fromkeys(("temporalio", "psycopg"), "temporal"),
     "opentelemetry": "otel",
 }
+_EXTRAS_OF_AN_EXPORT = {
+    "serve": "-r requirements-serve.txt",
+    "otel": "opentelemetry-sdk opentelemetry-exporter-otlp-proto-http",
+    "temporal": 'temporalio "psycopg[binary]"',
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,7 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
             raise
-        console.tell(f"error: This needs the '{extra}' extra. Install it with: pip install \"stepwire[{extra}]\"")
+        wanted = f'"stepwire[{extra}]"'
+        if console.exported_graph:
+            wanted = _EXTRAS_OF_AN_EXPORT[extra]
+        console.tell(f"error: This needs the '{extra}' extra. Install it with: pip install {wanted}")
         return BAD_USAGE
     finally:
         gc.freeze()  # Collecting every imported object on the way out would take a tenth of a short run's time.
@@ -47,6 +55,8 @@ def run_exported(graph: Path) -> int:
     """The command of an exported folder: it runs its one graph, and carries on and shows that graph's runs."""
     console.program, console.exported_graph = f"python {sys.argv[0]}", graph
     arguments = sys.argv[1:]
+    if arguments[:1] == ["serve"]:
+        return main(["serve", str(graph), *arguments[1:]])
     return main(arguments if arguments and arguments[0] in EXPORTED_COMMANDS else ["run", *arguments])
 
 

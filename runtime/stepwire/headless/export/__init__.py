@@ -7,6 +7,7 @@ import json
 import shutil
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +18,14 @@ from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.graph.file import read_json
 from stepwire.graph.program import Program, load_program
 from stepwire.headless.export.contents import Contents
-from stepwire.headless.export.requirements import ModelUse, model_use, pinned_requirements
+from stepwire.headless.export.requirements import ModelUse, model_use, pinned_requirements, serving_requirements
 from stepwire.values import as_text
 
 __all__ = ["Exported", "export_graph"]
 
 MANIFEST = ".stepwire-export.json"
 _FORMAT = 1
-_NOT_FOR_RUNNING = ("__pycache__", "assets", "sample_graphs", "debug", "export", "server", "statistics", "testing")
+_NOT_FOR_RUNNING = ("__pycache__", "assets", "sample_graphs", "export", "statistics", "testing")
 _WRITTEN = ("run.py", "README.md", "Dockerfile", ".dockerignore")
 
 
@@ -52,7 +53,10 @@ def export_graph(path: Path, folder: Path) -> Exported:
             files = contents.write(draft)
             ignored = shutil.ignore_patterns(*_NOT_FOR_RUNNING)
             shutil.copytree(Path(stepwire.__file__).parent, draft / "stepwire", ignore=ignored)
-            (draft / "requirements.txt").write_text("".join(f"{line}\n" for line in requirements), encoding="utf-8")
+            _write_lines(draft / "requirements.txt", requirements)
+            _write_lines(draft / "requirements-serve.txt", serving_requirements(requirements))
+            about = ["Metadata-Version: 2.1", "Name: stepwire", f"Version: {version('stepwire')}"]
+            _write_lines(draft / "stepwire.dist-info" / "METADATA", about)
             _write_texts(draft, program, contents, models)
             notes += _move(draft, target, earlier)
     except Failure as failure:
@@ -76,6 +80,11 @@ def _earlier_export(folder: Path) -> dict[str, str]:
     ):
         raise UsageError(f"{folder} was exported by another version of Stepwire. Choose a new or empty folder.")
     return dict(manifest["files"])
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
 def _write_texts(draft: Path, program: Program, contents: Contents, models: ModelUse) -> None:

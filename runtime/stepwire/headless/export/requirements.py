@@ -21,6 +21,7 @@ _FETCHING = ("huggingface-hub", "numpy", "tqdm")
 _EMBEDDED = (*_FETCHING, "gguf", "httpx", "xllamacpp")
 _EMBEDDING = (*_FETCHING, "onnxruntime", "tokenizers")
 _PROVIDERS = ("litellm", "keyring")
+_SERVING = ("fastapi", "httptools", "httpx", "mcp", "prometheus-client", "sse-starlette", "uvicorn")
 _STRUCTURED = ("json-repair", "jsonschema", "referencing")
 
 
@@ -82,6 +83,11 @@ def pinned_requirements(program: Program, needs: ToolNeeds, models: ModelUse) ->
             )
     lines, missing = _closure(wanted)
     return lines, notes + [f"{name} is not installed here, so its version is not pinned." for name in missing]
+
+
+def serving_requirements(for_running: list[str]) -> list[str]:
+    """What `serve` needs on top. A package that is not installed here is listed without a version."""
+    return ["-r requirements.txt", *(line for line in _closure(_SERVING)[0] if line not in for_running)]
 
 
 def _nodes(program: Program) -> Iterator[Node]:
