@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shutil
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from stepwire.errors import GraphError
+from stepwire.services.store.conversations import ONE_OFF_SECONDS, one_off
 from support.graphs import LIST, document, finish, required, value
 
 CHAT = {"messages": LIST | {"scope": "conversation"}}
@@ -91,3 +93,16 @@ def test_the_manuals_example(bench):
         bench.outputs(graph, {"message": message})
     related = bench.outputs(graph, {"message": "Do I have family in Portugal?"})["related"]
     assert [entry["value"] for entry in related] == ["My sister lives in Lisbon"]
+
+
+def test_a_one_off_conversation_leaves_nothing_in_the_store_for_good(bench, store, later):
+    keep, note = memory("remember", value="a remark"), value("said") | {"output": "messages"}
+    graph = document(
+        "start-keep-note-find-done", CHAT, keep=keep, note=note, find=memory("recall"), done=finish("find")
+    )
+    for conversation in (one_off(), one_off(), "named"):
+        assert len(bench.outputs(graph, conversation=conversation)["find"]) == 1
+    later(ONE_OFF_SECONDS + 1)
+    bench.outputs(graph, conversation="named")
+    for table in ("memories", "spaces", "conversation_keys"):
+        assert asyncio.run(store.database.read(f"SELECT count(*) FROM stepwire_{table}")) == [(1,)], table

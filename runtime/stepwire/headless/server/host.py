@@ -20,14 +20,15 @@ from stepwire.engine import events
 from stepwire.engine.history import History
 from stepwire.engine.questions import match_answer
 from stepwire.engine.run import Run
-from stepwire.engine.spec import Result, RunSpec, new_run_id
+from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import StepwireError
 from stepwire.headless.server.graphs import Graphs, ServedGraph
-from stepwire.headless.server.ledger import CANCELLED, ONE_OFF, REQUEST, SERVED, Ledger
+from stepwire.headless.server.ledger import CANCELLED, REQUEST, SERVED, Ledger
 from stepwire.headless.server.live import AnyRun, LiveRun
 from stepwire.headless.server.refusals import Refusal
 from stepwire.journal.store import default_journal
 from stepwire.services.dispatch import Services
+from stepwire.services.store.conversations import one_off
 from stepwire.values import Json, digest
 
 if TYPE_CHECKING:
@@ -81,9 +82,9 @@ class Host:
     async def start(self, order: Order) -> str:
         """Give the run's id. The run is in `live` unless it has come to rest."""
         # Runs with no conversation would share one long-term memory, and these are different people's.
-        conversation = order.conversation or new_run_id()
+        conversation = order.conversation or one_off()
         spec = RunSpec(inputs=order.inputs, model=self._model, conversation=conversation, remembered=order.remembered)
-        labels = {SERVED: order.graph.mark, ONE_OFF: order.conversation is None, "traceparent": order.traceparent}
+        labels = {SERVED: order.graph.mark, "traceparent": order.traceparent}
         spec.labels = {name: value for name, value in labels.items() if value}
         if order.key is None:
             await self._begin(order.graph, spec)
@@ -273,8 +274,6 @@ class Host:
 
     def _carry(self, run: AnyRun, recorded: int) -> LiveRun:
         live = self.live[run.id] = LiveRun(run, recorded)
-        if isinstance(run, Run) and ONE_OFF in run.spec.labels:
-            run.keep_conversation = None  # No one could come back to it.
         for watch in self.watchers:
             watch(run)
         live.task = asyncio.create_task(self._execute(live))

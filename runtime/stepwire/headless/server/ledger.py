@@ -24,8 +24,6 @@ SERVED = "served"
 """The mark of its graph."""
 REQUEST = "request"
 """The digest of a request that had an idempotency key."""
-ONE_OFF = "one_off"
-"""The request named no conversation."""
 CANCELLED = "cancelled"
 
 _RUN_ID = re.compile("[0-9a-f]{16}")

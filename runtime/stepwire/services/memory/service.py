@@ -6,12 +6,14 @@ Remembering needs no model. An entry gets its vector from the first search by me
 from __future__ import annotations
 
 import asyncio
+import math
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from stepwire.errors import Failure, StepwireError
 from stepwire.services.memory.terms import is_latin, packed, readable, telling, words
 from stepwire.services.service import Attempt, Service
+from stepwire.services.store.conversations import ONE_OFF, ONE_OFF_SECONDS
 from stepwire.services.store.memories import Entry, Searchable
 from stepwire.values import Json, digest
 
@@ -28,6 +30,11 @@ UNNAMED = "#"
 
 def space_of(request: Json) -> str:
     return digest([request["scope"], request.get("conversation"), request.get("collection")])
+
+
+def _lifetime(request: Json) -> float | None:
+    ttl: float | None = request.get("ttl")
+    return min(ttl or math.inf, ONE_OFF_SECONDS) if (request.get("conversation") or "").startswith(ONE_OFF) else ttl
 
 
 def text_of(entry: Entry) -> str:
@@ -53,7 +60,7 @@ class MemoryService(Service):
         space, key, query = space_of(request), request.get("key"), request.get("query")
         if request["op"] == "remember":
             entry, terms = with_terms(key, request["value"])
-            await memories.put(space, [(entry, terms)], request.get("ttl"))
+            await memories.put(space, [(entry, terms)], _lifetime(request))
             return entry.key
         if request["op"] == "forget":
             if query is not None:

@@ -10,6 +10,7 @@ from operator import itemgetter
 from pydantic_core import from_json, to_json
 
 from stepwire.engine.events import Change
+from stepwire.engine.spec import new_run_id
 from stepwire.engine.state import applied
 from stepwire.graph.model import StateKey
 from stepwire.graph.templates import MISSING
@@ -18,6 +19,14 @@ from stepwire.values import Json, digest, fits
 
 RECEIPT_SECONDS = 400 * 86_400
 """How long the store knows that a run's writes were applied."""
+ONE_OFF = "one-off:"
+ONE_OFF_SECONDS = 30 * 86_400
+"""How long the memory of a one-off conversation lasts. Its run may wait for a person, or fail and be resumed."""
+
+
+def one_off() -> str:
+    """A conversation for a single run, which shares memory with no other and leaves none behind for good."""
+    return ONE_OFF + new_run_id()
 
 
 async def load(database: Database, conversation: str) -> dict[str, Json]:

@@ -88,7 +88,7 @@ class Database(ABC):
     errors: type[Exception]
     shared: bool
     """Whether other machines can reach it."""
-    sweep = "DELETE FROM {table} WHERE expires <= ?"
+    sweep = "DELETE FROM {table} WHERE {gone}"
 
     def __init__(self, name: str, threads: int) -> None:
         self.name = name
@@ -158,5 +158,11 @@ class Database(ABC):
         now = time.time()
         if now >= self._sweep_due:
             self._sweep_due = now + SWEEP_SECONDS
+            connection.begin("sweep")
+            spaces = connection.execute("SELECT space FROM stepwire_memories WHERE expires <= ?", now)
             for name in _TABLES:
-                connection.execute(self.sweep.format(table=f"stepwire_{name}"), now)
+                connection.execute(self.sweep.format(table=f"stepwire_{name}", gone="expires <= ?"), now)
+            empty = "id = ? AND NOT EXISTS (SELECT 1 FROM stepwire_memories WHERE space = ?)"
+            statement = self.sweep.format(table="stepwire_spaces", gone=empty)
+            connection.execute_many(statement, {(space, space) for (space,) in spaces})
+            connection.execute("COMMIT")

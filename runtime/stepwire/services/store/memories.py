@@ -48,17 +48,19 @@ class Memories:
         by_id = {digest(entry.key): (terms, to_json(entry)) for entry, terms in entries}
 
         def work(connection: Connection) -> None:
+            # Taking the serials first also keeps a sweep from removing the space halfway.
             connection.execute(
-                "INSERT INTO stepwire_spaces VALUES (?, ?, 0, 0) ON CONFLICT DO NOTHING", space, uuid.uuid4().hex
+                "INSERT INTO stepwire_spaces VALUES (?, ?, ?, 0) ON CONFLICT (id) DO UPDATE "
+                "SET serial = stepwire_spaces.serial + excluded.serial",
+                *(space, uuid.uuid4().hex, len(by_id)),
             )
             _remove(connection, space, list(by_id))
             [(last,)] = connection.execute("SELECT serial FROM stepwire_spaces WHERE id = ?", space)
-            connection.execute("UPDATE stepwire_spaces SET serial = ? WHERE id = ?", last + len(by_id), space)
             connection.execute_many(
                 "INSERT INTO stepwire_memories (space, serial, id, terms, entry, expires) VALUES (?, ?, ?, ?, ?, ?)",
                 [
                     (space, serial, name, terms, entry, expiry(ttl))
-                    for serial, (name, (terms, entry)) in enumerate(by_id.items(), last + 1)
+                    for serial, (name, (terms, entry)) in enumerate(by_id.items(), last - len(by_id) + 1)
                 ],
             )
 

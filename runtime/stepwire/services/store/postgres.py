@@ -20,10 +20,7 @@ class Postgres(Database):
     errors = psycopg.Error
     shared = True
     # A sweep that waited for rows could deadlock with a run that is writing them.
-    sweep = (
-        "DELETE FROM {table} WHERE ctid = "
-        "ANY(ARRAY(SELECT ctid FROM {table} WHERE expires <= ? FOR UPDATE SKIP LOCKED))"
-    )
+    sweep = "DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT ctid FROM {table} WHERE {gone} FOR UPDATE SKIP LOCKED))"
 
     def __init__(self, address: str) -> None:
         try:

@@ -9,6 +9,16 @@ from pathlib import Path
 from stepwire.home import private_file
 from stepwire.services.store.database import WAIT_SECONDS, Connection, Database, Row
 
+_REMEDIES = {
+    code: remedy
+    for remedy, codes in {
+        "Restore the file, or move it away to start an empty store.": (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT),
+        "Set STEPWIRE_HOME to a writable folder.": (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
+        "The disk may be full or failing; what was stored is intact.": (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
+    }.items()
+    for code in codes
+}
+
 
 class Sqlite(Database):
     errors = sqlite3.Error
@@ -35,8 +45,7 @@ class Sqlite(Database):
         return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'stepwire_format'"))
 
     def explain(self, error: Exception) -> str:
-        damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
-        return f"{error}. Restore the file, or move it away to start an empty store." if damaged else f"{error}."
+        return f"{error}. {_REMEDIES.get(getattr(error, 'sqlite_errorcode', 0) & 0xFF, '')}".rstrip()
 
 
 class _Connection(Connection):

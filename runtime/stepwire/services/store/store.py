@@ -48,13 +48,15 @@ class Store:
 
     async def load_conversation(self, graph: str, conversation: str) -> dict[str, Json]:
         """The keys that have been written and are not past their ttl."""
+        if conversation.startswith(conversations.ONE_OFF):
+            return {}
         return await conversations.load(self.database, digest([graph, conversation]))
 
     async def apply_conversation(
         self, graph: str, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
     ) -> None:
         """Apply a run's writes to what the conversation holds by now: all or none, and once however often asked."""
-        if changes:
+        if changes and not conversation.startswith(conversations.ONE_OFF):
             name = digest([graph, conversation])
             await self.database.write(
                 name, lambda connection: conversations.apply(connection, name, run, changes, keys)
