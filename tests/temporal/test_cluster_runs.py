@@ -13,6 +13,7 @@ import stepwire
 from stepwire import launch
 from stepwire.engine.events import CallStarted, RunEnded, RunStarted, StepEnded, Waiting
 from stepwire.errors import UsageError
+from stepwire.headless.temporal import following
 from stepwire.headless.temporal.activities import HELD, Activities
 from stepwire.headless.temporal.references import HoldValue
 from stepwire.headless.temporal.workflows import GraphWorkflow
@@ -112,6 +113,9 @@ OTHERS = {
         each=call("kit.hold", {"text": "{{ item }}:{{ noise }}"}, for_each=list(range(90)), concurrency=90),
         ask=question("Keep them?"),
         done=finish("each"),
+    ),
+    "stuck": document(
+        "start-a-done", a=value("{% for i in range(99999) %}{% set x = range(99999) | sum %}{% endfor %}")
     ),
     "remembering": document("start-keep-done", keep={"type": "memory", "op": "remember", "value": 1}),
 }
@@ -270,6 +274,13 @@ def test_a_long_history_continues_as_new_and_repeats_nothing(fleet):
     assert fleet.history(result.run)[0].events[0].workflow_execution_started_event_attributes.continued_execution_run_id
     assert_replays(fleet, "wide", result.run)
     assert sorted(text for text in fleet.texts() if ":" in text) == sorted(result.outputs["each"])
+
+
+def test_a_workflow_that_cannot_go_on_fails_with_the_cause(fleet, monkeypatch):
+    monkeypatch.setattr(following, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(following, "MOST_FAULTS", 1)
+    error = fleet.run("stuck").error
+    assert error["kind"] == "cluster" and "within 2 second" in error["message"]
 
 
 def test_memory_is_refused_without_a_shared_database(fleet):

@@ -28,7 +28,7 @@ STOP_SECONDS = 10.0
 QUIET_SECONDS = 10.0
 OUTAGE_SECONDS = 120.0
 _TASK_TIMEOUT = timedelta(seconds=20)
-_MOST_FAULTS = 4
+MOST_FAULTS = 3
 _PASSING = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "CANCELLED", "UNKNOWN", "INTERNAL")
 
 
@@ -218,9 +218,9 @@ class ClusterRun:
         mirror = self._mirror
         description = (await mirror.handle.describe()).raw_description
         task, calls = description.pending_workflow_task, description.pending_activities
-        if mirror.fault and task.attempt > _MOST_FAULTS:
+        if mirror.fault and task.attempt > MOST_FAULTS:
             await mirror.handle.terminate(reason=mirror.fault)
-        elif (task.attempt or calls) and not any(call.last_started_time.seconds for call in calls):
+        elif not mirror.fault and (task.attempt or calls) and not any(call.last_started_time.seconds for call in calls):
             self._tell(Progress("", "The run is waiting for a free worker."))
 
     def _seen(self, event: Event) -> None:

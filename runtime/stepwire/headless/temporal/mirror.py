@@ -18,6 +18,8 @@ from stepwire.headless.temporal.wire import CALL, Batch, Edition, unpack_answer,
 from stepwire.journal.writer import RunWriter
 from stepwire.values import Json
 
+_PROVISIONAL = {f"workflow_task_{stage}_event_attributes" for stage in ("scheduled", "started")}
+"""While a task is being retried Temporal shows these, and may then give their ids to other events."""
 _OVERTAKEN = WorkflowTaskFailedCause.WORKFLOW_TASK_FAILED_CAUSE_UNHANDLED_COMMAND
 """No fault: something happened just as the workflow was ending, and Temporal has it look again."""
 _CLOSING = {
@@ -64,7 +66,7 @@ class Mirror:
         while True:
             handle = self.client.get_workflow_handle(self.handle.id, run_id=self._execution)
             async for event in handle.fetch_history_events(wait_new_event=wait):
-                if event.event_id > self._read:
+                if event.event_id > self._read and event.WhichOneof("attributes") not in _PROVISIONAL:
                     await self._take(event)
                     self._read = event.event_id
                     yield
