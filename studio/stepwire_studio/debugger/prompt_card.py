@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QTextOption
-from PySide6.QtWidgets import QFrame, QLineEdit, QPlainTextEdit, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
 from stepwire_studio import widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.sheet import Sheet
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.panels.editors.base import column, discard, line
 from stepwire_studio.panels.editors.simple import Combo
@@ -27,7 +27,7 @@ class PromptCard(QFrame):
         self._hub, self._runner, self._view = hub, runner, view
         self._shown: object = None
         self._content: QWidget | None = None
-        self._text: QPlainTextEdit | None = None
+        self._text: Sheet | None = None
         widgets.set_role(self, "floating")
         self._layout = column(self)
         self._layout.setContentsMargins(14, 10, 14, 12)
@@ -66,10 +66,9 @@ class PromptCard(QFrame):
         self._rows = column(self._content, 8)
         self._rows.addLayout(line(widgets.Glyph(icon, color), widgets.ElidedLabel(title, "strong"), grow=1, spacing=8))
         if text:
-            self._text = box = QPlainTextEdit(text[:_MOST_CHARACTERS], readOnly=True, tabChangesFocus=True)
-            box.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-            box.setStyleSheet("QPlainTextEdit { border: none; background: transparent; padding: 0; }")
+            self._text = box = Sheet(title)
             box.document().setDocumentMargin(0)
+            box.setPlainText(text[:_MOST_CHARACTERS])
             self._rows.addWidget(box)
         self.setAccessibleName(title)
 
@@ -123,9 +122,11 @@ class PromptCard(QFrame):
         tab = self._view.tab
         width = min(_WIDEST, tab.width() - 2 * _MARGIN)
         if box := self._text:
-            flags, metrics = Qt.TextFlag.TextWordWrap, box.fontMetrics()
-            needed = metrics.boundingRect(0, 0, width - 40, 0, flags, box.toPlainText()[:2000]).height()
-            box.setFixedHeight(min(needed, _MOST_LINES * metrics.lineSpacing()) + 6)
+            box.document().setTextWidth(width - 2 * _MARGIN - 2)
+            needed, most = int(box.document().size().height()), _MOST_LINES * box.fontMetrics().lineSpacing()
+            policy = Qt.ScrollBarPolicy
+            box.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOn if needed > most else policy.ScrollBarAlwaysOff)
+            box.setFixedHeight(min(needed, most) + 2)
         self._rows.activate()
         self._layout.invalidate()
         height = self.sizeHint().height()
