@@ -91,6 +91,41 @@ def test_files_as_windows_saves_them(shed, docs):
     assert found.value == [{"path": "bom.txt", "line": 1, "text": "café"}] and "wide.txt" in found.notes["printed"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,note\n007,"a, b"\n8,王\n',
+        "\ufeffid;note\r\n007;a, b\r\n;\r\n8;王",
+        "\nid\tnote\t\n007\ta, b\t\n\n8\t王\t\n",
+        'id , note\n007, "a, b"\n8, 王\n',
+    ],
+)
+def test_a_csv_file_gives_the_same_rows_however_it_was_saved(shed, docs, text):
+    (docs / "t.csv").write_bytes(text.encode())
+    assert shed.value("read_csv", path="t.csv") == [{"id": "007", "note": "a, b"}, {"id": "8", "note": "王"}]
+    assert len(shed.value("read_csv", path="t.csv", limit=1)) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Orders\nid;note\n1;a\n", "line 2 has more cells"),
+        ("Orders,\nid,note\n1,a\n", "set header_line"),
+        ("id,note\n1,a\n2,b, c\n", "line 3 has more cells"),
+        ('id,note\n1,"a\n2,b\n', "a quote is out of place"),
+        ("id,id\n1,2\n", "two columns named"),
+    ],
+)
+def test_a_doubtful_csv_file_is_refused(shed, docs, text, said):
+    (docs / "t.csv").write_text(text)
+    assert said in shed.error("read_csv", path="t.csv")["message"]
+
+
+def test_a_csv_header_may_stand_under_a_title_and_leave_a_column_unnamed(shed, docs):
+    (docs / "t.csv").write_text("Orders, 2026\n;id;note\n0;1\n")
+    assert shed.value("read_csv", path="t.csv", header_line=2) == [{"column_1": "0", "id": "1", "note": ""}]
+
+
 def test_search_gives_the_best_passages(shed, docs):
     best = shed.value("search_files", query="Which bee is laying an egg?")
     assert [(found["line"], found["text"][:9]) for found in best] == [(5, "The queen"), (1, "# Bees\n\nB")]

@@ -98,6 +98,7 @@ class Catalog:
             hint = hint or f" Define it in {self._sources[source].python}."
         elif function:
             hint = hint or f" Add '{source}' to the graph's tools."
+        names = [f"those of {server}" for server, found in self._sources.items() if found.mcp] + names
         raise Failure("tool", f"There is no tool '{name}'.{hint or ' The tools are: ' + ', '.join(names[:20]) + '.'}")
 
     def parameters(self, name: str) -> dict[str, Json] | None:

@@ -15,6 +15,7 @@ BUILT_IN = {
     "http_get": "web",
     "http_request": "web",
     "read_file": "files",
+    "read_csv": "files",
     "list_files": "files",
     "search_files": "files",
     "write_file": "files",

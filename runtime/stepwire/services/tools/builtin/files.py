@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,6 +16,7 @@ from stepwire.errors import Failure, suggestion
 from stepwire.home import write_atomically
 from stepwire.services.service import Attempt
 from stepwire.services.tools.builtin.passages import best_passages
+from stepwire.services.tools.builtin.tables import rows_of
 from stepwire.services.tools.declare import idempotent
 from stepwire.services.tools.sources import source_path
 from stepwire.values import Json, brief
@@ -35,16 +36,27 @@ def read_file(attempt: Attempt, path: str, first_line: Count = 1, lines: Count |
         first_line: The line to begin at.
         lines: How many lines to read. By default, all.
     """
-    root = _root(attempt)
-    with _explained(path):
-        file = _inside(root, path)
-        if not file.is_file():
-            hint = suggestion(path, [name for name, _ in islice(_walk(root), 1000)])
-            raise Failure("tool", f"There is no file {brief(path)}.{hint}")
-        if file.stat().st_size > MAX_BYTES:
-            raise Failure("tool", f"{brief(path)} is larger than {MAX_BYTES:,} bytes.")
-        with file.open(encoding="utf-8-sig") as text:
-            return "".join(islice(text, first_line - 1, lines and first_line - 1 + lines))
+    with _explained(path), _readable(_root(attempt), path).open(encoding="utf-8-sig") as text:
+        return "".join(islice(text, first_line - 1, lines and first_line - 1 + lines))
+
+
+@idempotent
+def read_csv(
+    attempt: Attempt,
+    path: str,
+    limit: Count | None = None,
+    header_line: Count = 1,
+    delimiter: Literal[",", ";", "\t", "|"] | None = None,
+) -> list[dict[str, str]]:
+    """Read a spreadsheet's CSV file as a list of rows, each with a text for every column.
+
+    Args:
+        path: The file, relative to the folder.
+        limit: The most rows to give. By default, all.
+        header_line: The line with the columns' names.
+        delimiter: What separates the cells. By default, the header tells.
+    """
+    return list(islice(rows_of(read_file(attempt, path), brief(path), header_line, delimiter), limit))
 
 
 @idempotent
@@ -59,7 +71,7 @@ def list_files(attempt: Attempt, pattern: str = "*") -> list[str]:
 
 @idempotent
 def search_files(attempt: Attempt, query: str, pattern: str = "*", limit: Count = 5) -> list[dict[str, Json]]:
-    """Search the text files for words, and give the best passages with their paths and lines.
+    """Search a folder of text documents for words, and give the best passages with their paths and lines.
 
     Args:
         query: Words or a question.
@@ -110,6 +122,16 @@ def _inside(root: Path, path: str) -> Path:
         raise Failure("arguments", f"{brief(path)} is outside the folder. Give a path relative to it.")
     if any(part.startswith(".") for part in file.relative_to(root).parts):
         raise Failure("arguments", f"{brief(path)} is hidden. The file tools leave hidden files alone.")
+    return file
+
+
+def _readable(root: Path, path: str) -> Path:
+    file = _inside(root, path)
+    if not file.is_file():
+        hint = suggestion(path, [name for name, _ in islice(_walk(root), 1000)])
+        raise Failure("tool", f"There is no file {brief(path)}.{hint}")
+    if file.stat().st_size > MAX_BYTES:
+        raise Failure("tool", f"{brief(path)} is larger than {MAX_BYTES:,} bytes.")
     return file
 
 
