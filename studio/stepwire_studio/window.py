@@ -68,6 +68,7 @@ class MainWindow(QMainWindow):
         for name in _PARTS:
             import_module(f"stepwire_studio.{name}").install(self)
         self.docks.settle(self._remembered("docks"))
+        self._pages.currentChanged.connect(lambda: self.dismiss("success"))
         self._pages.currentChanged.connect(self.show_page)
         open_windows.append(self)
 
@@ -203,7 +204,8 @@ class MainWindow(QMainWindow):
             field.setFocus()
 
     def notify(self, text: str, level: str = "info", buttons: Buttons | None = None, key: str | None = None) -> None:
-        self.banners.show(text, level, buttons or {}, key or text)
+        """Good news is about the graph in front, and only the latest is kept, so that it never piles up."""
+        self.banners.show(text, level, buttons or {}, "success" if level == "success" else key or text)
 
     def dismiss(self, key: str) -> None:
         self.banners.dismiss(key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -44,6 +45,7 @@ _CURSORS = {
 class Canvas(Viewport):
     breakpoint_clicked = Signal(str)
     node_activated = Signal(str)
+    node_placed = Signal()
     menu_requested = Signal(QPoint, object)
     """Where on the screen, and the `Hit` there."""
     nodes_wanted = Signal(QPointF, object)
@@ -102,7 +104,7 @@ class Canvas(Viewport):
         self.nodes_wanted.emit(at, loose)
 
     def place_node(
-        self, node_type: str, at: QPointF, loose: wiring.Loose | None = None, into_wires: bool = True
+        self, node_type: str, at: QPointF, loose: wiring.Loose | None = None, into_wires: bool = True, **settings: Any
     ) -> None:
         """Add a node under a point, into the wire there, or at the end of a loose wire."""
         x = at.x() - (CARD_WIDTH / 2 if loose is None else 0 if loose.port else CARD_WIDTH)
@@ -111,12 +113,13 @@ class Canvas(Viewport):
         self.stay()
         with self._reporting():
             with self.document.gesture(f"Add {kind_of(node_type).label}"):
-                node = self.document.add_node(node_type, corner)
+                node = self.document.add_node(node_type, corner, **settings)
                 if loose:
                     self.document.edit("", lambda graph: wiring.attach(graph, loose, node))
                 elif wire:
                     self.document.edit("", lambda graph: wiring.insert(graph, node, wire))
             self.bring_into_view(self.graph_scene.cards[node].rect)
+            self.node_placed.emit()
         self.setFocus()
 
     def _wire_for_new_node(self, node_type: str, at: QPointF) -> EdgeId | None:
@@ -142,7 +145,7 @@ class Canvas(Viewport):
     def draw_overlay(self, painter: QPainter) -> None:
         if self._gesture and self._dragging:
             self._gesture.draw(painter)
-        elif len(self.graph_scene.cards) <= 1 and self.document.editable:
+        elif len(self.graph_scene.cards) <= 1 and not self.graph_scene.notes and self.document.editable:
             area = self.viewport().rect().adjusted(20, self.height() // 2 + CARD_HEIGHT, -20, 0)
             painter.setPen(theme.tokens().muted)
             painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap, descriptions.FIRST_STEPS)

@@ -21,6 +21,7 @@ from stepwire_studio.canvas.renderer import Renderer
 from stepwire_studio.canvas.scene import GraphScene
 from stepwire_studio.document import Document
 from stepwire_studio.document.graph import FARTHEST
+from stepwire_studio.document.metrics import COLUMN
 
 ZOOM_STEP = 1.2
 _ZOOM_RANGE = (0.002, 3.0)
@@ -105,9 +106,10 @@ class Viewport(QGraphicsView):
     def bring_into_view(self, area: QRectF, readable: bool = False) -> None:
         """Scroll no further than needed; from far away, go to the middle."""
         in_view, padded = self.in_view(), area.adjusted(-24, -24, 24, 24)
+        nearby = in_view.adjusted(-COLUMN, -COLUMN, COLUMN, COLUMN)
         if readable and self.zoom < 0.3:
             self.look_at(area.center(), 1)
-        elif not in_view.intersects(padded) or padded.width() > in_view.width() or padded.height() > in_view.height():
+        elif not nearby.intersects(padded) or padded.width() > in_view.width() or padded.height() > in_view.height():
             self.look_at(area.center())
         elif not in_view.contains(area):
             dx = min(padded.left() - in_view.left(), 0) + max(padded.right() - in_view.right(), 0)

@@ -1,18 +1,21 @@
 """Every way to add a node, a wire or a note that is not a drag."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from PySide6.QtCore import QPointF
 
+from stepwire.graph.checks.available import names_at
 from stepwire.graph.node import SPECIAL_PORTS
-from stepwire_studio import theme
+from stepwire.services.tools.tool import ToolInfo
+from stepwire_studio import panels, theme
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
-from stepwire_studio.document import EdgeId, EditError, Selection, edits, layout
+from stepwire_studio.document import REMOVE, EdgeId, EditError, Selection, edits, layout
 from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
 from stepwire_studio.document.wiring import Loose
-from stepwire_studio.node_kinds import NodeKind
+from stepwire_studio.node_kinds import NodeKind, kind_of
+from stepwire_studio.panels.tools import likely_arguments
 from stepwire_studio.shell.palette import Palette, entry_for, kinds_by_use
 from stepwire_studio.shell.picker import among
 from stepwire_studio.shell.rows import Entry
@@ -58,7 +61,28 @@ class Adding(Group):
         prompt = f"Add a node {'after' if loose.port else 'before'} {loose.node}" if loose else "Add a node"
         on_screen, area = canvas.mapFromScene(at), canvas.viewport().rect()
         on_screen = on_screen if area.contains(on_screen) else area.center()
-        self.window.pick(prompt, among(entries), canvas.viewport().mapTo(self.window, on_screen))
+        with_tools = cache(lambda: among([*entries, *self._tool_entries(place)]))
+
+        def search(query: str) -> list[Entry]:
+            return with_tools()(query) if query.strip() else entries
+
+        self.window.pick(prompt, search, canvas.viewport().mapTo(self.window, on_screen))
+
+    def _tool_entries(self, place: Callable[..., None]) -> Iterator[Entry]:
+        """People search for what they want done, such as "csv", and not for the type of node that does it."""
+        kind = kind_of("tool")
+        for tool in panels.of(self.window).inspector.subject.tools().values():
+            about = " ".join(tool.description.partition("\n\n")[0].split())
+            yield Entry(tool.name, partial(self._add_tool, place, tool), about, kind.icon, theme.type_hue(kind.type))
+
+    def _add_tool(self, place: Callable[..., None], tool: ToolInfo) -> None:
+        document, name = self.document, tool.name.rpartition(".")[2]
+        with document.gesture(f"Add {name}"):
+            node = edits.fresh_name(name if name.isidentifier() else "tool", document.graph.names())
+            place("tool", id=node, tool=tool.name)
+            if node in document.graph.nodes:
+                args = likely_arguments(tool.parameters, names_at(document.graph.data, node))
+                document.set_setting(node, "args", args or REMOVE)
 
     def _free_near(self, at: QPointF) -> QPointF:
         wanted = snapped(at.x() - CARD_WIDTH / 2), snapped(at.y() - HEADER_MIDDLE)

@@ -15,7 +15,7 @@ from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
 
 _Key = QKeySequence.StandardKey
-_PICTURES = {"png": "PNG image", "svg": "SVG image", "mmd": "Mermaid diagram"}
+_PICTURES = {"png": "PNG Image", "svg": "SVG Image", "mmd": "Mermaid Diagram"}
 _GESTURES = [
     "Add a node:  drag it from the palette, double-click the canvas, or press Tab",
     "Connect:  drag from a port to a node, or to the empty canvas for a new one",
@@ -87,14 +87,14 @@ class Filing(Group):
             notes = await asyncio.to_thread(_export, path, folder := parent / name)
             lines = [f"Exported. Run it with: python {folder / 'run.py'}", *notes]
             show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(folder))
-            self.window.notify("\n".join(lines), "success", {"Show folder": show}, key="export")
+            self.window.notify("\n".join(lines), "warning" if notes else "success", {"Show folder": show}, "export")
 
     async def _picture(self, kind: str) -> None:
         from stepwire_studio.canvas import pictures
 
         tab, name = self.tab, _PICTURES[kind]
         suggested = self.window.files.start_folder(tab) / f"{tab.document.title}.{kind}"
-        if path := await dialogs.choose_save(self.window, f"Export as a {name}", f"{name} (*.{kind})", suggested):
+        if path := await dialogs.choose_save(self.window, f"Export as {name}", f"{name} (*.{kind})", suggested):
             draw = {"png": pictures.png, "svg": pictures.svg, "mmd": pictures.mermaid}[kind]
             try:
                 write_atomically(path, draw(tab.canvas.graph_scene))

@@ -116,6 +116,8 @@ class Storage(QObject):
             if path.parent == document.folder
             else paths.rebased(document.data, document.folder, path.parent)
         )
+        if not document.path:
+            data = paths.made_relative(data, path.parent)
         try:
             content = splicing.file_content(data, *self._as_read)
             write_atomically(path, content)

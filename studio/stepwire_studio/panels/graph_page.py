@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 from stepwire.errors import Problem
 from stepwire.graph.model import Access, Limits
 from stepwire.graph.plan import DEFAULT_ROUNDS
-from stepwire_studio import dialogs, widgets
+from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, EdgeId
 from stepwire_studio.document.graph import reach
 from stepwire_studio.panels.editors import Editor, Field, Form, TextEditor, schema_of
@@ -18,7 +18,7 @@ from stepwire_studio.panels.editors.simple import LineEditor, NumberEditor, Pick
 from stepwire_studio.panels.editors.suggestions import Suggestion
 from stepwire_studio.panels.keys import SecretsEditor
 from stepwire_studio.panels.page import Page, by_setting, rule
-from stepwire_studio.panels.sources import SourcesEditor, has_a_folder, relative
+from stepwire_studio.panels.sources import SourcesEditor, choose_access_folder
 from stepwire_studio.panels.state import KeysEditor
 from stepwire_studio.panels.subject import Subject
 
@@ -122,17 +122,11 @@ class GraphPage(Page):
         if name != "folder":
             return None if name else LineEditor(self.subject, "Such as api.example.com", "")
         editor = LineEditor(self.subject, "None")
-        choose = partial(self._choose_folder, editor)
+        choose = partial(choose_access_folder, self.subject)
         editor.accessory = small_button(
             "folder-outline", "Choose the folder", lambda: self.subject.window.spawn(choose())
         )
         return editor
-
-    async def _choose_folder(self, editor: Editor) -> None:
-        if await has_a_folder(self.subject):
-            base = self.subject.document.graph_folder
-            if folder := await dialogs.choose_folder(self, "The folder of the file tools", base):
-                editor.commit(relative(folder, base))
 
     def _chat_editor(self, name: str, schema: Schema) -> Editor:
         def options() -> list[Suggestion]:

@@ -33,7 +33,7 @@ class Inspector(QWidget):
         self.setMinimumWidth(280)
         self.setAccessibleName("Inspector")
         window.tab_opened.connect(self._watch)
-        window.tab_changed.connect(self.refresh)
+        window.tab_changed.connect(self._switched)
         checker.changed.connect(self._show_problems)
         self.subject.stale.connect(self.reread)
         self.subject.files_changed.connect(self.reread)
@@ -45,6 +45,18 @@ class Inspector(QWidget):
     def _watch(self, tab: GraphTab) -> None:
         tab.document.changed.connect(self._edited)
         tab.document.selection_changed.connect(self.refresh)
+        tab.canvas.node_placed.connect(self._come_forward)
+
+    def _switched(self, tab: GraphTab | None) -> None:
+        self.refresh()
+        if tab and self.page:
+            self.page.verticalScrollBar().setValue(0)
+            if len(tab.document.graph.nodes) <= 1:
+                self._come_forward()
+
+    def _come_forward(self) -> None:
+        """Someone is drawing, so the last run's panels must not cover it. If it was closed, it stays so."""
+        self._window.docks.by_id["inspector"].raise_()
 
     def _edited(self, change: Change) -> None:
         if change.affects_run:

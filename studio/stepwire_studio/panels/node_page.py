@@ -1,6 +1,6 @@
 """The inspector's page for a node: a form made from its type's model, and what its wires add to that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from stepwire_studio.panels.editors.base import Schema, column, discard, line, l
 from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.panels.editors.simple import Choice, LineEditor, NameField
 from stepwire_studio.panels.page import Page, by_setting, rule
+from stepwire_studio.panels.sources import allow_host, choose_access_folder
 from stepwire_studio.panels.special import special_editor
 from stepwire_studio.panels.state import KeysEditor
 from stepwire_studio.panels.subject import Subject
@@ -27,13 +28,14 @@ from stepwire_studio.panels.subject import Subject
 _NEEDS = [("all", "Skip this node"), ("no_failure", "Skip if it failed"), ("any", "Run anyway")]
 _IN_THE_HEADING = ("id", "title", "needs")
 _MOST_REMEDIES = 3
+_SHOWN: dict[str, Schema] = {"for_each": {"x-advanced": False}, "concurrency": {"x-shown_when": {"for_each": []}}}
 
 
 def _form_schema(model: type[Node]) -> Schema:
     """A type's own settings come before those that all types share."""
     schema = schema_of(model)
     names = sorted(schema["properties"], key=lambda name: (name in WorkNode.model_fields) + (name == "notes"))
-    return schema | {"properties": {name: schema["properties"][name] for name in names}}
+    return schema | {"properties": {name: schema["properties"][name] | _SHOWN.get(name, {}) for name in names}}
 
 
 class _Arrival(Editor):
@@ -184,12 +186,31 @@ class NodePage(Page):
         )
         while self._remedies:
             discard(self._remedies.pop())
-        failing = [self.form.fields.get(one.setting or "") for one in problems if "nothing declares" in one.message]
-        for field in list(filter(None, failing))[:1]:
+        offered = set()
+        for problem in problems:
+            for text, icon, mend in self._remedies_for(problem.message):
+                if text not in offered and (field := self.form.fields.get(problem.setting or "")):
+                    offered.add(text)
+                    self._remedies.append(remedy := link(text, partial(self.subject.window.commands.call, mend), icon))
+                    field.messages.column.addWidget(remedy)
+
+    def _remedies_for(self, message: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        subject = self.subject
+        if "only under for_each" in message and "for_each" in self.form.fields:
+            yield "Run it for each item of a list", "repeat", self._repeat
+        elif "nothing declares" in message:
             for name in self._undeclared()[:_MOST_REMEDIES]:
-                declare = partial(self.subject.change_graph, ("state", name), {"type": "string", "input": True}, False)
-                self._remedies.append(remedy := link(f"Make “{name}” an input", declare))
-                field.messages.column.addWidget(remedy)
+                declare = partial(subject.change_graph, ("state", name), {"type": "string", "input": True}, False)
+                yield f"Make “{name}” an input", "plus", declare
+        elif "access names its folder" in message:
+            yield "Choose the folder…", "folder-outline", partial(choose_access_folder, subject)
+        elif "access names its hosts" in message:
+            yield "Allow a host…", "web", partial(allow_host, subject)
+
+    def _repeat(self) -> None:
+        if lists := [name.text for name in self.subject.names() if name.type in ("array", "")]:
+            self._change("for_each", "{{ " + lists[0] + " }}", False)
+        self.focus("for_each")
 
     def _undeclared(self) -> list[str]:
         with suppress(GraphError, Failure):

@@ -16,10 +16,10 @@ from stepwire.graph.model import McpServer, ToolSource
 from stepwire.home import write_atomically
 from stepwire.services.tools.tool import ToolInfo
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.document import EditError, Json, edits
+from stepwire_studio.document import Document, EditError, Json, edits
 from stepwire_studio.panels.child import ask_once
 from stepwire_studio.panels.editors import Editor, Form, schema_of
-from stepwire_studio.panels.editors.base import as_dict, column, line, link, menu_under, small
+from stepwire_studio.panels.editors.base import as_dict, as_list, column, line, link, menu_under, small
 from stepwire_studio.panels.editors.rows import MappingEditor, Row
 from stepwire_studio.panels.editors.text_box import TextBox
 from stepwire_studio.panels.renames import follow_source, require_name
@@ -44,14 +44,30 @@ def offer_sources(subject: Subject, menu: QMenu) -> None:
     offer("connection", "Connect an MCP server…", _connect_server)
 
 
-async def has_a_folder(subject: Subject) -> bool:
-    """Paths are kept relative to the graph's file, so there has to be one."""
-    return subject.document.path is not None or await subject.window.save(subject.tab)
+async def choose_access_folder(subject: Subject) -> None:
+    document = subject.document
+    if folder := await dialogs.choose_folder(subject.window, "The folder of the file tools", document.graph_folder):
+        document.set_graph_setting(("access", "folder"), relative(folder, document))
 
 
-def relative(path: Path, folder: Path) -> str:
-    same_drive = path.absolute().anchor == folder.absolute().anchor
-    return PurePath(os.path.relpath(path, folder) if same_drive else path).as_posix()
+async def allow_host(subject: Subject) -> None:
+    document, url = subject.document, as_dict(subject.settings.get("args")).get("url")
+    hint = "The built-in HTTP tools reach only the hosts that the graph names, such as api.example.com."
+    if host := _host_of(await dialogs.ask_text(subject.window, "Allow a host", hint, _host_of(url))):
+        hosts = as_list(document.graph.mapped("access").get("hosts"))
+        document.set_graph_setting(("access", "hosts"), [*hosts, host])
+
+
+def _host_of(address: object) -> str:
+    found = re.match(r"\s*(?:\w+://)?([^/?#\s]*)", address) if isinstance(address, str) else None
+    return found[1].rpartition("@")[2] if found and "{" not in found[1] else ""
+
+
+def relative(path: Path, document: Document) -> str:
+    """As the graph names a file. Until it is saved it has no folder, so the path is whole."""
+    folder = document.graph_folder
+    is_near = document.path and path.absolute().anchor == folder.absolute().anchor
+    return PurePath(os.path.relpath(path, folder) if is_near else path.absolute()).as_posix()
 
 
 def _add(subject: Subject, wanted: str, source: Json) -> str:
@@ -62,7 +78,7 @@ def _add(subject: Subject, wanted: str, source: Json) -> str:
 
 
 def _add_file(subject: Subject, path: Path) -> None:
-    name = _add(subject, path.stem, {"python": relative(path, subject.document.graph_folder)})
+    name = _add(subject, path.stem, {"python": relative(path, subject.document)})
     _announce(subject, name)
 
 
@@ -80,7 +96,8 @@ def _listed(names: list[str]) -> str:
 
 
 async def _write_python(subject: Subject) -> None:
-    if await has_a_folder(subject):
+    title = "Save the graph first: the Python file goes beside it"
+    if subject.document.path or await subject.window.files.save(subject.tab, title=title):
         folder = subject.document.graph_folder
         path = folder / f"{edits.fresh_name('my_tools', {file.stem for file in folder.glob('*.py')})}.py"
         if await edit_python(subject, path):
@@ -88,10 +105,9 @@ async def _write_python(subject: Subject) -> None:
 
 
 async def _choose_python(subject: Subject) -> None:
-    if await has_a_folder(subject):
-        folder = subject.document.graph_folder
-        if path := await dialogs.choose_open(subject.window, "Use a Python file", "Python (*.py)", folder):
-            _add_file(subject, path)
+    folder = subject.document.graph_folder
+    if path := await dialogs.choose_open(subject.window, "Use a Python file", "Python (*.py)", folder):
+        _add_file(subject, path)
 
 
 async def _connect_server(subject: Subject) -> None:
@@ -120,7 +136,7 @@ async def list_tools(subject: Subject, name: str) -> None:
         return
     secrets = [secret for graph in (document.data, document.graph.data) for secret in graph.get("secrets", ())]
     request = {"name": name, "source": source.model_dump(exclude_defaults=True), "secrets": secrets}
-    window.notify(f"Asking '{name}' for its tools…", key="listing", buttons={"Hide": lambda: None})
+    window.notify(f"Asking '{name}' for its tools…", "busy", key="listing")
     answer = await ask_once("stepwire.services.tools.listing", (), request | {"folder": str(document.graph_folder)})
     window.dismiss("listing")
     if "error" in answer:

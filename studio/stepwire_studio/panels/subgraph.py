@@ -9,7 +9,7 @@ from stepwire_studio.document import REMOVE
 from stepwire_studio.panels.editors import Editor
 from stepwire_studio.panels.editors.base import Schema, as_dict, as_list, link
 from stepwire_studio.panels.editors.simple import LineEditor
-from stepwire_studio.panels.sources import has_a_folder, relative
+from stepwire_studio.panels.sources import relative
 from stepwire_studio.panels.subject import Subject
 
 
@@ -52,7 +52,6 @@ class GraphEditor(Editor):
     async def _choose(self) -> None:
         subject = self._subject
         document, put = subject.document, partial(subject.document.set_setting, subject.node, "graph")
-        if await has_a_folder(subject):
-            folder = document.graph_folder
-            if path := await dialogs.choose_open(subject.window, "Use a graph file", "Graphs (*.json)", folder):
-                put(relative(path, folder))
+        folder = document.graph_folder
+        if path := await dialogs.choose_open(subject.window, "Use a graph file", "Graphs (*.json)", folder):
+            put(relative(path, document))

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QMenu
 
 from stepwire.graph.checks.available import Name
 from stepwire.services.tools.catalog import is_template
@@ -12,7 +13,17 @@ from stepwire.services.tools.tool import allowed
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, edits
 from stepwire_studio.panels.editors import Editor, Field, ValueEditor
-from stepwire_studio.panels.editors.base import Schema, as_dict, as_list, column, discard, link, menu_under, small
+from stepwire_studio.panels.editors.base import (
+    Disclosure,
+    Schema,
+    as_dict,
+    as_list,
+    column,
+    discard,
+    link,
+    menu_under,
+    small,
+)
 from stepwire_studio.panels.editors.form import simplified
 from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor
 from stepwire_studio.panels.editors.simple import Picker
@@ -33,7 +44,7 @@ def tool_parameters(subject: Subject) -> Schema | None:
     return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
 
 
-def _likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, str]:
+def likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, str]:
     """A value of the same name, or for a tool's only argument the nearest value of its type."""
     required, found = as_list(parameters.get("required")), {}
     for argument in required:
@@ -45,7 +56,11 @@ def _likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, st
     return found
 
 
-class ToolPicker(Picker):
+class _ToolName(Picker):
+    takes_best_match = True
+
+
+class ToolPicker(_ToolName):
     composite = True
     explains_itself = True
 
@@ -57,6 +72,11 @@ class ToolPicker(Picker):
         self.column.setSpacing(4)
         self.column.addWidget(self._about)
         self.column.addWidget(self._more)
+        self.field.editingFinished.connect(self._typed_out)
+
+    def _typed_out(self) -> None:
+        if self.field.isModified() and self.field.text() in self._subject.tools():
+            self.pick(self.field.text())
 
     def show_value(self) -> None:
         super().show_value()
@@ -71,21 +91,20 @@ class ToolPicker(Picker):
     def pick(self, name: str) -> None:
         """Arguments that the new tool does not take go with the old one, and those that it needs start filled."""
         document, node = self._subject.document, self._subject.node
+        self.field.setModified(False)
         with document.gesture(f"Change the tool of {node}"):
             super().pick(name)
             parameters, args = tool_parameters(self._subject), self._subject.settings.get("args")
             if parameters and isinstance(args, dict) and parameters.get("additionalProperties") is not True:
                 kept = {key: value for key, value in args.items() if key in parameters.get("properties", ())}
-                document.set_setting(
-                    node, "args", _likely_arguments(parameters, self._subject.names()) | kept or REMOVE
-                )
+                document.set_setting(node, "args", likely_arguments(parameters, self._subject.names()) | kept or REMOVE)
 
 
 class ToolList(ListEditor):
     """`among` names the setting whose tools are the only ones on offer."""
 
     def __init__(self, subject: Subject, *, patterns: bool, among: str | None = None) -> None:
-        super().__init__(partial(Picker, subject, self._options, "Choose a tool", ""), "tool")
+        super().__init__(partial(_ToolName, subject, self._options, "Choose a tool", ""), "tool")
         self._subject, self._patterns, self._among = subject, patterns, among
 
     def _options(self) -> list[Suggestion]:
@@ -120,11 +139,14 @@ class ArgumentsEditor(Editor):
         self.fields: dict[str, Field] = {}
         self._list = column(spacing=8)
         self.column.addLayout(self._list)
+        self._optional = Disclosure("")
+        self._optional.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._optional.opened.connect(lambda: self.show_value())
         self._others = MappingEditor(partial(ValueEditor, subject, templates=True), "argument")
         self._others.edited.connect(self._others_changed)
         self._none = small(if_none)
         self._as_one = link("Take them all from one value", partial(self.commit, ""), "code-braces")
-        for part in (self._others, self._none, self._as_one):
+        for part in (self._optional, self._others, self._none, self._as_one):
             self.column.addWidget(part)
 
     def name_for_readers(self, name: str) -> None:
@@ -137,6 +159,7 @@ class ArgumentsEditor(Editor):
             self._build(parameters or {})
         for name, field in self.fields.items():
             field.set_value(args.get(name, REMOVE))
+        self._show_what_is_needed(args)
         others = {name: value for name, value in args.items() if name not in self.fields}
         is_open = parameters is None or parameters.get("additionalProperties") is True
         self._others.set_value(others)
@@ -144,6 +167,21 @@ class ArgumentsEditor(Editor):
         self._none.setVisible(not (is_open or others or self.fields))
         self._as_one.setVisible(isinstance(tool, str) and is_template(tool) and not args)
         self.setFocusProxy(next(iter(self.fields.values()), self._others))
+
+    def _show_what_is_needed(self, args: dict[str, Any]) -> None:
+        """Unused optional arguments fold away, so that the problems beneath stay in view."""
+        required = as_list(as_dict(self._parameters).get("required"))
+        spare = [name for name in self.fields if name not in required and name not in args]
+        folds = bool(required) and len(spare) > 1
+        source = self._subject.sources().get(str(self._subject.settings.get("tool")).partition(".")[0])
+        for name, field in self.fields.items():
+            in_use = field.isAncestorOf(QApplication.focusWidget() or self)
+            field.setVisible(not folds or self._optional.is_open or name not in spare or in_use)
+            # The checks start no server, so only the studio knows what its tools need.
+            lacking = source and source.mcp and name in required and name not in args
+            field.messages.set_findings([("warning", "The tool needs this.")] if lacking else [])
+        self._optional.setText(f"Optional arguments ({len(spare)})")
+        self._optional.setVisible(folds)
 
     def _build(self, parameters: Schema) -> None:
         while self.fields:

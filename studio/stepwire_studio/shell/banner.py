@@ -11,6 +11,7 @@ from stepwire_studio import widgets
 
 _LOOKS = {
     "info": ("information", "info"),
+    "busy": ("timer-sand", "info"),
     "success": ("check-circle", "success"),
     "warning": ("alert", "warning"),
     "error": ("alert-circle", "danger"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,12 @@ if TYPE_CHECKING:
 
 _FILTER = "Stepwire graphs (*.json)"
 _MOST_RECENT = 12
+
+
+def _file_name(document: Document) -> str:
+    name = document.data.get("name")
+    words = re.findall(r"\w{1,20}", name.lower() if isinstance(name, str) else "")
+    return "_".join(words[:4]) or document.title
 
 
 class Files:
@@ -101,7 +108,7 @@ class Files:
         ):
             self.open(path)
 
-    async def save(self, tab: GraphTab, elsewhere: bool = False) -> bool:
+    async def save(self, tab: GraphTab, elsewhere: bool = False, title: str = "Save the graph") -> bool:
         window, document = self._window, tab.document
         window.commit_typing()
         path = None if elsewhere else document.path
@@ -113,8 +120,8 @@ class Files:
             if answer not in ("Save As…", "Replace"):
                 return False
             path = path if answer == "Replace" else None
-        suggested = document.path or document.folder / f"{document.title}.json"
-        if not (path := path or await dialogs.choose_save(window, "Save the graph", _FILTER, suggested)):
+        suggested = document.path or document.folder / f"{_file_name(document)}.json"
+        if not (path := path or await dialogs.choose_save(window, title, _FILTER, suggested)):
             return False
         if self._tab_of(path) not in (None, tab):
             window.notify(f"{path.name} is open in another tab. Close that first, or choose another name.", "error")

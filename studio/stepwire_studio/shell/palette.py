@@ -16,7 +16,7 @@ _FIRST_CATEGORIES = ["Model", "Tools", "Data", "Flow"]
 _FIRST_TYPES = ["llm", "tool", "condition", "aggregator", "memory", "end"]
 _ALSO_KNOWN_AS = {
     "llm": "model prompt agent chat ai",
-    "tool": "function mcp http calculator",
+    "tool": "function mcp server",
     "condition": "if branch switch route",
     "aggregator": "join merge combine vote",
     "human": "approve ask input",

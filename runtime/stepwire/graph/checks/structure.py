@@ -19,6 +19,10 @@ def structure_problems(program: Program) -> Iterator[Problem]:
     shapes = Shapes(program.graph.state, program.nodes, program.included)
     for node in program.nodes:
         yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
+        if isinstance(items := getattr(node, "for_each", None), str) and "{" not in items:
+            example = items.strip() if items.strip().replace(".", "_").isidentifier() else "rows"
+            message = f"for_each is plain text, so the step will fail. Name a list in braces: {{{{ {example} }}}}."
+            yield Problem("warning", node.id, message, "for_each")
 
 
 def _reach(program: Program) -> Iterator[Problem]:

@@ -5,9 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QLabel,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from stepwire_studio import theme, widgets
 from stepwire_studio.document import REMOVE, edits
@@ -16,6 +26,8 @@ if TYPE_CHECKING:
     from stepwire.graph.checks.available import Name
 
 Schema = dict[str, Any]
+
+_LAYOUT_MILLISECONDS, _UNFOLDED_HEIGHT = 30, 240
 
 
 class Assist(QObject):
@@ -179,7 +191,21 @@ class Disclosure(QToolButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.is_open = False
         self.set_open(False)
-        self.clicked.connect(lambda: self.set_open(not self.is_open))
+        self.clicked.connect(self._toggle)
+
+    def _toggle(self) -> None:
+        self.set_open(not self.is_open)
+        if self.is_open:
+            QTimer.singleShot(_LAYOUT_MILLISECONDS, self, self._make_room)
+
+    def _make_room(self) -> None:
+        """At the foot of a panel, what unfolds would otherwise stay out of sight."""
+        holder = self.parentWidget()
+        while holder and not isinstance(holder, QScrollArea):
+            holder = holder.parentWidget()
+        if holder and (content := holder.widget()):
+            room = min(_UNFOLDED_HEIGHT, holder.height() // 2)
+            holder.ensureVisible(0, self.mapTo(content, self.rect().bottomLeft()).y() + room, 0, 0)
 
     def set_open(self, is_open: bool) -> None:
         self.is_open = is_open

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QWheelEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit, QSizePolicy, QToolButton, QToolTip
 
 from stepwire.values import as_text, brief
@@ -41,6 +41,11 @@ class Line(QLineEdit):
             self.setText(text)
             if not self.hasFocus():
                 self.setCursorPosition(0)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        if event.reason() in (Qt.FocusReason.MouseFocusReason, Qt.FocusReason.TabFocusReason):
+            self.setCursorPosition(0)  # A long text is known by its beginning.
 
     def event(self, event: QEvent) -> bool:
         if is_undo_override(event) and self._assist.shares_undo:
@@ -79,11 +84,19 @@ class NumberEditor(LineEditor):
 
 class _PickerLine(Line):
     asked = Signal()
+    _entering = False
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         if not self.hasSelectedText():
+            if self._entering:
+                self.selectAll()  # So that typing searches the list.
             self.asked.emit()
+        self._entering = False
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self._entering = event.reason() == Qt.FocusReason.MouseFocusReason
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Down and not any(one.list.isVisible() for one in self.findChildren(Suggestions)):
@@ -94,6 +107,9 @@ class _PickerLine(Line):
 
 class Picker(LineEditor):
     """A name to choose from a list, or to type."""
+
+    takes_best_match = False
+    """Enter takes the first option that fits what was typed, as a name outside the list is rarely meant."""
 
     def __init__(
         self, assist: Assist, options: Callable[[], Iterable[Suggestion]], placeholder: str = "", empty: Any = REMOVE
@@ -114,7 +130,8 @@ class Picker(LineEditor):
                 self._suggestions = Suggestions(self.field)
                 self._suggestions.activated.connect(self.pick)
             self.field.setFocus()
-            self._suggestions.offer(self._options(), typed, self.field.rect())
+            choose_first = self.takes_best_match and bool(typed)
+            self._suggestions.offer(self._options(), typed, self.field.rect(), choose_first=choose_first)
 
     def pick(self, name: str) -> None:
         self.commit(name)

@@ -1,18 +1,21 @@
 """A box for prompts, expressions, code and plain text. It grows with its text, and completes names."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from PySide6.QtCore import QEvent, QRect, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy
 
 from stepwire.graph.sandbox import ENVIRONMENT
+from stepwire.values import Json, brief
 from stepwire_studio import theme, widgets
 from stepwire_studio.panels.editors.base import Assist, is_undo_override
 from stepwire_studio.panels.editors.highlight import Highlighter, qt_length
 from stepwire_studio.panels.editors.suggestions import Suggestion, Suggestions
 
-_WORD = re.compile(r"(\|\s*)?([\w.]*)$")
+_WORD = re.compile(r"(\|\s*)?([\w.]*(?:\[\d+\][\w.]*)*)$")
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _COMMON_FILTERS = {
     "default": "a value for when there is none",
@@ -26,6 +29,7 @@ _COMMON_FILTERS = {
 }
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _LOOK_AROUND = 2000
+_MOST_FIELDS = 300
 
 
 class TextBox(QPlainTextEdit):
@@ -155,6 +159,9 @@ class TextBox(QPlainTextEdit):
             options = [Suggestion(*pair) for pair in (_COMMON_FILTERS | _other_filters()).items()]
         else:
             options = [Suggestion(name.text, _about(name.type, name.origin)) for name in self._assist.names()]
+            known, state = {option.text for option in options}, self._assist.last_state() or {}
+            seen = (field for option in options for field in _fields(option.text, state.get(option.text)))
+            options += [field for field in islice(seen, _MOST_FIELDS) if field.text not in known]
         caret = self.cursorRect()
         under = QRect(0, caret.top(), self.width(), caret.height() + 8)
         suggestions.offer(options, word[2], under, choose_first=True)
@@ -182,6 +189,14 @@ class TextBox(QPlainTextEdit):
 
 def _other_filters() -> dict[str, str]:
     return {name: "" for name in ENVIRONMENT.filters if name not in _COMMON_FILTERS and len(name) > 1}
+
+
+def _fields(name: str, value: Json) -> Iterator[Suggestion]:
+    """The fields that a value had in the last run. No schema tells those of a tool's result."""
+    if isinstance(value, list) and value:
+        name, value = f"{name}[0]", value[0]
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield Suggestion(f"{name}.{key}" if key.isidentifier() else f"{name}[{key!r}]", brief(inner))
 
 
 def _about(kind: str, origin: str) -> str:
