@@ -102,3 +102,20 @@ def test_an_interrupted_batch_keeps_its_results_and_carries_on(project):
     assert (process.returncode, len(out.splitlines())) == (130, 1) and "2 not done" in err
     assert [result["outputs"]["a"] for result in project.lines(*arguments, "--resume")] == ["a", "b", "c"]
     assert project.calls == ["a", "b", "b", "c"]
+
+
+@pytest.mark.parametrize(("head", "row"), [("full_name,amount\n", "a,wrong\n"), ("", "{}\n")])
+def test_too_many_rows_are_refused_before_any_is_checked(project, head, row):
+    with pytest.raises(UsageError, match="limit of 1,000,000 rows"):
+        rows_of(project, head + row * 1_000_001)
+
+
+def test_rows_share_no_memory_unless_they_are_given_a_conversation(project):
+    nodes = {
+        "keep": {"type": "memory", "op": "remember", "value": "{{ text }}"},
+        "find": {"type": "memory", "op": "recall"},
+    }
+    graph = document("start-keep-find-done", {"text": required("string")}, **nodes, done=finish(n="find | length"))
+    batch = "batch", project.graph(graph), project.write("rows.csv", "text\na\nb\n"), "--concurrency", 1
+    assert [result["outputs"]["n"] for result in project.lines(*batch)] == [1, 1]
+    assert [result["outputs"]["n"] for result in project.lines(*batch, "--conversation", "c")] == [1, 2]

@@ -39,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except StepwireError as error:
         console.tell(f"error: {error}")
         return BAD_USAGE if isinstance(error, UsageError) else FAILED
+    except MemoryError:
+        console.tell("error: There is not enough memory for this.")
+        return FAILED
     except ModuleNotFoundError as error:
         if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
             raise

@@ -21,9 +21,11 @@ from stepwire.headless.cli.attending import Preparations
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.rows import Row, read_rows
 from stepwire.headless.cli.running import launcher_for
+from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.home import write_atomically
 from stepwire.journal.store import RunSummary, default_journal
 from stepwire.services.dispatch import Services
+from stepwire.services.store.conversations import one_off
 from stepwire.values import Json, as_text, digest
 
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
@@ -72,6 +74,7 @@ class Batch:
         options, rows = self._options, self._named_rows()
         with ExitStack() as stack:
             self._observer = stack.enter_context(telemetry.from_arguments(options))
+            stack.enter_context(secrets_hidden(self._program))
             stack.enter_context(interrupts.if_cut_short(self._conclude))
             stack.callback(self._conclude)
             advance = stack.enter_context(self._progress())
@@ -112,7 +115,7 @@ class Batch:
         else:
             # Rows must not see each other's memory, or their results would depend on which ran first.
             spec = RunSpec(inputs=self._shared | row.inputs, model=options.model)
-            spec.conversation = options.conversation or spec.id
+            spec.conversation = options.conversation or one_off()
             spec.labels = {"rows": self._source, "batch": self._id, "row": name}
             run = await self._launcher.start(self._program, spec, services=self._services)
         self._observer.watch(run)

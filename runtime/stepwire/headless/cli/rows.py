@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from stepwire.errors import UsageError
@@ -24,6 +25,7 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
 """Rows, for a title and notes above it."""
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:? +-?[\d.,]+( |$)", re.IGNORECASE)
 
 
@@ -40,8 +42,6 @@ def read_rows(file: str, program: Program, shared: dict[str, Json]) -> list[Row]
     text, rows = read_text(file, MAX_BATCH_BYTES), list[Row]()
     is_json = file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text)
     for place, row in (_json_rows if is_json else _csv_rows)(text, named(file), program, shared):
-        if len(rows) == MAX_ROWS:
-            raise UsageError(f"{named(file)} has more than the limit of {MAX_ROWS:,} rows. Split it.")
         try:
             checked_inputs(program, shared | row.inputs)
         except UsageError as error:
@@ -54,9 +54,13 @@ def read_rows(file: str, program: Program, shared: dict[str, Json]) -> list[Row]
 
 def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
     if text.lstrip().startswith("["):
-        found = ((f"{file}, item {number}", item) for number, item in enumerate(parse_json(text, file), 1))
+        if len(text) > MAX_VALUE_BYTES:
+            raise UsageError(f"{file} is past the limit of {MAX_VALUE_BYTES:,} bytes for one list. Use JSON Lines.")
+        _refuse_too_many(items := parse_json(text, file), file)
+        found = ((f"{file}, item {number}", item) for number, item in enumerate(items, 1))
     else:
-        lines = ((f"{file}, line {number}", line) for number, line in enumerate(io.StringIO(text, None), 1))
+        _refuse_too_many(filter(str.strip, _lines(text)), file)
+        lines = ((f"{file}, line {number}", line) for number, line in enumerate(_lines(text), 1))
         found = ((place, parse_json(line, place)) for place, line in lines if line.strip())
     sound: set[tuple[str, ...]] = set()
     for place, value in found:
@@ -69,6 +73,17 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
             sound.add(names)
         given = {name: item for name, item in inputs.items() if not _is_blank(item, program.inputs[name])}
         yield place, Row(given, {name: item for name, item in fields.items() if name not in inputs})
+
+
+def _lines(text: str) -> Iterator[str]:
+    """StringIO would hold a copy at four bytes a character."""
+    return map(itemgetter(0), _LINE.finditer(text))
+
+
+def _refuse_too_many(rows: Iterable[object], file: str) -> None:
+    """Counting them is much quicker than checking them."""
+    if any(True for _ in islice(rows, MAX_ROWS, None)):
+        raise UsageError(f"{file} has more than the limit of {MAX_ROWS:,} rows. Split it.")
 
 
 def _is_blank(value: Json, key: StateKey) -> bool:
@@ -85,6 +100,8 @@ def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -
     others = {place: name for place, name in enumerate(header) if place not in columns and name}
     _refuse_misspelt(others.values(), program.inputs.keys() - columns.values(), file)
     reader, last = _reader(text, delimiter, header), list[str]()
+    with suppress(csv.Error):  # Reported below, with its line.
+        _refuse_too_many(filter(any, islice(_reader(text, delimiter, header), above + 1, None)), file)
     try:
         for cells in islice(reader, above + 1, None):
             if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != header:
@@ -122,7 +139,7 @@ def _cells(cells: list[str], header: list[str], columns: dict[int, str], program
 
 
 def _reader(text: str, delimiter: str, header: list[str] | None = None) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=bool(header))
+    return csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=bool(header))
 
 
 def _find_header(text: str, file: str, program: Program, shared: dict[str, Json]) -> tuple[str, int, list[str]]:
