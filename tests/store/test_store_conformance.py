@@ -183,3 +183,11 @@ def test_a_bad_address_is_named_without_its_password(address, cause, monkeypatch
         with pytest.raises(StorageError, match=cause) as caught:
             run(open_store().cached("k"))
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_damaged_value_is_a_storage_error(store):
+    apply(store, "r", ("name", "set", "Ann"))
+    spoil = "UPDATE stepwire_conversation_parts SET value = ?"
+    run(store.database.write("", lambda connection: connection.execute(spoil, b"{{")))
+    with pytest.raises(StorageError, match="damaged"):
+        load(store)

@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from time import time as now
@@ -27,7 +27,7 @@ class JsonLog(logging.Handler):
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__(logging.WARNING)
-        self._stream = stream
+        self._stream, self._failing = stream, False
 
     def __call__(self, watch: Watch, event: events.Event) -> None:
         if (told := _told(watch, event)) is None:
@@ -44,22 +44,37 @@ class JsonLog(logging.Handler):
 
     def _write(self, time: float, level: str, event: str, fields: dict[str, Json]) -> None:
         stamp = datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")
-        self._stream.write(json.dumps({"time": stamp, "level": level, "event": event, **fields}) + "\n")
-        self._stream.flush()
+        try:
+            self._stream.write(json.dumps({"time": stamp, "level": level, "event": event, **fields}) + "\n")
+            self._stream.flush()
+        except OSError as error:  # The run matters more than its log, and the disk may have room again later.
+            if not self._failing:
+                with suppress(OSError):
+                    print(f"warning: Cannot write the log: {error.strerror}.", file=sys.stderr)
+            self._failing = True
+        else:
+            self._failing = False
 
 
 @contextmanager
 def json_log(target: str | os.PathLike[str]) -> Iterator[JsonLog]:
     with ExitStack() as opened:
         try:
-            stream = sys.stderr if target == "-" else opened.enter_context(Path(target).open("a", encoding="utf-8"))
+            stream = sys.stderr if target == "-" else Path(target).open("a", encoding="utf-8")  # noqa: SIM115
         except OSError as error:
             raise UsageError(f"Cannot write the log {target}: {error.strerror}.") from None
+        if stream is not sys.stderr:
+            opened.callback(_close, stream)
         log = JsonLog(stream)
         for logger in map(logging.getLogger, _LOGGERS):
             logger.addHandler(log)
             opened.callback(logger.removeHandler, log)
         yield log
+
+
+def _close(stream: TextIO) -> None:
+    with suppress(OSError):  # Lines that could not be written have been warned of.
+        stream.close()
 
 
 def _told(watch: Watch, event: events.Event) -> tuple[str, str, dict[str, Json]] | None:

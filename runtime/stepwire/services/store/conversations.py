@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, groupby
 from operator import itemgetter
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from stepwire.engine.events import Change
 from stepwire.engine.spec import new_run_id
 from stepwire.engine.state import applied
 from stepwire.graph.model import StateKey
 from stepwire.graph.templates import MISSING
-from stepwire.services.store.database import ALIVE, Connection, Database, expiry
+from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
 from stepwire.values import Json, digest, fits
 
 RECEIPT_SECONDS = 400 * 86_400
@@ -85,5 +85,5 @@ def _folded(value: Json, changes: list[Change]) -> Json:
 
 
 def _joined(parts: Iterable[bytes]) -> Json:
-    values = from_json(b"[%b]" % b",".join(parts))
+    values = parsed(b"[%b]" % b",".join(parts))
     return values[0] if len(values) == 1 else list(chain.from_iterable(values))

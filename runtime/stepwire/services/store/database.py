@@ -14,7 +14,10 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar
 
+from pydantic_core import from_json
+
 from stepwire.errors import StorageError
+from stepwire.values import Json
 
 FORMAT = 1
 WAIT_SECONDS = 30
@@ -55,6 +58,14 @@ ALIVE = "(expires IS NULL OR expires > ?)"
 
 def expiry(seconds: float | None) -> float | None:
     return None if seconds is None else time.time() + seconds
+
+
+def parsed(data: bytes) -> Json:
+    try:
+        return from_json(data)
+    except (ValueError, TypeError):
+        remedy = "Restore store.db in the data folder (or STEPWIRE_DATABASE), or move it away to start afresh."
+        raise StorageError(f"A stored conversation, memory or answer is damaged. {remedy}") from None
 
 
 class Connection(ABC):

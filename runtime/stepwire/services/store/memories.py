@@ -11,9 +11,9 @@ import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
-from stepwire.services.store.database import ALIVE, Connection, Database, expiry
+from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
 from stepwire.values import Json, digest
 
 _AT_ONCE = 500
@@ -112,7 +112,7 @@ class Memories:
     async def _select(self, space: str, rest: str, *parameters: object) -> dict[int, Entry]:
         statement = f"SELECT serial, entry FROM stepwire_memories WHERE space = ? AND {ALIVE} {rest}"
         rows = await self._database.read(statement, space, time.time(), *parameters)
-        return {serial: Entry(*from_json(entry)) for serial, entry in rows}
+        return {serial: Entry(*parsed(entry)) for serial, entry in rows}
 
 
 def _remove(connection: Connection, space: str, ids: list[str]) -> int:

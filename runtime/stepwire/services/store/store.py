@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from stepwire.engine.events import Change
 from stepwire.graph.model import StateKey
 from stepwire.services.store import conversations
-from stepwire.services.store.database import ALIVE, Database, expiry
+from stepwire.services.store.database import ALIVE, Database, expiry, parsed
 from stepwire.services.store.memories import Memories
 from stepwire.values import Json, digest
 
@@ -35,7 +35,7 @@ class Store:
         rows = await self.database.read(
             f"SELECT value, written FROM stepwire_answers WHERE id = ? AND {ALIVE}", key, now
         )
-        return Cached(from_json(rows[0][0]), max(0.0, now - rows[0][1])) if rows else None
+        return Cached(parsed(rows[0][0]), max(0.0, now - rows[0][1])) if rows else None
 
     async def cache(self, key: str, value: Json, seconds: float = 0) -> None:
         """Keep an answer under a digest of its request. `seconds` is how long it counts as fresh."""
