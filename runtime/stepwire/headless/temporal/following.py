@@ -54,8 +54,6 @@ class ClusterRun:
         self.id, self.spec, self.program = spec.id, spec, mirror.edition.program
         self.attended = False
         """Someone will `answer`, so `execute` goes on while the run waits."""
-        self.keep_conversation: bool | None = True
-        """Set to None, the run's writes to its conversation are dropped."""
         self._mirror, self.queue, self._secrets = mirror, queue, secrets
         self._given, self._retry_unknown = (
             {step: secrets.hide(one) for step, one in (given or {}).items()},
@@ -160,7 +158,6 @@ class ClusterRun:
             "spec": vars(self.spec),
             "answers": [*answers.items()],
             "retry_unknown": self._retry_unknown,
-            "keep_conversation": bool(self.keep_conversation),
         }
         starts = range(0, len(mirror.events), SEGMENT_EVENTS)
         segments = [mirror.edition.pack(mirror.events[start : start + SEGMENT_EVENTS], start) for start in starts]

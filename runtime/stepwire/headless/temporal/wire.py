@@ -31,7 +31,6 @@ class Order(TypedDict):
     spec: dict[str, Json]
     answers: list[tuple[str, Json]]
     retry_unknown: bool
-    keep_conversation: bool
 
 
 class Batch(TypedDict):

@@ -85,7 +85,7 @@ class GraphWorkflow:
 
     @workflow.run
     async def run(self, order: Order, *segments: Batch) -> Batch:
-        self._spec, self._keeps = RunSpec(**order["spec"]), order["keep_conversation"]
+        self._spec = RunSpec(**order["spec"])
         self._answers[:0] = order["answers"]
         for number, segment in enumerate(segments):
             self._events += self._held.edition.unpack(segment)
@@ -217,7 +217,7 @@ class GraphWorkflow:
                 return turn.set_result(None)
 
     async def _keep_conversation(self, changes: list[Change]) -> None:
-        if self._spec.conversation is not None and self._keeps:
+        if self._spec.conversation is not None:
             arguments = self._spec.conversation, self._spec.id, changes
             await self._activity(Activities.keep_conversation, *arguments)
 
