@@ -71,6 +71,12 @@ def test_standard_output_holds_only_the_events(project):
     assert (events[0]["event"], events[-1]["event"], events[-1]["status"]) == ("run_started", "run_ended", "finished")
 
 
+def test_a_secret_that_a_tools_child_prints_is_hidden(project, monkeypatch):
+    monkeypatch.setenv("STEPWIRE_SECRET_KEY", "its child")
+    graph = project.graph(document("start-a-done", None, {"secrets": ["KEY"]}, a=call("kit.noisy")))
+    assert project.command("run", graph, "--json").stderr == "printed by [secret KEY]\n"
+
+
 def test_a_closed_pipe_does_not_cost_the_run(project):
     each = call("kit.note", {"text": "{{ item }}"}, for_each=list(range(300)))
     with project.spawn("run", project.graph(document("start-each-done", each=each)), "--events") as process:
@@ -191,3 +197,9 @@ def test_the_schema_takes_the_samples_and_finds_a_typo():
     samples = [path for path in shipped("sample_graphs").rglob("*.json") if not path.name.endswith(".test.json")]
     assert samples and all(validator.is_valid(json.loads(path.read_bytes())) for path in samples)
     assert not validator.is_valid(document("start-a", a=call("calculator", timout=3)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
+def test_a_log_on_a_full_disk_costs_only_the_log(project):
+    done = project.command("run", project.graph(document("start-done", done=finish(a="1"))), "--log", "/dev/full")
+    assert done.stdout == "1\n" and done.stderr.count("Cannot write the log") == 1

@@ -13,6 +13,7 @@ from stepwire.headless.cli import console, interrupts
 from stepwire.headless.cli.attending import attend, read_line
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.running import launcher_for, tell_ending
+from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.launch import checked_inputs
 from stepwire.services.dispatch import Services
 from stepwire.values import Json
@@ -31,7 +32,7 @@ async def _converse(program: Program, inputs: dict[str, Json], message: str, opt
     code = console.FINISHED
     if console.is_attended():
         console.tell(f"{program.name}. End with /quit, and come back with --conversation {conversation}")
-    with telemetry.from_arguments(options) as observer:
+    with telemetry.from_arguments(options) as observer, secrets_hidden(program):
         async with aclosing(Services(options.model)) as services:
             while (line := await read_line("> ")) is not None and line.strip() != "/quit" and not console.reader_left:
                 if not line.strip():

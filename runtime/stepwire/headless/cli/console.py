@@ -48,6 +48,13 @@ def reserve_output() -> None:
     os.dup2(err.fileno(), sys.stdout.fileno())
 
 
+def reserve_errors() -> int:
+    """Give messages for people a descriptor of their own, so that the standard one can be sent elsewhere."""
+    global err
+    err = _opened(os.dup(err.fileno()), "w")
+    return err.fileno()
+
+
 def is_attended() -> bool:
     """Whether a person can be asked."""
     return sys.stdin.isatty() and err.isatty()

@@ -21,6 +21,7 @@ from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
 from stepwire.headless.cli.attending import attend
 from stepwire.headless.cli.inputs import given_inputs, once_each
+from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
 from stepwire.headless.faults import Faulty, check_faults, check_nodes
 from stepwire.headless.temporal import cluster_for
@@ -81,7 +82,7 @@ def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
             asks = not (options.no_ask or options.json or options.events)
             quiet = options.quiet or (options.events and console.out.isatty())
             try:
-                with interrupts.if_cut_short(lambda: _report(_stopped(run), options)):
+                with interrupts.if_cut_short(lambda: _report(_stopped(run), options)), secrets_hidden(run.program):
                     result = await attend(run, asks=asks, quiet=quiet)
             except asyncio.CancelledError:
                 result = _stopped(run)
