@@ -29,6 +29,9 @@ def lookup(name):
         ("{% for i in order.items %}{{ loop.index }}{% endfor %}\n", "12\n"),
         ("{% if n %}{{ n }}{% endif %}", "2"),
         ("{{ true }}", True),
+        ("{{ '%03d' % n }} {{ '{:.1f}'.format(n) }} {{ 'a'.replace('a', 'b') | replace('b', 'c') }}", "002 2.0 c"),
+        ("{{ [名 is none, n is odd, n is in [2], 'upper' is filter] }}", [True, False, True, True]),
+        ("{% for i in [] %}{% else %}none{% endfor %}{% for i in [1, 2] if i > 1 %}{{ i }}{% endfor %}", "none2"),
         ("item{{ 's' if n < 2 }}", "item"),
         ("{{ 'is ' ~ order.items[1] ~ n }}", "is true2"),
         ("{% set s = namespace(a=0) %}{% for i in [1, 2] %}{% set s.a = s.a + i %}{% endfor %}{{ s.a }}", "3"),
@@ -56,6 +59,13 @@ def test_rendering(setting, expected):
         "n ** (10 ** 9)",
         "'x' * 10 ** 9",
         "text | center(10 ** 10)",
+        "text.zfill(10 ** 9)",
+        "'%1000000000d' % n",
+        "'{:1000000000}'.format(n)",
+        "('x' * 40000).replace('x', 'y' * 40000)",
+        "order.totl is not none",
+        "[order] | rejectattr('totl', 'string')",
+        "order.totl | items",
         "1e308 * 10",
         "n / 0",
     ],
@@ -73,6 +83,11 @@ def test_a_doubtful_expression_is_a_failure(source):
 def test_bad_syntax_is_found_without_rendering(source):
     with pytest.raises(Failure):
         template(source)
+
+
+def test_loops_that_would_never_end_are_a_failure():
+    with pytest.raises(Failure, match="rounds"):
+        render("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", lookup)
 
 
 def test_names_leave_out_a_templates_own_variables():

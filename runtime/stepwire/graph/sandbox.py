@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable
+from functools import partial, wraps
 from typing import Any
 
-from jinja2 import StrictUndefined, Undefined
+from jinja2 import StrictUndefined, Undefined, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -16,7 +18,12 @@ from stepwire.values import MAX_VALUE_BYTES, Json, as_text, type_name
 
 CALLED = "_called_"
 """Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
+COUNTED = "_counted_"
+"""The filter through which a loop takes its items."""
+MAX_ROUNDS = 5_000_000
 
+_PADDING = ("center", "ljust", "rjust", "zfill", "expandtabs")
+_WIDE_FIELD = re.compile(r"%(\(\w*\))?[-#+ ]*(\d*\.)?(\*|\d{7})|\{[^{}:]*:[^{}]*(\{|\d{7})")
 _MAX_INTEGER_BITS = 10_000
 _DATA = (dict, list, str, int, float, type(None))
 
@@ -70,23 +77,65 @@ def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> st
     return d.join(map(_written, items))
 
 
-def _within_size(make: Callable[..., str]) -> Callable[..., str]:
-    def guarded(text: str, width: Any = 4, *args: Any, **options: Any) -> str:
-        if isinstance(width, int) and width * (str(text).count("\n") + 1) > MAX_VALUE_BYTES:
-            raise ValueError("the result would be too large")
-        return make(text, width, *args, **options)
+def _check_growth(name: str, text: str, given: list[Any]) -> None:
+    """Refuse a text operation that would take the machine's memory before its result could be measured."""
+    if name in ("format", "format_map"):
+        too_large = bool(_WIDE_FIELD.search(text))
+    elif name == "replace":
+        too_large = len(given) > 1 and text.count(str(given[0])) * len(str(given[1])) > MAX_VALUE_BYTES
+    else:
+        places = 1 + text.count("\t" if name == "expandtabs" else "\n")
+        too_large = any(isinstance(width, int) and width * places > MAX_VALUE_BYTES for width in given)
+    if too_large:
+        raise ValueError("the result could be too large")
+
+
+def _within_size(name: str, make: Callable[..., Any]) -> Callable[..., Any]:
+    text_at = int(hasattr(make, "jinja_pass_arg"))
+
+    @wraps(make)
+    def guarded(*args: Any, **options: Any) -> Any:
+        _check_growth(name, str(args[text_at]), [*args[text_at + 1 :], *options.values()])
+        return make(*args, **options)
 
     return guarded
 
 
+def _strict(function: Any) -> Callable[..., Any]:
+    """Jinja lets some tests and filters pass over a missing value, so that `order.totl is not none` would be true."""
+
+    @wraps(function)
+    def guarded(*args: Any, **options: Any) -> Any:
+        for value in args:
+            if isinstance(value, _Missing):
+                value._fail_with_undefined_error()
+        return function(*args, **options)
+
+    return guarded
+
+
+@pass_context
+def _counted(context: Any, items: Iterable[Any]) -> list[Any]:
+    """No timeout or Stop can interrupt a template, so its loops are bounded."""
+    items = list(items)
+    context.rounds += len(items)
+    if context.rounds > MAX_ROUNDS:
+        raise ValueError(f"its loops take more than {MAX_ROUNDS:,} rounds")
+    return items
+
+
 class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(("*", "**"))
+    intercepted_binops = frozenset(("*", "**", "%"))
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         if attribute.startswith(CALLED):
-            return super().getattr(obj, attribute.removeprefix(CALLED))
+            name = attribute.removeprefix(CALLED)
+            method = super().getattr(obj, name)
+            if isinstance(obj, str) and name in (*_PADDING, "format", "format_map", "replace"):
+                return partial(_within_size(name, lambda _, *args, **options: method(*args, **options)), obj)
+            return method
         return self.undefined(obj=obj, name=attribute) if isinstance(obj, _DATA) else super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
@@ -98,6 +147,10 @@ class _Environment(ImmutableSandboxedEnvironment):
             return self.undefined(obj=obj, name=argument)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%":
+            if isinstance(left, str):
+                _check_growth("format", left, [])
+            return left % right
         if isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() + right.bit_length() if operator == "*" else (abs(left).bit_length() - 1) * right
             too_large = bits > _MAX_INTEGER_BITS
@@ -117,8 +170,10 @@ del ENVIRONMENT.filters["random"]
 ENVIRONMENT.filters |= {
     "string": _written,
     "join": _join,
-    "indent": _within_size(ENVIRONMENT.filters["indent"]),
-    "center": _within_size(ENVIRONMENT.filters["center"]),
+    COUNTED: _counted,
+    **{name: _within_size(name, ENVIRONMENT.filters[name]) for name in ("indent", "center", "format", "replace")},
+    **{name: _strict(ENVIRONMENT.filters[name]) for name in ("items", "pprint")},
     "tojson": lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
     "fromjson": json.loads,
 }
+ENVIRONMENT.tests |= {name: _strict(test) for name, test in ENVIRONMENT.tests.items() if not name.endswith("defined")}

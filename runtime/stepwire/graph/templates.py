@@ -14,7 +14,7 @@ from jinja2.runtime import Context
 from jinja2.utils import missing
 
 from stepwire.errors import Failure
-from stepwire.graph.sandbox import CALLED, ENVIRONMENT, FUNCTIONS, plain
+from stepwire.graph.sandbox import CALLED, COUNTED, ENVIRONMENT, FUNCTIONS, plain
 from stepwire.values import Json, brief, detached
 
 MISSING: Any = missing
@@ -31,6 +31,7 @@ class _Names(Context):
 
     environment = ENVIRONMENT
     eval_ctx = EvalContext(ENVIRONMENT)
+    rounds = 0
 
     def __init__(self, lookup: Lookup) -> None:
         self.resolve_or_missing = lookup  # type: ignore[method-assign,assignment]
@@ -89,6 +90,8 @@ class Template:
                 raise TemplateSyntaxError("a template cannot use other files", node.lineno)
             elif isinstance(node, nodes.Stmt) and not isinstance(node, nodes.Output):
                 only_output = False
+                if isinstance(node, nodes.For):
+                    node.iter = nodes.Filter(node.iter, COUNTED, [], [], None, None, lineno=1, environment=ENVIRONMENT)
         self._calls_functions = not names.isdisjoint(FUNCTIONS)
         return frozenset(names if only_output else meta.find_undeclared_variables(tree)).difference(FUNCTIONS)
 
