@@ -73,7 +73,9 @@ async def start(
     spec = replace(spec, inputs=checked_inputs(program, spec.inputs))
     if outside is None:
         used.preflight(program)
-    spec.inputs = used.secrets.hide(spec.inputs)
+    spec.inputs, spec.edits, spec.results, spec.pins = used.secrets.hide(
+        [spec.inputs, spec.edits, spec.results, spec.pins]
+    )
     spec.remembered = await remembered(program, spec, used)
     recorder = (journal or default_journal()).begin(program, spec) if record else None
     return _equip(Run(program, spec, outside or used, recorder, reusable=reusable), recorder, used, services is None)
@@ -181,7 +183,7 @@ def _offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> Reusable | N
         parent = journal.open(spec.parent) if spec.parent and depth < _GENERATIONS else None
     except UsageError:  # Without the old run, a rerun's calls are simply fresh.
         return None
-    return parent and _answers_of(parent, History(parent.events), spec, depth)
+    return _answers_of(parent, History(parent.events), spec, depth) if parent else None
 
 
 def _answers_of(parent: StoredRun, history: History, spec: RunSpec, depth: int = 0) -> Reusable:

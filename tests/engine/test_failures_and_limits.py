@@ -196,3 +196,21 @@ def test_a_tool_may_return_numpy_values_and_rows_but_not_anything(bench):
     graph = document("start-t-done", t=call("give"), done=finish("t"))
     assert bench.outputs(graph) == {"t": [1, [1.0, 1.0], {"a": 1}]}
     assert "no JSON form" in bench.error(graph)["message"]
+
+
+def test_no_part_of_a_secret_shows_in_a_message_or_an_edit(bench, monkeypatch):
+    secret = "tok-" + "".join(map(str, range(100)))
+    monkeypatch.setenv("STEPWIRE_SECRET_KEY", secret)
+
+    def quote(text: str):
+        raise ValueError(f"bad: {text[:30]}...{text[-30:]}.")
+
+    def using(text):
+        return document("start-t-done", None, {"secrets": ["KEY"]}, t=call("quote", {"text": text}))
+
+    bench.tools["quote"] = quote
+    first = bench.run(using("{{ secrets.KEY }}"))
+    assert first.error["message"] == "ValueError: bad: [secret KEY]...[secret KEY]."
+    assert "[secret KEY] {{ 1 / 0 }}" in bench.error(using("{{ secrets.KEY }} {{ 1 / 0 }}"))["message"]
+    edited = bench.rerun(first, using(""), {"t": secret})
+    assert bench.trace(edited).by_id["start#1"].edits == {"t": "[secret KEY]"}

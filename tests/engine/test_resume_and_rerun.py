@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from stepwire.engine.events import CallStarted
+from stepwire.engine.events import CallStarted, StepEnded
 from stepwire.errors import UsageError
 from support.bench import boom, say
 from support.graphs import LIST, NUMBER, branch, call, document, finish, include, question, required, value
@@ -213,3 +213,54 @@ def test_winding_down_lets_calls_end_and_loses_none(bench):
 
     first = asyncio.run(go())
     assert (first.status, bench.resume(first).status, bench.calls) == ("stopped", "finished", ["a", "b"])
+
+
+def test_a_replayed_failure_does_not_get_past_a_call_with_an_unknown_outcome(bench):
+    graph = document(
+        "start-bad-done start-pay-done rescue-done", bad=boom(), pay=say("pay", 60), rescue={"type": "catch"}
+    )
+
+    async def stopped_while_paying():
+        run = await bench.start(graph)
+        run.listen(lambda event: isinstance(event, StepEnded) and event.error and loop.call_soon(run.stop))
+        loop = asyncio.get_running_loop()
+        return await run.execute()
+
+    first = asyncio.run(stopped_while_paying())
+    error = bench.resume(first).error
+    assert (error["kind"], error["node"], bench.calls) == ("unknown_outcome", "pay", ["boom", "pay"])
+    assert bench.resume(first, retry_unknown=True).status == "finished"
+
+
+def test_an_answer_is_kept_though_the_run_fails_before_it_comes_to_the_question(bench):
+    pay = say("pay", 60, timeout=0.3)
+    first = bench.run(document("start-pay start-ask-done", pay=pay, ask=question("?", ()), done=finish("ask")))
+    assert bench.resume(first, {"ask": "blue"}).error["kind"] == "unknown_outcome"
+    bench.tools["say"] = lambda text, wait: text
+    assert bench.resume(first, retry_unknown=True).outputs == {"ask": "blue"}
+
+
+def test_a_timeout_before_a_plain_failure_still_leaves_the_outcome_unknown(bench):
+    faults = [TimeoutError(), ValueError()]
+
+    async def pay():
+        raise faults.pop(0)
+
+    bench.tools["pay"] = pay
+    first = bench.run(document("start-pay-done", pay=call("pay", retries=1)))
+    assert bench.resume(first).error["kind"] == "unknown_outcome"
+
+
+def test_a_rerun_reuses_an_answer_after_its_key_is_retyped_and_its_arguments_reordered(bench):
+    def version(kind, args):
+        return document("start-t-done", {"t": {"type": kind}}, t=call("say", args, idempotent=True))
+
+    first = bench.run(version("integer", {"text": "a", "wait": 0}))
+    assert bench.rerun(first, version("string", {"wait": 0, "text": "a"})).status == "finished"
+    assert bench.calls == ["a"]
+
+
+@pytest.mark.parametrize(("key", "expected"), [(NUMBER, 5), ({"merge": "sum"}, 5), ({}, "5"), (LIST, ["5"])])
+def test_a_typed_answer_is_read_by_its_keys_type(bench, key, expected):
+    first = bench.run(document("start-ask-done", {"n": key}, ask=question("?", (), output="n"), done=finish("n")))
+    assert bench.resume(first, {"ask": "5"}).outputs == {"n": expected}

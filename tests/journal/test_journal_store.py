@@ -94,7 +94,7 @@ def test_two_cannot_carry_one_run(bench, home):
     waiting = bench.run(document("start-ask:yes-done", ask=question("?")))
 
     async def go():
-        first = await launch.resume(waiting.run, {"ask": "yes"})
+        first = await launch.resume(waiting.run, {"ask": "yes"}, functions=bench.tools)
         for journal in (default_journal(), Journal(home / "runs.sqlite")):
             assert journal.summary(waiting.run).status == "running"
             with pytest.raises(UsageError, match="is running"):

@@ -98,6 +98,7 @@ def test_a_budget_ends_the_loop(bench, serve):
     [
         ([{"q": "weather in Paris"}, {"q": "Weather in  Paris?"}, {"q": "weather in paris."}], "aaa", True),
         ([{"q": "a"}, {"q": "b"}, {"q": "a"}, {"q": "b"}, {"q": "a"}], "ababa", True),
+        ([{"q": f"weather in Paris, attempt {n}"} for n in (1, 2, 3)], "aaa", True),
         ([{"q": "next"}] * 3, "abc", False),
         ([{"q": "the same long query", "page": page} for page in (1, 2, 3)], "aaa", False),
         ([{"id": f"ORDER-2024-00010{n}"} for n in (1, 2, 3)], "aaa", False),

@@ -65,3 +65,10 @@ def test_by_model_only_a_real_port_is_accepted(bench, serve):
 def test_an_incomplete_condition_does_not_start(bench, settings, said):
     with pytest.raises(GraphError, match=said):
         sort(bench, "", **settings)
+
+
+@pytest.mark.parametrize("reply", ["address", "**Address**.", '{"choice": "address"}'])
+def test_by_model_a_bare_name_is_understood(bench, serve, reply):
+    server = serve(reply)
+    assert sort(bench, "New flat", by="model", about="{{ text }}", cases=MEANINGS)[0] == "address"
+    assert len(server.requests) == 1

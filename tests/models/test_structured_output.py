@@ -1,7 +1,7 @@
 import pytest
 
 from stepwire.errors import Failure, GraphError
-from stepwire.nodes.structured import fitting_value
+from stepwire.services.schemas import fitting_value
 from support.asking import answers, asking, contents
 from support.scripted_server import Refuse, Say
 
@@ -83,3 +83,11 @@ def test_a_server_that_refuses_schemas_is_told_in_the_prompt(bench, serve):
 def test_a_bad_schema_stops_the_graph_from_starting(bench, schema):
     with pytest.raises(GraphError, match="not a usable JSON Schema"):
         bench.program(asking(schema=schema))
+
+
+@pytest.mark.parametrize(("bad", "settings"), [("", {}), ("no", {"schema": {"type": "integer"}, "corrections": 0})])
+def test_an_unusable_answer_is_neither_cached_nor_replayed(bench, serve, bad, settings):
+    server, graph = serve(bad, "7"), asking(cache=60, **settings)
+    first = bench.run(graph)
+    assert (first.status, bench.resume(first).status) == ("failed", "finished")
+    assert (bench.run(graph).status, len(server.requests)) == ("finished", 2)

@@ -6,6 +6,7 @@ import os
 import re
 from functools import lru_cache
 
+from stepwire.errors import Failure
 from stepwire.graph.templates import Lookup, render
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
@@ -33,7 +34,11 @@ def _render(setting: Json, lookup: Lookup, path: list[str | int], places: list[J
         return [_render(item, lookup, [*path, index], places) for index, item in enumerate(setting)]
     if not isinstance(setting, str) or _marked(setting) == setting:
         return render(setting, lookup)
-    text, *rest = _MARKED.split(render(_marked(setting), lookup))
+    try:
+        text, *rest = _MARKED.split(render(_marked(setting), lookup))
+    except Failure:
+        render(SECRET.sub(r"[secret \1]", setting), lookup)  # The same failure, without the mark in its message.
+        raise
     for name, following in zip(rest[::2], rest[1::2], strict=True):
         shown = f"{{{{ secrets.{name} }}}}"
         places.append([path, len(text), len(text) + len(shown), name])

@@ -72,13 +72,17 @@ async def answer_call(step: Step, call: Call, number: int, reusable: bool) -> An
     return answer
 
 
+def unknown_outcome(call: CallStarted) -> Abort:
+    cause = f"The call of {_named(call)} was begun and may have acted, but its outcome is unknown."
+    return Abort("unknown_outcome", f"{cause} If it is safe to make again, resume with --retry-unknown.")
+
+
 def _replayed(step: Step, call: Call, number: int) -> Answer | None:
     history, key = step.run.history, (step.step, number)
     if key not in history.calls:
         return None
     if history.is_unknown(key):
-        cause = f"The call of {_named(call)} was begun and may have acted, but its outcome is unknown."
-        raise Abort("unknown_outcome", f"{cause} If it is safe to make again, resume with --retry-unknown.")
+        raise unknown_outcome(history.calls[key])
     started, answer = history.calls.pop(key), history.answers.pop(key, None)
     if answer is not None:
         call.idempotent, call.version = started.idempotent, started.version
@@ -132,7 +136,7 @@ async def _ask(step: Step, call: Call) -> Answer:
     return Answer(value)
 
 
-def _named(call: Call) -> str:
+def _named(call: Call | CallStarted) -> str:
     return str(call.request.get("tool", call.kind)) if isinstance(call.request, dict) else call.kind
 
 

@@ -6,9 +6,10 @@ import asyncio
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
-from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted
+from stepwire.engine.calling import unknown_outcome
+from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted, node_of
 from stepwire.engine.scheduler import Branch, Scheduler, TurnedAway
-from stepwire.engine.state import Log, State, conflict, lasting_changes
+from stepwire.engine.state import Log, State, applied, conflict, lasting_changes
 from stepwire.engine.step import KEPT, Step
 from stepwire.engine.strands import Group, Strand
 from stepwire.errors import Abort, Failure
@@ -32,6 +33,13 @@ class Unhandled(Exception):
         self.step, self.error, self.branch = step, error, branch
 
 
+def _given(program: Program, key: str, value: Json, remembered: dict[str, Json]) -> Change:
+    """An input to a conversation key is a write to it, by its merge rule. It stands in place of a default."""
+    declared = program.keys[key]
+    op = "set" if declared.default and key not in remembered else declared.rule[0]
+    return key, "extend" if op == "append" else op, value
+
+
 class GraphRun:
     def __init__(self, run: Run, program: Program, around: Step | None) -> None:
         self.run, self.program, self.around = run, program, around
@@ -53,6 +61,11 @@ class GraphRun:
         """Give the outputs and the writes to conversation keys, or raise Unhandled."""
         run, program = self.run, self.program
         values = program.initial_state | remembered | inputs
+        given = [_given(program, key, inputs[key], remembered) for key in inputs if key in program.lasting_keys]
+        for key, op, operand in given:
+            if key in remembered:
+                values[key] = detached(applied(remembered[key], op, operand))
+        began = {key: values.get(key) for key in program.lasting_keys}
         if run.emit and self.scope not in run.history.graphs:
             run.emit(GraphEntered(self.scope, dict(values)))
         deadline = None if timeout is None else run.stopwatch.seconds + timeout
@@ -69,15 +82,10 @@ class GraphRun:
             branch = unhandled.branch
             branch.state.write("error", "set", unhandled.error, program.plan.ids[branch.node])
             await self._carry(owner, program.catch, branch.state, branch.fresh, deadline)
-        given = [
-            (key, "set", inputs[key])
-            for key in inputs
-            if key in program.lasting_keys and program.keys[key].merge == "replace"
-        ]
         try:
             outputs = self._merged_outputs()
             self._logs.sort(key=lambda ended: ended[0])
-            return outputs, [*given, *lasting_changes([log for _, log in self._logs], program.lasting_keys)]
+            return outputs, [*given, *lasting_changes([log for _, log in self._logs], program.lasting_keys, began)]
         except Failure as failure:
             raise Unhandled(self.scope, {"node": None, **failure.as_json()}) from None
 
@@ -134,6 +142,10 @@ class GraphRun:
                 try:
                     result = await step.perform()
                 except Failure as failure:
+                    if run.unknown and not step.replayed:
+                        place = {"node": node_of(run.unknown.step), "step": run.unknown.step}
+                        run.abort(unknown_outcome(run.unknown).error | place)
+                        return step.cut_short(failure)
                     result = error = {"node": ids[number], **failure.as_json()}
                 except (Abort, asyncio.CancelledError) as cause:
                     step.cut_short(cause)

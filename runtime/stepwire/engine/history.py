@@ -15,7 +15,9 @@ from stepwire.values import Json, digest
 
 CallId: TypeAlias = tuple[str, int]
 
-_ANSWER_AT_FAULT = ("invalid_output", "repeating", "type")
+_UNUSABLE = ("invalid_output", "model")
+"""Failures that the step's last answer would cause again, however the graph is edited."""
+_UNUSABLE_IN_THIS_GRAPH = (*_UNUSABLE, "repeating", "type")
 _MAY_HAVE_ACTED = ("timeout", "unknown_outcome")
 
 
@@ -95,12 +97,12 @@ class History:
             step = parent_of(step)
         return False
 
-    def _at_fault(self, by_catch_too: bool) -> Iterator[tuple[str, CallId]]:
+    def _at_fault(self, by_catch_too: bool, kinds: tuple[str, ...]) -> Iterator[tuple[str, CallId]]:
         """The answers behind failures that nothing handled."""
         for owner, calls in self._last_calls.items():
             if not self._settled(owner, by_catch_too):
                 end = self._failed.get(owner) or self.ended.get(owner)
-                unusable = bool(end and end.error and end.error["kind"] in _ANSWER_AT_FAULT)
+                unusable = bool(end and end.error and end.error["kind"] in kinds)
                 for call in dict.fromkeys(calls):
                     answer = self.answers.get(call)
                     if answer and (answer.error or (unusable and self.calls[call].idempotent)):
@@ -110,11 +112,10 @@ class History:
         """Make ready to resume: set aside the answers that caused a failure, and give the events that say so."""
         voided = []
         if self.last and self.last.status == "failed":
-            for owner, call in list(self._at_fault(True)):
+            for owner, call in list(self._at_fault(True, _UNUSABLE_IN_THIS_GRAPH)):
                 if owner not in self._failed and _has_error_wire(program, owner):
                     continue
-                error = self.answers.pop(call).error
-                if self.calls[call].idempotent or not error or error["kind"] not in _MAY_HAVE_ACTED:
+                if not _may_have_acted(self.answers.pop(call)) or self.calls[call].idempotent:
                     voided.append(Voided(*call))
         if retry_unknown:
             voided += [Voided(*call) for call in self.calls if self.is_unknown(call) and Voided(*call) not in voided]
@@ -145,9 +146,12 @@ class History:
             return answer.error is not None and answer.error["kind"] == "unknown_outcome"
         return call in self.calls and not self.calls[call].idempotent
 
+    def first_unknown(self) -> CallStarted | None:
+        return next((started for call, started in self.calls.items() if self.is_unknown(call)), None)
+
     def reusable(self, keep_caught_failures: bool, offered: Reusable | None = None) -> Reusable:
         """Its answers, and after them those that it was itself `offered` and never came to use."""
-        at_fault = {call for _, call in self._at_fault(keep_caught_failures)}
+        at_fault = {call for _, call in self._at_fault(keep_caught_failures, _UNUSABLE)}
         calls = sorted((call for call in self.answers if call[1] >= 0 and call not in at_fault), key=_in_order)
         pool = Reusable()
         for call in calls:
@@ -161,7 +165,16 @@ class History:
         return pool
 
 
+def _may_have_acted(answer: Answer) -> bool:
+    """An attempt that timed out counts, though a later one failed plainly."""
+    errors = [answer.error, *(answer.notes or {}).get("failed_attempts", ())]
+    return any(error and error["kind"] in _MAY_HAVE_ACTED for error in errors)
+
+
 def fingerprint(kind: str, request: Json, version: str) -> str:
+    """Names a request. The order in which a tool's arguments are written is no part of it."""
+    if kind == "tool" and isinstance(request, dict) and isinstance(args := request.get("args"), dict):
+        request = request | {"args": dict(sorted(args.items())), "secrets": sorted(request.get("secrets", ()), key=str)}
     return digest([kind, request, version])
 
 

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Protocol
 
 from stepwire.engine.budget import Stopwatch, over_budget
-from stepwire.engine.calls import Outside
-from stepwire.engine.events import Change, Event, RunEnded, RunStarted, Voided
+from stepwire.engine.calls import Answer, Outside
+from stepwire.engine.events import CallEnded, Change, Event, RunEnded, RunStarted, Voided
 from stepwire.engine.graph_run import GraphRun, Unhandled
 from stepwire.engine.history import History, Reusable
 from stepwire.engine.questions import Questions
@@ -86,6 +86,8 @@ class Run:
         self.has_records = bool(history or spec.from_step or spec.edits or spec.results or spec.pins)
         self.suspending = False
         self._voided: list[Voided] = self.history.try_again(program, retry_unknown)
+        self.unknown = self.history.first_unknown()
+        """A call that may have acted. The run must not get past it, not even by a failure that cancels its branch."""
         self._listeners: list[Callable[[Event], None]] = []
         self._root = Group(self.activity, None)
         self._status: str | None = None
@@ -141,6 +143,7 @@ class Run:
             self._error["calls"] = self._error.get("calls", []) + self._root.awaited
         ended = self._ending()
         if self.recorder:
+            self._keep_unused_answers(self.recorder)
             self.recorder.record(ended)
             try:
                 await self.recorder.flush()
@@ -151,6 +154,12 @@ class Run:
         if cancelled:
             raise cancelled
         return Result.of(self.id, ended._replace(outputs=copied(ended.outputs)))
+
+    def _keep_unused_answers(self, recorder: Recorder) -> None:
+        """A resumed run may fail before it comes to a question, and the person should not have to answer twice."""
+        for key, call in self.history.calls.items() if self._status in ("failed", "stopped") else ():
+            if call.kind == "human" and call.step in self.questions.given and key not in self.history.answers:
+                recorder.record(CallEnded(*key, self.now(), Answer(self.questions.given[call.step])))
 
     def _ending(self) -> RunEnded:
         status = self._status or "stopped"

@@ -6,14 +6,12 @@ to the base. No step copies the state, and a long list is copied only for a fork
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TypeAlias
 
-from pydantic_core import to_json
-
 from stepwire.engine.events import Change
+from stepwire.engine.removals import REMOVALS, Origin, places_taken, replayed
 from stepwire.errors import Failure
 from stepwire.graph.model import KeyRule, StateKey
 from stepwire.graph.templates import MISSING
@@ -21,7 +19,7 @@ from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fit
 
 _UNDECLARED: KeyRule = ("set", None, False)
 _REPLACING = ("set", "unset")
-_ON_COLLECTIONS = ("append", "extend", "update", "remove", "discard")
+_ON_COLLECTIONS = ("append", "extend", "update", "remove", "take", "discard")
 
 
 def applied(value: Json, op: str, operand: Json) -> Json:
@@ -34,6 +32,8 @@ def applied(value: Json, op: str, operand: Json) -> Json:
         return MISSING if isinstance(value, dict) and value.get("node") == operand else value
     if op == "sum":
         return (0 if value is MISSING else value) + operand
+    if op == "deduct":
+        return (0 if value is MISSING else value) - operand
     if op in ("update", "discard"):
         fields = value if type(value) is GrowingDict else GrowingDict({} if value is MISSING else value)
         if op == "update":
@@ -48,19 +48,13 @@ def applied(value: Json, op: str, operand: Json) -> Json:
     elif op == "extend":
         items.extend(operand)
     else:
-        items[:] = operand["put"] + _without(items, operand["items"])
+        items[:] = operand["put"] + _without(items, places_taken(items, op, operand))
     return items
 
 
-def _without(items: list[Json], seen: list[Json]) -> list[Json]:
-    if items[: len(seen)] == seen:
-        return items[len(seen) :]
-    left, kept = Counter(map(to_json, seen)), []
-    for item in items:
-        left[text := to_json(item)] -= 1
-        if left[text] < 0:
-            kept.append(item)
-    return kept
+def _without(items: list[Json], places: Sequence[int]) -> list[Json]:
+    taken = set(places)
+    return [item for place, item in enumerate(items) if place not in taken]
 
 
 def change_for(rules: Mapping[str, KeyRule], key: str, value: Json, extend: bool = False) -> Change:
@@ -84,9 +78,9 @@ def clearing(keys: Mapping[str, StateKey], key: str, seen: Json, count: int | No
         raise Failure("type", f"'{key}' is a constant, and cannot be cleared.")
     match declared.merge:
         case "append":
-            return key, "remove", {"items": seen[:count], "put": list(put)}
+            return key, "remove", {"count": len(seen[:count]), "of": len(seen), "put": list(put)}
         case "sum":
-            return key, "sum", -seen
+            return key, "deduct", seen
         case "update":
             return key, "discard", dict(seen)
     if isinstance(seen, list) and (count is not None or put):
@@ -122,12 +116,45 @@ def deferred(value: Json, op: str, operand: Json) -> Json:
 
 
 class Write:
-    __slots__ = ("by", "key", "op", "operand", "over")
+    __slots__ = ("by", "key", "op", "operand", "over", "takes", "view")
+
+    view: Log
+    """Of a removal: the writes that its step had seen."""
+    takes: set[Origin] | None
+    """Of a removal, once a join has replayed it."""
 
     def __init__(self, key: str, op: str, operand: Json, by: str, over: tuple[Write, ...] = ()) -> None:
         self.key, self.op, self.operand, self.by = key, op, operand, by
         self.over = over
         """The writes to a replace key that this one saw and replaced."""
+
+    @property
+    def first(self) -> Write:
+        """The write as its step made it."""
+        return self
+
+    def moved(self, operand: Json) -> Write:
+        return _Moved(self, operand)
+
+
+class _Moved(Write):
+    """A removal as a join replayed it. It is still the same write, which a later join must not replay again."""
+
+    __slots__ = ("_first",)
+
+    def __init__(self, write: Write, operand: Json) -> None:
+        super().__init__(write.key, write.op, operand, write.by)
+        self._first, self.takes = write, write.takes
+
+    @property
+    def first(self) -> Write:
+        return self._first
+
+    def __hash__(self) -> int:
+        return hash(self.first)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Write) and self.first is other.first
 
 
 Log: TypeAlias = "tuple[Write, Log, int] | None"
@@ -135,6 +162,8 @@ Log: TypeAlias = "tuple[Write, Log, int] | None"
 
 
 def logged(log: Log, write: Write) -> Log:
+    if write.op in REMOVALS and type(write) is Write:
+        write.view, write.takes = log, None
     return write, log, log[2] + 1 if log else 1
 
 
@@ -196,7 +225,7 @@ def conflict(key: str, first: str, second: str) -> Failure:
 
 
 class State:
-    __slots__ = ("alone", "base", "heads", "lasting", "log", "own", "private")
+    __slots__ = ("alone", "base", "floor", "heads", "lasting", "log", "own", "private")
 
     def __init__(self, base: dict[str, Json], lasting: frozenset[str]) -> None:
         self.base = base
@@ -207,6 +236,8 @@ class State:
         """Keys whose list or object no other branch can see."""
         self.heads: dict[str, tuple[Write, ...]] = {}
         self.log: Log = None
+        self.floor: Log = None
+        """The log when it was last folded into the base. Only for lasting keys is it whole below that."""
         self.alone = True
 
     def get(self, key: str) -> Json:
@@ -242,6 +273,7 @@ class State:
         self.private.clear()
         twin = State(self.base, self.lasting)
         twin.own, twin.heads, twin.log, twin.alone = dict(self.own), dict(self.heads), self.log, False
+        twin.floor = self.floor
         return twin
 
     def settle(self) -> None:
@@ -253,12 +285,15 @@ class State:
         self.heads = {key: self.heads[key] for key in self.lasting if key in self.heads}
         if not self.lasting:
             self.log = None
+        self.floor = self.log
 
     def join(self, others: Sequence[State]) -> Failure | None:
         """Replay the others' writes onto this branch. After a conflict the later write stands."""
         everyone = [self, *others]
         own, lacking = diverging([state.log for state in everyone])
         for write in lacking:
+            if write.op in REMOVALS:
+                write = replayed(write, self.log, None if write.key in self.lasting else self.floor)
             self._overlay(write.key, write.op, write.operand)
             self.log = logged(self.log, write)
         standing = _standing(own, lacking)
@@ -267,9 +302,32 @@ class State:
         return failure
 
 
-def lasting_changes(ended: Sequence[Log], lasting: frozenset[str]) -> list[Change]:
+def lasting_changes(ended: Sequence[Log], lasting: frozenset[str], began: Mapping[str, Json]) -> list[Change]:
     """The writes of all the branches of a finished graph to its conversation keys, or a `conflict` failure."""
-    everything = [write for write in diverging([None, *ended])[1] if write.key in lasting]
+    log = ended[0] if ended else None
+    for write in diverging([log, *ended[1:]])[1]:
+        if write.key in lasting:
+            log = logged(log, replayed(write, log))
+    everything = [write for write in diverging([None, log])[1] if write.key in lasting]
     if failure := _conflict(_standing([], everything), ()):
         raise failure
-    return [(write.key, write.op, write.operand) for write in everything]
+    by_key: dict[str, list[Write]] = {}
+    for write in everything:
+        by_key.setdefault(write.key, []).append(write)
+    return [change for key, writes in by_key.items() for change in _portable(key, writes, began.get(key))]
+
+
+def _portable(key: str, writes: list[Write], began: Json) -> list[Change]:
+    """A key's writes, in a form that does not count on its list being still as it `began`."""
+    ops = {write.op for write in writes}
+    if "set" in ops or ops.isdisjoint(("remove", "take")):
+        return [(key, write.op, write.operand) for write in writes]
+    items, parts = GrowingList(began), ["old"] * len(began)
+    for write in writes:
+        if write.op in ("remove", "take"):
+            parts = ["put"] * len(write.operand["put"]) + _without(parts, places_taken(items, write.op, write.operand))
+        applied(items, write.op, write.operand)
+        parts += ["new"] * (len(items) - len(parts))
+    put, old = parts.count("put"), parts.count("old")
+    take = {"seen": began, "count": len(began) - old, "put": items[:put]}
+    return [(key, "take", take), (key, "extend", items[put + old :])]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
 from stepwire.engine.events import Change, node_of, node_path, parent_of
+from stepwire.engine.removals import replayed
 from stepwire.engine.state import Later, Log, Write, deferred, diverging, logged
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
@@ -119,7 +120,7 @@ class Trace:
             step.status = "waiting" if event.kind in PERSON else "running"
         elif isinstance(event, events.CallEnded):
             step = self.by_id[event.step]
-            call, step.status = step.calls[event.number], "running"
+            call, step.status = step.calls[event.number], "running" if step.ended is None else step.status
             call.answer, call.ended = event.answer, event.time
         else:
             self._add_rare(event)
@@ -162,15 +163,15 @@ class Trace:
             logs[0] if logs else self._caught.get(scope) if step.in_graph and "#c" in step.step[len(scope) :] else None
         )
         if len(logs) > 1:
-            log = self._extended(step, log, diverging(logs)[1])
+            log = self._extended(step, log, diverging(logs)[1], joining=True)
         step.log_before = step.log_after = self._set(step, log, step.edits) if step.edits else log
 
     def _set(self, step: TracedStep, log: Log, values: dict[str, Json]) -> Log:
         return self._extended(step, log, [Write(key, "set", value, step.step) for key, value in values.items()])
 
-    def _extended(self, step: TracedStep, log: Log, writes: list[Write]) -> Log:
+    def _extended(self, step: TracedStep, log: Log, writes: list[Write], joining: bool = False) -> Log:
         for write in writes:
-            log = logged(log, write)
+            log = logged(log, replayed(write, log) if joining else write)
             if log and not log[2] % _SNAPSHOT_EVERY:
                 values = self._folded(step, log)
                 # Now and then a long list is written out, so that reading it replays only the writes since.

@@ -12,7 +12,8 @@ from stepwire.graph.context import Context
 from stepwire.nodes.history import History, check_messages, read_history, store_summary
 from stepwire.nodes.observations import READER, Observations
 from stepwire.nodes.repetition import check_repetition
-from stepwire.nodes.structured import correction, fitting_value
+from stepwire.nodes.structured import correction
+from stepwire.services.schemas import fitting_value
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, as_text, brief
 

@@ -1,15 +1,19 @@
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
-from stepwire.errors import Problem
+from stepwire.errors import Failure, Problem
 from stepwire.graph.context import Context
 from stepwire.graph.node import SPECIAL_PORTS, Calling
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Settings, Text, setting
 from stepwire.nodes.model_name import ModelName
-from stepwire.values import Json, as_text
+from stepwire.nodes.structured import structured_reply
+from stepwire.services.readings import readings
+from stepwire.services.schemas import fitting_value
+from stepwire.values import Json, as_text, brief
 
 ELSE = "else"
 
@@ -82,8 +86,6 @@ class ConditionNode(Calling):
         return port
 
     async def _chosen(self, context: Context, text: str) -> str:
-        from stepwire.nodes.structured import structured_reply
-
         options = [f"- {case.port}: {'; '.join(case.meanings)}" for case in self.cases]
         lines = ["Sort the user's text into one of these categories.", *options, f"- {ELSE}: none of the above"]
         lines.append(
@@ -100,9 +102,22 @@ class ConditionNode(Calling):
             example = as_text({"reason": f"It is about {case.port}.", "category": case.port})
             messages += [{"role": "user", "content": case.meanings[0]}, {"role": "assistant", "content": example}]
         messages.append({"role": "user", "content": text})
-        choice = await structured_reply(context, {"model": self.model, "messages": messages, "schema": schema})
+        request = {"model": self.model, "messages": messages, "schema": schema}
+        choice = await structured_reply(context, request, partial(self._choice, schema))
         context.note(why=choice["reason"])
         return as_text(choice["category"])
+
+    def _choice(self, schema: Json, reply: str) -> Json:
+        """A model that is not held to the schema often gives a category's name alone, which is clear enough."""
+        try:
+            return fitting_value(reply, schema)
+        except Failure:
+            objects = [value for value in readings(reply) if isinstance(value, dict)]
+            said = [field for value in objects for field in value.values()] if objects else [reply]
+            words = {as_text(one).strip().strip("\"'`*.").casefold() for one in said}
+            if len(named := [port for port in self.ports() if port.casefold() in words]) != 1:
+                raise
+            return {"category": named[0], "reason": f"the model answered {brief(reply, 200)}"}
 
     def ports(self) -> tuple[str, ...]:
         return (*dict.fromkeys(case.port for case in self.cases), ELSE)

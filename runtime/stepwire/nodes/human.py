@@ -1,11 +1,13 @@
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from pydantic import field_validator
+from pydantic_core import from_json
 
 from stepwire.graph.context import Context
 from stepwire.graph.node import SPECIAL_PORTS, Repeatable
 from stepwire.graph.settings import Text, setting
-from stepwire.values import Json
+from stepwire.values import Json, fits
 
 
 class HumanNode(Repeatable):
@@ -29,7 +31,14 @@ class HumanNode(Repeatable):
         return choices
 
     async def run(self, context: Context) -> Json:
-        return await context.ask(context.text(self.prompt), self.choices)
+        answer = await context.ask(context.text(self.prompt), self.choices)
+        key = context.program.keys.get(self.output or self.id)
+        if key and not self.choices and self.for_each is None and isinstance(answer, str):
+            wanted = "array" if self.write == "extend" else key.rule[1]
+            if not fits(answer, wanted):  # People type text, so it is read as an input of that type would be.
+                with suppress(ValueError):
+                    return from_json(answer, allow_inf_nan=False)
+        return answer
 
     def ports(self) -> tuple[str, ...]:
         return tuple(self.choices) if self.choices and self.for_each is None else ("next",)

@@ -8,7 +8,8 @@ from stepwire.graph.program import Program
 from stepwire.graph.settings import Key, Text, setting
 from stepwire.nodes.agent import Turn
 from stepwire.nodes.model_name import ModelName
-from stepwire.nodes.structured import CORRECTIONS, schema_fault
+from stepwire.nodes.structured import CORRECTIONS
+from stepwire.services.schemas import schema_fault
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json
 

@@ -9,6 +9,7 @@ from stepwire.values import Json, brief
 REPEATS = 3
 SIMILARITY = 0.9
 _NUMBER = re.compile(r"\d+")
+_WORDS_OF_PROSE = 3
 _LONGEST_COMPARED = 20_000  # Similarity takes quadratic time; longer texts must be equal.
 
 
@@ -27,7 +28,7 @@ def check_repetition(earlier: Sequence[tuple[Json, Json]], request: Json, result
 
 
 def _alike(one: Json, other: Json) -> bool:
-    """Each argument counts alone, and numbers must be equal: the next page or the next order is new work."""
+    """Each argument counts alone. Numbers outside prose must be equal: the next page or the next order is new work."""
     if one == other:
         return True
     if isinstance(one, dict) and isinstance(other, dict):
@@ -38,7 +39,8 @@ def _alike(one: Json, other: Json) -> bool:
         from rapidfuzz.distance import Indel
 
         similarity = Indel.normalized_similarity(_folded(one), _folded(other), score_cutoff=SIMILARITY - 1e-6)
-        return similarity > 0 and _NUMBER.findall(one) == _NUMBER.findall(other)
+        is_prose = len(one.split(maxsplit=_WORDS_OF_PROSE)) >= _WORDS_OF_PROSE
+        return similarity > 0 and (is_prose or _NUMBER.findall(one) == _NUMBER.findall(other))
     return False
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event, Token
+from stepwire.engine.history import fingerprint
 from stepwire.errors import Failure, StepwireError
 from stepwire.graph.program import Program
 from stepwire.services.deadlines import Deadlines
@@ -85,9 +86,9 @@ class Services:
 
     async def _through_cache(self, call: Call, seconds: float, emit: Callable[[Event], None]) -> Answer:
         # A secret can select an account, so its value is part of what was asked.
-        secrets = [self.secrets.find(name) for name in call.program.secrets]
+        secrets = {name: value for name in sorted(call.program.secrets) if (value := self.secrets.find(name))}
         place = str(call.program.folder) if call.kind == "tool" else ""
-        key = digest([call.kind, call.request, call.version, secrets, place])
+        key = digest([fingerprint(call.kind, call.request, call.version), secrets, place])
         try:
             kept = await self.store.cached(key)
         except StepwireError as error:
@@ -95,12 +96,12 @@ class Services:
         if kept and kept.age <= seconds:
             return Answer(kept.value, source="cache", notes={"age": kept.age})
         answer = await self._with_retries(call, emit)
-        if answer.error is None:
+        if answer.error is None and self.service(call.kind).worth_caching(call, answer.value):
             try:
                 await self.store.cache(key, answer.value, seconds)
             except StepwireError as error:  # The answer is paid for, and still good.
                 return answer._replace(notes={**(answer.notes or {}), "not_cached": str(error)})
-        elif kept and call.stale_on_error:
+        elif answer.error and kept and call.stale_on_error:
             notes = {**(answer.notes or {}), "age": kept.age, "stands_in_for": answer.error}
             return Answer(kept.value, None, "stale", answer.usage, notes)
         return answer
@@ -136,6 +137,8 @@ class Services:
             usage = attempt.usage
             if failure is None or not failure.passing or len(failed) >= (call.retries or 0):
                 break
+            if task.cancelling():  # The tool made an error of being cancelled.
+                break
             failed.append(failure.as_json())
             if attempt.streamed:
                 emit(Token(call.step, ""))
@@ -150,7 +153,7 @@ class Services:
 
     def _clean(self, facts: dict[str, Json]) -> dict[str, Json]:
         """Messages and printed text may hold anything, and must still be recorded."""
-        return {key: self.secrets.hide(_recordable(value)) for key, value in facts.items()}
+        return {key: self.secrets.hide(_recordable(value), cut_too=True) for key, value in facts.items()}
 
 
 def _recordable(value: Json) -> Json:

@@ -7,6 +7,8 @@ import copy
 import json
 import os
 import re
+from itertools import takewhile
+from operator import eq
 from urllib.parse import quote, quote_plus
 
 from stepwire.errors import Failure
@@ -14,6 +16,8 @@ from stepwire.graph.validation import SECRET
 from stepwire.values import Json
 
 KEYRING_SERVICE = "stepwire"
+_TELLING = 12
+"""So many characters of a secret count as a part of it, and not as chance."""
 
 
 def keyring_value(entry: str) -> str | None:
@@ -58,18 +62,25 @@ class Secrets:
         if value.strip() and value not in self._masks:
             forms = {value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value)}
             forms |= {json.dumps(value)[1:-1], repr(value)[1:-1], *_base64_forms(value.encode())}
+            forms |= {line for line in map(str.strip, value.splitlines()) if len(line) >= _TELLING}
             self._masks |= dict.fromkeys(forms, mask)
             self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
 
-    def hide(self, value: Json) -> Json:
+    def hide(self, value: Json, cut_too: bool = False) -> Json:
+        """`cut_too` is for messages, which often quote only the beginning or the end of a long value."""
         if self._pattern is None:
             return value
         if isinstance(value, str):
-            return self._pattern.sub(lambda found: self._masks[found[0]], value)
+            value = self._pattern.sub(lambda found: self._masks[found[0]], value)
+            for form, mask in self._masks.items() if cut_too else ():
+                if form[:_TELLING] in value or form[-_TELLING:] in value:
+                    value = _hide_beginnings(value, form, mask)
+                    value = _hide_beginnings(value[::-1], form[::-1], mask[::-1])[::-1]
+            return value
         if isinstance(value, list):
-            return [self.hide(item) for item in value]
+            return [self.hide(item, cut_too) for item in value]
         if isinstance(value, dict):
-            return {self.hide(key): self.hide(item) for key, item in value.items()}
+            return {self.hide(key): self.hide(item, cut_too) for key, item in value.items()}
         return self._masks.get(str(value), value) if type(value) is int else value
 
     def fill(self, text: str) -> str:
@@ -88,6 +99,14 @@ class Secrets:
                 holder[part] = holder = copy.copy(holder[part])
             holder[last] = holder[last][:start] + self.value(name) + holder[last][end:]
         return args
+
+
+def _hide_beginnings(text: str, secret: str, mask: str) -> str:
+    if len(secret) <= _TELLING:
+        return text
+    first, *others = text.split(secret[:_TELLING])
+    rest = secret[_TELLING:]
+    return mask.join([first, *(part[len(list(takewhile(bool, map(eq, part, rest)))) :] for part in others)])
 
 
 def _base64_forms(data: bytes) -> set[str]:

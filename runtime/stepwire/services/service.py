@@ -41,6 +41,10 @@ class Service:
         """Give the answer, which is copied as JSON, or raise Failure. Cancelled on a timeout or a stop."""
         raise NotImplementedError
 
+    def worth_caching(self, call: Call, value: Json) -> bool:
+        """False for an answer that would fail every step that was given it."""
+        return True
+
     async def aclose(self) -> None:
         """Release connections and processes."""
 

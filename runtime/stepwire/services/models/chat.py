@@ -16,6 +16,7 @@ from stepwire.services.models.embedded import Embedded
 from stepwire.services.models.prices import counts, priced, require_price
 from stepwire.services.models.providers import LITELLM, Providers, conceal_keys
 from stepwire.services.models.reply import Reply
+from stepwire.services.schemas import fitting_value
 from stepwire.services.service import Attempt, Service
 from stepwire.settings import LOCAL, Profile, default_model, load_settings
 from stepwire.values import Json, as_text, digest
@@ -78,6 +79,15 @@ class ModelService(Service):
                 if "tools" in lacking:
                     self._refused[name] = {"tools": False}
                 return answer
+
+    def worth_caching(self, call: Call, value: Json) -> bool:
+        if value.get("tool_calls") or "schema" not in call.request:
+            return bool(value["text"] or (value.get("tool_calls") and "tools" in call.request))
+        try:
+            fitting_value(value["text"], call.request["schema"])
+        except Failure:
+            return False
+        return True
 
     async def aclose(self) -> None:
         await self._embedded.aclose()
