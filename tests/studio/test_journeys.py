@@ -99,7 +99,7 @@ def test_from_a_wrong_value_to_a_fixed_prompt(studio):
 
     compare = d.parts.panels["compare"]
     studio.wait(lambda: compare.comparison and compare.in_sight)
-    assert compare.runs == (first, second) and compare.headline.text() == "They part at dish"
+    assert compare.runs == (first, second) and compare.headline.text() == "First difference at dish"
     assert "from Italy." in d.text("compare") and "from Japan." in d.text("compare")
 
 

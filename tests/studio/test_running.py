@@ -2,6 +2,7 @@
 
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPlainTextEdit
 
 from stepwire.journal.store import default_journal
 from support.debugging import TOOLS, WITH_TOOLS, Debugging, tool
@@ -171,6 +172,25 @@ def test_inputs_questions_and_chat(studio):
     assert "one+two" in d.text("chat")
 
 
+def test_breakpoints_log_and_change_during_a_run(studio):
+    d = Debugging(studio, LOOP)
+    d.on("add", "debug.toggle_breakpoint")
+    d.do()
+    studio.trigger("debug.toggle_breakpoint")
+    d.on("log", "debug.edit_breakpoint")
+    message = studio.dialog().findChildren(QPlainTextEdit)[-1]
+    studio.call(message.insertPlainText, "n is {{ n")
+    studio.press("Set")
+    assert studio.dialog().isVisible()
+    studio.call(message.insertPlainText, " }}")
+    studio.press("Set")
+    studio.trigger("debug.watch_key")
+    d.fill("more", "Set")
+    assert studio.window.tab.marks.breakpoints == {"log": "log"}
+    assert [d.do("debug.continue").focus.step for _ in range(2)] == ["more#1", "more#3"]
+    assert d.panel("log").text.toPlainText().splitlines() == ["log:  n is 1", "log#2:  n is 2", "log#3:  n is 3"]
+
+
 def test_a_graph_with_errors_says_why(studio):
     d = Debugging(studio, document("start-a-done", a=value("{{ nothing }}")))
     studio.trigger("run.start")
@@ -194,3 +214,9 @@ def test_a_bad_tool_costs_only_its_run(studio, name):
     child = d.parts.hub.idle_child
     studio.call(studio.window.close_without_asking)
     assert child.process.poll() is not None
+
+
+def test_a_tool_that_timed_out_is_not_left_spinning(studio):
+    d = Debugging(studio, document("start-t t:error-done", top=WITH_TOOLS, t=tool("spin") | {"timeout": 0.2}))
+    child = studio.wait(lambda: d.parts.hub.idle_child)
+    assert d.do().status == "finished" and child.process.poll() is not None

@@ -40,13 +40,17 @@ def test_an_old_run_opens_on_the_graph_as_it_was_and_reruns_on_the_graph_as_it_i
     studio.wait(lambda: d.parts.panels["compare"].comparison)
     assert "6 * 7" in d.text("compare") and "6 * 8" in d.text("compare")
 
-    history = listed(d, 2)
+    studio.call(editable.add_node, "set", (0, 300))
+    d.do("debug.rerun")
+    assert "set\u2028added" in d.panel("compare").sheet.document().toRawText()
+
+    history = listed(d, 3)
     history.field.setText("a=42")
     d.click_row(listed(d, 1).rows.topLevelItem(0))
     studio.key(Qt.Key.Key_Delete)
     studio.press("Delete")
     listed(d, 0)
-    assert len(default_journal().runs()) == 1
+    assert len(default_journal().runs()) == 2
 
 
 def test_a_headless_run_that_waits_is_answered_in_place(studio):
@@ -83,6 +87,10 @@ def test_a_run_becomes_a_test_whose_failure_opens_in_the_debugger(studio):
     assert results.headline.text() == "1 failed, 0 passed" and "6 * 8" in d.text("tests")
     d.follow("tests", "Open in the debugger")
     studio.wait(lambda: d.view.run.id == results.outcomes[0]["run"] and d.view.step.step == "a#1")
+    d.follow("tests", "Record again")
+    studio.press("Record")
+    studio.wait(lambda: results.headline.text() == "1 passed")
+    assert "6 * 8" in next(studio.folder.glob("*.test.json")).read_text()
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic_core import from_json, to_json
 
 from stepwire.debug.course import Course
-from stepwire.engine.calls import PERSON
 from stepwire.engine.events import CallEnded, Progress, Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import Program, from_bundle
@@ -74,6 +73,7 @@ class WatchedRun:
         self._waiting: list[dict[str, Json]] = []
         self._unpacker = Unpacker()
         self._frozen_at = 0
+        self._tool_timed_out = False
 
     @classmethod
     def unpacked(cls, message: Json, client: Client | None = None) -> WatchedRun:
@@ -104,12 +104,8 @@ class WatchedRun:
     @property
     def left_tool_running(self) -> bool:
         """Whether a tool's call was given up on. Its thread cannot be ended, so its process should be."""
-        open_calls = (call for step in self.course.cut_short for call in step.calls.values())
-        return any(
-            call.started.kind not in (*PERSON, "model")
-            and (call.answer is None or (call.answer.error or {}).get("kind") == "timeout")
-            for call in open_calls
-        )
+        calls = (call for step in self.course.cut_short for call in step.calls.values())
+        return self._tool_timed_out or any(call.started.kind == "tool" and not call.answer for call in calls)
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait until the condition holds, or the run is over."""
@@ -122,9 +118,7 @@ class WatchedRun:
             self.trace.add(event)
             self.course.add(event)
             if type(event) is CallEnded:
-                self.streams.pop(event.step, None)
-                if self.progress and self.progress.step == event.step:
-                    self.progress = None
+                self._end_call(event)
         if len(self.trace.steps) - self._frozen_at > _STEPS_BETWEEN_FREEZES:
             # A full collection would walk every step of a long run, and stall for a good part of a second.
             if not self._frozen_at:
@@ -132,6 +126,15 @@ class WatchedRun:
             self._frozen_at = len(self.trace.steps)
             gc.collect(1)
             gc.freeze()
+
+    def _end_call(self, event: CallEnded) -> None:
+        self.streams.pop(event.step, None)
+        if self.progress and self.progress.step == event.step:
+            self.progress = None
+        answer = event.answer
+        if (answer.error or answer.notes) and self.trace.by_id[event.step].calls[event.number].started.kind == "tool":
+            errors = [answer.error, *(answer.notes or {}).get("failed_attempts", ())]
+            self._tool_timed_out |= any(error and error["kind"] == "timeout" for error in errors)
 
     def take(self, news: Json) -> None:
         self.add(self._unpacker.events(news["records"]))

@@ -79,7 +79,7 @@ class Commands(QObject):
         for how, keys in (("over", "F10"), ("into", "F11"), ("out", "Shift+F11")):
             name, enabled = f"debug.step_{how}", _can_step_out if how == "out" else _can_step
             add(name, f"Step {how.title()}", partial(self._step, how), enabled, menu, keys, f"debug-step-{how}")
-        add("debug.step_back", "Step Back", _step_back, _can_step_back, menu, "Shift+F10", "undo-variant")
+        add("debug.step_back", "Step Back", _step_back, _can_step_back, menu, "Shift+F10", "step-backward")
         add(
             "debug.present", "Back to the Present", lambda v: v.go_to(None), lambda v: v.moment, menu, None, "page-last"
         )

@@ -6,7 +6,7 @@ import asyncio
 import re
 from difflib import SequenceMatcher
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from os.path import commonprefix
 from typing import TYPE_CHECKING
 
@@ -84,7 +84,7 @@ class ComparePanel(Panel):
             return
         self._stale, comparison, (left, right) = False, self.comparison, self.runs
         first = comparison.first
-        parting = "Every step is the same" if first is None else f"They part at {_name(comparison.rows[first])}"
+        parting = "Every step is the same" if first is None else f"First difference at {_name(comparison.rows[first])}"
         self.headline.setText(parting)
         differing = sum(bool(row.differences) for row in comparison.rows)
         facts = [f"{differing:,} of {len(comparison.rows):,} steps differ"] * bool(differing)
@@ -97,15 +97,25 @@ class ComparePanel(Panel):
             self._table = self._new_table()
             self._row([], *([self._title(run, word)] for run, word in ((left, "Before"), (right, "After"))))
             if not self._from:
-                for difference in comparison.graph[:_PAGE]:
-                    node, _, setting = difference.what.rpartition(".")
-                    label = [Span(node or setting, strong=True), aside(f"\n{setting if node else ''} edited")]
-                    self._difference(label, difference)
+                self._edits(comparison.graph)
                 for title, differences in (("input", comparison.inputs), ("outcome", comparison.outputs)):
                     for difference in differences[:_PAGE]:
                         self._difference([Span(difference.what, strong=True), aside(f"\n{title}")], difference)
             self._steps(comparison.rows)
             self._table.removeRows(self._table.rows() - 1, 1)
+
+    def _edits(self, differences: list[Difference]) -> None:
+        """A node that was added or removed is one row, and not one for each of its settings."""
+        for node, group in islice(groupby(differences, key=lambda one: one.what.rpartition(".")[0]), _PAGE):
+            settings = {one.what.rpartition(".")[2]: one for one in group}
+            if node and (kind := settings.get("type")) and None in (kind.left, kind.right):
+                label = [Span(node, strong=True), aside("\nremoved" if kind.left else "\nadded")]
+                sides = ((kind.left, "danger"), (kind.right, "success"))
+                self._row(label, *([Span(f"{side} node", wash=wash)] if side else [] for side, wash in sides))
+                continue
+            for name, difference in settings.items():
+                said = f"\n{name} edited" if node else "\nedited"
+                self._difference([Span(node or name, strong=True), aside(said)], difference)
 
     def _title(self, run: WatchedRun, word: str) -> Span:
         text = f"{word} · {wording.clock(run.trace.started or 0)}"

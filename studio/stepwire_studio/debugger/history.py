@@ -117,7 +117,8 @@ class History(Panel):
         for number, run in enumerate(found):
             item, look = self.rows.topLevelItem(number) or QTreeWidgetItem(self.rows), wording.look_of(run.status)
             outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
-            story = "Rerun: " * bool(run.parent) + " → ".join(filter(None, (run.inputs, outcome)))
+            kind = "Test: " if "test" in run.labels else "Rerun: " * bool(run.parent)
+            story = kind + " → ".join(filter(None, (run.inputs, outcome)))
             taken = wording.duration(run.seconds) if run.ended else ""
             for column, text in enumerate((run.name, wording.clock(run.started), " ".join(story.split()), taken)):
                 item.setText(column, text)

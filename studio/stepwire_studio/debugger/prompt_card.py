@@ -73,12 +73,13 @@ class PromptCard(QFrame):
         self.setAccessibleName(title)
 
     def _buttons(self, buttons: dict[str, Callable[[], object]], field: QWidget | None = None) -> None:
+        """Without a field beside them they are choices, of which none is the expected one."""
         row = line(field or QWidget(), spacing=8)
         for name, run in buttons.items():
             button = QPushButton(widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 150)))
-            widgets.set_role(button, "primary" if row.count() == 1 else None)
+            widgets.set_role(button, "primary" if field and row.count() == 1 else None)
             button.clicked.connect(partial(self._press, run))
-            row.insertWidget(1, button)
+            row.insertWidget(1 if field else -1, button)
             if isinstance(field, QLineEdit):
                 field.returnPressed.connect(button.click)
         self._rows.addLayout(row)

@@ -2,12 +2,13 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayout
 
-from stepwire_studio import theme, widgets
+from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.hub import Hub
@@ -27,7 +28,8 @@ class TestResults(Panel):
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
         self.outcomes: list[dict[str, Any]] = []
-        self._title = ""
+        self._graph_path: Path | None = None
+        self._listed: object = None
         self._process = QProcess(self)
         self._process.readyReadStandardOutput.connect(self._read)
         self._process.finished.connect(self._finished)
@@ -42,7 +44,7 @@ class TestResults(Panel):
         return self._process.state() != QProcess.ProcessState.NotRunning
 
     def has_content(self, view: RunView) -> bool:
-        return bool(self._title)
+        return view.path == self._graph_path
 
     def build(self, layout: QVBoxLayout) -> None:
         self.headline, self._graph = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
@@ -64,12 +66,13 @@ class TestResults(Panel):
         failed = sum(not outcome["passed"] for outcome in self.outcomes)
         counts = [f"{failed:,} failed"] * bool(failed) + [f"{len(self.outcomes) - failed:,} passed"]
         self.headline.setText("Running…" if self.running else ", ".join(counts))
-        self._graph.setText(self._title)
-        if self.rows.topLevelItemCount() > len(self.outcomes):
+        self._graph.setText(view.document.title)
+        if self._listed is not self.outcomes:
+            self._listed = self.outcomes
             self.rows.clear()
         for outcome in self.outcomes[self.rows.topLevelItemCount() :]:
             look = wording.look_of("finished" if outcome["passed"] else "failed")
-            item = QTreeWidgetItem(self.rows, [outcome["name"]])
+            item = QTreeWidgetItem(self.rows, [outcome["name"].removeprefix(f"{view.document.title}.")])
             item.setIcon(0, theme.icon(look.icon, look.color))
             current = self._current()
             if not current or (current["passed"] and not outcome["passed"]):
@@ -85,11 +88,14 @@ class TestResults(Panel):
             if not outcome:
                 return
             if outcome["run"]:
-                sheet.say(text_link("Open in the debugger", self._open, strong=True))
+                again = [] if outcome["passed"] else [Span("     "), text_link("Record again", self._record_again)]
+                sheet.say(text_link("Open in the debugger", self._open, strong=True), *again)
             if outcome["passed"]:
                 sheet.say(aside("Passed: the same requests, path and outputs, with no model or tool called."), above=5)
             for failure in outcome["failures"][:_MOST_LINES]:
-                sheet.say(Span(wording.one_line(failure, 600), "danger"), above=5)
+                sheet.say(
+                    Span(wording.one_line(failure.replace("it with --update", "it again"), 600), "danger"), above=5
+                )
             if lines := outcome["diff"].split("\n", _MOST_LINES)[:_MOST_LINES] * bool(outcome["diff"]):
                 with sheet.card():
                     for text in lines:
@@ -100,7 +106,14 @@ class TestResults(Panel):
         if (outcome := self._current()) and outcome["run"]:
             await stored.open_run(self.hub, outcome["run"], outcome["step"])
 
-    async def _run(self) -> None:
+    async def _record_again(self) -> None:
+        if (outcome := self._current()) and not self.running:
+            text = "The calls that changed are made for real, with any side effects, and the test is rewritten."
+            if await dialogs.ask(self.hub.window, "Record this test again?", text, ["Record", "Cancel"]) == "Record":
+                await self._run(outcome)
+
+    async def _run(self, updated: dict[str, Any] | None = None) -> None:
+        """All the graph's tests, or one that is to be recorded again."""
         from stepwire.headless.testing import find_tests
 
         view, window = self.hub.front, self.hub.window
@@ -109,8 +122,10 @@ class TestResults(Panel):
         if not find_tests(view.path):
             raise EditError("This graph has no tests yet. Run it, then choose Run › Save This Run as a Test.")
         if await window.confirm_trust(view.tab):
-            self.outcomes, self._title = [], view.document.title
-            self._process.start(sys.executable, ["-P", "-m", "stepwire", "test", str(view.path), "--json", "--record"])
+            self._graph_path = view.path
+            self.outcomes = [one for one in self.outcomes if updated and one is not updated]
+            which = [updated["path"], "--update"] if updated else [str(view.path)]
+            self._process.start(sys.executable, ["-P", "-m", "stepwire", "test", *which, "--json", "--record"])
             self.hub.make_room("tests")
             self.refresh()
 

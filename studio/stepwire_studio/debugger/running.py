@@ -14,7 +14,7 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import GraphError, StepwireError
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
-from stepwire.settings import SMALL_MODEL_NOTICE, default_model, is_small
+from stepwire.settings import default_model, is_small
 from stepwire_studio import dialogs, panels
 from stepwire_studio.debugger import forms, stored, wording
 from stepwire_studio.debugger.hub import Hub
@@ -253,7 +253,10 @@ class Runner(QObject):
         if is_small(default_model()) and not self._window.memory.value(SMALL_MODEL_TOLD):
             self._window.memory.setValue(SMALL_MODEL_TOLD, True)
             self._window.notify(
-                SMALL_MODEL_NOTICE, "info", {"Choose a model": panels.of(self._window).open_settings}, NOTICE
+                "The embedded model is small, and often wrong.",
+                "info",
+                {"Choose a model": panels.of(self._window).open_settings},
+                NOTICE,
             )
 
     def _tell_of_failure(self, view: RunView, run: WatchedRun, error: dict[str, Any]) -> None:

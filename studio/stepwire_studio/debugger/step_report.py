@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepwire.debug.course import Moment, node_step
 from stepwire.debug.origins import about_to_use, state_at
+from stepwire.engine.calls import PERSON
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
@@ -44,10 +45,11 @@ class StepReport:
                 sheet.value("Error", error["message"])
         if notes.get("pinned"):
             sheet.say(aside("This result was given by you. The node did not run.", "violet"))
-        if hold and hold.phase == "before":
-            for name, value in islice(about_to_use(self._run.trace, step).items(), _MOST_MESSAGES):
-                sheet.section("About to use", aside(f"   {wording.one_line(name, 60)}"))
+        if hold and hold.phase == "before" and (filled := about_to_use(self._run.trace, step)):
+            sheet.section("About to use")
+            for name, value in islice(filled.items(), _MOST_MESSAGES):
                 with sheet.card():
+                    sheet.say(Span(wording.one_line(name), "muted", strong=True, small=True))
                     sheet.value(name, value)
         calls = list(step.calls.values())
         for call in calls[-_MOST_MESSAGES:]:
@@ -84,6 +86,10 @@ class StepReport:
             return
         if started.kind == "model":
             self._exchange(call, notes.get("sent") or request["messages"])
+        elif started.kind in PERSON:
+            self._card("Asked", request["prompt"])
+            if answer and not answer.error:
+                self._card("Answer", answer.value, "success")
         else:
             is_tool = started.kind == "tool"
             sheet.section("Call" if is_tool else started.kind, aside(f"   {request['tool']}" if is_tool else ""))

@@ -66,6 +66,7 @@ class RunView(QObject):
         self.heat: str | None = None
         self.conversation = Conversation()
         self._branch: str | None = None
+        self._followed_into: tuple[str, ...] = ()
         self._pauses, self._going, self._next_at = 0, False, 0.0
         self._state: tuple[object, dict[str, Any]] = None, {}
         self._timer = QTimer(self, singleShot=True)
@@ -212,6 +213,8 @@ class RunView(QObject):
             self.paused.emit()
         if run and self._going and not run.going:
             self._going = False
+            if self._followed_into and self._followed_into == self.document.scope and not self.moment:
+                self._reveal()
             self.ended.emit()
         self.changed.emit()
         self._next_at = began + max(_FRAME, (time.perf_counter() - began) * _SHARE)
@@ -229,6 +232,7 @@ class RunView(QObject):
     def _reveal(self) -> None:
         if now := self.now:
             self.tab.reveal(self.address(now.step), select=False)
+            self._followed_into = self.document.scope
 
     def _rename(self, old: str, new: str) -> None:
         if self.setup.breakpoints or self.setup.pins:
