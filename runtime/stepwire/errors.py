@@ -31,6 +31,11 @@ class Problem(NamedTuple):
         place = "/".join((*self.inside, self.node) if self.node else self.inside)
         return f"{place}: {self.message}" if place else self.message
 
+    @classmethod
+    def of(cls, fields: Sequence[Any]) -> Problem:
+        """From the list that JSON makes of one."""
+        return cls._make([*fields[:-1], tuple(fields[-1])])
+
 
 class GraphError(UsageError):
     """A graph that cannot start."""

@@ -55,7 +55,7 @@ class Client(ABC):
     async def request(self, do: str, **arguments: Json) -> Json:
         reply = await self._exchange({"do": do, **arguments})
         if "problems" in reply:
-            raise GraphError([Problem._make([*rest, tuple(inside)]) for *rest, inside in reply["problems"]])
+            raise GraphError([Problem.of(fields) for fields in reply["problems"]])
         if "error" in reply:
             raise UsageError(reply["error"])
         return reply["value"]

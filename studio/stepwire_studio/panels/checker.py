@@ -90,7 +90,7 @@ class Checker(QObject):
         tab, self._checking = self._checking, None
         if tab is not None and tab in self._window.tabs:
             failure = [["warning", None, f"The graph could not be checked. {answer.get('error')}", None, ()]]
-            found = [Problem(*fields)._replace(inside=tuple(fields[-1])) for fields in answer.get("problems", failure)]
+            found = [Problem.of(fields) for fields in answer.get("problems", failure)]
             if found != self._known.get(tab):
                 self._known[tab] = found
                 marks = defaultdict(list)
