@@ -111,6 +111,14 @@ class Program:
             found |= inner.family
         return found
 
+    @property
+    def family_nodes(self) -> list[Node]:
+        return [node for program in self.family.values() for node in program.nodes]
+
+    @property
+    def family_secrets(self) -> list[str]:
+        return sorted({name for program in self.family.values() for name in program.secrets})
+
     def check_inputs(self, inputs: Mapping[str, Json]) -> None:
         declared, faults = self.inputs, []
         for name, value in inputs.items():

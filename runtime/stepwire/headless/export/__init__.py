@@ -97,7 +97,7 @@ def _write_texts(draft: Path, program: Program, contents: Contents, models: Mode
         "graph": contents.graph,
         "models": models,
         "commands": sorted(contents.commands),
-        "secrets": sorted({name for part in program.family.values() for name in part.secrets}),
+        "secrets": program.family_secrets,
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
     for name in _WRITTEN:

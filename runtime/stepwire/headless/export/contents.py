@@ -75,7 +75,7 @@ class Contents:
 
     def write(self, folder: Path) -> list[str]:
         secrets = Secrets()
-        names = {name for part in self._program.family.values() for name in part.secrets}
+        names = self._program.family_secrets
         values = {name: value.encode() for name in names if len(value := secrets.find(name) or "") >= _SHORTEST_SECRET}
         for path in self._folders:
             (folder / self._placed(path)).mkdir(parents=True, exist_ok=True)

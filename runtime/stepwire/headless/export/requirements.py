@@ -11,7 +11,6 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.services.tools.needs import ToolNeeds
 from stepwire.settings import EMBEDDED_MODEL, EMBEDDING_MODEL, LOCAL, default_model, load_settings
@@ -39,7 +38,7 @@ class ModelUse(NamedTuple):
 
 def model_use(program: Program) -> ModelUse:
     settings, packages, notes, named = load_settings(), set[str](), [], set[str | None]()
-    for node in _nodes(program):
+    for node in program.family_nodes:
         for kind, known in node.preflight():
             if kind == "model":
                 named |= {known.get("model"), *known.get("fallbacks", ())}
@@ -74,7 +73,7 @@ def pinned_requirements(program: Program, needs: ToolNeeds, models: ModelUse) ->
         f"A tool imports '{name}', which is not installed here. Add it to requirements.txt."
         for name in sorted(needs.unknown)
     ]
-    types = {node.type for node in _nodes(program)}
+    types = {node.type for node in program.family_nodes}
     for entry in entry_points(group="stepwire.nodes"):
         if entry.name in types and entry.dist:
             wanted.add(entry.dist.name)
@@ -90,10 +89,6 @@ def serving_requirements(for_running: list[str]) -> list[str]:
     return ["-r requirements.txt", *(line for line in _closure(_SERVING)[0] if line not in for_running)]
 
 
-def _nodes(program: Program) -> Iterator[Node]:
-    return (node for part in program.family.values() for node in part.nodes)
-
-
 def _is_on_disk(model: str) -> bool:
     return model.startswith(LOCAL) and Path(model.removeprefix(LOCAL)).expanduser().exists()
 
@@ -102,7 +97,7 @@ def _for_nodes(program: Program) -> Iterator[str]:
     for part in program.family.values():
         yield from ["keyring"] * bool(part.secrets)
         yield from ["networkx"] * bool(part.plan.rounds)
-    for node in _nodes(program):
+    for node in program.family_nodes:
         agent = bool(getattr(node, "tools", None))
         if agent or getattr(node, "output_schema", None) is not None or getattr(node, "by", None) == "model":
             yield from _STRUCTURED

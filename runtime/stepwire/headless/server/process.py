@@ -125,8 +125,7 @@ def _listener(host: str, port: int) -> socket.socket:
 
 def _warm_up(graphs: Graphs, model: str | None) -> None:
     """Importing LiteLLM takes seconds, which the first request should not have to wait for."""
-    programs = (program for graph in graphs for program in graph.program.family.values())
-    names = {node.model for program in programs for node in program.nodes if isinstance(node, LlmNode)}
+    names = {node.model for graph in graphs for node in graph.program.family_nodes if isinstance(node, LlmNode)}
     if not all(load_settings().profile(name or default_model(model)).model.startswith(LOCAL) for name in names):
         LITELLM.start().add_done_callback(lambda _: gc.freeze())
 

@@ -48,7 +48,7 @@ class WorkerServices(Services):
 
 def always_needs_store(root: Program) -> bool:
     """Conversation keys need it too, but only in a run that has a conversation."""
-    settings = [vars(node) for program in root.family.values() for node in program.nodes]
+    settings = map(vars, root.family_nodes)
     return any(
         node.get("cache") or (node["type"] == "memory" and node["op"] not in ("compact", "clear")) for node in settings
     )

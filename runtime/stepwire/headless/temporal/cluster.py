@@ -234,7 +234,6 @@ def _runtime() -> Runtime:
 def _secrets(program: Program, services: Services | None) -> Secrets:
     """Workers have the secrets. Those that are known here too are kept out of inputs and answers."""
     secrets = services.secrets if services else Secrets()
-    for one in program.family.values():
-        for name in one.secrets:
-            secrets.find(name)
+    for name in program.family_secrets:
+        secrets.find(name)
     return secrets

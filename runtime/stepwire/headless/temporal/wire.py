@@ -73,7 +73,7 @@ class Edition:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        nodes = (node for one in self.program.family.values() for node in one.nodes if node.type == "code")
+        nodes = (node for node in self.program.family_nodes if node.type == "code")
         return {digest(source): source for node in nodes for source in [vars(node)["source"]]}
 
     def _sent(self, kind: str, request: Json) -> Json:
