@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from stepwire.engine.calls import Outside
 from stepwire.engine.events import Change, StepStarted, node_path
 from stepwire.engine.history import History, Reusable
-from stepwire.engine.questions import match_answer
+from stepwire.engine.questions import match_answers
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure, UsageError, suggestion
@@ -107,8 +107,7 @@ async def resume(
         used = services or Services(spec.model)
         if outside is None and not finished:
             used.preflight(program)
-        waiting = history.questions()
-        given = dict(match_answer(waiting, step, value) for step, value in (answers or {}).items())
+        given = match_answers(history.questions(), answers)
         reusable = _offered_to(spec, journal)
         made = Run(
             program, spec, outside or used, recorder, history=history, reusable=reusable, retry_unknown=retry_unknown

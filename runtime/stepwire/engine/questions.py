@@ -33,6 +33,11 @@ def match_answer(waiting: Sequence[Mapping[str, Json]], name: str, value: Json) 
     raise UsageError(f"The answer to {step} should be one of: {', '.join(choices)}.{suggestion(typed, choices)}")
 
 
+def match_answers(waiting: Sequence[Mapping[str, Json]], answers: Mapping[str, Json] | None) -> dict[str, Json]:
+    """By step. Either all of them fit, or none is taken."""
+    return dict(match_answer(waiting, name, value) for name, value in (answers or {}).items())
+
+
 class Questions:
     def __init__(self) -> None:
         self.given: dict[str, Json] = {}

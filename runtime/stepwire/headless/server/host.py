@@ -18,7 +18,7 @@ from weakref import WeakValueDictionary
 from stepwire import launch
 from stepwire.engine import events
 from stepwire.engine.history import History
-from stepwire.engine.questions import match_answer
+from stepwire.engine.questions import match_answers
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import StepwireError
@@ -135,7 +135,7 @@ class Host:
             if live:
                 await live.saved()
             asked = History(self.ledger.journal.open(run).events).questions()
-            answers = dict(match_answer(asked, name, value) for name, value in answers.items())
+            answers = match_answers(asked, answers)
             if live:
                 if await self._answer_live(live, answers):
                     return

@@ -23,7 +23,7 @@ from temporalio.service import RPCError
 
 from stepwire import launch
 from stepwire.engine.history import History
-from stepwire.engine.questions import match_answer
+from stepwire.engine.questions import match_answers
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import UsageError
 from stepwire.graph.program import Program
@@ -106,8 +106,7 @@ class Cluster:
         """Follow a run that is still going, or hand over again one that has failed or was stopped."""
         spec, mirror = await self._caught_up(run, journal or default_journal())
         try:
-            waiting = History(mirror.events).questions()
-            given = dict(match_answer(waiting, step, value) for step, value in (answers or {}).items())
+            given = match_answers(History(mirror.events).questions(), answers)
             if not mirror.is_known and not mirror.ended and not retry_unknown:
                 raise UsageError(
                     f"{self} does not know run {spec.id}, which may have gone further there than its journal here "
