@@ -17,13 +17,12 @@ import stepwire
 from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.graph.file import read_json
 from stepwire.graph.program import Program, load_program
-from stepwire.headless.export.contents import Contents
+from stepwire.headless.export.contents import MANIFEST, Contents
 from stepwire.headless.export.requirements import ModelUse, model_use, pinned_requirements, serving_requirements
 from stepwire.values import as_text
 
 __all__ = ["Exported", "export_graph"]
 
-MANIFEST = ".stepwire-export.json"
 _FORMAT = 1
 _NOT_FOR_RUNNING = ("__pycache__", "assets", "sample_graphs", "export", "statistics", "testing")
 _WRITTEN = ("run.py", "README.md", "Dockerfile", ".dockerignore")

@@ -22,6 +22,7 @@ from stepwire.services.tools.needs import tool_needs
 from stepwire.services.tools.sources import source_path
 from stepwire.values import Json
 
+MANIFEST = ".stepwire-export.json"
 MAX_FILES = 100_000
 _CREDENTIAL_FILE = re.compile(
     r"secret|credential|password|token(?!iz)|api_?key|^id_(rsa|ed25519)|\.(pem|key|p12|env)$", re.I
@@ -165,7 +166,7 @@ class Contents:
 
     def _may_take(self, path: Path) -> bool:
         """For files that the graph does not name one by one."""
-        if _NOT_DATA.search(path.name) or path.resolve() == self._target or (path / ".stepwire-export.json").exists():
+        if _NOT_DATA.search(path.name) or path.resolve() == self._target or (path / MANIFEST).exists():
             return False
         if path.name.startswith(".") or _CREDENTIAL_FILE.search(path.name) or path.is_symlink():
             note = f"{path.name} was left out as hidden, a link or a likely credential. To take it, list it in data."
