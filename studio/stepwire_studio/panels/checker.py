@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QApplication, QListView
 
 from stepwire.errors import Problem
 from stepwire.graph.program import UNSAVED
+from stepwire_studio import theme
 from stepwire_studio.document import Change, Json
 from stepwire_studio.panels.child import Child
-from stepwire_studio.panels.page import application
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -43,7 +43,7 @@ class Checker(QObject):
         window.tab_changed.connect(self._switched)
         window.tab_closed.connect(lambda tab: self._known.pop(tab, None))
         window.closing.connect(self._stop)
-        application().applicationStateChanged.connect(self._came_back)
+        theme.current_application().applicationStateChanged.connect(self._came_back)
 
     @property
     def settled(self) -> bool:

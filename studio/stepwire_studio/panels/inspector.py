@@ -7,13 +7,14 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
+from stepwire_studio import theme
 from stepwire_studio.document import Change, Graph
 from stepwire_studio.panels.checker import Checker
 from stepwire_studio.panels.editors.base import column
 from stepwire_studio.panels.editors.simple import NameField
 from stepwire_studio.panels.graph_page import GraphPage, SeveralPage, WirePage
 from stepwire_studio.panels.node_page import NodePage
-from stepwire_studio.panels.page import Page, application
+from stepwire_studio.panels.page import Page
 from stepwire_studio.panels.subject import Subject
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
@@ -37,7 +38,7 @@ class Inspector(QWidget):
         checker.changed.connect(self._show_problems)
         self.subject.stale.connect(self.reread)
         self.subject.files_changed.connect(self.reread)
-        application().focusChanged.connect(self._focus_moved)
+        theme.current_application().focusChanged.connect(self._focus_moved)
 
     def sizeHint(self) -> QSize:
         return QSize(340, 600)

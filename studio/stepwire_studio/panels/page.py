@@ -18,16 +18,10 @@ from PySide6.QtWidgets import (
 )
 
 from stepwire.errors import Problem
-from stepwire_studio import widgets
+from stepwire_studio import theme, widgets
 from stepwire_studio.panels.editors.base import Disclosure, column
 from stepwire_studio.panels.editors.field import Finding, Messages
 from stepwire_studio.panels.subject import Subject
-
-
-def application() -> QApplication:
-    found = QApplication.instance()
-    assert isinstance(found, QApplication)
-    return found
 
 
 def rule() -> QFrame:
@@ -79,7 +73,7 @@ class Scroller(QScrollArea):
         self.setWidget(self.content)
         self._settling = QTimer(self, singleShot=True, interval=30)  # A new row has no place until it is laid out.
         self._settling.timeout.connect(self._follow_focus)
-        application().focusChanged.connect(self._focus_moved)
+        theme.current_application().focusChanged.connect(self._focus_moved)
 
     def _focus_moved(self) -> None:
         if self.isVisible():

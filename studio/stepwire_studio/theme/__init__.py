@@ -2,11 +2,12 @@
 
 from stepwire_studio.theme.colors import HUE_NAMES, Tokens, hue, named, tint, tokens, type_color, type_hue
 from stepwire_studio.theme.icons import draw_glyph, icon, logo
-from stepwire_studio.theme.style import events, mono_font, use
+from stepwire_studio.theme.style import current_application, events, mono_font, use
 
 __all__ = [
     "HUE_NAMES",
     "Tokens",
+    "current_application",
     "draw_glyph",
     "events",
     "hue",

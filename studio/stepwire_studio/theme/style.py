@@ -35,7 +35,7 @@ class _Events(QObject):
 events = _Events()
 
 
-def _application() -> QApplication:
+def current_application() -> QApplication:
     application = QApplication.instance()
     assert isinstance(application, QApplication)
     return application
@@ -44,7 +44,7 @@ def _application() -> QApplication:
 @cache
 def _install() -> None:
     """Once per process, before the first window."""
-    application = _application()
+    application = current_application()
     application.setStyle("Fusion")
     font = application.font()
     if font.family() == "Sans Serif":  # No desktop has chosen a font, and Qt's own choice is small and wide.
@@ -57,7 +57,7 @@ def _install() -> None:
 def use(choice: str) -> None:
     """`light`, `dark` or `system`."""
     _install()
-    application = _application()
+    application = current_application()
     events.choice = choice
     system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
     colors.switch(system_is_dark if choice == "system" else choice == "dark")
