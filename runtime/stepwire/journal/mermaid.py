@@ -56,6 +56,10 @@ def path_mermaid(trace: Trace) -> str:
     return "\n".join(lines)
 
 
+def escaped(text: str) -> str:
+    """Mermaid reads markup and Markdown in labels, so all but plain characters go as entities."""
+    return re.sub(r"[^\w ,.?'()-]", lambda found: f"#{ord(found[0])};", text)
+
+
 def _label(name: str, times: int, *marks: str) -> str:
-    plain = re.sub(r"[^\w .-]", lambda found: f"#{ord(found[0])};", name)
-    return '"' + " ".join(filter(None, (plain, f"×{times}" if times > 1 else "", *marks))) + '"'
+    return '"' + " ".join(filter(None, (escaped(name), f"×{times}" if times > 1 else "", *marks))) + '"'

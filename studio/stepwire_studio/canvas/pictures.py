@@ -7,6 +7,7 @@ from PySide6.QtCore import QBuffer, QRectF, QSize
 from PySide6.QtGui import QImage, QImageWriter, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
+from stepwire.journal.mermaid import escaped
 from stepwire_studio import theme
 from stepwire_studio.canvas.card_painter import title_of
 from stepwire_studio.canvas.renderer import Renderer
@@ -56,8 +57,7 @@ def svg(scene: GraphScene) -> bytes:
 
 
 def _quoted(text: str) -> str:
-    """Mermaid reads markup and Markdown in labels, so all but plain characters go as entities."""
-    return '"' + re.sub(r"[^\w ,.?'()-]", lambda match: f"#{ord(match[0])};", " ".join(text.split()) or " ") + '"'
+    return '"' + escaped(" ".join(text.split()) or " ") + '"'
 
 
 def mermaid(scene: GraphScene) -> bytes:
