@@ -157,6 +157,18 @@ def store_key(owner: str, value: str) -> None:
     write_keyring(key_entry(owner), value.strip(), variable)
 
 
+def move_key(old: str, new: str | None, model: str) -> None:
+    """A profile's key follows it to a new name, or goes with it. Left behind, it would serve the next of that name."""
+    key, provider = stored_key(old), provider_of(model)
+    # A profile that is named after its provider shares the provider's entry, which is never replaced or removed.
+    if new == provider and stored_key(provider):
+        return
+    if new:
+        store_key(new, key or "")
+    if key and old != provider:
+        store_key(old, "")
+
+
 def write_keyring(entry: str, value: str, variable: str) -> None:
     """An empty value deletes the entry. `variable` is what to suggest where there is no keyring."""
     import keyring

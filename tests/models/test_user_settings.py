@@ -5,7 +5,7 @@ import pytest
 
 from stepwire import settings
 from stepwire.errors import StorageError, UsageError
-from stepwire.settings import Profile, UserSettings, default_model, load_settings, save_settings
+from stepwire.settings import Profile, UserSettings, default_model, load_settings, move_key, save_settings
 from support.asking import asking
 
 
@@ -54,3 +54,22 @@ def test_settings_load_and_survive_a_save(home, text):
     settings.settings_path().write_text(text)
     save_settings(load_settings())
     assert json.loads(settings.settings_path().read_text()) == json.loads(text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [
+        ("office", "lab", {"lab": "theirs", "openai": "mine"}),
+        ("office", None, {"openai": "mine"}),
+        ("openai", "lab", {"office": "theirs", "lab": "mine", "openai": "mine"}),
+        ("keyless", "office", {"openai": "mine"}),
+        ("keyless", "openai", {"office": "theirs", "openai": "mine"}),
+        ("office", "openai", {"office": "theirs", "openai": "mine"}),
+    ],
+)
+def test_a_key_follows_its_profile_and_the_providers_key_stays(monkeypatch, old, new, left):
+    keys = {"office": "theirs", "openai": "mine"}
+    monkeypatch.setattr("stepwire.settings.stored_key", keys.get)
+    monkeypatch.setattr("stepwire.settings.store_key", keys.__setitem__)
+    move_key(old, new, "openai/tiny")
+    assert {owner: key for owner, key in keys.items() if key} == left
