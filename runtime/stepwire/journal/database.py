@@ -27,7 +27,7 @@ _TABLES = (
 )
 _DAMAGED = "It is damaged. Move it aside, and a new one is begun."
 _REMEDIES = {
-    sqlite3.SQLITE_FULL: "The disk is full. Free some space, or run `stepwire prune`; what was recorded is intact.",
+    sqlite3.SQLITE_FULL: "The disk is full. Free a little space, then `stepwire prune` frees more. No run is damaged.",
     sqlite3.SQLITE_IOERR: "The disk may be full or failing; what was recorded is intact.",
     sqlite3.SQLITE_READONLY: "Set STEPWIRE_HOME to a writable folder.",
     sqlite3.SQLITE_CANTOPEN: "Set STEPWIRE_HOME to a writable folder.",
@@ -65,6 +65,7 @@ def connect(path: Path) -> sqlite3.Connection:
             "PRAGMA secure_delete=FAST"
         )
         if version == 0:
+            database.execute("PRAGMA auto_vacuum=INCREMENTAL")  # So that pruning can shrink it a little at a time.
             _use_write_ahead_log(database)
             with database:
                 database.execute("BEGIN IMMEDIATE")

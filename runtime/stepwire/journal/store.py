@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,6 +28,9 @@ from stepwire.journal.writer import RunWriter, Writer, presence_folder
 from stepwire.values import Json
 
 _OF_RUN = "key BETWEEN ? AND ?"
+_DELETE_UNUSED_GRAPHS = "DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)"
+_TURN_SECONDS = 0.03
+_PAGES_A_TURN = 1000
 _local = threading.local()
 
 
@@ -171,7 +174,12 @@ class Journal:
         )
 
     def delete(self, run: str) -> None:
-        self._delete([self._find(run)], skip_running=False)
+        run, number = self._find(run)
+        with explained(self.path), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            self._refuse_if_running(run)
+            self._delete(number)
+            self.rows(_DELETE_UNUSED_GRAPHS)
 
     def prune(self, older_than: float | None = None, most_bytes: int | None = None) -> int:
         """Delete the runs older than so many seconds, and the oldest until the rest fit. Give their number.
@@ -189,22 +197,31 @@ class Journal:
             too_old = older_than is not None and now - started > older_than
             if status != "waiting" and (too_old or (most_bytes is not None and total > most_bytes)):
                 doomed.append((run, number))
-        deleted = self._delete(doomed, skip_running=True)
-        with suppress(sqlite3.Error):  # Without room to compact the file, its free pages are still used again.
-            self._database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        deleted = 0
+        for _ in _turns(lambda: bool(doomed)):
+            with explained(self.path), self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                deadline = time.monotonic() + _TURN_SECONDS
+                while doomed and time.monotonic() < deadline:
+                    run, number = doomed.pop()
+                    if not self._is_running(run):
+                        self._delete(number)
+                        deleted += 1
+        self.rows(_DELETE_UNUSED_GRAPHS)
+        self._shrink()
         return deleted
 
-    def _delete(self, runs: list[tuple[str, int]], skip_running: bool) -> int:
-        with explained(self.path), self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            if skip_running:
-                runs = [(run, number) for run, number in runs if not self._is_running(run)]
-            for run, number in runs:
-                self._refuse_if_running(run)
-                self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
-                self.rows("DELETE FROM runs WHERE number=?", number)
-            self.rows("DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)")
-        return len(runs)
+    def _delete(self, number: int) -> None:
+        self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
+        self.rows("DELETE FROM runs WHERE number=?", number)
+
+    def _shrink(self) -> None:
+        """Pages that cannot be given back to the disk are still used again."""
+        with suppress(sqlite3.Error):
+            if self.rows("PRAGMA auto_vacuum")[0][0]:
+                for _ in _turns(lambda: self.rows("PRAGMA freelist_count")[0][0] > 0):
+                    self._database.executescript(f"PRAGMA incremental_vacuum({_PAGES_A_TURN})")
+            self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _find(self, run: str) -> tuple[str, int]:
         if run == "last":
@@ -260,6 +277,13 @@ def default_journal() -> Journal:
         _local.journal, _local.key = Journal(key[0] / "runs.sqlite"), key
     journal: Journal = _local.journal
     return journal
+
+
+def _turns(more: Callable[[], bool]) -> Iterator[None]:
+    """Long work goes in short transactions with a rest between, since a server waits for the lock on its event loop."""
+    while more():
+        yield
+        time.sleep(_TURN_SECONDS if more() else 0)
 
 
 def _keys(number: int) -> tuple[int, int]:
