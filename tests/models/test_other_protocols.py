@@ -96,6 +96,7 @@ def test_an_agent_works(bench, provider):
     assert (result.outputs, bench.calls) == ({"ask": "It said echo"}, ["echo"]), result
     assert "tools" in provider.requests[0] and json.dumps(provider.requests[1]).count("echo") == 2
     assert result.usage[:2] == (80, 20) and (result.usage.cost == 0) == provider.free
+    assert (provider.requests[0].get("truncate") is False) == provider.free
 
 
 def test_a_schema_is_sent_natively(bench, provider):

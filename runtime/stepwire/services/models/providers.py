@@ -94,8 +94,10 @@ class Providers:
         self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
     ) -> None:
         litellm, options = await LITELLM.result(attempt), await self.connection(name, profile)
-        if profile.context_tokens and options["model"].startswith("ollama"):
-            options["num_ctx"] = profile.context_tokens
+        if options["model"].startswith("ollama"):
+            # Otherwise Ollama drops whatever does not fit its context, and says nothing.
+            options["extra_body"] = {"truncate": False, "shift": False} | body.get("extra_body", {})
+            options |= {"num_ctx": profile.context_tokens} if profile.context_tokens else {}
         stream = None
         try:
             options |= {"stream": True, "stream_options": {"include_usage": True}, "drop_params": True}
@@ -159,7 +161,8 @@ def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -
         remedy += f", or store a key in the studio's settings or with `stepwire key {owner}`."
         return Failure("model", f"{name} {fault}. {remedy}", status=401)
     if isinstance(error, litellm.ContextWindowExceededError) or (status in (400, 413) and _OVERFLOW.search(said)):
-        return Failure("model", f"{name}: {said}", overflow=True)
+        remedy = " (a profile's context_tokens sets that)" * profile.model.startswith("ollama")
+        return Failure("model", f"{name}: {said}{remedy}", overflow=True)
     if re.search(r"connection error|cannot connect|connection attempts failed", said, re.IGNORECASE):
         message = f"Cannot reach {name}. Check the network, and that its server is running at the endpoint given."
         return Failure("model", message, passing=True)
