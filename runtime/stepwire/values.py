@@ -93,14 +93,14 @@ def digest(value: Json) -> str:
 
 def encoded(value: object) -> bytes:
     """The value as JSON, or a `type` failure if it is not JSON or is past the limits."""
+    if isinstance(value, (list, dict)):
+        _check_shape(value)
     try:
         data = to_json(value, inf_nan_mode="null", fallback=_unwrapped)
     except ValueError as error:
         raise Failure("type", f"The value cannot be written as JSON: {error}") from None
     if len(data) > MAX_VALUE_BYTES:
         raise Failure("type", f"The value takes {len(data):,} bytes; the limit is {MAX_VALUE_BYTES:,}.")
-    if len(data) > 2 * MAX_NESTING and _too_deep(value):
-        raise Failure("type", f"The value is nested more than {MAX_NESTING} levels deep.")
     return data
 
 
@@ -125,15 +125,19 @@ def _unwrapped(value: Any) -> object:
     raise ValueError(f"a {type(value).__name__} has no JSON form")
 
 
-def _too_deep(value: object) -> bool:
-    level: list[Any] = [value] if isinstance(value, list | dict) else []
-    for _ in range(MAX_NESTING):
+def _check_shape(value: object) -> None:
+    """Before it is written out: a list may hold one large value many times over, and so fit in no memory as text."""
+    level: list[Any] = [value]
+    size = 0
+    for _ in range(MAX_NESTING + 1):
+        if (size := size + sum(map(len, level))) > MAX_VALUE_BYTES:
+            raise Failure("type", f"The value takes over {size:,} bytes; the limit is {MAX_VALUE_BYTES:,}.")
+        if not (parents := [part for part in level if not isinstance(part, str)]):
+            return
         level = [
             child
-            for parent in level
+            for parent in parents
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (list, dict))
+            if isinstance(child, (list, dict, str))
         ]
-        if not level:
-            return False
-    return True
+    raise Failure("type", f"The value is nested more than {MAX_NESTING} levels deep.")

@@ -214,3 +214,8 @@ def test_no_part_of_a_secret_shows_in_a_message_or_an_edit(bench, monkeypatch):
     assert "[secret KEY] {{ 1 / 0 }}" in bench.error(using("{{ secrets.KEY }} {{ 1 / 0 }}"))["message"]
     edited = bench.rerun(first, using(""), {"t": secret})
     assert bench.trace(edited).by_id["start#1"].edits == {"t": "[secret KEY]"}
+
+
+def test_a_value_that_would_fit_in_no_memory_as_text_is_refused_unwritten(bench):
+    error = bench.error(document("start-a-done", a=value("{{ ['a' * 10**7] * 100000 }}")))
+    assert error["kind"] == "type" and "the limit is 64,000,000" in error["message"]

@@ -23,6 +23,8 @@ COUNTED = "_counted_"
 MAX_ROUNDS = 5_000_000
 
 _PADDING = ("center", "ljust", "rjust", "zfill", "expandtabs")
+_MOST = {"round": 1000, "slice": 1_000_000, "batch": 1_000_000}
+_GROWING = ("indent", "center", "format", "replace", *_MOST)
 _WIDE_FIELD = re.compile(r"%(\(\w*\))?[-#+ ]*(\d*\.)?(\*|\d{7})|\{[^{}:]*:[^{}]*(\{|\d{7})")
 _MAX_INTEGER_BITS = 10_000
 _DATA = (dict, list, str, int, float, type(None))
@@ -74,15 +76,27 @@ def _written(value: Any) -> str:
 def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
     for field in attribute.split(".") if attribute else ():
         items = [ENVIRONMENT.getitem(item, field) for item in items]
-    return d.join(map(_written, items))
+    return joined(map(_written, items), d)
 
 
-def _check_growth(name: str, text: str, given: list[Any]) -> None:
-    """Refuse a text operation that would take the machine's memory before its result could be measured."""
+def joined(pieces: Iterable[str], between: str = "") -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        if (size := size + len(piece) + len(between)) > MAX_VALUE_BYTES:
+            raise ValueError("the text would be too large")
+        kept.append(piece)
+    return between.join(kept)
+
+
+def _check_growth(name: str, subject: Any, given: list[Any]) -> None:
+    """Refuse an operation that would take the machine's memory before its result could be measured."""
+    text = "" if name in _MOST else str(subject)
     if name in ("format", "format_map"):
         too_large = bool(_WIDE_FIELD.search(text))
     elif name == "replace":
         too_large = len(given) > 1 and text.count(str(given[0])) * len(str(given[1])) > MAX_VALUE_BYTES
+    elif name in _MOST:
+        too_large = any(isinstance(count, int) and abs(count) > _MOST[name] for count in given[:1])
     else:
         places = 1 + text.count("\t" if name == "expandtabs" else "\n")
         too_large = any(isinstance(width, int) and width * places > MAX_VALUE_BYTES for width in given)
@@ -95,7 +109,7 @@ def _within_size(name: str, make: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(make)
     def guarded(*args: Any, **options: Any) -> Any:
-        _check_growth(name, str(args[text_at]), [*args[text_at + 1 :], *options.values()])
+        _check_growth(name, args[text_at], [*args[text_at + 1 :], *options.values()])
         return make(*args, **options)
 
     return guarded
@@ -171,7 +185,7 @@ ENVIRONMENT.filters |= {
     "string": _written,
     "join": _join,
     COUNTED: _counted,
-    **{name: _within_size(name, ENVIRONMENT.filters[name]) for name in ("indent", "center", "format", "replace")},
+    **{name: _within_size(name, ENVIRONMENT.filters[name]) for name in _GROWING},
     **{name: _strict(ENVIRONMENT.filters[name]) for name in ("items", "pprint")},
     "tojson": lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
     "fromjson": json.loads,

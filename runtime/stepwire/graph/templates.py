@@ -14,7 +14,7 @@ from jinja2.runtime import Context
 from jinja2.utils import missing
 
 from stepwire.errors import Failure
-from stepwire.graph.sandbox import CALLED, COUNTED, ENVIRONMENT, FUNCTIONS, plain
+from stepwire.graph.sandbox import CALLED, COUNTED, ENVIRONMENT, FUNCTIONS, joined, plain
 from stepwire.values import Json, brief, detached
 
 MISSING: Any = missing
@@ -118,10 +118,12 @@ class Template:
                 return plain(value) if isinstance(value, ENVIRONMENT.undefined) else detached(value)
             produce, keeps_type = self._compiled
             names = _Names((lambda name: FUNCTIONS.get(name) or lookup(name)) if self._calls_functions else lookup)
-            text = "".join(produce(names))
-            return plain(names.vars["_value"]) if keeps_type else text
+            if not keeps_type:
+                return joined(produce(names))
+            next(produce(names), None)
+            return plain(names.vars["_value"])
         except Exception as error:
-            raise Failure("template", f"In {brief(self.source)}: {error or type(error).__name__}") from None
+            raise Failure("template", f"In {brief(self.source)}: {str(error) or type(error).__name__}") from None
 
 
 @lru_cache(maxsize=65_536)
