@@ -107,8 +107,9 @@ def test_good_news_does_not_pile_up_or_follow_to_another_graph(studio):
 
 def test_drawing_brings_the_inspector_forward(studio, inspector):
     inspector.open(document("start-done"))
+    dock = studio.window.docks.by_id["inspector"]
     for draw in (lambda: studio.canvas.place_node("llm", QPointF(0, 300)), studio.window.files.new):
         studio.call(studio.window.show_dock, "step")
-        assert inspector.panels.inspector.visibleRegion().isEmpty()
+        assert dock.visibleRegion().isEmpty()
         studio.call(draw)
-        assert not inspector.panels.inspector.visibleRegion().isEmpty()
+        assert not dock.visibleRegion().isEmpty()

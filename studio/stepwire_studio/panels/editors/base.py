@@ -203,7 +203,7 @@ class Disclosure(QToolButton):
         holder = self.parentWidget()
         while holder and not isinstance(holder, QScrollArea):
             holder = holder.parentWidget()
-        if holder and (content := holder.widget()):
+        if isinstance(holder, QScrollArea) and (content := holder.widget()):
             room = min(_UNFOLDED_HEIGHT, holder.height() // 2)
             holder.ensureVisible(0, self.mapTo(content, self.rect().bottomLeft()).y() + room, 0, 0)
 
