@@ -1,4 +1,4 @@
-"""What can go wrong, sorted by who has to act on it."""
+"""What can go wrong, sorted by who has to act on it, and the phrases that messages share."""
 
 from __future__ import annotations
 
@@ -73,6 +73,10 @@ class Abort(Exception):
     def __init__(self, kind: str, message: str, **detail: Any) -> None:
         super().__init__(message)
         self.error: dict[str, Any] = {"node": None, "kind": kind, "message": message, **detail}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout
 
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import UsageError
+from stepwire.errors import UsageError, counted
 from stepwire.graph.chat import message_input, reply_text
 from stepwire.graph.program import build_program
 from stepwire_studio import theme, widgets
-from stepwire_studio.debugger import forms, stored, wording
+from stepwire_studio.debugger import forms, stored
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.panel import Panel, header, rule
 from stepwire_studio.debugger.running import Runner
@@ -83,7 +83,7 @@ class Chat(Panel):
         self._written = written
         with self.sheet.rewritten():
             if len(turns) > _MOST_TURNS:
-                self.sheet.say(aside(f"{wording.count(len(turns) - _MOST_TURNS, 'earlier turn')} are in History."))
+                self.sheet.say(aside(f"{counted(len(turns) - _MOST_TURNS, 'earlier turn')} are in History."))
             for turn in turns[-_MOST_TURNS:]:
                 with self.sheet.card("accent", left=_INDENT):
                     self.sheet.value("Message", turn.message)

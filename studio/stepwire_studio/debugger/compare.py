@@ -14,6 +14,7 @@ from PySide6.QtGui import QTextFrameFormat, QTextLength, QTextTable, QTextTableC
 from PySide6.QtWidgets import QVBoxLayout
 
 from stepwire.debug.course import Moment
+from stepwire.errors import counted
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
@@ -89,9 +90,7 @@ class ComparePanel(Panel):
         differing = sum(bool(row.differences) for row in comparison.rows)
         facts = [f"{differing:,} of {len(comparison.rows):,} steps differ"] * bool(differing)
         if right.spec.parent == left.id:
-            facts.append(
-                f"{wording.count(right.course.fresh_calls, 'call')} made, {right.course.reused_calls:,} reused"
-            )
+            facts.append(f"{counted(right.course.fresh_calls, 'call')} made, {right.course.reused_calls:,} reused")
         self.summary.setText(" · ".join(facts))
         with self.sheet.rewritten():
             self._table = self._new_table()

@@ -11,6 +11,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.debug.changes import ALONE
+from stepwire.errors import counted
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.hub import Hub
@@ -155,7 +156,7 @@ class History(Panel):
     async def _delete(self) -> None:
         if not (runs := self._chosen()):
             return
-        title, text = f"Delete {wording.count(len(runs), 'run')}?", "Their records and answers cannot be brought back."
+        title, text = f"Delete {counted(len(runs), 'run')}?", "Their records and answers cannot be brought back."
         if await dialogs.ask(self.hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
             try:
                 for run in runs:

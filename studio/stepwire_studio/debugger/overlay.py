@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject
 
 from stepwire.debug.course import NodePicture, Picture, lineage
 from stepwire.engine.events import node_path
+from stepwire.errors import counted
 from stepwire_studio.canvas.marks import NodeMark, Status, WireState
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
@@ -118,7 +119,7 @@ def _amounts(picture: Picture, heat: str | None) -> dict[str, tuple[float, str]]
     if heat == "cost" and any(node.cost for _, node in nodes):
         return {name: (node.cost, wording.money(node.cost)) for name, node in nodes if node.cost}
     if heat == "cost":
-        return {name: (node.tokens, wording.count(node.tokens, "token")) for name, node in nodes if node.tokens}
+        return {name: (node.tokens, counted(node.tokens, "token")) for name, node in nodes if node.tokens}
     return {}
 
 

@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject
 from stepwire.debug import changes
 from stepwire.debug.breakpoints import Stops
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import GraphError, StepwireError
+from stepwire.errors import GraphError, StepwireError, counted
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
@@ -190,7 +190,7 @@ class Runner(QObject):
     def _refuse(self, view: RunView, error: GraphError) -> None:
         first, more = error.problems[0], len(error.problems) - 1
         show = partial(panels.of(self._window).show_problem, view.tab, first)
-        text = f"The graph cannot run yet. {first}" + f" ({wording.count(more, 'more problem')})" * bool(more)
+        text = f"The graph cannot run yet. {first}" + f" ({counted(more, 'more problem')})" * bool(more)
         self._window.notify(text, "error", {"Show": show}, NOTICE)
         self._window.show_dock("problems")
 

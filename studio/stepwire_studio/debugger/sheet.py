@@ -22,6 +22,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QSpinBox, QTextBrowser, QWidget
 
+from stepwire.errors import counted
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.panels.editors.base import column, line
@@ -188,7 +189,7 @@ async def show_value(parent: QWidget, title: str, value: Any) -> None:
     copy, close = QPushButton("Copy all", autoDefault=False), QPushButton("Close", autoDefault=False)
     copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(text))
     close.clicked.connect(dialog.accept)
-    size = widgets.label(wording.count(len(text), "character"), "muted")
+    size = widgets.label(counted(len(text), "character"), "muted")
     layout.addWidget(widgets.ElidedLabel(title, "heading"))
     layout.addWidget(box, 1)
     layout.addLayout(line(size, page if pages > 1 else None, copy, close, spacing=8))

@@ -14,7 +14,7 @@ from stepwire.debug.breakpoints import Breakpoint
 from stepwire.debug.course import Moment, node_step
 from stepwire.debug.origins import recent_writers, source_of_output
 from stepwire.engine.events import node_path, parent_of
-from stepwire.errors import Failure
+from stepwire.errors import Failure, counted
 from stepwire.graph.templates import MISSING, expression
 from stepwire.journal.trace import TracedStep
 from stepwire.values import as_text
@@ -168,6 +168,6 @@ def _change(run: WatchedRun, key: str, step: TracedStep) -> str:
     if not own:
         return "edited"
     if added := sum(1 if op == "append" else len(value) for _, op, value in own if op in ("append", "extend")):
-        return f"+{wording.count(added, 'item')}"
+        return f"+{counted(added, 'item')}"
     before = run.trace.value(step, key) if own[0][1] in ("set", "sum") else None
     return "new" if before is MISSING else "changed" if before is None else f"was {wording.one_line(before, 40)}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from stepwire.debug.course import Moment, node_step
 from stepwire.debug.origins import about_to_use, state_at
 from stepwire.engine.calls import PERSON
+from stepwire.errors import counted
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
@@ -115,7 +116,7 @@ class StepReport:
             "Sent", aside("   "), link("exact request", partial(show_value, sheet, "Request", whole), small=True)
         )
         if (left_out := len(messages) - _MOST_MESSAGES) > 0:
-            sheet.say(aside(f"{wording.count(left_out, 'earlier message')} are in the exact request."))
+            sheet.say(aside(f"{counted(left_out, 'earlier message')} are in the exact request."))
         for message in messages[-_MOST_MESSAGES:]:
             with sheet.card():
                 sheet.say(Span(str(message.get("role")), "violet", strong=True, small=True))

@@ -10,6 +10,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QToolButton, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.debug.course import Moment, lineage
+from stepwire.errors import counted
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import wording
@@ -142,7 +143,7 @@ def _facts(view: RunView, run: WatchedRun) -> list[str]:
     steps, ended = len(run.trace.steps), run.trace.ended
     if view.moment:
         return [f"step {view.moment.step.position + 1:,} of {steps:,}"]
-    facts = [f"{view.alone} alone" if view.alone else wording.count(steps, "step")]
+    facts = [f"{view.alone} alone" if view.alone else counted(steps, "step")]
     if view.hold and view.hold.reason not in ("", "Breakpoint", "Failed"):
         facts.insert(0, view.hold.reason)
     facts += [wording.duration(ended.seconds)] if ended else []

@@ -10,6 +10,7 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QS
 from PySide6.QtGui import QFont, QFontMetrics, QPainter, QResizeEvent
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
+from stepwire.errors import counted
 from stepwire_studio import theme
 from stepwire_studio.debugger import wording
 
@@ -192,7 +193,7 @@ class _Painter(QStyledItemDelegate):
 
     def _paint_value(self, painter: QPainter, area: QRectF, item: Item, font: QFont) -> None:
         tokens, row, value = theme.tokens(), item.row, item.row.value
-        aside = row.change or (wording.count(len(value), "item") if isinstance(value, list) and not row.stretch else "")
+        aside = row.change or (counted(len(value), "item") if isinstance(value, list) and not row.stretch else "")
         if aside:
             painter.setPen(tokens.warning if row.change else tokens.faint)
             width = min(QFontMetrics(font).horizontalAdvance(aside) + 2, area.width() * 0.4)

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from stepwire.engine.calls import Usage
+from stepwire.errors import counted
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
 
@@ -26,10 +27,6 @@ def look_of(status: str) -> Look:
     return STATUS_LOOKS[CANVAS_STATUS[status]] if status in CANVAS_STATUS else _STOPPED
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def duration(seconds: float) -> str:
     if seconds < 0.001:
         return "<1 ms"
@@ -45,7 +42,7 @@ def money(cost: float | None) -> str:
 def spending(usage: Usage | None) -> list[str]:
     if not usage or not usage.tokens:
         return []
-    return [count(usage.tokens, "token"), *([] if usage.cost == 0 else [money(usage.cost)])]
+    return [counted(usage.tokens, "token"), *([] if usage.cost == 0 else [money(usage.cost)])]
 
 
 def clock(moment: float) -> str:

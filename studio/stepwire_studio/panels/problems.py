@@ -6,7 +6,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStackedWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolButton
 
-from stepwire.errors import Problem
+from stepwire.errors import Problem, counted
 from stepwire_studio import theme, widgets
 from stepwire_studio.panels.checker import Checker, address_of
 from stepwire_studio.panels.editors.field import severity_icon
@@ -21,7 +21,7 @@ _MOST_WRAPPED = 60
 def count_text(problems: list[Problem]) -> str:
     errors = sum(problem.severity == "error" for problem in problems)
     counts = (("error", errors), ("warning", len(problems) - errors))
-    return ", ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts if count) or "No problems"
+    return ", ".join(counted(count, noun) for noun, count in counts if count) or "No problems"
 
 
 class _Problems(QAbstractListModel):

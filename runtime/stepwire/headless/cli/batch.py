@@ -13,7 +13,7 @@ from pathlib import Path
 
 from stepwire.engine.events import RunEnded
 from stepwire.engine.spec import Result, RunSpec, new_run_id
-from stepwire.errors import StorageError, UsageError
+from stepwire.errors import StorageError, UsageError, counted
 from stepwire.graph.program import Program, load_program
 from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
@@ -161,7 +161,7 @@ class Batch:
         unfinished = self._statuses["finished"] < len(self._rows)
         if unfinished or not self._options.quiet:
             advice = " The same command with --resume carries on." if unfinished else ""
-            console.tell(f"{console.counted(len(self._rows), 'row')}: {tally}.{advice}")
+            console.tell(f"{counted(len(self._rows), 'row')}: {tally}.{advice}")
 
 
 def _as_csv(results: list[dict[str, Json]]) -> str:

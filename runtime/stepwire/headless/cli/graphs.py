@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from stepwire.errors import GraphError
+from stepwire.errors import GraphError, counted
 from stepwire.graph import checks
 from stepwire.graph.file import read_document
 from stepwire.headless.cli import console
@@ -22,7 +22,7 @@ def check(options: Namespace) -> int:
     else:
         for problem in problems:
             console.show(f"{problem.severity}: {problem}")
-        found = f"{console.counted(errors, 'error')}, {console.counted(len(problems) - errors, 'warning')}"
+        found = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         console.tell(f"{options.graph}: {found if problems else 'no problems'}.")
     return console.BAD_USAGE if errors else console.FAILED if problems and options.strict else console.FINISHED
 
@@ -43,7 +43,7 @@ def export(options: Namespace) -> int:
     for note in exported.notes:
         console.tell(f"note: {note}")
     taken = ", ".join(exported.files[:10]) + (", …" if len(exported.files) > 10 else "")
-    console.show(f"Exported {console.counted(len(exported.files), 'file')} to {exported.folder}: {taken}")
+    console.show(f"Exported {counted(len(exported.files), 'file')} to {exported.folder}: {taken}")
     console.show(
         f"  pip install -r {exported.folder / 'requirements.txt'}\n  python {exported.folder / 'run.py'} --help"
     )

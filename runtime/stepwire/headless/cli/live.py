@@ -12,6 +12,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, StepEnded, Token
+from stepwire.errors import counted
 from stepwire.headless.cli import console, interrupts
 from stepwire.values import brief
 
@@ -140,7 +141,7 @@ class LiveView:
         if len(self._working) > len(shown):
             yield _line((f"  and {len(self._working) - len(shown):,} more", "dim"))
         if not shown:
-            yield _line(spinner, (console.counted(self._steps, "step"), "dim"))
+            yield _line(spinner, (counted(self._steps, "step"), "dim"))
 
 
 def _line(*parts: tuple[str, str]) -> Text:

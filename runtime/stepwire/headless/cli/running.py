@@ -14,7 +14,7 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
-from stepwire.errors import UsageError
+from stepwire.errors import UsageError, counted
 from stepwire.graph.file import parse_json
 from stepwire.graph.program import load_program
 from stepwire.headless import telemetry
@@ -129,7 +129,7 @@ def tell_ending(result: Result, *, recorded: bool = True) -> None:
             console.tell(f"  Meanwhile {call['step']} called {call['call']}, which may have acted.")
         advice = f"See its steps with `{console.program} trace {result.run}`; try again with `{resume}`."
     elif result.waiting:
-        console.tell(f"Run {result.run} waits for {console.counted(len(result.waiting), 'answer')}:")
+        console.tell(f"Run {result.run} waits for {counted(len(result.waiting), 'answer')}:")
         for question in result.waiting[:_MOST_QUESTIONS_SHOWN]:
             choices = f" [{'/'.join(question['choices'])}]" if question["choices"] else ""
             console.tell(f"  {question['step']}: {question['prompt']}{choices}")

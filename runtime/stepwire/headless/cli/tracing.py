@@ -7,7 +7,7 @@ import shutil
 from argparse import Namespace
 
 from stepwire.engine.events import node_path
-from stepwire.errors import UsageError, suggestion
+from stepwire.errors import UsageError, counted, suggestion
 from stepwire.headless.cli import console
 from stepwire.headless.temporal import cluster_for
 from stepwire.journal.diff import Comparison, Difference, Row, compare, readable
@@ -112,7 +112,7 @@ def _show_comparison(
         for row in later:
             _section(f"{row.step}{_side(row, runs)}", row.differences)
     elif later:
-        console.show(f"\n{console.counted(len(later), 'other step')} (--all spells them out)")
+        console.show(f"\n{counted(len(later), 'other step')} (--all spells them out)")
         for row in later[:_MOST_LATER_STEPS]:
             console.show(f"  {row.step}{_side(row, runs) or ': ' + ', '.join(one.what for one in row.differences)}")
         if len(later) > _MOST_LATER_STEPS:

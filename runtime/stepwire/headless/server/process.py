@@ -15,7 +15,7 @@ from types import FrameType
 import uvicorn
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
-from stepwire.errors import UsageError
+from stepwire.errors import UsageError, counted
 from stepwire.headless import telemetry
 from stepwire.headless.cli import console
 from stepwire.headless.server.app import make_app
@@ -43,7 +43,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self._host.live:
-            _say(f"Winding down {console.counted(len(self._host.live), 'run')}. Ctrl+C again cuts their calls off.")
+            _say(f"Winding down {counted(len(self._host.live), 'run')}. Ctrl+C again cuts their calls off.")
         await self._host.close(self._grace, lambda: self.force_exit)
         self.force_exit = False
         await super().shutdown(sockets)
@@ -102,7 +102,7 @@ async def _serve(
     if not given_token:
         lines.append(f"Token: {token}")
     if resumed:
-        lines.append(f"Resumed {console.counted(resumed, 'unfinished run')}.")
+        lines.append(f"Resumed {counted(resumed, 'unfinished run')}.")
     if not ipaddress.ip_address(address).is_loopback:
         lines.append("Other machines can reach this address, and HTTP shows them the token. Put a TLS proxy in front.")
     _say("\n".join(lines))
