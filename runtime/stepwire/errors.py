@@ -79,6 +79,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def other_format(place: object, found: object, known: int) -> str:
+    return f"{place} has format {found}, and this version reads format {known}. Upgrade Stepwire."
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence to add to a message about an unknown name, or nothing."""
     close = get_close_matches(word, list(known), n=1)

@@ -11,7 +11,7 @@ from typing import Literal, Self
 from pydantic import field_validator, model_validator
 
 from stepwire.errors import GraphError, StorageError, UsageError
-from stepwire.graph.file import read_json
+from stepwire.graph.file import read_versioned
 from stepwire.graph.settings import Settings, setting
 from stepwire.graph.validation import validated
 from stepwire.home import config_folder, write_atomically
@@ -106,9 +106,7 @@ def load_settings() -> UserSettings:
 
 @lru_cache(maxsize=4)
 def _read(path: Path, _state: tuple[int, ...]) -> UserSettings:
-    data = read_json(path)
-    if isinstance(data, dict) and type(found := data.get("format")) is int and found > FORMAT:
-        raise UsageError(f"{path} has format {found}, and this Stepwire reads format {FORMAT}. Upgrade Stepwire.")
+    data = read_versioned(path, FORMAT)
     try:
         return validated(UserSettings, data)
     except GraphError as error:

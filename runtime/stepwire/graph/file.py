@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
-from stepwire.errors import Failure, GraphError, Problem, UsageError
+from stepwire.errors import Failure, GraphError, Problem, UsageError, other_format
 from stepwire.home import write_atomically
 from stepwire.values import MAX_NESTING, MAX_VALUE_BYTES, Json, brief, encoded
 
@@ -49,6 +49,14 @@ def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit:,} bytes.")
     return parse_json(data, str(path))
+
+
+def read_versioned(path: Path, known: int) -> Json:
+    """A JSON file that carries a `format`. One that is newer than `known` is refused."""
+    data = read_json(path)
+    if isinstance(data, dict) and type(found := data.get("format")) is int and found > known:
+        raise UsageError(other_format(path, found, known))
+    return data
 
 
 def read_document(path: Path) -> Document:

@@ -17,7 +17,7 @@ from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
 from stepwire.engine.history import History
 from stepwire.engine.spec import RunSpec, new_run_id
-from stepwire.errors import Failure, StorageError, UsageError
+from stepwire.errors import Failure, StorageError, UsageError, other_format
 from stepwire.graph.program import Program, from_bundle
 from stepwire.home import write_atomically
 from stepwire.journal.packing import MARK, Packer, Unpacker
@@ -90,7 +90,7 @@ def _read(path: Path) -> dict[str, Json]:
     if not isinstance(document, dict) or document.get("kind") != _KIND:
         raise UsageError(f"{path} is not a saved run.")
     if (found := document.get("format")) != FORMAT:
-        raise UsageError(f"{path} has format {found}, and this version reads format {FORMAT}. Upgrade Stepwire.")
+        raise UsageError(other_format(path, found, FORMAT))
     return document
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stepwire.errors import StorageError
+from stepwire.errors import StorageError, other_format
 from stepwire.home import private_file
 
 FORMAT = 1
@@ -56,9 +56,7 @@ def connect(path: Path) -> sqlite3.Connection:
         version = database.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             database.close()
-            raise StorageError(
-                f"{path} has format {version}, and this version reads format {FORMAT}. Upgrade Stepwire."
-            )
+            raise StorageError(other_format(path, version, FORMAT))
         # A short log is soon overwritten in place, which the disk confirms faster than a file that grows.
         database.executescript(
             "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=200; PRAGMA journal_size_limit=1048576;"

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from stepwire import home
 from stepwire.errors import StorageError, UsageError, suggestion
-from stepwire.graph.file import read_json
+from stepwire.graph.file import read_versioned
 from stepwire.headless.statistics import wording
 from stepwire.headless.statistics.figures import Figures
 from stepwire.values import brief
@@ -138,10 +138,8 @@ def saved_rules() -> list[Rule]:
     """Those that the studio and `stepwire stats` share."""
     if not (path := rules_path()).exists():
         return []
-    stored = read_json(path)
+    stored = read_versioned(path, FORMAT)
     found, texts = (stored.get("format"), stored.get("alerts")) if isinstance(stored, dict) else (None, None)
-    if type(found) is int and found > FORMAT:
-        raise UsageError(f"{path} has format {found}, and this version reads format {FORMAT}. Upgrade Stepwire.")
     if found != FORMAT or not isinstance(texts, list):
         raise UsageError(f'{path} should be like {{"format": {FORMAT}, "alerts": ["success_rate < 95%"]}}.')
     try:

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from stepwire.errors import GraphError, StorageError, UsageError
-from stepwire.graph.file import read_json, save_document
+from stepwire.graph.file import read_versioned, save_document
 from stepwire.graph.settings import Settings, Text, setting
 from stepwire.graph.validation import validated
 from stepwire.headless.faults import Fault
@@ -64,11 +64,9 @@ class Case(Settings):
 
 
 def read_case(path: Path) -> Case:
-    data = read_json(path)
+    data = read_versioned(path, FORMAT)
     if not isinstance(data, dict) or "graph" not in data:
         raise UsageError(f'{path} is not a test: it should be an object with "format": {FORMAT} and "graph".')
-    if type(found := data.get("format")) is int and found > FORMAT:
-        raise UsageError(f"{path} has format {found}, and this version reads format {FORMAT}. Upgrade Stepwire.")
     try:
         return validated(Case, data)
     except GraphError as error:
