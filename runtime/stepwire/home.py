@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -40,6 +42,15 @@ def private_file(path: Path) -> Path:
     except OSError as error:
         raise StorageError(f"Cannot create {path}: {error.strerror}. Set STEPWIRE_HOME to a writable folder.") from None
     return path
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:

@@ -14,7 +14,7 @@ from stepwire.errors import GraphError, StorageError, UsageError
 from stepwire.graph.file import read_versioned
 from stepwire.graph.settings import Settings, setting
 from stepwire.graph.validation import validated
-from stepwire.home import config_folder, write_atomically
+from stepwire.home import config_folder, write_atomically, writing
 from stepwire.services.secrets import KEYRING_SERVICE, keyring_value
 from stepwire.values import Json
 
@@ -116,11 +116,9 @@ def _read(path: Path, _state: tuple[int, ...]) -> UserSettings:
 def save_settings(settings: UserSettings) -> None:
     path = settings_path()
     text = json.dumps({"format": FORMAT, **settings.model_dump(exclude_defaults=True)}, indent=2, ensure_ascii=False)
-    try:
+    with writing(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, f"{text}\n".encode(), private=True)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def default_model(override: str | None = None) -> str:

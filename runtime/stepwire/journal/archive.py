@@ -17,9 +17,9 @@ from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
 from stepwire.engine.history import History
 from stepwire.engine.spec import RunSpec, new_run_id
-from stepwire.errors import Failure, StorageError, UsageError, other_format
+from stepwire.errors import Failure, UsageError, other_format
 from stepwire.graph.program import Program, from_bundle
-from stepwire.home import write_atomically
+from stepwire.home import write_atomically, writing
 from stepwire.journal.packing import MARK, Packer, Unpacker
 from stepwire.journal.report import step_reports
 from stepwire.journal.store import Journal, StoredRun, default_journal
@@ -44,10 +44,8 @@ def save_run(stored: StoredRun, path: Path) -> None:
     data = to_json({"kind": _KIND, "format": FORMAT, "graph": graph, "records": packer.records})
     if len(data) > MAX_RUN_BYTES:
         raise UsageError(f"Run {stored.id} takes {len(data):,} bytes; the limit for a run file is {MAX_RUN_BYTES:,}.")
-    try:
+    with writing(path):
         write_atomically(path, gzip.compress(data, compresslevel=4))
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def import_run(path: Path, journal: Journal | None = None) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from stepwire.errors import StorageError, UsageError
+from stepwire.errors import UsageError
 from stepwire.headless.cli import console, interrupts
 from stepwire.headless.testing import Outcome, find_tests, run_test, save_test
+from stepwire.home import writing
 from stepwire.journal.store import default_journal
 
 _MOST_DIFF_LINES = 80
@@ -61,8 +62,6 @@ def _show(outcome: Outcome) -> None:
 def _write_junit(outcomes: list[Outcome], path: Path) -> None:
     from stepwire.headless.testing.junit import junit_xml
 
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(junit_xml(outcomes))
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from stepwire import home
-from stepwire.errors import StorageError, UsageError, suggestion
+from stepwire.errors import UsageError, suggestion
 from stepwire.graph.file import read_versioned
 from stepwire.headless.statistics import wording
 from stepwire.headless.statistics.figures import Figures
@@ -150,8 +150,6 @@ def saved_rules() -> list[Rule]:
 
 def save_rules(rules: Sequence[Rule]) -> None:
     path, stored = rules_path(), {"format": FORMAT, "alerts": [rule.text for rule in rules]}
-    try:
+    with home.writing(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.write_atomically(path, to_json(stored, indent=2) + b"\n")
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None

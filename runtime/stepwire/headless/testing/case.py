@@ -8,11 +8,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from stepwire.errors import GraphError, StorageError, UsageError
+from stepwire.errors import GraphError, UsageError
 from stepwire.graph.file import read_versioned, save_document
 from stepwire.graph.settings import Settings, Text, setting
 from stepwire.graph.validation import validated
 from stepwire.headless.faults import Fault
+from stepwire.home import writing
 from stepwire.values import Json
 
 FORMAT = 1
@@ -74,10 +75,8 @@ def read_case(path: Path) -> Case:
 
 
 def write_case(case: Case, path: Path) -> None:
-    try:
+    with writing(path):
         save_document(case.model_dump(exclude_unset=True, by_alias=True), path)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def find_tests(path: Path) -> list[Path]:
