@@ -24,7 +24,7 @@ from stepwire.debug.feed import Feed
 from stepwire.engine.events import Event, RunEnded
 from stepwire.engine.run import Run
 from stepwire.errors import GraphError, StepwireError, UsageError
-from stepwire.journal.packing import Packer
+from stepwire.journal.packing import packed_run
 from stepwire.journal.store import Journal, RunSummary, default_journal
 from stepwire.values import Json
 
@@ -107,11 +107,8 @@ class Session:
         """A run as far as it is recorded."""
         if not self._shows(self.journal.summary(run)):
             raise UsageError(f"There is no run '{run}'.")
-        stored, packer = self.journal.open(run), Packer()
-        packer.add_spec(stored.spec)
-        for event in stored.events:
-            packer.add(event)
-        return {"run": stored.id, "bundle": stored.bundle, "records": packer.records}
+        stored = self.journal.open(run)
+        return {"run": stored.id, "bundle": stored.bundle, "records": packed_run(stored.spec, stored.events)}
 
     def configure(self, stops: Stops, graph: str = "") -> None:
         """For the runs, now and later, of the graph with this name; without a name, of any other graph."""

@@ -20,7 +20,7 @@ from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import Failure, UsageError, other_format
 from stepwire.graph.program import Program, from_bundle
 from stepwire.home import write_atomically, writing
-from stepwire.journal.packing import MARK, Packer, Unpacker
+from stepwire.journal.packing import MARK, Unpacker, packed_run
 from stepwire.journal.report import step_reports
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.trace import Trace
@@ -36,12 +36,9 @@ _EVENT_NAMES = {**vars(events), "Answer": Answer, "Usage": Usage}
 
 
 def save_run(stored: StoredRun, path: Path) -> None:
-    packer = Packer()
-    packer.add_spec(replace(stored.spec, labels={}))
-    for event in stored.events:
-        packer.add(event)
+    records = packed_run(replace(stored.spec, labels={}), stored.events)
     graph = {"file": stored.bundle["file"], "files": stored.bundle["files"]}
-    data = to_json({"kind": _KIND, "format": FORMAT, "graph": graph, "records": packer.records})
+    data = to_json({"kind": _KIND, "format": FORMAT, "graph": graph, "records": records})
     if len(data) > MAX_RUN_BYTES:
         raise UsageError(f"Run {stored.id} takes {len(data):,} bytes; the limit for a run file is {MAX_RUN_BYTES:,}.")
     with writing(path):

@@ -171,6 +171,15 @@ class Packer:
         return reference
 
 
+def packed_run(spec: RunSpec, recorded: Iterable[events.Event]) -> list[Json]:
+    """A whole run as records that stand alone."""
+    packer = Packer()
+    packer.add_spec(spec)
+    for event in recorded:
+        packer.add(event)
+    return packer.records
+
+
 class Unpacker:
     def __init__(self) -> None:
         self.values: list[Json] = []
