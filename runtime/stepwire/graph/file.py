@@ -40,7 +40,7 @@ def parse_json(data: bytes | str, place: str) -> Json:
     return value
 
 
-def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -48,7 +48,11 @@ def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit:,} bytes.")
-    return parse_json(data, str(path))
+    return data
+
+
+def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:
+    return parse_json(read_bytes(path, limit), str(path))
 
 
 def read_versioned(path: Path, known: int) -> Json:

@@ -12,24 +12,13 @@ from uuid import uuid4
 from PySide6.QtCore import QFileSystemWatcher, QLockFile, QObject, QTimer, Signal
 
 from stepwire.errors import StepwireError, StorageError, UsageError
-from stepwire.graph.file import MAX_FILE_BYTES, check_format, parse_json, read_json
+from stepwire.graph.file import check_format, parse_json, read_bytes, read_json
 from stepwire.home import data_folder, write_atomically
 from stepwire_studio.document import paths, splicing
 from stepwire_studio.document.document import Document
 from stepwire_studio.document.graph import Json
 
 _DRAFT_FORMAT = 1
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-    return content
 
 
 def parse_graph(content: bytes | str, place: str) -> Json:
