@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
@@ -82,12 +81,6 @@ class TracedStep:
         for answer in self.answers():
             total = total.plus(answer.usage) if answer.usage else total
         return total
-
-
-class KeyWrite(NamedTuple):
-    step: str
-    op: str
-    value: Json
 
 
 class Trace:
@@ -210,12 +203,8 @@ class Trace:
         """One key of `state`, or MISSING."""
         return _resolved(self._folded(*self._view(step, after), key)[key])
 
-    def key_history(self, step: TracedStep, key: str, *, after: bool = True) -> list[KeyWrite]:
-        """The writes to a key that this step's branch has seen, oldest first."""
-        return [KeyWrite(one.by, one.op, one.operand) for one in self.writes_to(step, key, after=after)][::-1]
-
     def writes_to(self, step: TracedStep, key: str, *, after: bool = True) -> Iterator[Write]:
-        """The same, newest first, for whoever needs only the latest of a long history."""
+        """The writes to a key that this step's branch has seen, newest first."""
         log = self._view(step, after)[1]
         while log:
             write, log, _ = log
