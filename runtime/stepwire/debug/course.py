@@ -57,11 +57,6 @@ class _NodeCourse:
     """By port."""
 
 
-def working_seconds(step: TracedStep) -> float | None:
-    """A step's time, less what a debugger held it for."""
-    return None if step.seconds is None else max(0.0, step.seconds - (step.notes or {}).get("held", 0))
-
-
 class Course:
     def __init__(self, trace: Trace, is_rerun: bool = False) -> None:
         self.trace, self._is_rerun = trace, is_rerun
@@ -191,7 +186,7 @@ class Course:
             if usage := self.usage_of.get(position):
                 cost, tokens = cost + (usage.cost or 0), tokens + usage.tokens
             node.ended.append(self.tick)
-            node.spent.append((seconds + (working_seconds(step) or 0), cost, tokens))
+            node.spent.append((seconds + (step.working_seconds or 0), cost, tokens))
 
     def tick_of(self, moment: Moment | None) -> int:
         """None is the latest."""

@@ -43,7 +43,7 @@ class Reporter:
         self._reads: dict[int, list[str]] = {}
 
     def report(self, step: TracedStep) -> dict[str, Json]:
-        trace, notes, seconds = self._trace, dict(step.notes or {}), step.seconds
+        trace, notes = self._trace, dict(step.notes or {})
         edges = trace.program_of(step).graph.edges
         calls = [_call(call) for call in step.calls.values()]
         return {
@@ -68,7 +68,7 @@ class Reporter:
             "why": notes.pop("why", None),
             "attempts": sum(call["attempts"] for call in calls),
             "started": step.started,
-            "seconds": None if seconds is None else max(0.0, seconds - notes.get("held", 0)),
+            "seconds": step.working_seconds,
             "usage": step.usage.as_json(),
             "notes": notes,
         }

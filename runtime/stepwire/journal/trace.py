@@ -58,6 +58,11 @@ class TracedStep:
     def seconds(self) -> float | None:
         return None if self.ended is None else self.ended - self.started
 
+    @property
+    def working_seconds(self) -> float | None:
+        """Its time, less what a debugger held it for."""
+        return None if self.seconds is None else max(0.0, self.seconds - (self.notes or {}).get("held", 0))
+
     def answers(self) -> list[Answer]:
         """Its own, and those of the steps inside it."""
         own = [call.answer for number, call in self.calls.items() if call.answer and number >= 0]

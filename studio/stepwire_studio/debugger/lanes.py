@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
-from stepwire.debug.course import Course, Moment, working_seconds
+from stepwire.debug.course import Course, Moment
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
@@ -223,5 +223,5 @@ def _type_of(run: WatchedRun, step: TracedStep) -> str:
 def _caption(step: TracedStep, status: str) -> str:
     if (step.notes or {}).get("pinned"):
         return "Given"
-    seconds = working_seconds(step)
+    seconds = step.working_seconds
     return wording.duration(seconds) if status == "finished" and seconds is not None else wording.look_of(status).word

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QMenu, QVBoxLayout
 
-from stepwire.debug.course import Moment, working_seconds
+from stepwire.debug.course import Moment
 from stepwire.debug.explain import explanation_messages
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
@@ -103,7 +103,7 @@ class StepPanel(Panel):
             discard(old)
         self.title.setText(wording.step_path(step.step))
         self.title.setToolTip(widgets.tooltip(step.step))
-        seconds = working_seconds(step)
+        seconds = step.working_seconds
         facts = [wording.look_of(status).word, *([] if seconds is None else [wording.duration(seconds)])]
         self.facts.setText(" · ".join(facts + wording.spending(run.course.usage_of.get(step.position))))
         self._edit.setVisible(not view.document.read_only)
