@@ -111,9 +111,6 @@ class MainWindow(QMainWindow):
     async def confirm_trust(self, tab: GraphTab) -> bool:
         return await self.files.confirm_trust(tab)
 
-    def is_trusted(self, tab: GraphTab) -> bool:
-        return not tab.trust.pending()
-
     def add_tab(self, tab: GraphTab) -> None:
         self.tabs.append(tab)
         document = tab.document

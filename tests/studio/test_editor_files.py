@@ -25,6 +25,10 @@ from support.drawings import drawing, setter, wires
 TOOL = "open(__file__ + '.ran', 'w').close()\nimport helper\n"
 
 
+def is_trusted(tab):
+    return not tab.trust.pending()
+
+
 @pytest.fixture
 def path(studio):
     save_document(drawing(), studio.folder / "graph.json")
@@ -104,7 +108,7 @@ def test_mutated_files_open_and_take_every_command_without_a_crash(studio, path)
 
         def use(file=file):
             tab = window.open(file)
-            window.is_trusted(tab)
+            is_trusted(tab)
             for name in commands.split():
                 window.action(name).trigger()
                 tab.canvas.viewport().repaint()
@@ -246,10 +250,10 @@ def test_a_graph_from_elsewhere_lists_what_it_can_do_and_runs_nothing_meanwhile(
     window = studio.open(foreign)
     studio.click("buy")
     allowed, listed = confirm(studio, "Cancel")
-    assert not allowed and not window.is_trusted(window.tab)
+    assert not allowed and not is_trusted(window.tab)
     assert all(part in listed for part in ("Run the Python", "Start the program", "TOKEN", "files in", "example.test"))
     assert confirm(studio, "Allow")[0]
-    assert studio.open(studio.document.path).is_trusted(studio.window.tab)
+    assert is_trusted(studio.open(studio.document.path).tab)
     assert not list(studio.folder.glob("*.ran"))
 
 
@@ -259,7 +263,7 @@ def test_it_asks_again_when_code_or_settings_change_from_outside(studio, foreign
     (studio.folder / "helper.py").write_text("print('new')")
     assert "changed since" in confirm(studio, "Allow, and later edits too")[1]
     (studio.folder / "helper.py").write_text("print('newer')")
-    assert window.is_trusted(window.tab)
+    assert is_trusted(window.tab)
     save_document(foreign | {"secrets": ["TOKEN", "OTHER"]}, studio.document.path)
     studio.press("Reload")
     assert confirm(studio, "Cancel")[1] == "•  Read the secret OTHER"
@@ -268,12 +272,12 @@ def test_it_asks_again_when_code_or_settings_change_from_outside(studio, foreign
 def test_what_the_user_sets_up_is_allowed_but_not_what_is_pasted_or_merely_touched_up(studio, foreign):
     window = studio.open(drawing())
     studio.call(studio.document.set_graph_setting, ("tools", "mine"), {"python": "mine.py"})
-    assert window.is_trusted(window.tab)
+    assert is_trusted(window.tab)
     QApplication.clipboard().setText(document_text(foreign | {"nodes": [setter("a", 1)], "secrets": []}))
     studio.trigger("edit.paste")
-    assert not window.is_trusted(window.tab)
+    assert not is_trusted(window.tab)
     studio.call(studio.document.set_graph_setting, ("tools", "shop", "python"), "helper.py")
-    assert not window.is_trusted(window.tab)
+    assert not is_trusted(window.tab)
     assert not list(studio.folder.glob("*.ran"))
 
 
@@ -291,7 +295,7 @@ def test_text_that_looks_like_html_stays_text(studio, path):
 
 def test_the_first_launch_opens_a_copy_of_the_tour_and_later_ones_what_was_open(studio, home):
     window = studio.open()
-    assert studio.document.path.is_relative_to(home) and window.is_trusted(window.tab)
+    assert studio.document.path.is_relative_to(home) and is_trusted(window.tab)
     assert studio.document.data == read_document(samples.tour())
     studio.trigger("view.palette")
     studio.call(window.close)
@@ -309,7 +313,7 @@ def test_the_welcome_page_opens_samples_as_copies_and_recent_files(studio, path)
     assert save(studio) and read_document(sample.path)["name"] == sample.name
     studio.trigger("help.welcome")
     studio.press(sample.name)
-    assert studio.document.path not in (first, sample.path) and window.is_trusted(window.tab)
+    assert studio.document.path not in (first, sample.path) and is_trusted(window.tab)
     studio.trigger("help.welcome")
     studio.press("graph")
     assert studio.document.path == path
