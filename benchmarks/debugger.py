@@ -184,9 +184,13 @@ async def main(folder, steps):
 
     for count, calls in ((steps // 10, True), (steps, False)):
         name = f"{count:,} steps, {'a third of them tool calls' if calls else 'no calls'}"
-        alone = unwatched_seconds(await bench.open(f"loop{count}", loop(count, calls)))
-        row(f"Longest stall, {name}", (await bench.run())[1], 50)
-        slowdowns.append((name, alone, bench.view.run.trace.ended.seconds, bench.seconds))
+        path, times, stalls = await bench.open(f"loop{count}", loop(count, calls)), [], []
+        for _ in range(3 if calls else 2):  # In turns, and the best of each, because a disk's speed wanders.
+            alone = unwatched_seconds(path)
+            stalls.append((await bench.run())[1])
+            times.append((alone, bench.view.run.trace.ended.seconds, bench.seconds))
+        row(f"Longest stall, {name}", worst(stalls), 50)
+        slowdowns.append((name, *map(min, zip(*times, strict=True))))
     view, run_id = bench.view, bench.view.run.id
     places = random.Random(1).sample(range(len(view.run.trace.steps)), 60)
     jumps = [bench.timed(view.go_to, Moment(view.run.trace.steps[place], True)) for place in places]

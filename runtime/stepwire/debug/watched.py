@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -122,7 +123,9 @@ class WatchedRun:
         if len(self.trace.steps) - self._frozen_at > _STEPS_BETWEEN_FREEZES:
             # A full collection would walk every step of a long run, and stall for a good part of a second.
             if not self._frozen_at:
-                weakref.finalize(self.trace, _untie, self.trace.steps)
+                # On a thread, because freeing a long run in one go would stall as well.
+                letting_go = Thread(target=_untie, args=(self.trace.steps,), daemon=True)
+                weakref.finalize(self.trace, letting_go.start).atexit = False
             self._frozen_at = len(self.trace.steps)
             gc.collect(1)
             gc.freeze()
@@ -172,8 +175,8 @@ class WatchedRun:
 
 def _untie(steps: list[TracedStep]) -> None:
     """Break a trace's only cycles, which the collector no longer sees once they are frozen."""
-    for step in steps:
-        step.parent = None
+    while steps:
+        steps.pop().parent = None
 
 
 def open_stored(journal: Journal, run: str) -> tuple[WatchedRun, StoredRun]:

@@ -74,7 +74,7 @@ class Commands(QObject):
 
     def _add_stepping(self) -> None:
         add, menu = self._add, ("Debug", 0)
-        add("debug.continue", "Continue", self._continue, _is_paused, menu, None, "step-forward")
+        add("debug.continue", "Continue\tF5", self._continue, _is_paused, menu, None, "step-forward")
         add("debug.pause", "Pause", self._pause, lambda v: v.live and not _is_held(v), menu, "F7", "pause")
         for how, keys in (("over", "F10"), ("into", "F11"), ("out", "Shift+F11")):
             name, enabled = f"debug.step_{how}", _can_step_out if how == "out" else _can_step

@@ -17,6 +17,7 @@ from stepwire_studio.panels.editors import Assist, Field, Form, ValueEditor
 from stepwire_studio.panels.editors.base import as_dict, column, line
 
 _LARGEST_EDITED = 200_000
+_WIDTH = 460
 
 
 class FormDialog(QDialog):
@@ -49,7 +50,8 @@ class FormDialog(QDialog):
         cancel.clicked.connect(self.reject)
         layout.addLayout(line(self._fault, cancel, accept, spacing=8))
         page.ensurePolished()
-        scroller.setMinimumSize(460, min(max(page.sizeHint().height() + 16, 90), parent.height() - 220))
+        height = page.heightForWidth(_WIDTH) if page.hasHeightForWidth() else page.sizeHint().height()
+        scroller.setMinimumSize(_WIDTH, min(max(height + 16, 90), parent.height() - 220))
         body.setFocus()
         if isinstance(field := self.focusWidget(), QPlainTextEdit):
             field.selectAll()

@@ -74,10 +74,13 @@ class PromptCard(QFrame):
 
     def _buttons(self, buttons: dict[str, Callable[[], object]], field: QWidget | None = None) -> None:
         """Without a field beside them they are choices, of which none is the expected one."""
-        row = line(field or QWidget(), spacing=8)
+        row, room = line(field or QWidget(), spacing=8), (_WIDEST - 2 * _MARGIN) // len(buttons) - 40
         for name, run in buttons.items():
-            button = QPushButton(widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 150)))
+            button = QPushButton(
+                widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room))
+            )
             widgets.set_role(button, "primary" if field and row.count() == 1 else None)
+            button.setToolTip(widgets.tooltip(name))
             button.clicked.connect(partial(self._press, run))
             row.insertWidget(1 if field else -1, button)
             if isinstance(field, QLineEdit):
@@ -96,7 +99,9 @@ class PromptCard(QFrame):
         step, choices, run = question["step"], question["choices"], self._view.run
         assert run
         of_rerun = any(n < 0 and not call.answer for n, call in run.trace.by_id[step].calls.items())
-        title = f"{wording.step_path(step)} {'would act again' if of_rerun else 'asks'}"
+        traced = run.trace.by_id[step]
+        name = (traced.in_graph and run.trace.node_of(traced).title) or wording.step_path(step)
+        title = f"{name} would act again" if of_rerun else name
         self._begin("account-question", "orange", title + f" ({more:,} more waiting)" * bool(more), question["prompt"])
         answer = partial(self._runner.answer, self._view, step)
         if not choices:

@@ -72,7 +72,8 @@ class TestResults(Panel):
             self.rows.clear()
         for outcome in self.outcomes[self.rows.topLevelItemCount() :]:
             look = wording.look_of("finished" if outcome["passed"] else "failed")
-            item = QTreeWidgetItem(self.rows, [outcome["name"].removeprefix(f"{view.document.title}.")])
+            name = outcome["name"].removeprefix(f"{view.document.title}.")
+            item = QTreeWidgetItem(self.rows, [f"Test {name}" if name.isdigit() else name])
             item.setIcon(0, theme.icon(look.icon, look.color))
             current = self._current()
             if not current or (current["passed"] and not outcome["passed"]):
