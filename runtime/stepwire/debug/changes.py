@@ -9,7 +9,8 @@ from pathlib import Path
 from stepwire.debug.course import Moment, node_step
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
-from stepwire.graph.file import Document, read_document
+from stepwire.graph.file import FORMAT, Document, read_document
+from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import Trace
 from stepwire.values import Json
@@ -61,7 +62,7 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
         raise UsageError(f"'{name}' has no work of its own: it depends on the branches around it. Run to it instead.")
     values = {key: value for key, value in state.items() if key not in ("item", "index")}
     declared = document.get("state", {})
-    keys = {*declared, *values, *node.reads()} - {"error", "item", "index", "secrets"}
+    keys = {*declared, *values, *node.reads()}.difference(RESERVED)
     first, last = (f"_{word}" if name == word else word for word in ("start", "done"))
     nodes = [{"id": first, "type": "start"}, settings]
     edges = [{"from": first, "to": name}]
@@ -70,7 +71,7 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
         nodes.append({"id": last, "type": "end", "outputs": {key: f"{{{{ {key} }}}}"} if key else {}})
         edges += [{"from": name, "port": port, "to": last} for port in node.ports()]
     graph = {
-        "format": 1,
+        "format": FORMAT,
         "name": f"{name} alone",
         **{key: document[key] for key in (*_LENT, "limits") if key in document},
         "state": {key: {k: v for k, v in declared.get(key, {}).items() if k in _OF_A_VALUE} for key in sorted(keys)},

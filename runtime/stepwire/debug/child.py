@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from pydantic_core import to_json
 
-from stepwire.debug.client import Client, Disconnected
+from stepwire.debug.client import ENDED, Client, Disconnected
 from stepwire.debug.pipe import Pipe
 from stepwire.values import Json
 
@@ -46,7 +46,7 @@ class Child(Client):
             if not self._news:  # Else it may have answered, behind the news of a fast run.
                 self.close()
         if watched:
-            await watched.until(lambda: False)
+            await watched.until_over()
 
     def close(self) -> None:
         """Its journal is safe: every answer is on disk before anything acts on it."""
@@ -70,7 +70,7 @@ class Child(Client):
 
     async def _exchange(self, request: dict[str, Json]) -> Json:
         if not self.connected:
-            raise Disconnected("The process that runs graphs has ended. Try again.")
+            raise Disconnected(ENDED)
         number = next(self._numbers)
         reply = self._replies[number] = self._loop.create_future()
         self._pipe.send(to_json({"id": number, **request}))

@@ -17,6 +17,7 @@ from stepwire.debug.watched import WatchedRun
 from stepwire.errors import GraphError, Problem, StepwireError, UsageError
 from stepwire.values import Json
 
+ENDED = "The process that runs graphs has ended. Try again."
 SLICE = 0.008
 """Seconds of work before the event loop gets a turn."""
 
@@ -65,7 +66,7 @@ class Client(ABC):
         watched = self.runs.get(run)
         await self.request("stop", run=run)
         if watched:
-            await watched.until(lambda: False)
+            await watched.until_over()
 
     def receive(self, line: bytes | None) -> None:
         """From any thread. None says that the connection has ended."""
@@ -118,7 +119,7 @@ class Client(ABC):
         self.connected = False
         for reply in self._replies.values():
             if not reply.done():
-                reply.set_exception(Disconnected("The process that runs graphs has ended. Try again."))
+                reply.set_exception(Disconnected(ENDED))
         runs, self.runs, self._replies = list(self.runs.values()), {}, {}
         for run in runs:
             run.cut_off()

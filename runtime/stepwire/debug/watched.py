@@ -108,6 +108,9 @@ class WatchedRun:
         calls = (call for step in self.course.cut_short for call in step.calls.values())
         return self._tool_timed_out or any(call.started.kind == "tool" and not call.answer for call in calls)
 
+    async def until_over(self) -> None:
+        await self.until(lambda: False)
+
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait until the condition holds, or the run is over."""
         while self.going and not condition():

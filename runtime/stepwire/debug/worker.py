@@ -116,7 +116,7 @@ async def _serve(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         _vanish()
 
     _warm_up()
-    for name in ("configure", "start", "rerun"):
+    for name in ("configure", "start", "rerun"):  # Each is refused for lack of arguments, but builds its validator.
         await worker.handle({"do": name})
     gc.freeze()
     with worker.subscribed(Pipe(incoming, outgoing, receive).send):

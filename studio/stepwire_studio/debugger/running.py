@@ -12,6 +12,7 @@ from stepwire.debug import changes
 from stepwire.debug.breakpoints import Stops
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import GraphError, StepwireError, counted
+from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
@@ -52,8 +53,7 @@ class Runner(QObject):
         await self.launch(view, RunSpec(inputs=inputs or {}), until=until)
 
     async def launch(self, view: RunView, spec: RunSpec, do: str = "start", **more: Any) -> None:
-        pins = {address: value for address, value in view.setup.pins.items() if view.document.node_at(address)}
-        spec.pins = pins
+        spec.pins = {address: value for address, value in view.setup.pins.items() if view.document.node_at(address)}
         await self._begin(view, do, graph=view.document.data, path=str(view.path), spec=spec, **more)
 
     async def rerun(self, view: RunView, spec: RunSpec | None = None) -> None:
@@ -110,7 +110,7 @@ class Runner(QObject):
         state, node = dict(view.state_for(address) or {}), parse_node(view.document.node_at(address))
         graph = view.document.graph_at(address.split("/")[:-1])
         declared = graph.data.get("state", {}) if graph else {}
-        unset = sorted(node.reads() - state.keys() - {"item", "index", "secrets", "error"})
+        unset = sorted(node.reads().difference(state, RESERVED))
         if missing := {name: key for name in unset if not {"default", "merge"} & set(key := declared.get(name, {}))}:
             text = "No run has given these a value yet."
             given = await forms.ask_inputs(self._window, f"Run {node.id} alone", missing, view.setup.inputs, text)
