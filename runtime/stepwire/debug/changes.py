@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
-from stepwire.debug.course import Moment, node_step
+from stepwire.debug.course import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
 from stepwire.graph.file import FORMAT, Document, read_document
@@ -32,7 +32,7 @@ def replaced(value: Json, path: Sequence[str | int], new: Json) -> Json:
 
 def fork_with(trace: Trace, moment: Moment, key: str, value: Json) -> RunSpec:
     """What to ask of a rerun, for it to go as this run did until the moment, and on from there with this value."""
-    step = node_step(moment.step)
+    step = moment.step.node_step
     if not moment.after or step is not moment.step or step.ended is None:
         return RunSpec(edits={step.step: {key: value}})
     is_result = step.status == "finished" and key == trace.node_of(step).result_key()

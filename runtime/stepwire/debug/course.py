@@ -260,8 +260,3 @@ def lineage(step: TracedStep) -> list[TracedStep]:
     while parent := steps[-1].parent:
         steps.append(parent)
     return steps
-
-
-def node_step(step: TracedStep) -> TracedStep:
-    """The step that the canvas shows for this one: itself, or the one that it is an item or a call of."""
-    return next(one for one in lineage(step) if one.in_graph)

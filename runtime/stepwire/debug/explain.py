@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from stepwire.debug.course import node_step
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json, brief
@@ -19,7 +18,7 @@ def explanation_messages(trace: Trace, step: TracedStep) -> list[Json]:
     node = trace.node_of(step)
     facts: dict[str, Json] = {"Settings": node.model_dump(exclude_unset=True, mode="json")}
     for key in trace.reads(step)[:_MOST]:
-        value = trace.value(node_step(step), key)
+        value = trace.value(step.node_step, key)
         facts[f"It read {key}"] = "(not set)" if value is MISSING else value
     calls = [call for one in (step, *step.children[-_MOST:]) for call in one.calls.values()]
     for number, call in enumerate(calls[-_MOST:], 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stepwire.debug.course import Moment, lineage, node_step
+from stepwire.debug.course import Moment, lineage
 from stepwire.errors import Failure
 from stepwire.graph.templates import MISSING, expression, render, template, texts_in
 from stepwire.journal.trace import Trace, TracedStep
@@ -14,8 +14,8 @@ from stepwire.values import Json
 
 def state_at(trace: Trace, moment: Moment) -> dict[str, Json]:
     """With `item` and `index`, inside an item of for_each."""
-    state, holder = trace.state(moment.step, after=moment.after), node_step(moment.step)
-    item = next((step for step in lineage(moment.step) if step.parent is holder and step.step.endswith("]")), None)
+    state, holder = trace.state(moment.step, after=moment.after), moment.step.node_step
+    item = next((step for step in lineage(moment.step) if step.parent is holder and step.is_item), None)
     if item:
         index = int(item.step.rpartition("[")[2][:-1])
         with suppress(Failure, LookupError):  # The node may have been given other settings during the run.
@@ -26,7 +26,7 @@ def state_at(trace: Trace, moment: Moment) -> dict[str, Json]:
 
 def recent_writers(trace: Trace, moment: Moment) -> dict[str, TracedStep]:
     """By key, the step that has just changed it: the moment's own, or before it, those that led to it."""
-    step = node_step(moment.step)
+    step = moment.step.node_step
     if moment.after and step is moment.step:
         return {change[0]: step for change in step.changes}
     sources = [trace.by_id[source] for source in step.after]
@@ -66,7 +66,7 @@ def source_of_output(trace: Trace, name: str) -> tuple[TracedStep, tuple[str | i
 
 def about_to_use(trace: Trace, step: TracedStep) -> dict[str, Json]:
     """For a step that has not begun its work: its templates filled in, or the arguments that a model chose for it."""
-    if step.parent and not step.in_graph and not step.step.endswith("]"):
+    if step.parent and not step.in_graph and not step.is_item:
         peers = step.parent.children[: step.parent.children.index(step)]
         asking = next((peer for peer in reversed(peers) if peer.node == "model" and peer.calls), None)
         answer = asking and asking.calls[max(asking.calls)].answer

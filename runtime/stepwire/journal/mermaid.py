@@ -25,7 +25,7 @@ def path_mermaid(trace: Trace) -> str:
     arrows: Counter[tuple[str, str, str]] = Counter()
     previous: dict[str, str] = {}
     for step in in_causal_order(trace):
-        if step.step.endswith("]"):
+        if step.is_item:
             continue
         node = node_path(step.step)
         if node not in ids:

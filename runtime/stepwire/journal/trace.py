@@ -63,6 +63,18 @@ class TracedStep:
         """Its time, less what a debugger held it for."""
         return None if self.seconds is None else max(0.0, self.seconds - (self.notes or {}).get("held", 0))
 
+    @property
+    def is_item(self) -> bool:
+        return self.step.endswith("]")
+
+    @property
+    def node_step(self) -> TracedStep:
+        """The step that the canvas shows for this one: itself, or the one that it is an item or a call of."""
+        step = self
+        while not step.in_graph and step.parent:
+            step = step.parent
+        return step
+
     def answers(self) -> list[Answer]:
         """Its own, and those of the steps inside it."""
         own = [call.answer for number, call in self.calls.items() if call.answer and number >= 0]
@@ -130,7 +142,7 @@ class Trace:
             case events.Voided():
                 self.by_id[event.step].calls.pop(event.number, None)
             case events.Edited():
-                step = self._graph_step(self.by_id[event.step])
+                step = self.by_id[event.step].node_step
                 step.edits = (step.edits or {}) | event.values
                 step.log_before = step.log_after = self._set(step, step.log_before, event.values)
             case events.Caught():
@@ -190,13 +202,8 @@ class Trace:
             values[write.key] = deferred(values.get(write.key, MISSING), write.op, write.operand)
         return values
 
-    def _graph_step(self, step: TracedStep) -> TracedStep:
-        while not step.in_graph and step.parent:
-            step = step.parent
-        return step
-
     def _view(self, step: TracedStep, after: bool) -> tuple[TracedStep, Log]:
-        holder = self._graph_step(step)
+        holder = step.node_step
         return holder, holder.log_after if after and holder is step else holder.log_before
 
     def state(self, step: TracedStep, *, after: bool = False) -> dict[str, Json]:
@@ -222,7 +229,7 @@ class Trace:
 
     def node_of(self, step: TracedStep) -> Node:
         """The node whose step this is, or is inside."""
-        return self.program_of(step).node(self._graph_step(step).node)
+        return self.program_of(step).node(step.node_step.node)
 
     def reads(self, step: TracedStep) -> list[str]:
         """The state keys that its node names."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from stepwire.debug.course import Moment, node_step
+from stepwire.debug.course import Moment
 from stepwire.debug.origins import writer_of
 from stepwire.graph.program import inspect_document
 from stepwire.journal.trace import TracedStep
@@ -117,7 +117,7 @@ class Hub(QObject):
         if run := view.run:
             step = writer_of(run.trace, moment, path)
             if step is None:
-                step = node_step(moment.step)
+                step = moment.step.node_step
                 step = step.parent.children[0] if step.parent else run.trace.steps[0]
             self.show_step(view, step, (moment, str(path[0])))
 

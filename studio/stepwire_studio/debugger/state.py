@@ -11,7 +11,7 @@ from PySide6.QtGui import QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout
 
 from stepwire.debug.breakpoints import Breakpoint
-from stepwire.debug.course import Moment, node_step
+from stepwire.debug.course import Moment
 from stepwire.debug.origins import recent_writers, source_of_output
 from stepwire.engine.events import node_path, parent_of
 from stepwire.errors import Failure, counted
@@ -144,7 +144,7 @@ class StatePanel(Panel):
             menu.addAction("Change…", self._change)
             if name not in view.setup.watches:
                 menu.addAction("Watch", partial(self._toggle_watch, name))
-            scope = node_path(parent_of(node_step(view.now.step).step))
+            scope = node_path(parent_of(view.now.step.node_step.step))
             point = Breakpoint(at=f"{scope}/{row.path[0]}".lstrip("/"), when="change")
             menu.addAction("Stop When It Changes", partial(marking.replace_breakpoint, view, point, point))
         elif row.path[0] in view.setup.watches and row.kind == "watch":

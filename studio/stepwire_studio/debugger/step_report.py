@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from stepwire.debug.course import Moment, node_step
+from stepwire.debug.course import Moment
 from stepwire.debug.origins import about_to_use, state_at
 from stepwire.engine.calls import PERSON
 from stepwire.errors import counted
@@ -186,7 +186,7 @@ class StepReport:
             values, title = dict(islice(trace.state(step).items(), _MOST)), "Began with"
         else:
             values, title = {name: trace.value(step, name) for name in names}, "Read"
-        if not step.in_graph and "]" in step.step[len(node_step(step).step) :]:
+        if not step.in_graph and "]" in step.step[len(step.node_step.step) :]:
             values = {"item": state_at(trace, moment).get("item")} | values
         if values:
             sheet.section(title)

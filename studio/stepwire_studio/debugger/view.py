@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from stepwire.debug.changes import ALONE
-from stepwire.debug.course import Moment, node_step
+from stepwire.debug.course import Moment
 from stepwire.debug.origins import state_at
 from stepwire.engine.events import node_path
 from stepwire.engine.spec import new_run_id
@@ -144,7 +144,7 @@ class RunView(QObject):
         return self.run.spec.labels.get(ALONE) if self.run and not self.document.read_only else None
 
     def address(self, step: TracedStep) -> str:
-        path = node_path(node_step(step).step)
+        path = node_path(step.node_step.step)
         if alone := self.alone:
             scope, slash, name = alone.rpartition("/")
             return scope + slash + path if path.partition("/")[0] == name else alone
@@ -156,7 +156,7 @@ class RunView(QObject):
             return None
         tick = run.course.tick_of(self.moment if run is self.run else None)
         if step := run.course.latest_of(address, tick):
-            items = [child for child in step.children[:1] if child.step.endswith("]")]
+            items = [child for child in step.children[:1] if child.is_item]
             return state_at(run.trace, Moment((items or [step])[0], False))
         step = run.course.last_end or run.course.top[-1]
         if scope := address.rpartition("/")[0]:
