@@ -15,6 +15,8 @@ Document: TypeAlias = dict[str, Json]
 
 FORMAT = 1
 MAX_FILE_BYTES = 32_000_000
+ONLY_DRAWN = ("layout", "annotations")
+"""The parts of a graph that never affect a run."""
 TEXT_SETTINGS = ("prompt", "system", "source", "notes", "description")
 
 _WIDTH = 120

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepwire.debug.course import Moment
 from stepwire.errors import StepwireError
+from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
@@ -125,7 +126,7 @@ def _files_agree(view: RunView, run: WatchedRun) -> bool:
 
 
 def _behaviour(graph: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in graph.items() if key not in ("layout", "annotations")}
+    return {key: value for key, value in graph.items() if key not in ONLY_DRAWN}
 
 
 def _inlined(program: Program) -> dict[str, Any]:

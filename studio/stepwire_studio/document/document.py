@@ -13,13 +13,13 @@ from uuid import uuid4
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoStack
 
+from stepwire.graph.file import ONLY_DRAWN
 from stepwire_studio.document import edits, renames, wiring
 from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, Point
 from stepwire_studio.document.history import Moment, Renames, Selection, Step
 from stepwire_studio.document.nesting import Level, descend, embedded
 
 _UNDO_LIMIT = 1000
-_DRAWING = ("layout", "annotations")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def _difference(old: Graph, new: Graph) -> Change:
         before = old.nodes.get
         nodes = {name for name, node in new.nodes.items() if before(name) is not node}
         nodes |= old.nodes.keys() - new.nodes.keys()
-    keys = (old.data.keys() | new.data.keys()).difference(("nodes", "edges", *_DRAWING))
+    keys = (old.data.keys() | new.data.keys()).difference(("nodes", "edges", *ONLY_DRAWN))
     settings = any(old.data.get(key) is not new.data.get(key) for key in keys)
     return Change(frozenset(nodes), old.edges is not new.edges, settings)
 

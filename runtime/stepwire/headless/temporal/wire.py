@@ -15,6 +15,7 @@ from temporalio.converter import CompositePayloadConverter, EncodingPayloadConve
 from stepwire.engine.calls import Answer, Call, Usage
 from stepwire.engine.events import CallStarted, Event, Recorded
 from stepwire.errors import Failure, UsageError
+from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.packing import Packer, Unpacker
 from stepwire.services.tools.needs import tool_needs
@@ -22,7 +23,7 @@ from stepwire.values import Json, digest
 
 FORMAT = 1
 RUN, ADMIT, CALL, ANSWER = "stepwire.run", "stepwire.admit", "stepwire.call", "answer"
-_ONLY_DRAWN = ("layout", "annotations", "$schema")
+_UNVERSIONED = (*ONLY_DRAWN, "$schema")
 
 
 class Order(TypedDict):
@@ -63,7 +64,7 @@ class Edition:
             raise UsageError(failure.message) from None
         code = sorted(digest(path.read_bytes().replace(b"\r\n", b"\n").hex()) for path in files)
         documents = {
-            key: {name: part for name, part in one.document.items() if name not in _ONLY_DRAWN}
+            key: {name: part for name, part in one.document.items() if name not in _UNVERSIONED}
             for key, one in self.program.family.items()
         }
         return digest([FORMAT, version("stepwire"), documents, code])[:12]
