@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from stepwire.engine.budget import check_spending
 from stepwire.engine.calls import PERSON, Answer, Call
 from stepwire.engine.events import CallEnded, CallStarted, Voided, Waiting, node_of
-from stepwire.engine.history import fingerprint
+from stepwire.engine.history import Reusable, fingerprint
 from stepwire.engine.strands import Busy
 from stepwire.errors import Abort, Failure
 from stepwire.values import Json, brief
@@ -87,7 +87,7 @@ def _replayed(step: Step, call: Call, number: int) -> Answer | None:
     if answer is not None:
         call.idempotent, call.version = started.idempotent, started.version
         if answer.source == "reused" and step.run.reusable:
-            step.run.reusable.take(step.step, fingerprint(started.kind, started.request, started.version))
+            _take(step, step.run.reusable, started)
         if answer.usage and step.emit:
             check_spending(step.run.program.limits, step.run.usage, about_to_spend=False)
     return answer
@@ -95,9 +95,13 @@ def _replayed(step: Step, call: Call, number: int) -> Answer | None:
 
 def _reused(step: Step, call: Call) -> Answer | None:
     for pool in (step.owner.effects, None if step.fresh else step.run.reusable):
-        if pool and (answer := pool.take(step.step, fingerprint(call.kind, call.request, call.version))):
+        if pool and (answer := _take(step, pool, call)):
             return answer
     return None
+
+
+def _take(step: Step, pool: Reusable, call: Call | CallStarted) -> Answer | None:
+    return pool.take(step.step, fingerprint(call.kind, call.request, call.version), bool(step.run.spec.from_step))
 
 
 async def _approval(step: Step, call: Call, number: int) -> None:

@@ -194,8 +194,9 @@ class Reusable:
     def left(self) -> list[tuple[str, str, Answer]]:
         return [(step, request, slot[0]) for step, request, slot in self._slots if slot]
 
-    def take(self, step: str, request: str) -> Answer | None:
-        for place in _places(step):
+    def take(self, step: str, request: str, own_first: bool = False) -> Answer | None:
+        """`own_first` is for a rerun from a step, where an earlier round may run afresh and leave its answer."""
+        for place in _places(step)[not own_first :]:
             queue = self._queues.get((place, request))
             while queue:
                 if slot := queue.popleft():
@@ -205,7 +206,7 @@ class Reusable:
 
 def _places(step: str) -> tuple[str, ...]:
     """An item gets its own old answer first, and another's if the list has changed."""
-    return (item_path(step), "*" + node_path(step))
+    return (step, item_path(step), "*" + node_path(step))
 
 
 def _in_order(call: CallId) -> tuple[list[int], int]:
