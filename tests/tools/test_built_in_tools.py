@@ -98,6 +98,7 @@ def test_files_as_windows_saves_them(shed, docs):
         "\ufeffid;note\r\n007;a, b\r\n;\r\n8;王",
         "\nid\tnote\t\n007\ta, b\t\n\n8\t王\t\n",
         'id , note\n007, "a, b"\n8, 王\n',
+        "sep=;\r\nid;note\r\n007 ;a, b \r\n8;王\r\n",
     ],
 )
 def test_a_csv_file_gives_the_same_rows_however_it_was_saved(shed, docs, text):

@@ -128,6 +128,8 @@ def tell_ending(result: Result, *, recorded: bool = True) -> None:
         for call in error.get("calls", ()):
             console.tell(f"  Meanwhile {call['step']} called {call['call']}, which may have acted.")
         advice = f"See its steps with `{console.program} trace {result.run}`; try again with `{resume}`."
+        if error["kind"] == "storage":
+            advice = f"Once that is mended, `{resume}` carries it on, if any of it could be recorded."
     elif result.waiting:
         console.tell(f"Run {result.run} waits for {counted(len(result.waiting), 'answer')}:")
         for question in result.waiting[:_MOST_QUESTIONS_SHOWN]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,8 @@ _SAMPLE_ROWS = 30
 
 def rows_of(text: str, file: str, header_line: int, delimiter: str | None) -> Iterator[dict[str, str]]:
     csv.field_size_limit(MAX_VALUE_BYTES)
+    if header_line == 1 and (named_by_excel := re.match(r"sep=(.)[\r\n]", text)):
+        header_line, delimiter = 2, delimiter or named_by_excel[1]
     lines = _lines(text, file, header_line, delimiter := delimiter or _delimiter(text, header_line))
     header = [cell.strip() for cell in next(lines, (0, []))[1]]
     named = {place: name for place, name in enumerate(header) if name}
@@ -28,7 +31,7 @@ def rows_of(text: str, file: str, header_line: int, delimiter: str | None) -> It
         if unnamed and (len(named) == 1 or max(unnamed) >= len(header)):
             remedy = f"If a title stands above the header, set header_line. Put a text with {delimiter!r} in quotes."
             raise Failure("tool", f"{file}, line {number} has more cells than there are column names. {remedy}")
-        row = {name: cells[place] if place < len(cells) else "" for place, name in named.items()}
+        row = {name: cells[place].strip(" ") if place < len(cells) else "" for place, name in named.items()}
         yield {f"column_{place + 1}": cell for place, cell in unnamed.items()} | row
 
 
