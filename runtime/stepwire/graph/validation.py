@@ -48,6 +48,8 @@ def validated(model: type[Model], data: Json, node: str | None = None) -> Model:
                 message = f"There is no setting '{place}'.{suggestion(str(path[-1]), known)}"
             elif fault["type"] == "missing":
                 message = f"The setting '{place}' is missing."
+            elif fault["type"] == "too_long":
+                message = f"{place} has {len(fault['input']):,} items; the limit is {fault['ctx']['max_length']:,}."
             else:
                 found = "" if fault["type"] == "value_error" else f", not {brief(fault['input'])}"
                 reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
