@@ -59,7 +59,7 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
         _refuse_too_many(items := parse_json(text, file), file)
         found = ((f"{file}, item {number}", item) for number, item in enumerate(items, 1))
     else:
-        _refuse_too_many(filter(str.strip, _lines(text)), file)
+        _refuse_too_many((line for line in _lines(text) if line.strip()), file)
         lines = ((f"{file}, line {number}", line) for number, line in enumerate(_lines(text), 1))
         found = ((place, parse_json(line, place)) for place, line in lines if line.strip())
     sound: set[tuple[str, ...]] = set()
@@ -101,7 +101,7 @@ def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -
     _refuse_misspelt(others.values(), program.inputs.keys() - columns.values(), file)
     reader, last = _reader(text, delimiter, header), list[str]()
     with suppress(csv.Error):  # Reported below, with its line.
-        _refuse_too_many(filter(any, islice(_reader(text, delimiter, header), above + 1, None)), file)
+        _refuse_too_many((row for row in islice(_reader(text, delimiter, header), above + 1, None) if any(row)), file)
     try:
         for cells in islice(reader, above + 1, None):
             if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != header:
