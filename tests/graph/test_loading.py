@@ -43,6 +43,13 @@ SOUND = document(
         (document("start-done", {"n": {"type": "string", "merge": "sum"}}), "needs the type number"),
         (document("start-a", a=include(document("start-b", b=value("{{ x }}")))), "a/b: value reads 'x'"),
         (document("start-a", a=include("missing.json")), "missing.json"),
+        (
+            document(
+                "start-n0 " + " ".join(f"n{n}-n{n + 1}-n{n}" for n in range(120)),
+                **{f"n{n}": value(1) for n in range(121)},
+            ),
+            "nested past the limit of 100 deep",
+        ),
         ({"format": 1, "nodes": []}, "no start"),
         ({"format": 2, "nodes": []}, "format 2"),
     ],

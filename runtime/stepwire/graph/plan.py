@@ -14,6 +14,8 @@ from stepwire.errors import GraphError, Problem
 
 DEFAULT_ROUNDS = 25
 MAX_LOOP_NESTING = 100
+MAX_LOOP_MEMBERS = 150_000
+"""Summed over all loops, since finding the loops inside one walks all of it again."""
 
 
 class Wire(NamedTuple):
@@ -80,6 +82,7 @@ class Plan:
         self.upstream: dict[int, int] = {}
         """By join."""
         self._behind = [0] * len(self.ids)
+        self._loop_members = 0
         self._arrange(self.reachable, 0)
         del self._behind
         self._joins_ahead = self._find_joins_ahead()
@@ -170,8 +173,10 @@ class Plan:
         entering = [wire for wire in wires if wire.source not in component]
         limited = {wire.target for wire in wires if wire.max is not None and wire.source in component}
         head = next((wire.target for wire in entering if wire.target in limited), entering[0].target)
-        if depth >= MAX_LOOP_NESTING:
-            raise GraphError([Problem("error", self.ids[head], f"Loops are nested more than {MAX_LOOP_NESTING} deep.")])
+        self._loop_members += len(component)
+        if depth >= MAX_LOOP_NESTING or self._loop_members > MAX_LOOP_MEMBERS:
+            limits = f"{MAX_LOOP_NESTING} deep, and {MAX_LOOP_MEMBERS:,} nodes summed over all loops"
+            raise GraphError([Problem("error", self.ids[head], f"Loops are nested past the limit of {limits}.")])
         self.order.append(head)
         loop = self.loops[head] = Loop(head, mask_of(component), self._arrange(component - {head}, depth + 1))
         self.upstream[head] = self._behind_wires(self.incoming[head])
