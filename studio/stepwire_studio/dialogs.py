@@ -49,7 +49,7 @@ def _question(parent: QWidget, title: str, text: str, buttons: Sequence[str], bo
     layout = QVBoxLayout(dialog)
     layout.setContentsMargins(22, 20, 22, 18)
     layout.setSpacing(10)
-    layout.addStrut(560 if isinstance(body, QPlainTextEdit) else 400)
+    layout.addStrut(640 if isinstance(body, QPlainTextEdit) else 400)
     layout.addWidget(widgets.label(title, "heading", wrap=True))
     layout.addWidget(widgets.label(text, "muted", wrap=True))
     if body:
@@ -77,6 +77,8 @@ async def ask(
     if details:
         listing = QPlainTextEdit("\n".join(details), readOnly=True, tabChangesFocus=True)
         listing.setAccessibleName("Details")
+        terms = [line.partition("\t")[0] for line in details if "\t" in line]
+        listing.setTabStopDistance(max(map(listing.fontMetrics().horizontalAdvance, terms), default=0) + 20)
         listing.setFixedHeight(listing.fontMetrics().lineSpacing() * min(len(details) + 2, 16) + 16)
     number = await show(_question(parent, title, text, buttons, listing))
     return buttons[number - 1] if number else None

@@ -17,17 +17,17 @@ from stepwire_studio.commands.group import Group
 _Key = QKeySequence.StandardKey
 _PICTURES = {"png": "PNG Image", "svg": "SVG Image", "mmd": "Mermaid Diagram"}
 _GESTURES = [
-    "Add a node:  drag it from the palette, double-click the canvas, or press Tab",
-    "Connect:  drag from a port to a node, or to the empty canvas for a new one",
-    "Move a wire:  drag it near the end that should move",
-    "Insert into a wire:  drop a new or unwired node on it",
-    "Handle a failure:  point at a node and drag from its error port",
-    "Zoom:  wheel, pinch, or Ctrl with two fingers",
-    "Pan:  two fingers, the middle or right button, or Space and drag",
-    "Select:  click, Shift-click, drag a box, or the arrow keys",
-    "Move:  drag (Alt ignores the grid), or Shift with the arrow keys",
-    "Leave a subgraph, or cancel a drag:  Esc",
-    "Go from the canvas to the panels:  Shift+Tab",
+    "Add a node\tdrag it from the palette, double-click the canvas, or press Tab",
+    "Connect\tdrag from a port to a node, or to the empty canvas for a new one",
+    "Move a wire\tdrag it near the end that should move",
+    "Insert into a wire\tdrop a new or unwired node on it",
+    "Handle a failure\tpoint at a node and drag from its error port",
+    "Zoom\twheel, pinch, or Ctrl with two fingers",
+    "Pan\ttwo fingers, the middle or right button, or Space and drag",
+    "Select\tclick, Shift-click, drag a box, or the arrow keys",
+    "Move\tdrag (Alt ignores the grid), or Shift with the arrow keys",
+    "Leave a subgraph\tEsc, which also cancels a drag",
+    "Go to the panels\tShift+Tab",
 ]
 
 
@@ -111,8 +111,8 @@ class Filing(Group):
     async def _show_keys(self) -> None:
         native = QKeySequence.SequenceFormat.NativeText
         actions = (action for _, action in self.window.commands.records.values() if action.shortcuts())
-        lines = [f"{action.iconText().rstrip('…')}:  {action.shortcut().toString(native)}" for action in actions]
-        text = "Every command is also in the command palette."
+        lines = [f"{action.iconText().rstrip('…')}\t{action.shortcut().toString(native)}" for action in actions]
+        text = f"{self.window.action('view.commands').shortcut().toString(native)} searches every command."
         await dialogs.ask(self.window, "Mouse and keys", text, ["Close"], [*_GESTURES, "", *lines])
 
     async def _about(self) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 from stepwire.errors import Problem
 from stepwire.graph.model import Access, Limits
 from stepwire.graph.plan import DEFAULT_ROUNDS
+from stepwire.graph.templates import texts_in
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, EdgeId
 from stepwire_studio.document.graph import reach
@@ -54,7 +55,9 @@ class _Section(QWidget):
         if self.field and self.fold.is_open:
             self.field.set_value(value)
         names = list(value) if isinstance(value, dict | list) else []
-        if self.setting == "state":
+        if self.setting == "access":
+            names = [text for _, text in texts_in(as_dict(value), ())]
+        elif self.setting == "state":
             inputs = self._subject.document.graph.inputs()
             names = inputs if self._title == "Inputs" else [name for name in names if name not in inputs]
         self._summary.setText("" if self.fold.is_open else ", ".join(map(str, names[:20])))

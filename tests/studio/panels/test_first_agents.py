@@ -1,6 +1,10 @@
 """What someone meets who builds a first agent without the manual."""
 
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
@@ -8,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from stepwire.services.tools.tool import ToolInfo
 from stepwire_studio import panels
+from stepwire_studio.document import edits
 from stepwire_studio.panels.subject import server_key
 from support.graphs import call, document, finish, required, value
 
@@ -113,3 +118,35 @@ def test_drawing_brings_the_inspector_forward(studio, inspector):
         assert dock.visibleRegion().isEmpty()
         studio.call(draw)
         assert not dock.visibleRegion().isEmpty()
+
+
+def test_the_tutorials_graph_is_drawn_as_it_says(studio, inspector):
+    tutorial = (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    expression, prompt = re.findall(r"```text\s+(.+)", tutorial)
+
+    def add_after(node, *typed):
+        inspector.select(node)
+        studio.activate()
+        studio.trigger("edit.add_after")
+        for text in typed:
+            studio.type(text)
+            studio.key(ENTER)
+
+    inspector.open(edits.new_graph())
+    add_after("start", "calc")
+    inspector.fill("Node id", "total", enter=True)
+    inspector.fill("expression", expression)
+    for name in ("quantity", "price"):
+        inspector.problems()
+        studio.press(f"Make “{name}” an input")
+    add_after("total", "cond")
+    studio.call(studio.document.set_setting, "condition", ("cases", 0, "when"), "total > 100")
+    add_after("condition", "yes", "llm")
+    inspector.fill("Prompt", prompt)
+    add_after("llm", "end")
+    add_after("condition", "else", "end")
+    assert inspector.problems() == []
+    studio.trigger("file.save")
+    studio.wait(lambda: not studio.document.modified)
+    command = [sys.executable, "-m", "stepwire", "run", studio.document.path, "-i", "price=40", "-i", "quantity=3"]
+    assert subprocess.check_output(command, text=True).strip() == "43"
