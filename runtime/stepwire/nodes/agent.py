@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
 
-from stepwire.errors import Failure, suggestion
+from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
 from stepwire.nodes.history import History, check_messages, read_history, store_summary
 from stepwire.nodes.observations import READER, Observations
@@ -66,7 +66,7 @@ class Turn:
                 self.corrections += correction(reply["text"], failure) if unfit else _message("user", "Now answer.")
                 continue
             if self.tools:
-                why = f"answered after {rounds} round{'s' * (rounds != 1)} of tool calls"
+                why = f"answered after {counted(rounds, 'round')} of tool calls"
                 self.context.note(why=why, ended="answer")
             self._record(result)
             return result

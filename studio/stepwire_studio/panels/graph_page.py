@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QLayout, QWidget
 
-from stepwire.errors import Problem
+from stepwire.errors import Problem, counted
 from stepwire.graph.model import Access, Limits
 from stepwire.graph.plan import DEFAULT_ROUNDS
 from stepwire.graph.templates import texts_in
@@ -212,6 +212,6 @@ class SeveralPage(Page):
         if selection.nodes or selection.edges:
             count, noun = (len(selection.nodes), "node") if selection.nodes else (len(selection.edges), "wire")
             hint = "Select just one to edit it. Right-click for what can be done with them all."
-            self._state.set_text(f"{count:,} {noun}{'s' * (count > 1)} selected", hint)
+            self._state.set_text(f"{counted(count, noun)} selected", hint)
         else:
             self._state.set_text("A note or a frame", "Double-click it to change its text; right-click for its colour.")

@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QPushButton
 
+from stepwire.errors import counted
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.document import REMOVE
 from stepwire_studio.panels.editors import Editor
@@ -47,7 +48,7 @@ class GraphEditor(Editor):
         self._path.setVisible(not inline)
         self._path.set_value(REMOVE if inline else self.value)
         count = len(as_list(as_dict(self.value).get("nodes")))
-        self._open.setText(widgets.literal(f"Open its {count:,} node{'s' * (count != 1)}" if inline else "Open"))
+        self._open.setText(widgets.literal(f"Open its {counted(count, 'node')}" if inline else "Open"))
 
     async def _choose(self) -> None:
         subject = self._subject
