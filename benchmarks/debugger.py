@@ -25,7 +25,7 @@ from PySide6.QtWidgets import QApplication
 from stepwire.debug.course import Moment
 from stepwire.journal.store import default_journal
 from stepwire_studio import debugger, open_window
-from stepwire_studio.debugger.sheet import show_value
+from stepwire_studio.debugger.docks.sheet import show_value
 
 TOOLS = """
 async def add(n: int):

@@ -3,21 +3,21 @@
 from PySide6.QtCore import QObject, Qt
 
 from stepwire_studio.debugger import stored
-from stepwire_studio.debugger.breakpoint_list import BreakpointList, Log
-from stepwire_studio.debugger.chat import Chat
 from stepwire_studio.debugger.commands import Commands
-from stepwire_studio.debugger.compare import ComparePanel
-from stepwire_studio.debugger.history import History
+from stepwire_studio.debugger.docks.breakpoint_list import BreakpointList, Log
+from stepwire_studio.debugger.docks.chat import Chat
+from stepwire_studio.debugger.docks.compare import ComparePanel
+from stepwire_studio.debugger.docks.history import History
+from stepwire_studio.debugger.docks.panel import Panel
+from stepwire_studio.debugger.docks.results import TestResults
+from stepwire_studio.debugger.docks.state import StatePanel
+from stepwire_studio.debugger.docks.step import StepPanel
+from stepwire_studio.debugger.docks.timeline import Timeline
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.keeping import Keeping
-from stepwire_studio.debugger.panel import Panel
 from stepwire_studio.debugger.prompt_card import PromptCard
-from stepwire_studio.debugger.results import TestResults
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.servers import Servers
-from stepwire_studio.debugger.state import StatePanel
-from stepwire_studio.debugger.step import StepPanel
-from stepwire_studio.debugger.timeline import Timeline
 from stepwire_studio.window import MainWindow
 
 

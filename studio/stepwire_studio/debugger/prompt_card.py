@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWid
 from stepwire.engine.events import Progress
 from stepwire_studio import widgets
 from stepwire_studio.debugger import wording
+from stepwire_studio.debugger.docks.sheet import Sheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
-from stepwire_studio.debugger.sheet import Sheet
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.panels.editors.base import column, discard, line
 from stepwire_studio.panels.editors.simple import Combo

@@ -18,9 +18,9 @@ from stepwire.errors import counted
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.panel import Panel, header, rule
-from stepwire_studio.debugger.sheet import Sheet, Span, aside, link
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from stepwire.graph.chat import message_input, reply_text
 from stepwire.graph.program import build_program
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import forms, stored
+from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.panel import Panel, header, rule
 from stepwire_studio.debugger.running import Runner
-from stepwire_studio.debugger.sheet import Sheet, Span, aside, link
 from stepwire_studio.debugger.view import Conversation, RunView, Turn
 from stepwire_studio.document import EditError
 from stepwire_studio.panels.editors.base import as_dict

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QTreeWidgetItem, QVBoxL
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.view import RunView
 
 

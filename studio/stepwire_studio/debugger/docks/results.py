@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayo
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
+from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
+from stepwire_studio.debugger.docks.sheet import link as text_link
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.panel import Panel, header, plain_list, rule
-from stepwire_studio.debugger.sheet import Sheet, Span, aside
-from stepwire_studio.debugger.sheet import link as text_link
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.document import EditError
 from stepwire_studio.panels.editors.base import link

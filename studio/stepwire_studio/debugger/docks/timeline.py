@@ -14,8 +14,8 @@ from stepwire.errors import counted
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.lanes import Lanes
-from stepwire_studio.debugger.panel import Panel, header, plain_list, rule
+from stepwire_studio.debugger.docks.lanes import Lanes
+from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.panels.editors.base import line, menu_under
 

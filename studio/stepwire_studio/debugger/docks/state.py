@@ -20,11 +20,11 @@ from stepwire.journal.trace import TracedStep
 from stepwire.values import as_text
 from stepwire_studio import theme
 from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
+from stepwire_studio.debugger.docks.sheet import show_value
+from stepwire_studio.debugger.docks.value_tree import Row, ValueTree, parts_of, path_text, search
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.panel import Panel, header, new_menu, rule
 from stepwire_studio.debugger.running import Runner
-from stepwire_studio.debugger.sheet import show_value
-from stepwire_studio.debugger.value_tree import Row, ValueTree, parts_of, path_text, search
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.panels.editors.simple import Segments
 

@@ -15,11 +15,11 @@ from stepwire.settings import default_model, is_small
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger.docks.lanes import status_of
+from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
+from stepwire_studio.debugger.docks.step_report import StepReport
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.lanes import status_of
-from stepwire_studio.debugger.panel import Panel, header, rule
-from stepwire_studio.debugger.sheet import Sheet, Span, aside
-from stepwire_studio.debugger.step_report import StepReport
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.node_kinds import kind_of
 from stepwire_studio.panels.editors.base import column, discard, line, link, menu_under

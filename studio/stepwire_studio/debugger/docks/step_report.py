@@ -14,9 +14,9 @@ from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
 from stepwire_studio.debugger import wording
+from stepwire_studio.debugger.docks.lanes import status_of
+from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link, show_value
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.lanes import status_of
-from stepwire_studio.debugger.sheet import Sheet, Span, aside, link, show_value
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from stepwire.debug.changes import ALONE
 from stepwire.errors import counted
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.keeping import Keeping
-from stepwire_studio.debugger.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.debugger.view import RunView
