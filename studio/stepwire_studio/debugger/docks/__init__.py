@@ -1,1 +1,1 @@
-"""The debugger's docked panels, and the widgets that only they use."""
+"""The debugger's docked panels, and the widgets that they are made of."""
