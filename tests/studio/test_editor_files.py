@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
@@ -317,6 +318,12 @@ def test_the_welcome_page_opens_samples_as_copies_and_recent_files(studio, path)
     studio.trigger("help.welcome")
     studio.press("graph")
     assert studio.document.path == path
+
+
+def test_studios_that_start_together_share_one_whole_copy_of_the_sample():
+    with ThreadPoolExecutor(8) as studios:
+        [copy] = {copy for copy, _ in studios.map(samples.copy_of, [samples.tour()] * 8)}
+    assert {path.name for path in copy.parent.iterdir()} == {path.name for path in samples.tour().parent.glob("tour.*")}
 
 
 def test_a_subgraph_in_another_file_is_shown_here_and_edited_in_its_own_tab(studio, path):

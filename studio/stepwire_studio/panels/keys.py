@@ -50,7 +50,11 @@ class KeyField(QWidget):
             self._entry, self._variable = entry, variable
             self.field.clear()
             self._show(False)
-            self._spawn(self._look(entry))
+            self.look_again()
+
+    def look_again(self) -> None:
+        if self._entry:
+            self._spawn(self._look(self._entry))
 
     async def store_typed(self) -> bool:
         """Whether nothing that was typed is left unstored."""

@@ -20,6 +20,7 @@ from stepwire.settings import (
     UserSettings,
     key_entry,
     load_settings,
+    move_key,
     provider_of,
     save_settings,
 )
@@ -151,6 +152,19 @@ def _model_editor(with_profiles: bool, name: str, schema: Schema) -> Editor | No
     return None
 
 
+def _following(values: dict[str, Any], old: str, new: str | None) -> dict[str, Any]:
+    """The settings, with whatever named a profile now naming it by its new name, or not at all."""
+    for field in ("model", "embedding_model"):
+        values = edits.assoc(values, field, new or REMOVE) if values.get(field) == old else values
+
+    def with_fallbacks(owner: dict[str, Any]) -> dict[str, Any]:
+        names = [new if name == old else name for name in owner.get("fallbacks", ())]
+        return owner | {"fallbacks": [name for name in names if name is not None]} if names else owner
+
+    profiles = {name: with_fallbacks(profile) for name, profile in as_dict(values.get("profiles")).items()}
+    return with_fallbacks(values) | {"profiles": profiles}
+
+
 class SettingsDialog(QDialog):
     saved = Signal()
 
@@ -160,6 +174,7 @@ class SettingsDialog(QDialog):
         super().__init__(window)
         self._window, self._tasks = window, list[asyncio.Task[None]]()
         self._unsaved = self._warned = False
+        self._moving: asyncio.Task[None] | None = None
         self.setWindowTitle("Models and keys")
         self.resize(580, min(500, self.screen().availableSize().height() - 60))
         self._timer = QTimer(self, singleShot=True, interval=300)
@@ -219,13 +234,23 @@ class SettingsDialog(QDialog):
         return self._tasks[-1]
 
     def _change(self, name: str, value: Any, typing: bool) -> None:
-        before, after = as_dict(self._values.get("profiles")).keys(), as_dict(value).keys()
-        if name == "profiles" and self._values.get("model") in before - after:  # The default was renamed or removed.
-            self._values = edits.assoc(self._values, "model", next(iter(after - before), REMOVE))
+        before = as_dict(self._values.get("profiles"))
         self._values, self._unsaved, self._warned = edits.assoc(self._values, name, value), True, False
+        after = as_dict(self._values.get("profiles"))
+        for old in before.keys() - after.keys():
+            new = next(iter(after.keys() - before.keys()), None)
+            self._values = _following(self._values, old, new)
+            self._moving = self.spawn(self._move_key(self._moving, old, new, str(before[old].get("model", ""))))
         self._timer.start()
         if not typing:
             self.save()
+
+    async def _move_key(self, earlier: asyncio.Task[None] | None, old: str, new: str | None, model: str) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        await asyncio.to_thread(move_key, old, new, model)
+        for key in self.findChildren(KeyField):
+            key.look_again()
 
     def _refresh(self) -> None:
         self._form.set_value(self._values)
@@ -257,6 +282,8 @@ class SettingsDialog(QDialog):
         """What cannot be saved holds the dialog open once, so that it is not lost unnoticed."""
         for name in self.findChildren(NameField):
             name.finish()
+        if self._moving:
+            await asyncio.wait([self._moving])
         keys_stored = [await key.store_typed() for key in self.findChildren(KeyField)]
         if (self.save() and all(keys_stored)) or self._warned:
             for task in self._tasks:

@@ -4,6 +4,7 @@ import shutil
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from stepwire.errors import GraphError, StorageError
@@ -45,8 +46,26 @@ def copy_of(sample: Path) -> tuple[Path, bool]:
             one for one in copies if not one.parent.exists() or (one.is_file() and one.read_bytes() == original)
         )
         if is_new := not copy.exists():
-            leave = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(sample.parent, copy.parent, ignore=leave, copy_function=shutil.copyfile)
+            _copy_whole(sample, copy.parent)
     except OSError as error:
-        raise StorageError(f"Cannot copy the sample {sample.name} into {data_folder()}: {error}") from None
+        cause = error.strerror or "the disk may be full"  # shutil's own error is a list of every file.
+        raise StorageError(f"Cannot copy the sample {sample.name} into {data_folder()}: {cause}.") from None
     return copy, is_new
+
+
+def _copy_whole(sample: Path, folder: Path) -> None:
+    """Or not at all: the disk may fill up, and another studio may be making the same copy."""
+
+    def left_out(_: str, names: list[str]) -> list[str]:
+        has_own_folder = sample.parent.name == sample.stem
+        return ["__pycache__"] if has_own_folder else [one for one in names if one.partition(".")[0] != sample.stem]
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        draft = Path(scratch, "copy")
+        shutil.copytree(sample.parent, draft, ignore=left_out, copy_function=shutil.copyfile)
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not folder.exists():
+                raise

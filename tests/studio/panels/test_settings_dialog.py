@@ -82,6 +82,19 @@ def test_a_profile_is_flagged_while_invalid_and_then_tested_on_its_endpoint(stud
     assert load_settings().profiles["mine"].api_base == server.url
 
 
+def test_a_renamed_profile_keeps_its_key_and_its_place(studio, inspector, dialog):
+    dialog.findChild(QTabWidget).setCurrentIndex(1)
+    studio.press("Add profile")
+    inspector.fill("Model", "openai/tiny")
+    inspector.fill("API key", "sk-typed", enter=True)
+    studio.wait(lambda: stored_key("profile") == "sk-typed")
+    dialog._change("fallbacks", ["profile"], False)
+    inspector.fill("Profile name", "office", enter=True)
+    studio.wait(lambda: (stored_key("profile"), stored_key("office")) == (None, "sk-typed"))
+    studio.wait(lambda: "Stored in" in words(dialog))
+    assert load_settings().fallbacks == ["office"]
+
+
 def test_a_damaged_settings_file_is_reported_and_left_alone(studio, inspector):
     inspector.open(document("start-done"))
     settings_path().parent.mkdir(exist_ok=True)
