@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.errors import Failure, StepwireError, UsageError
@@ -41,6 +41,8 @@ class FormDialog(QDialog):
         scroller = QScrollArea(widgetResizable=True)
         scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setWidget(page)
+        # Its own hint is that of the page at its narrowest, where every text wraps.
+        scroller.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         layout.addWidget(scroller, 1)
         self._fault = widgets.label("", "error", wrap=True)
         accept, cancel = QPushButton(verb), QPushButton("Cancel", autoDefault=False)

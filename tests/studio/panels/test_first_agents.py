@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QScrollArea
 
 from stepwire.services.tools.tool import ToolInfo
 from stepwire_studio import panels
@@ -150,3 +150,12 @@ def test_the_tutorials_graph_is_drawn_as_it_says(studio, inspector):
     studio.wait(lambda: not studio.document.modified)
     command = [sys.executable, "-m", "stepwire", "run", studio.document.path, "-i", "price=40", "-i", "quantity=3"]
     assert subprocess.check_output(command, text=True).strip() == "43"
+
+
+def test_the_run_dialog_leaves_no_gap_under_a_long_description(studio):
+    studio.open(document("start-done", {"question": required("string") | {"description": "Ask anything. " * 12}}))
+    studio.trigger("run.start")
+    area = studio.dialog().findChild(QScrollArea)
+    studio.settle()
+    assert 0 <= area.height() - area.widget().heightForWidth(area.width()) < 40
+    studio.press("Cancel")
