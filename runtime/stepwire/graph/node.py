@@ -61,12 +61,12 @@ class Node(Settings):
             self.role,
             self.result_key(),
             isinstance(self, ResultNode) and self.write == "extend",
-            *((repeats.for_each, repeats.concurrency) if repeats else (None, 1)),
-            *(
-                (calls.timeout, calls.retries, calls.cache, calls.stale_on_error)
-                if calls
-                else (None, None, None, False)
-            ),
+            for_each=repeats.for_each if repeats else None,
+            concurrency=repeats.concurrency if repeats else 1,
+            timeout=calls.timeout if calls else None,
+            retries=calls.retries if calls else None,
+            cache=calls.cache if calls else None,
+            stale_on_error=calls.stale_on_error if calls else False,
         )
 
     async def run(self, context: Context) -> Json:
