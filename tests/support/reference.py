@@ -1,6 +1,7 @@
 """The run rules written as plainly as they read, with no care for speed, and random graphs to try them on."""
 
 import networkx
+
 from support.bench import boom, say
 from support.graphs import LIST, branch, collect, finish, value
 
