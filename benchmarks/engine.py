@@ -18,9 +18,11 @@ ENGINES = ("stepwire", "langgraph", "burr")
 REPEATS = 5
 PATIENCE = 20
 ROWS = {
-    "2,000 rounds of a tool and a test, async tool": ("loop", 2000, {}),
-    "The same, blocking tool": ("loop", 2000, {"blocking": True}),
-    "The same, async tool, recorded": ("loop", 2000, {"record": True}),
+    "2,000 rounds of a tool node and a test node": ("loop", 2000, {"test_node": True}),
+    "2,000 rounds, the peers' test on an edge": ("loop", 2000, {}),
+    "2,000 rounds, test on an edge, our tool a plain `def`": ("loop", 2000, {"blocking": True}),
+    "2,000 recorded rounds of a tool node and a test node": ("loop", 2000, {"record": True, "test_node": True}),
+    "2,000 recorded rounds, the peers' test on an edge": ("loop", 2000, {"record": True}),
     "2,000 appended 1 KB messages, recorded": ("chat", 2000, {}),
     "1,000 parallel 50 ms calls": ("fan_out", 1000, {}),
     "500 recorded runs of 10 steps": ("many_runs", 500, {}),
@@ -94,7 +96,7 @@ def main():
         show(name, medians(engines, whole_process))
     print("\n| Stepwire at ten times the size | Time | Growth | Peak memory |\n|---|---|---|---|")
     for name, (case, size, options) in rows.items():
-        if case != "uneven":
+        if case != "uneven" and "test_node" not in options:
             large, small = measure("stepwire", case, size * 10, options), ours[name]
             memory = f"{small['memory'] / 1e6:.0f} to {large['memory'] / 1e6:.0f} MB"
             print(f"| {name} | {cell(large)} | {large['seconds'] / small['seconds']:.1f}x | {memory} |", flush=True)

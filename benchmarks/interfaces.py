@@ -84,7 +84,7 @@ FEATURES = {
     "Code for each of {} items": (code, 50),
     "Remember {} notes, recall one": (memory, 50),
     "{} MB passed through 20 steps": (large_value, 1),
-    "The embedded model on {} items": (model_calls, 1),
+    "Embedded model calls: {}": (model_calls, 1),
 }
 
 

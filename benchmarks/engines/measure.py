@@ -1,5 +1,6 @@
 """One measurement in a process of its own: measure.py ENGINE CASE SIZE OPTIONS_JSON FOLDER."""
 
+import gc
 import importlib
 import json
 import os
@@ -15,6 +16,7 @@ for name, amount in (("warm", min(int(size), 5)), ("timed", int(size))):
     place.mkdir()
     os.environ["STEPWIRE_HOME"] = str(place)
     run = build(place, amount, **json.loads(options))
+    gc.collect()  # Else the first full collection after the imports falls into the timing by chance.
     started = time.perf_counter()
     done = run()
     seconds = time.perf_counter() - started

@@ -34,13 +34,20 @@ def final_state(graph, first, last, saver, **state):
     return (builder.with_state_persister(saver) if saver else builder).build().run(halt_after=[last])[2]
 
 
-def looping(body, key, again):
-    builder = GraphBuilder().with_actions(body=body, done=Result(key))
-    return builder.with_transitions(("body", "body", Condition.lmda(again, [key])), ("body", "done", default)).build()
+@action(reads=[], writes=[])
+def test(state):
+    return state
 
 
-def loop(folder, size, record=False, blocking=False):
-    graph, saver = looping(add, "n", lambda state: state["n"] < size), persister(folder) if record else None
+def looping(body, key, again, test_node=False):
+    builder, last = GraphBuilder().with_actions(body=body, done=Result(key)), "test" if test_node else "body"
+    if test_node:
+        builder.with_actions(test=test).with_transitions(("body", "test"))
+    return builder.with_transitions((last, "body", Condition.lmda(again, [key])), (last, "done", default)).build()
+
+
+def loop(folder, size, record=False, blocking=False, test_node=False):
+    graph, saver = looping(add, "n", lambda state: state["n"] < size, test_node), persister(folder) if record else None
     return lambda: final_state(graph, "body", "done", saver, n=0)["n"]
 
 

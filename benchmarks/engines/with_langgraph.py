@@ -24,9 +24,11 @@ def saver(folder):
     return SqliteSaver(database)
 
 
-def looping(state, body, again, checkpointer):
+def looping(state, body, again, checkpointer, test_node=False):
     graph = StateGraph(state).add_node("body", body).add_edge(START, "body")
-    graph.add_conditional_edges("body", lambda values: "body" if again(values) else END)
+    if test_node:
+        graph.add_node("test", lambda _: {}).add_edge("body", "test")
+    graph.add_conditional_edges("test" if test_node else "body", lambda values: "body" if again(values) else END)
     return graph.compile(checkpointer)
 
 
@@ -38,8 +40,8 @@ def add(state):
     return {"n": work.add_one(state["n"])}
 
 
-def loop(folder, size, record=False, blocking=False):
-    graph = looping(Counter, add, lambda state: state["n"] < size, saver(folder) if record else None)
+def loop(folder, size, record=False, blocking=False, test_node=False):
+    graph = looping(Counter, add, lambda state: state["n"] < size, saver(folder) if record else None, test_node)
     return lambda: (recorded(graph, {"n": 0}) if record else graph.invoke({"n": 0}, UNLIMITED))["n"]
 
 

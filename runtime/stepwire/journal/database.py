@@ -59,10 +59,11 @@ def connect(path: Path) -> sqlite3.Connection:
             raise StorageError(other_format(path, version, FORMAT))
         # A short log is soon overwritten in place, which the disk confirms faster than a file that grows.
         database.executescript(
-            "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=200; PRAGMA journal_size_limit=1048576;"
+            "PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=300; PRAGMA journal_size_limit=1048576;"
             "PRAGMA secure_delete=FAST"
         )
         if version == 0:
+            database.execute("PRAGMA page_size=2048")  # Most commits are small, and leave less of such a page empty.
             database.execute("PRAGMA auto_vacuum=INCREMENTAL")  # So that pruning can shrink it a little at a time.
             _use_write_ahead_log(database)
             with database:
