@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
@@ -77,6 +78,11 @@ class Abort(Exception):
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def dollars(cost: float) -> str:
+    """A small cost keeps two digits, and so never reads as nothing."""
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${Decimal(f'{cost:.2g}'):f}"
 
 
 def other_format(place: object, found: object, known: int) -> str:

@@ -73,6 +73,8 @@ async def start(
     spec = replace(spec, inputs=checked_inputs(program, spec.inputs))
     if outside is None:
         used.preflight(program)
+        if spec.parent is None and not spec.pins:  # Otherwise the calls that need a secret may never be made.
+            used.secrets.require(program)
     spec.inputs, spec.edits, spec.results, spec.pins = used.secrets.hide(
         [spec.inputs, spec.edits, spec.results, spec.pins]
     )

@@ -5,6 +5,7 @@ import numpy
 import pytest
 
 from stepwire.engine.events import CallStarted
+from stepwire.errors import UsageError
 from support.bench import boom, say
 from support.graphs import LIST, NUMBER, call, document, finish, include, required, value
 
@@ -177,6 +178,14 @@ def test_text_that_looks_like_a_secrets_name_stays_text(bench, monkeypatch):
     graph = document("start-t-done", {"text": required("string")}, {"secrets": ["KEY"]}, t=say(text), done=finish("t"))
     assert bench.outputs(graph, {"text": "{{ secrets.KEY }}"}) == {"t": {"deep": ["{{ secrets.KEY }} [secret KEY]"]}}
     assert bench.calls == [{"deep": ["{{ secrets.KEY }} s3cr3t-value"]}]
+
+
+def test_a_missing_secret_refuses_the_run_before_anything_acts(bench):
+    secrets = {"secrets": ["KEY"]}
+    with pytest.raises(UsageError, match=r"b: .*STEPWIRE_SECRET_KEY"):
+        bench.run(document("start-a-b-done", top=secrets, a=say("pay"), b=say("{{ secrets.KEY }}")))
+    assert bench.calls == []
+    assert bench.run(document("start-a-done", top=secrets, a=say("needs none"))).status == "finished"
 
 
 def test_a_stop_before_a_call_is_made_leaves_no_unknown_outcome(bench):

@@ -11,7 +11,8 @@ from itertools import takewhile
 from operator import eq
 from urllib.parse import quote, quote_plus
 
-from stepwire.errors import Failure
+from stepwire.errors import Failure, UsageError
+from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
 
@@ -56,6 +57,18 @@ class Secrets:
                 "arguments", f"The secret '{name}' has no value. Set STEPWIRE_SECRET_{name}, or store it in the studio."
             )
         return value
+
+    def require(self, root: Program) -> None:
+        """Refuse a run that would act on its way to a tool whose arguments then lack a secret."""
+        for program in root.family.values():
+            if all(self.find(name) for name in program.secrets):
+                continue
+            for node in program.nodes:
+                try:
+                    for source in node.sources():
+                        self.fill(source.text if source.kind == "arguments" else "")
+                except Failure as failure:
+                    raise UsageError(f"{node.id}: {failure.message}") from None
 
     def conceal(self, value: str, mask: str = "[hidden]") -> None:
         """Hide the value from now on, also as it is spelt in a URL, in JSON, by repr and in base64."""

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from stepwire.engine.calls import Usage
-from stepwire.errors import counted
+from stepwire.errors import counted, dollars
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
 
@@ -36,7 +36,7 @@ def duration(seconds: float) -> str:
 
 
 def money(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.5f}".rstrip("0").rstrip(".")
+    return "cost unknown" if cost is None else dollars(cost)
 
 
 def spending(usage: Usage | None) -> list[str]:

@@ -14,7 +14,7 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
-from stepwire.errors import UsageError, counted
+from stepwire.errors import UsageError, counted, dollars
 from stepwire.graph.file import parse_json
 from stepwire.graph.program import load_program
 from stepwire.headless import telemetry
@@ -119,7 +119,7 @@ def _show_outputs(outputs: dict[str, Json]) -> None:
 def tell_ending(result: Result, *, recorded: bool = True) -> None:
     resume, usage = f"{console.program} resume {result.run}", result.usage
     if result.status == "finished":
-        cost = ", unknown cost" if usage.cost is None else f", ${usage.cost:.4f}" if usage.cost else ""
+        cost = ", unknown cost" if usage.cost is None else f", {dollars(usage.cost)}" if usage.cost else ""
         console.tell(f"Run {result.run} finished" + (f": {usage.tokens:,} tokens{cost}." if usage.tokens else "."))
         return
     if error := result.error:

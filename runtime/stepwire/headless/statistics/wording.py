@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from datetime import datetime
-from decimal import Decimal
 from typing import TYPE_CHECKING
+
+from stepwire.errors import dollars as dollars
 
 if TYPE_CHECKING:
     from stepwire.headless.statistics.figures import Figures
@@ -20,10 +21,6 @@ def duration(seconds: float) -> str:
     if seconds >= 120:
         return f"{round(seconds / 60, 1):,g} min"
     return f"{seconds:.3g} s" if seconds >= 0.9995 or not seconds else f"{float(f'{seconds * 1000:.3g}'):.3g} ms"
-
-
-def dollars(cost: float) -> str:
-    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${Decimal(f'{cost:.2g}'):f}"
 
 
 def number(value: float) -> str:
