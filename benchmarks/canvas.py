@@ -249,11 +249,11 @@ def child(name, count):
             asyncio.set_event_loop(loop)
 
             def inside():
-                from stepwire_studio.window import open_windows
-
                 try:
                     print(json.dumps(measure(name, count, Path(folder))), flush=True)
                 finally:
+                    from stepwire_studio.window import open_windows
+
                     open_windows[0].close_without_asking()
                     loop.stop()
 

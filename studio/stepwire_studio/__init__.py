@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import linecache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +19,9 @@ def open_window(path: str | PathLike[str] | None = None) -> MainWindow:
 
     Without a path it opens what was open last time, or a tour on the first launch.
     """
+    # PySide's import hook serves only its `__feature__` switch, and reads and keeps the source of every module.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+    linecache.clearcache()
     from stepwire_studio.window import MainWindow  # Here, so that the command can explain a missing Qt library.
 
     window = MainWindow()

@@ -53,15 +53,18 @@ def main() -> int:
 async def _until_closed(path: Path | None) -> None:
     gc.disable()  # Start-up makes many objects and no garbage.
     from stepwire_studio import open_window
-    from stepwire_studio.window import open_windows
 
     def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         sys.__excepthook__(kind, error, traceback)
+        from stepwire_studio.window import open_windows
+
         for window in open_windows[-1:]:
             window.notify(f"Something went wrong: {kind.__name__}: {error}", "error", key="crash")
 
     sys.excepthook = report
     open_window(path)
+    from stepwire_studio.window import open_windows  # Only now, as `open_window` makes importing it quicker.
+
     gc.freeze()  # Later collections skip the libraries, and so stay shorter than a frame.
     gc.enable()
     while open_windows:
