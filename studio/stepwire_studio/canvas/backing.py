@@ -68,7 +68,9 @@ class Backing:
         painter.setBrushOrigin(self._origin)
         painter.fillRect(patch, _ground(zoom, ratio, theme.tokens().dark))
         painter.setTransform(to_pixels)
-        self._renderer.draw(painter, to_pixels.inverted()[0].mapRect(QRectF(patch).adjusted(-2, -2, 2, 2)), zoom)
+        to_scene = to_pixels.inverted()[0]
+        area, view = (to_scene.mapRect(QRectF(part).adjusted(-2, -2, 2, 2)) for part in (patch, self._pixmap.rect()))
+        self._renderer.draw(painter, area, zoom, view)
 
 
 def _united(areas: list[QRectF]) -> QRectF:

@@ -54,12 +54,13 @@ class Renderer:
     def release(self) -> None:
         self._sprites = Sprites()
 
-    def draw(self, painter: QPainter, area: QRectF, zoom: float) -> None:
-        """The painter's transform is from the scene to the device."""
+    def draw(self, painter: QPainter, area: QRectF, zoom: float, view: QRectF | None = None) -> None:
+        """The painter's transform is from the scene to the device. `view` holds the area, and is soon drawn again."""
         scene, (left, top, right, bottom) = self._scene, CARD_MARGINS
-        cards = touching(scene.cards.values(), area.adjusted(-right, -bottom, left, top))
-        wires = touching(scene.wires.values(), area)
         overview = zoom < (0.36 if len(scene.cards) > _CROWD else 0.14)
+        near = scene.near(view.adjusted(-right, -bottom, left, top)) if view and not overview else None
+        cards = touching(near[0] if near else scene.cards.values(), area.adjusted(-right, -bottom, left, top))
+        wires = touching(near[1] if near else scene.wires.values(), area)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._draw_annotations(painter, area, "frame", zoom)
         self._draw_annotations(painter, area, "note", zoom)

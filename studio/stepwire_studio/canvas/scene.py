@@ -18,6 +18,7 @@ from stepwire_studio.document.graph import Point, reach
 FRAME_TITLE = 34
 BREAKPOINT_AT = QPointF(2, 2)
 _MANY, _MIRRORED_AT_ONCE = 300, 1000
+_NEAR = 500
 _MOST_NODES_FOR_DEFAULT_LIMITS = 400
 """Finding the loops of a larger graph would stall the window, so it shows only the limits that its file gives."""
 
@@ -50,6 +51,7 @@ class GraphScene(QGraphicsScene):
         self.prefix = ""
         self._positions: Mapping[str, Point] = {}
         self._bounds: QRectF | None = None
+        self._near: tuple[QRectF, list[Card], list[Wire]] | None = None
         self._loop_timer = QTimer(self, singleShot=True, interval=120)
         self._loop_timer.timeout.connect(self._find_loops)
         self._unmirrored: list[str] = []
@@ -80,6 +82,13 @@ class GraphScene(QGraphicsScene):
         for number in self.document.selection.annotations:
             area |= QRectF(*self.notes[number]["rect"])
         return area
+
+    def near(self, view: QRectF) -> tuple[list[Card], list[Wire]]:
+        """All that may show in a view. It is kept for the views close by, so that a pan does not scan the graph."""
+        if not (self._near and self._near[0].contains(view)):
+            area = view.adjusted(-_NEAR, -_NEAR, _NEAR, _NEAR)
+            self._near = area, touching(self.cards.values(), area), touching(self.wires.values(), area)
+        return self._near[1:]
 
     def route(self, wire: Wire) -> Route:
         return route_of(wire, self.cards.values())
@@ -138,7 +147,7 @@ class GraphScene(QGraphicsScene):
         self._follow(Change())
 
     def _follow(self, change: Change) -> None:
-        graph = self.document.graph
+        graph, self._near = self.document.graph, None
         if change.reset:
             self._empty()
         names = graph.nodes if change.reset else change.nodes
@@ -235,7 +244,7 @@ class GraphScene(QGraphicsScene):
             self.damage_all()
 
     def _move(self, cards: Collection[Card], positions: Mapping[str, Point]) -> None:
-        wires = {wire for card in cards for wire in card.wires}
+        wires, self._near = {wire for card in cards for wire in card.wires}, None
         self._damage(cards, wires)
         for card in cards:
             card.move(positions[card.id])

@@ -3,6 +3,7 @@
 `data` is never mutated. It may be invalid in any way, and may be handed to another thread as it is.
 """
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from stepwire_studio.document.history import Moment, Renames, Selection, Step
 from stepwire_studio.document.nesting import Level, descend, embedded
 
 _UNDO_LIMIT = 1000
+_INDEXES_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Document(QObject):
         self.undo_stack.cleanChanged.connect(self.status_changed)
         self._untitled_key = f"untitled:{uuid4().hex}"
         self._levels = [Level(Graph(data), self.folder, None)]
+        self._recent: deque[list[Level]] = deque(maxlen=_INDEXES_KEPT)
+        """The latest versions' levels, so that undoing and redoing a few edits need not index the graph again."""
         self._renames: list[tuple[str, str]] | None = None
         self._typing_run = 0
 
@@ -258,8 +262,12 @@ class Document(QObject):
 
     def _restore(self, moment: Moment, renamed: Renames = ()) -> None:
         old_graph, old_scope, old_selection = self.graph, self.scope, self.selection
+        nearest = self._levels
+        if moment.data is not self.data:
+            nearest = next((levels for levels in self._recent if levels[0].graph.data is moment.data), nearest)
+            self._recent.appendleft(self._levels)
         self.data = moment.data
-        self._levels = descend(moment.data, self.folder, moment.scope, self._levels)
+        self._levels = descend(moment.data, self.folder, moment.scope, nearest)
         self.scope = moment.scope[: len(self._levels) - 1]
         self.selection = self._existing(moment.selection)
         for old, new in renamed:
