@@ -157,6 +157,26 @@ def test_a_child_process_runs_graphs_and_reports_their_faults(tmp_path):
     assert asyncio.run(use()) == {"a": "changed"}
 
 
+def test_the_same_graph_is_checked_again_when_its_tool_file_has_changed(tmp_path):
+    kit = tmp_path / "kit.py"
+    kit.write_text("def one():\n    return 1\n")
+    graph = document("start-a-done", top={"tools": {"kit": {"python": "kit.py"}}}, a=call("kit.one"))
+
+    async def use():
+        child, runs = Child(), []
+        child.on_opened = runs.append
+        try:
+            await child.request("start", graph=graph, path=str(tmp_path / "graph.json"), spec=RunSpec())
+            await runs[0].until_over()
+            kit.write_text("def another():\n    return 2\n")
+            with pytest.raises(GraphError, match="no tool"):
+                await child.request("start", graph=graph, path=str(tmp_path / "graph.json"), spec=RunSpec())
+        finally:
+            child.close()
+
+    asyncio.run(use())
+
+
 PARENT = """
 import asyncio, json, sys
 from stepwire.debug.child import Child

@@ -7,8 +7,10 @@ import gc
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,20 +22,34 @@ from stepwire.engine.events import CallEnded, Progress, Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.packing import Unpacker
-from stepwire.journal.store import Journal, StoredRun
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 
 if TYPE_CHECKING:
     from stepwire.debug.client import Client
+    from stepwire.journal.store import Journal, StoredRun
 
 _KEPT_MESSAGES = 2000
 _STEPS_BETWEEN_FREEZES = 500
 _POLL = 0.25
 _BATCH = 200
+_FREED_AT_ONCE = 1000
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For making many objects and no garbage, where the collector would take longer than the work."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @lru_cache(maxsize=4)
+@_uncollected()
 def program_of(bundle: bytes) -> Program:
     """A graph is mostly run again as it is."""
     return from_bundle(from_json(bundle))
@@ -127,8 +143,10 @@ class WatchedRun:
             # A full collection would walk every step of a long run, and stall for a good part of a second.
             if not self._frozen_at:
                 # On a thread, because freeing a long run in one go would stall as well.
-                letting_go = Thread(target=_untie, args=(self.trace.steps,), daemon=True)
-                weakref.finalize(self.trace, letting_go.start).atexit = False
+                for whole in (self.course, self.trace):
+                    parts = {name: part for name, part in vars(whole).items() if isinstance(part, list | dict)}
+                    letting_go = Thread(target=_take_apart, args=(parts,), daemon=True)
+                    weakref.finalize(whole, letting_go.start).atexit = False
             self._frozen_at = len(self.trace.steps)
             gc.collect(1)
             gc.freeze()
@@ -176,37 +194,65 @@ class WatchedRun:
         self.on_change()
 
 
-def _untie(steps: list[TracedStep]) -> None:
-    """Break a trace's only cycles, which the collector no longer sees once they are frozen."""
-    while steps:
-        steps.pop().parent = None
+def _take_apart(parts: dict[str, list[object] | dict[object, object]]) -> None:
+    """Empty what a trace or a course held, with rests in which the window has the interpreter to itself."""
+    for name, part in reversed(parts.items()):
+        while part:
+            item = part.pop() if isinstance(part, list) else part.popitem()
+            if name == "steps" and isinstance(item, TracedStep):
+                # The collector no longer sees frozen cycles, and a step that is still held must not keep all writes.
+                item.parent = item.log_before = item.log_after = None
+            if not len(part) % _FREED_AT_ONCE:
+                time.sleep(0.0005)
 
 
-def open_stored(journal: Journal, run: str) -> tuple[WatchedRun, StoredRun]:
+class Reading(Unpacker):
+    """Stands in as a stored run's unpacker, and makes events only as they are taken: one commit can hold very many."""
+
+    def __init__(self, stored: StoredRun) -> None:
+        super().__init__()
+        self.stored, stored.unpacker = stored, self
+        self._unread: Iterator[Recorded] = iter(())
+
+    def events(self, records: Iterable[list[Json]], has_references: bool = True) -> Iterator[Recorded]:
+        self._unread = super().events(records, has_references)
+        return iter(())
+
+    def take(self) -> list[Recorded]:
+        """The next few events. There are none once all that is committed has been taken."""
+        while not (batch := list(islice(self._unread, _BATCH))):
+            position = self.stored.next_key
+            with _uncollected():
+                self.stored.read_more(1)
+            if self.stored.next_key == position:
+                break
+        return batch
+
+
+def open_stored(journal: Journal, run: str) -> tuple[WatchedRun, Reading]:
     """The beginning of a stored run. `follow` brings the rest."""
-    stored = journal.open(run, most_chunks=1)
-    return WatchedRun(stored.id, stored.bundle, stored.spec), stored
+    reading = Reading(stored := journal.open(run, most_chunks=0))
+    events = reading.take()
+    watched = WatchedRun(stored.id, stored.bundle, reading.spec)
+    watched.add(events)
+    return watched, reading
 
 
-async def follow(run: WatchedRun, stored: StoredRun, to_its_end: bool = True) -> None:
+async def follow(run: WatchedRun, reading: Reading, to_its_end: bool = True) -> None:
     """Read a stored run a little at a time, and keep reading for as long as some process carries it on."""
     try:
         running, rested = to_its_end, time.perf_counter()
         while True:
-            events, stored.events = stored.events, []
-            for start in range(0, len(events), _BATCH):
-                run.add(events[start : start + _BATCH])
+            while events := reading.take():
+                run.add(events)
                 if time.perf_counter() - rested > 0.008:
                     run.on_change()
                     await asyncio.sleep(0.001)
                     rested = time.perf_counter()
-            position = stored.next_key
-            stored.read_more(1)
-            if stored.next_key == position:
-                if not running:
-                    return
-                run.on_change()
-                if running := stored.journal.summary(run.id).status == "running":
-                    await asyncio.sleep(_POLL)
+            if not running:
+                return
+            run.on_change()
+            if running := reading.stored.journal.summary(run.id).status == "running":
+                await asyncio.sleep(_POLL)
     finally:
         run.cut_off()

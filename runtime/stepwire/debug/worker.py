@@ -42,13 +42,14 @@ class Worker(Session):
         super().__init__(may_debug=True)
         self.allowed += ("start", "rerun", "resume", "mend", "explain")
         self.tasks: set[asyncio.Task[object]] = set()
+        self._built: tuple[bytes, Program] | None = None
 
     async def start(self, graph: Json, path: Path, spec: RunSpec, until: str | None = None) -> str:
         """`until` is a node to stop at; an empty one means the first step."""
-        return self._carry(await launch.start(build_program(graph, path), spec), until)
+        return self._carry(await launch.start(self._program(graph, path), spec), until)
 
     async def rerun(self, run: str, graph: Json, path: Path, spec: RunSpec, until: str | None = None) -> str:
-        return self._carry(await launch.rerun(run, spec, program=build_program(graph, path)), until)
+        return self._carry(await launch.rerun(run, spec, program=self._program(graph, path)), until)
 
     async def resume(self, run: str, answers: dict[str, Json], retry_unknown: bool = False) -> str:
         return self._carry(await launch.resume(run, answers, retry_unknown=retry_unknown), None)
@@ -74,6 +75,16 @@ class Worker(Session):
     def spawn(self, work: Awaitable[object]) -> None:
         self.tasks.add(task := asyncio.ensure_future(work))
         task.add_done_callback(self.tasks.discard)
+
+    def _program(self, graph: Json, path: Path) -> Program:
+        """A graph is often run again as it is. One that depends on other files is built afresh, as they may change."""
+        key = to_json((graph, path))
+        if self._built and self._built[0] == key:
+            return self._built[1]
+        program = build_program(graph, path)
+        stands_alone = len(program.bundle()["files"]) == 1 and not any(one.tools for one in program.family.values())
+        self._built = (key, program) if stands_alone else None
+        return program
 
     def _carry(self, run: Run, until: str | None) -> str:
         run.attended = True

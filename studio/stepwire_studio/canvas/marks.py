@@ -67,9 +67,11 @@ class Marks(QObject):
         return self.wires.get((source, port, target), _IDLE)
 
     def update(self, address: str, **fields: Any) -> None:
-        old = self.nodes.get(address, _BLANK)
-        if (new := old._replace(**fields)) != old:
-            self.nodes[address] = new
+        self.set_node(address, self.nodes.get(address, _BLANK)._replace(**fields))
+
+    def set_node(self, address: str, mark: NodeMark) -> None:
+        if mark != self.nodes.get(address, _BLANK):
+            self.nodes[address] = mark
             self.node_changed.emit(address)
 
     def set_wire(self, source: str, port: str, target: str, state: WireState, count: int = 0) -> None:

@@ -27,6 +27,7 @@ class Overlay(QObject):
         super().__init__(view)
         self._view, self._marks = view, view.tab.marks
         self._shown: object = None
+        self._at_rest: object = None
         self._nodes: dict[str, NodeMark] = {}
         self._wires: dict[_Wire, tuple[WireState, int]] = {}
         view.changed.connect(self._draw)
@@ -43,8 +44,15 @@ class Overlay(QObject):
         if self._shown != (shown := run and (run.id, scope)):
             self._shown, self._nodes, self._wires = shown, {}, {}
             marks.clear_run()
+        drawn, self._at_rest = self._at_rest, None
         if not run:
             return
+        if not run.going:
+            moment = view.moment and (view.moment.step.step, view.moment.after)
+            looked_at = view.inspected and view.inspected.step
+            self._at_rest = shown, run.course.tick, run.trace.ended, moment, looked_at, view.heat
+            if self._at_rest == drawn:
+                return
         prefix = f"{scope}/" if scope else ""
         if view.alone:
             picture, prefix = run.course.picture("", view.moment), ""
@@ -67,7 +75,7 @@ class Overlay(QObject):
         ]
         marks.blockSignals(len(new_nodes) + len(new_wires) > _REPAINTED_SINGLY)
         for address, mark in new_nodes:
-            marks.update(address, **mark._asdict())
+            marks.set_node(address, mark)
         for wire, look in new_wires:
             marks.set_wire(*wire, *look)
         if marks.blockSignals(False):

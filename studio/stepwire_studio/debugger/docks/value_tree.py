@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -68,18 +68,29 @@ def path_text(path: Path) -> str:
 
 def search(state: dict[str, Any], words: str) -> list[Row]:
     """The first places at which a name or a value holds the text."""
-    wanted = words.lower()
+    wanted, left = words.lower(), _MOST_VISITED
+    rows: list[Row] = []
 
-    def visit(path: Path, value: Any) -> Iterator[Row | None]:
-        found = bool(path) and isinstance(path[-1], str) and wanted in path[-1].lower()
-        if not found and not isinstance(value, list | dict):
-            found = wanted in str(value).lower()
-        yield Row("state", path, path_text(path), value) if found else None
-        if not found and isinstance(value, list | dict):
-            for name, part in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from visit((*path, name), part)
+    def visit(path: Path, parts: Iterable[tuple[str | int, Any]]) -> None:
+        nonlocal left
+        for name, value in parts:
+            if (left := left - 1) <= 0:
+                return
+            if type(name) is not str or wanted not in name.lower():
+                if isinstance(value, dict):
+                    visit((*path, name), value.items())
+                    continue
+                if isinstance(value, list):
+                    visit((*path, name), enumerate(value))
+                    continue
+                if wanted not in str(value).lower():
+                    continue
+            rows.append(Row("state", (*path, name), path_text((*path, name)), value))
+            if len(rows) == _STRETCH:
+                left = 0
 
-    return list(islice(filter(None, islice(visit((), state), _MOST_VISITED)), _STRETCH))
+    visit((), state.items())
+    return rows
 
 
 class Item(QTreeWidgetItem):
