@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _KEPT_MESSAGES = 2000
 _STEPS_BETWEEN_FREEZES = 500
+_RECORDS_WORTH_A_FREEZE = 5000
 _POLL = 0.25
 _BATCH = 200
 _FREED_AT_ONCE = 1000
@@ -215,7 +216,10 @@ class Reading(Unpacker):
         self._unread: Iterator[Recorded] = iter(())
 
     def events(self, records: Iterable[list[Json]], has_references: bool = True) -> Iterator[Recorded]:
-        self._unread = super().events(records, has_references)
+        left = deque(records)
+        if len(left) > _RECORDS_WORTH_A_FREEZE:
+            gc.freeze()
+        self._unread = super().events((left.popleft() for _ in range(len(left))), has_references)
         return iter(())
 
     def take(self) -> list[Recorded]:

@@ -54,6 +54,7 @@ async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
             break
     else:
         run, source = open_stored(journal(), run_id)
+        await asyncio.sleep(0.001)  # Reading and showing each take much of a frame.
         (view := view_for(hub, run)).show(run)
         reading = asyncio.ensure_future(follow(run, source))
         _present(hub, view)
