@@ -85,6 +85,15 @@ def dollars(cost: float) -> str:
     return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${Decimal(f'{cost:.2g}'):f}"
 
 
+def duration(seconds: float) -> str:
+    """Such as 0.25 ms, 40 ms, 1.5 s or 2.1 min."""
+    if seconds >= 120:
+        return f"{round(seconds / 60, 1):,g} min"
+    if seconds >= 0.9995 or not seconds:
+        return f"{seconds:.3g} s"
+    return f"{seconds * 1000:.0f} ms" if seconds >= 0.01 else f"{max(round(seconds * 1000, 2), 0.01):.2g} ms"
+
+
 def other_format(place: object, found: object, known: int) -> str:
     return f"{place} has format {found}, and this version reads format {known}. Upgrade Stepwire."
 

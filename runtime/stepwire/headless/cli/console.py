@@ -107,10 +107,6 @@ def tell(text: str, end: str = "\n") -> None:
         _discard(err)
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-
-
 def show_diff(diff: str, indent: str) -> None:
     coloured = out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"
     for line in safe(diff).split("\n"):

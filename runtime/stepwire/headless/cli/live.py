@@ -12,7 +12,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, StepEnded, Token
-from stepwire.errors import counted
+from stepwire.errors import counted, duration
 from stepwire.headless.cli import console, interrupts
 from stepwire.values import brief
 
@@ -116,7 +116,7 @@ class LiveView:
             live.console.print(_line((f"  … {self._unshown - len(self._ended):,} more steps", "dim")))
         for ended, working in self._ended:
             mark = {"finished": ("✓", "green"), "failed": ("✗", "red")}.get(ended.status, ("–", "dim"))
-            took = "" if not working else "reused" if working.reused else console.duration(working.seconds)
+            took = "" if not working else "reused" if working.reused else duration(working.seconds)
             outcome = (
                 ended.error["message"] if ended.error else "" if ended.result is None else brief(ended.result, 200)
             )

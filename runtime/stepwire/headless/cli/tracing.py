@@ -7,7 +7,7 @@ import shutil
 from argparse import Namespace
 
 from stepwire.engine.events import node_path
-from stepwire.errors import UsageError, counted, suggestion
+from stepwire.errors import UsageError, counted, duration, suggestion
 from stepwire.headless.cli import console
 from stepwire.headless.temporal import cluster_for
 from stepwire.journal.diff import Comparison, Difference, Row, compare, readable
@@ -61,7 +61,7 @@ def _without_blanks(report: dict[str, Json]) -> dict[str, Json]:
 def _step_line(step: TracedStep, width: int) -> str:
     depth = step.step.count("/") + step.step.count("[")
     own = step.step[len(step.parent.step) :].lstrip("/") if step.parent else step.step
-    took = "reused" if step.reused else "" if step.seconds is None else console.duration(step.seconds)
+    took = "reused" if step.reused else "" if step.seconds is None else duration(step.seconds)
     line = f"{'  ' * depth + own:28} {step.status:9} {took:>7}  "
     notes, tokens = step.notes or {}, step.usage.tokens
     facts = [

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from stepwire.errors import dollars as dollars
+from stepwire.errors import duration as duration
 
 if TYPE_CHECKING:
     from stepwire.headless.statistics.figures import Figures
@@ -15,12 +16,6 @@ def share(value: float) -> str:
     """Never rounded to all or to none."""
     percent = min(max(value * 100, 0.1), 99.9) if 0 < value < 1 else value * 100
     return f"{round(percent, 1):g}%"
-
-
-def duration(seconds: float) -> str:
-    if seconds >= 120:
-        return f"{round(seconds / 60, 1):,g} min"
-    return f"{seconds:.3g} s" if seconds >= 0.9995 or not seconds else f"{float(f'{seconds * 1000:.3g}'):.3g} ms"
 
 
 def number(value: float) -> str:
