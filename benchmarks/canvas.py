@@ -5,8 +5,9 @@
 PYTHON is an interpreter with `NodeGraphQt qtpynodeeditor PySide6-Essentials setuptools`; by default this one.
 Each editor runs in a process of its own, off screen, with a view of 1600x900 and the same graph: a grid of nodes, each
 wired to the next and some to the row below. Stepwire runs as the whole studio, panels included; its memory is that of
-the window's process. A frame is one input event and the painting that follows. Figures are medians of the main
-thread's processor time, which other load on the machine disturbs least.
+the window's process. A frame is one input event and the painting that follows, in the main thread's processor time.
+Gestures begin two seconds after opening. A pan or drag is the mean of its frames, since a few of them paint for the
+rest; other work is the median. The editors take three turns each, and the table gives the medians of those.
 """
 
 import argparse
@@ -43,6 +44,16 @@ def grid(count):
     return places, wires, [row * columns + column for row in range(10) for column in range(10)]
 
 
+def tangle(count):
+    """The same places, with as many wires between random nodes, however far apart."""
+    chance, (places, _, corner) = random.Random(count), grid(count)
+    wires = {(chance.randrange(count), chance.randrange(1, count)) for _ in range(count * 5 // 4)}
+    return places, sorted(wire for wire in wires if wire[0] != wire[1]), corner
+
+
+SHAPES = {"grid": grid, "tangle": tangle}
+
+
 def frame(step):
     started = time.thread_time()
     step()
@@ -51,11 +62,11 @@ def frame(step):
     return (time.thread_time() - started) * 1000
 
 
-def frames(step, most=40, milliseconds=2500):
+def frames(step, most=40, milliseconds=2500, average=statistics.median):
     times = []
     while len(times) < most and (len(times) < 3 or sum(times) < milliseconds):
         times.append(frame(lambda: step(len(times))))
-    return statistics.median(times)
+    return average(times)
 
 
 def drag(view, start, button, by=(21, 13)):
@@ -70,9 +81,9 @@ def drag(view, start, button, by=(21, 13)):
         send(QEvent.Type.MouseMove, start + QPoint(*by) * (11 - abs(number % 20 - 9)), Qt.MouseButton.NoButton, button)
 
     frame(lambda: send(QEvent.Type.MouseButtonPress, start, button, button))
-    median = frames(move)
+    mean = frames(move, average=statistics.mean)
     frame(lambda: send(QEvent.Type.MouseButtonRelease, start + QPoint(*by), button, Qt.MouseButton.NoButton))
-    return median
+    return mean
 
 
 class Stepwire:
@@ -184,12 +195,14 @@ class QtPyNodeEditor:
 EDITORS = {"Stepwire": Stepwire, "NodeGraphQt": NodeGraphQt, "qtpynodeeditor": QtPyNodeEditor}
 
 
-def measure(name, count, folder):
-    places, wires, corner = grid(count)
+def measure(name, count, shape, folder):
+    places, wires, corner = SHAPES[shape](count)
     editor = EDITORS[name](places, wires, file := folder / "graph.json")
     QApplication.processEvents()
     found = {"Open to first paint": frame(lambda: editor.open(file))}
-    view = editor.view
+    view, rested = editor.view, time.monotonic() + 2
+    while time.monotonic() < rested:
+        frame(lambda: time.sleep(0.01))
     width = max(x for x, _ in places) * 1.25
     near, far = QRectF(-100, -100, *SIZE), QRectF(-width / 10, -width / 50, width, width * SIZE[1] / SIZE[0])
     for work, area in (("Pan at 100%", near.translated(1500, 1500)), ("Pan with all in view", far)):
@@ -236,7 +249,7 @@ def editing(editor, near, far):
     return found
 
 
-def child(name, count):
+def child(name, count, shape):
     application = QApplication([])
     with tempfile.TemporaryDirectory() as folder:
         if name == "Stepwire":
@@ -250,7 +263,7 @@ def child(name, count):
 
             def inside():
                 try:
-                    print(json.dumps(measure(name, count, Path(folder))), flush=True)
+                    print(json.dumps(measure(name, count, shape, Path(folder))), flush=True)
                 finally:
                     from stepwire_studio.window import open_windows
 
@@ -260,7 +273,7 @@ def child(name, count):
             loop.call_soon(inside)
             loop.run_forever()
         else:
-            print(json.dumps(measure(name, count, Path(folder))), flush=True)
+            print(json.dumps(measure(name, count, shape, Path(folder))), flush=True)
     os._exit(0)  # Tearing down thousands of items takes the peers longer than everything measured.
 
 
@@ -289,8 +302,8 @@ def launch():
             return (time.perf_counter() - started) * 1000
 
 
-def run(python, name, count):
-    ended = subprocess.run([python, __file__, "--only", name, str(count)], capture_output=True, text=True)
+def run(python, name, count, shape="grid"):
+    ended = subprocess.run([python, __file__, "--only", name, str(count), shape], capture_output=True, text=True)
     if not ended.stdout.strip():
         sys.exit(f"{name} could not be measured:\n{ended.stderr}")
     return json.loads(ended.stdout.splitlines()[-1])
@@ -299,19 +312,25 @@ def run(python, name, count):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
-    parser.add_argument("--only", nargs=2, metavar=("EDITOR", "NODES"))
+    parser.add_argument("--only", nargs=3, metavar=("EDITOR", "NODES", "SHAPE"))
     arguments = parser.parse_args()
     if arguments.only:
-        child(arguments.only[0], int(arguments.only[1]))
-    ours, *peers = (run(sys.executable if name == "Stepwire" else arguments.peers, name, 1000) for name in EDITORS)
+        child(arguments.only[0], int(arguments.only[1]), arguments.only[2])
+    pythons = dict.fromkeys(EDITORS, arguments.peers) | {"Stepwire": sys.executable}
+    turns = [[run(python, name, 1000) for name, python in pythons.items()] for _ in range(3)]
+    ours, *peers = (
+        {work: statistics.median(found[work] for found in own) for work in own[0]} for own in zip(*turns, strict=True)
+    )
     print(f"| 1,000 nodes | {' | '.join(EDITORS)} | Against the faster peer | Goal |\n|---|--:|--:|--:|--:|--:|")
     for work, goal in GOALS.items():
         times = " | ".join(f"{found[work]:,.1f} ms" for found in (ours, *peers))
         print(f"| {work} | {times} | {min(found[work] for found in peers) / ours[work]:.1f}x | {goal}x |")
     print(f"| {MEMORY} | {' | '.join(f'{found[MEMORY]:.0f} MB' for found in (ours, *peers))} | | under 140 MB |")
-    print("\n| 5,000 nodes (a frame is 16.7 ms) | Stepwire |\n|---|--:|")
-    for work, figure in run(sys.executable, "Stepwire", 5000).items():
-        print(f"| {work} | {figure:,.1f} {'MB' if work == MEMORY else 'ms'} |")
+    print("\n| Stepwire, 5,000 nodes (a frame is 16.7 ms) | A grid | Random wires |\n|---|--:|--:|")
+    large = [run(sys.executable, "Stepwire", 5000, shape) for shape in SHAPES]
+    for work in large[0]:
+        unit = "MB" if work == MEMORY else "ms"
+        print(f"| {work} | {' | '.join(f'{found[work]:,.1f} {unit}' for found in large)} |")
     print(f"\nFirst launch to a painted canvas: {statistics.median(launch() for _ in range(3)):,.0f} ms by the clock.")
 
 

@@ -1,9 +1,9 @@
-"""The last picture of the view. Panning shifts it and paints the strips that come in; an edit paints its own area."""
+"""A picture of the view and a little around it. A pan paints the strips that lie ahead; an edit paints its own area."""
 
 import math
 from functools import lru_cache
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QImage, QPainter, QPixmap, QRegion, QTransform
 
 from stepwire_studio import theme
@@ -11,6 +11,8 @@ from stepwire_studio.canvas.renderer import Renderer
 from stepwire_studio.document.metrics import GRID
 
 _MOST_PATCHES = 4
+_SLACK = 128
+"""How far the view can be panned before the picture has to be shifted."""
 _CLOSEST_DOTS = 15
 _DOTS_A_TILE = 8
 
@@ -20,7 +22,9 @@ class Backing:
         self._renderer = renderer
         self._pixmap = QPixmap()
         self._made_for: object = None
-        self._origin = QPoint()
+        self._origin, self._corner = QPoint(), QPoint()
+        """Where in the picture the scene's origin and the view's top left corner lie."""
+        self._fresh = QRegion()
         self._damage: list[QRectF] = []
 
     def damage(self, area: QRectF) -> None:
@@ -35,32 +39,44 @@ class Backing:
         self._pixmap, self._made_for = QPixmap(), None
         self._renderer.release()
 
-    def picture(self, to_view: QTransform, size: QSize, ratio: float) -> QPixmap:
+    def draw(self, painter: QPainter, to_view: QTransform, size: QSize, ratio: float) -> None:
         zoom, pixels = to_view.m11(), QSize(math.ceil(size.width() * ratio), math.ceil(size.height() * ratio))
-        origin = QPoint(round(to_view.dx() * ratio), round(to_view.dy() * ratio))
-        to_pixels = QTransform(zoom * ratio, 0, 0, zoom * ratio, origin.x(), origin.y())
-        whole = QRect(QPoint(), pixels)
-        if self._pixmap.size() != pixels:
-            self._pixmap = QPixmap(pixels)
+        origin, slack = QPoint(round(to_view.dx() * ratio), round(to_view.dy() * ratio)), round(_SLACK * ratio)
+        if self._pixmap.size() != (whole := pixels + QSize(slack, slack)):
+            self._pixmap = QPixmap(whole)
         self._pixmap.setDevicePixelRatio(1)
-        stale = QRegion(whole)
-        if self._made_for == (made_for := (zoom, ratio, pixels, theme.tokens().dark)):
-            shift = origin - self._origin
-            if not shift.isNull():
-                self._pixmap.scroll(shift.x(), shift.y(), whole)
-            stale -= QRegion(whole.translated(shift))
-            for area in self._damage if len(self._damage) <= _MOST_PATCHES else [_united(self._damage)]:
-                stale += (to_pixels.mapRect(area).adjusted(-2, -2, 2, 2) & QRectF(whole)).toAlignedRect()
-        self._made_for, self._origin, self._damage = made_for, origin, []
-        if not stale.isEmpty():
-            patches: list[QRect] = list(stale)  # type: ignore[call-overload]
-            scrolled_only = sum(p.width() * p.height() for p in patches) < pixels.width() * pixels.height() / 3
-            few = len(patches) <= _MOST_PATCHES and scrolled_only
-            with QPainter(self._pixmap) as painter:
-                for patch in patches if few else [stale.boundingRect()]:
-                    self._paint(painter, patch, to_pixels, zoom, ratio)
+        if self._made_for != (made_for := (zoom, ratio, pixels, theme.tokens().dark)):
+            self._made_for, self._fresh, self._damage = made_for, QRegion(), []
+            self._corner = QPoint(slack // 2, slack // 2)
+            self._origin = origin + self._corner
+        panned = self._follow(self._origin - origin, slack)
+        to_pixels = QTransform(zoom * ratio, 0, 0, zoom * ratio, self._origin.x(), self._origin.y())
+        for area in self._damage if len(self._damage) <= _MOST_PATCHES else [_united(self._damage)]:
+            self._fresh -= (to_pixels.mapRect(area).adjusted(-2, -2, 2, 2) & self._pixmap.rect()).toAlignedRect()
+        self._damage = []
+        if not (stale := QRegion(QRect(self._corner, pixels)) - self._fresh).isEmpty():
+            self._refresh(QRegion(self._pixmap.rect()) - self._fresh if panned else stale, to_pixels, zoom, ratio)
         self._pixmap.setDevicePixelRatio(ratio)
-        return self._pixmap
+        painter.drawPixmap(-QPointF(self._corner) / ratio, self._pixmap)
+
+    def _follow(self, corner: QPoint, slack: int) -> bool:
+        """Whether the view has moved. If it has left the picture, that is shifted so that the slack lies ahead."""
+        moved = corner != self._corner
+        self._corner = QPoint(*(slack if at < 0 else 0 if at > slack else at for at in (corner.x(), corner.y())))
+        if not (shift := self._corner - corner).isNull():
+            self._pixmap.scroll(shift.x(), shift.y(), self._pixmap.rect())
+            self._origin += shift
+            self._fresh = self._fresh.translated(shift) & self._pixmap.rect()
+        return moved
+
+    def _refresh(self, stale: QRegion, to_pixels: QTransform, zoom: float, ratio: float) -> None:
+        patches: list[QRect] = list(stale)  # type: ignore[call-overload]
+        box = stale.boundingRect()
+        sparse = sum(patch.width() * patch.height() for patch in patches) < box.width() * box.height() / 2
+        with QPainter(self._pixmap) as painter:
+            for patch in patches if sparse and len(patches) <= _MOST_PATCHES else [box]:
+                self._paint(painter, patch, to_pixels, zoom, ratio)
+                self._fresh += patch
 
     def _paint(self, painter: QPainter, patch: QRect, to_pixels: QTransform, zoom: float, ratio: float) -> None:
         painter.resetTransform()

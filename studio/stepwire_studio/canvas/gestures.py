@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -9,7 +10,7 @@ from PySide6.QtGui import QPainter, QPen
 
 from stepwire_studio import theme
 from stepwire_studio.canvas import text
-from stepwire_studio.canvas.renderer import draw_wire
+from stepwire_studio.canvas.renderer import draw_wires
 from stepwire_studio.canvas.routing import curve
 from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.canvas.shapes import Card, touching
@@ -230,7 +231,7 @@ class Connect(Gesture):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setTransform(to_view := self.canvas.viewportTransform())
         pen = QPen(tokens.danger if self._refusal else tokens.accent, 2.2)
-        draw_wire(painter, curve(start.x(), start.y(), end.x(), end.y()), pen)
+        draw_wires(painter, [curve(start.x(), start.y(), end.x(), end.y())], pen)
         painter.resetTransform()
         if self._refusal:
             at = to_view.map(self._at) + QPointF(14, 26)
@@ -260,7 +261,7 @@ def gesture_for(canvas: Canvas, hit: Hit, at: QPointF, keys: Keys) -> Gesture:
 def _grab_wire(canvas: Canvas, edge: EdgeId, at: QPointF) -> Gesture:
     """Take the nearer end, or the loose one."""
     wire = canvas.graph_scene.wires[edge]
-    nearer_the_target = (wire.line.p2() - at).manhattanLength() <= (wire.line.p1() - at).manhattanLength()
+    nearer_the_target = math.dist(wire.ends[2:], point := (at.x(), at.y())) <= math.dist(wire.ends[:2], point)
     if wire.source and (nearer_the_target or not wire.target):
         return Connect(canvas, at, wire.source, edge.port, edge)
     assert wire.target

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTrans
 
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter, text
-from stepwire_studio.canvas.marks import Status, WireState
+from stepwire_studio.canvas.marks import Status, WireMark, WireState
 from stepwire_studio.canvas.routing import ARROW_LENGTH, Route
 from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
 from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
@@ -22,11 +22,15 @@ _CROWD = 250
 _ARROW = QPolygonF([QPointF(0, 0), QPointF(-ARROW_LENGTH, -4), QPointF(-ARROW_LENGTH, 4)])
 
 
-def draw_wire(painter: QPainter, route: Route, pen: QPen) -> None:
-    painter.strokePath(route.path, pen)
+def draw_wires(painter: QPainter, routes: Sequence[Route], pen: QPen, area: QRectF | None = None) -> None:
+    for route in routes:
+        painter.strokePath(route.path, pen)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(pen.color())
-    painter.drawConvexPolygon(_ARROW.translated(route.tip))
+    reach = area and area.adjusted(-1, -5, ARROW_LENGTH + 1, 5)
+    for route in routes:
+        if not reach or reach.contains(route.tip):
+            painter.drawConvexPolygon(_ARROW.translated(route.tip))
 
 
 def draw_blocks(painter: QPainter, cards: Sequence[Card], selected: Container[str] = ()) -> None:
@@ -60,7 +64,7 @@ class Renderer:
         overview = zoom < (0.36 if len(scene.cards) > _CROWD else 0.14)
         near = scene.near(view.adjusted(-right, -bottom, left, top)) if view and not overview else None
         cards = touching(near[0] if near else scene.cards.values(), area.adjusted(-right, -bottom, left, top))
-        wires = touching(near[1] if near else scene.wires.values(), area)
+        wires = scene.wires_in(near[1], area) if near else touching(scene.wires.values(), area)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._draw_annotations(painter, area, "frame", zoom)
         self._draw_annotations(painter, area, "note", zoom)
@@ -73,7 +77,8 @@ class Renderer:
     def _draw_overview(self, painter: QPainter, cards: list[Card], wires: list[Wire]) -> None:
         scene, tokens = self._scene, theme.tokens()
         painter.setPen(QPen(tokens.wire, 0))
-        painter.drawLines([wire.line for wire in wires])
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, not scene.tangled)
+        painter.drawLines([wire.line or wire.from_afar() for wire in wires])
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         draw_blocks(painter, cards, scene.selected)
         marks, marked = scene.marks, defaultdict(list)
@@ -95,43 +100,55 @@ class Renderer:
                 _draw_annotation(painter, note, rect, number in selected, zoom)
 
     def _draw_wires(self, painter: QPainter, wires: list[Wire], area: QRectF, zoom: float) -> None:
-        scene, tokens, live = self._scene, theme.tokens(), not self._for_export
+        scene, tokens = self._scene, theme.tokens()
         # A line of one device pixel is many times quicker to draw, above all a long one.
-        thin, crowded = QPen(tokens.wire, 0), len(scene.wires) > _CROWD
-        plain = thin if painter.transform().m11() < 0.7 else QPen(tokens.wire, 1.5)
+        all_thin, crowded = painter.transform().m11() < 0.7, len(scene.wires) > _CROWD
         edges, marked, labels = scene.document.graph.edges, scene.marks.wires, []
+        chosen = frozenset() if self._for_export else scene.selected_wires | {scene.hover.edge}
+        thin: list[Route] = []
+        plain: list[Route] = []
         special = []
         for wire in wires:
-            edge = wire.id
-            if edge == scene.lifted:
+            if (edge := wire.id) == scene.lifted:
                 continue
-            route = wire.route or scene.route(wire)
-            if route.stretches and not any(map(area.intersects, route.stretches)):
-                continue
+            route, color = wire.route or scene.route(wire), tokens.muted
             mark = marked.get((scene.prefix + edge[0], edge[1], edge[2])) if marked else None
-            if live and (edge in scene.selected_wires or edge == scene.hover.edge):
-                pen = QPen(tokens.accent, 2.6 if edge in scene.selected_wires else 2)
-            elif mark and mark.state is WireState.ACTIVE:
-                pen = QPen(tokens.info, 2.6)
-                pen.setDashPattern([2.5, 2.5])
-                pen.setDashOffset(-self.phase % 5)
-                self.animated.add(wire)
-            elif mark and mark.state is WireState.TAKEN:
-                pen = QPen(tokens.success, 2.4)
-            elif wire.broken or edge[1] == "error":
-                pen = QPen(tokens.danger if wire.broken else theme.tint(tokens.danger, 0.6), 1.5, Qt.PenStyle.DashLine)
+            if edge in chosen:
+                pen: QPen | None = QPen(tokens.accent, 2.6 if edge in scene.selected_wires else 2)
             else:
-                pen = plain
-                draw_wire(painter, route, thin if wire.is_long and crowded else plain)
-            if pen is not plain:
+                pen = self._pen(wire, mark) if mark or wire.broken or edge[1] == "error" else None
+            if pen:
                 special.append((route, pen))
+                color = pen.color()
+            else:
+                (thin if all_thin or (crowded and wire.is_long) else plain).append(route)
             most = edges[edge].get("max", scene.rounds.get(edge))
             if most is not None or (mark and mark.times > 1) or not (wire.source and wire.target):
-                labels.append((wire, route, most, mark.times if mark else 0, pen.color()))
+                labels.append((wire, route, most, mark.times if mark else 0, color))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, not (all_thin and scene.tangled))
+        draw_wires(painter, thin, QPen(tokens.wire, 0), area)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        draw_wires(painter, plain, QPen(tokens.wire, 1.5), area)
         for route, pen in special:
-            draw_wire(painter, route, pen)
-        for wire, route, most, times, color in labels if zoom >= 0.3 else ():
-            _draw_wire_label(painter, wire, route, most, times, tokens.muted if color == tokens.wire else color)
+            draw_wires(painter, [route], pen)
+        for label in labels if zoom >= 0.3 else ():
+            _draw_wire_label(painter, *label)
+
+    def _pen(self, wire: Wire, mark: WireMark | None) -> QPen | None:
+        """For a wire that stands out."""
+        tokens, weight = theme.tokens(), not (wire.is_long and self._scene.tangled)
+        if mark and mark.state is WireState.ACTIVE:
+            pen = QPen(tokens.info, 2.6)
+            pen.setDashPattern([2.5, 2.5])
+            pen.setDashOffset(-self.phase % 5)
+            self.animated.add(wire)
+            return pen
+        if mark and mark.state is WireState.TAKEN:
+            return QPen(tokens.success, 2.4 * weight)
+        if wire.broken or wire.id.port == "error":
+            color = tokens.danger if wire.broken else theme.tint(tokens.danger, 0.6)
+            return QPen(color, 1.5 * weight, Qt.PenStyle.DashLine)
+        return None
 
     def _draw_cards(self, painter: QPainter, cards: list[Card], zoom: float) -> None:
         scene, marks, live = self._scene, self._scene.marks, not self._for_export

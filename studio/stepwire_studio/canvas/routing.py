@@ -15,6 +15,7 @@ _TIP_GAP = 5
 _CLEARANCE = 34
 _FORWARD_CLEARANCE = 17
 _CORNER = 14
+_LEAD = 24
 _MOST_CARDS_FOR_LONG_DETOURS = 400
 
 
@@ -22,8 +23,6 @@ class Route(NamedTuple):
     path: QPainterPath
     tip: QPointF
     label_at: QPointF
-    stretches: Sequence[QRectF] = ()
-    """For a long wire: boxes that cover it closely, since most of the views that its own box meets do not show it."""
 
 
 def curve(x1: float, y1: float, x2: float, y2: float) -> Route:
@@ -32,15 +31,13 @@ def curve(x1: float, y1: float, x2: float, y2: float) -> Route:
     return Route(path, QPointF(x2 - _TIP_GAP, y2), QPointF((x1 + x2) / 2 - 4, (y1 + y2) / 2))
 
 
-def route_of(wire: Wire, cards: Collection[Card]) -> Route:
-    if wire.route is None:
-        wire.route = _route(wire, cards)
-    found: Route = wire.route
-    return found
-
-
-def _stretches(points: Iterable[QPointF]) -> list[QRectF]:
-    return [QRectF(one, other).normalized().adjusted(-60, -16, 60, 16) for one, other in pairwise(points)]
+def straight(x1: float, y1: float, x2: float, y2: float) -> Route:
+    """For the long wires of a tangle, where curves and lanes would be no easier to follow, and slow to draw."""
+    path = QPainterPath(QPointF(x1, y1))
+    path.lineTo(x1 + _LEAD, y1)
+    path.lineTo(x2 - _LEAD, y2)
+    path.lineTo(x2 - _TIP_GAP - ARROW_LENGTH + 1, y2)
+    return Route(path, QPointF(x2 - _TIP_GAP, y2), QPointF((x1 + x2) / 2, (y1 + y2) / 2))
 
 
 def _bend(path: QPainterPath, x1: float, y1: float, x2: float, y2: float) -> None:
@@ -51,13 +48,11 @@ def _bend(path: QPainterPath, x1: float, y1: float, x2: float, y2: float) -> Non
         path.cubicTo(x1 + pull, y1, x2 - pull, y2, x2, y2)
 
 
-def _route(wire: Wire, cards: Collection[Card]) -> Route:
+def route_of(wire: Wire, cards: Collection[Card]) -> Route:
     x1, y1, x2, y2 = wire.ends
     source, target = wire.source, wire.target
     if not wire.may_detour or not source or not target:
-        direct = curve(*wire.ends)
-        points = (direct.path.pointAtPercent(step / 8) for step in range(9))
-        return direct._replace(stretches=_stretches(points)) if wire.is_long else direct
+        return curve(*wire.ends)
     too_costly = wire.is_long and len(cards) > _MOST_CARDS_FOR_LONG_DETOURS
     near = [] if too_costly else touching(cards, wire.extent())
     if x2 < x1 + 12:
@@ -111,7 +106,7 @@ def _backwards(wire: Wire, source: Card, target: Card, near: Sequence[Card]) -> 
     corners = [(x1, y1), (right, y1), (right, lane), (left, lane), (left, y2), (end, y2)]
     points = [QPointF(x, y) for x, y in corners]
     tip, middle = QPointF(x2 - _TIP_GAP, y2), QPointF((left + right) / 2, lane)
-    return Route(_rounded(points), tip, middle, _stretches(points) if wire.is_long else ())
+    return Route(_rounded(points), tip, middle)
 
 
 def _rounded(points: Sequence[QPointF]) -> QPainterPath:
@@ -126,7 +121,7 @@ def _rounded(points: Sequence[QPointF]) -> QPainterPath:
 
 def passes_through(route: Route, area: QRectF) -> bool:
     """Whether the line itself does; a path's own test counts the space that it encloses."""
-    if not any(map(area.intersects, route.stretches or [route.path.controlPointRect().adjusted(-1, -1, 1, 1)])):
+    if not area.intersects(route.path.controlPointRect().adjusted(-1, -1, 1, 1)):
         return False
     both_ways = QPainterPath(route.path)
     both_ways.connectPath(route.path.toReversed())

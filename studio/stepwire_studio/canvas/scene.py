@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QGraphicsScene
 from stepwire.errors import GraphError
 from stepwire.graph.plan import Plan
 from stepwire_studio.canvas.marks import Marks
-from stepwire_studio.canvas.routing import Route, passes_through, route_of
-from stepwire_studio.canvas.shapes import Card, Wire, around, touching, with_margins
+from stepwire_studio.canvas.routing import Route, passes_through, route_of, straight
+from stepwire_studio.canvas.shapes import Card, Wire, around, crossing, touching, with_margins
 from stepwire_studio.document import Change, Document, EdgeId, Json
 from stepwire_studio.document.graph import Point, reach
 
@@ -19,6 +19,7 @@ FRAME_TITLE = 34
 BREAKPOINT_AT = QPointF(2, 2)
 _MANY, _MIRRORED_AT_ONCE = 300, 1000
 _NEAR = 500
+_MOST_LONG_WIRES = 150
 _MOST_NODES_FOR_DEFAULT_LIMITS = 400
 """Finding the loops of a larger graph would stall the window, so it shows only the limits that its file gives."""
 
@@ -49,9 +50,12 @@ class GraphScene(QGraphicsScene):
         self.lifted: EdgeId | None = None
         """The wire whose end is being dragged."""
         self.prefix = ""
-        self._positions: Mapping[str, Point] = {}
+        self.tangled = False
+        """So many wires are long that they are drawn straight."""
+        self._positions: Mapping[str, Point | None] = {}
+        """Where the cards are. None for one that is being dragged."""
         self._bounds: QRectF | None = None
-        self._near: tuple[QRectF, list[Card], list[Wire]] | None = None
+        self._near: tuple[QRectF, dict[Card, None], dict[Wire, None]] | None = None
         self._loop_timer = QTimer(self, singleShot=True, interval=120)
         self._loop_timer.timeout.connect(self._find_loops)
         self._unmirrored: list[str] = []
@@ -83,18 +87,24 @@ class GraphScene(QGraphicsScene):
             area |= QRectF(*self.notes[number]["rect"])
         return area
 
-    def near(self, view: QRectF) -> tuple[list[Card], list[Wire]]:
+    def near(self, view: QRectF) -> tuple[Collection[Card], Collection[Wire]]:
         """All that may show in a view. It is kept for the views close by, so that a pan does not scan the graph."""
         if not (self._near and self._near[0].contains(view)):
             area = view.adjusted(-_NEAR, -_NEAR, _NEAR, _NEAR)
-            self._near = area, touching(self.cards.values(), area), touching(self.wires.values(), area)
+            cards, wires = touching(self.cards.values(), area), self.wires_in(self.wires.values(), area)
+            self._near = area, dict.fromkeys(cards), dict.fromkeys(wires)
         return self._near[1:]
 
+    def wires_in(self, wires: Iterable[Wire], area: QRectF) -> list[Wire]:
+        return crossing(wires, area) if self.tangled else touching(wires, area)
+
     def route(self, wire: Wire) -> Route:
-        return route_of(wire, self.cards.values())
+        if wire.route is None:
+            wire.route = straight(*wire.ends) if self.tangled and wire.is_long else route_of(wire, self.cards.values())
+        return wire.route
 
     def wire_through(self, area: QRectF) -> Wire | None:
-        near = sorted(touching(self.wires.values(), area), key=lambda wire: wire.id not in self.selected_wires)
+        near = sorted(self.wires_in(self.wires.values(), area), key=lambda wire: wire.id not in self.selected_wires)
         return next((wire for wire in near if passes_through(self.route(wire), area)), None)
 
     def hit(self, at: QPointF, zoom: float) -> Hit:
@@ -137,7 +147,8 @@ class GraphScene(QGraphicsScene):
 
     def preview(self, positions: Mapping[str, Point], rects: Mapping[int, list[float]]) -> None:
         """Show cards and annotations somewhere else for the length of a drag."""
-        self._positions = {}
+        if self._positions is self.document.graph.positions:
+            self._positions = {**self._positions, **dict.fromkeys(positions)}
         self._move([self.cards[node] for node in positions], positions)
         if rects:
             self.notes = self.notes | {number: self.notes[number] | {"rect": rect} for number, rect in rects.items()}
@@ -147,7 +158,7 @@ class GraphScene(QGraphicsScene):
         self._follow(Change())
 
     def _follow(self, change: Change) -> None:
-        graph, self._near = self.document.graph, None
+        graph = self.document.graph
         if change.reset:
             self._empty()
         names = graph.nodes if change.reset else change.nodes
@@ -161,8 +172,7 @@ class GraphScene(QGraphicsScene):
         positions, moved = graph.positions, set()
         if positions is not self._positions:
             shown = self._positions.get
-            doubtful = (self.cards[node] for node, at in positions.items() if at is not shown(node))
-            moved = {card for card in doubtful if (card.left, card.top) != positions[card.id]}
+            moved = {self.cards[node] for node, at in positions.items() if at != shown(node)}
             self._positions = positions
         for card in moved | added:
             card.move(positions[card.id])
@@ -175,10 +185,12 @@ class GraphScene(QGraphicsScene):
             self._damage(touched, [wire for card in touched for wire in card.wires])
 
     def _reshape(self) -> None:
+        tangled = sum([wire.is_long for wire in self.wires.values()]) > _MOST_LONG_WIRES
         for wire in self.wires.values():
-            if wire.may_detour:
+            if not (tangled and self.tangled) if wire.is_long else wire.may_detour:
                 wire.route = None
-        self._bounds = None
+        self.tangled = tangled
+        self._bounds = self._near = None
         self.damage_all()
         self.reshaped.emit()
 
@@ -244,7 +256,10 @@ class GraphScene(QGraphicsScene):
             self.damage_all()
 
     def _move(self, cards: Collection[Card], positions: Mapping[str, Point]) -> None:
-        wires, self._near = {wire for card in cards for wire in card.wires}, None
+        wires = {wire for card in cards for wire in card.wires}
+        if self._near:
+            self._near[1].update(dict.fromkeys(cards))
+            self._near[2].update(dict.fromkeys(wires))
         self._damage(cards, wires)
         for card in cards:
             card.move(positions[card.id])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
@@ -11,6 +11,9 @@ from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 from stepwire_studio.document.graph import EdgeId, Json, Point
 from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, HEADER_MIDDLE, card_height, port_offsets
 from stepwire_studio.node_kinds import kind_of
+
+if TYPE_CHECKING:
+    from stepwire_studio.canvas.routing import Route
 
 CARD_MARGINS = (36, 22, 56, 60)
 """How far a card's badges, spare ports and note reach beyond its left, top, right and bottom."""
@@ -37,6 +40,18 @@ def touching(boxes: Iterable[Boxed], area: QRectF) -> list[Boxed]:
     """A plain scan takes a fraction of a millisecond at 5,000 nodes, and leaves no index to keep up to date."""
     left, top, right, bottom = area.left(), area.top(), area.right(), area.bottom()
     return [box for box in boxes if box.left < right and box.right > left and box.top < bottom and box.bottom > top]
+
+
+def crossing(wires: Iterable[Wire], area: QRectF) -> list[Wire]:
+    """For a tangle: a long wire is a straight line there, which misses most of the areas that its box meets."""
+    x, y, wide, high = area.center().x(), area.center().y(), area.width() / 2 + STUB, area.height() / 2 + 16
+    return [
+        wire
+        for wire in touching(wires, area)
+        for x1, y1, x2, y2 in [wire.ends]
+        if not wire.is_long
+        or abs((y2 - y1) * (x - x1) - (x2 - x1) * (y - y1)) <= abs(y2 - y1) * wide + abs(x2 - x1) * high
+    ]
 
 
 def around(boxes: Iterable[Box]) -> QRectF:
@@ -127,7 +142,9 @@ class Wire(Box):
 
     def __init__(self, edge: EdgeId, source: Card | None, target: Card | None) -> None:
         self.id, self.source, self.target = edge, source, target
-        self.route: Any = None
+        self.route: Route | None = None
+        self.line: QLineF | None = None
+        """These stand for it from near and from afar, once they have been needed."""
 
     def place(self) -> None:
         source, target = self.source, self.target
@@ -138,7 +155,7 @@ class Wire(Box):
             assert target
             x2, y2 = target.left, target.top + HEADER_MIDDLE
             x1, y1 = x2 - STUB, y2 + 20
-        self.ends, self.line, self.route = (x1, y1, x2, y2), QLineF(x1, y1, x2, y2), None
+        self.ends, self.line, self.route = (x1, y1, x2, y2), None, None
         self.left, self.right = (x1 - 50, x2 + 50) if x1 + 12 <= x2 else (x2 - 90, x1 + 90)
         self.top, self.bottom = (y1 - 16, y2 + 16) if y1 < y2 else (y2 - 16, y1 + 16)
         self.is_long = abs(x2 - x1) + abs(y2 - y1) > _LONGEST_DETOUR
@@ -150,6 +167,10 @@ class Wire(Box):
     def broken(self) -> bool:
         source, target = self.source, self.target
         return not source or not target or source.is_vanished(self.id.port) or not target.kind.has_input
+
+    def from_afar(self) -> QLineF:
+        self.line = QLineF(*self.ends)
+        return self.line
 
     def extent(self) -> QRectF:
         return QRectF(self.left, self.top, self.right - self.left, self.bottom - self.top)

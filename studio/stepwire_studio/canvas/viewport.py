@@ -156,9 +156,8 @@ class Viewport(QGraphicsView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         viewport = self.viewport()
-        picture = self._backing.picture(self.viewportTransform(), viewport.size(), viewport.devicePixelRatioF())
         with QPainter(viewport) as painter:
-            painter.drawPixmap(0, 0, picture)
+            self._backing.draw(painter, self.viewportTransform(), viewport.size(), viewport.devicePixelRatioF())
             self.draw_overlay(painter)
         if self._renderer.animated and not self._animation.isActive():
             self._animation.start()

@@ -178,6 +178,9 @@ class Hub(QObject):
 
 
 def _has_loop(graph: Graph) -> bool:
+    order = {node: number for number, node in enumerate(graph.nodes)}.get
+    if all(order(edge[0], -1) < order(edge[2], 0) for edge in graph.edges):
+        return False
     try:
         TopologicalSorter({node: graph.predecessors(node) for node in graph.nodes}).prepare()
     except CycleError:
