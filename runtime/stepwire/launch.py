@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from stepwire.engine.calls import Outside
 from stepwire.engine.events import Change, StepStarted, node_path
 from stepwire.engine.history import History, Reusable
+from stepwire.engine.lasting import CLEARED
 from stepwire.engine.questions import match_answers
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
@@ -49,7 +50,7 @@ async def remembered(program: Program, spec: RunSpec, services: Services) -> dic
     values = spec.remembered
     if spec.conversation is not None and spec.parent is None and program.lasting_keys:
         values = values | await services.store.load_conversation(program.name, spec.conversation)
-    values = {key: value for key, value in values.items() if key in program.lasting_keys}
+    values = {key: value for key, value in values.items() if key.removesuffix(CLEARED) in program.lasting_keys}
     for key, value in values.items():
         try:
             program.check_value(key, value)
@@ -99,7 +100,7 @@ async def resume(
     try:
         spec, history = stored.spec, History(stored.events)
         _refuse_if_imported(stored)
-        finished = bool(history.last and history.last.status == "finished")
+        finished = history.finished
         if not finished and (address := spec.labels.get("temporal")):
             raise UsageError(f"Run {stored.id} is on Temporal. Resume it with --temporal {address}.")
         program = from_bundle(stored.bundle, functions)
@@ -189,7 +190,7 @@ def _offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> Reusable | N
 
 def _answers_of(parent: StoredRun, history: History, spec: RunSpec, depth: int = 0) -> Reusable:
     """A rerun that failed or was given up hands on the answers that it never came to, so none is paid for twice."""
-    unfinished = not (history.last and history.last.status == "finished") and not parent.spec.from_step
+    unfinished = not history.finished and not parent.spec.from_step
     return history.reusable(_is_fork(spec), _offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
 
 
@@ -216,7 +217,7 @@ def _find_step(stored: StoredRun, program: Program, name: str) -> str:
 
 
 def _check_edit(program: Program, values: Mapping[str, Json]) -> None:
-    known = {"error", *program.keys, *(key for node in program.nodes for key in node.writes())}
+    known = program.known_keys
     for key, value in values.items():
         if key not in known:
             raise UsageError(f"The graph has no key '{key}'.{suggestion(key, known)}")

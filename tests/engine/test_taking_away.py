@@ -1,10 +1,11 @@
 """`clear` and `compact` take away what their step saw, and nothing that is merely equal to it."""
 
+import json
 import random
 
 import pytest
 
-from support.graphs import LIST, document, finish, include, question, required, value
+from support.graphs import LIST, branch, document, finish, include, question, required, value
 
 KEPT = {"scope": "conversation"}
 
@@ -114,3 +115,71 @@ def test_an_input_adds_to_a_conversation_key(bench):
     bench.outputs(graph, {"log": ["a"]}, conversation="c")
     assert bench.outputs(graph, {"log": ["b"]}, conversation="c") == {"log": ["a", "ok", "b", "ok"]}
     assert bench.outputs(graph, conversation="c") == {"log": ["a", "ok", "b", "ok", "ok"]}
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_runs_that_clear_a_sum_at_once_clear_it_once_and_keep_what_came_since(bench, nested):
+    state = {"log": {"merge": "sum"} | KEPT, "add": required("integer"), "wipe": required("boolean")}
+    graph = document(
+        "start-if:yes-reset-more-ask-done if:else-more",
+        state,
+        **{"if": branch(yes="wipe")},
+        reset=clear(),
+        more=value("{{ add }}", output="log", needs="any"),
+        ask=question("?", ()),
+        done=finish("log"),
+    )
+    if nested:
+        inner = include(graph, {"add": "{{ add }}", "wipe": "{{ wipe }}"})
+        inputs = {name: state[name] for name in ("add", "wipe")}
+        graph = document("start-inner-done", inputs, inner=inner, done=finish(log="inner.log"))
+
+    def begin(add, wipe=False):
+        return bench.run(graph, {"add": add, "wipe": wipe}, conversation="c")
+
+    def end(run):
+        return bench.resume(run, {run.waiting[0]["step"]: ""}).outputs["log"]
+
+    for _ in range(2):
+        end(begin(1000))
+        first = begin(1, wipe=True)
+        end(begin(500))
+        second, third = begin(2, wipe=True), begin(4, wipe=True)
+        end(first)
+        end(begin(8))
+        end(second)
+        end(third)
+        assert end(begin(0)) == 15
+
+
+@pytest.mark.parametrize(("merge", "default", "added", "left"), [("sum", 10, 2, 2), ("append", ["a"], "b", ["b"])])
+def test_items_that_each_clear_a_key_clear_it_once(bench, merge, default, added, left):
+    graph = document(
+        "start-add-done start-wipe-done",
+        {"log": {"merge": merge, "default": default}},
+        add=value(added, output="log"),
+        wipe=clear() | {"for_each": [1, 2]},
+        done=finish("log"),
+    )
+    assert bench.outputs(graph) == {"log": left}
+
+
+@pytest.mark.parametrize("order", ["start-add-done start-idle-done", "start-idle-done start-add-done"])
+@pytest.mark.parametrize(
+    ("merge", "default", "added", "edited", "joined"),
+    [
+        ("append", ["a", "b"], "c", ["B"], ["B", "c"]),
+        ("sum", 10, 2, 5, 7),
+        ("update", {"a": 1, "b": 1}, {"c": 1}, {"b": 2}, {"b": 2, "c": 1}),
+    ],
+)
+def test_an_edit_in_one_branch_keeps_what_another_adds(bench, order, merge, default, added, edited, joined):
+    state = {"log": {"merge": merge, "default": default}}
+    idle = question("{{ log }}", ())
+    graph = document(order, state, add=value(added, output="log"), idle=idle, done=finish("log"))
+    fork = bench.rerun(bench.run(graph), graph, {"log": edited}, from_step="idle")
+    assert json.loads(fork.waiting[0]["prompt"]) == edited
+    result = bench.resume(fork, {"idle": ""})
+    trace = bench.trace(result)
+    assert trace.value(trace.by_id["idle#1"], "log") == edited
+    assert result.outputs["log"] == trace.value(trace.by_id["done#1"], "log") == joined

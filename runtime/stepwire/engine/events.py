@@ -82,6 +82,15 @@ class Edited(NamedTuple):
     step: str
     values: dict[str, Json]
     node: dict[str, Json] | None = None
+    changes: tuple[Change, ...] = ()
+    """The writes that gave the keys those values. Without any, each key was simply set."""
+
+    @property
+    def writes(self) -> tuple[Change, ...]:
+        return self.changes or tuple((key, "set", value) for key, value in self.values.items())
+
+    def then(self, later: Edited) -> Edited:
+        return Edited(self.step, self.values | later.values, later.node or self.node, self.writes + later.writes)
 
 
 class Voided(NamedTuple):

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from stepwire.engine.calling import unknown_outcome
 from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted, node_of
+from stepwire.engine.lasting import lasting_changes
 from stepwire.engine.scheduler import Branch, Scheduler, TurnedAway
-from stepwire.engine.state import Log, State, applied, conflict, lasting_changes
+from stepwire.engine.state import Log, State, conflict
 from stepwire.engine.step import KEPT, Step
 from stepwire.engine.strands import Group, Strand
+from stepwire.engine.writes import applied
 from stepwire.errors import Abort, Failure
 from stepwire.graph.plan import WayOut
 from stepwire.graph.program import Program

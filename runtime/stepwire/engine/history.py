@@ -46,6 +46,10 @@ class History:
         for step in self._failed:
             del self.ended[step]
 
+    @property
+    def finished(self) -> bool:
+        return self.last is not None and self.last.status == "finished"
+
     def _add(self, event: events.Event) -> None:
         match event:
             case events.StepStarted():
@@ -68,8 +72,7 @@ class History:
             case Caught():
                 self.caught[parent_of(event.step)] = event
             case Edited():
-                before = self.edits.get(event.step, event)
-                self.edits[event.step] = Edited(event.step, before.values | event.values, event.node or before.node)
+                self.edits[event.step] = self.edits[event.step].then(event) if event.step in self.edits else event
             case events.RunStarted():
                 self.last = None
             case events.RunEnded():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from stepwire.engine.events import Change, StepStarted
+from stepwire.engine.removals import REMOVALS
 from stepwire.engine.strands import Group, Strand
 from stepwire.errors import Abort, Failure
 from stepwire.values import Json, brief, type_name
@@ -75,8 +76,14 @@ async def together(
             raise
         finally:
             parent.fresh = parent.fresh or fresh
-    parent.changes += tuple(change for index in sorted(changes) for change in changes[index])
+    parent.changes += _once([change for index in sorted(changes) for change in changes[index]])
     return results
+
+
+def _once(changes: list[Change]) -> tuple[Change, ...]:
+    """Children all see the same state, so what several of them clear is taken away once, before any of them adds."""
+    removals = {change[0]: change for change in changes if change[1] in REMOVALS}
+    return (*removals.values(), *(change for change in changes if change[1] not in REMOVALS))
 
 
 async def _perform(step: Step, strand: Strand) -> Json:

@@ -14,6 +14,7 @@ from stepwire.engine.calls import Answer, Outside
 from stepwire.engine.events import CallEnded, Change, Event, RunEnded, RunStarted, Voided
 from stepwire.engine.graph_run import GraphRun, Unhandled
 from stepwire.engine.history import History, Reusable
+from stepwire.engine.lasting import for_the_store
 from stepwire.engine.questions import Questions
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.engine.step import Step
@@ -122,6 +123,7 @@ class Run:
         try:
             return await self._execute()
         finally:
+            self.activity.on_idle = self.emit = None  # These refer back to the run, and would keep its values alive.
             if self.clean_up:
                 await self.clean_up()
 
@@ -176,7 +178,7 @@ class Run:
             )
             if changes and self.keep_conversation:
                 await self.save()
-                await self.keep_conversation(changes)
+                await self.keep_conversation(for_the_store(changes, self.program.initial_state | self.spec.remembered))
             self._status, self._outputs, self._error = "finished", outputs, None
         except Unhandled as unhandled:
             self._status, self._error = "failed", unhandled.error

@@ -10,109 +10,13 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TypeAlias
 
-from stepwire.engine.events import Change
-from stepwire.engine.removals import REMOVALS, Origin, places_taken, replayed
+from stepwire.engine.removals import REMOVALS, Origin, replayed
+from stepwire.engine.writes import Later, applied, deferred
 from stepwire.errors import Failure
-from stepwire.graph.model import KeyRule, StateKey
 from stepwire.graph.templates import MISSING
-from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fits, same, type_name
+from stepwire.values import Json, detached, same
 
-_UNDECLARED: KeyRule = ("set", None, False)
 _REPLACING = ("set", "unset")
-_ON_COLLECTIONS = ("append", "extend", "update", "remove", "take", "discard")
-
-
-def applied(value: Json, op: str, operand: Json) -> Json:
-    """The value after a write; MISSING for none. A GrowingList or GrowingDict is changed in place."""
-    if op == "set":
-        return operand
-    if op == "unset":
-        return MISSING
-    if op == "absolve":  # A node's success takes away its own error, and no other's.
-        return MISSING if isinstance(value, dict) and value.get("node") == operand else value
-    if op == "sum":
-        return (0 if value is MISSING else value) + operand
-    if op == "deduct":
-        return (0 if value is MISSING else value) - operand
-    if op in ("update", "discard"):
-        fields = value if type(value) is GrowingDict else GrowingDict({} if value is MISSING else value)
-        if op == "update":
-            fields.update(operand)
-        else:
-            for name in [name for name, seen in operand.items() if name in fields and same(fields[name], seen)]:
-                del fields[name]
-        return fields
-    items = value if type(value) is GrowingList else GrowingList(() if value is MISSING else value)
-    if op == "append":
-        items.append(operand)
-    elif op == "extend":
-        items.extend(operand)
-    else:
-        items[:] = operand["put"] + _without(items, places_taken(items, op, operand))
-    return items
-
-
-def _without(items: list[Json], places: Sequence[int]) -> list[Json]:
-    taken = set(places)
-    return [item for place, item in enumerate(items) if place not in taken]
-
-
-def change_for(rules: Mapping[str, KeyRule], key: str, value: Json, extend: bool = False) -> Change:
-    """The write that gives a key this value by its merge rule, or a `type` failure."""
-    op, wanted, constant = rules.get(key, _UNDECLARED)
-    if constant:
-        raise Failure("type", f"'{key}' is a constant, and cannot be written.")
-    if extend:
-        if op != "append":
-            raise Failure("type", f'\'{key}\' cannot be extended. Declare it with "merge": "append".')
-        op, wanted = "extend", "array"
-    if wanted and not fits(value, wanted):
-        raise Failure("type", f"'{key}' takes a value of type {wanted}, not {type_name(value)}: {brief(value)}.")
-    return key, op, value
-
-
-def clearing(keys: Mapping[str, StateKey], key: str, seen: Json, count: int | None, put: Sequence[Json]) -> Change:
-    """The write that takes away what a step saw in a key, and leaves what others add meanwhile."""
-    declared = keys.get(key) or StateKey()
-    if declared.constant:
-        raise Failure("type", f"'{key}' is a constant, and cannot be cleared.")
-    match declared.merge:
-        case "append":
-            return key, "remove", {"count": len(seen[:count]), "of": len(seen), "put": list(put)}
-        case "sum":
-            return key, "deduct", seen
-        case "update":
-            return key, "discard", dict(seen)
-    if isinstance(seen, list) and (count is not None or put):
-        return key, "set", [*put, *seen[len(seen) if count is None else count :]]
-    return (key, "set", declared.default) if declared.has_default else (key, "unset", None)
-
-
-class Later:
-    """A write to a shared list or object, put off until someone needs the value."""
-
-    __slots__ = ("before", "op", "operand")
-
-    def __init__(self, before: Json, op: str, operand: Json) -> None:
-        self.before, self.op, self.operand = before, op, operand
-
-    def value(self, *, in_place: bool = False) -> Json:
-        writes, value = [], self
-        while type(value) is Later:
-            writes.append(value)
-            value = value.before
-        value = value if in_place else detached(value)
-        for write in reversed(writes):
-            if write.op == "append" and type(value) is GrowingList:
-                value.append(write.operand)
-            else:
-                value = applied(value, write.op, write.operand)
-        return value
-
-
-def deferred(value: Json, op: str, operand: Json) -> Json:
-    """Like `applied`, but leaves the old value as it is."""
-    return Later(value, op, operand) if op in _ON_COLLECTIONS else applied(value, op, operand)
 
 
 class Write:
@@ -219,6 +123,10 @@ def _agree(first: Write, second: Write) -> bool:
     return first.op == second.op and same(first.operand, second.operand)
 
 
+def conflict_among(writes: list[Write]) -> Failure | None:
+    return _conflict(_standing([], writes), ())
+
+
 def conflict(key: str, first: str, second: str) -> Failure:
     cause = f"'{first}' and '{second}' gave different values to '{key}', in parallel."
     return Failure("conflict", f"{cause} Give each a key of its own, or give the key a merge rule.")
@@ -300,34 +208,3 @@ class State:
         failure = _conflict(standing, [state.heads for state in everyone])
         self.heads |= {key: tuple(writes) for key, writes in standing.items()}
         return failure
-
-
-def lasting_changes(ended: Sequence[Log], lasting: frozenset[str], began: Mapping[str, Json]) -> list[Change]:
-    """The writes of all the branches of a finished graph to its conversation keys, or a `conflict` failure."""
-    log = ended[0] if ended else None
-    for write in diverging([log, *ended[1:]])[1]:
-        if write.key in lasting:
-            log = logged(log, replayed(write, log))
-    everything = [write for write in diverging([None, log])[1] if write.key in lasting]
-    if failure := _conflict(_standing([], everything), ()):
-        raise failure
-    by_key: dict[str, list[Write]] = {}
-    for write in everything:
-        by_key.setdefault(write.key, []).append(write)
-    return [change for key, writes in by_key.items() for change in _portable(key, writes, began.get(key))]
-
-
-def _portable(key: str, writes: list[Write], began: Json) -> list[Change]:
-    """A key's writes, in a form that does not count on its list being still as it `began`."""
-    ops = {write.op for write in writes}
-    if "set" in ops or ops.isdisjoint(("remove", "take")):
-        return [(key, write.op, write.operand) for write in writes]
-    items, parts = GrowingList(began), ["old"] * len(began)
-    for write in writes:
-        if write.op in ("remove", "take"):
-            parts = ["put"] * len(write.operand["put"]) + _without(parts, places_taken(items, write.op, write.operand))
-        applied(items, write.op, write.operand)
-        parts += ["new"] * (len(items) - len(parts))
-    put, old = parts.count("put"), parts.count("old")
-    take = {"seen": began, "count": len(began) - old, "put": items[:put]}
-    return [(key, "take", take), (key, "extend", items[put + old :])]

@@ -16,8 +16,9 @@ from stepwire.engine.calling import answer_call
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Change, Edited, Event, StepEnded, Voided, node_path
 from stepwire.engine.history import Reusable, fingerprint
-from stepwire.engine.state import State, change_for, clearing
+from stepwire.engine.state import State
 from stepwire.engine.strands import Strand
+from stepwire.engine.writes import change_for, clearing, replacing
 from stepwire.errors import Abort, Failure
 from stepwire.graph.context import Arrived, Work
 from stepwire.graph.node import Node
@@ -143,6 +144,8 @@ class Step:
         edited = Edited(self.step, to_value(values), node)
         for key, value in edited.values.items():
             self.program.check_value(key, value)
+            writes = replacing(self.program.keys, key, self.branch.state.get(key), value)
+            edited = edited._replace(changes=edited.changes + writes)
         self._apply(edited)
         self.run.tell(edited)
 
@@ -150,8 +153,8 @@ class Step:
         if edited.node:
             self.node = self.run.edited_nodes[self.program.key, self.node.id] = parse_node(edited.node)
             self.traits, self.run.has_records = self.node.traits, True
-        for key, value in edited.values.items():
-            self.branch.state.write(key, "set", value, self.node.id)
+        for change in edited.writes:
+            self.branch.state.write(*change, self.node.id)
 
     def _start_over(self) -> None:
         self.effects = self.effects or Reusable()

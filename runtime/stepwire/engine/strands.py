@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Any
 
+from stepwire.engine.collector import count_strands
 from stepwire.values import Json
 
 
@@ -25,11 +26,11 @@ class Activity:
 
     def __init__(self, on_idle: Callable[[], object]) -> None:
         self.count = 0
-        self.on_idle = on_idle
+        self.on_idle: Callable[[], object] | None = on_idle
 
     def less(self) -> None:
         self.count -= 1
-        if not self.count:
+        if not self.count and self.on_idle:
             self.on_idle()
 
 
@@ -80,6 +81,7 @@ class Group:
         strand = Strand(self)
         self._strands[strand] = None
         self.activity.count += 1
+        count_strands(1)
         strand.task = self._loop.create_task(self._carry(strand, work, args))
 
     def fail(self, error: BaseException) -> None:
@@ -120,6 +122,7 @@ class Group:
         finally:
             del self._strands[strand]
             del strand.task
+            count_strands(-1)
             if self._strands:
                 self.activity.less()
             else:

@@ -70,6 +70,11 @@ class Program:
         return self.graph.state | carried
 
     @cached_property
+    def known_keys(self) -> frozenset[str]:
+        """Those that are declared, and those that a step may write."""
+        return frozenset(("error", *self.keys, *(key for node in self.nodes for key in node.writes())))
+
+    @cached_property
     def key_rules(self) -> dict[str, KeyRule]:
         return {name: key.rule for name, key in self.keys.items()}
 

@@ -123,7 +123,7 @@ def program_problems(program: Program) -> Iterator[Problem]:
             source, target = plan.ids[wire.source], plan.ids[wire.target]
             message = f"The edge to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
             yield Problem("error", source, message)
-    known = {"error", *program.graph.state, *(key for node in program.nodes for key in node.writes())}
+    known = program.known_keys
     suggestions = iter(range(_MOST_SUGGESTIONS))
     for node in program.nodes:
         for path, text, kind in node.sources():

@@ -37,7 +37,7 @@ _EVENTS: dict[str, tuple[Any, tuple[int, ...]]] = {
     "answer": (events.CallEnded, (3,)),
     "end": (events.StepEnded, (3, 5, 6, 7)),
     "caught": (events.Caught, (1,)),
-    "edit": (events.Edited, (1, 2)),
+    "edit": (events.Edited, (1, 2, 3)),
     "void": (events.Voided, ()),
     "ended": (events.RunEnded, (2, 3, 4)),
 }
@@ -197,7 +197,8 @@ class Unpacker:
             else:
                 kind, large = _EVENTS[tag]
                 for field in large if has_references else ():
-                    record[field] = self._unpack(record[field])
+                    if field < len(record):  # A field with a default may be left out.
+                        record[field] = self._unpack(record[field])
                 yield _typed(kind, record)
 
     def _unpack(self, value: Json) -> Json:
@@ -229,6 +230,8 @@ def _typed(kind: Any, record: list[Json]) -> Any:
     elif kind is events.CallEnded:
         value, error, source, usage, notes = record[3]
         record[3] = Answer(value, error, source, usage and Usage(*usage), notes)
+    elif kind is events.Edited:
+        record[3:] = [tuple(map(tuple, changes)) for changes in record[3:]]
     elif kind is events.RunEnded:
         record[5] = Usage(*record[5])
     return kind(*record)

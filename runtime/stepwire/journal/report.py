@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from stepwire.engine.events import parent_of
-from stepwire.engine.state import Log, Write, applied
+from stepwire.engine.state import Log, Write
+from stepwire.engine.writes import applied
 from stepwire.graph.templates import MISSING
 from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace, TracedCall, TracedStep

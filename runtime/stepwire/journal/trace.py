@@ -9,7 +9,8 @@ from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
 from stepwire.engine.events import Change, node_of, node_path, parent_of
 from stepwire.engine.removals import replayed
-from stepwire.engine.state import Later, Log, Write, deferred, diverging, logged
+from stepwire.engine.state import Log, Write, diverging, logged
+from stepwire.engine.writes import Later, deferred
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.graph.templates import MISSING
@@ -44,7 +45,7 @@ class TracedStep:
     error: dict[str, Json] | None = None
     changes: tuple[Change, ...] = ()
     notes: dict[str, Json] | None = None
-    edits: dict[str, Json] | None = None
+    edited: events.Edited | None = None
     calls: dict[int, TracedCall] = field(default_factory=dict)
     children: list[TracedStep] = field(default_factory=list)
     log_before: Log = None
@@ -53,6 +54,11 @@ class TracedStep:
     @property
     def node(self) -> str:
         return node_of(self.step)
+
+    @property
+    def edits(self) -> dict[str, Json] | None:
+        """The values that someone put in the state before it."""
+        return self.edited and self.edited.values
 
     @property
     def seconds(self) -> float | None:
@@ -121,9 +127,7 @@ class Trace:
             step = self.by_id[event.step]
             _, step.ended, step.status, step.result, step.port, step.changes, step.error, step.notes = event
             self._open.pop(event.step, None)
-            step.log_after = self._extended(
-                step, step.log_before, [Write(*change, step.step) for change in event.changes]
-            )
+            step.log_after = self._written(step, step.log_before, event.changes)
         elif isinstance(event, events.CallStarted):
             step = self.by_id[event.step]
             step.calls[event.number] = TracedCall(event)
@@ -143,11 +147,13 @@ class Trace:
                 self.by_id[event.step].calls.pop(event.number, None)
             case events.Edited():
                 step = self.by_id[event.step].node_step
-                step.edits = (step.edits or {}) | event.values
-                step.log_before = step.log_after = self._set(step, step.log_before, event.values)
+                step.edited = step.edited.then(event) if step.edited else event
+                step.log_before = step.log_after = self._written(step, step.log_before, event.writes)
             case events.Caught():
                 step = self.by_id[event.step]
-                self._caught[parent_of(event.step)] = self._set(step, step.log_after, {"error": event.error})
+                self._caught[parent_of(event.step)] = self._written(
+                    step, step.log_after, [("error", "set", event.error)]
+                )
             case events.RunStarted():
                 self.started, self.ended = self.started or event.time, None
             case events.RunEnded():
@@ -174,10 +180,10 @@ class Trace:
         )
         if len(logs) > 1:
             log = self._extended(step, log, diverging(logs)[1], joining=True)
-        step.log_before = step.log_after = self._set(step, log, step.edits) if step.edits else log
+        step.log_before = step.log_after = self._written(step, log, step.edited.writes) if step.edited else log
 
-    def _set(self, step: TracedStep, log: Log, values: dict[str, Json]) -> Log:
-        return self._extended(step, log, [Write(key, "set", value, step.step) for key, value in values.items()])
+    def _written(self, step: TracedStep, log: Log, changes: Iterable[Change]) -> Log:
+        return self._extended(step, log, [Write(*change, step.step) for change in changes])
 
     def _extended(self, step: TracedStep, log: Log, writes: list[Write], joining: bool = False) -> Log:
         for write in writes:

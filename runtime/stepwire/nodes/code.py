@@ -40,11 +40,9 @@ class CodeNode(WorkNode):
             if not tree.body or not isinstance(tree.body[-1], ast.Expr | ast.Return | ast.Raise):
                 message = "The code does not end with an expression, so its result is null. End it with the value."
                 yield Problem("warning", self.id, message, "source")
-            if unknown := _undefined(tree) - self.inputs.keys():
-                keys = {*program.graph.state, *(key for node in program.nodes for key in node.writes())}
-                for name in sorted(unknown & keys):
-                    message = f"The code reads '{name}', but sees only its inputs. Add it to them as {{{{ {name} }}}}."
-                    yield Problem("warning", self.id, message, "inputs")
+            for name in sorted((_undefined(tree) - self.inputs.keys()) & program.known_keys):
+                message = f"The code reads '{name}', but sees only its inputs. Add it to them as {{{{ {name} }}}}."
+                yield Problem("warning", self.id, message, "inputs")
 
     def summary(self) -> str:
         """The opening comment, or else the line that gives the result."""

@@ -113,9 +113,10 @@ class MemoryNode(WorkNode):
         if not self.key or not self.key.isidentifier():
             return f"Give the plain name of the state key to {self.op}, such as messages."
         declared = program.graph.state
-        known = {*declared, *(key for node in program.nodes if node is not self for key in node.writes())}
-        if self.key not in known:
-            return f"Nothing declares or writes '{self.key}'.{suggestion(self.key, known)}"
+        if self.key not in declared and not any(
+            self.key in node.writes() for node in program.nodes if node is not self
+        ):
+            return f"Nothing declares or writes '{self.key}'.{suggestion(self.key, program.known_keys - {self.key})}"
         if self.op == "compact" and (self.key not in declared or declared[self.key].merge != "append"):
             return f"To be compacted, '{self.key}' must be declared with the merge rule append."
         return None

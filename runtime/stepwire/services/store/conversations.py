@@ -10,8 +10,9 @@ from operator import itemgetter
 from pydantic_core import to_json
 
 from stepwire.engine.events import Change
+from stepwire.engine.lasting import CLEARED
 from stepwire.engine.spec import new_run_id
-from stepwire.engine.state import applied
+from stepwire.engine.writes import folded
 from stepwire.graph.model import StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
@@ -46,7 +47,29 @@ def apply(
     if not connection.execute("SELECT 1 FROM stepwire_applied_runs WHERE id = ?", receipt):
         connection.execute("INSERT INTO stepwire_applied_runs VALUES (?, ?)", receipt, expiry(RECEIPT_SECONDS))
         for name, writes in groupby(sorted(changes, key=itemgetter(0)), itemgetter(0)):
-            _write(connection, conversation, name, keys[name], list(writes))
+            own = list(writes)
+            if own[0][1] == "restart":
+                own = _restarted(connection, conversation, name, keys[name], own[0][2])
+            _write(connection, conversation, name, keys[name], own)
+
+
+def _restarted(connection: Connection, conversation: str, name: str, key: StateKey, restart: Json) -> list[Change]:
+    """The writes that clear what a run saw in a sum, less what other runs have cleared of that since."""
+    seen, cleared = restart["seen"], _kept(connection, digest([conversation, name + CLEARED]), 0)
+    still_there = sorted((0, seen - (cleared - restart["cleared"]), seen))[1]
+    _write(connection, conversation, name + CLEARED, key, [(name + CLEARED, "set", cleared + still_there)])
+    kept = _kept(connection, digest([conversation, name]), None)
+    return [(name, "set", restart["left"] + (kept - still_there if fits(kept, "number") else 0))]
+
+
+def _kept(connection: Connection, owner: str, default: Json) -> Json:
+    rows = connection.execute(
+        "SELECT value FROM stepwire_conversation_keys JOIN stepwire_conversation_parts ON owner = id "
+        f"WHERE id = ? AND {ALIVE} ORDER BY part",
+        owner,
+        time.time(),
+    )
+    return _joined(data for (data,) in rows) if rows else default
 
 
 def _write(connection: Connection, conversation: str, name: str, key: StateKey, changes: list[Change]) -> None:
@@ -60,28 +83,18 @@ def _write(connection: Connection, conversation: str, name: str, key: StateKey, 
     )
     is_list, part = found[0] if found else (False, 0)
     if is_list and all(operation in ("append", "extend") for _, operation, _ in changes):
-        value = _folded([], changes)
+        value = folded([], changes)
     else:
         value = key.initial if key.has_default or key.merge != "replace" else MISSING
-        if found:
-            rows = connection.execute(
-                "SELECT value FROM stepwire_conversation_parts WHERE owner = ? ORDER BY part", owner
-            )
-            kept = _joined(data for (data,) in rows)
-            value = kept if fits(kept, key.value_type) else value
-        value = _folded(value, changes)
+        if found and fits(kept := _kept(connection, owner, value), key.value_type):
+            value = kept
+        value = folded(value, changes)
         connection.execute("DELETE FROM stepwire_conversation_keys WHERE id = ?", owner)
         if value is MISSING:
             return
         row = (owner, conversation, name, int(isinstance(value, list)), part, expiry(key.ttl))
         connection.execute("INSERT INTO stepwire_conversation_keys VALUES (?, ?, ?, ?, ?, ?)", *row)
     connection.execute("INSERT INTO stepwire_conversation_parts VALUES (?, ?, ?)", owner, part, to_json(value))
-
-
-def _folded(value: Json, changes: list[Change]) -> Json:
-    for _, operation, operand in changes:
-        value = applied(value, operation, operand)
-    return value
 
 
 def _joined(parts: Iterable[bytes]) -> Json:
