@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 from types import MappingProxyType
 
 import numpy
@@ -228,3 +229,20 @@ def test_no_part_of_a_secret_shows_in_a_message_or_an_edit(bench, monkeypatch):
 def test_a_value_that_would_fit_in_no_memory_as_text_is_refused_unwritten(bench):
     error = bench.error(document("start-a-done", a=value("{{ ['a' * 10**7] * 100000 }}")))
     assert error["kind"] == "type" and "the limit is 64,000,000" in error["message"]
+
+
+def test_a_tool_that_catches_its_cancellation_still_times_out(bench):
+    async def stubborn():
+        for _ in range(2):
+            with suppress(BaseException):
+                await asyncio.sleep(3600)
+        return "late"
+
+    bench.tools["stubborn"] = stubborn
+    graph = document(
+        "start-try:error-next-done",
+        **{"try": call("stubborn", timeout=0.01)},
+        next=say("{{ error.kind }}", 0.01),
+        done=finish("next"),
+    )
+    assert bench.outputs(graph) == {"next": "timeout"}

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from stepwire.services.service import Attempt
 
 _GRAIN = 0.005
+_GRACE = 1.0
+"""Seconds for cleaning up. A call that has caught its cancellation and carries on is then cancelled again."""
 
 
 class Deadlines:
@@ -19,7 +21,7 @@ class Deadlines:
         self._due = inf
 
     def start(self, attempt: Attempt) -> None:
-        """Cancel the attempt's task, and set `timed_out`, if it is still running after the call's timeout."""
+        """Cancel the attempt's task, and count that in `timed_out`, if it is still running after the call's timeout."""
         if attempt.call.timeout is not None and not attempt.timed_out:
             loop = attempt.task.get_loop()
             attempt.deadline = loop.time() + attempt.call.timeout
@@ -43,8 +45,8 @@ class Deadlines:
         self.close()
         now = loop.time()
         for attempt in [attempt for attempt in self._running if attempt.deadline <= now]:
-            self._running.remove(attempt)
-            attempt.timed_out = True
+            attempt.deadline = now + _GRACE
+            attempt.timed_out += 1
             attempt.task.cancel()
         if self._running:
             self._wake_at(loop, max(now + _GRAIN, min(attempt.deadline for attempt in self._running)))

@@ -132,7 +132,8 @@ class Services:
             finally:
                 self.deadlines.stop(attempt)
             if attempt.timed_out:
-                task.uncancel()
+                for _ in range(attempt.timed_out):
+                    task.uncancel()
                 failure = Failure("timeout", f"No answer within {call.timeout:g} seconds.", passing=True)
             usage = attempt.usage
             if failure is None or not failure.passing or len(failed) >= (call.retries or 0):

@@ -60,7 +60,8 @@ class Attempt:
         """Recorded with the answer."""
         self.usage: Usage | None = None
         self.deadline = 0.0
-        self.timed_out = self.streamed = False
+        self.timed_out = 0
+        self.streamed = False
 
     def spend(self, usage: Usage) -> None:
         self.usage = usage if self.usage is None else self.usage.plus(usage)
