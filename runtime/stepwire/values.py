@@ -13,19 +13,36 @@ from stepwire.errors import Failure
 Json: TypeAlias = Any
 
 MAX_VALUE_BYTES = 64_000_000
+MAX_ITEMS = 5_000_000
+"""Items and fields at all depths. Bytes alone do not bound memory: `[],` takes three as JSON and 64 once read."""
 MAX_NESTING = 100
+
+_PLAIN_SCALARS = frozenset((float, bool, type(None)))
+_PIECE = 1_000_000
 
 
 class GrowingList(list[Json]):
     """The value of an `append` key. The state alone changes it, and hands out copies."""
 
-    __slots__ = ()
+    _checked: tuple[int, Json, int, int] = (0, None, 0, 0)
+    """How many items were measured, the last of them, and their measures."""
+
+    def check_size(self) -> None:
+        """Each item is within the limits, but together they may not be. Only those added since are looked at."""
+        count, last, characters, items = self._checked
+        if not 0 < count <= len(self) or self[count - 1] is not last:
+            count = characters = items = 0
+        if count < len(self):
+            self._checked = len(self), self[-1], *measured(self[count:], characters, items)
 
 
 class GrowingDict(dict[str, Json]):
     """The value of an `update` key, on the same terms as a GrowingList."""
 
     __slots__ = ()
+
+    def check_size(self) -> None:
+        measured(self)
 
 
 _TYPE_NAMES: dict[type, str] = {
@@ -93,8 +110,8 @@ def digest(value: Json) -> str:
 
 def encoded(value: object) -> bytes:
     """The value as JSON, or a `type` failure if it is not JSON or is past the limits."""
-    if isinstance(value, (list, dict)):
-        _check_shape(value)
+    if type(value) is not str and type(value) is not float:
+        measured(value)
     try:
         data = to_json(value, inf_nan_mode="null", fallback=_unwrapped)
     except ValueError as error:
@@ -125,19 +142,55 @@ def _unwrapped(value: Any) -> object:
     raise ValueError(f"a {type(value).__name__} has no JSON form")
 
 
-def _check_shape(value: object) -> None:
-    """Before it is written out: a list may hold one large value many times over, and so fit in no memory as text."""
+def measured(value: object, characters: int = 0, items: int = 0) -> tuple[int, int]:
+    """Add a value's characters and items to those given, or raise a `type` failure if they pass a limit.
+
+    For use before it is written out: a list may hold one large value many times over, and so fit in no memory as text.
+    """
     level: list[Any] = [value]
-    size = 0
-    for _ in range(MAX_NESTING + 1):
-        if (size := size + sum(map(len, level))) > MAX_VALUE_BYTES:
-            raise Failure("type", f"The value takes over {size:,} bytes; the limit is {MAX_VALUE_BYTES:,}.")
-        if not (parents := [part for part in level if not isinstance(part, str)]):
-            return
-        level = [
-            child
-            for parent in parents
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (list, dict, str))
-        ]
-    raise Failure("type", f"The value is nested more than {MAX_NESTING} levels deep.")
+    depth = 0
+    while level:
+        below: list[Any] = []
+        for part in level:
+            if (kind := type(part)) is str:
+                characters += len(part)
+            elif kind is int:
+                characters += part.bit_length() >> 2
+            elif kind not in _PLAIN_SCALARS:
+                if kind is dict or (kind is not list and isinstance(part, dict)):
+                    below += part.values()
+                elif kind is not list and not isinstance(part, (list, tuple, set, frozenset)):
+                    characters += len(part) if isinstance(part, (str, bytes)) else 0
+                    continue
+                if (items := items + len(part)) > MAX_ITEMS:
+                    raise too_many_items()
+                if depth == MAX_NESTING:
+                    raise Failure("type", f"The value is nested more than {MAX_NESTING} levels deep.")
+                below += part
+        level, depth = below, depth + 1
+    if characters > MAX_VALUE_BYTES:
+        raise Failure("type", f"The value takes over {characters:,} bytes; the limit is {MAX_VALUE_BYTES:,}.")
+    return characters, items
+
+
+def check_items(text: str | bytes, most: int = MAX_ITEMS) -> None:
+    """Raise a `type` failure if JSON text holds too many items. Counting takes none of the memory that reading does."""
+    if len(text) <= most:
+        return
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    if sum(map(data.count, b",[{")) <= most:
+        return
+    data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    items, in_text, last = 0, 0, b""
+    for start in range(0, len(data), _PIECE):
+        parts = data[start : start + _PIECE].split(b'"')
+        marks = b'"'.join(parts[in_text::2]).translate(None, b" \t\r\n")
+        in_text = (in_text + len(parts) - 1) % 2
+        items += sum(map(marks.count, b",[{")) - sum(map((last + marks).count, (b"[]", b"{}")))
+        last = b'"' if in_text else marks[-1:] or last
+        if items > most + (last in (b"[", b"{")):
+            raise too_many_items(most)
+
+
+def too_many_items(most: int = MAX_ITEMS) -> Failure:
+    return Failure("type", f"The value holds more than the limit of {most:,} items and fields.")

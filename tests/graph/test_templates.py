@@ -1,6 +1,8 @@
 import pytest
 
+from stepwire import values
 from stepwire.errors import Failure
+from stepwire.graph import growth
 from stepwire.graph.templates import MISSING, expression, render, template
 
 STATE = {"order": {"items": ["té", True], "total": "1"}, "n": 2, "text": "{{ n }}", "range": 5, "名": None}
@@ -29,6 +31,14 @@ def lookup(name):
         ("{% for i in order.items %}{{ loop.index }}{% endfor %}\n", "12\n"),
         ("{% if n %}{{ n }}{% endif %}", "2"),
         ("{{ true }}", True),
+        ("{ {{ n }} }\n{{ order.total }}{", "{ 2 }\n1{"),
+        ("{{ n }} {# {{ n }} #}\r\n", "2 \n"),
+        ("{{ [[1], [], [n]] | sum(start=[0]) }}", [0, 1, 2]),
+        ("{{ [order, order] | sum('items', []) | length }} {{ [1, 2] | sum(start=n) }}", "4 5"),
+        ("{{ '-'.join(['a', 'b']) + 'c' }} {{ [n] + [1] }} {{ [1] | tojson(1) }}", "a-bc [2, 1] [\n 1\n]"),
+        ("{% for a, b in [(1, n)] %}{% set c, d = b, a %}{{ {'c': c, 'd': d} }}{% endfor %}", '{"c": 2, "d": 1}'),
+        ("{% for i in [[[]], []] recursive %}({{ loop(i) }}){% endfor %}", "(())()"),
+        ("{% set t %}{{ n }}!{% endset %}{% filter upper %}a{{ t }}{% endfilter %}", "A2!"),
         ("{{ [1.26 | round(1), range(3) | batch(2)] }}", [1.3, [[0, 1], [2]]]),
         ("{{ '%03d' % n }} {{ '{:.1f}'.format(n) }} {{ 'a'.replace('a', 'b') | replace('b', 'c') }}", "002 2.0 c"),
         ("{{ [名 is none, n is odd, n is in [2], 'upper' is filter] }}", [True, False, True, True]),
@@ -97,3 +107,69 @@ def test_loops_that_would_never_end_are_a_failure():
 
 def test_names_leave_out_a_templates_own_variables():
     assert template("{% for x in xs %}{% set y = x %}{{ y + z }}{% endfor %}{{ range(n) }}").names == {"xs", "z", "n"}
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        ("{% if a %}{% set t = 1 %}{% elif b %}{% set t = 2 %}{% else %}{% set t = 3 %}{% endif %}{{ t }}", "ab"),
+        ("{% if a %}{% set t %}{{ b }}{% endset %}{{ t }}{% endif %}", "ab"),
+        ("{% if a %}{% set t = t + 1 %}{% endif %}{{ t }}", "at"),
+        ("{{ a.b }} and {{ c }}", "ac"),
+    ],
+)
+def test_a_variable_set_under_an_if_is_the_templates_own(source, names):
+    assert template(source).names == set(names)
+
+
+@pytest.fixture
+def low_limits(monkeypatch):
+    for module in (values, growth):
+        monkeypatch.setattr(module, "MAX_VALUE_BYTES", 100_000)
+        monkeypatch.setattr(module, "MAX_ITEMS", 10_000)
+    monkeypatch.setattr(growth, "MAX_BUILT_BYTES", 400_000)
+    monkeypatch.setattr(growth, "MAX_ROUNDS", 10_000)
+
+
+@pytest.mark.parametrize(
+    ("first", "following"),
+    [
+        *[("'x'", step) for step in ("s.a + s.a", "s.a ~ s.a", "[s.a, s.a] | join", "s.a.join(['', '', ''])")],
+        *[("'x'", step) for step in ("s.a | replace('x', 'xx')", "s.a.translate({120: 'xx'})", "s.a * 2")],
+        *[("'x'", step) for step in ("'{0}{0}'.format(s.a)", "'%s%s' % (s.a, s.a)", "s.a | center(2 * s.a | length)")],
+        *[("'\\\\'", step) for step in ("s.a | tojson", "s.a | pprint", "s.a.encode('unicode_escape').decode()")],
+        *[("[1]", step) for step in ("s.a + s.a", "[s.a, s.a]", "(s.a, s.a)", "[s.a] * 2", "dict(a=s.a, b=s.a)")],
+        ("'a\\nb'", "s.a | indent(s.a)"),
+        ("'a b'", "s.a | wordwrap(1, wrapstring=s.a)"),
+        ("[1]", "[s.a, s.a] | sum(start=[])"),
+        ("[]", "s.a + ['x' * 9000 ~ i]"),
+        ("0", "range(900) | map('center', 9000) | list | length"),
+    ],
+)
+def test_a_value_that_keeps_growing_is_a_failure(low_limits, first, following):
+    source = (
+        f"{{% set s = namespace(a={first}) %}}{{% for i in range(60) %}}{{% set s.a = {following} %}}{{% endfor %}}"
+    )
+    with pytest.raises(Failure, match="limit"):
+        render(source, lookup)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{{ m(n - 1) }}{% endif %}{% endmacro %}{{ m(60) }}",
+        "{% for i in range(9) recursive %}{{ loop(range(9)) if loop.depth < 30 }}{% endfor %}",
+        "{% set t %}{% for i in range(999) %}{{ 'x' * 9000 ~ i }}{% endfor %}{% endset %}",
+        "{{ range(9000) | map(attribute='x', default=range(9000) | list) }}",
+        "{{ range(9000) | tojson(indent=9000) }}",
+    ],
+)
+def test_other_ways_to_build_without_end_are_a_failure(low_limits, source):
+    with pytest.raises(Failure, match=r"limit|rounds"):
+        render(source, lookup)
+
+
+def test_a_template_of_too_many_expressions_is_refused_unless_it_only_inserts_values():
+    with pytest.raises(Failure, match="50,000 names"):
+        template("{{ n + 1 }}" * 300_000)
+    assert render("{{ n }}" * 30_000, lookup) == "2" * 30_000

@@ -9,7 +9,7 @@ from typing import NoReturn, TypeAlias
 
 from stepwire.errors import Failure, GraphError, Problem, UsageError, other_format
 from stepwire.home import write_atomically
-from stepwire.values import MAX_NESTING, MAX_VALUE_BYTES, Json, brief, encoded
+from stepwire.values import MAX_NESTING, MAX_VALUE_BYTES, Json, brief, check_items, encoded
 
 Document: TypeAlias = dict[str, Json]
 
@@ -26,6 +26,7 @@ _ONE_ENTRY_A_LINE = ("state", "tools", "nodes", "edges", "layout", "annotations"
 def parse_json(data: bytes | str, place: str) -> Json:
     """JSON that a person wrote or saved. `place` names it in the UsageError for anything doubtful."""
     try:
+        check_items(data)
         value = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=_no_constant, parse_float=_finite)
         encoded(value)
     except json.JSONDecodeError as error:

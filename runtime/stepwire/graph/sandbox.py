@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Callable, Iterable
 from functools import partial, wraps
+from itertools import chain
+from operator import add, is_
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, pass_context
-from jinja2.runtime import Context
+from jinja2.exceptions import SecurityError
+from jinja2.filters import make_attrgetter, sync_do_sum
+from jinja2.runtime import LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from stepwire.errors import suggestion
-from stepwire.values import MAX_VALUE_BYTES, Json, as_text, type_name
+from stepwire.graph import growth
+from stepwire.graph.growth import MAX_INTEGER_BITS, Allowance, joined, listed, short, small, within_size
+from stepwire.values import Json, as_text, check_items, measured, type_name
 
 CALLED = "_called_"
 """Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
-COUNTED = "_counted_"
-"""The filter through which a loop takes its items."""
-MAX_ROUNDS = 5_000_000
+COUNTED, CONCATENATED, SHORT, SMALL = "_counted_", "_concatenated_", "_short_", "_small_"
+"""Filters that are put in where a template loops, uses `~`, sets a variable, and writes a list or an object."""
 
-_PADDING = ("center", "ljust", "rjust", "zfill", "expandtabs")
-_MOST = {"round": 1000, "slice": 1_000_000, "batch": 1_000_000}
-_GROWING = ("indent", "center", "format", "replace", *_MOST)
-_WIDE_FIELD = re.compile(r"%(\(\w*\))?[-#+ ]*(\d*\.)?(\*|\d{7})|\{[^{}:]*:[^{}]*(\{|\d{7})")
-_MAX_INTEGER_BITS = 10_000
 _DATA = (dict, list, str, int, float, type(None))
 
 
@@ -45,13 +44,13 @@ class _Missing(StrictUndefined):
         return f"a value of type {type_name(owner)} has no field {name!r}"
 
 
-def plain(value: Any) -> Json:
+def plain(value: Any, is_measured: bool = False) -> Json:
     """An expression's outcome as JSON. What already is JSON is returned itself, not copied."""
     kind = type(value)
     if kind is str or kind is bool or value is None:
         return value
     if kind is int or kind is float:
-        if value.bit_length() > _MAX_INTEGER_BITS if kind is int else not math.isfinite(value):
+        if value.bit_length() > MAX_INTEGER_BITS if kind is int else not math.isfinite(value):
             raise ValueError("the result is too large, or not a number")
         return value
     if kind is Undefined:  # What `a if b` gives without an else.
@@ -59,60 +58,60 @@ def plain(value: Any) -> Json:
     if isinstance(value, Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, str):
-        return "".join(value)
+        return str.__str__(value)
+    if not isinstance(value, (list, dict, tuple)):
+        if not isinstance(value, Iterable):
+            raise TypeError(f"a {kind.__name__} is not a JSON value")
+        value, is_measured = listed(value), False
+    if not is_measured:
+        measured(value)
     if isinstance(value, dict):
-        fields = {as_text(plain(key)): plain(item) for key, item in value.items()}
-        return value if kind is dict and all(value.get(key, fields) is item for key, item in fields.items()) else fields
-    if isinstance(value, Iterable):
-        items = [plain(item) for item in value]
-        return value if kind is list and all(a is b for a, b in zip(value, items, strict=True)) else items
-    raise TypeError(f"a {kind.__name__} is not a JSON value")
+        fields, same = {}, kind is dict
+        for key, item in value.items():
+            made = item if type(item) is str else plain(item, True)
+            fields[key if type(key) is str else as_text(plain(key))] = made
+            same = same and made is item and type(key) is str
+        return value if same else fields
+    items = [item if type(item) is str else plain(item, True) for item in value]
+    return value if kind is list and all(map(is_, value, items)) else items
 
 
-def _written(value: Any) -> str:
-    return "" if type(value) is Undefined else as_text(plain(value))
+def written(value: Any) -> str:
+    return value if type(value) is str else "" if type(value) is Undefined else as_text(plain(value))
+
+
+@pass_context
+def _put_out(allowance: Allowance, value: Any) -> str:
+    text = value if type(value) is str else written(value)
+    if len(text) > 50:  # The limit on rounds bounds the shorter ones.
+        allowance.build(len(text))
+    return text
 
 
 def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
     for field in attribute.split(".") if attribute else ():
         items = [ENVIRONMENT.getitem(item, field) for item in items]
-    return joined(map(_written, items), d)
+    return joined(map(written, items), d)
 
 
-def joined(pieces: Iterable[str], between: str = "") -> str:
-    kept, size = [], 0
-    for piece in pieces:
-        if (size := size + len(piece) + len(between)) > MAX_VALUE_BYTES:
-            raise ValueError("the text would be too large")
-        kept.append(piece)
-    return between.join(kept)
+def _sum(iterable: Iterable[Any], attribute: str | int | None = None, start: Any = 0) -> Any:
+    """Adding up lists one by one would take quadratic time."""
+    if not isinstance(start, list):
+        return sync_do_sum(ENVIRONMENT, iterable, attribute, start)
+    lists = iterable if attribute is None else map(make_attrgetter(ENVIRONMENT, attribute), iterable)
+    return listed(chain(start, chain.from_iterable(map(partial(add, []), lists))))
 
 
-def _check_growth(name: str, subject: Any, given: list[Any]) -> None:
-    """Refuse an operation that would take the machine's memory before its result could be measured."""
-    text = "" if name in _MOST else str(subject)
-    if name in ("format", "format_map"):
-        too_large = bool(_WIDE_FIELD.search(text))
-    elif name == "replace":
-        too_large = len(given) > 1 and text.count(str(given[0])) * len(str(given[1])) > MAX_VALUE_BYTES
-    elif name in _MOST:
-        too_large = any(isinstance(count, int) and abs(count) > _MOST[name] for count in given[:1])
-    else:
-        places = 1 + text.count("\t" if name == "expandtabs" else "\n")
-        too_large = any(isinstance(width, int) and width * places > MAX_VALUE_BYTES for width in given)
-    if too_large:
-        raise ValueError("the result could be too large")
+def _to_json(value: Any, indent: int | str | None = None) -> str:
+    value = plain(value)
+    if indent:
+        growth.check_spacing(measured(value)[1], [indent])
+    return str(short(json.dumps(value, ensure_ascii=False, indent=indent)))
 
 
-def _within_size(name: str, make: Callable[..., Any]) -> Callable[..., Any]:
-    text_at = int(hasattr(make, "jinja_pass_arg"))
-
-    @wraps(make)
-    def guarded(*args: Any, **options: Any) -> Any:
-        _check_growth(name, args[text_at], [*args[text_at + 1 :], *options.values()])
-        return make(*args, **options)
-
-    return guarded
+def _from_json(text: str) -> Json:
+    check_items(text)
+    return json.loads(text)
 
 
 def _strict(function: Any) -> Callable[..., Any]:
@@ -128,18 +127,9 @@ def _strict(function: Any) -> Callable[..., Any]:
     return guarded
 
 
-@pass_context
-def _counted(context: Any, items: Iterable[Any]) -> list[Any]:
-    """No timeout or Stop can interrupt a template, so its loops are bounded."""
-    items = list(items)
-    context.rounds += len(items)
-    if context.rounds > MAX_ROUNDS:
-        raise ValueError(f"its loops take more than {MAX_ROUNDS:,} rounds")
-    return items
-
-
 class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(("*", "**", "%"))
+    intercepted_binops = frozenset(("*", "**", "%", "+"))
+    concat = staticmethod(joined)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, dict) and attribute in obj:
@@ -147,8 +137,10 @@ class _Environment(ImmutableSandboxedEnvironment):
         if attribute.startswith(CALLED):
             name = attribute.removeprefix(CALLED)
             method = super().getattr(obj, name)
-            if isinstance(obj, str) and name in (*_PADDING, "format", "format_map", "replace"):
-                return partial(_within_size(name, lambda _, *args, **options: method(*args, **options)), obj)
+            if name in growth.GROWING_METHODS and isinstance(obj, (str, int)):
+                return partial(within_size(name, lambda _, *args, **options: method(*args, **options)), obj)
+            if name == "join" and isinstance(obj, str):
+                return partial(joined, between=obj)
             return method
         return self.undefined(obj=obj, name=attribute) if isinstance(obj, _DATA) else super().getattr(obj, attribute)
 
@@ -160,34 +152,45 @@ class _Environment(ImmutableSandboxedEnvironment):
         except (TypeError, LookupError):
             return self.undefined(obj=obj, name=argument)
 
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "%":
-            if isinstance(left, str):
-                _check_growth("format", left, [])
-            return left % right
-        if isinstance(left, int) and isinstance(right, int):
-            bits = left.bit_length() + right.bit_length() if operator == "*" else (abs(left).bit_length() - 1) * right
-            too_large = bits > _MAX_INTEGER_BITS
-        else:
-            items, times = (right, left) if isinstance(left, int) else (left, right)
-            repeats = operator == "*" and isinstance(items, str | list | tuple) and isinstance(times, int)
-            too_large = repeats and len(items) * times * (1 if isinstance(items, str) else 8) > MAX_VALUE_BYTES
-        if too_large:
-            raise ValueError(f"the result of {operator} would be too large")
-        return super().call_binop(context, operator, left, right)
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+" and type(right) is int:
+            return left + right
+        growth.check_operator(context, operator, left, right)
+        return self.binop_table[operator](left, right)
+
+    def call(self, context: Any, function: Any, /, *args: Any, **options: Any) -> Any:
+        if type(function) in (Macro, LoopContext):
+            context.go_round(growth.ROUNDS_A_MACRO_CALL)
+            if type(function) is LoopContext and args:
+                args = growth.counted(context, args[0]), *args[1:]
+        if not self.is_safe_callable(function):
+            raise SecurityError(f"{function!r} is not safely callable")
+        return (small if function is dict else short)(context.call(function, *args, **options))
+
+    def call_filter(self, name: str, value: Any, args: Any = None, kwargs: Any = None, context: Any = None) -> Any:  # type: ignore[override]
+        """As `map` does for each item."""
+        made = super().call_filter(name, value, args, kwargs, context)
+        if isinstance(made, (str, list)) and (grown := len(made) - (len(value) if type(value) is str else 0)) > 0:
+            context.build(grown)
+        return made
 
 
-ENVIRONMENT = _Environment(undefined=_Missing, finalize=_written, keep_trailing_newline=True, optimized=False)
+ENVIRONMENT = _Environment(undefined=_Missing, finalize=_put_out, keep_trailing_newline=True, optimized=False)
 FUNCTIONS = {CALLED + name: ENVIRONMENT.globals[name] for name in ("range", "dict", "namespace")}
 ENVIRONMENT.globals.clear()
 del ENVIRONMENT.filters["random"]
 ENVIRONMENT.filters |= {
-    "string": _written,
+    "string": written,
     "join": _join,
-    COUNTED: _counted,
-    **{name: _within_size(name, ENVIRONMENT.filters[name]) for name in _GROWING},
-    **{name: _strict(ENVIRONMENT.filters[name]) for name in ("items", "pprint")},
-    "tojson": lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
-    "fromjson": json.loads,
+    "list": listed,
+    "sum": _sum,
+    "tojson": _to_json,
+    "fromjson": _from_json,
+    COUNTED: growth.counted,
+    CONCATENATED: lambda *parts: joined(map(written, parts)),
+    SHORT: short,
+    SMALL: small,
+    **{name: within_size(name, ENVIRONMENT.filters[name]) for name in growth.GROWING_FILTERS},
 }
+ENVIRONMENT.filters |= {name: _strict(ENVIRONMENT.filters[name]) for name in ("items", "pprint")}
 ENVIRONMENT.tests |= {name: _strict(test) for name, test in ENVIRONMENT.tests.items() if not name.endswith("defined")}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any, TypeAlias
 
 from jinja2 import TemplateSyntaxError, meta, nodes
@@ -12,30 +13,57 @@ from jinja2.nodes import EvalContext
 from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.utils import missing
+from jinja2.visitor import NodeTransformer
 
 from stepwire.errors import Failure
-from stepwire.graph.sandbox import CALLED, COUNTED, ENVIRONMENT, FUNCTIONS, joined, plain
-from stepwire.values import Json, brief, detached
+from stepwire.graph.growth import Allowance, joined
+from stepwire.graph.sandbox import CALLED, CONCATENATED, COUNTED, ENVIRONMENT, FUNCTIONS, SHORT, SMALL, plain, written
+from stepwire.values import GrowingDict, GrowingList, Json, brief, detached
 
 MISSING: Any = missing
 Lookup: TypeAlias = Callable[[str], Json]
 """Gives a name's value, or MISSING."""
+
+MAX_TOKENS = 50_000
 
 _OPENING = re.compile(r"\{[{%#]")
 _PATH = re.compile(r"\{\{ *(?!(?:[Tt]rue|[Ff]alse|[Nn]one|not)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*) *\}\}")
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Block)
 
 
-class _Names(Context):
+class _Names(Context, Allowance):
     """Jinja's context without its set-up, which would cost more than most expressions."""
 
     environment = ENVIRONMENT
     eval_ctx = EvalContext(ENVIRONMENT)
-    rounds = 0
 
     def __init__(self, lookup: Lookup) -> None:
         self.resolve_or_missing = lookup  # type: ignore[method-assign,assignment]
         self.vars, self.exported_vars = {}, set()
+
+
+class _Bounding(NodeTransformer):
+    """Passes what a template builds through the filters that bound it."""
+
+    def __init__(self, has_variables: bool) -> None:
+        self._has_variables = has_variables
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.Concat):
+            return _filtered(CONCATENATED, *node.nodes)
+        if isinstance(node, nodes.For):
+            node.iter = _filtered(COUNTED, node.iter)
+        elif isinstance(node, nodes.Assign):
+            node.node = _filtered(SHORT, node.node)
+        elif self._has_variables and isinstance(node, nodes.List | nodes.Dict | nodes.Tuple):
+            # `[a, a]` doubles what a variable stands for, and takes no memory until it is compared or written.
+            return _filtered(SMALL, node) if len(node.items) > 1 and getattr(node, "ctx", "load") == "load" else node
+        return node
+
+
+def _filtered(name: str, value: nodes.Node, *args: nodes.Node) -> nodes.Filter:
+    return nodes.Filter(value, name, list(args), [], None, None, lineno=1, environment=ENVIRONMENT)
 
 
 class Template:
@@ -46,8 +74,12 @@ class Template:
         path = _PATH.fullmatch("{{" + source + "}}" if bare else source)
         self.path = tuple(path[1].split(".")) if path else None
         """Set where the template only fetches a value, as most do. Those need neither parsing nor compiling."""
+        self._pieces = None if self.path or bare else _pieces(source)
         try:
-            self.names = frozenset(self.path[:1]) if self.path else self._find_names()
+            if self._pieces:
+                self.names = frozenset(piece[0] for piece in self._pieces if type(piece) is tuple)
+            else:
+                self.names = frozenset(self.path[:1]) if self.path else self._find_names()
         except TemplateSyntaxError as error:
             line = f" (line {error.lineno})" if "\n" in source else ""
             raise Failure("template", f"Bad syntax in {brief(source)}{line}: {error.message}") from None
@@ -56,6 +88,11 @@ class Template:
 
     def parse(self) -> nodes.Template:
         """A fresh syntax tree. That of a bare expression is as if it stood in {{ }}."""
+        if len(self.source) > MAX_TOKENS:
+            tokens = ENVIRONMENT.lexer.tokenize(self.source, state="variable" if self.bare else None)
+            if any(islice(tokens, MAX_TOKENS, None)):
+                limit = f"{MAX_TOKENS:,} names, numbers and signs"
+                raise Failure("template", f"{brief(self.source)} has more than the limit of {limit}. Use a loop.")
         if not self.bare:
             return ENVIRONMENT.parse(self.source)
         if self.source.lstrip().startswith("{{"):
@@ -79,9 +116,6 @@ class Template:
                     node.node.attr = CALLED + node.node.attr
                 elif isinstance(node.node, nodes.Name) and CALLED + node.node.name in FUNCTIONS:
                     node.node.name = CALLED + node.node.name
-            elif isinstance(node, nodes.Concat):
-                node.nodes = [nodes.Filter(part, "string", [], [], None, None, lineno=1) for part in node.nodes]
-                node.set_environment(ENVIRONMENT)
             elif isinstance(node, nodes.Filter | nodes.Test):
                 known = ENVIRONMENT.filters if isinstance(node, nodes.Filter) else ENVIRONMENT.tests
                 if node.name not in known:
@@ -90,14 +124,15 @@ class Template:
                 raise TemplateSyntaxError("a template cannot use other files", node.lineno)
             elif isinstance(node, nodes.Stmt) and not isinstance(node, nodes.Output):
                 only_output = False
-                if isinstance(node, nodes.For):
-                    node.iter = nodes.Filter(node.iter, COUNTED, [], [], None, None, lineno=1, environment=ENVIRONMENT)
+        self._has_variables = not only_output
         self._calls_functions = not names.isdisjoint(FUNCTIONS)
-        return frozenset(names if only_output else meta.find_undeclared_variables(tree)).difference(FUNCTIONS)
+        if not only_output:
+            names = meta.find_undeclared_variables(tree) - _set_in_branches(tree)
+        return frozenset(names).difference(FUNCTIONS)
 
     @cached_property
     def _compiled(self) -> tuple[Callable[[Context], Iterator[str]], bool]:
-        tree, source = self._tree, self.source
+        tree, source = _Bounding(self._has_variables).visit(self._tree), self.source
         del self._tree
         parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
         whole = self.bare or (source.startswith("{{") and source.endswith("}}"))
@@ -110,12 +145,9 @@ class Template:
     def render(self, lookup: Lookup) -> Json:
         try:
             if self.path:
-                value = lookup(self.path[0])
-                if value is MISSING:
-                    return plain(ENVIRONMENT.undefined(name=self.path[0]))
-                for field in self.path[1:]:
-                    value = ENVIRONMENT.getattr(value, field)
-                return plain(value) if isinstance(value, ENVIRONMENT.undefined) else detached(value)
+                return _fetched(self.path, lookup)
+            if self._pieces:
+                return joined(one if type(one) is str else written(_fetched(one, lookup)) for one in self._pieces)
             produce, keeps_type = self._compiled
             names = _Names((lambda name: FUNCTIONS.get(name) or lookup(name)) if self._calls_functions else lookup)
             if not keeps_type:
@@ -124,6 +156,40 @@ class Template:
             return plain(names.vars["_value"])
         except Exception as error:
             raise Failure("template", f"In {brief(self.source)}: {str(error) or type(error).__name__}") from None
+
+
+def _set_in_branches(tree: nodes.Template) -> set[str]:
+    """Variables that begin at a `set` under an `if`. Jinja counts them as read, even where every branch sets them."""
+    in_branches = {id(part) for choice in tree.find_all(nodes.If) for part in (*choice.body, *choice.else_)}
+    is_own: dict[str, bool] = {}
+    for node in tree.find_all((nodes.Name, nodes.Assign, nodes.AssignBlock)):
+        if isinstance(node, nodes.Name):
+            is_own.setdefault(node.name, False)
+        elif id(node) in in_branches:
+            for name in sorted(node.find_all(nodes.Name), key=lambda name: name.ctx != "load"):
+                is_own.setdefault(name.name, name.ctx != "load")
+    return {name for name, own in is_own.items() if own}
+
+
+def _pieces(source: str) -> list[Any] | None:
+    """Its texts and paths, if it only puts values into text, as most prompts do. Those too need no parsing."""
+    parts = _PATH.split(source)
+    if "\r" in source or any(_OPENING.search(text + "{") for text in parts[:-1:2]) or _OPENING.search(parts[-1]):
+        return None
+    return [tuple(part.split(".")) if place % 2 else part for place, part in enumerate(parts) if part]
+
+
+def _fetched(path: tuple[str, ...], lookup: Lookup) -> Json:
+    value = lookup(path[0])
+    if value is MISSING:
+        return plain(ENVIRONMENT.undefined(name=path[0]))
+    for field in path[1:]:
+        value = ENVIRONMENT.getattr(value, field)
+    kind = type(value)
+    if kind is GrowingList or kind is GrowingDict:
+        value.check_size()
+        return detached(value)
+    return plain(value) if kind is ENVIRONMENT.undefined else value
 
 
 @lru_cache(maxsize=65_536)

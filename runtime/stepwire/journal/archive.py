@@ -24,11 +24,12 @@ from stepwire.journal.packing import MARK, Unpacker, packed_run
 from stepwire.journal.report import step_reports
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.trace import Trace
-from stepwire.values import MAX_VALUE_BYTES, Json
+from stepwire.values import MAX_ITEMS, MAX_VALUE_BYTES, Json, check_items
 
 FORMAT = 1
 SUFFIX = ".stepwire-run"
 MAX_RUN_BYTES = 256_000_000
+MAX_RUN_ITEMS = 3 * MAX_ITEMS
 
 _KIND = "stepwire run"
 _UNSOUND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, Failure)
@@ -41,6 +42,7 @@ def save_run(stored: StoredRun, path: Path) -> None:
     data = to_json({"kind": _KIND, "format": FORMAT, "graph": graph, "records": records})
     if len(data) > MAX_RUN_BYTES:
         raise UsageError(f"Run {stored.id} takes {len(data):,} bytes; the limit for a run file is {MAX_RUN_BYTES:,}.")
+    _check_items(data, f"Run {stored.id}")
     with writing(path):
         write_atomically(path, gzip.compress(data, compresslevel=4))
 
@@ -77,6 +79,7 @@ def _read(path: Path) -> dict[str, Json]:
             data = file.read(MAX_RUN_BYTES + 1)
         if len(data) > MAX_RUN_BYTES:
             raise UsageError(f"{path} holds more than the limit of {MAX_RUN_BYTES:,} bytes.")
+        _check_items(data, str(path))
         document = from_json(data, allow_inf_nan=False)
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
         raise UsageError(f"{path} is not a saved run, or it is damaged.") from None
@@ -87,6 +90,13 @@ def _read(path: Path) -> dict[str, Json]:
     if (found := document.get("format")) != FORMAT:
         raise UsageError(other_format(path, found, FORMAT))
     return document
+
+
+def _check_items(data: bytes, place: str) -> None:
+    try:
+        check_items(data, MAX_RUN_ITEMS)
+    except Failure:
+        raise UsageError(f"{place} holds more than a run file's limit of {MAX_RUN_ITEMS:,} items and fields.") from None
 
 
 def _unpacked(document: dict[str, Json]) -> tuple[Program, RunSpec, list[events.Recorded]]:

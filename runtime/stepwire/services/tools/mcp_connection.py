@@ -25,7 +25,7 @@ from referencing import Registry
 from stepwire.errors import Failure, suggestion
 from stepwire.services.tools.faults import passing_status
 from stepwire.services.tools.threads import Job
-from stepwire.values import Json
+from stepwire.values import Json, check_items
 
 if TYPE_CHECKING:
     from stepwire.graph.model import McpServer
@@ -210,5 +210,6 @@ def _parsed(text: str) -> Json:
     """Most servers send an object or a list as JSON text."""
     with suppress(ValueError):
         if text.lstrip().startswith(("{", "[")):
+            check_items(text)
             return from_json(text)
     return text

@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 import sys
 from asyncio import CancelledError
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from types import AsyncGeneratorType, CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import ValidationError, to_json
@@ -23,7 +24,7 @@ from stepwire.services.tools.sources import Sources
 from stepwire.services.tools.threads import QUICK_SECONDS, Job
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
 from stepwire.services.tools.versions import file_version, function_version
-from stepwire.values import Json
+from stepwire.values import MAX_ITEMS, Json
 
 if TYPE_CHECKING:
     from stepwire.services.service import Attempt
@@ -71,12 +72,21 @@ class FunctionTool(Tool):
         return job.result()
 
 
-def _whole(function: Callable[..., object], leading: list[object], named: dict[str, object]) -> object:
+def _whole(function: Callable[..., Any], leading: list[object], named: dict[str, object]) -> object:
     try:
         value = function(*leading, **named)
     except StopIteration as error:  # No coroutine may raise it.
         raise RuntimeError("the tool raised StopIteration") from error
-    return list(value) if type(value) is GeneratorType else value
+    return list(islice(value, MAX_ITEMS + 1)) if hasattr(value, "__next__") else value
+
+
+async def _gathered(source: AsyncIterator[object]) -> list[object]:
+    items = []
+    async for item in source:
+        items.append(item)
+        if len(items) > MAX_ITEMS:
+            break
+    return items
 
 
 async def watched(
@@ -92,7 +102,7 @@ async def watched(
         value = function(*leading, **named)
         while type(value) is CoroutineType:
             value = await value
-        return [item async for item in value] if type(value) is AsyncGeneratorType else value
+        return await _gathered(value) if type(value) is AsyncGeneratorType else value
     except (CancelledError, GeneratorExit):
         raise
     except BaseException as error:

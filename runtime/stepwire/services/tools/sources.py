@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import ast
+import io
 import os
 import sys
+import tokenize
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +20,8 @@ from stepwire.graph.model import McpServer
 from stepwire.services.tools.outline import Outline, outline
 
 MAX_SOURCE_BYTES = 5_000_000
+MAX_SOURCE_TOKENS = 500_000
+"""Python takes up to a kilobyte to parse each, and next to nothing for long texts and comments."""
 
 
 class Imported(NamedTuple):
@@ -53,7 +60,10 @@ class Sources:
                     raise Failure("tool", f"There is no file {path}. Paths are relative to the graph file.")
                 if path.stat().st_size > MAX_SOURCE_BYTES:
                     raise Failure("tool", f"{path.name} is larger than {MAX_SOURCE_BYTES:,} bytes.")
-                self._read[path] = path.read_bytes()
+                if len(source := path.read_bytes()) > MAX_SOURCE_TOKENS and _has_too_many_tokens(source):
+                    limit = f"{MAX_SOURCE_TOKENS:,} names, numbers and signs"
+                    raise Failure("tool", f"{path.name} has more than the limit of {limit}. Keep data in a JSON file.")
+                self._read[path] = source
             except OSError as error:
                 raise Failure("tool", f"{path} cannot be read: {error.strerror}.") from None
         return self._read[path]
@@ -113,6 +123,13 @@ class Sources:
         if level and base != self.folder:
             found.insert(0, _module_file(base))
         return [file for file in found if file]
+
+
+@lru_cache(maxsize=8)
+def _has_too_many_tokens(source: bytes) -> bool:
+    with suppress(SyntaxError, ValueError, tokenize.TokenError):  # Parsing will say why.
+        return any(islice(tokenize.tokenize(io.BytesIO(source).readline), MAX_SOURCE_TOKENS, None))
+    return False
 
 
 def _module_file(place: Path) -> Path | None:

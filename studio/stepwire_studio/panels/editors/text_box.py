@@ -188,7 +188,7 @@ class TextBox(QPlainTextEdit):
 
 
 def _other_filters() -> dict[str, str]:
-    return {name: "" for name in ENVIRONMENT.filters if name not in _COMMON_FILTERS and len(name) > 1}
+    return {name: "" for name in ENVIRONMENT.filters if name not in _COMMON_FILTERS and name[1:] and name[0] != "_"}
 
 
 def _fields(name: str, value: Json) -> Iterator[Suggestion]:
