@@ -10,6 +10,7 @@ import secrets
 import socket
 import sys
 from argparse import Namespace
+from threading import Thread
 from types import FrameType
 
 import uvicorn
@@ -24,8 +25,8 @@ from stepwire.headless.server.host import Host
 from stepwire.headless.server.web import STALLED_SECONDS
 from stepwire.headless.temporal import cluster_for
 from stepwire.nodes.llm import LlmNode
-from stepwire.services.models.providers import LITELLM
-from stepwire.settings import LOCAL, default_model, load_settings
+from stepwire.services.models import warm_up
+from stepwire.settings import default_model
 
 _OPEN_FILES = 10_000
 _IDLE_SECONDS = 75
@@ -94,7 +95,7 @@ async def _serve(
     )
     gc.freeze()  # The collector need not walk the libraries again and again while requests wait.
     if not cluster:
-        _warm_up(graphs, options.model)
+        Thread(target=_warm_up, args=(graphs, options.model), daemon=True).start()
     resumed = await host.recover()
     address, port = listener.getsockname()[:2]
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
@@ -125,9 +126,9 @@ def _listener(host: str, port: int) -> socket.socket:
 
 def _warm_up(graphs: Graphs, model: str | None) -> None:
     """Importing LiteLLM takes seconds, which the first request should not have to wait for."""
-    names = {node.model for graph in graphs for node in graph.program.family_nodes if isinstance(node, LlmNode)}
-    if not all(load_settings().profile(name or default_model(model)).model.startswith(LOCAL) for name in names):
-        LITELLM.start().add_done_callback(lambda _: gc.freeze())
+    nodes = (node for graph in graphs for node in graph.program.family_nodes if isinstance(node, LlmNode))
+    warm_up({node.model or default_model(model) for node in nodes})
+    gc.freeze()
 
 
 def _allow_many_connections() -> None:
