@@ -1,154 +1,83 @@
-"""Each feature through each interface, at a usual size and at ten times that: python benchmarks/interfaces.py
+"""Each feature through each interface, at a usual size and at ten times that.
 
-All runs are recorded. A time is the quickest of three, from the call, command, request or Run button to the result.
+    python benchmarks/interfaces.py [WORDS ...] [--only INTERFACE]
+
+WORDS keep the rows whose titles hold one of them. All runs are recorded. A time is the quickest of up to three, from
+the call, command, request or button to the result. Each interface has a process and a journal of its own. The provider
+is a scripted server on loopback that answers at once. A cell is empty where the interface does not offer the feature.
 """
 
+import argparse
 import asyncio
 import json
+import multiprocessing
 import os
-import subprocess
-import sys
 import tempfile
-import time
-from itertools import pairwise
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
-import qasync
-from debugger import Bench
-from PySide6.QtWidgets import QApplication
+from features import outside
+from features.workloads import WORKLOADS, Job
 
-import stepwire
-from server import Server
-
+INTERFACES = {"python": "Python", "command_line": "Command line", "http": "HTTP", "studio": "Studio"}
 REPEATS = 3
+ENOUGH_SECONDS = 1
 
 
-def graph(*nodes, edges=None, **more):
-    names = ["start", *(node["id"] for node in nodes), "done"]
-    wires = edges or [{"from": source, "to": target} for source, target in pairwise(names)]
-    nodes = [{"id": "start", "type": "start"}, *nodes, {"id": "done", "type": "end"}]
-    return {"format": 1, "nodes": nodes, "edges": wires, "limits": {"steps": 10**6}, **more}
-
-
-def each(size, **node):
-    return {"id": "each", "for_each": f"{{{{ range({size}) | list }}}}", **node}
-
-
-def adding(name, value):
-    return {"id": name, "type": "tool", "tool": "calculator", "args": {"expression": f"{value} + 1"}}
-
-
-def loop(size):
-    test = {"id": "test", "type": "condition", "cases": [{"port": "more", "when": f"n < {size}"}]}
-    wires = [("start", "next", "n"), ("n", "next", "test"), ("test", "else", "done")]
-    edges = [{"from": source, "port": port, "to": target} for source, port, target in wires]
-    back = {"from": "test", "port": "more", "to": "n", "max": size}
-    return graph(adding("n", "{{ n }}"), test, edges=[*edges, back], state={"n": {"default": 0}})
-
-
-def branches(size):
-    nodes = [adding(f"b{number}", number) for number in range(size)]
-    edges = [{"from": a, "to": b} for node in nodes for a, b in pairwise(["start", node["id"], "all"])]
-    return graph(*nodes, {"id": "all", "type": "aggregator"}, edges=[*edges, {"from": "all", "to": "done"}])
-
-
-def subgraphs(size):
-    inner = graph(adding("add", "{{ n }}"), state={"n": {"input": True}})
-    return graph(each(size, type="subgraph", graph=inner, inputs={"n": "{{ item }}"}))
-
-
-def code(size):
-    return graph(each(size, type="code", source="sum(range(n))", inputs={"n": "{{ item }}"}))
-
-
-def memory(size):
-    remember = each(size, type="memory", op="remember", key="k{{ item }}", value="note {{ item }}")
-    return graph(remember, {"id": "found", "type": "memory", "op": "recall", "query": "note 7", "by": "words"})
-
-
-def large_value(size):
-    passing = [{"id": f"s{number}", "type": "set", "value": "{{ text }}"} for number in range(20)]
-    return graph({"id": "text", "type": "set", "value": f"{{{{ '十 bytes ' * {size * 100_000} }}}}"}, *passing)
-
-
-def model_calls(size):
-    return graph(
-        each(size, type="llm", prompt="What is {{ item }} plus one? Give the number.", temperature=0, stop=["."])
-    )
-
-
-FEATURES = {
-    "Loop, {} rounds": (loop, 100),
-    "{} parallel branches": (branches, 50),
-    "A subgraph for each of {} items": (subgraphs, 100),
-    "Code for each of {} items": (code, 50),
-    "Remember {} notes, recall one": (memory, 50),
-    "{} MB passed through 20 steps": (large_value, 1),
-    "Embedded model calls: {}": (model_calls, 1),
-}
-
-
-async def quickest(work, *arguments):
+async def quickest(action, job, least):
     times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        own = await work(*arguments)
-        times.append(own or time.perf_counter() - started)
-    return f"{min(times) * 1000:,.0f} ms"
+    while len(times) < least or (len(times) < REPEATS and sum(times) < ENOUGH_SECONDS):
+        times.append(await action(job))
+    return min(times)
 
 
-async def in_python(path):
-    assert (await stepwire.arun(stepwire.load(path))).status == "finished"
+async def time_jobs(driver, jobs):
+    seconds, recorded = {}, 0
+    async with driver:
+        for job in jobs:
+            if action := getattr(driver, job.workload.action, None):
+                if job.workload.reads_all_runs:
+                    await driver.record(job, job.size - recorded)
+                    recorded = job.size
+                seconds[job.workload.title, job.size] = await quickest(action, job, 1 + job.needs_warming)
+    return seconds
 
 
-async def on_the_command_line(path):
-    subprocess.run([sys.executable, "-m", "stepwire", "run", path], check=True, capture_output=True)
+def time_interface(name, titles):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        os.environ["STEPWIRE_HOME"], folder = scratch, Path(scratch)
+        chosen = [workload for workload in WORKLOADS if workload.title in titles]
+        jobs = [Job(workload, size, folder) for workload in chosen for size in workload.sizes]
+        # Those that read the whole journal go first, while it holds only their runs.
+        jobs.sort(key=lambda job: job.size if job.workload.reads_all_runs else float("inf"))
+        for job in jobs:
+            job.path.write_text(json.dumps(job.document))
+        outside.write_tools(folder)
+        driver = import_module(f"features.through_{name}").Driver(folder, jobs)
+        with asyncio.Runner(loop_factory=getattr(driver, "new_loop", None)) as runner:
+            return runner.run(time_jobs(driver, jobs))
 
 
-async def over_http(http, path):
-    async with http.post("/runs", json={"graph": path.stem, "inputs": {}}) as response:
-        assert (await response.json())["status"] == "finished"
-
-
-async def in_the_studio(bench):
-    await bench.run()
-    return bench.seconds
-
-
-async def without_a_window(folder, paths):
-    server = Server(["-m", "stepwire", "serve", *map(str, paths.values()), "--port"], folder)
-    await server.start()
-    try:
-        async with server.session() as http:
-            ways = ((in_python,), (on_the_command_line,), (over_http, http))
-            return {name: [await quickest(*way, path) for way in ways] for name, path in paths.items()}
-    finally:
-        server.kill()
-
-
-async def with_a_window(folder, paths, rows):
-    bench = Bench(folder)
-    print("| Work | Python | Command line | HTTP | Studio |\n|---|---|---|---|---|")
-    for name, path in paths.items():
-        await bench.open(path.stem, json.loads(path.read_text()))
-        print(f"| {name} | {' | '.join(rows[name])} | {await quickest(in_the_studio, bench)} |", flush=True)
-    bench.window.close_without_asking()
-
-
-def main(folder):
-    paths = {}
-    for name, (make, usual) in FEATURES.items():
-        for size in (usual, usual * 10):
-            path = paths[name.format(f"{size:,}")] = folder / f"{make.__name__}{size}.json"
-            path.write_text(json.dumps(make(size)))
-    rows = asyncio.run(without_a_window(folder, paths))
-    application = QApplication([])
-    application.setQuitOnLastWindowClosed(False)
-    with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(application)) as runner:
-        runner.run(with_a_window(folder, paths, rows))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""])
+    parser.add_argument("--only", action="append", choices=INTERFACES)
+    options = parser.parse_args()
+    chosen = [one for one in WORKLOADS if any(word.lower() in one.title.lower() for word in options.words)]
+    columns = {}
+    with outside.servers():
+        for name in options.only or INTERFACES:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                columns[INTERFACES[name]] = process.submit(time_interface, name, [one.title for one in chosen]).result()
+    print(f"| Work, in ms at each size | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    for workload in chosen:
+        keys = [(workload.title, size) for size in workload.sizes]
+        cells = (
+            " / ".join(f"{column[key] * 1000:,.0f}" for key in keys if key in column) for column in columns.values()
+        )
+        print(f"| {workload.title.format(' / '.join(f'{size:,}' for size in workload.sizes))} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["STEPWIRE_HOME"] = scratch
-        main(Path(scratch))
+    main()
