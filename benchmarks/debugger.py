@@ -178,6 +178,12 @@ async def main(folder, steps):
     await bench.open("thousand", chain(998))
     runs = [await bench.run() for _ in range(3)]
     row("Run to first highlight, 1,000 nodes, median", median(first for first, _ in runs), 100)
+    edited = []
+    for value in range(3):
+        bench.view.document.set_setting("n5", "value", value + 2)
+        await asyncio.sleep(1)
+        edited.append((await bench.run())[0])
+    row("Run to first highlight, 1,000 nodes, after an edit", median(edited), 100)
     row("Longest stall, 1,000 nodes", worst(stall for _, stall in runs), 50)
     await bench.open("fan", fan(1000))
     row("Longest stall, 1,000 calls at once", (await bench.run())[1], 50)

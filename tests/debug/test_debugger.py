@@ -172,3 +172,36 @@ def test_a_run_stopped_at_a_breakpoint_resumes(bench):
     stopped = debug(bench, NESTED, script, Breakpoint(at="sub/y"))
     assert stopped.status == "stopped" and bench.calls == ["x"]
     assert bench.resume(stopped).status == "finished" and bench.calls == ["x", "y", "last"]
+
+
+SHORT_LOOP = LOOP | {"edges": [edge | {"max": 2} if edge.get("port") == "yes" else edge for edge in LOOP["edges"]]}
+DEAD_END = document("start-add-more more:yes-done", {"n": NUMBER}, add=value(1, output="n"), more=branch(yes="n > 5"))
+
+
+@pytest.mark.parametrize(
+    ("graph", "kind", "step", "n"),
+    [
+        (SHORT_LOOP, "loop_limit", "more#3", 3),
+        (DEAD_END, "dead_end", "more#1", 1),
+        (document("start-sub-done", sub=include(DEAD_END)), "dead_end", "sub#1/more#1", 1),
+        (LOOP | {"limits": {"steps": 5}}, "budget", "add#3", 2),
+    ],
+)
+def test_a_limit_or_a_dead_end_pauses_once_at_its_place(bench, graph, kind, step, n):
+    async def script(debugger):
+        hold = await debugger.next_pause()
+        assert (hold.failure.kind, hold.step.step, hold.state()["n"]) == (kind, step, n)
+        with pytest.raises(UsageError, match="cannot be tried again"):
+            debugger.retry()
+        debugger.resume()
+        assert await debugger.next_pause() is None
+
+    assert debug(bench, graph, script, failures="unhandled").error["kind"] == kind
+
+
+def test_a_dead_end_that_an_error_wire_takes_does_not_pause(bench):
+    async def script(debugger):
+        assert await debugger.next_pause() is None
+
+    graph = document("start-sub sub:error-done", sub=include(DEAD_END))
+    assert debug(bench, graph, script, failures="unhandled").status == "finished"

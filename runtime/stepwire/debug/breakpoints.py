@@ -91,8 +91,9 @@ class Matcher:
                 reasons.append(self._reason(step, "change", at, f"'{key}' changed"))
         return next(filter(None, reasons), None)
 
-    def stops_at_failure(self, step: Step) -> bool:
-        return self.stops.failures == "all" or (self.stops.failures == "unhandled" and not _is_handled(step))
+    def stops_at_failure(self, handler: Step | None) -> bool:
+        """`handler` is the innermost step whose error wire could take it."""
+        return self.stops.failures == "all" or (self.stops.failures == "unhandled" and not _is_handled(handler))
 
     def _reason(self, step: Step, when: str, at: str, reason: str) -> str | None:
         found = None

@@ -10,12 +10,23 @@ from bisect import bisect_left, bisect_right, insort
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stepwire.engine.calls import Usage
-from stepwire.engine.events import CallEnded, Event, RunEnded, StepEnded, StepStarted, node_path
+from stepwire.engine.calls import PERSON, Usage
+from stepwire.engine.events import (
+    CallEnded,
+    CallStarted,
+    Event,
+    RunEnded,
+    RunStarted,
+    StepEnded,
+    StepStarted,
+    node_path,
+)
 from stepwire.graph.plan import Plan
 from stepwire.journal.trace import Trace, TracedStep
 
 NEVER = sys.maxsize
+_LONGEST_LULL = 0.25
+"""With no call under way, a longer gap is a pause, a wait for a person, or the time before a resume."""
 
 
 class Moment(NamedTuple):
@@ -69,6 +80,11 @@ class Course:
         self.last_column: list[int] = []
         self.column = 0
         """Steps that start with no end between them share a column."""
+        self.clock = 0.0
+        """The seconds that the run has worked for, up to its latest event."""
+        self.began_at: list[float] = []
+        """On that clock, by a step's position."""
+        self.ended_at: list[float] = []
         self.lanes: list[list[int]] = []
         """The positions of the steps in each lane. A branch keeps its lane, and inner steps lie below their own."""
         self.usage = Usage()
@@ -90,17 +106,40 @@ class Course:
         self._free: list[int] = []
         self._unclaimed: dict[str, int] = {}
         self._column_is_over = False
+        self._time = 0.0
+        self._calling: set[str] = set()
 
     def add(self, event: Event) -> None:
         """After the trace has been given the same event."""
         if isinstance(event, StepStarted):
+            self._advance(event.time)
             self._start(self.trace.by_id[event.step])
         elif isinstance(event, StepEnded):
+            self._advance(event.time)
+            self._calling.discard(event.step)
             self._end(self.trace.by_id[event.step])
+        elif isinstance(event, CallStarted) and event.kind not in PERSON:
+            self._advance(event.time)
+            self._calling.add(event.step)
         elif isinstance(event, CallEnded):
+            self._advance(event.time)
+            self._calling.discard(event.step)
             self._count(self.trace.by_id[event.step], event)
+        elif isinstance(event, RunStarted):
+            self._calling.clear()
         elif isinstance(event, RunEnded):
+            self._advance(event.time)
+            self._calling.clear()
             self.cut_short += self.open.values()
+
+    def clock_at(self, time: float) -> float:
+        """What the clock reads then, if nothing happens before."""
+        return self.clock + max(time - self._time, 0) if self._calling else self.clock
+
+    def _advance(self, time: float) -> None:
+        if (gap := time - self._time) > 0 and (self._calling or gap < _LONGEST_LULL):
+            self.clock += gap
+        self._time = time
 
     def _count(self, step: TracedStep, event: CallEnded) -> None:
         if event.answer.source == "reused":
@@ -118,7 +157,7 @@ class Course:
         self.column += self._column_is_over
         self._column_is_over = False
         if step.position < len(self.began):  # It is tried again.
-            self.ended[step.position] = self.last_column[step.position] = NEVER
+            self.ended[step.position] = self.last_column[step.position] = self.ended_at[step.position] = NEVER
             if (lane := self.lane[step.position]) in self._free:
                 self._free.remove(lane)
             return
@@ -131,6 +170,8 @@ class Course:
         self.ended.append(NEVER)
         self.first_column.append(self.column)
         self.last_column.append(NEVER)
+        self.began_at.append(self.clock)
+        self.ended_at.append(NEVER)
         self._nodes.append(node := self._node(step) if step.in_graph else None)
         if node:
             node.steps.append(step)
@@ -170,6 +211,7 @@ class Course:
         self.latest = step
         position, node = step.position, self._nodes[step.position]
         self.ended[position], self.last_column[position], self._column_is_over = self.tick, self.column, True
+        self.ended_at[position] = self.clock
         if step.status != "finished":
             self.cut_short.append(step)
         if self._is_rerun and step.reused:

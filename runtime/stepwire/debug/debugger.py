@@ -19,7 +19,8 @@ from stepwire.graph.validation import parse_node
 from stepwire.services.dispatch import Services
 from stepwire.values import Json
 
-Phase = Literal["before", "after", "failure"]
+Phase = Literal["before", "after", "failure", "lost"]
+"""A `failure` can be tried again. A step that is `lost`, to a limit or the wiring, can only be looked at."""
 
 _SETTLING = 0.02
 """How long a stepped branch is given to show up at its next step, before another branch gets the focus."""
@@ -116,6 +117,8 @@ class Debugger:
     def edit(self, values: dict[str, Json], node: dict[str, Json] | None = None, step: str | None = None) -> None:
         """Set state keys, or replace the node's settings, before a held step or after its failure."""
         hold = self._hold(step)
+        if hold.phase == "lost":
+            raise UsageError("No change can mend this failure in the same run. Rerun or fork instead.")
         if hold.phase == "after":
             raise UsageError("This step has ended. Step once, and change the state before the next one.")
         if node and (parse_node(node).id, node["type"]) != (hold.step.node.id, hold.step.node.type):
@@ -132,11 +135,11 @@ class Debugger:
         """Try a failed step again, with its tool files as they are now, and let the run go on."""
         hold = self._hold(step)
         if hold.phase != "failure":
-            raise UsageError(f"Step {hold.step.step} has not failed.")
+            raise UsageError(f"Step {hold.step.step} {'cannot be tried again' if hold.failure else 'has not failed'}.")
         if isinstance(self.run.outside, Services):
             self.run.outside.preflight(self.run.program)
         path = node_path(hold.step.step)
-        alike = [one for one in self.holds.values() if one.failure and node_path(one.step.step) == path]
+        alike = [one for one in self.holds.values() if one.phase == "failure" and node_path(one.step.step) == path]
         for one in alike:
             if node:
                 self.edit({}, node, one.step.step)
@@ -161,6 +164,10 @@ class Debugger:
 
     async def failed(self, step: Step, failure: Failure) -> bool:
         return self._matcher.stops_at_failure(step) and await self._keep(step, "failure", "Failed", failure)
+
+    async def lost(self, step: Step, failure: Failure, handler: Step | None) -> None:
+        if self._matcher.stops_at_failure(handler):
+            await self._keep(step, "lost", "Failed", failure)
 
     async def _keep(self, step: Step, phase: Phase, reason: str, failure: Failure | None = None) -> bool:
         hold = self.holds[step.step] = Hold(step, phase, reason, self._loop.create_future(), failure)
@@ -203,7 +210,7 @@ class Debugger:
         self.focus, self._stepped = None, stepped
         for hold in holds:
             self._release(hold)
-            if hold.step is stepped and hold.phase == "after":
+            if hold.step is stepped and hold.phase in ("after", "lost"):
                 self._loop.call_later(_SETTLING, self._arrive, stepped)
         self._changed()
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pydantic_core import to_json
 
 from stepwire.debug.debugger import Debugger
-from stepwire.engine.events import CallEnded, Event, Progress, RunEnded, Token, Waiting
+from stepwire.engine.events import CallEnded, Event, Progress, RunEnded, StepStarted, Token, Waiting
 from stepwire.engine.run import Run
 from stepwire.journal.packing import Packer
 from stepwire.values import Json
@@ -26,7 +26,7 @@ class Feed:
         self._records: list[bytes] = []
         self._tokens: dict[str, list[Token]] = {}
         self._extras: dict[str, Json] = {}
-        self._asked = False
+        self._asked = self._begun = False
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.Handle | None = None
         self._sent_at = -_INTERVAL
@@ -61,6 +61,9 @@ class Feed:
             if self._tokens and type(event) is CallEnded:
                 self._tokens.pop(event.step, None)
             self._record(event)
+            if not self._begun and type(event) is StepStarted:  # Steps that never wait would hold back the timer.
+                self._begun = True
+                return self._flush()
         if not self._timer:
             self._flush_soon()
 

@@ -204,7 +204,7 @@ def _take_apart(parts: dict[str, list[object] | dict[object, object]]) -> None:
                 # The collector no longer sees frozen cycles, and a step that is still held must not keep all writes.
                 item.parent = item.log_before = item.log_after = None
             if not len(part) % _FREED_AT_ONCE:
-                time.sleep(0.0005)
+                time.sleep(0.004)
 
 
 class Reading(Unpacker):

@@ -56,6 +56,8 @@ class GraphRun:
         self._outputs: list[tuple[tuple[bool, int, int], dict[str, Json]]] = []
         self._logs: list[tuple[tuple[bool, int, bool, int], Log]] = []
         self._stops: dict[str, None] = {}
+        self._last: Step | None = None
+        """For a supervisor: where a branch last ended, by choice an end node."""
 
     async def execute(
         self, owner: Strand, inputs: dict[str, Json], remembered: dict[str, Json], timeout: float | None = None
@@ -89,6 +91,8 @@ class GraphRun:
             self._logs.sort(key=lambda ended: ended[0])
             return outputs, [*given, *lasting_changes([log for _, log in self._logs], program.lasting_keys, began)]
         except Failure as failure:
+            if self._last:
+                await self._last.lose(failure.as_json(), self.around)
             raise Unhandled(self.scope, {"node": None, **failure.as_json()}) from None
 
     async def run_included(self, step: Step, inputs: dict[str, Json]) -> dict[str, Json]:
@@ -140,7 +144,7 @@ class GraphRun:
             if branch.skipped_for:
                 ready = self._skip(step, branch.skipped_for)
             else:
-                error = None
+                error = own_error = None
                 try:
                     result = await step.perform()
                 except Failure as failure:
@@ -148,7 +152,7 @@ class GraphRun:
                         place = {"node": node_of(run.unknown.step), "step": run.unknown.step}
                         run.abort(unknown_outcome(run.unknown).error | place)
                         return step.cut_short(failure)
-                    result = error = {"node": ids[number], **failure.as_json()}
+                    result = error = own_error = {"node": ids[number], **failure.as_json()}
                 except (Abort, asyncio.CancelledError) as cause:
                     step.cut_short(cause)
                     return
@@ -158,7 +162,10 @@ class GraphRun:
                 if error or not way_out.wires or (way_out.limited and scheduler.spent_limit(way_out) is not None):
                     way_out, error = self._other_way(step, way_out, result, error)
                     result = error or result
-                if not self._conclude(step, way_out, result, error):
+                goes_on = self._conclude(step, way_out, result, error)
+                if error and error is not own_error:
+                    await step.lose(error, step if goes_on else self.around)
+                if not goes_on:
                     return self._give_up(step, result)
                 if run.supervisor and not step.replayed:
                     await run.supervisor.after(step)
@@ -214,7 +221,7 @@ class GraphRun:
         if is_end:
             self._outputs.append(((self._after_catch, step.branch.node, step.branch.visit), result))
         if not way_out.wires:
-            self._ended(step.branch, None if is_end else f"'{name}' left by '{way_out.port}', which has no wire")
+            self._ended(step, None if is_end else f"'{name}' left by '{way_out.port}', which has no wire")
         return True
 
     def _give_up(self, step: Step, error: Error) -> None:
@@ -229,10 +236,13 @@ class GraphRun:
         why = f"{' and '.join(dict.fromkeys(causes))}, and '{step.node.id}' needs {step.node.needs}"
         step.note(why=f"Skipped: {why}.", turned_away=list(dict.fromkeys(ids[one.node] for one in guards)))
         step.end("skipped")
-        self._ended(step.branch, f"'{step.node.id}' was skipped because {why}")
+        self._ended(step, f"'{step.node.id}' was skipped because {why}")
         return self._scheduler.drop(step.branch)
 
-    def _ended(self, branch: Branch, stop: str | None) -> None:
+    def _ended(self, step: Step, stop: str | None) -> None:
+        branch = step.branch
+        if self.run.supervisor and not (stop and self._outputs):
+            self._last = step
         if stop:
             self._stops[stop] = None
         if self.program.lasting_keys:

@@ -44,6 +44,9 @@ class Supervisor(Protocol):
     async def failed(self, step: Step, failure: Failure) -> bool:
         """The step of a node or an item is about to fail. True tries it again, with any `Step.edit`."""
 
+    async def lost(self, step: Step, failure: Failure, handler: Step | None) -> None:
+        """A failure that no retry can mend, from a limit or the wiring. Error wires from `handler` out may take it."""
+
 
 class Run:
     """Make one with `stepwire.launch`, on the loop that will run it; add listeners; then await `execute` once."""

@@ -77,6 +77,7 @@ class Step:
         run = self.run
         run.steps += 1
         if run.steps > run.most_steps:
+            await self.lose(over_budget("steps", run.most_steps).error)
             raise over_budget("steps", run.most_steps)
         if not run.steps % _STEPS_BETWEEN_YIELDS:
             await run.breathe()
@@ -93,7 +94,8 @@ class Step:
                 if self.parent is None and (key := self.traits.result_key):
                     self.changes += (change_for(self.program.key_rules, key, result, self.traits.extends),)
                 return result
-            except Abort:
+            except Abort as abort:
+                await self.lose(abort.error)
                 raise
             except Exception as error:
                 failure = self._as_failure(error)
@@ -101,6 +103,10 @@ class Step:
                 if not (retriable and run.supervisor and await run.supervisor.failed(self, failure)):
                     raise failure from None
             self._start_over()
+
+    async def lose(self, error: dict[str, Json], handler: Step | None = None) -> None:
+        if self.run.supervisor and not self.replayed:
+            await self.run.supervisor.lost(self, Failure.of(error), handler)
 
     def _work(self, given: Json) -> Awaitable[Json]:
         if self.branch.conflict and self.parent is None:

@@ -83,7 +83,7 @@ class Commands(QObject):
         add(
             "debug.present", "Back to the Present", lambda v: v.go_to(None), lambda v: v.moment, menu, None, "page-last"
         )
-        add("debug.retry", "Retry the Failed Step", self._runner.retry, lambda v: v.hold and v.hold.error, menu)
+        add("debug.retry", "Retry the Failed Step", self._runner.retry, _can_retry, menu)
 
     def _add_marking(self) -> None:
         add, window, menu = self._add, self._window, ("Debug", 1)
@@ -238,6 +238,10 @@ def _is_paused(view: RunView) -> bool:
 
 def _is_held(view: RunView) -> bool:
     return view.hold is not None
+
+
+def _can_retry(view: RunView) -> bool:
+    return view.hold is not None and view.hold.phase == "failure"
 
 
 def _can_step(view: RunView) -> bool:

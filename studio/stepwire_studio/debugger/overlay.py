@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject
 
 from stepwire.debug.course import NodePicture, Picture, lineage
 from stepwire.engine.events import node_path
-from stepwire.errors import counted
+from stepwire.errors import counted, duration
 from stepwire_studio.canvas.marks import NodeMark, Status, WireState
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
@@ -123,7 +123,7 @@ def _amounts(picture: Picture, heat: str | None) -> dict[str, tuple[float, str]]
     """By node, how hot it is and the words for that. Where nothing has a price, tokens stand in for cost."""
     nodes = picture.nodes.items()
     if heat == "time":
-        return {name: (node.seconds, wording.duration(node.seconds) * (node.seconds >= 0.001)) for name, node in nodes}
+        return {name: (node.seconds, duration(node.seconds) * (node.seconds >= 0.001)) for name, node in nodes}
     if heat == "cost" and any(node.cost for _, node in nodes):
         return {name: (node.cost, wording.money(node.cost)) for name, node in nodes if node.cost}
     if heat == "cost":

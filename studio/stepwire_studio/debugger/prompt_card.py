@@ -46,7 +46,7 @@ class PromptCard(QFrame):
             discard(self._content)
             self._content = None
             if failure and failure.error:
-                self._offer_retry(failure.step, failure.error["message"])
+                self._offer_mending(failure.step, failure.error["message"], failure.phase == "failure")
             elif run and question:
                 self._ask(question, len(run.waiting) - 1)
             elif progress:
@@ -90,10 +90,17 @@ class PromptCard(QFrame):
     def _press(self, run: Callable[[], object]) -> None:
         self._hub.attempt(run)
 
-    def _offer_retry(self, step: str, message: str) -> None:
-        self._begin("alert-circle", "danger", f"{wording.step_path(step)} failed", message)
-        action, hint = self._hub.window.action, widgets.ElidedLabel("Fix the node, its tool or the state.", "muted")
-        self._buttons({"Retry": action("debug.retry").trigger, "Let it fail": action("debug.continue").trigger}, hint)
+    def _offer_mending(self, step: str, message: str, can_retry: bool) -> None:
+        title = (
+            f"{wording.step_path(step)} failed" if can_retry else f"The run cannot go past {wording.step_path(step)}"
+        )
+        self._begin("alert-circle", "danger", title, message)
+        hint = "Fix the node, its tool or the state." if can_retry else "Fix the graph. A rerun reuses the answers."
+        names = {"Retry": "debug.retry"} if can_retry else {"Rerun": "debug.rerun"}
+        actions = {
+            text: self._hub.window.action(name) for text, name in (names | {"Let it fail": "debug.continue"}).items()
+        }
+        self._buttons({text: action.trigger for text, action in actions.items()}, widgets.ElidedLabel(hint, "muted"))
 
     def _ask(self, question: dict[str, Any], more: int) -> None:
         step, choices, run = question["step"], question["choices"], self._view.run

@@ -85,7 +85,7 @@ class Runner(QObject):
         part: Any = state
         for name in path:
             part = part[name]
-        in_place = hold and not view.moment and hold.phase != "after"
+        in_place = hold and not view.moment and hold.phase in ("before", "failure")
         place = f"{'after' if now.after else 'before'} {wording.step_path(now.step.step)}"
         text = f"A new run goes on from {place} with this value. This run stays as it is."
         text, verb = (f"The run goes on with this value, from {place}.", "Set") if in_place else (text, "Fork")
@@ -166,7 +166,7 @@ class Runner(QObject):
             raise EditError("This graph is running. Stop it first.")
         hub, view.starting = self._hub, asyncio.current_task()
         self._window.dismiss(NOTICE)
-        view.refresh()
+        view.refresh_soon()
         child = None
         try:
             if not await self._window.confirm_trust(view.tab):
@@ -260,7 +260,7 @@ class Runner(QObject):
             )
 
     def _tell_of_failure(self, view: RunView, run: WatchedRun, error: dict[str, Any]) -> None:
-        step = run.trace.by_id.get(error.get("step", ""))
+        step = run.trace.by_id.get(error.get("step", "")) or run.course.latest
         buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
         if error["kind"] == "unknown_outcome":
             buttons["Call again…"] = partial(self.resume, view)

@@ -106,7 +106,7 @@ class RunView(QObject):
         if not (run := self.run):
             return None
         if hold := self.hold:
-            return Moment(run.trace.by_id[hold.step], hold.phase == "after")
+            return Moment(held := run.trace.by_id[hold.step], held.ended is not None)
         ended = run.trace.ended
         failed = ended and ended.error and run.trace.by_id.get(ended.error.get("step", ""))
         step = failed or (ended and ended.status == "finished" and run.course.last_end) or run.course.latest
@@ -174,11 +174,15 @@ class RunView(QObject):
         self.run, self.moment, self.inspected, self.traced, self._branch = run, None, None, None, None
         self._pauses, self._going, self._state = 0, bool(run and run.client), (None, {})
         if run:
-            run.on_change = self.refresh_soon
+            run.on_change = self._take_news
         if not self.alone:
             self.base = run
         self.refresh()
         self._next_at = 0
+
+    def _take_news(self) -> None:
+        """The first is shown at once, ahead of the many that may be queued behind it."""
+        self.refresh_soon() if self._next_at else self.refresh()
 
     def go_to(self, moment: Moment | None) -> None:
         if moment and moment.after and moment.step.ended is None:
@@ -217,7 +221,8 @@ class RunView(QObject):
                 self._reveal()
             self.ended.emit()
         self.changed.emit()
-        self._next_at = began + max(_FRAME, (time.perf_counter() - began) * _SHARE)
+        if run and run.trace.steps:
+            self._next_at = began + max(_FRAME, (time.perf_counter() - began) * _SHARE)
 
     def keep_setup(self) -> None:
         """Call after changing `setup`."""

@@ -27,14 +27,6 @@ def look_of(status: str) -> Look:
     return STATUS_LOOKS[CANVAS_STATUS[status]] if status in CANVAS_STATUS else _STOPPED
 
 
-def duration(seconds: float) -> str:
-    if seconds < 0.001:
-        return "<1 ms"
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:,.0f} min {seconds % 60:.0f} s"
-
-
 def money(cost: float | None) -> str:
     return "cost unknown" if cost is None else dollars(cost)
 

@@ -1,15 +1,15 @@
 """Material Design icons, drawn as glyphs in the colour that the theme has at the time."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPainter, QPainterPath, QPixmap
 
 from stepwire.home import shipped
-from stepwire_studio.theme.colors import named
+from stepwire_studio.theme.colors import named, tint
 
 _EM = 96
 
@@ -47,26 +47,35 @@ def draw_glyph(painter: QPainter, name: str, square: QRectF, color: QColor) -> N
     painter.restore()
 
 
+def _square_in(rect: QRect) -> QRectF:
+    square = QRectF(0, 0, side := min(rect.width(), rect.height()), side)
+    square.moveCenter(QRectF(rect).center())
+    return square
+
+
+@lru_cache(maxsize=256)
+def _pixmap(name: str, width: int, height: int, rgba: int) -> QPixmap:
+    pixmap = QPixmap(width, height)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    if not pixmap.isNull():
+        with QPainter(pixmap) as painter:
+            draw_glyph(painter, name, _square_in(pixmap.rect()), QColor.fromRgba(rgba))
+    return pixmap
+
+
 class _GlyphEngine(QIconEngine):
     def __init__(self, name: str, color: str) -> None:
         super().__init__()
         self._name, self._color = name, color
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
-        square = QRectF(0, 0, side := min(rect.width(), rect.height()), side)
-        square.moveCenter(QRectF(rect).center())
-        color = QColor(named("faint" if mode == QIcon.Mode.Disabled else self._color))
-        if mode == QIcon.Mode.Disabled:
-            color.setAlphaF(0.6)
-        draw_glyph(painter, self._name, square, color)
+        draw_glyph(painter, self._name, _square_in(rect), self._ink(mode))
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        if not pixmap.isNull():
-            with QPainter(pixmap) as painter:
-                self.paint(painter, QRect(QPoint(), size), mode, state)
-        return pixmap
+        return QPixmap(_pixmap(self._name, size.width(), size.height(), self._ink(mode).rgba()))
+
+    def _ink(self, mode: QIcon.Mode) -> QColor:
+        return tint(named("faint"), 0.6) if mode == QIcon.Mode.Disabled else named(self._color)
 
     def clone(self) -> QIconEngine:
         return _GlyphEngine(self._name, self._color)

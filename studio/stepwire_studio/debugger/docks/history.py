@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.debug.changes import ALONE
-from stepwire.errors import counted
+from stepwire.errors import counted, duration
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
@@ -120,7 +120,7 @@ class History(Panel):
             outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
             kind = "Test: " if "test" in run.labels else "Rerun: " * bool(run.parent)
             story = kind + " → ".join(filter(None, (run.inputs, outcome)))
-            taken = wording.duration(run.seconds) if run.ended else ""
+            taken = duration(run.seconds) if run.ended else ""
             for column, text in enumerate((run.name, wording.clock(run.started), " ".join(story.split()), taken)):
                 item.setText(column, text)
                 item.setToolTip(column, widgets.tooltip(f"Run {run.run}: {run.status}\n{run.path or ''}\n{story}"))

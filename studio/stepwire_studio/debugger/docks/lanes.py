@@ -11,6 +11,7 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPainter
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
 from stepwire.debug.course import Course, Moment
+from stepwire.errors import duration
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
@@ -224,4 +225,4 @@ def _caption(step: TracedStep, status: str) -> str:
     if (step.notes or {}).get("pinned"):
         return "Given"
     seconds = step.working_seconds
-    return wording.duration(seconds) if status == "finished" and seconds is not None else wording.look_of(status).word
+    return duration(seconds) if status == "finished" and seconds is not None else wording.look_of(status).word

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu, QVBoxLayout
 
 from stepwire.debug.course import Moment
 from stepwire.debug.explain import explanation_messages
+from stepwire.errors import duration
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
 from stepwire_studio import theme, widgets
@@ -104,7 +105,7 @@ class StepPanel(Panel):
         self.title.setText(wording.step_path(step.step))
         self.title.setToolTip(widgets.tooltip(step.step))
         seconds = step.working_seconds
-        facts = [wording.look_of(status).word, *([] if seconds is None else [wording.duration(seconds)])]
+        facts = [wording.look_of(status).word, *([] if seconds is None else [duration(seconds)])]
         self.facts.setText(" · ".join(facts + wording.spending(run.course.usage_of.get(step.position))))
         self._edit.setVisible(not view.document.read_only)
         self._fork.setEnabled(step.ended is not None and step.position > 0 and run is view.base)

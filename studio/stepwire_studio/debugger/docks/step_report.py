@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from stepwire.debug.course import Moment
 from stepwire.debug.origins import about_to_use, state_at
 from stepwire.engine.calls import PERSON
-from stepwire.errors import counted
+from stepwire.errors import counted, duration
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
@@ -217,7 +217,7 @@ class StepReport:
         sheet.section("History", aside(f"   {key}, newest first"))
         for write in writes[:_MOST]:
             writer = trace.by_id[write.by]
-            at = wording.duration((writer.ended or writer.started) - (trace.started or 0))
+            at = duration((writer.ended or writer.started) - (trace.started or 0))
             sources = ", ".join(trace.reads(writer)[:6])
             said = f"{_VERBS[write.op]} {wording.one_line(write.operand, 80)}" if write.op in _VERBS else "cleared it"
             sheet.say(self._step_link(writer), Span(f" {said}"), above=5)

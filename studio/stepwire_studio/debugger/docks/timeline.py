@@ -10,7 +10,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QToolButton, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.debug.course import Moment, lineage
-from stepwire.errors import counted
+from stepwire.errors import counted, duration
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import wording
@@ -133,6 +133,8 @@ def _headline(view: RunView, run: WatchedRun) -> str:
         return f"{'After' if moment.after else 'Before'} {wording.step_name(moment.step.step)}"
     if hold := view.hold:
         name = wording.step_name(hold.step)
+        if hold.phase == "lost":
+            return f"Failed at {name}"
         return f"{name} failed" if hold.error else f"Paused {hold.phase} {name}"
     if run.status == "running" and run.paused:
         return "Running to the next step"
@@ -146,7 +148,7 @@ def _facts(view: RunView, run: WatchedRun) -> list[str]:
     facts = [f"{view.alone} alone" if view.alone else counted(steps, "step")]
     if view.hold and view.hold.reason not in ("", "Breakpoint", "Failed"):
         facts.insert(0, view.hold.reason)
-    facts += [wording.duration(ended.seconds)] if ended else []
+    facts += [duration(ended.seconds)] if ended else []
     facts += [f"{len(run.course.reused):,} reused"] if run.course.reused else []
     facts += [f"{len(run.spec.pins):,} pinned"] if run.spec.pins else []
     return facts + wording.spending(run.course.usage)
