@@ -14,14 +14,18 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).with_name("engines")
-ENGINES = ("stepwire", "langgraph", "burr")
+PEERS = ("langgraph", "burr")
+ENGINES = ("stepwire", *PEERS, "bare")
+CANNOT = {"burr": ("uneven",), "bare": ("chat", "many_runs", "uneven", "line")}
 REPEATS = 5
 PATIENCE = 20
 ROWS = {
     "2,000 rounds of a tool node and a test node": ("loop", 2000, {"test_node": True}),
+    "The same, with our tool a plain `def`": ("loop", 2000, {"test_node": True, "blocking": True}),
     "2,000 rounds, the peers' test on an edge": ("loop", 2000, {}),
     "2,000 rounds, test on an edge, our tool a plain `def`": ("loop", 2000, {"blocking": True}),
     "2,000 recorded rounds of a tool node and a test node": ("loop", 2000, {"record": True, "test_node": True}),
+    "The same, with Burr's persister as it ships": ("loop", 2000, {"record": True, "test_node": True, "tuned": False}),
     "2,000 recorded rounds, the peers' test on an edge": ("loop", 2000, {"record": True}),
     "2,000 appended 1 KB messages, recorded": ("chat", 2000, {}),
     "1,000 parallel 50 ms calls": ("fan_out", 1000, {}),
@@ -73,7 +77,7 @@ def cell(found):
 
 
 def show(name, found):
-    peers = [found[engine]["seconds"] for engine in found if engine != "stepwire"]
+    peers = [found[engine]["seconds"] for engine in found if engine in PEERS]
     ratio = f"{min(peers) / found['stepwire']['seconds']:.1f}x" if peers else ""
     print(f"| {name} | {' | '.join(cell(found.get(engine)) for engine in ENGINES)} | {ratio} |", flush=True)
 
@@ -86,14 +90,14 @@ def main():
     engines = ENGINES[:1] if arguments.alone else ENGINES
     rows = {name: row for name, row in ROWS.items() if arguments.word in name}
     ours = {}
-    print("| Work | Stepwire | LangGraph | Burr | Against the faster |\n|---|---|---|---|---|")
+    print("| Work | Stepwire | LangGraph | Burr | No engine | Against the faster |\n|---|---|---|---|---|---|")
     for name, row in rows.items():
-        able = [engine for engine in engines if (engine, row[0]) != ("burr", "uneven")]
+        able = [engine for engine in engines if row[0] not in CANNOT.get(engine, ())]
         found = medians(able, lambda engine, row=row: measure(engine, *row))
         ours[name] = found["stepwire"]
         show(name, found)
     if arguments.word in (name := "Whole process, three nodes"):
-        show(name, medians(engines, whole_process))
+        show(name, medians(engines[:-1] or engines, whole_process))
     print("\n| Stepwire at ten times the size | Time | Growth | Peak memory |\n|---|---|---|---|")
     for name, (case, size, options) in rows.items():
         if case != "uneven" and "test_node" not in options:

@@ -19,11 +19,12 @@ def say(state):
     return state.append(messages=work.message(len(state["messages"])))
 
 
-def persister(folder):
+def persister(folder, tuned=True):
     from burr.core.persistence import SQLitePersister
 
     database = sqlite3.connect(folder / "burr.sqlite")
-    database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
+    if tuned:
+        database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
     made = SQLitePersister("", connection=database)
     made.initialize()
     return made
@@ -46,8 +47,9 @@ def looping(body, key, again, test_node=False):
     return builder.with_transitions((last, "body", Condition.lmda(again, [key])), (last, "done", default)).build()
 
 
-def loop(folder, size, record=False, blocking=False, test_node=False):
-    graph, saver = looping(add, "n", lambda state: state["n"] < size, test_node), persister(folder) if record else None
+def loop(folder, size, record=False, test_node=False, tuned=True, **_):
+    graph = looping(add, "n", lambda state: state["n"] < size, test_node)
+    saver = persister(folder, tuned) if record else None
     return lambda: final_state(graph, "body", "done", saver, n=0)["n"]
 
 

@@ -40,7 +40,7 @@ def add(state):
     return {"n": work.add_one(state["n"])}
 
 
-def loop(folder, size, record=False, blocking=False, test_node=False):
+def loop(folder, size, record=False, test_node=False, **_):
     graph = looping(Counter, add, lambda state: state["n"] < size, saver(folder) if record else None, test_node)
     return lambda: (recorded(graph, {"n": 0}) if record else graph.invoke({"n": 0}, UNLIMITED))["n"]
 

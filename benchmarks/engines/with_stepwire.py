@@ -34,7 +34,7 @@ def looping(folder, body, rule, rounds, state, output):
     return stepwire.load(write_graph(folder, [body, test], edges, state, output))
 
 
-def loop(folder, size, record=False, blocking=False, test_node=False):
+def loop(folder, size, record=False, blocking=False, **_):
     body = tool("add", "add_one" if blocking else "add_one_async", {"n": "{{ n }}"}, output="n")
     graph = looping(folder, body, f"n < {size}", size, COUNTER, "{{ n }}")
     return lambda: stepwire.run(graph, record=record).outputs["n"]
