@@ -84,6 +84,10 @@ def test_it_follows_a_schema(bench):
     assert len(bench.outputs(asking("Name two colours.", schema=schema, corrections=0))["ask"]) == 2
 
 
+def test_a_reply_may_hold_a_line_separator(bench):
+    assert bench.outputs(asking("Say it.", schema={"enum": ["a\u2028b"]}, corrections=0)) == {"ask": "a\u2028b"}
+
+
 def test_it_calls_a_tool_through_a_schema(bench):
     result = bench.run(asking("Use the calculator: what is 1234 * 56?", tools=["calculator"], temperature=0, rounds=1))
     assert answers(result)[1].value["tool_calls"][0]["name"] == "calculator"

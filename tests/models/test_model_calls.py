@@ -165,6 +165,19 @@ print(asyncio.run(again()).outputs["ask"], "litellm" in sys.modules)
     assert subprocess.check_output([sys.executable, "-c", code, bench.run(asking()).run], text=True) == "Kept False\n"
 
 
+def test_a_process_may_end_while_the_model_library_is_loading():
+    code = """
+import atexit, sys, threading, time
+atexit.register(lambda: print(threading.active_count(), LITELLM._future.done()))
+from stepwire.services.models.providers import LITELLM
+LITELLM.start()
+while "litellm" not in sys.modules:
+    time.sleep(0.001)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "1 False\n", "")
+
+
 def test_mistakes_in_set_up_say_what_to_do(bench, configure):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -8,7 +8,6 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic_core import from_json, to_json
 
 from stepwire.debug.course import Course
+from stepwire.engine.collector import uncollected
 from stepwire.engine.events import CallEnded, Progress, Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import Program, from_bundle
@@ -37,20 +37,8 @@ _BATCH = 200
 _FREED_AT_ONCE = 1000
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """For making many objects and no garbage, where the collector would take longer than the work."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 @lru_cache(maxsize=4)
-@_uncollected()
+@uncollected()
 def program_of(bundle: bytes) -> Program:
     """A graph is mostly run again as it is."""
     return from_bundle(from_json(bundle))
@@ -226,7 +214,7 @@ class Reading(Unpacker):
         """The next few events. There are none once all that is committed has been taken."""
         while not (batch := list(islice(self._unread, _BATCH))):
             position = self.stored.next_key
-            with _uncollected():
+            with uncollected():
                 self.stored.read_more(1)
             if self.stored.next_key == position:
                 break

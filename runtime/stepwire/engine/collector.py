@@ -5,6 +5,8 @@ though none of their objects is garbage, and that took half of their time. With 
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _OBJECTS_A_STRAND = 100
 _STRIDE = 32
@@ -25,3 +27,15 @@ class _Crowd:
 
 
 count_strands = _Crowd().change
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For making many objects and no garbage, where the collector would take longer than the work."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from contextlib import aclosing
 
+from stepwire import launch
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.graph.chat import message_input, reply_text
 from stepwire.graph.program import Program, load_program
@@ -14,7 +15,7 @@ from stepwire.headless.cli.attending import attend, read_line
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
-from stepwire.launch import checked_inputs
+from stepwire.headless.warming import warm_up_for
 from stepwire.services.dispatch import Services
 from stepwire.values import Json
 
@@ -23,13 +24,15 @@ def chat(options: Namespace) -> int:
     program = load_program(options.graph)
     inputs = given_inputs(program, options)
     message = message_input(program, inputs)
-    checked_inputs(program, inputs | {message: ""})
+    launch.checked_inputs(program, inputs | {message: ""})
     return interrupts.run_interruptibly(_converse(program, inputs, message, options))
 
 
 async def _converse(program: Program, inputs: dict[str, Json], message: str, options: Namespace) -> int:
     launcher, conversation = launcher_for(options), options.conversation or new_run_id()
     code = console.FINISHED
+    if launcher is launch:
+        warm_up_for([program], options.model)
     if console.is_attended():
         console.tell(f"{program.name}. End with /quit, and come back with --conversation {conversation}")
     with telemetry.from_arguments(options) as observer, secrets_hidden(program):

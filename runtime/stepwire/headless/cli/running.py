@@ -25,9 +25,12 @@ from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
 from stepwire.headless.faults import Faulty, check_faults, check_nodes
 from stepwire.headless.temporal import cluster_for
+from stepwire.headless.warming import warm_up_for
 from stepwire.values import Json, as_text
 
 _MOST_QUESTIONS_SHOWN = 20
+_QUICK_RUN_SECONDS = 0.1
+"""A run that ends sooner without asking a model is not slowed by the import of LiteLLM."""
 
 
 def launcher_for(options: Namespace) -> Any:
@@ -76,6 +79,8 @@ def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
             run = await starting
             if faults := run.spec.labels.get("inject"):
                 run.outside = Faulty(run.outside, faults)
+            if isinstance(run, Run) and not run.has_records and not run.spec.parent:
+                asyncio.get_running_loop().call_later(_QUICK_RUN_SECONDS, warm_up_for, [run.program], run.spec.model)
             observer.watch(run)
             if options.events:
                 run.listen(lambda event: _print_event(run, event))

@@ -19,7 +19,7 @@ _ALWAYS = ("jinja2", "platformdirs", "pydantic", "rich", "filelock")
 _FETCHING = ("huggingface-hub", "numpy", "tqdm")
 _EMBEDDED = (*_FETCHING, "gguf", "httpx", "xllamacpp")
 _EMBEDDING = (*_FETCHING, "onnxruntime", "tokenizers")
-_PROVIDERS = ("litellm", "keyring", "httpx")
+_PROVIDERS = ("litellm", "keyring")
 _SERVING = ("fastapi", "httptools", "httpx", "mcp", "prometheus-client", "sse-starlette", "uvicorn")
 _STRUCTURED = ("json-repair", "jsonschema", "referencing")
 

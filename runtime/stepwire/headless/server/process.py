@@ -10,7 +10,6 @@ import secrets
 import socket
 import sys
 from argparse import Namespace
-from threading import Thread
 from types import FrameType
 
 import uvicorn
@@ -24,9 +23,7 @@ from stepwire.headless.server.graphs import Graphs
 from stepwire.headless.server.host import Host
 from stepwire.headless.server.web import STALLED_SECONDS
 from stepwire.headless.temporal import cluster_for
-from stepwire.nodes.llm import LlmNode
-from stepwire.services.models import warm_up
-from stepwire.settings import default_model
+from stepwire.headless.warming import warm_up_for
 
 _OPEN_FILES = 10_000
 _IDLE_SECONDS = 75
@@ -95,7 +92,7 @@ async def _serve(
     )
     gc.freeze()  # The collector need not walk the libraries again and again while requests wait.
     if not cluster:
-        Thread(target=_warm_up, args=(graphs, options.model), daemon=True).start()
+        warm_up_for((graph.program for graph in graphs), options.model)
     resumed = await host.recover()
     address, port = listener.getsockname()[:2]
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
@@ -122,13 +119,6 @@ def _listener(host: str, port: int) -> socket.socket:
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # Else a studio whose network has gone holds paused runs for many minutes.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_SECONDS * 1000)
     return listener
-
-
-def _warm_up(graphs: Graphs, model: str | None) -> None:
-    """Importing LiteLLM takes seconds, which the first request should not have to wait for."""
-    nodes = (node for graph in graphs for node in graph.program.family_nodes if isinstance(node, LlmNode))
-    warm_up({node.model or default_model(model) for node in nodes})
-    gc.freeze()
 
 
 def _allow_many_connections() -> None:

@@ -23,6 +23,7 @@ from stepwire.headless.temporal.activities import HEARTBEAT_SECONDS, HELD, Activ
 from stepwire.headless.temporal.cluster import Cluster
 from stepwire.headless.temporal.references import HoldValue, is_open
 from stepwire.headless.temporal.workflows import Admit, GraphWorkflow
+from stepwire.headless.warming import warm_up_for
 from stepwire.services.store import open_store
 
 GRACE = timedelta(minutes=2)
@@ -75,6 +76,8 @@ async def _serve(cluster: Cluster, concurrency: int) -> None:
     roll = " ".join([name, *(f"{held.edition.graph}={held.edition.version}" for held in HELD.values())])[:900]
     workers.append(Worker(plain, task_queue=cluster.queue, workflows=[HoldValue], activities=[is_open], identity=roll))
     stopping = _stop_signal()
+    for held in HELD.values():
+        warm_up_for([held.edition.program], held.services.model)
     running = asyncio.gather(*(worker.run() for worker in workers))
     for held in HELD.values():
         program = held.edition.program

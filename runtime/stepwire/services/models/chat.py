@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 from stepwire.engine.calls import Answer, Call
@@ -11,8 +11,6 @@ from stepwire.engine.events import Event, Token
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Program
 from stepwire.services.dispatch import Services
-from stepwire.services.models import direct
-from stepwire.services.models.completions import certificates
 from stepwire.services.models.dialect import Dialect
 from stepwire.services.models.embedded import Embedded
 from stepwire.services.models.prices import counts, priced, require_price
@@ -92,7 +90,7 @@ class ModelService(Service):
         return True
 
     async def aclose(self) -> None:
-        await self._providers.aclose()
+        await self._embedded.aclose()
 
     def _candidates(self, request: Json) -> list[str]:
         settings, named = load_settings(), request.get("model")
@@ -135,18 +133,13 @@ async def _exchange(
         attempt.notes["sent"] = body["messages"]
     # A decision in JSON is not yet the answer, so it streams as reasoning.
     reply = Reply(lambda text, reasoning: attempt.stream(text, reasoning=reasoning or dialect.deciding))
-
-    def take(chunk: Json) -> None:
-        attempt.alive()
-        reply.add(chunk)
-
     try:
-        await backend.stream(name, profile, body, attempt, take)
+        await backend.stream(name, profile, body, attempt, reply.add)
     finally:
         if reply.usage or reply.size:
             attempt.spend(priced(profile, reply.usage or _estimate(body, reply, attempt)))
     value = reply.value()
-    if reply.finish in (None, "abort", "error"):
+    if reply.finish is None:
         raise Failure("model", f"{name} broke off its reply.", passing=True)
     if reply.finish == "length":
         attempt.notes["partial"] = value
@@ -191,15 +184,12 @@ async def ask(
     return await services.perform(call, emit)
 
 
-def warm_up(names: Iterable[str] | None = None) -> None:
-    """Import what these models need ahead of their first call; by default, those of the settings. Downloads nothing."""
+def warm_up() -> None:
+    """Import LiteLLM ahead of the first call, if the settings suggest that there will be one. Downloads nothing."""
     try:
         settings = load_settings()
-        names = [default_model(), *settings.fallbacks, *settings.profiles] if names is None else names
+        names = [default_model(), *settings.fallbacks, *settings.profiles]
     except UsageError:
         return  # The first run reports it.
-    for profile in map(settings.profile, names):
-        if not profile.model.startswith(LOCAL):
-            certificates()
-            if (facts := direct.plain_facts(profile)) is None or facts.get("supports_reasoning"):
-                LITELLM.start().result()
+    if not all(settings.profile(name).model.startswith(LOCAL) for name in names):
+        LITELLM.start().result()

@@ -10,16 +10,20 @@ import atexit
 import json
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stepwire.errors import Failure
 from stepwire.services.models.background import Preparation, Report
-from stepwire.services.models.completions import Completions, ServerError
 from stepwire.services.models.dialect import Abilities
 from stepwire.services.service import Attempt
 from stepwire.settings import LOCAL, Profile
 from stepwire.values import Json
+
+if TYPE_CHECKING:
+    import httpx
 
 CONTEXT_TOKENS = 8192
 DEFAULTS = {"temperature": 0.2, "max_tokens": 1024}
@@ -101,6 +105,13 @@ class Embedded:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
 
+    @cached_property
+    def _client(self) -> httpx.AsyncClient:
+        import httpx
+
+        # llama.cpp closes a connection after a stream without saying so.
+        return httpx.AsyncClient(timeout=None, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+
     async def abilities(self, name: str, profile: Profile, attempt: Attempt) -> Abilities:
         small = "smollm2" in profile.model.lower()
         return Abilities(bool(profile.native_tools), profile.native_schema is not False, any_root=True, small=small)
@@ -108,19 +119,44 @@ class Embedded:
     async def stream(
         self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
     ) -> None:
+        import httpx
+
         source = local_source(profile.model, attempt.call.program.folder)
         address = await _address(source, profile.context_tokens or CONTEXT_TOKENS, attempt)
         # Progress through a long prompt shows that the model is not silent.
-        body = DEFAULTS | body | {"return_progress": True}
+        body = DEFAULTS | body | {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
         body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
+        url, headers = f"{address['url']}/v1/chat/completions", {"Authorization": f"Bearer {address['key']}"}
         with attempt.untimed():
             await self._turn.acquire()
         try:
-            await Completions(own_server=True).stream(f"{address['url']}/v1", address["key"], body, take)
-        except ServerError as error:
-            raise _failure(name, error) from None
+            async with self._client.stream("POST", url, json=body, headers=headers) as response:
+                if response.is_error:
+                    raise _failure(name, json.loads(await response.aread())["error"])
+                async for line in _lines(response):
+                    attempt.alive()
+                    if line.startswith(b"data: {"):
+                        chunk = json.loads(line.removeprefix(b"data: "))
+                        if "error" in chunk:
+                            raise _failure(name, chunk["error"])
+                        take(chunk)
+        except httpx.TransportError:
+            raise Failure("model", "The embedded model's process ended during the call.", passing=True) from None
         finally:
             self._turn.release()
+
+    async def aclose(self) -> None:
+        if "_client" in vars(self):
+            await self._client.aclose()
+
+
+async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx's own lines also end at U+2028, which JSON may hold."""
+    rest = b""
+    async for piece in response.aiter_bytes():
+        *lines, rest = (rest + piece).split(b"\n")
+        for line in lines:
+            yield line
 
 
 def _inert(content: Json) -> Json:
@@ -128,8 +164,6 @@ def _inert(content: Json) -> Json:
     return content.replace("<|", "<\u200b|") if isinstance(content, str) else content
 
 
-def _failure(name: str, error: ServerError) -> Failure:
-    if error.status_code is None:
-        return Failure("model", "The embedded model's process ended during the call.", passing=True)
-    overflow = error.details.get("type") == "exceed_context_size_error"
-    return Failure("model", f"{name}: {error.message}", **({"overflow": True} if overflow else {"status": 400}))
+def _failure(name: str, error: Json) -> Failure:
+    overflow = error.get("type") == "exceed_context_size_error"
+    return Failure("model", f"{name}: {error['message']}", **({"overflow": True} if overflow else {"status": 400}))

@@ -3,7 +3,6 @@
 from stepwire.engine.calls import Usage
 from stepwire.errors import UsageError
 from stepwire.graph.program import Program
-from stepwire.services.models import direct
 from stepwire.services.models.providers import LITELLM, OWN_MACHINE, known_facts, litellm_name
 from stepwire.settings import LOCAL, Profile, provider_of
 from stepwire.values import Json
@@ -22,8 +21,6 @@ def priced(profile: Profile, usage: Json) -> Usage:
         return Usage(sent, received, 0.0)
     if not known_facts(profile).keys() & {"input_cost_per_token", "tiered_pricing"}:
         return Usage(sent, received, None)
-    if facts := direct.plain_facts(profile):
-        return Usage(sent, received, direct.cost(facts, usage))
     litellm = LITELLM.start().result()
     costs = litellm.cost_per_token(litellm_name(profile), usage_object=litellm.Usage(**usage), **counts(sent, received))
     return Usage(sent, received, float(sum(costs)))

@@ -1,18 +1,21 @@
-"""Every model that is not embedded, as LiteLLM knows it: its keys, abilities, prices and errors."""
+"""Every model that is not embedded, through LiteLLM: its keys, abilities, prices and errors."""
 
 from __future__ import annotations
 
 import asyncio
+import atexit
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable
+from threading import Thread, current_thread
+from types import SimpleNamespace
 from typing import Any
 
+from stepwire.engine.collector import uncollected
 from stepwire.errors import Failure, suggestion
-from stepwire.services.models import direct
 from stepwire.services.models.background import Preparation, Report
-from stepwire.services.models.completions import STREAMED, Completions, ServerError
 from stepwire.services.models.dialect import Abilities
 from stepwire.services.models.reply import MAX_REPLY_CHARACTERS
 from stepwire.services.secrets import Secrets
@@ -26,11 +29,7 @@ _NO_KEY = "no-key-needed"
 OWN_MACHINE = ("ollama", "ollama_chat", "lm_studio", "llamafile")
 _LONGEST_WAIT = 86_400  # Stepwire measures silence itself.
 _NOISE = re.compile(r"^(litellm\.\w+: |\w+(Error|Exception)( -|:) |Error code: \d+ - )+")
-_OVERFLOW = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input)( is)? too long|too many (input )?tokens|maximum input length"
-    r"|tokens.{0,30}(exceed|must be)|maximum number of tokens|current length is",
-    re.IGNORECASE,
-)
+_OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|too many (input )?tokens", re.IGNORECASE)
 
 
 def _import(report: Report) -> Any:
@@ -39,13 +38,27 @@ def _import(report: Report) -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    import litellm
+    atexit.register(_give_up, current_thread())
+    with uncollected():
+        import litellm
 
     litellm.disable_hf_tokenizer_download = litellm.suppress_debug_info = litellm.modify_params = True
     # At its default, a long row of zeros fails a reply.
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = MAX_REPLY_CHARACTERS  # type: ignore[attr-defined]
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its errors quote providers, who quote keys.
     return litellm
+
+
+def _give_up(importing: Thread) -> None:
+    """Python aborts if it ends while a thread is inside a native library, so the import ends between two modules."""
+
+    def refuse(name: str, *_: object) -> None:
+        if current_thread() is importing and name.startswith(("litellm.", "openai.")):
+            raise SystemExit
+
+    if importing.is_alive():
+        sys.meta_path.insert(0, SimpleNamespace(find_spec=refuse))
+        importing.join()
 
 
 LITELLM = Preparation(_import)
@@ -60,16 +73,13 @@ def conceal_keys(secrets: Secrets, profile: Profile) -> None:
 def litellm_name(profile: Profile) -> str:
     if profile.model.startswith("ollama/"):  # LiteLLM's `ollama` bypasses the model's chat template.
         return profile.model.replace("ollama/", "ollama_chat/", 1)
-    provider, slash, _ = profile.model.partition("/")
-    if not profile.api_base or provider == "openai" or (slash and provider in LITELLM.start().result().provider_list):
-        return profile.model
-    return f"openai/{profile.model}"
+    if profile.api_base and profile.model.partition("/")[0] not in LITELLM.start().result().provider_list:
+        return f"openai/{profile.model}"
+    return profile.model
 
 
 def known_facts(profile: Profile) -> Json:
     """LiteLLM's table entry for the model, or nothing."""
-    if (facts := direct.plain_facts(profile)) is not None:
-        return facts
     litellm, model = LITELLM.start().result(), litellm_name(profile)
     if provider_of(model) in OWN_MACHINE:
         return {}
@@ -85,12 +95,10 @@ class Providers:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._concealed: set[str] = set()
-        self._completions = Completions()
 
     async def abilities(self, name: str, profile: Profile, attempt: Attempt) -> Abilities:
         """A model that LiteLLM does not know is taken to be able, until it refuses."""
-        if direct.plain_facts(profile) is None:
-            await LITELLM.result(attempt)
+        await LITELLM.result(attempt)
         facts = known_facts(profile)
         tools = bool(facts.get("supports_function_calling")) or not facts or bool(profile.api_base)
         schema = bool(facts.get("supports_response_schema"))
@@ -104,33 +112,25 @@ class Providers:
     async def stream(
         self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
     ) -> None:
-        options = await self.connection(name, profile)
-        if (key := options.get("api_key")) and direct.passes_unchanged(profile, body):
-            body = body | {"model": options["model"].removeprefix("openai/")}
-            try:
-                return await self._completions.stream(direct.endpoint(profile), key, body, take)
-            except ServerError as error:
-                raise failure_of(error, name, profile, key) from None
-        litellm = await LITELLM.result(attempt)
+        litellm, options = await LITELLM.result(attempt), await self.connection(name, profile)
         if options["model"].startswith("ollama"):
             # Otherwise Ollama drops whatever does not fit its context, and says nothing.
             options["extra_body"] = {"truncate": False, "shift": False} | body.get("extra_body", {})
             options |= {"num_ctx": profile.context_tokens} if profile.context_tokens else {}
         stream = None
         try:
-            stream = await litellm.acompletion(**body | options | STREAMED | {"drop_params": True})
+            options |= {"stream": True, "stream_options": {"include_usage": True}, "drop_params": True}
+            stream = await litellm.acompletion(**body | options)
             async for chunk in stream:
+                attempt.alive()
                 take(chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False))
         except Failure:
             raise
         except Exception as error:
-            raise failure_of(error, name, profile, key) from None
+            raise failure_of(error, name, profile, options.get("api_key")) from None
         finally:
             if stream is not None:
                 await stream.aclose()
-
-    async def aclose(self) -> None:
-        await self._completions.aclose()
 
     async def connection(self, name: str, profile: Profile) -> dict[str, Json]:
         """LiteLLM's arguments for reaching a model."""
@@ -164,6 +164,7 @@ class Providers:
 
 
 def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -> Failure:
+    litellm = LITELLM.start().result()
     error = getattr(error, "original_exception", None) or error
     status = getattr(error, "status_code", None)
     said = _NOISE.sub("", str(getattr(error, "message", error))).partition("\nTraceback")[0].strip()
@@ -178,10 +179,7 @@ def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -
         fault = f"refused the key ({said})" if key and key != _NO_KEY else "needs a key"
         remedy += f", or store a key in the studio's settings or with `stepwire key {owner}`."
         return Failure("model", f"{name} {fault}. {remedy}", status=401)
-    code = str(getattr(error, "details", {}))
-    if type(error).__name__ == "ContextWindowExceededError" or (
-        status in (400, 413, 422) and _OVERFLOW.search(said + code)
-    ):
+    if isinstance(error, litellm.ContextWindowExceededError) or (status in (400, 413) and _OVERFLOW.search(said)):
         remedy = " (a profile's context_tokens sets that)" * profile.model.startswith("ollama")
         return Failure("model", f"{name}: {said}{remedy}", overflow=True)
     if re.search(r"connection error|cannot connect|connection attempts failed", said, re.IGNORECASE):
@@ -189,7 +187,7 @@ def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -
         return Failure("model", message, passing=True)
     if "before a finish_reason" in said:
         return Failure("model", f"{name} broke off its reply.", passing=True)
-    out_of_credit = "insufficient_quota" in said + code or "exceeded your current quota" in said
+    out_of_credit = "insufficient_quota" in said or "exceeded your current quota" in said
     passing = status is None or status in (408, 429) or status >= 500
     return Failure(
         "model", f"{name}: {said}", passing=passing and not out_of_credit, retry_after=_wait(error), status=status

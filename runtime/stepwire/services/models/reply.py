@@ -27,12 +27,11 @@ class Reply:
         self.usage: Json = None
 
     def add(self, chunk: Json) -> None:
-        if (usage := chunk.get("usage")) and None not in (usage.get("prompt_tokens"), usage.get("completion_tokens")):
-            self.usage = usage
+        self.usage = chunk.get("usage") or self.usage
         for choice in (chunk.get("choices") or ())[:1]:
             self.finish = choice.get("finish_reason") or self.finish
             delta = choice.get("delta") or {}
-            self._keep(delta.get("reasoning_content") or delta.get("reasoning") or "", True)
+            self._keep(delta.get("reasoning_content") or "", True)
             if content := delta.get("content"):
                 self._sort(self._held + content)
             for call in delta.get("tool_calls") or ():
