@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
 from stepwire.graph.checks import check
@@ -32,12 +36,36 @@ def test_what_it_prints_is_recorded(shed):
         (code("def f(): return f()\nf()"), "tool", "RecursionError"),
         (code("import socket"), "tool", "socket"),
         (code("1 +"), "tool", "Line 1: SyntaxError"),
+        (code("{'names': {'a': 1}.keys()}"), "type", "dict_keys(['a'])"),
+        (code("map(str, [1])"), "type", "Make it a list"),
+        (code("[range(3)]"), "type", "range(0, 3)"),
     ],
 )
 def test_limits_are_on_and_the_next_call_works(shed, node, kind, said):
     error = shed.step(node).error
     assert error["kind"] == kind and said in error["message"]
     assert shed.step(code("6 * 7")).outputs == {"step": 42}
+
+
+def test_an_input_that_reads_like_a_python_object_stays_text(shed):
+    assert shed.step(code("line", inputs={"line": "range(0, 3)"})).outputs == {"step": "range(0, 3)"}
+
+
+def test_a_process_may_end_while_the_sandbox_still_wakes_its_loop(shed):
+    graph = shed.write(json.dumps(document("start-step-done", step=code("1"))), "graph.json")
+    script = """
+import asyncio, sys, time, stepwire
+class Loop(asyncio.SelectorEventLoop):
+    def _write_to_self(self):
+        super()._write_to_self()
+        time.sleep(0.02)
+class Lingers:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)
+last = Lingers()
+asyncio.Runner(loop_factory=Loop).run(stepwire.arun(sys.argv[1], record=False))
+"""
+    assert subprocess.run([sys.executable, "-c", script, graph], check=False).returncode == 0
 
 
 def test_it_cannot_read_a_file(shed):

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import os
+import re
+import sys
+import threading
+import time
 from typing import TYPE_CHECKING
 
 from pydantic_monty import AsyncMonty, MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError
@@ -12,11 +17,16 @@ from stepwire.errors import Failure
 from stepwire.services.service import Attempt, Service
 from stepwire.services.tools.printing import Printed
 from stepwire.services.tools.tool import TIMEOUT
-from stepwire.values import Json
+from stepwire.values import Json, brief, encoded
 
 if TYPE_CHECKING:
     from stepwire.engine.calls import Call
     from stepwire.services.dispatch import Services
+
+_DESCRIPTION = re.compile(
+    rb'(?<!\\)"(dict_(keys|values|items)\(\[|range\(-?\d+, |<(function \w+ at |re\.Match |[\w.]+ object>))[^"]*'
+)
+"""What the sandbox gives, as text, in place of a value that it cannot hand out."""
 
 
 class CodeService(Service):
@@ -42,7 +52,7 @@ class CodeService(Service):
                 limits={"max_feed_duration_secs": call.timeout, "max_memory": request["memory"] * 1_000_000},
             ) as session:
                 attempt.alive()
-                return await session.feed_run(
+                result = await session.feed_run(
                     request["source"], inputs=request["inputs"], print_callback=lambda _, text: printed.add(text)
                 )
         except (MontyRuntimeError, MontySyntaxError) as error:
@@ -54,6 +64,10 @@ class CodeService(Service):
         finally:
             if printed.size:
                 printed.record(attempt)
+        if (found := _DESCRIPTION.search(encoded(result))) and found[1] not in encoded(request):
+            shown = brief(found[0][1:].decode())
+            raise Failure("type", f"The result holds {shown}, which is not JSON. Make it a list, a dict or a text.")
+        return result
 
     async def _open(self) -> AsyncMonty:
         async with self._opening:
@@ -64,6 +78,14 @@ class CodeService(Service):
     async def aclose(self) -> None:
         if self._pool is not None:
             await self._pool.__aexit__(None, None, None)
+
+
+@atexit.register
+def _await_native_threads() -> None:
+    """The pool wakes the event loop from threads of its own. One that is still doing so at exit aborts the process."""
+    deadline = time.monotonic() + 1
+    while sys._current_frames().keys() - {one.ident for one in threading.enumerate()} and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 def _failure(error: MontyRuntimeError | MontySyntaxError, call: Call) -> Failure:
