@@ -168,6 +168,8 @@ def measured(value: object, characters: int = 0, items: int = 0) -> tuple[int, i
                     raise Failure("type", f"The value is nested more than {MAX_NESTING} levels deep.")
                 below += part
         level, depth = below, depth + 1
+    if items > MAX_ITEMS:
+        raise too_many_items()
     if characters > MAX_VALUE_BYTES:
         raise Failure("type", f"The value takes over {characters:,} bytes; the limit is {MAX_VALUE_BYTES:,}.")
     return characters, items

@@ -34,6 +34,7 @@ def rows_of(project, content, name="rows.csv"):
         'full_name,amount,urgent\n"Zoë, Jr.",1.5,true\n007,2,',
         "\ufeffFull Name;AMOUNT;Urgent;\r\nZoë, Jr.;1.5;TRUE;\r\n;;;\r\n007;2;;\r\n",
         "Orders of May\n\nid\tfull_name\tamount\turgent\n1\tZoë, Jr.\t1.5\ttrue\n2\t007\t2\n",
+        "full_name;amount;urgent\nZoë, Jr.;1.5;true\nfull_name;amount;urgent\n007;2;\nTotal;3.5;\n",
         'sep=,\rfull_name, amount, urgent\r"Zoë, Jr.", 1.5, true\r007, 2,\r',
         "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
         json.dumps([{"urgent": None} | row for row in ROWS], indent=2),
@@ -54,8 +55,9 @@ def test_rows_as_people_save_them(project, content):
         ("name,amount\na,1", "column for full_name"),
         ("full_name,amount\né,1".encode("cp1252"), "not UTF-8.*line 2"),
         ('{"full_name": "a", "amount": 1}\n{"full_name": "a"}', "line 2.*amount"),
+        ('[\n{"full_name": "NaN",\n"amount": NaN}]', "line 3: NaN is not a number"),
         ("full_name,amount\n", "no rows"),
-        ("full_name,amount\na,1\nb,2\nTotal,3\n", "line 4.*sum"),
+        ("full_name,amount\na,1\nb,2\nTotal,4\n", "line 4.*sum"),
     ],
 )
 def test_a_doubtful_row_is_refused_by_its_line(project, content, named):
@@ -108,6 +110,13 @@ def test_an_interrupted_batch_keeps_its_results_and_carries_on(project):
 def test_too_many_rows_are_refused_before_any_is_checked(project, head, row):
     with pytest.raises(UsageError, match="limit of 1,000,000 rows"):
         rows_of(project, head + row * 1_000_001)
+
+
+@pytest.mark.parametrize("content", ["full_name,amount,a\n" + "a,1,\n" * 40, '{"a": [[], [], []]}\n' * 40])
+def test_too_many_cells_are_refused(project, monkeypatch, content):
+    monkeypatch.setattr("stepwire.headless.cli.rows.MAX_CELLS", 50)
+    with pytest.raises(UsageError, match="limit of 50 "):
+        rows_of(project, content)
 
 
 def test_rows_share_no_memory_unless_they_are_given_a_conversation(project):

@@ -1,11 +1,12 @@
 import asyncio
+import uuid
 
 import pytest
 
 import stepwire
 from stepwire import Template, step
 from stepwire.graph.file import read_document
-from support.graphs import document, finish, question
+from support.graphs import LIST, document, finish, question
 
 
 def double(n: int) -> int:
@@ -67,7 +68,7 @@ def test_a_stream_gives_events_takes_answers_and_stops_when_left(project):
     assert asyncio.run(follow("yes")).outputs == {"ok": "yes"}
     assert asyncio.run(follow(None, attended=False)).status == "waiting"
     left = asyncio.run(follow(None))
-    assert left.status == "stopped" and stepwire.resume(left.run, {"ok": "yes"}).status == "finished"
+    assert left.status == "stopped" and stepwire.resume(left.run, {"ok": "yes"}, graph=graph).status == "finished"
 
 
 def payout(bench, fee=1):
@@ -114,6 +115,30 @@ def test_a_flows_own_error_fails_the_run_and_a_wrong_yield_is_named():
 
     assert "ZeroDivisionError" in stepwire.run(broken, {"divide": True}).error["message"]
     assert "stepwire.step" in stepwire.run(broken, {"divide": False}).error["message"]
+
+
+def test_a_flows_steps_see_each_others_writes_and_keep_them_for_the_conversation():
+    @stepwire.flow(state={"said": LIST | {"scope": "conversation"}})
+    async def note(text: str):
+        yield step("set", value=text, output="said")
+        yield step("set", value=Template("{{ said | length }}"), output="said")
+        yield step("end", outputs={"said": Template("{{ said }}")})
+
+    chat = uuid.uuid4()
+    said = [stepwire.run(note, {"text": text}, conversation=chat).outputs["said"] for text in "ab"]
+    assert said == [["a", 1], ["a", 1, "b", 3]]
+
+
+@pytest.mark.parametrize("settings", [{}, {"key": ""}, {"query": ""}, {"everything": True, "collection": ""}])
+def test_a_flow_cannot_forget_everything_by_mistake(settings):
+    @stepwire.flow
+    async def tidy():
+        yield step("memory", op="remember", key="name", value="Ann")
+        with pytest.raises(stepwire.Failure):
+            yield step("memory", op="forget", **settings)
+        yield step("end", outputs={"kept": (yield step("memory", op="recall", key="name"))})
+
+    assert stepwire.run(tidy).outputs == {"kept": "Ann"}
 
 
 def test_every_public_name_can_be_had():

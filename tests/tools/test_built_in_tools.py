@@ -2,6 +2,8 @@ import datetime
 
 import pytest
 
+from stepwire.services.tools.builtin import files
+
 
 @pytest.mark.parametrize(
     ("expression", "result"),
@@ -98,6 +100,9 @@ def test_files_as_windows_saves_them(shed, docs):
         "\ufeffid;note\r\n007;a, b\r\n;\r\n8;王",
         "\nid\tnote\t\n007\ta, b\t\n\n8\t王\t\n",
         'id , note\n007, "a, b"\n8, 王\n',
+        'Orders\n\nid,note\n007,"a, b"\n\ufeffid,note\n8,王\n',
+        "Orders;;\nid;note;\n007;a, b;\n8;王;\n",
+        "# Saved today\nid|note\n007|a, b\n8|王\n",
         "sep=;\r\nid;note\r\n007 ;a, b \r\n8;王\r\n",
     ],
 )
@@ -114,6 +119,10 @@ def test_a_csv_file_gives_the_same_rows_however_it_was_saved(shed, docs, text):
         ("Orders,\nid,note\n1,a\n", "set header_line"),
         ("id,note\n1,a\n2,b, c\n", "line 3 has more cells"),
         ('id,note\n1,"a\n2,b\n', "a quote is out of place"),
+        ("id,n\na,1\nb,2\nTotal,7\n", 'line 4: the last row begins with "Total"'),
+        ("Who,,How many\nid,name,n\n1,a,2\n2,b,3\n", "line 2 looks like units or a second header"),
+        ("id,price\n,$\na,2\nb,3\n", "line 2 looks like units"),
+        ("name\nSmith, Jo\nDoe, Jane\n", "line 2 has more cells"),
         ("id,id\n1,2\n", "two columns named"),
     ],
 )
@@ -125,6 +134,38 @@ def test_a_doubtful_csv_file_is_refused(shed, docs, text, said):
 def test_a_csv_header_may_stand_under_a_title_and_leave_a_column_unnamed(shed, docs):
     (docs / "t.csv").write_text("Orders, 2026\n;id;note\n0;1\n")
     assert shed.value("read_csv", path="t.csv", header_line=2) == [{"column_1": "0", "id": "1", "note": ""}]
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"),
+    [
+        ("a;1.200,50\nb;0,5\nTotal;1.201,00", 2),
+        ("a;$0.33\nb;$0.33\nc;$0.33\nGrand total:;$1.00", 3),
+        ("men;1\nTotal;1\nmen;2\nTotal;4", 4),
+        ("a;1\nTotal Oil;1", 2),
+    ],
+)
+def test_a_last_row_is_left_out_only_if_it_sums_the_others(shed, docs, rows, count):
+    (docs / "t.csv").write_text(f"who;amount\n{rows}")
+    assert len(shed.value("read_csv", path="t.csv")) == count
+    assert len(shed.value("read_csv", path="t.csv", keep_total=True)) == rows.count("\n") + 1
+
+
+def test_a_folder_of_too_many_files_is_refused(shed, docs, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILES", 1)
+    assert "limit of 1 files" in shed.error("search_files", query="bee")["message"]
+
+
+def test_an_append_that_does_not_fit_leaves_the_file_as_it_was(shed, docs):
+    resource = pytest.importorskip("resource")
+    (docs / "log.txt").write_text("kept")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, before[1]))
+    try:
+        error = shed.error("write_file", path="log.txt", text="x" * 2_000_000, append=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert "log.txt" in error["message"] and (docs / "log.txt").read_text() == "kept"
 
 
 def test_search_gives_the_best_passages(shed, docs):

@@ -1,6 +1,8 @@
+import gzip
 import json
 import logging
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -21,6 +23,10 @@ class Site(BaseHTTPRequestHandler):
         self.send_response(302 if "to" in query else int(query.get("status", 200)))
         self.send_header("Location", query.get("to", "").replace("again", self.path))
         self.send_header("Content-Type", "text/plain" if "text" in query else "application/json")
+        if packing := query.get("packing"):
+            self.send_header("Content-Encoding", packing)
+            for name in packing.split(","):
+                body = {"gzip": gzip.compress, "deflate": zlib.compress}[name](body)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Set-Cookie", "user=1")
         self.end_headers()
@@ -84,6 +90,13 @@ def test_headers_do_not_follow_a_redirect_to_another_site(shed, sites):
     for target, kept in zip(sites, ("key", None), strict=True):
         sent = shed.value("http_get", url=sites[0].url, query={"to": target.url}, headers={"X-Key": "key"})
         assert sent["headers"].get("X-Key") == kept
+
+
+@pytest.mark.parametrize("packing", ["", "gzip", "deflate"])
+def test_a_response_is_limited_by_its_unpacked_size(shed, sites, packing):
+    url = f"{sites[0].url}?text=a&packing={packing}&times="
+    assert shed.value("http_get", url=f"{url}10000000") == "a" * 10_000_000
+    assert "larger than 10,000,000" in shed.error("http_get", url=f"{url}10000001")["message"]
 
 
 def test_limits(shed, sites, monkeypatch):

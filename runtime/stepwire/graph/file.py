@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NoReturn, TypeAlias
@@ -38,6 +39,8 @@ def parse_json(data: bytes | str, place: str) -> Json:
         raise UsageError(f"{place} is not UTF-8 text (line {line}). Save it with the UTF-8 encoding.") from None
     except RecursionError:
         raise UsageError(f"{place} is nested more than {MAX_NESTING} levels deep.") from None
+    except OverflowError as error:
+        raise UsageError(f"{place}{_line_of(str(error), data)}: {error} is not a number that JSON can hold.") from None
     except (ValueError, Failure) as error:
         raise UsageError(f"{place}: {error}") from None
     return value
@@ -107,7 +110,14 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> Document:
 
 
 def _no_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number that JSON can hold.")
+    raise OverflowError(name)
+
+
+def _line_of(number: str, data: bytes | str) -> str:
+    text = data if isinstance(data, str) else data.decode(errors="replace")
+    places = (found.start() for found in re.finditer(rf'"(?:[^"\\]|\\.)*+"|({re.escape(number)})', text) if found[1])
+    line = text.count("\n", 0, next(places, 0)) + 1
+    return f", line {line}" if "\n" in text.rstrip() else ""
 
 
 def _finite(text: str) -> float:

@@ -112,9 +112,11 @@ def check_operator(allowance: Allowance, operator: str, left: Any, right: Any) -
     elif operator == "*":
         repeated, times = (right, left) if isinstance(left, int) else (left, right)
         if isinstance(repeated, (str, bytes, *_LISTS)) and isinstance(times, int):
-            characters, items = measured(repeated)
-            if characters * times > MAX_VALUE_BYTES or items * times > MAX_ITEMS:
-                raise too_large("items" if items * times > MAX_ITEMS else "characters")
+            is_list = isinstance(repeated, _LISTS)
+            if len(repeated) * times > (MAX_ITEMS if is_list else MAX_VALUE_BYTES):
+                raise too_large("items" if is_list else "characters")
+            if is_list:
+                measured(None, *(size * times for size in measured(repeated)))
 
 
 def check_spacing(places: int, spacings: Iterable[Any]) -> None:

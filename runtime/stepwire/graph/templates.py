@@ -155,7 +155,8 @@ class Template:
             next(produce(names), None)
             return plain(names.vars["_value"])
         except Exception as error:
-            raise Failure("template", f"In {brief(self.source)}: {str(error) or type(error).__name__}") from None
+            kind = error.kind if isinstance(error, Failure) else "template"
+            raise Failure(kind, f"In {brief(self.source)}: {str(error) or type(error).__name__}") from None
 
 
 def _set_in_branches(tree: nodes.Template) -> set[str]:

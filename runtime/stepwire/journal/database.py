@@ -27,7 +27,7 @@ _TABLES = (
 )
 _DAMAGED = "It is damaged. Move it aside, and a new one is begun."
 _REMEDIES = {
-    sqlite3.SQLITE_FULL: "The disk is full. Free a little space, then `stepwire prune` frees more. No run is damaged.",
+    sqlite3.SQLITE_FULL: "The disk is full. `stepwire prune` deletes old runs; if it too fails, free some space first.",
     sqlite3.SQLITE_IOERR: "The disk may be full or failing; what was recorded is intact.",
     sqlite3.SQLITE_READONLY: "Set STEPWIRE_HOME to a writable folder.",
     sqlite3.SQLITE_CANTOPEN: "Set STEPWIRE_HOME to a writable folder.",

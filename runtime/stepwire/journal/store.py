@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -24,6 +25,7 @@ from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.database import CHUNK_BITS, connect, explained
 from stepwire.journal.packing import ENCODED_MARK, Packer, Unpacker
 from stepwire.journal.presence import is_present
+from stepwire.journal.reserve import keep_reserve
 from stepwire.journal.writer import RunWriter, Writer, presence_folder
 from stepwire.values import Json
 
@@ -31,6 +33,7 @@ _OF_RUN = "key BETWEEN ? AND ?"
 _DELETE_UNUSED_GRAPHS = "DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)"
 _TURN_SECONDS = 0.03
 _PAGES_A_TURN = 1000
+_BYTES_A_CHANGE = 8000
 _local = threading.local()
 
 
@@ -108,6 +111,7 @@ class Journal:
 
     def begin(self, program: Program, spec: RunSpec) -> RunWriter:
         """The recorder of a new run, which appears in the journal with its first commit. Close it afterwards."""
+        keep_reserve(self.path)
         return self._writer.begin(program, spec)
 
     def claim(self, run: str) -> tuple[StoredRun, RunWriter]:
@@ -199,14 +203,17 @@ class Journal:
                 doomed.append((run, number))
         deleted = 0
         for _ in _turns(lambda: bool(doomed)):
+            most = self._room()
             with explained(self.path), self._database:
                 self._database.execute("BEGIN IMMEDIATE")
-                deadline = time.monotonic() + _TURN_SECONDS
-                while doomed and time.monotonic() < deadline:
+                deadline, left = time.monotonic() + _TURN_SECONDS, max(len(doomed) - most, 0)
+                while len(doomed) > left and time.monotonic() < deadline:
                     run, number = doomed.pop()
                     if not self._is_running(run):
                         self._delete(number)
                         deleted += 1
+            if most < _PAGES_A_TURN:
+                self._shrink()
         self.rows(_DELETE_UNUSED_GRAPHS)
         self._shrink()
         return deleted
@@ -215,12 +222,18 @@ class Journal:
         self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
         self.rows("DELETE FROM runs WHERE number=?", number)
 
+    def _room(self) -> int:
+        """How many runs or pages one turn may take. On a full disk that is few, since the log must hold the change."""
+        with suppress(sqlite3.Error):
+            self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
+        return min(max(shutil.disk_usage(self.path).free // _BYTES_A_CHANGE, 8), _PAGES_A_TURN)
+
     def _shrink(self) -> None:
         """Pages that cannot be given back to the disk are still used again."""
         with suppress(sqlite3.Error):
             if self.rows("PRAGMA auto_vacuum")[0][0]:
                 for _ in _turns(lambda: self.rows("PRAGMA freelist_count")[0][0] > 0):
-                    self._database.executescript(f"PRAGMA incremental_vacuum({_PAGES_A_TURN})")
+                    self._database.executescript(f"PRAGMA incremental_vacuum({self._room()})")
             self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _find(self, run: str) -> tuple[str, int]:
@@ -270,11 +283,15 @@ class Journal:
             raise StorageError(f"The journal {self.path} is damaged. Move it aside, and a new one is begun.") from None
 
 
+def default_path() -> Path:
+    return home.data_folder() / "runs.sqlite"
+
+
 def default_journal() -> Journal:
     """The user's journal. Runs on one thread share it, and so share their commits."""
     key = home.data_folder(), os.getpid()
     if getattr(_local, "key", None) != key or not _local.journal.close.alive:
-        _local.journal, _local.key = Journal(key[0] / "runs.sqlite"), key
+        _local.journal, _local.key = Journal(default_path()), key
     journal: Journal = _local.journal
     return journal
 

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from difflib import get_close_matches
 from itertools import islice
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from stepwire.errors import UsageError
+from stepwire.errors import Failure, UsageError
 from stepwire.graph.file import parse_json
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
+from stepwire.headless.cli import console
 from stepwire.headless.cli.inputs import as_inputs, named, read_text, typed
 from stepwire.launch import checked_inputs
-from stepwire.values import MAX_VALUE_BYTES, Json, brief, fits
+from stepwire.tables import Table, lines_of
+from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, fits
 
 MAX_BATCH_BYTES = 256_000_000
 MAX_ROWS = 1_000_000
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 30
-"""Rows, for a title and notes above it."""
+MAX_CELLS = 25_000_000
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_TOTAL = re.compile(r"(grand )?(total|sum)s?:? +-?[\d.,]+( |$)", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -59,8 +54,12 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
         _refuse_too_many(items := parse_json(text, file), file)
         found = ((f"{file}, item {number}", item) for number, item in enumerate(items, 1))
     else:
-        _refuse_too_many((line for line in _lines(text) if line.strip()), file)
-        lines = ((f"{file}, line {number}", line) for number, line in enumerate(_lines(text), 1))
+        try:
+            check_items(text, MAX_CELLS)
+        except Failure:
+            raise _past_limit(file, MAX_CELLS, "items and fields") from None
+        _refuse_too_many((line for line in lines_of(text) if line.strip()), file)
+        lines = ((f"{file}, line {number}", line) for number, line in enumerate(lines_of(text), 1))
         found = ((place, parse_json(line, place)) for place, line in lines if line.strip())
     sound: set[tuple[str, ...]] = set()
     for place, value in found:
@@ -75,15 +74,14 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
         yield place, Row(given, {name: item for name, item in fields.items() if name not in inputs})
 
 
-def _lines(text: str) -> Iterator[str]:
-    """StringIO would hold a copy at four bytes a character."""
-    return map(itemgetter(0), _LINE.finditer(text))
-
-
 def _refuse_too_many(rows: Iterable[object], file: str) -> None:
     """Counting them is much quicker than checking them."""
     if any(True for _ in islice(rows, MAX_ROWS, None)):
-        raise UsageError(f"{file} has more than the limit of {MAX_ROWS:,} rows. Split it.")
+        raise _past_limit(file, MAX_ROWS, "rows")
+
+
+def _past_limit(file: str, limit: int, things: str) -> UsageError:
+    return UsageError(f"{file} has more than the limit of {limit:,} {things}. Split it.")
 
 
 def _is_blank(value: Json, key: StateKey) -> bool:
@@ -92,36 +90,38 @@ def _is_blank(value: Json, key: StateKey) -> bool:
 
 
 def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
-    csv.field_size_limit(MAX_VALUE_BYTES)
-    delimiter, above, header = _find_header(text, file, program, shared)
-    columns = _columns(header, program)
+    table = Table(text, file, known=lambda cells: len(set(_columns(cells, program).values())))
+    header, columns = table.header, _columns(table.header, program)
+    given = {*shared, *columns.values()}
+    missing = [name for name, key in program.inputs.items() if key.required and name not in given]
+    if missing or not columns:
+        wanted = ", ".join(missing or program.inputs) or "the graph's inputs, and the graph has none"
+        seen = brief(table.delimiter.join(header), 200)
+        raise UsageError(f"{file} needs a header row with a column for {wanted}. It has {seen}.")
     if len(set(columns.values())) < len(columns):
         raise UsageError(f"{file} has two columns for one input: {brief(header, 200)}.")
-    others = {place: name for place, name in enumerate(header) if place not in columns and name}
+    first = {name: place for place, name in reversed(list(enumerate(header)))}
+    others = {
+        place: name if first[name] == place else f"{name}_{place + 1}"
+        for place, name in enumerate(header)
+        if place not in columns and name
+    }
     _refuse_misspelt(others.values(), program.inputs.keys() - columns.values(), file)
-    reader, last = _reader(text, delimiter, header), list[str]()
-    with suppress(csv.Error):  # Reported below, with its line.
-        _refuse_too_many((row for row in islice(_reader(text, delimiter, header), above + 1, None) if any(row)), file)
-    try:
-        for cells in islice(reader, above + 1, None):
-            if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != header:
-                place, last = f"{file}, line {reader.line_num}", cells
-                try:
-                    inputs = _cells(cells, header, columns, program, delimiter)
-                except UsageError as error:
-                    raise UsageError(f"{place}: {error}") from None
-                yield place, Row(inputs, {name: cells[at] for at, name in others.items() if at < len(cells)})
-    except csv.Error as error:
-        raise UsageError(f"{file}, line {reader.line_num}: a quote is out of place or not closed ({error}).") from None
-    if _TOTAL.match(" ".join(filter(None, last))) and len(header) > 1:
-        raise UsageError(
-            f"{place}: the last row looks like a sum of the others. Remove it, or move it up if it is data."
-        )
+    if text.count("\n") + text.count("\r") >= MAX_ROWS:
+        _refuse_too_many(table.body(), file)
+    if text.count(table.delimiter) > MAX_CELLS and sum(len(cells) for _, cells in table.body()) > MAX_CELLS:
+        raise _past_limit(file, MAX_CELLS, "cells")
+    for number, cells in table.rows("", "Remove it, or move it up if it is data."):
+        try:
+            inputs = _inputs(cells, columns, program, table.delimiter)
+        except UsageError as error:
+            raise UsageError(f"{table.place(number)}: {error}") from None
+        yield table.place(number), Row(inputs, {name: cells[at] for at, name in others.items() if at < len(cells)})
+    if table.total:
+        console.tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
 
 
-def _cells(cells: list[str], header: list[str], columns: dict[int, str], program: Program, delimiter: str) -> Json:
-    if any(map(str.strip, cells[len(header) :])):
-        raise UsageError(f"There are more cells than columns. Put a text with {delimiter!r} in double quotes.")
+def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimiter: str) -> Json:
     inputs = {}
     for place, name in columns.items():
         key, cell = program.inputs[name], cells[place] if place < len(cells) else None
@@ -136,27 +136,6 @@ def _cells(cells: list[str], header: list[str], columns: dict[int, str], program
             raise UsageError(f"In a file with semicolons, {cell} for '{name}' can mean two things. Write {plain}.")
         inputs[name] = typed(name, cell.strip(" "), key)
     return inputs
-
-
-def _reader(text: str, delimiter: str, header: list[str] | None = None) -> Any:
-    return csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=bool(header))
-
-
-def _find_header(text: str, file: str, program: Program, shared: dict[str, Json]) -> tuple[str, int, list[str]]:
-    """The delimiter, the number of rows above the header, and the header: the first row to name the most inputs."""
-    best: tuple[int, str, int, list[str]] = (0, ",", 0, [])
-    for delimiter in _DELIMITERS:
-        for above, cells in enumerate(islice(_reader(text[:1_000_000], delimiter), _HEADER_WITHIN)):
-            found = len(set(_columns(cells, program).values()))
-            if (found, -above) > (best[0], -best[2]):
-                best = found, delimiter, above, [cell.strip() for cell in cells]
-    given = {*shared, *_columns(best[3], program).values()}
-    missing = [name for name, key in program.inputs.items() if key.required and name not in given]
-    if missing or not best[0]:
-        seen = brief(best[1].join(best[3]) or text.lstrip()[:200].partition("\n")[0], 200)
-        wanted = ", ".join(missing or program.inputs) or "the graph's inputs, and the graph has none"
-        raise UsageError(f"{file} needs a header row with a column for {wanted}. It has {seen}.")
-    return best[1:]
 
 
 def _columns(header: list[str], program: Program) -> dict[int, str]:

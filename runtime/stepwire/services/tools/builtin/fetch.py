@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import zlib
 from collections.abc import Sequence
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, cast
@@ -44,6 +45,7 @@ async def fetch(
     except (httpx.InvalidURL, ValueError) as error:
         raise Failure("arguments", f"The request cannot be made: {error}") from None
     for redirects in range(MAX_REDIRECTS + 1):
+        request.headers["Accept-Encoding"] = "gzip"
         _permit(request.url, attempt.call.program.access.hosts, redirected=redirects > 0)
         try:
             response = await client.send(request, stream=True)
@@ -86,13 +88,23 @@ def _covers(entry: str, url: httpx.URL) -> bool:
     return same_host and named.port in (None, url.port or (443 if url.scheme == "https" else 80))
 
 
-async def _answer(response: httpx.Response, attempt: Attempt) -> Json:
+async def _content(response: httpx.Response) -> bytearray:
+    """Unpacked here, because httpx unpacks each piece whole, however large it turns out."""
     data = bytearray()
-    async for chunk in response.aiter_bytes():
-        data += chunk
-        if len(data) > MAX_BYTES:
+    packed = any(name in response.headers.get("content-encoding", "").lower() for name in ("gzip", "deflate"))
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS + 32)  # With either header.
+    async for piece in response.aiter_raw():
+        try:
+            data += unpacker.decompress(piece, MAX_BYTES + 1 - len(data)) if packed else piece
+        except zlib.error as error:
+            raise Failure("tool", f"The response says that it is compressed, but is not: {error}.") from None
+        if max(len(data), response.num_bytes_downloaded) > MAX_BYTES:
             raise Failure("tool", f"The response is larger than {MAX_BYTES:,} bytes.")
-    text = data.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+    return data
+
+
+async def _answer(response: httpx.Response, attempt: Attempt) -> Json:
+    text = (await _content(response)).decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if not response.is_success:
         status, wait = response.status_code, response.headers.get("retry-after", "")

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,13 +19,15 @@ from stepwire.errors import Failure, suggestion
 from stepwire.home import write_atomically
 from stepwire.services.service import Attempt
 from stepwire.services.tools.builtin.passages import best_passages
-from stepwire.services.tools.builtin.tables import rows_of
 from stepwire.services.tools.declare import idempotent
 from stepwire.services.tools.sources import source_path
-from stepwire.values import Json, brief
+from stepwire.tables import Table
+from stepwire.values import MAX_ITEMS, Json, brief, too_many_items
 
 MAX_BYTES = 10_000_000
 MAX_FILES = 50_000
+
+_appending = threading.Lock()
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -45,18 +50,36 @@ def read_csv(
     attempt: Attempt,
     path: str,
     limit: Count | None = None,
-    header_line: Count = 1,
+    header_line: Count | None = None,
     delimiter: Literal[",", ";", "\t", "|"] | None = None,
+    keep_total: bool = False,
 ) -> list[dict[str, str]]:
     """Read a spreadsheet's CSV file as a list of rows, each with a text for every column.
 
     Args:
         path: The file, relative to the folder.
         limit: The most rows to give. By default, all.
-        header_line: The line with the columns' names.
+        header_line: The line with the columns' names. By default, the first under any title.
         delimiter: What separates the cells. By default, the header tells.
+        keep_total: Also give a last row that sums the others.
     """
-    return list(islice(rows_of(read_file(attempt, path), brief(path), header_line, delimiter), limit))
+    table = Table(read_file(attempt, path), brief(path), header_line, delimiter)
+    if header_line is None and (second := table.second_heading()):
+        remedy = "Set header_line to the line with the columns' names; all under it is then data."
+        raise Failure("tool", f"{table.place(second.number)} looks like units or a second header. {remedy}")
+    named = {place: name for place, name in enumerate(table.header) if name}
+    if twice := [name for name, count in Counter(named.values()).items() if count > 1]:
+        raise Failure("tool", f"{brief(path)} has two columns named {brief(twice[0])}. Rename one.")
+    if_total = None if keep_total else "Set keep_total to read it as data, or limit to stop before it."
+    rows: list[dict[str, str]] = []
+    for _, cells in islice(table.rows("If a title stands above the header, set header_line. ", if_total), limit):
+        if len(rows) * len(named) > MAX_ITEMS:  # Short rows under a wide header take little room in the file.
+            raise too_many_items()
+        unnamed = {f"column_{at + 1}": cell for at, cell in enumerate(cells) if at not in named and cell.strip()}
+        rows.append(unnamed | {name: cells[at].strip(" ") if at < len(cells) else "" for at, name in named.items()})
+    if table.total:
+        print(f"Line {table.total.number} sums the rows above it, and is left out.")
+    return rows
 
 
 @idempotent
@@ -78,7 +101,7 @@ def search_files(attempt: Attempt, query: str, pattern: str = "*", limit: Count 
         pattern: Only paths like this, such as *.md or reports/*.
         limit: The most passages to give.
     """
-    return best_passages(query, _texts(_root(attempt), pattern, attempt), limit)
+    return best_passages(query, _texts(_root(attempt), pattern), limit)
 
 
 def write_file(attempt: Attempt, path: str, text: str, append: bool = False) -> str:
@@ -98,11 +121,23 @@ def write_file(attempt: Attempt, path: str, text: str, append: bool = False) -> 
             raise Failure("arguments", f"{brief(path)} is not a file.")
         file.parent.mkdir(parents=True, exist_ok=True)
         if append:
-            with file.open("a", encoding="utf-8", newline="") as stream:
-                stream.write(text)
+            _append(file, text.encode())
         else:
             write_atomically(file, text.encode())
     return file.relative_to(root).as_posix()
+
+
+def _append(file: Path, data: bytes) -> None:
+    """All of it or, as on a full disk, none."""
+    with _appending, file.open("ab", buffering=0) as stream:
+        written = 0
+        try:
+            while written < len(data):
+                written += stream.write(data[written:])
+        except OSError:
+            if written:
+                stream.truncate(stream.tell() - written)
+            raise
 
 
 def _root(attempt: Attempt, *, must_exist: bool = True) -> Path:
@@ -146,38 +181,46 @@ def _is_code(file: Path, attempt: Attempt) -> bool:
     return (beside_tools and importable) or any(file == graph.resolve() for graph in graphs)
 
 
-def _walk(root: Path) -> Iterator[tuple[str, Path]]:
-    for place, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        folder = Path(place)
-        if folder.resolve() != folder:  # A junction on Windows, which os.walk enters.
-            folders.clear()
-            continue
-        prefix = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
-        for name in sorted(name for name in names if not name.startswith(".")):
-            with suppress(Failure, OSError, RuntimeError):
-                file = folder / name
-                if (file := _inside(root, prefix + name) if file.is_symlink() else file).is_file():
-                    yield prefix + name, file
+def _walk(root: Path) -> Iterator[tuple[str, str]]:
+    """Each file's name from the root, and its path. Path objects would cost more than reading the files does."""
+    pending = [("", root)]
+    while pending:
+        prefix, folder = pending.pop()
+        entries, folders = [], []
+        with suppress(OSError):
+            if folder.resolve() == folder:  # Not a junction, on Windows.
+                entries = sorted(os.scandir(folder), key=attrgetter("name"))
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            name = prefix + entry.name
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((f"{name}/", folder / entry.name))
+                elif entry.is_file():
+                    yield name, str(_inside(root, name)) if entry.is_symlink() else entry.path
+            except (Failure, OSError, RuntimeError):
+                continue
+        pending += reversed(folders)
 
 
-def _matching(root: Path, pattern: str) -> Iterator[tuple[str, Path]]:
+def _matching(root: Path, pattern: str) -> list[tuple[str, str]]:
     pattern = pattern.replace("\\", "/").replace("**/", "*").removeprefix("./") or "*"
-    for count, (name, file) in enumerate(_walk(root), 1):
-        if count > MAX_FILES:
-            raise Failure("tool", f"The folder holds more than {MAX_FILES:,} files. Name a smaller one.")
-        if fnmatch(name, pattern) or fnmatch(name, f"*/{pattern}"):
-            yield name, file
+    files = list(islice(_walk(root), MAX_FILES + 1))
+    if len(files) > MAX_FILES:
+        raise Failure("tool", f"The folder holds more than the limit of {MAX_FILES:,} files. Name a smaller one.")
+    return [file for file in files if pattern == "*" or fnmatch(file[0], pattern) or fnmatch(file[0], f"*/{pattern}")]
 
 
-def _texts(root: Path, pattern: str, attempt: Attempt) -> Iterator[tuple[str, str]]:
+def _texts(root: Path, pattern: str) -> Iterator[tuple[str, str]]:
     skipped = []
     for name, file in _matching(root, pattern):
         try:
-            with _explained(name):
-                if file.stat().st_size > MAX_BYTES:
+            with _explained(name), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+                if os.fstat(stream.fileno()).st_size > MAX_BYTES:
                     raise Failure("tool", f"{brief(name)} is larger than {MAX_BYTES:,} bytes.")
-                yield name, file.read_text(encoding="utf-8-sig")
+                text = stream.read().decode("utf-8-sig")
+            yield name, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         except Failure as failure:
             skipped.append(failure.message)
     if skipped:
