@@ -16,7 +16,7 @@ from stepwire.api import Tools, by_name
 from stepwire.errors import Failure, GraphError, UsageError
 from stepwire.graph.context import Context
 from stepwire.graph.file import FORMAT
-from stepwire.graph.node import Node
+from stepwire.graph.node import Node, ResultNode
 from stepwire.graph.program import Program, build_program
 from stepwire.graph.settings import Text, setting
 from stepwire.graph.validation import parse_node
@@ -104,12 +104,15 @@ class FlowNode(Node):
                 except StopAsyncIteration:
                     return {}
                 is_one = isinstance(asked, FlowStep) or not isinstance(asked, list | tuple)
-                nodes, values = _as_nodes([asked] if is_one else asked)
+                nodes, values = _as_nodes([asked] if is_one else asked, context.program)
                 try:
                     results = copied(await context.run_nodes(nodes, values))
                 except Failure as failure:
                     reply = failure
                     continue
+                for node, result in zip(nodes, results, strict=True):
+                    if isinstance(node, ResultNode) and node.output:
+                        context.write(node.output, copied(result), extend=node.write == "extend")
                 if is_one and nodes[0].role == "end":
                     return results[0]
                 reply = results[0] if is_one else results
@@ -141,8 +144,11 @@ class FlowCheck(Service):
             raise UsageError("The flow's code has changed since this run. Use rerun, which reuses what still holds.")
 
 
-def _as_nodes(asked: list[Any] | tuple[Any, ...]) -> tuple[list[Node], dict[str, Json]]:
-    """The nodes, and the values that stand in for any text of theirs that would be taken for a template."""
+def _as_nodes(asked: list[Any] | tuple[Any, ...], program: Program) -> tuple[list[Node], dict[str, Json]]:
+    """The nodes, and the values that stand in for any text of theirs that would be taken for a template.
+
+    An empty text is a value too. As a setting it would count as left out, and an empty collection would be everyone's.
+    """
     nodes: list[Node] = []
     values: dict[str, Json] = {}
     for one in asked:
@@ -153,7 +159,7 @@ def _as_nodes(asked: list[Any] | tuple[Any, ...]) -> tuple[list[Node], dict[str,
         for path, text, kind in list(node.sources()):
             if (
                 kind != "expression"
-                and any(mark in text for mark in _TEMPLATE_MARKS)
+                and (not text or any(mark in text for mark in _TEMPLATE_MARKS))
                 and not isinstance(_at(one.settings, path), Template)
             ):
                 values[name := f"_text{len(values)}"] = text
@@ -161,6 +167,8 @@ def _as_nodes(asked: list[Any] | tuple[Any, ...]) -> tuple[list[Node], dict[str,
         nodes.append(node := _parsed(data) if values else node)
         if node.included() is not None or node.role in ("start", "catch") or node.type == "aggregator":
             raise Failure("arguments", f"A flow has no use for a {node.type} step: write that part in Python.")
+        if errors := [problem for problem in node.problems(program) if problem.severity == "error"]:
+            raise Failure("arguments", str(GraphError(errors)))
     return nodes, values
 
 

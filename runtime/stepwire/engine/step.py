@@ -18,7 +18,7 @@ from stepwire.engine.events import Change, Edited, Event, StepEnded, Voided, nod
 from stepwire.engine.history import Reusable, fingerprint
 from stepwire.engine.state import State
 from stepwire.engine.strands import Strand
-from stepwire.engine.writes import change_for, clearing, replacing
+from stepwire.engine.writes import applied, change_for, clearing, replacing
 from stepwire.errors import Abort, Failure
 from stepwire.graph.context import Arrived, Work
 from stepwire.graph.node import Node
@@ -263,7 +263,7 @@ class Step:
             seen += [step.branch.state.values(), step.extra]
             step = step.graph.around
         call = Call("human", {"prompt": prompt, "choices": list(choices)}, self.step, self.program, True)
-        call.version = digest(json.dumps(seen, sort_keys=True))
+        call.version = digest(json.dumps(seen, sort_keys=True, default=lambda _: None))
         return await self._make(call, True)
 
     async def _make(self, call: Call, reusable: bool) -> Json:
@@ -291,6 +291,10 @@ class Step:
         return await nesting.together(self, iter(children), len(children), len(children), settle)
 
     async def run_nodes(self, nodes: Sequence[Node], values: dict[str, Json]) -> list[Json]:
+        written: dict[str, Json] = {}
+        for key, op, operand in self.changes:
+            written[key] = applied(written[key] if key in written else detached(self.lookup(key)), op, operand)
+        values = written | values
         children = [self.child(self._nested_id(node.id), node, values, None) for node in nodes]
         return await nesting.together(self, iter(children), len(children), len(children))
 

@@ -84,7 +84,7 @@ class Context(Protocol):
         """
 
     async def run_nodes(self, nodes: Sequence[Node], values: dict[str, Json]) -> list[Json]:
-        """Run nodes as nested steps, at the same time. Their templates see `values` over the state."""
+        """Run nodes as nested steps, at the same time. They see `values` over the state and this step's writes."""
 
     async def run_included(self, inputs: dict[str, Json]) -> dict[str, Json]:
         """Run the graph that this node includes, and give its outputs."""
