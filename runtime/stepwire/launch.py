@@ -76,8 +76,9 @@ async def start(
         used.preflight(program)
         if spec.parent is None and not spec.pins:  # Otherwise the calls that need a secret may never be made.
             used.secrets.require(program)
-    spec.inputs, spec.edits, spec.results, spec.pins = used.secrets.hide(
-        [spec.inputs, spec.edits, spec.results, spec.pins]
+    spec.inputs, spec.edits, spec.results, spec.pins = (
+        {name: used.secrets.hide(value) for name, value in given.items()}
+        for given in (spec.inputs, spec.edits, spec.results, spec.pins)
     )
     spec.remembered = await remembered(program, spec, used)
     recorder = (journal or default_journal()).begin(program, spec) if record else None

@@ -181,6 +181,12 @@ def test_text_that_looks_like_a_secrets_name_stays_text(bench, monkeypatch):
     assert bench.calls == [{"deep": ["{{ secrets.KEY }} s3cr3t-value"]}]
 
 
+def test_a_short_secret_leaves_the_names_of_inputs_alone(bench, monkeypatch):
+    monkeypatch.setenv("STEPWIRE_SECRET_KEY", "test")
+    graph = document("start-done", {"latest": required("string")}, {"secrets": ["KEY"]}, done=finish(said="latest"))
+    assert bench.outputs(graph, {"latest": "a test"}) == {"said": "a [secret KEY]"}
+
+
 def test_a_missing_secret_refuses_the_run_before_anything_acts(bench):
     secrets = {"secrets": ["KEY"]}
     with pytest.raises(UsageError, match=r"b: .*STEPWIRE_SECRET_KEY"):

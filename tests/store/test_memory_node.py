@@ -8,7 +8,7 @@ import pytest
 
 from stepwire.errors import GraphError
 from stepwire.services.store.conversations import ONE_OFF_SECONDS, one_off
-from support.graphs import LIST, document, finish, required, value
+from support.graphs import LIST, document, finish, include, required, value
 
 CHAT = {"messages": LIST | {"scope": "conversation"}}
 
@@ -29,6 +29,13 @@ def test_a_conversation_recalls_its_own_entries_and_the_shared_ones(bench):
     )
     seen = [bench.outputs(graph, {"text": text}, conversation=text[0]) for text in ("a1", "b1", "a2")]
     assert [(one["own"], one["common"]) for one in seen] == [(None, None), (None, "a1"), ("a1", "b1")]
+
+
+def test_a_subgraphs_cache_does_not_keep_a_recall(bench):
+    inner = include(document("start-find-done", find=memory("recall", key="last"), done=finish("find")), cache=60)
+    keep = memory("remember", key="last", value="{{ text }}")
+    graph = document("start-keep-s-done", {"text": required("string")}, keep=keep, s=inner, done=finish(last="s.find"))
+    assert [bench.outputs(graph, {"text": text})["last"] for text in "ab"] == ["a", "b"]
 
 
 def test_a_rerun_asks_before_it_changes_memory(bench):

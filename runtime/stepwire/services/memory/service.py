@@ -54,6 +54,7 @@ class MemoryService(Service):
 
     def prepare(self, call: Call) -> None:
         call.idempotent = call.request["op"] == "recall"
+        call.cache = None  # A subgraph lends its cache to the calls inside, and a recall must see what was just kept.
 
     async def perform(self, call: Call, attempt: Attempt) -> Json:
         request, memories = call.request, self.services.store.memories
