@@ -74,6 +74,8 @@ class Template:
         path = _PATH.fullmatch("{{" + source + "}}" if bare else source)
         self.path = tuple(path[1].split(".")) if path else None
         """Set where the template only fetches a value, as most do. Those need neither parsing nor compiling."""
+        self._tree: nodes.Template | None = None
+        self._has_calls = False
         self._pieces = None if self.path or bare else _pieces(source)
         try:
             if self._pieces:
@@ -87,7 +89,13 @@ class Template:
             raise Failure("template", f"{brief(source)} is nested too deeply.") from None
 
     def parse(self) -> nodes.Template:
-        """A fresh syntax tree. That of a bare expression is as if it stood in {{ }}."""
+        """A syntax tree for the caller to keep. That of a bare expression is as if it stood in {{ }}."""
+        if self._tree and not self._has_calls:
+            tree, self._tree = self._tree, None
+            return tree
+        if self.path or self._pieces:
+            parts = self._pieces or [self.path]
+            return nodes.Template([nodes.Output([_tree_of(part) for part in parts])])
         if len(self.source) > MAX_TOKENS:
             tokens = ENVIRONMENT.lexer.tokenize(self.source, state="variable" if self.bare else None)
             if any(islice(tokens, MAX_TOKENS, None)):
@@ -112,6 +120,7 @@ class Template:
             if isinstance(node, nodes.Name):
                 names.add(node.name)
             elif isinstance(node, nodes.Call):
+                self._has_calls = True  # They are renamed, so this tree serves only for compiling.
                 if isinstance(node.node, nodes.Getattr):
                     node.node.attr = CALLED + node.node.attr
                 elif isinstance(node.node, nodes.Name) and CALLED + node.node.name in FUNCTIONS:
@@ -132,8 +141,8 @@ class Template:
 
     @cached_property
     def _compiled(self) -> tuple[Callable[[Context], Iterator[str]], bool]:
-        tree, source = _Bounding(self._has_variables).visit(self._tree), self.source
-        del self._tree
+        tree, source = _Bounding(self._has_variables).visit(self._tree or self.parse()), self.source
+        self._tree = None
         parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
         whole = self.bare or (source.startswith("{{") and source.endswith("}}"))
         keeps_type = whole and len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
@@ -178,6 +187,15 @@ def _pieces(source: str) -> list[Any] | None:
     if "\r" in source or any(_OPENING.search(text + "{") for text in parts[:-1:2]) or _OPENING.search(parts[-1]):
         return None
     return [tuple(part.split(".")) if place % 2 else part for place, part in enumerate(parts) if part]
+
+
+def _tree_of(piece: Any) -> nodes.Expr:
+    if isinstance(piece, str):
+        return nodes.TemplateData(piece)
+    tree: nodes.Expr = nodes.Name(piece[0], "load")
+    for field in piece[1:]:
+        tree = nodes.Getattr(tree, field, "load")
+    return tree
 
 
 def _fetched(path: tuple[str, ...], lookup: Lookup) -> Json:

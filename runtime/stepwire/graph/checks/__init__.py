@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from stepwire.collector import uncollected
 from stepwire.errors import Problem
 from stepwire.graph.checks.comparisons import expression_problems
 from stepwire.graph.checks.paths import path_problems
+from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.structure import structure_problems
 from stepwire.graph.file import Document
 from stepwire.graph.program import Functions, Program, inspect_document
 
 
+@uncollected()
 def check(document: Document, path: Path | None = None, functions: Functions | None = None) -> list[Problem]:
     """Every error and warning in a graph and in those that it includes, errors first.
 
@@ -26,9 +29,15 @@ def check(document: Document, path: Path | None = None, functions: Functions | N
 
 def _warnings(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:
     seen.add(program.key)
-    for find in (structure_problems, expression_problems, path_problems):
+    shapes = Shapes(program.graph.state, program.nodes, program.included)
+    sources = [list(node.sources()) for node in program.nodes]
+    for problems in (
+        structure_problems(program, shapes),
+        expression_problems(program, shapes, sources),
+        path_problems(program, shapes, sources),
+    ):
         try:
-            yield from (problem._replace(inside=inside) for problem in find(program))
+            yield from (problem._replace(inside=inside) for problem in problems)
         except RecursionError:
             yield Problem("warning", None, "A template is nested too deeply to be checked. Split it.", inside=inside)
     for node, inner in program.included.items():

@@ -11,15 +11,15 @@ from stepwire.errors import Problem, suggestion
 from stepwire.graph.checks.shapes import Shapes, choices, fields
 from stepwire.graph.checks.syntax import Parsed, literal, parse, spelt
 from stepwire.graph.program import Program
+from stepwire.graph.settings import Source
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{ *(\w+) *\}(?!\})")
 _OPEN_ENDED = ("additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf", "$ref")
 
 
-def expression_problems(program: Program) -> Iterator[Problem]:
-    shapes = Shapes(program.graph.state, program.nodes, program.included)
-    for node in program.nodes:
-        for path, text, kind in node.sources():
+def expression_problems(program: Program, shapes: Shapes, sources: list[list[Source]]) -> Iterator[Problem]:
+    for node, texts in zip(program.nodes, sources, strict=True):
+        for path, text, kind in texts:
             setting, found = str(path[0]), parse(text, kind)
             messages = list(_doubts(found, shapes)) if found else []
             if not found and setting in ("prompt", "system", "about"):
@@ -33,7 +33,7 @@ def expression_problems(program: Program) -> Iterator[Problem]:
 
 def _doubts(found: Parsed, shapes: Shapes) -> Iterator[str]:
     exempt: set[int] = set()
-    for part in found.tree.find_all((nodes.Compare, nodes.Getattr, nodes.Call, nodes.Test, nodes.Filter)):
+    for part in found.judged:
         if isinstance(part, nodes.Compare):
             sides = [part.expr, *(operand.expr for operand in part.ops)]
             for left, operand in zip(sides, part.ops, strict=False):

@@ -42,10 +42,34 @@ class Logic:
         self._drawn: dict[tuple[object, ...], list[tuple[Json, Runs]]] = {}
         self._compared: dict[str, list[Json]] = defaultdict(list)
         """For each expression, the constants with which the graph compares it."""
+        self._texts: dict[int, tuple[nodes.Node, str, list[str]]] = {}
         for found in templates:
-            for test in found.tree.find_all(nodes.Compare):
-                if (constant := literal(test.ops[0].expr)) is not UNKNOWN:
-                    self._compared[repr(test.expr)] += constant if isinstance(constant, list) else [constant]
+            for test in found.judged:
+                if isinstance(test, nodes.Compare) and (constant := literal(test.ops[0].expr)) is not UNKNOWN:
+                    self._compared[self._text(test.expr)] += constant if isinstance(constant, list) else [constant]
+
+    def _about(self, part: nodes.Node) -> tuple[nodes.Node, str, list[str]]:
+        """The part, kept so that its id stays its own; a text that equal parts share; and the names in it."""
+        if id(part) not in self._texts:
+            if isinstance(part, nodes.Name):
+                return part, part.name, [part.name]
+            self._texts[id(part)] = part, repr(part), sorted({name.name for name in part.find_all(nodes.Name)})
+        return self._texts[id(part)]
+
+    def _text(self, part: nodes.Node) -> str:
+        return self._about(part)[1]
+
+    def _worlds(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> list[tuple[dict[str, Write], Runs]]:
+        """Part the runs by which write each key of the expression holds."""
+        worlds: list[tuple[dict[str, Write], Runs]] = [({}, runs)] if runs else []
+        for key in filter(found.names.__contains__, self._about(part)[2]):
+            worlds = [
+                (writes | {key: write}, both)
+                for writes, where in worlds
+                for write, held in state.entry(key)
+                if (both := where & held)
+            ]
+        return worlds
 
     def value(self, part: nodes.Node, holds: Callable[[str], Write | None]) -> Json:
         """Follows flags and counters, so that a loop which always takes its first round is seen to."""
@@ -117,8 +141,8 @@ class Logic:
     def _chance(
         self, part: nodes.Node, answers: list[Json], found: Parsed, state: State, runs: Runs
     ) -> Iterator[tuple[Json, Runs]]:
-        for writes, where in _worlds(part, found, state, runs):
-            for answer, share in self._draw((len(answers), repr(part), *writes.values()), lambda: answers):
+        for writes, where in self._worlds(part, found, state, runs):
+            for answer, share in self._draw((len(answers), self._text(part), *writes.values()), lambda: answers):
                 yield answer, where & share
 
     def _values(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[tuple[Json, Runs]]:
@@ -126,16 +150,19 @@ class Logic:
             if lacking := runs & state.lacks(part.node.name) if part.node.name in found.names else 0:
                 yield from self._values(part.args[0] if part.args else nodes.Const(""), found, state, lacking)
             part, runs = part.node, runs & ~lacking
-        for writes, where in _worlds(part, found, state, runs):
+        if isinstance(part, nodes.Const) and runs:
+            yield part.value, runs
+            return
+        for writes, where in self._worlds(part, found, state, runs):
             if (value := self.value(part, writes.get)) is not UNKNOWN:
                 yield value, where
                 continue
-            drawn = self._draw((repr(part), *writes.values()), lambda: self._samples(part, found))
+            drawn = self._draw((self._text(part), *writes.values()), lambda: self._samples(part, found))
             yield from ((sample, where & share) for sample, share in drawn if where & share)
 
     def _samples(self, part: nodes.Node, found: Parsed) -> list[Json]:
         """A value for each way in which the graph's comparisons of this expression can come out."""
-        shape, constants = self._shapes.of(part, found.names), self._compared.get(repr(part), [])
+        shape, constants = self._shapes.of(part, found.names), self._compared.get(self._text(part), [])
         if allowed := [True, False] if shape.get("type") == "boolean" else choices(shape):
             return allowed
         if isinstance(part, nodes.Mod) and literal(part.right) in range(1, _MOST_SAMPLES):
@@ -213,15 +240,3 @@ class Logic:
 
 def _flag(value: Json) -> bool | None:
     return value if isinstance(value, bool) else None
-
-
-def _worlds(part: nodes.Node, found: Parsed, state: State, runs: Runs) -> list[tuple[dict[str, Write], Runs]]:
-    """Part the runs by which write each key of the expression holds."""
-    worlds: list[tuple[dict[str, Write], Runs]] = [({}, runs)] if runs else []
-    read = [part] if isinstance(part, nodes.Name) else part.find_all(nodes.Name)
-    for key in sorted(found.names.intersection(name.name for name in read)):
-        entry = state.entry(key)
-        worlds = [
-            (writes | {key: write}, both) for writes, where in worlds for write, held in entry if (both := where & held)
-        ]
-    return worlds

@@ -9,15 +9,17 @@ from itertools import islice
 from stepwire.errors import Problem
 from stepwire.graph.checks.rehearsal import Rehearsal, Step
 from stepwire.graph.checks.scenarios import Runs
+from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.plan import mask_of, members
 from stepwire.graph.program import Program
+from stepwire.graph.settings import Source
 
 _STEPS_SHOWN = 12
 _NODES_SEARCHED = 50
 
 
-def path_problems(program: Program) -> Iterator[Problem]:
-    rehearsal = Rehearsal(program)
+def path_problems(program: Program, shapes: Shapes, sources: list[list[Source]]) -> Iterator[Problem]:
+    rehearsal = Rehearsal(program, shapes, sources)
     for find in (_missing_keys, _conflicts, _unwired_ports, _endless_loops, _joins_after_loops):
         yield from find(program, rehearsal)
 

@@ -17,6 +17,7 @@ from stepwire.graph.checks.syntax import UNKNOWN, parsed_sources
 from stepwire.graph.node import Calling, Node
 from stepwire.graph.plan import Wire, mask_of
 from stepwire.graph.program import Program
+from stepwire.graph.settings import Source
 
 _DEEPEST_REPEATED_LOOP = 4  # Each level doubles the work.
 
@@ -41,7 +42,7 @@ class Branch(NamedTuple):
 
 
 class Rehearsal:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, shapes: Shapes, sources: list[list[Source]]) -> None:
         self.missing: dict[tuple[int, str], tuple[str, Step, Runs]] = {}
         """By node and key: the setting that reads it, and where it has no value."""
         self.conflicts: dict[tuple[str, str], tuple[str, int]] = {}
@@ -55,10 +56,10 @@ class Rehearsal:
         """Without the runs that have failed, or that the rehearsal cannot follow."""
 
         self._program, self._plan = program, program.plan
-        self._sources = [parsed_sources(node) for node in program.nodes]
+        self._sources = list(map(parsed_sources, sources))
         templates = [found for sources in self._sources for _, found in sources]
         self._dice = Dice()
-        self._logic = Logic(templates, Shapes(program.graph.state, program.nodes, program.included), self._dice)
+        self._logic = Logic(templates, shapes, self._dice)
         writers = Counter(node.result_key() for node in program.nodes)
         merged = {name for name, key in program.graph.state.items() if key.merge != "replace"}
         self._contested = {key for key, count in writers.items() if key and count > 1} - merged

@@ -15,6 +15,7 @@ from stepwire.values import Json, type_name
 
 Shape = dict[str, Json]
 
+UNDECLARED = StateKey.model_construct()
 TEXT: Shape = {"type": "string"}
 NUMBER: Shape = {"type": "number"}
 ERROR: Shape = {
@@ -44,7 +45,7 @@ class Shapes:
         return self._keys[name]
 
     def _work_out(self, name: str) -> Shape:
-        key = self._state.get(name) or StateKey()
+        key = self._state.get(name, UNDECLARED)
         declared = {"type": key.value_type} if key.value_type else {}
         results = [self.of_result(node) if node.result_key() == name else {} for node in self.writers.get(name, ())]
         written = results[0] if results and all(result == results[0] for result in results) else {}

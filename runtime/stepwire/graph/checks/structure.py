@@ -6,17 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from stepwire.errors import Problem, suggestion
-from stepwire.graph.checks.shapes import Shapes
-from stepwire.graph.model import StateKey
+from stepwire.graph.checks.shapes import UNDECLARED, Shapes
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 
 
-def structure_problems(program: Program) -> Iterator[Problem]:
+def structure_problems(program: Program, shapes: Shapes) -> Iterator[Problem]:
     yield from _reach(program)
     yield from _wires(program)
     yield from _chat(program)
-    shapes = Shapes(program.graph.state, program.nodes, program.included)
     for node in program.nodes:
         yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
         if isinstance(items := getattr(node, "for_each", None), str) and "{" not in items:
@@ -68,11 +66,11 @@ def _writes(program: Program, node: Node, shapes: Shapes) -> Iterator[tuple[str,
             yield f"It writes '{name}', which is a constant, so the step will fail. {remedy}", "output"
     if not (result := node.result_key()):
         return
-    key = state.get(result) or StateKey.model_construct()
+    key = state.get(result, UNDECLARED)
     if getattr(node, "write", None) == "extend" and key.merge != "append":
         yield f"extend needs an append key, but '{result}' is not one. Declare it with merge: append.", "write"
-    wanted, given = key.value_type, shapes.of_result(node).get("type")
-    if key.merge != "append" and wanted and isinstance(given, str):
+    wanted = key.value_type
+    if key.merge != "append" and wanted and isinstance(given := shapes.of_result(node).get("type"), str):
         accepted = {wanted} if isinstance(wanted, str) else set(wanted)
         if given not in accepted and not (given in ("number", "integer") and accepted & {"number", "integer"}):
             remedy = "Give it a schema" if node.type == "llm" else "Change the value"

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from jinja2 import nodes
 
 from stepwire.errors import Failure
-from stepwire.graph.node import Node
+from stepwire.graph.settings import Source
 from stepwire.graph.templates import expression, template
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
 
 UNKNOWN: Json = object()
+_JUDGED = (nodes.Compare, nodes.Getattr, nodes.Call, nodes.Test, nodes.Filter)
 
 
 class Parsed(NamedTuple):
@@ -22,14 +24,16 @@ class Parsed(NamedTuple):
     """The state keys that it reads, without any that it also binds itself."""
     whole: nodes.Expr | None
     """The expression, where the text is exactly one and so keeps its type."""
+    judged: list[nodes.Expr]
+    """Its comparisons, fields, calls, tests and filters, outermost first."""
 
 
 Sources = list[tuple[tuple[str | int, ...], Parsed]]
 
 
-def parsed_sources(node: Node) -> Sources:
+def parsed_sources(sources: Iterable[Source]) -> Sources:
     """Each template with the path to it. Plain text and bad syntax are left out."""
-    return [(path, found) for path, text, kind in node.sources() if (found := parse(text, kind))]
+    return [(path, found) for path, text, kind in sources if (found := parse(text, kind))]
 
 
 @lru_cache(maxsize=65_536)
@@ -42,16 +46,14 @@ def parse(text: str, kind: str = "value") -> Parsed | None:
         return None
     if found is None:
         return None
-    if found.path:
-        fetch: nodes.Expr = nodes.Name(found.path[0], "load")
-        for field in found.path[1:]:
-            fetch = nodes.Getattr(fetch, field, "load")
-        return Parsed(nodes.Template([nodes.Output([fetch])]), found.names, fetch)
     tree = found.parse()
-    bound = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    every = [] if found.path and not found.path[1:] else list(tree.find_all(nodes.Expr))
+    bound = {name.name for name in every if isinstance(name, nodes.Name) and name.ctx != "load"}
     parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
     alone = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
-    return Parsed(tree, found.names - bound, parts[0] if alone else None)
+    return Parsed(
+        tree, found.names - bound, parts[0] if alone else None, [part for part in every if isinstance(part, _JUDGED)]
+    )
 
 
 def literal(value: nodes.Node) -> Json:
