@@ -55,6 +55,16 @@ def test_a_replay_calls_nothing_and_leaves_nothing(project):
     assert (project.calls, len(default_journal().runs())) == ([], 1)
 
 
+def test_code_that_reads_the_clock_replays_and_changed_code_runs(project):
+    def dated(source):
+        return document("start-a-done", a={"type": "code", "source": source}, done=finish("a"))
+
+    path = recorded(project, dated("import datetime\nstr(datetime.datetime.now())"))
+    assert outcome_of(path).failures == []
+    project.graph(dated("6 * 7"))
+    assert "but is 42" in outcome_of(path).failures[0]
+
+
 def test_the_first_changed_request_is_a_diff_and_opens_as_a_run(project):
     path = recorded(project, letter(), {"name": "Ann"})
     project.graph(letter("Hi {{ name }},", "later"))

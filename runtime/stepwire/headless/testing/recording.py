@@ -92,7 +92,7 @@ def recorded_calls(events: Sequence[Event]) -> list[RecordedCall]:
     history = History(events)
     order = [*history.answers, *(key for key in history.calls if key not in history.answers)]
     calls = ((history.calls[key], history.answers.get(key)) for key in order)
-    return [_recorded(call, answer) for call, answer in calls if call.kind not in ("approval", "code")]
+    return [_recorded(call, answer) for call, answer in calls if call.kind != "approval"]
 
 
 def _recorded(call: CallStarted, answer: Answer | None) -> RecordedCall:

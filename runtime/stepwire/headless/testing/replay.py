@@ -32,7 +32,7 @@ class Miss(NamedTuple):
 class Replay:
     """Answers come one at a time, in the recorded order, so that even a race between branches goes as it went.
 
-    Sandboxed code touches nothing, so it runs for real. With `fill`, so do the calls that were not recorded.
+    Sandboxed code touches nothing, so where it was not recorded it runs for real. With `fill`, so does any call.
     """
 
     def __init__(self, calls: Sequence[RecordedCall], real: Outside, *, fill: bool) -> None:
@@ -53,13 +53,13 @@ class Replay:
 
     def prepare(self, call: Call) -> None:
         left = self._left.get((node_path(call.step), _key(call.kind, call.request)))
-        if call.kind == "code" or (self._fill and not left):
+        if not left and (call.kind == "code" or self._fill):
             self._real.prepare(call)
         else:  # A failure elsewhere waits for a call that acts, and must not wait for one that has no answer.
             call.idempotent = not (left and left[-1])
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        place = None if call.kind == "code" else self._take(call.step, call.kind, call.request)
+        place = self._take(call.step, call.kind, call.request)
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         if place is not None and not self._calls[place].unanswered:
             heapq.heappush(self._ready, (place, turn))
