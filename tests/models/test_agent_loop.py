@@ -51,6 +51,12 @@ def test_every_fault_of_a_call_goes_back_to_the_model(bench, serve):
     assert steps(result)["ask#1/boom#1"].status == "failed"
 
 
+def test_null_stands_for_no_arguments(bench, serve):
+    serve(Say(calls=[("count", "null")]), "Done")
+    bench.outputs(asking(tools=["count"]))
+    assert bench.calls == ["count"]
+
+
 def test_the_nodes_retries_never_repeat_a_tool_that_may_have_acted(bench, serve):
     serve(use("drop", times=1), "Done")
     bench.outputs(asking(tools=["drop"], retries=3))

@@ -198,7 +198,8 @@ def _message(role: str, text: str) -> list[Json]:
 def _arguments(text: str) -> Json:
     """Never repaired: a guess at broken arguments could act on the wrong thing. The text itself, if it is not JSON."""
     try:
-        return from_json(text.strip() or "{}", allow_inf_nan=False)
+        # For a tool without arguments, some models send nothing and some send null.
+        return {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
     except ValueError:
         return text
 

@@ -8,11 +8,13 @@ from itertools import islice
 from pydantic_core import from_json
 
 from stepwire.errors import Failure
-from stepwire.values import Json, to_value
+from stepwire.values import Json, as_text, to_value
 
 _FENCE = re.compile(r"\A```\w*\n|\n```\Z")
 _OPENING = re.compile(r"[{\[]")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]', re.DOTALL)
+_DIGITS = re.compile(r"\d+")
+_ASIDE = re.compile(r"\\u[0-9a-fA-F]{4}|\s(//|#).*|/\*.*?\*/")
 _LONGEST_REPAIRED = 100_000  # Repair can take quadratic time.
 _MOST_READINGS = 50
 
@@ -31,7 +33,10 @@ def readings(text: str) -> list[Json]:
             # Repair would make a value out of any [remark].
             if len(text) <= _LONGEST_REPAIRED and re.search(r"[\"':,]", part):
                 with suppress(ValueError, RecursionError, Failure):
-                    values += filter(None, [to_value(json_repair.loads(part))])
+                    value = to_value(json_repair.loads(part))
+                    # Repair drops what it cannot read, and so would make 12 of `12 * 3`.
+                    if value and len(_DIGITS.findall(as_text(value))) >= len(_DIGITS.findall(_ASIDE.sub("", part))):
+                        values.append(value)
     return values
 
 

@@ -141,6 +141,9 @@ async def _exchange(
     value = reply.value()
     if reply.finish is None:
         raise Failure("model", f"{name} broke off its reply.", passing=True)
+    if not (reply.size or reply.usage):
+        remedy = "Check that its endpoint is a chat API, which often ends in /v1, and that it can stream."
+        raise Failure("model", f"{name} answered, but not with a stream of a reply. {remedy}")
     if reply.finish == "length":
         attempt.notes["partial"] = value
         message = f"The reply of {name} was cut off by the token limit. Raise max_tokens, or ask for less."

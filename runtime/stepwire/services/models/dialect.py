@@ -133,10 +133,10 @@ def _offered(tool: Json) -> Json:
 
 
 def _cleaned(message: Json) -> Json:
-    """A history may carry fields of the graph's own, and values that are not text."""
+    """A history may carry fields of the graph's own, empty ones that providers refuse, and values not text."""
     content = message.get("content")
     in_parts = isinstance(content, list) and content and all(isinstance(one, dict) and "type" in one for one in content)
-    fields = {field: message[field] for field in _MESSAGE_FIELDS if field in message}
+    fields = {field: message[field] for field in _MESSAGE_FIELDS if message.get(field)}
     return fields | {"content": content if in_parts else "" if content is None else as_text(content)}
 
 
