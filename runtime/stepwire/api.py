@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from stepwire import launch
+from stepwire.collector import uncollected
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
@@ -117,7 +118,8 @@ def trace(run: str, *, full: bool = False) -> list[dict[str, Json]]:
     """What each step of a recorded run read, asked, got and wrote."""
     from stepwire.journal.report import step_reports, stored_trace
 
-    return list(step_reports(stored_trace(default_journal().open(run)), full=full))
+    with uncollected():
+        return list(step_reports(stored_trace(default_journal().open(run)), full=full))
 
 
 class Stream:

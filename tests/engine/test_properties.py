@@ -89,6 +89,9 @@ def test_the_trace_shows_the_state_that_each_step_really_saw(bench):
         async def failed(self, step, failure):
             return False
 
+        async def lost(self, step, failure, handler):
+            pass
+
     async def check_all():
         for seed in range(SEEDS // 3):
             rng, watching = random.Random(seed), Watching()

@@ -18,7 +18,7 @@ from stepwire.graph.file import save_document
 from stepwire.journal.packing import MARK, Packer, Unpacker
 from stepwire.journal.store import Journal, default_journal
 from support.bench import say
-from support.graphs import LIST, call, document, finish, question, required, value
+from support.graphs import LIST, call, document, finish, include, question, required, value
 
 SIMPLE = document("start-a-done", a=say("a"), done=finish("a"))
 
@@ -189,3 +189,11 @@ def test_runs_are_found_by_prefix_text_label_and_status(bench):
     )
     with pytest.raises(UsageError, match="no run"):
         journal.open("%")
+
+
+def test_an_answer_shares_a_commit_with_the_next_call_across_subgraphs(bench, monkeypatch):
+    monkeypatch.setattr("stepwire.journal.writer._LATEST_ANSWER", 60)
+    inner = document("start-a-done", a=say("a"))
+    graph = document("start-each-done", each=include(inner, for_each=[0] * 200, concurrency=1))
+    assert bench.run(graph).status == "finished"
+    assert 200 < default_journal().rows("SELECT count(*) FROM chunks")[0][0] < 300

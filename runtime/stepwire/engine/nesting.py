@@ -10,7 +10,7 @@ from stepwire.engine.events import Change, StepStarted
 from stepwire.engine.removals import REMOVALS
 from stepwire.engine.strands import Group, Strand
 from stepwire.errors import Abort, Failure
-from stepwire.values import Json, brief, type_name
+from stepwire.values import Json, brief, measured, type_name
 
 if TYPE_CHECKING:
     from stepwire.engine.step import Step
@@ -45,13 +45,15 @@ async def together(
     """The children's results, in their order. Their writes become the parent's, in the same order."""
     results: list[Json] = [None] * count
     changes: dict[int, tuple[Change, ...]] = {}
-    numbered, fresh = enumerate(children), False
+    numbered, fresh, size = enumerate(children), False, (0, 0)
 
     async def carry(strand: Strand) -> None:
-        nonlocal fresh
+        nonlocal fresh, size
         for index, child in numbered:
             try:
                 results[index] = await _perform(child, strand)
+                if child.is_item:  # Too large a list is refused before all of it is in memory.
+                    size = measured(results[index], *size)
                 if child.changes:
                     changes[index] = child.changes
             except Failure as failure:

@@ -35,7 +35,8 @@ def match_answer(waiting: Sequence[Mapping[str, Json]], name: str, value: Json) 
 
 def match_answers(waiting: Sequence[Mapping[str, Json]], answers: Mapping[str, Json] | None) -> dict[str, Json]:
     """By step. Either all of them fit, or none is taken."""
-    return dict(match_answer(waiting, name, value) for name, value in (answers or {}).items())
+    by_step = {one["step"]: [one] for one in waiting}
+    return dict(match_answer(by_step.get(name, waiting), name, value) for name, value in (answers or {}).items())
 
 
 class Questions:

@@ -1,12 +1,12 @@
 """What each branch sees, and how branches come together.
 
-All branches of a graph share one base, and each keeps its own writes over it. A branch that is alone writes straight
+The branches of a graph share a base, and each keeps its own writes over it. A branch that is alone writes straight
 to the base. No step copies the state, and a long list is copied only for a forked branch that adds to it and reads it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import TypeAlias
 
@@ -17,6 +17,8 @@ from stepwire.graph.templates import MISSING
 from stepwire.values import Json, detached, same
 
 _REPLACING = ("set", "unset")
+_MOST_COPIED = 64
+"""A fork copies so many of a branch's own keys. More become a new base, which its forks share."""
 
 
 class Write:
@@ -104,7 +106,7 @@ def _standing(own: list[Write], lacking: list[Write]) -> dict[str, list[Write]]:
     return standing
 
 
-def _conflict(standing: dict[str, list[Write]], heads: Sequence[Mapping[str, tuple[Write, ...]]]) -> Failure | None:
+def _conflict(standing: dict[str, list[Write]], states: Sequence[State]) -> Failure | None:
     for key, writes in standing.items():
         if len(writes) < 2 or key == "error" or all(write.by == writes[0].by for write in writes):
             continue
@@ -114,7 +116,7 @@ def _conflict(standing: dict[str, list[Write]], heads: Sequence[Mapping[str, tup
             if first.by == second.by or _agree(first, second):
                 continue
             # A pair that one branch already holds has failed an earlier join, and that failure was handled.
-            if not any(first in head.get(key, ()) and second in head[key] for head in heads):
+            if not any(first in state.head(key) and second in state.head(key) for state in states):
                 return conflict(key, first.by, second.by)
     return None
 
@@ -133,7 +135,7 @@ def conflict(key: str, first: str, second: str) -> Failure:
 
 
 class State:
-    __slots__ = ("alone", "base", "floor", "heads", "lasting", "log", "own", "private")
+    __slots__ = ("alone", "base", "floor", "heads", "lasting", "log", "old_heads", "own", "private")
 
     def __init__(self, base: dict[str, Json], lasting: frozenset[str]) -> None:
         self.base = base
@@ -143,6 +145,9 @@ class State:
         self.private: set[str] = set()
         """Keys whose list or object no other branch can see."""
         self.heads: dict[str, tuple[Write, ...]] = {}
+        """For each replace key, the writes that nothing here has replaced."""
+        self.old_heads: dict[str, tuple[Write, ...]] = {}
+        """Those from before the base was last made anew."""
         self.log: Log = None
         self.floor: Log = None
         """The log when it was last folded into the base. Only for lasting keys is it whole below that."""
@@ -157,6 +162,9 @@ class State:
             self.private.add(key)
         return value
 
+    def head(self, key: str) -> tuple[Write, ...]:
+        return self.heads.get(key) or self.old_heads.get(key, ())
+
     def values(self) -> dict[str, Json]:
         return {key: detached(value) for key in self.base | self.own if (value := self.get(key)) is not MISSING}
 
@@ -169,7 +177,7 @@ class State:
             self._overlay(key, op, operand)
         write = Write(key, op, operand, node)
         if op in _REPLACING:
-            write.over, self.heads[key] = self.heads.get(key, ()), (write,)
+            write.over, self.heads[key] = self.head(key), (write,)
         self.log = logged(self.log, write)
 
     def _overlay(self, key: str, op: str, operand: Json) -> None:
@@ -177,11 +185,14 @@ class State:
         self.own[key] = (applied if key in self.private else deferred)(value, op, operand)
 
     def fork(self) -> State:
+        if len(self.own) > _MOST_COPIED:
+            self.base, self.own = self.base | {key: self.get(key) for key in self.own}, {}
+            self.old_heads, self.heads = self.old_heads | self.heads, {}
         self.alone = False
         self.private.clear()
         twin = State(self.base, self.lasting)
         twin.own, twin.heads, twin.log, twin.alone = dict(self.own), dict(self.heads), self.log, False
-        twin.floor = self.floor
+        twin.floor, twin.old_heads = self.floor, self.old_heads
         return twin
 
     def settle(self) -> None:
@@ -190,7 +201,7 @@ class State:
             self.base[key] = value.value(in_place=True) if type(value) is Later else value
         self.own, self.alone = {}, True
         self.private.clear()
-        self.heads = {key: self.heads[key] for key in self.lasting if key in self.heads}
+        self.heads, self.old_heads = {key: self.head(key) for key in self.lasting}, {}
         if not self.lasting:
             self.log = None
         self.floor = self.log
@@ -205,6 +216,6 @@ class State:
             self._overlay(write.key, write.op, write.operand)
             self.log = logged(self.log, write)
         standing = _standing(own, lacking)
-        failure = _conflict(standing, [state.heads for state in everyone])
+        failure = _conflict(standing, everyone)
         self.heads |= {key: tuple(writes) for key, writes in standing.items()}
         return failure

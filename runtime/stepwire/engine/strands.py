@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Any
 
-from stepwire.engine.collector import count_strands
+from stepwire.collector import count_strands
 from stepwire.values import Json
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from stepwire.collector import uncollected
 from stepwire.errors import Failure, GraphError, Problem, UsageError, suggestion
 from stepwire.graph.file import Document, check_format, read_document
 from stepwire.graph.model import Access, Graph, KeyRule, Limits, StateKey, ToolSource
@@ -144,6 +145,7 @@ class Program:
         return {"path": self.root_path and str(self.root_path), "file": self.file, "files": self._files, **handed}
 
 
+@uncollected()
 def load_program(path: Path, functions: Functions | None = None) -> Program:
     return build_program(read_document(path), path, functions)
 
@@ -157,6 +159,7 @@ def build_program(document: Document, path: Path | None = None, functions: Funct
     return program
 
 
+@uncollected()
 def inspect_document(
     document: Document, path: Path | None = None, functions: Functions | None = None
 ) -> tuple[Program | None, list[Problem]]:
@@ -170,6 +173,7 @@ def inspect_document(
     return program, list(_problems(program, (), set()))
 
 
+@uncollected()
 def from_bundle(bundle: Json, functions: Functions | None = None) -> Program:
     """A graph as it was once run. Its files, tools included, need not exist any more."""
     loader = _Loader(bundle["path"] and Path(bundle["path"]), functions or {}, bundle["files"])

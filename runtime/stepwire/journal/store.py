@@ -18,6 +18,7 @@ from pathlib import Path
 from pydantic_core import from_json, to_json
 
 from stepwire import home
+from stepwire.collector import uncollected
 from stepwire.engine.events import Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError, UsageError
@@ -74,6 +75,7 @@ class StoredRun:
     def program(self) -> Program:
         return from_bundle(self.bundle)
 
+    @uncollected()
     def read_more(self, most_chunks: int = -1) -> list[Recorded]:
         """The events that were committed since the last call, by this process or another."""
         found: list[Recorded] = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from stepwire.collector import uncollected
 from stepwire.engine import events
 from stepwire.engine.calls import PERSON, Answer, Usage
 from stepwire.engine.events import Change, node_of, node_path, parent_of
@@ -117,8 +118,9 @@ class Trace:
         self._caught: dict[str, Log] = {}
         self._snapshots: dict[int, tuple[Log, dict[str, Json]]] = {}
         self._open: dict[str, TracedStep] = {}
-        for event in recorded:
-            self.add(event)
+        with uncollected():
+            for event in recorded:
+                self.add(event)
 
     def add(self, event: events.Event) -> None:
         if isinstance(event, events.StepStarted):

@@ -25,6 +25,8 @@ from stepwire.values import Json, brief, digest
 
 _LATEST_COMMIT = 0.2
 """Steps that can be worked out again wait at most this long for a commit, so that other processes can follow."""
+_LATEST_ANSWER = 0.002
+"""And an answer this long, for the call that follows it to share its commit. Nothing acts on it meanwhile."""
 _PREVIEW = 300
 
 _bundles: weakref.WeakKeyDictionary[Program, tuple[str, bytes]] = weakref.WeakKeyDictionary()
@@ -47,11 +49,11 @@ class RunWriter:
         self.parts.append(self.packer.encoded(event))
         writer.pending[self] = None
         if kind is CallEnded:
-            writer.commit_soon()
+            writer.commit_within(_LATEST_ANSWER)
         elif isinstance(event, RunEnded):
             self.ended = event
-        elif not writer.timer:
-            writer.commit_later()
+        elif not writer.timers:
+            writer.commit_within(_LATEST_COMMIT)
 
     async def flush(self) -> None:
         if self in self.writer.pending:
@@ -68,7 +70,7 @@ class Writer:
         self.close = weakref.finalize(self, _close, database, os.getpid())
         self.carried: set[str] = set()
         self.pending: dict[RunWriter, None] = {}
-        self.timer: asyncio.Handle | None = None
+        self.timers: dict[float, asyncio.Handle] = {}
         self._soon: asyncio.Handle | None = None
         self._waiters: list[asyncio.Future[None]] = []
 
@@ -104,29 +106,32 @@ class Writer:
                 mine = writer.run, self.presence.name
                 self.database.execute("UPDATE runs SET owner=NULL WHERE id=? AND owner=?", mine)
         if not self.carried:  # Its loop may be about to close, and the next run may be on another.
-            for handle in filter(None, (self.timer, self._soon)):
+            for handle in filter(None, (*self.timers.values(), self._soon)):
                 handle.cancel()
-            self.timer = self._soon = None
+            self.timers, self._soon = {}, None
 
-    def commit_soon(self) -> None:
+    def _commit_soon(self) -> None:
         if not self._soon:
             self._soon = asyncio.get_running_loop().call_soon(self._commit_for_waiters)
 
-    def commit_later(self) -> None:
-        self.timer = asyncio.get_running_loop().call_later(_LATEST_COMMIT, self._commit_late)
+    def commit_within(self, seconds: float) -> None:
+        if seconds not in self.timers:
+            self.timers[seconds] = asyncio.get_running_loop().call_later(seconds, self._commit_late, seconds)
 
     def committed(self) -> asyncio.Future[None]:
         waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
-        self.commit_soon()
+        self._commit_soon()
         return waiter
 
-    def _commit_late(self) -> None:
-        self.timer = None
-        self.commit_soon()
+    def _commit_late(self, seconds: float) -> None:
+        del self.timers[seconds]
+        self._commit_soon()
 
     def _commit_for_waiters(self) -> None:
         waiters, self._waiters, self._soon = self._waiters, [], None
+        if timer := self.timers.pop(_LATEST_ANSWER, None):
+            timer.cancel()
         error: Exception | None = None
         try:
             self.commit()

@@ -1,8 +1,4 @@
-"""Paces Python's garbage collector by how many strands are alive.
-
-The collector starts after a fixed number of new objects. Thousands of waiting strands set it off again and again,
-though none of their objects is garbage, and that took half of their time. With few strands nothing is changed.
-"""
+"""Keeps Python's garbage collector from walking many new objects again and again when none of them is garbage."""
 
 import gc
 from collections.abc import Iterator
@@ -12,7 +8,21 @@ _OBJECTS_A_STRAND = 100
 _STRIDE = 32
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For building a large structure in one go. The block must not wait, nor run a user's code."""
+    if was_enabled := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Crowd:
+    """The collector waits longer the more strands are alive. With few of them, it is left as the program set it."""
+
     def __init__(self) -> None:
         self._strands = 0
         self._usual = self._chosen = 0
@@ -27,15 +37,3 @@ class _Crowd:
 
 
 count_strands = _Crowd().change
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """For making many objects and no garbage, where the collector would take longer than the work."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
