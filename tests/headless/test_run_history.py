@@ -150,10 +150,3 @@ def test_a_file_that_unfolds_without_end_is_refused(bench, tmp_path):
     path.write_bytes(gzip.compress(json.dumps(saved).encode()))
     with pytest.raises(stepwire.UsageError, match="damaged"):
         import_run(path)
-
-
-def test_room_is_kept_for_pruning(project, home):
-    project.command("run", project.graph(document("start-done")))
-    assert (home / "runs.reserve").stat().st_size == 250_000
-    project.command("prune", "--older-than", "1d")
-    assert not (home / "runs.reserve").exists()

@@ -26,7 +26,6 @@ from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.database import CHUNK_BITS, connect, explained
 from stepwire.journal.packing import ENCODED_MARK, Packer, Unpacker
 from stepwire.journal.presence import is_present
-from stepwire.journal.reserve import keep_reserve
 from stepwire.journal.writer import RunWriter, Writer, presence_folder
 from stepwire.values import Json
 
@@ -113,7 +112,6 @@ class Journal:
 
     def begin(self, program: Program, spec: RunSpec) -> RunWriter:
         """The recorder of a new run, which appears in the journal with its first commit. Close it afterwards."""
-        keep_reserve(self.path)
         return self._writer.begin(program, spec)
 
     def claim(self, run: str) -> tuple[StoredRun, RunWriter]:
@@ -285,15 +283,11 @@ class Journal:
             raise StorageError(f"The journal {self.path} is damaged. Move it aside, and a new one is begun.") from None
 
 
-def default_path() -> Path:
-    return home.data_folder() / "runs.sqlite"
-
-
 def default_journal() -> Journal:
     """The user's journal. Runs on one thread share it, and so share their commits."""
     key = home.data_folder(), os.getpid()
     if getattr(_local, "key", None) != key or not _local.journal.close.alive:
-        _local.journal, _local.key = Journal(default_path()), key
+        _local.journal, _local.key = Journal(key[0] / "runs.sqlite"), key
     journal: Journal = _local.journal
     return journal
 

@@ -8,8 +8,7 @@ from argparse import Namespace
 
 from stepwire.errors import UsageError, counted
 from stepwire.headless.cli import console
-from stepwire.journal.reserve import free_reserve
-from stepwire.journal.store import Journal, default_journal, default_path
+from stepwire.journal.store import default_journal
 
 _SHOWN_ON_TERMINAL = 30
 
@@ -33,13 +32,8 @@ def runs(options: Namespace) -> int:
     return console.FINISHED
 
 
-def _with_room() -> Journal:
-    free_reserve(default_path())
-    return default_journal()
-
-
 def delete(options: Namespace) -> int:
-    journal = _with_room()
+    journal = default_journal()
     for run in dict.fromkeys(journal.summary(name).run for name in options.runs):
         journal.delete(run)
         console.show(f"Deleted run {run}.")
@@ -49,7 +43,7 @@ def delete(options: Namespace) -> int:
 def prune(options: Namespace) -> int:
     if options.older_than is None and options.max_size is None:
         raise UsageError("Say what to delete: --older-than 30d, --max-size 500MB, or both.")
-    deleted = _with_room().prune(options.older_than, options.max_size)
+    deleted = default_journal().prune(options.older_than, options.max_size)
     console.show(f"Deleted {counted(deleted, 'run')}. Runs that are running or waiting are kept.")
     return console.FINISHED
 
