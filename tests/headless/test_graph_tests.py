@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import stepwire
+from stepwire.headless.faults import request_under
 from stepwire.headless.testing import find_tests, run_test, save_test
 from stepwire.journal.store import default_journal
 from support.graphs import NUMBER, branch, call, collect, document, finish, include, question, required, value
@@ -113,6 +114,26 @@ def test_each_kind_of_expectation_can_fail(project, expect, message):
 def test_an_injected_fault_takes_its_path(project, fault, said):
     edit(path := recorded(project, SEARCH), inject={"search": fault}, expect={"outputs": {"said": said}})
     assert outcome_of(path).failures == []
+
+
+def test_a_fallback_is_tried_recorded_and_replayed(project):
+    project.write("desks.py", "def main(text): return 'main'\ndef spare(text): return 'spare'\n")
+    ask = call("desks.main", {"text": "x"}, fallbacks=["desks.spare"])
+    graph = document("start-a-done", top={"tools": {"desks": {"python": "desks.py"}}}, a=ask, done=finish("a"))
+    edit(path := recorded(project, graph), inject={"a": "fallback"}, expect={"outputs": {"a": "spare"}})
+    assert "desks.spare" in outcome_of(path).diff  # The first tool's answer does not pass for the fallback's.
+    assert outcome_of(path, update=True).updated and outcome_of(path).passed
+    assert project.command("run", project.graph(graph), "--inject", "a=fallback").stdout == "spare\n"
+    assert outcome_of(save_test(default_journal().open("last"))).passed
+    assert (
+        "lists no fallbacks"
+        in project.command("run", project.graph(SEARCH), "--inject", "search=fallback", code=2).stderr
+    )
+
+
+def test_a_model_that_is_down_leaves_the_call_to_its_fallbacks():
+    request = request_under({"a": "fallback"}, "a#1/model#1", "model", {"messages": [], "fallbacks": ["b", "c"]})
+    assert request == {"messages": [], "model": "b", "fallbacks": ["c"]}
 
 
 def test_a_test_can_be_written_by_hand_with_mocks_alone(project):

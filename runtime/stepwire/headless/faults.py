@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 from stepwire.engine.calls import Answer, Call, Outside
@@ -12,7 +13,7 @@ from stepwire.graph.node import Calling
 from stepwire.graph.program import Program
 from stepwire.values import Json
 
-Fault: TypeAlias = Literal["timeout", "error", "empty"]
+Fault: TypeAlias = Literal["timeout", "error", "empty", "fallback"]
 
 
 class Faulty:
@@ -24,15 +25,22 @@ class Faulty:
         self.struck: set[str] = set()
 
     def prepare(self, call: Call) -> None:
-        self._outside.prepare(call)
+        made = self._as_made(call)
+        self._outside.prepare(made)
+        call.idempotent, call.version = made.idempotent, made.version
+        call.timeout, call.retries, call.cache = made.timeout, made.retries, made.cache
+
+    def _as_made(self, call: Call) -> Call:
+        request = request_under(self._faults, call.step, call.kind, call.request)
+        return call if request is call.request else replace(call, request=request)
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        place = node_path(call.step)
-        while place and place not in self._faults:
-            place = place.rpartition("/")[0]
+        place = _struck_place(self._faults, call.step)
         if not place or call.kind == "describe":
             return await self._outside.perform(call, emit)
         self.struck.add(place)
+        if self._faults[place] == "fallback":
+            return await self._outside.perform(self._as_made(call), emit)
         if self._faults[place] == "timeout":
             return Answer(None, {"kind": "timeout", "message": "An injected timeout."})
         if self._faults[place] == "error":
@@ -49,6 +57,25 @@ class Faulty:
         return Answer(type(usual)() if isinstance(usual, str | list | dict) else None)
 
 
+def _struck_place(faults: Mapping[str, str], step: str) -> str:
+    place = node_path(step)
+    while place and place not in faults:
+        place = place.rpartition("/")[0]
+    return place
+
+
+def request_under(faults: Mapping[str, str], step: str, kind: str, request: Json) -> Json:
+    """The request as it is really made: under `fallback`, without the node's first tool or model."""
+    if faults.get(_struck_place(faults, step)) != "fallback" or "fallbacks" not in request:
+        return request
+    if kind == "model":
+        first, *others = request["fallbacks"]
+        return request | {"model": first, "fallbacks": others}
+    first, *others = request["fallbacks"]["tools"]
+    kept = {key: value for key, value in request.items() if key != "listed"}
+    return kept | {"tool": first, "fallbacks": request["fallbacks"] | {"tools": others}}
+
+
 def check_faults(root: Program, faults: Mapping[str, str]) -> None:
     check_nodes(root, faults, "inject a fault into")
     for path, fault in faults.items():
@@ -57,6 +84,8 @@ def check_faults(root: Program, faults: Mapping[str, str]) -> None:
         program, name = root.around(path), path.rpartition("/")[2]
         if name in program.plan.number and not isinstance(program.node(name), Calling):
             raise UsageError(f"The node '{path}' makes no calls, so it cannot have a fault. Give it a mock instead.")
+        if fault == "fallback" and not (name in program.plan.number and getattr(program.node(name), "fallbacks", ())):
+            raise UsageError(f"The node '{path}' lists no fallbacks.")
 
 
 def check_nodes(root: Program, paths: Iterable[str], purpose: str) -> None:

@@ -125,7 +125,9 @@ def _cluster(parser: ArgumentParser) -> None:
 def _run(parser: ArgumentParser) -> None:
     parser.add_argument("--no-record", action="store_true", help="keep no journal of this run")
     _pairs(parser, "--mock", form="NODE=JSON", summary="give a node this result without running it")
-    _pairs(parser, "--inject", form="NODE=FAULT", summary="make a node's calls end in: timeout, error or empty")
+    _pairs(
+        parser, "--inject", form="NODE=FAULT", summary="make a node's calls end in: timeout, error, empty or fallback"
+    )
 
 
 def _retry_unknown(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from stepwire.engine.calls import Answer
 from stepwire.engine.events import CallStarted, Event, node_path
 from stepwire.engine.history import History
 from stepwire.errors import UsageError
+from stepwire.headless.faults import request_under
 from stepwire.headless.testing.case import FORMAT, SUFFIX, Case, RecordedCall, write_case
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.store import StoredRun
@@ -30,7 +31,7 @@ def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None 
         raise UsageError(f"Run {stored.id} has not come to an end. Let it finish, or resume it, first.")
     if trace.ended.error and trace.ended.error["kind"] in ("unknown_outcome", "storage"):
         raise UsageError(f"Run {stored.id} failed for a reason that cannot be replayed. Resume it first.")
-    given = {
+    given: dict[str, Json] = {
         "inputs": spec.inputs,
         "conversation": spec.conversation,
         "remembered": spec.remembered,
@@ -40,7 +41,8 @@ def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None 
         "results": spec.results,
     }
     document = {"format": FORMAT, "graph": graph.name} | {key: value for key, value in given.items() if value}
-    case = Case.model_validate(document | {"expect": observed(trace), "calls": recorded_calls(stored.events)})
+    calls = recorded_calls(stored.events, given["inject"] or {})
+    case = Case.model_validate(document | {"expect": observed(trace), "calls": calls})
     path = _test_path(graph, name, replace)
     write_case(case, path)
     return path
@@ -88,15 +90,16 @@ def _racing(trace: Trace) -> set[str]:
     return racing
 
 
-def recorded_calls(events: Sequence[Event]) -> list[RecordedCall]:
+def recorded_calls(events: Sequence[Event], faults: Mapping[str, str]) -> list[RecordedCall]:
     history = History(events)
     order = [*history.answers, *(key for key in history.calls if key not in history.answers)]
     calls = ((history.calls[key], history.answers.get(key)) for key in order)
-    return [_recorded(call, answer) for call, answer in calls if call.kind != "approval"]
+    return [_recorded(call, answer, faults) for call, answer in calls if call.kind != "approval"]
 
 
-def _recorded(call: CallStarted, answer: Answer | None) -> RecordedCall:
-    fields: dict[str, Json] = {"step": call.step, "kind": call.kind, "request": call.request}
+def _recorded(call: CallStarted, answer: Answer | None, faults: Mapping[str, str]) -> RecordedCall:
+    request = request_under(faults, call.step, call.kind, call.request)
+    fields: dict[str, Json] = {"step": call.step, "kind": call.kind, "request": request}
     if not call.idempotent:
         fields["acts"] = True
     if answer is None:

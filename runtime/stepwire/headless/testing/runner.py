@@ -146,7 +146,7 @@ def _updated(expect: Expectations, trace: Trace) -> Expectations:
 
 
 def _rewrite(case: Case, path: Path, expect: Expectations, events: list[Event]) -> bool:
-    calls = recorded_calls(events)
+    calls = recorded_calls(events, case.inject)
     if expect == case.expect and _content(calls) == _content(case.calls):
         return False
     write_case(case.model_copy(update={"expect": expect, "calls": calls}), path)
