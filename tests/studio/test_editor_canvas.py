@@ -56,6 +56,25 @@ def test_a_drag_snaps_to_the_grid_and_is_one_step(studio, window):
     assert (studio.document.data["layout"]["done"], steps(studio)) == ([900, 380], 1)
 
 
+def test_the_bounds_follow_a_drag(studio, window):
+    scene = studio.canvas.graph_scene
+    studio.drag("fetch", QPointF(studio.card("fetch").left, scene.bounds().bottom() + 90))
+    assert scene.bounds().contains(studio.card("fetch").rect)
+
+
+def test_a_long_wire_of_a_tangle_is_straight_and_can_be_picked(studio):
+    nodes = [{"id": f"n{n}", "type": "set", "value": n} for n in range(320)]
+    edges = [{"from": f"n{n}", "to": f"n{n + 160}"} for n in range(160)]
+    layout = {f"n{n}": [3000 * (n < 160), 150 * n] for n in range(320)}
+    studio.open({"format": 1, "nodes": nodes, "edges": edges, "layout": layout})
+    scene = studio.canvas.graph_scene
+    on_the_way = (studio.card("n0").output_point("next") * 3 + studio.card("n160").input_point()) / 4
+    on_the_way += QPointF(12, 0)
+    assert scene.hit(on_the_way, 1).edge == ("n0", "next", "n160")
+    studio.call(studio.document.edit, "", lambda graph: edits.remove(graph, [f"n{n}" for n in range(1, 160)]))
+    assert scene.hit(on_the_way, 1).edge is None
+
+
 def test_escape_cancels_a_drag(studio, window):
     studio.drag("done", EMPTY, release=False)
     assert studio.card("done").left != 840
@@ -207,9 +226,11 @@ def test_the_minimap_appears_when_some_is_out_of_view_and_steers(studio, window)
     assert (canvas.in_view().center() - canvas.graph_scene.bounds().center()).manhattanLength() < 30
 
 
-def test_what_is_painted_in_patches_equals_a_fresh_painting(studio, window):
+@pytest.mark.parametrize("pans", [[(37, -23)], [(-150, 90), (40, 10), (230, -160), (-90, 50)]])
+def test_what_is_painted_in_patches_equals_a_fresh_painting(studio, window, pans):
     studio.trigger("view.actual_size")
-    studio.drag(EMPTY, EMPTY + QPointF(37, -23), Qt.MouseButton.MiddleButton)
+    for by in pans:
+        studio.call(studio.canvas.pan, QPoint(*by))
     studio.click("fetch")
     studio.call(window.tab.marks.update, "check")
     studio.call(lambda: window.tab.marks.update("check", status=Status.WAITING, note="waits for a long time " * 9))

@@ -1,5 +1,7 @@
 """Runs in the window: pausing, stepping, going back, forking, and tools that misbehave."""
 
+import asyncio
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit
@@ -147,6 +149,38 @@ def test_pause_on_failure_then_fix_the_node_or_the_tool(studio):
     studio.call(studio.document.set_setting, "h", "args", {"n": 4})
     (studio.folder / "tools.py").write_text(TOOLS.replace("10 / n", "n / 2"))
     assert d.do(lambda: studio.press("Retry")).trace.ended.outputs == {"h": 2}
+
+
+def test_a_spent_budget_pauses_and_is_mended_by_a_rerun(studio):
+    d = Debugging(studio, LOOP | {"limits": {"steps": 5}})
+    studio.trigger("debug.pause_on_failure")
+    d.do()
+    assert d.status("log") == "failed" and d.state()["n"] == 2 and "limits.steps" in d.text("step")
+    assert not studio.window.action("debug.retry").isEnabled()
+    studio.call(studio.document.edit, "", lambda graph: graph.data | {"limits": {}})
+    studio.trigger("debug.rerun")
+    studio.wait(lambda: d.view.run.status == "finished")
+
+
+def test_the_timeline_to_scale_shows_the_slow_step_and_leaves_out_a_pause(studio):
+    slow = tool("nap", seconds=0.6)
+    d = Debugging(
+        studio, document("start-slow-last-done start-quick", top=WITH_TOOLS, slow=slow, quick=value(1), last=value(2))
+    )
+    d.on("last", "debug.toggle_breakpoint")
+    run = d.do()
+    paused_at = run.course.clock
+    studio.run(asyncio.sleep(0.5))
+    d.do("debug.continue")
+    studio.trigger("debug.to_scale")
+    lanes = d.panel("timeline").lanes
+    chips = {name: lanes.chip(run.trace.by_id[f"{name}#1"]) for name in ("slow", "quick", "last")}
+    assert run.course.clock - paused_at < 0.5 <= paused_at
+    assert chips["slow"].width() > 2 * chips["quick"].width() and chips["slow"].right() <= chips["last"].left()
+    d.click_step("slow#1")
+    assert d.view.step.step == "slow#1"
+    studio.call(lanes.zoom_by, 4, 0)
+    assert lanes.chip(run.trace.by_id["slow#1"]).width() == pytest.approx(4 * chips["slow"].width(), rel=0.05)
 
 
 def test_inputs_questions_and_chat(studio):

@@ -94,10 +94,11 @@ def test_a_run_becomes_a_test_whose_failure_opens_in_the_debugger(studio):
 
 
 @pytest.fixture
-def served(tmp_path):
+def served(request, tmp_path):
     pytest.importorskip("fastapi")
     path = tmp_path / "served.json"
-    path.write_text(json.dumps(document("start-a-b-done", a=value("line\u2028break"), b=value(2), done=finish("a"))))
+    b = getattr(request, "param", value(2))
+    path.write_text(json.dumps(document("start-a-b-done", a=value("line\u2028break"), b=b, done=finish("a"))))
     command = [sys.executable, "-m", "stepwire", "serve", str(path), "--debug", "--port", "0"]
     environment = os.environ | {"STEPWIRE_TOKEN": "a-token-for-this-test-only", "STEPWIRE_HOME": str(tmp_path / "far")}
     with subprocess.Popen(
@@ -130,3 +131,28 @@ def test_attaching_to_a_server(studio, served):
     d.click_row(listed(d, 1).rows.topLevelItem(0), double=True)
     assert studio.wait(lambda: d.view.run).id == run.id and not default_journal().runs()
     studio.trigger("run.detach")
+
+
+@pytest.mark.parametrize("served", [question("Go?", choices=())], indirect=True)
+def test_a_servers_question_is_answered_and_keeps_its_tab_meanwhile(studio, served):
+    path, address, token = served
+    d, client = Debugging(studio, path), httpx.Client(base_url=address, headers={"Authorization": f"Bearer {token}"})
+    studio.run(d.parts.servers.attach(address, token))
+    remote, seen = d.parts.hub.remote, []
+    remote.on_over = seen.append
+    with client:
+        first, second = (client.post("/runs", json={"inputs": {}}).json()["run"] for _ in range(2))
+        studio.wait(lambda: len(seen) == 2)
+        assert d.view.run.id == first
+        studio.run(d.parts.runner.answer(d.view, "b#1", "yes"))
+        studio.wait(lambda: d.view.run.status == "finished")
+        assert [client.get(f"/runs/{run}").json()["status"] for run in (first, second)] == ["finished", "waiting"]
+
+
+def test_a_run_whose_graph_is_closed_but_unchanged_opens_that_file(studio):
+    d = Debugging(studio, GREETING)
+    run = headless(d)
+    studio.trigger("file.close")
+    studio.call(d.parts.open_run, run)
+    studio.wait(lambda: d.view and d.view.run and not d.view.run.going)
+    assert studio.document.path == studio.folder / "graph.json" and not studio.document.read_only

@@ -10,7 +10,7 @@ from support.graphs import call
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 TOOLS = """
-import os, re, subprocess, sys
+import os, re, subprocess, sys, time
 from pathlib import Path
 
 
@@ -30,6 +30,10 @@ read.idempotent = True
 def half(n: float):
     print("halving", n)
     return 10 / n
+
+
+def nap(seconds: float):
+    time.sleep(seconds)
 
 
 def noisy():

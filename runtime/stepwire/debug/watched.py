@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from stepwire.collector import uncollected
 from stepwire.debug.course import Course
-from stepwire.engine.collector import uncollected
 from stepwire.engine.events import CallEnded, Progress, Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import Program, from_bundle

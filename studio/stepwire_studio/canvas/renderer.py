@@ -19,6 +19,7 @@ from stepwire_studio.document.metrics import CARD_HEIGHT
 
 DETAILED_ZOOM = 0.62
 _CROWD = 250
+_LONG_WIRES_FROM_AFAR = 300
 _ARROW = QPolygonF([QPointF(0, 0), QPointF(-ARROW_LENGTH, -4), QPointF(-ARROW_LENGTH, 4)])
 
 
@@ -77,7 +78,8 @@ class Renderer:
     def _draw_overview(self, painter: QPainter, cards: list[Card], wires: list[Wire]) -> None:
         scene, tokens = self._scene, theme.tokens()
         painter.setPen(QPen(tokens.wire, 0))
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, not scene.tangled)
+        if (one_in := scene.long_wires // _LONG_WIRES_FROM_AFAR) > 1:  # All of them would be one blot over the cards.
+            wires = [wire for wire in wires if not (wire.is_long and hash(wire.id) % one_in)]
         painter.drawLines([wire.line or wire.from_afar() for wire in wires])
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         draw_blocks(painter, cards, scene.selected)

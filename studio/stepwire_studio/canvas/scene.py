@@ -50,6 +50,7 @@ class GraphScene(QGraphicsScene):
         self.lifted: EdgeId | None = None
         """The wire whose end is being dragged."""
         self.prefix = ""
+        self.long_wires = 0
         self.tangled = False
         """So many wires are long that they are drawn straight."""
         self._positions: Mapping[str, Point | None] = {}
@@ -185,7 +186,8 @@ class GraphScene(QGraphicsScene):
             self._damage(touched, [wire for card in touched for wire in card.wires])
 
     def _reshape(self) -> None:
-        tangled = sum([wire.is_long for wire in self.wires.values()]) > _MOST_LONG_WIRES
+        self.long_wires = sum([wire.is_long for wire in self.wires.values()])
+        tangled = self.long_wires > _MOST_LONG_WIRES
         for wire in self.wires.values():
             if not (tangled and self.tangled) if wire.is_long else wire.may_detour:
                 wire.route = None

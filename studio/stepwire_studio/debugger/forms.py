@@ -31,7 +31,8 @@ class FormDialog(QDialog):
         self.setWindowTitle(title)
         layout = column(self, 10)
         layout.setContentsMargins(22, 20, 22, 18)
-        layout.addWidget(widgets.ElidedLabel(title, "heading"))
+        layout.addWidget(heading := widgets.ElidedLabel(title, "heading"))
+        heading.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)  # A long name must not widen it.
         if text:
             layout.addWidget(widgets.label(text, "muted", wrap=True))
         page = QWidget()

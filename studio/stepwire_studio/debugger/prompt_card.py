@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
@@ -58,6 +58,7 @@ class PromptCard(QFrame):
                 self._content.show()
             self.setVisible(self._content is not None)
             self._place()
+            self._uncover()
         if progress and not (failure or question):
             self._advance(progress)
 
@@ -91,16 +92,11 @@ class PromptCard(QFrame):
         self._hub.attempt(run)
 
     def _offer_mending(self, step: str, message: str, can_retry: bool) -> None:
-        title = (
-            f"{wording.step_path(step)} failed" if can_retry else f"The run cannot go past {wording.step_path(step)}"
-        )
-        self._begin("alert-circle", "danger", title, message)
-        hint = "Fix the node, its tool or the state." if can_retry else "Fix the graph. A rerun reuses the answers."
-        names = {"Retry": "debug.retry"} if can_retry else {"Rerun": "debug.rerun"}
-        actions = {
-            text: self._hub.window.action(name) for text, name in (names | {"Let it fail": "debug.continue"}).items()
-        }
-        self._buttons({text: action.trigger for text, action in actions.items()}, widgets.ElidedLabel(hint, "muted"))
+        place, action = wording.step_path(step), self._hub.window.action
+        self._begin("alert-circle", "danger", f"{place} failed" if can_retry else f"The run fails at {place}", message)
+        hint = "Fix the node, its tool or the state." if can_retry else "Fix the graph. Answers are reused."
+        mend = {"Retry": action("debug.retry").trigger} if can_retry else {"Rerun": action("debug.rerun").trigger}
+        self._buttons(mend | {"Let it fail": action("debug.continue").trigger}, widgets.ElidedLabel(hint, "muted"))
 
     def _ask(self, question: dict[str, Any], more: int) -> None:
         step, choices, run = question["step"], question["choices"], self._view.run
@@ -124,9 +120,9 @@ class PromptCard(QFrame):
             self._buttons({name: partial(answer, choice) for choice, name in names.items()})
 
     def _advance(self, progress: Progress) -> None:
-        self._bar.setRange(0, 1000 if progress.total else 0)
+        self._bar.setRange(0, 1000 if progress.done < progress.total else 0)  # One file is whole, and more follow.
         self._bar.setValue(int(1000 * progress.done / (progress.total or 1)))
-        in_bytes = progress.total > 1e6
+        in_bytes = progress.total > 1e7
         self._amount.setText(f"{progress.done / 1e6:,.0f} of {progress.total / 1e6:,.0f} MB" if in_bytes else "")
 
     def _place(self) -> None:
@@ -145,6 +141,16 @@ class PromptCard(QFrame):
         height = self.sizeHint().height()
         self.setGeometry((tab.width() - width) // 2, tab.canvas.y() + _MARGIN, width, height)
         self.raise_()
+
+    def _uncover(self) -> None:
+        """Move the node in question out from under the card."""
+        view, canvas = self._view, self._view.tab.canvas
+        scene = canvas.graph_scene
+        node = view.address(view.now.step).removeprefix(scene.prefix) if self._content and view.now else ""
+        if card := scene.cards.get(node):
+            seen = canvas.mapFromScene(card.rect.adjusted(0, -16, 0, 0)).boundingRect().translated(canvas.pos())
+            if seen.intersects(self.geometry()):
+                canvas.pan(QPoint(0, self.geometry().bottom() + 6 - seen.top()))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:

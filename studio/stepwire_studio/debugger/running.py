@@ -38,6 +38,7 @@ class Runner(QObject):
         self._parents: dict[str, WatchedRun] = {}
         """By rerun, the run to compare it with when it ends."""
         hub.view_added.connect(self._attach)
+        hub.window.tab_changed.connect(lambda: hub.window.dismiss(NOTICE))
 
     async def start(self, view: RunView, until: str | None = None) -> None:
         self._window.commit_typing()

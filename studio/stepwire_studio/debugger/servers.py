@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
+from stepwire.errors import StepwireError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import forms, stored
@@ -63,7 +64,12 @@ class Servers(QObject):
         body.setFocusProxy(address)
         text = "Watch the runs of a stepwire serve. If it was started with --debug, your breakpoints pause its runs."
         if await dialogs.show(forms.FormDialog(self._window, "Attach to a server", text, body, "Attach", lambda: None)):
-            await self.attach(address.text().strip(), token.text().strip())
+            self._window.memory.setValue("server", address.text().strip())
+            self._window.dismiss("server")
+            try:
+                await self.attach(address.text().strip(), token.text().strip())
+            except StepwireError as error:
+                self._window.notify(str(error), "error", {"Try again": self._ask}, "server")
 
     async def attach(self, address: str, token: str) -> None:
         from stepwire.debug.remote import Remote
@@ -72,7 +78,6 @@ class Servers(QObject):
         await remote.ready()
         self._hub.remote = remote
         remote.on_opened, remote.on_paused, remote.on_lost = self._opened, self._offer, partial(self._lost, remote)
-        self._window.memory.setValue("server", address)
         self._badge.setText(widgets.literal(f"Attached to {address}" + " (watching only)" * (not remote.may_debug)))
         self._badge.setIcon(theme.icon("lan-connect", "success"))
         self._badge.setToolButtonStyle(self._badge.toolButtonStyle().ToolButtonTextBesideIcon)
@@ -110,13 +115,16 @@ class Servers(QObject):
         self._offer(run)
 
     def _offer(self, run: WatchedRun) -> None:
-        """A new run takes its graph's tab unless the user is looking into another. One that pauses comes first."""
+        """A new run takes its graph's tab unless another is being looked into or asks a question there.
+
+        One that pauses comes first.
+        """
         if any(view.run is run for view in self._hub.views.values()):
             return
         view = stored.view_for(self._hub, run, bring_up=False)
         shown = view.run
         held = view.starting or (view.live and shown and (shown.focus or not shown.server))
-        studied = shown and shown.id != run.id and (shown.going or view.moment or view.inspected)
+        studied = shown and shown.id != run.id and (shown.going or shown.waiting or view.moment or view.inspected)
         if not held and (run.focus or not studied):
             view.show(run)
             self._hub.make_room("timeline")

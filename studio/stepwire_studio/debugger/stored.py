@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepwire.debug.course import Moment
 from stepwire.errors import StepwireError
-from stepwire.graph.file import ONLY_DRAWN
+from stepwire.graph.file import ONLY_DRAWN, read_document
 from stepwire.graph.program import Program
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
@@ -81,6 +82,10 @@ def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
     """A free tab that shows this very graph; failing that, a new one that is read only."""
     program = run.trace.program
     graph = _inlined(program)
+    if run.path and not run.server and all(view.path != run.path for view in hub.views.values()):
+        with suppress(StepwireError):
+            if run.path.is_file() and _behaviour(read_document(run.path)) == _behaviour(program.document):
+                hub.window.open(run.path)
     for view in sorted(hub.views.values(), key=lambda view: view is not hub.view):
         document = view.document
         if view.busy and view.run is not run and not run.server:

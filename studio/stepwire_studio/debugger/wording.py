@@ -7,6 +7,7 @@ from typing import Any
 
 from stepwire.engine.calls import Usage
 from stepwire.errors import counted, dollars
+from stepwire.values import same
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
 
@@ -74,6 +75,10 @@ def pruned(value: Any, characters: int) -> tuple[Any, bool]:
         return dict(kept) if isinstance(part, dict) else kept
 
     return prune(value), whole
+
+
+def plainly_same(before: Any, after: Any) -> bool:
+    return pruned(after, 2000)[1] and same(before, after)
 
 
 def one_line(value: Any, characters: int = 160) -> str:

@@ -17,6 +17,7 @@ _LOOKS = {
     "error": ("alert-circle", "danger"),
 }
 _WIDEST, _MOST_CHARACTERS, _MOST_LINES, _MOST_SHOWN = 680, 700, 8, 4
+_BESIDE_MINIMAP = 204
 
 Buttons = Mapping[str, Callable[[], object]]
 
@@ -52,8 +53,8 @@ class Banners(QObject):
         frame.ensurePolished()
         unwrapped = frame.sizeHint().width() - message.sizeHint().width() + message.fontMetrics().size(0, shown).width()
         frame.setMaximumWidth(min(unwrapped + 24, _WIDEST))
-        if not buttons and (level in ("info", "success") or key == "refusal"):
-            timer = QTimer(frame, singleShot=True, interval=3500 + 45 * len(shown))
+        if level == "success" or (not buttons and (level == "info" or key == "refusal")):
+            timer = QTimer(frame, singleShot=True, interval=(15_000 if buttons else 3500) + 45 * len(shown))
             timer.timeout.connect(partial(self.dismiss, key))
             timer.start()
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(frame, text))
@@ -73,7 +74,7 @@ class Banners(QObject):
     def _arrange(self) -> None:
         bottom = self._over.height() - 12
         for number, frame in enumerate(reversed(self._frames.values())):
-            width = min(frame.maximumWidth(), self._over.width() - 24)
+            width = min(frame.maximumWidth(), max(self._over.width() - _BESIDE_MINIMAP, 440), self._over.width() - 24)
             height = frame.heightForWidth(width)
             frame.setGeometry(12, bottom - height, width, height)
             frame.setVisible(number < _MOST_SHOWN)

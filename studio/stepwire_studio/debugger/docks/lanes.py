@@ -1,12 +1,18 @@
-"""The timeline's picture: a lane for each branch and a chip for each step. Only what is in view is looked at."""
+"""The timeline's picture: a lane for each branch and a chip for each step. Only what is in view is looked at.
+
+Chips stand in the order of events, where each has room for its name, or to scale, where their length is their time.
+"""
 
 from __future__ import annotations
 
+import math
+import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
@@ -24,6 +30,8 @@ if TYPE_CHECKING:
 _ROW, _LOW_ROW, _GAP, _LEFT, _TOP = 42, 26, 10, 12, 8
 _NARROWEST, _WIDEST = 78, 132
 _MOST_WIRES = 12
+_AXIS, _TICKS_APART, _THINNEST, _NAMED = 14, 70, 3, 34
+_MOST_PIXELS_A_SECOND, _MOST_PIXELS = 1e6, 1e9
 
 
 class Lanes(QAbstractScrollArea):
@@ -35,8 +43,12 @@ class Lanes(QAbstractScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAccessibleName("Steps of the run")
         self._view: RunView | None = None
-        self._followed: object = None
-        self._width, self._row = _WIDEST, _ROW
+        self._followed: tuple[object, ...] = (None,)
+        self._width, self._row, self._top = _WIDEST, _ROW, _TOP
+        self.to_scale = False
+        self._zoom, self._per_second, self._clock = 1.0, 1.0, 0.0
+        self._growing = QTimer(self, singleShot=True, interval=100)
+        self._growing.timeout.connect(self._measure)
         self.horizontalScrollBar().setSingleStep(40)
         self.verticalScrollBar().setSingleStep(_LOW_ROW)
 
@@ -45,32 +57,52 @@ class Lanes(QAbstractScrollArea):
         return self._view.run if self._view else None
 
     def present(self, view: RunView) -> None:
+        if view.run and view.run.id != self._followed[0]:
+            self._zoom = 1
         self._view = view
         self._measure()
         step = view.step
-        if step and view.run and self._followed != (followed := (view.run.id, step.step, self._width)):
+        if step and view.run and self._followed != (followed := (view.run.id, step.step, self._width, self.to_scale)):
             self._followed = followed
             self._scroll_to(step)
         self.setAccessibleDescription(wording.step_path(step.step) if step else "")
-        self.viewport().update()
 
     def chip(self, step: TracedStep) -> QRectF:
         assert self._run
         course, position = self._run.course, step.position
-        first, last = course.first_column[position], min(course.last_column[position], course.column)
-        left = _LEFT + first * self._width - self.horizontalScrollBar().value()
-        top = _TOP + course.lane[position] * self._row - self.verticalScrollBar().value()
-        return QRectF(left, top, (last - first + 1) * self._width - _GAP, self._row - 5)
+        left = self._left(course, position)
+        if self.to_scale:
+            width = max(min(course.ended_at[position], self._clock) * self._per_second - left - 1, _THINNEST - 1)
+        else:
+            width = (min(course.last_column[position], course.column) + 1) * self._width - left - _GAP
+        top = self._top + course.lane[position] * self._row - self.verticalScrollBar().value()
+        return QRectF(_LEFT + left - self.horizontalScrollBar().value(), top, width, self._row - 5)
+
+    def _left(self, course: Course, position: int) -> float:
+        if self.to_scale:
+            return course.began_at[position] * self._per_second
+        return course.first_column[position] * self._width
 
     def _measure(self) -> None:
+        self.viewport().update()
         if not (run := self._run):
             return
-        size, columns = self.viewport().size(), run.course.column + 1
-        self._width = min(max((size.width() - _LEFT) // columns, _NARROWEST), _WIDEST)
-        self._row = _ROW if _TOP + len(run.course.lanes) * _ROW <= self.height() - _GAP else _LOW_ROW
+        course, size = run.course, self.viewport().size()
+        self._width = min(max((size.width() - _LEFT) // (course.column + 1), _NARROWEST), _WIDEST)
+        self._top, length = _TOP + _AXIS * self.to_scale, _LEFT + (course.column + 1) * self._width
+        if self.to_scale:
+            self._clock = course.clock_at(time.time()) if run.going else course.clock
+            seconds = max(self._clock, 0.001)
+            fitting = max(size.width() - 2 * _LEFT, 1) / seconds
+            self._zoom = max(1, min(self._zoom, min(_MOST_PIXELS_A_SECOND, _MOST_PIXELS / seconds) / fitting))
+            self._per_second = fitting * self._zoom
+            length = 2 * _LEFT + int(seconds * self._per_second)
+            if self._clock > course.clock and self.isVisible():
+                self._growing.start()
+        self._row = _ROW if self._top + len(course.lanes) * _ROW <= self.height() - _GAP else _LOW_ROW
         for bar, whole, seen in (
-            (self.horizontalScrollBar(), _LEFT + columns * self._width, size.width()),
-            (self.verticalScrollBar(), _TOP + len(run.course.lanes) * self._row, size.height()),
+            (self.horizontalScrollBar(), length, size.width()),
+            (self.verticalScrollBar(), self._top + len(course.lanes) * self._row, size.height()),
         ):
             bar.setRange(0, max(0, whole - seen))
             bar.setPageStep(seen)
@@ -80,22 +112,27 @@ class Lanes(QAbstractScrollArea):
         chip.setWidth(min(chip.width(), 2 * self._width))
         for bar, low, high, seen, margin in (
             (self.horizontalScrollBar(), chip.left(), chip.right(), size.width(), self._width),
-            (self.verticalScrollBar(), chip.top(), chip.bottom(), size.height(), _TOP),
+            (self.verticalScrollBar(), chip.top(), chip.bottom(), size.height(), self._top),
         ):
             bar.setValue(int(bar.value() + (min(low - margin, 0) or max(high + margin - seen, 0))))
 
     def _in_view(self, run: WatchedRun) -> Iterator[TracedStep]:
         course, size = run.course, self.viewport().size()
         left, top = self.horizontalScrollBar().value(), self.verticalScrollBar().value()
-        first, last = left // self._width - 1, (left + size.width()) // self._width + 1
+        place = partial(self._left, course)
         for lane in course.lanes[max(top // self._row - 1, 0) : (top + size.height()) // self._row + 1]:
-            start = max(bisect_left(lane, first, key=course.first_column.__getitem__) - 1, 0)
-            end = bisect_right(lane, last, key=course.first_column.__getitem__) + 1
-            yield from (run.trace.steps[position] for position in lane[start:end])
+            number = max(bisect_left(lane, left - self._width, key=place) - 1, 0)
+            while number < len(lane):
+                # Of steps that begin at one spot, only the last can be long enough to see.
+                number = bisect_right(lane, (x := place(lane[number])) + _THINNEST, number, key=place)
+                yield run.trace.steps[lane[number - 1]]
+                if x > left + size.width():
+                    break
 
     def _step_at(self, point: QPoint) -> TracedStep | None:
         steps = self._in_view(self._run) if self._run else ()
-        return next((step for step in steps if self.chip(step).adjusted(-5, -3, 5, 3).contains(point)), None)
+        near = [step for step in steps if self.chip(step).adjusted(-5, -3, 5, 3).contains(point)]
+        return min(near, key=lambda step: abs(self.chip(step).center().x() - point.x()), default=None)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -106,7 +143,7 @@ class Lanes(QAbstractScrollArea):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             steps, tick, looked_at = list(self._in_view(run)), run.course.tick_of(view.moment), view.step
             painter.setPen(QPen(tokens.outline, 1.4))
-            for step in steps:
+            for step in () if self.to_scale else steps:
                 for source in step.after[:_MOST_WIRES]:
                     self._draw_wire(painter, self.chip(run.trace.by_id[source]), self.chip(step))
             for step in steps:
@@ -114,8 +151,26 @@ class Lanes(QAbstractScrollArea):
                 painter.setOpacity(0.38 if ahead else 1)
                 self._draw_chip(painter, run, step, step is looked_at)
             painter.setOpacity(1)
+            if self.to_scale:
+                self._draw_axis(painter)
             if (view.moment or view.hold) and (now := view.now):
                 self._draw_playhead(painter, now, "accent" if view.moment else "warning")
+
+    def _draw_axis(self, painter: QPainter) -> None:
+        tokens, scrolled, least = theme.tokens(), self.horizontalScrollBar().value(), _TICKS_APART / self._per_second
+        power = 10.0 ** math.floor(math.log10(least))
+        apart = next(times * power for times in (1, 2, 5, 10) if times * power >= least)
+        pixels, decimals = apart * self._per_second, max(0, -math.floor(math.log10(apart) + 1e-9))
+        painter.fillRect(0, 0, self.width(), _AXIS + 4, tokens.panel)
+        painter.setFont(text.font(10))
+        last = scrolled + self.width() - _TICKS_APART / 2 - _LEFT
+        for number in range(int(scrolled / pixels), int(last / pixels) + 1):
+            x, at = round(_LEFT + number * pixels - scrolled), number * apart
+            painter.fillRect(x, 4, 1, _AXIS, tokens.outline)
+            painter.setPen(tokens.muted)
+            painter.drawText(
+                x + 4, _AXIS, duration(at) if self._clock < 1 and apart >= 0.001 else f"{at:,.{decimals}f} s"
+            )
 
     def _draw_wire(self, painter: QPainter, source: QRectF, target: QRectF) -> None:
         end = QPointF(target.left(), target.center().y())
@@ -134,6 +189,9 @@ class Lanes(QAbstractScrollArea):
         status = status_of(run, step)
         look = wording.look_of(status)
         color = tokens.danger if status == "failed" else theme.type_color(_type_of(run, step))
+        if chip.width() < _NAMED and self.to_scale:
+            painter.fillRect(chip, tokens.accent if looked_at else theme.tint(color, 0.55))
+            return
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(tokens.panel)
         painter.drawRoundedRect(chip, 7, 7)
@@ -146,14 +204,18 @@ class Lanes(QAbstractScrollArea):
         if chip.left() < 0 and chip.right() > self._width:  # A long step keeps its name in view.
             left = 7
         room = chip.right() - left - 4
+        name, metrics = wording.step_name(step.step), text.metrics(12, True)
+        if step.is_item and metrics.horizontalAdvance(name) > room - 11:
+            name = name[name.index("[") :]
         painter.setFont(text.font(12, True))
         painter.setPen(tokens.text)
         if self._row == _LOW_ROW:
             theme.draw_glyph(painter, look.icon, QRectF(left - 2, chip.top() + 5, 11, 11), theme.named(look.color))
-            name = text.one_line(wording.step_name(step.step), room - 11, 12, True)
-            painter.drawText(QPointF(left + 11, chip.top() + 15), name)
+            timed = f"{name} · {_caption(step, status)}"
+            name = timed if self.to_scale and metrics.horizontalAdvance(timed) < room - 11 else name
+            painter.drawText(QPointF(left + 11, chip.top() + 15), text.one_line(name, room - 11, 12, True))
             return
-        painter.drawText(QPointF(left, chip.top() + 15), text.one_line(wording.step_name(step.step), room, 12, True))
+        painter.drawText(QPointF(left, chip.top() + 15), text.one_line(name, room, 12, True))
         theme.draw_glyph(painter, look.icon, QRectF(left - 1, chip.top() + 20, 11, 11), theme.named(look.color))
         painter.setFont(text.font(11))
         painter.setPen(tokens.muted)
@@ -161,7 +223,8 @@ class Lanes(QAbstractScrollArea):
 
     def _draw_playhead(self, painter: QPainter, now: Moment, color_name: str) -> None:
         chip, color = self.chip(now.step), theme.named(color_name)
-        x = chip.right() + _GAP / 2 if now.after else chip.left() - _GAP / 2
+        gap = 1 if self.to_scale else _GAP / 2
+        x = chip.right() + gap if now.after else chip.left() - gap
         painter.setPen(QPen(color, 1.5))
         painter.drawLine(QPointF(x, 0), QPointF(x, self.viewport().height()))
         painter.setBrush(color)
@@ -190,10 +253,20 @@ class Lanes(QAbstractScrollArea):
             self._view.go_to(Moment(step, True))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if self.verticalScrollBar().maximum() or event.angleDelta().x():
+        if self.to_scale and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.zoom_by(1.5 ** (event.angleDelta().y() / 120), event.position().x())
+        elif self.verticalScrollBar().maximum() or event.angleDelta().x():
             super().wheelEvent(event)
         else:
             self.horizontalScrollBar().setValue(self.horizontalScrollBar().value() - event.angleDelta().y())
+
+    def zoom_by(self, factor: float, x: float) -> None:
+        """The moment at `x` stays there."""
+        bar = self.horizontalScrollBar()
+        moment = (bar.value() + x - _LEFT) / self._per_second
+        self._zoom *= factor
+        self._measure()
+        bar.setValue(round(moment * self._per_second - x + _LEFT))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         view, run = self._view, self._run
@@ -203,6 +276,8 @@ class Lanes(QAbstractScrollArea):
         places = {Qt.Key.Key_Left: here - 1, Qt.Key.Key_Right: here + 1, Qt.Key.Key_Home: 0, Qt.Key.Key_End: last}
         if (place := places.get(Qt.Key(event.key()))) is not None:
             self.chosen.emit(run.trace.steps[min(max(place, 0), last)])
+        elif self.to_scale and (factor := {"+": 2, "=": 2, "-": 0.5}.get(event.text())):
+            self.zoom_by(factor, self.chip(view.step).left())
         else:
             super().keyPressEvent(event)
 

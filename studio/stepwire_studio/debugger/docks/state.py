@@ -170,4 +170,6 @@ def _change(run: WatchedRun, key: str, step: TracedStep) -> str:
     if added := sum(1 if op == "append" else len(value) for _, op, value in own if op in ("append", "extend")):
         return f"+{counted(added, 'item')}"
     before = run.trace.value(step, key) if own[0][1] in ("set", "sum") else None
+    if own[-1][1] == "set" and wording.plainly_same(before, own[-1][2]):
+        return "same"
     return "new" if before is MISSING else "changed" if before is None else f"was {wording.one_line(before, 40)}"

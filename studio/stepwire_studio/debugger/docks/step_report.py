@@ -66,7 +66,7 @@ class StepReport:
             self._card("Result", step.result, "success")
         self._notes(notes)
         self._inside()
-        self._route(notes.get("why"))
+        self._route(None if error and notes.get("why", "") in error["message"] else notes.get("why"))
         self._reads()
         self._writes()
         if self._view.traced:
@@ -208,7 +208,7 @@ class StepReport:
             said = "" if op in ("unset", "remove", "discard") else wording.one_line(value, 100)
             verb = "" if op == "set" else _VERBS.get(op, "cleared")
             sheet.say(link(key, history, strong=True), aside(f"  {verb} " if verb else "  "), Span(said), above=3)
-            if before is not MISSING:
+            if before is not MISSING and not (op == "set" and wording.plainly_same(before, value)):
                 sheet.say(aside(f"was {wording.one_line(before, 100)}"), above=0)
 
     def _history(self, moment: Moment, key: str) -> None:

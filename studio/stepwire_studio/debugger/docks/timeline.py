@@ -13,9 +13,11 @@ from stepwire.debug.course import Moment, lineage
 from stepwire.errors import counted, duration
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
+from stepwire_studio.actions import Action
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.lanes import Lanes
 from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
+from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.panels.editors.base import line, menu_under
 
@@ -28,6 +30,7 @@ _MORE = (
     ("run.clear",),
 )
 _MOST_BRANCHES = 200
+_TO_SCALE = "timeline_to_scale"
 _TARGET = Qt.ItemDataRole.UserRole
 
 
@@ -38,6 +41,19 @@ class Timeline(Panel):
         "Press Run (F5). Each step appears here, and you can go back to any of them.",
     )
 
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self._to_scale = bool(hub.window.memory.value(_TO_SCALE, False, bool))
+        flip, is_on = self._flip_scale, lambda: self._to_scale
+        action = Action("debug.to_scale", "Timeline to Scale", flip, "Debug", None, "chart-gantt", None, is_on, 4)
+        hub.window.add_action(action).setToolTip("To scale: a step is as long as it took. Ctrl and the wheel zoom.")
+
+    def _flip_scale(self) -> None:
+        self._to_scale = not self._to_scale
+        self.hub.window.memory.setValue(_TO_SCALE, self._to_scale)
+        self.hub.window.show_dock("timeline")
+        self.refresh()
+
     def build(self, layout: QVBoxLayout) -> None:
         window = self.hub.window
         self._icon = widgets.label()
@@ -47,10 +63,11 @@ class Timeline(Panel):
         self.scrubber.setToolTip("Drag to go back in the run")
         self.scrubber.setFixedWidth(110)
         self.scrubber.valueChanged.connect(self._scrub)
-        present = QToolButton()
+        present, scale = QToolButton(), QToolButton()
+        scale.setDefaultAction(window.action("debug.to_scale"))
         present.setDefaultAction(window.action("debug.present"))
         more = widgets.icon_button("dots-horizontal", "More", lambda: menu_under(more, self._fill_menu))
-        layout.addLayout(header(self._icon, self.headline, self.summary, self.scrubber, present, more, grow=2))
+        layout.addLayout(header(self._icon, self.headline, self.summary, self.scrubber, present, scale, more, grow=2))
         layout.addWidget(rule())
         self.stack, self._divider, self.lanes = plain_list("Call stack and branches", 1), rule(True), Lanes()
         self.stack.setFixedWidth(140)
@@ -73,6 +90,7 @@ class Timeline(Panel):
             self.scrubber.setMaximum(max(len(run.trace.steps) - 1, 0))
             self.scrubber.setValue(now.step.position if now and view.moment else self.scrubber.maximum())
         self._list_stack(view, run)
+        self.lanes.to_scale = self._to_scale
         self.lanes.present(view)
 
     def _list_stack(self, view: RunView, run: WatchedRun) -> None:
