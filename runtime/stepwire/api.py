@@ -45,7 +45,7 @@ class RunOptions(Watching, total=False):
 
 
 class ResumeOptions(Watching, total=False):
-    graph: Program
+    graph: GraphSource
     """Supplies the Python functions and flows that the run's graph was given."""
     retry_unknown: bool
 
@@ -91,7 +91,7 @@ def stream(
 async def aresume(run: str, answers: Mapping[str, object] | None = None, **options: Unpack[ResumeOptions]) -> Result:
     """Carry on a run that waits, failed or was stopped. `answers` are by step or by node."""
     _check_options(options, ResumeOptions)
-    functions = options["graph"].functions if "graph" in options else None
+    functions = _program(options["graph"]).functions if "graph" in options else None
     made = await launch.resume(run, answers, retry_unknown=options.get("retry_unknown", False), functions=functions)
     return await _watched(made, options).execute()
 
@@ -176,7 +176,9 @@ def _program(graph: GraphSource) -> Program:
 async def _start(graph: GraphSource, inputs: Mapping[str, object] | None, options: RunOptions) -> Run:
     _check_options(options, RunOptions)
     program = _program(graph)
-    spec = RunSpec(inputs=dict(inputs or {}), conversation=options.get("conversation"), model=options.get("model"))
+    spec = RunSpec(inputs=dict(inputs or {}), model=options.get("model"))
+    if (conversation := options.get("conversation")) is not None:
+        spec.conversation = str(conversation)  # Often a UUID, or the number of a chat.
     if mocks := options.get("mocks"):
         from stepwire.headless.faults import check_nodes
 

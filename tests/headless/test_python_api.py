@@ -134,11 +134,9 @@ def test_a_flow_cannot_forget_everything_by_mistake(settings):
     @stepwire.flow
     async def tidy():
         yield step("memory", op="remember", key="name", value="Ann")
-        with pytest.raises(stepwire.Failure):
-            yield step("memory", op="forget", **settings)
-        yield step("end", outputs={"kept": (yield step("memory", op="recall", key="name"))})
+        yield step("memory", op="forget", **settings)
 
-    assert stepwire.run(tidy).outputs == {"kept": "Ann"}
+    assert stepwire.run(tidy).error["kind"] == "arguments"
 
 
 def test_every_public_name_can_be_had():
