@@ -61,6 +61,16 @@ def test_what_is_not_a_whole_answer_is_an_error(bench, serve, reply, said):
     assert (len(server.requests), result.usage.tokens) == (1, 50)
 
 
+def test_a_reply_that_the_server_gave_up_on_is_not_an_answer(bench, serve):
+    serve(Say("The answer is", finish="insufficient_system_resource"), "Whole")
+    assert bench.outputs(asking()) == {"ask": "Whole"}
+
+
+def test_an_endpoint_that_sends_no_stream_is_named(bench, serve):
+    serve(Say(ending="cut"))
+    assert "endpoint" in bench.error(asking())["message"]
+
+
 def test_a_cut_stream_is_begun_again_and_paid_for(bench, serve):
     serve(Say("The answer is", ending="cut"), "Whole")
     result, tokens = streamed(bench, asking())

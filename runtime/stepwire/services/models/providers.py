@@ -13,7 +13,7 @@ from threading import Thread, current_thread
 from types import SimpleNamespace
 from typing import Any
 
-from stepwire.engine.collector import uncollected
+from stepwire.collector import uncollected
 from stepwire.errors import Failure, suggestion
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
@@ -25,6 +25,8 @@ from stepwire.values import Json
 
 _KEY_VARIABLE = re.compile(r"_API_KEY$|_API_TOKEN$|_AUTH_TOKEN$|_AD_TOKEN$|^AWS_(SECRET|SESSION|BEARER)_")
 _SHORTEST_KEY = 12  # A shorter one is a placeholder such as "ollama", and hiding that word would spoil answers.
+_BROKEN_OFF = ("abort", "insufficient_system_resource", "network_error")
+"""How vLLM, DeepSeek and GLM end an unfinished reply. LiteLLM reports some as a plain stop."""
 _NO_KEY = "no-key-needed"
 OWN_MACHINE = ("ollama", "ollama_chat", "lm_studio", "llamafile")
 _LONGEST_WAIT = 86_400  # Stepwire measures silence itself.
@@ -124,6 +126,8 @@ class Providers:
             async for chunk in stream:
                 attempt.alive()
                 take(chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False))
+            if getattr(stream, "received_finish_reason", None) in _BROKEN_OFF:
+                raise Failure("model", f"{name} broke off its reply.", passing=True)
         except Failure:
             raise
         except Exception as error:
