@@ -64,7 +64,7 @@ def test_every_path_wants_the_token(server, header):
     [
         (b'{"graph": "echo",}', 400, "not valid JSON"),
         (b'{"graph": "echo", "inputs": {"text": "\\ud800"}}', 400, "request body"),
-        (b"[" * 5000, 400, "nested"),
+        (b"[" * 2000 + b"]" * 2000, 400, "nested"),
         (b"[]", 422, "JSON object"),
         ({"inputs": {}}, 422, "which graph"),
         ({"graph": "ecko"}, 404, "Did you mean 'echo'"),

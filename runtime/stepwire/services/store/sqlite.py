@@ -29,7 +29,9 @@ class Sqlite(Database):
         self._path = path
 
     def connect(self) -> Connection:
-        raw = sqlite3.connect(private_file(self._path), WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        raw = sqlite3.connect(
+            private_file(self._path), timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
         connection = _Connection(raw, self._path)
         if connection.execute("PRAGMA journal_mode") != [("wal",)]:
             from filelock import FileLock
