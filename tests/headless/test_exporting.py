@@ -128,6 +128,22 @@ def test_requirements_follow_the_model(project, tmp_path, model, needed, unneede
     assert needed in listed and unneeded not in listed
 
 
+def test_data_beside_the_tools_folder_and_a_server_run_as_a_module_are_taken(project, tmp_path):
+    project.write(
+        "tools/kit.py", "def f(top, x): return top / 'price (1).csv', '../data/a.txt', f'say_{x}.txt', f'{x}.md'"
+    )
+    project.write("graphs/srv/main.py", "from srv import util")
+    taken = ["price (1).csv", "data/a.txt", "tools/say_en.txt", "graphs/srv/util.py"]
+    for name in [*taken, "data/b.txt", "tools/private.md"]:
+        project.write(name, "")
+    tools = {"kit": {"python": "../tools/kit.py"}, "own": {"mcp": {"command": "python", "args": ["-m", "srv.main"]}}}
+    exported = export_graph(
+        project.graph(document("start-done", top={"tools": tools}), "graphs/g.json"), tmp_path / "out"
+    )
+    taken += ["graphs/g.json", "tools/kit.py", "graphs/srv/main.py"]
+    assert (sorted(exported.files), exported.notes) == (sorted(f"graph/{name}" for name in taken), [])
+
+
 def test_exporting_runs_no_code_and_lets_no_secret_out(project, tmp_path, monkeypatch):
     project.write("kit.py", "raise SystemExit\nTOKEN = 'tok-12345678'\ndef f(): ...")
     graph = project.graph(document("start-a-done", top={"secrets": ["TOKEN"]}, a=call("kit.f")))

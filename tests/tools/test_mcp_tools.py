@@ -141,3 +141,9 @@ def test_a_server_over_http(shed):
         finally:
             process.kill()
     assert "'own' stopped" in shed.error("own.add", a=2, b=3)["message"]
+
+
+def test_a_script_may_be_named_as_on_windows(shed):
+    shed.write(SERVER, "own/server.py")
+    shed.top = {"tools": {"own": {"mcp": {"command": "python", "args": ["own\\server.py"]}}}}
+    assert shed.value("own.add", a=1, b=2) == 3

@@ -53,7 +53,10 @@ class Contents:
         for data in sorted(self.needs.data):
             self._take_data(data)
         for script in sorted(path for path in self._files if path.suffix == ".py"):
-            self._take_mentioned(_texts_of(script), script.parent)
+            # Tools in a folder of their own often keep their data beside that folder.
+            above = script.parent.parent
+            near = self._root.parent == above or above.is_relative_to(self._root)
+            self._take_mentioned(_texts_of(script), script.parent, *[above] * near)
         for part in program.family.values():
             for node in part.nodes:
                 self._take_mentioned([text for _, text in texts_in(getattr(node, "args", None))], part.folder)
@@ -151,14 +154,14 @@ class Contents:
             if len(self._files) > MAX_FILES:
                 raise UsageError(f"With {path}, the export would take more than the limit of {MAX_FILES:,} files.")
 
-    def _take_mentioned(self, texts: list[str], folder: Path) -> None:
+    def _take_mentioned(self, texts: list[str], *folders: Path) -> None:
         """A text in a tool's code or arguments that names a file or folder beside it is taken to be its data."""
+        bases = {self._root, *(Path(os.path.normpath(folder)) for folder in folders)}
         for text in texts:
-            if len(text) > 200 or not re.fullmatch(r"[\w./\\ *-]+", text) or not re.search(r"\w", text):
+            if len(text) > 200 or not re.fullmatch(r"[\w./\\ *+()&,@-]+", text) or not re.search(r"\w", text):
                 continue
-            for base in {Path(os.path.normpath(folder)), self._root}:
-                path = source_path(base, text)
-                if base not in path.parents and self._root not in path.parents:
+            for path in {source_path(base, text) for base in bases}:
+                if bases.isdisjoint(path.parents):
                     continue
                 for found in islice(path.parent.glob(re.sub(r"\*+", "*", path.name)), MAX_FILES):
                     if found not in self._files and self._may_take(found):
@@ -187,8 +190,16 @@ class Contents:
 
 
 def _texts_of(script: Path) -> list[str]:
-    constants = (node.value for node in ast.walk(ast.parse(script.read_bytes())) if isinstance(node, ast.Constant))
-    return sorted({value for value in constants if isinstance(value, str)})
+    """Its texts, with an f-string such as f"prompt_{language}.txt" as a pattern too."""
+    texts = set()
+    for node in ast.walk(ast.parse(script.read_bytes())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            texts.add(node.value)
+        elif isinstance(node, ast.JoinedStr):
+            pattern = "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in node.values)
+            # One that is open at either end would match files that have nothing to do with it.
+            texts.update([pattern] if re.fullmatch(r"[^*].*\.\w+", pattern) else [])
+    return sorted(texts)
 
 
 def _secret_in(path: Path, values: dict[str, bytes]) -> str | None:

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from stepwire.graph.program import Program
 from stepwire.services.tools.needs import ToolNeeds
+from stepwire.services.tools.sources import module_of
 from stepwire.settings import EMBEDDED_MODEL, EMBEDDING_MODEL, LOCAL, default_model, load_settings
 
 _ALWAYS = ("jinja2", "platformdirs", "pydantic", "rich", "filelock")
@@ -113,8 +114,8 @@ def _for_servers(program: Program) -> Iterator[str]:
         for server in filter(None, (source.mcp for source in part.tools.values())):
             scripts = entry_points(group="console_scripts", name=Path(server.command or "").stem)
             yield from (script.dist.name for script in scripts if script.dist)
-            if "-m" in server.args[:-1]:
-                yield from packages_distributions().get(server.args[server.args.index("-m") + 1].partition(".")[0], ())
+            if module := module_of(server):
+                yield from packages_distributions().get(module.partition(".")[0], ())
 
 
 def _closure(wanted: Iterable[str]) -> tuple[list[str], list[str]]:

@@ -87,7 +87,7 @@ class Connection:
     @asynccontextmanager
     async def _stdio(self) -> AsyncIterator[Any]:
         settings, fill = self._settings, self._secrets.fill
-        command = fill(settings.command or "")
+        command = self._portable(fill(settings.command or ""))
         env = {name: fill(value) for name, value in settings.env.items()}
         # This Python's own programs come first, so that `python` and a pip-installed server need no activation.
         path = env.get("PATH") or os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
@@ -95,7 +95,7 @@ class Connection:
         if program is None:
             hint = "Put its arguments in args." if " " in command else "Install it, or give its full path."
             raise Failure("tool", f"The MCP server '{self._name}' needs the program '{command}', not found. {hint}")
-        args = [fill(word) for word in settings.args]
+        args = [self._portable(fill(word)) for word in settings.args]
         server = StdioServerParameters(command=str(program), args=args, env=env, cwd=self._folder)
         reading, writing = os.pipe()
         self._stderr_reader = Job(partial(self._keep_last_lines, reading))
@@ -104,6 +104,11 @@ class Connection:
                 log.close()
                 self._stdout = streams[0]
                 yield streams
+
+    def _portable(self, word: str) -> str:
+        """A graph made on Windows names its scripts with backslashes."""
+        other = word.replace("\\", os.sep)
+        return other if os.path.exists(self._folder / other) else word  # noqa: PTH110
 
     def _keep_last_lines(self, descriptor: int) -> None:
         with os.fdopen(descriptor, encoding="utf-8", errors="replace") as log:

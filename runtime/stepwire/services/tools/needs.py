@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import os
 import sys
 from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS, PACKAGES
-from stepwire.services.tools.sources import Sources, scripts_of, source_path
+from stepwire.services.tools.sources import Sources, module_of, scripts_of, source_path
 from stepwire.services.tools.tool import allowed
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ def tool_needs(root: Program) -> ToolNeeds:
                 needs.commands.update([source.mcp.command] if source.mcp.command else [])
                 scripts = scripts_of(source.mcp, program.folder)
             for script in scripts:
-                modules |= _follow(script, needs.files)
+                home = program.folder if source.mcp and module_of(source.mcp) else script.parent
+                modules |= _follow(script, Path(os.path.normpath(home)), needs.files)
         for node in program.nodes:
             needs.packages.update(["pydantic-monty"] if node.type == "code" else [])
             if describes := getattr(node, "tools", ()):
@@ -60,9 +62,9 @@ def tool_needs(root: Program) -> ToolNeeds:
     return needs
 
 
-def _follow(first: Path, files: set[Path]) -> set[str]:
+def _follow(first: Path, folder: Path, files: set[Path]) -> set[str]:
     """Add the file and the neighbours that it imports. Gives the other modules that they import."""
-    sources, pending, modules = Sources(first.parent), [first], set()
+    sources, pending, modules = Sources(folder), [first], set()
     while pending:
         if (path := pending.pop()) in files:
             continue

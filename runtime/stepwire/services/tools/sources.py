@@ -42,7 +42,17 @@ def scripts_of(server: McpServer, folder: Path) -> list[Path]:
     """The files beside the graph that a server's command line names."""
     words = [word for word in (server.command or "", *server.args) if not Path(word).is_absolute()]
     # Unlike Path.is_file, this takes a word that is too long to be a path.
-    return [path for word in words if os.path.isfile(path := source_path(folder, word))]  # noqa: PTH113
+    found = [path for word in words if os.path.isfile(path := source_path(folder, word))]  # noqa: PTH113
+    if module := module_of(server):
+        top = folder / module.partition(".")[0]
+        found += [path for path in (top.with_suffix(".py"), *sorted(top.rglob("*.py"))) if path.is_file()]
+    return found
+
+
+def module_of(server: McpServer) -> str | None:
+    """What `python -m` runs."""
+    module = server.args[server.args.index("-m") + 1] if "-m" in server.args[:-1] else ""
+    return module if module.partition(".")[0].isidentifier() else None
 
 
 class Sources:
