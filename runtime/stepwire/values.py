@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import MappingView
 from typing import Any, TypeAlias
 
 from pydantic_core import from_json, to_json, to_jsonable_python
@@ -115,7 +116,8 @@ def encoded(value: object) -> bytes:
     try:
         data = to_json(value, inf_nan_mode="null", fallback=_unwrapped)
     except ValueError as error:
-        raise Failure("type", f"The value cannot be written as JSON: {error}") from None
+        cause = str(error).removeprefix("Error serializing to JSON: ").removeprefix("ValueError: ")
+        raise Failure("type", f"The value cannot be written as JSON: {cause}.") from None
     if len(data) > MAX_VALUE_BYTES:
         raise Failure("type", f"The value takes {len(data):,} bytes; the limit is {MAX_VALUE_BYTES:,}.")
     return data
@@ -134,7 +136,9 @@ def to_value(value: object) -> Json:
 
 
 def _unwrapped(value: Any) -> object:
-    """NumPy's numbers and arrays, and database rows."""
+    """NumPy's numbers and arrays, database rows, and what a dict's `keys`, `values` and `items` give."""
+    if isinstance(value, MappingView):
+        return [*value]  # type: ignore[misc]
     if hasattr(value, "tolist"):
         return value.tolist()
     if hasattr(value, "keys"):

@@ -203,3 +203,8 @@ def test_the_schema_takes_the_samples_and_finds_a_typo():
 def test_a_log_on_a_full_disk_costs_only_the_log(project):
     done = project.command("run", project.graph(document("start-done", done=finish(a="1"))), "--log", "/dev/full")
     assert done.stdout == "1\n" and done.stderr.count("Cannot write the log") == 1
+
+
+def test_a_fault_of_the_graph_points_to_rerun(project):
+    project.graph(document("start-a", a=value(1)))
+    assert "stepwire rerun" in project.command("run", "graph.json", code=1).stderr

@@ -97,6 +97,12 @@ def test_any_callable_can_be_handed_over(shed):
     assert shed.value("calculator") == ["a"]
 
 
+def test_a_dicts_views_are_lists_and_a_relative_path_is_explained(shed):
+    shed.write("def views(): return {'keys': {'a': 1}.keys(), 'items': {'a': 1}.items()}\ndef read(): open('no.csv')")
+    assert shed.value("kit.views") == {"keys": ["a"], "items": [["a", 1]]}
+    assert "Path(__file__)" in shed.error("kit.read")["message"]
+
+
 def test_a_tool_cannot_change_the_state(shed):
     shed.write("def spoil(data): data['items'].append(2)")
     nodes = {"data": value({"items": [1]}), "spoil": call("kit.spoil", {"data": "{{ data }}"}), "done": finish("data")}
@@ -141,7 +147,7 @@ def test_a_file_may_share_its_name_with_a_module_that_it_imports(shed):
 def test_a_failed_import_is_explained_and_tried_again(shed):
     shed.write("print('loading')\nimport helper\ndef get(): return helper.VALUE")
     answer = shed.answer("kit.get")
-    assert answer.error["message"] == "Importing kit.py failed. ModuleNotFoundError: No module named 'helper'"
+    assert answer.error["message"].startswith("Importing kit.py failed. ModuleNotFoundError: No module named 'helper'")
     assert answer.notes["printed"] == "loading\n" and 'kit.py", line 2' in answer.notes["traceback"]
     shed.write("VALUE = 5", "helper.py")
     assert shed.value("kit.get") == 5

@@ -29,6 +29,8 @@ from stepwire.headless.warming import warm_up_for
 from stepwire.values import Json, as_text
 
 _MOST_QUESTIONS_SHOWN = 20
+_FAULTS_OF_THE_GRAPH = ("template", "conflict", "loop_limit", "dead_end", "budget")
+"""Resuming would meet these again, since it goes on with the graph as it was run."""
 _QUICK_RUN_SECONDS = 0.1
 """A run that ends sooner without asking a model is not slowed by the import of LiteLLM."""
 
@@ -132,7 +134,10 @@ def tell_ending(result: Result, *, recorded: bool = True) -> None:
         console.tell(f"Run {result.run} failed{place} ({error['kind']}): {error['message']}")
         for call in error.get("calls", ()):
             console.tell(f"  Meanwhile {call['step']} called {call['call']}, which may have acted.")
-        advice = f"See its steps with `{console.program} trace {result.run}`; try again with `{resume}`."
+        again = f"try again with `{resume}`"
+        if error["kind"] in _FAULTS_OF_THE_GRAPH:
+            again = f"mend the graph, and `{console.program} rerun {result.run}` reuses the answers so far"
+        advice = f"See its steps with `{console.program} trace {result.run}`; {again}."
         if error["kind"] == "storage":
             advice = f"Once that is mended, `{resume}` carries it on, if any of it could be recorded."
     elif result.waiting:

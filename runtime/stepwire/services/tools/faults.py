@@ -44,6 +44,15 @@ def failure_of(error: BaseException, attempt: Attempt, prefix: str = "") -> Fail
     if not isinstance(passing, bool):
         passing = timed_out or not kinds.isdisjoint(_LOST) or any(map(passing_status, statuses))
     wait = getattr(error, "retry_after", None)
-    message = _PACKAGE.sub("", f"{prefix}{type(error).__name__}: {error}".removesuffix(": "))
+    message = _PACKAGE.sub("", f"{prefix}{type(error).__name__}: {error}".removesuffix(": ")) + _hint(error)
     kind = "timeout" if timed_out and not prefix else "tool"
     return Failure(kind, message, passing=passing, retry_after=wait if isinstance(wait, int | float) else None)
+
+
+def _hint(error: BaseException) -> str:
+    """For what works in a script that is run from its own folder, and not in a tool."""
+    if isinstance(error, ModuleNotFoundError):
+        return ". Install it where Stepwire is installed, or put it in the tool file's own folder."
+    if isinstance(error, FileNotFoundError) and isinstance(name := error.filename, str) and not Path(name).anchor:
+        return ". The current folder may be any: find a file beside the tool from Path(__file__).parent."
+    return ""
