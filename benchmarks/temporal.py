@@ -1,8 +1,8 @@
-"""Times runs on 1, 2 and 4 workers, then kills workers at random under 200 runs and counts what was lost or repeated.
+"""Times calls in a row, and runs on 1, 2 and 4 workers; then kills workers under 200 runs and counts what was lost.
 
     source scripts/ci_services.sh && python benchmarks/temporal.py [limits]
 
-`limits` times the largest cases instead: a 10 MB value, long loops and a wide fan-out.
+`limits` times the largest cases instead: a 60 MB value, long loops and a wide fan-out.
 """
 
 import asyncio
@@ -26,6 +26,9 @@ SLOTS = 4
 WAIT = 1.5
 CHAOS_RUNS = 200
 STEPS = ("a", "b", "c")
+ONE_CALL = document("start-a-done", a=call("kit.say", {"text": 1}))
+SAY = call("kit.say", {"text": "{{ n + 1 }}"}, output="n")
+CALCULATE = call("calculator", {"expression": "{{ n }} + 1"}, output="n")
 WORK = """
 async def work(name, wait):
     mark(f"began {name}")
@@ -119,35 +122,53 @@ def loop(rounds, body):
     return document(wires, {"n": NUMBER}, limits, add=body, check=branch(again=f"n < {rounds}"), done=finish("n"))
 
 
-def limits(folder):
-    add = value("{{ n + 1 }}", output="n")
+def in_a_row(folder):
     cases = {
-        "One call": document("start-a-done", a=call("kit.say", {"text": 1})),
-        "A 10 MB value, from one call to the next": document(
-            "start-a-b-done", a=call("kit.noise", {"size": 10_000_000}), b=call("kit.measure", {"text": "{{ a }}"})
+        "A Python tool": (200, SAY),
+        "An idempotent Python tool": (200, SAY | {"idempotent": True}),
+        "A `code` node": (1000, {"type": "code", "source": "n + 1", "inputs": {"n": "{{ n }}"}, "output": "n"}),
+        "`calculator`": (1000, CALCULATE),
+    }
+    print("| Calls in a row | Calls | Each |\n|---|--:|--:|")
+    for title, seconds in timed_runs(folder, {title: loop(*case) for title, case in cases.items()}):
+        print(f"| {title} | {cases[title][0]:,} | {1000 * seconds / cases[title][0]:.1f} ms |", flush=True)
+    print()
+
+
+def limits(folder):
+    cases = {
+        "One call": ONE_CALL,
+        "A 60 MB value, from one call to the next": document(
+            "start-a-b-done", a=call("kit.noise", {"size": 60_000_000}), b=call("kit.measure", {"text": "{{ a }}"})
         ),
-        "A loop of 20,000 steps with no calls": loop(10_000, add),
-        "A loop of 200,000 steps with no calls": loop(100_000, add),
-        "A loop of 800 calls": loop(800, call("kit.say", {"text": "{{ n + 1 }}"}, output="n")),
-        "1,000 calls at once": document(
-            "start-a-done", a=call("kit.say", {"text": "{{ item }}"}, for_each=[*range(1000)], concurrency=1000)
+        "A loop of 200,000 steps with no calls": loop(100_000, value("{{ n + 1 }}", output="n")),
+        "A loop of 10,000 `calculator` calls": loop(10_000, CALCULATE),
+        "A loop of 2,000 calls of a Python tool": loop(2000, SAY),
+        "2,000 calls at once": document(
+            "start-a-done", a=call("kit.say", {"text": "{{ item }}"}, for_each=[*range(2000)], concurrency=2000)
         ),
     }
-    graphs = {f"case{number}": graph for number, graph in enumerate(cases.values())}
     print("| One run on one worker | Seconds |\n|---|---|")
-    with make_fleet(folder, "limits", **graphs) as fleet:
-        fleet.add_worker(*graphs)
-        fleet.run("case0")
+    for title, seconds in timed_runs(folder, cases):
+        print(f"| {title} | {seconds:.2f} |", flush=True)
+
+
+def timed_runs(folder, cases):
+    graphs = {f"case{number}": graph for number, graph in enumerate(cases.values())}
+    with make_fleet(folder, "single", first=ONE_CALL, **graphs) as fleet:
+        fleet.add_worker("first", *graphs)
+        fleet.run("first")
         for title, name in zip(cases, graphs, strict=True):
             began = time.perf_counter()
             result = fleet.run(name)
             assert result.status == "finished", result
-            print(f"| {title} | {time.perf_counter() - began:.2f} |", flush=True)
+            yield title, time.perf_counter() - began
 
 
 def main(folder):
     if sys.argv[1:] == ["limits"]:
         return limits(folder)
+    in_a_row(folder)
     scaling(folder)
     with make_fleet(folder, "chaos", safe=chain(WAIT, idempotent=True), risky=chain(WAIT)) as fleet:
         asyncio.run(chaos(fleet))

@@ -7,12 +7,19 @@ import subprocess
 import sys
 import time
 import uuid
+from unittest.mock import patch
 
 import pytest
+from temporalio.converter import DataConverter
+from temporalio.worker import Replayer
 
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import load_program
 from stepwire.headless.temporal import cluster_for
+from stepwire.headless.temporal.activities import HELD, Activities
+from stepwire.headless.temporal.references import References
+from stepwire.headless.temporal.wire import Converter
+from stepwire.headless.temporal.workflows import GraphWorkflow
 
 TOOLS = '''
 import asyncio, os, pathlib, random, time
@@ -138,9 +145,19 @@ class Fleet:
                 if field.name in ("input", "result")
                 for payload in value.payloads
             ]
+            markers = (event.marker_recorded_event_attributes.details.get("result") for event in history.events)
+            payloads += [payload for result in markers if result for payload in result.payloads]
             return history, b"".join(one.data for one in await client.data_converter.payload_codec.decode(payloads))
 
         return asyncio.run(fetch())
+
+
+async def replay(path, history, cluster=None):
+    """Raises unless the workflow does just what the history says. Values sent by reference need their cluster."""
+    codec = (await cluster.clients())[0].data_converter.payload_codec if cluster else References(None, "")
+    converter = DataConverter(payload_converter_class=Converter, payload_codec=codec)
+    with patch.dict(HELD, {"replay-test": Activities(load_program(path), None, asyncio.get_running_loop())}):
+        await Replayer(workflows=[GraphWorkflow], data_converter=converter, build_id="test").replay_workflow(history)
 
 
 async def _executed(making):

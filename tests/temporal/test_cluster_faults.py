@@ -5,8 +5,10 @@ import shutil
 import socket
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
+from temporalio.client import WorkflowHistory
 
 from stepwire.engine.events import CallEnded, CallStarted
 from stepwire.engine.history import History
@@ -17,8 +19,8 @@ from stepwire.headless.temporal import cluster, cluster_for, following
 from stepwire.headless.temporal.activities import UNKNOWN_OUTCOME
 from stepwire.services.dispatch import Services
 from support.databases import fresh_postgres
-from support.fleet import Fleet
-from support.graphs import LIST, call, document, finish, question, required, value
+from support.fleet import Fleet, replay
+from support.graphs import LIST, NUMBER, branch, call, document, finish, question, required, value
 
 
 @pytest.fixture
@@ -57,6 +59,37 @@ def test_a_killed_workers_call_moves_if_it_is_idempotent_and_is_unknown_if_not(f
     assert sorted(fleet.texts()) == ["risky", "risky first", "safe", "safe", "safe first"]
     assert fleet.resume(risky, retry_unknown=True).outputs == {"second": "risky"}
     assert fleet.texts()[5:] == ["risky"]
+
+
+def test_quick_calls_outlive_their_worker_and_what_acted_on_them_is_not_repeated(fleet):
+    graph = document(
+        "start-add-check check:again-add(500) check:mark-tell-add(500) check:else-done",
+        {"n": NUMBER},
+        add=call("calculator", {"expression": "{{ n }} + 1"}, output="n"),
+        check=branch(mark="n == 50", again="n < 500"),
+        tell=call("kit.hold", {"text": "at {{ n }}"}),
+        done=finish("n"),
+    )
+    fleet.save(graph=graph)
+    doomed = fleet.add_worker("graph")
+
+    async def scenario():
+        run = await fleet.start("graph")
+        run.listen(lambda event: event[0] == "add#200" and doomed.kill())
+        result = asyncio.create_task(run.execute())
+        await asyncio.to_thread(doomed.wait)
+        await asyncio.to_thread(fleet.add_worker, "graph")
+        return await result
+
+    assert (asyncio.run(scenario()).outputs, fleet.texts()) == ({"n": 500}, ["at 50"])
+
+
+@pytest.mark.parametrize("name", ["branches", "caught", "approval"])
+def test_a_workflow_of_the_first_release_replays(tmp_path, name):
+    """The histories were recorded by 0.1.0. Never make them again."""
+    shutil.unpack_archive(Path(__file__).with_name("histories_0_1_0.zip"), tmp_path)
+    history = WorkflowHistory.from_json(name, (tmp_path / f"{name}.history").read_text())
+    asyncio.run(replay(tmp_path / f"{name}.json", history))
 
 
 def test_a_worker_that_is_asked_to_stop_finishes_its_call_and_a_run_with_no_worker_can_be_stopped(fleet, monkeypatch):

@@ -4,21 +4,17 @@ import asyncio
 import json
 import random
 import subprocess
-from unittest.mock import patch
 
 import pytest
-from temporalio.worker import Replayer
 
 import stepwire
 from stepwire import launch
 from stepwire.engine.events import CallStarted, RunEnded, RunStarted, StepEnded, Waiting
 from stepwire.errors import UsageError
 from stepwire.headless.temporal import following
-from stepwire.headless.temporal.activities import HELD, Activities
 from stepwire.headless.temporal.references import HoldValue
-from stepwire.headless.temporal.workflows import GraphWorkflow
 from stepwire.journal.store import default_journal
-from support.fleet import COMMAND, Fleet, wait_until
+from support.fleet import COMMAND, Fleet, replay, wait_until
 from support.graphs import NUMBER, branch, call, collect, document, finish, include, question, required, value
 from support.reference import random_graph
 
@@ -41,9 +37,25 @@ def loop(rounds, body):
     )
 
 
+def code(source, **more):
+    return {"type": "code", "source": source} | more
+
+
 def drawn_at_random(seed):
-    text = json.dumps(random_graph(random.Random(seed)))
-    return json.loads(text.replace('"tool": "', '"tool": "kit.'))
+    """Some of its calls are activities, and some quick calls."""
+    chance = random.Random(seed)
+    graph = random_graph(chance)
+    for node in graph["nodes"]:
+        if tool := node.get("tool"):
+            node["tool"] = f"kit.{tool}"
+            if chance.random() < 0.6:
+                for setting in ("tool", "args", "idempotent"):
+                    node.pop(setting, None)
+                node |= code(repr(node["id"]) if tool == "say" else "1 / 0")
+    return graph
+
+
+ADD = call("calculator", {"expression": "{{ n }} + 1"}, output="n")
 
 
 FLOWS = {
@@ -75,7 +87,16 @@ FLOWS = {
     "timed_out": document("start-slow-done", slow=say("never", 60, timeout=0.1)),
     "out_of_time": document("start-slow-done", top={"limits": {"seconds": 1}}, slow=say("never", 60)),
     "spinning": document("start-a-a(100)", top={"limits": {"steps": 20}}, a=value(1)),
-    **{f"random{seed}": drawn_at_random(seed) for seed in range(5)},
+    "computing": loop(250, ADD),
+    "computing_much": document(
+        "start-slow-large-each-done start-other-done",
+        slow=code("n = 0\nfor i in range(10_000_000):\n    n += i\nn"),
+        large=code("'x' * 20_000"),
+        each=code("2 * n", inputs={"n": "{{ item }}"}, for_each=list(range(30))),
+        other=say("beside"),
+        done=finish("slow", "large", "each", "other"),
+    ),
+    **{f"random{seed}": drawn_at_random(seed) for seed in range(12)},
 }
 OTHERS = {
     "approve": document(
@@ -96,7 +117,7 @@ OTHERS = {
         "start-key-sum-bad bad:error-done",
         top={"secrets": ["KEY"]},
         key=say("{{ secrets.KEY }}"),
-        sum={"type": "code", "source": "hidden_name = 20\nhidden_name + 1"},
+        sum=code("hidden_name = 20\nhidden_name + 1"),
         bad=call("kit.boom", {"text": "no"}),
         done=finish("key", "sum"),
     ),
@@ -139,16 +160,7 @@ def steps(run):
 
 def assert_replays(fleet, name, run):
     """As when another worker takes the run over: from its history, the workflow must do just the same again."""
-    history = fleet.history(run)[0]
-
-    async def replay():
-        client, _ = await fleet.cluster().clients()
-        held = Activities(stepwire.load(fleet.path(name)), None, asyncio.get_running_loop())
-        with patch.dict(HELD, {"replay-test": held}):
-            replayer = Replayer(workflows=[GraphWorkflow], data_converter=client.data_converter, build_id="test")
-            await replayer.replay_workflow(history)
-
-    asyncio.run(replay())
+    asyncio.run(replay(fleet.path(name), fleet.history(run)[0], fleet.cluster()))
 
 
 @pytest.mark.parametrize("name", FLOWS)
@@ -238,8 +250,8 @@ def test_neither_code_nor_secrets_pass_through_temporal(fleet):
     sent = fleet.history(result.run)[1]
     assert b"ValueError" in sent
     assert not [text for text in (SECRET, "hidden_name", "private code") if text.encode() in sent]
-    [code] = [one for one in events(result.run) if isinstance(one, CallStarted) and one.kind == "code"]
-    assert "hidden_name" in code.request["source"]
+    [made] = [one for one in events(result.run) if isinstance(one, CallStarted) and one.kind == "code"]
+    assert "hidden_name" in made.request["source"]
 
 
 def test_a_ten_megabyte_value_travels_by_reference(fleet):
@@ -266,6 +278,11 @@ def test_a_value_is_held_until_its_run_has_closed(fleet):
 def test_a_loop_of_twenty_thousand_steps(fleet):
     result = fleet.run("long")
     assert result.outputs == {"n": 10_000} and len(steps(result.run)) == 20_002
+
+
+def test_calls_that_only_compute_take_few_round_trips(fleet):
+    history = fleet.history(fleet.run("computing").run)[0].events
+    assert sum(event.HasField("activity_task_scheduled_event_attributes") for event in history) < 50
 
 
 def test_a_long_history_continues_as_new_and_repeats_nothing(fleet):

@@ -3,7 +3,7 @@
 cluster    hands runs over, as `stepwire.launch` starts them here
 following  a run as its starter sees it; mirror: copies its events from Temporal into the local journal
 worker     holds graphs and polls for their work
-workflows  what Temporal replays; activities: what it does not
+workflows  what Temporal replays; activities: what it does not; quick: calls that need no round trip
 wire       names and messages; references: large values
 """
 

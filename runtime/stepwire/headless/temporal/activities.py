@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import re
+import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from pydantic_core import to_json
 from temporalio import activity
 
 from stepwire import launch
@@ -22,6 +25,8 @@ from stepwire.services.tools import ToolService
 from stepwire.values import Json
 
 HEARTBEAT_SECONDS = 1
+QUICK_SECONDS = 0.25
+QUICK_BYTES = 8_000
 UNKNOWN_OUTCOME = Answer(
     error={
         "kind": "unknown_outcome",
@@ -99,22 +104,26 @@ class Activities:
     @activity.defn(name=CALL)
     async def call(self, events: Batch, packed: dict[str, Json], number: int) -> dict[str, Json]:
         """`events` and `number` are for followers, who read them from the history."""
-
-        async def answered() -> Json:
-            answer = await self.services.perform(self.edition.unpack_call(packed), lambda event: None)
-            if answer.notes and "traceback" in answer.notes:
-                answer.notes["traceback"] = _QUOTED_CODE.sub("", answer.notes["traceback"])
-            return answer
-
         if packed["idempotent"]:
-            return await self._outcome(answered())
+            return await self._outcome(self._answer(packed))
         info = activity.info()
         if info.heartbeat_details:
             return {"value": UNKNOWN_OUTCOME}
         # Temporal confirms this mark before the call acts, and hands it to any later attempt. So a call moves to
         # another worker only if it never began, as when it was sent to one that had just died.
         await activity.client().get_async_activity_handle(task_token=info.task_token).heartbeat(_BEGUN)
-        return await self._outcome(answered())
+        return await self._outcome(self._answer(packed))
+
+    @activity.defn(name="stepwire.quick_call")
+    async def quick_call(self, packed: dict[str, Json]) -> dict[str, Json] | None:
+        """For a call that changes nothing. None if it proves slow or its answer large, and so needs an activity."""
+        began = time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(QUICK_SECONDS):
+                answer = await self._on_calls_loop(self._answer(packed))
+            if len(to_json(answer)) <= QUICK_BYTES:
+                return {"value": answer, "seconds": time.monotonic() - began}
+        return None
 
     @activity.defn(name="stepwire.keep_conversation")
     async def keep_conversation(self, events: Batch, conversation: str, run: str, changes: Json) -> dict[str, Json]:
@@ -128,6 +137,12 @@ class Activities:
     async def publish(self, events: Batch) -> dict[str, Json]:
         """Its argument is its whole purpose: followers read it from the history."""
         return {"value": None}
+
+    async def _answer(self, packed: dict[str, Json]) -> Answer:
+        answer = await self.services.perform(self.edition.unpack_call(packed), lambda event: None)
+        if answer.notes and "traceback" in answer.notes:
+            answer.notes["traceback"] = _QUOTED_CODE.sub("", answer.notes["traceback"])
+        return answer
 
     async def _outcome(self, work: Coroutine[Any, Any, Json]) -> dict[str, Json]:
         beating = asyncio.create_task(_beat())

@@ -61,7 +61,7 @@ async def _serve(cluster: Cluster, concurrency: int) -> None:
             client,
             task_queue=queue,
             workflows=[GraphWorkflow, Admit],
-            activities=[held.check, held.call, held.keep_conversation, held.publish],
+            activities=[held.check, held.call, held.quick_call, held.keep_conversation, held.publish],
             identity=name,
             workflow_task_executor=deciding,
             max_concurrent_workflow_tasks=8,

@@ -26,6 +26,7 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError, UsageError
 from stepwire.headless.temporal.activities import HELD, UNKNOWN_OUTCOME, Activities, for_model
+from stepwire.headless.temporal.quick import QuickCalls
 from stepwire.headless.temporal.references import INLINE_BYTES
 from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Batch, Order, unpack_answer
 from stepwire.values import Json
@@ -81,6 +82,7 @@ class GraphWorkflow:
         self._numbers: dict[str, int] = {}
         """By step, the number of the call that it is about to make."""
         self._open_bytes = self._breaths = 0
+        self._quick = QuickCalls()
         self._turns: deque[asyncio.Future[None]] = deque()
 
     @workflow.run
@@ -179,8 +181,11 @@ class GraphWorkflow:
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
         number, packed = self._numbers.pop(call.step), self._held.edition.pack_call(for_model(call, self._spec.model))
+        length = len(to_json(call.request))
+        if not self._renewing and self._quick.takes(call, length) and (answer := await self._quick.make(call, packed)):
+            return answer
         # The request travels twice: in the call, and in the event that tells of it.
-        size = _LEAST_BYTES + min(2 * len(to_json(call.request)), INLINE_BYTES)
+        size = _LEAST_BYTES + min(2 * length, INLINE_BYTES)
         try:
             await self._wait_for_room(size)
         except asyncio.CancelledError:
@@ -230,7 +235,7 @@ class GraphWorkflow:
 
     async def _publish_when_idle(self) -> None:
         while True:
-            await workflow.wait_condition(lambda: self._published < len(self._events))
+            await workflow.wait_condition(lambda: self._published < len(self._events) and not self._quick.busy)
             await self._publish()
 
     async def _publish(self) -> None:
@@ -255,6 +260,7 @@ class GraphWorkflow:
             if task == workflow.info().get_current_history_length():  # Never sent, and nor were its events.
                 self._published = min(self._published, batch["first"])
             raise
+        self._quick.recorded()
         if "storage" in outcome:
             raise StorageError(outcome["storage"])
         return outcome["value"]
