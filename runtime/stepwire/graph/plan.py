@@ -5,10 +5,10 @@ Nodes are numbered in file order, and a set of nodes is an integer with a bit fo
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from stepwire.errors import GraphError, Problem
 
@@ -16,6 +16,8 @@ DEFAULT_ROUNDS = 25
 MAX_LOOP_NESTING = 100
 MAX_LOOP_MEMBERS = 150_000
 """Summed over all loops, since finding the loops inside one walks all of it again."""
+
+_Node = TypeVar("_Node")
 
 
 class Wire(NamedTuple):
@@ -45,6 +47,18 @@ class WayOut:
     """Those of its wires that lead back to a head, each with the rounds that it may begin."""
     turns_away: int
     """The joins that the node is upstream of, and that this port does not lead towards."""
+
+
+def reach(starts: Iterable[_Node], neighbours: Callable[[_Node], Iterable[_Node]]) -> dict[_Node, None]:
+    """The starts and all that they lead to, nearest first."""
+    found = dict.fromkeys(starts)
+    queue = list(found)
+    for node in queue:
+        for other in neighbours(node):
+            if other not in found:
+                found[other] = None
+                queue.append(other)
+    return found
 
 
 def members(mask: int) -> Iterator[int]:
@@ -90,14 +104,9 @@ class Plan:
 
     def reach(self, starts: Iterable[int], within: int = -1) -> set[int]:
         """The starts, and what they lead to through the nodes `within`."""
-        found = set(starts)
-        queue = list(found)
-        for node in queue:
-            for target in self.successors[node]:
-                if target not in found and (within == -1 or within >> target & 1):
-                    found.add(target)
-                    queue.append(target)
-        return found
+        if within == -1:
+            return set(reach(starts, self.successors.__getitem__))
+        return set(reach(starts, lambda node: [target for target in self.successors[node] if within >> target & 1]))
 
     def way_out(self, node: int, port: str) -> WayOut:
         found = self._ways_out.get((node, port))

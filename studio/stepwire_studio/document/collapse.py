@@ -10,9 +10,10 @@ from itertools import pairwise
 from jinja2 import nodes as syntax
 
 from stepwire.graph.file import FORMAT
+from stepwire.graph.plan import reach
 from stepwire.graph.validation import parse_node
 from stepwire_studio.document import edits, flow, layout, references, renames
-from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, reach
+from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json
 from stepwire_studio.document.metrics import CARD_HEIGHT, COLUMN
 
 

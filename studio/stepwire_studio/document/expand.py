@@ -8,9 +8,10 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
+from stepwire.graph.plan import reach
 from stepwire.graph.validation import parse_node
 from stepwire_studio.document import edits, flow, fragments, layout, paths, references, renames
-from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, reach
+from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json
 from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, card_height
 from stepwire_studio.document.nesting import Level, inner_level
 

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable
 
 from stepwire.errors import GraphError
+from stepwire.graph.plan import reach
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire_studio.document import references
-from stepwire_studio.document.graph import EditError, Graph, Json, reach
+from stepwire_studio.document.graph import EditError, Graph, Json
 
 _ROOTS = ("start", "catch")
 

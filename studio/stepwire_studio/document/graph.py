@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import filterfalse
 from typing import Any, NamedTuple, TypeAlias
@@ -47,18 +46,6 @@ def is_numbers(value: Any, count: int) -> bool:
     if type(value) is not list or len(value) != count:
         return False
     return all(type(number) in (int, float) and abs(number) <= FARTHEST for number in value)
-
-
-def reach(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> dict[str, None]:
-    """The starts and all that they lead to, nearest first."""
-    found = dict.fromkeys(starts)
-    queue = list(found)
-    for node in queue:
-        for other in neighbours(node):
-            if other not in found:
-                found[other] = None
-                queue.append(other)
-    return found
 
 
 class Graph:

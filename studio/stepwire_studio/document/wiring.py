@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from stepwire.graph.plan import reach
 from stepwire_studio.document import edits
-from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, reach
+from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json
 from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, card_height
 
 _FIRST_INPUT = "question"

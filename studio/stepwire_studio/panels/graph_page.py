@@ -8,11 +8,10 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Problem, counted
 from stepwire.graph.model import Access, Limits
-from stepwire.graph.plan import DEFAULT_ROUNDS
+from stepwire.graph.plan import DEFAULT_ROUNDS, reach
 from stepwire.graph.templates import texts_in
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, EdgeId
-from stepwire_studio.document.graph import reach
 from stepwire_studio.panels.editors import Editor, Field, Form, TextEditor, schema_of
 from stepwire_studio.panels.editors.base import Disclosure, Schema, as_dict, column, line, small, small_button
 from stepwire_studio.panels.editors.simple import LineEditor, NumberEditor, Picker

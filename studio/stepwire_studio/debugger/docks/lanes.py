@@ -121,7 +121,7 @@ class Lanes(QAbstractScrollArea):
         left, top = self.horizontalScrollBar().value(), self.verticalScrollBar().value()
         place = partial(self._left, course)
         for lane in course.lanes[max(top // self._row - 1, 0) : (top + size.height()) // self._row + 1]:
-            number = max(bisect_left(lane, left - self._width, key=place) - 1, 0)
+            number = max(bisect_left(lane, float(left - self._width), key=place) - 1, 0)
             while number < len(lane):
                 # Of steps that begin at one spot, only the last can be long enough to see.
                 number = bisect_right(lane, (x := place(lane[number])) + _THINNEST, number, key=place)
