@@ -264,3 +264,14 @@ def test_a_rerun_reuses_an_answer_after_its_key_is_retyped_and_its_arguments_reo
 def test_a_typed_answer_is_read_by_its_keys_type(bench, key, expected):
     first = bench.run(document("start-ask-done", {"n": key}, ask=question("?", (), output="n"), done=finish("n")))
     assert bench.resume(first, {"ask": "5"}).outputs == {"n": expected}
+
+
+@pytest.mark.parametrize("more", [{}, {"fallbacks": ["count"]}])
+def test_a_tool_that_ran_but_gave_no_json_is_not_made_up_for_or_repeated(bench, more):
+    bench.tools["send"] = lambda: bench.calls.append("send") or object()
+    first = bench.run(document("start-a-done", a=call("send", **more)))
+    assert (first.error["kind"], bench.resume(first).error["kind"], bench.calls) == (
+        "type",
+        "unknown_outcome",
+        ["send"],
+    )

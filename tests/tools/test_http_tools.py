@@ -63,6 +63,10 @@ def test_requests_and_answers(shed, sites, caplog):
     assert "Cookie" not in sent["headers"] and url not in caplog.text
 
 
+def test_a_post_whose_answer_cannot_be_read_may_have_acted(shed, sites):
+    assert shed.error("http_request", method="POST", url=sites[0].url, query={"text": "\0"})["may_have_acted"]
+
+
 def test_only_a_get_that_may_pass_is_retried(shed, sites):
     for tool, args, status, requests in [
         ("http_get", {}, 503, 2),

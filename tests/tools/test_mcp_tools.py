@@ -87,7 +87,9 @@ def test_a_server_over_stdio_from_start_to_death_and_again(shed):
     assert shed.answer("own.hang", timeout=0.1).error["kind"] == "timeout"
     assert shed.value("own.about")["pid"] == first["pid"]
 
-    message = shed.error("own.die")["message"]
+    error = shed.error("own.die")
+    assert error["may_have_acted"]
+    message = error["message"]
     assert "'own' stopped during the call" in message and "out of cheese [secret TOKEN]" in message
     second = shed.value("own.about")["pid"]
     assert second != first["pid"]

@@ -61,6 +61,11 @@ class Answer(NamedTuple):
     """What the service saw, such as `printed`, `traceback` and `failed_attempts` (the errors before the last)."""
 
 
+def may_have_acted(error: dict[str, Json]) -> bool:
+    """Whether a call's failure leaves that open. A `type` failure is of a tool that ran, and gave what is not JSON."""
+    return error["kind"] in ("timeout", "unknown_outcome", "type") or "may_have_acted" in error
+
+
 class Outside(Protocol):
     """Answers a run's calls: `services.dispatch.Services` here, or a stand-in that sends them elsewhere."""
 

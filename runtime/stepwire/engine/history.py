@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from stepwire.engine import events
-from stepwire.engine.calls import PERSON, Answer, Usage
+from stepwire.engine.calls import PERSON, Answer, Usage, may_have_acted
 from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, item_path, node_path, parent_of
 from stepwire.graph.program import Program
 from stepwire.values import Json, digest
@@ -18,7 +18,6 @@ CallId: TypeAlias = tuple[str, int]
 _UNUSABLE = ("invalid_output", "model")
 """Failures that the step's last answer would cause again, however the graph is edited."""
 _UNUSABLE_IN_THIS_GRAPH = (*_UNUSABLE, "repeating", "type")
-_MAY_HAVE_ACTED = ("timeout", "unknown_outcome")
 
 
 class History:
@@ -171,7 +170,7 @@ class History:
 def _may_have_acted(answer: Answer) -> bool:
     """An attempt that timed out counts, though a later one failed plainly."""
     errors = [answer.error, *(answer.notes or {}).get("failed_attempts", ())]
-    return any(error and error["kind"] in _MAY_HAVE_ACTED for error in errors)
+    return any(error and may_have_acted(error) for error in errors)
 
 
 def fingerprint(kind: str, request: Json, version: str) -> str:

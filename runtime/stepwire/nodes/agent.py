@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
 
+from stepwire.engine.calls import may_have_acted
 from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
 from stepwire.nodes.history import History, check_messages, read_history, store_summary
@@ -211,5 +212,5 @@ def _as_made(call_id: str, request: Json) -> Json:
 
 
 def _told(failure: Failure) -> str:
-    caution = " The tool may have acted all the same, so do not simply call it again." * (failure.kind == "timeout")
-    return f"Error: {failure.message}{caution}"
+    caution = " The tool may have acted all the same, so do not simply call it again."
+    return f"Error: {failure.message}{caution * may_have_acted(failure.as_json())}"

@@ -89,8 +89,8 @@ async def perform(service: ToolService, call: Call, attempt: Attempt) -> Json:
         attempt.notes["failed_tools"] = failed
         if answer.error["kind"] != "arguments":
             health.failed()
-        if answer.error["kind"] == "timeout" and not one.idempotent:
-            raise Failure("timeout", f"{name}: {answer.error['message']} It may have acted, so no fallback was tried.")
+        if (kind := answer.error["kind"]) in ("timeout", "type") and not one.idempotent:
+            raise Failure(kind, f"{name}: {answer.error['message']} It may have acted, so no fallback was tried.")
     kinds = {error["kind"] for error in failed}
     reasons = " ".join(f"{error['tool']}: {error['message'].rstrip('.')}." for error in failed)
     raise Failure(kinds.pop() if len(kinds) == 1 else "tool", f"Every tool failed. {reasons}")

@@ -160,7 +160,9 @@ class Connection:
         except MCPError as error:
             forgotten = self._refusal == 404  # The server has restarted, and does not know this session.
             if error.code == types.CONNECTION_CLOSED or forgotten:
-                raise await self._lost(error, "stopped during the call") from None
+                failure = await self._lost(error, "stopped during the call")
+                failure.detail |= {} if forgotten else {"may_have_acted": True}
+                raise failure from None
             kind = "arguments" if error.code == types.INVALID_PARAMS else "tool"
             message = f"The MCP server '{self._name}' answered: {error.message}{self._status()}"
             raise Failure(kind, message, passing=passing_status(self._refusal)) from None

@@ -44,6 +44,7 @@ async def fetch(
         request = client.build_request(method, address, headers=headers, **content)
     except (httpx.InvalidURL, ValueError) as error:
         raise Failure("arguments", f"The request cannot be made: {error}") from None
+    acted = {} if method == "GET" else {"may_have_acted": True}
     for redirects in range(MAX_REDIRECTS + 1):
         request.headers["Accept-Encoding"] = "gzip"
         _permit(request.url, attempt.call.program.access.hosts, redirected=redirects > 0)
@@ -52,12 +53,17 @@ async def fetch(
             try:
                 if response.next_request is None:
                     return await _answer(response, attempt)
+            except Failure as failure:
+                failure.detail |= acted if response.is_success else {}
+                raise
             finally:
                 await response.aclose()
         except httpx.TransportError as error:
             passing = not isinstance(error, httpx.LocalProtocolError)
             reason = str(error) or type(error).__name__
-            raise Failure("tool", f"The request to {request.url.host} failed: {reason}", passing=passing) from None
+            lost = Failure("tool", f"The request to {request.url.host} failed: {reason}", passing=passing)
+            lost.detail |= acted if isinstance(error, httpx.ReadError | httpx.RemoteProtocolError) else {}
+            raise lost from None
         following = response.next_request
         if following.url.netloc != request.url.netloc or following.url.scheme not in (request.url.scheme, "https"):
             for name in headers or ():  # They may hold a key that was meant for the first site alone.
