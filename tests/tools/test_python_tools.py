@@ -103,6 +103,12 @@ def test_a_dicts_views_are_lists_and_a_relative_path_is_explained(shed):
     assert "Path(__file__)" in shed.error("kit.read")["message"]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="hints are evaluated at once")
+def test_a_hint_may_name_what_only_a_type_checker_imports(shed):
+    shed.write("def add(a: int, b: Unknown) -> Unknown: return a + b")
+    assert shed.value("kit.add", a="1", b=2) == 3
+
+
 def test_a_tool_cannot_change_the_state(shed):
     shed.write("def spoil(data): data['items'].append(2)")
     nodes = {"data": value({"items": [1]}), "spoil": call("kit.spoil", {"data": "{{ data }}"}), "done": finish("data")}

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound=Settings)
 
+_SPELLINGS = {"null": "none", "len": "x | length", "str": "x | string", "int": "x | int", "float": "x | float"}
 SECRET = re.compile(r"\{\{\s*secrets\.(\w+)\s*\}\}")
 _MOST_SUGGESTIONS = 20  # Each one compares against every name.
 _PARTS: dict[str, tuple[type[Settings], ...]] = {
@@ -144,6 +145,7 @@ def program_problems(program: Program) -> Iterator[Problem]:
                 elif not (repeats and name in ("item", "index")):
                     hint = suggestion(name, known) if next(suggestions, None) is not None else ""
                     remedy = " It exists only under for_each." if name in ("item", "index") else hint
+                    remedy = f" In a template, write {_SPELLINGS[name]}." if name in _SPELLINGS else remedy
                     message = f"{setting} reads '{name}', which nothing declares or writes."
                     yield Problem("error", node.id, message + (remedy or " Declare it in the state."), setting)
         yield from node.problems(program)

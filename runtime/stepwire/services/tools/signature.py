@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -17,6 +18,11 @@ from stepwire.errors import suggestion
 from stepwire.values import Json, brief
 
 _EMPTY = inspect.Parameter.empty
+_UNEVALUATED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):  # There a hint may name what is imported for type checkers only, without quotes.
+    from annotationlib import Format
+
+    _UNEVALUATED["annotation_format"] = Format.FORWARDREF
 
 
 class _Schemas(GenerateJsonSchema):
@@ -35,7 +41,7 @@ class Signature:
         inner: Any = inspect.unwrap(function.func if isinstance(function, partial) else function)
         self.docstring = inspect.getdoc(inner) or ""
         try:
-            every = list(inspect.signature(function).parameters.values())[skip:]
+            every = list(inspect.signature(function, **_UNEVALUATED).parameters.values())[skip:]
         except ValueError:
             every = [inspect.Parameter("arguments", inspect.Parameter.VAR_KEYWORD)]
         self.parameters = {one.name: one for one in every if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
