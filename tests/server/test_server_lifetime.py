@@ -2,6 +2,8 @@ import asyncio
 import gc
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import islice
 
 import httpx
@@ -13,7 +15,9 @@ from stepwire.headless.server.graphs import Graphs
 from stepwire.headless.server.host import MOST_CRASHES, Host, Order
 from stepwire.headless.server.live import LiveRun, Place
 from stepwire.headless.server.stream import follow
+from support.databases import fresh_postgres
 from support.fleet import Fleet, wait_until
+from support.graphs import LIST, document, finish, required, value
 from support.served import GRAPHS, Served
 
 
@@ -174,3 +178,25 @@ def test_runs_on_temporal_outlive_the_server(tmp_path):
             (fleet.workers[0].pid, "first far"),
             (fleet.workers[0].pid, "held far"),
         ]
+
+
+def test_servers_share_a_store_in_postgresql(tmp_path):
+    state = {"text": required("string"), "said": LIST | {"scope": "conversation"}}
+    graphs = {"chat": document("start-add-done", state, add=value("{{ text }}", output="said"), done=finish("said"))}
+    with fresh_postgres() as database, ExitStack() as stack:
+        servers = []
+        for name in "ab":
+            (tmp_path / name).mkdir()
+            servers.append(stack.enter_context(Served(tmp_path / name, graphs, STEPWIRE_DATABASE=database)))
+
+        def say(number):
+            return servers[number % 2].post("chat", {"text": f"{number:02}"}, conversation="c").json()["outputs"]
+
+        with ThreadPoolExecutor(8) as clients:
+            list(clients.map(say, range(40)))
+        assert sorted(say(40)["said"]) == [f"{number:02}" for number in range(41)]
+
+
+def test_a_server_does_not_start_without_the_store_that_it_needs(tmp_path):
+    done = Served(tmp_path, STEPWIRE_DATABASE="mysql://x").command("serve", "notes.json", "--port", "0")
+    assert done.returncode and "STEPWIRE_DATABASE" in done.stderr and "Serving" not in done.stdout

@@ -24,6 +24,7 @@ from stepwire.headless.server.host import Host
 from stepwire.headless.server.web import STALLED_SECONDS
 from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for
+from stepwire.services.store import always_needs_store, open_store
 
 _OPEN_FILES = 10_000
 _IDLE_SECONDS = 75
@@ -78,6 +79,8 @@ async def _serve(
     else:
         for graph in graphs:
             host.services(options.model).preflight(graph.program)
+        if any(graph.program.lasting_keys or always_needs_store(graph.program) for graph in graphs):
+            await open_store().cached("")  # Else a wrong address would show only as requests that fail.
     token = given_token or secrets.token_urlsafe(24)
     app = make_app(host, registry, token=token, most_bytes=options.max_body, debug=options.debug)
     config = uvicorn.Config(

@@ -20,7 +20,7 @@ from stepwire.errors import Failure, StepwireError, StorageError
 from stepwire.graph.program import Program
 from stepwire.headless.temporal.wire import CALL, Batch, Edition
 from stepwire.services.dispatch import SERVICES, Services
-from stepwire.services.store import Store, open_store
+from stepwire.services.store import Store, always_needs_store, open_store
 from stepwire.services.tools import ToolService
 from stepwire.values import Json
 
@@ -49,14 +49,6 @@ class WorkerServices(Services):
                 "Start every worker with STEPWIRE_DATABASE=postgresql://..."
             )
         return store
-
-
-def always_needs_store(root: Program) -> bool:
-    """Conversation keys need it too, but only in a run that has a conversation."""
-    settings = map(vars, root.family_nodes)
-    return any(
-        node.get("cache") or (node["type"] == "memory" and node["op"] not in ("compact", "clear")) for node in settings
-    )
 
 
 class Activities:

@@ -19,12 +19,12 @@ from temporalio.worker import Worker
 
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import load_program
-from stepwire.headless.temporal.activities import HEARTBEAT_SECONDS, HELD, Activities, always_needs_store
+from stepwire.headless.temporal.activities import HEARTBEAT_SECONDS, HELD, Activities
 from stepwire.headless.temporal.cluster import Cluster
 from stepwire.headless.temporal.references import HoldValue, is_open
 from stepwire.headless.temporal.workflows import Admit, GraphWorkflow
 from stepwire.headless.warming import warm_up_for
-from stepwire.services.store import open_store
+from stepwire.services.store import always_needs_store, open_store
 
 GRACE = timedelta(minutes=2)
 """How long a worker that is asked to stop lets its calls go on."""

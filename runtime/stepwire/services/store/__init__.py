@@ -7,10 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from stepwire.errors import StorageError
+from stepwire.graph.program import Program
 from stepwire.home import data_folder
 from stepwire.services.store.store import Cached, Store
 
-__all__ = ["DATABASE_VARIABLE", "Cached", "Store", "open_store"]
+__all__ = ["DATABASE_VARIABLE", "Cached", "Store", "always_needs_store", "open_store"]
 
 DATABASE_VARIABLE = "STEPWIRE_DATABASE"
 
@@ -18,6 +19,14 @@ DATABASE_VARIABLE = "STEPWIRE_DATABASE"
 def open_store() -> Store:
     """The store that the environment names. It connects when first used, serves every thread, and needs no closing."""
     return _store_at(os.environ.get(DATABASE_VARIABLE, "").strip() or data_folder().absolute(), os.getpid())
+
+
+def always_needs_store(root: Program) -> bool:
+    """Conversation keys need it too, but only in a run that has a conversation."""
+    settings = map(vars, root.family_nodes)
+    return any(
+        node.get("cache") or (node["type"] == "memory" and node["op"] not in ("compact", "clear")) for node in settings
+    )
 
 
 @lru_cache(maxsize=4)
