@@ -38,6 +38,15 @@ def test_by_meaning_the_nearest_case_wins_if_it_is_near_enough(bench, text, port
     assert f"{max(notes['scores'].values()):.2f}" in notes["why"]
 
 
+@pytest.mark.parametrize(
+    ("text", "port"),
+    [("水壶坏了，想申请退款", "refund"), ("我搬家了", "address"), ("你好啊朋友", "else"), ("🙂", "else")],
+)
+def test_cases_in_a_script_that_the_default_model_cannot_read_go_by_words(bench, text, port):
+    cases = [{"port": "refund", "means": "退款 退货"}, {"port": "address", "means": ["修改地址", "搬家"]}]
+    assert sort(bench, text, by="meaning", about="{{ text }}", cases=cases)[0] == port
+
+
 def test_by_meaning_can_use_a_providers_embeddings(bench, serve, configure):
     server = serve([[2, 0], [0, 1], [0, 3], [4, 3]], default=False)
     configure(embedding_model="far", profiles={"far": {"model": "openai/vectors", "api_base": server.url}})

@@ -47,10 +47,11 @@ class AggregatorNode(ResultNode):
 
 
 def _vote(context: Context, results: list[Json]) -> Json:
-    """Texts that differ only in case or surrounding space are one answer. A tie goes to the earlier wire."""
+    """Texts that differ only in case, outer space or a full stop are one answer. A tie goes to the earlier wire."""
     if not results:
         raise Failure("type", "There is nothing to vote on: every step that arrived had failed.")
-    ballots = [json.dumps(one.strip().casefold() if isinstance(one, str) else one, sort_keys=True) for one in results]
+    plain = (one.strip().rstrip(".。").casefold() if isinstance(one, str) else one for one in results)
+    ballots = [json.dumps(one, sort_keys=True) for one in plain]
     winner, count = Counter(ballots).most_common(1)[0]
     context.note(why=f"{count} of {len(ballots)} votes")
     return results[ballots.index(winner)]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from stepwire.engine.calls import Call
 from stepwire.graph.program import Program
+from stepwire.services.memory.terms import is_latin, telling, words
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.chat import RETRIES, SILENCE_SECONDS
 from stepwire.services.models.embedded import local_source
@@ -94,7 +95,19 @@ class EmbeddingService(Service):
         call.retries = RETRIES if call.retries is None else call.retries
 
     async def perform(self, call: Call, attempt: Attempt) -> Json:
-        known, texts = _remembered(call.version), call.request["texts"]
+        texts = call.request["texts"]
+        # To the default model, all texts in a script that it does not read mean much the same.
+        unread = [text for text in texts if not is_latin(text)] if load_settings().embedding_model is None else []
+        said = words(call.request["query"]) if unread else set()
+        scores = {text: len(own & said) / len(own) for text in unread if (own := telling(words(text)))}
+        if scores:
+            attempt.notes["by_words_alone"] = list(scores)
+        if others := [text for text in texts if text not in scores]:
+            scores |= await self._by_meaning(call, others, attempt)
+        return [round(scores[text], 4) for text in texts]
+
+    async def _by_meaning(self, call: Call, texts: list[str], attempt: Attempt) -> dict[str, float]:
+        known = _remembered(call.version)
         vectors = {text: known[text] for text in texts if text in known}
         missing = [text for text in texts if text not in vectors]
         query, *fresh = await embed([call.request["query"], *missing], attempt)
@@ -102,7 +115,7 @@ class EmbeddingService(Service):
         if len(known) > _REMEMBERED_TEXTS:
             known.clear()
         known |= vectors
-        return [round(float(query @ vectors[text]), 4) for text in texts]
+        return {text: float(query @ vectors[text]) for text in texts}
 
 
 @cache
