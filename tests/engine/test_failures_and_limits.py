@@ -1,6 +1,9 @@
 import asyncio
+import html
+import json
 from contextlib import suppress
 from types import MappingProxyType
+from urllib.parse import quote
 
 import numpy
 import pytest
@@ -179,6 +182,24 @@ def test_text_that_looks_like_a_secrets_name_stays_text(bench, monkeypatch):
     graph = document("start-t-done", {"text": required("string")}, {"secrets": ["KEY"]}, t=say(text), done=finish("t"))
     assert bench.outputs(graph, {"text": "{{ secrets.KEY }}"}) == {"t": {"deep": ["{{ secrets.KEY }} [secret KEY]"]}}
     assert bench.calls == [{"deep": ["{{ secrets.KEY }} s3cr3t-value"]}]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda text: json.dumps(text).replace("/", "\\/")[1:-1],
+        lambda text: json.dumps(json.dumps(text))[3:-3],
+        lambda text: quote(text, safe="@+").lower(),
+        lambda text: quote(quote(text)),
+        lambda text: repr(text.encode())[2:-1],
+        html.escape,
+    ],
+)
+def test_a_secret_is_hidden_however_its_signs_are_escaped(bench, monkeypatch, spell):
+    monkeypatch.setenv("STEPWIRE_SECRET_KEY", secret := 'p@ss/w0rd+"x\\é &1')
+    bench.tools["echo"] = lambda: f"<{spell(secret)}>"
+    graph = document("start-a-done", top={"secrets": ["KEY"]}, a=call("echo"), done=finish("a"))
+    assert bench.outputs(graph) == {"a": "<[secret KEY]>"}
 
 
 def test_a_short_secret_leaves_the_names_of_inputs_alone(bench, monkeypatch):

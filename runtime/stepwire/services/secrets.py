@@ -19,6 +19,7 @@ from stepwire.values import Json
 KEYRING_SERVICE = "stepwire"
 _TELLING = 12
 """So many characters of a secret count as a part of it, and not as chance."""
+_SIGN = re.compile(r"[^\w.-]", re.ASCII)
 
 
 def keyring_value(entry: str) -> str | None:
@@ -41,6 +42,8 @@ class Secrets:
         self._values: dict[str, str] = {}
         self._masks: dict[str, str] = {}
         self._pattern: re.Pattern[str] | None = None
+        self._escaped: dict[re.Pattern[str], str] = {}
+        """For values with signs in them, which each library escapes in a way of its own."""
 
     def find(self, name: str) -> str | None:
         if name not in self._values:
@@ -71,13 +74,15 @@ class Secrets:
                     raise UsageError(f"{node.id}: {failure.message}") from None
 
     def conceal(self, value: str, mask: str = "[hidden]") -> None:
-        """Hide the value from now on, also as it is spelt in a URL, in JSON, by repr and in base64."""
+        """Hide the value from now on, also as it is spelt in a URL, in JSON or HTML, by repr and in base64."""
         if value.strip() and value not in self._masks:
             forms = {value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value)}
             forms |= {json.dumps(value)[1:-1], repr(value)[1:-1], *_base64_forms(value.encode())}
             forms |= {line for line in map(str.strip, value.splitlines()) if len(line) >= _TELLING}
             self._masks |= dict.fromkeys(forms, mask)
             self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
+            if _SIGN.search(value := value.strip()):
+                self._escaped[re.compile("".join(map(_spellings, value)))] = mask
 
     def hide(self, value: Json, cut_too: bool = False) -> Json:
         """`cut_too` is for messages, which often quote only the beginning or the end of a long value."""
@@ -85,6 +90,8 @@ class Secrets:
             return value
         if isinstance(value, str):
             value = self._pattern.sub(lambda found: self._masks[found[0]], value)
+            for pattern, mask in self._escaped.items():
+                value = pattern.sub(mask, value)
             for form, mask in self._masks.items() if cut_too else ():
                 if form[:_TELLING] in value or form[-_TELLING:] in value:
                     value = _hide_beginnings(value, form, mask)
@@ -120,6 +127,18 @@ def _hide_beginnings(text: str, secret: str, mask: str) -> str:
     first, *others = text.split(secret[:_TELLING])
     rest = secret[_TELLING:]
     return mask.join([first, *(part[len(list(takewhile(bool, map(eq, part, rest)))) :] for part in others)])
+
+
+def _spellings(character: str) -> str:
+    if not _SIGN.match(character):
+        return re.escape(character)
+    codes = [f"{byte:02x}" for byte in character.encode()]
+    ways = [
+        re.escape(way) for way in {character, quote_plus(character), json.dumps(character)[1:-1].lstrip("\\")} if way
+    ]
+    ways += ["".join(f"%(?:25)?{code}" for code in codes), r"\\*".join(f"x{code}" for code in codes)]
+    ways += [f"u{ord(character):04x}", r"&#?\w{2,7};"]
+    return rf"\\{{0,7}}(?i:{'|'.join(ways)})"
 
 
 def _base64_forms(data: bytes) -> set[str]:
