@@ -66,6 +66,13 @@ def test_code_that_reads_the_clock_replays_and_changed_code_runs(project):
     assert "but is 42" in outcome_of(path).failures[0]
 
 
+def test_a_test_written_by_hand_can_make_an_agent_fail(project):
+    agent = {"type": "llm", "prompt": "Hi", "tools": ["kit.*"]}
+    project.graph(document("start-a:error-done", a=agent, done=finish(kind="error.kind")))
+    case = {"format": 1, "graph": "graph.json", "inject": {"a": "error"}, "expect": {"outputs": {"kind": "model"}}}
+    assert outcome_of(project.write("graph.down.test.json", json.dumps(case))).failures == []
+
+
 def test_the_first_changed_request_is_a_diff_and_opens_as_a_run(project):
     path = recorded(project, letter(), {"name": "Ann"})
     project.graph(letter("Hi {{ name }},", "later"))

@@ -36,7 +36,8 @@ class Faulty:
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
         place = _struck_place(self._faults, call.step)
-        if not place or call.kind == "describe":
+        # An agent that is to fail need not learn of its tools, which a test written by hand could not tell it.
+        if not place or (call.kind == "describe" and self._faults[place] in ("empty", "fallback")):
             return await self._outside.perform(call, emit)
         self.struck.add(place)
         if self._faults[place] == "fallback":
@@ -44,7 +45,7 @@ class Faulty:
         if self._faults[place] == "timeout":
             return Answer(None, {"kind": "timeout", "message": "An injected timeout."})
         if self._faults[place] == "error":
-            kind = "model" if call.kind in ("model", "embedding") else "tool"
+            kind = "model" if call.kind in ("model", "embedding", "describe") else "tool"
             return Answer(None, {"kind": kind, "message": "An injected error."})
         if call.kind == "model":
             return Answer({"text": "", "model": ""})
