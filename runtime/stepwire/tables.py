@@ -95,14 +95,14 @@ class Table:
 
     def rows(self, if_title: str, if_total: str | None) -> Iterator[Line]:
         """The data. The arguments are remedies, for messages; with none for a total, it counts as data."""
-        width, lone = len(self.header), sum(map(bool, self.header)) == 1
+        width, lone = len(self.header), bool(if_title) and sum(map(bool, self.header)) == 1
         last = None
         for line in self.body():
             if last:
                 yield last
             number, cells = last = line
             unnamed = [cell for name, cell in zip(self.header, cells, strict=False) if not name] if lone else []
-            if any(map(str.strip, [*cells[width:], *(unnamed if if_title else ())])):
+            if any(map(str.strip, cells[width:] + unnamed)):
                 remedy = f"{if_title}Put a text with {self.delimiter!r} in double quotes."
                 raise UsageError(f"{self.place(number)} has more cells than there are column names. {remedy}")
         if last and if_total and self._is_total(last, if_total):
@@ -125,10 +125,14 @@ class Table:
         amounts = {place: cell for place, cell in filled.items() if _NUMBER.fullmatch(cell)}
         if not amounts or not _TOTAL.fullmatch(label):
             return False
-        above = [cells + [""] * len(self.header) for number, cells in self.body() if number < last.number]
-        if not above or any(cells[at].strip() == label for cells in above):
+        above: dict[int, list[str]] = {place: [] for place in (at, *amounts)}
+        for number, cells in self.body():
+            for place, cell in enumerate(cells if number < last.number else ()):
+                if place in above:
+                    above[place].append(cell.strip())
+        if not any(above.values()) or label in above[at]:
             return False
-        if any(_adds_up([cells[place] for cells in above], amount) for place, amount in amounts.items()):
+        if any(_adds_up(above[place], amount) for place, amount in amounts.items()):
             return True
         cause = f"the last row begins with {brief(label)}, but is not the sum of the others"
         raise UsageError(f"{self.place(last.number)}: {cause}. {remedy}")
@@ -151,7 +155,7 @@ def _under_title(sample: list[Line]) -> Line:
 
 def _adds_up(column: list[str], total: str) -> bool:
     """With either mark for decimals, and within what the rounding of each cell explains."""
-    found = [_NUMBER.fullmatch(cell.strip()) for cell in (total, *column) if cell.strip()]
+    found = [_NUMBER.fullmatch(cell) for cell in (total, *column)]
     for decimals, thousands in (".,", ",."):
         plain = str.maketrans(decimals, ".", thousands + "' ")
         with suppress(ArithmeticError):

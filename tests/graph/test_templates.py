@@ -93,7 +93,15 @@ def test_a_doubtful_expression_is_a_failure(source):
 
 
 @pytest.mark.parametrize(
-    "source", ["{{ n", "{{ n | nothing }}", "{{ order.items | random }}", "{% include 'x' %}", "{{ " + "(" * 5000]
+    "source",
+    [
+        "{{ n",
+        "{{ n | nothing }}",
+        "{{ order.items | random }}",
+        "{% include 'x' %}",
+        "{{ " + "(" * 5000,
+        "{{ " + "1" * 5000 + " }}",
+    ],
 )
 def test_bad_syntax_is_found_without_rendering(source):
     with pytest.raises(Failure):

@@ -1,8 +1,10 @@
 import datetime
+import json
 
 import pytest
 
 from stepwire.services.tools.builtin import files
+from support.graphs import call, document, include
 
 
 @pytest.mark.parametrize(
@@ -197,6 +199,18 @@ def test_a_graph_cannot_be_made_to_rewrite_its_own_code(shed):
     for path in ("kit.py", "json.py", "graph.json"):
         assert "cannot be written" in shed.error("write_file", path=path, text="")["message"]
     assert shed.value("write_file", path="report.json", text="{}") == "report.json"
+
+
+@pytest.mark.parametrize("path", ["graph.json", "other.json", "kit.py", "server.js"])
+def test_nor_can_a_subgraph_rewrite_the_code_of_the_graphs_around_it(shed, path):
+    server = {"server": {"mcp": {"command": "node", "args": ["server.js"]}}}
+    write = call("write_file", {"path": path, "text": ""})
+    shed.write(json.dumps(document("start-a-done", top={"access": {"folder": "."}}, a=write)), "writer.json")
+    shed.write(json.dumps(document("start-done", top={"tools": server})), "other.json")
+    shed.write("", "server.js")
+    shed.write("")
+    result = shed.run(document("start-a-b-done", a=include("writer.json"), b=include("other.json")))
+    assert "cannot be written" in result.error["message"]
 
 
 def test_an_answer_from_another_folder_is_not_taken_from_the_cache(shed):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
@@ -35,8 +37,7 @@ def parse_json(data: bytes | str, place: str) -> Json:
         where = f"line {error.lineno}, column {error.colno}" + (f", at {near!r}" if near else "")
         raise UsageError(f"{place} is not valid JSON: {error.msg} ({where}).{_hint(error)}") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{place} is not UTF-8 text (line {line}). Save it with the UTF-8 encoding.") from None
+        raise not_utf8(place, error) from None
     except RecursionError:
         raise UsageError(f"{place} is nested more than {MAX_NESTING} levels deep.") from None
     except OverflowError as error:
@@ -46,14 +47,20 @@ def parse_json(data: bytes | str, place: str) -> Json:
     return value
 
 
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+def not_utf8(place: str, error: UnicodeDecodeError) -> UsageError:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return UsageError(f"{place} is not UTF-8 text (line {line}). Save it with the UTF-8 encoding.")
+
+
+def read_bytes(path: Path | None, limit: int = MAX_FILE_BYTES) -> bytes:
+    """None is standard input."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
             data = file.read(limit + 1)
     except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+        raise UsageError(f"Cannot read {path or 'standard input'}: {getattr(error, 'strerror', error)}.") from None
     if len(data) > limit:
-        raise UsageError(f"{path} is larger than the limit of {limit:,} bytes.")
+        raise UsageError(f"{path or 'Standard input'} is larger than the limit of {limit:,} bytes.")
     return data
 
 

@@ -85,6 +85,8 @@ class Template:
         except TemplateSyntaxError as error:
             line = f" (line {error.lineno})" if "\n" in source else ""
             raise Failure("template", f"Bad syntax in {brief(source)}{line}: {error.message}") from None
+        except ValueError:
+            raise Failure("template", f"{brief(source)} holds a number with too many digits.") from None
         except RecursionError:
             raise Failure("template", f"{brief(source)} is nested too deeply.") from None
 

@@ -85,7 +85,7 @@ def check_faults(root: Program, faults: Mapping[str, str]) -> None:
         program, name = root.around(path), path.rpartition("/")[2]
         if name in program.plan.number and not isinstance(program.node(name), Calling):
             raise UsageError(f"The node '{path}' makes no calls, so it cannot have a fault. Give it a mock instead.")
-        if fault == "fallback" and not (name in program.plan.number and getattr(program.node(name), "fallbacks", ())):
+        if fault == "fallback" and not (name in program.plan.number and vars(program.node(name)).get("fallbacks")):
             raise UsageError(f"The node '{path}' lists no fallbacks.")
 
 

@@ -161,7 +161,7 @@ def _check_expansion(records: list[Json]) -> None:
         if isinstance(reference, int):
             return sizes[reference]
         if not isinstance(reference, list):
-            return measure(list(value.values()))
+            return measure([*value, *value.values()])[0], len(value)
         pieces = [measure(piece) if isinstance(piece, list) else stretch(piece) for piece in reference]
         return sum(size for size, _ in pieces), sum(items for _, items in pieces)
 

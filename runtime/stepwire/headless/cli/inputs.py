@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 
 from stepwire.errors import UsageError
-from stepwire.graph.file import parse_json
+from stepwire.graph.file import not_utf8, parse_json, read_bytes
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
 from stepwire.values import MAX_VALUE_BYTES, Json, brief, fits, type_name
@@ -21,7 +19,7 @@ def given_inputs(program: Program, options: Namespace) -> dict[str, Json]:
         raise UsageError("Standard input can be read only once.")
     inputs: dict[str, Json] = {}
     if options.inputs is not None:
-        inputs = as_inputs(parse_json(read_bytes(options.inputs), named(options.inputs)), named(options.inputs))
+        inputs = as_inputs(parse_json(_read(options.inputs), named(options.inputs)), named(options.inputs))
     texts = [*options.input, *((name, read_text(file).removesuffix("\n")) for name, file in options.input_file)]
     return inputs | {name: typed(name, text, program.inputs.get(name)) for name, text in once_each(texts).items()}
 
@@ -70,20 +68,12 @@ def named(file: str) -> str:
     return "Standard input" if file == "-" else file
 
 
-def read_bytes(file: str, limit: int = MAX_VALUE_BYTES) -> bytes:
-    try:
-        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
-            data = stream.read(limit + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(data) > limit:
-        raise UsageError(f"{named(file)} is larger than the limit of {limit:,} bytes.")
-    return data
+def _read(file: str, limit: int = MAX_VALUE_BYTES) -> bytes:
+    return read_bytes(None if file == "-" else Path(file), limit)
 
 
 def read_text(file: str, limit: int = MAX_VALUE_BYTES) -> str:
     try:
-        return read_bytes(file, limit).decode("utf-8-sig").replace("\r\n", "\n")
+        return _read(file, limit).decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{named(file)} is not UTF-8 text (line {line}). Save it with the UTF-8 encoding.") from None
+        raise not_utf8(named(file), error) from None

@@ -116,7 +116,7 @@ def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -
             inputs = _inputs(cells, columns, program, table.delimiter)
         except UsageError as error:
             raise UsageError(f"{table.place(number)}: {error}") from None
-        yield table.place(number), Row(inputs, {name: cells[at] for at, name in others.items() if at < len(cells)})
+        yield table.place(number), Row(inputs, {others[at]: cell for at, cell in enumerate(cells) if at in others})
     if table.total:
         console.tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
 

@@ -16,17 +16,20 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from stepwire.errors import Failure, suggestion
+from stepwire.graph.model import ToolSource
+from stepwire.graph.program import Program
 from stepwire.home import write_atomically
 from stepwire.services.service import Attempt
 from stepwire.services.tools.builtin.passages import best_passages
 from stepwire.services.tools.declare import idempotent
-from stepwire.services.tools.sources import source_path
+from stepwire.services.tools.sources import scripts_of, source_path
 from stepwire.tables import Table
 from stepwire.values import MAX_ITEMS, Json, brief, too_many_items
 
 MAX_BYTES = 10_000_000
 MAX_FILES = 50_000
 
+_SCRIPTS = ("", ".py", ".pyc", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".ps1", ".bat", ".cmd", ".jar", ".exe")
 _appending = threading.Lock()
 
 Count = Annotated[int, Field(ge=1)]
@@ -115,7 +118,7 @@ def write_file(attempt: Attempt, path: str, text: str, append: bool = False) -> 
     root = _root(attempt, must_exist=False)
     with _explained(path):
         file = _inside(root, path)
-        if _is_code(file, attempt):
+        if _is_code(file, attempt.call.program):
             raise Failure("arguments", f"{brief(path)} could change the graph or its tools, so it cannot be written.")
         if file.exists() and not file.is_file():
             raise Failure("arguments", f"{brief(path)} is not a file.")
@@ -170,15 +173,28 @@ def _readable(root: Path, path: str) -> Path:
     return file
 
 
-def _is_code(file: Path, attempt: Attempt) -> bool:
-    program = attempt.call.program
-    graphs = [program.folder / Path(program.file).name, *([program.root_path] if program.root_path else [])]
-    beside_tools = any(
-        file.is_relative_to(source_path(program.folder, source.python or "script").parent.resolve())
-        for source in program.tools.values()
-    )
-    importable = file.suffix.lower() in (".py", ".pyc")
-    return (beside_tools and importable) or any(file == graph.resolve() for graph in graphs)
+def _is_code(file: Path, program: Program) -> bool:
+    """Whether the file is one of the run's graphs, or could be run by a tool source of any of them."""
+    root = program.root_path.parent if program.root_path else Path.cwd()
+    suffix = file.suffix.lower()
+    for name, document in program.bundle()["files"].items():
+        graph = source_path(root, name)
+        if file == graph.resolve():
+            return True
+        for source in _tool_sources(document) if suffix in _SCRIPTS else ():
+            if suffix in (".py", ".pyc"):
+                if file.is_relative_to(source_path(graph.parent, source.python or "script").parent.resolve()):
+                    return True
+            elif source.mcp and file in map(Path.resolve, scripts_of(source.mcp, graph.parent)):
+                return True
+    return False
+
+
+def _tool_sources(document: Json) -> Iterator[ToolSource]:
+    yield from map(ToolSource.model_validate, document.get("tools", {}).values())
+    for node in document["nodes"]:
+        if node["type"] == "subgraph" and isinstance(node["graph"], dict):
+            yield from _tool_sources(node["graph"])
 
 
 def _walk(root: Path) -> Iterator[tuple[str, str]]:

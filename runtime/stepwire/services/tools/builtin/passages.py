@@ -15,6 +15,7 @@ from stepwire.values import Json
 PASSAGE_LENGTH = 1200
 MAX_TERMS = 64
 
+_QUERY_LENGTH = 20_000
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
 _LETTER = rf"[^\W_{_UNSPACED}]"
@@ -36,12 +37,14 @@ class Term(NamedTuple):
 def best_passages(query: str, texts: Iterable[tuple[str, str]], limit: int) -> list[dict[str, Json]]:
     """`texts` are paths and their contents."""
     terms = _terms(query)
+    needles = {term.needle for term in terms}
     found: list[tuple[str, int, str, dict[Term, int]]] = []
     total = 0
     for path, text in texts:
         total += text.count("\n\n") + 1
         whole = _folded(text)
-        if present := [term for term in terms if term.needle in whole]:
+        if held := [needle for needle in needles if needle in whole]:
+            present = [term for term in terms if term.needle in held]
             for line, passage in _passages(text):
                 folded = _folded(passage)
                 likely = (term for term in present if term.needle in folded)
@@ -64,7 +67,7 @@ def _folded(text: str) -> str:
 
 def _terms(query: str) -> list[Term]:
     """Words match by their stem, and count again where they stand together. Unspaced scripts match by pairs."""
-    words = list(_WORD.finditer(_folded(query)))
+    words = list(_WORD.finditer(_folded(query[:_QUERY_LENGTH])))
     terms: list[Term] = []
     before = ""
     for word in ([word for word in words if not _FILLERS.fullmatch(word[0])] or words)[:MAX_TERMS]:
@@ -74,10 +77,12 @@ def _terms(query: str) -> list[Term]:
             continue
         stem = _ENDING.sub("", word[0])
         endings = f"e|e?s|ed|ing|{word[0].removeprefix(stem)}" if len(stem) > 2 and stem.isalpha() else ""
-        pattern = stem + (r"\w*" if endings and len(stem) > 3 else f"(?:{endings})?(?!{_LETTER})")
-        terms.append(Term(stem, re.compile(f"(?<!{_LETTER}){pattern}")))
+        ending = r"\w*" if endings and len(stem) > 3 else f"(?:{endings})?(?!{_LETTER})"
+        # A pattern that begins with plain letters is found many times more quickly than one that first looks behind.
+        pattern = f"{stem}(?<!{_LETTER}{stem}){ending}"
+        terms.append(Term(stem, re.compile(pattern)))
         if before:
-            terms.append(Term(stem, re.compile(rf"(?<!{_LETTER}){before}\W+{pattern}")))
+            terms.append(Term(stem, re.compile(rf"{before}\W+{stem}{ending}")))
         before = pattern
     return list(dict.fromkeys(terms))
 
