@@ -204,6 +204,9 @@ async def main(folder, steps):
     row(f"Jump to a step of {steps:,}, slowest of 60", worst(jumps), 50)
     view.go_to(None)
     row("Find who wrote a value there", bench.timed(bench.parts.hub.show_writer, view, view.now, ("seen", 7)), 50)
+    with Stalls() as stalls:
+        await asyncio.sleep(0.2)
+    row("Longest stall, then selecting that node", worst(stalls.gaps), 50)
     view.show(None)
     with Stalls() as stalls:
         bench.parts.open_run(run_id)

@@ -212,3 +212,19 @@ def test_the_manual_s_example(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert capsys.readouterr().out == "add#3 2\nfinished\n"
+
+
+def test_every_item_of_a_long_list_is_traced_to_its_step(bench):
+    graph = document(
+        "start-add-log-more more:yes-add more:else-done",
+        {"n": NUMBER, "seen": LIST},
+        add=value("{{ n + 1 }}", output="n"),
+        log=value("{{ [n] * (n % 3) }}", output="seen", write="extend"),
+        more=branch(yes="n < 300"),
+    )
+    graph["edges"] = [edge | {"max": 300} if edge.get("port") == "yes" else edge for edge in graph["edges"]]
+    trace = watched(bench.run(graph)).trace
+    end = Moment(trace.steps[-1], True)
+    seen = state_at(trace, end)["seen"]
+    assert len(seen) == 300
+    assert [writer_of(trace, end, ("seen", place)).step for place in range(300)] == [f"log#{n}" for n in seen]

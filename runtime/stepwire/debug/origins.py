@@ -40,16 +40,12 @@ def writer_of(trace: Trace, moment: Moment, path: Sequence[str | int]) -> Traced
     key, part = str(path[0]), path[1] if len(path) > 1 else None
     if isinstance(part, int):
         value = trace.value(moment.step, key, after=moment.after)
-        part -= len(value) if isinstance(value, list) else 0
-    for write in trace.writes_to(moment.step, key, after=moment.after):
-        if isinstance(part, int) and write.op in ("append", "extend"):
-            part += 1 if write.op == "append" else len(write.operand)
-            if part < 0:
-                continue
-        elif write.op == "update" and part is not None and part not in write.operand:
-            continue
-        return trace.by_id[write.by]
-    return None
+        newer = len(value) - 1 - part if isinstance(value, list) else 0
+        found = trace.write_of_item(moment.step, key, newer, after=moment.after)
+    else:
+        writes = trace.writes_to(moment.step, key, after=moment.after)
+        found = next((one for one in writes if one.op != "update" or part is None or part in one.operand), None)
+    return trace.by_id[found.by] if found else None
 
 
 def source_of_output(trace: Trace, name: str) -> tuple[TracedStep, tuple[str | int, ...]] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -117,6 +118,8 @@ class Trace:
         self._graphs: dict[str, dict[str, Json]] = {}
         self._caught: dict[str, Log] = {}
         self._snapshots: dict[int, tuple[Log, dict[str, Json]]] = {}
+        self._hops: dict[int, tuple[Log, dict[str, float]]] = {}
+        """From a snapshot's log to the one before, with the items that each key gained on the way."""
         self._open: dict[str, TracedStep] = {}
         with uncollected():
             for event in recorded:
@@ -195,8 +198,16 @@ class Trace:
                 # Now and then a long list is written out, so that reading it replays only the writes since.
                 if not log[2] % max(_WRITTEN_OUT_EVERY, 1 << log[2].bit_length() >> 4):
                     values = {key: _resolved(value) for key, value in values.items()}
+                self._hops[id(log)] = self._hop(log)
                 self._snapshots[id(log)] = log, values
         return log
+
+    def _hop(self, log: Log) -> tuple[Log, dict[str, float]]:
+        gained: dict[str, float] = {}
+        while log and id(log) not in self._snapshots:
+            write, log, _ = log
+            gained[write.key] = gained.get(write.key, 0) + _items_of(write)
+        return log, gained
 
     def _folded(self, step: TracedStep, log: Log, only: str | None = None) -> dict[str, Json]:
         writes = []
@@ -231,6 +242,18 @@ class Trace:
             if write.key == key:
                 yield write
 
+    def write_of_item(self, step: TracedStep, key: str, newer: float, *, after: bool) -> Write | None:
+        """The write that gave a list the item which has so many newer ones behind it."""
+        log = self._view(step, after)[1]
+        while log:
+            if (hop := self._hops.get(id(log))) and (gained := hop[1].get(key, 0)) <= newer:
+                log, newer = hop[0], newer - gained
+                continue
+            write, log, _ = log
+            if write.key == key and (newer := newer - _items_of(write)) < 0:
+                return write
+        return None
+
     def program_of(self, step: TracedStep) -> Program:
         """The graph in which the step ran."""
         return self.program.around(node_path(step.step))
@@ -249,6 +272,11 @@ class Trace:
             return []
         plan = self.program_of(step).plan
         return [wire.number for wire in plan.outgoing[plan.number[step.node]].get(step.port, ())]
+
+
+def _items_of(write: Write) -> float:
+    """Any write but an addition answers for every item."""
+    return 1 if write.op == "append" else len(write.operand) if write.op == "extend" else math.inf
 
 
 def _resolved(value: Json) -> Json:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -199,8 +200,8 @@ class RunView(QObject):
 
     def inspect(self, step: TracedStep, traced: tuple[Moment, str] | None = None, reveal: bool = True) -> None:
         self.inspected, self.traced = step, traced
-        if reveal:
-            self.tab.reveal(self.address(step))
+        if reveal:  # The step is drawn first, since selecting its node may have to build a page of the inspector.
+            QTimer.singleShot(0, self, partial(self.tab.reveal, self.address(step)))
         self.refresh()
 
     def refresh_soon(self) -> None:
