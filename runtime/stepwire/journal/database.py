@@ -27,8 +27,8 @@ _TABLES = (
 )
 _DAMAGED = "It is damaged. Move it aside, and a new one is begun."
 _REMEDIES = {
-    sqlite3.SQLITE_FULL: "The disk is full. `stepwire prune` deletes old runs; if it too fails, free some space first.",
-    sqlite3.SQLITE_IOERR: "The disk may be full or failing; what was recorded is intact.",
+    sqlite3.SQLITE_FULL: "The disk is full. Free a few MB, then `stepwire prune` frees more. No run is damaged.",
+    sqlite3.SQLITE_IOERR: "The disk may be failing, or full: then free a few MB. What was recorded is intact.",
     sqlite3.SQLITE_READONLY: "Set STEPWIRE_HOME to a writable folder.",
     sqlite3.SQLITE_CANTOPEN: "Set STEPWIRE_HOME to a writable folder.",
     sqlite3.SQLITE_BUSY: "Another program keeps it locked.",
@@ -52,7 +52,7 @@ def explained(path: Path) -> Iterator[None]:
 
 def connect(path: Path) -> sqlite3.Connection:
     with explained(path):
-        database = sqlite3.connect(private_file(path), _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(private_file(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         version = database.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             database.close()
