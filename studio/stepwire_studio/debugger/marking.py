@@ -74,7 +74,7 @@ async def toggle_pin(view: RunView, addresses: list[str], parent: QWidget) -> No
 
 
 async def edit_pin(parent: QWidget, view: RunView, address: str) -> None:
-    text = "Runs in the studio take this as the node's result, and do not run it. Headless runs and exports do."
+    text = "Runs in the studio take this as the node's result. Headless runs and exports still run the node."
     value = await forms.ask_value(parent, f"Pin {address}", text, view.setup.pins.get(address, ""), "Pin")
     if value is not REMOVE:
         view.setup.pins[address] = value
