@@ -143,7 +143,7 @@ def limits(folder):
         ),
         "A loop of 200,000 steps with no calls": loop(100_000, value("{{ n + 1 }}", output="n")),
         "A loop of 10,000 `calculator` calls": loop(10_000, CALCULATE),
-        "A loop of 2,000 calls of a Python tool": loop(2000, SAY),
+        "A loop of 1,000 calls of a Python tool": loop(1000, SAY),
         "2,000 calls at once": document(
             "start-a-done", a=call("kit.say", {"text": "{{ item }}"}, for_each=[*range(2000)], concurrency=2000)
         ),

@@ -208,6 +208,12 @@ def test_a_lost_workers_call_is_not_caught_when_the_run_is_replayed(bench):
     assert asyncio.run(replay()).error["kind"] == "unknown_outcome"
 
 
+def test_a_worker_names_the_graph_that_it_cannot_hold(fleet):
+    fleet.save(good=document("start-done"), bad=document("start-nowhere"))
+    with pytest.raises(AssertionError, match=r"Cannot serve .*bad\.json"):
+        fleet.add_worker("good", "bad")
+
+
 def test_a_wrong_namespace_is_named(fleet):
     with pytest.raises(UsageError, match=r"Namespace nowhere is not found"):
         asyncio.run(cluster_for(fleet.address, "nowhere").clients())

@@ -155,7 +155,7 @@ class Run:
             except StorageError as error:
                 self._status, self._outputs, self._error = "failed", {}, Abort("storage", str(error)).error
                 ended = self._ending()
-        self._notify(ended)
+        notify(self._listeners, ended, self.id)
         if cancelled:
             raise cancelled
         return Result.of(self.id, ended._replace(outputs=copied(ended.outputs)))
@@ -197,14 +197,7 @@ class Run:
     def _broadcast(self, event: Event) -> None:
         if self.recorder:
             self.recorder.record(event)
-        self._notify(event)
-
-    def _notify(self, event: Event) -> None:
-        for listener in self._listeners:
-            try:
-                listener(event)
-            except Exception:
-                logging.getLogger("stepwire").exception("A listener of run %s failed.", self.id)
+        notify(self._listeners, event, self.id)
 
     async def save(self) -> None:
         """Put every answer so far on disk."""
@@ -241,3 +234,11 @@ class Run:
         else:
             self._waiting, self.suspending = self.questions.waiting, True
             self._end_as("waiting", Busy.NEVER)
+
+
+def notify(listeners: list[Callable[[Event], None]], event: Event, run: str) -> None:
+    for listener in listeners:
+        try:
+            listener(event)
+        except Exception:
+            logging.getLogger("stepwire").exception("A listener of run %s failed.", run)

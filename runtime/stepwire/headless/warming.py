@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from stepwire.graph.program import Program
 
 
-def warm_up_for(programs: Iterable[Program], model: str | None) -> None:
-    """Begin the import, if a node of these graphs calls a provider. A cached answer may make that needless."""
-    nodes = (node for program in programs for node in program.family_nodes if not getattr(node, "cache", None))
+def warm_up_for(programs: Iterable[Program], model: str | None, *, one_run: bool = False) -> None:
+    """Begin the import, if a node of these graphs calls a provider. For one run, the cache may make it needless."""
+    nodes = [node for program in programs for node in program.family_nodes]
+    nodes = [node for node in nodes if not (one_run and getattr(node, "cache", None))]
     if names := {known.get("model") for node in nodes for kind, known in node.preflight() if kind == "model"}:
         from stepwire.services.models.providers import LITELLM
         from stepwire.settings import LOCAL, default_model, load_settings

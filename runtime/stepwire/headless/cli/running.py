@@ -7,6 +7,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Coroutine
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from stepwire import launch
@@ -82,7 +83,8 @@ def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
             if faults := run.spec.labels.get("inject"):
                 run.outside = Faulty(run.outside, faults)
             if isinstance(run, Run) and not run.has_records and not run.spec.parent:
-                asyncio.get_running_loop().call_later(_QUICK_RUN_SECONDS, warm_up_for, [run.program], run.spec.model)
+                warm_up = partial(warm_up_for, [run.program], run.spec.model, one_run=True)
+                asyncio.get_running_loop().call_later(_QUICK_RUN_SECONDS, warm_up)
             observer.watch(run)
             if options.events:
                 run.listen(lambda event: _print_event(run, event))

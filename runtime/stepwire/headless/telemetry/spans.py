@@ -20,7 +20,8 @@ from stepwire.values import Json
 
 _RUN = ""
 """Where the run's own span is kept: the parent of a step at the top."""
-_QUEUED_SPANS = 16_384
+_QUEUED_SPANS = 32_768
+"""Room for a whole run at the default limit of steps, each with a call, however fast it goes."""
 
 _next_trace: ContextVar[str] = ContextVar("next_trace")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -15,6 +14,7 @@ from stepwire.engine.calls import PERSON
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, RunEnded, StepEnded, Voided, Waiting
 from stepwire.engine.history import History
 from stepwire.engine.questions import match_answer
+from stepwire.engine.run import notify
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import Abort, StorageError
 from stepwire.headless.temporal.mirror import Mirror
@@ -235,8 +235,4 @@ class ClusterRun:
             self._given.pop(event.step, None)
 
     def _tell(self, event: Event) -> None:
-        for listener in self._listeners:
-            try:
-                listener(event)
-            except Exception:
-                logging.getLogger("stepwire").exception("A listener of run %s failed.", self.id)
+        notify(self._listeners, event, self.id)

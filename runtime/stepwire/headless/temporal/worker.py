@@ -17,7 +17,7 @@ from typing import Any
 
 from temporalio.worker import Worker
 
-from stepwire.errors import Failure, UsageError
+from stepwire.errors import Failure, GraphError, UsageError
 from stepwire.graph.program import load_program
 from stepwire.headless.temporal.activities import HEARTBEAT_SECONDS, HELD, Activities
 from stepwire.headless.temporal.cluster import Cluster
@@ -40,8 +40,8 @@ def work(cluster: Cluster, paths: Sequence[Path], concurrency: int = 100, model:
     for path in paths:
         try:
             held = Activities(load_program(Path(path)), model, calls)
-        except Failure as failure:
-            raise UsageError(f"{path}: {failure.message}") from None
+        except (Failure, GraphError) as error:
+            raise UsageError(f"Cannot serve {path}:\n{error}") from None
         HELD[held.edition.queue(cluster.queue)] = held
     threading.Thread(target=calls.run_forever, name="stepwire-calls", daemon=True).start()
     try:
