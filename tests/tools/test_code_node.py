@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -66,6 +67,12 @@ last = Lingers()
 asyncio.Runner(loop_factory=Loop).run(stepwire.arun(sys.argv[1], record=False))
 """
     assert subprocess.run([sys.executable, "-c", script, graph], check=False).returncode == 0
+
+
+def test_a_forked_child_is_refused_rather_than_left_waiting(shed, monkeypatch):
+    assert shed.step(code("1")).status == "finished"
+    monkeypatch.setattr("stepwire.services.sandbox._first_process", os.getppid)
+    assert "spawn" in shed.step(code("1")).error["message"]
 
 
 def test_it_cannot_read_a_file(shed):

@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import time
+from functools import cache
 from typing import TYPE_CHECKING
 
 from pydantic_monty import AsyncMonty, MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError
@@ -27,6 +28,8 @@ _DESCRIPTION = re.compile(
     rb'(?<!\\)"(dict_(keys|values|items)\(\[|range\(-?\d+, |<(function \w+ at |re\.Match |[\w.]+ object>))[^"]*'
 )
 """What the sandbox gives, as text, in place of a value that it cannot hand out."""
+_first_process = cache(os.getpid)
+"""The pool's threads do not survive a fork. A child would wait on them for ever, and hold up its parent too."""
 
 
 class CodeService(Service):
@@ -70,6 +73,9 @@ class CodeService(Service):
         return result
 
     async def _open(self) -> AsyncMonty:
+        if _first_process() != os.getpid():
+            cause = "The sandbox cannot run in a process that was forked after it had run."
+            raise Failure("tool", f'{cause} Start processes with multiprocessing\'s "spawn" method.')
         async with self._opening:
             if self._pool is None:
                 self._pool = await AsyncMonty(max_processes=max(4, os.cpu_count() or 1)).__aenter__()
