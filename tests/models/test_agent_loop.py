@@ -51,6 +51,15 @@ def test_every_fault_of_a_call_goes_back_to_the_model(bench, serve):
     assert steps(result)["ask#1/boom#1"].status == "failed"
 
 
+@pytest.mark.parametrize(
+    "chosen", ['{"tool": "say", "args": {"text": "hi"}}', '<tool_call>{"name": "say", "arguments": {"text": "hi"}}']
+)
+def test_a_model_without_tool_calling_may_use_a_form_of_its_own(bench, serve, configure, chosen):
+    server = serve(chosen, '{"thought": "Enough.", "tool": null, "answer": "Done"}', default=False)
+    configure(model="own", profiles={"own": {"model": "openai/own", "api_base": server.url, "native_tools": False}})
+    assert (bench.outputs(asking(tools=["say"])), bench.calls) == ({"ask": "Done"}, ["hi"])
+
+
 def test_null_stands_for_no_arguments(bench, serve):
     serve(Say(calls=[("count", "null")]), "Done")
     bench.outputs(asking(tools=["count"]))

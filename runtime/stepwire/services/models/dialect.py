@@ -87,10 +87,12 @@ class Dialect:
             if not self.deciding:
                 return {"text": self._answer_text(found)}
         if self.deciding and isinstance(found, dict):
-            if isinstance(found.get("tool"), str):
-                call = {"id": "", "name": found["tool"], "arguments": as_text(found.get("arguments", {}))}
-                return {"text": "", "tool_calls": [call]}
-            if list(found) == ["answer"]:
+            # Where the form is not enforced, models fall back on the one that they were trained on.
+            given = [found[key] for key in ("arguments", "args", "parameters") if key in found]
+            name = found.get("tool") or (given and found.get("name") in [*self._names.values()] and found["name"])
+            if isinstance(name, str):
+                return {"text": "", "tool_calls": [{"id": "", "name": name, "arguments": as_text([*given, {}][0])}]}
+            if "answer" in found and (len(found) == 1 or self._request.get("schema") is None):
                 return {"text": self._answer_text(found["answer"])}
         return {}
 
