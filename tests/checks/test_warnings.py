@@ -71,6 +71,30 @@ WARNED = {
         "c",
         ["the text m"],
     ),
+    **{
+        f"{name} against a number": (
+            document("start-a-b-done", TEXT | {"limit": {"default": "5"}}, a=writer, b=value("{{ " + test + " }}")),
+            "b",
+            ["the text"],
+        )
+        for name, writer, test in [
+            ("a copy of text", value("{{ text }}"), "a > 1"),
+            ("a field", value({"score": "{{ text.strip() }}"}), "a.score > 1"),
+            ("a typed answer", question("How much?", ()), "a > (text | length) - 1"),
+            ("a subgraph's text", include(document("start-m-done", m=value("7"), done=finish("m"))), "a.m > 1"),
+            ("a quoted default", value(1), "a < limit"),
+        ]
+    },
+    "parallel ends": (
+        document("start-a-one start-b-two", a=value(1), b=value(2), one=finish(x="a"), two=finish(x="b")),
+        "two",
+        ["'one'", "'x'"],
+    ),
+    "a catch with no end": (
+        document("start-t-done rescue-a", t=SUM, a=value(1), rescue={"type": "catch"}),
+        "rescue",
+        ["to an end"],
+    ),
     "a quoted number": (document("start-a-done", AMOUNT, a=value("{{ amount == '3' }}")), "a", ["quotes"]),
     "a field that the schema lacks": (
         document("start-d-done", d=DECISION, done=finish(x="d.acton")),
@@ -140,6 +164,21 @@ SOUND = {
     "the same test again": optional(value("{{ extra if amount > 100 else 0 }}")),
     "a stricter test": optional(value("{{ extra if 1 and amount >= 500 else 0 }}")),
     "the port taken": optional(value("{{ extra if size == 'big' else 0 }}")),
+    "the length of a stand-in": optional(value("{{ extra if extra | default('') | trim | length > 0 else 0 }}")),
+    "the node that failed": document(
+        "start-book-pay-done rescue-c c:paying-undo-sorry c:else-sorry",
+        book=SUM,
+        pay=SUM,
+        rescue={"type": "catch"},
+        c=branch(paying="error.node == 'pay'"),
+        undo=value("{{ book }}"),
+        sorry=finish(),
+    ),
+    "a long chain of copies, listed backwards": document(
+        "start-" + "-".join(f"k{n}" for n in range(600)) + "-done",
+        done=finish(x="k599.total"),
+        **{f"k{n}": value(f"{{{{ k{n - 1} }}}}") if n else value({"total": 1}) for n in reversed(range(600))},
+    ),
     "a local name": optional(value("{% for extra in [1] %}{{ extra }}{% endfor %}")),
     "a guard in a condition": document(
         "start-c c:yes-x-g c:else-g g:has-use-done g:else-done",

@@ -81,9 +81,18 @@ class Logic:
                 left, right = self.value(part.left, holds), self.value(part.right, holds)
                 if isinstance(left, int | float) and isinstance(right, int | float):
                     return left + right if isinstance(part, nodes.Add) else left - right
+            case nodes.Getattr():
+                if isinstance(whole := self.value(part.node, holds), dict):
+                    return whole.get(part.attr, UNKNOWN)
+            case nodes.Filter(name="default" | "d", node=nodes.Name(name=key), args=[stand_in]):
+                if write := holds(key):
+                    return self.value(nodes.Name(key, "load") if write.is_set else stand_in, holds)
             case nodes.Filter(name="length") if part.node:
                 if isinstance(sized := self.value(part.node, holds), list | str | dict):
                     return len(sized)
+            case nodes.Filter(name="trim", args=[]) if part.node:
+                if isinstance(text := self.value(part.node, holds), str):
+                    return text.strip()
         return literal(part)
 
     def written(

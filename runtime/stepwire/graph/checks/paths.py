@@ -13,6 +13,7 @@ from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.plan import mask_of, members
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
+from stepwire.values import Json
 
 _STEPS_SHOWN = 12
 _NODES_SEARCHED = 50
@@ -20,7 +21,7 @@ _NODES_SEARCHED = 50
 
 def path_problems(program: Program, shapes: Shapes, sources: list[list[Source]]) -> Iterator[Problem]:
     rehearsal = Rehearsal(program, shapes, sources)
-    for find in (_missing_keys, _conflicts, _unwired_ports, _endless_loops, _joins_after_loops):
+    for find in (_missing_keys, _conflicts, _rival_ends, _unwired_ports, _endless_loops, _joins_after_loops):
         yield from find(program, rehearsal)
 
 
@@ -64,7 +65,7 @@ def _turn_before(program: Program, rehearsal: Rehearsal, writer: int, run: Runs)
         return ""
     for number in islice(queue, _NODES_SEARCHED):
         for wire in plan.incoming[number][:_NODES_SEARCHED]:
-            for port in (*program.nodes[wire.source].ports(), "error"):
+            for port in ("limit", *program.nodes[wire.source].ports(), "error"):
                 if port != wire.port and rehearsal.left_by.get((wire.source, port), 0) & run:
                     return f"'{plan.ids[writer]}' does not run when '{plan.ids[wire.source]}' leaves by '{port}'. "
             queue.append(wire.source)
@@ -78,6 +79,21 @@ def _conflicts(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
             f"'{program.plan.ids[join]}'. Give each its own output, or the key a merge rule such as append."
         )
         yield Problem("warning", node, message, "output")
+
+
+def _rival_ends(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+    earlier: dict[str, list[tuple[str, Json, Runs]]] = defaultdict(list)
+    for number, runs in sorted(rehearsal.ends.items()):
+        end = program.nodes[number]
+        for name, value in vars(end)["outputs"].items():
+            rivals = (other for other, its, both in earlier[name][:_NODES_SEARCHED] if both & runs and its != value)
+            if other := next(rivals, None):
+                message = (
+                    f"'{other}' and '{end.id}' both give the output '{name}' on parallel branches, so different values "
+                    "will conflict. Give each its own name, or lead both branches to one end."
+                )
+                yield Problem("warning", end.id, message, "outputs")
+            earlier[name].append((end.id, value, runs))
 
 
 def _unwired_ports(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:

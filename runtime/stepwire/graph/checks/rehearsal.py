@@ -52,6 +52,8 @@ class Rehearsal:
         self.left_early: list[tuple[Wire, int]] = []
         """Wires that led out of a loop, given by its head, while it went on to another round."""
         self.ended: Runs = 0
+        self.ends: dict[int, Runs] = defaultdict(int)
+        """The runs that reach each end without a catch."""
         self.alive: Runs = ALL
         """Without the runs that have failed, or that the rehearsal cannot follow."""
 
@@ -74,6 +76,8 @@ class Rehearsal:
         self._ends: list[Branch] = []
 
         self._play_from(program.start, [Branch(Step(-1, -1, ALL, []), "", ALL, self._first_state(), 0)])
+        for end in self._ends:
+            self.ends[end.step.node] |= end.runs & self.alive
         if program.catch is not None and self._may_fail:
             self._play_catch(program.catch)
 
@@ -262,7 +266,7 @@ class Rehearsal:
 
     def _failed(self, branch: Branch) -> Branch:
         name = self._plan.ids[branch.step.node]
-        state = branch.state.written("error", Write(branch.step.number))
+        state = branch.state.written("error", Write(branch.step.number, value={"node": name}))
         if name in self._followed and not (name in self._program.graph.state and self._program.keys[name].starts_set):
             state = state.written(name, Write(branch.step.number, name, is_set=False))
         return branch._replace(port="error", state=state)

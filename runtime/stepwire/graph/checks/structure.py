@@ -34,6 +34,9 @@ def _reach(program: Program) -> Iterator[Problem]:
         remedy = "Wire the last step to an end node." if has_end else "Add an end node and wire the last step to it."
         start = program.nodes[program.start].id
         yield Problem("warning", start, f"No path leads from here to an end, so no run can finish. {remedy}")
+    if program.catch is not None and not any(program.nodes[n].role == "end" for n in plan.reach([program.catch])):
+        message = "No path leads from here to an end, so a caught run still fails. Wire its last step to an end node."
+        yield Problem("warning", plan.ids[program.catch], message)
 
 
 def _wires(program: Program) -> Iterator[Problem]:
