@@ -181,3 +181,11 @@ def test_a_template_of_too_many_expressions_is_refused_unless_it_only_inserts_va
     with pytest.raises(Failure, match="50,000 names"):
         template("{{ n + 1 }}" * 300_000)
     assert render("{{ n }}" * 30_000, lookup) == "2" * 30_000
+
+
+@pytest.mark.parametrize("name", ["int", "float"])
+def test_what_is_no_number_does_not_pass_as_zero(name):
+    assert render([f"{{{{ ' 12.0 ' | {name} }}}}", f"{{{{ 'n/a' | {name}(-1) }}}}"], lookup) == [12, -1]
+    for source in ("'1,200'", "''", "名", "order"):
+        with pytest.raises(Failure, match="is not a number"):
+            expression(f"{source} | {name} > 100").render(lookup)

@@ -15,11 +15,12 @@ from jinja2.exceptions import SecurityError
 from jinja2.filters import make_attrgetter, sync_do_sum
 from jinja2.runtime import LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import missing
 
 from stepwire.errors import suggestion
 from stepwire.graph import growth
 from stepwire.graph.growth import MAX_INTEGER_BITS, Allowance, joined, listed, short, small, within_size
-from stepwire.values import Json, as_text, check_items, measured, type_name
+from stepwire.values import Json, as_text, brief, check_items, measured, type_name
 
 CALLED = "_called_"
 """Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
@@ -100,6 +101,17 @@ def _sum(iterable: Iterable[Any], attribute: str | int | None = None, start: Any
         return sync_do_sum(ENVIRONMENT, iterable, attribute, start)
     lists = iterable if attribute is None else map(make_attrgetter(ENVIRONMENT, attribute), iterable)
     return listed(chain(start, chain.from_iterable(map(partial(add, []), lists))))
+
+
+def _to_number(convert: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja gives 0 for what is no number, which would let "1,200" pass as a small amount."""
+
+    def strictly(value: Any, default: Any = missing, *args: Any, **options: Any) -> Any:
+        if (number := convert(value, default, *args, **options)) is missing:
+            raise ValueError(f"{brief(plain(value))} is not a number. Clean it first, or give a stand-in, as in int(0)")
+        return number
+
+    return strictly
 
 
 def _to_json(value: Any, indent: int | str | None = None) -> str:
@@ -184,6 +196,7 @@ ENVIRONMENT.filters |= {
     "join": _join,
     "list": listed,
     "sum": _sum,
+    **{name: _to_number(ENVIRONMENT.filters[name]) for name in ("int", "float")},
     "tojson": _to_json,
     "fromjson": _from_json,
     COUNTED: growth.counted,
