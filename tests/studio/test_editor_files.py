@@ -68,8 +68,14 @@ def test_small_edits_to_a_hand_written_file_change_only_their_own_lines(studio, 
     studio.call(studio.document.set_setting, "ask", "prompt", "First\nTwo é")
     assert save(studio)
     assert path.read_bytes() == content.replace(b"840", b"860").replace(b"One: [a, b]", b"First")
-    studio.call(studio.document.remove, ["ask"])
-    assert save(studio) and path.read_text() == document_text(studio.document.data)
+    before = path.read_bytes()
+    studio.call(studio.document.set_setting, "ask", "prompt", "First\nThen\nTwo é")
+    studio.call(studio.document.set_setting, "ask", "system", "Be\nbrief")
+    studio.call(studio.document.remove, [], [EdgeId("start", "next", "fetch")])
+    assert save(studio)
+    added = b'"Then",\r\n\t\t\t\t"Two \\u00e9"\r\n\t\t\t],\r\n\t\t\t"system": [\r\n\t\t\t  "Be",\r\n\t\t\t  "brief"'
+    wire = b'{\r\n\t\t\t"from": "start",\r\n\t\t\t"to": "fetch"\r\n\t\t},\r\n\t\t'
+    assert path.read_bytes() == before.replace(b'"Two \\u00e9"', added).replace(wire, b"")
 
 
 def test_a_broken_graph_opens_flagged_and_saves_with_everything_kept(studio, path):
