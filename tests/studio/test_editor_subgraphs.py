@@ -12,6 +12,7 @@ from stepwire_studio.document import EditError, Graph
 from stepwire_studio.document.collapse import collapse
 from stepwire_studio.document.expand import expand
 from support.drawings import drawing, setter, wires
+from support.graphs import branch, collect, document, finish, include, value
 
 
 def outcome(data, path=None, **inputs):
@@ -135,6 +136,19 @@ def test_a_shared_list_is_written_back_and_expanding_takes_that_step_away_again(
 def test_a_collapse_that_would_change_the_graph_says_why(nodes, reason):
     with pytest.raises(EditError, match=reason):
         collapse(Graph(drawing()), nodes)
+
+
+def test_a_result_that_a_guard_may_hold_back_is_not_made_an_output():
+    wiring = "start-order-refund-done start-risk risk:safe-refund risk:else-done"
+    nodes = {"order": value(1), "risk": branch(safe="false"), "refund": value(2)}
+    with pytest.raises(EditError, match="only on some paths"):
+        collapse(Graph(document(wiring, done=finish(x="refund | default(0)"), **nodes)), nodes)
+
+
+def test_expanding_never_renames_the_fields_of_an_aggregator():
+    inner = document("start-a-all-done", a=value(1), all=collect("object"), done=finish("all"))
+    with pytest.raises(EditError, match="Rename one"):
+        expand(Graph(document("start-a-sub-done", a=value(2), sub=include(inner))), "sub", Path())
 
 
 def test_a_subgraph_file_expands_with_clashing_names_and_computed_inputs(tmp_path):

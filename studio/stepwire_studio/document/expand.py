@@ -52,6 +52,7 @@ class _Expansion:
         self._rest = [node for node in graph.nodes if node != group and node not in self._carriers.values()]
         self._name_everything()
         self._check_rounds()
+        self._check_gathered()
 
     def _check_shape(self) -> None:
         graph, group, inner = self._graph, self._group, self._inner
@@ -139,6 +140,11 @@ class _Expansion:
         for key in self._given.keys() - self._shared:
             if flow.merge_of(self._inner, key) != "replace":
                 raise EditError(f"'{self._group}' adds to a copy of its input '{key}', and its nodes alone would not.")
+
+    def _check_gathered(self) -> None:
+        for source, _, target in self._inner.edges:
+            if self._inner.nodes.get(target, {}).get("mode") == "object" and self.ids.get(source, source) != source:
+                raise EditError(f"Both graphs use '{source}', and '{target}' names a result after it. Rename one.")
 
     def result(self) -> Json:
         graph = self._graph

@@ -66,16 +66,21 @@ def gathers(graph: Graph, node: str) -> bool:
 def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> bool:
     """Whether some choice of ports reaches the goal with none of these nodes having succeeded on the way.
 
-    A port starts all of its wires, so one writer on a parallel branch is enough.
+    A port starts all of its wires, so one writer on a parallel branch is enough, unless it ends at a skipped join.
     """
 
-    def unwritten_sources(node: str) -> Iterable[str]:
-        edges = (edge for edge in graph.incoming(node) if edge.source in graph.nodes)
-        return (edge.source for edge in edges if edge.source not in writing or edge.port == "error")
+    def arrives_without(skipped: str | None) -> bool:
+        def unwritten_sources(node: str) -> Iterable[str]:
+            edges = (edge for edge in graph.incoming(node) if edge.source in graph.nodes and edge.source != skipped)
+            return (edge.source for edge in edges if edge.source not in writing or edge.port == "error")
 
-    if not any(graph.kind(node).role in _ROOTS for node in reach([goal], unwritten_sources)):
+        return any(graph.kind(node).role in _ROOTS for node in reach([goal], unwritten_sources))
+
+    if not arrives_without(None):
         return False  # The usual case, and a short walk: every path passes a writer.
     upstream = reach([goal], graph.predecessors)
+    if any(join != goal and _may_be_skipped(graph, join) and arrives_without(join) for join in upstream):
+        return True
     clean, arrives, grew = {goal}, {goal}, True
     while grew:
         grew = False
@@ -91,6 +96,19 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
                         grew = True
                         arrives.add(node)
     return any(graph.kind(node).role in _ROOTS for node in arrives)
+
+
+def _may_be_skipped(graph: Graph, join: str) -> bool:
+    if len(graph.incoming(join)) < 2 or graph.nodes[join].get("needs") == "any":
+        return False
+    upstream = reach([join], graph.predecessors)
+    only_failures = graph.nodes[join].get("needs", "no_failure" if gathers(graph, join) else "all") == "no_failure"
+    for node in upstream:
+        towards = {edge.port for edge in graph.outgoing(node) if edge.target in upstream}
+        away = set(graph.shown_ports(node)) - towards
+        if node != join and ("error" in away if only_failures else away):
+            return True
+    return False
 
 
 def carrier(group: str, key: str, merge: str, was_given: bool) -> Json:
