@@ -14,6 +14,7 @@ from stepwire_studio.document import REMOVE, Document, EdgeId, EditError, Graph,
 from stepwire_studio.document.collapse import collapse
 from stepwire_studio.document.expand import expand
 from stepwire_studio.document.metrics import CARD_WIDTH, card_height
+from stepwire_studio.document.splicing import file_content
 from support.drawings import drawing, setter, wires
 
 pytestmark = pytest.mark.usefixtures("qapp")
@@ -82,11 +83,14 @@ def test_renaming_follows_the_field_that_an_aggregator_names_after_the_node():
     data = drawing()
     data["nodes"] += [
         {"id": "all", "type": "aggregator", "mode": "object"},
-        setter("use", "{{ all.fetch }}{{ all['fetch'] }}"),
+        setter("use", "{{ all.fetch }}{{ all['fetch'] }}{{ all.get('fetch', 'fetch') if 'fetch' in all }}"),
     ]
     document = Document(data)
     document.rename_node("fetch", "got")
-    assert document.graph.nodes["use"]["value"] == "{{ all.got }}{{ all['got'] }}"
+    assert (
+        document.graph.nodes["use"]["value"]
+        == "{{ all.got }}{{ all['got'] }}{{ all.get('got', 'fetch') if 'got' in all }}"
+    )
 
 
 def test_a_renamed_node_goes_on_writing_a_declared_key():
@@ -117,12 +121,13 @@ def test_renaming_a_key_reaches_its_declaration_writers_readers_and_the_subgraph
 
 def test_renaming_a_port_keeps_its_wires_and_comparisons_with_it():
     data = drawing()
-    data["nodes"][4]["outputs"]["again"] = "{{ check == 'again' }} again"
+    data["nodes"][3]["output"] = "verdict"
+    data["nodes"][4]["outputs"]["again"] = "{{ verdict == 'again' }} again"
     document = Document(data)
     for old, new in (("again", "r"), ("r", "re"), ("re", "it's")):
         document.rename_port("check", old, new, merge=True)
     assert document.graph.edges[EdgeId("check", "it's", "fetch")]["max"] == 3
-    assert document.graph.nodes["done"]["outputs"]["again"] == "{{ check == 'it\\'s' }} again"
+    assert document.graph.nodes["done"]["outputs"]["again"] == "{{ verdict == 'it\\'s' }} again"
     assert document.undo_stack.count() == 1
     build_program(document.data)
 
@@ -205,6 +210,18 @@ def random_edit(document, chance):
     ]
     with suppress(EditError):
         chance.choice(choices)()
+
+
+@pytest.mark.parametrize("indent", [None, 0, 4])
+def test_random_edits_are_written_whole_into_a_file_of_any_form(indent):
+    chance, document = random.Random(indent or 1), Document(data := drawing())
+    content = json.dumps(data, indent=indent).encode()
+    for _ in range(120):
+        random_edit(document, chance)
+        written = file_content(document.data, data, content)
+        assert edits.same(json.loads(written), json.loads(document_text(document.data)))
+        if chance.random() < 0.2:
+            document, content = Document(data := json.loads(written)), written
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit
 
+from stepwire.debug.breakpoints import Breakpoint
 from stepwire.journal.store import default_journal
 from support.debugging import TOOLS, WITH_TOOLS, Debugging, tool
 from support.graphs import LIST, NUMBER, branch, collect, document, finish, include, question, required, value
@@ -98,6 +99,19 @@ def test_breakpoints_last_and_follow_a_rename(studio):
     assert studio.window.tab.marks.breakpoints == {"keep": "plain"}
     assert d.panel("breakpoints").rows.topLevelItem(0).text(0) == "keep"
     assert d.do().focus.step == "keep#1"
+
+
+def test_conditions_messages_watchpoints_and_watches_follow_a_renamed_key(studio):
+    d = Debugging(studio, LOOP)
+    setup = d.view.setup
+    before = [Breakpoint(at="n", when="change", condition="n == 2"), Breakpoint(at="done", log="n {{ n }} {{ more }}")]
+    setup.breakpoints, setup.watches = before, ["n + 1"]
+    studio.call(studio.document.rename_key, "n", "count")
+    studio.call(studio.document.rename_node, "more", "again")
+    assert setup.watches == ["count + 1"] and setup.breakpoints[1].log == "n {{ count }} {{ again }}"
+    assert d.do().focus.step == "add#2"
+    studio.call(studio.document.undo_stack.setIndex, 0)
+    assert setup.breakpoints == before
 
 
 def test_the_canvas_follows_into_a_subgraph_and_a_join_says_what_it_awaits(studio):

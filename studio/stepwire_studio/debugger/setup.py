@@ -10,6 +10,8 @@ from stepwire import home
 from stepwire.debug.breakpoints import Breakpoint, Stops
 from stepwire.errors import StorageError
 from stepwire.values import digest
+from stepwire_studio.document import EditError
+from stepwire_studio.document.references import renaming
 
 
 class _Stored(BaseModel, defer_build=True):
@@ -44,8 +46,34 @@ class Setup(_Stored):
         def moved(address: str) -> str:
             return new + address[len(old) :] if address == old or address.startswith(f"{old}/") else address
 
-        self.breakpoints = [point.model_copy(update={"at": moved(point.at)}) for point in self.breakpoints]
+        # A watchpoint follows a node into or out of a subgraph, but takes its name from the key.
+        in_place = old.rpartition("/")[0] == new.rpartition("/")[0]
+        self.breakpoints = [
+            point
+            if in_place and (point.when, point.at) == ("change", old)
+            else point.model_copy(update={"at": moved(point.at)})
+            for point in self.breakpoints
+        ]
         self.pins = {moved(address): value for address, value in self.pins.items()}
+
+    def rename_key(self, old: str, new: str) -> None:
+        scope, _, key = old.rpartition("/")
+
+        def rewritten(text: str, kind: str = "expression") -> str:
+            with suppress(EditError):
+                return renaming({key: new.rpartition("/")[2]})(text, kind)
+            return text
+
+        def followed(point: Breakpoint) -> Breakpoint:
+            texts = {"condition": rewritten(point.condition), "log": rewritten(point.log, "value")}
+            return point.model_copy(update=texts | ({"at": new} if (point.when, point.at) == ("change", old) else {}))
+
+        self.breakpoints = [
+            followed(point) if point.at.rpartition("/")[0] == scope else point for point in self.breakpoints
+        ]
+        if not scope:
+            self.watches = [rewritten(watch) for watch in self.watches]
+            self.inputs = {new if name == old else name: value for name, value in self.inputs.items()}
 
 
 def _file(graph: Path) -> Path:

@@ -72,7 +72,8 @@ class RunView(QObject):
         self._state: tuple[object, dict[str, Any]] = None, {}
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.refresh)
-        self.document.renamed.connect(self._rename)
+        self.document.renamed.connect(partial(self._rename, Setup.rename))
+        self.document.key_renamed.connect(partial(self._rename, Setup.rename_key))
         self.document.path_changed.connect(self.keep_setup)
         self.document.scope_changed.connect(self.refresh_soon)
         if self.document.path:
@@ -240,7 +241,8 @@ class RunView(QObject):
             self.tab.reveal(self.address(now.step), select=False)
             self._followed_into = self.document.scope
 
-    def _rename(self, old: str, new: str) -> None:
-        if self.setup.breakpoints or self.setup.pins:
-            self.setup.rename(old, new)
+    def _rename(self, follow: Callable[[Setup, str, str], None], old: str, new: str) -> None:
+        before = self.setup.model_copy()
+        follow(self.setup, old, new)
+        if self.setup != before:
             self.keep_setup()

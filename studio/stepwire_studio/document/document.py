@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,7 +18,7 @@ from PySide6.QtGui import QUndoStack
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire_studio.document import edits, renames, wiring
 from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, Point
-from stepwire_studio.document.history import Moment, Renames, Selection, Step
+from stepwire_studio.document.history import Moment, Rename, Renames, Selection, Step, taken_back
 from stepwire_studio.document.nesting import Level, descend, embedded
 
 _UNDO_LIMIT = 1000
@@ -54,6 +55,7 @@ class Document(QObject):
     selection_changed = Signal()
     scope_changed = Signal()
     renamed = Signal(str, str)
+    key_renamed = Signal(str, str)
     path_changed = Signal(str)
     saved = Signal()
     status_changed = Signal()
@@ -74,7 +76,7 @@ class Document(QObject):
         self._levels = [Level(Graph(data), self.folder, None)]
         self._recent: deque[list[Level]] = deque(maxlen=_INDEXES_KEPT)
         """The latest versions' levels, so that undoing and redoing a few edits need not index the graph again."""
-        self._renames: list[tuple[str, str]] | None = None
+        self._renames: list[Rename] | None = None
         self._typing_run = 0
 
     @property
@@ -159,7 +161,7 @@ class Document(QObject):
             yield
         except Exception:
             if self.data is not before.data:
-                self._restore(before, [(new, old) for old, new in reversed(renamed)])
+                self._restore(before, taken_back(renamed))
             raise
         finally:
             self._renames = None
@@ -177,7 +179,8 @@ class Document(QObject):
         change: Callable[[Graph], Json],
         merge_key: Hashable = None,
         *,
-        renamed: Renames = (),
+        renamed: Iterable[tuple[str, str]] = (),
+        keys: Iterable[tuple[str, str]] = (),
         selection: Selection | None = None,
         foreign: bool = False,
     ) -> None:
@@ -188,7 +191,8 @@ class Document(QObject):
         old, before = self.graph, self.data
         if edits.same(data := change(old), old.data):
             return
-        moved = [(self.address(old_name), self.address(new_name)) for old_name, new_name in renamed]
+        moved = [Rename(self.address(was), self.address(now)) for was, now in renamed]
+        moved += [Rename(self.address(was), self.address(now), of_key=True) for was, now in keys]
         root = embedded(self._levels, self.scope, data)
         self._commit(text, Moment(root, self.scope, selection or self.selection), moved, merge_key)
         if not foreign and any(old.data.get(key) is not data.get(key) for key in ("tools", "secrets", "access")):
@@ -215,11 +219,13 @@ class Document(QObject):
 
     def rename_node(self, old: str, new: str) -> None:
         selected = Selection(tuple(new if node == old else node for node in self.selection.nodes))
-        self.edit(f"Rename {old}", lambda g: renames.rename_node(g, old, new), renamed=[(old, new)], selection=selected)
+        keys = [(old, new)] if renames.owns_key(self.graph, old) else []
+        change = partial(renames.rename_node, old=old, new=new)
+        self.edit(f"Rename {old}", change, renamed=[(old, new)], keys=keys, selection=selected)
 
     def rename_key(self, old: str, new: str) -> None:
         with self.gesture(f"Rename {old}"):
-            self.edit("", lambda graph: renames.rename_key(graph, old, new))
+            self.edit("", lambda graph: renames.rename_key(graph, old, new), keys=[(old, new)])
             if self.scope:
                 around = renames.rename_input(self._levels[-2].graph, self.scope[-1], old, new)
                 self.replace("", embedded(self._levels[:-1], self.scope[:-1], around))
@@ -270,8 +276,8 @@ class Document(QObject):
         self._levels = descend(moment.data, self.folder, moment.scope, nearest)
         self.scope = moment.scope[: len(self._levels) - 1]
         self.selection = self._existing(moment.selection)
-        for old, new in renamed:
-            self.renamed.emit(old, new)
+        for old, new, of_key in renamed:
+            (self.key_renamed if of_key else self.renamed).emit(old, new)
         moved = self.scope != old_scope
         self.changed.emit(Change(reset=True) if moved else _difference(old_graph, self.graph))
         if moved:

@@ -25,7 +25,17 @@ class Moment(NamedTuple):
     selection: Selection
 
 
-Renames = Sequence[tuple[str, str]]
+class Rename(NamedTuple):
+    old: str
+    new: str
+    of_key: bool = False
+
+
+Renames = Sequence[Rename]
+
+
+def taken_back(renames: Renames) -> Renames:
+    return [Rename(new, old, of_key) for old, new, of_key in reversed(renames)]
 
 
 class Step(QUndoCommand):
@@ -55,7 +65,7 @@ class Step(QUndoCommand):
 
     def undo(self) -> None:
         self._done = False
-        self._restore(self._before, [(new, old) for old, new in reversed(self._renames)])
+        self._restore(self._before, taken_back(self._renames))
 
     def redo(self) -> None:
         if not self._done:

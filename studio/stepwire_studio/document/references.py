@@ -99,7 +99,12 @@ def renaming_mentions(ids: Mapping[str, str], holders: Collection[str]) -> Rewri
             holder, field = _access(access)
             if holder in holders:
                 yield field
+        for call in tree.find_all(nodes.Call):
+            holder, method = _access(call.node)
+            if holder in holders and method == "get":
+                yield from (field.value for field in call.args[:1] if isinstance(field, nodes.Const))
         yield from _compared(tree, lambda side: _access(side) == ("error", "node"))
+        yield from _compared(tree, lambda side: isinstance(side, nodes.Name) and side.name in holders)
 
     def rewrite(text: str, kind: str) -> str:
         if _holds_none(text, ids):

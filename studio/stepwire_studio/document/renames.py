@@ -54,6 +54,12 @@ def rename_all(graph: Graph, ids: Mapping[str, str], keys: Mapping[str, str]) ->
     return edits.assoc(data, ("chat", "input"), keys[message]) if message in keys else data
 
 
+def owns_key(graph: Graph, node: str) -> bool:
+    """A key that is declared, or that others write too, is not this node's own, and keeps its name."""
+    shared = node in graph.mapped("state") or any(other.get("output") == node for other in graph.nodes.values())
+    return node in graph.nodes and graph.result_key(node) == node and not shared
+
+
 def rename_node(graph: Graph, old: str, new: str) -> Json:
     node = edits.node_of(graph, old)
     if new == old:
@@ -64,12 +70,10 @@ def rename_node(graph: Graph, old: str, new: str) -> Json:
     if node.get("id") != old:  # A stand-in id, to which nothing refers.
         renamed = Graph(edits.set_setting(graph, old, "id", new))
         return edits.with_parts(renamed, layout=_rekeyed(graph.full_layout(), {old: new}))
-    # A key that is declared, or that others write too, is not this node's own, and keeps its name.
-    shared = old in graph.mapped("state") or any(other.get("output") == old for other in graph.nodes.values())
-    owns_key = graph.result_key(old) == old and not shared
-    if owns_key and new in graph.names():
+    keys = {old: new} if owns_key(graph, old) else {}
+    if keys and new in graph.names():
         raise EditError(f"“{new}” is already a key of the state. Choose another name.")
-    return rename_all(graph, {old: new}, {old: new} if owns_key else {})
+    return rename_all(graph, {old: new}, keys)
 
 
 def rename_key(graph: Graph, old: str, new: str) -> Json:
@@ -104,6 +108,7 @@ def rename_port(graph: Graph, node: str, old: str, new: str) -> Json:
     wires = {edge: edge._replace(port=new) for edge in graph.outgoing(node) if edge.port == old}
     renamed = Graph(data, graph)
     parts: Json = {"edges": edits.redirected(renamed, wires)}
-    if graph.result_key(node) == node:  # The result is the port's name, so templates may compare against it.
-        parts["nodes"] = rewritten(renamed.listed("nodes"), references.renaming_value(node, old, new))
+    key = graph.result_key(node)  # The result is the port's name, so templates may compare against it.
+    if key and [other for other in graph.nodes if graph.result_key(other) == key] == [node]:
+        parts["nodes"] = rewritten(renamed.listed("nodes"), references.renaming_value(key, old, new))
     return edits.with_parts(renamed, **parts)
