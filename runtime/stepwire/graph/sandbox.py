@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
 from functools import partial, wraps
 from itertools import chain
 from operator import add, is_
@@ -12,7 +14,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, pass_context
 from jinja2.exceptions import SecurityError
-from jinja2.filters import make_attrgetter, sync_do_sum
+from jinja2.filters import do_round, make_attrgetter, sync_do_sum
 from jinja2.runtime import LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
@@ -26,7 +28,14 @@ CALLED = "_called_"
 """Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
 COUNTED, CONCATENATED, SHORT, SMALL = "_counted_", "_concatenated_", "_short_", "_small_"
 """Filters that are put in where a template loops, uses `~`, sets a variable, and writes a list or an object."""
+FINISHED = "_finished_"
+"""Is put after the lazy filters, whose result would count as true when empty, equal no list, and be read only once."""
+LAZY = frozenset(
+    ("map", "select", "reject", "selectattr", "rejectattr", "unique", "reverse", "items", "batch", "slice")
+)
+_FOR_TEXT = "capitalize center e escape forceescape indent lower replace striptags title trim truncate upper wordwrap"
 
+_NUMBER = re.compile(r" *-?\d[\d.,]* *")
 _DATA = (dict, list, str, int, float, type(None))
 
 
@@ -89,9 +98,9 @@ def _put_out(allowance: Allowance, value: Any) -> str:
     return text
 
 
-def _join(items: Iterable[Any], d: str = "", attribute: str | None = None) -> str:
-    for field in attribute.split(".") if attribute else ():
-        items = [ENVIRONMENT.getitem(item, field) for item in items]
+def _join(items: Iterable[Any], d: str = "", attribute: str | int | None = None) -> str:
+    if attribute is not None:
+        items = map(make_attrgetter(ENVIRONMENT, attribute), items)
     return joined(map(written, items), d)
 
 
@@ -112,6 +121,26 @@ def _to_number(convert: Callable[..., Any]) -> Callable[..., Any]:
         return number
 
     return strictly
+
+
+def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
+    """In binary, 1.1 is a little more than 1.1, and its ceiling would be 1.11."""
+    if method in ("ceil", "floor") and type(value) is float:
+        value = Fraction(repr(value))
+    return do_round(value, precision, method)
+
+
+def _on_text(make: Any) -> Callable[..., Any]:
+    """Jinja would spell other values as Python does, and `truncate` would let a list or an object through whole."""
+    text_at = int(hasattr(make, "jinja_pass_arg"))
+
+    @wraps(make)
+    def given_text(*args: Any, **options: Any) -> Any:
+        if not isinstance(args[text_at], str):
+            args = *args[:text_at], written(args[text_at]), *args[text_at + 1 :]
+        return make(*args, **options)
+
+    return given_text
 
 
 def _to_json(value: Any, indent: int | str | None = None) -> str:
@@ -167,6 +196,10 @@ class _Environment(ImmutableSandboxedEnvironment):
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "+" and type(right) is int:
             return left + right
+        if operator == "*":
+            for side in left, right:
+                if type(side) is str and _NUMBER.fullmatch(side) and side != "0":  # Zeros are repeated as padding.
+                    raise TypeError(f"{brief(side)} is text, which * would repeat. Make it a number with int or float")
         growth.check_operator(context, operator, left, right)
         return self.binop_table[operator](left, right)
 
@@ -203,7 +236,10 @@ ENVIRONMENT.filters |= {
     CONCATENATED: lambda *parts: joined(map(written, parts)),
     SHORT: short,
     SMALL: small,
-    **{name: within_size(name, ENVIRONMENT.filters[name]) for name in growth.GROWING_FILTERS},
+    FINISHED: lambda value: listed(value) if isinstance(value, Iterator) else value,
+    "round": _round,
 }
-ENVIRONMENT.filters |= {name: _strict(ENVIRONMENT.filters[name]) for name in ("items", "pprint")}
+ENVIRONMENT.filters |= {name: within_size(name, ENVIRONMENT.filters[name]) for name in growth.GROWING_FILTERS}
+ENVIRONMENT.filters |= {name: _on_text(ENVIRONMENT.filters[name]) for name in _FOR_TEXT.split()}
+ENVIRONMENT.filters |= {name: _strict(ENVIRONMENT.filters[name]) for name in ("items", "pprint", "abs", "round")}
 ENVIRONMENT.tests |= {name: _strict(test) for name, test in ENVIRONMENT.tests.items() if not name.endswith("defined")}

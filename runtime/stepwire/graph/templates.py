@@ -17,7 +17,19 @@ from jinja2.visitor import NodeTransformer
 
 from stepwire.errors import Failure
 from stepwire.graph.growth import Allowance, joined
-from stepwire.graph.sandbox import CALLED, CONCATENATED, COUNTED, ENVIRONMENT, FUNCTIONS, SHORT, SMALL, plain, written
+from stepwire.graph.sandbox import (
+    CALLED,
+    CONCATENATED,
+    COUNTED,
+    ENVIRONMENT,
+    FINISHED,
+    FUNCTIONS,
+    LAZY,
+    SHORT,
+    SMALL,
+    plain,
+    written,
+)
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached
 
 MISSING: Any = missing
@@ -52,6 +64,10 @@ class _Bounding(NodeTransformer):
         node = super().generic_visit(node)
         if isinstance(node, nodes.Concat):
             return _filtered(CONCATENATED, *node.nodes)
+        if isinstance(node, nodes.Filter) and (node.name in LAZY or node.name == "first"):
+            if isinstance(node.node, nodes.Filter) and node.node.name == FINISHED:
+                node.node = node.node.node  # Within a chain, items past the one that is wanted are not looked at.
+            return _filtered(FINISHED, node) if node.name in LAZY else node
         if isinstance(node, nodes.For):
             node.iter = _filtered(COUNTED, node.iter)
         elif isinstance(node, nodes.Assign):
