@@ -22,6 +22,9 @@ from support.graphs import call, document, include
         ("round(2.675, 2) + round(-0.5)", 1.68),
         ("sqrt(81) + factorial(3)", 15),
         ("2 ** 70 + 1", 2**70 + 1),
+        ("200 * 15% + 10", 40),
+        ("200 * 15% - 10 % -3", 32),
+        ("round(1,250 * 3) + sqrt(10,000)", 3850),
         ("1.0001 ^ 10000", pytest.approx(2.71814593)),
     ],
 )
@@ -39,6 +42,9 @@ def test_the_calculator(shed, expression, result):
         ("sqr(4)", "Did you mean 'sqrt'?"),
         ("(-8) ^ 0.5", "cannot be worked out"),
         ("80 + 15%", "what the percentage is of"),
+        ("80 - 15% + 5", "what the percentage is of"),
+        ("200*15%-10", "two things"),
+        ("max(1,200, 950)", "one number or several"),
         ("2 * x = 8", "'x' is unknown"),
         ("2 >= 8", "not arithmetic"),
         ("1,5 + 2", "not arithmetic"),
@@ -61,6 +67,9 @@ def test_dates(shed):
     spring = shed.value("date_time", timezone="Europe/Paris", date="2030-03-30T08:00Z", add_days=1)
     assert (spring["iso"], spring["weekday"]) == ("2030-03-31T09:00:00+02:00", "Sunday")
     assert shed.value("date_time", date="2028-03-01", add_days=-1)["date"] == "2028-02-29"
+    for zone, time in {"GMT+2": "14:00:00+02:00", "utc-3:30": "08:30:00-03:30", "+0545": "17:45:00+05:45"}.items():
+        assert shed.value("date_time", timezone=zone, date="2030-01-01T12:00Z")["iso"] == f"2030-01-01T{time}"
+    assert shed.value("date_time", timezone="Europe/Paris", date="2030-03-30T02:30", add_days=1)["time"] == "03:30:00"
     assert "Europe/London" in shed.error("date_time", timezone="Europe/Londn")["message"]
     assert "not a date" in shed.error("date_time", date="03/04/30")["message"]
     assert "out of range" in shed.error("date_time", add_days=10**8)["message"]
@@ -175,6 +184,12 @@ def test_search_gives_the_best_passages(shed, docs):
     assert [(found["line"], found["text"][:9]) for found in best] == [(5, "The queen"), (1, "# Bees\n\nB")]
     assert [found["line"] for found in shed.value("search_files", query="月球有什么作用")] == [3]
     assert shed.value("search_files", query="what is the moon") == shed.value("search_files", query="outside") == []
+
+
+@pytest.mark.parametrize("query", ["zurich", "CAFÉ", "shipping", "stopped"])
+def test_search_looks_past_accents_and_doubled_letters(shed, docs, query):
+    shed.write("We ship to a cafe in Zürich, where the van stops.", "docs/van.md")
+    assert [found["path"] for found in shed.value("search_files", query=query)] == ["van.md"]
 
 
 def test_no_path_leaves_the_folder(shed, docs):

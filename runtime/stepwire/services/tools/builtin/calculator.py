@@ -67,10 +67,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _SPELLINGS = str.maketrans({"×": "*", "÷": "/", "−": "-", "^": "**", "π": "pi", "\n": " ", "\xa0": " "})
-_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])")
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{3})+(?!,?\d)")
 _GUESS = re.compile(r"(?<![=<>!])= *(-?[\d.,]*|\?) *$")
 _TIMES = re.compile(r"(?<=[\d)]) +x +(?=[\d(])")
-_PERCENT = re.compile(r"(\d+(?:\.\d+)?) *% *(?:(of\b)|(?=[*/)]|$))")
+_PERCENT = re.compile(r"(\d+(?:\.\d+)?) *% *(?:(of\b)|(?=[*/)+]|- |$))")
+_SEVERAL_ARGUMENTS = re.compile(r"\b(min|max|pow|hypot|log) *\(")
 
 
 @idempotent
@@ -99,10 +100,14 @@ def calculator(expression: str) -> int | float:
 def _as_python(expression: str) -> str:
     # Models like to add their own guess at the result.
     text = _TIMES.sub("*", _GUESS.sub("", expression.translate(_SPELLINGS))).strip()
-    if not re.search(r"\w *\(", text):  # In max(1,234) the comma parts two numbers.
+    if not _SEVERAL_ARGUMENTS.search(text):  # In max(1,234) the comma parts two numbers.
         text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
-    if re.search(r"[+-] *[\d.]+ *% *(\)|$)", text[1:]):
+    elif ", " in text and (found := _THOUSANDS.search(text)):
+        raise ValueError(f"{found[0]} may be one number or several. Leave out its commas, or put a space after each")
+    if re.search(r"[\d)%] *[+-] *[\d.]+ *% *([)+]|- |$)", text):
         raise ValueError("say what the percentage is of, as in 80 + 15% of 80")
+    if re.search(r"\d%-\S", text):
+        raise ValueError("%- can mean two things. Write 15% - 2 for a percentage, or 15 % -2 for a remainder")
     return _PERCENT.sub(lambda found: f"({found[1]}/100){'*' if found[2] else ''}", text)
 
 

@@ -19,7 +19,8 @@ _QUERY_LENGTH = 20_000
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
 _LETTER = rf"[^\W_{_UNSPACED}]"
-_ENDING = re.compile(r"(?<=\w{3})(ies|ing|ed|es|(?<!s)s|e|y)$")
+_ENDING = re.compile(r"(?<=\w{3})((?<=([bdgmnprt]))\2(?:ing|ed)|ies|ing|ed|es|(?<!s)s|e|y)$")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _PASSAGE = re.compile(r"(?:^#.*\n\s*)*\S.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 """A paragraph, with any headings before it."""
 _FILLERS = re.compile(
@@ -62,7 +63,9 @@ def best_passages(query: str, texts: Iterable[tuple[str, str]], limit: int) -> l
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def _terms(query: str) -> list[Term]:
