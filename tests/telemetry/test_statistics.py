@@ -102,6 +102,7 @@ def test_alerts_name_what_crossed():
     ]
     assert messages("node_seconds[work] > 1500 ms") == ["Latency of Desk: work (p95) is 2 s, above 1.5 s."]
     assert len(messages("ending_rate[timeout] > 10%", "ending_rate[budget] > 0", "ending_rate[waiting] < 1%")) == 2
+    assert messages("ending_rate[failed] > 10%") and not parse_rule("ending_rate[timout] > 1%").values(summed().total)
 
 
 def test_an_unknown_price_is_not_taken_for_free():

@@ -24,6 +24,11 @@ _RULE = re.compile(
     r"(?P<measure>\w+)\s*(?:\[(?P<subject>.+)\])?\s*(?P<sign>[<>]=?)\s*(?P<dollar>\$?)"
     r"(?P<limit>[0-9]{1,3}(?:,[0-9]{3})+|[0-9]{1,15}(?:\.[0-9]+)?|\.[0-9]+)\s*(?P<unit>%|ms|s|min|)"
 )
+_ENDINGS = re.compile(
+    "finished|failed|waiting|stopped|template|type|arguments|tool|model|invalid_output|timeout|conflict|loop_limit"
+    "|repeating|dead_end|budget|unknown_outcome|storage|cluster"
+)
+"""Those at 0% where no run had them. Any other name may be misspelt, and must not pass for one with nothing wrong."""
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _UNITS: dict[Callable[[float], str], dict[str, float]] = {
     wording.share: {"%": 100},
@@ -51,7 +56,10 @@ MEASURES = {
         "Success rate of a tool", wording.share, lambda f: {n: t.success_rate for n, t in f.tools.items()}, "tool"
     ),
     "ending_rate": Measure(
-        "Share of runs with an ending", wording.share, lambda f: {n: c / f.runs for n, c in f.endings.items()}, "ending"
+        "Share of runs with an ending",
+        wording.share,
+        lambda f: {n: c / f.runs for n, c in (f.statuses | f.endings).items()},
+        "ending",
     ),
     "seconds": Measure("Run time (p95)", wording.duration, lambda f: {"": f.seconds.p95 if f.seconds else None}),
     "node_seconds": Measure(
@@ -83,7 +91,13 @@ class Rule:
             for name, value in MEASURES[self.measure].values(figures).items()
             if value is not None and self.subject in (None, name, name.rpartition(": ")[2])
         }
-        if not found and self.measure == "ending_rate" and self.subject and figures.runs:
+        if (
+            not found
+            and self.measure == "ending_rate"
+            and self.subject
+            and _ENDINGS.fullmatch(self.subject)
+            and figures.runs
+        ):
             return {self.subject: 0.0}
         return found
 
