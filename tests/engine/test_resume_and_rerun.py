@@ -1,9 +1,11 @@
 import asyncio
+from itertools import permutations
 
 import pytest
 
 from stepwire.engine.events import CallStarted, StepEnded
 from stepwire.errors import UsageError
+from stepwire.graph.sandbox import ENVIRONMENT
 from support.bench import boom, say
 from support.graphs import LIST, NUMBER, branch, call, document, finish, include, question, required, value
 
@@ -33,6 +35,17 @@ def test_resuming_after_a_failure_tries_only_the_failed_step_again(bench):
         "finished",
         "finished",
     ]
+
+
+@pytest.mark.parametrize(("then", "now"), list(permutations([1, 2, 0], 2)))
+def test_a_resumed_run_keeps_to_its_path_though_a_template_now_means_something_else(bench, monkeypatch, then, now):
+    meaning, name = [then], f"changed_{then}_{now}"
+    monkeypatch.setitem(ENVIRONMENT.filters, name, lambda _: 1 // meaning[0])
+    nodes = {"c": branch(y=f"0 | {name}"), "a": say("a"), "b": say("b"), "e": say("e")}
+    graph = document("start-c:y-a-ask:yes-done c:else-b-ask c:error-e-ask", ask=question("?", needs="any"), **nodes)
+    waiting = bench.run(graph)
+    meaning[0], calls = now, list(bench.calls)
+    assert (bench.resume(waiting, {"ask": "yes"}).status, bench.calls) == ("finished", calls)
 
 
 def test_one_resume_retries_every_item_that_failed(bench):

@@ -156,6 +156,8 @@ class GraphRun:
                 except (Abort, asyncio.CancelledError) as cause:
                     step.cut_short(cause)
                     return
+                if step.replayed and (end := step.recorded_otherwise(result, error is not None)):
+                    result, step.changes, error, own_error = end.result, tuple(end.changes), None, None
                 if step.fresh:
                     self.fresh = branch.fresh = True
                 way_out = self.program.plan.way_out(number, "error" if error else step.node.port_for(result))

@@ -138,12 +138,19 @@ class Step:
             self.edit(spec.edits[step])
         given = MISSING if self.fresh else spec.results.get(step, MISSING)
         self.fresh = self.fresh or step == spec.from_step
-        if self.replayed and (error := run.history.ended[step].error) and step in run.history.composite:
-            # How far its inner steps got depended on timing, so its failure is taken from the record.
+        error = self.replayed and run.history.ended[step].error
+        if error and (step in run.history.composite or error["kind"] == "template"):
+            # How far its inner steps got depended on timing, and a later release may take the template.
             raise Failure.of(error)
         if given is MISSING and spec.pins and not self.is_item:
             return spec.pins.get(node_path(step), MISSING)
         return given
+
+    def recorded_otherwise(self, result: Json, failed: bool) -> StepEnded | None:
+        """How a replayed step finished, if it would now go another way, as it may after an upgrade."""
+        end = self.run.history.ended[self.step]
+        differs = end.status == "finished" and (failed or self.node.port_for(result) != self.node.port_for(end.result))
+        return end if differs else None
 
     def edit(self, values: dict[str, Json], node: dict[str, Json] | None = None) -> None:
         """For a supervisor, before a step or after its failure: set state keys, or replace the node's settings."""
