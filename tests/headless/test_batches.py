@@ -84,12 +84,12 @@ def test_resuming_repeats_only_the_rows_that_failed(project):
     graph, rows = project.graph(PICKY), project.write("rows.csv", "id,text\n1,=1+1\n2,bad\n3,=1+1\n")
     assert "1 failed, 2 finished" in project.command("batch", graph, rows, code=1).stderr
     project.write("mended", "")
-    project.write("rows.csv", "id,text\n0,new\n1,=1+1\n2,bad\n3,=1+1\n")
+    project.write("rows.csv", "id,text\n-0.5,new\n1,=1+1\n2,bad\n3,=1+1\n")
     project.command("batch", graph, rows, "--resume", "-o", "out.csv")
     assert sorted(project.calls[3:]) == ["bad", "new"]
     with (project.folder / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         table = [(row["id"], row["a"], row["status"]) for row in csv.DictReader(file)]
-    assert table == [(str(n), text, "finished") for n, text in enumerate(["new", "'=1+1", "mended", "'=1+1"])]
+    assert table == [(str(n or -0.5), text, "finished") for n, text in enumerate(["new", "'=1+1", "mended", "'=1+1"])]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import csv
 import io
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ from stepwire.services.store.conversations import one_off
 from stepwire.values import Json, as_text, digest
 
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+_NEGATIVE_NUMBER = re.compile(r" *-[\d.,]+ *")
 
 
 def batch(options: Namespace) -> int:
@@ -182,6 +184,10 @@ def _as_csv(results: list[dict[str, Json]]) -> str:
 
 def _cell(value: Json) -> str:
     """A spreadsheet would run a text that begins like a formula."""
-    if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_SIGNS):
+    if (
+        isinstance(value, str)
+        and value.lstrip(" \n").startswith(_FORMULA_SIGNS)
+        and not _NEGATIVE_NUMBER.fullmatch(value)
+    ):
         return f"'{value}"
     return "" if value is None else as_text(value)
