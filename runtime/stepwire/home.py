@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -15,11 +16,17 @@ from stepwire.errors import StorageError
 
 def data_folder() -> Path:
     """Runs, memory and the answer cache."""
-    return Path(os.environ.get("STEPWIRE_HOME") or platformdirs.user_data_dir("stepwire", appauthor=False))
+    return _settled(os.environ.get("STEPWIRE_HOME") or platformdirs.user_data_dir("stepwire", appauthor=False))
 
 
 def config_folder() -> Path:
-    return Path(os.environ.get("STEPWIRE_HOME") or platformdirs.user_config_dir("stepwire", appauthor=False))
+    return _settled(os.environ.get("STEPWIRE_HOME") or platformdirs.user_config_dir("stepwire", appauthor=False))
+
+
+@cache
+def _settled(folder: str) -> Path:
+    """It stays where it was first found, though a tool changes the current folder."""
+    return Path(folder).absolute()
 
 
 def model_cache() -> Path:
@@ -55,6 +62,9 @@ def writing(path: Path) -> Iterator[None]:
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replace a file's content whole or not at all, keeping its permissions and any link to it."""
+    if path.exists() and not path.is_file():  # A device or a pipe, such as /dev/null, must stay one.
+        path.write_bytes(data)
+        return
     target = path.resolve()
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
         draft = Path(folder) / target.name

@@ -2,12 +2,15 @@ import csv
 import json
 import os
 import signal
+from contextlib import closing
 
 import pytest
 
 from stepwire import UsageError
 from stepwire.graph.program import build_program
 from stepwire.headless.cli.rows import read_rows
+from stepwire.home import write_atomically
+from stepwire.journal.store import default_journal
 from support.graphs import call, document, finish, required
 
 STATE = {
@@ -78,6 +81,52 @@ def test_results_keep_the_rows_order_and_concurrency_is_bounded(project):
     results = project.lines("batch", graph, "-", "--concurrency", 3, stdin="n\n" + "\n".join(map(str, range(20))))
     numbers, at_once = zip(*(result["outputs"]["a"] for result in results), strict=True)
     assert list(numbers) == list(range(20)) and max(at_once) == 3
+
+
+ROAMER = """
+import os, subprocess, sys
+
+def roam():
+    os.makedirs("elsewhere", exist_ok=True)
+    os.chdir("elsewhere")
+    subprocess.run([sys.executable, "-c", "open(0).read()"])
+"""
+
+
+def roaming(project):
+    project.write("roamer.py", ROAMER)
+    nodes = {"a": call("roamer.roam"), "done": finish(status="text")}
+    top = {"tools": {"roamer": {"python": "roamer.py"}}}
+    return project.graph(document("start-a-done", {"text": required("string")}, top, **nodes))
+
+
+def test_results_go_where_they_were_sent_and_keep_every_column(project):
+    graph, rows = roaming(project), "text,status,result.status\na,b,c\n"
+    project.command("batch", graph, "-", "-o", "out.csv", stdin=rows)
+    assert (project.folder / "out.csv").read_text(encoding="utf-8-sig").split("\n")[1].startswith("b,c,a,a,finished,")
+    assert project.lines("batch", graph, "-", "-o", "-", stdin=rows)[0]["outputs"] == {"status": "a"}
+    assert ".csv or .jsonl" in project.command("batch", graph, "-", "-o", "out.xlsx", stdin=rows, code=2).stderr
+
+
+def test_a_batch_that_is_still_going_is_not_resumed(project):
+    graph, rows = project.graph(PICKY), project.write("rows.csv", "text\nbad\n")
+    _, recorder = default_journal().claim(project.lines("batch", graph, rows, code=1)[0]["run"])
+    project.write("rows.csv", "text\nnew\nbad\n")
+    with closing(recorder):
+        assert "still going" in project.command("batch", graph, rows, "--resume", code=2).stderr
+    assert project.calls == ["bad"]
+
+
+def test_a_tools_child_does_not_swallow_a_piped_chat(project):
+    assert project.lines("chat", roaming(project), stdin="1\n2\n") == [1, 2]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_atomically(pipe, b"results")
+        assert (reader.read(), pipe.is_fifo()) == (b"results", True)
 
 
 def test_resuming_repeats_only_the_rows_that_failed(project):

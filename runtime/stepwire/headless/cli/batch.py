@@ -20,7 +20,7 @@ from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
 from stepwire.headless.cli.attending import Preparations
 from stepwire.headless.cli.inputs import given_inputs
-from stepwire.headless.cli.rows import Row, read_rows
+from stepwire.headless.cli.rows import WORKBOOKS, Row, read_rows
 from stepwire.headless.cli.running import launcher_for
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.home import write_atomically
@@ -37,7 +37,12 @@ def batch(options: Namespace) -> int:
     program = load_program(options.graph)
     shared = given_inputs(program, options)
     rows = read_rows(options.rows, program, shared)
+    if options.output in (Path("-"), Path("/dev/stdout")):
+        options.output = None
     if output := options.output:
+        options.output = output.absolute()  # A tool may change the current folder.
+        if output.suffix.lower() in (*WORKBOOKS, ".tsv"):
+            raise UsageError(f"Cannot write {output}: results are written as .csv or .jsonl.")
         if output.resolve() in (Path(options.rows).resolve(), options.graph.resolve()):
             raise UsageError(f"The results would overwrite {output}. Choose another file.")
         if output.is_dir() or not output.absolute().parent.is_dir():
@@ -62,6 +67,8 @@ class Batch:
         if not runs:
             raise UsageError("There is no batch of this graph and this file to resume. Leave out --resume.")
         last = runs[0].labels["batch"]
+        if any(run.status == "running" and run.labels["batch"] == last for run in runs):
+            raise UsageError("That batch is still going in another process, and both would run the rows that are left.")
         return last, {run.labels["row"]: run for run in runs if run.labels["batch"] == last}
 
     def _named_rows(self) -> Iterator[tuple[int, str]]:
@@ -163,6 +170,8 @@ class Batch:
         unfinished = self._statuses["finished"] < len(self._rows)
         if unfinished or not self._options.quiet:
             advice = " The same command with --resume carries on." if unfinished else ""
+            if self._statuses["waiting"]:
+                advice = f" Answer each with `{console.program} resume RUN --answer STEP=ANSWER`.{advice}"
             console.tell(f"{counted(len(self._rows), 'row')}: {tally}.{advice}")
 
 
@@ -174,7 +183,10 @@ def _as_csv(results: list[dict[str, Json]]) -> str:
         result["result"] = {"status": result["status"], "error": error, "run": result["run"]}
     for part in ("extra", "inputs", "outputs", "result"):
         for name in dict.fromkeys(name for result in results for name in result[part]):
-            columns[f"{part}.{name}" if name in columns else name] = part, name
+            title = name
+            while title in columns:
+                title = f"{part}.{title}"
+            columns[title] = part, name
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))

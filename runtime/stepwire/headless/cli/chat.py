@@ -25,6 +25,7 @@ def chat(options: Namespace) -> int:
     inputs = given_inputs(program, options)
     message = message_input(program, inputs)
     launch.checked_inputs(program, inputs | {message: ""})
+    console.reserve_input()
     return interrupts.run_interruptibly(_converse(program, inputs, message, options))
 
 

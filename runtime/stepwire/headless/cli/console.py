@@ -55,6 +55,13 @@ def reserve_errors() -> int:
     return err.fileno()
 
 
+def reserve_input() -> None:
+    """A tool's child process, such as ssh, would swallow the piped lines that are yet to be read."""
+    if not sys.stdin.isatty():
+        standard, sys.stdin = sys.stdin, _opened(os.dup(sys.stdin.fileno()), "r")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), standard.fileno())
+
+
 def is_attended() -> bool:
     """Whether a person can be asked."""
     return sys.stdin.isatty() and err.isatty()

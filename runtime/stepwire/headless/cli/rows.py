@@ -21,6 +21,7 @@ from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, fits
 MAX_BATCH_BYTES = 256_000_000
 MAX_ROWS = 1_000_000
 MAX_CELLS = 25_000_000
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -32,7 +33,7 @@ class Row(NamedTuple):
 
 
 def read_rows(file: str, program: Program, shared: dict[str, Json]) -> list[Row]:
-    if file.lower().endswith((".xlsx", ".xls", ".ods", ".numbers")):
+    if file.lower().endswith(WORKBOOKS):
         raise UsageError(f'{file} is a workbook. Save the sheet as "CSV UTF-8".')
     text, rows = read_text(file, MAX_BATCH_BYTES), list[Row]()
     is_json = file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text)
@@ -154,4 +155,5 @@ def _refuse_misspelt(extra: Iterable[str], unfilled: Iterable[str], place: str) 
     wanted = {_plain(name): name for name in unfilled}
     for name in extra:
         if close := get_close_matches(_plain(name), wanted, n=1, cutoff=0.8):
-            raise UsageError(f"{place}: the graph has no input '{name}'. Did you mean '{wanted[close[0]]}'?")
+            hint = f"Did you mean '{wanted[close[0]]}'? If not, give it a name less like that one."
+            raise UsageError(f"{place}: the graph has no input '{name}'. {hint}")

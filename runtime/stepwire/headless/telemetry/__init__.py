@@ -45,7 +45,7 @@ class Telemetry:
             if isinstance(metrics, str | os.PathLike):
                 from stepwire.headless.telemetry.metrics import metrics_file
 
-                self._sinks.append(opened.enter_context(metrics_file(Path(metrics))))
+                self._sinks.append(opened.enter_context(metrics_file(Path(metrics).absolute())))
             elif metrics is not None:
                 from stepwire.headless.telemetry.metrics import Metrics
 
