@@ -113,3 +113,8 @@ def test_a_one_off_conversation_leaves_nothing_in_the_store_for_good(bench, stor
     bench.outputs(graph, conversation="named")
     for table in ("memories", "spaces", "conversation_keys"):
         assert asyncio.run(store.database.read(f"SELECT count(*) FROM stepwire_{table}")) == [(1,)], table
+
+
+def test_a_query_that_is_null_forgets_nothing(bench):
+    keep, drop = memory("remember", value={"phone": None}), memory("forget", query="{{ none }}")
+    assert "no words" in bench.run(document("start-keep-drop-done", keep=keep, drop=drop)).error["message"]

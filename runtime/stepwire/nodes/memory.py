@@ -79,13 +79,14 @@ class MemoryNode(WorkNode):
         for name, source in (("collection", self.collection), ("key", self.key)):
             if source:
                 # Were an empty name let through, every user who lacks one would share the same entries.
-                if (value := context.render(source)) in (None, ""):
+                if (value := context.render(source)) is None or not as_text(value).strip():
                     raise Failure("arguments", f"The {name} {brief(source)} is empty.")
                 request[name] = as_text(value)
         if self.op == "remember":
             return request | {"value": context.render(self.value), "ttl": self.ttl}
         if self.query:
-            request["query"] = context.text(self.query)
+            query = context.render(self.query)  # As the word "null", it would match each entry with an empty field.
+            request["query"] = "" if query is None else as_text(query)
         if self.op == "recall" and not self.key:
             return request | {"limit": self.limit, "by": self.by, "threshold": self.threshold}
         return request
