@@ -70,6 +70,9 @@ def test_history_comes_from_the_client_or_from_a_named_conversation(chat, model)
     assert sent() == ["Be brief.", "one", "two", "three"]
     say(chat, "alone")
     assert sent() == ["Be brief.", "alone"]
+    messages = [{"role": "user", "content": "before a reminder"}, {"role": "system", "content": "Be long."}]
+    chat.openai.chat.completions.create(model="plain", messages=messages)
+    assert sent() == ["Be brief.", "before a reminder"]
     say(chat, "first", extra_body={"conversation": "c"})
     say(chat, "first", "You said first.", "second", extra_body={"conversation": "c"})
     assert sent() == ["Be brief.", "first", "You said first.", "second"]

@@ -76,8 +76,9 @@ def add_routes(app: FastAPI, host: Host) -> None:
 
 
 def _with_messages(order: Order, body: ChatRequest) -> Order:
-    program, messages = order.graph.program, body.messages
-    if messages[-1].get("role") != "user":
+    program = order.graph.program
+    messages = [message for message in body.messages if message.get("role") not in ("system", "developer")]
+    if not messages or messages[-1].get("role") != "user":
         raise UsageError("The last message should have the role 'user'.")
     inputs = order.inputs | {message_input(program, order.inputs): _content(messages[-1])}
     # The graph has its own instructions and tools, so a client's system and tool messages are left out.
