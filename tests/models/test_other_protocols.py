@@ -2,6 +2,8 @@
 
 import json
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -62,6 +64,15 @@ PROTOCOLS = {"anthropic/claude-haiku-4-5": anthropic, "ollama/llama3.2": ollama,
 @pytest.fixture(params=PROTOCOLS)
 def provider(request, configure, monkeypatch):
     class Exchange(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def handle(self):
+            server.connected.add(self)
+            try:
+                super().handle()
+            finally:
+                server.connected.remove(self)
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             chatting = not self.path.endswith("/api/show")
@@ -69,8 +80,10 @@ def provider(request, configure, monkeypatch):
             data = (PROTOCOLS[request.param](*server.script.pop(0)) if chatting else "{}").encode()
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Connection", "keep-alive" if chatting else "close")
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
+            time.sleep(server.pause)
             self.wfile.write(data)
 
         def log_message(self, *_):
@@ -82,6 +95,7 @@ def provider(request, configure, monkeypatch):
             request.param.startswith("ollama"),
             f"http://127.0.0.1:{server.server_port}",
         )
+        server.connected, server.pause = set(), 0
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("THEIR_KEY", "a-key-for-the-test")
         monkeypatch.setenv("OLLAMA_API_BASE", url)
@@ -97,6 +111,19 @@ def test_an_agent_works(bench, provider):
     assert "tools" in provider.requests[0] and json.dumps(provider.requests[1]).count("echo") == 2
     assert result.usage[:2] == (80, 20) and (result.usage.cost == 0) == provider.free
     assert (provider.requests[0].get("truncate") is False) == provider.free
+
+
+def test_connections_do_not_pile_up_over_runs_with_a_loop_each(bench, provider):
+    provider.script = [("Hi", None, "stop")] * 4
+    for _ in range(4):
+        assert bench.outputs(asking()) == {"ask": "Hi"}
+    assert len(provider.connected) <= 1
+
+
+def test_threads_can_each_have_a_run(bench, provider):
+    provider.script, provider.pause = [("Hi", None, "stop")] * 24, 0.05
+    with ThreadPoolExecutor(6) as threads:
+        assert [*threads.map(lambda _: bench.outputs(asking(retries=0)), range(24))] == [{"ask": "Hi"}] * 24
 
 
 def test_a_schema_is_sent_natively(bench, provider):

@@ -133,8 +133,13 @@ async def _exchange(
         attempt.notes["sent"] = body["messages"]
     # A decision in JSON is not yet the answer, so it streams as reasoning.
     reply = Reply(lambda text, reasoning: attempt.stream(text, reasoning=reasoning or dialect.deciding))
+
+    def take(chunk: Json) -> None:
+        attempt.alive()
+        reply.add(chunk)
+
     try:
-        await backend.stream(name, profile, body, attempt, reply.add)
+        await backend.stream(name, profile, body, attempt, take)
     finally:
         if reply.usage or reply.size:
             attempt.spend(priced(profile, reply.usage or _estimate(body, reply, attempt)))

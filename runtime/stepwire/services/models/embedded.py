@@ -134,7 +134,6 @@ class Embedded:
                 if response.is_error:
                     raise _failure(name, json.loads(await response.aread())["error"])
                 async for line in _lines(response):
-                    attempt.alive()
                     if line.startswith(b"data: {"):
                         chunk = json.loads(line.removeprefix(b"data: "))
                         if "error" in chunk:

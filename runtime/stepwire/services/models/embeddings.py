@@ -16,6 +16,7 @@ from stepwire.services.models.chat import RETRIES, SILENCE_SECONDS
 from stepwire.services.models.embedded import local_source
 from stepwire.services.models.prices import counts, priced, require_price
 from stepwire.services.models.providers import LITELLM, Providers, failure_of
+from stepwire.services.models.shared_loop import submit
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt, Service
 from stepwire.settings import EMBEDDING_MODEL, LOCAL, Profile, load_settings
@@ -73,7 +74,8 @@ async def _from_provider(name: str, profile: Profile, texts: list[str], attempt:
     options = await Providers(attempt.services.secrets if attempt else Secrets()).connection(name, profile)
     options["model"] = options["model"].replace("ollama_chat/", "ollama/")
     try:
-        response = await litellm.aembedding(input=[text or " " for text in texts], **profile.parameters | options)
+        asking = litellm.aembedding(input=[text or " " for text in texts], **profile.parameters | options)
+        response = await asyncio.wrap_future(submit(asking))
     except Exception as error:
         raise failure_of(error, name, profile, options.get("api_key")) from None
     if attempt and response.usage:

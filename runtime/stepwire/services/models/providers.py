@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import aclosing
 from threading import Thread, current_thread
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +19,7 @@ from stepwire.errors import Failure, suggestion
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
 from stepwire.services.models.reply import MAX_REPLY_CHARACTERS
+from stepwire.services.models.shared_loop import relay
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt
 from stepwire.settings import Profile, load_settings, provider_of, stored_key
@@ -119,22 +121,21 @@ class Providers:
             # Otherwise Ollama drops whatever does not fit its context, and says nothing.
             options["extra_body"] = {"truncate": False, "shift": False} | body.get("extra_body", {})
             options |= {"num_ctx": profile.context_tokens} if profile.context_tokens else {}
-        stream = None
-        try:
-            options |= {"stream": True, "stream_options": {"include_usage": True}, "drop_params": True}
-            stream = await litellm.acompletion(**body | options)
-            async for chunk in stream:
-                attempt.alive()
-                take(chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False))
+        options |= {"stream": True, "stream_options": {"include_usage": True}, "drop_params": True}
+
+        async def read(hand_over: Callable[[Json], object]) -> None:
+            async with aclosing(await litellm.acompletion(**body | options)) as stream:
+                async for chunk in stream:
+                    hand_over(chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False))
             if getattr(stream, "received_finish_reason", None) in _BROKEN_OFF:
                 raise Failure("model", f"{name} broke off its reply.", passing=True)
+
+        try:
+            await relay(read, take)
         except Failure:
             raise
         except Exception as error:
             raise failure_of(error, name, profile, options.get("api_key")) from None
-        finally:
-            if stream is not None:
-                await stream.aclose()
 
     async def connection(self, name: str, profile: Profile) -> dict[str, Json]:
         """LiteLLM's arguments for reaching a model."""
