@@ -100,6 +100,30 @@ def test_forks(bench, step, after, key, new, last):
     assert seen[-1] == last and seen != first.outputs["seen"]
 
 
+@pytest.mark.parametrize(
+    ("step", "key", "new", "outputs"),
+    [
+        ("draft#1", "seen", ["x", "y"], {"seen": ["x", "y"], "n": 1}),
+        ("draft#1", "n", 5, {"seen": ["at 0"], "n": 6}),
+        ("c#1", "seen", ["x"], {"seen": ["x", "at 0"], "n": 1}),
+        ("start#1", "seen", ["x"], {"seen": ["x", "at 0"], "n": 1}),
+    ],
+)
+def test_a_fork_where_branches_part_or_meet_counts_once(bench, step, key, new, outputs):
+    graph = document(
+        "start-draft-a-done draft-b-done start-c-done",
+        {"n": NUMBER, "seen": LIST},
+        draft=value("at {{ n }}", output="seen"),
+        a=value("{{ n + 1 }}", output="n"),
+        b=value(1),
+        c=value(2),
+        done=finish("seen", "n"),
+    )
+    trace = watched(first := bench.run(graph)).trace
+    spec = fork_with(trace, Moment(trace.by_id[step], True), key, new)
+    assert bench.rerun(first, graph, edits=spec.edits, results=spec.results).outputs == outputs
+
+
 def test_one_node_alone_from_inside_an_unfinished_graph(bench):
     inner = document("start-pick", pick=branch(big="size > 3"), broken=value("{{ nothing"))
     graph, _, spec = alone(document("start-sub", sub=include(inner)), Path("graph.json"), "sub/pick", {"size": 5})

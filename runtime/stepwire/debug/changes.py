@@ -12,7 +12,7 @@ from stepwire.errors import UsageError
 from stepwire.graph.file import FORMAT, Document, read_document
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
-from stepwire.journal.trace import Trace
+from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 
 ALONE = "alone"
@@ -39,9 +39,32 @@ def fork_with(trace: Trace, moment: Moment, key: str, value: Json) -> RunSpec:
     if is_result and [change[1] for change in step.changes if change[0] == key] == ["set"]:
         return RunSpec(results={step.step: value})
     following = [later for later in islice(trace.steps, step.position, None) if step.step in later.after]
+    in_line = [len(later.after) for later in following] == [1]
+    if not in_line and (spec := _made_by(step, trace.node_of(step).result_key(), key, value)):
+        return spec
     # With a join among them, a later edit would also undo what its other branches wrote.
     direct = [later for later in following if len(later.after) == 1] or following or [step]
     return RunSpec(edits={later.step: {key: value} for later in direct})
+
+
+def _made_by(step: TracedStep, result_key: str | None, key: str, value: Json) -> RunSpec | None:
+    """Have the step itself leave the value, where an edit after it would be made on each branch, or after a join."""
+    result = step.result
+    if step.status != "finished" or any(change[0] != result_key for change in step.changes):
+        return None
+    match step.changes[0][1] if key == result_key else None, value:
+        case None, _:
+            pass
+        case "append", [*earlier, last]:
+            value, result = earlier, last
+        case "extend", list():
+            cut = max(len(value) - len(result), 0)
+            value, result = value[:cut], value[cut:]
+        case "sum", int() | float():
+            value -= result
+        case _:
+            return None
+    return RunSpec(edits={step.step: {key: value}}, results={step.step: result} if result_key else {})
 
 
 def alone(document: Document, path: Path, address: str, state: Mapping[str, Json]) -> tuple[Document, Path, RunSpec]:
