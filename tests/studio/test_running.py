@@ -101,6 +101,14 @@ def test_breakpoints_last_and_follow_a_rename(studio):
     assert d.do().focus.step == "keep#1"
 
 
+def test_a_paused_run_still_stops_at_a_node_that_is_renamed_meanwhile(studio):
+    d = Debugging(studio, LOOP)
+    d.on("log", "debug.toggle_breakpoint")
+    d.do()
+    studio.call(studio.document.rename_node, "log", "keep")
+    assert d.do("debug.continue").focus.step == "log#2"
+
+
 def test_conditions_messages_watchpoints_and_watches_follow_a_renamed_key(studio):
     d = Debugging(studio, LOOP)
     setup = d.view.setup

@@ -224,7 +224,7 @@ class Runner(QObject):
     def _send_stops(self, view: RunView) -> None:
         run = view.run
         if run and run.client and run.client is not self._hub.remote and not view.alone:
-            self._window.spawn(run.client.request("configure", stops=view.setup.stops))
+            self._window.spawn(run.client.request("configure", stops=view.run_stops))
 
     def _paused(self, view: RunView) -> None:
         if view is not self._hub.view:

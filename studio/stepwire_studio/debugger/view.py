@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from stepwire.debug.breakpoints import Stops
 from stepwire.debug.changes import ALONE
 from stepwire.debug.course import Moment
 from stepwire.debug.origins import state_at
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     import asyncio
 
     from stepwire.debug.watched import Held, WatchedRun
+
+_Follow = Callable[[Setup, str, str], None]
 
 _FRAME = 0.033
 _SHARE = 5
@@ -67,6 +70,8 @@ class RunView(QObject):
         self.heat: str | None = None
         self.conversation = Conversation()
         self._branch: str | None = None
+        self._renames: list[tuple[_Follow, str, str]] = []
+        """Made since the run began, which still goes by the old names."""
         self._followed_into: tuple[str, ...] = ()
         self._pauses, self._going, self._next_at = 0, False, 0.0
         self._state: tuple[object, dict[str, Any]] = None, {}
@@ -96,6 +101,13 @@ class RunView(QObject):
     @property
     def busy(self) -> bool:
         return self.live or self.starting is not None
+
+    @property
+    def run_stops(self) -> Stops:
+        setup = self.setup.model_copy()
+        for follow, old, new in reversed(self._renames):
+            follow(setup, new, old)
+        return setup.stops
 
     @property
     def hold(self) -> Held | None:
@@ -175,6 +187,7 @@ class RunView(QObject):
             self.run.on_change = lambda: None
         self.run, self.moment, self.inspected, self.traced, self._branch = run, None, None, None, None
         self._pauses, self._going, self._state = 0, bool(run and run.client), (None, {})
+        self._renames = []
         if run:
             run.on_change = self._take_news
         if not self.alone:
@@ -241,7 +254,8 @@ class RunView(QObject):
             self.tab.reveal(self.address(now.step), select=False)
             self._followed_into = self.document.scope
 
-    def _rename(self, follow: Callable[[Setup, str, str], None], old: str, new: str) -> None:
+    def _rename(self, follow: _Follow, old: str, new: str) -> None:
+        self._renames.append((follow, old, new))
         before = self.setup.model_copy()
         follow(self.setup, old, new)
         if self.setup != before:
