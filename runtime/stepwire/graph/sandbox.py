@@ -28,6 +28,8 @@ CALLED = "_called_"
 """Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
 COUNTED, CONCATENATED, SHORT, SMALL = "_counted_", "_concatenated_", "_short_", "_small_"
 """Filters that are put in where a template loops, uses `~`, sets a variable, and writes a list or an object."""
+FACTOR = "_factor_"
+"""Is put on each side of a `*` that is not a constant."""
 FINISHED = "_finished_"
 """Is put after the lazy filters, whose result would count as true when empty, equal no list, and be read only once."""
 LAZY = frozenset(
@@ -130,6 +132,12 @@ def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
     return do_round(value, precision, method)
 
 
+def _factor(value: Any) -> Any:
+    if type(value) is str and _NUMBER.fullmatch(value):
+        raise TypeError(f"{brief(value)} is text, which * would repeat. Make it a number with int or float")
+    return value
+
+
 def _on_text(make: Any) -> Callable[..., Any]:
     """Jinja would spell other values as Python does, and `truncate` would let a list or an object through whole."""
     text_at = int(hasattr(make, "jinja_pass_arg"))
@@ -196,10 +204,6 @@ class _Environment(ImmutableSandboxedEnvironment):
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "+" and type(right) is int:
             return left + right
-        if operator == "*":
-            for side in left, right:
-                if type(side) is str and _NUMBER.fullmatch(side) and side != "0":  # Zeros are repeated as padding.
-                    raise TypeError(f"{brief(side)} is text, which * would repeat. Make it a number with int or float")
         growth.check_operator(context, operator, left, right)
         return self.binop_table[operator](left, right)
 
@@ -237,6 +241,7 @@ ENVIRONMENT.filters |= {
     SHORT: short,
     SMALL: small,
     FINISHED: lambda value: listed(value) if isinstance(value, Iterator) else value,
+    FACTOR: _factor,
     "round": _round,
 }
 ENVIRONMENT.filters |= {name: within_size(name, ENVIRONMENT.filters[name]) for name in growth.GROWING_FILTERS}

@@ -22,6 +22,7 @@ from stepwire.graph.sandbox import (
     CONCATENATED,
     COUNTED,
     ENVIRONMENT,
+    FACTOR,
     FINISHED,
     FUNCTIONS,
     LAZY,
@@ -68,7 +69,10 @@ class _Bounding(NodeTransformer):
             if isinstance(node.node, nodes.Filter) and node.node.name == FINISHED:
                 node.node = node.node.node  # Within a chain, items past the one that is wanted are not looked at.
             return _filtered(FINISHED, node) if node.name in LAZY else node
-        if isinstance(node, nodes.For):
+        if isinstance(node, nodes.Mul):
+            sides = node.left, node.right
+            node.left, node.right = (one if isinstance(one, nodes.Const) else _filtered(FACTOR, one) for one in sides)
+        elif isinstance(node, nodes.For):
             node.iter = _filtered(COUNTED, node.iter)
         elif isinstance(node, nodes.Assign):
             node.node = _filtered(SHORT, node.node)
