@@ -131,7 +131,8 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 
 def test_resuming_repeats_only_the_rows_that_failed(project):
     graph, rows = project.graph(PICKY), project.write("rows.csv", "id,text\n1,=1+1\n2,bad\n3,=1+1\n")
-    assert "1 failed, 2 finished" in project.command("batch", graph, rows, code=1).stderr
+    told = project.command("batch", graph, rows, code=1).stderr
+    assert "1 failed, 2 finished" in told and told.startswith("Row 2: Run ") and "failed at a#1 (tool)" in told
     project.write("mended", "")
     project.write("rows.csv", "id,text\n-0.5,new\n1,=1+1\n2,bad\n3,=1+1\n")
     project.command("batch", graph, rows, "--resume", "-o", "out.csv")

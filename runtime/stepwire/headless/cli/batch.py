@@ -21,7 +21,7 @@ from stepwire.headless.cli import console, interrupts
 from stepwire.headless.cli.attending import Preparations
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.rows import WORKBOOKS, Row, read_rows
-from stepwire.headless.cli.running import launcher_for
+from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.home import write_atomically
 from stepwire.journal.store import RunSummary, default_journal
@@ -59,6 +59,8 @@ class Batch:
         self._id, self._earlier = self._last_batch() if options.resume else (new_run_id(), {})
         self._statuses: Counter[str] = Counter()
         self._results: dict[int, dict[str, Json]] = {}
+        self._examples: dict[str, tuple[int, Result]] = {}
+        """A row that failed and one that waits, to say why and what to do."""
         self._printed = 0
         self._preparations = Preparations()
 
@@ -104,6 +106,8 @@ class Batch:
             row = self._rows[place]
             result = await self._result(row, name)
             self._statuses[result.status] += 1
+            if result.status in ("failed", "waiting"):
+                self._examples.setdefault(result.status, (place, result))
             self._results[place] = {"row": place + 1, "inputs": row.inputs, "extra": row.extra, **result.as_json()}
             while not self._options.output and self._printed in self._results:
                 console.show_json(self._results.pop(self._printed))
@@ -165,13 +169,14 @@ class Batch:
             except OSError as error:
                 remedy = "The results are kept: the same command with --resume writes them."
                 raise StorageError(f"Cannot write {output}: {error.strerror}. {remedy}") from None
+        for status, (place, example) in self._examples.items():
+            console.tell(f"Row {place + 1:,}{', for one' if self._statuses[status] > 1 else ''}: ", end="")
+            tell_ending(example)
         left = len(self._rows) - self._statuses.total()
         tally = ", ".join(filter(None, (self._tally(), f"{left:,} not done" if left else "")))
         unfinished = self._statuses["finished"] < len(self._rows)
         if unfinished or not self._options.quiet:
             advice = " The same command with --resume carries on." if unfinished else ""
-            if self._statuses["waiting"]:
-                advice = f" Answer each with `{console.program} resume RUN --answer STEP=ANSWER`.{advice}"
             console.tell(f"{counted(len(self._rows), 'row')}: {tally}.{advice}")
 
 
