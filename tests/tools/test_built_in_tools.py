@@ -192,6 +192,11 @@ def test_search_looks_past_accents_and_doubled_letters(shed, docs, query):
     assert [found["path"] for found in shed.value("search_files", query=query)] == ["van.md"]
 
 
+def test_a_folders_name_is_a_pattern_for_its_files(shed, docs):
+    assert shed.value("list_files", pattern="zh") == shed.value("list_files", pattern="./zh/") == ["zh/notes.txt"]
+    assert shed.value("list_files", pattern=".") == shed.value("list_files")
+
+
 def test_no_path_leaves_the_folder(shed, docs):
     private = shed.folder / "private"
     try:

@@ -221,10 +221,14 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def _matching(root: Path, pattern: str) -> list[tuple[str, str]]:
-    pattern = pattern.replace("\\", "/").replace("**/", "*").removeprefix("./") or "*"
     files = list(islice(_walk(root), MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise Failure("tool", f"The folder holds more than the limit of {MAX_FILES:,} files. Name a smaller one.")
+    pattern = pattern.replace("\\", "/").replace("**/", "*").removeprefix("./")
+    if (folder := pattern.strip("/")) in ("", "."):
+        pattern = "*"
+    elif any(name.startswith(f"{folder}/") for name, _ in files):  # A folder's name stands for what is in it.
+        return [file for file in files if file[0].startswith(f"{folder}/")]
     return [file for file in files if pattern == "*" or fnmatch(file[0], pattern) or fnmatch(file[0], f"*/{pattern}")]
 
 
