@@ -127,6 +127,7 @@ class MemoryNode(WorkNode):
 
     def summary(self) -> str:
         if self.op == "remember":
-            return f"Remember {self.key or (self.value if isinstance(self.value, str) else brief(self.value))}"
+            value = "" if self.value is None else self.value
+            return f"Remember {self.key or (value if isinstance(value, str) else brief(value))}"
         whole = "the latest" if self.op == "recall" else "everything" if self.everything else ""
         return f"{self.op.capitalize()} {self.key or self.query or whole}"

@@ -141,7 +141,7 @@ def _misfits(args: dict[str, Json], schema: dict[str, Json]) -> Iterator[str]:
     properties = schema["properties"]
     for name in schema.get("required", ()):
         if name not in args:
-            yield f"The argument '{name}' is missing. Add it to args."
+            yield f"The argument '{name}' is missing. Give it a value."
     for name, value in args.items():
         if name not in properties:
             if schema.get("additionalProperties") is False:
