@@ -11,7 +11,8 @@ from pathlib import Path
 from stepwire.headless.cli import console
 
 _EXIT_CODES = "Exit codes: 0 finished, 1 failed, 2 bad graph, input or usage (nothing ran), 3 waiting, 130 stopped."
-_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+"""No `m`: whoever meant six months by 6m would lose nearly every run."""
 _BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 
 Options = Callable[[ArgumentParser], None]
