@@ -273,3 +273,14 @@ def test_a_tool_that_catches_its_cancellation_still_times_out(bench):
         done=finish("next"),
     )
     assert bench.outputs(graph) == {"next": "timeout"}
+
+
+def test_equal_cached_calls_at_one_time_are_made_once_unless_the_first_fails(bench):
+    cached = {"for_each": ["a", "a", "b", "a"], "cache": 60, "idempotent": True}
+    graph = document("start-each-done", each=say("{{ item }}", 0.05, **cached), done=finish("each"))
+    assert bench.outputs(graph) == {"each": cached["for_each"]}
+    assert sorted(bench.calls) == ["a", "b"]
+    dropping = call("drop", {"times": 1}, cache=60, idempotent=True, retries=0)
+    graph = document("start-a-done start-b-done", a=dropping, b=dropping, done=finish("b"))
+    graph["edges"].append({"from": "a", "port": "error", "to": "done"})
+    assert bench.outputs(graph) == {"b": "through"}

@@ -46,6 +46,7 @@ class Services:
         self.secrets = Secrets()
         self.deadlines = Deadlines()
         self._services: dict[str, Service] = {}
+        self._under_way: dict[tuple[str, float | None], asyncio.Event] = {}
 
     @cached_property
     def store(self) -> Store:
@@ -89,6 +90,16 @@ class Services:
         secrets = {name: value for name in sorted(call.program.secrets) if (value := self.secrets.find(name))}
         place = str(call.program.folder) if call.kind == "tool" else ""
         key = digest([fingerprint(call.kind, call.request, call.version), secrets, place])
+        if first := self._under_way.get((key, call.timeout)):
+            await first.wait()  # Its answer is about to be in the cache. If it fails, all that waited go at once.
+            return await self._kept_or_made(call, key, seconds, emit)
+        self._under_way[key, call.timeout] = asyncio.Event()
+        try:
+            return await self._kept_or_made(call, key, seconds, emit)
+        finally:
+            self._under_way.pop((key, call.timeout)).set()
+
+    async def _kept_or_made(self, call: Call, key: str, seconds: float, emit: Callable[[Event], None]) -> Answer:
         try:
             kept = await self.store.cached(key)
         except StepwireError as error:
