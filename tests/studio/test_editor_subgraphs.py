@@ -145,6 +145,16 @@ def test_a_result_that_a_guard_may_hold_back_is_not_made_an_output():
         collapse(Graph(document(wiring, done=finish(x="refund | default(0)"), **nodes)), nodes)
 
 
+def test_a_key_that_is_rewritten_on_one_path_passes_through_on_the_other():
+    nodes = {"text": value("{{ n }}"), "c": branch(big="n > 1"), "cut": value("less", output="text")}
+    before = document("start-text-c c:big-cut-done c:else-done", {"n": {"input": True}}, done=finish("text"), **nodes)
+    data, group = collapse(Graph(before), ["c", "cut"])
+    expanded = expand(Graph(data), group, Path())[0]
+    for graph in (data, expanded):
+        assert [outcome(graph, n=n)[1] for n in (1, 2)] == [{"text": 1}, {"text": "less"}]
+    assert Graph(expanded).nodes == Graph(before).nodes
+
+
 def test_expanding_never_renames_the_fields_of_an_aggregator():
     inner = document("start-a-all-done", a=value(1), all=collect("object"), done=finish("all"))
     with pytest.raises(EditError, match="Rename one"):

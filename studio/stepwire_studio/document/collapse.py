@@ -79,11 +79,14 @@ class _Cut:
         (node, port), targets = next(iter(self.exits.items()))
         for (other, other_port), other_targets in self.exits.items():
             if other_port == "error":
-                raise EditError(f"The error wire of '{other}' leaves the selection. Select what handles it as well.")
+                raise EditError(
+                    f"The error wire of '{other}' leaves the selection. Leave '{other}' out, or delete that wire and "
+                    "draw it from the subgraph's error port afterwards."
+                )
             if other_targets != targets:
                 raise EditError(
                     f"A subgraph has one way out, but '{node}' ({port}) and '{other}' ({other_port}) lead to different "
-                    "places. Select up to where they meet again."
+                    "places. Select up to where they meet again, or stop before they part."
                 )
         for target in self.targets if len(self.exits) > 1 else ():
             turns = [number for number, edge in enumerate(graph.incoming(target)) if edge.source in self.chosen]
@@ -178,17 +181,19 @@ class _Keys:
         early = [node for node in self._read[key] if not writing or flow.may_arrive_unwritten(cut.inner, node, writing)]
         if not early and flow.merge_of(graph, key) == "replace":
             return False
-        if flow.starts_set(graph, key):
+        if self._is_set_before(key):
             return True
-        before = self._written_outside.get(key, [])
-        if before and not flow.may_arrive_unwritten(graph, cut.entries[0], before):
-            return True
-        if before or cut.in_loop or flow.declaration(graph, key).get("scope") == "conversation":
+        if key in self._written_outside or cut.in_loop or flow.declaration(graph, key).get("scope") == "conversation":
             raise EditError(
                 f"'{early[0]}' reads '{key}', which may not be set yet, and a subgraph's input must be. "
                 f"Give '{key}' a default in the graph's state."
             )
         return False
+
+    def _is_set_before(self, key: str) -> bool:
+        graph, before = self._cut.graph, self._written_outside.get(key)
+        always_written = before and not flow.may_arrive_unwritten(graph, self._cut.entries[0], before)
+        return flow.starts_set(graph, key) or bool(always_written)
 
     def _gathered_key(self) -> str | None:
         """An aggregator after the subgraph must still get the last node's result, under that node's name."""
@@ -206,8 +211,12 @@ class _Keys:
         if not (key in self._read_outside or lasts or key == self.gathered):
             return False
         if flow.merge_of(graph, key) == "replace" and flow.may_arrive_unwritten(cut.inner, cut.end, self._written[key]):
-            reader = f"'{self._read_outside[key][0]}'" if key in self._read_outside else "a later step"
-            raise EditError(f"{reader} reads '{key}', which these nodes write only on some paths. Select it as well.")
+            unset_by_failure = any(edge.port == "error" for edge in cut.inner.outgoing(key))
+            if unset_by_failure or not self._is_set_before(key):
+                reader = f"'{self._read_outside[key][0]}'" if key in self._read_outside else "A later step"
+                remedy = f"Leave '{key}' out." if unset_by_failure else "Give the key a default in the graph's state."
+                raise EditError(f"{reader} reads '{key}', which these nodes write only on some paths. {remedy}")
+            self.inputs += [key] * (key not in self.inputs)  # On the other paths it comes out as it went in.
         return True
 
     def _can_be_read_in_place(self, key: str) -> bool:
