@@ -52,7 +52,9 @@ def explained(path: Path) -> Iterator[None]:
 
 def connect(path: Path) -> sqlite3.Connection:
     with explained(path):
-        database = sqlite3.connect(private_file(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(
+            private_file(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         version = database.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             database.close()
