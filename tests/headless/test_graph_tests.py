@@ -229,3 +229,11 @@ def test_the_commands_record_a_failure_path_and_report_as_junit(project):
     assert "1 passed, 1 failed" in project.command("test", "--junit", "reports/junit.xml", code=1).stdout
     cases = ElementTree.parse(project.folder / "reports/junit.xml").iter("testcase")
     assert {case.get("name"): len(case) for case in cases} == {"broken": 1, "slow_search": 0}
+
+
+def test_a_rerun_that_waits_for_leave_to_act_is_not_saved(project):
+    first = stepwire.run(project.graph(letter()), {"name": "Ada"})
+    project.graph(letter(ending="so long"))
+    waiting = stepwire.rerun(first.run)
+    with pytest.raises(stepwire.UsageError, match="has not come to an end"):
+        save_test(default_journal().open(waiting.run))

@@ -197,3 +197,8 @@ def test_an_answer_shares_a_commit_with_the_next_call_across_subgraphs(bench, mo
     graph = document("start-each-done", each=include(inner, for_each=[0] * 200, concurrency=1))
     assert bench.run(graph).status == "finished"
     assert 200 < default_journal().rows("SELECT count(*) FROM chunks")[0][0] < 300
+
+
+def test_a_search_ignores_case_in_any_script(bench):
+    run = bench.run(SIMPLE | {"name": "Возврат"})
+    assert [found.run for found in default_journal().runs(search="возврат")] == [run.run]

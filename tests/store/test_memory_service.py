@@ -108,6 +108,8 @@ def test_forgetting_by_query_takes_only_entries_with_all_its_words(store):
     assert answer("forget", query="?!").error["kind"] == "arguments"
     assert memory("forget", query="Old address") == 1
     assert len(memory("recall")) == 2
+    fill(store, ["writes C++", "takes vitamin C"])
+    assert memory("forget", query="c++") == 1
 
 
 def test_meaning_finds_what_shares_no_word_and_vectors_are_made_once(store, monkeypatch):

@@ -103,6 +103,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._database = connect(path)
+        self._database.create_function("casefold", 1, str.casefold)  # SQLite's quicker `lower` knows only ASCII.
         self._writer = Writer(self._database, path)
         self.close = self._writer.close
 
@@ -158,7 +159,7 @@ class Journal:
         tests: dict[str, tuple[object, ...]] = {"started >= ?": (since,)}
         if search:
             text = "id || ' ' || status || CAST(about AS TEXT) || coalesce(CAST(outcome AS TEXT), '')"
-            tests[f"instr(lower({text}), lower(?))"] = (search,)
+            tests[f"instr({'lower' if search.isascii() else 'casefold'}({text}), ?)"] = (search.casefold(),)
         if label:
             among = "json_extract(CAST(about AS TEXT), ?) IN (SELECT value FROM json_each(?))"
             tests[among] = (f'$.labels."{label[0]}"', to_json(label[1]).decode())

@@ -27,7 +27,8 @@ def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None 
         raise UsageError(
             f"A test is kept beside its graph, and run {stored.id} has no graph file here. Save one first."
         )
-    if trace.ended is None or trace.ended.status == "stopped":
+    unapproved = any(call.kind == "approval" and key not in history.answers for key, call in history.calls.items())
+    if trace.ended is None or trace.ended.status == "stopped" or (trace.ended.status == "waiting" and unapproved):
         raise UsageError(f"Run {stored.id} has not come to an end. Let it finish, or resume it, first.")
     if trace.ended.error and trace.ended.error["kind"] in ("unknown_outcome", "storage"):
         raise UsageError(f"Run {stored.id} failed for a reason that cannot be replayed. Resume it first.")

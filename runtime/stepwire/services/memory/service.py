@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import re
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -26,6 +27,8 @@ PAGE = 2048
 EMBEDDED_AT_ONCE = 64
 UNNAMED = "#"
 """Begins the key of an entry that was given none. Such a key is not searched."""
+_SIGNED_WORD = re.compile(r"\b\w+[+#]+")
+"""Such as C++ or A+, which the index knows only by their letters."""
 
 
 def space_of(request: Json) -> str:
@@ -111,7 +114,9 @@ class MemoryService(Service):
         index = await self._index(space, None, attempt)
         entries = await self.services.store.memories.numbered(space, index.holding(packed(wanted)))
         # Two words can share a number, which does for a ranking but not for a removal.
-        return [entry.key for entry in entries.values() if wanted <= words(text_of(entry))]
+        texts = {entry.key: text_of(entry).casefold() for entry in entries.values()}
+        signed = _SIGNED_WORD.findall(query.casefold())
+        return [key for key, text in texts.items() if wanted <= words(text) and all(word in text for word in signed)]
 
     async def _index(self, space: str, embedder: str | None, attempt: Attempt) -> Index:
         from stepwire.services.memory.index import Index, index_of
