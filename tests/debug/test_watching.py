@@ -124,6 +124,11 @@ def test_a_fork_where_branches_part_or_meet_counts_once(bench, step, key, new, o
     assert bench.rerun(first, graph, edits=spec.edits, results=spec.results).outputs == outputs
 
 
+def test_a_reply_given_by_hand_joins_the_history(bench):
+    graph = document("start-a-done", {"h": LIST}, a={"type": "llm", "prompt": "Hi", "history": "h"}, done=finish("h"))
+    assert [message["content"] for message in bench.outputs(graph, results={"a#1": "Yo"})["h"]] == ["Hi", "Yo"]
+
+
 def test_one_node_alone_from_inside_an_unfinished_graph(bench):
     inner = document("start-pick", pick=branch(big="size > 3"), broken=value("{{ nothing"))
     graph, _, spec = alone(document("start-sub", sub=include(inner)), Path("graph.json"), "sub/pick", {"size": 5})

@@ -114,6 +114,8 @@ class Step:
             raise conflict
         if given is not MISSING:
             self.note(pinned=True)
+            if not self.work:
+                self.node.stand_in(self, given)
             return _at_hand(given)
         if self.work:
             return self.work(self)

@@ -73,6 +73,9 @@ class Node(Settings):
         """Give the step's result, or raise Failure. Must depend on nothing but the settings and the context."""
         return None
 
+    def stand_in(self, context: Context, result: Json) -> None:
+        """A pin or a fork gives this result in place of `run`. Make the other writes that go with it."""
+
     def ports(self) -> tuple[str, ...]:
         """The ports besides `error` and `limit`."""
         return ("next",)

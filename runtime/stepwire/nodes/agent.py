@@ -69,7 +69,7 @@ class Turn:
             if self.tools:
                 why = f"answered after {counted(rounds, 'round')} of tool calls"
                 self.context.note(why=why, ended="answer")
-            self._record(result)
+            self.record(result)
             return result
 
     def _result(self, text: str) -> Json:
@@ -121,7 +121,7 @@ class Turn:
             return False
         return True
 
-    def _record(self, result: Json) -> None:
+    def record(self, result: Json) -> None:
         node, context = self.node, self.context
         if node.history and node.record:
             if self.compacted and node.summarize and node.for_each is None:

@@ -93,6 +93,10 @@ class LlmNode(WorkNode):
     async def run(self, context: Context) -> Json:
         return await Turn(self, context).run()
 
+    def stand_in(self, context: Context, result: Json) -> None:
+        if self.history and self.record and self.for_each is None:
+            Turn(self, context).record(result)
+
     def models(self) -> dict[str, Json]:
         """The part of a request that says who may answer."""
         return {name: value for name in ("model", "fallbacks") if (value := getattr(self, name))}
