@@ -101,6 +101,26 @@ def test_breakpoints_last_and_follow_a_rename(studio):
     assert d.do().focus.step == "keep#1"
 
 
+def test_an_edit_at_an_item_shows_at_once(studio):
+    d = Debugging(studio, document("start-a-done", {"n": NUMBER}, a=value("{{ item + n }}", for_each=[1])))
+    d.view.setup.breakpoints = [Breakpoint(at="a", condition="item")]
+    d.do()
+    d.click_row(d.rows()["state", "n"], double=True)
+    d.fill("5", "Set")
+    studio.wait(lambda: d.view.state["n"] == 5)
+
+
+def test_a_graph_keeps_its_breakpoints_and_runs_however_its_path_is_spelt(studio):
+    d = Debugging(studio, LOOP)
+    run = d.do()
+    d.on("log", "debug.toggle_breakpoint")
+    studio.call(studio.window.close_without_asking)
+    d = Debugging(studio, studio.folder / "home" / ".." / "graph.json")
+    studio.call(d.parts.open_run, run.id)
+    studio.wait(lambda: d.view.run)
+    assert len(studio.window.tabs) == 1 and d.view.setup.dots() == {"log": "plain"}
+
+
 def test_a_paused_run_still_stops_at_a_node_that_is_renamed_meanwhile(studio):
     d = Debugging(studio, LOOP)
     d.on("log", "debug.toggle_breakpoint")
@@ -224,8 +244,23 @@ def test_inputs_questions_and_chat(studio):
     for message in ("one", "two"):
         d.panel("chat").field.setText(message)
         d.do(lambda: studio.press("Send"))
+        d.panel("chat").field.setText("Something else")
+        studio.press("Send")
+        studio.wait(lambda: "waits for an answer first: yes or no" in studio.messages(), 10)
         d.do(lambda: d.follow("chat", "yes"))
     assert "one+two" in d.text("chat")
+
+
+def test_a_new_graph_gets_the_canvas_back_and_not_another_graphs_comparison(studio):
+    d = Debugging(studio, LOOP)
+    height = studio.canvas.height()
+    d.do()
+    d.do(lambda: studio.trigger("debug.rerun"))
+    compare = d.panel("compare")
+    studio.wait(lambda: compare.has_content(d.view) and studio.canvas.height() < height, 10)
+    studio.call(studio.window.files.new)
+    assert not compare.has_content(compare.hub.view)
+    studio.wait(lambda: abs(studio.canvas.height() - height) < 5, 10)
 
 
 def test_breakpoints_log_and_change_during_a_run(studio):

@@ -81,7 +81,8 @@ def _file(graph: Path) -> Path:
 
 
 def load_setup(graph: Path) -> Setup:
-    file = _file(graph)
+    # A setup stored by 0.1.0 goes by the path as it was typed.
+    file = found_at if (found_at := _file(graph.resolve())).exists() else _file(graph)
     with suppress(OSError, ValidationError):
         content = file.read_bytes()
         if (found := _Stored.model_validate_json(content).format) > 1:
@@ -91,7 +92,7 @@ def load_setup(graph: Path) -> Setup:
 
 
 def save_setup(graph: Path, setup: Setup) -> None:
-    file = home.private_file(_file(graph))
+    file = home.private_file(_file(graph.resolve()))
     try:
         home.write_atomically(file, setup.model_dump_json().encode(), private=True)
     except OSError as error:

@@ -82,7 +82,7 @@ def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
     """A free tab that shows this very graph; failing that, a new one that is read only."""
     program = run.trace.program
     graph = _inlined(program)
-    if run.path and not run.server and all(view.path != run.path for view in hub.views.values()):
+    if run.path and not run.server and not any(_is_of(view, run) for view in hub.views.values()):
         with suppress(StepwireError):
             if run.path.is_file() and _behaviour(read_document(run.path)) == _behaviour(program.document):
                 hub.window.open(run.path)
@@ -93,7 +93,7 @@ def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
         if document.read_only:
             fits = _behaviour(document.data) == _behaviour(graph) and document.folder == _folder(run)
         else:
-            in_place = view.path == run.path or run.server is not None
+            in_place = _is_of(view, run) or run.server is not None
             fits = in_place and _behaviour(document.data) == _behaviour(program.document) and _files_agree(view, run)
         if fits:
             if bring_up:
@@ -108,11 +108,15 @@ def editable_view(hub: Hub, view: RunView, run: WatchedRun) -> RunView:
         return view
     if not run.path:
         raise EditError("That run came without a graph file here, so it can be looked at but not rerun.")
-    tab = next((one.tab for one in hub.views.values() if one.path == run.path and not one.document.read_only), None)
+    tab = next((one.tab for one in hub.views.values() if _is_of(one, run) and not one.document.read_only), None)
     if tab := tab or (hub.window.open(run.path) if run.path.exists() else None):
         hub.window.show_tab(tab)
         return hub.views[tab]
     return view
+
+
+def _is_of(view: RunView, run: WatchedRun) -> bool:
+    return run.path is not None and view.path.resolve() == run.path.resolve()
 
 
 def _folder(run: WatchedRun) -> Path:

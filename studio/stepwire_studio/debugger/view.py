@@ -139,7 +139,7 @@ class RunView(QObject):
     def state(self) -> dict[str, Any]:
         if not (self.run and (now := self.now)):
             return {}
-        key = (self.run.id, now.step.step, now.after, now.step.ended, id(now.step.edits))
+        key = (self.run.id, now.step.step, now.after, now.step.ended, id(now.step.node_step.edits))
         if key != self._state[0]:
             self._state = key, state_at(self.run.trace, now)
         return self._state[1]
