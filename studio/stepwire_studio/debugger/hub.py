@@ -48,6 +48,8 @@ class Hub(QObject):
         self.idle_child: Child | None = None
         self._stepping = asyncio.Lock()
         self._given_room: set[str] = set()
+        self._heights: tuple[int, int] | None = None
+        """Of the bottom panels, before and after they were given room."""
         self._signature: object = None
         self._warming = QTimer(self, singleShot=True, interval=_FIRST_PAINT)
         self._warming.timeout.connect(lambda: window.spawn(self._warm_up()))
@@ -126,8 +128,16 @@ class Hub(QObject):
         window, dock = self.window, self.window.docks.by_id[dock_id]
         window.show_dock(dock_id)
         if dock_id not in self._given_room and dock.height() < (height := int(window.height() * share) - 30):
+            self._heights = self._heights[0] if self._heights else window.docks.by_id["state"].height(), height
             window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
         self._given_room.add(dock_id)
+
+    def _take_room_back(self) -> None:
+        """A new drawing needs the canvas. A height that the user has set since then stays."""
+        dock = self.window.docks.by_id["state"]
+        if self._heights and abs(dock.height() - self._heights[1]) < dock.fontMetrics().height() * 3:
+            self.window.resizeDocks([dock], [self._heights[0]], Qt.Orientation.Vertical)
+            self._heights, self._given_room = None, set()
 
     async def _warm_up(self) -> None:
         """Make ready, there and here, what the first run would otherwise wait for."""
@@ -144,6 +154,8 @@ class Hub(QObject):
         view.changed.connect(self._view_changed)
         tab.document.changed.connect(lambda change: change.edges and self._warming.start())
         self.view_added.emit(view)
+        if len(tab.document.graph.nodes) <= 1:
+            self._take_room_back()
         self._warming.start()
 
     def _detach(self, tab: GraphTab) -> None:

@@ -104,7 +104,7 @@ class PromptCard(QFrame):
         of_rerun = any(n < 0 and not call.answer for n, call in run.trace.by_id[step].calls.items())
         traced = run.trace.by_id[step]
         name = (traced.in_graph and run.trace.node_of(traced).title) or wording.step_path(step)
-        title = f"{name} would act again" if of_rerun else name
+        title = f"Call {name} in this rerun?" if of_rerun else name
         self._begin("account-question", "orange", title + f" ({more:,} more waiting)" * bool(more), question["prompt"])
         answer = partial(self._runner.answer, self._view, step)
         if not choices:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Literal
 
 from PySide6.QtCore import QPoint, QSignalBlocker, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QFont, QKeyEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
@@ -158,8 +158,9 @@ class Log(Panel):
     def build(self, layout: QVBoxLayout) -> None:
         self.text = QPlainTextEdit(readOnly=True, maximumBlockCount=2000)
         self.text.setAccessibleName("Messages from breakpoints")
-        widgets.set_role(self.text, "mono")
-        layout.setContentsMargins(8, 8, 8, 8)
+        self.text.setStyleSheet("QPlainTextEdit { border: none; background: transparent; }")
+        self.text.setUndoRedoEnabled(False)
+        layout.setContentsMargins(6, 4, 0, 0)
         layout.addWidget(self.text)
 
     def fill(self, view: RunView) -> None:
@@ -169,6 +170,15 @@ class Log(Panel):
             self._written = run.id, 0
             self.text.clear()
         new = list(islice(reversed(run.log), run.logged - self._written[1]))[::-1]
-        if new:
-            self.text.appendPlainText("\n".join(f"{wording.step_path(step)}:  {message}" for step, message in new))
+        bar, pen, bold = self.text.verticalScrollBar(), QTextCursor(self.text.document()), QTextCharFormat()
+        follows = bar.value() == bar.maximum()
+        bold.setFontWeight(QFont.Weight.DemiBold)
+        pen.movePosition(QTextCursor.MoveOperation.End)
+        pen.beginEditBlock()
+        for step, message in new:
+            pen.insertText("\n" * (not pen.atStart()) + f"{wording.step_path(step)}:  ", bold)
+            pen.insertText(message, QTextCharFormat())
+        pen.endEditBlock()
+        if follows:
+            bar.setValue(bar.maximum())
         self._written = run.id, run.logged

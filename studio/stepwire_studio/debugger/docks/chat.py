@@ -126,7 +126,10 @@ class Chat(Panel):
         if not (message and name):
             return
         if view.live and view.run and view.run.waiting:
-            await self._runner.answer(view, view.run.waiting[0]["step"], message)
+            question = view.run.waiting[0]
+            if (choices := question["choices"]) and message.casefold() not in map(str.casefold, choices):
+                raise EditError(f"The run waits for an answer first: {' or '.join(choices)}.")
+            await self._runner.answer(view, question["step"], message)
             return self.field.clear()
         if view.busy:
             raise EditError("The graph is still running. Wait for it, or stop it.")

@@ -39,6 +39,7 @@ class ComparePanel(Panel):
         self.runs: tuple[WatchedRun, WatchedRun] | None = None
         self.comparison: Comparison | None = None
         self._from, self._stale = 0, True
+        self._graph_path: object = None
         hub.compare_wanted.connect(lambda left, right: hub.window.spawn(self._compare(left, right)))
         theme.events.changed.connect(self._rewrite)
         is_rerun = hub.when(lambda view: view.run and view.run.spec.parent and not view.run.going)
@@ -48,7 +49,7 @@ class ComparePanel(Panel):
         )
 
     def has_content(self, view: RunView) -> bool:
-        return self.comparison is not None
+        return self.runs is not None and (view.path == self._graph_path or view.run in self.runs)
 
     def build(self, layout: QVBoxLayout) -> None:
         self.headline, self.summary = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
@@ -69,10 +70,11 @@ class ComparePanel(Panel):
     async def _compare(self, left: WatchedRun, right: WatchedRun) -> None:
         from stepwire.journal.diff import compare
 
+        graph_path = self.hub.front.path
         work = partial(compare, left.trace, right.trace)
         is_short = len(left.trace.steps) + len(right.trace.steps) < _SHORT_RUNS
         self.comparison = work() if is_short else await asyncio.to_thread(work)
-        self.runs, self._from, self._stale = (left, right), 0, True
+        self.runs, self._graph_path, self._from, self._stale = (left, right), graph_path, 0, True
         self.hub.make_room("compare", 0.42)
         self.refresh()
 
@@ -199,6 +201,8 @@ def _changed_messages(left: object, right: object) -> tuple[object, object]:
 def marked(left: str, right: str) -> tuple[list[Span], list[Span]]:
     """Both texts from just before they differ, with the words that only one has washed in colour."""
     start = max(len(commonprefix([left, right])) - _CONTEXT, 0)  # noqa: RUF071
+    if start and (gap := re.search(r"\s", left[start : start + _CONTEXT // 4])):
+        start += gap.end()
     words = [
         re.findall(r"[A-Za-z0-9_À-ɏ]+|\s+|.", "…" * bool(start) + text[start : start + _LONGEST], re.DOTALL)
         + ["…"] * (len(text) > start + _LONGEST)
