@@ -62,7 +62,7 @@ def test_a_threshold_is_checked_saved_and_flags_its_card(studio):
     row.measure.setCurrentText("Success rate of a tool")
     row.limit.setText("99")
     studio.press("Save")
-    assert "100%" in dialog.problem.text() and not saved_rules()
+    assert "Give a limit, such as 95%" in dialog.problem.text() and not saved_rules()
     row.limit.setText("99%")
     studio.press("Save")
     studio.wait(view.alerts.isVisible)

@@ -60,7 +60,7 @@ class Board(QWidget):
             self.rounds.show_figure(wording.number(total.rounds), f"at most {total.max_rounds:,}", plots.rounds())
             slow = f"p95 {wording.duration(total.seconds.p95)}"
             self.seconds.show_figure(wording.duration(total.seconds.median), slow, plots.seconds())
-        tokens = f"{wording.number(total.tokens / total.runs)} a run"
+        tokens = f"{wording.number(round(total.tokens / total.runs))} a run"
         self.tokens.show_figure(f"{total.tokens:,}", tokens, plots.tokens())
         each = f"{wording.dollars(total.cost / total.runs)} a run"
         unpriced = f"no price in {total.unpriced_runs:,} of the runs"

@@ -63,13 +63,13 @@ class _Row(QWidget):
     def rule(self) -> Rule:
         subject, limit = self.subject.currentText().strip(), self.limit.text().strip()
         try:
-            if not limit:
-                raise UsageError(f"Give a limit, such as {self.limit.placeholderText()}.")
             named = f"[{subject}]" if subject else ""
             rule = parse_rule(f"{self.measure.currentData()}{named} {self.sign.currentData()} {limit}")
-        except UsageError as error:
-            widgets.set_role(self.limit, "invalid")
-            raise UsageError(f"{self.measure.currentText()}: {error}") from None
+        except UsageError:  # Its message speaks of the command line's way to write a threshold.
+            unnamed = self.measure.currentData() == "ending_rate" and not subject
+            widgets.set_role(self.limit, None if unnamed else "invalid")
+            advice = "Choose the ending." if unnamed else f"Give a limit, such as {self.limit.placeholderText()}."
+            raise UsageError(f"{self.measure.currentText()}: {advice}") from None
         widgets.set_role(self.limit, None)
         return rule
 
@@ -93,7 +93,7 @@ class ThresholdsDialog(QDialog):
         buttons.addStretch()
         buttons.addWidget(cancel)
         buttons.addWidget(save)
-        hint = "A figure that crosses one is flagged here, and makes the command stepwire stats exit with 1."
+        hint = "A figure that crosses one is flagged here, and makes the command “stepwire stats” exit with 1."
         layout = QVBoxLayout(self)
         layout.setContentsMargins(22, 20, 22, 18)
         layout.setSpacing(10)

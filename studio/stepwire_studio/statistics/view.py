@@ -111,7 +111,7 @@ class StatisticsView(QDialog):
         raised = list(alerts(rules, report.total))
         lines += [alert.message for alert in raised[:_MOST_ALERTS]]
         if len(raised) > _MOST_ALERTS:
-            lines.append(f"{len(raised) - _MOST_ALERTS:,} more are flagged below.")
+            lines.append(f"{len(raised) - _MOST_ALERTS:,} more below.")
         self.alerts.setText("\n".join(lines))
         self.alerts.setVisible(bool(lines))
         if (loaded, rules) == self._shown:
