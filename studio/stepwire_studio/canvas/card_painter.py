@@ -52,6 +52,7 @@ def title_of(card: Card) -> str:
 def _lines(card: Card) -> Lines:
     if card.text is None:
         parts = [card.kind.label, *([card.id] if card.node.get("title") else [])]
+        parts += ["with tools"] if card.node.get("tools") else []
         parts += ["for each"] if card.node.get("for_each") is not None else []
         ports = []
         for port, offset in card.offsets.items():

@@ -20,6 +20,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip
 
+from stepwire.graph.plan import reach
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import descriptions, gestures
 from stepwire_studio.canvas.marks import Marks
@@ -44,7 +45,7 @@ _CURSORS = {
 
 class Canvas(Viewport):
     breakpoint_clicked = Signal(str)
-    node_activated = Signal(str)
+    activated = Signal()
     node_placed = Signal()
     menu_requested = Signal(QPoint, object)
     """Where on the screen, and the `Hit` there."""
@@ -108,6 +109,8 @@ class Canvas(Viewport):
     ) -> None:
         """Add a node under a point, into the wire there, or at the end of a loose wire."""
         x = at.x() - (CARD_WIDTH / 2 if loose is None else 0 if loose.port else CARD_WIDTH)
+        if loose and loose.port and (source := self.graph_scene.cards[loose.node].rect).center().x() < x:
+            x = max(x, source.right() + 48)  # Straight below its port, the wire would have to double back.
         corner = snapped(x), snapped(at.y() - HEADER_MIDDLE)
         wire = self._wire_for_new_node(node_type, at) if into_wires and not loose else None
         self.stay()
@@ -189,6 +192,11 @@ class Canvas(Viewport):
                 (gesture.finish if self._dragging else gesture.click)()
             self._hover(self.graph_scene.hit(self.to_scene(event.position()), self.zoom))
 
+    def _is_on_limit(self, edge: EdgeId, at: QPointF) -> bool:
+        scene, graph = self.graph_scene, self.document.graph
+        near = (scene.route(scene.wires[edge]).label_at - at).manhattanLength() < 40
+        return near and edge.source in reach([edge.target], graph.successors)
+
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         at = self.to_scene(event.position())
         hit = self.graph_scene.hit(at, self.zoom)
@@ -196,7 +204,10 @@ class Canvas(Viewport):
             self.mousePressEvent(event)
         elif hit.card:
             self.document.select([hit.card.id])
-            self.node_activated.emit(hit.card.id)
+            self.activated.emit()
+        elif hit.edge and self._is_on_limit(hit.edge, at):
+            self.document.select(edges=[hit.edge])
+            self.activated.emit()
         elif hit.annotation >= 0:
             self.edit_annotation(hit.annotation)
         else:

@@ -115,6 +115,16 @@ class Viewport(QGraphicsView):
             dx = min(padded.left() - in_view.left(), 0) + max(padded.right() - in_view.right(), 0)
             dy = min(padded.top() - in_view.top(), 0) + max(padded.bottom() - in_view.bottom(), 0)
             self.look_at(in_view.center() + QPointF(dx, dy))
+        self._clear_of_minimap(area)
+
+    def _clear_of_minimap(self, area: QRectF) -> None:
+        seen, corner = self.mapFromScene(area).boundingRect().adjusted(-8, -8, 12, 8), self.minimap.geometry()
+        if self.minimap.wanted and seen.intersects(corner) and not self.in_view().contains(self.graph_scene.bounds()):
+            up, left = seen.bottom() - corner.top(), seen.right() - corner.left()
+            if up <= min(seen.top(), left):
+                self.pan(QPoint(0, -up))
+            elif left <= seen.left():
+                self.pan(QPoint(-left, 0))
 
     def stay(self) -> None:
         self._keeps_fit = False

@@ -27,7 +27,7 @@ class Adding(Group):
         add = partial(Action, menu="Edit", on_canvas=True, group=4)
         return [
             add("edit.add_node", "Add Node…", self._add_here, shortcut="Tab", icon="plus", enabled=self.can_edit),
-            add("edit.add_after", "Add Next Node…", self._add_after, shortcut="A", enabled=self._can_lead_on),
+            add("edit.add_after", "Add Next Node…", self._add_after, shortcut="A", enabled=self._can_add_after),
             add("edit.connect", "Connect To…", self._connect, shortcut="C", enabled=self._can_lead_on),
             add("edit.insert", "Insert Node in Wire…", self._insert, shortcut="I", enabled=self._can_insert),
             add("edit.add_note", "Add Note", self._add_note, shortcut="N", icon="note-outline", enabled=self.can_edit),
@@ -43,6 +43,9 @@ class Adding(Group):
 
     def _can_lead_on(self) -> bool:
         return self.can_edit_node() and self.document.graph.kind(self.selected()[0]).role != "end"
+
+    def _can_add_after(self) -> bool:
+        return self._can_lead_on() or (self.can_edit() and not self.document.selection)
 
     def _can_insert(self) -> bool:
         return self.can_edit() and len(self.document.selection.edges) == 1
@@ -106,7 +109,12 @@ class Adding(Group):
         self.window.pick(f"From which port of {node}?", among(entries), two_lines=False)
 
     def _add_after(self) -> None:
-        self._with_port(self._offer_after)
+        if not self.selected() and len(nodes := self.document.graph.nodes) == 1:
+            self.document.select(nodes)
+        if self._can_lead_on():
+            self._with_port(self._offer_after)
+        else:
+            self._add_here()
 
     def _offer_after(self, node: str, port: str) -> None:
         x, y = self.document.graph.positions[node]

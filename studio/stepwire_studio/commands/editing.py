@@ -84,7 +84,7 @@ class Editing(Group):
         ]
 
     def attach(self, tab: GraphTab) -> None:
-        tab.canvas.node_activated.connect(lambda: self.window.commands.call(self._open))
+        tab.canvas.activated.connect(lambda: self.window.commands.call(self._open))
         tab.canvas.menu_requested.connect(self._show_menu)
 
     def _any(self) -> bool:
@@ -162,6 +162,8 @@ class Editing(Group):
             return
         for number in document.selection.annotations[:1]:
             self.canvas.edit_annotation(number)
+        for edge in document.selection.edges[:1]:
+            self.window.edit_requested.emit(edge.source)
 
     async def _rename(self) -> None:
         document, (old,) = self.document, self.selected()

@@ -55,7 +55,7 @@ class _Section(QWidget):
             self.field.set_value(value)
         names = list(value) if isinstance(value, dict | list) else []
         if self.setting == "access":
-            names = [text for _, text in texts_in(as_dict(value), ())]
+            names = ["the graph's folder" if text == "." else text for _, text in texts_in(as_dict(value), ())]
         elif self.setting == "state":
             inputs = self._subject.document.graph.inputs()
             names = inputs if self._title == "Inputs" else [name for name in names if name not in inputs]

@@ -54,10 +54,13 @@ class Inspector(QWidget):
             self.page.verticalScrollBar().setValue(0)
             if len(tab.document.graph.nodes) <= 1:
                 self._come_forward()
+                self._window.docks.by_id["problems"].raise_()
 
     def _come_forward(self) -> None:
         """Someone is drawing, so the last run's panels must not cover it. If it was closed, it stays so."""
         self._window.docks.by_id["inspector"].raise_()
+        if self.page:
+            self.page.verticalScrollBar().setValue(0)
 
     def _edited(self, change: Change) -> None:
         if change.affects_run:

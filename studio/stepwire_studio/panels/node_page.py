@@ -9,11 +9,12 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Failure, GraphError, Problem
 from stepwire.graph.node import Node, WorkNode
+from stepwire.graph.plan import reach
 from stepwire.graph.registry import type_names
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire_studio import theme, widgets
-from stepwire_studio.document import REMOVE, EdgeId, edits
+from stepwire_studio.document import REMOVE, EdgeId, Graph, edits
 from stepwire_studio.node_kinds import NodeKind
 from stepwire_studio.panels.editors import Editor, Field, Form, ValueEditor, schema_of
 from stepwire_studio.panels.editors.base import Schema, column, discard, line, link, small
@@ -36,6 +37,16 @@ def _form_schema(model: type[Node]) -> Schema:
     schema = schema_of(model)
     names = sorted(schema["properties"], key=lambda name: (name in WorkNode.model_fields) + (name == "notes"))
     return schema | {"properties": {name: schema["properties"][name] | _SHOWN.get(name, {}) for name in names}}
+
+
+def _awaited(graph: Graph, node: str) -> list[EdgeId]:
+    """The wires in, without those that loop back: such a one begins a round, and nothing waits for it."""
+    wires = graph.incoming(node)
+    if len(wires) < 2:
+        return wires
+    before = reach(graph.with_role("start"), lambda one: () if one == node else graph.successors(one))
+    after = reach([node], graph.successors)
+    return [wire for wire in wires if wire.source != node and (wire.source in before or wire.source not in after)]
 
 
 class _Arrival(Editor):
@@ -133,7 +144,7 @@ class NodePage(Page):
         if self._inputs:
             self._inputs.set_value(subject.document.graph.data.get("state", REMOVE))
         self.form.set_value(settings)
-        self._show_join(subject.document.graph.incoming(subject.node))
+        self._show_join(_awaited(subject.document.graph, subject.node))
         self._show_strays({name: value for name, value in settings.items() if self._is_stray(name)})
 
     def _is_stray(self, name: str) -> bool:
@@ -143,9 +154,7 @@ class NodePage(Page):
         subject = self.subject
         if len(wires) > 1 and not self._join:
             order = Field("Incoming wires", _Arrivals(), "It waits for them all, and takes them in this order.")
-            order.edited.connect(
-                lambda wires: subject.attempt(lambda: subject.document.order_inputs(subject.node, wires))
-            )
+            order.edited.connect(lambda wires: subject.attempt(partial(self._order, wires)))
             hint = "What happens when a step before this one sends its branch elsewhere."
             needs = Field("If one turns away", Choice(_NEEDS, self._needs_default), hint, terse=True)
             needs.edited.connect(
@@ -157,6 +166,10 @@ class NodePage(Page):
         for field, value in zip(self._join or (), (list(wires), subject.settings.get("needs", REMOVE)), strict=False):
             field.setVisible(len(wires) > 1 or (field.editor.inline and value is not REMOVE))
             field.set_value(value)
+
+    def _order(self, wires: list[EdgeId]) -> None:
+        document, node = self.subject.document, self.subject.node
+        document.order_inputs(node, list(dict.fromkeys([*wires, *document.graph.incoming(node)])))
 
     def _show_strays(self, strays: dict[str, Any]) -> None:
         if strays and not self._strays:

@@ -32,9 +32,20 @@ _NEW_FILE = '''def count_words(text: str) -> int:
 _TOOLS_NAMED = 12
 
 
-def offer_sources(subject: Subject, menu: QMenu) -> None:
+def offer_sources(subject: Subject, menu: QMenu, take: Callable[[str], None] | None = None) -> None:
+    """If a source brings just one tool there is nothing to choose, and `take` is given its name."""
+
+    async def add(work: Callable[[Subject], Coroutine[Any, Any, None]]) -> None:
+        place, known = (subject.tab, subject.document.address(subject.node)), set(subject.tools())
+        await work(subject)
+        if take and place == (subject.window.tab, subject.document.address(subject.node)):
+            new = [name for name in subject.tools() if name not in known]
+            if len(new) == 1:
+                subject.window.dismiss("success")
+                take(new[0])
+
     def offer(icon: str, text: str, work: Callable[[Subject], Coroutine[Any, Any, None]]) -> None:
-        menu.addAction(theme.icon(icon, "muted"), text, lambda: subject.window.spawn(work(subject)))
+        menu.addAction(theme.icon(icon, "muted"), text, lambda: subject.window.spawn(add(work)))
 
     for name, source in subject.sources().items():
         if source.mcp and server_key(name, source) not in subject.server_tools:

@@ -1,17 +1,20 @@
 """The editor for each `editor` mark that a setting can carry."""
 
+import re
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from stepwire.errors import StepwireError
 from stepwire.settings import SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
-from stepwire_studio.document import edits
+from stepwire_studio.document import REMOVE, edits
 from stepwire_studio.panels.editors import Editor, ValueEditor
 from stepwire_studio.panels.editors.base import Schema, as_dict, link, small, small_button
 from stepwire_studio.panels.editors.rows import ListEditor, MappingEditor
 from stepwire_studio.panels.editors.shape import ShapeEditor
 from stepwire_studio.panels.editors.simple import Picker
 from stepwire_studio.panels.editors.suggestions import Suggestion
+from stepwire_studio.panels.editors.text import TextEditor
 from stepwire_studio.panels.ports import CasesEditor, PortsEditor
 from stepwire_studio.panels.subgraph import GraphEditor, input_parameters
 from stepwire_studio.panels.subject import Subject
@@ -106,6 +109,23 @@ class _HistoryKey(Picker):
         self._start.setVisible(self.field.text() not in self._subject.document.graph.mapped("state"))
 
 
+class _ListName(TextEditor):
+    """Plain text is never a list, so the braces go without saying."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__("expression", placeholder="The name of a list", assist=subject, empty=REMOVE)
+
+    def fits(self, value: Any) -> bool:
+        return not isinstance(value, list) and super().fits(value)
+
+    def to_text(self, value: Any) -> str:
+        text = super().to_text(value)
+        return found[1].strip() if (found := re.fullmatch(r"\{\{([^{}]*)\}\}", text)) else text
+
+    def from_text(self, text: str) -> Any:
+        return "{{ " + text.strip() + " }}" if text.strip() and "{" not in text else super().from_text(text.strip())
+
+
 class _NamedValues(MappingEditor):
     """A new entry starts as the nearest result that is not there yet."""
 
@@ -147,6 +167,8 @@ def special_editor(subject: Subject, includes_graph: bool, name: str, schema: Sc
             return PortsEditor(subject)
         case "graph":
             return GraphEditor(subject)
+    if name == "for_each":
+        return _ListName(subject)
     if name == "fallbacks":
         return ListEditor(partial(Picker, subject, model_options, "A model or a profile", ""), "model", ordered=True)
     return None

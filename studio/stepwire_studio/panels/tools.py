@@ -68,7 +68,8 @@ class ToolPicker(_ToolName):
         super().__init__(subject, partial(_suggestions, subject), "Choose a tool", "")
         self._subject = subject
         self._about = small()
-        self._more = link("Add your own tools", lambda: menu_under(self._more, partial(offer_sources, subject)))
+        offer = partial(offer_sources, subject, take=self.pick)
+        self._more = link("Add your own tools", lambda: menu_under(self._more, offer))
         self.column.setSpacing(4)
         self.column.addWidget(self._about)
         self.column.addWidget(self._more)
@@ -85,6 +86,7 @@ class ToolPicker(_ToolName):
             about = tool.description.partition("\n\n")[0][:300]
         else:
             about = "It is chosen when the step runs, from those that are allowed." if is_template(name) else ""
+        self.chooses = bool(tool and tool.parameters.get("properties"))  # Its arguments are then what one types.
         self._about.setText(" ".join(about.split()))
         self._about.setVisible(bool(about))
 
@@ -118,11 +120,13 @@ class ToolList(ListEditor):
     def _offer(self, menu: QMenu) -> None:
         for name, about in self._options():
             if name not in as_list(self.value):
-                choose = partial(self.commit, [*as_list(self.value), name])
-                menu.addAction(widgets.literal(name), choose).setToolTip(widgets.tooltip(about))
+                menu.addAction(widgets.literal(name), partial(self._take, name)).setToolTip(widgets.tooltip(about))
         if not self._among:
             menu.addSeparator()
-            offer_sources(self._subject, menu)
+            offer_sources(self._subject, menu, self._take)
+
+    def _take(self, name: str) -> None:
+        self.commit([*as_list(self.value), name])
 
 
 class ArgumentsEditor(Editor):
@@ -137,8 +141,7 @@ class ArgumentsEditor(Editor):
         self._subject, self._find = subject, find
         self._parameters: Schema | None = None
         self.fields: dict[str, Field] = {}
-        self._list = column(spacing=8)
-        self.column.addLayout(self._list)
+        self._required_list, self._optional_list = column(spacing=8), column(spacing=8)
         self._optional = Disclosure("")
         self._optional.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._optional.opened.connect(lambda: self.show_value())
@@ -146,7 +149,10 @@ class ArgumentsEditor(Editor):
         self._others.edited.connect(self._others_changed)
         self._none = small(if_none)
         self._as_one = link("Take them all from one value", partial(self.commit, ""), "code-braces")
-        for part in (self._optional, self._others, self._none, self._as_one):
+        self.column.addLayout(self._required_list)
+        self.column.addWidget(self._optional)
+        self.column.addLayout(self._optional_list)
+        for part in (self._others, self._none, self._as_one):
             self.column.addWidget(part)
 
     def name_for_readers(self, name: str) -> None:
@@ -166,7 +172,7 @@ class ArgumentsEditor(Editor):
         self._others.setVisible(is_open or bool(others))
         self._none.setVisible(not (is_open or others or self.fields))
         self._as_one.setVisible(isinstance(tool, str) and is_template(tool) and not args)
-        self.setFocusProxy(next(iter(self.fields.values()), self._others))
+        self.setFocusProxy(next((field for field in self.fields.values() if not field.isHidden()), self._others))
 
     def _show_what_is_needed(self, args: dict[str, Any]) -> None:
         """Unused optional arguments fold away, so that the problems beneath stay in view."""
@@ -188,10 +194,11 @@ class ArgumentsEditor(Editor):
             discard(self.fields.popitem()[1])
         for name, schema in as_dict(parameters.get("properties")).items():
             editor = ValueEditor(self._subject, schema, templates=True, optional=True)
-            title = name if name in as_list(parameters.get("required")) else f"{name} (optional)"
+            required = name in as_list(parameters.get("required"))
+            title = name if required else f"{name} (optional)"
             self.fields[name] = field = Field(title, editor, str(schema.get("description", ""))[:200], plain=True)
             field.edited.connect(partial(self._changed, name))
-            self._list.addWidget(field)
+            (self._required_list if required else self._optional_list).addWidget(field)
 
     def _changed(self, name: str, value: Any, typing: bool) -> None:
         self.commit(edits.assoc(as_dict(self.value), name, value), typing)

@@ -48,9 +48,13 @@ class Files:
         window.show_page()
 
     def end(self) -> None:
-        self._window.memory.setValue("open", [str(tab.document.path) for tab in self._window.tabs if tab.document.path])
+        self._remember_tabs()
         for draft in self._drafts:
             draft.lock.unlock()
+
+    def _remember_tabs(self) -> None:
+        """At each change too, since a crash never reaches `end`."""
+        self._window.memory.setValue("open", [str(tab.document.path) for tab in self._window.tabs if tab.document.path])
 
     def recent(self) -> list[Path]:
         return self._remembered("recent")
@@ -77,6 +81,7 @@ class Files:
         tab.storage.changed_outside.connect(partial(self._offer_reload, tab))
         tab.storage.draft_failed.connect(self._window.warn_of_draft)
         self._window.add_tab(tab)
+        self._remember_tabs()
         return tab
 
     def new(self, folder: Path | None = None) -> GraphTab:
@@ -135,6 +140,7 @@ class Files:
         window.dismiss("save")
         window.dismiss(f"disk:{id(tab)}")
         self._remember(path)
+        self._remember_tabs()
         return True
 
     async def may_close(self, tab: GraphTab) -> bool:
@@ -150,6 +156,7 @@ class Files:
         if await self.may_close(tab) and tab in self._window.tabs:
             self._window.dismiss(f"disk:{id(tab)}")
             self._window.remove_tab(tab)
+            self._remember_tabs()
 
     def _offer_reload(self, tab: GraphTab) -> None:
         window, document, key = self._window, tab.document, f"disk:{id(tab)}"

@@ -84,12 +84,16 @@ def test_a_servers_tool_says_what_it_lacks_and_folds_what_is_optional(studio, in
     assert inspector.node("t")["args"] == {"repo": "here", "since": "May"} and "needs this" not in inspector.text()
 
 
-def test_reading_an_item_offers_the_list_and_a_list_without_braces_is_flagged(studio, inspector):
+def test_reading_an_item_offers_the_list_and_a_list_needs_no_braces(studio, inspector):
     inspector.open(document("start-rows-each-done", rows=value([1]), each=value("{{ item }}")), "each")
     studio.press("Run it for each item of a list")
     assert inspector.node("each")["for_each"] == "{{ rows }}" and inspector.problems() == []
-    inspector.fill("For each", "rows")
-    assert ["in braces: {{ rows }}" in problem.message for problem in inspector.problems()] == [True]
+    assert inspector.widget("For each").text() == "rows"
+    for typed in ("rows[:1]", "{{ rows[:1] }}"):
+        inspector.fill("For each", typed)
+        assert inspector.node("each")["for_each"] == "{{ rows[:1] }}"
+    inspector.fill("For each", "")
+    assert "for_each" not in inspector.node("each")
 
 
 def test_completion_knows_the_fields_that_the_last_run_gave(studio, inspector):

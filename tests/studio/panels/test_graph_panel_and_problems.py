@@ -68,9 +68,8 @@ def test_a_connected_server_lists_its_tools_with_typed_arguments(studio, inspect
     inspector.menu("Connect an MCP server")
     studio.dialog().findChild(QLineEdit).setText(f'"{sys.executable}" mcp_adder.py')
     studio.press("OK")
-    studio.wait(lambda: "adder.add" in studio.messages())
+    studio.wait(lambda: inspector.node("t")["tool"] == "adder.add")
     studio.activate()
-    studio.call(inspector.page.form.fields["tool"].editor.pick, "adder.add")
     inspector.fill("a", "2")
     assert doc.data["tools"] == {"adder": {"mcp": {"command": sys.executable, "args": ["mcp_adder.py"]}}}
     assert inspector.node("t")["args"] == {"a": 2}

@@ -28,6 +28,7 @@ def test_typing_is_one_undo_step_and_no_refresh_moves_the_cursor(studio, inspect
     doc = inspector.open(asking(), "ask")
     before = doc.data
     box = inspector.focus("Prompt")
+    studio.key(Qt.Key.Key_Home)
     studio.type("One ")
     studio.call(inspector.panels.inspector.reread)
     inspector.problems()
@@ -116,11 +117,10 @@ def test_a_branching_graph_with_a_tool_of_ones_own_is_built_without_json_and_run
     inspector.select("act")
     studio.press("Add your own tools")
     inspector.menu("Write Python tools")
-    studio.press("Save")
-    studio.wait(lambda: "my_tools.count_words" in studio.messages())
     steps = doc.undo_stack.count()
-    studio.call(inspector.page.form.fields["tool"].editor.pick, "my_tools.count_words")
-    assert inspector.node("act")["args"] == {"text": "{{ question }}"} and doc.undo_stack.count() == steps + 1
+    studio.press("Save")
+    studio.wait(lambda: inspector.node("act")["tool"] == "my_tools.count_words")
+    assert inspector.node("act")["args"] == {"text": "{{ question }}"} and doc.undo_stack.count() == steps + 2
     studio.activate()
     inspector.select("done")
     studio.press("Add output")

@@ -13,6 +13,7 @@ from stepwire.values import Json, brief
 from stepwire_studio import theme, widgets
 from stepwire_studio.panels.editors.base import Assist, is_undo_override
 from stepwire_studio.panels.editors.highlight import Highlighter, qt_length
+from stepwire_studio.panels.editors.line_numbers import LineNumbers
 from stepwire_studio.panels.editors.suggestions import Suggestion, Suggestions
 
 _WORD = re.compile(r"(\|\s*)?([\w.]*(?:\[\d+\][\w.]*)*)$")
@@ -30,6 +31,7 @@ _COMMON_FILTERS = {
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _LOOK_AROUND = 2000
 _MOST_FIELDS = 300
+_SHORT = 200
 
 
 class TextBox(QPlainTextEdit):
@@ -43,6 +45,10 @@ class TextBox(QPlainTextEdit):
         self.document().documentLayout().documentSizeChanged.connect(self._resize)
         if language in ("expression", "python"):
             widgets.set_role(self, "mono")
+        if language == "python":
+            LineNumbers(self)
+        elif lines == 1 and language == "template":
+            self.setToolTip("Shift+Enter starts a new line.")
         if language != "plain":
             self._highlighter = Highlighter(self.document(), language)
             theme.events.changed.connect(self._highlighter.rehighlight)
@@ -61,6 +67,8 @@ class TextBox(QPlainTextEdit):
                 cursor = self.textCursor()
                 cursor.setPosition(min(qt_length(text[: len(text) - kept]), self.document().characterCount() - 1))
                 self.setTextCursor(cursor)
+            elif len(text) < _SHORT and text.count("\n") < self._most:  # A longer one is known by its beginning.
+                self.moveCursor(QTextCursor.MoveOperation.End)
 
     def _resize(self) -> None:
         scrolls = self.document().size().height() > self._most
@@ -116,6 +124,10 @@ class TextBox(QPlainTextEdit):
             self.insertPlainText("\n" + " " * (len(above) - len(above.lstrip()) + 4 * above.endswith(":")))
         elif key == Qt.Key.Key_Tab and self._is_indenting():
             self.insertPlainText("    ")
+        elif key == Qt.Key.Key_Backspace and self._is_indenting() and not self.textCursor().hasSelection():
+            column = self.textCursor().positionInBlock()
+            for _ in range((column - 1) % 4 + 1 if self._before().endswith(" " * max(column, 1)) else 1):
+                self.textCursor().deletePreviousChar()
         elif key in _ENTER and self._lines == 1 and not modifiers & Qt.KeyboardModifier.ShiftModifier:
             event.ignore()
         else:
