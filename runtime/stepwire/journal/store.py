@@ -103,7 +103,6 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._database = connect(path)
-        self._database.create_function("casefold", 1, str.casefold)  # SQLite's quicker `lower` knows only ASCII.
         self._writer = Writer(self._database, path)
         self.close = self._writer.close
 
@@ -159,7 +158,10 @@ class Journal:
         tests: dict[str, tuple[object, ...]] = {"started >= ?": (since,)}
         if search:
             text = "id || ' ' || status || CAST(about AS TEXT) || coalesce(CAST(outcome AS TEXT), '')"
-            tests[f"instr({'lower' if search.isascii() else 'casefold'}({text}), ?)"] = (search.casefold(),)
+            if search.isascii():
+                tests[f"instr(lower({text}), ?)"] = (search.lower(),)
+            else:
+                tests[f"{text} GLOB ?"] = (_in_any_case(search),)
         if label:
             among = "json_extract(CAST(about AS TEXT), ?) IN (SELECT value FROM json_each(?))"
             tests[among] = (f'$.labels."{label[0]}"', to_json(label[1]).decode())
@@ -302,3 +304,10 @@ def _turns(more: Callable[[], bool]) -> Iterator[None]:
 
 def _keys(number: int) -> tuple[int, int]:
     return number << CHUNK_BITS, ((number + 1) << CHUNK_BITS) - 1
+
+
+def _in_any_case(text: str) -> str:
+    """A GLOB pattern. SQLite's `lower` knows only ASCII, and with a function of ours on its connection, Python 3.11
+    crashes when a Qt thread that holds that connection ends."""
+    classes = (f"[{one}{one.swapcase()[0]}]" if one.isalpha() or one in "*?[" else one for one in text[:1000])
+    return f"*{''.join(classes)}*"
