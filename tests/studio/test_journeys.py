@@ -73,7 +73,7 @@ def test_draw_run_debug_save_and_export(studio, tmp_path):
     studio.wait(lambda: studio.document.path)
     studio.trigger("file.export")
     studio.choose(tmp_path)
-    studio.wait(lambda: "Exported" in studio.messages())
+    studio.wait(lambda: "Exported 1 file: drawn.json" in studio.messages())
     elsewhere = shutil.move(tmp_path / "drawn_export", tmp_path / "elsewhere")
     command = [sys.executable, "-X", "importtime", "run.py", "--json"]
     done = subprocess.run(command, cwd=elsewhere, capture_output=True, text=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QKeySequence
 
-from stepwire.errors import StorageError
+from stepwire.errors import StorageError, counted
 from stepwire.home import write_atomically
 from stepwire_studio import dialogs, open_window, widgets
 from stepwire_studio.actions import Action
@@ -84,8 +84,10 @@ class Filing(Group):
         assert path
         name = f"{path.stem}_export"
         if parent := await dialogs.choose_folder(self.window, f"Choose where to put the folder {name}", path.parent):
-            notes = await asyncio.to_thread(_export, path, folder := parent / name)
-            lines = [f"Exported. Run it with: python {folder / 'run.py'}", *notes]
+            files, notes = await asyncio.to_thread(_export, path, folder := parent / name)
+            taken = ", ".join(file.removeprefix("graph/") for file in files[:6]) + ", …" * (len(files) > 6)
+            run = f"Run it with: python {folder / 'run.py'}"
+            lines = [f"Exported {counted(len(files), 'file')}: {taken}", run, *notes]
             show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(folder))
             self.window.notify("\n".join(lines), "warning" if notes else "success", {"Show folder": show}, "export")
 
@@ -124,7 +126,8 @@ def _new_window() -> None:
     open_window().setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
 
-def _export(graph: Path, folder: Path) -> list[str]:
+def _export(graph: Path, folder: Path) -> tuple[list[str], list[str]]:
     from stepwire.headless.export import export_graph
 
-    return list(export_graph(graph, folder).notes)
+    exported = export_graph(graph, folder)
+    return list(exported.files), list(exported.notes)

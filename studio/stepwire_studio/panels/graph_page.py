@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Problem, counted
@@ -196,7 +197,7 @@ class WirePage(Page):
         self._most.setVisible(most is not REMOVE or edge.source in reach([edge.target], graph.successors))
 
     def focus(self, setting: str | None = None) -> None:
-        self._most.setFocus()
+        self._most.setFocus(Qt.FocusReason.TabFocusReason)  # This selects the old number.
 
 
 class SeveralPage(Page):

@@ -67,6 +67,7 @@ def test_a_loop_is_no_join_and_its_limit_opens_with_a_double_click(studio, inspe
     inspector.select("b")
     assert "waits for them all" in inspector.text()
     studio.call(doc.undo_stack.undo)
+    studio.call(doc.set_edge_setting, back, "max", 2)
     scene = studio.canvas.graph_scene
     at = studio.canvas.mapFromScene(scene.route(scene.wires[back]).label_at)
     studio.call(QTest.mouseDClick, studio.canvas.viewport(), Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0), at)

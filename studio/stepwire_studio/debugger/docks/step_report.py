@@ -92,10 +92,7 @@ class StepReport:
             if answer and not answer.error:
                 self._card("Answer", answer.value, "success")
         else:
-            is_tool = started.kind == "tool"
-            sheet.section("Call" if is_tool else started.kind, aside(f"   {request['tool']}" if is_tool else ""))
-            with sheet.card():
-                sheet.value("Request", request.get("args", request) if is_tool else request)
+            self._request(started.kind, request)
             if answer and not answer.error:
                 self._card("Answer", answer.value, "success")
         if answer and answer.source in _SOURCES:
@@ -107,6 +104,17 @@ class StepReport:
             outcome = "failed too" if answer and answer.error else "answered"
             sheet.say(aside(f"{len(failed) + 1}.  "), Span(outcome))
         self._notes(notes)
+
+    def _request(self, kind: str, request: dict[str, Any]) -> None:
+        if kind == "code":
+            self._card("Code", request["source"], mono=True)
+            if request["inputs"]:
+                self._card("Inputs", request["inputs"])
+            return
+        is_tool = kind == "tool"
+        self._sheet.section("Call" if is_tool else kind, aside(f"   {request['tool']}" if is_tool else ""))
+        with self._sheet.card():
+            self._sheet.value("Request", request.get("args", request) if is_tool else request)
 
     def _exchange(self, call: TracedCall, messages: list[Any]) -> None:
         sheet, request, answer = self._sheet, call.started.request, call.answer
