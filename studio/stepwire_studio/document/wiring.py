@@ -39,6 +39,12 @@ def _passes_on(graph: Graph, node: str) -> bool:
     return graph.kind(node).has_result and not decides
 
 
+def _query_of(node: Json) -> str:
+    args = node.get("args")
+    query = (args if isinstance(args, dict) else node).get("query")
+    return query if isinstance(query, str) and node.get("op") != "forget" else ""
+
+
 def connect(graph: Graph, edge: EdgeId) -> Json:
     """Add a wire. If it is the first into a node that is still as it was drawn, fill in that node's main setting."""
     data = edits.add_edge(graph, edge)
@@ -55,6 +61,8 @@ def connect(graph: Graph, edge: EdgeId) -> Json:
         key = edits.fresh_name(_FIRST_INPUT, graph.names())
         data = edits.set_graph_setting(data, ("state", key), {"type": "string", "input": True})
     suggestions = _suggestions(node.get("type"), key) if key else {}
+    if node.get("type") == "llm" and edge.port == "next" and (query := _query_of(graph.nodes[edge.source])):
+        suggestions["prompt"] += f"\n\n{query}"  # What was found is of no use without the question.
     if "cases" in suggestions and graph.outgoing(edge.target):
         return data
     for name, value in suggestions.items():

@@ -1,5 +1,6 @@
 """The cursor, the view and the panels are where the next action needs them."""
 
+import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
@@ -89,3 +90,11 @@ def test_the_open_tabs_are_on_record_before_the_window_closes(studio, inspector)
     assert studio.window.memory.value("open", [], list) == [str(doc.path)]
     studio.run(studio.window.files.close(studio.window.tab))
     assert not studio.window.memory.value("open", [], list)
+
+
+@pytest.mark.parametrize(("search", "found"), [("memory", "memory"), ("documents", "search_files")])
+def test_a_model_after_a_search_is_asked_the_question_too(studio, inspector, search, found):
+    inspector.open(document("start-done", {"q": required("string")}), "start")
+    add_next(studio, search)
+    add_next(studio, "llm")
+    assert inspector.node("llm")["prompt"] == "{{ " + found + " }}\n\n{{ q }}"
