@@ -1,6 +1,7 @@
 """Questions about what runs before what, which collapsing and expanding must answer to keep a graph's behaviour."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from stepwire.errors import GraphError
 from stepwire.graph.plan import reach
@@ -79,7 +80,7 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
     if not arrives_without(None):
         return False  # The usual case, and a short walk: every path passes a writer.
     upstream = reach([goal], graph.predecessors)
-    if any(join != goal and _may_be_skipped(graph, join) and arrives_without(join) for join in upstream):
+    if any(map(arrives_without, _skippable_joins(graph).intersection(upstream) - {goal})):
         return True
     clean, arrives, grew = {goal}, {goal}, True
     while grew:
@@ -96,6 +97,11 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
                         grew = True
                         arrives.add(node)
     return any(graph.kind(node).role in _ROOTS for node in arrives)
+
+
+@lru_cache(maxsize=2)
+def _skippable_joins(graph: Graph) -> frozenset[str]:
+    return frozenset(node for node in graph.nodes if _may_be_skipped(graph, node))
 
 
 def _may_be_skipped(graph: Graph, join: str) -> bool:
