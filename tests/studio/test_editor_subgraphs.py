@@ -193,3 +193,34 @@ def test_a_subgraph_that_runs_for_each_item_is_not_expanded():
     Graph(data).nodes[group]["for_each"] = [1, 2]
     with pytest.raises(EditError, match="for_each"):
         expand(Graph(data), group, Path())
+
+
+@pytest.mark.parametrize(
+    "chains",
+    [
+        "start-first-test:yes-read-done start-read test:else-done",
+        "start-first-read-test:else-done start-read test:yes-first(2)",
+        "start-head-read-done head-first-test:yes-head(2)",
+    ],
+    ids=["its writer turns away", "its writer waits at a loop's head", "its writer leads only to the next round"],
+)
+def test_a_key_that_a_parallel_branch_may_not_bring_is_not_made_an_input(chains):
+    read = value("{{ first | default(0) }}", needs="any")
+    before = document(chains, first=value(1), test=branch(yes="false"), read=read, done=finish("read"))
+    before["nodes"] += [{"id": "head"} | value(0)] * ("head" in chains)
+    assert outcome(before) == ("finished", {"read": 0})
+    with pytest.raises(EditError, match="may not be set yet"):
+        collapse(Graph(before), ["read"])
+
+
+def test_an_error_stays_handled_when_a_subgraph_that_leads_nowhere_is_expanded():
+    inner = document("start-risky-done risky:error-done", risky=value("{{ 1 // 0 }}"))
+    before = document("start-done start-group", group=include(inner))
+    assert outcome(expand(Graph(before), "group", Path())[0]) == outcome(before) == ("finished", {})
+
+
+def test_branches_that_a_loop_starts_in_every_round_are_not_collapsed():
+    chains = "start-head-again:yes-head(2) head-side:yes-done side:else-done"
+    graph = Graph(document(chains, head=value(0), again=branch(yes="false"), side=branch(yes="true")))
+    with pytest.raises(EditError, match="every round"):
+        collapse(graph, ["side"])

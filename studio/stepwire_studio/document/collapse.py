@@ -44,6 +44,7 @@ class _Cut:
         self._check_way_out()
         self.level = layout.middle_row(graph, self.entries)
         self.inner = Graph(self._inner_graph())
+        flow.require_one_at_a_time(graph, self.entries[0], self.inner)
 
     def _find_exits(self) -> dict[tuple[str, str], set[str]]:
         """The ports that lead out or nowhere, with the outer nodes that each leads to."""

@@ -8,7 +8,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from stepwire.graph.plan import reach
+from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.graph.validation import parse_node
 from stepwire_studio.document import edits, flow, fragments, layout, paths, references, renames
 from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json
@@ -46,7 +46,7 @@ class _Expansion:
         self._given: Json = self._node.get("inputs", {})
         self._outputs: Json = inner.nodes[self._end].get("outputs", {})
         self._read, self._written = flow.readers(inner, self._steps), flow.writers(inner, self._steps)
-        self._in_loop = group in reach(graph.successors(group), graph.successors)
+        self._in_loop = flow.is_in_loop(graph, group)
         self._carriers = self._find_carriers()
         self._last = [group, *self._carriers.values()][-1]
         self._rest = [node for node in graph.nodes if node != group and node not in self._carriers.values()]
@@ -58,6 +58,7 @@ class _Expansion:
         graph, group, inner = self._graph, self._group, self._inner
         flow.require_valid(graph, [group])
         flow.require_valid(inner, inner.nodes)
+        flow.require_one_at_a_time(graph, group, inner)
         lasting = [key for key in inner.mapped("state") if flow.declaration(inner, key).get("scope") == "conversation"]
         tools = [
             name for name, source in inner.mapped("tools").items() if graph.mapped("tools").get(name, source) != source
@@ -218,7 +219,9 @@ class _Expansion:
         joins = len(inner.incoming(end)) > 1 and (
             turns_away or limited or (len(graph.successors(self._last)) > 1 and self._in_loop)
         )
-        if own_key and not (still_read or gathered or joins):
+        # With no wire to lead on to, an error or a limit that led to the End would fail the run.
+        handles = not graph.outgoing(self._last) and any(edge.port in SPECIAL_PORTS for edge in inner.incoming(end))
+        if own_key and not (still_read or gathered or joins or handles):
             return [], {name: [node] for name, node in zip(self._rest, lifted, strict=True)}
         kept = {name: self._node[name] for name in ("title", "notes", "output", "write") if name in self._node}
         closer = {"id": group, "type": "set", "value": outputs, "needs": parse_node(inner.nodes[end]).needs} | kept

@@ -1,6 +1,6 @@
 """Questions about what runs before what, which collapsing and expanding must answer to keep a graph's behaviour."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
 from stepwire.errors import GraphError
@@ -64,10 +64,22 @@ def gathers(graph: Graph, node: str) -> bool:
     return graph.nodes.get(node, {}).get("type") == "aggregator"
 
 
+def require_one_at_a_time(graph: Graph, entry: str, inner: Graph) -> None:
+    """A loop may start a branch in every round. Those meet at a graph's joins, but each has a subgraph's to itself."""
+    if all(len(inner.incoming(node)) < 2 for node in inner.nodes):
+        return
+    node = entry
+    while len(wires := graph.incoming(node)) == 1 and not is_in_loop(graph, node):
+        node, port, _ = wires[0]
+        if node in reach((edge.target for edge in graph.outgoing(node) if edge.port == port), graph.successors):
+            raise EditError(f"'{node}' starts '{entry}' in every round of its loop, so the results would change.")
+
+
 def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> bool:
     """Whether some choice of ports reaches the goal with none of these nodes having succeeded on the way.
 
-    A port starts all of its wires, so one writer on a parallel branch is enough, unless it ends at a skipped join.
+    A port starts all of its wires, so one writer on a parallel branch is enough. That is, unless its branch ends at
+    a skipped join, turns away from a join that runs all the same, or waits at the head of a loop with two ways in.
     """
 
     def arrives_without(skipped: str | None) -> bool:
@@ -80,7 +92,13 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
     if not arrives_without(None):
         return False  # The usual case, and a short walk: every path passes a writer.
     upstream = reach([goal], graph.predecessors)
-    if any(map(arrives_without, _skippable_joins(graph).intersection(upstream) - {goal})):
+    if any(map(arrives_without, (_guarded_joins(graph, skips=True).keys() & upstream) - {goal})):
+        return True
+    written, absorbing = reach(upstream.keys() & writing, graph.successors), _guarded_joins(graph, skips=False)
+    if any(not absorbing[join].isdisjoint(written) for join in absorbing.keys() & upstream):
+        return True
+    loop = upstream.keys() & reach([goal], graph.successors)
+    if sum(not loop.issuperset(graph.predecessors(node)) for node in loop) > 1:
         return True
     clean, arrives, grew = {goal}, {goal}, True
     while grew:
@@ -90,6 +108,8 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
                 continue
             for port in graph.shown_ports(node):
                 targets = [e.target for e in graph.outgoing(node) if e.port == port and e.target in upstream]
+                if len(targets) > 1 and is_in_loop(graph, node):
+                    targets = [target for target in targets if target in _leading_around(graph, goal, node)]
                 if (node not in writing or port == "error") and clean.issuperset(targets):
                     grew |= node not in clean
                     clean.add(node)
@@ -99,22 +119,37 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
     return any(graph.kind(node).role in _ROOTS for node in arrives)
 
 
-@lru_cache(maxsize=2)
-def _skippable_joins(graph: Graph) -> frozenset[str]:
-    return frozenset(node for node in graph.nodes if _may_be_skipped(graph, node))
+@lru_cache(maxsize=4096)
+def is_in_loop(graph: Graph, node: str) -> bool:
+    return node in reach(graph.successors(node), graph.successors)
 
 
-def _may_be_skipped(graph: Graph, join: str) -> bool:
-    if len(graph.incoming(join)) < 2 or graph.nodes[join].get("needs") == "any":
-        return False
+@lru_cache(maxsize=1024)
+def _leading_around(graph: Graph, goal: str, fork: str) -> frozenset[str]:
+    """Which of a fork's successors lead to the goal in this round, and not only by coming back to the fork."""
+    ahead = reach([goal], lambda node: (source for source in graph.predecessors(node) if source != fork))
+    return frozenset(ahead.keys() & graph.successors(fork))
+
+
+@lru_cache(maxsize=4)
+def _guarded_joins(graph: Graph, *, skips: bool) -> dict[str, set[str]]:
+    """By join, the nodes that can turn away from it: such that it is skipped, or such that it runs all the same."""
+    return {join: nodes for join in graph.nodes if (nodes := set(_turning_away(graph, join, skips)))}
+
+
+def _turning_away(graph: Graph, join: str, skips: bool) -> Iterator[str]:
+    if len(graph.incoming(join)) < 2:
+        return
+    usual = "no_failure" if gathers(graph, join) else "any" if graph.kind(join).role == "end" else "all"
+    needs = graph.nodes[join].get("needs", usual)
+    if needs == ("any" if skips else "all"):
+        return
     upstream = reach([join], graph.predecessors)
-    only_failures = graph.nodes[join].get("needs", "no_failure" if gathers(graph, join) else "all") == "no_failure"
-    for node in upstream:
+    for node in upstream.keys() - {join}:
         towards = {edge.port for edge in graph.outgoing(node) if edge.target in upstream}
         away = set(graph.shown_ports(node)) - towards
-        if node != join and ("error" in away if only_failures else away):
-            return True
-    return False
+        if any(needs != "no_failure" or (port == "error") == skips for port in away):
+            yield node
 
 
 def carrier(group: str, key: str, merge: str, was_given: bool) -> Json:
