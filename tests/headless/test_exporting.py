@@ -169,3 +169,12 @@ def test_exporting_again_loses_nothing(project, tmp_path):
     (out / "graph/graph.json").write_text("mine")
     with pytest.raises(UsageError, match="overwrite changes"):
         export_graph(project.graph(document("start-a-done", a=value(3))), out)
+
+
+def test_nothing_is_taken_from_the_folder_that_holds_the_project(project, tmp_path):
+    project.write("mine/kit.py", "def f(row): return row['taxes'], 'diary.txt'")
+    project.write("taxes/2026.txt", "")
+    project.write("diary.txt", "")
+    graph = document("start-done", top={"tools": {"kit": {"python": "kit.py"}}})
+    exported = export_graph(project.graph(graph, "mine/g.json"), tmp_path / "out")
+    assert sorted(exported.files) == ["graph/g.json", "graph/kit.py"]

@@ -53,10 +53,13 @@ class Contents:
         for data in sorted(self.needs.data):
             self._take_data(data)
         for script in sorted(path for path in self._files if path.suffix == ".py"):
+            texts, above = _texts_of(script), script.parent.parent
+            self._take_mentioned(texts, script.parent)
             # Tools in a folder of their own often keep their data beside that folder.
-            above = script.parent.parent
-            near = self._root.parent == above or above.is_relative_to(self._root)
-            self._take_mentioned(_texts_of(script), script.parent, *[above] * near)
+            if above.is_relative_to(self._root):
+                self._take_mentioned(texts, above)
+            elif above == self._root.parent and script.parent != self._root:
+                self._take_mentioned([text for text in texts if "." in text], above)  # A word may name another project.
         for part in program.family.values():
             for node in part.nodes:
                 self._take_mentioned([text for _, text in texts_in(getattr(node, "args", None))], part.folder)
@@ -154,9 +157,9 @@ class Contents:
             if len(self._files) > MAX_FILES:
                 raise UsageError(f"With {path}, the export would take more than the limit of {MAX_FILES:,} files.")
 
-    def _take_mentioned(self, texts: list[str], *folders: Path) -> None:
+    def _take_mentioned(self, texts: list[str], folder: Path) -> None:
         """A text in a tool's code or arguments that names a file or folder beside it is taken to be its data."""
-        bases = {self._root, *(Path(os.path.normpath(folder)) for folder in folders)}
+        bases = {self._root, Path(os.path.normpath(folder))}
         for text in texts:
             if len(text) > 200 or not re.fullmatch(r"[\w./\\ *+()&,@-]+", text) or not re.search(r"\w", text):
                 continue
