@@ -195,3 +195,10 @@ def test_tool_names_stay_distinct_within_what_providers_allow():
 def test_a_model_that_falls_silent_after_a_tool_is_asked_for_its_answer(bench, serve):
     serve(use("count"), "", "One")
     assert bench.outputs(asking(tools=["count"])) == {"ask": "One"} and bench.calls == ["count"]
+
+
+def test_a_fork_may_give_plain_text_for_a_round_of_the_model(bench, serve):
+    serve(use("say", text="hi"), "Wrong")
+    graph = asking(tools=["say"])
+    fork = bench.rerun(bench.run(graph), graph, results={"ask#1/model#2": "Right"})
+    assert (fork.outputs, bench.calls) == ({"ask": "Right"}, ["hi"])

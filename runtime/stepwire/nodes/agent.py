@@ -102,7 +102,9 @@ class Turn:
                 if not self.tools:
                     return await self.context.call("model", request)
                 request["tools"] = list(self._offered().values())
-                return await self.context.nested("model", partial(_call_model, request))
+                reply = await self.context.nested("model", partial(_call_model, request))
+                # In a fork, a person may have typed the answer itself.
+                return reply if isinstance(reply, dict) and "text" in reply else {"text": as_text(reply)}
             except Failure as failure:
                 if not failure.detail.get("overflow"):
                     raise
