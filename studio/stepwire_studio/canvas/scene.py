@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Sig
 from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
-from stepwire.graph.plan import Plan, reach
+from stepwire.graph.plan import Plan
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.routing import Route, passes_through, route_of, straight
 from stepwire_studio.canvas.shapes import Card, Wire, around, crossing, touching, with_margins
@@ -243,7 +243,7 @@ class GraphScene(QGraphicsScene):
         graph, rounds = self.document.graph, {}
         backwards = (edge for edge, wire in self.wires.items() if wire.ends[2] < wire.ends[0])
         unlimited = (edge for edge in backwards if "max" not in graph.edges[edge])
-        loops = (edge for edge in unlimited if edge.source in reach([edge.target], graph.successors))
+        loops = (edge for edge in unlimited if graph.is_on_loop(edge))
         if len(graph.nodes) <= _MOST_NODES_FOR_DEFAULT_LIMITS and any(loops):
             edges = [edge for edge in graph.edges if edge.source in graph.nodes and graph.nodes.get(edge.target)]
             edges = [edge for edge in edges if graph.kind(edge.target).has_input]

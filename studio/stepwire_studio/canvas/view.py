@@ -20,7 +20,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from stepwire.graph.plan import reach
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import descriptions, gestures
 from stepwire_studio.canvas.marks import Marks
@@ -195,7 +194,7 @@ class Canvas(Viewport):
     def _is_on_limit(self, edge: EdgeId, at: QPointF) -> bool:
         scene, graph = self.graph_scene, self.document.graph
         near = (scene.route(scene.wires[edge]).label_at - at).manhattanLength() < 40
-        return near and edge.source in reach([edge.target], graph.successors)
+        return near and graph.is_on_loop(edge)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         at = self.to_scene(event.position())

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
 from stepwire.errors import GraphError
+from stepwire.graph.node import Node
 from stepwire.graph.plan import reach
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
@@ -140,8 +141,7 @@ def _guarded_joins(graph: Graph, *, skips: bool) -> dict[str, set[str]]:
 def _turning_away(graph: Graph, join: str, skips: bool) -> Iterator[str]:
     if len(graph.incoming(join)) < 2:
         return
-    usual = "no_failure" if gathers(graph, join) else "any" if graph.kind(join).role == "end" else "all"
-    needs = graph.nodes[join].get("needs", usual)
+    needs = graph.nodes[join].get("needs", (graph.kind(join).model or Node).model_fields["needs"].default)
     if needs == ("any" if skips else "all"):
         return
     upstream = reach([join], graph.predecessors)

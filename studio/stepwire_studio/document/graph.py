@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from stepwire.errors import StepwireError
 from stepwire.graph.node import SPECIAL_PORTS
+from stepwire.graph.plan import reach
 from stepwire_studio.document import layout
 from stepwire_studio.node_kinds import NodeKind, kind_of, ports_of
 
@@ -128,6 +129,9 @@ class Graph:
 
     def successors(self, node: str) -> list[str]:
         return [edge.target for edge in self.outgoing(node) if edge.target in self.nodes]
+
+    def is_on_loop(self, edge: EdgeId) -> bool:
+        return edge.source in reach([edge.target], self.successors)
 
     def predecessors(self, node: str) -> list[str]:
         return [edge.source for edge in self.incoming(node) if edge.source in self.nodes]

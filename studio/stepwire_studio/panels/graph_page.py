@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Problem, counted
 from stepwire.graph.model import Access, Limits
-from stepwire.graph.plan import DEFAULT_ROUNDS, reach
+from stepwire.graph.plan import DEFAULT_ROUNDS
 from stepwire.graph.templates import texts_in
 from stepwire_studio import widgets
 from stepwire_studio.document import REMOVE, EdgeId
@@ -194,7 +194,7 @@ class WirePage(Page):
         self._about.setText(f"When “{edge.source}” leaves{port}, “{edge.target}” runs next.")
         most = graph.edges[edge].get("max", REMOVE)
         self._most.set_value(most)
-        self._most.setVisible(most is not REMOVE or edge.source in reach([edge.target], graph.successors))
+        self._most.setVisible(most is not REMOVE or graph.is_on_loop(edge))
 
     def focus(self, setting: str | None = None) -> None:
         self._most.setFocus(Qt.FocusReason.TabFocusReason)  # This selects the old number.
