@@ -223,7 +223,7 @@ def measure(name, count, shape, folder):
 def editing(editor, near, far):
     from PySide6.QtTest import QTest
 
-    from stepwire_studio.document import edits
+    from stepwire.graph.editing import edits
 
     view, document, found = editor.view, editor.view.document, {}
     for work, area, steps in (("Zoom between 100% and 37%", near, 11), ("Zoom with all in view", far, 2)):

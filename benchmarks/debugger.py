@@ -22,7 +22,7 @@ import qasync
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from stepwire.debug.course import Moment
+from stepwire.debug.timeline import Moment
 from stepwire.journal.store import default_journal
 from stepwire_studio import debugger, open_window
 from stepwire_studio.debugger.docks.sheet import show_value

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from stepwire.graph.program import Program
     from stepwire.graph.registry import register_node
     from stepwire.graph.settings import setting
-    from stepwire.headless.telemetry import Telemetry
     from stepwire.services.service import Service
     from stepwire.services.tools.declare import RetryableError, idempotent
+    from stepwire.telemetry import Telemetry
 
 __all__ = [
     "Builder", "Context", "Failure", "GraphError", "Program", "Result", "ResultNode", "RetryableError", "Service",

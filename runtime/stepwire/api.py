@@ -22,7 +22,7 @@ from stepwire.journal.store import default_journal
 from stepwire.values import Json, to_value
 
 if TYPE_CHECKING:
-    from stepwire.headless.telemetry import Telemetry
+    from stepwire.telemetry import Telemetry
 
 Tools: TypeAlias = Functions | Iterable[Callable[..., object]]
 """Functions that a graph's nodes may call: by the names given, or by their own."""

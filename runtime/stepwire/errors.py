@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, Unpack
 
 
 class StepwireError(Exception):
@@ -46,6 +46,37 @@ class GraphError(UsageError):
         self.problems = list(problems)
 
 
+class AwaitedCall(TypedDict):
+    """A side effect that was under way when a failure cancelled its branch, and how it ended."""
+
+    step: str
+    node: str
+    call: str
+    result: NotRequired[Any]
+    error: NotRequired[ErrorInfo]
+
+
+class ErrorDetail(TypedDict, total=False):
+    step: str
+    """The innermost step that failed."""
+    calls: list[AwaitedCall]
+    may_have_acted: bool
+    status: int | None
+    """Of an HTTP reply."""
+    overflow: bool
+    """The request did not fit the model's context."""
+    truncated: bool
+    """The model's reply was cut off."""
+
+
+class ErrorInfo(ErrorDetail):
+    """A failure as the journal, the state key `error` and a run's result hold it."""
+
+    kind: str
+    message: str
+    node: NotRequired[str | None]
+
+
 class Failure(Exception):
     """A step's failure, which a graph may handle.
 
@@ -53,27 +84,34 @@ class Failure(Exception):
     """
 
     def __init__(
-        self, kind: str, message: str, *, passing: bool = False, retry_after: float | None = None, **detail: Any
+        self,
+        kind: str,
+        message: str,
+        *,
+        passing: bool = False,
+        retry_after: float | None = None,
+        **detail: Unpack[ErrorDetail],
     ) -> None:
         super().__init__(message)
         self.kind, self.message, self.detail = kind, message, detail
         self.passing, self.retry_after = passing, retry_after
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> ErrorInfo:
         return {"kind": self.kind, "message": self.message, **self.detail}
 
     @classmethod
-    def of(cls, error: dict[str, Any]) -> Failure:
+    def of(cls, error: ErrorInfo) -> Failure:
         """From a recorded error."""
-        return cls(**{key: value for key, value in error.items() if key != "node"})
+        fields: dict[str, Any] = {key: value for key, value in error.items() if key != "node"}
+        return cls(**fields)
 
 
 class Abort(Exception):
     """Ends the whole run (`budget`, `unknown_outcome`). Not a Failure, so that no node handles it by accident."""
 
-    def __init__(self, kind: str, message: str, **detail: Any) -> None:
+    def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
-        self.error: dict[str, Any] = {"node": None, "kind": kind, "message": message, **detail}
+        self.error: ErrorInfo = {"node": None, "kind": kind, "message": message}
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,22 +11,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stepwire.engine.calls import Outside
-from stepwire.engine.events import Change, StepStarted, node_path
-from stepwire.engine.history import History, Reusable
-from stepwire.engine.lasting import CLEARED
+from stepwire.engine.conversation_writes import CLEARED
 from stepwire.engine.questions import match_answers
+from stepwire.engine.replay import AnswerPool, Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import Failure, UsageError, suggestion
+from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Functions, Program, from_bundle, load_program
 from stepwire.journal.store import Journal, StoredRun, default_journal
+from stepwire.reruns import answers_of, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, to_value
+from stepwire.values.operations import Change
 
 if TYPE_CHECKING:
     from stepwire.journal.writer import RunWriter
-
-_GENERATIONS = 20
 
 
 def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, Json]:
@@ -48,9 +47,9 @@ def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, 
 async def remembered(program: Program, spec: RunSpec, services: Services) -> dict[str, Json]:
     """The conversation's keys at the start of a run: those stored, over any that the spec brings."""
     values = spec.remembered
-    if spec.conversation is not None and spec.parent is None and program.lasting_keys:
+    if spec.conversation is not None and spec.parent is None and program.conversation_keys:
         values = values | await services.store.load_conversation(program.name, spec.conversation)
-    values = {key: value for key, value in values.items() if key.removesuffix(CLEARED) in program.lasting_keys}
+    values = {key: value for key, value in values.items() if key.removesuffix(CLEARED) in program.conversation_keys}
     for key, value in values.items():
         try:
             program.check_value(key, value)
@@ -67,7 +66,7 @@ async def start(
     services: Services | None = None,
     outside: Outside | None = None,
     journal: Journal | None = None,
-    reusable: Reusable | None = None,
+    reusable: AnswerPool | None = None,
 ) -> Run:
     """`services` that are given stay open after the run. An `outside` answers the calls in their place."""
     used = services or Services(spec.model)
@@ -99,7 +98,7 @@ async def resume(
     journal = journal or default_journal()
     stored, recorder = journal.claim(run)
     try:
-        spec, history = stored.spec, History(stored.events)
+        spec, history = stored.spec, Replay(stored.events)
         _refuse_if_imported(stored)
         finished = history.finished
         if not finished and (address := spec.labels.get("temporal")):
@@ -112,7 +111,7 @@ async def resume(
         if outside is None and not finished:
             used.preflight(program)
         given = match_answers(history.questions(), answers)
-        reusable = _offered_to(spec, journal)
+        reusable = offered_to(spec, journal)
         made = Run(
             program, spec, outside or used, recorder, history=history, reusable=reusable, retry_unknown=retry_unknown
         )
@@ -140,9 +139,9 @@ async def rerun(
     """
     stored = (journal or default_journal()).open(run)
     program = program or current_program(stored)
-    history = History(stored.events)
+    history = Replay(stored.events)
     spec = rerun_spec(stored, history, program, changes or RunSpec(), values or {})
-    reusable = _answers_of(stored, history, spec)
+    reusable = answers_of(stored, history, spec)
     return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
 
 
@@ -155,74 +154,10 @@ def current_program(stored: StoredRun, functions: Functions | None = None) -> Pr
     )
 
 
-def rerun_spec(
-    stored: StoredRun, history: History, program: Program, changes: RunSpec, values: Mapping[str, Json]
-) -> RunSpec:
-    old = stored.spec
-    inputs = {name: value for name, value in old.inputs.items() if name in program.inputs} | changes.inputs
-    spec = replace(changes, parent=stored.id, inputs=inputs, conversation=old.conversation, remembered=old.remembered)
-    spec.model = changes.model or old.model
-    spec.from_step = changes.from_step and _find_step(stored, program, changes.from_step)
-    if _is_fork(spec):  # A fork sets out from the old run as it really went, with the edits made in it.
-        spec.results = {
-            step: result for step, result in old.results.items() if step != spec.from_step
-        } | changes.results
-        spec.edits = {step: edit.values for step, edit in history.edits.items()}
-    edits = dict(changes.edits)
-    if spec.from_step is None:
-        spec.inputs |= {name: value for name, value in values.items() if name in program.inputs}
-        values = {name: value for name, value in values.items() if name not in program.inputs}
-    if values:
-        step = spec.from_step or f"{program.nodes[program.start].id}#1"
-        edits[step] = edits.get(step, {}) | dict(values)
-    for step, edit in edits.items():
-        _check_edit(program.around(node_path(step)), edit)
-        spec.edits = spec.edits | {step: spec.edits.get(step, {}) | edit}
-    return spec
-
-
-def _offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> Reusable | None:
-    try:
-        parent = journal.open(spec.parent) if spec.parent and depth < _GENERATIONS else None
-    except UsageError:  # Without the old run, a rerun's calls are simply fresh.
-        return None
-    return _answers_of(parent, History(parent.events), spec, depth) if parent else None
-
-
-def _answers_of(parent: StoredRun, history: History, spec: RunSpec, depth: int = 0) -> Reusable:
-    """A rerun that failed or was given up hands on the answers that it never came to, so none is paid for twice."""
-    unfinished = not history.finished and not parent.spec.from_step
-    return history.reusable(_is_fork(spec), _offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
-
-
 def _refuse_if_imported(stored: StoredRun) -> None:
     if stored.spec.labels.get("imported"):
         remedy = f"Rerun it on a graph of your own: stepwire rerun {stored.id} --graph FILE."
         raise UsageError(f"Run {stored.id} came from a file, so its graph is not run here. {remedy}")
-
-
-def _is_fork(spec: RunSpec) -> bool:
-    return bool(spec.from_step or spec.edits or spec.results)
-
-
-def _find_step(stored: StoredRun, program: Program, name: str) -> str:
-    """A node's name stands for its first step."""
-    steps = [event.step for event in stored.events if type(event) is StepStarted]
-    found = name if name in steps else next((step for step in steps if node_path(step) == name), None)
-    if found is None:
-        hint = suggestion(name, steps[:1000]) or f" `stepwire trace {stored.id}` lists them."
-        raise UsageError(f"Run {stored.id} has no step '{name}'.{hint}")
-    if (node := node_path(found).partition("/")[0]) not in program.plan.number:
-        raise UsageError(f"The graph no longer has the node '{node}' of step {found}.")
-    return found
-
-
-def _check_edit(program: Program, values: Mapping[str, Json]) -> None:
-    known = program.known_keys
-    for key, value in values.items():
-        if key not in known:
-            raise UsageError(f"The graph has no key '{key}'.{suggestion(key, known)}")
-        program.check_value(key, value)
 
 
 def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_services: bool) -> Run:

@@ -11,10 +11,11 @@ from PySide6.QtCore import QByteArray, QEvent, QPoint, QSettings, QSize, Qt, Sig
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QToolBar, QWidget
 
+from stepwire.graph.editing.index import EditError, Json
 from stepwire.home import config_folder
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action, Actions, describe
-from stepwire_studio.document import Document, EditError, Json
+from stepwire_studio.document import Document
 from stepwire_studio.shell.banner import Banners, Buttons
 from stepwire_studio.shell.docks import Docks
 from stepwire_studio.shell.files import Files
@@ -24,7 +25,7 @@ from stepwire_studio.tab import GraphTab
 
 Result = TypeVar("Result")
 
-_PARTS = ("commands", "panels", "debugger", "statistics")
+_PARTS = ("commands", "inspector", "debugger", "statistics")
 """The packages that plug into the window. They import it, so it loads them by name."""
 _FIRST_SIZE, _FRAME = QSize(1520, 940), QSize(4, 30)
 

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from stepwire.debug.changes import alone, fork_with
 from stepwire.debug.child import Child
-from stepwire.debug.course import Moment
+from stepwire.debug.forks import alone, fork_with
 from stepwire.debug.origins import about_to_use, state_at, writer_of
+from stepwire.debug.run_mirror import WatchedRun
 from stepwire.debug.session import Session
-from stepwire.debug.watched import WatchedRun
+from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import GraphError, UsageError
 from support.bench import say
@@ -47,19 +47,19 @@ def watched(result):
 
 def test_every_moment_is_pictured_as_a_count_from_the_start_would(bench):
     run = watched(bench.run(BUSY))
-    course, top = run.course, run.course.top
+    timeline, top = run.timeline, run.timeline.top
     for moment in (Moment(step, after) for step in run.trace.steps for after in (False, True)):
-        tick, picture = course.tick_of(moment), course.picture("", moment)
-        begun = [step for step in top if course.began[step.position] <= tick]
+        tick, picture = timeline.tick_of(moment), timeline.picture("", moment)
+        begun = [step for step in top if timeline.began[step.position] <= tick]
         assert {name: node.visits for name, node in picture.nodes.items() if node.visits} == Counter(
             s.node for s in begun
         )
-        left = Counter((step.node, step.port) for step in begun if step.port and course.ended[step.position] <= tick)
+        left = Counter((step.node, step.port) for step in begun if step.port and timeline.ended[step.position] <= tick)
         assert {wire[:2]: times for wire, times in picture.wires.items()} == left
-    for lane in course.lanes:
-        assert all(course.last_column[one] < course.first_column[other] for one, other in pairwise(lane))
+    for lane in timeline.lanes:
+        assert all(timeline.last_column[one] < timeline.first_column[other] for one, other in pairwise(lane))
     assert all(
-        course.lane[step.position] > course.lane[step.parent.position] for step in run.trace.steps if step.parent
+        timeline.lane[step.position] > timeline.lane[step.parent.position] for step in run.trace.steps if step.parent
     )
 
 

@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 
 from stepwire.engine.calls import Answer
 from stepwire.engine.events import CallEnded, CallStarted, RunEnded, StepEnded
-from stepwire.engine.history import History
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.journal.packing import Packer, Unpacker
@@ -38,7 +38,7 @@ class Jittery:
 
 async def execute(program, rng, earlier=None, supervisor=None):
     outside, told = Jittery(rng), []
-    run = Run(program, RunSpec(), outside, history=earlier and History(earlier), retry_unknown=True)
+    run = Run(program, RunSpec(), outside, history=earlier and Replay(earlier), retry_unknown=True)
     run.listen(told.append)
     run.supervisor = supervisor
     run.questions.given = {"ask#c1": "yes"}

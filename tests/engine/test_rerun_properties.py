@@ -6,7 +6,7 @@ import random
 
 from stepwire.engine.calls import Answer
 from stepwire.engine.events import StepStarted
-from stepwire.engine.history import History
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from support.graphs import document, finish, include
@@ -65,7 +65,7 @@ def test_a_rerun_calls_only_what_follows_from_its_step(bench):
         for one in steps:
             following |= {one.step} if following.intersection(one.after) else set()
         outside, spec = Naming(rng), RunSpec(parent="old", from_step=start, allow_effects=True)
-        result, _ = await execute(program, outside, spec, reusable=History(told).reusable(bool(start)))
+        result, _ = await execute(program, outside, spec, reusable=Replay(told).reusable(bool(start)))
         assert (result.outputs, set(outside.made)) == (first.outputs, following & set(made)), seed
 
     for_finished_runs(bench, check)
@@ -77,7 +77,7 @@ def test_resuming_after_passing_failures_ends_as_if_there_had_been_none(bench):
         unhandled = [step for step in made if inner.node(step.rpartition("/")[2].partition("#")[0]).tool == "say"]
         outside, told = Naming(rng, rng.sample(unhandled, min(3, len(unhandled)))), []
         for _ in range(4):
-            result, more = await execute(program, outside, history=History(told) if told else None)
+            result, more = await execute(program, outside, history=Replay(told) if told else None)
             told += more
         assert (result.outputs, sorted(outside.made)) == (first.outputs, sorted(made)), seed
 

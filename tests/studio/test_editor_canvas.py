@@ -8,10 +8,11 @@ from PySide6.QtGui import QDropEvent, QImage, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QGraphicsView, QListWidget, QMenu
 
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.program import build_program
 from stepwire_studio import theme
 from stepwire_studio.canvas.marks import Status
-from stepwire_studio.document import EdgeId, edits
 from support.drawings import drawing, setter
 
 Key, Keys = Qt.Key, Qt.KeyboardModifier

@@ -8,13 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from stepwire.graph.editing import edits, fragments, layout, wiring
+from stepwire.graph.editing.card_size import CARD_WIDTH, card_height
+from stepwire.graph.editing.collapse import collapse
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.expand import expand
+from stepwire.graph.editing.index import EdgeId, EditError, Graph
+from stepwire.graph.editing.splicing import file_content
 from stepwire.graph.file import document_text
 from stepwire.graph.program import build_program
-from stepwire_studio.document import REMOVE, Document, EdgeId, EditError, Graph, edits, fragments, layout, wiring
-from stepwire_studio.document.collapse import collapse
-from stepwire_studio.document.expand import expand
-from stepwire_studio.document.metrics import CARD_WIDTH, card_height
-from stepwire_studio.document.splicing import file_content
+from stepwire_studio.document import Document
 from support.drawings import drawing, setter, wires
 
 pytestmark = pytest.mark.usefixtures("qapp")

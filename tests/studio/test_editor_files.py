@@ -14,12 +14,13 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QApplication, QDockWidget, QLabel, QPlainTextEdit
 
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.file import document_text, read_document, save_document
 from stepwire.graph.templates import texts_in
 from stepwire_studio import widgets
 from stepwire_studio.canvas import descriptions
 from stepwire_studio.canvas.scene import Hit
-from stepwire_studio.document import EdgeId, edits
 from stepwire_studio.shell import samples
 from support.drawings import drawing, setter, wires
 

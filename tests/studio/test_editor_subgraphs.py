@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 import stepwire
+from stepwire.graph.editing.collapse import collapse
+from stepwire.graph.editing.expand import expand
+from stepwire.graph.editing.index import EditError, Graph
 from stepwire.graph.file import save_document
 from stepwire.graph.program import build_program
-from stepwire_studio.document import EditError, Graph
-from stepwire_studio.document.collapse import collapse
-from stepwire_studio.document.expand import expand
 from support.drawings import drawing, setter, wires
 from support.graphs import branch, collect, document, finish, include, value
 

@@ -93,7 +93,7 @@ def test_from_a_wrong_value_to_a_fixed_prompt(studio):
     studio.press("Edit node")
     type_prompt(studio, "Name one famous dish from Japan.")
     second = d.do(lambda: press(d, Key.Key_R, Keys.ControlModifier))
-    assert (second.course.fresh_calls, second.course.reused_calls) == (1, 4)
+    assert (second.timeline.fresh_calls, second.timeline.reused_calls) == (1, 4)
     assert [d.status(node) for node in ("city", "dish", "tip")] == ["reused", "finished", "reused"]
     assert second.trace.ended.outputs["dish"] != first.trace.ended.outputs["dish"]
 

@@ -5,7 +5,7 @@ import gc
 from PySide6.QtWidgets import QApplication
 
 from stepwire.debug.child import Child
-from stepwire.debug.watched import WatchedRun
+from stepwire.debug.run_mirror import WatchedRun
 from stepwire.graph.program import Program
 from stepwire.journal.trace import Trace
 from support.debugging import WITH_TOOLS, Debugging, tool

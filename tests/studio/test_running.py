@@ -211,13 +211,13 @@ def test_the_timeline_to_scale_shows_the_slow_step_and_leaves_out_a_pause(studio
     )
     d.on("last", "debug.toggle_breakpoint")
     run = d.do()
-    paused_at = run.course.clock
+    paused_at = run.timeline.clock
     studio.run(asyncio.sleep(0.5))
     d.do("debug.continue")
     studio.trigger("debug.to_scale")
     lanes = d.panel("timeline").lanes
     chips = {name: lanes.chip(run.trace.by_id[f"{name}#1"]) for name in ("slow", "quick", "last")}
-    assert run.course.clock - paused_at < 0.5 <= paused_at
+    assert run.timeline.clock - paused_at < 0.5 <= paused_at
     assert chips["slow"].width() > 2 * chips["quick"].width() and chips["slow"].right() <= chips["last"].left()
     d.click_step("slow#1")
     assert d.view.step.step == "slow#1"

@@ -1,7 +1,7 @@
 from PySide6.QtWidgets import QLabel
 
 from stepwire.engine.calls import Usage
-from stepwire.headless.statistics.alerts import rules_path, saved_rules
+from stepwire.statistics.alerts import rules_path, saved_rules
 from stepwire_studio import theme
 from stepwire_studio.statistics.view import StatisticsView
 from support.graphs import document

@@ -16,8 +16,8 @@ from stepwire import launch
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
-from stepwire.headless.telemetry import Telemetry, metrics
 from stepwire.services.dispatch import Services
+from stepwire.telemetry import Telemetry, metrics
 from support.bench import boom, say
 from support.graphs import call, document, finish, include, question
 from support.served import Served

@@ -10,11 +10,11 @@ import pytest
 
 from stepwire.engine.calls import Usage
 from stepwire.errors import UsageError
-from stepwire.headless.statistics import wording
-from stepwire.headless.statistics.alerts import MEASURES, alerts, parse_rule, rules_path, save_rules, saved_rules
-from stepwire.headless.statistics.facts import FactReader, real_runs
-from stepwire.headless.statistics.figures import report
 from stepwire.journal.store import default_journal
+from stepwire.statistics import wording
+from stepwire.statistics.alerts import MEASURES, alerts, parse_rule, rules_path, save_rules, saved_rules
+from stepwire.statistics.facts import FactReader, real_runs
+from stepwire.statistics.figures import report
 from support.bench import boom, say
 from support.fleet import COMMAND
 from support.graphs import NUMBER, branch, call, document, question, value

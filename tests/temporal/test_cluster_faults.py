@@ -11,7 +11,7 @@ import pytest
 from temporalio.client import WorkflowHistory
 
 from stepwire.engine.events import CallEnded, CallStarted
-from stepwire.engine.history import History
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
@@ -203,7 +203,7 @@ def test_a_lost_workers_call_is_not_caught_when_the_run_is_replayed(bench):
     lost = [CallStarted("pay#1", 0, 0, "tool", {}, False, ""), CallEnded("pay#1", 0, 0, UNKNOWN_OUTCOME)]
 
     async def replay():
-        return await Run(program, RunSpec(), Services(), history=History(lost)).execute()
+        return await Run(program, RunSpec(), Services(), history=Replay(lost)).execute()
 
     assert asyncio.run(replay()).error["kind"] == "unknown_outcome"
 

@@ -1,3 +1,3 @@
-"""Debugging, with no Qt: `debugger` holds a run, `session` speaks for it, and `client` and `course` show it."""
+"""Debugging, with no Qt: `debugger` holds a run, `session` speaks for it, and `client` and `timeline` show it."""
 
 PROTOCOL = 1

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pydantic_core import from_json
 
 from stepwire.debug import PROTOCOL
-from stepwire.debug.watched import WatchedRun
+from stepwire.debug.run_mirror import WatchedRun
 from stepwire.errors import GraphError, Problem, StepwireError, UsageError
 from stepwire.values import Json
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stepwire.debug.course import Moment, lineage
+from stepwire.debug.timeline import Moment, lineage
 from stepwire.errors import Failure
 from stepwire.graph.templates import MISSING, expression, render, template, texts_in
 from stepwire.journal.trace import Trace, TracedStep

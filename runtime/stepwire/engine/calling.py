@@ -6,12 +6,13 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from stepwire.engine.budget import check_spending
-from stepwire.engine.calls import PERSON, Answer, Call
+from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import CallEnded, CallStarted, Voided, Waiting, node_of
-from stepwire.engine.history import Reusable, fingerprint
+from stepwire.engine.replay import AnswerPool, fingerprint
 from stepwire.engine.strands import Busy
 from stepwire.errors import Abort, Failure
 from stepwire.values import Json, brief
+from stepwire.values.requests import ASKS_A_PERSON
 
 if TYPE_CHECKING:
     from stepwire.engine.step import Step
@@ -22,7 +23,7 @@ async def answer_call(step: Step, call: Call, number: int, reusable: bool) -> An
     if run.has_records and (answer := _replayed(step, call, number)) is not None:
         return answer
     answer = None
-    if call.kind not in PERSON:
+    if call.kind not in ASKS_A_PERSON:
         try:
             run.outside.prepare(call)
         except Failure as failure:
@@ -36,7 +37,7 @@ async def answer_call(step: Step, call: Call, number: int, reusable: bool) -> An
     emit = step.emit = run.emit
     if emit:
         emit(CallStarted(name, number, run.now(), call.kind, call.request, bool(call.idempotent), call.version))
-    if answer is None and call.kind in PERSON:
+    if answer is None and call.kind in ASKS_A_PERSON:
         answer = await _ask(step, call)
     elif answer is None:
         strand = step.strand
@@ -100,7 +101,7 @@ def _reused(step: Step, call: Call) -> Answer | None:
     return None
 
 
-def _take(step: Step, pool: Reusable, call: Call | CallStarted) -> Answer | None:
+def _take(step: Step, pool: AnswerPool, call: Call | CallStarted) -> Answer | None:
     return pool.take(step.step, fingerprint(call.kind, call.request, call.version), bool(step.run.spec.from_step))
 
 

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from stepwire.engine.events import Event
+from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Program
 from stepwire.values import Json
-
-PERSON = ("human", "approval")
-"""The kinds of call that a person answers. A rerun's approval of a step's call n has the number -n - 1."""
 
 
 @dataclass(slots=True)
@@ -52,7 +50,7 @@ class Usage(NamedTuple):
 
 class Answer(NamedTuple):
     value: Json = None
-    error: dict[str, Json] | None = None
+    error: ErrorInfo | None = None
     """`kind`, `message` and any detail."""
     source: str = "fresh"
     """Or `reused` (from an earlier run), `cache`, or `stale` (expired, standing in for a failed call)."""
@@ -61,7 +59,7 @@ class Answer(NamedTuple):
     """What the service saw, such as `printed`, `traceback` and `failed_attempts` (the errors before the last)."""
 
 
-def may_have_acted(error: dict[str, Json]) -> bool:
+def may_have_acted(error: ErrorInfo) -> bool:
     """Whether a call's failure leaves that open. A `type` failure is of a tool that ran, and gave what is not JSON."""
     return error["kind"] in ("timeout", "unknown_outcome", "type") or "may_have_acted" in error
 

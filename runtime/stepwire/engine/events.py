@@ -9,13 +9,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from stepwire.errors import ErrorInfo
 from stepwire.values import Json
+from stepwire.values.operations import Change
+from stepwire.values.requests import Question
 
 if TYPE_CHECKING:
     from stepwire.engine.calls import Answer, Usage
-
-Change: TypeAlias = tuple[str, str, Json]
-"""One write: the key, the operation (see `engine.state.applied`) and its value."""
 
 
 class RunStarted(NamedTuple):
@@ -65,7 +65,7 @@ class StepEnded(NamedTuple):
     port: str | None = None
     """None where no wire took the branch on from a failure, and for an item or a nested step."""
     changes: tuple[Change, ...] = ()
-    error: dict[str, Json] | None = None
+    error: ErrorInfo | None = None
     notes: dict[str, Json] | None = None
 
 
@@ -73,7 +73,7 @@ class Caught(NamedTuple):
     """The failure of a step has ended its graph's other branches, and the graph goes on from `catch`."""
 
     step: str
-    error: dict[str, Json]
+    error: ErrorInfo
 
 
 class Edited(NamedTuple):
@@ -105,8 +105,8 @@ class RunEnded(NamedTuple):
     status: str
     """`finished`, `failed`, `waiting` or `stopped`."""
     outputs: dict[str, Json]
-    error: dict[str, Json] | None
-    waiting: list[dict[str, Json]]
+    error: ErrorInfo | None
+    waiting: list[Question]
     usage: Usage
     seconds: float
     """Running time so far, as the time budget counts it."""

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from stepwire.engine.calling import unknown_outcome
-from stepwire.engine.events import Caught, Change, GraphEntered, StepStarted, node_of
-from stepwire.engine.lasting import lasting_changes
+from stepwire.engine.conversation_writes import lasting_changes
+from stepwire.engine.events import Caught, GraphEntered, StepStarted, node_of
 from stepwire.engine.scheduler import Branch, Scheduler, TurnedAway
 from stepwire.engine.state import Log, State, conflict
 from stepwire.engine.step import KEPT, Step
 from stepwire.engine.strands import Group, Strand
 from stepwire.engine.writes import applied
-from stepwire.errors import Abort, Failure
+from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.plan import WayOut
 from stepwire.graph.program import Program
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, brief, detached, same
+from stepwire.values.operations import Change
 
 if TYPE_CHECKING:
     from stepwire.engine.run import Run
 
-Error: TypeAlias = dict[str, Json]
 
 _STOPS_NAMED = 5
 
@@ -31,7 +31,7 @@ _STOPS_NAMED = 5
 class Unhandled(Exception):
     """A failure that no wire took, with the branch that it happened in."""
 
-    def __init__(self, step: str, error: Error, branch: Branch | None = None) -> None:
+    def __init__(self, step: str, error: ErrorInfo, branch: Branch | None = None) -> None:
         self.step, self.error, self.branch = step, error, branch
 
 
@@ -65,16 +65,16 @@ class GraphRun:
         """Give the outputs and the writes to conversation keys, or raise Unhandled."""
         run, program = self.run, self.program
         values = program.initial_state | remembered | inputs
-        given = [_given(program, key, inputs[key], remembered) for key in inputs if key in program.lasting_keys]
+        given = [_given(program, key, inputs[key], remembered) for key in inputs if key in program.conversation_keys]
         for key, op, operand in given:
             if key in remembered:
                 values[key] = detached(applied(remembered[key], op, operand))
-        began = {key: values.get(key) for key in program.lasting_keys}
+        began = {key: values.get(key) for key in program.conversation_keys}
         if run.emit and self.scope not in run.history.graphs:
             run.emit(GraphEntered(self.scope, dict(values)))
         deadline = None if timeout is None else run.stopwatch.seconds + timeout
         try:
-            await self._carry(owner, program.start, State(values, program.lasting_keys), self.fresh, deadline)
+            await self._carry(owner, program.start, State(values, program.conversation_keys), self.fresh, deadline)
             if self._caught and self._caught_branch:
                 raise Unhandled(self._caught.step, self._caught.error, self._caught_branch)
         except Unhandled as unhandled:
@@ -89,7 +89,7 @@ class GraphRun:
         try:
             outputs = self._merged_outputs()
             self._logs.sort(key=lambda ended: ended[0])
-            return outputs, [*given, *lasting_changes([log for _, log in self._logs], program.lasting_keys, began)]
+            return outputs, [*given, *lasting_changes([log for _, log in self._logs], program.conversation_keys, began)]
         except Failure as failure:
             if self._last:
                 await self._last.lose(failure.as_json(), self.around)
@@ -99,7 +99,7 @@ class GraphRun:
         node = step.node
         program = self.program.included[node.id]
         program.check_inputs(inputs)
-        carried = ((key, step.lookup(f"{node.id}/{key}")) for key in sorted(program.lasting_keys))
+        carried = ((key, step.lookup(f"{node.id}/{key}")) for key in sorted(program.conversation_keys))
         remembered = {key: detached(value) for key, value in carried if value is not MISSING}
         inner = GraphRun(self.run, program, step)
         try:
@@ -181,7 +181,9 @@ class GraphRun:
                 for other in ready[1:]:
                     self._group.spawn(self._follow, other)
 
-    def _other_way(self, step: Step, way_out: WayOut, result: Json, error: Error | None) -> tuple[WayOut, Error | None]:
+    def _other_way(
+        self, step: Step, way_out: WayOut, result: Json, error: ErrorInfo | None
+    ) -> tuple[WayOut, ErrorInfo | None]:
         """Where a step goes if it failed, or its port has no wire, or a wire there has begun all its rounds."""
         node, ways = step.node, partial(self.program.plan.way_out, step.branch.node)
         if not error and not way_out.wires and node.role != "end" and way_out.port not in node.ports():
@@ -205,7 +207,7 @@ class GraphRun:
     def _usable(self, way_out: WayOut) -> bool:
         return bool(way_out.wires) and self._scheduler.spent_limit(way_out) is None
 
-    def _conclude(self, step: Step, way_out: WayOut, result: Json, error: Error | None) -> bool:
+    def _conclude(self, step: Step, way_out: WayOut, result: Json, error: ErrorInfo | None) -> bool:
         """Make the step's writes and tell of its end. False for a failure that no wire takes."""
         name, state, is_end = step.traits.id, step.branch.state, step.traits.role == "end"
         if error:
@@ -226,7 +228,7 @@ class GraphRun:
             self._ended(step, None if is_end else f"'{name}' left by '{way_out.port}', which has no wire")
         return True
 
-    def _give_up(self, step: Step, error: Error) -> None:
+    def _give_up(self, step: Step, error: ErrorInfo) -> None:
         if not self._caught:
             raise Unhandled(step.step, {"step": step.step} | error, None if self._after_catch else step.branch)
         if step.step == self._caught.step:
@@ -247,7 +249,7 @@ class GraphRun:
             self._last = step
         if stop:
             self._stops[stop] = None
-        if self.program.lasting_keys:
+        if self.program.conversation_keys:
             self._logs.append(((stop is not None, branch.node, self._after_catch, branch.visit), branch.state.log))
 
     def _merged_outputs(self) -> dict[str, Json]:

@@ -6,11 +6,12 @@ import asyncio
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from stepwire.engine.events import Change, StepStarted
+from stepwire.engine.events import StepStarted
 from stepwire.engine.removals import REMOVALS
 from stepwire.engine.strands import Group, Strand
 from stepwire.errors import Abort, Failure
 from stepwire.values import Json, brief, measured, type_name
+from stepwire.values.operations import Change
 
 if TYPE_CHECKING:
     from stepwire.engine.step import Step

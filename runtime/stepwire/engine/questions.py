@@ -9,9 +9,10 @@ from stepwire.engine.events import Waiting, node_path
 from stepwire.engine.strands import Strand
 from stepwire.errors import Failure, UsageError, suggestion
 from stepwire.values import Json, as_text, to_value
+from stepwire.values.requests import Question
 
 
-def match_answer(waiting: Sequence[Mapping[str, Json]], name: str, value: Json) -> tuple[str, Json]:
+def match_answer(waiting: Sequence[Question], name: str, value: Json) -> tuple[str, Json]:
     """The step that an answer is for, and the answer as the step takes it. `name` may be its node."""
     found = [one for one in waiting if one["step"] == name] or [
         one for one in waiting if node_path(one["step"]) == name
@@ -33,7 +34,7 @@ def match_answer(waiting: Sequence[Mapping[str, Json]], name: str, value: Json) 
     raise UsageError(f"The answer to {step} should be one of: {', '.join(choices)}.{suggestion(typed, choices)}")
 
 
-def match_answers(waiting: Sequence[Mapping[str, Json]], answers: Mapping[str, Json] | None) -> dict[str, Json]:
+def match_answers(waiting: Sequence[Question], answers: Mapping[str, Json] | None) -> dict[str, Json]:
     """By step. Either all of them fit, or none is taken."""
     by_step = {one["step"]: [one] for one in waiting}
     return dict(match_answer(by_step.get(name, waiting), name, value) for name, value in (answers or {}).items())
@@ -46,7 +47,7 @@ class Questions:
         self._open: dict[str, tuple[Waiting, Strand, asyncio.Future[Json]]] = {}
 
     @property
-    def waiting(self) -> list[dict[str, Json]]:
+    def waiting(self) -> list[Question]:
         return [self._open[step][0]._asdict() for step in sorted(self._open, key=lambda step: (len(step), step))]
 
     def put(self, question: Waiting, strand: Strand) -> asyncio.Future[Json]:

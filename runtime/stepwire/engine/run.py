@@ -11,18 +11,20 @@ from typing import Protocol
 
 from stepwire.engine.budget import Stopwatch, over_budget
 from stepwire.engine.calls import Answer, Outside
-from stepwire.engine.events import CallEnded, Change, Event, RunEnded, RunStarted, Voided
+from stepwire.engine.conversation_writes import for_the_store
+from stepwire.engine.events import CallEnded, Event, RunEnded, RunStarted, Voided
 from stepwire.engine.graph_run import GraphRun, Unhandled
-from stepwire.engine.history import History, Reusable
-from stepwire.engine.lasting import for_the_store
 from stepwire.engine.questions import Questions
+from stepwire.engine.replay import AnswerPool, Replay
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.engine.step import Step
 from stepwire.engine.strands import Activity, Busy, Group, Strand
-from stepwire.errors import Abort, Failure, StorageError
+from stepwire.errors import Abort, ErrorInfo, Failure, StorageError
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.values import Json, copied
+from stepwire.values.operations import Change
+from stepwire.values.requests import Question
 
 
 class Recorder(Protocol):
@@ -58,14 +60,14 @@ class Run:
         outside: Outside,
         recorder: Recorder | None = None,
         *,
-        history: History | None = None,
-        reusable: Reusable | None = None,
+        history: Replay | None = None,
+        reusable: AnswerPool | None = None,
         retry_unknown: bool = False,
         now: Callable[[], float] = time.time,
     ) -> None:
         self.program, self.spec, self.outside, self.recorder, self.now = program, spec, outside, recorder, now
         self.id = spec.id
-        self.history = history or History()
+        self.history = history or Replay()
         self.reusable = reusable
         self.supervisor: Supervisor | None = None
         self.attended = False
@@ -96,8 +98,8 @@ class Run:
         self._root = Group(self.activity, None)
         self._status: str | None = None
         self._outputs: dict[str, Json] = {}
-        self._error: dict[str, Json] | None = None
-        self._waiting: list[dict[str, Json]] = []
+        self._error: ErrorInfo | None = None
+        self._waiting: list[Question] = []
         self._resting = False
 
     def listen(self, listener: Callable[[Event], None]) -> None:
@@ -215,7 +217,7 @@ class Run:
             self.approvals.discard(step)
             self.answer(step, "yes")
 
-    def abort(self, error: dict[str, Json], spare: Busy = Busy.ACTING) -> None:
+    def abort(self, error: ErrorInfo, spare: Busy = Busy.ACTING) -> None:
         if self._status is None:
             self._error = dict(error)
         self._end_as("failed", spare)

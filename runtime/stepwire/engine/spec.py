@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import RunEnded
+from stepwire.errors import ErrorInfo
 from stepwire.values import Json
+from stepwire.values.requests import Question
 
 
 def new_run_id() -> str:
@@ -44,9 +46,9 @@ class Result:
     status: str
     """`finished`, `failed`, `waiting` or `stopped`."""
     outputs: dict[str, Json]
-    error: dict[str, Json] | None
+    error: ErrorInfo | None
     """`node`, `kind` and `message`, and where known the innermost `step`."""
-    waiting: list[dict[str, Json]]
+    waiting: list[Question]
     """`step`, `prompt` and `choices` of each open question."""
     usage: Usage
 

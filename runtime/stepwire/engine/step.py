@@ -14,17 +14,18 @@ from stepwire.engine.arguments import render_arguments
 from stepwire.engine.budget import over_budget
 from stepwire.engine.calling import answer_call
 from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import Change, Edited, Event, StepEnded, Voided, node_path
-from stepwire.engine.history import Reusable, fingerprint
+from stepwire.engine.events import Edited, Event, StepEnded, Voided, node_path
+from stepwire.engine.replay import AnswerPool, fingerprint
 from stepwire.engine.state import State
 from stepwire.engine.strands import Strand
 from stepwire.engine.writes import applied, change_for, clearing, replacing
-from stepwire.errors import Abort, Failure
+from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.context import Arrived, Work
 from stepwire.graph.node import Node
 from stepwire.graph.templates import MISSING, Lookup, expression, render, template
 from stepwire.graph.validation import parse_node
 from stepwire.values import MAX_VALUE_BYTES, Json, as_text, detached, digest, encoded, to_value
+from stepwire.values.operations import Change
 
 if TYPE_CHECKING:
     from stepwire.engine.graph_run import GraphRun
@@ -59,7 +60,7 @@ class Step:
         """Names that its templates see over the state."""
         self.changes: tuple[Change, ...] = ()
         self.notes: dict[str, Json] | None = None
-        self.effects: Reusable | None = None
+        self.effects: AnswerPool | None = None
         """Answers to calls that acted before the step was tried again."""
         self._made: list[tuple[str, int, Call, Answer]] | None = None
         self._names: dict[str, int] | None = None
@@ -104,7 +105,7 @@ class Step:
                     raise failure from None
             self._start_over()
 
-    async def lose(self, error: dict[str, Json], handler: Step | None = None) -> None:
+    async def lose(self, error: ErrorInfo, handler: Step | None = None) -> None:
         if self.run.supervisor and not self.replayed:
             await self.run.supervisor.lost(self, Failure.of(error), handler)
 
@@ -172,16 +173,14 @@ class Step:
             self.branch.state.write(*change, self.node.id)
 
     def _start_over(self) -> None:
-        self.effects = self.effects or Reusable()
+        self.effects = self.effects or AnswerPool()
         for step, number, call, answer in self._made or ():
             self.run.tell(Voided(step, number))
             if not call.idempotent and not answer.error:
                 self.effects.add(step, fingerprint(call.kind, call.request, call.version), answer)
         self._made, self._names, self._calls, self.changes, self.notes = None, None, 0, (), None
 
-    def end(
-        self, status: str, result: Json = None, port: str | None = None, error: dict[str, Json] | None = None
-    ) -> None:
+    def end(self, status: str, result: Json = None, port: str | None = None, error: ErrorInfo | None = None) -> None:
         if self.emit:
             changes = self.changes if self.parent is None and status != "cancelled" else ()
             self.emit(StepEnded(self.step, self.run.now(), status, result, port, changes, error, self.notes))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from stepwire.engine.events import Change
 from stepwire.engine.removals import places_taken
 from stepwire.errors import Failure
 from stepwire.graph.model import KeyRule, StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fits, same, type_name
+from stepwire.values.operations import Change
 
 _UNDECLARED: KeyRule = ("set", None, False)
 _LARGEST_TERM = 1e295

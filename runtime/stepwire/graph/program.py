@@ -66,7 +66,9 @@ class Program:
     def keys(self) -> dict[str, StateKey]:
         """The declared keys, and as `node/key` the conversation keys of included graphs, which this one carries."""
         carried = {
-            f"{node}/{name}": inner.keys[name] for node, inner in self.included.items() for name in inner.lasting_keys
+            f"{node}/{name}": inner.keys[name]
+            for node, inner in self.included.items()
+            for name in inner.conversation_keys
         }
         return self.graph.state | carried
 
@@ -80,7 +82,7 @@ class Program:
         return {name: key.rule for name, key in self.keys.items()}
 
     @cached_property
-    def lasting_keys(self) -> frozenset[str]:
+    def conversation_keys(self) -> frozenset[str]:
         return frozenset(name for name, key in self.keys.items() if key.scope == "conversation")
 
     @cached_property

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from stepwire.engine import events
-from stepwire.engine.calls import PERSON, Answer, Usage
-from stepwire.engine.history import History
+from stepwire.engine.calls import Answer, Usage
+from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import Failure, UsageError, other_format
 from stepwire.graph.program import Program, from_bundle
@@ -25,6 +25,7 @@ from stepwire.journal.report import step_reports
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.trace import Trace
 from stepwire.values import MAX_ITEMS, MAX_VALUE_BYTES, Json, check_items
+from stepwire.values.requests import ASKS_A_PERSON
 
 FORMAT = 1
 SUFFIX = ".stepwire-run"
@@ -113,7 +114,7 @@ def _unpacked(document: dict[str, Json]) -> tuple[Program, RunSpec, list[events.
         raise ValueError("Not a run.")
     for event in recorded:
         _check_event(event)
-    History(recorded).questions()
+    Replay(recorded).questions()
     trace = Trace(program, recorded)
     for _ in step_reports(trace):
         pass
@@ -135,7 +136,7 @@ def _check_event(event: events.Recorded) -> None:
             sound &= event.status in ("finished", "failed", "waiting", "stopped") and (not error or "node" in error)
         case events.StepEnded():
             sound &= event.status in ("finished", "failed", "skipped", "cancelled")
-        case events.CallStarted() if event.kind in PERSON:
+        case events.CallStarted() if event.kind in ASKS_A_PERSON:
             sound &= isinstance(event.request["prompt"], str) and isinstance(event.request["choices"], list)
     if not sound:
         raise ValueError("Not an event.")

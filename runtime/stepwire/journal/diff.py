@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 from unicodedata import normalize
 
+from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Program
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
@@ -164,7 +165,7 @@ def _outcome(step: TracedStep) -> dict[str, Json]:
     return {"status": step.status, "result": step.result, "error": _error(step.error), "port": step.port}
 
 
-def _error(error: dict[str, Json] | None) -> str | None:
+def _error(error: ErrorInfo | None) -> str | None:
     return f"{error['kind']}: {error['message']}" if error else None
 
 
@@ -175,7 +176,9 @@ def _ending(trace: Trace) -> dict[str, Json]:
 def _inputs(trace: Trace) -> dict[str, Json]:
     """With what the conversation held, since that is given to a run as much as its inputs are."""
     state = trace.state(trace.steps[0]) if trace.steps else {}
-    return {name: state[name] for name in state if name in trace.program.inputs or name in trace.program.lasting_keys}
+    return {
+        name: state[name] for name in state if name in trace.program.inputs or name in trace.program.conversation_keys
+    }
 
 
 def _settings(program: Program, inside: str) -> Iterator[tuple[str, Json]]:

@@ -21,7 +21,7 @@ from stepwire import home
 from stepwire.collector import uncollected
 from stepwire.engine.events import Recorded
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import StorageError, UsageError
+from stepwire.errors import ErrorInfo, StorageError, UsageError
 from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.database import CHUNK_BITS, connect, explained
 from stepwire.journal.packing import ENCODED_MARK, Packer, Unpacker
@@ -54,7 +54,7 @@ class RunSummary:
     ended: float | None = None
     seconds: float = 0.0
     usage: dict[str, Json] = field(default_factory=dict)
-    error: dict[str, Json] | None = None
+    error: ErrorInfo | None = None
 
 
 class StoredRun:

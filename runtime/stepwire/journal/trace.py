@@ -8,15 +8,18 @@ from dataclasses import dataclass, field
 
 from stepwire.collector import uncollected
 from stepwire.engine import events
-from stepwire.engine.calls import PERSON, Answer, Usage
-from stepwire.engine.events import Change, node_of, node_path, parent_of
+from stepwire.engine.calls import Answer, Usage
+from stepwire.engine.events import node_of, node_path, parent_of
 from stepwire.engine.removals import replayed
 from stepwire.engine.state import Log, Write, diverging, logged
 from stepwire.engine.writes import Later, deferred
+from stepwire.errors import ErrorInfo
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, detached
+from stepwire.values.operations import Change
+from stepwire.values.requests import ASKS_A_PERSON
 
 _SNAPSHOT_EVERY = 128
 _WRITTEN_OUT_EVERY = 8192
@@ -44,7 +47,7 @@ class TracedStep:
     ended: float | None = None
     result: Json = None
     port: str | None = None
-    error: dict[str, Json] | None = None
+    error: ErrorInfo | None = None
     changes: tuple[Change, ...] = ()
     notes: dict[str, Json] | None = None
     edited: events.Edited | None = None
@@ -136,7 +139,7 @@ class Trace:
         elif isinstance(event, events.CallStarted):
             step = self.by_id[event.step]
             step.calls[event.number] = TracedCall(event)
-            step.status = "waiting" if event.kind in PERSON else "running"
+            step.status = "waiting" if event.kind in ASKS_A_PERSON else "running"
         elif isinstance(event, events.CallEnded):
             step = self.by_id[event.step]
             call, step.status = step.calls[event.number], "running" if step.ended is None else step.status

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from stepwire.engine.calls import may_have_acted
 from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
-from stepwire.nodes.history import History, check_messages, read_history, store_summary
+from stepwire.nodes.chat_history import ChatHistory, check_messages, read_history, store_summary
 from stepwire.nodes.observations import READER, Observations
 from stepwire.nodes.repetition import check_repetition
 from stepwire.nodes.structured import correction
@@ -29,7 +29,9 @@ class Turn:
         self.node, self.context = node, context
         self.system = _message("system", context.text(node.system or ""))
         self.prompt = _message("user", context.text(node.prompt or ""))
-        self.history, self.stored = read_history(context, node.history) if node.history else (History([], None, []), 0)
+        self.history, self.stored = (
+            read_history(context, node.history) if node.history else (ChatHistory([], None, []), 0)
+        )
         self.compacted = False
         self.work: list[Json] = []
         """This turn's tool calls and their results."""

@@ -68,7 +68,7 @@ class MemoryNode(WorkNode):
         if self.op == "clear":
             context.take_away(self.key)
             return None
-        from stepwire.nodes.history import compact
+        from stepwire.nodes.chat_history import compact
 
         return await compact(context, self.key, self.window, self.model, self.summarize)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event, Token
-from stepwire.engine.history import fingerprint
+from stepwire.engine.replay import fingerprint
 from stepwire.errors import Failure, StepwireError
 from stepwire.graph.program import Program
 from stepwire.services.deadlines import Deadlines

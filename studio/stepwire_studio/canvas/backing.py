@@ -6,9 +6,9 @@ from functools import lru_cache
 from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QImage, QPainter, QPixmap, QRegion, QTransform
 
+from stepwire.graph.editing.card_size import GRID
 from stepwire_studio import theme
 from stepwire_studio.canvas.renderer import Renderer
-from stepwire_studio.document.metrics import GRID
 
 _MOST_PATCHES = 4
 _SLACK = 128

@@ -5,13 +5,13 @@ from typing import NamedTuple
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, HEADER_MIDDLE
+from stepwire.graph.editing.node_kinds import summary_of
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.marks import NodeMark, Status
 from stepwire_studio.canvas.scene import BREAKPOINT_AT, GraphScene, Hit
 from stepwire_studio.canvas.shapes import Card
-from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, HEADER_MIDDLE
-from stepwire_studio.node_kinds import summary_of
 
 RADIUS = 10
 _PORT_RADIUS = 4.5

@@ -1,10 +1,10 @@
 """The canvas in words, for tooltips and screen readers."""
 
+from stepwire.graph.editing.index import EdgeId, as_text
+from stepwire.graph.editing.node_kinds import summary_of
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, title_of
 from stepwire_studio.canvas.scene import GraphScene, Hit
 from stepwire_studio.canvas.shapes import Card
-from stepwire_studio.document import EdgeId, as_text
-from stepwire_studio.node_kinds import summary_of
 
 FIRST_STEPS = "Drag from a node's port to add the next step,\nor double-click the canvas to search for a node."
 _PORTS = {

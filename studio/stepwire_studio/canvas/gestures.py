@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from stepwire.graph.editing import edits, wiring
+from stepwire.graph.editing.card_size import snapped
+from stepwire.graph.editing.index import EdgeId, EditError
 from stepwire_studio import theme
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.renderer import draw_wires
 from stepwire_studio.canvas.routing import curve
 from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.canvas.shapes import Card, touching
-from stepwire_studio.document import EdgeId, EditError, Selection, edits, wiring
-from stepwire_studio.document.metrics import snapped
+from stepwire_studio.document import Selection
 
 if TYPE_CHECKING:
     from stepwire_studio.canvas.view import Canvas

@@ -4,7 +4,9 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from stepwire_studio.document import Document, as_text, edits
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.index import as_text
+from stepwire_studio.document import Document
 
 
 class NoteEditor(QPlainTextEdit):

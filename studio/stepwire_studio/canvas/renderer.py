@@ -7,6 +7,8 @@ from collections.abc import Container, Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTransform
 
+from stepwire.graph.editing.card_size import CARD_HEIGHT
+from stepwire.graph.editing.index import Json, as_text
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter, text
 from stepwire_studio.canvas.marks import Status, WireMark, WireState
@@ -14,8 +16,6 @@ from stepwire_studio.canvas.routing import ARROW_LENGTH, Route
 from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
 from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
 from stepwire_studio.canvas.sprites import Sprites
-from stepwire_studio.document import Json, as_text
-from stepwire_studio.document.metrics import CARD_HEIGHT
 
 DETAILED_ZOOM = 0.62
 _CROWD = 250

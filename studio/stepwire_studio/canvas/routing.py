@@ -7,8 +7,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
+from stepwire.graph.editing.card_size import CARD_HEIGHT, COLUMN, PORT_ROW
 from stepwire_studio.canvas.shapes import Card, Wire, touching
-from stepwire_studio.document.metrics import CARD_HEIGHT, COLUMN, PORT_ROW
 
 ARROW_LENGTH = 8
 _TIP_GAP = 5

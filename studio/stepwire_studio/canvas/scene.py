@@ -8,12 +8,12 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Sig
 from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
+from stepwire.graph.editing.index import EdgeId, Json, Point
 from stepwire.graph.plan import Plan
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.routing import Route, passes_through, route_of, straight
 from stepwire_studio.canvas.shapes import Card, Wire, around, crossing, touching, with_margins
-from stepwire_studio.document import Change, Document, EdgeId, Json
-from stepwire_studio.document.graph import Point
+from stepwire_studio.document import Change, Document
 
 FRAME_TITLE = 34
 BREAKPOINT_AT = QPointF(2, 2)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
-from stepwire_studio.document.graph import EdgeId, Json, Point
-from stepwire_studio.document.metrics import CARD_WIDTH, COLUMN, HEADER_MIDDLE, card_height, port_offsets
-from stepwire_studio.node_kinds import kind_of
+from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, HEADER_MIDDLE, card_height, port_offsets
+from stepwire.graph.editing.index import EdgeId, Json, Point
+from stepwire.graph.editing.node_kinds import kind_of
 
 if TYPE_CHECKING:
     from stepwire_studio.canvas.routing import Route

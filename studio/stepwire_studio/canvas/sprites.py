@@ -9,10 +9,10 @@ import math
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPixmap, QTransform
 
+from stepwire.graph.editing.card_size import CARD_WIDTH
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter
 from stepwire_studio.canvas.shapes import Card
-from stepwire_studio.document.metrics import CARD_WIDTH
 
 _SHADOW = 6
 _KEPT_AT_FULL_SIZE = 44

@@ -20,6 +20,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip
 
+from stepwire.graph.editing import edits, wiring
+from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, GRID, HEADER_MIDDLE, snapped
+from stepwire.graph.editing.index import EdgeId, EditError
+from stepwire.graph.editing.node_kinds import kind_of
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import descriptions, gestures
 from stepwire_studio.canvas.marks import Marks
@@ -27,9 +31,7 @@ from stepwire_studio.canvas.note_editor import NoteEditor
 from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.canvas.shapes import touching
 from stepwire_studio.canvas.viewport import Viewport
-from stepwire_studio.document import Document, EdgeId, EditError, edits, wiring
-from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, GRID, HEADER_MIDDLE, snapped
-from stepwire_studio.node_kinds import kind_of
+from stepwire_studio.document import Document
 
 NODE_TYPE_MIME = "application/x-stepwire-node-type"
 _EDGE_BAND = 24

@@ -13,6 +13,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QGraphicsView
 
+from stepwire.graph.editing.card_size import COLUMN
+from stepwire.graph.editing.index import FARTHEST
 from stepwire_studio import theme
 from stepwire_studio.canvas.backing import Backing
 from stepwire_studio.canvas.marks import Marks
@@ -20,8 +22,6 @@ from stepwire_studio.canvas.minimap import Minimap
 from stepwire_studio.canvas.renderer import Renderer
 from stepwire_studio.canvas.scene import GraphScene
 from stepwire_studio.document import Document
-from stepwire_studio.document.graph import FARTHEST
-from stepwire_studio.document.metrics import COLUMN
 
 ZOOM_STEP = 1.2
 _ZOOM_RANGE = (0.002, 3.0)

@@ -6,16 +6,19 @@ from functools import cache, partial
 from PySide6.QtCore import QPointF
 
 from stepwire.graph.checks.available import names_at
+from stepwire.graph.editing import edits, layout
+from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import EdgeId, EditError
+from stepwire.graph.editing.node_kinds import NodeKind, kind_of
+from stepwire.graph.editing.wiring import Loose
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.services.tools.tool import ToolInfo
-from stepwire_studio import panels, theme
+from stepwire_studio import inspector, theme
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
-from stepwire_studio.document import REMOVE, EdgeId, EditError, Selection, edits, layout
-from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
-from stepwire_studio.document.wiring import Loose
-from stepwire_studio.node_kinds import NodeKind, kind_of
-from stepwire_studio.panels.tools import likely_arguments
+from stepwire_studio.document import Selection
+from stepwire_studio.inspector.tools import likely_arguments
 from stepwire_studio.shell.palette import Palette, entry_for, kinds_by_use
 from stepwire_studio.shell.picker import among
 from stepwire_studio.shell.rows import Entry
@@ -74,7 +77,7 @@ class Adding(Group):
     def _tool_entries(self, place: Callable[..., None]) -> Iterator[Entry]:
         """People search for what they want done, such as "csv", and not for the type of node that does it."""
         kind = kind_of("tool")
-        for tool in panels.of(self.window).inspector.subject.tools().values():
+        for tool in inspector.of(self.window).inspector.subject.tools().values():
             about = " ".join(tool.description.partition("\n\n")[0].split())
             yield Entry(tool.name, partial(self._add_tool, place, tool), about, kind.icon, theme.type_hue(kind.type))
 

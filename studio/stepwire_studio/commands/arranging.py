@@ -4,13 +4,14 @@ from functools import partial
 
 from PySide6.QtCore import QRectF
 
+from stepwire.graph.editing import edits, layout
+from stepwire.graph.editing.card_size import GRID, ROW_GAP, snapped
+from stepwire.graph.editing.index import Point
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.scene import FRAME_TITLE
 from stepwire_studio.canvas.shapes import around
 from stepwire_studio.commands.group import Group
-from stepwire_studio.document import Selection, edits, layout
-from stepwire_studio.document.graph import Point
-from stepwire_studio.document.metrics import GRID, ROW_GAP, snapped
+from stepwire_studio.document import Selection
 
 _ALIGNMENTS = {
     "left": ("Left Edges", "align-horizontal-left", 0, 0.0),
@@ -129,7 +130,7 @@ class Arranging(Group):
         self.canvas.edit_annotation(number)
 
     def _collapse(self) -> None:
-        from stepwire_studio.document.collapse import collapse
+        from stepwire.graph.editing.collapse import collapse
 
         document, nodes = self.document, self.selected()
         data, group = collapse(document.graph, nodes)
@@ -137,7 +138,7 @@ class Arranging(Group):
         document.edit("Collapse to subgraph", lambda graph: data, renamed=moved, selection=Selection((group,)))
 
     def _expand(self) -> None:
-        from stepwire_studio.document.expand import expand
+        from stepwire.graph.editing.expand import expand
 
         document, (group,) = self.document, self.selected()
         data, ids = expand(document.graph, group, document.graph_folder)

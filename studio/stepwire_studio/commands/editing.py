@@ -8,14 +8,16 @@ from PySide6.QtGui import QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from stepwire.errors import StepwireError
+from stepwire.graph.editing import edits, fragments, nesting, paths
+from stepwire.graph.editing.card_size import GRID
+from stepwire.graph.editing.index import EditError, Graph, Json
 from stepwire.graph.file import MAX_FILE_BYTES, document_text
 from stepwire.graph.templates import texts_in
 from stepwire_studio import dialogs, theme
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.commands.group import Group
-from stepwire_studio.document import EditError, Graph, Json, Selection, edits, fragments, nesting, paths
-from stepwire_studio.document.metrics import GRID
+from stepwire_studio.document import Selection
 from stepwire_studio.document.storage import parse_graph
 from stepwire_studio.shell.picker import MOST_ROWS
 from stepwire_studio.shell.rows import Entry

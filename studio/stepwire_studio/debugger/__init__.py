@@ -5,14 +5,14 @@ from PySide6.QtCore import QObject, Qt
 from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.commands import Commands
 from stepwire_studio.debugger.docks.breakpoint_list import BreakpointList, Log
-from stepwire_studio.debugger.docks.chat import Chat
+from stepwire_studio.debugger.docks.chat_panel import ChatPanel
 from stepwire_studio.debugger.docks.compare import ComparePanel
-from stepwire_studio.debugger.docks.history import History
+from stepwire_studio.debugger.docks.history_panel import HistoryPanel
 from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.docks.results import TestResults
 from stepwire_studio.debugger.docks.state import StatePanel
 from stepwire_studio.debugger.docks.step import StepPanel
-from stepwire_studio.debugger.docks.timeline import Timeline
+from stepwire_studio.debugger.docks.timeline import TimelinePanel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.keeping import Keeping
 from stepwire_studio.debugger.prompt_card import PromptCard
@@ -31,10 +31,10 @@ class Debugging(QObject):
         hub.view_added.connect(lambda view: PromptCard(hub, runner, view))
         self.panels: dict[str, Panel] = {}
         self._dock("step", StepPanel(hub), "right")
-        self._dock("chat", Chat(hub, runner), "right")
-        self._dock("timeline", Timeline(hub))
+        self._dock("chat", ChatPanel(hub, runner), "right")
+        self._dock("timeline", TimelinePanel(hub))
         self._dock("breakpoints", BreakpointList(hub))
-        self._dock("history", History(hub, runner, keeping, self.servers))
+        self._dock("history", HistoryPanel(hub, runner, keeping, self.servers))
         for name, panel in (("compare", ComparePanel(hub)), ("log", Log(hub)), ("tests", TestResults(hub))):
             self._dock(name, panel)
             window.docks.by_id[name].hide()  # Each appears when it first has something to show.

@@ -10,9 +10,9 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
 
-from stepwire.debug.course import Moment
+from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
-from stepwire_studio import panels, theme, widgets
+from stepwire_studio import inspector, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import marking
 from stepwire_studio.debugger.hub import Hub
@@ -123,7 +123,7 @@ class Commands(QObject):
         bar.addActions([window.action(name) for name in _STEPPING])
         bar.addWidget(spacer := QWidget())
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        bar.addWidget(panels.of(window).model_button())
+        bar.addWidget(inspector.of(window).model_button())
 
     def _pass_run_key(self) -> None:
         """F5 runs, and while a run is under way it continues."""
@@ -153,7 +153,7 @@ class Commands(QObject):
         if (moment := view.moment) and view.run:
             step = moment.step
             inner = step.children[0] if how == "into" and step.children else None
-            target = step.parent if how == "out" else inner or view.run.course.neighbour(step, True)
+            target = step.parent if how == "out" else inner or view.run.timeline.neighbour(step, True)
             view.go_to(Moment(target, moment.after) if target else None)
         elif view.live:
             await self._hub.step(view, how)
@@ -188,7 +188,7 @@ def _has_heat(heat: str, view: RunView) -> bool:
 
 
 def _step_back(view: RunView) -> None:
-    if view.run and (now := view.now) and (step := view.run.course.neighbour(now.step, False)):
+    if view.run and (now := view.now) and (step := view.run.timeline.neighbour(now.step, False)):
         view.go_to(Moment(step, now.after and step is not now.step.parent))
 
 

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.errors import Failure, StepwireError, UsageError
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import EditError, as_text
 from stepwire.values import fits, type_name
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.debugger.wording import pruned
-from stepwire_studio.document import REMOVE, EditError, as_text
-from stepwire_studio.panels.editors import Assist, Field, Form, ValueEditor
-from stepwire_studio.panels.editors.base import as_dict, column, line
+from stepwire_studio.forms import Assist, Field, Form, ValueEditor
+from stepwire_studio.forms.base import as_dict, column, line
 
 _LARGEST_EDITED = 200_000
 _WIDTH = 460

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from stepwire.debug.course import Moment
 from stepwire.debug.origins import writer_of
+from stepwire.debug.timeline import Moment
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.index import EditError, Graph
 from stepwire.graph.program import inspect_document
 from stepwire.journal.trace import TracedStep
-from stepwire_studio import panels
+from stepwire_studio import inspector
 from stepwire_studio.debugger.overlay import Overlay
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import EditError, Graph, edits
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -57,7 +58,7 @@ class Hub(QObject):
         window.tab_closed.connect(self._detach)
         window.tab_changed.connect(self._announce)
         window.closing.connect(self._close)
-        panels.of(window).set_last_run(lambda tab, address: self.views[tab].state_for(address))
+        inspector.of(window).set_last_run(lambda tab, address: self.views[tab].state_for(address))
 
     @property
     def view(self) -> RunView | None:
@@ -177,7 +178,7 @@ class Hub(QObject):
         if signature != self._signature:
             self._signature = signature
             self.window.refresh_actions()
-            panels.of(self.window).refresh_preview()
+            inspector.of(self.window).refresh_preview()
 
     def _close(self) -> None:
         self._warming.stop()

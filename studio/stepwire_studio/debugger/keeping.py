@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from stepwire.graph.editing.index import EditError
 from stepwire_studio import dialogs
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import EditError
 
 _FILTER = "Stepwire runs (*.stepwire-run);;All files (*)"
 

@@ -3,11 +3,12 @@
 from PySide6.QtWidgets import QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import EditError
+from stepwire.graph.editing.node_kinds import kind_of
 from stepwire_studio.debugger import forms
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import REMOVE, EditError
-from stepwire_studio.node_kinds import kind_of
-from stepwire_studio.panels.editors import Assist
+from stepwire_studio.forms import Assist
 
 
 def toggle_breakpoints(view: RunView, addresses: list[str]) -> None:
@@ -66,7 +67,7 @@ async def toggle_pin(view: RunView, addresses: list[str], parent: QWidget) -> No
         raise EditError(f"{address} has no result to pin.")
     step = view.step if view.step and view.step.in_graph and view.address(view.step) == address else None
     if step is None and run:
-        step = run.course.latest_of(address, run.course.tick_of(view.moment))
+        step = run.timeline.latest_of(address, run.timeline.tick_of(view.moment))
     if step and step.status == "finished":
         pins[address] = step.result
         return view.keep_setup()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from stepwire.debug.course import NodePicture, Picture, lineage
+from stepwire.debug.timeline import NodePicture, Picture, lineage
 from stepwire.engine.events import node_path
 from stepwire.errors import counted, duration
 from stepwire_studio.canvas.marks import NodeMark, Status, WireState
@@ -15,7 +15,7 @@ from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 _Wire = tuple[str, str, str]
 _BLANK, _IDLE = NodeMark(), (WireState.NONE, 0)
@@ -50,16 +50,16 @@ class Overlay(QObject):
         if not run.going:
             moment = view.moment and (view.moment.step.step, view.moment.after)
             looked_at = view.inspected and view.inspected.step
-            self._at_rest = shown, run.course.tick, run.trace.ended, moment, looked_at, view.heat
+            self._at_rest = shown, run.timeline.tick, run.trace.ended, moment, looked_at, view.heat
             if self._at_rest == drawn:
                 return
         prefix = f"{scope}/" if scope else ""
         if view.alone:
-            picture, prefix = run.course.picture("", view.moment), ""
+            picture, prefix = run.timeline.picture("", view.moment), ""
             name = view.alone.rpartition("/")[2]
             picture = Picture({view.alone: picture.nodes[name]} if name in picture.nodes else {}, {}, set())
         else:
-            picture = run.course.picture(scope, view.moment)
+            picture = run.timeline.picture(scope, view.moment)
         dimmed = not view.alone and (view.moment or not run.going)
         marks.set_default_status(Status.NOT_REACHED if dimmed else Status.NONE)
         nodes = self._node_marks(run, picture, prefix)

@@ -14,8 +14,8 @@ from stepwire_studio.debugger.docks.sheet import Sheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.panels.editors.base import column, discard, line
-from stepwire_studio.panels.editors.simple import Combo
+from stepwire_studio.forms.base import column, discard, line
+from stepwire_studio.forms.simple import Combo
 
 _WIDEST, _MARGIN, _MOST_LINES, _MOST_BUTTONS, _MOST_CHARACTERS = 520, 14, 6, 4, 20_000
 _OF_A_RERUN = {"yes": "Allow once", "all": "Allow for this rerun", "no": "Don't call"}

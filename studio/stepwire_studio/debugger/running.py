@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject
 
-from stepwire.debug import changes
+from stepwire.debug import forks
 from stepwire.debug.breakpoints import Stops
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import GraphError, StepwireError, counted
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import EditError
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
-from stepwire_studio import dialogs, panels
+from stepwire_studio import dialogs, inspector
 from stepwire_studio.debugger import forms, stored, wording
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import REMOVE, EditError
 
 if TYPE_CHECKING:
     from stepwire.debug.child import Child
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 NOTICE = "run"
 """The banner that tells how a run went."""
@@ -93,11 +94,11 @@ class Runner(QObject):
         key = str(path[0])
         if (new := await forms.ask_value(self._window, f"Change {key}", text, part, verb)) is REMOVE:
             return
-        value = changes.replaced(state[key], path[1:], new)
+        value = forks.replaced(state[key], path[1:], new)
         if hold and in_place:
             await self._hub.command(view, "edit", values={key: value}, step=hold.step)
         else:
-            await self.rerun(view, changes.fork_with(run.trace, now, key, value))
+            await self.rerun(view, forks.fork_with(run.trace, now, key, value))
 
     async def change_result(self, view: RunView) -> None:
         if step := view.step:
@@ -118,7 +119,7 @@ class Runner(QObject):
             if given is None:
                 return
             state |= given
-        document, path, spec = changes.alone(view.document.data, view.path, address, state)
+        document, path, spec = forks.alone(view.document.data, view.path, address, state)
         await self._begin(view, "start", graph=document, path=str(path), spec=spec)
 
     async def resume(self, view: RunView, answers: dict[str, Any] | None = None) -> None:
@@ -175,7 +176,7 @@ class Runner(QObject):
             child = hub.take_child()
             child.on_opened, child.on_lost = partial(self._opened, view), partial(self._lost, view, child)
             child.on_over = lambda run: hub.give_back(child, run.left_tool_running)
-            stops = Stops() if "spec" in arguments and changes.ALONE in arguments["spec"].labels else view.setup.stops
+            stops = Stops() if "spec" in arguments and forks.ALONE in arguments["spec"].labels else view.setup.stops
             await asyncio.gather(child.request("configure", stops=stops), child.request(do, **arguments))
         except BaseException as error:
             if child:
@@ -190,7 +191,7 @@ class Runner(QObject):
 
     def _refuse(self, view: RunView, error: GraphError) -> None:
         first, more = error.problems[0], len(error.problems) - 1
-        show = partial(panels.of(self._window).show_problem, view.tab, first)
+        show = partial(inspector.of(self._window).show_problem, view.tab, first)
         text = f"The graph cannot run yet. {first}" + f" ({counted(more, 'more problem')})" * bool(more)
         self._window.notify(text, "error", {"Show": show}, NOTICE)
         self._window.show_dock("problems")
@@ -212,7 +213,7 @@ class Runner(QObject):
             return
         view.show(run)
         if code is not None:
-            steps = ", ".join(wording.step_path(step) for step in list(run.course.open)[-3:])
+            steps = ", ".join(wording.step_path(step) for step in list(run.timeline.open)[-3:])
             text = f"The run's process crashed (code {code}){f' during {steps}' * bool(steps)}. Its answers are kept."
             self._window.notify(text, "error", {"Resume": partial(self.resume, view)}, NOTICE)
 
@@ -240,11 +241,11 @@ class Runner(QObject):
         parent, ended = self._parents.pop(run.id, None), run.trace.ended
         if view is not hub.view or run.server or not ended:
             return
-        if view.alone and len(run.course.top) > 1:
-            hub.show_step(view, run.course.top[1])
+        if view.alone and len(run.timeline.top) > 1:
+            hub.show_step(view, run.timeline.top[1])
         elif ended.error:
             self._tell_of_failure(view, run, ended.error)
-        elif run.course.usage.tokens:
+        elif run.timeline.usage.tokens:
             self._tell_of_small_model()
         if parent and ended.status != "stopped":
             hub.compare_wanted.emit(parent, run)
@@ -256,12 +257,12 @@ class Runner(QObject):
             self._window.notify(
                 "The embedded model is small, and often wrong.",
                 "info",
-                {"Choose a model": panels.of(self._window).open_settings},
+                {"Choose a model": inspector.of(self._window).open_settings},
                 NOTICE,
             )
 
     def _tell_of_failure(self, view: RunView, run: WatchedRun, error: dict[str, Any]) -> None:
-        step = run.trace.by_id.get(error.get("step", "")) or run.course.latest
+        step = run.trace.by_id.get(error.get("step", "")) or run.timeline.latest
         buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
         if error["kind"] == "unknown_outcome":
             buttons["Call again…"] = partial(self.resume, view)

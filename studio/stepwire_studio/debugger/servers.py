@@ -10,17 +10,17 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
 from stepwire.errors import StepwireError
+from stepwire.graph.editing.index import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import forms, stored
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import EditError
-from stepwire_studio.panels.editors.base import column
+from stepwire_studio.forms.base import column
 
 if TYPE_CHECKING:
     from stepwire.debug.remote import Remote
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 
 class Servers(QObject):
@@ -97,7 +97,7 @@ class Servers(QObject):
             self._window.refresh_actions()
 
     async def read(self, run_id: str) -> WatchedRun:
-        from stepwire.debug.watched import WatchedRun
+        from stepwire.debug.run_mirror import WatchedRun
 
         if not (remote := self._hub.remote):
             raise EditError("The studio is no longer attached to a server.")

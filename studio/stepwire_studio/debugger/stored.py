@@ -7,16 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepwire.debug.course import Moment
+from stepwire.debug.timeline import Moment
 from stepwire.errors import StepwireError
+from stepwire.graph.editing.index import EditError
 from stepwire.graph.file import ONLY_DRAWN, read_document
 from stepwire.graph.program import Program
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import EditError
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
     from stepwire.journal.store import Journal
 
 
@@ -29,7 +29,7 @@ def journal() -> Journal:
 
 async def load(run_id: str) -> WatchedRun:
     """A stored run, as far as it has got."""
-    from stepwire.debug.watched import follow, open_stored
+    from stepwire.debug.run_mirror import follow, open_stored
 
     run, source = open_stored(journal(), run_id)
     await follow(run, source, to_its_end=False)
@@ -42,11 +42,11 @@ async def fuller(run: WatchedRun) -> WatchedRun:
         recorded = await load(run.id)
     except StepwireError:
         return run
-    return recorded if recorded.course.tick >= run.course.tick else run
+    return recorded if recorded.timeline.tick >= run.timeline.tick else run
 
 
 async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
-    from stepwire.debug.watched import follow, open_stored
+    from stepwire.debug.run_mirror import follow, open_stored
 
     for view in hub.views.values():
         if view.run and view.run.id == run_id and (view.run.going or view.run.status == "finished"):

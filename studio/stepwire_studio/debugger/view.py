@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from stepwire.debug.breakpoints import Stops
-from stepwire.debug.changes import ALONE
-from stepwire.debug.course import Moment
+from stepwire.debug.forks import ALONE
 from stepwire.debug.origins import state_at
+from stepwire.debug.timeline import Moment
 from stepwire.engine.events import node_path
 from stepwire.engine.spec import new_run_id
 from stepwire.errors import StorageError
@@ -25,7 +25,7 @@ from stepwire_studio.tab import GraphTab
 if TYPE_CHECKING:
     import asyncio
 
-    from stepwire.debug.watched import Held, WatchedRun
+    from stepwire.debug.run_mirror import Held, WatchedRun
 
 _Follow = Callable[[Setup, str, str], None]
 
@@ -123,7 +123,7 @@ class RunView(QObject):
             return Moment(held := run.trace.by_id[hold.step], held.ended is not None)
         ended = run.trace.ended
         failed = ended and ended.error and run.trace.by_id.get(ended.error.get("step", ""))
-        step = failed or (ended and ended.status == "finished" and run.course.last_end) or run.course.latest
+        step = failed or (ended and ended.status == "finished" and run.timeline.last_end) or run.timeline.latest
         return Moment(step, step.ended is not None) if step else None
 
     @property
@@ -166,15 +166,15 @@ class RunView(QObject):
 
     def state_for(self, address: str) -> dict[str, Any] | None:
         """The state as the node last saw it, or else as its graph was left."""
-        if not (run := self.base) or not run.course.latest:
+        if not (run := self.base) or not run.timeline.latest:
             return None
-        tick = run.course.tick_of(self.moment if run is self.run else None)
-        if step := run.course.latest_of(address, tick):
+        tick = run.timeline.tick_of(self.moment if run is self.run else None)
+        if step := run.timeline.latest_of(address, tick):
             items = [child for child in step.children[:1] if child.is_item]
             return state_at(run.trace, Moment((items or [step])[0], False))
-        step = run.course.last_end or run.course.top[-1]
+        step = run.timeline.last_end or run.timeline.top[-1]
         if scope := address.rpartition("/")[0]:
-            around = run.course.latest_of(scope, run.course.tick)
+            around = run.timeline.latest_of(scope, run.timeline.tick)
             while around and around.children and not around.children[-1].in_graph:
                 around = around.children[-1]
             if not (around and around.children):

@@ -1,9 +1,6 @@
-"""The graph being edited. Edits are pure functions from one plain dict to the next; views hold ids and read."""
+"""The graph being edited: its undo history, its file and what its user trusts. Views hold ids and read it."""
 
-from stepwire_studio.document import edits
 from stepwire_studio.document.document import Change, Document
-from stepwire_studio.document.edits import REMOVE
-from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, as_text
-from stepwire_studio.document.history import Selection
+from stepwire_studio.document.undo import Selection
 
-__all__ = ["REMOVE", "Change", "Document", "EdgeId", "EditError", "Graph", "Json", "Selection", "as_text", "edits"]
+__all__ = ["Change", "Document", "Selection"]

@@ -15,11 +15,11 @@ from uuid import uuid4
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoStack
 
+from stepwire.graph.editing import edits, renames, wiring
+from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json, Point
+from stepwire.graph.editing.nesting import Level, descend, embedded
 from stepwire.graph.file import ONLY_DRAWN
-from stepwire_studio.document import edits, renames, wiring
-from stepwire_studio.document.graph import EdgeId, EditError, Graph, Json, Point
-from stepwire_studio.document.history import Moment, Rename, Renames, Selection, Step, taken_back
-from stepwire_studio.document.nesting import Level, descend, embedded
+from stepwire_studio.document.undo import Moment, Rename, Renames, Selection, Step, taken_back
 
 _UNDO_LIMIT = 1000
 _INDEXES_KEPT = 5

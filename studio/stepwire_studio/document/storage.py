@@ -12,11 +12,11 @@ from uuid import uuid4
 from PySide6.QtCore import QFileSystemWatcher, QLockFile, QObject, QTimer, Signal
 
 from stepwire.errors import StepwireError, StorageError, UsageError
+from stepwire.graph.editing import paths, splicing
+from stepwire.graph.editing.index import Json
 from stepwire.graph.file import check_format, parse_json, read_bytes, read_json
 from stepwire.home import data_folder, write_atomically
-from stepwire_studio.document import paths, splicing
 from stepwire_studio.document.document import Document
-from stepwire_studio.document.graph import Json
 
 _DRAFT_FORMAT = 1
 

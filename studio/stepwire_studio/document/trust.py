@@ -17,11 +17,11 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject
 
 from stepwire.errors import UsageError
+from stepwire.graph.editing.index import Graph, Json
+from stepwire.graph.editing.nesting import walk
 from stepwire.graph.file import read_json
 from stepwire.home import config_folder, write_atomically
 from stepwire_studio.document.document import Document
-from stepwire_studio.document.graph import Graph, Json
-from stepwire_studio.document.nesting import walk
 
 _FORMAT = 1
 _ANY_VERSION = "*"

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stepwire.errors import StepwireError
+from stepwire.graph.editing import edits
 from stepwire.graph.file import read_bytes
 from stepwire_studio import dialogs
-from stepwire_studio.document import Document, edits
+from stepwire_studio.document import Document
 from stepwire_studio.document.storage import Draft, abandoned_drafts, fingerprint, parse_graph
 from stepwire_studio.shell import samples
 from stepwire_studio.tab import GraphTab

@@ -7,9 +7,9 @@ from itertools import groupby
 from PySide6.QtCore import QMimeData, QModelIndex, Qt
 from PySide6.QtGui import QDrag, QFocusEvent
 
+from stepwire.graph.editing.node_kinds import NodeKind, all_kinds
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas.view import NODE_TYPE_MIME
-from stepwire_studio.node_kinds import NodeKind, all_kinds
 from stepwire_studio.shell.rows import Entry, Rows
 
 _FIRST_CATEGORIES = ["Model", "Tools", "Data", "Flow"]

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from stepwire.errors import GraphError, StorageError
+from stepwire.graph.editing.index import Graph, as_text
 from stepwire.graph.file import read_document
 from stepwire.home import data_folder, shipped
-from stepwire_studio.document import Graph, as_text
 
 _FIRST = ("tour", "hello")
 

@@ -8,10 +8,10 @@ from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout
 
+from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.routing import curve
-from stepwire_studio.document.metrics import CARD_HEIGHT, CARD_WIDTH
 from stepwire_studio.shell.samples import Sample, all_samples
 
 _TILE = QSize(232, 168)

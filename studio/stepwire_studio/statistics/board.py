@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
-from stepwire.headless.statistics import wording
-from stepwire.headless.statistics.alerts import Alert, Rule
-from stepwire.headless.statistics.figures import Figures, Report
+from stepwire.statistics import wording
+from stepwire.statistics.alerts import Alert, Rule
+from stepwire.statistics.figures import Figures, Report
 from stepwire_studio.statistics.cards import Card, TableCard
 from stepwire_studio.statistics.chart import Plot, Series
 

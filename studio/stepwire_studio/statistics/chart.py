@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QFont, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
-from stepwire.headless.statistics import wording
+from stepwire.statistics import wording
 from stepwire_studio import theme, widgets
 
 _ROUND_TOPS = (1, 2, 3, 4, 5, 6, 8, 10)

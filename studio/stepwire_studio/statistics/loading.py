@@ -8,9 +8,9 @@ from contextlib import closing
 from itertools import takewhile
 from typing import NamedTuple
 
-from stepwire.headless.statistics.facts import FactReader, real_runs
-from stepwire.headless.statistics.figures import Report, report
 from stepwire.journal.store import default_journal
+from stepwire.statistics.facts import FactReader, real_runs
+from stepwire.statistics.figures import Report, report
 
 
 class Loaded(NamedTuple):

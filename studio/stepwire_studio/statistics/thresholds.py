@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtWidgets import QComboBox, QDialog, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout, QWidget
 
 from stepwire.errors import StepwireError, UsageError
-from stepwire.headless.statistics import wording
-from stepwire.headless.statistics.alerts import MEASURES, Rule, parse_rule, save_rules
-from stepwire.headless.statistics.figures import Figures
+from stepwire.statistics import wording
+from stepwire.statistics.alerts import MEASURES, Rule, parse_rule, save_rules
+from stepwire.statistics.figures import Figures
 from stepwire_studio import theme, widgets
 
 _SIGNS = {"<": "is below", ">": "is above", "<=": "is at most", ">=": "is at least"}

@@ -8,8 +8,8 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDialog, QFrame, QHBoxLayout, QPushButton, QScrollArea, QVBoxLayout
 
 from stepwire.errors import StepwireError
-from stepwire.headless.statistics import wording
-from stepwire.headless.statistics.alerts import Rule, alerts, saved_rules
+from stepwire.statistics import wording
+from stepwire.statistics.alerts import Rule, alerts, saved_rules
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.statistics.board import Board
 from stepwire_studio.statistics.loading import Loaded, Loader

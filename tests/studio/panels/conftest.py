@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QComboBox, QMenu, QWidget
 
-from stepwire_studio import panels
+import stepwire_studio.inspector
 
 
 class Inspecting:
@@ -12,7 +12,7 @@ class Inspecting:
         self.studio = studio
 
     def open(self, graph, node=None):
-        self.panels = panels.of(self.studio.open(graph))
+        self.panels = stepwire_studio.inspector.of(self.studio.open(graph))
         if node:
             self.select(node)
         return self.studio.document

@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from stepwire_studio.document import EdgeId
+from stepwire.graph.editing.index import EdgeId
 from support.graphs import document, required, value
 
 ENTER = Qt.Key.Key_Return

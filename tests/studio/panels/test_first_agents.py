@@ -10,10 +10,10 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QScrollArea
 
+import stepwire_studio.inspector
+from stepwire.graph.editing import edits
 from stepwire.services.tools.tool import ToolInfo
-from stepwire_studio import panels
-from stepwire_studio.document import edits
-from stepwire_studio.panels.subject import server_key
+from stepwire_studio.inspector.subject import server_key
 from support.graphs import call, document, finish, required, value
 
 QUESTION = {"question": required("string")}
@@ -98,7 +98,9 @@ def test_reading_an_item_offers_the_list_and_a_list_needs_no_braces(studio, insp
 
 def test_completion_knows_the_fields_that_the_last_run_gave(studio, inspector):
     inspector.open(document("start-t-ask-done", t=call("list_files"), ask={"type": "llm", "prompt": "?"}), "ask")
-    panels.of(studio.window).set_last_run(lambda tab, address: {"t": [{"path": "a.md", "text": "Hi"}]})
+    stepwire_studio.inspector.of(studio.window).set_last_run(
+        lambda tab, address: {"t": [{"path": "a.md", "text": "Hi"}]}
+    )
     inspector.fill("Prompt", "")
     studio.type("{{ t[0].te")
     studio.call(QTest.keyClick, QApplication.activePopupWidget(), ENTER)

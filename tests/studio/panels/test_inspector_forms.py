@@ -10,10 +10,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QMenu, QPlainTextEdit, QWidget
 
 from stepwire.graph import registry
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.file import document_text
 from stepwire.graph.node import WorkNode
 from stepwire.graph.settings import setting
-from stepwire_studio.document import EdgeId
 from support.graphs import branch, call, collect, document, finish, include, question, required, value
 
 CONTROL = Qt.KeyboardModifier.ControlModifier

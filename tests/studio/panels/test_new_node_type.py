@@ -9,9 +9,10 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QListWidget
 
+import stepwire_studio.inspector
 from stepwire.graph import registry
+from stepwire.graph.editing import node_kinds
 from stepwire.graph.schema import graph_schema
-from stepwire_studio import node_kinds, panels
 from support.debugging import Debugging
 from support.graphs import document, finish
 
@@ -57,7 +58,7 @@ def installed(tmp_path, monkeypatch):
 def test_it_is_dragged_from_the_palette_filled_in_wired_checked_and_run(installed, studio, inspector):
     layout = {"start": [0, 0], "done": [640, 0]}
     d = Debugging(studio, document("", top={"layout": layout}, done=finish("words")))
-    inspector.panels = panels.of(d.window)
+    inspector.panels = stepwire_studio.inspector.of(d.window)
 
     palette = d.window.findChild(QListWidget, "palette")
     titles = [entry.title for entry in palette.entries]

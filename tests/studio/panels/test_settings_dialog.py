@@ -105,7 +105,7 @@ def test_a_damaged_settings_file_is_reported_and_left_alone(studio, inspector):
 
 def test_the_panels_import_no_heavy_library():
     program = (
-        "import sys, stepwire_studio.panels.settings_dialog; from stepwire.services.tools import catalog;"
+        "import sys, stepwire_studio.settings.dialog; from stepwire.services.tools import catalog;"
         "catalog.built_in_tools(); print(*{'litellm', 'networkx', 'mcp', 'httpx', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"

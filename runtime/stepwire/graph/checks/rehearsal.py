@@ -105,7 +105,7 @@ class Rehearsal:
         self._joins_ahead = mask_of(self._plan.upstream)
         self._play(0, len(self._plan.order))
         if self._ends:
-            self._meet(self._ends[-1].step.node, self._ends, self._program.lasting_keys)
+            self._meet(self._ends[-1].step.node, self._ends, self._program.conversation_keys)
 
     def _play(self, first: int, end: int) -> None:
         order, loops = self._plan.order, self._plan.loops

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, aclosing, contextmanager
 from pathlib import Path
 
+from stepwire import telemetry
 from stepwire.engine.events import RunEnded
 from stepwire.engine.spec import Result, RunSpec, new_run_id
 from stepwire.errors import StorageError, UsageError, counted
 from stepwire.graph.program import Program, load_program
-from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
-from stepwire.headless.cli.attending import Preparations
 from stepwire.headless.cli.inputs import given_inputs
+from stepwire.headless.cli.interactive import Preparations
 from stepwire.headless.cli.rows import WORKBOOKS, Row, read_rows
 from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden

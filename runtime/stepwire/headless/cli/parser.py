@@ -113,7 +113,7 @@ def _reporting(parser: ArgumentParser) -> None:
 
 
 def _telemetry(parser: ArgumentParser) -> None:
-    import_module("stepwire.headless.telemetry").add_arguments(parser)
+    import_module("stepwire.telemetry").add_arguments(parser)
 
 
 def _cluster(parser: ArgumentParser) -> None:
@@ -247,19 +247,27 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
         "Run a graph once for each row of a file.",
         *(_graph, _batch, _retry_unknown, _starting, _quiet, _telemetry, _cluster),
     ),
-    "chat": ("cli.chat:chat", "Hold a conversation with a graph.", _graph, _starting, _quiet, _telemetry, _cluster),
+    "chat": (
+        "cli.chat_loop:chat",
+        "Hold a conversation with a graph.",
+        _graph,
+        _starting,
+        _quiet,
+        _telemetry,
+        _cluster,
+    ),
     "check": ("cli.graphs:check", "Find a graph's problems without running it.", _graph, _check, _json),
     "test": ("cli.tests:test", "Replay the tests of graphs.", _test, _model, _json),
     "save-test": ("cli.tests:save", "Turn a run into a test beside its graph.", _run_id, _save_test),
     "export": ("cli.graphs:export", "Write a folder that runs without Stepwire installed.", _graph, _export),
-    "runs": ("cli.history:runs", "List the recorded runs, newest first.", _runs, _json),
+    "runs": ("cli.stored_runs:runs", "List the recorded runs, newest first.", _runs, _json),
     "trace": ("cli.tracing:trace", "Show what each step of a run did.", _run_id, _trace, _cluster),
     "diff": ("cli.tracing:diff", "Compare two runs from their first difference.", _run_id, _diff, _json),
-    "save-run": ("cli.history:save", "Write a run to one file, for another machine.", _run_id, _run_file),
-    "import-run": ("cli.history:load", "Add a saved run to this machine's history.", _run_file),
-    "delete": ("cli.history:delete", "Delete runs.", lambda parser: _run_id(parser, "runs", "+")),
-    "prune": ("cli.history:prune", "Delete old runs, by age or by the journal's size.", _prune),
-    "stats": ("statistics.command:execute", "Sum up the recorded runs.", _own_options("statistics")),
+    "save-run": ("cli.stored_runs:save", "Write a run to one file, for another machine.", _run_id, _run_file),
+    "import-run": ("cli.stored_runs:load", "Add a saved run to this machine's history.", _run_file),
+    "delete": ("cli.stored_runs:delete", "Delete runs.", lambda parser: _run_id(parser, "runs", "+")),
+    "prune": ("cli.stored_runs:prune", "Delete old runs, by age or by the journal's size.", _prune),
+    "stats": ("cli.stats.command:execute", "Sum up the recorded runs.", _own_options("cli.stats")),
     "serve": ("server.command:execute", "Serve graphs over HTTP.", _own_options("server"), _cluster),
     "worker": ("cli.setup:worker", "Carry out runs for a Temporal cluster.", _worker, _model, _cluster),
     "secret": ("cli.setup:secret", "Keep a graph's secret in the keyring.", _keyring("as in the graph's secrets")),

@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from stepwire import launch
+from stepwire import launch, telemetry
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
@@ -18,10 +18,9 @@ from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import UsageError, counted, dollars
 from stepwire.graph.file import parse_json
 from stepwire.graph.program import load_program
-from stepwire.headless import telemetry
 from stepwire.headless.cli import console, interrupts
-from stepwire.headless.cli.attending import attend
 from stepwire.headless.cli.inputs import given_inputs, once_each
+from stepwire.headless.cli.interactive import attend
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
 from stepwire.headless.faults import Faulty, check_faults, check_nodes

@@ -11,7 +11,7 @@ from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
 
 from stepwire.errors import StepwireError
-from stepwire.headless.server import bodies, chat, debugging, runs
+from stepwire.headless.server import bodies, chat_completions, debugging, runs
 from stepwire.headless.server.host import Host
 from stepwire.headless.server.mcp_tools import tool_manager
 from stepwire.headless.server.refusals import status_of
@@ -36,7 +36,7 @@ def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes:
     for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
     runs.add_routes(app, host)
-    chat.add_routes(app, host)
+    chat_completions.add_routes(app, host)
     debugging.add_routes(app, host, debug)
     app.router.add_route("/mcp", StreamableHTTPASGIApp(tools), include_in_schema=False)  # type: ignore[arg-type]
 

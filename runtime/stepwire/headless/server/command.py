@@ -6,7 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from stepwire.headless import telemetry
+from stepwire import telemetry
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -17,8 +17,8 @@ from weakref import WeakValueDictionary
 
 from stepwire import launch
 from stepwire.engine import events
-from stepwire.engine.history import History
 from stepwire.engine.questions import match_answers
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import StepwireError
@@ -134,7 +134,7 @@ class Host:
                 raise Refusal(409, f"Run {run} is not waiting for an answer: it has {status}.")
             if live:
                 await live.saved()
-            asked = History(self.ledger.journal.open(run).events).questions()
+            asked = Replay(self.ledger.journal.open(run).events).questions()
             answers = match_answers(asked, answers)
             if live:
                 if await self._answer_live(live, answers):

@@ -15,8 +15,8 @@ from types import FrameType
 import uvicorn
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
+from stepwire import telemetry
 from stepwire.errors import UsageError, counted
-from stepwire.headless import telemetry
 from stepwire.headless.cli import console
 from stepwire.headless.server.app import make_app
 from stepwire.headless.server.graphs import Graphs
@@ -79,7 +79,7 @@ async def _serve(
     else:
         for graph in graphs:
             host.services(options.model).preflight(graph.program)
-        if any(graph.program.lasting_keys or always_needs_store(graph.program) for graph in graphs):
+        if any(graph.program.conversation_keys or always_needs_store(graph.program) for graph in graphs):
             await open_store().cached("")  # Else a wrong address would show only as requests that fail.
     token = given_token or secrets.token_urlsafe(24)
     app = make_app(host, registry, token=token, most_bytes=options.max_body, debug=options.debug)

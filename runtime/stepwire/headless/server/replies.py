@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from stepwire.engine.events import Event, Token, node_path
 from stepwire.engine.spec import Result
-from stepwire.graph.chat import reply_output, reply_text
+from stepwire.graph.chat_binding import reply_output, reply_text
 from stepwire.graph.program import Program
 from stepwire.graph.templates import template
 from stepwire.headless.server.live import LiveRun
@@ -76,7 +76,7 @@ def history_keys(program: Program) -> list[str]:
     """The keys from which the graph's models read the turns that came before the run."""
     own = {node.history for node in program.nodes if isinstance(node, LlmNode) and node.history}
     inner = {f"{node}/{key}" for node, graph in program.included.items() for key in history_keys(graph)}
-    return sorted(key for key in own | inner if key in program.lasting_keys or key in program.inputs)
+    return sorted(key for key in own | inner if key in program.conversation_keys or key in program.inputs)
 
 
 @lru_cache(maxsize=256)

@@ -20,7 +20,7 @@ from stepwire.graph.validation import validated
 from stepwire.headless.server.graphs import ServedGraph
 from stepwire.headless.server.host import Order
 from stepwire.headless.server.refusals import Refusal
-from stepwire.headless.telemetry.watch import TRACEPARENT
+from stepwire.telemetry.watch import TRACEPARENT
 from stepwire.values import Json
 
 Body = TypeVar("Body", bound=Settings)

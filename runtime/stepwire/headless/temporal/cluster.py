@@ -22,8 +22,8 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError
 
 from stepwire import launch
-from stepwire.engine.history import History
 from stepwire.engine.questions import match_answers
+from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import UsageError
 from stepwire.graph.program import Program
@@ -88,7 +88,7 @@ class Cluster:
         edition, client = self._edition(program), (await self.clients())[0]
         labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
         remembered = spec.remembered | await self._admit(
-            edition, spec.model, spec.conversation if program.lasting_keys else None
+            edition, spec.model, spec.conversation if program.conversation_keys else None
         )
         spec = replace(spec, inputs=inputs, labels=labels, remembered=remembered)
         mirror = Mirror(client, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
@@ -106,7 +106,7 @@ class Cluster:
         """Follow a run that is still going, or hand over again one that has failed or was stopped."""
         spec, mirror = await self._caught_up(run, journal or default_journal())
         try:
-            given = match_answers(History(mirror.events).questions(), answers)
+            given = match_answers(Replay(mirror.events).questions(), answers)
             if not mirror.is_known and not mirror.ended and not retry_unknown:
                 raise UsageError(
                     f"{self} does not know run {spec.id}, which may have gone further there than its journal here "

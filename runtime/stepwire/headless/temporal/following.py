@@ -10,10 +10,9 @@ from functools import partial
 
 from temporalio.service import RPCError, RPCStatusCode
 
-from stepwire.engine.calls import PERSON
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, RunEnded, StepEnded, Voided, Waiting
-from stepwire.engine.history import History
 from stepwire.engine.questions import match_answer
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import notify
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import Abort, StorageError
@@ -22,6 +21,7 @@ from stepwire.headless.temporal.wire import ANSWER, RUN, Order
 from stepwire.headless.temporal.workflows import SEGMENT_EVENTS
 from stepwire.services.secrets import Secrets
 from stepwire.values import Json
+from stepwire.values.requests import ASKS_A_PERSON, Question
 
 STOP_SECONDS = 10.0
 """How long a worker has to stop a run in good order, before Temporal is told to end it."""
@@ -33,11 +33,11 @@ _PASSING = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "CANCELLED
 
 
 class OpenQuestions:
-    def __init__(self, waiting: list[dict[str, Json]]) -> None:
+    def __init__(self, waiting: list[Question]) -> None:
         self.by_step = {one["step"]: one for one in waiting}
 
     @property
-    def waiting(self) -> list[dict[str, Json]]:
+    def waiting(self) -> list[Question]:
         return list(self.by_step.values())
 
 
@@ -59,7 +59,7 @@ class ClusterRun:
             {step: secrets.hide(one) for step, one in (given or {}).items()},
             retry_unknown,
         )
-        history = History(mirror.events)
+        history = Replay(mirror.events)
         self.usage = history.usage
         self.questions = OpenQuestions([one for one in history.questions() if one["step"] not in self._given])
         self._listeners: list[Callable[[Event], None]] = []
@@ -225,7 +225,7 @@ class ClusterRun:
             self.usage = self.usage.plus(event.answer.usage)
         self._tell(event)
         known = self.questions.by_step
-        if isinstance(event, CallStarted) and event.kind in PERSON:
+        if isinstance(event, CallStarted) and event.kind in ASKS_A_PERSON:
             if event.step not in known and event.step not in self._given:
                 question = Waiting(event.step, event.request["prompt"], event.request["choices"])
                 known[event.step] = question._asdict()

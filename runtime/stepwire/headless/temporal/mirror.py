@@ -11,12 +11,11 @@ from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import Client, WorkflowExecutionStatus
 
 from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded
-from stepwire.engine.history import History
-from stepwire.errors import Abort
+from stepwire.engine.replay import Replay
+from stepwire.errors import Abort, ErrorInfo
 from stepwire.headless.temporal.references import status_of
 from stepwire.headless.temporal.wire import CALL, Batch, Edition, unpack_answer, workflow_id
 from stepwire.journal.writer import RunWriter
-from stepwire.values import Json
 
 _PROVISIONAL = {f"workflow_task_{stage}_event_attributes" for stage in ("scheduled", "started")}
 """While a task is being retried Temporal shows these, and may then give their ids to other events."""
@@ -105,7 +104,7 @@ class Mirror:
 
     async def _save_unseen_answers(self) -> None:
         """A workflow that is terminated cannot tell of the calls that ended since it last ran."""
-        history = History(self.events)
+        history = Replay(self.events)
         for payloads in self._answered:
             call, number, outcome = await self.client.data_converter.decode(payloads)
             if "value" in outcome and (call["step"], number) not in history.answers:
@@ -143,9 +142,9 @@ class Mirror:
             self.recorder.record(event)
             self.on_event(event)
 
-    def ending(self, status: str, error: dict[str, Json] | None = None) -> RunEnded:
+    def ending(self, status: str, error: ErrorInfo | None = None) -> RunEnded:
         """One that the workflow did not give."""
-        history = History(self.events)
+        history = Replay(self.events)
         return RunEnded(time.time(), status, {}, error, [], history.usage, history.seconds)
 
     async def close(self) -> None:

@@ -82,7 +82,7 @@ async def _serve(cluster: Cluster, concurrency: int) -> None:
     for held in HELD.values():
         program = held.edition.program
         _say(f"Serving '{program.name}' (version {held.edition.version}) on {cluster}.")
-        if (program.lasting_keys or always_needs_store(program)) and not open_store().database.shared:
+        if (program.conversation_keys or always_needs_store(program)) and not open_store().database.shared:
             _say("  Without STEPWIRE_DATABASE, runs that use a conversation, memory or the cache are refused.")
     await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
     if not running.done():

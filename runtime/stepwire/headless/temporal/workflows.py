@@ -19,9 +19,9 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import CallStarted, Change, Event, Recorded, RunEnded, Voided
-from stepwire.engine.history import History
+from stepwire.engine.events import CallStarted, Event, Recorded, RunEnded, Voided
 from stepwire.engine.questions import match_answer
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError, UsageError
@@ -30,6 +30,8 @@ from stepwire.headless.temporal.quick import QuickCalls
 from stepwire.headless.temporal.references import INLINE_BYTES
 from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Batch, Order, unpack_answer
 from stepwire.values import Json
+from stepwire.values.operations import Change
+from stepwire.values.requests import Question
 
 SILENCE = timedelta(seconds=5)
 """A worker that sends no heartbeat for so long counts as lost. A call that cannot move is given twice as long."""
@@ -76,7 +78,7 @@ class GraphWorkflow:
         self._events: list[Event] = []
         self._published = 0
         self._answers: list[tuple[str, Json]] = []
-        self._asked_before: list[dict[str, Json]] = []
+        self._asked_before: list[Question] = []
         self._run: Run | None = None
         self._renewing = False
         self._numbers: dict[str, int] = {}
@@ -124,7 +126,7 @@ class GraphWorkflow:
     async def _carry(self, retry_unknown: bool) -> RunEnded | None:
         """Run until the end, waiting for people on the way. Gives None when it is time to continue as new."""
         while not self._renewing:
-            history = History(self._events)
+            history = Replay(self._events)
             given = self._take_answers(history)
             if history.last and history.last.status == "waiting" and not (given or retry_unknown):
                 await workflow.wait_condition(lambda: bool(self._answers) or self._renewing)
@@ -145,7 +147,7 @@ class GraphWorkflow:
                 return ended
         return None
 
-    def _take_answers(self, history: History) -> dict[str, Json]:
+    def _take_answers(self, history: Replay) -> dict[str, Json]:
         self._asked_before, given = history.questions(), dict[str, Json]()
         for name, value in self._answers:
             with suppress(UsageError):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from stepwire.errors import GraphError, UsageError
+from stepwire.errors import ErrorInfo, GraphError, UsageError
 from stepwire.graph.file import read_versioned, save_document
 from stepwire.graph.settings import Settings, Text, setting
 from stepwire.graph.validation import validated
@@ -40,7 +40,7 @@ class RecordedCall(Settings):
 class Expectations(Settings):
     status: Literal["finished", "failed", "waiting"] = "finished"
     outputs: dict[str, Json] | None = setting(None, "The outputs named here must have exactly these values.")
-    error: dict[str, Json] | None = setting(None, "Fields of the run's error, such as node and kind.")
+    error: ErrorInfo | None = setting(None, "Fields of the run's error, such as node and kind.")
     path: list[str] | None = setting(None, "The nodes that ran, each with its port where that matters.")
     that: list[str] = setting([], "Expressions that must be true.")
 

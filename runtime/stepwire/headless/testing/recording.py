@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stepwire.engine.calls import Answer
 from stepwire.engine.events import CallStarted, Event, node_path
-from stepwire.engine.history import History
+from stepwire.engine.replay import Replay
 from stepwire.errors import UsageError
 from stepwire.headless.faults import request_under
 from stepwire.headless.testing.case import FORMAT, SUFFIX, Case, RecordedCall, write_case
@@ -21,7 +21,7 @@ from stepwire.values import Json
 
 def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None = None, replace: bool = False) -> Path:
     """Write `<graph>.<name>.test.json` beside the run's graph file, or beside `graph`."""
-    trace, spec, history = Trace(stored.program, stored.events), stored.spec, History(stored.events)
+    trace, spec, history = Trace(stored.program, stored.events), stored.spec, Replay(stored.events)
     graph = graph or stored.program.root_path
     if graph is None or not graph.is_file():
         raise UsageError(
@@ -92,7 +92,7 @@ def _racing(trace: Trace) -> set[str]:
 
 
 def recorded_calls(events: Sequence[Event], faults: Mapping[str, str]) -> list[RecordedCall]:
-    history = History(events)
+    history = Replay(events)
     order = [*history.answers, *(key for key in history.calls if key not in history.answers)]
     calls = ((history.calls[key], history.answers.get(key)) for key in order)
     return [_recorded(call, answer, faults) for call, answer in calls if call.kind != "approval"]

@@ -17,8 +17,8 @@ from stepwire.graph.program import Functions, Program, load_program
 from stepwire.headless.faults import Faulty, check_faults, check_nodes
 from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
 from stepwire.headless.testing.expectations import Finding, unmet
+from stepwire.headless.testing.playback import Miss, Playback, people_only
 from stepwire.headless.testing.recording import observed, recorded_calls
-from stepwire.headless.testing.replay import Miss, Replay, people_only
 from stepwire.journal.diff import Difference
 from stepwire.journal.store import default_journal
 from stepwire.journal.trace import Trace
@@ -107,7 +107,7 @@ async def _play(
         if real:
             _use_scratch_store(services, stack)
             services.preflight(program)
-        replay = Replay(people_only(case.calls) if live else case.calls, services, fill=real)
+        replay = Playback(people_only(case.calls) if live else case.calls, services, fill=real)
         faulty = Faulty(replay, case.inject, None if live else replay.example)
         run = Run(program, spec, faulty)
         run.listen(events.append)

@@ -9,14 +9,14 @@ from operator import itemgetter
 
 from pydantic_core import to_json
 
-from stepwire.engine.events import Change
-from stepwire.engine.lasting import CLEARED
+from stepwire.engine.conversation_writes import CLEARED
 from stepwire.engine.spec import new_run_id
 from stepwire.engine.writes import folded
 from stepwire.graph.model import StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
 from stepwire.values import Json, digest, fits
+from stepwire.values.operations import Change
 
 RECEIPT_SECONDS = 400 * 86_400
 """How long the store knows that a run's writes were applied."""

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from stepwire.engine.events import Change
 from stepwire.graph.model import StateKey
 from stepwire.services.store import conversations
 from stepwire.services.store.database import ALIVE, Database, expiry, parsed
 from stepwire.services.store.memories import Memories
 from stepwire.values import Json, digest
+from stepwire.values.operations import Change
 
 STALE_SECONDS = 30 * 86_400
 """How long an expired answer is kept, to stand in for a call that fails."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QTextFrameFormat, QTextLength, QTextTable, QTextTableCellFormat, QTextTableFormat
 from PySide6.QtWidgets import QVBoxLayout
 
-from stepwire.debug.course import Moment
+from stepwire.debug.timeline import Moment
 from stepwire.errors import counted
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
@@ -24,7 +24,7 @@ from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
     from stepwire.journal.diff import Comparison, Difference, Row
 
 _PAGE, _SHORT_RUNS = 25, 100
@@ -92,7 +92,7 @@ class ComparePanel(Panel):
         differing = sum(bool(row.differences) for row in comparison.rows)
         facts = [f"{differing:,} of {len(comparison.rows):,} steps differ"] * bool(differing)
         if right.spec.parent == left.id:
-            facts.append(f"{counted(right.course.fresh_calls, 'call')} made, {right.course.reused_calls:,} reused")
+            facts.append(f"{counted(right.timeline.fresh_calls, 'call')} made, {right.timeline.reused_calls:,} reused")
         self.summary.setText(" · ".join(facts))
         with self.sheet.rewritten():
             self._table = self._new_table()

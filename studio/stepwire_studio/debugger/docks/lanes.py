@@ -16,7 +16,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
-from stepwire.debug.course import Course, Moment
+from stepwire.debug.timeline import Moment, Timeline
 from stepwire.errors import duration
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
@@ -25,7 +25,7 @@ from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 _ROW, _LOW_ROW, _GAP, _LEFT, _TOP = 42, 26, 10, 12, 8
 _NARROWEST, _WIDEST = 78, 132
@@ -69,40 +69,40 @@ class Lanes(QAbstractScrollArea):
 
     def chip(self, step: TracedStep) -> QRectF:
         assert self._run
-        course, position = self._run.course, step.position
-        left = self._left(course, position)
+        timeline, position = self._run.timeline, step.position
+        left = self._left(timeline, position)
         if self.to_scale:
-            width = max(min(course.ended_at[position], self._clock) * self._per_second - left - 1, _THINNEST - 1)
+            width = max(min(timeline.ended_at[position], self._clock) * self._per_second - left - 1, _THINNEST - 1)
         else:
-            width = (min(course.last_column[position], course.column) + 1) * self._width - left - _GAP
-        top = self._top + course.lane[position] * self._row - self.verticalScrollBar().value()
+            width = (min(timeline.last_column[position], timeline.column) + 1) * self._width - left - _GAP
+        top = self._top + timeline.lane[position] * self._row - self.verticalScrollBar().value()
         return QRectF(_LEFT + left - self.horizontalScrollBar().value(), top, width, self._row - 5)
 
-    def _left(self, course: Course, position: int) -> float:
+    def _left(self, timeline: Timeline, position: int) -> float:
         if self.to_scale:
-            return course.began_at[position] * self._per_second
-        return course.first_column[position] * self._width
+            return timeline.began_at[position] * self._per_second
+        return timeline.first_column[position] * self._width
 
     def _measure(self) -> None:
         self.viewport().update()
         if not (run := self._run):
             return
-        course, size = run.course, self.viewport().size()
-        self._width = min(max((size.width() - _LEFT) // (course.column + 1), _NARROWEST), _WIDEST)
-        self._top, length = _TOP + _AXIS * self.to_scale, _LEFT + (course.column + 1) * self._width
+        timeline, size = run.timeline, self.viewport().size()
+        self._width = min(max((size.width() - _LEFT) // (timeline.column + 1), _NARROWEST), _WIDEST)
+        self._top, length = _TOP + _AXIS * self.to_scale, _LEFT + (timeline.column + 1) * self._width
         if self.to_scale:
-            self._clock = course.clock_at(time.time()) if run.going else course.clock
+            self._clock = timeline.clock_at(time.time()) if run.going else timeline.clock
             seconds = max(self._clock, 0.001)
             fitting = max(size.width() - 2 * _LEFT, 1) / seconds
             self._zoom = max(1, min(self._zoom, min(_MOST_PIXELS_A_SECOND, _MOST_PIXELS / seconds) / fitting))
             self._per_second = fitting * self._zoom
             length = 2 * _LEFT + int(seconds * self._per_second)
-            if self._clock > course.clock and self.isVisible():
+            if self._clock > timeline.clock and self.isVisible():
                 self._growing.start()
-        self._row = _ROW if self._top + len(course.lanes) * _ROW <= self.height() - _GAP else _LOW_ROW
+        self._row = _ROW if self._top + len(timeline.lanes) * _ROW <= self.height() - _GAP else _LOW_ROW
         for bar, whole, seen in (
             (self.horizontalScrollBar(), length, size.width()),
-            (self.verticalScrollBar(), self._top + len(course.lanes) * self._row, size.height()),
+            (self.verticalScrollBar(), self._top + len(timeline.lanes) * self._row, size.height()),
         ):
             bar.setRange(0, max(0, whole - seen))
             bar.setPageStep(seen)
@@ -117,10 +117,10 @@ class Lanes(QAbstractScrollArea):
             bar.setValue(int(bar.value() + (min(low - margin, 0) or max(high + margin - seen, 0))))
 
     def _in_view(self, run: WatchedRun) -> Iterator[TracedStep]:
-        course, size = run.course, self.viewport().size()
+        timeline, size = run.timeline, self.viewport().size()
         left, top = self.horizontalScrollBar().value(), self.verticalScrollBar().value()
-        place = partial(self._left, course)
-        for lane in course.lanes[max(top // self._row - 1, 0) : (top + size.height()) // self._row + 1]:
+        place = partial(self._left, timeline)
+        for lane in timeline.lanes[max(top // self._row - 1, 0) : (top + size.height()) // self._row + 1]:
             number = max(bisect_left(lane, float(left - self._width), key=place) - 1, 0)
             while number < len(lane):
                 # Of steps that begin at one spot, only the last can be long enough to see.
@@ -141,13 +141,13 @@ class Lanes(QAbstractScrollArea):
             if not ((view := self._view) and (run := view.run)):
                 return
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            steps, tick, looked_at = list(self._in_view(run)), run.course.tick_of(view.moment), view.step
+            steps, tick, looked_at = list(self._in_view(run)), run.timeline.tick_of(view.moment), view.step
             painter.setPen(QPen(tokens.outline, 1.4))
             for step in () if self.to_scale else steps:
                 for source in step.after[:_MOST_WIRES]:
                     self._draw_wire(painter, self.chip(run.trace.by_id[source]), self.chip(step))
             for step in steps:
-                ahead = run.course.began[step.position] > tick
+                ahead = run.timeline.began[step.position] > tick
                 painter.setOpacity(0.38 if ahead else 1)
                 self._draw_chip(painter, run, step, step is looked_at)
             painter.setOpacity(1)
@@ -283,10 +283,10 @@ class Lanes(QAbstractScrollArea):
 
 
 def status_of(run: WatchedRun, step: TracedStep) -> str:
-    course: Course = run.course
+    timeline: Timeline = run.timeline
     if hold := run.holds.get(step.step):
         return "failed" if hold.error else "paused"
-    return course.status(step, course.tick)
+    return timeline.status(step, timeline.tick)
 
 
 def _type_of(run: WatchedRun, step: TracedStep) -> str:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QStackedLayout, QTreeW
 from stepwire_studio import widgets
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.panels.editors.base import column, line
+from stepwire_studio.forms.base import column, line
 
 
 class Panel(QWidget):

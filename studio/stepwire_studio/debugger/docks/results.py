@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayout
 
+from stepwire.graph.editing.index import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
@@ -16,8 +17,7 @@ from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
 from stepwire_studio.debugger.docks.sheet import link as text_link
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.document import EditError
-from stepwire_studio.panels.editors.base import link
+from stepwire_studio.forms.base import link
 
 _MOST_LINES = 200
 

@@ -25,7 +25,7 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QSpinBox, QT
 from stepwire.errors import counted
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
-from stepwire_studio.panels.editors.base import column, line
+from stepwire_studio.forms.base import column, line
 
 _PAGE = 20_000
 _PADDING = 8

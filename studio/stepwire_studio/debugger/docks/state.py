@@ -11,8 +11,8 @@ from PySide6.QtGui import QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout
 
 from stepwire.debug.breakpoints import Breakpoint
-from stepwire.debug.course import Moment
 from stepwire.debug.origins import recent_writers, source_of_output
+from stepwire.debug.timeline import Moment
 from stepwire.engine.events import node_path, parent_of
 from stepwire.errors import Failure, counted
 from stepwire.graph.templates import MISSING, expression
@@ -26,10 +26,10 @@ from stepwire_studio.debugger.docks.value_tree import Row, ValueTree, parts_of, 
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.panels.editors.simple import Segments
+from stepwire_studio.forms.simple import Segments
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 _MOST_KEYS, _MOST_STREAMS, _TAIL = 100, 4, 140
 

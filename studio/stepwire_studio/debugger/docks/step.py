@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QMenu, QVBoxLayout
 
-from stepwire.debug.course import Moment
 from stepwire.debug.explain import explanation_messages
+from stepwire.debug.timeline import Moment
 from stepwire.errors import duration
+from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
 from stepwire_studio import theme, widgets
@@ -22,11 +23,10 @@ from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
 from stepwire_studio.debugger.docks.step_report import StepReport
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.node_kinds import kind_of
-from stepwire_studio.panels.editors.base import column, discard, line, link, menu_under
+from stepwire_studio.forms.base import column, discard, line, link, menu_under
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 
 class StepPanel(Panel):
@@ -106,7 +106,7 @@ class StepPanel(Panel):
         self.title.setToolTip(widgets.tooltip(step.step))
         seconds = step.working_seconds
         facts = [wording.look_of(status).word, *([] if seconds is None else [duration(seconds)])]
-        self.facts.setText(" · ".join(facts + wording.spending(run.course.usage_of.get(step.position))))
+        self.facts.setText(" · ".join(facts + wording.spending(run.timeline.usage_of.get(step.position))))
         self._edit.setVisible(not view.document.read_only)
         self._fork.setEnabled(step.ended is not None and step.position > 0 and run is view.base)
 
@@ -131,7 +131,7 @@ class StepPanel(Panel):
         address = view.document.address(nodes[0])
         if view.step and view.address(view.step) == address:
             return
-        step = None if view.alone else run.course.latest_of(address, run.course.tick_of(view.moment))
+        step = None if view.alone else run.timeline.latest_of(address, run.timeline.tick_of(view.moment))
         if step:
             view.inspect(step, reveal=False)
         else:

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from stepwire.debug.course import Moment
 from stepwire.debug.origins import about_to_use, state_at
-from stepwire.engine.calls import PERSON
+from stepwire.debug.timeline import Moment
 from stepwire.errors import counted, duration
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
+from stepwire.values.requests import ASKS_A_PERSON
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.lanes import status_of
 from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link, show_value
@@ -20,7 +20,7 @@ from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 _MOST = 30
 _MOST_MESSAGES = 8
@@ -87,7 +87,7 @@ class StepReport:
             return
         if started.kind == "model":
             self._exchange(call, notes.get("sent") or request["messages"])
-        elif started.kind in PERSON:
+        elif started.kind in ASKS_A_PERSON:
             self._card("Asked", request["prompt"])
             if answer and not answer.error:
                 self._card("Answer", answer.value, "success")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QMenu, QSlider, QToolButton, QTreeWidgetItem, QVBoxLayout
 
-from stepwire.debug.course import Moment, lineage
+from stepwire.debug.timeline import Moment, lineage
 from stepwire.errors import counted, duration
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
@@ -19,10 +19,10 @@ from stepwire_studio.debugger.docks.lanes import Lanes
 from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.panels.editors.base import line, menu_under
+from stepwire_studio.forms.base import line, menu_under
 
 if TYPE_CHECKING:
-    from stepwire.debug.watched import WatchedRun
+    from stepwire.debug.run_mirror import WatchedRun
 
 _MORE = (
     ("debug.color_by_time", "debug.color_by_cost"),
@@ -34,7 +34,7 @@ _TO_SCALE = "timeline_to_scale"
 _TARGET = Qt.ItemDataRole.UserRole
 
 
-class Timeline(Panel):
+class TimelinePanel(Panel):
     empty = (
         "chart-timeline",
         "No run yet",
@@ -167,6 +167,6 @@ def _facts(view: RunView, run: WatchedRun) -> list[str]:
     if view.hold and view.hold.reason not in ("", "Breakpoint", "Failed"):
         facts.insert(0, view.hold.reason)
     facts += [duration(ended.seconds)] if ended else []
-    facts += [f"{len(run.course.reused):,} reused"] if run.course.reused else []
+    facts += [f"{len(run.timeline.reused):,} reused"] if run.timeline.reused else []
     facts += [f"{len(run.spec.pins):,} pinned"] if run.spec.pins else []
-    return facts + wording.spending(run.course.usage)
+    return facts + wording.spending(run.timeline.usage)

@@ -1,0 +1,305 @@
+"""The course of a run, indexed as it comes in, so that any moment of it can be pictured at once.
+
+Moments are ordered by ticks, which count the starts and ends of steps. Nothing here walks the whole run.
+"""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_left, bisect_right, insort
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stepwire.engine.calls import Usage
+from stepwire.engine.events import (
+    CallEnded,
+    CallStarted,
+    Event,
+    RunEnded,
+    RunStarted,
+    StepEnded,
+    StepStarted,
+    node_path,
+)
+from stepwire.graph.plan import Plan
+from stepwire.journal.trace import Trace, TracedStep
+from stepwire.values.requests import ASKS_A_PERSON
+
+NEVER = sys.maxsize
+_LONGEST_LULL = 0.25
+"""With no call under way, a longer gap is a pause, a wait for a person, or the time before a resume."""
+
+
+class Moment(NamedTuple):
+    step: TracedStep
+    after: bool
+
+
+class NodePicture(NamedTuple):
+    step: TracedStep | None
+    """Its latest. None for a join that has only been arrived at."""
+    status: str
+    """A step's, or `reused`, or `joining`."""
+    visits: int = 0
+    seconds: float = 0.0
+    cost: float = 0.0
+    tokens: int = 0
+    waits_for: tuple[str, ...] = ()
+
+
+class Picture(NamedTuple):
+    """One graph of a run at one moment."""
+
+    nodes: dict[str, NodePicture]
+    wires: dict[tuple[str, str, str], int]
+    """By source, port and target, the times taken."""
+    active: set[tuple[str, str, str]]
+
+
+@dataclass(slots=True)
+class _NodeCourse:
+    plan: Plan
+    number: int
+    steps: list[TracedStep] = field(default_factory=list)
+    began: list[int] = field(default_factory=list)
+    ended: list[int] = field(default_factory=list)
+    spent: list[tuple[float, float, int]] = field(default_factory=lambda: [(0.0, 0.0, 0)])
+    """Seconds, cost and tokens in all, after each of `ended`."""
+    left: dict[str, list[int]] = field(default_factory=dict)
+    """By port."""
+
+
+class Timeline:
+    def __init__(self, trace: Trace, is_rerun: bool = False) -> None:
+        self.trace, self._is_rerun = trace, is_rerun
+        self.tick = 0
+        self.began: list[int] = []
+        """By a step's position, as `ended`, `lane`, `first_column` and `last_column` are."""
+        self.ended: list[int] = []
+        self.lane: list[int] = []
+        self.first_column: list[int] = []
+        self.last_column: list[int] = []
+        self.column = 0
+        """Steps that start with no end between them share a column."""
+        self.clock = 0.0
+        """The seconds that the run has worked for, up to its latest event."""
+        self.began_at: list[float] = []
+        """On that clock, by a step's position."""
+        self.ended_at: list[float] = []
+        self.lanes: list[list[int]] = []
+        """The positions of the steps in each lane. A branch keeps its lane, and inner steps lie below their own."""
+        self.usage = Usage()
+        self.usage_of: dict[int, Usage] = {}
+        self.fresh_calls = self.reused_calls = 0
+        self.reused: set[int] = set()
+        self.cut_short: list[TracedStep] = []
+        """The steps that did not finish."""
+        self.top: list[TracedStep] = []
+        """The steps of the outermost graph."""
+        self.latest: TracedStep | None = None
+        """The last to start or end."""
+        self.last_end: TracedStep | None = None
+        """The latest step of an end node of the outermost graph."""
+        self.open: dict[str, TracedStep] = {}
+        self._graphs: dict[str, dict[str, _NodeCourse]] = {}
+        self._nodes: list[_NodeCourse | None] = []
+        self._scopes: dict[str, str] = {"": ""}
+        self._free: list[int] = []
+        self._unclaimed: dict[str, int] = {}
+        self._column_is_over = False
+        self._time = 0.0
+        self._calling: set[str] = set()
+
+    def add(self, event: Event) -> None:
+        """After the trace has been given the same event."""
+        if isinstance(event, StepStarted):
+            self._advance(event.time)
+            self._start(self.trace.by_id[event.step])
+        elif isinstance(event, StepEnded):
+            self._advance(event.time)
+            self._calling.discard(event.step)
+            self._end(self.trace.by_id[event.step])
+        elif isinstance(event, CallStarted) and event.kind not in ASKS_A_PERSON:
+            self._advance(event.time)
+            self._calling.add(event.step)
+        elif isinstance(event, CallEnded):
+            self._advance(event.time)
+            self._calling.discard(event.step)
+            self._count(self.trace.by_id[event.step], event)
+        elif isinstance(event, RunStarted):
+            self._calling.clear()
+        elif isinstance(event, RunEnded):
+            self._advance(event.time)
+            self._calling.clear()
+            self.cut_short += self.open.values()
+
+    def clock_at(self, time: float) -> float:
+        """What the clock reads then, if nothing happens before."""
+        return self.clock + max(time - self._time, 0) if self._calling else self.clock
+
+    def _advance(self, time: float) -> None:
+        if (gap := time - self._time) > 0 and (self._calling or gap < _LONGEST_LULL):
+            self.clock += gap
+        self._time = time
+
+    def _count(self, step: TracedStep, event: CallEnded) -> None:
+        if event.answer.source == "reused":
+            self.reused_calls += 1
+        elif step.calls[event.number].started.kind not in ("describe", "approval"):
+            self.fresh_calls += 1
+        if usage := event.answer.usage:
+            self.usage = self.usage.plus(usage)
+            for one in lineage(step):
+                self.usage_of[one.position] = self.usage_of.get(one.position, Usage()).plus(usage)
+
+    def _start(self, step: TracedStep) -> None:
+        self.tick += 1
+        self.open[step.step] = self.latest = step
+        self.column += self._column_is_over
+        self._column_is_over = False
+        if step.position < len(self.began):  # It is tried again.
+            self.ended[step.position] = self.last_column[step.position] = self.ended_at[step.position] = NEVER
+            if (lane := self.lane[step.position]) in self._free:
+                self._free.remove(lane)
+            return
+        lane = self._claim_lane(step)
+        self.lanes[lane].append(step.position)
+        self.lane.append(lane)
+        if not step.parent:
+            self.top.append(step)
+        self.began.append(self.tick)
+        self.ended.append(NEVER)
+        self.first_column.append(self.column)
+        self.last_column.append(NEVER)
+        self.began_at.append(self.clock)
+        self.ended_at.append(NEVER)
+        self._nodes.append(node := self._node(step) if step.in_graph else None)
+        if node:
+            node.steps.append(step)
+            node.began.append(self.tick)
+
+    def _node(self, step: TracedStep) -> _NodeCourse:
+        around = step.parent.step if step.parent else ""
+        if (scope := self._scopes.get(around)) is None:
+            scope = self._scopes[around] = node_path(around)
+        nodes = self._graphs.setdefault(scope, {})
+        if (node := nodes.get(name := step.node)) is None:
+            plan = self.trace.program_of(step).plan
+            node = nodes[name] = _NodeCourse(plan, plan.number[name])
+        return node
+
+    def _claim_lane(self, step: TracedStep) -> int:
+        inherited = [self._unclaimed.pop(source) for source in step.after if source in self._unclaimed]
+        if inherited:
+            inherited.sort()
+            for lane in inherited[1:]:
+                self._give_back(lane)
+            return inherited[0]
+        place = bisect_right(self._free, self.lane[step.parent.position]) if step.parent else 0
+        if place < len(self._free):
+            return self._free.pop(place)
+        self.lanes.append([])
+        return len(self.lanes) - 1
+
+    def _give_back(self, lane: int) -> None:
+        place = bisect_left(self._free, lane)
+        if self._free[place : place + 1] != [lane]:
+            insort(self._free, lane)
+
+    def _end(self, step: TracedStep) -> None:
+        self.tick += 1
+        self.open.pop(step.step, None)
+        self.latest = step
+        position, node = step.position, self._nodes[step.position]
+        self.ended[position], self.last_column[position], self._column_is_over = self.tick, self.column, True
+        self.ended_at[position] = self.clock
+        if step.status != "finished":
+            self.cut_short.append(step)
+        if self._is_rerun and step.reused:
+            self.reused.add(position)
+        if node and step.port in node.plan.outgoing[node.number]:
+            self._unclaimed[step.step] = self.lane[position]
+            node.left.setdefault(str(step.port), []).append(self.tick)
+        else:
+            self._give_back(self.lane[position])
+        if node and not step.parent and step.status == "finished" and step.port is None:
+            self.last_end = step
+        if node:
+            seconds, cost, tokens = node.spent[-1]
+            if usage := self.usage_of.get(position):
+                cost, tokens = cost + (usage.cost or 0), tokens + usage.tokens
+            node.ended.append(self.tick)
+            node.spent.append((seconds + (step.working_seconds or 0), cost, tokens))
+
+    def tick_of(self, moment: Moment | None) -> int:
+        """None is the latest."""
+        if moment is None:
+            return self.tick
+        return min((self.ended if moment.after else self.began)[moment.step.position], self.tick)
+
+    def status(self, step: TracedStep, tick: int) -> str:
+        if self.ended[step.position] > tick < self.tick:
+            return "running"
+        return "reused" if step.position in self.reused and step.status == "finished" else step.status
+
+    def neighbour(self, step: TracedStep, forward: bool) -> TracedStep | None:
+        """The next or previous step at the same level, passing over inner ones. At either end, one level up."""
+        peers = step.parent.children if step.parent else self.top
+        place = bisect_left(peers, step.position, key=lambda peer: peer.position) + (1 if forward else -1)
+        if 0 <= place < len(peers):
+            return peers[place]
+        return self.neighbour(step.parent, True) if forward and step.parent else step.parent
+
+    def steps_of(self, path: str) -> list[TracedStep]:
+        """The steps of a node, in the order in which they started."""
+        scope, _, name = path.rpartition("/")
+        node = self._graphs.get(scope, {}).get(name)
+        return node.steps if node else []
+
+    def latest_of(self, path: str, tick: int) -> TracedStep | None:
+        steps = self.steps_of(path)
+        count = bisect_right(steps, tick, key=lambda step: self.began[step.position])
+        return steps[count - 1] if count else None
+
+    def picture(self, scope: str, moment: Moment | None = None) -> Picture:
+        """`scope` is the path of a subgraph's node, or empty."""
+        tick, picture = self.tick_of(moment), Picture({}, {}, set())
+        courses = self._graphs.get(scope, {})
+        arrived: dict[str, _NodeCourse] = {}
+        for name, node in courses.items():
+            if not (visits := bisect_right(node.began, tick)):
+                continue
+            step, plan = node.steps[visits - 1], node.plan
+            status = self.status(step, tick)
+            picture.nodes[name] = NodePicture(step, status, visits, *node.spent[bisect_right(node.ended, tick)])
+            if status in ("running", "waiting"):
+                sources = (self.trace.by_id[source] for source in step.after)
+                picture.active.update((source.node, source.port or "", name) for source in sources)
+            for port, ticks in node.left.items():
+                times = bisect_right(ticks, tick)
+                for wire in plan.outgoing[node.number][port] if times else ():
+                    target = plan.ids[wire.target]
+                    picture.wires[name, port, target] = times
+                    began = courses[target].began if target in courses else []
+                    if bisect_right(began, ticks[times - 1]) == bisect_right(began, tick):
+                        arrived[target] = node
+        if arrived and (tick < self.tick or not self.trace.ended or self.trace.ended.status == "waiting"):
+            _add_waiting_joins(picture, next(iter(arrived.values())).plan, set(arrived))
+        return picture
+
+
+def _add_waiting_joins(picture: Picture, plan: Plan, arrived: set[str]) -> None:
+    live = arrived | {name for name, node in picture.nodes.items() if node.status in ("running", "waiting")}
+    for name in arrived:
+        upstream = plan.upstream.get(plan.number[name], 0)
+        if upstream and (awaited := sorted(other for other in live if upstream >> plan.number[other] & 1)):
+            before = picture.nodes.get(name, NodePicture(None, ""))
+            picture.nodes[name] = before._replace(status="joining", waits_for=tuple(awaited))
+
+
+def lineage(step: TracedStep) -> list[TracedStep]:
+    """The call stack: the step, and those around it from the inside out."""
+    steps = [step]
+    while parent := steps[-1].parent:
+        steps.append(parent)
+    return steps

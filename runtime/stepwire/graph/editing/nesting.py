@@ -1,0 +1,70 @@
+"""The way from a document down to one of its subgraphs, and an edit's way back up."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from stepwire.errors import GraphError
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.index import Graph, Json
+from stepwire.graph.file import read_document
+
+
+class Level(NamedTuple):
+    graph: Graph
+    folder: Path
+    file: Path | None
+    """Set from the first subgraph on that is kept in a file of its own."""
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, version: tuple[int, int, int]) -> Json:
+    return read_document(path)
+
+
+def inner_level(level: Level, node: str, before: Graph | None = None) -> Level | None:
+    """The graph that a node runs. None if it runs none, or its file cannot be read."""
+    included = level.graph.nodes.get(node, {}).get("graph")
+    if isinstance(included, dict):
+        return level._replace(graph=Graph(included, before))
+    if isinstance(included, str):
+        path = level.folder / included.replace("\\", "/")
+        with suppress(GraphError, OSError, ValueError):
+            if path.is_file():
+                status = path.stat()
+                data = _read(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+                return Level(Graph(data, before), path.parent, path.resolve())
+    return None
+
+
+def descend(data: Json, folder: Path, scope: Sequence[str], before: Sequence[Level]) -> list[Level]:
+    """The levels along a scope, as far as they exist."""
+    levels = [Level(Graph(data, before[0].graph), folder, None)]
+    for depth, node in enumerate(scope, 1):
+        if (level := inner_level(levels[-1], node, before[depth].graph if depth < len(before) else None)) is None:
+            break
+        levels.append(level)
+    return levels
+
+
+def embedded(levels: Sequence[Level], scope: Sequence[str], data: Json) -> Json:
+    """The whole document, with `data` as the graph at the scope."""
+    for level, node in reversed(list(zip(levels, scope, strict=False))):
+        data = edits.set_setting(level.graph, node, "graph", data)
+    return data
+
+
+def walk(data: Json, folder: Path) -> Iterator[tuple[tuple[str, ...], Level]]:
+    """A graph and all that it includes, with their scopes. A file is visited once."""
+    queue: list[tuple[tuple[str, ...], Level]] = [((), Level(Graph(data), folder, None))]
+    files: set[tuple[Path | None, Path]] = set()
+    for scope, level in queue:
+        yield scope, level
+        for name, node in level.graph.nodes.items():
+            if "graph" in node and (inner := inner_level(level, name)):
+                place = inner.file, inner.folder.resolve()
+                if isinstance(node["graph"], dict) or place not in files:
+                    files.add(place)
+                    queue.append(((*scope, name), inner))

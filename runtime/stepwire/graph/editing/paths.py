@@ -1,0 +1,57 @@
+"""The paths in a graph, which are relative to its file and must follow when the graph moves."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.index import Graph, Json
+from stepwire.graph.templates import texts_in
+
+
+def _paths(graph: Graph) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    for place, text in texts_in(graph.mapped("tools"), ("tools",)):
+        if place[2:3] in (("python",), ("data",)) or place[3:4] in (("command",), ("args",)):
+            yield place, text
+    yield from texts_in(graph.mapped("access").get("folder"), ("access", "folder"))
+    for number, node in enumerate(graph.listed("nodes")):
+        included = node.get("graph") if isinstance(node, dict) else None
+        if isinstance(included, str):
+            yield ("nodes", number, "graph"), included
+        elif isinstance(included, dict):
+            yield from ((("nodes", number, "graph", *place), text) for place, text in _paths(Graph(included)))
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises for a text that cannot be a path.
+
+
+def _seen_from(folder: Path, target: Path) -> str:
+    folder, target = folder.resolve(), target.resolve()
+    return Path(os.path.relpath(target, folder) if target.anchor == folder.anchor else target).as_posix()
+
+
+def _changed(data: Json, change: Callable[[str], str]) -> Json:
+    for place, text in _paths(Graph(data)):
+        data = edits.assoc(data, place, text and change(text))
+    return data
+
+
+def rebased(data: Json, old: Path, new: Path) -> Json:
+    """Point from the new folder at the same files, unless they have been copied there."""
+    return _changed(
+        data, lambda text: _seen_from(new, old / text) if _exists(old / text) and not _exists(new / text) else text
+    )
+
+
+def made_absolute(data: Json, folder: Path) -> Json:
+    """For the clipboard, which may be pasted into a graph in any folder."""
+    return _changed(data, lambda text: (folder / text).as_posix() if _exists(folder / text) else text)
+
+
+def made_relative(data: Json, folder: Path) -> Json:
+    def change(text: str) -> str:
+        near = Path(text).is_absolute() and Path(text).is_relative_to(folder.parent) and _exists(Path(text))
+        return _seen_from(folder, Path(text)) if near else text
+
+    return _changed(data, change)

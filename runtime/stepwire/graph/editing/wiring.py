@@ -1,0 +1,103 @@
+"""Drawing a wire, and the help that comes with it: a new node refers to what it was wired from."""
+
+from typing import NamedTuple
+
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
+from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json
+from stepwire.graph.plan import reach
+
+_FIRST_INPUT = "question"
+
+
+class Loose(NamedTuple):
+    """A wire held at one end: by this port of the node, or with no port by its input."""
+
+    node: str
+    port: str | None
+    replaces: EdgeId | None = None
+
+
+def _suggestions(node_type: object, key: str) -> Json:
+    value = "{{ " + key + " }}"
+    by_type: dict[object, Json] = {
+        "llm": {"prompt": value},
+        "end": {"outputs": {"result": value}},
+        "set": {"value": value},
+        "human": {"prompt": f"Go ahead with this?\n{value}"},
+        "condition": {"cases": [{"port": "yes", "when": key}]},
+        "memory": {"op": "recall", "query": value},
+        "code": {"inputs": {"value": value}, "source": "value"},
+    }
+    return by_type.get(node_type, {})
+
+
+def _passes_on(graph: Graph, node: str) -> bool:
+    """Whether a node's result is the thing being worked on, and not a decision about it."""
+    settings = graph.nodes[node]
+    decides = graph.ports(node) != ("next",) or (settings.get("type") == "memory" and settings.get("op") != "recall")
+    return graph.kind(node).has_result and not decides
+
+
+def _query_of(node: Json) -> str:
+    args = node.get("args")
+    query = (args if isinstance(args, dict) else node).get("query")
+    return query if isinstance(query, str) and node.get("op") != "forget" else ""
+
+
+def connect(graph: Graph, edge: EdgeId) -> Json:
+    """Add a wire. If it is the first into a node that is still as it was drawn, fill in that node's main setting."""
+    data = edits.add_edge(graph, edge)
+    node, model = graph.nodes[edge.target], graph.kind(edge.target).model
+    untouched = model and all(node.get(name) == model.starter.get(name) for name in _suggestions(node.get("type"), ""))
+    if graph.incoming(edge.target) or not untouched or not _suggestions(node.get("type"), ""):
+        return data
+    upstream = reach([edge.source], graph.predecessors)
+    key = next((graph.result_key(one) for one in upstream if one != edge.target and _passes_on(graph, one)), None)
+    if edge.port == "error" or graph.kind(edge.source).role == "catch":
+        key = "error.message"
+    key = key or next(iter(graph.inputs()), None)
+    if key is None and node.get("type") == "llm":
+        key = edits.fresh_name(_FIRST_INPUT, graph.names())
+        data = edits.set_graph_setting(data, ("state", key), {"type": "string", "input": True})
+    suggestions = _suggestions(node.get("type"), key) if key else {}
+    if node.get("type") == "llm" and edge.port == "next" and (query := _query_of(graph.nodes[edge.source])):
+        suggestions["prompt"] += f"\n\n{query}"  # What was found is of no use without the question.
+    if "cases" in suggestions and graph.outgoing(edge.target):
+        return data
+    for name, value in suggestions.items():
+        data = edits.set_setting(Graph(data), edge.target, name, value)
+    return data
+
+
+def attach(graph: Graph, loose: Loose, node: str) -> Json:
+    """Tie a loose wire to a node."""
+    if loose.port:
+        edge = EdgeId(loose.node, loose.port, node)
+    else:
+        edge = EdgeId(node, next(iter(graph.ports(node)), "next"), loose.node)
+    return edits.move_edge(graph, loose.replaces, edge) if loose.replaces else connect(graph, edge)
+
+
+def can_insert(graph: Graph, node: str) -> bool:
+    wired = graph.incoming(node) or graph.outgoing(node)
+    return not wired and graph.kind(node).has_input and bool(graph.ports(node))
+
+
+def insert(graph: Graph, node: str, edge: EdgeId) -> Json:
+    """Put a node into a wire. The second half keeps the wire's place and limit, and later nodes make room."""
+    if not can_insert(graph, node):
+        raise EditError(f"'{node}' cannot go into a wire: it needs a free input and an output.")
+    graph = Graph(connect(graph, edge._replace(target=node)), graph)
+    graph = Graph(edits.move_edge(graph, edge, EdgeId(node, graph.ports(node)[0], edge.target)), graph)
+    at = graph.positions
+    (source_x, source_y), (x, y), (target_x, target_y) = at[edge.source], at[node], at[edge.target]
+    if target_x <= source_x:
+        return graph.data
+    if abs(y - source_y) < card_height(graph.shown_ports(edge.source)):
+        x, y = max(x, source_x + COLUMN), source_y if source_y == target_y else y
+    moves = {node: (x, y)}
+    if target_x < x + CARD_WIDTH + (COLUMN - CARD_WIDTH) / 2:
+        later = reach([edge.target], lambda one: (n for n in graph.successors(one) if at[n][0] >= target_x))
+        moves |= {one: (at[one][0] + x + COLUMN - target_x, at[one][1]) for one in later if one != node}
+    return edits.move(graph, moves)

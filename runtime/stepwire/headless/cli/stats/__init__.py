@@ -1,0 +1,1 @@
+"""`stepwire stats`."""

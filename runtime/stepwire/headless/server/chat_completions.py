@@ -1,0 +1,130 @@
+"""OpenAI's chat completions, with a graph in the place of the model."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from fastapi import FastAPI, Request, Response
+from pydantic import ConfigDict, Field
+from pydantic_core import to_json
+
+from stepwire.engine.spec import Result
+from stepwire.errors import StepwireError, UsageError
+from stepwire.graph.chat_binding import message_input
+from stepwire.graph.settings import Settings
+from stepwire.headless.server import bodies, replies
+from stepwire.headless.server.host import Host, Order
+from stepwire.headless.server.refusals import status_of
+from stepwire.headless.server.web import error_json, error_response, event_stream, json_response, order_from, read_body
+from stepwire.values import Json
+
+# OpenAI's clients repeat a request after a 5xx, and a run that has begun may have acted.
+_FINAL = {"x-should-retry": "false"}
+
+
+class ChatRequest(Settings):
+    """Other fields of OpenAI's request are accepted and have no effect: the graph sets its own."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    model: str | None = Field(None, description="The name of a graph. With only one served, any name will do.")
+    messages: list[dict[str, Json]] = Field(min_length=1)
+    stream: bool | None = False
+    stream_options: dict[str, Json] | None = None
+    n: int | None = Field(1, ge=1, le=1)
+    inputs: dict[str, Json] = Field({}, description="The graph's other inputs.")
+    conversation: bodies.Conversation | None = Field(
+        None, description="The server then keeps the history, and only the last message is read."
+    )
+
+
+def add_routes(app: FastAPI, host: Host) -> None:
+    started = int(time.time())
+    models = {
+        graph.name: {"id": graph.name, "object": "model", "created": started, "owned_by": "stepwire"}
+        for graph in host.graphs
+    }
+
+    @app.get("/v1/models")
+    async def list_models() -> Response:
+        return json_response({"object": "list", "data": list(models.values())})
+
+    @app.get("/v1/models/{name}")
+    async def get_model(name: str) -> Response:
+        return json_response(models[host.graphs.find(name).name])
+
+    @app.post("/v1/chat/completions", openapi_extra=bodies.request_body(ChatRequest.model_json_schema()))
+    async def complete_chat(request: Request) -> Response:
+        """OpenAI's chat completions. The last message goes to the graph's chat input."""
+        body = await read_body(request, ChatRequest)
+        graph = host.graphs.find(body.model if len(host.graphs) > 1 else None)
+        run = await host.start(_with_messages(order_from(request, graph, body.inputs, body.conversation), body))
+        head = {"id": f"chatcmpl-{run}", "created": int(time.time()), "model": graph.name}
+        headers = {"Location": f"/runs/{run}", "X-Request-Id": run}
+        if body.stream:
+            with_usage = bool((body.stream_options or {}).get("include_usage"))
+            reply = replies.StreamedReply(graph.program, host.live.get(run))
+            return event_stream(_chunks(host, run, reply, head, with_usage), headers)
+        try:
+            result = await host.settled(run)
+            message = {"role": "assistant", "content": replies.reply_to(graph.program, result)}
+        except StepwireError as error:
+            return error_response(status_of(error), str(error), headers | _FINAL)
+        choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+        completion = head | {"object": "chat.completion", "choices": choices, "usage": _usage(result)}
+        return json_response(completion | {"stepwire": result.as_json()}, headers=headers)
+
+
+def _with_messages(order: Order, body: ChatRequest) -> Order:
+    program = order.graph.program
+    messages = [message for message in body.messages if message.get("role") not in ("system", "developer")]
+    if not messages or messages[-1].get("role") != "user":
+        raise UsageError("The last message should have the role 'user'.")
+    inputs = order.inputs | {message_input(program, order.inputs): _content(messages[-1])}
+    # The graph has its own instructions and tools, so a client's system and tool messages are left out.
+    earlier = [
+        {"role": message["role"], "content": _content(message)}
+        for message in messages[:-1]
+        if message.get("role") in ("user", "assistant") and message.get("content")
+    ]
+    keys = replies.history_keys(program) if earlier and order.conversation is None else []
+    given = {key: earlier for key in keys if key in program.inputs}
+    return replace(order, inputs=given | inputs, remembered={key: earlier for key in keys if key not in given})
+
+
+def _content(message: dict[str, Json]) -> str:
+    content = message.get("content")
+    parts: Json = content if isinstance(content, list) else [{"text": content}]
+    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
+        raise UsageError("A message's content should be text. Images, audio and files are not taken.")
+    return "\n".join(part["text"] for part in parts)
+
+
+async def _chunks(
+    host: Host, run: str, reply: replies.StreamedReply, head: Json, with_usage: bool
+) -> AsyncIterator[bytes]:
+    def chunk(**fields: Json) -> bytes:
+        return b"data: " + to_json(head | {"object": "chat.completion.chunk"} | fields) + b"\n\n"
+
+    def delta(finish: str | None = None, **said: str) -> list[Json]:
+        return [{"index": 0, "delta": said, "finish_reason": finish}]
+
+    yield chunk(choices=delta(role="assistant", content=""))
+    async for piece in reply.pieces():
+        yield chunk(choices=delta(content=piece))
+    try:
+        result = await host.settled(run)
+        if rest := reply.rest(result):
+            yield chunk(choices=delta(content=rest))
+    except StepwireError as error:
+        yield b"data: " + to_json(error_json(status_of(error), str(error))) + b"\n\n"
+        return
+    yield chunk(choices=delta("stop"), stepwire=result.as_json())
+    if with_usage:
+        yield chunk(choices=[], usage=_usage(result))
+    yield b"data: [DONE]\n\n"
+
+
+def _usage(result: Result) -> dict[str, int]:
+    usage = result.usage
+    return {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens, "total_tokens": usage.tokens}

@@ -1,0 +1,148 @@
+"""The built-in kinds of call: what a node asks of each, and what it is answered.
+
+Requests and answers are stored in the journal as they stand here. A request's fingerprint decides whether a rerun
+reuses an answer, so a field that is not in use is left out, and the order of fields is kept.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import NotRequired, TypeAlias, TypedDict
+
+from stepwire.values import Json, JsonSchema
+from stepwire.values.messages import Message
+
+
+class CallKind(StrEnum):
+    """Any other kind is the import name of a Service. A journal gives kinds as plain text, so compare with `==`."""
+
+    MODEL = "model"
+    EMBEDDING = "embedding"
+    TOOL = "tool"
+    DESCRIBE = "describe"
+    MEMORY = "memory"
+    CODE = "code"
+    HUMAN = "human"
+    APPROVAL = "approval"
+    """A person's consent to a side effect that may have happened before, as in a rerun."""
+
+
+ASKS_A_PERSON = (CallKind.HUMAN, CallKind.APPROVAL)
+
+
+class ToolOffer(TypedDict):
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: JsonSchema
+
+
+class ToolDescription(ToolOffer):
+    idempotent: bool
+
+
+class ModelChoice(TypedDict, total=False):
+    """Who may answer. Without a `model`, the run's model does."""
+
+    model: str | None
+    fallbacks: list[str]
+    alone: bool
+    """No fallback follows, not even one from the user's settings."""
+
+
+class ModelRequest(ModelChoice):
+    schema: NotRequired[JsonSchema]
+    parameters: NotRequired[dict[str, Json]]
+    """For sampling, such as `temperature`."""
+    messages: list[Message]
+    tools: NotRequired[list[ToolOffer]]
+
+
+class RequestedCall(TypedDict):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+
+
+class ModelReply(TypedDict):
+    text: str
+    tool_calls: NotRequired[list[RequestedCall]]
+    reasoning: NotRequired[str]
+    model: NotRequired[str]
+
+
+class EmbeddingRequest(TypedDict):
+    """Answered with the similarity of each text to the query, from -1 to 1."""
+
+    query: str
+    texts: list[str]
+
+
+SecretPlace: TypeAlias = tuple[list[str | int], int, int, str]
+"""The path to a text among the arguments, where in it the secret begins and ends, and the secret's name."""
+
+
+class ToolArguments(TypedDict):
+    args: dict[str, Json]
+    secrets: NotRequired[list[SecretPlace]]
+
+
+class ToolFallbacks(TypedDict):
+    tools: list[str]
+    prefer: str
+    idempotent: bool | None
+
+
+class ToolRequest(ToolArguments):
+    """Answered with what the tool returns."""
+
+    tool: str
+    listed: NotRequired[bool]
+    """A pattern let the name through, so it may not reach a file's private functions and imports."""
+    fallbacks: NotRequired[ToolFallbacks]
+
+
+class DescribeRequest(TypedDict):
+    """Answered with a list of `ToolDescription`."""
+
+    tools: list[str]
+    """Names or patterns."""
+
+
+class CodeRequest(TypedDict):
+    """Answered with the value of the last expression."""
+
+    source: str
+    inputs: dict[str, Json]
+    memory: int
+    """Megabytes."""
+
+
+class MemoryRequest(TypedDict, total=False):
+    op: str
+    scope: str
+    conversation: str | None
+    collection: str | None
+    key: str | None
+    value: Json
+    query: str | None
+    ttl: float | None
+
+
+class PersonRequest(TypedDict):
+    """Answered with one of the choices, or with any value where there are none."""
+
+    prompt: str
+    choices: list[str]
+    call: NotRequired[Json]
+    """In an approval: the request that waits for it."""
+
+
+class Question(TypedDict):
+    """What a run waits for a person to answer."""
+
+    step: str
+    prompt: str
+    choices: list[str]

@@ -1,0 +1,192 @@
+"""Every run in the journal, headless ones too, or those of the server that the studio is attached to."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem, QVBoxLayout
+
+from stepwire.debug.forks import ALONE
+from stepwire.errors import counted, duration
+from stepwire_studio import dialogs, theme, widgets
+from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.keeping import Keeping
+from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.servers import Servers
+from stepwire_studio.debugger.view import RunView
+from stepwire_studio.forms.base import link, menu_under
+
+if TYPE_CHECKING:
+    from stepwire.journal.store import RunSummary
+
+_PAGE = 100
+_LOOK_AGAIN = 2000
+
+
+class HistoryPanel(Panel):
+    empty = "history", "No runs to show", "Every run is kept here, from the studio or the command line. Press Run (F5)."
+
+    def __init__(self, hub: Hub, runner: Runner, keeping: Keeping, servers: Servers) -> None:
+        super().__init__(hub)
+        self._runner, self._keeping, self._servers = runner, keeping, servers
+        self.summaries: list[RunSummary] = []
+        self._limit = _PAGE
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(lambda: hub.window.spawn(self._reload()))
+        hub.runs_changed.connect(self._reload_soon)
+        hub.window.closing.connect(self._timer.stop)
+
+    def has_content(self, view: RunView) -> bool:
+        return True
+
+    def set_in_sight(self, in_sight: bool) -> None:
+        super().set_in_sight(in_sight)
+        self._reload_soon()
+
+    def build(self, layout: QVBoxLayout) -> None:
+        self.field = QLineEdit(placeholderText="Search by graph, input, output or status", clearButtonEnabled=True)
+        self.field.setAccessibleName("Search the runs")
+        self.field.addAction(theme.icon("magnify", "faint"), QLineEdit.ActionPosition.LeadingPosition)
+        self.field.textChanged.connect(self._reload_soon)
+        self._compare = link("Compare", lambda: self.hub.attempt(self._compare_chosen), "compare-horizontal")
+        self._compare.setToolTip("Compare two selected runs, or one with the run in view")
+        more = widgets.icon_button("dots-horizontal", "More", lambda: menu_under(more, self._fill_menu))
+        self.rows, self._none = plain_list("Runs", 4), widgets.EmptyState(*self.empty)
+        self.rows.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
+        columns = self.rows.header()
+        columns.setStretchLastSection(False)
+        columns.resizeSection(0, 170)
+        for number, mode in enumerate(("ResizeToContents", "Stretch", "ResizeToContents"), 1):
+            columns.setSectionResizeMode(number, QHeaderView.ResizeMode[mode])
+        self.rows.itemActivated.connect(lambda: self.hub.attempt(self._open))
+        self.rows.itemSelectionChanged.connect(self.refresh)
+        self.rows.customContextMenuRequested.connect(self._offer)
+        self.rows.verticalScrollBar().valueChanged.connect(self._scrolled)
+        self._none.hide()
+        layout.addLayout(header(self.field, self._compare, more))
+        layout.addWidget(rule())
+        layout.addWidget(self.rows, 1)
+        layout.addWidget(self._none, 1)
+
+    def fill(self, view: RunView) -> None:
+        self._compare.setEnabled(len(self._pair()) == 2)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Delete and self.rows.hasFocus() and not self.hub.remote:
+            self.hub.attempt(self._delete)
+        else:
+            super().keyPressEvent(event)
+
+    def _reload_soon(self) -> None:
+        if self.in_sight and self.hub.view and not self.hub.window.closed.is_set():
+            self._timer.start(40)
+
+    def _scrolled(self, value: int) -> None:
+        if value == self.rows.verticalScrollBar().maximum() and len(self.summaries) == self._limit:
+            self._limit += _PAGE
+            self._reload_soon()
+
+    async def _reload(self) -> None:
+        from stepwire.journal.store import RunSummary
+
+        if not self.in_sight:
+            return
+        search, limit = self.field.text().strip(), self._limit
+        if remote := self.hub.remote:
+            found = [RunSummary(**one) for one in await remote.request("runs", search=search, limit=limit)]
+        else:
+            found = stored.journal().runs(limit, search)
+        if found != self.summaries:
+            self._list(found)
+        self.rows.setVisible(bool(found))
+        self._none.setVisible(not found)
+        if not self._timer.isActive():
+            self._timer.start(_LOOK_AGAIN)  # Other processes add runs too.
+
+    def _list(self, found: list[RunSummary]) -> None:
+        chosen, tokens = {one.run for one in self._chosen()}, theme.tokens()
+        self.rows.clearSelection()
+        self.summaries = found
+        while self.rows.topLevelItemCount() > len(found):
+            self.rows.takeTopLevelItem(len(found))
+        for number, run in enumerate(found):
+            item, look = self.rows.topLevelItem(number) or QTreeWidgetItem(self.rows), wording.look_of(run.status)
+            outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
+            kind = "Test: " if "test" in run.labels else "Rerun: " * bool(run.parent)
+            story = kind + " → ".join(filter(None, (run.inputs, outcome)))
+            taken = duration(run.seconds) if run.ended else ""
+            for column, text in enumerate((run.name, wording.clock(run.started), " ".join(story.split()), taken)):
+                item.setText(column, text)
+                item.setToolTip(column, widgets.tooltip(f"Run {run.run}: {run.status}\n{run.path or ''}\n{story}"))
+                if column:
+                    item.setForeground(column, tokens.muted)
+            item.setIcon(0, theme.icon(look.icon, look.color))
+            item.setSelected(run.run in chosen)
+
+    def _chosen(self) -> list[RunSummary]:
+        places = sorted(index.row() for index in self.rows.selectionModel().selectedRows())
+        return [self.summaries[place] for place in places]
+
+    def _pair(self) -> list[str]:
+        """The older run first."""
+        runs, view = [one.run for one in self._chosen()], self.hub.view
+        if len(runs) == 1 and view and view.run and view.run.id not in runs:
+            runs.append(view.run.id)
+        order = [one.run for one in self.summaries]
+        return sorted(runs, key=lambda run: -order.index(run) if run in order else 0)
+
+    async def _open(self) -> None:
+        for run in self._chosen()[:1]:
+            await (self._servers.open_run(run.run) if self.hub.remote else stored.open_run(self.hub, run.run))
+
+    async def _resume(self) -> None:
+        await self._open()
+        await self._runner.resume(self.hub.front)
+
+    async def _compare_chosen(self) -> None:
+        load = self._servers.read if self.hub.remote else stored.load
+        self.hub.compare_wanted.emit(*await asyncio.gather(*map(load, self._pair())))
+
+    async def _delete(self) -> None:
+        if not (runs := self._chosen()):
+            return
+        title, text = f"Delete {counted(len(runs), 'run')}?", "Their records and answers cannot be brought back."
+        if await dialogs.ask(self.hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
+            try:
+                for run in runs:
+                    stored.journal().delete(run.run)
+                    for view in self.hub.views.values():
+                        if view.base and view.base.id == run.run and not view.busy:
+                            view.base = None
+                        if view.run and view.run.id == run.run:
+                            view.show(None)
+                    await asyncio.sleep(0)
+            finally:
+                self.hub.runs_changed.emit()
+
+    def _offer(self, at: QPoint) -> None:
+        self._fill_menu(menu := new_menu(self))
+        menu.popup(self.rows.viewport().mapToGlobal(at))
+
+    def _fill_menu(self, menu: QMenu) -> None:
+        chosen, local = self._chosen(), not self.hub.remote
+        one = chosen[0] if len(chosen) == 1 else None
+        run = one.run if one and local else ""
+        for text, work, enabled in (
+            ("Open", self._open, one),
+            ("Resume", self._resume, one and run and one.status in ("failed", "stopped", "waiting")),
+            ("Compare", self._compare_chosen, len(self._pair()) == 2),
+            ("Save as a Test", partial(self._keeping.save_test, run), one and run and ALONE not in one.labels),
+            ("Save as a File…", partial(self._keeping.save_file, run), run),
+            ("Delete…", self._delete, chosen and local),
+        ):
+            menu.addAction(text, partial(self.hub.attempt, work)).setEnabled(bool(enabled))
+        menu.addSeparator()
+        self.hub.window.refresh_actions()
+        menu.addActions([self.hub.window.action(name) for name in ("run.open_file", "run.attach", "run.detach")])

@@ -1,0 +1,215 @@
+"""What every editor is: a widget that shows one JSON value and says when the user changes it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QLabel,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.edits import REMOVE
+from stepwire_studio import theme, widgets
+
+if TYPE_CHECKING:
+    from stepwire.graph.checks.available import Name
+
+Schema = dict[str, Any]
+
+_LAYOUT_MILLISECONDS, _UNFOLDED_HEIGHT = 30, 240
+
+
+class Assist(QObject):
+    """What editors may ask of their surroundings."""
+
+    preview_changed = Signal()
+    shares_undo = False
+    """Whether Undo inside a field is the document's, and not the field's own."""
+
+    def __init__(self, names: Callable[[], Sequence[Name]] = tuple) -> None:
+        super().__init__()
+        self._names = names
+
+    def names(self) -> Sequence[Name]:
+        return self._names()
+
+    def last_state(self) -> Mapping[str, Any] | None:
+        return None
+
+
+class Editor(QWidget):
+    """Its value is REMOVE while the setting is not there.
+
+    Being given the value that it already holds changes nothing, so a refresh never disturbs typing.
+    """
+
+    edited = Signal(object, bool)
+    """The new value, and whether it came from a key stroke, which joins the undo step of the one before."""
+
+    takes: tuple[type, ...] = (object,)
+    """The kinds of value that it can show."""
+    composite = False
+    """It holds other editors or shows more than its value, so it is refreshed even with the same value."""
+    inline = False
+    """It is small enough to stand beside its label."""
+    chooses = False
+    """It only picks among a few options, so it is not where typing should begin."""
+    explains_itself = False
+    """It shows the setting's description, so its label need not."""
+
+    def __init__(self, spacing: int = 6) -> None:
+        super().__init__()
+        self.value: Any = REMOVE
+        self.accessory: QWidget | None = None
+        """A small control for the host to put in the editor's heading."""
+        self.column = column(self, spacing)
+        self._shown = False
+
+    def set_value(self, value: Any) -> None:
+        if self.composite or not self._shown or not edits.same(value, self.value):
+            self.value, self._shown = value, True
+            self.show_value()
+
+    def show_value(self) -> None:
+        raise NotImplementedError
+
+    def commit(self, value: Any, typing: bool = False) -> None:
+        self.value = value
+        if not typing:
+            self.show_value()
+        self.edited.emit(value, typing)
+
+    def fits(self, value: Any) -> bool:
+        return value is REMOVE or value is None or isinstance(value, self.takes)
+
+    def name_for_readers(self, name: str) -> None:
+        (self.focusProxy() or self).setAccessibleName(name)
+
+    def hold(self, widget: QWidget) -> None:
+        """Add the widget that takes the focus."""
+        self.column.addWidget(widget)
+        self.setFocusProxy(widget)
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def column(parent: QWidget | None = None, spacing: int = 6) -> QVBoxLayout:
+    layout = QVBoxLayout(parent) if parent else QVBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    return layout
+
+
+def line(*parts: QWidget | None, grow: int = 0, spacing: int = 4) -> QHBoxLayout:
+    """Widgets side by side, of which the one numbered `grow` takes the spare room."""
+    layout = QHBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    for number, part in enumerate(parts):
+        if part:
+            layout.addWidget(part, int(number == grow))
+    return layout
+
+
+def small(text: str = "", role: str = "muted") -> QLabel:
+    """A wrapped line of explanation."""
+    label = widgets.label(text, role, wrap=True)
+    font = label.font()
+    font.setPointSizeF(font.pointSizeF() * 0.92)
+    label.setFont(font)
+    label.setMinimumWidth(1)  # Else one long word widens the whole panel.
+    return label
+
+
+def link(text: str, on_click: Callable[[], object], icon: str | None = "plus") -> QPushButton:
+    button = QPushButton(widgets.literal(text), autoDefault=False)
+    if icon:
+        button.setIcon(theme.icon(icon, "link"))
+    widgets.set_role(button, "link")
+    button.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+    button.setMinimumWidth(1)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.clicked.connect(lambda: on_click())
+    return button
+
+
+def small_button(icon: str, tip: str, on_click: Callable[[], object]) -> QToolButton:
+    button = widgets.icon_button(icon, tip, on_click)
+    button.setFixedSize(24, 24)
+    return button
+
+
+def menu_under(anchor: QWidget, fill: Callable[[QMenu], object]) -> None:
+    menu = QMenu(anchor, toolTipsVisible=True)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    menu.aboutToHide.connect(lambda: anchor.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False))  # Else it stays lit.
+    fill(menu)
+    menu.popup(anchor.mapToGlobal(anchor.rect().bottomLeft()))
+
+
+def discard(widget: QWidget | None) -> None:
+    if widget:
+        widget.hide()
+        widget.deleteLater()
+
+
+def is_undo_override(event: QEvent) -> bool:
+    """Whether a field is being asked to keep Undo or Redo for itself."""
+    if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+        return False
+    return event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo)
+
+
+class Disclosure(QToolButton):
+    """Opens and closes a part of a panel. It changes no value, so it works in a read-only graph too."""
+
+    opened = Signal(bool)
+
+    def __init__(self, text: str, *, strong: bool = False) -> None:
+        super().__init__()
+        self.setText(text)
+        widgets.set_role(self, "fold_heading" if strong else "fold")
+        if text:
+            self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.is_open = False
+        self.set_open(False)
+        self.clicked.connect(self._toggle)
+
+    def _toggle(self) -> None:
+        self.set_open(not self.is_open)
+        if self.is_open:
+            QTimer.singleShot(_LAYOUT_MILLISECONDS, self, self._make_room)
+
+    def _make_room(self) -> None:
+        """At the foot of a panel, what unfolds would otherwise stay out of sight."""
+        holder = self.parentWidget()
+        while holder and not isinstance(holder, QScrollArea):
+            holder = holder.parentWidget()
+        if isinstance(holder, QScrollArea) and (content := holder.widget()):
+            room = min(_UNFOLDED_HEIGHT, holder.height() // 2)
+            holder.ensureVisible(0, self.mapTo(content, self.rect().bottomLeft()).y() + room, 0, 0)
+
+    def set_open(self, is_open: bool) -> None:
+        self.is_open = is_open
+        self.setIcon(theme.icon("chevron-down" if is_open else "chevron-right", "muted"))
+        self.setAccessibleDescription("Expanded" if is_open else "Collapsed")
+        self.opened.emit(is_open)

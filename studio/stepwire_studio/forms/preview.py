@@ -1,0 +1,73 @@
+"""A template filled from the state that its node saw in the last run."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QWidget
+
+from stepwire.errors import Failure
+from stepwire.graph.templates import MISSING, expression, template
+from stepwire.values import as_text, brief
+from stepwire_studio import widgets
+from stepwire_studio.forms.base import Assist, Disclosure, column, small
+from stepwire_studio.forms.text_box import TextBox
+
+_MOST_CHARACTERS = 4000
+
+
+class Preview(QWidget):
+    """It takes no room until there has been a run. That of a `bare` expression is one line: whether it holds."""
+
+    def __init__(self, source: TextBox, assist: Assist, *, bare: bool) -> None:
+        super().__init__()
+        self._source, self._assist, self._bare = source, assist, bare
+        self._column = column(self, 2)
+        self._verdict = small()
+        self._fold = Disclosure("With the last run's values")
+        self._fold.set_open(True)
+        self._fold.opened.connect(self._refresh)
+        for part, shown in ((self._verdict, bare), (self._fold, not bare)):
+            self._column.addWidget(part)
+            part.setVisible(shown)
+        self._filled: TextBox | None = None
+        self.text: str | None = None
+        self._timer = QTimer(self, singleShot=True, interval=80)
+        self._timer.timeout.connect(self._refresh)
+        self.hide()
+        assist.preview_changed.connect(self.refresh_soon)
+
+    def refresh_soon(self) -> None:
+        self._timer.start()
+
+    def _refresh(self) -> None:
+        self.text = self._fill()
+        self.setVisible(self.text is not None)
+        if self.text is None:
+            return
+        if self._bare:
+            self._verdict.setText(f"With the last run's values: {self.text[:1].lower()}{self.text[1:]}")
+            return
+        if not self._filled:
+            self._filled = TextBox(most=8)
+            self._filled.setReadOnly(True)
+            self._filled.setAccessibleName("Preview")
+            widgets.set_role(self._filled, "preview")
+            self._column.addWidget(self._filled)
+        self._filled.setVisible(self._fold.is_open)
+        self._filled.show_text(self.text)
+
+    def _fill(self) -> str | None:
+        source = self._source.text()
+        if not source or not self._source.isVisible() or (state := self._assist.last_state()) is None:
+            return None
+        try:
+            parsed = (expression if self._bare else template)(source)
+        except Failure:  # Half typed. The checks say so if it stays that way.
+            return self.text
+        if not parsed or not parsed.names or "range(" in source:  # A range can make it take any time at all.
+            return None
+        try:
+            value = parsed.render(lambda name: state.get(name, MISSING)) if self._fold.is_open else ""
+        except Failure as failure:
+            return f"It fails: {failure.message.removeprefix(f'In {brief(source)}: ')}"
+        text = as_text(bool(value) if self._bare else value)
+        more = len(text) - _MOST_CHARACTERS
+        return text if more <= 0 else f"{text[:_MOST_CHARACTERS]}\n… and {more:,} more characters"

@@ -1,0 +1,175 @@
+"""The editor for each `editor` mark that a setting can carry."""
+
+import re
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from stepwire.errors import StepwireError
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.settings import SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
+from stepwire_studio.forms import Editor, ValueEditor
+from stepwire_studio.forms.base import Schema, as_dict, link, small, small_button
+from stepwire_studio.forms.rows import ListEditor, MappingEditor
+from stepwire_studio.forms.shape import ShapeEditor
+from stepwire_studio.forms.simple import Picker
+from stepwire_studio.forms.suggestions import Suggestion
+from stepwire_studio.forms.text import TextEditor
+from stepwire_studio.inspector.ports import CasesEditor, PortsEditor
+from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
+from stepwire_studio.inspector.subject import Subject
+from stepwire_studio.inspector.tools import ArgumentsEditor, ToolList, ToolPicker, tool_parameters
+
+_HISTORY = {"type": "array", "merge": "append", "default": [], "scope": "conversation"}
+
+
+def model_options(settings: UserSettings | None = None) -> list[Suggestion]:
+    profiles = []
+    with suppress(StepwireError):  # The settings dialog says what is wrong with the file.
+        named = (settings or load_settings()).profiles
+        profiles = [Suggestion(name, f"Your profile for {profile.model}") for name, profile in named.items()]
+    return profiles + [
+        Suggestion(name, "Embedded, small" if name.startswith("local/") else "") for name in SUGGESTED_MODELS
+    ]
+
+
+def default_model_text() -> tuple[str, bool]:
+    """A short name of the model that serves nodes which name none, and whether it is the small embedded one."""
+    try:
+        return model_label(name := default_model()), is_small(name)
+    except StepwireError:
+        return "Settings need mending", False
+
+
+class _ModelPicker(Picker):
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, model_options)
+        self.accessory = small_button(
+            "cog-outline", "Models and keys", subject.window.action("settings.models").trigger
+        )
+
+    def show_value(self) -> None:
+        super().show_value()
+        name, is_weak = default_model_text()
+        self.field.setPlaceholderText(f"Default: {name}" + " (small)" * is_weak)
+
+
+class _ResultKey(Picker):
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, self._keys)
+        self._subject = subject
+        self._hint = small()
+        self.column.setSpacing(4)
+        self.column.addWidget(self._hint)
+
+    def _keys(self) -> list[Suggestion]:
+        graph = self._subject.document.graph
+        declared = {name: str(as_dict(key).get("merge", "declared")) for name, key in graph.mapped("state").items()}
+        others = {
+            key: f"also from {name}" for name, node in graph.nodes.items() if isinstance(key := node.get("output"), str)
+        }
+        return [Suggestion(*pair) for pair in (others | declared).items() if pair[0] != self.value]
+
+    def show_value(self) -> None:
+        super().show_value()
+        self.field.setPlaceholderText(self._subject.node)
+        self._hint.setText("Later nodes read it as {{ " + (self.field.text() or self._subject.node) + " }}.")
+
+
+class _HistoryKey(Picker):
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, self._keys, "None: each call starts afresh")
+        self._subject = subject
+        self._start = link("Remember the conversation", partial(subject.attempt, self._declare), "forum-outline")
+        self.column.setSpacing(4)
+        self.column.addWidget(self._start)
+
+    def _keys(self) -> list[Suggestion]:
+        state = self._subject.document.graph.mapped("state")
+        return [Suggestion(name) for name, key in state.items() if as_dict(key).get("merge") == "append"]
+
+    def _declare(self) -> None:
+        document = self._subject.document
+        name = edits.fresh_name(self.field.text() or "messages", document.graph.names())
+        with document.gesture("Remember the conversation"):
+            document.set_graph_setting(("state", name), _HISTORY)
+            self.commit(name)
+
+    def show_value(self) -> None:
+        super().show_value()
+        self._start.setVisible(self.field.text() not in self._subject.document.graph.mapped("state"))
+
+
+class _ListName(TextEditor):
+    """Plain text is never a list, so the braces go without saying."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__("expression", placeholder="The name of a list", assist=subject, empty=REMOVE)
+
+    def fits(self, value: Any) -> bool:
+        return not isinstance(value, list) and super().fits(value)
+
+    def to_text(self, value: Any) -> str:
+        text = super().to_text(value)
+        return found[1].strip() if (found := re.fullmatch(r"\{\{([^{}]*)\}\}", text)) else text
+
+    def from_text(self, text: str) -> Any:
+        return "{{ " + text.strip() + " }}" if text.strip() and "{" not in text else super().from_text(text.strip())
+
+
+class _NamedValues(MappingEditor):
+    """A new entry starts as the nearest result that is not there yet."""
+
+    def __init__(self, subject: Subject, noun: str, templates: bool) -> None:
+        super().__init__(partial(ValueEditor, subject, templates=templates), noun)
+        self._subject, self._templates = subject, templates
+
+    def add(self) -> None:
+        entries = as_dict(self.value)
+        names = (name.text for name in self._subject.names() if "." not in name.text and self._templates)
+        key = next((name for name in names if name not in entries and "{{ " + name + " }}" not in entries.values()), "")
+        if key:
+            self.put(key, "{{ " + key + " }}")
+        else:
+            super().add()
+
+
+def special_editor(subject: Subject, includes_graph: bool, name: str, schema: Schema) -> Editor | None:
+    match schema.get("x-editor"):
+        case "model":
+            return _ModelPicker(subject)
+        case "key":
+            return _HistoryKey(subject) if name == "history" else _ResultKey(subject)
+        case "schema":
+            return ShapeEditor(subject)
+        case "tool":
+            return ToolPicker(subject)
+        case "tools":
+            return ToolList(subject, patterns=name != "fallbacks", among="tools" if name == "approve" else None)
+        case "arguments":
+            return ArgumentsEditor(subject, partial(tool_parameters, subject), "This tool takes none.")
+        case "mapping" if includes_graph:
+            return ArgumentsEditor(subject, partial(input_parameters, subject), "It has none. Open it to add some.")
+        case "mapping":
+            return _NamedValues(subject, name.removesuffix("s"), "x-template" in schema)
+        case "cases":
+            return CasesEditor(subject)
+        case "ports":
+            return PortsEditor(subject)
+        case "graph":
+            return GraphEditor(subject)
+    if name == "for_each":
+        return _ListName(subject)
+    if name == "fallbacks":
+        return ListEditor(partial(Picker, subject, model_options, "A model or a profile", ""), "model", ordered=True)
+    return None

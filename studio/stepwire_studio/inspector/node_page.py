@@ -1,0 +1,245 @@
+"""The inspector's page for a node: a form made from its type's model, and what its wires add to that."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from PySide6.QtWidgets import QLayout, QWidget
+
+from stepwire.errors import Failure, GraphError, Problem
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import EdgeId, Graph
+from stepwire.graph.editing.node_kinds import NodeKind
+from stepwire.graph.node import Node, WorkNode
+from stepwire.graph.plan import reach
+from stepwire.graph.registry import type_names
+from stepwire.graph.settings import RESERVED
+from stepwire.graph.validation import parse_node
+from stepwire_studio import theme, widgets
+from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
+from stepwire_studio.forms.base import Schema, column, discard, line, link, small
+from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
+from stepwire_studio.forms.simple import Choice, LineEditor, NameField
+from stepwire_studio.inspector.editor_registry import special_editor
+from stepwire_studio.inspector.page import Page, by_setting, rule
+from stepwire_studio.inspector.sources import allow_host, choose_access_folder
+from stepwire_studio.inspector.state import KeysEditor
+from stepwire_studio.inspector.subject import Subject
+
+_NEEDS = [("all", "Skip this node"), ("no_failure", "Skip if it failed"), ("any", "Run anyway")]
+_IN_THE_HEADING = ("id", "title", "needs")
+_MOST_REMEDIES = 3
+_SHOWN: dict[str, Schema] = {"for_each": {"x-advanced": False}, "concurrency": {"x-shown_when": {"for_each": []}}}
+
+
+def _form_schema(model: type[Node]) -> Schema:
+    """A type's own settings come before those that all types share."""
+    schema = schema_of(model)
+    names = sorted(schema["properties"], key=lambda name: (name in WorkNode.model_fields) + (name == "notes"))
+    return schema | {"properties": {name: schema["properties"][name] | _SHOWN.get(name, {}) for name in names}}
+
+
+def _awaited(graph: Graph, node: str) -> list[EdgeId]:
+    """The wires in, without those that loop back: such a one begins a round, and nothing waits for it."""
+    wires = graph.incoming(node)
+    if len(wires) < 2:
+        return wires
+    before = reach(graph.with_role("start"), lambda one: () if one == node else graph.successors(one))
+    after = reach([node], graph.successors)
+    return [wire for wire in wires if wire.source != node and (wire.source in before or wire.source not in after)]
+
+
+class _Arrival(Editor):
+    def __init__(self) -> None:
+        super().__init__()
+        self._label = widgets.ElidedLabel()
+        self._label.setMinimumHeight(24)
+        self.column.addWidget(self._label)
+
+    def show_value(self) -> None:
+        number, edge = self.value
+        self._label.setText(f"{number}.  {edge.source}" + (f" ({edge.port})" if edge.port != "next" else ""))
+
+
+class _Arrivals(ListEditor):
+    def __init__(self) -> None:
+        super().__init__(_Arrival, "wire", ordered=True)
+        self.adder.hide()
+
+    def entries(self) -> list[tuple[str, Any]]:
+        return [("", numbered) for numbered in enumerate(self.value, 1)]
+
+    def arrange(self, row: Row, number: int) -> None:
+        row.as_line(self.mover(number))
+
+
+class NodePage(Page):
+    """One page serves every node of a type, so selecting another costs no new widgets."""
+
+    def __init__(self, subject: Subject, kind: NodeKind) -> None:
+        super().__init__(subject)
+        self._kind = kind
+        self._name = NameField(lambda old, new: subject.document.rename_node(old, new), "Node id")
+        self._title = LineEditor(subject, "Title for the card (optional)")
+        self._title.edited.connect(partial(self._change, "title"))
+        self._title.name_for_readers("Title")
+        self.column.addLayout(self._heading())
+        self.column.addWidget(rule())
+        self.column.addWidget(self.messages)
+        self._inputs = self._graph_inputs() if kind.role == "start" else None
+        unknown: Schema = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
+        schema: Schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
+        includes = kind.model is not None and kind.model.included is not Node.included
+        self.form = Form(
+            schema,
+            subject,
+            special=partial(special_editor, subject, includes),
+            skip=_IN_THE_HEADING + ("type",) * kind.known,
+        )
+        self.form.changed.connect(self._change)
+        self.column.addWidget(self.form)
+        self._needs_default = schema.get("properties", {}).get("needs", {}).get("default", "all")
+        self._join: tuple[Field, Field] | None = None
+        self._strays: Field | None = None
+        self._remedies: list[QWidget] = []
+
+    def _heading(self) -> QLayout:
+        kind, layout = self._kind, column(spacing=6)
+        tile = widgets.Glyph(kind.icon, theme.type_hue(kind.type), 28, tile=True)
+        top = line(tile, widgets.ElidedLabel(kind.label if kind.known else "Unknown", "heading"), grow=2, spacing=8)
+        top.addSpacing(4)
+        top.addWidget(widgets.label("id", "muted"))
+        top.addWidget(self._name, 1)
+        layout.addLayout(top)
+        layout.addWidget(small(kind.description))
+        layout.addWidget(self._title)
+        return layout
+
+    def _graph_inputs(self) -> Field:
+        field = Field("Inputs", KeysEditor(self.subject, inputs=True), "What a run asks for. Any node can read them.")
+        field.edited.connect(partial(self.subject.change_graph, "state"))
+        self.column.addWidget(field)
+        return field
+
+    def _change(self, name: str, value: Any, typing: bool) -> None:
+        self.subject.attempt(partial(self._apply, name, value, typing))
+
+    def _apply(self, name: str, value: Any, typing: bool) -> None:
+        document, node = self.subject.document, self.subject.node
+        if typing:
+            document.set_setting(node, name, value, merge=True)
+            return
+        with document.gesture(f"Change {name} of {node}"):
+            document.set_setting(node, name, value)
+            for other, schema in self.form.settings.items():  # A text that has just come into play starts filled.
+                if name in schema.get("x-shown_when", ()) and schema.get("x-editor") == "prompt":
+                    names = self.subject.names()
+                    if names and self.form.matters(other) and other not in self.subject.settings:
+                        document.set_setting(node, other, "{{ " + names[0].text + " }}")
+
+    def refresh(self) -> None:
+        subject, settings = self.subject, self.subject.settings
+        self._name.show_name(subject.node)
+        self._title.set_value(settings.get("title", REMOVE))
+        if self._inputs:
+            self._inputs.set_value(subject.document.graph.data.get("state", REMOVE))
+        self.form.set_value(settings)
+        self._show_join(_awaited(subject.document.graph, subject.node))
+        self._show_strays({name: value for name, value in settings.items() if self._is_stray(name)})
+
+    def _is_stray(self, name: str) -> bool:
+        return name not in self.form.settings and name not in (*_IN_THE_HEADING, "type")
+
+    def _show_join(self, wires: list[EdgeId]) -> None:
+        subject = self.subject
+        if len(wires) > 1 and not self._join:
+            order = Field("Incoming wires", _Arrivals(), "It waits for them all, and takes them in this order.")
+            order.edited.connect(lambda wires: subject.attempt(partial(self._order, wires)))
+            hint = "What happens when a step before this one sends its branch elsewhere."
+            needs = Field("If one turns away", Choice(_NEEDS, self._needs_default), hint, terse=True)
+            needs.edited.connect(
+                lambda value: self._change("needs", REMOVE if value == self._needs_default else value, False)
+            )
+            self._join = order, needs
+            for field in self._join:
+                self.form.add_before_more(field)
+        for field, value in zip(self._join or (), (list(wires), subject.settings.get("needs", REMOVE)), strict=False):
+            field.setVisible(len(wires) > 1 or (field.editor.inline and value is not REMOVE))
+            field.set_value(value)
+
+    def _order(self, wires: list[EdgeId]) -> None:
+        document, node = self.subject.document, self.subject.node
+        document.order_inputs(node, list(dict.fromkeys([*wires, *document.graph.incoming(node)])))
+
+    def _show_strays(self, strays: dict[str, Any]) -> None:
+        if strays and not self._strays:
+            editor = MappingEditor(partial(ValueEditor, self.subject), "setting")
+            title = "Unknown settings" if self._kind.known else "Settings"
+            self._strays = Field(title, editor, "Kept as they are in the file, until you mend or remove them.")
+            self._strays.edited.connect(self._change_strays)
+            self.column.insertWidget(self.column.indexOf(self.form) + (not self._kind.known), self._strays)
+        if self._strays:
+            self._strays.setVisible(bool(strays))
+            self._strays.set_value(strays)
+
+    def _change_strays(self, strays: dict[str, Any], typing: bool) -> None:
+        document, node, settings = self.subject.document, self.subject.node, self.subject.settings
+
+        def apply() -> None:
+            with document.gesture(f"Change {node}", ("strays", node) if typing else None):
+                for name in (*filter(self._is_stray, settings), *strays):
+                    document.set_setting(node, name, strays.get(name, REMOVE))
+
+        self.subject.attempt(apply)
+
+    def show_problems(self, problems: Sequence[Problem]) -> None:
+        super().show_problems([problem for problem in problems if problem.setting not in self.form.settings])
+        self.form.set_problems(
+            {name: found for name, found in by_setting(problems).items() if name in self.form.settings}
+        )
+        while self._remedies:
+            discard(self._remedies.pop())
+        offered = set()
+        for problem in problems:
+            for text, icon, mend in self._remedies_for(problem.message):
+                if text not in offered and (field := self.form.fields.get(problem.setting or "")):
+                    offered.add(text)
+                    self._remedies.append(remedy := link(text, partial(self.subject.window.commands.call, mend), icon))
+                    field.messages.column.addWidget(remedy)
+
+    def _remedies_for(self, message: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        subject = self.subject
+        if "only under for_each" in message and "for_each" in self.form.fields:
+            yield "Run it for each item of a list", "repeat", self._repeat
+        elif "nothing declares" in message:
+            for name in self._undeclared()[:_MOST_REMEDIES]:
+                declare = partial(subject.change_graph, ("state", name), {"type": "string", "input": True}, False)
+                yield f"Make “{name}” an input", "plus", declare
+        elif "access names its folder" in message:
+            yield "Choose the folder…", "folder-outline", partial(choose_access_folder, subject)
+        elif "access names its hosts" in message:
+            yield "Allow a host…", "web", partial(allow_host, subject)
+
+    def _repeat(self) -> None:
+        if lists := [name.text for name in self.subject.names() if name.type in ("array", "")]:
+            self._change("for_each", "{{ " + lists[0] + " }}", False)
+        self.focus("for_each")
+
+    def _undeclared(self) -> list[str]:
+        with suppress(GraphError, Failure):
+            names = parse_node(self.subject.settings).reads() - self.subject.document.graph.names()
+            return sorted(names.difference(RESERVED, edits.TEMPLATE_WORDS))
+        return []
+
+    def focus(self, setting: str | None = None) -> None:
+        if setting and self._strays and self._is_stray(setting):
+            names = [field for field in self._strays.findChildren(NameField) if field.name == setting]
+            (names[0] if names else self._strays).setFocus()
+            return
+        shown = [field for field in self.form.fields.values() if not field.isHidden() and not field.editor.chooses]
+        field = self.form.reveal(setting or "") or (
+            None if setting == "id" else self._inputs or next(iter(shown), None)
+        )
+        (field or self._name).setFocus()

@@ -1,0 +1,137 @@
+"""Settings whose entries are ports: a condition's cases and a person's choices. Wires follow what is done to them."""
+
+import re
+from functools import partial
+from typing import Any
+
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import as_text
+from stepwire_studio import widgets
+from stepwire_studio.forms import Editor, TextEditor
+from stepwire_studio.forms.base import as_dict, as_list, link, menu_under, small
+from stepwire_studio.forms.rows import ListEditor, Row
+from stepwire_studio.forms.simple import NameField
+from stepwire_studio.inspector.subject import Subject
+
+
+class _NoEditor(Editor):
+    """A choice is its name and nothing more."""
+
+    def show_value(self) -> None:
+        pass
+
+
+class PortsEditor(ListEditor):
+    def __init__(self, subject: Subject, make: Any = _NoEditor, noun: str = "choice") -> None:
+        super().__init__(make, noun, ordered=True)
+        self._subject = subject
+
+    def name_of(self, entry: Any) -> str:
+        return as_text(entry)
+
+    def named(self, entry: Any, name: str) -> Any:
+        return name
+
+    def entries(self) -> list[tuple[str, Any]]:
+        return [(self.name_of(entry), entry) for entry in as_list(self.value)]
+
+    def name_field(self, number: int) -> NameField:
+        return NameField(partial(self._rename, number), f"Port of {self.noun} {number + 1}")
+
+    def arrange(self, row: Row, number: int) -> None:
+        row.name = self.name_field(number)
+        row.editor.hide()
+        row.as_line(self.mover(number), self.remover(number))
+
+    def _rename(self, number: int, old: str, new: str) -> None:
+        names = [name for name, _ in self.entries()]
+        if old in self._subject.document.graph.ports(self._subject.node) and old and names.count(old) == 1:
+            self._subject.document.rename_port(self._subject.node, old, new)
+        else:
+            self.change(number, self.named(self.value[number], new), False)
+
+    def add(self) -> None:
+        taken = {name for name, _ in self.entries()}
+        self.append(self.named(self.new_entry(), edits.fresh_name(self.noun, taken)))
+
+    def new_entry(self) -> Any:
+        return None
+
+    def remove(self, number: int) -> None:
+        document, node = self._subject.document, self._subject.node
+        name = self.entries()[number][0]
+        with document.gesture(f"Remove the {self.noun} {name}"):
+            super().remove(number)
+            if name not in document.graph.ports(node):
+                document.remove(edges=[edge for edge in document.graph.outgoing(node) if edge.port == name])
+
+
+class _Meanings(TextEditor):
+    """Each line is one example."""
+
+    def from_text(self, text: str) -> Any:
+        return text.split("\n") if "\n" in text else text or REMOVE
+
+
+class _CaseEditor(Editor):
+    composite = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self._subject = subject
+        self._when = TextEditor("expression", 1, "When, such as amount > 100", subject, empty=REMOVE, preview=True)
+        self._means = _Meanings("plain", 2, "What it is about. More examples, one to a line, sort better.", subject)
+        self.accessory = self._when.accessory
+        for name, editor in (("when", self._when), ("means", self._means)):
+            editor.edited.connect(partial(self._changed, name))
+            self.column.addWidget(editor)
+        self._tests = link("Choose a test", lambda: menu_under(self._tests, self._when.fill_with_tests), "auto-fix")
+        self.column.addWidget(self._tests)
+        self.column.setSpacing(2)
+
+    def name_for_readers(self, name: str) -> None:
+        self._when.name_for_readers(f"{name} when")
+        self._means.name_for_readers(f"{name} means")
+
+    def _changed(self, name: str, value: Any, typing: bool) -> None:
+        self.commit(edits.assoc(as_dict(self.value), name, value), typing)
+
+    def show_value(self) -> None:
+        by_rule = self._subject.settings.get("by", "rule") == "rule"
+        self._when.set_value(as_dict(self.value).get("when", REMOVE))
+        self._means.set_value(as_dict(self.value).get("means", REMOVE))
+        for part in filter(None, (self._when, self.accessory)):
+            part.setVisible(by_rule)
+        self._means.setVisible(not by_rule)
+        self._tests.setVisible(by_rule and not re.search(r"[^\w.]", self._when.box.text()))
+        self.setFocusProxy(self._when if by_rule else self._means)
+
+
+class CasesEditor(PortsEditor):
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, partial(_CaseEditor, subject), "case")
+        self._otherwise = small()
+        self.column.insertWidget(0, self._otherwise)
+
+    def name_of(self, entry: Any) -> str:
+        return as_text(as_dict(entry).get("port"))
+
+    def named(self, entry: Any, name: str) -> Any:
+        return as_dict(entry) | {"port": name}
+
+    def new_entry(self) -> Any:
+        return {"port": ""}
+
+    def arrange(self, row: Row, number: int) -> None:
+        row.name = self.name_field(number)
+        port = widgets.Glyph("arrow-right-circle-outline", "amber", 16)
+        row.as_card(row.name, row.editor.accessory, self.mover(number), self.remover(number), icon=port)
+
+    def show_value(self) -> None:
+        super().show_value()
+        by_rule = self._subject.settings.get("by", "rule") == "rule"
+        rule = "The first that is true" if by_rule else "The one that fits best"
+        self._otherwise.setText(f"Each case is a port. {rule} is taken; if none, else.")

@@ -1,0 +1,98 @@
+"""What the inspector is showing, for its editors to read and to change."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from PySide6.QtCore import Signal
+
+from stepwire.errors import GraphError
+from stepwire.graph.checks.available import Name, names_at
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.graph.editing.index import EditError, Json
+from stepwire.graph.model import ToolSource
+from stepwire.graph.validation import validated
+from stepwire.services.tools.catalog import known_tools
+from stepwire.services.tools.tool import ToolInfo
+from stepwire_studio.document import Document
+from stepwire_studio.forms import Assist
+from stepwire_studio.tab import GraphTab
+from stepwire_studio.window import MainWindow
+
+LastRun = Callable[[GraphTab, str], Mapping[str, Any] | None]
+
+
+class Subject(Assist):
+    stale = Signal()
+    """The editors must read everything again, though the document has not changed."""
+    files_changed = Signal()
+
+    shares_undo = True
+    tab: GraphTab
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__()
+        self.window = window
+        self.node = ""
+        self.last_run: LastRun = lambda tab, address: None
+        self.server_tools: dict[str, list[ToolInfo]] = {}
+        """What MCP servers have said of themselves, by `server_key`."""
+        self._names_here: Sequence[Name] | None = None
+        self._tools: dict[str, ToolInfo] | None = None
+
+    @property
+    def document(self) -> Document:
+        return self.tab.document
+
+    @property
+    def settings(self) -> Json:
+        return self.document.graph.nodes.get(self.node, {})
+
+    def forget(self) -> None:
+        self._names_here = self._tools = None
+
+    def attempt(self, edit: Callable[[], object]) -> None:
+        """Make an edit. If it is refused, say why and show the value that stands."""
+        try:
+            edit()
+        except EditError as error:
+            self.window.report(error)
+            self.stale.emit()
+
+    def change_graph(self, path: edits.Path, value: Any, typing: bool) -> None:
+        is_empty = isinstance(value, dict | list) and not value
+        self.attempt(lambda: self.document.set_graph_setting(path, REMOVE if is_empty else value, typing))
+
+    def names(self) -> Sequence[Name]:
+        if self._names_here is None:
+            self._names_here = names_at(self.document.graph.data, self.node)
+        secrets = self.document.graph.listed("secrets") if self.settings.get("type") in ("tool", None) else []
+        return [*self._names_here, *(Name(f"secrets.{name}", "", "secret") for name in secrets)]
+
+    def last_state(self) -> Mapping[str, Any] | None:
+        is_current = self.window.tab is self.tab and self.node
+        return self.last_run(self.tab, self.document.address(self.node)) if is_current else None
+
+    def sources(self) -> dict[str, ToolSource]:
+        """The valid tool sources of the graph in view, with those that the graphs around an inline one lend it."""
+        document, found = self.document, dict[str, ToolSource]()
+        for depth in range(len(document.scope) + 1):
+            if depth and isinstance((document.node_at("/".join(document.scope[:depth])) or {}).get("graph"), str):
+                found = {}
+            graph = document.graph_at(document.scope[:depth])
+            for name, source in graph.mapped("tools").items() if graph else ():
+                with suppress(GraphError):
+                    found[name] = validated(ToolSource, source)
+        return found
+
+    def tools(self) -> dict[str, ToolInfo]:
+        if self._tools is None:
+            sources = self.sources()
+            served = [tool for name in sources for tool in self.server_tools.get(server_key(name, sources[name]), ())]
+            self._tools = {tool.name: tool for tool in served + known_tools(sources, self.document.graph_folder)}
+        return self._tools
+
+
+def server_key(name: str, source: ToolSource) -> str:
+    return name + source.model_dump_json()

@@ -1,0 +1,210 @@
+"""Choosing tools, and giving one its arguments."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QMenu
+
+from stepwire.graph.checks.available import Name
+from stepwire.graph.editing import edits
+from stepwire.graph.editing.edits import REMOVE
+from stepwire.services.tools.catalog import is_template
+from stepwire.services.tools.tool import allowed
+from stepwire_studio import widgets
+from stepwire_studio.forms import Editor, Field, ValueEditor
+from stepwire_studio.forms.base import (
+    Disclosure,
+    Schema,
+    as_dict,
+    as_list,
+    column,
+    discard,
+    link,
+    menu_under,
+    small,
+)
+from stepwire_studio.forms.form import simplified
+from stepwire_studio.forms.rows import ListEditor, MappingEditor
+from stepwire_studio.forms.simple import Picker
+from stepwire_studio.forms.suggestions import Suggestion
+from stepwire_studio.inspector.sources import offer_sources
+from stepwire_studio.inspector.subject import Subject
+
+
+def _suggestions(subject: Subject, *, patterns: bool = False) -> list[Suggestion]:
+    subject.forget()
+    whole = [Suggestion(f"{name}.*", f"Every tool of {name}") for name in subject.sources()] if patterns else []
+    return whole + [Suggestion(tool.name, tool.description) for tool in subject.tools().values()]
+
+
+def tool_parameters(subject: Subject) -> Schema | None:
+    name = subject.settings.get("tool")
+    tool = subject.tools().get(name) if isinstance(name, str) else None
+    return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
+
+
+def likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, str]:
+    """A value of the same name, or for a tool's only argument the nearest value of its type."""
+    required, found = as_list(parameters.get("required")), {}
+    for argument in required:
+        wanted = as_dict(parameters.get("properties", {}).get(argument)).get("type")
+        same_name = [name for name in names if name.text.rpartition(".")[2] == argument and name.origin != "secret"]
+        same_type = [name for name in names if name.type == wanted and not name.choices and len(required) == 1]
+        if likely := same_name or same_type:
+            found[argument] = "{{ " + likely[0].text + " }}"
+    return found
+
+
+class _ToolName(Picker):
+    takes_best_match = True
+
+
+class ToolPicker(_ToolName):
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, partial(_suggestions, subject), "Choose a tool", "")
+        self._subject = subject
+        self._about = small()
+        offer = partial(offer_sources, subject, take=self.pick)
+        self._more = link("Add your own tools", lambda: menu_under(self._more, offer))
+        self.column.setSpacing(4)
+        self.column.addWidget(self._about)
+        self.column.addWidget(self._more)
+        self.field.editingFinished.connect(self._typed_out)
+
+    def _typed_out(self) -> None:
+        if self.field.isModified() and self.field.text() in self._subject.tools():
+            self.pick(self.field.text())
+
+    def show_value(self) -> None:
+        super().show_value()
+        name = self.field.text()
+        if tool := self._subject.tools().get(name):
+            about = tool.description.partition("\n\n")[0][:300]
+        else:
+            about = "It is chosen when the step runs, from those that are allowed." if is_template(name) else ""
+        self.chooses = bool(tool and tool.parameters.get("properties"))  # Its arguments are then what one types.
+        self._about.setText(" ".join(about.split()))
+        self._about.setVisible(bool(about))
+
+    def pick(self, name: str) -> None:
+        """Arguments that the new tool does not take go with the old one, and those that it needs start filled."""
+        document, node = self._subject.document, self._subject.node
+        self.field.setModified(False)
+        with document.gesture(f"Change the tool of {node}"):
+            super().pick(name)
+            parameters, args = tool_parameters(self._subject), self._subject.settings.get("args")
+            if parameters and isinstance(args, dict) and parameters.get("additionalProperties") is not True:
+                kept = {key: value for key, value in args.items() if key in parameters.get("properties", ())}
+                document.set_setting(node, "args", likely_arguments(parameters, self._subject.names()) | kept or REMOVE)
+
+
+class ToolList(ListEditor):
+    """`among` names the setting whose tools are the only ones on offer."""
+
+    def __init__(self, subject: Subject, *, patterns: bool, among: str | None = None) -> None:
+        super().__init__(partial(_ToolName, subject, self._options, "Choose a tool", ""), "tool")
+        self._subject, self._patterns, self._among = subject, patterns, among
+
+    def _options(self) -> list[Suggestion]:
+        options = _suggestions(self._subject, patterns=self._patterns)
+        given = [str(name) for name in as_list(self._subject.settings.get(self._among or ""))]
+        return [option for option in options if not self._among or allowed(option.text, given)]
+
+    def add(self) -> None:
+        menu_under(self.adder, self._offer)
+
+    def _offer(self, menu: QMenu) -> None:
+        for name, about in self._options():
+            if name not in as_list(self.value):
+                menu.addAction(widgets.literal(name), partial(self._take, name)).setToolTip(widgets.tooltip(about))
+        if not self._among:
+            menu.addSeparator()
+            offer_sources(self._subject, menu, self._take)
+
+    def _take(self, name: str) -> None:
+        self.commit([*as_list(self.value), name])
+
+
+class ArgumentsEditor(Editor):
+    """A typed field for each parameter of a tool or a subgraph. Any other argument stays in view as a named value."""
+
+    takes = (dict,)
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject, find: Callable[[], Schema | None], if_none: str) -> None:
+        super().__init__()
+        self._subject, self._find = subject, find
+        self._parameters: Schema | None = None
+        self.fields: dict[str, Field] = {}
+        self._required_list, self._optional_list = column(spacing=8), column(spacing=8)
+        self._optional = Disclosure("")
+        self._optional.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._optional.opened.connect(lambda: self.show_value())
+        self._others = MappingEditor(partial(ValueEditor, subject, templates=True), "argument")
+        self._others.edited.connect(self._others_changed)
+        self._none = small(if_none)
+        self._as_one = link("Take them all from one value", partial(self.commit, ""), "code-braces")
+        self.column.addLayout(self._required_list)
+        self.column.addWidget(self._optional)
+        self.column.addLayout(self._optional_list)
+        for part in (self._others, self._none, self._as_one):
+            self.column.addWidget(part)
+
+    def name_for_readers(self, name: str) -> None:
+        self.setAccessibleName(name)
+
+    def show_value(self) -> None:
+        tool, args = self._subject.settings.get("tool"), as_dict(self.value)
+        if (parameters := self._find()) != self._parameters:
+            self._parameters = parameters
+            self._build(parameters or {})
+        for name, field in self.fields.items():
+            field.set_value(args.get(name, REMOVE))
+        self._show_what_is_needed(args)
+        others = {name: value for name, value in args.items() if name not in self.fields}
+        is_open = parameters is None or parameters.get("additionalProperties") is True
+        self._others.set_value(others)
+        self._others.setVisible(is_open or bool(others))
+        self._none.setVisible(not (is_open or others or self.fields))
+        self._as_one.setVisible(isinstance(tool, str) and is_template(tool) and not args)
+        self.setFocusProxy(next((field for field in self.fields.values() if not field.isHidden()), self._others))
+
+    def _show_what_is_needed(self, args: dict[str, Any]) -> None:
+        """Unused optional arguments fold away, so that the problems beneath stay in view."""
+        required = as_list(as_dict(self._parameters).get("required"))
+        spare = [name for name in self.fields if name not in required and name not in args]
+        folds = bool(required) and len(spare) > 1
+        source = self._subject.sources().get(str(self._subject.settings.get("tool")).partition(".")[0])
+        for name, field in self.fields.items():
+            in_use = field.isAncestorOf(QApplication.focusWidget() or self)
+            field.setVisible(not folds or self._optional.is_open or name not in spare or in_use)
+            # The checks start no server, so only the studio knows what its tools need.
+            lacking = source and source.mcp and name in required and name not in args
+            field.messages.set_findings([("warning", "The tool needs this.")] if lacking else [])
+        self._optional.setText(f"Optional arguments ({len(spare)})")
+        self._optional.setVisible(folds)
+
+    def _build(self, parameters: Schema) -> None:
+        while self.fields:
+            discard(self.fields.popitem()[1])
+        for name, schema in as_dict(parameters.get("properties")).items():
+            editor = ValueEditor(self._subject, schema, templates=True, optional=True)
+            required = name in as_list(parameters.get("required"))
+            title = name if required else f"{name} (optional)"
+            self.fields[name] = field = Field(title, editor, str(schema.get("description", ""))[:200], plain=True)
+            field.edited.connect(partial(self._changed, name))
+            (self._required_list if required else self._optional_list).addWidget(field)
+
+    def _changed(self, name: str, value: Any, typing: bool) -> None:
+        self.commit(edits.assoc(as_dict(self.value), name, value), typing)
+
+    def _others_changed(self, others: dict[str, Any], typing: bool) -> None:
+        self.commit(
+            {name: value for name, value in as_dict(self.value).items() if name in self.fields} | others, typing
+        )
