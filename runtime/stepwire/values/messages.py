@@ -6,7 +6,9 @@ Code makes and reads messages through this module.
 
 from __future__ import annotations
 
-from typing import Literal, NotRequired, TypeAlias, TypedDict, TypeGuard, get_args
+from typing import Literal, NotRequired, TypeAlias, TypeGuard, get_args
+
+from typing_extensions import TypedDict
 
 from stepwire.values import Json, as_text
 

@@ -1,7 +1,9 @@
 """The ways in which a state key can change. Their names and operands are stored in the journal."""
 
 from enum import StrEnum
-from typing import NotRequired, TypeAlias, TypedDict
+from typing import NotRequired, TypeAlias
+
+from typing_extensions import TypedDict
 
 from stepwire.values import Json
 

@@ -7,7 +7,9 @@ reuses an answer, so a field that is not in use is left out, and the order of fi
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import NotRequired, TypeAlias, TypedDict
+from typing import NotRequired, TypeAlias
+
+from typing_extensions import TypedDict
 
 from stepwire.values import Json, JsonSchema
 from stepwire.values.messages import Message
