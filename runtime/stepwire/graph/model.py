@@ -9,12 +9,13 @@ from pydantic import Field, model_validator
 
 from stepwire.graph.settings import Identifier, Key, Seconds, Settings, Text, setting
 from stepwire.values import Json, brief, fits
+from stepwire.values.operations import Op
 
 MAX_NODES = 50_000
 MAX_EDGES = 200_000
 
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
-KeyRule: TypeAlias = tuple[str, str | list[str] | None, bool]
+KeyRule: TypeAlias = tuple[Op, str | list[str] | None, bool]
 """How a key is written: the operation, the type that a written value must have, and whether it is a constant."""
 _EMPTY: dict[str, Json] = {"append": [], "sum": 0, "update": {}}
 _MERGED_TYPE = {"append": "array", "sum": "number", "update": "object"}
@@ -58,8 +59,8 @@ class StateKey(Settings):
 
     @property
     def rule(self) -> KeyRule:
-        op = "set" if self.merge == "replace" else self.merge
-        return op, None if op == "append" else self.value_type, self.constant
+        op = Op.SET if self.merge == "replace" else Op(self.merge)
+        return op, None if op == Op.APPEND else self.value_type, self.constant
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -118,7 +119,11 @@ class Chat(Settings):
 
 
 class Limits(Settings):
-    steps: int = setting(10_000, "Steps in the whole run, nested ones included.", ge=1)
+    """For the whole run, subgraphs included. A subgraph's own limits hold inside it too."""
+
+    steps: int = setting(
+        10_000, "Steps, nested ones included. The items of a for_each count only if you set this limit.", ge=1
+    )
     seconds: Seconds | None = setting(None, "Running time, not counting pauses or waits for a person.")
     tokens: int | None = setting(None, "Model tokens, in and out.", ge=0)
     cost: float | None = setting(None, "Model cost in US dollars.", ge=0)

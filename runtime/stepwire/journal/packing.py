@@ -19,6 +19,7 @@ from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.spec import RunSpec
 from stepwire.values import Json, detached
+from stepwire.values.operations import Change, Op
 
 MARK = "\0"
 ENCODED_MARK = b"\\u0000"
@@ -226,12 +227,16 @@ def _typed(kind: Any, record: list[Json]) -> Any:
     if kind is events.StepStarted:
         record[2] = tuple(record[2])
     elif kind is events.StepEnded:
-        record[5] = tuple(map(tuple, record[5]))
+        record[5] = _changes(record[5])
     elif kind is events.CallEnded:
         value, error, source, usage, notes = record[3]
         record[3] = Answer(value, error, source, usage and Usage(*usage), notes)
     elif kind is events.Edited:
-        record[3:] = [tuple(map(tuple, changes)) for changes in record[3:]]
+        record[3:] = map(_changes, record[3:])
     elif kind is events.RunEnded:
         record[5] = Usage(*record[5])
     return kind(*record)
+
+
+def _changes(stored: list[Json]) -> tuple[Change, ...]:
+    return tuple((key, Op(operation), operand) for key, operation, operand in stored)
