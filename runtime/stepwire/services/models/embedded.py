@@ -8,13 +8,12 @@ from __future__ import annotations
 import asyncio
 import atexit
 import json
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stepwire.child_process import start_module
 from stepwire.errors import Failure
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
@@ -42,16 +41,7 @@ def local_source(model: str, folder: Path | None = None) -> str:
 
 class _Host:
     def __init__(self, source: str, context_tokens: int) -> None:
-        # -P keeps files in the current folder from standing in for libraries.
-        command = [sys.executable, "-P", "-m", "stepwire.services.models.host", source, str(context_tokens)]
-        pipe, hidden = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        self.process = subprocess.Popen(
-            command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=subprocess.DEVNULL,
-            creationflags=hidden,
-        )
+        self.process = start_module("stepwire.services.models.host", source, str(context_tokens), quiet=True)
         self.address = Preparation(self._listen)
         self.waiting = 0
 
