@@ -11,12 +11,12 @@ import pytest
 from stepwire.graph.editing import edits, fragments, layout, wiring
 from stepwire.graph.editing.card_size import CARD_WIDTH, card_height
 from stepwire.graph.editing.collapse import collapse
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.graph.editing.expand import expand
-from stepwire.graph.editing.index import EdgeId, EditError, Graph
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.splicing import file_content
 from stepwire.graph.file import document_text
 from stepwire.graph.program import build_program
+from stepwire.values.updates import REMOVE, EditError, same
 from stepwire_studio.document import Document
 from support.drawings import drawing, setter, wires
 
@@ -112,7 +112,7 @@ def test_a_rename_that_would_change_a_meaning_is_refused(name):
 
 
 def test_renaming_a_key_reaches_its_declaration_writers_readers_and_the_subgraph_node_around_it():
-    data, group = collapse(Graph(drawing()), ["fetch"])
+    data, group = collapse(GraphIndex(drawing()), ["fetch"])
     document = Document(data)
     document.enter([group])
     document.rename_key("topic", "subject")
@@ -136,9 +136,9 @@ def test_renaming_a_port_keeps_its_wires_and_comparisons_with_it():
 
 
 def test_pasted_nodes_get_fresh_ids_and_refer_to_each_other():
-    graph = Graph(drawing())
+    graph = GraphIndex(drawing())
     pasted = fragments.paste(graph, fragments.extract(graph, {"start", "fetch", "fetch2"}), (0, 500))
-    after = Graph(pasted.data)
+    after = GraphIndex(pasted.data)
     assert pasted.nodes == ["fetch_2", "fetch2_2"]
     assert after.nodes["fetch2_2"]["value"] == "fetch it: {{ fetch_2 }}"
     assert after.nodes["fetch_2"]["value"] == "About {{ topic }}"
@@ -149,20 +149,22 @@ def test_pasted_nodes_get_fresh_ids_and_refer_to_each_other():
 def test_a_paste_brings_the_declarations_that_its_nodes_need():
     data = drawing() | {"tools": {"shop": {"python": "shop.py"}, "other": {"python": "x.py"}}, "secrets": ["KEY", "X"]}
     data["nodes"].append({"id": "buy", "type": "tool", "tool": "shop.buy", "args": {"key": "{{ secrets.KEY }}"}})
-    after = fragments.paste(Graph(edits.new_graph()), fragments.extract(Graph(data), {"fetch", "buy"}), (0, 0)).data
+    after = fragments.paste(
+        GraphIndex(edits.new_graph()), fragments.extract(GraphIndex(data), {"fetch", "buy"}), (0, 0)
+    ).data
     assert (list(after["state"]), list(after["tools"]), after["secrets"]) == (["topic"], ["shop"], ["KEY"])
 
 
 def test_moving_a_node_changes_one_line():
     before = drawing()
-    after = edits.move(Graph(before), {"fetch": (300, 40)})
+    after = edits.move(GraphIndex(before), {"fetch": (300, 40)})
     assert changed_lines(before, after) == ['-     "fetch": [280, 0],', '+     "fetch": [300, 40],']
 
 
 def test_editing_a_line_of_a_long_prompt_changes_that_line():
     before, lines = drawing(), [f"Rule {number}." for number in range(40)]
     before["nodes"].append({"id": "ask", "type": "llm", "prompt": lines})
-    after = edits.set_setting(Graph(before), "ask", "prompt", "\n".join(lines).replace("Rule 20.", "Rule twenty."))
+    after = edits.set_setting(GraphIndex(before), "ask", "prompt", "\n".join(lines).replace("Rule 20.", "Rule twenty."))
     assert changed_lines(before, after) == ['-         "Rule 20.",', '+         "Rule twenty.",']
 
 
@@ -222,7 +224,7 @@ def test_random_edits_are_written_whole_into_a_file_of_any_form(indent):
     for _ in range(120):
         random_edit(document, chance)
         written = file_content(document.data, data, content)
-        assert edits.same(json.loads(written), json.loads(document_text(document.data)))
+        assert same(json.loads(written), json.loads(document_text(document.data)))
         if chance.random() < 0.2:
             document, content = Document(data := json.loads(written)), written
 
@@ -243,7 +245,7 @@ def test_each_random_edit_is_one_step_whose_undo_restores_the_file_byte_for_byte
             n: graph.shown_ports(n) for n in graph.nodes
         }
         assert scene.wires.keys() == graph.edges.keys()
-        afresh = Graph(graph.data)
+        afresh = GraphIndex(graph.data)
         assert all(
             graph.incoming(n) + graph.outgoing(n) == afresh.incoming(n) + afresh.outgoing(n) for n in graph.nodes
         )
@@ -278,9 +280,9 @@ def test_a_new_node_refers_to_what_it_was_wired_from():
 
 
 def test_a_node_put_into_a_loop_wire_leaves_the_limit_on_the_way_back():
-    graph = Graph(edits.add_node(Graph(drawing()), "wait", "set", (0, 400), {}))
+    graph = GraphIndex(edits.add_node(GraphIndex(drawing()), "wait", "set", (0, 400), {}))
     after = wiring.insert(graph, "wait", EdgeId("check", "again", "fetch"))
-    assert Graph(after).edges[EdgeId("wait", "next", "fetch")]["max"] == 3
+    assert GraphIndex(after).edges[EdgeId("wait", "next", "fetch")]["max"] == 3
     build_program(after)
 
 
@@ -288,7 +290,7 @@ def test_a_node_put_into_a_loop_wire_leaves_the_limit_on_the_way_back():
 def test_layout_overlaps_nothing_whatever_the_loops(seed):
     chance, names = random.Random(seed), [f"n{number}" for number in range(40)]
     edges = wires(*(f"{chance.choice(names)}:{chance.choice('abc')} {chance.choice(names)}" for _ in range(seed * 9)))
-    graph = Graph({"nodes": [setter(name, 1) for name in names], "edges": edges})
+    graph = GraphIndex({"nodes": [setter(name, 1) for name in names], "edges": edges})
     for (one, (x1, y1)), (other, (x2, y2)) in combinations(sorted(graph.positions.items(), key=lambda i: i[1][1]), 2):
         assert abs(x1 - x2) > CARD_WIDTH or y2 > y1 + card_height(graph.shown_ports(one)), (one, other)
 
@@ -298,6 +300,6 @@ def test_layout_follows_the_flow_and_the_order_of_ports_and_leaves_the_file_alon
     del data["layout"]
     data["nodes"].append(setter("early", 1))
     data["edges"] += wires("check:again early")
-    before, at = deepcopy(data), Graph(data).positions
+    before, at = deepcopy(data), GraphIndex(data).positions
     assert sorted(at, key=at.get) == ["start", "fetch", "fetch2", "check", "early", "done"]
     assert json.dumps(data) == json.dumps(before)

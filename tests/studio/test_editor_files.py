@@ -18,6 +18,7 @@ from stepwire.graph.editing import edits
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.file import document_text, read_document, save_document
 from stepwire.graph.templates import texts_in
+from stepwire.values.updates import REMOVE, with_value
 from stepwire_studio import widgets
 from stepwire_studio.canvas import descriptions
 from stepwire_studio.canvas.scene import Hit
@@ -106,12 +107,12 @@ def test_mutated_files_open_and_take_every_command_without_a_crash(studio, path)
         {place[:size] for place, _ in texts_in(whole) for size in (1, 2, 3, 5)} | {("layout",), ("layout", "fetch")},
         key=str,
     )
-    junk = [None, 5, "", "a\0/b", [], {}, [[]], {"a": {}}, [1e300, 0], True, edits.REMOVE]
+    junk = [None, 5, "", "a\0/b", [], {}, [[]], {"a": {}}, [1e300, 0], True, REMOVE]
     commands = "edit.select_all edit.copy edit.duplicate arrange.collapse arrange.auto edit.delete edit.paste"
     for number in range(40):
         data = whole
         for place in chance.sample(places, 3):
-            data = edits.assoc(data, place, chance.choice(junk))
+            data = with_value(data, place, chance.choice(junk))
         save_document(data | {"format": 1}, file := studio.folder / f"{number}.json")
 
         def use(file=file):

@@ -1,7 +1,8 @@
 """The canvas in words, for tooltips and screen readers."""
 
-from stepwire.graph.editing.index import EdgeId, as_text
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import summary_of
+from stepwire.values.updates import joined_lines
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, title_of
 from stepwire_studio.canvas.scene import GraphScene, Hit
 from stepwire_studio.canvas.shapes import Card
@@ -20,7 +21,7 @@ def _of_card(scene: GraphScene, card: Card) -> str:
     status = f", {STATUS_LOOKS[mark.status].word.lower()}" if mark.status in STATUS_LOOKS else ""
     lines = [f"{title_of(card)} ({card.kind.label}){status}"]
     lines += [f"{severity.capitalize()}: {message}" for severity, message in problems]
-    lines += [mark.note, summary_of(card.node)[:400], as_text(card.node.get("notes"))]
+    lines += [mark.note, summary_of(card.node)[:400], joined_lines(card.node.get("notes"))]
     return "\n".join(dict.fromkeys(filter(None, lines)))
 
 

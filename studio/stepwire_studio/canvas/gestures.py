@@ -10,7 +10,8 @@ from PySide6.QtGui import QPainter, QPen
 
 from stepwire.graph.editing import edits, wiring
 from stepwire.graph.editing.card_size import snapped
-from stepwire.graph.editing.index import EdgeId, EditError
+from stepwire.graph.editing.index import EdgeId
+from stepwire.values.updates import EditError
 from stepwire_studio import theme
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.renderer import draw_wires

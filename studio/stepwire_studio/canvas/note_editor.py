@@ -5,7 +5,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import as_text
+from stepwire.values.updates import joined_lines
 from stepwire_studio.document import Document
 
 
@@ -17,7 +17,7 @@ class NoteEditor(QPlainTextEdit):
         self._one_line = note.get("kind") == "frame"
         self.setAccessibleName("Frame title" if self._one_line else "Note")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setPlainText(as_text(note.get("text")))
+        self.setPlainText(joined_lines(note.get("text")))
         self.selectAll()
         self.setGeometry(
             place.x(), place.y(), max(place.width(), 200), 34 if self._one_line else max(place.height(), 80)

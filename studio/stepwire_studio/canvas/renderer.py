@@ -8,7 +8,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTransform
 
 from stepwire.graph.editing.card_size import CARD_HEIGHT
-from stepwire.graph.editing.index import Json, as_text
+from stepwire.values import Json
+from stepwire.values.updates import joined_lines
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter, text
 from stepwire_studio.canvas.marks import Status, WireMark, WireState
@@ -191,7 +192,7 @@ def _draw_wire_label(painter: QPainter, wire: Wire, route: Route, most: object, 
     text.draw_pill(painter, route.label_at - QPointF(text.pill_width(label, icon) / 2, 0), label, color, icon, False)
 
 
-def _draw_annotation(painter: QPainter, note: Json, rect: QRectF, selected: bool, zoom: float) -> None:
+def _draw_annotation(painter: QPainter, note: dict[str, Json], rect: QRectF, selected: bool, zoom: float) -> None:
     tokens, is_frame = theme.tokens(), note.get("kind") == "frame"
     color = theme.hue(str(note.get("color", "blue" if is_frame else "amber")))
     painter.setPen(QPen(tokens.accent, 2) if selected else QPen(theme.tint(color, 0.35), 1))
@@ -203,7 +204,10 @@ def _draw_annotation(painter: QPainter, note: Json, rect: QRectF, selected: bool
     painter.drawRoundedRect(rect, radius, radius)
     if zoom < 0.2:
         return
-    words, size = as_text(note.get("text")), min(max(13, round(11.5 / zoom)), 22)  # Larger from afar, to stay legible.
+    words, size = (
+        joined_lines(note.get("text")),
+        min(max(13, round(11.5 / zoom)), 22),
+    )  # Larger from afar, to stay legible.
     if is_frame:
         painter.setPen(color)
         painter.setFont(text.font(size, True))

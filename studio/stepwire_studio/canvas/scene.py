@@ -8,8 +8,9 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Sig
 from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
-from stepwire.graph.editing.index import EdgeId, Json, Point
+from stepwire.graph.editing.index import EdgeId, Point
 from stepwire.graph.plan import Plan
+from stepwire.values import Json
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.routing import Route, passes_through, route_of, straight
 from stepwire_studio.canvas.shapes import Card, Wire, around, crossing, touching, with_margins
@@ -42,7 +43,7 @@ class GraphScene(QGraphicsScene):
         self.document, self.marks = document, marks
         self.cards: dict[str, Card] = {}
         self.wires: dict[EdgeId, Wire] = {}
-        self.notes: dict[int, Json] = {}
+        self.notes: dict[int, dict[str, Json]] = {}
         self.rounds: dict[EdgeId, int] = {}
         self.selected: frozenset[str] = frozenset()
         self.selected_wires: frozenset[EdgeId] = frozenset()

@@ -9,8 +9,9 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, HEADER_MIDDLE, card_height, port_offsets
-from stepwire.graph.editing.index import EdgeId, Json, Point
+from stepwire.graph.editing.index import EdgeId, Point
 from stepwire.graph.editing.node_kinds import kind_of
+from stepwire.values import Json
 
 if TYPE_CHECKING:
     from stepwire_studio.canvas.routing import Route
@@ -90,7 +91,7 @@ class Card(Box):
         self.handle.setFlags(_HANDLE_FLAGS)
         self.handle.setData(0, node_id)
 
-    def show(self, node: Json, own_ports: tuple[str, ...]) -> None:
+    def show(self, node: dict[str, Json], own_ports: tuple[str, ...]) -> None:
         self.node, self.kind, self.own_ports = node, kind_of(node.get("type")), own_ports
         self.text = self.large_title = None
         self.version += 1

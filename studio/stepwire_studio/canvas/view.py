@@ -22,8 +22,9 @@ from PySide6.QtWidgets import QApplication, QToolTip
 
 from stepwire.graph.editing import edits, wiring
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, GRID, HEADER_MIDDLE, snapped
-from stepwire.graph.editing.index import EdgeId, EditError
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import kind_of
+from stepwire.values.updates import EditError
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import descriptions, gestures
 from stepwire_studio.canvas.marks import Marks

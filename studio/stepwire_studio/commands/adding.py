@@ -8,12 +8,12 @@ from PySide6.QtCore import QPointF
 from stepwire.graph.checks.available import names_at
 from stepwire.graph.editing import edits, layout
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EdgeId, EditError
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind, kind_of
 from stepwire.graph.editing.wiring import Loose
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.services.tools.tool import ToolInfo
+from stepwire.values.updates import REMOVE, EditError
 from stepwire_studio import inspector, theme
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group

@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QMenu
 from stepwire.errors import StepwireError
 from stepwire.graph.editing import edits, fragments, nesting, paths
 from stepwire.graph.editing.card_size import GRID
-from stepwire.graph.editing.index import EditError, Graph, Json
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import MAX_FILE_BYTES, document_text
 from stepwire.graph.templates import texts_in
+from stepwire.values import Json
+from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.scene import Hit
@@ -103,7 +105,7 @@ class Editing(Group):
         self.document.end_merge()
         self.window.statusBar().showMessage(text, 4000)
 
-    def _fragment(self) -> Json:
+    def _fragment(self) -> dict[str, Json]:
         nodes, notes = self.canvas.carried()
         return fragments.extract(self.document.graph, set(nodes), notes)
 
@@ -135,7 +137,7 @@ class Editing(Group):
         area = self.canvas.graph_scene.selection_bounds()
         self._add_copies("Duplicate", self._fragment(), area.bottomLeft() + QPointF(0, 2 * GRID))
 
-    def _add_copies(self, verb: str, fragment: Json, at: QPointF) -> None:
+    def _add_copies(self, verb: str, fragment: dict[str, Json], at: QPointF) -> None:
         pasted = fragments.paste(self.document.graph, fragment, (at.x(), at.y()))
         selection = Selection(tuple(pasted.nodes), (), tuple(pasted.annotations))
         self.document.edit(verb, lambda graph: pasted.data, selection=selection, foreign=True)
@@ -186,7 +188,7 @@ class Editing(Group):
                 texts = [text for _, text in texts_in({key: value for key, value in node.items() if key != "graph"})]
                 index.append((scope, name, level.graph, texts, "\n".join(texts).casefold()))
 
-        def entry(scope: tuple[str, ...], name: str, graph: Graph, texts: list[str], word: str) -> Entry:
+        def entry(scope: tuple[str, ...], name: str, graph: GraphIndex, texts: list[str], word: str) -> Entry:
             kind, title = graph.kind(name), str(graph.nodes[name].get("title") or name)
             line = next((text for text in texts[2:] if word in text.casefold() and text != title), kind.label)
             start = max(line.casefold().find(word) - 24, 0)

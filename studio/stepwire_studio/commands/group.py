@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from stepwire.graph.editing.index import EditError
+from stepwire.values.updates import EditError
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.view import Canvas
 from stepwire_studio.document import Document

@@ -16,9 +16,11 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoStack
 
 from stepwire.graph.editing import edits, renames, wiring
-from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json, Point
+from stepwire.graph.editing.index import EdgeId, GraphIndex, Point
 from stepwire.graph.editing.nesting import Level, descend, embedded
 from stepwire.graph.file import ONLY_DRAWN
+from stepwire.values import Json
+from stepwire.values.updates import EditError, JsonPath, same
 from stepwire_studio.document.undo import Moment, Rename, Renames, Selection, Step, taken_back
 
 _UNDO_LIMIT = 1000
@@ -39,7 +41,7 @@ class Change:
         return bool(self.nodes or self.edges or self.settings or self.reset)
 
 
-def _difference(old: Graph, new: Graph) -> Change:
+def _difference(old: GraphIndex, new: GraphIndex) -> Change:
     nodes: set[str] = set()
     if old.nodes is not new.nodes:
         before = old.nodes.get
@@ -62,7 +64,9 @@ class Document(QObject):
     authored = Signal(object)
     """The user changed what the graph may reach: its tools, secrets or access. Carries the data as it was before."""
 
-    def __init__(self, data: Json, path: Path | None = None, *, folder: Path | None = None, read_only: bool = False):
+    def __init__(
+        self, data: dict[str, Json], path: Path | None = None, *, folder: Path | None = None, read_only: bool = False
+    ):
         super().__init__()
         self.data, self.path, self.read_only = data, path, read_only
         self.folder = path.parent if path else folder or Path.cwd()
@@ -73,7 +77,7 @@ class Document(QObject):
         self.undo_stack.setUndoLimit(_UNDO_LIMIT)
         self.undo_stack.cleanChanged.connect(self.status_changed)
         self._untitled_key = f"untitled:{uuid4().hex}"
-        self._levels = [Level(Graph(data), self.folder, None)]
+        self._levels = [Level(GraphIndex(data), self.folder, None)]
         self._recent: deque[list[Level]] = deque(maxlen=_INDEXES_KEPT)
         """The latest versions' levels, so that undoing and redoing a few edits need not index the graph again."""
         self._renames: list[Rename] | None = None
@@ -92,7 +96,7 @@ class Document(QObject):
         return not self.undo_stack.isClean()
 
     @property
-    def graph(self) -> Graph:
+    def graph(self) -> GraphIndex:
         return self._levels[-1].graph
 
     @property
@@ -111,13 +115,13 @@ class Document(QObject):
     def address(self, node: str) -> str:
         return "/".join((*self.scope, node))
 
-    def graph_at(self, scope: Sequence[str]) -> Graph | None:
+    def graph_at(self, scope: Sequence[str]) -> GraphIndex | None:
         if tuple(scope) == self.scope[: len(scope)]:
             return self._levels[len(scope)].graph
         levels = descend(self.data, self.folder, scope, self._levels)
         return levels[-1].graph if len(levels) > len(scope) else None
 
-    def node_at(self, address: str) -> Json | None:
+    def node_at(self, address: str) -> dict[str, Json] | None:
         *scope, node = address.split("/")
         graph = self.graph_at(scope)
         return graph.nodes.get(node) if graph else None
@@ -176,7 +180,7 @@ class Document(QObject):
     def edit(
         self,
         text: str,
-        change: Callable[[Graph], Json],
+        change: Callable[[GraphIndex], dict[str, Json]],
         merge_key: Hashable = None,
         *,
         renamed: Iterable[tuple[str, str]] = (),
@@ -189,7 +193,7 @@ class Document(QObject):
             where = f"kept in {self.graph_file.name}. Open that file" if self.graph_file else ""
             raise EditError(f"This graph is {where or 'the record of a run. Open its file'} to edit it.")
         old, before = self.graph, self.data
-        if edits.same(data := change(old), old.data):
+        if same(data := change(old), old.data):
             return
         moved = [Rename(self.address(was), self.address(now)) for was, now in renamed]
         moved += [Rename(self.address(was), self.address(now), of_key=True) for was, now in keys]
@@ -198,22 +202,22 @@ class Document(QObject):
         if not foreign and any(old.data.get(key) is not data.get(key) for key in ("tools", "secrets", "access")):
             self.authored.emit(before)
 
-    def replace(self, text: str, data: Json) -> None:
+    def replace(self, text: str, data: dict[str, Json]) -> None:
         """Swap the whole document, as a step that can be undone."""
-        if not edits.same(data, self.data):
+        if not same(data, self.data):
             self._commit(text, Moment(data, self.scope, self.selection), [], None)
 
-    def set_setting(self, node: str, path: edits.Path, value: Any, merge: bool = False) -> None:
+    def set_setting(self, node: str, path: JsonPath, value: Any, merge: bool = False) -> None:
         name = path if isinstance(path, str) else path[0]
         key = ("node", node, str(path)) if merge else None
         self.edit(f"Change {name} of {node}", lambda graph: edits.set_setting(graph, node, path, value), key)
 
-    def set_graph_setting(self, path: edits.Path, value: Any, merge: bool = False) -> None:
+    def set_graph_setting(self, path: JsonPath, value: Any, merge: bool = False) -> None:
         name = path if isinstance(path, str) else path[0]
         key = ("graph", str(path)) if merge else None
         self.edit(f"Change the graph's {name}", lambda graph: edits.set_graph_setting(graph.data, path, value), key)
 
-    def set_edge_setting(self, edge: EdgeId, path: edits.Path, value: Any, merge: bool = False) -> None:
+    def set_edge_setting(self, edge: EdgeId, path: JsonPath, value: Any, merge: bool = False) -> None:
         key = ("edge", edge, str(path)) if merge else None
         self.edit("Change wire", lambda graph: edits.set_edge_setting(graph, edge, path, value), key)
 

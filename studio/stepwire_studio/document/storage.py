@@ -13,16 +13,16 @@ from PySide6.QtCore import QFileSystemWatcher, QLockFile, QObject, QTimer, Signa
 
 from stepwire.errors import StepwireError, StorageError, UsageError
 from stepwire.graph.editing import paths, splicing
-from stepwire.graph.editing.index import Json
 from stepwire.graph.file import check_format, parse_json, read_bytes, read_json
 from stepwire.home import data_folder, write_atomically
+from stepwire.values import Json
 from stepwire_studio.document.document import Document
 
 _DRAFT_FORMAT = 1
 
 
-def parse_graph(content: bytes | str, place: str) -> Json:
-    data: Json = parse_json(content, place)
+def parse_graph(content: bytes | str, place: str) -> dict[str, Json]:
+    data: dict[str, Json] = parse_json(content, place)
     check_format(data, place)
     return data
 
@@ -46,7 +46,7 @@ class Draft(NamedTuple):
     path: Path | None
     folder: Path
     based_on: str
-    graph: Json
+    graph: dict[str, Json]
 
     def discard(self) -> None:
         self.file.unlink(missing_ok=True)
@@ -151,7 +151,7 @@ class Storage(QObject):
         if not self._draft_timer.isActive():
             self._draft_timer.start()
 
-    def _write_draft(self, draft: Json) -> None:
+    def _write_draft(self, draft: dict[str, Json]) -> None:
         try:
             self._draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._lock.isLocked():

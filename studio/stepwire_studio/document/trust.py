@@ -17,10 +17,11 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject
 
 from stepwire.errors import UsageError
-from stepwire.graph.editing.index import Graph, Json
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.nesting import walk
 from stepwire.graph.file import read_json
 from stepwire.home import config_folder, write_atomically
+from stepwire.values import Json
 from stepwire_studio.document.document import Document
 
 _FORMAT = 1
@@ -34,7 +35,7 @@ class Power(NamedTuple):
     """The file that would run, whose content is part of what is allowed."""
 
 
-def powers(data: Json, folder: Path) -> list[Power]:
+def powers(data: dict[str, Json], folder: Path) -> list[Power]:
     return list(dict.fromkeys(power for _, level in walk(data, folder) for power in _own(level.graph, level.folder)))
 
 
@@ -42,12 +43,12 @@ def _place(folder: Path, name: object) -> Path:
     return Path(os.path.normpath(folder.absolute() / str(name).replace("\\", "/")))
 
 
-def _own(graph: Graph, folder: Path) -> Iterator[Power]:
+def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
     for source in graph.mapped("tools").values():
-        source = Graph(source if isinstance(source, dict) else {})
+        source = GraphIndex(source if isinstance(source, dict) else {})
         if python := source.data.get("python"):
             yield Power(f"Run the Python in {_place(folder, python)}", _place(folder, python))
-        server = Graph(source.mapped("mcp"))
+        server = GraphIndex(source.mapped("mcp"))
         if command := server.data.get("command"):
             settings = [f"{name}={value}" for name, value in server.mapped("env").items()]
             words = [str(command), *map(str, server.listed("args"))]
@@ -58,7 +59,7 @@ def _own(graph: Graph, folder: Path) -> Iterator[Power]:
             headers = ", ".join(f"{name}: {value}" for name, value in server.mapped("headers").items())
             yield Power(f"Connect to the server at {url}" + (f", sending {headers}" if headers else ""))
     yield from (Power(f"Read the secret {name}") for name in graph.listed("secrets"))
-    access = Graph(graph.mapped("access"))
+    access = GraphIndex(graph.mapped("access"))
     if access.data.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access.data['folder'])}")
     yield from (Power(f"Reach the host {host}") for host in access.listed("hosts"))
@@ -116,11 +117,11 @@ class Trust(QObject):
             self._allowed[power.description] = _ANY_VERSION if later_edits_too else version
         self._store_if_possible()
 
-    def _unsettled(self, data: Json) -> list[Power]:
+    def _unsettled(self, data: dict[str, Json]) -> list[Power]:
         found = powers(data, self._document.folder)
         return [power for power in found if self._allowed.get(power.description) != _ANY_VERSION]
 
-    def _allow_authored(self, before: Json) -> None:
+    def _allow_authored(self, before: dict[str, Json]) -> None:
         """Touching up a stranger's command does not vouch for it, so this needs all else to be allowed already."""
         old = powers(before, self._document.folder)
         if all(map(self.is_known, old)):

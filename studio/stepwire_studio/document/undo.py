@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from PySide6.QtGui import QUndoCommand
 
-from stepwire.graph.editing.index import EdgeId, Json
+from stepwire.graph.editing.index import EdgeId
+from stepwire.values import Json
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Selection:
 
 
 class Moment(NamedTuple):
-    data: Json
+    data: dict[str, Json]
     scope: tuple[str, ...]
     selection: Selection
 

@@ -19,8 +19,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
+from stepwire.values.updates import REMOVE, same
+from stepwire.values.updates import as_dict as as_dict
+from stepwire.values.updates import as_list as as_list
 from stepwire_studio import theme, widgets
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Editor(QWidget):
         self._shown = False
 
     def set_value(self, value: Any) -> None:
-        if self.composite or not self._shown or not edits.same(value, self.value):
+        if self.composite or not self._shown or not same(value, self.value):
             self.value, self._shown = value, True
             self.show_value()
 
@@ -101,14 +102,6 @@ class Editor(QWidget):
         """Add the widget that takes the focus."""
         self.column.addWidget(widget)
         self.setFocusProxy(widget)
-
-
-def as_dict(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def column(parent: QWidget | None = None, spacing: int = 6) -> QVBoxLayout:

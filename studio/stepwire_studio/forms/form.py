@@ -8,10 +8,9 @@ from pydantic import BaseModel
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.values import as_text
-from stepwire_studio.forms.base import Assist, Disclosure, Editor, Schema, as_dict, as_list, column
+from stepwire.values.updates import REMOVE, as_dict, as_list, same, with_value
+from stepwire_studio.forms.base import Assist, Disclosure, Editor, Schema, column
 from stepwire_studio.forms.field import Field, Finding
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.simple import Choice, NumberEditor, Segments, Toggle, options_of
@@ -188,11 +187,11 @@ class Form(Editor):
 
     def _change(self, name: str, value: Any, typing: bool) -> None:
         schema = self.settings[name]
-        is_default = not typing and schema.get("default") is not None and edits.same(value, schema["default"])
+        is_default = not typing and schema.get("default") is not None and same(value, schema["default"])
         is_empty = schema.get("type") in ("array", "object") and value in ([], {}) and not schema.get("default")
         if name not in self._required and (is_default or is_empty):
             value = REMOVE
-        self.value = edits.assoc(as_dict(self.value), name, value)
+        self.value = with_value(as_dict(self.value), name, value)
         whole = self.value
         self.changed.emit(name, value, typing)
         self.edited.emit(whole, typing)

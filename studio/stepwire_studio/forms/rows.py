@@ -7,11 +7,9 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EditError
+from stepwire.values.updates import REMOVE, EditError, as_dict, as_list, numbered_name, with_value
 from stepwire_studio import widgets
-from stepwire_studio.forms.base import Editor, as_dict, as_list, column, discard, line, link, small_button
+from stepwire_studio.forms.base import Editor, column, discard, line, link, small_button
 from stepwire_studio.forms.simple import NameField
 
 _PAGE = 30
@@ -155,7 +153,7 @@ class ListEditor(Rows):
         self.focus_last()
 
     def change(self, number: int, value: Any, typing: bool) -> None:
-        self.commit(edits.assoc(self.value, (number,), value), typing)
+        self.commit(with_value(self.value, (number,), value), typing)
 
 
 class MappingEditor(Rows):
@@ -180,11 +178,11 @@ class MappingEditor(Rows):
         self.commit({new if name == old else name: value for name, value in self.value.items()})
 
     def add(self) -> None:
-        self.put(edits.fresh_name(self.noun.replace(" ", "_"), as_dict(self.value)), self.new)
+        self.put(numbered_name(self.noun.replace(" ", "_"), as_dict(self.value)), self.new)
 
     def put(self, name: str, value: Any) -> None:
         self.commit(as_dict(self.value) | {name: value})
         self.focus_last()
 
     def change(self, number: int, value: Any, typing: bool) -> None:
-        self.commit(edits.assoc(self.value, (self.entries()[number][0],), value), typing)
+        self.commit(with_value(self.value, (self.entries()[number][0],), value), typing)

@@ -5,10 +5,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
+from stepwire.values.updates import REMOVE, as_dict, as_list, with_value
 from stepwire_studio import widgets
-from stepwire_studio.forms.base import Assist, Editor, Schema, as_dict, as_list, discard, line, small
+from stepwire_studio.forms.base import Assist, Editor, Schema, discard, line, small
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.simple import Choice, LineEditor, Toggle
 from stepwire_studio.forms.values import JsonEditor
@@ -172,7 +171,7 @@ class _FieldEditor(Editor):
         self._about.name_for_readers(f"{name} description")
 
     def _describe(self, text: Any, typing: bool) -> None:
-        shape = edits.assoc(self.value[0], "description", text)
+        shape = with_value(self.value[0], "description", text)
         self._shape.set_value(shape)
         self.commit((shape, self.value[1]), typing)
 

@@ -10,10 +10,8 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit, QSizePolicy, QToolButton, QToolTip
 
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EditError
 from stepwire.values import as_text, brief
+from stepwire.values.updates import REMOVE, EditError, same
 from stepwire_studio import theme, widgets
 from stepwire_studio.forms.base import Assist, Editor, is_undo_override, line
 from stepwire_studio.forms.suggestions import Suggestion, Suggestions
@@ -184,13 +182,13 @@ class Choice(Editor):
     def show_value(self) -> None:
         value = self._default if self.value is REMOVE or self.value is None else self.value
         listed = list(self._options)
-        if not any(edits.same(option, value) for option, _ in listed):
+        if not any(same(option, value) for option, _ in listed):
             listed.append((value, "Choose…" if value is REMOVE else brief(value)))
         if listed != self._listed:
             self._listed = listed
             self.combo.clear()
             self.combo.addItems([text for _, text in listed])
-        self.combo.setCurrentIndex(next(n for n, (option, _) in enumerate(listed) if edits.same(option, value)))
+        self.combo.setCurrentIndex(next(n for n, (option, _) in enumerate(listed) if same(option, value)))
 
 
 class Segments(Editor):
@@ -227,7 +225,7 @@ class Segments(Editor):
 
     def show_value(self) -> None:
         for value, button in self._buttons:
-            button.setChecked(edits.same(value, self._default if self.value is REMOVE else self.value))
+            button.setChecked(same(value, self._default if self.value is REMOVE else self.value))
 
 
 class NameField(QLineEdit):

@@ -7,9 +7,8 @@ from typing import Any
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QMenu
 
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import as_text
 from stepwire.values import brief
+from stepwire.values.updates import REMOVE, joined_lines
 from stepwire_studio import widgets
 from stepwire_studio.forms.base import Assist, Editor, menu_under, small_button
 from stepwire_studio.forms.preview import Preview
@@ -70,7 +69,7 @@ class TextEditor(Editor):
             self.preview.refresh_soon()
 
     def to_text(self, value: Any) -> str:
-        return as_text(value)
+        return joined_lines(value)
 
     def from_text(self, text: str) -> Any:
         return text or self._empty

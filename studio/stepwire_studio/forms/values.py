@@ -7,22 +7,11 @@ from typing import Any
 from PySide6.QtWidgets import QMenu, QWidget
 
 from stepwire.errors import StepwireError
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.graph.file import parse_json
 from stepwire.values import as_text, type_name
+from stepwire.values.updates import REMOVE, as_dict, as_list
 from stepwire_studio import theme
-from stepwire_studio.forms.base import (
-    Assist,
-    Editor,
-    Schema,
-    as_dict,
-    as_list,
-    discard,
-    line,
-    menu_under,
-    small,
-    small_button,
-)
+from stepwire_studio.forms.base import Assist, Editor, Schema, discard, line, menu_under, small, small_button
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.simple import Choice, Segments, number_or_text, options_of
 from stepwire_studio.forms.text import TextEditor

@@ -6,8 +6,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QListView
 
 from stepwire.errors import Problem
-from stepwire.graph.editing.index import Json
 from stepwire.graph.program import UNSAVED
+from stepwire.values import Json
 from stepwire_studio import theme
 from stepwire_studio.child_process import Child
 from stepwire_studio.document import Change
@@ -86,7 +86,7 @@ class Checker(QObject):
             document = tab.document
             self._child.ask({"document": document.data, "path": str(document.path or document.folder / UNSAVED)})
 
-    def _answered(self, answer: Json) -> None:
+    def _answered(self, answer: dict[str, Json]) -> None:
         self._overdue.stop()
         tab, self._checking = self._checking, None
         if tab is not None and tab in self._window.tabs:

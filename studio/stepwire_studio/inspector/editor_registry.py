@@ -7,10 +7,10 @@ from typing import Any
 
 from stepwire.errors import StepwireError
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.settings import SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
+from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio.forms import Editor, ValueEditor
-from stepwire_studio.forms.base import Schema, as_dict, link, small, small_button
+from stepwire_studio.forms.base import Schema, link, small, small_button
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.shape import ShapeEditor
 from stepwire_studio.forms.simple import Picker

@@ -8,14 +8,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Problem, counted
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.model import Access, Limits
 from stepwire.graph.plan import DEFAULT_ROUNDS
 from stepwire.graph.templates import texts_in
+from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, TextEditor, schema_of
-from stepwire_studio.forms.base import Disclosure, Schema, as_dict, column, line, small, small_button
+from stepwire_studio.forms.base import Disclosure, Schema, column, line, small, small_button
 from stepwire_studio.forms.simple import LineEditor, NumberEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.inspector.keys import SecretsEditor

@@ -13,9 +13,10 @@ from stepwire.errors import StorageError
 from stepwire.graph.editing import edits
 from stepwire.services.secrets import keyring_value, secret_entry
 from stepwire.settings import write_keyring
+from stepwire.values.updates import as_list
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor
-from stepwire_studio.forms.base import as_list, column, line, small
+from stepwire_studio.forms.base import column, line, small
 from stepwire_studio.forms.rows import ListEditor, Row
 from stepwire_studio.forms.simple import NameField
 from stepwire_studio.inspector.renames import follow_secret, require_name

@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Failure, GraphError, Problem
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EdgeId, Graph
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import NodeKind
 from stepwire.graph.node import Node, WorkNode
 from stepwire.graph.plan import reach
 from stepwire.graph.registry import type_names
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
+from stepwire.values.updates import REMOVE
 from stepwire_studio import theme, widgets
 from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
 from stepwire_studio.forms.base import Schema, column, discard, line, link, small
@@ -41,7 +41,7 @@ def _form_schema(model: type[Node]) -> Schema:
     return schema | {"properties": {name: schema["properties"][name] | _SHOWN.get(name, {}) for name in names}}
 
 
-def _awaited(graph: Graph, node: str) -> list[EdgeId]:
+def _awaited(graph: GraphIndex, node: str) -> list[EdgeId]:
     """The wires in, without those that loop back: such a one begins a round, and nothing waits for it."""
     wires = graph.incoming(node)
     if len(wires) < 2:

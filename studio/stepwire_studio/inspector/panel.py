@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from stepwire.graph.editing.index import Graph
+from stepwire.graph.editing.index import GraphIndex
 from stepwire_studio import theme
 from stepwire_studio.document import Change
 from stepwire_studio.forms.base import column
@@ -30,7 +30,7 @@ class Inspector(QWidget):
         self.page: Page | None = None
         self._pages: dict[str, Page] = {}
         self._showing: object = None
-        self._graph: Graph | None = None
+        self._graph: GraphIndex | None = None
         self._column = column(self)
         self.setMinimumWidth(280)
         self.setAccessibleName("Inspector")

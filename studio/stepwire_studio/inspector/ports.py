@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import as_text
+from stepwire.values.updates import REMOVE, as_dict, as_list, joined_lines, with_value
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, TextEditor
-from stepwire_studio.forms.base import as_dict, as_list, link, menu_under, small
+from stepwire_studio.forms.base import link, menu_under, small
 from stepwire_studio.forms.rows import ListEditor, Row
 from stepwire_studio.forms.simple import NameField
 from stepwire_studio.inspector.subject import Subject
@@ -28,7 +27,7 @@ class PortsEditor(ListEditor):
         self._subject = subject
 
     def name_of(self, entry: Any) -> str:
-        return as_text(entry)
+        return joined_lines(entry)
 
     def named(self, entry: Any, name: str) -> Any:
         return name
@@ -95,7 +94,7 @@ class _CaseEditor(Editor):
         self._means.name_for_readers(f"{name} means")
 
     def _changed(self, name: str, value: Any, typing: bool) -> None:
-        self.commit(edits.assoc(as_dict(self.value), name, value), typing)
+        self.commit(with_value(as_dict(self.value), name, value), typing)
 
     def show_value(self) -> None:
         by_rule = self._subject.settings.get("by", "rule") == "rule"
@@ -117,7 +116,7 @@ class CasesEditor(PortsEditor):
         self.column.insertWidget(0, self._otherwise)
 
     def name_of(self, entry: Any) -> str:
-        return as_text(as_dict(entry).get("port"))
+        return joined_lines(as_dict(entry).get("port"))
 
     def named(self, entry: Any, name: str) -> Any:
         return as_dict(entry) | {"port": name}

@@ -13,15 +13,16 @@ from PySide6.QtWidgets import QDialog, QMenu, QPushButton, QSizePolicy
 
 from stepwire.errors import StorageError, UsageError
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import EditError, Json
 from stepwire.graph.model import McpServer, ToolSource
 from stepwire.home import write_atomically
 from stepwire.services.tools.tool import ToolInfo
+from stepwire.values import Json
+from stepwire.values.updates import EditError, as_dict, as_list
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.child_process import ask_once
 from stepwire_studio.document import Document
 from stepwire_studio.forms import Editor, Form, schema_of
-from stepwire_studio.forms.base import as_dict, as_list, column, line, link, menu_under, small
+from stepwire_studio.forms.base import column, line, link, menu_under, small
 from stepwire_studio.forms.rows import MappingEditor, Row
 from stepwire_studio.forms.text_box import TextBox
 from stepwire_studio.inspector.renames import follow_source, require_name
@@ -83,7 +84,7 @@ def relative(path: Path, document: Document) -> str:
     return PurePath(os.path.relpath(path, folder) if is_near else path.absolute()).as_posix()
 
 
-def _add(subject: Subject, wanted: str, source: Json) -> str:
+def _add(subject: Subject, wanted: str, source: dict[str, Json]) -> str:
     name = re.sub(r"\W", "_", wanted)
     name = edits.fresh_name(name if name.isidentifier() else "tools", subject.sources())
     subject.document.set_graph_setting(("tools", name), source)
@@ -130,7 +131,7 @@ async def _connect_server(subject: Subject) -> None:
         return
     try:
         if text.startswith(("http://", "https://")):
-            server: Json = {"url": text}
+            server: dict[str, Json] = {"url": text}
             wanted = (urlsplit(text).hostname or "").removeprefix("mcp.").partition(".")[0]
         else:
             command, *args = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
@@ -261,7 +262,7 @@ class _SourceEditor(Editor):
             subject.window.spawn(edit_python(subject, subject.document.graph_folder / path.replace("\\", "/")))
 
 
-def _with_secrets(setting: Json) -> Json:
+def _with_secrets(setting: dict[str, Json]) -> dict[str, Json]:
     return {} if setting["type"] == "string" else {"x-template": "arguments"}
 
 

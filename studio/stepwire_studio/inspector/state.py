@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 from stepwire.graph.editing import edits, references
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import Graph
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.model import StateKey
+from stepwire.values.updates import REMOVE, as_dict, with_value
 from stepwire_studio.forms import Editor, Form, ValueEditor, schema_of
-from stepwire_studio.forms.base import Disclosure, as_dict
+from stepwire_studio.forms.base import Disclosure
 from stepwire_studio.forms.rows import MappingEditor, Row
 from stepwire_studio.forms.simple import Choice, NameField
 from stepwire_studio.inspector.subject import Subject
@@ -63,11 +63,11 @@ class _KeyEditor(Editor):
         self._form.set_value(key)
 
     def _changed(self, name: str, value: Any, typing: bool) -> None:
-        key = edits.assoc(as_dict(self.value), name, value)
+        key = with_value(as_dict(self.value), name, value)
         if name == "merge" and value in _MERGED and key.get("type") not in _MERGED[value]:
             key |= {"type": _MERGED[value][0]}
         if name == "scope" and value != "conversation":
-            key = edits.assoc(key, "ttl", REMOVE)
+            key = with_value(key, "ttl", REMOVE)
         self.commit(key, typing)
 
 
@@ -102,6 +102,6 @@ class KeysEditor(MappingEditor):
         self.put(edits.fresh_name(wanted, self._subject.document.graph.names()), self.new)
 
 
-def _is_used(graph: Graph, key: str) -> bool:
+def _is_used(graph: GraphIndex, key: str) -> bool:
     read = (references.names_in(*text) for node in graph.nodes.values() for text in references.texts_of(node))
     return key in map(graph.result_key, graph.nodes) or any(key in names for names in read)

@@ -5,10 +5,10 @@ from functools import partial
 from PySide6.QtWidgets import QPushButton
 
 from stepwire.errors import counted
-from stepwire.graph.editing.edits import REMOVE
+from stepwire.values.updates import REMOVE, as_dict, as_list
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.forms import Editor
-from stepwire_studio.forms.base import Schema, as_dict, as_list, link
+from stepwire_studio.forms.base import Schema, link
 from stepwire_studio.forms.simple import LineEditor
 from stepwire_studio.inspector.sources import relative
 from stepwire_studio.inspector.subject import Subject

@@ -8,13 +8,12 @@ from PySide6.QtCore import Signal
 
 from stepwire.errors import GraphError
 from stepwire.graph.checks.available import Name, names_at
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EditError, Json
 from stepwire.graph.model import ToolSource
 from stepwire.graph.validation import validated
 from stepwire.services.tools.catalog import known_tools
 from stepwire.services.tools.tool import ToolInfo
+from stepwire.values import Json
+from stepwire.values.updates import REMOVE, EditError, JsonPath
 from stepwire_studio.document import Document
 from stepwire_studio.forms import Assist
 from stepwire_studio.tab import GraphTab
@@ -46,7 +45,7 @@ class Subject(Assist):
         return self.tab.document
 
     @property
-    def settings(self) -> Json:
+    def settings(self) -> dict[str, Json]:
         return self.document.graph.nodes.get(self.node, {})
 
     def forget(self) -> None:
@@ -60,7 +59,7 @@ class Subject(Assist):
             self.window.report(error)
             self.stale.emit()
 
-    def change_graph(self, path: edits.Path, value: Any, typing: bool) -> None:
+    def change_graph(self, path: JsonPath, value: Any, typing: bool) -> None:
         is_empty = isinstance(value, dict | list) and not value
         self.attempt(lambda: self.document.set_graph_setting(path, REMOVE if is_empty else value, typing))
 

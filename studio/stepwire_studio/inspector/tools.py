@@ -8,23 +8,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QMenu
 
 from stepwire.graph.checks.available import Name
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.services.tools.catalog import is_template
 from stepwire.services.tools.tool import allowed
+from stepwire.values.updates import REMOVE, as_dict, as_list, with_value
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, ValueEditor
-from stepwire_studio.forms.base import (
-    Disclosure,
-    Schema,
-    as_dict,
-    as_list,
-    column,
-    discard,
-    link,
-    menu_under,
-    small,
-)
+from stepwire_studio.forms.base import Disclosure, Schema, column, discard, link, menu_under, small
 from stepwire_studio.forms.form import simplified
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.simple import Picker
@@ -202,7 +191,7 @@ class ArgumentsEditor(Editor):
             (self._required_list if required else self._optional_list).addWidget(field)
 
     def _changed(self, name: str, value: Any, typing: bool) -> None:
-        self.commit(edits.assoc(as_dict(self.value), name, value), typing)
+        self.commit(with_value(as_dict(self.value), name, value), typing)
 
     def _others_changed(self, others: dict[str, Any], typing: bool) -> None:
         self.commit(

@@ -10,8 +10,6 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QDialog, QFrame, QPushButton, QTabWidget, QWidget
 
 from stepwire.errors import GraphError, StepwireError
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.edits import REMOVE
 from stepwire.graph.validation import validated
 from stepwire.settings import (
     EMBEDDED_MODEL,
@@ -26,10 +24,11 @@ from stepwire.settings import (
     provider_of,
     save_settings,
 )
+from stepwire.values.updates import REMOVE, as_dict, with_value
 from stepwire_studio import theme, widgets
 from stepwire_studio.child_process import ask_once
 from stepwire_studio.forms import Assist, Editor, Field, Form, schema_of
-from stepwire_studio.forms.base import Schema, as_dict, column, line, small
+from stepwire_studio.forms.base import Schema, column, line, small
 from stepwire_studio.forms.field import Messages
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import LineEditor, NameField, Picker
@@ -156,7 +155,7 @@ def _model_editor(with_profiles: bool, name: str, schema: Schema) -> Editor | No
 def _following(values: dict[str, Any], old: str, new: str | None) -> dict[str, Any]:
     """The settings, with whatever named a profile now naming it by its new name, or not at all."""
     for field in ("model", "embedding_model"):
-        values = edits.assoc(values, field, new or REMOVE) if values.get(field) == old else values
+        values = with_value(values, field, new or REMOVE) if values.get(field) == old else values
 
     def with_fallbacks(owner: dict[str, Any]) -> dict[str, Any]:
         names = [new if name == old else name for name in owner.get("fallbacks", ())]
@@ -236,7 +235,7 @@ class SettingsDialog(QDialog):
 
     def _change(self, name: str, value: Any, typing: bool) -> None:
         before = as_dict(self._values.get("profiles"))
-        self._values, self._unsaved, self._warned = edits.assoc(self._values, name, value), True, False
+        self._values, self._unsaved, self._warned = with_value(self._values, name, value), True, False
         after = as_dict(self._values.get("profiles"))
         for old in before.keys() - after.keys():
             new = next(iter(after.keys() - before.keys()), None)

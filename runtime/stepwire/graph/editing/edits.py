@@ -2,18 +2,16 @@
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from copy import deepcopy
-from itertools import count
-from typing import Any, Final, TypeAlias
+from typing import Any
 
-from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json, Point
+from stepwire.graph.editing.index import EdgeId, GraphIndex, Point
 from stepwire.graph.editing.node_kinds import kind_of
-from stepwire.graph.file import FORMAT
+from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.settings import RESERVED
-
-Path: TypeAlias = str | Sequence[str | int]
-
-REMOVE: Final = object()
-"""As a value: take the setting out."""
+from stepwire.values import Json
+from stepwire.values.updates import REMOVE as REMOVE
+from stepwire.values.updates import EditError, JsonPath, numbered_name, with_value
+from stepwire.values.updates import same as same
 
 _CONSTANTS = ("true", "false", "none", "True", "False", "None")
 TEMPLATE_WORDS = (
@@ -35,41 +33,13 @@ _KEY_ORDER = ("$schema", "format", "name", "description", "state", "tools", "acc
 _PARTS = ("nodes", "edges", "layout", "annotations")
 
 
-def new_graph() -> Json:
+def new_graph() -> Document:
     return {"format": FORMAT, "nodes": [{"id": "start", "type": "start"}], "edges": [], "layout": {"start": [0, 0]}}
 
 
-def same(one: Any, other: Any) -> bool:
-    """Equal as JSON text is, where 1 is not true and the order of keys counts."""
-    if one is other:
-        return True
-    if type(one) is not type(other) or one != other:
-        return False
-    if isinstance(one, dict):
-        return list(one) == list(other) and all(map(same, one.values(), other.values()))
-    return not isinstance(one, list) or all(map(same, one, other))
-
-
-def assoc(data: Any, path: Path, value: Any) -> Any:
-    """A copy with the value at the path, or the same object if it was there already. Missing objects are made."""
-    key, *rest = (path,) if isinstance(path, str) else path
-    if isinstance(key, int):
-        items = data if isinstance(data, list) else []
-        old = items[key] if key < len(items) else REMOVE
-    else:
-        fields = data if isinstance(data, dict) else {}
-        old = fields.get(key, REMOVE)
-    new = assoc(old, rest, value) if rest else value
-    if new is old or (not rest and same(new, old)):
-        return data
-    if isinstance(key, int):
-        return [*items[:key], *([] if new is REMOVE else [new]), *items[key + 1 :]]
-    return {name: item for name, item in fields.items() if name != key} if new is REMOVE else fields | {key: new}
-
-
-def set_graph_setting(data: Json, path: Path, value: Any) -> Json:
-    """As `assoc`, but a new top-level key goes where a person would write it, not after the layout."""
-    changed: Json = assoc(data, path, value)
+def set_graph_setting(data: Document, path: JsonPath, value: Any) -> Document:
+    """As `with_value`, but a new top-level key goes where a person would write it, not after the layout."""
+    changed: Document = with_value(data, path, value)
     order = _KEY_ORDER + _PARTS
     if len(changed) <= len(data) or (added := next(reversed(changed))) not in order:
         return changed
@@ -78,7 +48,7 @@ def set_graph_setting(data: Json, path: Path, value: Any) -> Json:
     return {key: changed[key] for key in keys}
 
 
-def with_parts(graph: Graph, **parts: list[Any] | Json) -> Json:
+def with_parts(graph: GraphIndex, **parts: list[Any] | dict[str, Json]) -> Document:
     """Replace top-level lists and objects."""
     data = graph.data
     for key, value in parts.items():
@@ -91,44 +61,40 @@ def with_parts(graph: Graph, **parts: list[Any] | Json) -> Json:
     return data
 
 
-def node_of(graph: Graph, node: str) -> Json:
+def node_of(graph: GraphIndex, node: str) -> dict[str, Json]:
     if node not in graph.nodes:
         raise EditError(f"There is no node '{node}' any more.")
     return graph.nodes[node]
 
 
-def _swapped(items: list[Any], old: Json, new: Json) -> list[Any]:
+def _swapped(items: list[Any], old: dict[str, Json], new: dict[str, Json]) -> list[Any]:
     return items if new is old else [new if item is old else item for item in items]
 
 
-def set_setting(graph: Graph, node: str, path: Path, value: Any) -> Json:
+def set_setting(graph: GraphIndex, node: str, path: JsonPath, value: Any) -> Document:
     old = node_of(graph, node)
-    return with_parts(graph, nodes=_swapped(graph.listed("nodes"), old, assoc(old, path, value)))
+    return with_parts(graph, nodes=_swapped(graph.listed("nodes"), old, with_value(old, path, value)))
 
 
-def set_edge_setting(graph: Graph, edge: EdgeId, path: Path, value: Any) -> Json:
+def set_edge_setting(graph: GraphIndex, edge: EdgeId, path: JsonPath, value: Any) -> Document:
     if edge not in graph.edges:
         raise EditError("That wire is gone.")
     old = graph.edges[edge]
-    return with_parts(graph, edges=_swapped(graph.listed("edges"), old, assoc(old, path, value)))
+    return with_parts(graph, edges=_swapped(graph.listed("edges"), old, with_value(old, path, value)))
 
 
 def fresh_name(wanted: str, taken: Container[str]) -> str:
     """`fetch`, else `fetch_2`, `fetch_3` and so on."""
     if not wanted.isidentifier() or wanted in RESERVED or wanted in TEMPLATE_WORDS:
         wanted = "node"
-    if wanted not in taken:
-        return wanted
-    stem, _, number = wanted.rpartition("_")
-    stem, first = (stem, int(number) + 1) if stem and number.isdecimal() else (wanted, 2)
-    return next(name for number in count(first) if (name := f"{stem}_{number}") not in taken)
+    return numbered_name(wanted, taken)
 
 
 def point(at: Point) -> list[int]:
     return [round(at[0]), round(at[1])]
 
 
-def add_node(graph: Graph, node: str, node_type: str, at: Point, settings: Json) -> Json:
+def add_node(graph: GraphIndex, node: str, node_type: str, at: Point, settings: dict[str, Json]) -> Document:
     kind = kind_of(node_type)
     if kind.role in ("start", "catch") and (present := graph.with_role(kind.role)):
         raise EditError(f"A graph has only one {kind.label} node, and this one has '{present[0]}'.")
@@ -137,13 +103,13 @@ def add_node(graph: Graph, node: str, node_type: str, at: Point, settings: Json)
     return with_parts(graph, nodes=nodes, layout=graph.full_layout() | {node: point(at)})
 
 
-def move(graph: Graph, positions: Mapping[str, Point]) -> Json:
+def move(graph: GraphIndex, positions: Mapping[str, Point]) -> Document:
     moved = {node: point(at) for node, at in positions.items() if at != graph.positions[node]}
     return with_parts(graph, layout=graph.full_layout() | moved) if moved else graph.data
 
 
 def shifted(
-    graph: Graph, nodes: Iterable[str], annotations: Iterable[int], by: Point
+    graph: GraphIndex, nodes: Iterable[str], annotations: Iterable[int], by: Point
 ) -> tuple[dict[str, Point], dict[int, list[float]]]:
     """Where nodes and annotations would be after a move."""
     (dx, dy), at = by, graph.positions
@@ -152,17 +118,19 @@ def shifted(
     return {node: (at[node][0] + dx, at[node][1] + dy) for node in nodes}, moved
 
 
-def shift(graph: Graph, nodes: Iterable[str], annotations: Iterable[int], by: Point) -> Json:
+def shift(graph: GraphIndex, nodes: Iterable[str], annotations: Iterable[int], by: Point) -> Document:
     positions, rects = shifted(graph, nodes, annotations, by)
-    return annotate(Graph(move(graph, positions), graph), {number: {"rect": rect} for number, rect in rects.items()})
+    return annotate(
+        GraphIndex(move(graph, positions), graph), {number: {"rect": rect} for number, rect in rects.items()}
+    )
 
 
 def remove(
-    graph: Graph, nodes: Iterable[str] = (), edges: Iterable[EdgeId] = (), annotations: Collection[int] = ()
-) -> Json:
+    graph: GraphIndex, nodes: Iterable[str] = (), edges: Iterable[EdgeId] = (), annotations: Collection[int] = ()
+) -> Document:
     gone = {node for node in nodes if node in graph.nodes}
     cut = {*edges, *(edge for node in gone for edge in graph.incoming(node) + graph.outgoing(node))}
-    parts: Json = {}
+    parts: dict[str, Json] = {}
     if gone:
         objects = {id(graph.nodes[node]) for node in gone}
         parts["nodes"] = [node for node in graph.listed("nodes") if id(node) not in objects]
@@ -175,7 +143,7 @@ def remove(
     return with_parts(graph, **parts)
 
 
-def edge_dict(edge: EdgeId, old: Json | None = None) -> Json:
+def edge_dict(edge: EdgeId, old: dict[str, Json] | None = None) -> dict[str, Json]:
     """The file's form of an edge, keeping the other settings and the key order of the one that it replaces."""
     old = old or {}
     port = {"port": edge.port} if edge.port != "next" or old.get("port") == "next" else {}
@@ -185,7 +153,7 @@ def edge_dict(edge: EdgeId, old: Json | None = None) -> Json:
     return new | {key: value for key, value in old.items() if key not in ("from", "port", "to")}
 
 
-def refusal(graph: Graph, edge: EdgeId) -> str | None:
+def refusal(graph: GraphIndex, edge: EdgeId) -> str | None:
     """Why this wire cannot be drawn."""
     source, port, target = edge
     if missing := [node for node in (source, target) if node not in graph.nodes]:
@@ -203,13 +171,13 @@ def refusal(graph: Graph, edge: EdgeId) -> str | None:
     return "These two are already connected." if edge in graph.edges else None
 
 
-def add_edge(graph: Graph, edge: EdgeId) -> Json:
+def add_edge(graph: GraphIndex, edge: EdgeId) -> Document:
     if reason := refusal(graph, edge):
         raise EditError(reason)
     return with_parts(graph, edges=[*graph.listed("edges"), edge_dict(edge)], layout=graph.full_layout())
 
 
-def move_edge(graph: Graph, old: EdgeId, new: EdgeId) -> Json:
+def move_edge(graph: GraphIndex, old: EdgeId, new: EdgeId) -> Document:
     """The edge keeps its place in the file, which is its turn at a join."""
     if new == old:
         return graph.data
@@ -218,7 +186,7 @@ def move_edge(graph: Graph, old: EdgeId, new: EdgeId) -> Json:
     return with_parts(graph, edges=redirected(graph, {old: new}), layout=graph.full_layout())
 
 
-def redirected(graph: Graph, changes: Mapping[EdgeId, EdgeId]) -> list[Any]:
+def redirected(graph: GraphIndex, changes: Mapping[EdgeId, EdgeId]) -> list[Any]:
     edges = graph.listed("edges")
     if not changes:
         return edges
@@ -227,7 +195,7 @@ def redirected(graph: Graph, changes: Mapping[EdgeId, EdgeId]) -> list[Any]:
     ]
 
 
-def order_inputs(graph: Graph, node: str, order: Sequence[EdgeId]) -> Json:
+def order_inputs(graph: GraphIndex, node: str, order: Sequence[EdgeId]) -> Document:
     if sorted(order) != sorted(graph.incoming(node)):
         raise EditError(f"The wires into '{node}' have changed meanwhile.")
     edges = graph.listed("edges").copy()
@@ -238,9 +206,12 @@ def order_inputs(graph: Graph, node: str, order: Sequence[EdgeId]) -> Json:
     return with_parts(graph, edges=edges)
 
 
-def annotate(graph: Graph, changes: Mapping[int, Json]) -> Json:
+def annotate(graph: GraphIndex, changes: Mapping[int, dict[str, Json]]) -> Document:
     """Change the fields of notes and frames by number; the number after the last adds one."""
     notes = graph.listed("annotations").copy()
     for number, fields in changes.items():
         notes[number : number + 1] = [graph.annotations.get(number, {}) | fields]
     return with_parts(graph, annotations=notes) if changes else graph.data
+
+
+assoc = with_value  # Until its last users have moved.

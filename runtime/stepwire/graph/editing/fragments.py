@@ -6,23 +6,25 @@ from typing import NamedTuple
 
 from stepwire.graph.editing import edits, references, renames
 from stepwire.graph.editing.card_size import snapped
-from stepwire.graph.editing.index import EditError, Graph, Json, Point
-from stepwire.graph.file import FORMAT
+from stepwire.graph.editing.index import GraphIndex, Point
+from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.templates import texts_in
 from stepwire.graph.validation import SECRET
+from stepwire.values import Json
+from stepwire.values.updates import EditError
 
 
 class Pasted(NamedTuple):
-    data: Json
+    data: Document
     nodes: list[str]
     annotations: list[int]
 
 
-def keys_used(graph: Graph, nodes: Collection[str]) -> set[str]:
+def keys_used(graph: GraphIndex, nodes: Collection[str]) -> set[str]:
     return {name for n in nodes for text in references.texts_of(graph.nodes[n]) for name in references.names_in(*text)}
 
 
-def extract(graph: Graph, nodes: Collection[str], annotations: Collection[int] = ()) -> Json:
+def extract(graph: GraphIndex, nodes: Collection[str], annotations: Collection[int] = ()) -> Document:
     chosen = {node: data for node, data in graph.nodes.items() if node in nodes}
     used = keys_used(graph, chosen) | {key for node in chosen if (key := graph.result_key(node))}
     texts = [text for _, text in texts_in(list(chosen.values()))]
@@ -41,17 +43,17 @@ def extract(graph: Graph, nodes: Collection[str], annotations: Collection[int] =
     return {"format": FORMAT} | {key: part for key, part in parts.items() if part or key == "nodes"}
 
 
-def corner(graph: Graph) -> Point:
+def corner(graph: GraphIndex) -> Point:
     """The top left of everything in the graph."""
     points = [*graph.positions.values(), *(note["rect"] for note in graph.annotations.values())]
     return min((at[0] for at in points), default=0), min((at[1] for at in points), default=0)
 
 
-def paste(graph: Graph, data: Json, at: Point) -> Pasted:
+def paste(graph: GraphIndex, data: Document, at: Point) -> Pasted:
     """Ids that are taken become fresh ones, and the copies' wires and references follow."""
-    fragment = Graph(deepcopy(data))
+    fragment = GraphIndex(deepcopy(data))
     doubles = [n for role in ("start", "catch") if graph.with_role(role) for n in fragment.with_role(role)]
-    fragment = Graph(edits.remove(fragment, doubles))
+    fragment = GraphIndex(edits.remove(fragment, doubles))
     if not fragment.nodes and not fragment.annotations:
         raise EditError("A graph has only one Start and one Catch." if doubles else "There are no nodes to paste.")
     in_use = graph.names()
@@ -62,19 +64,21 @@ def paste(graph: Graph, data: Json, at: Point) -> Pasted:
             taken.add(ids[node])
     shared = {*fragment.mapped("state"), *(str(node.get("output")) for node in fragment.nodes.values())}
     keys = {old: new for old, new in ids.items() if fragment.result_key(old) == old and old not in shared}
-    copies = Graph(renames.rename_all(Graph(edits.with_parts(fragment, layout=fragment.full_layout())), ids, keys))
+    copies = GraphIndex(
+        renames.rename_all(GraphIndex(edits.with_parts(fragment, layout=fragment.full_layout())), ids, keys)
+    )
     left, top = corner(copies)
     return merge(graph, copies, (snapped(at[0] - left), snapped(at[1] - top)))
 
 
-def merge(graph: Graph, other: Graph, shift: Point) -> Pasted:
+def merge(graph: GraphIndex, other: GraphIndex, shift: Point) -> Pasted:
     """Add another graph whose ids are all free. Where both declare a name, this graph's declaration stands."""
     dx, dy = shift
     notes = [
         note | {"rect": [note["rect"][0] + dx, note["rect"][1] + dy, *note["rect"][2:]]}
         for note in other.annotations.values()
     ]
-    parts: Json = {}
+    parts: dict[str, Json] = {}
     for key in ("state", "tools"):
         if added := {name: value for name, value in other.mapped(key).items() if name not in graph.mapped(key)}:
             parts[key] = graph.mapped(key) | added

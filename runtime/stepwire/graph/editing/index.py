@@ -7,34 +7,25 @@ from functools import cached_property
 from itertools import filterfalse
 from typing import Any, NamedTuple, TypeAlias
 
-from stepwire.errors import StepwireError
 from stepwire.graph.editing import layout
 from stepwire.graph.editing.node_kinds import NodeKind, kind_of, ports_of
+from stepwire.graph.file import Document
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.graph.plan import reach
+from stepwire.values import Json as Json
+from stepwire.values.updates import EditError as EditError
+from stepwire.values.updates import as_dict, as_list, joined_lines
 
-Json: TypeAlias = dict[str, Any]
 Point: TypeAlias = tuple[float, float]
 
 FARTHEST = 1_000_000
 """Positions beyond this are treated as missing: scroll bars count in 32 bits."""
 
 
-class EditError(StepwireError):
-    """An edit that cannot be made. The message says why, and nothing has changed."""
-
-
 class EdgeId(NamedTuple):
     source: str
     port: str
     target: str
-
-
-def as_text(value: object) -> str:
-    """A text setting, which a file may hold as a list of lines."""
-    if isinstance(value, list):
-        return "\n".join(map(str, value))
-    return "" if value is None else str(value)
 
 
 def _edge_id(edge: object) -> EdgeId | None:
@@ -49,17 +40,17 @@ def is_numbers(value: Any, count: int) -> bool:
     return all(type(number) in (int, float) and abs(number) <= FARTHEST for number in value)
 
 
-class Graph:
-    def __init__(self, data: Json, before: Graph | None = None) -> None:
+class GraphIndex:
+    def __init__(self, data: Document, before: GraphIndex | None = None) -> None:
         """`before` is an earlier version, from which the indexes of unchanged parts are taken over."""
         self.data = data
         same_nodes = before is not None and before.data.get("nodes") is data.get("nodes")
         same_edges = before is not None and before.data.get("edges") is data.get("edges")
-        self.nodes: dict[str, Json] = before.nodes if before and same_nodes else self._index_nodes()
+        self.nodes: dict[str, dict[str, Json]] = before.nodes if before and same_nodes else self._index_nodes()
         """By id. A repeated or missing id gets a stand-in such as `fetch#2`, so that the node can be mended."""
         self._edge_ids: dict[int, EdgeId | None] = before._edge_ids if before else {}
-        self.edges: dict[EdgeId, Json] = before.edges if before and same_edges else self._index_edges()
-        self._placed: tuple[Json, dict[str, Point]] = before._placed if before else ({}, {})
+        self.edges: dict[EdgeId, dict[str, Json]] = before.edges if before and same_edges else self._index_edges()
+        self._placed: tuple[dict[str, Json], dict[str, Point]] = before._placed if before else ({}, {})
         if before and same_edges:
             self._take_over(before, "_ends")
         elif before and "_ends" in vars(before):
@@ -68,11 +59,11 @@ class Graph:
         if before and same_layout and (same_nodes or before.nodes.keys() == self.nodes.keys()):
             self._take_over(before, "positions")
 
-    def _take_over(self, before: Graph, name: str) -> None:
+    def _take_over(self, before: GraphIndex, name: str) -> None:
         if name in vars(before):
             vars(self)[name] = vars(before)[name]
 
-    def _patch_ends(self, before: Graph) -> None:
+    def _patch_ends(self, before: GraphIndex) -> None:
         """Most edits add or remove a few wires and keep the order of the rest."""
         old, new = before.edges, self.edges
         if list(filter(new.__contains__, old)) != list(filter(old.__contains__, new)):
@@ -87,13 +78,13 @@ class Graph:
         vars(self)["_ends"] = tuple(patched)
 
     def listed(self, key: str) -> list[Any]:
-        return value if isinstance(value := self.data.get(key), list) else []
+        return as_list(self.data.get(key))
 
-    def mapped(self, key: str) -> Json:
-        return value if isinstance(value := self.data.get(key), dict) else {}
+    def mapped(self, key: str) -> dict[str, Json]:
+        return as_dict(self.data.get(key))
 
-    def _index_nodes(self) -> dict[str, Json]:
-        found: dict[str, Json] = {}
+    def _index_nodes(self) -> dict[str, dict[str, Json]]:
+        found: dict[str, dict[str, Json]] = {}
         for node in self.listed("nodes"):
             if type(node) is dict:
                 name = node.get("id")
@@ -102,7 +93,7 @@ class Graph:
                 found[name] = node
         return found
 
-    def _index_edges(self) -> dict[EdgeId, Json]:
+    def _index_edges(self) -> dict[EdgeId, dict[str, Json]]:
         # By identity, which is safe because the earlier graph keeps its edges alive meanwhile.
         known, edges = self._edge_ids, self.listed("edges")
         names = [known.get(id(edge)) or _edge_id(edge) for edge in edges]
@@ -166,7 +157,7 @@ class Graph:
         return {*self.nodes, *self.mapped("state"), *outputs}
 
     @cached_property
-    def annotations(self) -> dict[int, Json]:
+    def annotations(self) -> dict[int, dict[str, Json]]:
         """The notes and frames that have a place, by their position in the file's list."""
         listed = enumerate(self.listed("annotations"))
         return {number: note for number, note in listed if isinstance(note, dict) and is_numbers(note.get("rect"), 4)}
@@ -185,10 +176,14 @@ class Graph:
         self._placed = stored, points
         return points if len(points) == len(self.nodes) else layout.complete(self, points)
 
-    def full_layout(self) -> Json:
+    def full_layout(self) -> dict[str, Json]:
         """The file's layout with the laid-out positions added, so that an edit leaves every node where it is seen."""
         positions, stored = self.positions, self.mapped("layout")
         placed = self._placed[1]
         if len(placed) == len(positions):
             return stored
         return stored | {node: [round(x), round(y)] for node, (x, y) in positions.items() if node not in placed}
+
+
+# Until their last users have moved.
+Graph, as_text = GraphIndex, joined_lines

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, GRID, ROW_GAP, card_height, port_offsets, snapped
 
 if TYPE_CHECKING:
-    from stepwire.graph.editing.index import Graph, Point
+    from stepwire.graph.editing.index import GraphIndex, Point
 
 _WIDEST_UNWRAPPED = 12
 
 
-def arrange(graph: Graph, nodes: Collection[str]) -> dict[str, Point]:
+def arrange(graph: GraphIndex, nodes: Collection[str]) -> dict[str, Point]:
     """Positions for these nodes, with the top left corner of them all at the origin."""
     heights = {node: card_height(graph.shown_ports(node)) for node in nodes}
     order = _flow_order(graph, heights)
@@ -34,7 +34,7 @@ def arrange(graph: Graph, nodes: Collection[str]) -> dict[str, Point]:
     return placed
 
 
-def complete(graph: Graph, known: dict[str, Point]) -> dict[str, Point]:
+def complete(graph: GraphIndex, known: dict[str, Point]) -> dict[str, Point]:
     """Add positions for the nodes without one, below those that have one."""
     missing = arrange(graph, [node for node in graph.nodes if node not in known])
     if not known:
@@ -44,7 +44,7 @@ def complete(graph: Graph, known: dict[str, Point]) -> dict[str, Point]:
     return known | {node: (left + x, top + y) for node, (x, y) in missing.items()}
 
 
-def free_spot(graph: Graph, wanted: Point, height: float) -> Point:
+def free_spot(graph: GraphIndex, wanted: Point, height: float) -> Point:
     """The first place at or below the wanted one where a card covers no other."""
     x, y = wanted
     column = sorted((at[1], node) for node, at in graph.positions.items() if abs(at[0] - x) < CARD_WIDTH + GRID)
@@ -55,11 +55,11 @@ def free_spot(graph: Graph, wanted: Point, height: float) -> Point:
     return x, y
 
 
-def middle_row(graph: Graph, nodes: Iterable[str]) -> int:
+def middle_row(graph: GraphIndex, nodes: Iterable[str]) -> int:
     return round(fmean(graph.positions[node][1] for node in nodes))
 
 
-def _flow_order(graph: Graph, nodes: Collection[str]) -> list[str]:
+def _flow_order(graph: GraphIndex, nodes: Collection[str]) -> list[str]:
     """Depth first from the start, so that only the wires which close a loop lead to an earlier node."""
     roots = sorted(nodes, key=lambda n: (graph.kind(n).role != "start", any(p in nodes for p in graph.predecessors(n))))
     seen: set[str] = set()
@@ -78,7 +78,7 @@ def _flow_order(graph: Graph, nodes: Collection[str]) -> list[str]:
     return finished[::-1]
 
 
-def _components(graph: Graph, order: list[str]) -> list[list[str]]:
+def _components(graph: GraphIndex, order: list[str]) -> list[list[str]]:
     """Connected parts in flow order, the start's first. Nodes with no wire share the last one."""
     rank = {node: number for number, node in enumerate(order)}
     parts, lone = [], []
@@ -96,7 +96,7 @@ def _components(graph: Graph, order: list[str]) -> list[list[str]]:
     return [*parts, lone] if lone else parts
 
 
-def _columns(graph: Graph, order: list[str]) -> list[list[str]]:
+def _columns(graph: GraphIndex, order: list[str]) -> list[list[str]]:
     depth: dict[str, int] = {}
     for node in order:
         depth[node] = 1 + max((depth[source] for source in graph.predecessors(node) if source in depth), default=-1)
@@ -119,7 +119,7 @@ def _bands(columns: list[list[str]], heights: dict[str, int]) -> Iterable[list[l
     return (columns[first : first + width] for first in range(0, len(columns), width))
 
 
-def _tops(graph: Graph, columns: list[list[str]], heights: dict[str, int]) -> dict[str, float]:
+def _tops(graph: GraphIndex, columns: list[list[str]], heights: dict[str, int]) -> dict[str, float]:
     tops: dict[str, float] = {}
     offsets: dict[str, dict[str, int]] = {}
     for column in columns:

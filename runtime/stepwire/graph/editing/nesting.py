@@ -8,40 +8,40 @@ from typing import NamedTuple
 
 from stepwire.errors import GraphError
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import Graph, Json
-from stepwire.graph.file import read_document
+from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.file import Document, read_document
 
 
 class Level(NamedTuple):
-    graph: Graph
+    graph: GraphIndex
     folder: Path
     file: Path | None
     """Set from the first subgraph on that is kept in a file of its own."""
 
 
 @lru_cache(maxsize=64)
-def _read(path: Path, version: tuple[int, int, int]) -> Json:
+def _read(path: Path, version: tuple[int, int, int]) -> Document:
     return read_document(path)
 
 
-def inner_level(level: Level, node: str, before: Graph | None = None) -> Level | None:
+def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Level | None:
     """The graph that a node runs. None if it runs none, or its file cannot be read."""
     included = level.graph.nodes.get(node, {}).get("graph")
     if isinstance(included, dict):
-        return level._replace(graph=Graph(included, before))
+        return level._replace(graph=GraphIndex(included, before))
     if isinstance(included, str):
         path = level.folder / included.replace("\\", "/")
         with suppress(GraphError, OSError, ValueError):
             if path.is_file():
                 status = path.stat()
                 data = _read(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-                return Level(Graph(data, before), path.parent, path.resolve())
+                return Level(GraphIndex(data, before), path.parent, path.resolve())
     return None
 
 
-def descend(data: Json, folder: Path, scope: Sequence[str], before: Sequence[Level]) -> list[Level]:
+def descend(data: Document, folder: Path, scope: Sequence[str], before: Sequence[Level]) -> list[Level]:
     """The levels along a scope, as far as they exist."""
-    levels = [Level(Graph(data, before[0].graph), folder, None)]
+    levels = [Level(GraphIndex(data, before[0].graph), folder, None)]
     for depth, node in enumerate(scope, 1):
         if (level := inner_level(levels[-1], node, before[depth].graph if depth < len(before) else None)) is None:
             break
@@ -49,16 +49,16 @@ def descend(data: Json, folder: Path, scope: Sequence[str], before: Sequence[Lev
     return levels
 
 
-def embedded(levels: Sequence[Level], scope: Sequence[str], data: Json) -> Json:
+def embedded(levels: Sequence[Level], scope: Sequence[str], data: Document) -> Document:
     """The whole document, with `data` as the graph at the scope."""
     for level, node in reversed(list(zip(levels, scope, strict=False))):
         data = edits.set_setting(level.graph, node, "graph", data)
     return data
 
 
-def walk(data: Json, folder: Path) -> Iterator[tuple[tuple[str, ...], Level]]:
+def walk(data: Document, folder: Path) -> Iterator[tuple[tuple[str, ...], Level]]:
     """A graph and all that it includes, with their scopes. A file is visited once."""
-    queue: list[tuple[tuple[str, ...], Level]] = [((), Level(Graph(data), folder, None))]
+    queue: list[tuple[tuple[str, ...], Level]] = [((), Level(GraphIndex(data), folder, None))]
     files: set[tuple[Path | None, Path]] = set()
     for scope, level in queue:
         yield scope, level

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import Graph, Json
+from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.file import Document
 from stepwire.graph.templates import texts_in
+from stepwire.values.updates import with_value
 
 
-def _paths(graph: Graph) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def _paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for place, text in texts_in(graph.mapped("tools"), ("tools",)):
         if place[2:3] in (("python",), ("data",)) or place[3:4] in (("command",), ("args",)):
             yield place, text
@@ -19,7 +20,7 @@ def _paths(graph: Graph) -> Iterator[tuple[tuple[str | int, ...], str]]:
         if isinstance(included, str):
             yield ("nodes", number, "graph"), included
         elif isinstance(included, dict):
-            yield from ((("nodes", number, "graph", *place), text) for place, text in _paths(Graph(included)))
+            yield from ((("nodes", number, "graph", *place), text) for place, text in _paths(GraphIndex(included)))
 
 
 def _exists(path: Path) -> bool:
@@ -31,25 +32,25 @@ def _seen_from(folder: Path, target: Path) -> str:
     return Path(os.path.relpath(target, folder) if target.anchor == folder.anchor else target).as_posix()
 
 
-def _changed(data: Json, change: Callable[[str], str]) -> Json:
-    for place, text in _paths(Graph(data)):
-        data = edits.assoc(data, place, text and change(text))
+def _changed(data: Document, change: Callable[[str], str]) -> Document:
+    for place, text in _paths(GraphIndex(data)):
+        data = with_value(data, place, text and change(text))
     return data
 
 
-def rebased(data: Json, old: Path, new: Path) -> Json:
+def rebased(data: Document, old: Path, new: Path) -> Document:
     """Point from the new folder at the same files, unless they have been copied there."""
     return _changed(
         data, lambda text: _seen_from(new, old / text) if _exists(old / text) and not _exists(new / text) else text
     )
 
 
-def made_absolute(data: Json, folder: Path) -> Json:
+def made_absolute(data: Document, folder: Path) -> Document:
     """For the clipboard, which may be pasted into a graph in any folder."""
     return _changed(data, lambda text: (folder / text).as_posix() if _exists(folder / text) else text)
 
 
-def made_relative(data: Json, folder: Path) -> Json:
+def made_relative(data: Document, folder: Path) -> Document:
     def change(text: str) -> str:
         near = Path(text).is_absolute() and Path(text).is_relative_to(folder.parent) and _exists(Path(text))
         return _seen_from(folder, Path(text)) if near else text

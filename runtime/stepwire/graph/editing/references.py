@@ -12,12 +12,13 @@ from typing import Any, TypeAlias, get_args
 from jinja2 import TemplateSyntaxError, nodes
 
 from stepwire.errors import Failure
-from stepwire.graph.editing.index import EditError, Json, as_text
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.file import TEXT_SETTINGS
 from stepwire.graph.sandbox import ENVIRONMENT
 from stepwire.graph.settings import Settings
 from stepwire.graph.templates import expression, template
+from stepwire.values import Json
+from stepwire.values.updates import EditError, joined_lines
 
 Rewrite: TypeAlias = Callable[[str, str], str]
 """Takes a text and what it is: `value`, `arguments`, `expression`, or `key` for the bare name of a state key."""
@@ -27,7 +28,7 @@ _MARKER = re.compile(r"_ref(\d+)_")
 _NEVER_TEMPLATES = ("id", "type", "title", "notes")
 
 
-def rewrite_node(node: Json, rewrite: Rewrite) -> Json:
+def rewrite_node(node: dict[str, Json], rewrite: Rewrite) -> dict[str, Json]:
     """Pass every text that can refer to the state through `rewrite`. What does not change stays the same object."""
     model = kind_of(node.get("type")).model
     if model is None:
@@ -39,7 +40,7 @@ def rewrite_node(node: Json, rewrite: Rewrite) -> Json:
     return _rewrite_fields(node, marks, rewrite)
 
 
-def texts_of(node: Json) -> list[tuple[str, str]]:
+def texts_of(node: dict[str, Json]) -> list[tuple[str, str]]:
     found = []
 
     def note(text: str, kind: str) -> str:
@@ -185,14 +186,14 @@ def _marks(model: type[Settings]) -> dict[str, Any]:
     return found
 
 
-def _rewrite_fields(settings: Json, marks: Mapping[str, Any], rewrite: Rewrite) -> Json:
+def _rewrite_fields(settings: dict[str, Json], marks: Mapping[str, Any], rewrite: Rewrite) -> dict[str, Json]:
     changes = {}
     for key, value in settings.items():
         if key not in marks:
             continue
         if key in TEXT_SETTINGS and isinstance(value, list):  # A block may span lines.
-            new = rewrite(as_text(value), marks[key]).split("\n")
-            new = value if new == as_text(value).split("\n") else new
+            new = rewrite(joined_lines(value), marks[key]).split("\n")
+            new = value if new == joined_lines(value).split("\n") else new
         else:
             new = _rewrite_value(value, marks[key], rewrite)
         if new != value:

@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from stepwire.graph.editing.edits import same
-from stepwire.graph.editing.index import Json
-from stepwire.graph.file import document_text
+from stepwire.graph.file import Document, document_text
+from stepwire.values import Json
+from stepwire.values.updates import same
 
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -43,7 +43,7 @@ class _Span(NamedTuple):
         return found
 
 
-def file_content(data: Json, read_data: Json, read_content: bytes | None) -> bytes:
+def file_content(data: Document, read_data: Document, read_content: bytes | None) -> bytes:
     """The file as it was read, with whatever is new or changed written in the usual form."""
     if read_content and data is read_data:
         return read_content
@@ -101,6 +101,6 @@ def _splice(place: _Span, old: Any, usual: _Span, new: Any) -> str:
     return brackets[0] + "".join(pieces) + text[entries[-1].end : place.end]
 
 
-def _labelled(value: Json | list[Any]) -> tuple[list[str], list[Any]]:
+def _labelled(value: dict[str, Json] | list[Any]) -> tuple[list[str], list[Any]]:
     """What tells the entries apart, and their values."""
     return (list(value), list(value.values())) if isinstance(value, dict) else (list(map(json.dumps, value)), value)

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 from stepwire.graph.editing import edits
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
-from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json
+from stepwire.graph.editing.index import EdgeId, GraphIndex
+from stepwire.graph.file import Document
 from stepwire.graph.plan import reach
+from stepwire.values import Json
+from stepwire.values.updates import EditError
 
 _FIRST_INPUT = "question"
 
@@ -18,9 +21,9 @@ class Loose(NamedTuple):
     replaces: EdgeId | None = None
 
 
-def _suggestions(node_type: object, key: str) -> Json:
+def _suggestions(node_type: object, key: str) -> dict[str, Json]:
     value = "{{ " + key + " }}"
-    by_type: dict[object, Json] = {
+    by_type: dict[object, dict[str, Json]] = {
         "llm": {"prompt": value},
         "end": {"outputs": {"result": value}},
         "set": {"value": value},
@@ -32,20 +35,20 @@ def _suggestions(node_type: object, key: str) -> Json:
     return by_type.get(node_type, {})
 
 
-def _passes_on(graph: Graph, node: str) -> bool:
+def _passes_on(graph: GraphIndex, node: str) -> bool:
     """Whether a node's result is the thing being worked on, and not a decision about it."""
     settings = graph.nodes[node]
     decides = graph.ports(node) != ("next",) or (settings.get("type") == "memory" and settings.get("op") != "recall")
     return graph.kind(node).has_result and not decides
 
 
-def _query_of(node: Json) -> str:
+def _query_of(node: dict[str, Json]) -> str:
     args = node.get("args")
     query = (args if isinstance(args, dict) else node).get("query")
     return query if isinstance(query, str) and node.get("op") != "forget" else ""
 
 
-def connect(graph: Graph, edge: EdgeId) -> Json:
+def connect(graph: GraphIndex, edge: EdgeId) -> Document:
     """Add a wire. If it is the first into a node that is still as it was drawn, fill in that node's main setting."""
     data = edits.add_edge(graph, edge)
     node, model = graph.nodes[edge.target], graph.kind(edge.target).model
@@ -66,11 +69,11 @@ def connect(graph: Graph, edge: EdgeId) -> Json:
     if "cases" in suggestions and graph.outgoing(edge.target):
         return data
     for name, value in suggestions.items():
-        data = edits.set_setting(Graph(data), edge.target, name, value)
+        data = edits.set_setting(GraphIndex(data), edge.target, name, value)
     return data
 
 
-def attach(graph: Graph, loose: Loose, node: str) -> Json:
+def attach(graph: GraphIndex, loose: Loose, node: str) -> Document:
     """Tie a loose wire to a node."""
     if loose.port:
         edge = EdgeId(loose.node, loose.port, node)
@@ -79,17 +82,17 @@ def attach(graph: Graph, loose: Loose, node: str) -> Json:
     return edits.move_edge(graph, loose.replaces, edge) if loose.replaces else connect(graph, edge)
 
 
-def can_insert(graph: Graph, node: str) -> bool:
+def can_insert(graph: GraphIndex, node: str) -> bool:
     wired = graph.incoming(node) or graph.outgoing(node)
     return not wired and graph.kind(node).has_input and bool(graph.ports(node))
 
 
-def insert(graph: Graph, node: str, edge: EdgeId) -> Json:
+def insert(graph: GraphIndex, node: str, edge: EdgeId) -> Document:
     """Put a node into a wire. The second half keeps the wire's place and limit, and later nodes make room."""
     if not can_insert(graph, node):
         raise EditError(f"'{node}' cannot go into a wire: it needs a free input and an output.")
-    graph = Graph(connect(graph, edge._replace(target=node)), graph)
-    graph = Graph(edits.move_edge(graph, edge, EdgeId(node, graph.ports(node)[0], edge.target)), graph)
+    graph = GraphIndex(connect(graph, edge._replace(target=node)), graph)
+    graph = GraphIndex(edits.move_edge(graph, edge, EdgeId(node, graph.ports(node)[0], edge.target)), graph)
     at = graph.positions
     (source_x, source_y), (x, y), (target_x, target_y) = at[edge.source], at[node], at[edge.target]
     if target_x <= source_x:
