@@ -22,9 +22,10 @@ def open_window(path: str | PathLike[str] | None = None) -> MainWindow:
     # PySide's import hook serves only its `__feature__` switch, and reads and keeps the source of every module.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     linecache.clearcache()
-    from stepwire_studio.window import MainWindow  # Here, so that the command can explain a missing Qt library.
+    # Imported here, so that the command can explain a missing Qt library.
+    from stepwire_studio import commands, debugger, inspector, statistics
+    from stepwire_studio.window import MainWindow
 
-    window = MainWindow()
-    window.files.begin(None if path is None else Path(path))
-    window.show()
+    window = MainWindow([commands.install, inspector.install, debugger.install, statistics.install])
+    window.begin(None if path is None else Path(path))
     return window

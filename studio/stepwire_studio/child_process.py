@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic_core import to_json
 from PySide6.QtCore import QObject, QProcess, Signal
 
+from stepwire.child_process import python_command
 from stepwire.graph.editing.index import Json
 
 _SECONDS_TO_END = 2
@@ -20,9 +20,9 @@ class Child(QProcess):
 
     def __init__(self, parent: QObject | None, module: str, arguments: Sequence[str] = ()) -> None:
         super().__init__(parent)
-        self.setProgram(sys.executable)
-        # -P keeps a file in the current folder from standing in for a library.
-        self.setArguments(["-P", "-m", module, *arguments])
+        program, *words = python_command(module, *arguments)
+        self.setProgram(program)
+        self.setArguments(words)
         self.readyReadStandardOutput.connect(self._read)
         self.finished.connect(self._ended)
         self.errorOccurred.connect(self._failed)

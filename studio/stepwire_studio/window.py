@@ -1,73 +1,42 @@
-"""The main window: tabs of graphs in the middle, and the places where panels and commands plug in."""
+"""The main window: a workbench with a welcome page, which opens graph files and asks about unsaved ones on closing."""
 
-import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
 
-from PySide6.QtCore import QByteArray, QEvent, QPoint, QSettings, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QToolBar, QWidget
+from PySide6.QtCore import QByteArray, QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QTabBar
 
-from stepwire.graph.editing.index import EditError, Json
-from stepwire.home import config_folder
-from stepwire_studio import theme, widgets
-from stepwire_studio.actions import Action, Actions, describe
+from stepwire.graph.editing.index import Json
+from stepwire_studio import theme
 from stepwire_studio.document import Document
-from stepwire_studio.shell.banner import Banners, Buttons
-from stepwire_studio.shell.docks import Docks
 from stepwire_studio.shell.files import Files
-from stepwire_studio.shell.picker import Picker, Search
 from stepwire_studio.shell.welcome import Welcome
+from stepwire_studio.shell.workbench import Workbench
 from stepwire_studio.tab import GraphTab
 
-Result = TypeVar("Result")
-
-_PARTS = ("commands", "inspector", "debugger", "statistics")
-"""The packages that plug into the window. They import it, so it loads them by name."""
 _FIRST_SIZE, _FRAME = QSize(1520, 940), QSize(4, 30)
 
 open_windows: list["MainWindow"] = []
 
 
-class MainWindow(QMainWindow):
-    tab_changed = Signal(object)
-    tab_opened = Signal(object)
-    tab_closed = Signal(object)
+class MainWindow(Workbench):
     closing = Signal()
-    edit_requested = Signal(str)
-    context_menu_requested = Signal(QMenu, object)
 
-    def __init__(self) -> None:
+    def __init__(self, parts: Sequence[Callable[["MainWindow"], None]]) -> None:
+        """Each of `parts` installs one package's commands and panels in the window that it is given."""
         super().__init__()
-        self.memory = QSettings(str(config_folder() / "studio-1.ini"), QSettings.Format.IniFormat, self)
-        theme.use(str(self.memory.value("theme", "system")))
-        self.setWindowIcon(theme.logo())
         self.setAcceptDrops(True)
-        self.closed = asyncio.Event()
-        self.tab: GraphTab | None = None
-        self.tabs: list[GraphTab] = []
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._close_agreed = False
-        self.commands, self.files, self.docks = Actions(self, self.spawn, self.report), Files(self), Docks(self)
-        self._pages = self._build_pages()
-        self.banners = Banners(self._pages, self.commands.call)
-        self.toolbar = QToolBar("Toolbar")
-        self.toolbar.setObjectName("toolbar")
-        self.addToolBar(self.toolbar)
-        self.toolbar.setMovable(False)
-        self.toolbar.ensurePolished()
-        QApplication.sendEvent(self.toolbar, QEvent(QEvent.Type.StyleChange))  # Only this makes it read its padding.
-        self.toolbar.setIconSize(QSize(18, 18))
-        self.statusBar().setSizeGripEnabled(False)
-        self.statusBar().setContentsMargins(6, 0, 8, 0)
+        self._parts, self._close_agreed = parts, False
+        self.files = Files(self)
+        self.welcome = self._add_welcome_page()
+        self._pages.tabCloseRequested.connect(self._close_page)
         on_screen = QApplication.platformName() != "offscreen"  # The pretend screen of scripts is too small to use.
         self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME) if on_screen else _FIRST_SIZE)
         self.restoreGeometry(self._remembered("geometry"))
-        for name in _PARTS:
-            import_module(f"stepwire_studio.{name}").install(self)
+        for install in parts:
+            install(self)
         self.docks.settle(self._remembered("docks"))
         self._pages.currentChanged.connect(lambda: self.dismiss("success"))
         self._pages.currentChanged.connect(self.show_page)
@@ -76,27 +45,28 @@ class MainWindow(QMainWindow):
     def _remembered(self, key: str) -> QByteArray:
         return value if isinstance(value := self.memory.value(key), QByteArray) else QByteArray()
 
-    def _build_pages(self) -> QTabWidget:
-        pages, self.welcome = QTabWidget(tabsClosable=True, movable=True), Welcome(self.files.recent)
-        pages.setObjectName("documents")
-        pages.setElideMode(Qt.TextElideMode.ElideNone)
-        pages.tabBar().setAccessibleName("Open graphs")
-        pages.addTab(self.welcome, theme.icon("home-outline", "muted"), "")
+    def _add_welcome_page(self) -> Welcome:
+        pages, welcome = self._pages, Welcome(self.files.recent)
+        pages.addTab(welcome, theme.icon("home-outline", "muted"), "")
         pages.setTabToolTip(0, "Welcome")
         pages.tabBar().setAccessibleTabName(0, "Welcome")
         for side in QTabBar.ButtonPosition:
             pages.tabBar().setTabButton(0, side, None)
-        pages.tabCloseRequested.connect(self._close_page)
-        self.welcome.new_wanted.connect(lambda: self.files.new())
-        self.welcome.open_wanted.connect(lambda: self.spawn(self.files.choose_and_open()))
-        self.welcome.file_wanted.connect(self.open)
-        self.welcome.sample_wanted.connect(lambda path: self.commands.call(partial(self.files.open_sample, path)))
-        self.setCentralWidget(pages)
-        return pages
+        welcome.new_wanted.connect(lambda: self.files.new())
+        welcome.open_wanted.connect(lambda: self.spawn(self.files.choose_and_open()))
+        welcome.file_wanted.connect(self.open)
+        welcome.sample_wanted.connect(lambda path: self.commands.call(partial(self.files.open_sample, path)))
+        return welcome
 
-    @property
-    def is_only_window(self) -> bool:
-        return open_windows == [self]
+    def begin(self, path: Path | None = None) -> None:
+        """Show the window. Without a path, only the first window opens again what was open last time."""
+        self.files.begin(path, reopen=open_windows == [self])
+        self.show()
+
+    def open_another(self) -> None:
+        window = MainWindow(self._parts)
+        window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        window.begin()
 
     def open(self, path: Path) -> GraphTab | None:
         return self.files.open(Path(path))
@@ -112,127 +82,9 @@ class MainWindow(QMainWindow):
     async def confirm_trust(self, tab: GraphTab) -> bool:
         return await self.files.confirm_trust(tab)
 
-    def add_tab(self, tab: GraphTab) -> None:
-        self.tabs.append(tab)
-        document = tab.document
-        document.status_changed.connect(self._show_titles)
-        for signal in (document.undo_stack.indexChanged, document.selection_changed, document.scope_changed):
-            signal.connect(self.refresh_actions)
-        document.undo_stack.indexChanged.connect(lambda: self.dismiss("refusal"))
-        tab.file_wanted.connect(self.open)
-        tab.canvas.addActions(self.commands.for_canvas())
-        tab.canvas.refused.connect(lambda reason: self.report(EditError(reason)))
-        self._pages.addTab(tab, "")
-        self.tab_opened.emit(tab)
-        self.show_tab(tab)
-
-    def remove_tab(self, tab: GraphTab) -> None:
-        self.tabs.remove(tab)
-        self._pages.removeTab(self._pages.indexOf(tab))
-        self.tab_closed.emit(tab)
-        tab.storage.close()
-        tab.deleteLater()
-
-    def show_tab(self, tab: QWidget) -> None:
-        self._pages.setCurrentWidget(tab)
-
-    def cycle_tabs(self, step: int) -> None:
-        self._pages.setCurrentIndex((self._pages.currentIndex() + step) % self._pages.count())
-
-    def show_page(self) -> None:
-        """Bring the rest of the window into line with the page in front."""
-        page = self._pages.currentWidget()
-        self.tab = page if isinstance(page, GraphTab) else None
-        for tab in self.tabs:
-            tab.canvas.setObjectName("canvas" if tab is self.tab else "")
-        if self.tab:
-            self.tab.document.reread_subgraph()
-        self.docks.put_away(self.tab is None)
-        self._show_titles()
-        self.tab_changed.emit(self.tab)
-        self.refresh_actions()
-        page.setFocus()
-
     def _close_page(self, index: int) -> None:
         if isinstance(page := self._pages.widget(index), GraphTab):
             self.spawn(self.files.close(page))
-
-    def _show_titles(self) -> None:
-        for tab in self.tabs:
-            document, index = tab.document, self._pages.indexOf(tab)
-            title = self.fontMetrics().elidedText(document.title, Qt.TextElideMode.ElideMiddle, 220)
-            self._pages.setTabText(index, widgets.literal(title) + " •" * document.modified)
-            self._pages.setTabToolTip(index, widgets.tooltip(str(document.path or document.title)))
-        self.setWindowTitle(f"{self.tab.document.title}[*] – Stepwire" if self.tab else "Stepwire[*]")
-        self.setWindowModified(self.tab is not None and self.tab.document.modified)
-
-    def add_action(self, action: Action) -> QAction:
-        return self.commands.add(action)
-
-    def action(self, action_id: str) -> QAction:
-        return self.commands[action_id]
-
-    def refresh_actions(self) -> None:
-        self.commands.refresh()
-
-    def add_dock(self, dock_id: str, title: str, widget: QWidget, area: str, beside: bool = False) -> QDockWidget:
-        dock = self.docks.add(dock_id, title, widget, area, beside)
-
-        def toggle() -> None:
-            if dock.isHidden() or dock.visibleRegion().isEmpty():
-                self.show_dock(dock_id)
-                widget.setFocus()
-            else:
-                dock.hide()
-
-        states: Json = {"enabled": lambda: self.tab, "checked": lambda: not dock.isHidden()}
-        self.add_action(Action(f"view.{dock_id}", title, toggle, "View/Panels", group=3, **states))
-        return dock
-
-    def show_dock(self, dock_id: str) -> None:
-        self.docks.show(dock_id)
-
-    def pick(self, prompt: str, search: Search, at: QPoint | None = None, two_lines: bool = True) -> Picker:
-        return Picker(self, prompt, search, self.commands.call, at, two_lines)
-
-    def commit_typing(self) -> None:
-        """A field that applies its text on losing the focus does so now."""
-        if (field := QApplication.focusWidget()) and self.isAncestorOf(field):
-            field.clearFocus()
-            field.setFocus()
-
-    def notify(self, text: str, level: str = "info", buttons: Buttons | None = None, key: str | None = None) -> None:
-        """Good news is about the graph in front, and only the latest is kept, so that it never piles up."""
-        self.banners.show(text, level, buttons or {}, "success" if level == "success" else key or text)
-
-    def dismiss(self, key: str) -> None:
-        self.banners.dismiss(key)
-
-    def warn_of_draft(self, reason: str) -> None:
-        self.notify(f"{reason} Save often.", "warning", key="draft")
-
-    def report(self, error: BaseException) -> None:
-        refused = isinstance(error, EditError)
-        self.notify(describe(error), "warning" if refused else "error", key="refusal" if refused else None)
-
-    def spawn(self, coroutine: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
-        task = asyncio.ensure_future(coroutine)
-        self._tasks.add(task)
-        task.add_done_callback(self._finish_task)
-        return task
-
-    def _finish_task(self, task: asyncio.Task[Any]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and not self.closed.is_set():
-            if error := task.exception():
-                self.report(error)
-            self.refresh_actions()
-
-    def createPopupMenu(self) -> QMenu:
-        menu = QMenu(self)
-        menu.addActions([self.action(f"view.{dock_id}") for dock_id in self.docks.by_id])
-        self.refresh_actions()
-        return menu
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 
 from pydantic_core import to_json
 
+from stepwire.child_process import start_module
 from stepwire.debug.client import ENDED, Client, Disconnected
 from stepwire.debug.pipe import Pipe
 from stepwire.values import Json
@@ -23,15 +23,7 @@ class Child(Client):
 
     def __init__(self) -> None:
         super().__init__()
-        # -P keeps files in the current folder from standing in for libraries.
-        command = [sys.executable, "-P", "-m", "stepwire.debug.worker"]
-        self.process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        self.process = start_module("stepwire.debug.worker", own_group=True)
         assert self.process.stdin and self.process.stdout
         self.killed = False
         """It was ended from here, and did not crash."""

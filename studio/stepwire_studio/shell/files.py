@@ -1,11 +1,10 @@
 """Opening, saving and closing graphs, with every question that keeps work from being lost."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
 
 from stepwire.errors import StepwireError
 from stepwire.graph.editing import edits
@@ -14,10 +13,8 @@ from stepwire_studio import dialogs
 from stepwire_studio.document import Document
 from stepwire_studio.document.storage import Draft, abandoned_drafts, fingerprint, parse_graph
 from stepwire_studio.shell import samples
+from stepwire_studio.shell.workbench import Workbench
 from stepwire_studio.tab import GraphTab
-
-if TYPE_CHECKING:
-    from stepwire_studio.window import MainWindow
 
 _FILTER = "Stepwire graphs (*.json)"
 _MOST_RECENT = 12
@@ -29,12 +26,13 @@ def _file_name(document: Document) -> str:
     return "_".join(words[:4]) or document.title
 
 
-class Files:
-    def __init__(self, window: MainWindow) -> None:
+class Files(QObject):
+    def __init__(self, window: Workbench) -> None:
+        super().__init__(window)
         self._window = window
         self._drafts: list[Draft] = []
 
-    def begin(self, path: Path | None) -> None:
+    def begin(self, path: Path | None, reopen: bool) -> None:
         window = self._window
         first_launch = not window.memory.contains("launched")
         window.memory.setValue("launched", True)
@@ -42,7 +40,7 @@ class Files:
             self.open(path)
         elif first_launch:
             window.commands.call(partial(self.open_sample, samples.tour()))
-        elif window.is_only_window:
+        elif reopen:
             for earlier in self._remembered("open"):
                 self.open(earlier)
         self._offer_drafts()
@@ -80,7 +78,8 @@ class Files:
     def add(self, document: Document, content: bytes | None = None) -> GraphTab:
         tab = GraphTab(document, content)
         tab.storage.changed_outside.connect(partial(self._offer_reload, tab))
-        tab.storage.draft_failed.connect(self._window.warn_of_draft)
+        tab.storage.draft_failed.connect(self._warn_of_draft)
+        tab.file_wanted.connect(self.open)
         self._window.add_tab(tab)
         self._remember_tabs()
         return tab
@@ -172,6 +171,9 @@ class Files:
         else:
             edited = " Reloading sets your unsaved changes aside; Undo brings them back." if document.modified else ""
             window.notify(f"{name} has changed on disk.{edited}", "warning", {"Reload": tab.storage.reload}, key)
+
+    def _warn_of_draft(self, reason: str) -> None:
+        self._window.notify(f"{reason} Save often.", "warning", key="draft")
 
     def _offer_drafts(self) -> None:
         self._drafts = list(abandoned_drafts())

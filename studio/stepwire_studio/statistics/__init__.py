@@ -1,13 +1,7 @@
 """The statistics view. Nothing of it is imported until it is first opened."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from stepwire_studio.actions import Action
-
-if TYPE_CHECKING:
-    from stepwire_studio.window import MainWindow
+from stepwire_studio.window import MainWindow
 
 
 def install(window: MainWindow) -> None:

@@ -1,13 +1,13 @@
 """Runs a graph's tests in a process of their own, lists the results, and opens a failure in the debugger."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayout
 
+from stepwire.child_process import python_command
 from stepwire.graph.editing.index import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
@@ -126,7 +126,8 @@ class TestResults(Panel):
             self._graph_path = view.path
             self.outcomes = [one for one in self.outcomes if updated and one is not updated]
             which = [updated["path"], "--update"] if updated else [str(view.path)]
-            self._process.start(sys.executable, ["-P", "-m", "stepwire", "test", *which, "--json", "--record"])
+            program, *words = python_command("stepwire", "test", *which, "--json", "--record")
+            self._process.start(program, words)
             self.hub.make_room("tests")
             self.refresh()
 
