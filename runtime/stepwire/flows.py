@@ -165,7 +165,7 @@ def _as_nodes(asked: list[Any] | tuple[Any, ...], program: Program) -> tuple[lis
                 values[name := f"_text{len(values)}"] = text
                 _at(data, path[:-1])[path[-1]] = f"{{{{ {name} }}}}"
         nodes.append(node := _parsed(data) if values else node)
-        if node.included() is not None or node.role in ("start", "catch") or node.type == "aggregator":
+        if node.included() is not None or node.role in ("start", "catch") or node.reads_arrivals:
             raise Failure("arguments", f"A flow has no use for a {node.type} step: write that part in Python.")
         if errors := [problem for problem in node.problems(program) if problem.severity == "error"]:
             raise Failure("arguments", str(GraphError(errors)))

@@ -24,7 +24,7 @@ def reply_output(program: Program) -> str | None:
     """The one that `chat` names, or else the only one."""
     if (chat := program.graph.chat) and chat.output:
         return chat.output
-    names: set[str] = {name for node in program.nodes if node.role == "end" for name in getattr(node, "outputs", ())}
+    names = {name for node in program.nodes for name in node.graph_outputs()}
     return names.pop() if len(names) == 1 else None
 
 

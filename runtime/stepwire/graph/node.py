@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol
+
+from pydantic import ValidationError
 
 from stepwire.errors import Problem
-from stepwire.graph.settings import Key, Seconds, Settings, Text, setting
+from stepwire.graph.settings import Key, Seconds, SettingPath, Settings, Text, setting
 from stepwire.graph.templates import expression, template
-from stepwire.values import Json
+from stepwire.values import Json, JsonSchema
 
 if TYPE_CHECKING:
     from stepwire.graph.context import Context
@@ -34,17 +37,70 @@ class Traits:
     retries: int | None
     cache: float | None
     stale_on_error: bool
+    result_is_port: bool
+
+
+class Requirements(NamedTuple):
+    """What a node needs besides the models and tools that it names."""
+
+    packages: tuple[str, ...] = ()
+    """Distributions that an export must install."""
+    store: bool = False
+    """The database of long-term memory."""
+    embeddings: bool = False
+    """The embedding model."""
+
+
+class Rule(NamedTuple):
+    """A port that is taken if an expression is true."""
+
+    path: SettingPath
+    """Leads to the expression, as in `Settings.sources`."""
+    port: str
+
+
+class KnownShapes(Protocol):
+    """What the checks know of a graph's values, as JSON Schemas. An empty schema means that nothing is known."""
+
+    def of_setting(self, value: Json) -> JsonSchema:
+        """Of a setting, once its templates are filled in."""
+
+    def of_included(self, node_id: str) -> JsonSchema:
+        """Of the outputs of the graph that a node runs."""
+
+    def is_typed(self, key: str) -> bool:
+        """Whether the graph declares a type for a state key."""
 
 
 class Node(Settings):
-    """The first line of a subclass's docstring describes it in the palette and the reference."""
+    """The first line of a subclass's docstring describes it in the palette and the reference.
+
+    Code elsewhere never asks for a node's type. It asks the node, so a new type is treated as a built-in one is.
+    """
 
     label: ClassVar[str] = "Node"
     category: ClassVar[str] = "Other"
     icon: ClassVar[str] = "mdi6.puzzle-outline"
-    starter: ClassVar[dict[str, Any]] = {}
+    card_hue: ClassVar[str] = "slate"
+    """The colour of its card: slate, green, violet, blue, amber, teal, pink, orange or red."""
+    palette_words: ClassVar[str] = ""
+    """Further words by which the palette finds it."""
+    palette_order: ClassVar[int] = 100
+    """Lower comes first."""
+    starter: ClassVar[dict[str, Json]] = {}
     """The settings of a node that was just drawn."""
+
     role: ClassVar[Literal["start", "end", "catch"] | None] = None
+    fixed_ports: ClassVar[tuple[str, ...]] = ()
+    """The ports that it has besides those that its settings name."""
+    result_setting: ClassVar[str | None] = None
+    """The setting that is the result, once its templates are filled in."""
+    reads_arrivals: ClassVar[bool] = False
+    """Whether it uses `context.arrived`, so that its result depends on which nodes are wired to it."""
+    passes_reply_on: ClassVar[bool] = False
+    """Whether a reply may be streamed to a chat while this node is still to run: it neither reviews nor acts on it."""
+    answers_questions: ClassVar[bool] = False
+    """Whether it is of no use without a question, so that the studio adds an input to a graph that has none."""
 
     id: Key = setting(..., "The name by which wires and templates know this node.")
     type: str
@@ -67,7 +123,10 @@ class Node(Settings):
             retries=calls.retries if calls else None,
             cache=calls.cache if calls else None,
             stale_on_error=calls.stale_on_error if calls else False,
+            result_is_port=self.result_is_port(),
         )
+
+    # Running
 
     async def run(self, context: Context) -> Json:
         """Give the step's result, or raise Failure. Must depend on nothing but the settings and the context."""
@@ -78,17 +137,23 @@ class Node(Settings):
 
     def ports(self) -> tuple[str, ...]:
         """The ports besides `error` and `limit`."""
-        return ("next",)
+        return tuple(dict.fromkeys([*self.names_of("port"), *self.fixed_ports])) or ("next",)
+
+    def result_is_port(self) -> bool:
+        """Whether the result is just the name of the port to leave by."""
+        return False
 
     def port_for(self, result: Json) -> str:
-        return "next"
-
-    def summary(self) -> str:
-        """A line or two for the node's card."""
-        return ""
+        return str(result) if self.result_is_port() else "next"
 
     def result_key(self) -> str | None:
         return None
+
+    def included(self) -> str | dict[str, Json] | None:
+        """The path or the document of a graph that this node runs."""
+        return None
+
+    # For the checks
 
     def writes(self) -> Iterable[str]:
         """The state keys that a step may write."""
@@ -99,21 +164,95 @@ class Node(Settings):
         parsed = ((expression if source.kind == "expression" else template)(source.text) for source in self.sources())
         return {name for found in parsed if found for name in found.names}
 
-    def included(self) -> str | dict[str, Json] | None:
-        """The path or the document of a graph that this node runs."""
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        """What the result fits; under `for_each`, that of one item."""
+        if self.result_is_port():
+            return {"type": "string", "enum": list(self.ports())}
+        return known.of_setting(getattr(self, self.result_setting)) if self.result_setting else {}
+
+    def graph_outputs(self) -> dict[str, Json]:
+        """The outputs that an end node gives, each as its template."""
+        return getattr(self, self.result_setting) if self.role == "end" and self.result_setting else {}
+
+    def port_rules(self) -> list[Rule] | None:
+        """If expressions alone choose the port: the first true one wins, and with none the last port is taken."""
         return None
+
+    def uses_setting(self, setting: str) -> bool:
+        """False for a setting whose templates are never filled in, given the other settings."""
+        return True
+
+    def makes_calls(self) -> bool:
+        """Whether a step reaches the outside, and so may fail however right the graph is."""
+        return False
 
     def problems(self, program: Program) -> Iterable[Problem]:
         """Faults particular to this type, found without running anything. An error stops the graph from starting."""
         return ()
 
+    # For starting, serving and exporting
+
     def preflight(self) -> Iterable[tuple[str, Json]]:
         """(kind of call, what is known of it) for services to object to before a run starts."""
         return ()
 
+    def needs_to_run(self) -> Requirements:
+        return Requirements()
+
+    def streams_result(self) -> bool:
+        """Whether the result is a model's text just as it is written, so that a chat can show it word by word."""
+        return False
+
+    def chat_history_key(self) -> str | None:
+        """The state key from which it reads the earlier turns of a chat."""
+        return None
+
+    def is_agent(self) -> bool:
+        """Whether a model chooses tools for it to call."""
+        return False
+
+    # For editing. The class methods take the node as plain JSON, which need not be valid yet.
+
+    def summary(self) -> str:
+        """A line or two for the node's card."""
+        return ""
+
+    @classmethod
+    def ports_in(cls, data: Mapping[str, Json]) -> tuple[str, ...]:
+        """As `ports`. A slip in one setting must not take away the ports, and with them the wires."""
+        if cls.role == "end":
+            return ()
+        if cls.ports is not Node.ports:
+            with suppress(ValidationError):
+                return tuple(dict.fromkeys(cls.model_validate(data).ports()))
+        named = [source.text for source in cls.marked_texts(data, "port")]
+        return tuple(dict.fromkeys([*named, *cls.fixed_ports])) or ("next",)
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        """Settings by which a node that was just wired in works on `key`, which may be a path like `error.message`."""
+        return {}
+
+    @classmethod
+    def gives_content(cls, data: Mapping[str, Json]) -> bool:
+        """Whether later nodes would work on its result, which is not so of a decision or a receipt."""
+        return issubclass(cls, ResultNode) and cls.ports_in(data) == ("next",)
+
+    @classmethod
+    def query_in(cls, data: Mapping[str, Json]) -> str:
+        """The template of what it searches for, if it does."""
+        return ""
+
+    @classmethod
+    def gives_results_by_node(cls, data: Mapping[str, Json]) -> bool:
+        """Whether its result has node ids as its fields, which must follow when a node is renamed."""
+        return False
+
 
 class ResultNode(Node):
-    output: Key | None = setting(None, "The state key for the result; by default the node's id.", editor="key")
+    output: Key | None = setting(
+        None, "The state key for the result; by default the node's id.", names="key", editor="key"
+    )
     write: Literal["set", "extend"] = setting(
         "set", "With extend, a list result adds each of its items to an append key.", advanced=True
     )
@@ -146,6 +285,9 @@ class Calling(ResultNode):
         None, "Seconds for which runs share an answer. For models and idempotent tools.", ge=0, advanced=True
     )
     stale_on_error: bool = setting(False, "Use an expired cached answer when the call fails.", advanced=True)
+
+    def makes_calls(self) -> bool:
+        return True
 
 
 class WorkNode(Repeatable, Calling):

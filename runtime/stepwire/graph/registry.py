@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 from pkgutil import resolve_name
 
 from stepwire.graph.node import Node
+from stepwire.values import Json
 
 _types: dict[str, str | type[Node]] = {
     "start": "stepwire.nodes.start:StartNode",
@@ -34,6 +36,20 @@ def node_type(name: str) -> type[Node] | None:
     """Imports a type only when it is asked for, which keeps a small graph's start quick."""
     found = _types.get(name) or _UNDRAWN.get(name) or _plugins().get(name)
     return _imported(found) if isinstance(found, str) else found
+
+
+def type_in(data: Json) -> type[Node] | None:
+    """The type of a node as it stands in a file. None if it is no node, or its type is unknown or cannot be loaded."""
+    name = data.get("type") if isinstance(data, dict) else None
+    with suppress(ImportError):
+        return node_type(name) if isinstance(name, str) else None
+    return None
+
+
+def included_in(data: Json) -> tuple[str, Json] | None:
+    """For a node that runs a graph, as it stands in a file: the setting for that, and the path or graph in it."""
+    model = type_in(data)
+    return next(((key, data.get(key)) for key in model.settings_with(names="graph")), None) if model else None
 
 
 def type_names() -> list[str]:

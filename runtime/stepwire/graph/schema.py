@@ -39,6 +39,6 @@ def graph_schema(types: Mapping[str, type[Node]] | None = None) -> dict[str, Jso
     }
     for definition in definitions.values():
         for setting in definition.get("properties", {}).values():
-            if setting.get("x-editor") == "graph":
+            if setting.get("x-names") == "graph":
                 setting["anyOf"] = [{"type": "string"}, {"$ref": "#"}]
     return {"$schema": _Generator.schema_dialect, **graph, "title": "Stepwire graph", "$defs": definitions}

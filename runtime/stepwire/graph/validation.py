@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from stepwire.errors import Failure, GraphError, Problem, suggestion
 from stepwire.graph.model import Access, Chat, Edge, Graph, Limits, McpServer, StateKey, ToolSource
 from stepwire.graph.node import SPECIAL_PORTS, Node, Repeatable
-from stepwire.graph.registry import node_type, type_names
+from stepwire.graph.registry import node_type, type_in, type_names
 from stepwire.graph.settings import Settings
 from stepwire.graph.templates import expression, template, texts_in
 from stepwire.values import Json, brief
@@ -95,7 +95,7 @@ def shape_problems(graph: Graph, nodes: Sequence[Node]) -> Iterator[Problem]:
     for name, count in ids.items():
         if count > 1:
             yield Problem("error", name, f"{count} nodes have the id '{name}'. Give each its own.", "id")
-    if not any(node.get("type") == "start" for node in written):
+    if not any((model := type_in(node)) and model.role == "start" for node in written):
         yield Problem("error", None, "The graph has no start node. Add one.")
     for role in ("start", "catch"):
         for node in [node for node in nodes if node.role == role][1:]:

@@ -1,12 +1,13 @@
 import json
 from collections import Counter
+from collections.abc import Mapping
 from typing import Literal
 
 from stepwire.errors import Failure
 from stepwire.graph.context import Context
-from stepwire.graph.node import Needs, Node, ResultNode
+from stepwire.graph.node import KnownShapes, Needs, Node, ResultNode
 from stepwire.graph.settings import setting
-from stepwire.values import Json, as_text
+from stepwire.values import Json, JsonSchema, as_text
 
 _SUMMARIES = {
     "list": "Results as a list",
@@ -23,6 +24,11 @@ class AggregatorNode(ResultNode):
     label = "Aggregator"
     category = "Flow"
     icon = "mdi6.call-merge"
+    card_hue = "teal"
+    palette_words = "join merge combine vote"
+    palette_order = 40
+    reads_arrivals = True
+    passes_reply_on = True
 
     mode: Literal["list", "object", "text", "first", "vote"] = setting("list", "How the results are combined.")
     separator: str = setting("\n\n", "What stands between the texts.", shown_when={"mode": ["text"]})
@@ -41,6 +47,13 @@ class AggregatorNode(ResultNode):
                 return arrived[0].result
             case "vote":
                 return _vote(context, [one.result for one in arrived if not one.failed])
+
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        return {"type": "string"} if self.mode == "text" else {}
+
+    @classmethod
+    def gives_results_by_node(cls, data: Mapping[str, Json]) -> bool:
+        return data.get("mode") == "object"
 
     def summary(self) -> str:
         return _SUMMARIES[self.mode]

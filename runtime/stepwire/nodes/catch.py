@@ -7,6 +7,8 @@ class CatchNode(Node):
     label = "Catch"
     category = "Flow"
     icon = "mdi6.lifebuoy"
+    card_hue = "red"
+    palette_words = "error failure"
     role = "catch"
 
     def summary(self) -> str:

@@ -2,13 +2,13 @@ import ast
 import builtins
 import warnings
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from stepwire.errors import Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import WorkNode
+from stepwire.graph.node import Requirements, WorkNode
 from stepwire.graph.program import Program
-from stepwire.graph.settings import Identifier, Text, setting
+from stepwire.graph.settings import Identifier, Text, inserting, setting
 from stepwire.values import Json
 
 
@@ -18,7 +18,9 @@ class CodeNode(WorkNode):
     label = "Code"
     category = "Tools"
     icon = "mdi6.code-braces"
-    starter: ClassVar[dict[str, Any]] = {"source": "sorted(numbers)", "inputs": {"numbers": [3, 1, 2]}}
+    card_hue = "blue"
+    palette_words = "python script"
+    starter: ClassVar[dict[str, Json]] = {"source": "sorted(numbers)", "inputs": {"numbers": [3, 1, 2]}}
 
     source: Text = setting(..., "The code. It sees its inputs and nothing else of the state.", editor="code")
     inputs: dict[Identifier, Json] = setting({}, "Variables for the code.", template="value", editor="mapping")
@@ -43,6 +45,13 @@ class CodeNode(WorkNode):
             for name in sorted((_undefined(tree) - self.inputs.keys()) & program.known_keys):
                 message = f"The code reads '{name}', but sees only its inputs. Add it to them as {{{{ {name} }}}}."
                 yield Problem("warning", self.id, message, "inputs")
+
+    def needs_to_run(self) -> Requirements:
+        return Requirements(packages=("pydantic-monty",))
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"inputs": {"value": inserting(key)}, "source": "value"}
 
     def summary(self) -> str:
         """The opening comment, or else the line that gives the result."""

@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import field_validator
 
 from stepwire.errors import Failure, Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import SPECIAL_PORTS, Calling
+from stepwire.graph.node import SPECIAL_PORTS, Calling, Requirements, Rule
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Settings, Text, setting
 from stepwire.nodes.model_name import ModelName
-from stepwire.nodes.structured import structured_reply
+from stepwire.nodes.structured import SCHEMA_PACKAGES, structured_reply
 from stepwire.services.readings import readings
 from stepwire.services.schemas import fitting_value
 from stepwire.values import Json, as_text, brief
@@ -19,7 +19,7 @@ ELSE = "else"
 
 
 class Case(Settings):
-    port: str = setting(..., "The port to leave by.")
+    port: str = setting(..., "The port to leave by.", names="port")
     when: str | None = setting(None, "A bare expression, such as amount > 100.", template="expression")
     means: str | list[str] | None = setting(None, "What this case is about, or a list of examples.")
 
@@ -41,7 +41,12 @@ class ConditionNode(Calling):
     label = "Condition"
     category = "Flow"
     icon = "mdi6.source-branch"
-    starter: ClassVar[dict[str, Any]] = {"cases": [{"port": "yes", "when": "true"}]}
+    card_hue = "amber"
+    palette_words = "if branch switch route"
+    palette_order = 30
+    passes_reply_on = True
+    fixed_ports = (ELSE,)
+    starter: ClassVar[dict[str, Json]] = {"cases": [{"port": "yes", "when": "true"}]}
 
     by: Literal["rule", "meaning", "model"] = setting(
         "rule", "By a rule, by the nearest meaning, or by asking a model."
@@ -54,7 +59,11 @@ class ConditionNode(Calling):
         0.25, "The similarity below which else is taken.", ge=-1, le=1, shown_when={"by": ["meaning"]}
     )
     model: ModelName | None = setting(
-        None, "A profile or a LiteLLM name; by default the run's model.", editor="model", shown_when={"by": ["model"]}
+        None,
+        "A profile or a LiteLLM name; by default the run's model.",
+        names="model",
+        editor="model",
+        shown_when={"by": ["model"]},
     )
 
     async def run(self, context: Context) -> Json:
@@ -119,11 +128,26 @@ class ConditionNode(Calling):
                 raise
             return {"category": named[0], "reason": f"the model answered {brief(reply, 200)}"}
 
-    def ports(self) -> tuple[str, ...]:
-        return (*dict.fromkeys(case.port for case in self.cases), ELSE)
+    def result_is_port(self) -> bool:
+        return True
 
-    def port_for(self, result: Json) -> str:
-        return str(result)
+    def port_rules(self) -> list[Rule] | None:
+        if self.by != "rule":
+            return None
+        return [Rule(("cases", number, "when"), case.port) for number, case in enumerate(self.cases)]
+
+    def uses_setting(self, setting: str) -> bool:
+        return setting != ("about" if self.by == "rule" else "cases")
+
+    def makes_calls(self) -> bool:
+        return self.by != "rule"
+
+    def needs_to_run(self) -> Requirements:
+        return Requirements(SCHEMA_PACKAGES if self.by == "model" else (), embeddings=self.by == "meaning")
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"cases": [{"port": "yes", "when": key}]}
 
     def summary(self) -> str:
         if self.by == "rule":

@@ -1,6 +1,6 @@
 from stepwire.graph.context import Context
 from stepwire.graph.node import Needs, Node
-from stepwire.graph.settings import setting
+from stepwire.graph.settings import inserting, setting
 from stepwire.values import Json
 
 
@@ -10,7 +10,11 @@ class EndNode(Node):
     label = "End"
     category = "Flow"
     icon = "mdi6.flag-checkered"
+    card_hue = "green"
+    palette_words = "output result finish"
+    palette_order = 60
     role = "end"
+    result_setting = "outputs"
 
     outputs: dict[str, Json] = setting({}, "The run's outputs, by name.", template="value", editor="mapping")
     needs: Needs = setting("any", Node.model_fields["needs"].description or "", advanced=True)
@@ -20,6 +24,10 @@ class EndNode(Node):
 
     def ports(self) -> tuple[str, ...]:
         return ()
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"outputs": {"result": inserting(key)}}
 
     def summary(self) -> str:
         return ", ".join(self.outputs)

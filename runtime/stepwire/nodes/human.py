@@ -1,13 +1,13 @@
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from pydantic import field_validator
 from pydantic_core import from_json
 
 from stepwire.graph.context import Context
-from stepwire.graph.node import SPECIAL_PORTS, Repeatable
-from stepwire.graph.settings import Text, setting
-from stepwire.values import Json, fits
+from stepwire.graph.node import SPECIAL_PORTS, KnownShapes, Repeatable
+from stepwire.graph.settings import Text, inserting, setting
+from stepwire.values import Json, JsonSchema, fits
 
 
 class HumanNode(Repeatable):
@@ -16,11 +16,13 @@ class HumanNode(Repeatable):
     label = "Human"
     category = "Flow"
     icon = "mdi6.account-question-outline"
-    starter: ClassVar[dict[str, Any]] = {"prompt": "Go ahead?", "choices": ["yes", "no"]}
+    card_hue = "orange"
+    palette_words = "approve ask input"
+    starter: ClassVar[dict[str, Json]] = {"prompt": "Go ahead?", "choices": ["yes", "no"]}
 
     prompt: Text = setting(..., "The question.", template="value", editor="prompt")
     choices: list[str] = setting(
-        [], "The possible answers, each a port. Without any, the answer is free.", editor="ports"
+        [], "The possible answers, each a port. Without any, the answer is free.", names="port", editor="ports"
     )
 
     @field_validator("choices")
@@ -41,10 +43,19 @@ class HumanNode(Repeatable):
         return answer
 
     def ports(self) -> tuple[str, ...]:
-        return tuple(self.choices) if self.choices and self.for_each is None else ("next",)
+        return tuple(self.choices) if self.result_is_port() else ("next",)
 
-    def port_for(self, result: Json) -> str:
-        return str(result) if self.choices and self.for_each is None else "next"
+    def result_is_port(self) -> bool:
+        return bool(self.choices) and self.for_each is None
+
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        if self.result_is_port() or known.is_typed(self.output or self.id):
+            return super().result_shape(known)
+        return {"type": "string"}
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"prompt": f"Go ahead with this?\n{inserting(key)}"}
 
     def summary(self) -> str:
         return self.prompt

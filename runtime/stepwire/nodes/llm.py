@@ -1,17 +1,17 @@
 from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from stepwire.errors import Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import WorkNode
+from stepwire.graph.node import KnownShapes, Requirements, WorkNode
 from stepwire.graph.program import Program
-from stepwire.graph.settings import Key, Text, setting
+from stepwire.graph.settings import Key, Text, inserting, setting
 from stepwire.nodes.agent import Turn
 from stepwire.nodes.model_name import ModelName
-from stepwire.nodes.structured import CORRECTIONS
+from stepwire.nodes.structured import CORRECTIONS, SCHEMA_PACKAGES
 from stepwire.services.schemas import schema_fault
 from stepwire.services.tools.tool import allowed
-from stepwire.values import Json
+from stepwire.values import Json, JsonSchema
 
 _SAMPLING = (
     "temperature",
@@ -31,21 +31,35 @@ class LlmNode(WorkNode):
     label = "LLM"
     category = "Model"
     icon = "mdi6.creation-outline"
-    starter: ClassVar[dict[str, Any]] = {"prompt": "Say hello in one sentence."}
+    card_hue = "violet"
+    palette_words = "model prompt agent chat ai"
+    palette_order = 10
+    answers_questions = True
+    starter: ClassVar[dict[str, Json]] = {"prompt": "Say hello in one sentence."}
 
     prompt: Text | None = setting(
         None, "The message to the model. Without one, it answers the history.", template="value", editor="prompt"
     )
     system: Text | None = setting(None, "Standing instructions, sent first.", template="value", editor="prompt")
-    model: ModelName | None = setting(None, "A profile or a LiteLLM name; by default the run's model.", editor="model")
+    model: ModelName | None = setting(
+        None, "A profile or a LiteLLM name; by default the run's model.", names="model", editor="model"
+    )
     output_schema: dict[str, Json] | None = setting(
         None, "A JSON Schema. The result is then a value that fits it, not text.", editor="schema", alias="schema"
     )
-    tools: list[str] = setting([], "Tools that the model may call until it has an answer.", editor="tools")
-    approve: list[str] = setting(
-        [], "Those of the tools for which a person must approve each call.", editor="tools", shown_when={"tools": []}
+    tools: list[str] = setting(
+        [], "Tools that the model may call until it has an answer.", names="tool", editor="tools"
     )
-    history: Key | None = setting(None, "An append key of chat messages, sent and then added to.", editor="key")
+    approve: list[str] = setting(
+        [],
+        "Those of the tools for which a person must approve each call.",
+        names="tool",
+        editor="tools",
+        shown_when={"tools": []},
+    )
+    history: Key | None = setting(
+        None, "An append key of chat messages, sent and then added to.", names="key", editor="key"
+    )
 
     window: int | None = setting(
         None, "How many earlier turns are sent; by default all.", ge=0, advanced=True, shown_when={"history": []}
@@ -78,7 +92,9 @@ class LlmNode(WorkNode):
         advanced=True,
         shown_when={"schema": []},
     )
-    fallbacks: list[ModelName] = setting([], "Models to try, in order, when the model fails.", advanced=True)
+    fallbacks: list[ModelName] = setting(
+        [], "Models to try, in order, when the model fails.", names="model", advanced=True
+    )
     temperature: float | None = setting(None, "0 is the most predictable.", ge=0, le=2, advanced=True)
     top_p: float | None = setting(None, "Sample from the likeliest tokens up to this share.", gt=0, le=1, advanced=True)
     max_tokens: int | None = setting(None, "The longest reply. One that is cut off is an error.", ge=1, advanced=True)
@@ -138,6 +154,27 @@ class LlmNode(WorkNode):
             for name in self.approve:
                 if not allowed(name, self.tools) and not any(allowed(tool, [name]) for tool in self.tools):
                     yield Problem("warning", self.id, f"'{name}' is not among this node's tools.", "approve")
+
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        return self.output_schema or {"type": "string"}
+
+    def needs_to_run(self) -> Requirements:
+        if self.tools:
+            return Requirements((*SCHEMA_PACKAGES, "docstring-parser", "rapidfuzz"))
+        return Requirements(() if self.output_schema is None else SCHEMA_PACKAGES)
+
+    def streams_result(self) -> bool:
+        return self.output_schema is None and self.for_each is None
+
+    def chat_history_key(self) -> str | None:
+        return self.history
+
+    def is_agent(self) -> bool:
+        return bool(self.tools)
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"prompt": inserting(key)}
 
     def summary(self) -> str:
         return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")

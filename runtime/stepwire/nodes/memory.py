@@ -1,10 +1,10 @@
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import WorkNode
-from stepwire.graph.settings import Seconds, setting
+from stepwire.graph.node import Requirements, WorkNode
+from stepwire.graph.settings import Seconds, inserting, setting
 from stepwire.nodes.model_name import ModelName
 from stepwire.values import Json, as_text, brief
 
@@ -20,13 +20,20 @@ class MemoryNode(WorkNode):
     label = "Memory"
     category = "Data"
     icon = "mdi6.brain"
-    starter: ClassVar[dict[str, Any]] = {"op": "recall"}
+    card_hue = "pink"
+    palette_order = 50
+    passes_reply_on = True
+    starter: ClassVar[dict[str, Json]] = {"op": "recall"}
 
     op: Literal["remember", "recall", "forget", "compact", "clear"] = setting(
         ..., "Remember, recall and forget use long-term memory. Compact and clear work on a state key."
     )
     key: str | None = setting(
-        None, "The entry's name, which remember can do without. For compact and clear, a state key.", template="value"
+        None,
+        "The entry's name, which remember can do without. For compact and clear, a state key.",
+        template="value",
+        names="key",
+        names_when={"op": ["compact", "clear"]},
     )
     value: Json = setting(None, "What to remember.", template="value", shown_when={"op": ["remember"]})
     query: str | None = setting(
@@ -59,7 +66,9 @@ class MemoryNode(WorkNode):
     everything: bool = setting(False, "Forget every entry of this scope.", shown_when={"op": ["forget"]})
     window: int = setting(4, "The latest turns to keep as they are.", ge=0, shown_when={"op": ["compact"]})
     summarize: bool = setting(True, "Leave a summary in place of the older turns.", shown_when={"op": ["compact"]})
-    model: ModelName | None = setting(None, "Writes the summary.", editor="model", shown_when={"op": ["compact"]})
+    model: ModelName | None = setting(
+        None, "Writes the summary.", names="model", editor="model", shown_when={"op": ["compact"]}
+    )
 
     async def run(self, context: Context) -> Json:
         if self.op in _LONG_TERM:
@@ -124,6 +133,22 @@ class MemoryNode(WorkNode):
 
     def preflight(self) -> Iterable[tuple[str, Json]]:
         return [("model", {"model": self.model})] if self.op == "compact" and self.summarize else []
+
+    def needs_to_run(self) -> Requirements:
+        return Requirements(("numpy",), store=self.op in _LONG_TERM, embeddings=bool(self.query) and self.by == "both")
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"op": "recall", "query": inserting(key)}
+
+    @classmethod
+    def gives_content(cls, data: Mapping[str, Json]) -> bool:
+        return data.get("op") == "recall"
+
+    @classmethod
+    def query_in(cls, data: Mapping[str, Json]) -> str:
+        query = data.get("query")
+        return query if isinstance(query, str) and data.get("op") != "forget" else ""
 
     def summary(self) -> str:
         if self.op == "remember":

@@ -7,4 +7,5 @@ class StartNode(Node):
     label = "Start"
     category = "Flow"
     icon = "mdi6.play-circle-outline"
+    card_hue = "green"
     role = "start"

@@ -9,6 +9,7 @@ from stepwire.graph.context import Context
 from stepwire.values import Json
 
 CORRECTIONS = 2
+SCHEMA_PACKAGES = ("json-repair", "jsonschema", "referencing")
 
 
 def correction(text: str, failure: Failure) -> list[Json]:

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from stepwire.errors import Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import WorkNode
+from stepwire.graph.node import KnownShapes, WorkNode
 from stepwire.graph.program import Program
 from stepwire.graph.settings import setting
-from stepwire.values import Json
+from stepwire.values import Json, JsonSchema
 
 
 class SubgraphNode(WorkNode):
@@ -18,7 +18,7 @@ class SubgraphNode(WorkNode):
     label = "Subgraph"
     category = "Flow"
     icon = "mdi6.graph-outline"
-    starter: ClassVar[dict[str, Any]] = {
+    starter: ClassVar[dict[str, Json]] = {
         "graph": {
             "format": 1,
             "nodes": [{"id": "start", "type": "start"}, {"id": "done", "type": "end"}],
@@ -27,9 +27,9 @@ class SubgraphNode(WorkNode):
     }
 
     graph: str | dict[str, Json] = setting(
-        ..., "A graph file, relative to this one, or a graph inline.", editor="graph"
+        ..., "A graph file, relative to this one, or a graph inline.", names="graph", editor="graph"
     )
-    inputs: dict[str, Json] = setting({}, "Values for its inputs.", template="value", editor="mapping")
+    inputs: dict[str, Json] = setting({}, "Values for its inputs.", template="value", names="input", editor="mapping")
 
     async def run(self, context: Context) -> Json:
         return await context.run_included(context.render(self.inputs))
@@ -46,6 +46,9 @@ class SubgraphNode(WorkNode):
         for name, key in declared.items():
             if key.required and name not in self.inputs:
                 yield Problem("warning", self.id, f"The subgraph needs the input '{name}'. Add it to inputs.", "inputs")
+
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        return known.of_included(self.id)
 
     def summary(self) -> str:
         return self.graph if isinstance(self.graph, str) else str(self.graph.get("name") or "Inline graph")

@@ -1,10 +1,10 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import WorkNode
+from stepwire.graph.node import Requirements, WorkNode
 from stepwire.graph.program import Program
 from stepwire.graph.settings import setting
 from stepwire.nodes.repetition import check_repetition
@@ -19,22 +19,29 @@ class ToolNode(WorkNode):
     label = "Tool"
     category = "Tools"
     icon = "mdi6.wrench-outline"
-    starter: ClassVar[dict[str, Any]] = {"tool": "calculator", "args": {"expression": "6 * 7"}}
+    card_hue = "blue"
+    palette_words = "function mcp server"
+    palette_order = 20
+    starter: ClassVar[dict[str, Json]] = {"tool": "calculator", "args": {"expression": "6 * 7"}}
 
     tool: str = setting(
-        ..., "The tool's name, such as calculator or shop.get_order, or a template.", template="value", editor="tool"
+        ...,
+        "The tool's name, such as calculator or shop.get_order, or a template.",
+        template="value",
+        names="tool",
+        editor="tool",
     )
     args: dict[str, Json] | str = setting(
         {}, "Its arguments by name, or one template that gives them all.", template="arguments", editor="arguments"
     )
     allow: list[str] = setting(
-        [], "The tools that a template may choose, by name or as shop.*.", editor="tools", advanced=True
+        [], "The tools that a template may choose, by name or as shop.*.", names="tool", editor="tools", advanced=True
     )
     idempotent: bool | None = setting(
         None, "Whether calling it twice does no harm. By default, what the tool declares.", advanced=True
     )
     fallbacks: list[str] = setting(
-        [], "Tools to try, with the same arguments, when it fails.", editor="tools", advanced=True
+        [], "Tools to try, with the same arguments, when it fails.", names="tool", editor="tools", advanced=True
     )
     prefer: Literal["order", "fastest"] = setting(
         "order", "With fastest, the tool and its fallbacks are equals, and the quickest goes first.", advanced=True
@@ -82,6 +89,14 @@ class ToolNode(WorkNode):
                 yield Problem("error", self.id, f"'{name}' is a pattern. Name one tool.", place)
             else:
                 yield from tool_problems(program, self.id, place, name, args)
+
+    def needs_to_run(self) -> Requirements:
+        return Requirements(("rapidfuzz",) if self.allow else ())
+
+    @classmethod
+    def query_in(cls, data: Mapping[str, Json]) -> str:
+        query = args.get("query") if isinstance(args := data.get("args"), dict) else None
+        return query if isinstance(query, str) else ""
 
     def summary(self) -> str:
         if isinstance(self.args, str):
