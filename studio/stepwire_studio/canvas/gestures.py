@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
@@ -18,10 +18,8 @@ from stepwire_studio.canvas.renderer import draw_wires
 from stepwire_studio.canvas.routing import curve
 from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.canvas.shapes import Card, touching
+from stepwire_studio.canvas.viewport import Viewport
 from stepwire_studio.document import Selection
-
-if TYPE_CHECKING:
-    from stepwire_studio.canvas.view import Canvas
 
 Keys = Qt.KeyboardModifier
 ADDING = Keys.ShiftModifier | Keys.ControlModifier
@@ -33,7 +31,7 @@ class Gesture:
 
     scrolls_at_edges = True
 
-    def __init__(self, canvas: Canvas, start: QPointF) -> None:
+    def __init__(self, canvas: Viewport, start: QPointF) -> None:
         self.canvas, self.scene, self.document, self.start = canvas, canvas.graph_scene, canvas.document, start
 
     def drag(self, at: QPointF, keys: Keys) -> None: ...
@@ -57,12 +55,16 @@ class Pan(Gesture):
 
 
 class PanOrMenu(Pan):
+    def __init__(self, canvas: Viewport, start: QPointF, show_menu: Callable[[QPointF], None]) -> None:
+        super().__init__(canvas, start)
+        self._show_menu = show_menu
+
     def click(self) -> None:
-        self.canvas.request_menu(self.start)
+        self._show_menu(self.start)
 
 
 class BoxSelect(Gesture):
-    def __init__(self, canvas: Canvas, start: QPointF, keys: Keys) -> None:
+    def __init__(self, canvas: Viewport, start: QPointF, keys: Keys) -> None:
         super().__init__(canvas, start)
         self._before = self.document.selection
         self._kept = self._before if keys & ADDING else Selection()
@@ -91,7 +93,7 @@ class BoxSelect(Gesture):
 class Move(Gesture):
     """Moves the selection, and whatever lies in a selected frame. A lone unwired node can be dropped on a wire."""
 
-    def __init__(self, canvas: Canvas, start: QPointF, hit: Hit, keys: Keys) -> None:
+    def __init__(self, canvas: Viewport, start: QPointF, hit: Hit, keys: Keys) -> None:
         super().__init__(canvas, start)
         self._hit, self._adding = hit, bool(keys & ADDING)
         self._item = Selection((hit.card.id,)) if hit.card else Selection(annotations=(hit.annotation,))
@@ -100,7 +102,7 @@ class Move(Gesture):
         if not self._was_selected:
             kept = old if self._adding else Selection()
             self.document.select(kept.nodes + self._item.nodes, kept.edges, kept.annotations + self._item.annotations)
-        self._nodes, self._notes = canvas.carried()
+        self._nodes, self._notes = self.scene.carried()
         self._by = 0, 0
         self._wire: EdgeId | None = None
 
@@ -117,7 +119,7 @@ class Move(Gesture):
             self._by = by
             self.scene.preview(*edits.shifted(graph, self._nodes, self._notes, by))
             if card and len(self._nodes) == 1 and wiring.can_insert(graph, card.id):
-                self._wire = self.canvas.wire_under(card.rect)
+                self._wire = self.scene.wire_under(card.rect)
                 self.scene.set_hover(Hit("wire", edge=self._wire) if self._wire else Hit())
 
     def _level_with_neighbour(self, y: float) -> float:
@@ -151,7 +153,7 @@ class Move(Gesture):
 
 
 class Resize(Gesture):
-    def __init__(self, canvas: Canvas, start: QPointF, number: int) -> None:
+    def __init__(self, canvas: Viewport, start: QPointF, number: int) -> None:
         super().__init__(canvas, start)
         self._number, self._rect = number, self.scene.notes[number]["rect"]
         self.document.select(annotations=[number])
@@ -171,7 +173,7 @@ class Resize(Gesture):
 class Connect(Gesture):
     """Draws a wire from an output (`port` is given) or back from an input. With `moving`, it replaces that wire."""
 
-    def __init__(self, canvas: Canvas, start: QPointF, card: Card, port: str | None, moving: EdgeId | None = None):
+    def __init__(self, canvas: Viewport, start: QPointF, card: Card, port: str | None, moving: EdgeId | None = None):
         super().__init__(canvas, start)
         self._card, self._port, self._moving = card, port, moving
         self._at, self._over = start, Hit()
@@ -220,7 +222,7 @@ class Connect(Gesture):
         elif edge:
             self.document.add_edge(edge)
         elif self._over.card is None:
-            self.canvas.offer_nodes(self._at, wiring.Loose(self._card.id, self._port, moving))
+            self.scene.wire_dropped.emit(self._at, wiring.Loose(self._card.id, self._port, moving))
 
     def cancel(self) -> None:
         self.scene.lift(None)
@@ -242,7 +244,7 @@ class Connect(Gesture):
             text.draw_pill(painter, at, self._refusal, tokens.danger, "cancel", True)
 
 
-def gesture_for(canvas: Canvas, hit: Hit, at: QPointF, keys: Keys) -> Gesture:
+def gesture_for(canvas: Viewport, hit: Hit, at: QPointF, keys: Keys) -> Gesture:
     """The gesture that a press of the left button begins."""
     document, card = canvas.document, hit.card
     if hit.edge:
@@ -261,7 +263,7 @@ def gesture_for(canvas: Canvas, hit: Hit, at: QPointF, keys: Keys) -> Gesture:
     return BoxSelect(canvas, at, keys) if hit.part == "nothing" else Move(canvas, at, hit, keys)
 
 
-def _grab_wire(canvas: Canvas, edge: EdgeId, at: QPointF) -> Gesture:
+def _grab_wire(canvas: Viewport, edge: EdgeId, at: QPointF) -> Gesture:
     """Take the nearer end, or the loose one."""
     wire = canvas.graph_scene.wires[edge]
     nearer_the_target = math.dist(wire.ends[2:], point := (at.x(), at.y())) <= math.dist(wire.ends[:2], point)

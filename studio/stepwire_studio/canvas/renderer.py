@@ -13,9 +13,9 @@ from stepwire.values.updates import joined_lines
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter, text
 from stepwire_studio.canvas.marks import Status, WireMark, WireState
-from stepwire_studio.canvas.routing import ARROW_LENGTH, Route
+from stepwire_studio.canvas.routing import ARROW_LENGTH
 from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
-from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Wire, touching
+from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Route, Wire, touching
 from stepwire_studio.canvas.sprites import Sprites
 
 DETAILED_ZOOM = 0.62

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
 from stepwire.graph.editing.card_size import CARD_HEIGHT, COLUMN, PORT_ROW
-from stepwire_studio.canvas.shapes import Card, Wire, touching
+from stepwire_studio.canvas.shapes import Card, Route, Wire, touching
 
 ARROW_LENGTH = 8
 _TIP_GAP = 5
@@ -17,12 +16,6 @@ _FORWARD_CLEARANCE = 17
 _CORNER = 14
 _LEAD = 24
 _MOST_CARDS_FOR_LONG_DETOURS = 400
-
-
-class Route(NamedTuple):
-    path: QPainterPath
-    tip: QPointF
-    label_at: QPointF
 
 
 def curve(x1: float, y1: float, x2: float, y2: float) -> Route:

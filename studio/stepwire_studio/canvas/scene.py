@@ -8,12 +8,13 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Sig
 from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
-from stepwire.graph.editing.index import EdgeId, Point
+from stepwire.graph.editing.card_size import CARD_WIDTH, Point
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.plan import Plan
 from stepwire.values import Json
 from stepwire_studio.canvas.marks import Marks
-from stepwire_studio.canvas.routing import Route, passes_through, route_of, straight
-from stepwire_studio.canvas.shapes import Card, Wire, around, crossing, touching, with_margins
+from stepwire_studio.canvas.routing import passes_through, route_of, straight
+from stepwire_studio.canvas.shapes import Card, Route, Wire, around, crossing, touching, with_margins
 from stepwire_studio.document import Change, Document
 
 FRAME_TITLE = 34
@@ -37,6 +38,8 @@ class GraphScene(QGraphicsScene):
     damaged = Signal(QRectF)
     """An area needs painting again; a null one stands for everything."""
     reshaped = Signal()
+    wire_dropped = Signal(QPointF, object)
+    """A `wiring.Loose` wire end was let go at this point, over no node."""
 
     def __init__(self, document: Document, marks: Marks, parent: QObject) -> None:
         super().__init__(parent)
@@ -88,6 +91,21 @@ class GraphScene(QGraphicsScene):
         for number in self.document.selection.annotations:
             area |= QRectF(*self.notes[number]["rect"])
         return area
+
+    def carried(self) -> tuple[list[str], list[int]]:
+        """The nodes and annotations that move with the selection: a frame carries what lies inside it."""
+        selection = self.document.selection
+        nodes, notes = dict.fromkeys(selection.nodes), set(selection.annotations)
+        for number in selection.annotations:
+            if self.notes[number].get("kind") == "frame":
+                frame = QRectF(*self.notes[number]["rect"])
+                nodes |= {card.id: None for card in touching(self.cards.values(), frame) if frame.contains(card.rect)}
+                notes |= {other for other, note in self.notes.items() if frame.contains(QRectF(*note["rect"]))}
+        return list(nodes), sorted(notes)
+
+    def wire_under(self, card: QRectF) -> EdgeId | None:
+        wire = self.wire_through(card.adjusted(CARD_WIDTH / 4, 8, -CARD_WIDTH / 4, -8))
+        return wire.id if wire and not wire.broken else None
 
     def near(self, view: QRectF) -> tuple[Collection[Card], Collection[Wire]]:
         """All that may show in a view. It is kept for the views close by, so that a pan does not scan the graph."""

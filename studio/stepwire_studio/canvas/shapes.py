@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsRectItem
 
-from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, HEADER_MIDDLE, card_height, port_offsets
-from stepwire.graph.editing.index import EdgeId, Point
+from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, HEADER_MIDDLE, Point, card_height, port_offsets
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.values import Json
-
-if TYPE_CHECKING:
-    from stepwire_studio.canvas.routing import Route
 
 CARD_MARGINS = (36, 22, 56, 60)
 """How far a card's badges, spare ports and note reach beyond its left, top, right and bottom."""
@@ -134,6 +132,14 @@ class Card(Box):
 def with_margins(rect: QRectF) -> QRectF:
     left, top, right, bottom = CARD_MARGINS
     return rect.adjusted(-left, -top, right, bottom)
+
+
+class Route(NamedTuple):
+    """The line along which a wire is drawn, as `routing` works it out."""
+
+    path: QPainterPath
+    tip: QPointF
+    label_at: QPointF
 
 
 class Wire(Box):

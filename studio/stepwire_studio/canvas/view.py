@@ -30,7 +30,6 @@ from stepwire_studio.canvas import descriptions, gestures
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.note_editor import NoteEditor
 from stepwire_studio.canvas.scene import Hit
-from stepwire_studio.canvas.shapes import touching
 from stepwire_studio.canvas.viewport import Viewport
 from stepwire_studio.document import Document
 
@@ -68,6 +67,7 @@ class Canvas(Viewport):
         self._dragging = self._space_held = False
         self._edge_scroll = QTimer(self, interval=16)
         self._edge_scroll.timeout.connect(self._scroll_at_edge)
+        self.graph_scene.wire_dropped.connect(self.offer_nodes)
         document.changed.connect(self._cancel_gesture)
         document.selection_changed.connect(self._describe_selection)
 
@@ -87,21 +87,6 @@ class Canvas(Viewport):
             return self.menu_spot
         at = self.viewport().mapFromGlobal(QCursor.pos())
         return self.to_scene(at) if self.viewport().rect().contains(at) else self.in_view().center()
-
-    def carried(self) -> tuple[list[str], list[int]]:
-        """The nodes and annotations that move with the selection: a frame carries what lies inside it."""
-        scene, selection = self.graph_scene, self.document.selection
-        nodes, notes = dict.fromkeys(selection.nodes), set(selection.annotations)
-        for number in selection.annotations:
-            if scene.notes[number].get("kind") == "frame":
-                frame = QRectF(*scene.notes[number]["rect"])
-                nodes |= {card.id: None for card in touching(scene.cards.values(), frame) if frame.contains(card.rect)}
-                notes |= {other for other, note in scene.notes.items() if frame.contains(QRectF(*note["rect"]))}
-        return list(nodes), sorted(notes)
-
-    def wire_under(self, card: QRectF) -> EdgeId | None:
-        wire = self.graph_scene.wire_through(card.adjusted(CARD_WIDTH / 4, 8, -CARD_WIDTH / 4, -8))
-        return wire.id if wire and not wire.broken else None
 
     def offer_nodes(self, at: QPointF, loose: wiring.Loose | None = None) -> None:
         self.nodes_wanted.emit(at, loose)
@@ -165,7 +150,7 @@ class Canvas(Viewport):
         self._pressed_at, self._dragging = event.position(), False
         hit = self.graph_scene.hit(at, self.zoom)
         if button == Qt.MouseButton.RightButton:
-            self._gesture = gestures.PanOrMenu(self, at)
+            self._gesture = gestures.PanOrMenu(self, at, self.request_menu)
         elif button == Qt.MouseButton.MiddleButton or self._space_held:
             self._gesture = gestures.Pan(self, at)
         elif hit.card and hit.part == "breakpoint":
@@ -268,7 +253,7 @@ class Canvas(Viewport):
             self._cancel_gesture()  # The button's release would go elsewhere.
 
     def _nudge(self, dx: int, dy: int) -> None:
-        (nodes, notes), by = self.carried(), (dx * GRID, dy * GRID)
+        (nodes, notes), by = self.graph_scene.carried(), (dx * GRID, dy * GRID)
         with self._reporting():
             self.document.edit("Move", lambda graph: edits.shift(graph, nodes, notes, by), "nudge")
 

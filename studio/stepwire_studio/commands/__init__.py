@@ -1,17 +1,11 @@
 """The editor's own commands, a module for each menu."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from stepwire_studio.commands.adding import Adding
 from stepwire_studio.commands.arranging import Arranging
 from stepwire_studio.commands.editing import Editing
 from stepwire_studio.commands.filing import Filing
 from stepwire_studio.commands.viewing import Viewing
-
-if TYPE_CHECKING:
-    from stepwire_studio.window import MainWindow
+from stepwire_studio.window import MainWindow
 
 
 def install(window: MainWindow) -> None:

@@ -5,8 +5,7 @@ from functools import partial
 from PySide6.QtCore import QRectF
 
 from stepwire.graph.editing import edits, layout
-from stepwire.graph.editing.card_size import GRID, ROW_GAP, snapped
-from stepwire.graph.editing.index import Point
+from stepwire.graph.editing.card_size import GRID, ROW_GAP, Point, snapped
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.scene import FRAME_TITLE
 from stepwire_studio.canvas.shapes import around

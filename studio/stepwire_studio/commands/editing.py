@@ -106,7 +106,7 @@ class Editing(Group):
         self.window.statusBar().showMessage(text, 4000)
 
     def _fragment(self) -> dict[str, Json]:
-        nodes, notes = self.canvas.carried()
+        nodes, notes = self.canvas.graph_scene.carried()
         return fragments.extract(self.document.graph, set(nodes), notes)
 
     def _copy(self) -> None:
@@ -116,7 +116,7 @@ class Editing(Group):
 
     def _cut(self) -> None:
         self._copy()
-        nodes, notes = self.canvas.carried()
+        nodes, notes = self.canvas.graph_scene.carried()
         self.document.remove(nodes, self.document.selection.edges, notes)
 
     def _delete(self) -> None:

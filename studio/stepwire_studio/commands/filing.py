@@ -5,14 +5,15 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QKeySequence
 
 from stepwire.errors import StorageError, counted
 from stepwire.home import write_atomically
-from stepwire_studio import dialogs, open_window, widgets
+from stepwire_studio import dialogs, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
+from stepwire_studio.window import open_windows
 
 _Key = QKeySequence.StandardKey
 _PICTURES = {"png": "PNG Image", "svg": "SVG Image", "mmd": "Mermaid Diagram"}
@@ -38,7 +39,7 @@ class Filing(Group):
         export = partial(on_tab, menu="File/Export", group=2)
         return [
             Action("file.new", "New Graph", files.new, "File", _Key.New, "file-plus-outline"),
-            Action("file.new_window", "New Window", _new_window, "File", "Ctrl+Shift+N"),
+            Action("file.new_window", "New Window", window.open_another, "File", "Ctrl+Shift+N"),
             Action("file.open", "Open…", files.choose_and_open, "File", _Key.Open, "folder-open-outline"),
             on_tab("file.save", "Save", self._save, shortcut=_Key.Save, icon="content-save-outline", group=1),
             on_tab("file.save_as", "Save As…", partial(self._save, True), shortcut="Ctrl+Shift+S", group=1),
@@ -105,8 +106,6 @@ class Filing(Group):
             self.window.notify(f"Saved {path}", "success")
 
     async def _quit(self) -> None:
-        from stepwire_studio.window import open_windows
-
         for window in open_windows.copy():
             window.close()
 
@@ -120,10 +119,6 @@ class Filing(Group):
     async def _about(self) -> None:
         text = "Draw LLM agents on a canvas, debug them like programs, and ship the same graph headless. MIT licence."
         await dialogs.ask(self.window, f"Stepwire {version('stepwire')}", text, ["Close"])
-
-
-def _new_window() -> None:
-    open_window().setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
 
 def _export(graph: Path, folder: Path) -> tuple[list[str], list[str]]:

@@ -1,9 +1,5 @@
 """What every group of commands shares: the tab in front, and the usual reasons to be enabled."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QObject
 
 from stepwire.values.updates import EditError
@@ -11,9 +7,7 @@ from stepwire_studio.actions import Action
 from stepwire_studio.canvas.view import Canvas
 from stepwire_studio.document import Document
 from stepwire_studio.tab import GraphTab
-
-if TYPE_CHECKING:
-    from stepwire_studio.window import MainWindow
+from stepwire_studio.window import MainWindow
 
 
 class Group(QObject):

@@ -16,7 +16,8 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoStack
 
 from stepwire.graph.editing import edits, renames, wiring
-from stepwire.graph.editing.index import EdgeId, GraphIndex, Point
+from stepwire.graph.editing.card_size import Point
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.nesting import Level, descend, embedded
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.values import Json

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
@@ -24,29 +24,44 @@ from stepwire.values.updates import as_dict as as_dict
 from stepwire.values.updates import as_list as as_list
 from stepwire_studio import theme, widgets
 
-if TYPE_CHECKING:
-    from stepwire.graph.checks.available import Name
-
 Schema = dict[str, Any]
 
 _LAYOUT_MILLISECONDS, _UNFOLDED_HEIGHT = 30, 240
 
 
+class Name(Protocol):
+    """A value that a template may use, offered for completion."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def type(self) -> str: ...
+    @property
+    def origin(self) -> str: ...
+    @property
+    def choices(self) -> tuple[Any, ...]: ...
+
+
 class Assist(QObject):
-    """What editors may ask of their surroundings."""
+    """What editors may ask of their host: the names and filters to complete, and how a template would come out."""
 
     preview_changed = Signal()
     shares_undo = False
     """Whether Undo inside a field is the document's, and not the field's own."""
 
-    def __init__(self, names: Callable[[], Sequence[Name]] = tuple) -> None:
+    def __init__(self, names: Callable[[], Sequence[Name]] = tuple, filters: Iterable[str] = ()) -> None:
         super().__init__()
-        self._names = names
+        self._names, self.filters = names, filters
 
     def names(self) -> Sequence[Name]:
         return self._names()
 
     def last_state(self) -> Mapping[str, Any] | None:
+        """The values that the names had in the last run, if there was one."""
+        return None
+
+    def preview(self, source: str, *, bare: bool) -> str | None:
+        """A template or `bare` expression filled from `last_state`. Raises Failure if its syntax is bad."""
         return None
 
 

@@ -4,8 +4,6 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from stepwire.errors import Failure
-from stepwire.graph.templates import MISSING, expression, template
-from stepwire.values import as_text, brief
 from stepwire_studio import widgets
 from stepwire_studio.forms.base import Assist, Disclosure, column, small
 from stepwire_studio.forms.text_box import TextBox
@@ -56,18 +54,11 @@ class Preview(QWidget):
 
     def _fill(self) -> str | None:
         source = self._source.text()
-        if not source or not self._source.isVisible() or (state := self._assist.last_state()) is None:
-            return None
         try:
-            parsed = (expression if self._bare else template)(source)
+            text = self._assist.preview(source, bare=self._bare) if source and self._source.isVisible() else None
         except Failure:  # Half typed. The checks say so if it stays that way.
             return self.text
-        if not parsed or not parsed.names or "range(" in source:  # A range can make it take any time at all.
+        if text is None:
             return None
-        try:
-            value = parsed.render(lambda name: state.get(name, MISSING)) if self._fold.is_open else ""
-        except Failure as failure:
-            return f"It fails: {failure.message.removeprefix(f'In {brief(source)}: ')}"
-        text = as_text(bool(value) if self._bare else value)
         more = len(text) - _MOST_CHARACTERS
         return text if more <= 0 else f"{text[:_MOST_CHARACTERS]}\n… and {more:,} more characters"

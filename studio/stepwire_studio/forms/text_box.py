@@ -8,7 +8,6 @@ from PySide6.QtCore import QEvent, QRect, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy
 
-from stepwire.graph.sandbox import ENVIRONMENT
 from stepwire.values import Json, brief
 from stepwire_studio import theme, widgets
 from stepwire_studio.forms.base import Assist, is_undo_override
@@ -168,7 +167,7 @@ class TextBox(QPlainTextEdit):
             suggestions.list.hide()
             return
         if word[1]:
-            options = [Suggestion(*pair) for pair in (_COMMON_FILTERS | _other_filters()).items()]
+            options = [Suggestion(*pair) for pair in (_COMMON_FILTERS | _other_filters(self._assist)).items()]
         else:
             options = [Suggestion(name.text, _about(name.type, name.origin)) for name in self._assist.names()]
             known, state = {option.text for option in options}, self._assist.last_state() or {}
@@ -199,8 +198,8 @@ class TextBox(QPlainTextEdit):
         self.insertPlainText(name if self._code_before() is not None else "{{ " + name + " }}")
 
 
-def _other_filters() -> dict[str, str]:
-    return {name: "" for name in ENVIRONMENT.filters if name not in _COMMON_FILTERS and name[1:] and name[0] != "_"}
+def _other_filters(assist: Assist) -> dict[str, str]:
+    return {name: "" for name in assist.filters if name not in _COMMON_FILTERS and name[1:] and name[0] != "_"}
 
 
 def _fields(name: str, value: Json) -> Iterator[Suggestion]:

@@ -8,10 +8,11 @@ from stepwire.settings import SMALL_MODEL_NOTICE
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.inspector.checker import Checker, address_of
-from stepwire_studio.inspector.editor_registry import default_model_text
 from stepwire_studio.inspector.panel import Inspector
 from stepwire_studio.inspector.problems import ProblemList
 from stepwire_studio.inspector.subject import LastRun
+from stepwire_studio.settings.dialog import SettingsDialog
+from stepwire_studio.settings.models import default_model_text
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -87,8 +88,6 @@ class Panels(QObject):
         self._window.spawn(self._run_settings())
 
     async def _run_settings(self) -> None:
-        from stepwire_studio.settings.dialog import SettingsDialog
-
         dialog = SettingsDialog(self._window)
         dialog.saved.connect(self.settings_changed)
         await dialogs.show(dialog)

@@ -1,13 +1,10 @@
 """The editor for each `editor` mark that a setting can carry."""
 
 import re
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from stepwire.errors import StepwireError
 from stepwire.graph.editing import edits
-from stepwire.settings import SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
 from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio.forms import Editor, ValueEditor
 from stepwire_studio.forms.base import Schema, link, small, small_button
@@ -20,26 +17,9 @@ from stepwire_studio.inspector.ports import CasesEditor, PortsEditor
 from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
 from stepwire_studio.inspector.subject import Subject
 from stepwire_studio.inspector.tools import ArgumentsEditor, ToolList, ToolPicker, tool_parameters
+from stepwire_studio.settings.models import default_model_text, model_options
 
 _HISTORY = {"type": "array", "merge": "append", "default": [], "scope": "conversation"}
-
-
-def model_options(settings: UserSettings | None = None) -> list[Suggestion]:
-    profiles = []
-    with suppress(StepwireError):  # The settings dialog says what is wrong with the file.
-        named = (settings or load_settings()).profiles
-        profiles = [Suggestion(name, f"Your profile for {profile.model}") for name, profile in named.items()]
-    return profiles + [
-        Suggestion(name, "Embedded, small" if name.startswith("local/") else "") for name in SUGGESTED_MODELS
-    ]
-
-
-def default_model_text() -> tuple[str, bool]:
-    """A short name of the model that serves nodes which name none, and whether it is the small embedded one."""
-    try:
-        return model_label(name := default_model()), is_small(name)
-    except StepwireError:
-        return "Settings need mending", False
 
 
 class _ModelPicker(Picker):

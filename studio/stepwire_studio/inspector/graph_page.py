@@ -18,8 +18,8 @@ from stepwire_studio.forms import Editor, Field, Form, TextEditor, schema_of
 from stepwire_studio.forms.base import Disclosure, Schema, column, line, small, small_button
 from stepwire_studio.forms.simple import LineEditor, NumberEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
-from stepwire_studio.inspector.keys import SecretsEditor
 from stepwire_studio.inspector.page import Page, by_setting, rule
+from stepwire_studio.inspector.secrets import SecretsEditor
 from stepwire_studio.inspector.sources import SourcesEditor, choose_access_folder
 from stepwire_studio.inspector.state import KeysEditor
 from stepwire_studio.inspector.subject import Subject

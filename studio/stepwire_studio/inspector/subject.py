@@ -6,13 +6,14 @@ from typing import Any
 
 from PySide6.QtCore import Signal
 
-from stepwire.errors import GraphError
+from stepwire.errors import Failure, GraphError
 from stepwire.graph.checks.available import Name, names_at
 from stepwire.graph.model import ToolSource
+from stepwire.graph.templates import ENVIRONMENT, MISSING, expression, template
 from stepwire.graph.validation import validated
 from stepwire.services.tools.catalog import known_tools
 from stepwire.services.tools.tool import ToolInfo
-from stepwire.values import Json
+from stepwire.values import Json, as_text, brief
 from stepwire.values.updates import REMOVE, EditError, JsonPath
 from stepwire_studio.document import Document
 from stepwire_studio.forms import Assist
@@ -31,7 +32,7 @@ class Subject(Assist):
     tab: GraphTab
 
     def __init__(self, window: MainWindow) -> None:
-        super().__init__()
+        super().__init__(filters=ENVIRONMENT.filters)
         self.window = window
         self.node = ""
         self.last_run: LastRun = lambda tab, address: None
@@ -72,6 +73,18 @@ class Subject(Assist):
     def last_state(self) -> Mapping[str, Any] | None:
         is_current = self.window.tab is self.tab and self.node
         return self.last_run(self.tab, self.document.address(self.node)) if is_current else None
+
+    def preview(self, source: str, *, bare: bool) -> str | None:
+        if (state := self.last_state()) is None:
+            return None
+        parsed = (expression if bare else template)(source)
+        if not parsed or not parsed.names or "range(" in source:  # A range can make it take any time at all.
+            return None
+        try:
+            value = parsed.render(lambda name: state.get(name, MISSING))
+        except Failure as failure:
+            return f"It fails: {failure.message.removeprefix(f'In {brief(source)}: ')}"
+        return as_text(bool(value) if bare else value)
 
     def sources(self) -> dict[str, ToolSource]:
         """The valid tool sources of the graph in view, with those that the graphs around an inline one lend it."""

@@ -31,11 +31,11 @@ from stepwire_studio.forms import Assist, Editor, Field, Form, schema_of
 from stepwire_studio.forms.base import Schema, column, line, small
 from stepwire_studio.forms.field import Messages
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
+from stepwire_studio.forms.scroller import Scroller
 from stepwire_studio.forms.simple import LineEditor, NameField, Picker
 from stepwire_studio.forms.suggestions import Suggestion
-from stepwire_studio.inspector.editor_registry import model_options
-from stepwire_studio.inspector.keys import KeyField
-from stepwire_studio.inspector.page import Scroller
+from stepwire_studio.settings.key_field import KeyField
+from stepwire_studio.settings.models import model_options
 from stepwire_studio.window import MainWindow
 
 _SMALL = (

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TypeAlias
+
+Point: TypeAlias = tuple[float, float]
 
 GRID = 20
 CARD_WIDTH = 200

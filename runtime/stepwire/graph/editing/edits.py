@@ -4,7 +4,8 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from stepwire.graph.editing.index import EdgeId, GraphIndex, Point
+from stepwire.graph.editing.card_size import Point
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.settings import RESERVED

@@ -5,8 +5,8 @@ from copy import deepcopy
 from typing import NamedTuple
 
 from stepwire.graph.editing import edits, references, renames
-from stepwire.graph.editing.card_size import snapped
-from stepwire.graph.editing.index import GraphIndex, Point
+from stepwire.graph.editing.card_size import Point, snapped
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.templates import texts_in
 from stepwire.graph.validation import SECRET

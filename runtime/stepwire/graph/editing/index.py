@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 from itertools import filterfalse
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from stepwire.graph.editing import layout
+from stepwire.graph.editing.card_size import Point
 from stepwire.graph.editing.node_kinds import NodeKind, kind_of, ports_of
 from stepwire.graph.file import Document
 from stepwire.graph.node import SPECIAL_PORTS
@@ -15,8 +16,6 @@ from stepwire.graph.plan import reach
 from stepwire.values import Json as Json
 from stepwire.values.updates import EditError as EditError
 from stepwire.values.updates import as_dict, as_list, joined_lines
-
-Point: TypeAlias = tuple[float, float]
 
 FARTHEST = 1_000_000
 """Positions beyond this are treated as missing: scroll bars count in 32 bits."""

@@ -9,17 +9,38 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, GRID, ROW_GAP, card_height, port_offsets, snapped
-
-if TYPE_CHECKING:
-    from stepwire.graph.editing.index import GraphIndex, Point
+from stepwire.graph.editing.card_size import (
+    CARD_WIDTH,
+    COLUMN,
+    GRID,
+    ROW_GAP,
+    Point,
+    card_height,
+    port_offsets,
+    snapped,
+)
+from stepwire.graph.editing.node_kinds import NodeKind
 
 _WIDEST_UNWRAPPED = 12
 
 
-def arrange(graph: GraphIndex, nodes: Collection[str]) -> dict[str, Point]:
+class Drawing(Protocol):
+    """What layout reads of a graph. `GraphIndex` is one, and itself calls on layout for nodes that have no place."""
+
+    @property
+    def nodes(self) -> Collection[str]: ...
+    @property
+    def positions(self) -> dict[str, Point]: ...
+    def kind(self, node: str) -> NodeKind: ...
+    def shown_ports(self, node: str) -> tuple[str, ...]: ...
+    def incoming(self, node: str) -> Iterable[tuple[str, str, str]]: ...
+    def successors(self, node: str) -> list[str]: ...
+    def predecessors(self, node: str) -> list[str]: ...
+
+
+def arrange(graph: Drawing, nodes: Collection[str]) -> dict[str, Point]:
     """Positions for these nodes, with the top left corner of them all at the origin."""
     heights = {node: card_height(graph.shown_ports(node)) for node in nodes}
     order = _flow_order(graph, heights)
@@ -34,7 +55,7 @@ def arrange(graph: GraphIndex, nodes: Collection[str]) -> dict[str, Point]:
     return placed
 
 
-def complete(graph: GraphIndex, known: dict[str, Point]) -> dict[str, Point]:
+def complete(graph: Drawing, known: dict[str, Point]) -> dict[str, Point]:
     """Add positions for the nodes without one, below those that have one."""
     missing = arrange(graph, [node for node in graph.nodes if node not in known])
     if not known:
@@ -44,7 +65,7 @@ def complete(graph: GraphIndex, known: dict[str, Point]) -> dict[str, Point]:
     return known | {node: (left + x, top + y) for node, (x, y) in missing.items()}
 
 
-def free_spot(graph: GraphIndex, wanted: Point, height: float) -> Point:
+def free_spot(graph: Drawing, wanted: Point, height: float) -> Point:
     """The first place at or below the wanted one where a card covers no other."""
     x, y = wanted
     column = sorted((at[1], node) for node, at in graph.positions.items() if abs(at[0] - x) < CARD_WIDTH + GRID)
@@ -55,11 +76,11 @@ def free_spot(graph: GraphIndex, wanted: Point, height: float) -> Point:
     return x, y
 
 
-def middle_row(graph: GraphIndex, nodes: Iterable[str]) -> int:
+def middle_row(graph: Drawing, nodes: Iterable[str]) -> int:
     return round(fmean(graph.positions[node][1] for node in nodes))
 
 
-def _flow_order(graph: GraphIndex, nodes: Collection[str]) -> list[str]:
+def _flow_order(graph: Drawing, nodes: Collection[str]) -> list[str]:
     """Depth first from the start, so that only the wires which close a loop lead to an earlier node."""
     roots = sorted(nodes, key=lambda n: (graph.kind(n).role != "start", any(p in nodes for p in graph.predecessors(n))))
     seen: set[str] = set()
@@ -78,7 +99,7 @@ def _flow_order(graph: GraphIndex, nodes: Collection[str]) -> list[str]:
     return finished[::-1]
 
 
-def _components(graph: GraphIndex, order: list[str]) -> list[list[str]]:
+def _components(graph: Drawing, order: list[str]) -> list[list[str]]:
     """Connected parts in flow order, the start's first. Nodes with no wire share the last one."""
     rank = {node: number for number, node in enumerate(order)}
     parts, lone = [], []
@@ -96,7 +117,7 @@ def _components(graph: GraphIndex, order: list[str]) -> list[list[str]]:
     return [*parts, lone] if lone else parts
 
 
-def _columns(graph: GraphIndex, order: list[str]) -> list[list[str]]:
+def _columns(graph: Drawing, order: list[str]) -> list[list[str]]:
     depth: dict[str, int] = {}
     for node in order:
         depth[node] = 1 + max((depth[source] for source in graph.predecessors(node) if source in depth), default=-1)
@@ -119,15 +140,15 @@ def _bands(columns: list[list[str]], heights: dict[str, int]) -> Iterable[list[l
     return (columns[first : first + width] for first in range(0, len(columns), width))
 
 
-def _tops(graph: GraphIndex, columns: list[list[str]], heights: dict[str, int]) -> dict[str, float]:
+def _tops(graph: Drawing, columns: list[list[str]], heights: dict[str, int]) -> dict[str, float]:
     tops: dict[str, float] = {}
     offsets: dict[str, dict[str, int]] = {}
     for column in columns:
         wishes, unled = [], []
         for number, node in enumerate(column):
-            if wires := [edge for edge in graph.incoming(node) if edge.source in tops]:
-                port = fmean(offsets[edge.source][edge.port] for edge in wires)
-                wishes.append((fmean(tops[edge.source] for edge in wires), port, number, node))
+            if wires := [(source, port) for source, port, _ in graph.incoming(node) if source in tops]:
+                offset = fmean(offsets[source][port] for source, port in wires)
+                wishes.append((fmean(tops[source] for source, _ in wires), offset, number, node))
             else:
                 unled.append(node)
         tops |= _stack([(node, level) for level, _, _, node in sorted(wishes)], heights)

@@ -14,9 +14,8 @@ from jinja2 import TemplateSyntaxError, nodes
 from stepwire.errors import Failure
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.file import TEXT_SETTINGS
-from stepwire.graph.sandbox import ENVIRONMENT
 from stepwire.graph.settings import Settings
-from stepwire.graph.templates import expression, template
+from stepwire.graph.templates import ENVIRONMENT, expression, template
 from stepwire.values import Json
 from stepwire.values.updates import EditError, joined_lines
 

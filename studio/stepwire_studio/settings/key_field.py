@@ -1,26 +1,18 @@
-"""Model keys and a graph's secrets. A value goes to the system's keyring and is never shown again."""
+"""The field for a model's key or a graph's secret. The value goes to the system's keyring and is never shown again."""
 
 import asyncio
 import os
 from collections.abc import Callable, Coroutine
-from functools import partial
 from typing import Any
 
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 from shiboken6 import isValid
 
 from stepwire.errors import StorageError
-from stepwire.graph.editing import edits
-from stepwire.services.secrets import keyring_value, secret_entry
+from stepwire.services.secrets import keyring_value
 from stepwire.settings import write_keyring
-from stepwire.values.updates import as_list
 from stepwire_studio import widgets
-from stepwire_studio.forms import Editor
 from stepwire_studio.forms.base import column, line, small
-from stepwire_studio.forms.rows import ListEditor, Row
-from stepwire_studio.forms.simple import NameField
-from stepwire_studio.inspector.renames import follow_secret, require_name
-from stepwire_studio.inspector.subject import Subject
 
 Spawn = Callable[[Coroutine[Any, Any, None]], object]
 
@@ -96,36 +88,3 @@ class KeyField(QWidget):
     def _say(self, text: str, role: str) -> None:
         self.status.setText(text)
         widgets.set_role(self.status, role)
-
-
-class _SecretValue(Editor):
-    def __init__(self, subject: Subject) -> None:
-        super().__init__()
-        self._key = KeyField(subject.window.spawn, "Secret value")
-        self.hold(self._key)
-
-    def show_value(self) -> None:
-        self._key.point_at(secret_entry(str(self.value)), f"STEPWIRE_SECRET_{self.value}")
-
-
-class SecretsEditor(ListEditor):
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(partial(_SecretValue, subject), "secret")
-        self._subject = subject
-
-    def entries(self) -> list[tuple[str, Any]]:
-        return [(str(name), name) for name in as_list(self.value)]
-
-    def arrange(self, row: Row, number: int) -> None:
-        row.name = NameField(partial(self._rename, number), "Secret name")
-        row.as_card(row.name, self.remover(number))
-
-    def _rename(self, number: int, old: str, new: str) -> None:
-        require_name(new, self.value)
-        document = self._subject.document
-        with document.gesture(f"Rename {old}"):
-            self.change(number, new, False)
-            document.edit("", lambda graph: follow_secret(graph.data, old, new))
-
-    def add(self) -> None:
-        self.append(edits.fresh_name("API_KEY", as_list(self.value)))
