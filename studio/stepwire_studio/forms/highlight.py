@@ -17,8 +17,8 @@ _TOKENS = {
     "python": re.compile(rf"{_STRING}|{_NUMBER}|(?P<word>\b(?:{'|'.join(keyword.kwlist)})\b)|(?P<comment>#.*)"),
 }
 _COLORS = {"string": "green", "number": "orange", "word": "pink", "filter": "teal", "name": "link", "comment": "muted"}
-_OPENING = re.compile(r"\{[{%#]")
-_CLOSINGS = ("}}", "%}", "#}")
+_OPENING = re.compile(r"\{[{%]")
+_CLOSINGS = ("}}", "%}")
 _LONGEST_LINE = 20_000
 
 
@@ -37,12 +37,11 @@ class Highlighter(QSyntaxHighlighter):
             if inside < 0:
                 if not (opening := _OPENING.search(text, at)):
                     break
-                inside, start, at = "{%#".index(opening[0][1]), opening.start(), opening.end()
+                inside, start, at = "{%".index(opening[0][1]), opening.start(), opening.end()
             closing = text.find(_CLOSINGS[inside], at)
             end = len(text) if closing < 0 else closing + 2
             self._paint(start, end, "muted", shaded=True)
-            if _CLOSINGS[inside] != "#}":
-                self._tokens("expression", at, end, shaded=True)
+            self._tokens("expression", at, end, shaded=True)
             if closing < 0:
                 break
             inside, at = -1, end
