@@ -159,6 +159,10 @@ class Node(Settings):
         """The state keys that a step may write."""
         return (key,) if (key := self.result_key()) else ()
 
+    def takes_from(self) -> Iterable[str]:
+        """Those of `writes` from which a step takes items away."""
+        return ()
+
     def reads(self) -> set[str]:
         """The names that a step may read."""
         parsed = ((expression if source.kind == "expression" else template)(source.text) for source in self.sources())
@@ -251,7 +255,11 @@ class Node(Settings):
 
 class ResultNode(Node):
     output: Key | None = setting(
-        None, "The state key for the result; by default the node's id.", names="key", editor="key"
+        None,
+        "The state key for the result; by default the node's id.",
+        names="key",
+        editor="key",
+        title="Save the result as",
     )
     write: Literal["set", "extend"] = setting(
         "set", "With extend, a list result adds each of its items to an append key.", advanced=True
@@ -263,9 +271,9 @@ class ResultNode(Node):
 
 class Repeatable(ResultNode):
     for_each: str | list[Json] | None = setting(
-        None, "A list: run once for each item, with item and index in the templates.", template="value", advanced=True
+        None, "A list: run once for each item, with item and index in the templates.", template="value", editor="list"
     )
-    concurrency: int = setting(8, "How many items run at once.", ge=1, advanced=True)
+    concurrency: int = setting(8, "How many items run at once.", ge=1, advanced=True, shown_when={"for_each": []})
 
 
 class Calling(ResultNode):

@@ -56,17 +56,19 @@ def setting(
     names: NameKind | None = None,
     names_when: dict[str, list[Json]] | None = None,
     editor: str | None = None,
+    among: str | None = None,
     advanced: bool = False,
     shown_when: dict[str, list[Json]] | None = None,
     **constraints: Any,
 ) -> Any:
-    """Declare a setting. `constraints` are those of pydantic's `Field`.
+    """Declare a setting. `constraints` are those of pydantic's `Field`, where `title` is its label in a form.
 
     `template`: its texts are templates (`value`), bare expressions, or templates that may hold secrets (`arguments`).
     `names`: it holds a name, a list of names, or an object with names as its keys. They are names of state keys, of
         this node's ports, of tools or of models; paths of files or of a graph to run; or that graph's inputs.
     `names_when`: the values that other settings must have for `names` to apply.
     `editor`: the form's editor, where the type and `names` do not say enough.
+    `among`: another setting, from whose entries the form lets these be chosen.
     `shown_when`: the values of other settings for which this one matters. An empty list means any value.
     """
     marks: dict[str, Any] = {
@@ -74,6 +76,7 @@ def setting(
         "names": names or _NAMED_IN_EDITOR.get(editor),
         "names_when": names_when,
         "editor": editor,
+        "among": among,
         "advanced": advanced,
         "shown_when": shown_when,
     }

@@ -40,12 +40,18 @@ class LlmNode(WorkNode):
     prompt: Text | None = setting(
         None, "The message to the model. Without one, it answers the history.", template="value", editor="prompt"
     )
-    system: Text | None = setting(None, "Standing instructions, sent first.", template="value", editor="prompt")
+    system: Text | None = setting(
+        None, "Standing instructions, sent first.", title="Instructions", template="value", editor="prompt"
+    )
     model: ModelName | None = setting(
         None, "A profile or a LiteLLM name; by default the run's model.", names="model", editor="model"
     )
     output_schema: dict[str, Json] | None = setting(
-        None, "A JSON Schema. The result is then a value that fits it, not text.", editor="schema", alias="schema"
+        None,
+        "A JSON Schema. The result is then a value that fits it, not text.",
+        editor="schema",
+        alias="schema",
+        title="Answer",
     )
     tools: list[str] = setting(
         [], "Tools that the model may call until it has an answer.", names="tool", editor="tools"
@@ -55,10 +61,12 @@ class LlmNode(WorkNode):
         "Those of the tools for which a person must approve each call.",
         names="tool",
         editor="tools",
+        among="tools",
         shown_when={"tools": []},
+        title="Ask before calling",
     )
     history: Key | None = setting(
-        None, "An append key of chat messages, sent and then added to.", names="key", editor="key"
+        None, "An append key of chat messages, sent and then added to.", names="key", editor="history"
     )
 
     window: int | None = setting(
@@ -93,7 +101,7 @@ class LlmNode(WorkNode):
         shown_when={"schema": []},
     )
     fallbacks: list[ModelName] = setting(
-        [], "Models to try, in order, when the model fails.", names="model", advanced=True
+        [], "Models to try, in order, when the model fails.", names="model", editor="models", advanced=True
     )
     temperature: float | None = setting(None, "0 is the most predictable.", ge=0, le=2, advanced=True)
     top_p: float | None = setting(None, "Sample from the likeliest tokens up to this share.", gt=0, le=1, advanced=True)

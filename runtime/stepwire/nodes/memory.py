@@ -26,7 +26,9 @@ class MemoryNode(WorkNode):
     starter: ClassVar[dict[str, Json]] = {"op": "recall"}
 
     op: Literal["remember", "recall", "forget", "compact", "clear"] = setting(
-        ..., "Remember, recall and forget use long-term memory. Compact and clear work on a state key."
+        ...,
+        "Remember, recall and forget use long-term memory. Compact and clear work on a state key.",
+        title="Operation",
     )
     key: str | None = setting(
         None,
@@ -52,7 +54,9 @@ class MemoryNode(WorkNode):
         advanced=True,
         shown_when={"op": _LONG_TERM},
     )
-    ttl: Seconds | None = setting(None, "Seconds until the entry is forgotten.", shown_when={"op": ["remember"]})
+    ttl: Seconds | None = setting(
+        None, "Seconds until the entry is forgotten.", title="Expires after", shown_when={"op": ["remember"]}
+    )
     limit: int = setting(5, "The most entries to recall.", ge=1, le=10_000, shown_when={"op": ["recall"]})
     by: Literal["both", "words"] = setting(
         "both",
@@ -101,12 +105,12 @@ class MemoryNode(WorkNode):
         return request
 
     def writes(self) -> Iterable[str]:
-        return (*super().writes(), *self._state_keys())
+        return (*super().writes(), *self.takes_from())
 
     def reads(self) -> set[str]:
-        return super().reads().union(self._state_keys() if self.op == "compact" else ())
+        return super().reads().union(self.takes_from() if self.op == "compact" else ())
 
-    def _state_keys(self) -> tuple[str, ...]:
+    def takes_from(self) -> Iterable[str]:
         return (self.key,) if self.key and self.op not in _LONG_TERM else ()
 
     def problems(self, program: "Program") -> Iterable[Problem]:

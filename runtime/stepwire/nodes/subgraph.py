@@ -29,7 +29,9 @@ class SubgraphNode(WorkNode):
     graph: str | dict[str, Json] = setting(
         ..., "A graph file, relative to this one, or a graph inline.", names="graph", editor="graph"
     )
-    inputs: dict[str, Json] = setting({}, "Values for its inputs.", template="value", names="input", editor="mapping")
+    inputs: dict[str, Json] = setting(
+        {}, "Values for its inputs.", template="value", names="input", editor="graph_inputs"
+    )
 
     async def run(self, context: Context) -> Json:
         return await context.run_included(context.render(self.inputs))

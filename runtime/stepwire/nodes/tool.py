@@ -4,13 +4,15 @@ from typing import ClassVar, Literal
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import Requirements, WorkNode
+from stepwire.graph.node import KnownShapes, Requirements, WorkNode
 from stepwire.graph.program import Program
 from stepwire.graph.settings import setting
 from stepwire.nodes.repetition import check_repetition
 from stepwire.services.tools.catalog import is_template, tool_problems
 from stepwire.services.tools.tool import allowed, is_pattern
-from stepwire.values import Json, as_text, brief
+from stepwire.values import Json, JsonSchema, as_text, brief
+
+_TABLE: JsonSchema = {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}}
 
 
 class ToolNode(WorkNode):
@@ -32,7 +34,11 @@ class ToolNode(WorkNode):
         editor="tool",
     )
     args: dict[str, Json] | str = setting(
-        {}, "Its arguments by name, or one template that gives them all.", template="arguments", editor="arguments"
+        {},
+        "Its arguments by name, or one template that gives them all.",
+        template="arguments",
+        editor="arguments",
+        title="Arguments",
     )
     allow: list[str] = setting(
         [], "The tools that a template may choose, by name or as shop.*.", names="tool", editor="tools", advanced=True
@@ -41,7 +47,7 @@ class ToolNode(WorkNode):
         None, "Whether calling it twice does no harm. By default, what the tool declares.", advanced=True
     )
     fallbacks: list[str] = setting(
-        [], "Tools to try, with the same arguments, when it fails.", names="tool", editor="tools", advanced=True
+        [], "Tools to try, with the same arguments, when it fails.", names="tool", editor="tool_names", advanced=True
     )
     prefer: Literal["order", "fastest"] = setting(
         "order", "With fastest, the tool and its fallbacks are equals, and the quickest goes first.", advanced=True
@@ -89,6 +95,9 @@ class ToolNode(WorkNode):
                 yield Problem("error", self.id, f"'{name}' is a pattern. Name one tool.", place)
             else:
                 yield from tool_problems(program, self.id, place, name, args)
+
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        return _TABLE if self.tool == "read_csv" and not self.fallbacks else {}
 
     def needs_to_run(self) -> Requirements:
         return Requirements(("rapidfuzz",) if self.allow else ())
