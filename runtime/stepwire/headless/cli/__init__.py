@@ -11,9 +11,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from stepwire.errors import StepwireError, UsageError
-from stepwire.headless.cli import console
-from stepwire.headless.cli.console import BAD_USAGE, FAILED, FINISHED, STOPPED
+from stepwire.headless import console
 from stepwire.headless.cli.parser import command_parser
+from stepwire.headless.console import BAD_USAGE, FAILED, FINISHED, STOPPED
 
 EXPORTED_COMMANDS = ("run", "resume", "rerun", "batch", "chat", "runs", "trace", "diff", "save-run", "delete", "prune")
 _EXTRAS = {

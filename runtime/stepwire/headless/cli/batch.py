@@ -12,17 +12,18 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, aclosing, contextmanager
 from pathlib import Path
 
-from stepwire import telemetry
 from stepwire.engine.events import RunEnded
 from stepwire.engine.spec import Result, RunSpec, new_run_id
 from stepwire.errors import StorageError, UsageError, counted
 from stepwire.graph.program import Program, load_program
-from stepwire.headless.cli import console, interrupts
+from stepwire.headless import console
+from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.interactive import Preparations
 from stepwire.headless.cli.rows import WORKBOOKS, Row, read_rows
 from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
+from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.home import write_atomically
 from stepwire.journal.store import RunSummary, default_journal
 from stepwire.services.dispatch import Services
@@ -84,7 +85,7 @@ class Batch:
     async def execute(self) -> int:
         options, rows = self._options, self._named_rows()
         with ExitStack() as stack:
-            self._observer = stack.enter_context(telemetry.from_arguments(options))
+            self._observer = stack.enter_context(telemetry_from(options))
             stack.enter_context(secrets_hidden(self._program))
             stack.enter_context(interrupts.if_cut_short(self._conclude))
             stack.callback(self._conclude)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from argparse import Namespace
 from contextlib import aclosing
 
-from stepwire import launch, telemetry
+from stepwire import launch
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.graph.chat_binding import message_input, reply_text
 from stepwire.graph.program import Program, load_program
-from stepwire.headless.cli import console, interrupts
+from stepwire.headless import console
+from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.interactive import attend, read_line
 from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
+from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.warming import warm_up_for
 from stepwire.services.dispatch import Services
 from stepwire.values import Json
@@ -35,7 +37,7 @@ async def _converse(program: Program, inputs: dict[str, Json], message: str, opt
         warm_up_for([program], options.model)
     if console.is_attended():
         console.tell(f"{program.name}. End with /quit, and come back with --conversation {conversation}")
-    with telemetry.from_arguments(options) as observer, secrets_hidden(program):
+    with telemetry_from(options) as observer, secrets_hidden(program):
         async with aclosing(Services(options.model)) as services:
             while (line := await read_line("> ")) is not None and line.strip() != "/quit" and not console.reader_left:
                 if not line.strip():

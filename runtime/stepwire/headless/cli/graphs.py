@@ -8,7 +8,7 @@ from argparse import Namespace
 from stepwire.errors import GraphError, counted
 from stepwire.graph import checks
 from stepwire.graph.file import read_document
-from stepwire.headless.cli import console
+from stepwire.headless import console
 
 
 def check(options: Namespace) -> int:

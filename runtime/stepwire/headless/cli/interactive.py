@@ -12,7 +12,7 @@ from stepwire.engine.events import Event, Progress, Waiting
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.headless.cli.progress import LiveView
 
 _next_line: Future[bytes] | None = None

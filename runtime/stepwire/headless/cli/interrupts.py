@@ -10,8 +10,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from stepwire.headless.cli import console
-from stepwire.headless.cli.console import FAILED, STOPPED
+from stepwire.headless import console
+from stepwire.headless.console import FAILED, STOPPED
 
 GRACE_SECONDS = 1.5
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)

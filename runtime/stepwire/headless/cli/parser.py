@@ -8,7 +8,8 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from stepwire.headless.cli import console
+from stepwire.headless import console
+from stepwire.headless.telemetry_options import add_telemetry_options
 
 _EXIT_CODES = "Exit codes: 0 finished, 1 failed, 2 bad graph, input or usage (nothing ran), 3 waiting, 130 stopped."
 _SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -110,10 +111,6 @@ def _reporting(parser: ArgumentParser) -> None:
     forms.add_argument("--events", action="store_true", help="print every event as a line of JSON")
     _quiet(parser)
     parser.add_argument("--no-ask", action="store_true", help="leave a question waiting, even on a terminal")
-
-
-def _telemetry(parser: ArgumentParser) -> None:
-    import_module("stepwire.telemetry").add_arguments(parser)
 
 
 def _cluster(parser: ArgumentParser) -> None:
@@ -229,7 +226,7 @@ def _own_options(module: str) -> Options:
     return lambda parser: import_module(f"stepwire.headless.{module}.command").add_arguments(parser)
 
 
-_RUNNING = (_reporting, _telemetry, _cluster)
+_RUNNING = (_reporting, add_telemetry_options, _cluster)
 COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "run": ("cli.running:run", "Run a graph.", _graph, _starting, _run, *_RUNNING),
     "resume": (
@@ -240,12 +237,12 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "rerun": (
         "cli.running:rerun",
         "Run again, reusing the answers that still hold.",
-        *(_run_id, _rerun, _model, _reporting, _telemetry),
+        *(_run_id, _rerun, _model, _reporting, add_telemetry_options),
     ),
     "batch": (
         "cli.batch:batch",
         "Run a graph once for each row of a file.",
-        *(_graph, _batch, _retry_unknown, _starting, _quiet, _telemetry, _cluster),
+        *(_graph, _batch, _retry_unknown, _starting, _quiet, add_telemetry_options, _cluster),
     ),
     "chat": (
         "cli.chat_loop:chat",
@@ -253,7 +250,7 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
         _graph,
         _starting,
         _quiet,
-        _telemetry,
+        add_telemetry_options,
         _cluster,
     ),
     "check": ("cli.graphs:check", "Find a graph's problems without running it.", _graph, _check, _json),

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Self
 
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, StepEnded, Token
 from stepwire.errors import counted, duration
-from stepwire.headless.cli import console, interrupts
+from stepwire.headless import console
+from stepwire.headless.cli import interrupts
 from stepwire.values import brief
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from stepwire.errors import Failure, UsageError
 from stepwire.graph.file import parse_json
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.headless.cli.inputs import as_inputs, named, read_text, typed
 from stepwire.launch import checked_inputs
 from stepwire.tables import Table, lines_of

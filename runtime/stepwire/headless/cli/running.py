@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from stepwire import launch, telemetry
+from stepwire import launch
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
@@ -18,12 +18,14 @@ from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import UsageError, counted, dollars
 from stepwire.graph.file import parse_json
 from stepwire.graph.program import load_program
-from stepwire.headless.cli import console, interrupts
+from stepwire.headless import console
+from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs, once_each
 from stepwire.headless.cli.interactive import attend
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
 from stepwire.headless.faults import Faulty, check_faults, check_nodes
+from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for
 from stepwire.values import Json, as_text
@@ -77,7 +79,7 @@ def _json_values(pairs: list[tuple[str, str]]) -> dict[str, Json]:
 
 def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
     async def carry() -> int:
-        with closing(starting), telemetry.from_arguments(options) as observer:
+        with closing(starting), telemetry_from(options) as observer:
             run = await starting
             if faults := run.spec.labels.get("inject"):
                 run.outside = Faulty(run.outside, faults)

@@ -7,7 +7,7 @@ from argparse import Namespace
 from getpass import getpass
 
 from stepwire.errors import UsageError
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.headless.cli.inputs import read_text
 from stepwire.headless.temporal import cluster_for
 from stepwire.services.secrets import secret_entry

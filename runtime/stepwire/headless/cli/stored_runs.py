@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 
 from stepwire.errors import UsageError, counted
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.journal.store import default_journal
 
 _SHOWN_ON_TERMINAL = 30

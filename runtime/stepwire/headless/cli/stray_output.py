@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from stepwire.graph.program import Program
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.services.secrets import Secrets
 
 _LAST_LINES_SECONDS = 0.5

@@ -6,7 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from stepwire.errors import UsageError
-from stepwire.headless.cli import console, interrupts
+from stepwire.headless import console
+from stepwire.headless.cli import interrupts
 from stepwire.headless.testing import Outcome, find_tests, run_test, save_test
 from stepwire.home import writing
 from stepwire.journal.store import default_journal

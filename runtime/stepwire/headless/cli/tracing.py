@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from stepwire.engine.events import node_path
 from stepwire.errors import UsageError, counted, duration, suggestion
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.headless.temporal import cluster_for
 from stepwire.journal.diff import Comparison, Difference, Row, compare, readable
 from stepwire.journal.mermaid import path_mermaid

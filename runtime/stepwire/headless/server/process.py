@@ -17,7 +17,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 
 from stepwire import telemetry
 from stepwire.errors import UsageError, counted
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.headless.server.app import make_app
 from stepwire.headless.server.graphs import Graphs
 from stepwire.headless.server.host import Host

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from pydantic_core import to_jsonable_python
 
 from stepwire.errors import StepwireError, UsageError, suggestion
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.headless.cli.stats.printing import lines
 from stepwire.journal.store import Journal, RunSummary, default_journal
 from stepwire.statistics.alerts import Alert, alerts, parse_rule, save_rules, saved_rules

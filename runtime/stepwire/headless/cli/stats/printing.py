@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from stepwire.headless.cli import console
+from stepwire.headless import console
 from stepwire.statistics import wording
 from stepwire.statistics.figures import Figures, Report
 
