@@ -1,0 +1,379 @@
+"""Finds keys, tokens and passwords that were typed into a graph, where a secret belongs.
+
+A text gives a key away in one of three ways:
+
+- by its shape: many services give their keys a prefix, such as `sk-` or `ghp_`;
+- by its syntax: the password in an address, or the word after `Bearer`;
+- by its label: the argument, header, variable, query parameter or option that holds it is called `api_key`, say.
+
+An export refuses what is found here, so a false alarm costs something. Templates and placeholders are never keys, and
+the vaguer a label is, the more random its value has to look. No message, and no `repr`, repeats a key.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+from stepwire.errors import Problem
+from stepwire.graph.registry import node_type
+from stepwire.graph.templates import texts_in
+from stepwire.values import Json
+
+Path: TypeAlias = tuple[str | int, ...]
+
+
+class Span(NamedTuple):
+    """Where a key stands in a text, and what it is called there."""
+
+    start: int
+    end: int
+    label: str
+
+
+@dataclass(frozen=True)
+class TypedKey:
+    path: Path
+    """Leads from the top of the document to the text that holds the key."""
+    start: int
+    end: int
+    value: str = field(repr=False)
+    name: str
+    """A name for its secret that the graph does not use yet. Equal keys get the same one."""
+    replaceable: bool
+    """Whether `{{ secrets.NAME }}` may stand in its place."""
+    inside: tuple[str, ...]
+    """The subgraph nodes that lead to the inline graph which holds it."""
+    node: str | None
+    place: Path
+    """The end of `path`: from the node, or else from the top of the graph that holds it."""
+
+    def problem(self) -> Problem:
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.place).lstrip(".")
+        if self.replaceable:
+            cure = f"Declare the secret {self.name}, and write {{{{ secrets.{self.name} }}}} in its place."
+        else:
+            cure = f"Take it out, and give it to the tool that needs it as {{{{ secrets.{self.name} }}}}."
+        message = f"{place} holds what looks like a key or a password, which anyone with the file can read. {cure}"
+        setting = str(self.place[0]) if self.node else ".".join(map(str, self.place[:2]))
+        return Problem("warning", self.node, message, setting, self.inside)
+
+
+def find_typed_keys(document: Json) -> list[TypedKey]:
+    """The keys in a graph and its inline subgraphs, in the file's order. The graph need not be valid."""
+    graphs = list(_graphs(document, (), ()))
+    taken = {name for graph in graphs for _, name in texts_in(graph.data.get("secrets"))}
+    names: dict[str, str] = {}
+    keys = []
+    for part in (part for graph in graphs for part in _parts(graph)):
+        for path, text, span in keys_in_value(part.value, part.label, is_sent=part.takes_secrets):
+            value = text[span.start : span.end]
+            if value not in names:
+                names[value] = _secret_name(span.label, part.node or str(part.place[:2][-1]), taken)
+                taken.add(names[value])
+            replaceable = part.takes_secrets and not _in_expression(text, span.start)
+            keys.append(
+                TypedKey(
+                    (*part.owner, *part.place, *path),
+                    span.start,
+                    span.end,
+                    value,
+                    names[value],
+                    replaceable,
+                    part.inside,
+                    part.node,
+                    (*part.place, *path),
+                )
+            )
+    return keys
+
+
+def keys_in_value(value: Json, label: str = "", *, is_sent: bool = False) -> Iterator[tuple[Path, str, Span]]:
+    """The keys in any JSON value, each with the path to its text, and that text.
+
+    `is_sent`: the value goes to a tool or a server, so that a label such as `password` is taken at its word.
+    """
+    before: Path = ()
+    option = ""
+    for path, text in texts_in(value):
+        if not path:
+            own_label = label
+        elif isinstance(path[-1], str):
+            own_label = path[-1]
+        else:  # An item of a command line is labelled by the option before it.
+            own_label = option if before == (*path[:-1], path[-1] - 1) else ""
+        before, option = path, text if _OPTION.fullmatch(text) else ""
+        spans = keys_in_text(text) if len(text) > _LONGEST_CACHED else _cached_keys(text)
+        if own_label and (whole := _labelled(own_label, text, is_sent)):
+            spans = _without_overlaps([*spans, whole])
+        yield from ((path, text, span) for span in spans)
+
+
+def keys_in_text(text: str) -> list[Span]:
+    """The keys in a text of any kind: an address, a prompt, source code or a settings file."""
+    spans = [Span(*found.span(found.lastgroup or 0), found.lastgroup or "") for found in _SHAPES.finditer(text)]
+    for found in _USER_INFO.finditer(text):
+        if found["password"]:
+            spans.append(Span(*found.span("password"), "password"))
+        elif _looks_random(found["user"]):
+            spans.append(Span(*found.span("user"), "token"))
+    spans += [Span(*found.span(1), "token") for found in _SCHEME.finditer(text) if _is_credential_word(found)]
+    spans += [Span(*found.span(1), "password") for found in _USER_OPTION.finditer(text)]
+    spans += filter(None, map(_assigned, _ASSIGNMENT.finditer(text)))
+    return _without_overlaps([span for span in spans if not _PLACEHOLDER.search(text[span.start : span.end])])
+
+
+_LONGEST_CACHED = 2000
+_cached_keys = lru_cache(maxsize=4096)(keys_in_text)  # The studio checks a graph again after every edit.
+
+# Each group is named for the secret that would hold such a key.
+_SHAPES = re.compile(
+    r"""(?<![\w-])(?:
+      (?P<ANTHROPIC_KEY>sk-ant-[\w-]{20,})
+    | (?P<API_KEY>(?:sk-|gsk_|xai-|pplx-|tvly-|r8_|ntn_|lin_api_|shpat_|dop_v1_)(?=[\w-]{0,200}\d)
+        [\w-]{0,200}?[A-Za-z0-9]{16}[\w-]*)
+    | (?P<STRIPE_KEY>(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,})
+    | (?P<GITHUB_TOKEN>gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})
+    | (?P<GITLAB_TOKEN>glpat-[\w-]{20,})
+    | (?P<SLACK_TOKEN>x(?:ox[abeprs]|app)-\d[\w-]{10,})
+    | (?P<AWS_KEY>(?:AKIA|ASIA)[A-Z0-9]{16}\b)
+    | (?P<GOOGLE_KEY>AIza[\w-]{30,}|ya29\.[\w-]{30,})
+    | (?P<HF_TOKEN>hf_[A-Za-z0-9]{30,})
+    | (?P<PACKAGE_TOKEN>npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{40,})
+    | (?P<SENDGRID_KEY>SG\.[\w-]{16,}\.[\w-]{16,})
+    | (?P<TOKEN>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})
+    | (?:bot)?(?P<TELEGRAM_TOKEN>\d{8,10}:AA[\w-]{30,})
+    | (?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<WEBHOOK>\w+/[\w/-]{20,})
+    | (?P<PRIVATE_KEY>-----BEGIN[A-Z ]{0,20}PRIVATE\ KEY-----[\w\s+/=\\:,]{30,}(?:-----END[A-Z ]{1,40}-----)?)
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+_USER_INFO = re.compile(
+    r"""://(?P<user>(?:\{\{[^{}]{0,200}\}\}|[^\s/:@?#"'{]){0,200})(?::(?P<password>[^\s/?"]{1,500}))?@(?=[\w\[{/])"""
+)
+_SCHEME = re.compile(r"\b(?:Bearer|Basic|Token) ([\w.~+/=-]{12,})", re.ASCII | re.IGNORECASE)
+_USER_OPTION = re.compile(r"""\bcurl\b.{0,500}? (?:-u|--user) ["']?[\w.@-]+:([^\s"']+)""")
+_OPTION = re.compile(r"--?[A-Za-z][\w-]*")
+# A lookahead takes the value, so that a label within it is tried too, as in `--url=https://host?token=...`.
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])(?P<label>[\w-]{0,60}?
+      (?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig(?:nature)?|cookie|credentials?|appid|pat))
+    (?:\\?["']\]?)?(?P<sign>(?::\ str)?\ {0,3}[=:]\ {0,3}|\ )(?P<quote>\\?["'])?
+    (?=(?P<value>(?(quote)[^\s"'\\]|[^\s"'\\&;,)<>\#`]){3,2000}))""",
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+_CONNECTION_STRING = re.compile(r"\b(?:host|server|dbname|database|data source|uid|user id)=[\w./]+[ ;,:]", re.I)
+_PLACEHOLDER = re.compile(
+    r"""\{[{%] | \{[\w.\[\]'"()]*(?:\}|$) | ^[<\[(] | ^\$[{(A-Z_][A-Z_}]*$ | ^\$[{(] | ^%[(s] | ^%\w+%$
+    | \.\.\. | … | \*\*\*
+    | (?i:xxxx | (?<![a-z])(?:your|example|placeholder|redacted|change_?me)(?![a-z]) | example(?:key)?$
+      | ^(?:my[_-]?)?(?:api[_-]?)?(?:pass(?:word)?|pwd|secret|token|key)$
+      | ^(?:true|false|none|null|yes|off|required|optional|string|empty|unused|dummy|bearer|basic)$)
+    | ^[A-Z]+(?:_[A-Z]+)+$""",
+    re.VERBOSE,
+)
+_LOCATION = re.compile(r"^(?:\.{1,2}|~|[A-Za-z]:)[/\\]|^/[a-z]+/|\.(?:json|pem|key|txt|ya?ml|env|p12)$|^\w+://")
+_NOT_SECRET = frozenset({
+    "cache", "cancel", "continuation", "cursor", "dedupe", "eos", "foreign", "group", "idempotency", "issue", "next",
+    "object", "pad", "page", "pagination", "partition", "primary", "project", "public", "publishable", "routing", "row",
+    "s3", "sort", "stop", "sync",
+})  # fmt: skip
+"""Words that make a `key` or a `token` a harmless one."""
+_SECRET_KEYS = ("api", "access", "account", "admin", "app", "auth", "client", "license", "master", "private", "secret")
+
+
+class _Label(Enum):
+    """How surely a label says that its value is a key."""
+
+    PASSWORD = auto()
+    """Any value is one, however short or plain."""
+    CLEAR = auto()
+    """`api_key`, `Authorization` or `GITHUB_TOKEN`."""
+    VAGUE = auto()
+    """`token` or `secret`, which may be a coin or a word in a game."""
+    FAINT = auto()
+    """`key` or `signature`, which mostly are something else."""
+
+
+@lru_cache(maxsize=1024)
+def _label_kind(label: str) -> _Label | None:
+    *earlier, last = ["", *(word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])", label))]
+    if earlier and earlier[-1] in _NOT_SECRET:
+        return None
+    is_qualified = len(earlier) > 1
+    if last.endswith(("password", "passwd", "passphrase")) or last == "pwd" or (last == "pass" and is_qualified):
+        return _Label.PASSWORD
+    if last in ("token", "secret"):
+        return _Label.CLEAR if is_qualified or label.isupper() or label.startswith("-") else _Label.VAGUE
+    if last == "key":
+        is_variable_or_header = label.isupper() or "-" in label.lstrip("-")
+        return _Label.CLEAR if earlier[-1] in _SECRET_KEYS or is_variable_or_header else _Label.FAINT
+    if last in ("authorization", "apikey", "accesskey", "secretkey", "apitoken", "accesstoken", "authtoken"):
+        return _Label.CLEAR
+    if last in ("auth", "cookie", "credential", "credentials"):
+        return _Label.VAGUE
+    return _Label.FAINT if last in ("sig", "signature", "appid", "pat", "pass") else None
+
+
+def _looks_random(value: str) -> bool:
+    """Whether it has a long run of letters mixed with digits, as no name or word does."""
+    return any(not run.isalpha() and not run.isdigit() for run in re.findall(r"[A-Za-z0-9]{16,}", value))
+
+
+def _is_credential_word(found: re.Match[str]) -> bool:
+    """Tells the value of an Authorization header from prose about basic authentication."""
+    return _looks_random(found[1]) or found[1].endswith("=") or (found[0][:6] == "Bearer" and _has_digit(found[1]))
+
+
+def _has_digit(value: str) -> bool:
+    return any(map(str.isdigit, value))
+
+
+def _is_key(kind: _Label | None, value: str, is_sent: bool) -> bool:
+    """Whether a value under this kind of label is a key."""
+    if kind is None or _PLACEHOLDER.search(value) or _LOCATION.search(value):
+        return False
+    if kind is _Label.PASSWORD and is_sent:
+        return len(value) >= 3
+    if kind is _Label.FAINT:
+        return bool(re.fullmatch(r"[\w.~+/=%-]+", value)) and _looks_random(value)
+    if kind is _Label.CLEAR and is_sent:
+        return " " not in value and len(value) >= 5
+    is_mixed = _has_digit(value) and any(map(str.isalpha, value))
+    return " " not in value and len(value) >= (6 if kind is _Label.PASSWORD else 10) and is_mixed
+
+
+def _labelled(label: str, text: str, is_sent: bool) -> Span | None:
+    """The key in a text that is the whole value of an argument, a header, a variable or an option."""
+    if label in ("-u", "--user") and (login := re.fullmatch(r"[A-Za-z][\w.@-]*:([^\s{$]+)", text)):
+        return Span(*login.span(1), "password")
+    if (kind := _label_kind(label)) is None:
+        return None
+    # The name of a scheme is no part of the key, and stays in the graph.
+    prefix = re.match(r"\s*(?:(?:Bearer|Basic|Token|Bot|Api-?Key|Key) +)?", text, re.IGNORECASE)
+    start, end = prefix.end() if prefix else 0, len(text.rstrip())
+    value = text[start:end].replace("; ", ";") if label.lower() == "cookie" else text[start:end]
+    is_next_option = label.startswith("-") and _OPTION.fullmatch(text)
+    return Span(start, end, label) if _is_key(kind, value, is_sent) and not is_next_option else None
+
+
+def _assigned(found: re.Match[str]) -> Span | None:
+    """The key in `label=value`, `label: value` or `--label value`, within a longer text."""
+    label, value, text = found["label"], found["value"], found.string
+    if found["sign"] == " " and not label.startswith("--"):
+        return None
+    before = text[max(0, found.start() - 200) : found.start()]
+    around = before + text[found.start() : found.end() + 200]
+    is_parameter = found["sign"] == "=" and not found["quote"]
+    is_sent = is_parameter and bool(
+        before.endswith(("?", "&"))
+        or (not before and (label.isupper() or label.startswith("--")) and found.end("value") == len(text))
+        or (_CONNECTION_STRING.search(around) and not before.endswith((", ", "(", "  ")))
+    )
+    is_code = not found["quote"] and not is_sent and re.match(r"[A-Za-z_]\w*[.(\[]|[a-z]+\d?(?:_[a-z]+\d?)*$", value)
+    if is_code or not _is_key(_label_kind(label), value, is_sent):
+        return None
+    return Span(*found.span("value"), label)
+
+
+def _without_overlaps(spans: list[Span]) -> list[Span]:
+    """Of spans that overlap, keeps the one that begins first, or else the longer."""
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if not kept or span.start >= kept[-1].end:
+            kept.append(span)
+    return kept
+
+
+def _in_expression(text: str, position: int) -> bool:
+    opened = max(text.rfind("{{", 0, position), text.rfind("{%", 0, position))
+    return opened > max(text.rfind("}}", 0, position), text.rfind("%}", 0, position))
+
+
+def _secret_name(label: str, owner: str, taken: set[str]) -> str:
+    """`X-Api-Key` gives API_KEY. A label that says little gets the name of its node or tool source in front."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label).upper().removeprefix("X-"))
+    words = ["TOKEN" if word == "AUTHORIZATION" else word for word in words]
+    if len(words) < 2:
+        words = [*re.findall(r"[^\W_]+", owner.upper()), *words]
+    name = "_".join(words) if "_".join(words).isidentifier() else "KEY"
+    return next(free for number in count(1) if (free := f"{name}_{number}" if number > 1 else name) not in taken)
+
+
+class _Graph(NamedTuple):
+    data: dict[str, Json]
+    path: Path
+    inside: tuple[str, ...]
+
+
+class _Part(NamedTuple):
+    """One setting of a node or of a graph."""
+
+    value: Json
+    label: str
+    takes_secrets: bool
+    owner: Path
+    """Leads to its node or graph."""
+    place: Path
+    node: str | None
+    inside: tuple[str, ...]
+
+
+def _is_graph(value: Json) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("nodes"), list)
+
+
+def _nodes(graph: _Graph) -> Iterator[tuple[Path, dict[str, Json]]]:
+    for number, node in enumerate(graph.data["nodes"] if _is_graph(graph.data) else ()):
+        if isinstance(node, dict):
+            yield (*graph.path, "nodes", number), node
+
+
+def _holds_graph(node: dict[str, Json], name: str) -> bool:
+    return _is_graph(node[name]) and not _takes_secrets(node, name)
+
+
+def _graphs(data: dict[str, Json], path: Path, inside: tuple[str, ...]) -> Iterator[_Graph]:
+    yield (graph := _Graph(data, path, inside))
+    for owner, node in _nodes(graph):
+        for name in node:
+            if _holds_graph(node, name):
+                yield from _graphs(node[name], (*owner, name), (*inside, str(node.get("id"))))
+
+
+def _parts(graph: _Graph) -> Iterator[_Part]:
+    def part(value: Json, *place: str, label: str = "", takes_secrets: bool = False) -> _Part:
+        return _Part(value, label, takes_secrets, graph.path, place, None, graph.inside)
+
+    for section, content in graph.data.items():
+        if section in ("state", "tools") and isinstance(content, dict):
+            for name, entry in content.items():
+                for setting, value in entry.items() if isinstance(entry, dict) else ():
+                    label = name if setting == "default" else ""
+                    yield part(value, section, name, setting, label=label, takes_secrets=setting == "mcp")
+        elif section not in ("nodes", "edges", "layout", "secrets"):
+            yield part(content, section)
+    for owner, node in _nodes(graph):
+        for name, value in node.items():
+            if name not in ("id", "type") and not _holds_graph(node, name):
+                # A node's value goes by the name of the state key that it is written to.
+                label = str(node.get("output") or node.get("id")) if name == "value" else ""
+                yield _Part(value, label, _takes_secrets(node, name), owner, (name,), str(node.get("id")), graph.inside)
+
+
+def _takes_secrets(node: dict[str, Json], name: str) -> bool:
+    """Whether the setting is a tool's arguments, given one by one."""
+    if not isinstance(node[name], dict):
+        return False
+    try:
+        model = node_type(str(node.get("type")))
+    except ImportError:  # The graph's errors give the reason.
+        return False
+    declared = model.model_fields.get(name) if model else None
+    marks = declared.json_schema_extra if declared else None
+    return isinstance(marks, dict) and marks.get("x-template") == "arguments"
