@@ -47,7 +47,7 @@ def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, 
 async def remembered(program: Program, spec: RunSpec, services: Services) -> dict[str, Json]:
     """The conversation's keys at the start of a run: those stored, over any that the spec brings."""
     values = spec.remembered
-    if spec.conversation is not None and spec.parent is None and program.conversation_keys:
+    if spec.conversation is not None and (spec.parent is None or spec.takes_over) and program.conversation_keys:
         values = values | await services.store.load_conversation(program.name, spec.conversation)
     values = {key: value for key, value in values.items() if key.removesuffix(CLEARED) in program.conversation_keys}
     for key, value in values.items():
@@ -164,7 +164,7 @@ def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_servic
     program, spec = run.program, run.spec
 
     async def keep_conversation(changes: list[Change]) -> None:
-        if spec.conversation is not None and spec.parent is None:
+        if spec.conversation is not None and (spec.parent is None or spec.takes_over):
             await services.store.apply_conversation(program.name, spec.conversation, spec.id, changes, program.keys)
 
     async def clean_up() -> None:

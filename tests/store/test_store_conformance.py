@@ -151,7 +151,7 @@ def test_the_file_is_private_and_is_made_again_when_deleted(sqlite_store, tmp_pa
 def test_a_damaged_file_is_named_and_left_alone(tmp_path):
     path = tmp_path / "store.db"
     path.write_bytes(b"not a database" * 100)
-    with pytest.raises(StorageError, match=r"store\.db.*move it away"):
+    with pytest.raises(StorageError, match=r"store\.db.*move it aside"):
         run(Store(Sqlite(path)).cached("k"))
     assert path.read_bytes() == b"not a database" * 100
 

@@ -24,10 +24,16 @@ class RunSpec:
     inputs: dict[str, Json] = field(default_factory=dict)
     model: str | None = None
     conversation: str | None = None
+    graph_id: str | None = None
+    """The graph that the conversation belongs to. `launch` fills it in."""
+    first_run: str | None = None
+    """Without a conversation, the run whose private memory is used: this one, or the first in a line of reruns."""
     remembered: dict[str, Json] = field(default_factory=dict)
     """The conversation's keys when the run began."""
     parent: str | None = None
     """The run whose answers a rerun reuses."""
+    takes_over: bool = False
+    """A rerun that stands in for a run that never finished, and so loads and writes its conversation."""
     from_step: str | None = None
     allow_effects: bool = False
     edits: dict[str, dict[str, Json]] = field(default_factory=dict)

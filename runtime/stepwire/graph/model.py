@@ -132,6 +132,9 @@ class Limits(Settings):
 class Graph(Settings):
     json_schema: str | None = Field(None, alias="$schema")
     format: Literal[1] = 1
+    id: Annotated[str, Field(min_length=1, max_length=200)] | None = setting(
+        None, "Files with the same id are one graph, and share its conversations.", advanced=True
+    )
     name: str | None = None
     description: Text | None = None
     state: dict[Key, StateKey] = Field(default_factory=dict)

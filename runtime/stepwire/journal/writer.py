@@ -18,7 +18,7 @@ from stepwire.engine.events import UNRECORDED, CallEnded, Event, RunEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError
 from stepwire.graph.program import Program
-from stepwire.journal.database import CHUNK_BITS, explained, storage_error
+from stepwire.journal.database import CHUNK_BITS, explained
 from stepwire.journal.packing import Packer
 from stepwire.journal.presence import Presence
 from stepwire.values import Json, brief, digest
@@ -145,24 +145,21 @@ class Writer:
         if not self.pending:
             return
         database, chunks = self.database, []
-        try:
-            with database:
-                first, *others = self.pending
-                if others or first.opening or first.reopening or first.ended:  # One statement needs no transaction.
-                    database.execute("BEGIN IMMEDIATE")
-                for writer in self.pending:
-                    key = self._open(writer.run, *writer.opening) if writer.opening else writer.next_key
-                    if writer.packer.records:
-                        writer.parts.append(writer.packer.take())
-                    records = b"[%b]" % b",".join(writer.parts)
-                    chunks.append((key, zlib.crc32(records), records))
-                    if writer.reopening:
-                        database.execute("UPDATE runs SET status='running', outcome=NULL WHERE id=?", (writer.run,))
-                    if writer.ended:
-                        self._close(key >> CHUNK_BITS, writer.ended)
-                database.executemany("INSERT INTO chunks VALUES (?, ?, ?)", chunks)
-        except sqlite3.Error as error:
-            raise storage_error(self.path, error) from None
+        with explained(self.path), database:
+            first, *others = self.pending
+            if others or first.opening or first.reopening or first.ended:  # One statement needs no transaction.
+                database.execute("BEGIN IMMEDIATE")
+            for writer in self.pending:
+                key = self._open(writer.run, *writer.opening) if writer.opening else writer.next_key
+                if writer.packer.records:
+                    writer.parts.append(writer.packer.take())
+                records = b"[%b]" % b",".join(writer.parts)
+                chunks.append((key, zlib.crc32(records), records))
+                if writer.reopening:
+                    database.execute("UPDATE runs SET status='running', outcome=NULL WHERE id=?", (writer.run,))
+                if writer.ended:
+                    self._close(key >> CHUNK_BITS, writer.ended)
+            database.executemany("INSERT INTO chunks VALUES (?, ?, ?)", chunks)
         for writer, (key, _, _) in zip(self.pending, chunks, strict=True):
             writer.next_key, writer.opening, writer.reopening, writer.parts = key + 1, None, False, []
         self.pending = {}

@@ -6,18 +6,8 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from stepwire.home import private_file
-from stepwire.services.store.database import WAIT_SECONDS, Connection, Database, Row
-
-_REMEDIES = {
-    code: remedy
-    for remedy, codes in {
-        "Restore the file, or move it away to start an empty store.": (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT),
-        "Set STEPWIRE_HOME to a writable folder.": (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
-        "The disk may be full or failing; what was stored is intact.": (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
-    }.items()
-    for code in codes
-}
+from stepwire import sqlite
+from stepwire.services.store.database import Connection, Database, Row
 
 
 class Sqlite(Database):
@@ -29,25 +19,13 @@ class Sqlite(Database):
         self._path = path
 
     def connect(self) -> Connection:
-        raw = sqlite3.connect(
-            private_file(self._path), timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        connection = _Connection(raw, self._path)
-        if connection.execute("PRAGMA journal_mode") != [("wal",)]:
-            from filelock import FileLock
-
-            # SQLite does not wait its turn for this change: of two processes that try at once, one fails.
-            with FileLock(self._path.with_suffix(".lock")):
-                connection.execute("PRAGMA journal_mode = WAL")
-        for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
+        return _Connection(sqlite.connect(self._path), self._path)
 
     def has_tables(self, connection: Connection) -> bool:
         return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'stepwire_format'"))
 
     def explain(self, error: Exception) -> str:
-        return f"{error}. {_REMEDIES.get(getattr(error, 'sqlite_errorcode', 0) & 0xFF, '')}".rstrip()
+        return sqlite.explanation(error)
 
 
 class _Connection(Connection):

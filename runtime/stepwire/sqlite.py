@@ -1,0 +1,119 @@
+"""How every SQLite file of Stepwire is opened: private, durable, shared between processes, and with faults in words."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from stepwire.errors import StorageError, other_format
+from stepwire.home import private_file
+
+BUSY_SECONDS = 30
+"""How long to wait for a lock that another connection holds."""
+
+_NEW_FILE = (
+    "page_size = 2048",  # Most commits are small, and leave less of such a page empty.
+    "auto_vacuum = INCREMENTAL",  # So that the file can shrink a little at a time.
+)
+_EVERY_CONNECTION = (
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    # A short log is soon overwritten in place, which the disk confirms faster than a file that grows.
+    "wal_autocheckpoint = 300",
+    "journal_size_limit = 1048576",
+)
+_DAMAGED = "It is damaged. Restore the file, or move it aside, and a new one is begun."
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "The disk is full. Free a few MB, then `stepwire prune` frees more. Nothing is damaged.",
+    sqlite3.SQLITE_IOERR: "The disk may be failing, or full: then free a few MB. What was stored is intact.",
+    sqlite3.SQLITE_READONLY: "Set STEPWIRE_HOME to a writable folder.",
+    sqlite3.SQLITE_CANTOPEN: "Set STEPWIRE_HOME to a writable folder.",
+    sqlite3.SQLITE_BUSY: "Another program keeps it locked.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """A connection that commits each statement outside a `transaction`. Any thread may use it, one at a time."""
+    connection = sqlite3.connect(
+        private_file(path), timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        if _pragma(connection, "page_count") == 0:
+            for setting in _NEW_FILE:
+                connection.execute(f"PRAGMA {setting}")
+        _use_write_ahead_log(connection)
+        for setting in _EVERY_CONNECTION:
+            connection.execute(f"PRAGMA {setting}")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def migrate(connection: sqlite3.Connection, path: Path, versions: Sequence[Sequence[str]]) -> None:
+    """Bring a file to the latest format, or refuse a newer one. `versions` holds the statements that make each."""
+    if _pragma(connection, "user_version") == len(versions):
+        return
+    with transaction(connection):
+        found = _pragma(connection, "user_version")  # Another process may have been quicker.
+        if found > len(versions):
+            raise StorageError(other_format(path, found, len(versions)))
+        for statements in versions[found:]:
+            for statement in statements:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(versions)}")
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    """Holds the write lock from the start, so that what the block reads stays true until it commits."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def erase_deleted(connection: sqlite3.Connection) -> None:
+    """Deleted rows are overwritten in the file itself, but the log holds copies of them until it is emptied."""
+    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+
+def explanation(error: Exception) -> str:
+    """SQLite's message, and what to do about it."""
+    return f"{error}. {_REMEDIES.get(_code(error), '')}".rstrip()
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turns SQLite's errors into a StorageError about `name`, such as "the journal /data/runs.sqlite"."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise StorageError(f"Cannot use {name}: {explanation(error)}") from None
+
+
+def _code(error: Exception) -> int:
+    """The primary result code, which is the low byte of the extended one."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """This change of mode does not wait for a lock by itself, and several processes may be making the file at once."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
