@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
-import linecache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,9 +17,6 @@ def open_window(path: str | PathLike[str] | None = None) -> MainWindow:
 
     Without a path it opens what was open last time, or a tour on the first launch.
     """
-    # PySide's import hook serves only its `__feature__` switch, and reads and keeps the source of every module.
-    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
-    linecache.clearcache()
     # Imported here, so that the command can explain a missing Qt library.
     from stepwire_studio import commands, debugger, inspector, statistics
     from stepwire_studio.window import MainWindow

@@ -2,12 +2,16 @@
 
 import argparse
 import asyncio
+import builtins
 import gc
+import linecache
 import os
 import signal
 import sys
 from pathlib import Path
 from types import TracebackType
+
+from stepwire_studio import open_window
 
 _HEADLESS = "To run a graph without a window, use `stepwire run GRAPH`."
 _LIBRARIES = (
@@ -50,22 +54,26 @@ def main() -> int:
     return 0
 
 
-async def _until_closed(path: Path | None) -> None:
+def open_tuned(path: Path | None) -> None:
+    """Open the first window, with settings that affect the whole process and so are not for `open_window` to make."""
+    # PySide's import hook serves only its `__feature__` switch, and reads and keeps the source of every module.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+    linecache.clearcache()
     gc.disable()  # Start-up makes many objects and no garbage.
-    from stepwire_studio import open_window
+    open_window(path)
+    gc.freeze()  # Later collections skip the libraries, and so stay shorter than a frame.
+    gc.enable()
+
+
+async def _until_closed(path: Path | None) -> None:
+    open_tuned(path)
+    from stepwire_studio.window import open_windows
 
     def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         sys.__excepthook__(kind, error, traceback)
-        from stepwire_studio.window import open_windows
-
         for window in open_windows[-1:]:
             window.notify(f"Something went wrong: {kind.__name__}: {error}", "error", key="crash")
 
     sys.excepthook = report
-    open_window(path)
-    from stepwire_studio.window import open_windows  # Only now, as `open_window` makes importing it quicker.
-
-    gc.freeze()  # Later collections skip the libraries, and so stay shorter than a frame.
-    gc.enable()
     while open_windows:
         await open_windows[0].closed.wait()

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from PySide6.QtCore import QObject, QProcess, Signal
 
 from stepwire.child_process import python_command
-from stepwire.graph.editing.index import Json
+from stepwire.values import Json
 
 _SECONDS_TO_END = 2
 
@@ -27,7 +27,7 @@ class Child(QProcess):
         self.finished.connect(self._ended)
         self.errorOccurred.connect(self._failed)
 
-    def ask(self, request: Json) -> None:
+    def ask(self, request: dict[str, Json]) -> None:
         try:
             line = to_json(request)
         except ValueError:  # Half of a surrogate pair, which only the standard library can write.

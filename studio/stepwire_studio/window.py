@@ -8,7 +8,7 @@ from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QTabBar
 
-from stepwire.graph.editing.index import Json
+from stepwire.values import Json
 from stepwire_studio import theme
 from stepwire_studio.document import Document
 from stepwire_studio.shell.files import Files

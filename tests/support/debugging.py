@@ -1,11 +1,15 @@
 """Drives the debugger in a real window, with runs in a real child process."""
 
+import json
+import subprocess
+import sys
+
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 
 from stepwire_studio import debugger
-from support.graphs import call
+from support.graphs import LIST, NUMBER, branch, call, document, finish, value
 
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -61,6 +65,25 @@ WITH_TOOLS = {"tools": {"t": {"python": "tools.py"}}}
 
 def tool(name, output=None, **arguments):
     return call(f"t.{name}", arguments) | ({"output": output} if output else {})
+
+
+LOOP = document(
+    "start-add-log-more more:yes-add more:else-done",
+    {"n": NUMBER, "seen": LIST},
+    add=value("{{ n + 1 }}", output="n"),
+    log=value("<b>{{ n }}</b>", output="seen"),
+    more=branch(yes="n < 3"),
+    done=finish("n"),
+)
+CHAIN = document(
+    "start-a-b-c-done",
+    top=WITH_TOOLS,
+    a=tool("read", text="one"),
+    b=tool("read", text="{{ a }}-two"),
+    c=tool("note", text="{{ b }}-three"),
+    done=finish("c"),
+)
+GREETING = document("start-a-done", a=call("calculator", {"expression": "6 * 7"}), done=finish("a"))
 
 
 class Debugging:
@@ -151,3 +174,12 @@ class Debugging:
         self.studio.call(dialog.focusWidget().selectAll)
         self.studio.call(QTest.keyClicks, dialog.focusWidget(), text)
         self.studio.press(verb)
+
+    def listed(self, count):
+        history = self.panel("history")
+        self.studio.wait(lambda: len(history.summaries) == count)
+        return history
+
+    def headless(self):
+        command = [sys.executable, "-m", "stepwire", "run", self.studio.folder / "graph.json", "--json"]
+        return json.loads(subprocess.run(command, capture_output=True).stdout)["run"]

@@ -1,4 +1,4 @@
-"""Starts a worker process and speaks to it. Whatever a run does to that process, it costs only that run."""
+"""Starts a worker process and speaks to it. A tool that crashes or hangs costs that process, and not the studio."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from stepwire.child_process import start_module
 from stepwire.debug.client import ENDED, Client, Disconnected
 from stepwire.debug.pipe import Pipe
+from stepwire.debug.protocol import Reply
 from stepwire.values import Json
 
 _STOP_PATIENCE = 1.5
@@ -31,17 +32,18 @@ class Child(Client):
 
     async def stop(self, run: str) -> None:
         """Stop a run, by force if a tool keeps the process from answering."""
-        watched = self.runs.get(run)
+        mirror = self.runs.get(run)
         stopping = asyncio.ensure_future(super().stop(run))
+        # If the process is killed the request fails, and that is no error.
         stopping.add_done_callback(lambda done: done.cancelled() or done.exception())
         while not (await asyncio.wait([stopping], timeout=_STOP_PATIENCE))[0]:
-            if not self._news:  # Else it may have answered, behind the news of a fast run.
+            if not self._news:  # While news is queued, the process is still responding.
                 self.close()
-        if watched:
-            await watched.until_over()
+        if mirror:
+            await mirror.until_over()
 
     def close(self) -> None:
-        """Its journal is safe: every answer is on disk before anything acts on it."""
+        """Kill the process. No answer is lost, since each is in the journal before anything acts on it."""
         self.killed = self.killed or self.connected
         self._end_process()
         self.receive(None)
@@ -60,10 +62,10 @@ class Child(Client):
         self._end_process()
         super()._lose()
 
-    async def _exchange(self, request: dict[str, Json]) -> Json:
+    async def _exchange(self, request: dict[str, Json]) -> Reply:
         if not self.connected:
             raise Disconnected(ENDED)
         number = next(self._numbers)
-        reply = self._replies[number] = self._loop.create_future()
+        self._replies[number] = self._loop.create_future()
         self._pipe.send(to_json({"id": number, **request}))
-        return await reply
+        return await self._replies[number]

@@ -1,4 +1,8 @@
-"""The debug protocol, on the side of whoever watches: requests out, and messages in a few at a time."""
+"""The side of the debug `protocol` that watches runs. A subclass supplies the transport.
+
+Lines may arrive on any thread, and faster than they can be shown. They are queued, and handled on the event loop in
+short slices so that the window stays responsive. Replies overtake news; news stays in order.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +16,13 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from stepwire.debug import PROTOCOL
-from stepwire.debug.run_mirror import WatchedRun
+from stepwire.debug import protocol
+from stepwire.debug.run_mirror import RunMirror
 from stepwire.errors import GraphError, Problem, StepwireError, UsageError
 from stepwire.values import Json
 
 ENDED = "The process that runs graphs has ended. Try again."
-SLICE = 0.008
+_SLICE = 0.008
 """Seconds of work before the event loop gets a turn."""
 
 
@@ -28,20 +32,20 @@ class Disconnected(StepwireError):
 
 class Client(ABC):
     def __init__(self) -> None:
-        self.runs: dict[str, WatchedRun] = {}
-        """Those that are going on."""
+        self.runs: dict[str, RunMirror] = {}
+        """The runs that are under way, by id."""
         self.may_debug = False
         self.connected = True
-        self.on_opened: Callable[[WatchedRun], None] = lambda run: None
-        self.on_paused: Callable[[WatchedRun], None] = lambda run: None
-        self.on_over: Callable[[WatchedRun], None] = lambda run: None
+        self.on_opened: Callable[[RunMirror], None] = lambda run: None
+        self.on_paused: Callable[[RunMirror], None] = lambda run: None
+        self.on_over: Callable[[RunMirror], None] = lambda run: None
         self.on_explaining: Callable[[str], None] = lambda text: None
-        self.on_lost: Callable[[list[WatchedRun]], None] = lambda runs: None
+        self.on_lost: Callable[[list[RunMirror]], None] = lambda runs: None
         """Is given the runs that the end of the connection cut off."""
         self._loop = asyncio.get_running_loop()
         self.greeted: asyncio.Future[None] = self._loop.create_future()
         self._numbers = itertools.count()
-        self._replies: dict[int, asyncio.Future[Json]] = {}
+        self._replies: dict[int, asyncio.Future[protocol.Reply]] = {}
         self._urgent: deque[bytes] = deque()
         self._news: deque[bytes | None] = deque()
         self._draining = False
@@ -50,8 +54,8 @@ class Client(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    async def _exchange(self, request: dict[str, Json]) -> Json:
-        """Give the reply."""
+    async def _exchange(self, request: dict[str, Json]) -> protocol.Reply:
+        """Send a request, and wait for its reply."""
 
     async def request(self, do: str, **arguments: Json) -> Json:
         reply = await self._exchange({"do": do, **arguments})
@@ -63,10 +67,10 @@ class Client(ABC):
 
     async def stop(self, run: str) -> None:
         """Return once the run has ended."""
-        watched = self.runs.get(run)
+        mirror = self.runs.get(run)
         await self.request("stop", run=run)
-        if watched:
-            await watched.until_over()
+        if mirror:
+            await mirror.until_over()
 
     def receive(self, line: bytes | None) -> None:
         """From any thread. None says that the connection has ended."""
@@ -80,11 +84,14 @@ class Client(ABC):
                 self._loop.call_soon_threadsafe(self._drain)
 
     def _drain(self) -> None:
-        deadline = time.perf_counter() + SLICE
+        deadline = time.perf_counter() + _SLICE
         try:
             while (self._urgent or self._news) and time.perf_counter() < deadline:
                 line = (self._urgent or self._news).popleft()
-                self._lose() if line is None else self._take(from_json(line))
+                if line is None:
+                    self._lose()
+                else:
+                    self._take(from_json(line))
         finally:
             self._draining = False
             if self._urgent or self._news:
@@ -100,14 +107,16 @@ class Client(ABC):
                 elif "pause" in message and run.focus:
                     self.on_paused(run)
             case "opened":
-                run = self.runs[message["run"]] = WatchedRun.unpacked(message, self)
+                run = self.runs[message["run"]] = RunMirror.unpacked(message, self)
                 self.on_opened(run)
             case "reply" if (reply := self._replies.pop(message["id"], None)) and not reply.done():
                 reply.set_result(message)
             case "explaining":
                 self.on_explaining(message["text"])
-            case "hello" if message["protocol"] != PROTOCOL:
-                versions = f"It speaks debug protocol {message['protocol']}, and this Stepwire speaks {PROTOCOL}."
+            case "hello" if message["protocol"] != protocol.VERSION:
+                versions = (
+                    f"It speaks debug protocol {message['protocol']}, and this Stepwire speaks {protocol.VERSION}."
+                )
                 self.greeted.set_exception(UsageError(f"{versions} Use the same release on both sides."))
             case "hello":
                 self.may_debug = message["may_debug"]

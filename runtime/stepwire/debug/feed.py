@@ -1,4 +1,7 @@
-"""Sends one run's news to whoever watches it, in batches."""
+"""Turns one run's events into the protocol's `opened` and `news` messages.
+
+Events are gathered and sent at most every few milliseconds, so that a fast run does not flood its client.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from collections.abc import Callable, Iterable
 from pydantic_core import to_json
 
 from stepwire.debug.debugger import Debugger
+from stepwire.debug.protocol import News
 from stepwire.engine.events import CallEnded, Event, Progress, RunEnded, StepStarted, Token, Waiting
 from stepwire.engine.run import Run
 from stepwire.journal.packing import Packer
@@ -25,8 +29,8 @@ class Feed:
         self._packer.add_spec(run.spec)
         self._records: list[bytes] = []
         self._tokens: dict[str, list[Token]] = {}
-        self._extras: dict[str, Json] = {}
-        self._asked = self._begun = False
+        self._news: News = {"run": run.id}
+        self._has_questions = self._pause_has_changed = self._has_begun = False
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.Handle | None = None
         self._sent_at = -_INTERVAL
@@ -50,29 +54,29 @@ class Feed:
         if type(event) is Token:
             self._tokens.setdefault(event.step, []).append(event)
         elif type(event) is Progress:
-            self._extras["progress"] = event
+            self._news["progress"] = event
         elif type(event) is Waiting:
-            self._asked = True
+            self._has_questions = True
         elif type(event) is RunEnded:
             self._record(event)
-            self._extras["over"] = True
+            self._news["over"] = True
             return self._flush()
         else:
             if self._tokens and type(event) is CallEnded:
                 self._tokens.pop(event.step, None)
             self._record(event)
-            if not self._begun and type(event) is StepStarted:  # Steps that never wait would hold back the timer.
-                self._begun = True
+            if not self._has_begun and type(event) is StepStarted:
+                # The first step shows at once, even if the run never yields to the timer.
+                self._has_begun = True
                 return self._flush()
-        if not self._timer:
-            self._flush_soon()
+        self._flush_soon()
 
     def _pause_changed(self) -> None:
-        self._extras["pause"] = None
+        self._pause_has_changed = True
         self._flush_soon()
 
     def _log(self, step: str, message: str) -> None:
-        self._extras.setdefault("log", []).append((step, message))
+        self._news.setdefault("log", []).append((step, message))
         self._flush_soon()
 
     def _flush_soon(self) -> None:
@@ -82,20 +86,21 @@ class Feed:
     def _flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        message = {"is": "news", "run": self.run.id, **self._extras}
+        news, self._news = self._news, {"run": self.run.id}
         if self._tokens:
-            message["tokens"] = [token for tokens in self._tokens.values() for token in tokens]
-        if self._asked:
-            message["waiting"] = self.run.questions.waiting
-            self._asked = bool(message["waiting"])
-        if "pause" in message and (debugger := self.debugger):
-            holds = [hold.as_json() for hold in debugger.holds.values()]
-            focus = debugger.focus and debugger.focus.step.step
-            message["pause"] = {"paused": debugger.paused, "holds": holds, "focus": focus}
-        self._tokens, self._extras = {}, {}
+            news["tokens"] = [token for tokens in self._tokens.values() for token in tokens]
+        if self._has_questions:
+            news["waiting"] = self.run.questions.waiting
+            self._has_questions = bool(news["waiting"])
+        if self._pause_has_changed and (debugger := self.debugger):
+            holds: list[Json] = [hold.as_json() for hold in debugger.holds.values()]
+            focus = debugger.focus.step.step if debugger.focus else None
+            news["pause"] = {"paused": debugger.paused, "holds": holds, "focus": focus}
+        self._tokens, self._pause_has_changed = {}, False
         self._timer, self._sent_at = None, self._loop.time()
-        self._send_with_records(message)
+        self._send_with_records({"is": "news", **news})
 
     def _send_with_records(self, message: dict[str, Json]) -> None:
+        """The records are JSON already, so they are spliced in as the last field."""
         records, self._records = self._records, []
         self._send(b'%b,"records":[%b]}' % (to_json(message)[:-1], b",".join(records)))

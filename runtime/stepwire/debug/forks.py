@@ -1,8 +1,17 @@
-"""New runs made from a moment of an old one: with a value changed, or of one node alone."""
+"""New runs made from a moment of an old one: a fork, with one value changed, or a run of one node alone.
+
+A spec can set a value in two ways: `edits` puts it in the state *before* a step, and `results` stands in for a step.
+A user also changes values *after* a step, and `fork_with` translates that, so that the change is made exactly once:
+
+    the key is the step's own result      replace that result
+    one step follows, and is no join      edit before that step
+    branches part or meet here            edit before the step itself, and keep its result (`_set_by_step_itself`)
+    failing those                         edit before each step that follows
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -10,57 +19,55 @@ from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
 from stepwire.graph.file import FORMAT, Document, read_document
+from stepwire.graph.registry import included_in
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
+from stepwire.values.operations import Op
 
 ALONE = "alone"
 """The label of a run of one node: that node's path."""
-_LENT = ("tools", "secrets", "access")
-_OF_A_VALUE = ("type", "merge", "default")
-
-
-def replaced(value: Json, path: Sequence[str | int], new: Json) -> Json:
-    """A copy of the value with one part of it replaced."""
-    if not path:
-        return new
-    copy = list(value) if isinstance(value, list) else dict(value)
-    copy[path[0]] = replaced(value[path[0]], path[1:], new)  # type: ignore[index]
-    return copy
+_INHERITED = ("tools", "secrets", "access")
+"""What an inline subgraph takes from the graph around it."""
+_KEPT_OF_A_KEY = ("type", "merge", "default")
+"""Without `input` and `scope`, a key is not asked for, and is not written to a conversation."""
 
 
 def fork_with(trace: Trace, moment: Moment, key: str, value: Json) -> RunSpec:
-    """What to ask of a rerun, for it to go as this run did until the moment, and on from there with this value."""
+    """The changes for a rerun that goes as this run did up to the moment, and on from there with this value."""
     step = moment.step.node_step
     if not moment.after or step is not moment.step or step.ended is None:
         return RunSpec(edits={step.step: {key: value}})
     is_result = step.status == "finished" and key == trace.node_of(step).result_key()
-    if is_result and [change[1] for change in step.changes if change[0] == key] == ["set"]:
+    if is_result and [change[1] for change in step.changes if change[0] == key] == [Op.SET]:
         return RunSpec(results={step.step: value})
     following = [later for later in islice(trace.steps, step.position, None) if step.step in later.after]
-    in_line = [len(later.after) for later in following] == [1]
-    if not in_line and (spec := _made_by(step, trace.node_of(step).result_key(), key, value)):
+    in_line = len(following) == 1 and len(following[0].after) == 1
+    if not in_line and (spec := _set_by_step_itself(step, trace.node_of(step).result_key(), key, value)):
         return spec
     # With a join among them, a later edit would also undo what its other branches wrote.
     direct = [later for later in following if len(later.after) == 1] or following or [step]
     return RunSpec(edits={later.step: {key: value} for later in direct})
 
 
-def _made_by(step: TracedStep, result_key: str | None, key: str, value: Json) -> RunSpec | None:
-    """Have the step itself leave the value, where an edit after it would be made on each branch, or after a join."""
+def _set_by_step_itself(step: TracedStep, result_key: str | None, key: str, value: Json) -> RunSpec | None:
+    """Changes after which the key has this value when the step ends. None if the step's writes cannot be undone so.
+
+    If the step added to the key, the value is split into what came before the step and what the step adds.
+    """
     result = step.result
     if step.status != "finished" or any(change[0] != result_key for change in step.changes):
         return None
     match step.changes[0][1] if key == result_key else None, value:
         case None, _:
             pass
-        case "append", [*earlier, last]:
+        case Op.APPEND, [*earlier, last]:
             value, result = earlier, last
-        case "extend", list():
+        case Op.EXTEND, list():
             cut = max(len(value) - len(result), 0)
             value, result = value[:cut], value[cut:]
-        case "sum", int() | float():
+        case Op.SUM, int() | float():
             value -= result
         case _:
             return None
@@ -74,14 +81,14 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
     """
     *scope, name = address.split("/")
     for outer in scope:
-        included = _node(document, outer)["graph"]
+        _, included = included_in(_node(document, outer)) or ("", {})
         if isinstance(included, str):
             document = read_document(path := path.parent / included)
         else:
-            document = included | {key: _lent(document, included, key) for key in _LENT if key in document}
+            document = included | {key: _inherited(document, included, key) for key in _INHERITED if key in document}
     settings = _node(document, name)
     node = parse_node(settings)
-    if node.role in ("start", "catch") or node.type == "aggregator":
+    if node.role in ("start", "catch") or node.reads_arrivals:
         raise UsageError(f"'{name}' has no work of its own: it depends on the branches around it. Run to it instead.")
     values = {key: value for key, value in state.items() if key not in ("item", "index")}
     declared = document.get("state", {})
@@ -96,8 +103,8 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
     graph = {
         "format": FORMAT,
         "name": f"{name} alone",
-        **{key: document[key] for key in (*_LENT, "limits") if key in document},
-        "state": {key: {k: v for k, v in declared.get(key, {}).items() if k in _OF_A_VALUE} for key in sorted(keys)},
+        **{key: document[key] for key in (*_INHERITED, "limits") if key in document},
+        "state": {key: {k: v for k, v in declared.get(key, {}).items() if k in _KEPT_OF_A_KEY} for key in sorted(keys)},
         "nodes": nodes,
         "edges": edges,
     }
@@ -105,13 +112,13 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
 
 
 def _node(document: Document, name: str) -> Json:
-    found = next((node for node in document["nodes"] if node.get("id") == name), None)
+    found = next((node for node in document.get("nodes", ()) if node.get("id") == name), None)
     if found is None:
         raise UsageError(f"The graph has no node '{name}'.")
     return found
 
 
-def _lent(outer: Document, inner: Document, key: str) -> Json:
+def _inherited(outer: Document, inner: Document, key: str) -> Json:
     if key == "access" or key not in inner:
         return inner.get(key, outer[key])
     return outer[key] + inner[key] if key == "secrets" else outer[key] | inner[key]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
+from typing import cast
 from urllib.parse import quote
 
 import httpx
 
 from stepwire.debug.client import Client, Disconnected
+from stepwire.debug.protocol import Reply
 from stepwire.errors import UsageError
 from stepwire.values import Json
 
@@ -47,7 +49,7 @@ class Remote(Client):
             async with self._http.stream("GET", "/debug/events", timeout=quiet) as response:
                 self._check(response)
                 parts: list[bytes] = []
-                async for chunk in response.aiter_bytes():  # Its lines would also end at U+2028, inside a value.
+                async for chunk in response.aiter_bytes():  # `aiter_lines` would also split at a U+2028 in a value.
                     *ends, rest = chunk.split(b"\n")
                     for end in ends:
                         line, parts = b"".join([*parts, end]), []
@@ -66,8 +68,8 @@ class Remote(Client):
         """A served run that only waits has left the server's memory, so its answer resumes it."""
         await self._post(f"/runs/{quote(run, safe='')}/answers", {"answers": {step: value}, "background": True})
 
-    async def _exchange(self, request: dict[str, Json]) -> Json:
-        return await self._post("/debug", request)
+    async def _exchange(self, request: dict[str, Json]) -> Reply:
+        return cast(Reply, await self._post("/debug", request))
 
     async def _post(self, path: str, body: Json) -> Json:
         if self._http.is_closed:

@@ -1,7 +1,7 @@
-"""The debug protocol, on the side of the runs. It knows nothing of its transport.
+"""The side of the debug `protocol` that has the runs. It knows nothing of its transport.
 
-A request is `{"do": name, ...}`, with the parameters of the method of that name, and its reply is `{"value": ...}` or
-`{"error": message}`. Subscribers are sent `hello`, and for each run `opened` and then `news` (see `feed`).
+Each request is a method, and `allowed` lists those that a client may call. A paused run never outlasts its watchers:
+when the last subscriber leaves, the breakpoints are dropped and every run goes on.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import Any, Literal
 from pydantic import ValidationError, validate_call
 from pydantic_core import to_json
 
-from stepwire.debug import PROTOCOL
+from stepwire.debug import protocol
 from stepwire.debug.breakpoints import Stops
 from stepwire.debug.debugger import Debugger
 from stepwire.debug.feed import Feed
@@ -39,8 +39,9 @@ class Session:
         journal: Journal | None = None,
         shows: Callable[[RunSummary], bool] = lambda _: True,
     ) -> None:
+        """Without `may_debug` a client can only watch. `shows` picks the stored runs that it may read."""
         self.may_debug, self._journal, self._shows = may_debug, journal, shows
-        self.allowed: tuple[str, ...] = _READING + _DEBUGGING * may_debug
+        self.allowed: tuple[str, ...] = _READING + _DEBUGGING if may_debug else _READING
         self._subscribers: list[Callable[[bytes], None]] = []
         self._feeds: dict[str, Feed] = {}
         self._stops: dict[str, Stops] = {}
@@ -54,7 +55,7 @@ class Session:
         """`send` is given each message as a line of JSON, and must not block."""
         self._subscribers.append(send)
         try:
-            send(to_json({"is": "hello", "protocol": PROTOCOL, "may_debug": self.may_debug}))
+            send(to_json({"is": "hello", "protocol": protocol.VERSION, "may_debug": self.may_debug}))
             yield
         finally:
             self._subscribers.remove(send)
@@ -80,7 +81,7 @@ class Session:
         for send in self._subscribers.copy():
             send(line)
 
-    async def handle(self, request: Json) -> dict[str, Json]:
+    async def handle(self, request: Json) -> protocol.Reply:
         try:
             arguments = dict(request) if isinstance(request, dict) else {}
             name = arguments.pop("do", None)
@@ -103,7 +104,7 @@ class Session:
     def runs(self, search: str = "", limit: int = 200) -> list[Json]:
         return [asdict(summary) for summary in self.journal.runs(limit, search) if self._shows(summary)]
 
-    def read(self, run: str) -> Json:
+    def read(self, run: str) -> protocol.RunRecords:
         """A run as far as it is recorded."""
         if not self._shows(self.journal.summary(run)):
             raise UsageError(f"There is no run '{run}'.")
@@ -111,7 +112,7 @@ class Session:
         return {"run": stored.id, "bundle": stored.bundle, "records": packed_run(stored.spec, stored.events)}
 
     def configure(self, stops: Stops, graph: str = "") -> None:
-        """For the runs, now and later, of the graph with this name; without a name, of any other graph."""
+        """Set where the runs of the named graph stop, those under way too. With no name: the default for all graphs."""
         self._stops[graph] = stops
         for feed in self._feeds.values():
             if feed.debugger:

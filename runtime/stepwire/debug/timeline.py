@@ -1,6 +1,14 @@
-"""The course of a run, indexed as it comes in, so that any moment of it can be pictured at once.
+"""An index of a run's steps, kept as events arrive, from which any moment can be drawn without walking the run.
 
-Moments are ordered by ticks, which count the starts and ends of steps. Nothing here walks the whole run.
+Terms:
+    position  A step's place in `Trace.steps`. The lists on `Timeline` are indexed by it.
+    tick      A counter that goes up at every start and end of a step. It orders moments, as times cannot: they may tie.
+    moment    Just before or just after one step.
+    lane      A row of the drawing. A branch keeps its lane from step to step, and inner steps lie below their parent.
+    column    Steps that start with no step ending in between share a column.
+    clock     The seconds for which the run has worked, leaving out pauses and waits for a person.
+
+Every list of ticks is sorted, so "how many by this moment" is a bisection. A step that is open has `NEVER` as its end.
 """
 
 from __future__ import annotations
@@ -23,7 +31,7 @@ from stepwire.engine.events import (
 )
 from stepwire.graph.plan import Plan
 from stepwire.journal.trace import Trace, TracedStep
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
 NEVER = sys.maxsize
 _LONGEST_LULL = 0.25
@@ -37,9 +45,9 @@ class Moment(NamedTuple):
 
 class NodePicture(NamedTuple):
     step: TracedStep | None
-    """Its latest. None for a join that has only been arrived at."""
+    """The node's latest step by then. None for a join that has not run yet."""
     status: str
-    """A step's, or `reused`, or `joining`."""
+    """That step's status, or `reused`, or `joining` for a join that waits for more branches."""
     visits: int = 0
     seconds: float = 0.0
     cost: float = 0.0
@@ -57,7 +65,9 @@ class Picture(NamedTuple):
 
 
 @dataclass(slots=True)
-class _NodeCourse:
+class _NodeVisits:
+    """All steps of one node, with the ticks at which they began and ended."""
+
     plan: Plan
     number: int
     steps: list[TracedStep] = field(default_factory=list)
@@ -66,7 +76,7 @@ class _NodeCourse:
     spent: list[tuple[float, float, int]] = field(default_factory=lambda: [(0.0, 0.0, 0)])
     """Seconds, cost and tokens in all, after each of `ended`."""
     left: dict[str, list[int]] = field(default_factory=dict)
-    """By port."""
+    """By port, the ticks at which a step left by it."""
 
 
 class Timeline:
@@ -74,20 +84,18 @@ class Timeline:
         self.trace, self._is_rerun = trace, is_rerun
         self.tick = 0
         self.began: list[int] = []
-        """By a step's position, as `ended`, `lane`, `first_column` and `last_column` are."""
+        """The tick of each step's start, as `ended` is of its end."""
         self.ended: list[int] = []
         self.lane: list[int] = []
         self.first_column: list[int] = []
         self.last_column: list[int] = []
         self.column = 0
-        """Steps that start with no end between them share a column."""
         self.clock = 0.0
-        """The seconds that the run has worked for, up to its latest event."""
         self.began_at: list[float] = []
-        """On that clock, by a step's position."""
+        """The clock at each step's start, as `ended_at` is at its end."""
         self.ended_at: list[float] = []
         self.lanes: list[list[int]] = []
-        """The positions of the steps in each lane. A branch keeps its lane, and inner steps lie below their own."""
+        """The positions of the steps in each lane."""
         self.usage = Usage()
         self.usage_of: dict[int, Usage] = {}
         self.fresh_calls = self.reused_calls = 0
@@ -101,11 +109,13 @@ class Timeline:
         self.last_end: TracedStep | None = None
         """The latest step of an end node of the outermost graph."""
         self.open: dict[str, TracedStep] = {}
-        self._graphs: dict[str, dict[str, _NodeCourse]] = {}
-        self._nodes: list[_NodeCourse | None] = []
+        self._graphs: dict[str, dict[str, _NodeVisits]] = {}
+        self._nodes: list[_NodeVisits | None] = []
         self._scopes: dict[str, str] = {"": ""}
         self._free: list[int] = []
+        """The lanes that no branch is in, sorted."""
         self._unclaimed: dict[str, int] = {}
+        """By a step that has ended, its lane, until the next step of its branch takes that over."""
         self._column_is_over = False
         self._time = 0.0
         self._calling: set[str] = set()
@@ -134,7 +144,7 @@ class Timeline:
             self.cut_short += self.open.values()
 
     def clock_at(self, time: float) -> float:
-        """What the clock reads then, if nothing happens before."""
+        """What the clock will read at that time of day, if no event comes first."""
         return self.clock + max(time - self._time, 0) if self._calling else self.clock
 
     def _advance(self, time: float) -> None:
@@ -145,7 +155,7 @@ class Timeline:
     def _count(self, step: TracedStep, event: CallEnded) -> None:
         if event.answer.source == "reused":
             self.reused_calls += 1
-        elif step.calls[event.number].started.kind not in ("describe", "approval"):
+        elif step.calls[event.number].started.kind not in (CallKind.DESCRIBE, CallKind.APPROVAL):
             self.fresh_calls += 1
         if usage := event.answer.usage:
             self.usage = self.usage.plus(usage)
@@ -178,14 +188,14 @@ class Timeline:
             node.steps.append(step)
             node.began.append(self.tick)
 
-    def _node(self, step: TracedStep) -> _NodeCourse:
+    def _node(self, step: TracedStep) -> _NodeVisits:
         around = step.parent.step if step.parent else ""
         if (scope := self._scopes.get(around)) is None:
             scope = self._scopes[around] = node_path(around)
         nodes = self._graphs.setdefault(scope, {})
         if (node := nodes.get(name := step.node)) is None:
             plan = self.trace.program_of(step).plan
-            node = nodes[name] = _NodeCourse(plan, plan.number[name])
+            node = nodes[name] = _NodeVisits(plan, plan.number[name])
         return node
 
     def _claim_lane(self, step: TracedStep) -> int:
@@ -232,13 +242,13 @@ class Timeline:
             node.spent.append((seconds + (step.working_seconds or 0), cost, tokens))
 
     def tick_of(self, moment: Moment | None) -> int:
-        """None is the latest."""
+        """No moment stands for the present."""
         if moment is None:
             return self.tick
         return min((self.ended if moment.after else self.began)[moment.step.position], self.tick)
 
     def status(self, step: TracedStep, tick: int) -> str:
-        if self.ended[step.position] > tick < self.tick:
+        if tick < self.tick and tick < self.ended[step.position]:
             return "running"
         return "reused" if step.position in self.reused and step.status == "finished" else step.status
 
@@ -264,9 +274,9 @@ class Timeline:
     def picture(self, scope: str, moment: Moment | None = None) -> Picture:
         """`scope` is the path of a subgraph's node, or empty."""
         tick, picture = self.tick_of(moment), Picture({}, {}, set())
-        courses = self._graphs.get(scope, {})
-        arrived: dict[str, _NodeCourse] = {}
-        for name, node in courses.items():
+        visited = self._graphs.get(scope, {})
+        arrived: dict[str, _NodeVisits] = {}
+        for name, node in visited.items():
             if not (visits := bisect_right(node.began, tick)):
                 continue
             step, plan = node.steps[visits - 1], node.plan
@@ -280,15 +290,16 @@ class Timeline:
                 for wire in plan.outgoing[node.number][port] if times else ():
                     target = plan.ids[wire.target]
                     picture.wires[name, port, target] = times
-                    began = courses[target].began if target in courses else []
+                    began = visited[target].began if target in visited else []
                     if bisect_right(began, ticks[times - 1]) == bisect_right(began, tick):
-                        arrived[target] = node
+                        arrived[target] = node  # The target has not started since the wire was last taken.
         if arrived and (tick < self.tick or not self.trace.ended or self.trace.ended.status == "waiting"):
             _add_waiting_joins(picture, next(iter(arrived.values())).plan, set(arrived))
         return picture
 
 
 def _add_waiting_joins(picture: Picture, plan: Plan, arrived: set[str]) -> None:
+    """Mark the joins among `arrived` that wait for a node upstream."""
     live = arrived | {name for name, node in picture.nodes.items() if node.status in ("running", "waiting")}
     for name in arrived:
         upstream = plan.upstream.get(plan.number[name], 0)

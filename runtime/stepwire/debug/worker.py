@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import ctypes
-import gc
 import os
 import signal
 import sys
@@ -26,39 +25,41 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
 from stepwire.graph.program import Program, build_program
+from stepwire.graph.registry import node_types
 from stepwire.services.dispatch import Services
 from stepwire.services.models import ask, warm_up
 from stepwire.values import Json
+from stepwire.values.messages import Message
+from stepwire.values.requests import CallKind
 
-_LAST_WORDS = 2.0
+_GRACE_SECONDS = 2.0
 """Seconds in which runs may record their stop once the studio has gone."""
 _PR_SET_PDEATHSIG = 1
 
 
 class Worker(Session):
-    """A session that also takes graphs and runs them, so it is only for the process that started this one."""
+    """A session that also runs any graph that it is sent. Never offer it over a network."""
 
     def __init__(self) -> None:
         super().__init__(may_debug=True)
         self.allowed += ("start", "rerun", "resume", "mend", "explain")
         self.tasks: set[asyncio.Task[object]] = set()
-        self._built: tuple[bytes, Program] | None = None
 
     async def start(self, graph: Json, path: Path, spec: RunSpec, until: str | None = None) -> str:
         """`until` is a node to stop at; an empty one means the first step."""
-        return self._carry(await launch.start(self._program(graph, path), spec), until)
+        return self._execute(await launch.start(build_program(graph, path), spec), until)
 
     async def rerun(self, run: str, graph: Json, path: Path, spec: RunSpec, until: str | None = None) -> str:
-        return self._carry(await launch.rerun(run, spec, program=self._program(graph, path)), until)
+        return self._execute(await launch.rerun(run, spec, program=build_program(graph, path)), until)
 
     async def resume(self, run: str, answers: dict[str, Json], retry_unknown: bool = False) -> str:
-        return self._carry(await launch.resume(run, answers, retry_unknown=retry_unknown), None)
+        return self._execute(await launch.resume(run, answers, retry_unknown=retry_unknown), None)
 
     def mend(self, run: str, step: str, node: Json) -> None:
         """Retry a failed step with other settings."""
         self._debugger(run).retry(node, step)
 
-    async def explain(self, messages: list[Json]) -> str:
+    async def explain(self, messages: list[Message]) -> str:
         def stream(event: Event) -> None:
             if isinstance(event, Token) and not event.reasoning:
                 self.publish(to_json({"is": "explaining", "text": event.text}))
@@ -76,21 +77,14 @@ class Worker(Session):
         self.tasks.add(task := asyncio.ensure_future(work))
         task.add_done_callback(self.tasks.discard)
 
-    def _program(self, graph: Json, path: Path) -> Program:
-        """A graph is often run again as it is. One that depends on other files is built afresh, as they may change."""
-        key = to_json((graph, path))
-        if self._built and self._built[0] == key:
-            return self._built[1]
-        program = build_program(graph, path)
-        stands_alone = len(program.bundle()["files"]) == 1 and not any(one.tools for one in program.family.values())
-        self._built = (key, program) if stands_alone else None
-        return program
-
-    def _carry(self, run: Run, until: str | None) -> str:
+    def _execute(self, run: Run, until: str | None) -> str:
         run.attended = True
         debugger = self.adopt(run)
         if debugger and until is not None:
-            debugger.run_to(until) if until else debugger.pause()
+            if until:
+                debugger.run_to(until)
+            else:
+                debugger.pause()
         self.spawn(run.execute())
         return run.id
 
@@ -105,10 +99,9 @@ def _warm_up() -> None:
         _empty_program()
         import_module("networkx")
         services = Services()
-        for kind in ("tool", "model"):
+        for kind in (CallKind.TOOL, CallKind.MODEL):
             services.service(kind)
-        for kind in ("llm", "tool", "condition", "set", "aggregator", "end"):
-            import_module(f"stepwire.nodes.{kind}")
+        node_types()
 
 
 async def _serve(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
@@ -123,23 +116,20 @@ async def _serve(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
             loop.call_soon_threadsafe(lambda: worker.spawn(reply(from_json(line))))
             return
         loop.call_soon_threadsafe(gone.set)
-        time.sleep(_LAST_WORDS)  # Only a tool that blocks the loop makes it take this long.
-        _vanish()
+        time.sleep(_GRACE_SECONDS)  # On the pipe's thread. The loop ends the process sooner, unless a tool blocks it.
+        _exit_with_children()
 
     _warm_up()
-    for name in ("configure", "start", "rerun"):  # Each is refused for lack of arguments, but builds its validator.
-        await worker.handle({"do": name})
-    gc.freeze()
     with worker.subscribed(Pipe(incoming, outgoing, receive).send):
         Thread(target=warm_up, daemon=True).start()
         await gone.wait()
         for task in worker.tasks:
             task.cancel()
         await asyncio.gather(*worker.tasks, return_exceptions=True)
-    _vanish()
+    _exit_with_children()
 
 
-def _vanish() -> None:
+def _exit_with_children() -> None:
     """End at once, with any process that a tool started."""
     if sys.platform != "win32" and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGKILL)

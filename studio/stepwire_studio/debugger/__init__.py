@@ -1,22 +1,28 @@
-"""Running and debugging in the studio. The logic is in `stepwire.debug`; this is what shows it."""
+"""Running and debugging in the studio. The logic is in `stepwire.debug`; this is what shows it.
+
+Each tab has a `RunView`: its run, and the moment and step of it that the user is looking at. The `Hub` holds the views
+and the child processes. `Runner` starts runs. The overlay, the prompt card and the panels in `docks` only read the view
+and redraw when it changes. To add a panel, subclass `docks.panel.Panel` and dock it below.
+"""
 
 from PySide6.QtCore import QObject, Qt
 
 from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.commands import Commands
-from stepwire_studio.debugger.docks.breakpoint_list import BreakpointList, Log
+from stepwire_studio.debugger.docks.breakpoints_panel import BreakpointsPanel
 from stepwire_studio.debugger.docks.chat_panel import ChatPanel
-from stepwire_studio.debugger.docks.compare import ComparePanel
+from stepwire_studio.debugger.docks.compare_panel import ComparePanel
 from stepwire_studio.debugger.docks.history_panel import HistoryPanel
+from stepwire_studio.debugger.docks.log_panel import LogPanel
 from stepwire_studio.debugger.docks.panel import Panel
-from stepwire_studio.debugger.docks.results import TestResults
-from stepwire_studio.debugger.docks.state import StatePanel
-from stepwire_studio.debugger.docks.step import StepPanel
-from stepwire_studio.debugger.docks.timeline import TimelinePanel
+from stepwire_studio.debugger.docks.state_panel import StatePanel
+from stepwire_studio.debugger.docks.step_panel import StepPanel
+from stepwire_studio.debugger.docks.tests_panel import TestsPanel
+from stepwire_studio.debugger.docks.timeline_panel import TimelinePanel
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.keeping import Keeping
 from stepwire_studio.debugger.prompt_card import PromptCard
 from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.saving_runs import RunSaving
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.window import MainWindow
 
@@ -25,7 +31,7 @@ class Debugging(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self.hub = hub = Hub(window)
-        self.runner, self.servers, keeping = Runner(hub), Servers(hub), Keeping(hub)
+        self.runner, self.servers, saving = Runner(hub), Servers(hub), RunSaving(hub)
         runner = self.runner
         Commands(hub, runner)
         hub.view_added.connect(lambda view: PromptCard(hub, runner, view))
@@ -33,9 +39,9 @@ class Debugging(QObject):
         self._dock("step", StepPanel(hub), "right")
         self._dock("chat", ChatPanel(hub, runner), "right")
         self._dock("timeline", TimelinePanel(hub))
-        self._dock("breakpoints", BreakpointList(hub))
-        self._dock("history", HistoryPanel(hub, runner, keeping, self.servers))
-        for name, panel in (("compare", ComparePanel(hub)), ("log", Log(hub)), ("tests", TestResults(hub))):
+        self._dock("breakpoints", BreakpointsPanel(hub))
+        self._dock("history", HistoryPanel(hub, runner, saving, self.servers))
+        for name, panel in (("compare", ComparePanel(hub)), ("log", LogPanel(hub)), ("tests", TestsPanel(hub))):
             self._dock(name, panel)
             window.docks.by_id[name].hide()  # Each appears when it first has something to show.
         self._dock("state", StatePanel(hub, runner), beside=True)

@@ -14,7 +14,7 @@ from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire_studio import inspector, theme, widgets
 from stepwire_studio.actions import Action
-from stepwire_studio.debugger import marking
+from stepwire_studio.debugger import setup_commands
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import NOTICE, Runner
 from stepwire_studio.debugger.view import RunView
@@ -91,16 +91,19 @@ class Commands(QObject):
         def on_selection(mark: Callable[..., object], *more: object) -> Callable[[RunView], object]:
             return lambda view: mark(view, selected(view), *more)
 
-        toggle, edit = on_selection(marking.toggle_breakpoints), on_selection(marking.edit_node_breakpoint, window)
+        toggle, edit = (
+            on_selection(setup_commands.toggle_breakpoints),
+            on_selection(setup_commands.edit_node_breakpoint, window),
+        )
         add("debug.toggle_breakpoint", "Toggle Breakpoint", toggle, _any_node, menu, "F9", "record-circle-outline")
         add("debug.edit_breakpoint", "Edit Breakpoint…", edit, _one_node, menu, "Shift+F9", "help-circle-outline")
-        add("debug.watch_key", "Stop When a Key Changes…", partial(marking.add_watchpoint, window), bool, menu)
-        flip, stops = marking.toggle_pause_on_failure, lambda view: view.setup.failures != "never"
+        add("debug.watch_key", "Stop When a Key Changes…", partial(setup_commands.add_watchpoint, window), bool, menu)
+        flip, stops = setup_commands.toggle_pause_on_failure, lambda view: view.setup.failures != "never"
         add("debug.pause_on_failure", "Pause on Failure", flip, bool, menu, checked=stops)
-        clear, has_any = marking.clear_breakpoints, lambda view: view.setup.breakpoints
+        clear, has_any = setup_commands.clear_breakpoints, lambda view: view.setup.breakpoints
         add("debug.clear_breakpoints", "Remove All Breakpoints", clear, has_any, menu, "Ctrl+Shift+F9")
         pin, pinned = (
-            on_selection(marking.toggle_pin, window),
+            on_selection(setup_commands.toggle_pin, window),
             lambda v: _one_node(v) and selected(v)[0] in v.setup.pins,
         )
         add("debug.toggle_pin", "Pin This Node's Result", pin, _can_pin, ("Debug", 2), None, "pin-outline", pinned)
@@ -132,7 +135,7 @@ class Commands(QObject):
             self._window.action(name).setShortcut(QKeySequence("F5" * has_it))
 
     def _attach(self, view: RunView) -> None:
-        view.tab.canvas.breakpoint_clicked.connect(lambda address: marking.toggle_breakpoints(view, [address]))
+        view.tab.canvas.breakpoint_clicked.connect(lambda address: setup_commands.toggle_breakpoints(view, [address]))
 
     def _extend_menu(self, menu: QMenu, target: object) -> None:
         if isinstance(target, str):

@@ -15,9 +15,10 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from stepwire.debug.origins import writer_of
 from stepwire.debug.timeline import Moment
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import EditError, Graph
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.program import inspect_document
 from stepwire.journal.trace import TracedStep
+from stepwire.values.updates import EditError
 from stepwire_studio import inspector
 from stepwire_studio.debugger.overlay import Overlay
 from stepwire_studio.debugger.view import RunView
@@ -190,7 +191,7 @@ class Hub(QObject):
             client.close()
 
 
-def _has_loop(graph: Graph) -> bool:
+def _has_loop(graph: GraphIndex) -> bool:
     order = {node: number for number, node in enumerate(graph.nodes)}.get
     if all(order(edge[0], -1) < order(edge[2], 0) for edge in graph.edges):
         return False

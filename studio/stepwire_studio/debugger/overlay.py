@@ -15,7 +15,7 @@ from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 _Wire = tuple[str, str, str]
 _BLANK, _IDLE = NodeMark(), (WireState.NONE, 0)
@@ -82,7 +82,7 @@ class Overlay(QObject):
             marks.all_changed.emit()
         self._nodes, self._wires = nodes, wires
 
-    def _node_marks(self, run: WatchedRun, picture: Picture, prefix: str) -> dict[str, NodeMark]:
+    def _node_marks(self, run: RunMirror, picture: Picture, prefix: str) -> dict[str, NodeMark]:
         view = self._view
         amounts = _amounts(picture, view.heat)
         most = max((amount for amount, _ in amounts.values()), default=0) or 1
@@ -99,8 +99,8 @@ class Overlay(QObject):
                     marks[address] = marks[address]._replace(**fields)  # type: ignore[arg-type]
 
         if not view.moment:
-            for step, (reasoning, text) in run.streams.items():
-                amend(step, stream=(text or reasoning)[-300:])
+            for step, stream in run.streams.items():
+                amend(step, stream=(stream.text or stream.reasoning)[-300:])
             for question in run.waiting:
                 amend(question["step"], status=Status.WAITING, note="Waits for your answer")
             for hold in run.holds.values():
@@ -112,7 +112,7 @@ class Overlay(QObject):
             amend(view.step.step, current=True)
         return marks
 
-    def _addresses(self, run: WatchedRun, step: str) -> Iterator[str]:
+    def _addresses(self, run: RunMirror, step: str) -> Iterator[str]:
         if alone := self._view.alone:
             yield alone
         else:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
+from stepwire.values.requests import CallKind, Question
 from stepwire_studio import widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.sheet import Sheet
@@ -98,11 +98,11 @@ class PromptCard(QFrame):
         mend = {"Retry": action("debug.retry").trigger} if can_retry else {"Rerun": action("debug.rerun").trigger}
         self._buttons(mend | {"Let it fail": action("debug.continue").trigger}, widgets.ElidedLabel(hint, "muted"))
 
-    def _ask(self, question: dict[str, Any], more: int) -> None:
+    def _ask(self, question: Question, more: int) -> None:
         step, choices, run = question["step"], question["choices"], self._view.run
         assert run
-        of_rerun = any(n < 0 and not call.answer for n, call in run.trace.by_id[step].calls.items())
         traced = run.trace.by_id[step]
+        of_rerun = any(call.started.kind == CallKind.APPROVAL and not call.answer for call in traced.calls.values())
         name = (traced.in_graph and run.trace.node_of(traced).title) or wording.step_path(step)
         title = f"Call {name} in this rerun?" if of_rerun else name
         self._begin("account-question", "orange", title + f" ({more:,} more waiting)" * bool(more), question["prompt"])

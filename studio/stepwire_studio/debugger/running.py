@@ -11,21 +11,20 @@ from PySide6.QtCore import QObject
 from stepwire.debug import forks
 from stepwire.debug.breakpoints import Stops
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import GraphError, StepwireError, counted
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EditError
+from stepwire.errors import ErrorInfo, GraphError, StepwireError, counted
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
+from stepwire.values.updates import REMOVE, EditError, with_value
 from stepwire_studio import dialogs, inspector
-from stepwire_studio.debugger import forms, stored, wording
+from stepwire_studio.debugger import form_dialogs, stored, wording
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
     from stepwire.debug.child import Child
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 NOTICE = "run"
 """The banner that tells how a run went."""
@@ -36,7 +35,7 @@ class Runner(QObject):
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
         self._hub, self._window = hub, hub.window
-        self._parents: dict[str, WatchedRun] = {}
+        self._parents: dict[str, RunMirror] = {}
         """By rerun, the run to compare it with when it ends."""
         hub.view_added.connect(self._attach)
         hub.window.tab_changed.connect(lambda: hub.window.dismiss(NOTICE))
@@ -44,9 +43,9 @@ class Runner(QObject):
     async def start(self, view: RunView, until: str | None = None) -> None:
         self._window.commit_typing()
         inputs: dict[str, Any] | None = {}
-        if declared := forms.declared_inputs(view.document.data):
+        if declared := form_dialogs.declared_inputs(view.document.data):
             title = f"Run {view.document.data.get('name') or view.document.title}"
-            inputs = await forms.ask_inputs(self._window, title, declared, view.setup.inputs)
+            inputs = await form_dialogs.ask_inputs(self._window, title, declared, view.setup.inputs)
             if inputs is None:
                 return
             # An input that was left at its default keeps following the default.
@@ -67,9 +66,9 @@ class Runner(QObject):
             raise EditError("That run belongs to a server. Run the graph here to rerun it.")
         await self.stop(view)
         view, spec = stored.editable_view(self._hub, view, old), spec or RunSpec()
-        declared = forms.declared_inputs(view.document.data)
+        declared = form_dialogs.declared_inputs(view.document.data)
         if new := {name: key for name, key in declared.items() if "default" not in key and name not in old.spec.inputs}:
-            if (inputs := await forms.ask_inputs(self._window, "New inputs", new, view.setup.inputs)) is None:
+            if (inputs := await form_dialogs.ask_inputs(self._window, "New inputs", new, view.setup.inputs)) is None:
                 return None
             spec.inputs = inputs
         self._parents[spec.id] = old
@@ -92,9 +91,9 @@ class Runner(QObject):
         text = f"A new run goes on from {place} with this value. This run stays as it is."
         text, verb = (f"The run goes on with this value, from {place}.", "Set") if in_place else (text, "Fork")
         key = str(path[0])
-        if (new := await forms.ask_value(self._window, f"Change {key}", text, part, verb)) is REMOVE:
+        if (new := await form_dialogs.ask_value(self._window, f"Change {key}", text, part, verb)) is REMOVE:
             return
-        value = forks.replaced(state[key], path[1:], new)
+        value = with_value(state, path, new)[key]
         if hold and in_place:
             await self._hub.command(view, "edit", values={key: value}, step=hold.step)
         else:
@@ -104,7 +103,7 @@ class Runner(QObject):
         if step := view.step:
             text = "A new run takes this as the step's result and goes on from there. This run stays as it is."
             title = f"Change the result of {wording.step_path(step.step)}"
-            if (value := await forms.ask_value(self._window, title, text, step.result, "Fork")) is not REMOVE:
+            if (value := await form_dialogs.ask_value(self._window, title, text, step.result, "Fork")) is not REMOVE:
                 await self.rerun(view, RunSpec(results={step.step: value}))
 
     async def run_alone(self, view: RunView, address: str) -> None:
@@ -115,7 +114,9 @@ class Runner(QObject):
         unset = sorted(node.reads().difference(state, RESERVED))
         if missing := {name: key for name in unset if not {"default", "merge"} & set(key := declared.get(name, {}))}:
             text = "No run has given these a value yet."
-            given = await forms.ask_inputs(self._window, f"Run {node.id} alone", missing, view.setup.inputs, text)
+            given = await form_dialogs.ask_inputs(
+                self._window, f"Run {node.id} alone", missing, view.setup.inputs, text
+            )
             if given is None:
                 return
             state |= given
@@ -196,18 +197,18 @@ class Runner(QObject):
         self._window.notify(text, "error", {"Show": show}, NOTICE)
         self._window.show_dock("problems")
 
-    def _opened(self, view: RunView, run: WatchedRun) -> None:
+    def _opened(self, view: RunView, run: RunMirror) -> None:
         view.show(run)
         self._hub.make_room("timeline")
         self._window.show_dock("state")
         self._hub.runs_changed.emit()
 
-    def _lost(self, view: RunView, child: Child, runs: list[WatchedRun]) -> None:
+    def _lost(self, view: RunView, child: Child, runs: list[RunMirror]) -> None:
         self._hub.give_back(child)
         for run in runs:
             self._window.spawn(self._explain_loss(view, run, None if child.killed else child.process.returncode))
 
-    async def _explain_loss(self, view: RunView, run: WatchedRun, code: int | None) -> None:
+    async def _explain_loss(self, view: RunView, run: RunMirror, code: int | None) -> None:
         run = await stored.fuller(run)
         if not (view.run and view.run.id == run.id):
             return
@@ -261,7 +262,7 @@ class Runner(QObject):
                 NOTICE,
             )
 
-    def _tell_of_failure(self, view: RunView, run: WatchedRun, error: dict[str, Any]) -> None:
+    def _tell_of_failure(self, view: RunView, run: RunMirror, error: ErrorInfo) -> None:
         step = run.trace.by_id.get(error.get("step", "")) or run.timeline.latest
         buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
         if error["kind"] == "unknown_outcome":
@@ -269,7 +270,7 @@ class Runner(QObject):
         place = f"{error['node']} failed" if error.get("node") else "The run failed"
         self._window.notify(f"{place}: {error['message']}", "error", buttons, NOTICE)
 
-    def _show_failure(self, view: RunView, run: WatchedRun, step: TracedStep) -> None:
+    def _show_failure(self, view: RunView, run: RunMirror, step: TracedStep) -> None:
         if view.run is run and view.tab in self._hub.views:
             self._window.show_tab(view.tab)
             self._hub.show_step(view, step)

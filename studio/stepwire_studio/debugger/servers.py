@@ -10,17 +10,17 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
 from stepwire.errors import StepwireError
-from stepwire.graph.editing.index import EditError
+from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
-from stepwire_studio.debugger import forms, stored
+from stepwire_studio.debugger import form_dialogs, stored
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import column
 
 if TYPE_CHECKING:
     from stepwire.debug.remote import Remote
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 
 class Servers(QObject):
@@ -63,7 +63,9 @@ class Servers(QObject):
             layout.addWidget(field)
         body.setFocusProxy(address)
         text = "Watch the runs of a stepwire serve. If it was started with --debug, your breakpoints pause its runs."
-        if await dialogs.show(forms.FormDialog(self._window, "Attach to a server", text, body, "Attach", lambda: None)):
+        if await dialogs.show(
+            form_dialogs.FormDialog(self._window, "Attach to a server", text, body, "Attach", lambda: None)
+        ):
             self._window.memory.setValue("server", address.text().strip())
             self._window.dismiss("server")
             try:
@@ -96,12 +98,12 @@ class Servers(QObject):
             self._hub.runs_changed.emit()
             self._window.refresh_actions()
 
-    async def read(self, run_id: str) -> WatchedRun:
-        from stepwire.debug.run_mirror import WatchedRun
+    async def read(self, run_id: str) -> RunMirror:
+        from stepwire.debug.run_mirror import RunMirror
 
         if not (remote := self._hub.remote):
             raise EditError("The studio is no longer attached to a server.")
-        run = remote.runs.get(run_id) or WatchedRun.unpacked(await remote.request("read", run=run_id))
+        run = remote.runs.get(run_id) or RunMirror.unpacked(await remote.request("read", run=run_id))
         run.server = remote.address
         return run
 
@@ -110,11 +112,11 @@ class Servers(QObject):
         stored.view_for(self._hub, run).show(run)
         self._hub.make_room("timeline")
 
-    def _opened(self, run: WatchedRun) -> None:
+    def _opened(self, run: RunMirror) -> None:
         run.server = self._hub.remote.address if self._hub.remote else None
         self._offer(run)
 
-    def _offer(self, run: WatchedRun) -> None:
+    def _offer(self, run: RunMirror) -> None:
         """A new run takes its graph's tab unless another is being looked into or asks a question there.
 
         One that pauses comes first.
@@ -132,7 +134,7 @@ class Servers(QObject):
             show = partial(self.open_run, run.id)
             self._window.notify("Another run on the server has paused.", "info", {"Show": show}, "server")
 
-    def _lost(self, remote: Remote, runs: list[WatchedRun]) -> None:
+    def _lost(self, remote: Remote, runs: list[RunMirror]) -> None:
         if self._hub.remote is remote:
             self.detach()
             self._window.notify(f"The connection to {remote.address} has ended.", "warning", key="server")

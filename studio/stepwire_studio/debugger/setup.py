@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 from stepwire import home
 from stepwire.debug.breakpoints import Breakpoint, Stops
 from stepwire.errors import StorageError
-from stepwire.graph.editing.index import EditError
 from stepwire.graph.editing.references import renaming
 from stepwire.values import digest
+from stepwire.values.updates import EditError
 
 
 class _Stored(BaseModel, defer_build=True):

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from stepwire.debug.timeline import Moment
 from stepwire.errors import StepwireError
-from stepwire.graph.editing.index import EditError
 from stepwire.graph.file import ONLY_DRAWN, read_document
 from stepwire.graph.program import Program
+from stepwire.values.updates import EditError
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
     from stepwire.journal.store import Journal
 
 
@@ -27,16 +27,16 @@ def journal() -> Journal:
     return default_journal()
 
 
-async def load(run_id: str) -> WatchedRun:
+async def load(run_id: str) -> RunMirror:
     """A stored run, as far as it has got."""
-    from stepwire.debug.run_mirror import follow, open_stored
+    from stepwire.debug.stored_runs import follow, open_stored
 
     run, source = open_stored(journal(), run_id)
     await follow(run, source, to_its_end=False)
     return run
 
 
-async def fuller(run: WatchedRun) -> WatchedRun:
+async def fuller(run: RunMirror) -> RunMirror:
     """A process that dies may have recorded more than it had told of."""
     try:
         recorded = await load(run.id)
@@ -46,7 +46,7 @@ async def fuller(run: WatchedRun) -> WatchedRun:
 
 
 async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
-    from stepwire.debug.run_mirror import follow, open_stored
+    from stepwire.debug.stored_runs import follow, open_stored
 
     for view in hub.views.values():
         if view.run and view.run.id == run_id and (view.run.going or view.run.status == "finished"):
@@ -78,7 +78,7 @@ def _present(hub: Hub, view: RunView) -> None:
     hub.window.show_dock("state")
 
 
-def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
+def view_for(hub: Hub, run: RunMirror, bring_up: bool = True) -> RunView:
     """A free tab that shows this very graph; failing that, a new one that is read only."""
     program = run.trace.program
     graph = _inlined(program)
@@ -102,7 +102,7 @@ def view_for(hub: Hub, run: WatchedRun, bring_up: bool = True) -> RunView:
     return hub.views[hub.window.open_snapshot(graph, f"{program.name} (as run)", _folder(run))]
 
 
-def editable_view(hub: Hub, view: RunView, run: WatchedRun) -> RunView:
+def editable_view(hub: Hub, view: RunView, run: RunMirror) -> RunView:
     """The tab of a run's graph as it is now. One whose file is gone is rerun as it was."""
     if not view.document.read_only:
         return view
@@ -115,15 +115,15 @@ def editable_view(hub: Hub, view: RunView, run: WatchedRun) -> RunView:
     return view
 
 
-def _is_of(view: RunView, run: WatchedRun) -> bool:
+def _is_of(view: RunView, run: RunMirror) -> bool:
     return run.path is not None and view.path.resolve() == run.path.resolve()
 
 
-def _folder(run: WatchedRun) -> Path:
+def _folder(run: RunMirror) -> Path:
     return run.path.parent if run.path and not run.server else Path.cwd()
 
 
-def _files_agree(view: RunView, run: WatchedRun) -> bool:
+def _files_agree(view: RunView, run: RunMirror) -> bool:
     def agree(program: Program, scope: tuple[str, ...]) -> bool:
         return all(
             (graph := view.document.graph_at((*scope, name)))

@@ -25,7 +25,7 @@ from stepwire_studio.tab import GraphTab
 if TYPE_CHECKING:
     import asyncio
 
-    from stepwire.debug.run_mirror import Held, WatchedRun
+    from stepwire.debug.run_mirror import Held, RunMirror
 
 _Follow = Callable[[Setup, str, str], None]
 
@@ -58,8 +58,8 @@ class RunView(QObject):
         super().__init__(tab)
         self.tab, self.document, self._report = tab, tab.document, report
         self.setup, self._keeps_setup = Setup(), True
-        self.run: WatchedRun | None = None
-        self.base: WatchedRun | None = None
+        self.run: RunMirror | None = None
+        self.base: RunMirror | None = None
         """The latest run of the whole graph, which is `run` unless one node was run alone."""
         self.starting: asyncio.Task[Any] | None = None
         self.moment: Moment | None = None
@@ -182,7 +182,7 @@ class RunView(QObject):
             step = around.children[-1]
         return run.trace.state(step, after=True)
 
-    def show(self, run: WatchedRun | None) -> None:
+    def show(self, run: RunMirror | None) -> None:
         if self.run:
             self.run.on_change = lambda: None
         self.run, self.moment, self.inspected, self.traced, self._branch = run, None, None, None, None

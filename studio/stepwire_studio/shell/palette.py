@@ -8,38 +8,26 @@ from PySide6.QtCore import QMimeData, QModelIndex, Qt
 from PySide6.QtGui import QDrag, QFocusEvent
 
 from stepwire.graph.editing.node_kinds import NodeKind, all_kinds
-from stepwire_studio import theme, widgets
+from stepwire.graph.node import Node
+from stepwire_studio import widgets
 from stepwire_studio.canvas.view import NODE_TYPE_MIME
 from stepwire_studio.shell.rows import Entry, Rows
 
 _FIRST_CATEGORIES = ["Model", "Tools", "Data", "Flow"]
-_FIRST_TYPES = ["llm", "tool", "condition", "aggregator", "memory", "end"]
-_ALSO_KNOWN_AS = {
-    "llm": "model prompt agent chat ai",
-    "tool": "function mcp server",
-    "condition": "if branch switch route",
-    "aggregator": "join merge combine vote",
-    "human": "approve ask input",
-    "end": "output result finish",
-    "set": "variable value template",
-    "code": "python script",
-    "catch": "error failure",
-}
 
 
-def _place_in(order: list[str], name: str) -> int:
-    return order.index(name) if name in order else len(order)
+def _category_order(kind: NodeKind) -> tuple[int, str]:
+    return [*_FIRST_CATEGORIES, kind.category].index(kind.category), kind.category
 
 
 def kinds_by_use() -> list[NodeKind]:
-    return sorted(all_kinds(), key=lambda kind: (_place_in(_FIRST_TYPES, kind.type), kind.role is not None))
+    return sorted(all_kinds(), key=lambda kind: ((kind.model or Node).palette_order, kind.role is not None))
 
 
 def entry_for(kind: NodeKind, add: Callable[[str], object]) -> Entry:
-    keywords = f"{kind.type} {_ALSO_KNOWN_AS.get(kind.type, '')}"
-    return Entry(
-        kind.label, partial(add, kind.type), kind.description, kind.icon, theme.type_hue(kind.type), "", keywords
-    )
+    model = kind.model or Node
+    keywords = f"{kind.type} {model.palette_words}"
+    return Entry(kind.label, partial(add, kind.type), kind.description, kind.icon, model.card_hue, "", keywords)
 
 
 class Palette(Rows):
@@ -51,7 +39,7 @@ class Palette(Rows):
         self.setViewportMargins(7, 0, 6, 4)
         self.setDragEnabled(True)
         self.setMinimumWidth(self.fontMetrics().horizontalAdvance("Aggregator") + 76)
-        kinds = sorted(kinds_by_use(), key=lambda kind: (_place_in(_FIRST_CATEGORIES, kind.category), kind.category))
+        kinds = sorted(kinds_by_use(), key=_category_order)
         entries: list[Entry] = []
         self._types: dict[int, str] = {}
         for category, members in groupby(kinds, lambda kind: kind.category):

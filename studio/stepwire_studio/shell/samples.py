@@ -8,9 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from stepwire.errors import GraphError, StorageError
-from stepwire.graph.editing.index import Graph, as_text
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import read_document
 from stepwire.home import data_folder, shipped
+from stepwire.values.updates import joined_lines
 
 _FIRST = ("tour", "hello")
 
@@ -19,7 +20,7 @@ class Sample(NamedTuple):
     path: Path
     name: str
     description: str
-    graph: Graph
+    graph: GraphIndex
 
 
 def tour() -> Path:
@@ -32,7 +33,7 @@ def all_samples() -> list[Sample]:
         with suppress(GraphError):  # Test cases and data lie beside the graphs.
             data = read_document(path)
             if data.get("name") and data.get("description") and "nodes" in data:
-                found.append(Sample(path, data["name"], as_text(data["description"]), Graph(data)))
+                found.append(Sample(path, data["name"], joined_lines(data["description"]), GraphIndex(data)))
     return sorted(found, key=lambda sample: ((*_FIRST, sample.path.stem).index(sample.path.stem), sample.name))
 
 

@@ -9,6 +9,7 @@ from PySide6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout
 
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH
+from stepwire.graph.node import Node
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.routing import curve
@@ -64,7 +65,8 @@ class _SampleTile(QPushButton):
             if end.left() > start.left():  # Wires that lead back would only tangle so small a picture.
                 painter.strokePath(route.path, QPen(theme.tint(theme.tokens().wire, 0.7), 0))
         for node, rect in rects.items():
-            for color in (theme.tokens().card, theme.tint(theme.type_color(graph.kind(node).type), 0.7)):
+            hue = (graph.kind(node).model or Node).card_hue
+            for color in (theme.tokens().card, theme.tint(theme.hue(hue), 0.7)):
                 painter.setBrush(color)
                 painter.drawRoundedRect(rect, 24, 24)
 

@@ -8,8 +8,9 @@ from PySide6.QtCore import QEvent, QPoint, QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabWidget, QToolBar, QWidget
 
-from stepwire.graph.editing.index import EditError, Json
 from stepwire.home import config_folder
+from stepwire.values import Json
+from stepwire.values.updates import EditError
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action, Actions, describe
 from stepwire_studio.shell.banner import Banners, Buttons

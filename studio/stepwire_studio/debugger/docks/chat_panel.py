@@ -8,16 +8,16 @@ from PySide6.QtWidgets import QLineEdit, QVBoxLayout
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError, counted
 from stepwire.graph.chat_binding import message_input, reply_text
-from stepwire.graph.editing.index import EditError
 from stepwire.graph.program import build_program
+from stepwire.values.requests import Question
+from stepwire.values.updates import EditError, as_dict
 from stepwire_studio import theme, widgets
-from stepwire_studio.debugger import forms, stored
+from stepwire_studio.debugger import form_dialogs, stored
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
 from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import Conversation, RunView, Turn
-from stepwire_studio.forms.base import as_dict
 
 _MOST_TURNS = 20
 _INDENT = 36
@@ -26,7 +26,7 @@ _START = {"id": "start", "type": "start"}
 
 def _message_input(graph: dict[str, Any]) -> str | None:
     """Worked out from the inputs alone, since the rest of the graph may be unfinished."""
-    inputs = forms.declared_inputs(graph)
+    inputs = form_dialogs.declared_inputs(graph)
     chat = {"input": as_dict(graph.get("chat")).get("input")}
     try:
         return message_input(build_program({"format": 1, "state": inputs, "chat": chat, "nodes": [_START]}))
@@ -72,7 +72,7 @@ class ChatPanel(Panel):
         turns, run = view.conversation.turns, view.run
         going = run if run and turns and turns[-1].run == run.id and run.going else None
         question = going.waiting[0] if going and going.waiting else None
-        stream = next((text for _, text in reversed(going.streams.values())), "") if going else ""
+        stream = next((one.text for one in reversed(going.streams.values())), "") if going else ""
         self.field.setPlaceholderText("Your answer" if question else "Message")
         self._anew.setEnabled(bool(turns) and not going)
         self.sheet.setVisible(bool(turns))
@@ -94,7 +94,7 @@ class ChatPanel(Panel):
                         self._reply(turn)
         self.sheet.scroll_to_end()
 
-    def _pending(self, view: RunView, question: dict[str, Any] | None, stream: str, status: str) -> None:
+    def _pending(self, view: RunView, question: Question | None, stream: str, status: str) -> None:
         if not question:
             return self.sheet.say(Span(stream[-3000:]) if stream else aside(f"{status.capitalize()}…"))
         self.sheet.value("Question", question["prompt"])
@@ -133,10 +133,10 @@ class ChatPanel(Panel):
             return self.field.clear()
         if view.busy:
             raise EditError("The graph is still running. Wait for it, or stop it.")
-        others = {key: value for key, value in forms.declared_inputs(view.document.data).items() if key != name}
+        others = {key: value for key, value in form_dialogs.declared_inputs(view.document.data).items() if key != name}
         inputs = {key: value for key, value in view.setup.inputs.items() if key in others}
         if any("default" not in key and other not in inputs for other, key in others.items()):
-            if (given := await forms.ask_inputs(self.hub.window, "The other inputs", others, inputs)) is None:
+            if (given := await form_dialogs.ask_inputs(self.hub.window, "The other inputs", others, inputs)) is None:
                 return None
             inputs, view.setup.inputs = given, view.setup.inputs | given
             view.keep_setup()

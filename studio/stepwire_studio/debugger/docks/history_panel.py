@@ -16,8 +16,8 @@ from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.keeping import Keeping
 from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.saving_runs import RunSaving
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link, menu_under
@@ -32,9 +32,9 @@ _LOOK_AGAIN = 2000
 class HistoryPanel(Panel):
     empty = "history", "No runs to show", "Every run is kept here, from the studio or the command line. Press Run (F5)."
 
-    def __init__(self, hub: Hub, runner: Runner, keeping: Keeping, servers: Servers) -> None:
+    def __init__(self, hub: Hub, runner: Runner, saving: RunSaving, servers: Servers) -> None:
         super().__init__(hub)
-        self._runner, self._keeping, self._servers = runner, keeping, servers
+        self._runner, self._saving, self._servers = runner, saving, servers
         self.summaries: list[RunSummary] = []
         self._limit = _PAGE
         self._timer = QTimer(self, singleShot=True)
@@ -182,8 +182,8 @@ class HistoryPanel(Panel):
             ("Open", self._open, one),
             ("Resume", self._resume, one and run and one.status in ("failed", "stopped", "waiting")),
             ("Compare", self._compare_chosen, len(self._pair()) == 2),
-            ("Save as a Test", partial(self._keeping.save_test, run), one and run and ALONE not in one.labels),
-            ("Save as a File…", partial(self._keeping.save_file, run), run),
+            ("Save as a Test", partial(self._saving.save_test, run), one and run and ALONE not in one.labels),
+            ("Save as a File…", partial(self._saving.save_file, run), run),
             ("Delete…", self._delete, chosen and local),
         ):
             menu.addAction(text, partial(self.hub.attempt, work)).setEnabled(bool(enabled))

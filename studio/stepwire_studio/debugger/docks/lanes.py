@@ -19,13 +19,14 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 from stepwire.debug.timeline import Moment, Timeline
 from stepwire.errors import duration
 from stepwire.journal.trace import TracedStep
+from stepwire.values.requests import CallKind
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 _ROW, _LOW_ROW, _GAP, _LEFT, _TOP = 42, 26, 10, 12, 8
 _NARROWEST, _WIDEST = 78, 132
@@ -53,7 +54,7 @@ class Lanes(QAbstractScrollArea):
         self.verticalScrollBar().setSingleStep(_LOW_ROW)
 
     @property
-    def _run(self) -> WatchedRun | None:
+    def _run(self) -> RunMirror | None:
         return self._view.run if self._view else None
 
     def present(self, view: RunView) -> None:
@@ -116,7 +117,7 @@ class Lanes(QAbstractScrollArea):
         ):
             bar.setValue(int(bar.value() + (min(low - margin, 0) or max(high + margin - seen, 0))))
 
-    def _in_view(self, run: WatchedRun) -> Iterator[TracedStep]:
+    def _in_view(self, run: RunMirror) -> Iterator[TracedStep]:
         timeline, size = run.timeline, self.viewport().size()
         left, top = self.horizontalScrollBar().value(), self.verticalScrollBar().value()
         place = partial(self._left, timeline)
@@ -180,7 +181,7 @@ class Lanes(QAbstractScrollArea):
         path.cubicTo(bend + QPointF(_GAP * 0.8, 0), end - QPointF(_GAP * 0.8, 0), end)
         painter.strokePath(path, painter.pen())
 
-    def _draw_chip(self, painter: QPainter, run: WatchedRun, step: TracedStep, looked_at: bool) -> None:
+    def _draw_chip(self, painter: QPainter, run: RunMirror, step: TracedStep, looked_at: bool) -> None:
         tokens, chip = theme.tokens(), self.chip(step)
         chip.setLeft(max(chip.left(), -20))
         chip.setRight(min(chip.right(), self.width() + 20))
@@ -188,7 +189,7 @@ class Lanes(QAbstractScrollArea):
             return
         status = status_of(run, step)
         look = wording.look_of(status)
-        color = tokens.danger if status == "failed" else theme.type_color(_type_of(run, step))
+        color = tokens.danger if status == "failed" else theme.hue(_hue_of(run, step))
         if chip.width() < _NAMED and self.to_scale:
             painter.fillRect(chip, tokens.accent if looked_at else theme.tint(color, 0.55))
             return
@@ -282,18 +283,17 @@ class Lanes(QAbstractScrollArea):
             super().keyPressEvent(event)
 
 
-def status_of(run: WatchedRun, step: TracedStep) -> str:
+def status_of(run: RunMirror, step: TracedStep) -> str:
     timeline: Timeline = run.timeline
     if hold := run.holds.get(step.step):
         return "failed" if hold.error else "paused"
     return timeline.status(step, timeline.tick)
 
 
-def _type_of(run: WatchedRun, step: TracedStep) -> str:
-    """An agent's calls take the colour of what they call."""
-    if not step.in_graph and (call := step.calls.get(0)):
-        return {"model": "llm"}.get(call.started.kind, call.started.kind)
-    return run.trace.node_of(step).type
+def _hue_of(run: RunMirror, step: TracedStep) -> str:
+    """Inside an agent, a tool's call stands out from the model's rounds."""
+    is_tool_call = not step.in_graph and 0 in step.calls and step.calls[0].started.kind == CallKind.TOOL
+    return "blue" if is_tool_call else run.trace.node_of(step).card_hue
 
 
 def _caption(step: TracedStep, status: str) -> str:

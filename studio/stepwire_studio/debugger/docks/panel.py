@@ -25,12 +25,15 @@ class Panel(QWidget):
         hub.changed.connect(self.refresh)
 
     def build(self, layout: QVBoxLayout) -> None:
+        """Make the widgets. Called once, when there is first something to show."""
         raise NotImplementedError
 
     def has_content(self, view: RunView) -> bool:
+        """Otherwise the panel shows `empty`."""
         return view.run is not None
 
     def fill(self, view: RunView) -> None:
+        """Bring the widgets up to date. Called many times a second during a run, so skip what has not changed."""
         raise NotImplementedError
 
     def set_in_sight(self, in_sight: bool) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stepwire.debug.origins import about_to_use, state_at
 from stepwire.debug.timeline import Moment
@@ -12,7 +13,10 @@ from stepwire.errors import counted, duration
 from stepwire.graph.templates import MISSING
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.values import Json
+from stepwire.values.messages import FunctionCall, Message, role_of, text_of, tool_calls_of
+from stepwire.values.operations import Op
+from stepwire.values.requests import ASKS_A_PERSON, CallKind, ModelReply, ModelRequest, RequestedCall
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.lanes import status_of
 from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link, show_value
@@ -20,7 +24,7 @@ from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 _MOST = 30
 _MOST_MESSAGES = 8
@@ -30,11 +34,18 @@ _SOURCES = {
     "stale": "The call failed, and an expired cached answer stood in.",
 }
 _TOLD = {"why", "held", "pinned", "stale", "sent", "printed", "traceback", "failed_attempts", "turned_away", "ended"}
-_VERBS = {"set": "set it to", "sum": "added", "append": "appended", "extend": "appended", "update": "merged in"}
+"""The notes that have a place of their own in the report, or none. Any other is listed by its name."""
+_VERBS: dict[str, str] = {
+    Op.SET: "set it to",
+    Op.SUM: "added",
+    Op.APPEND: "appended",
+    Op.EXTEND: "appended",
+    Op.UPDATE: "merged in",
+}
 
 
 class StepReport:
-    def __init__(self, hub: Hub, view: RunView, run: WatchedRun, step: TracedStep, sheet: Sheet) -> None:
+    def __init__(self, hub: Hub, view: RunView, run: RunMirror, step: TracedStep, sheet: Sheet) -> None:
         self._hub, self._view, self._run, self._step, self._sheet = hub, view, run, step, sheet
 
     def write(self) -> None:
@@ -72,7 +83,7 @@ class StepReport:
         if self._view.traced:
             self._history(*self._view.traced)
 
-    def _card(self, title: str, value: Any, tone: str = "", mono: bool = False) -> None:
+    def _card(self, title: str, value: Json, tone: str = "", mono: bool = False) -> None:
         self._sheet.section(title)
         with self._sheet.card(tone):
             self._sheet.value(title, value, mono=mono)
@@ -83,9 +94,9 @@ class StepReport:
     def _call(self, call: TracedCall) -> None:
         sheet, started, answer = self._sheet, call.started, call.answer
         request, notes = started.request, (answer and answer.notes) or {}
-        if started.kind == "describe" and not (answer and answer.error):
+        if started.kind == CallKind.DESCRIBE and not (answer and answer.error):
             return
-        if started.kind == "model":
+        if started.kind == CallKind.MODEL:
             self._exchange(call, notes.get("sent") or request["messages"])
         elif started.kind in ASKS_A_PERSON:
             self._card("Asked", request["prompt"])
@@ -105,53 +116,57 @@ class StepReport:
             sheet.say(aside(f"{len(failed) + 1}.  "), Span(outcome))
         self._notes(notes)
 
-    def _request(self, kind: str, request: dict[str, Any]) -> None:
-        if kind == "code":
+    def _request(self, kind: str, request: dict[str, Json]) -> None:
+        if kind == CallKind.CODE:
             self._card("Code", request["source"], mono=True)
             if request["inputs"]:
                 self._card("Inputs", request["inputs"])
             return
-        is_tool = kind == "tool"
+        is_tool = kind == CallKind.TOOL
         self._sheet.section("Call" if is_tool else kind, aside(f"   {request['tool']}" if is_tool else ""))
         with self._sheet.card():
             self._sheet.value("Request", request.get("args", request) if is_tool else request)
 
-    def _exchange(self, call: TracedCall, messages: list[Any]) -> None:
-        sheet, request, answer = self._sheet, call.started.request, call.answer
-        reply = (answer.value if answer else None) or {}
-        whole = request | {"messages": messages}
-        sheet.section(
-            "Sent", aside("   "), link("exact request", partial(show_value, sheet, "Request", whole), small=True)
+    def _exchange(self, call: TracedCall, messages: list[Message]) -> None:
+        """One call to a model: the messages as they were sent, and the reply or what has streamed of it."""
+        sheet, answer = self._sheet, call.answer
+        request: ModelRequest = call.started.request
+        reply: ModelReply | None = answer.value if answer else None
+        exact = link(
+            "exact request", partial(show_value, sheet, "Request", request | {"messages": messages}), small=True
         )
+        sheet.section("Sent", aside("   "), exact)
         if (left_out := len(messages) - _MOST_MESSAGES) > 0:
             sheet.say(aside(f"{counted(left_out, 'earlier message')} are in the exact request."))
         for message in messages[-_MOST_MESSAGES:]:
             with sheet.card():
-                sheet.say(Span(str(message.get("role")), "violet", strong=True, small=True))
-                self._message(message.get("content"), message.get("tool_calls"))
+                sheet.say(Span(str(role_of(message)), "violet", strong=True, small=True))
+                self._message(text_of(message), [one["function"] for one in tool_calls_of(message)])
         settings = dict(request.get("parameters") or {})
-        settings |= {"tools": [tool["name"] for tool in request["tools"]]} if request.get("tools") else {}
-        facts = [model_label(reply.get("model") or call.started.version), wording.named_values(settings)]
-        sheet.say(aside(" · ".join(filter(None, [*facts, "with a schema" * ("schema" in request)]))), above=5)
-        reasoning, text = self._run.streams.get(self._step.step, ("", "")) if not answer else ("", "")
-        if reasoning := reply.get("reasoning") or reasoning:
-            self._card("Reasoning", reasoning)
-        if reply or text:
+        if tools := request.get("tools"):
+            settings["tools"] = [tool["name"] for tool in tools]
+        model = model_label((reply and reply.get("model")) or call.started.version)
+        facts = [model, wording.named_values(settings), "with a schema" if "schema" in request else ""]
+        sheet.say(aside(" · ".join(filter(None, facts))), above=5)
+        if not answer and (stream := self._run.streams.get(self._step.step)):
+            reply = {"text": stream.text[-3000:], "reasoning": stream.reasoning}
+        if reply and reply.get("reasoning"):
+            self._card("Reasoning", reply["reasoning"])
+        if reply and (answer or reply["text"]):
             usage = answer and answer.usage
             spent = f"   {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else ""
             sheet.section("Reply", aside(spent))
-            with sheet.card("success" if reply else "info"):
-                self._message(reply.get("text") or text[-3000:], reply.get("tool_calls"))
+            with sheet.card("success" if answer else "info"):
+                self._message(reply["text"], reply.get("tool_calls", ()))
 
-    def _message(self, text: Any, calls: list[Any] | None) -> None:
+    def _message(self, text: str, calls: Sequence[FunctionCall | RequestedCall]) -> None:
         if text or not calls:
-            self._sheet.value("Message", text or "")
-        for call in (calls or [])[:_MOST]:
-            called = call.get("function", call)
-            arguments = wording.one_line(called.get("arguments"), 600)
-            self._sheet.say(Span(f"{called.get('name')} ", "teal", strong=True, mono=True), Span(arguments, mono=True))
+            self._sheet.value("Message", text)
+        for call in calls[:_MOST]:
+            arguments = wording.one_line(call["arguments"], 600)
+            self._sheet.say(Span(f"{call['name']} ", "teal", strong=True, mono=True), Span(arguments, mono=True))
 
-    def _notes(self, notes: dict[str, Any]) -> None:
+    def _notes(self, notes: dict[str, Json]) -> None:
         if notes.get("printed"):
             self._card("Printed", notes["printed"], mono=True)
         if notes.get("traceback"):
@@ -205,18 +220,18 @@ class StepReport:
 
     def _writes(self) -> None:
         step, sheet = self._step, self._sheet
-        changes = [change for change in step.changes if change[0].isidentifier() and change[1] != "absolve"]
+        changes = [change for change in step.changes if change[0].isidentifier() and change[1] != Op.CLEAR_ERROR]
         if changes or step.edits:
             sheet.section("Wrote")
         for key, value in (step.edits or {}).items():
             sheet.say(Span(key, strong=True), aside("  set by you to  ", "violet"), Span(wording.one_line(value)))
         for key, op, value in changes[:_MOST]:
-            before = self._run.trace.value(step, key) if op in ("set", "sum", "unset") else MISSING
+            before = self._run.trace.value(step, key) if op in (Op.SET, Op.SUM, Op.UNSET) else MISSING
             history = partial(self._hub.show_step, self._view, step, (Moment(step, True), key))
-            said = "" if op in ("unset", "remove", "discard") else wording.one_line(value, 100)
-            verb = "" if op == "set" else _VERBS.get(op, "cleared")
+            said = "" if op in (Op.UNSET, Op.REMOVE, Op.DISCARD) else wording.one_line(value, 100)
+            verb = "" if op == Op.SET else _VERBS.get(op, "cleared")
             sheet.say(link(key, history, strong=True), aside(f"  {verb} " if verb else "  "), Span(said), above=3)
-            if before is not MISSING and not (op == "set" and wording.plainly_same(before, value)):
+            if before is not MISSING and not (op == Op.SET and wording.plainly_same(before, value)):
                 sheet.say(aside(f"was {wording.one_line(before, 100)}"), above=0)
 
     def _history(self, moment: Moment, key: str) -> None:

@@ -22,7 +22,7 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import line, menu_under
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 _MORE = (
     ("debug.color_by_time", "debug.color_by_cost"),
@@ -93,7 +93,7 @@ class TimelinePanel(Panel):
         self.lanes.to_scale = self._to_scale
         self.lanes.present(view)
 
-    def _list_stack(self, view: RunView, run: WatchedRun) -> None:
+    def _list_stack(self, view: RunView, run: RunMirror) -> None:
         still = view.moment or view.hold
         frames = lineage(view.now.step) if still and view.now else []
         others = [step for step in islice(run.holds, _MOST_BRANCHES) if frames and step != frames[0].step]
@@ -146,7 +146,7 @@ class TimelinePanel(Panel):
             menu.addSeparator()
 
 
-def _headline(view: RunView, run: WatchedRun) -> str:
+def _headline(view: RunView, run: RunMirror) -> str:
     if moment := view.moment:
         return f"{'After' if moment.after else 'Before'} {wording.step_name(moment.step.step)}"
     if hold := view.hold:
@@ -159,7 +159,7 @@ def _headline(view: RunView, run: WatchedRun) -> str:
     return "Waiting for an answer" if run.status == "waiting" else run.status.capitalize()
 
 
-def _facts(view: RunView, run: WatchedRun) -> list[str]:
+def _facts(view: RunView, run: RunMirror) -> list[str]:
     steps, ended = len(run.trace.steps), run.trace.ended
     if view.moment:
         return [f"step {view.moment.step.position + 1:,} of {steps:,}"]

@@ -18,8 +18,9 @@ from stepwire.errors import Failure, counted
 from stepwire.graph.templates import MISSING, expression
 from stepwire.journal.trace import TracedStep
 from stepwire.values import as_text
+from stepwire.values.operations import Op
 from stepwire_studio import theme
-from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger import setup_commands, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
 from stepwire_studio.debugger.docks.sheet import show_value
 from stepwire_studio.debugger.docks.value_tree import Row, ValueTree, parts_of, path_text, search
@@ -29,7 +30,7 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.simple import Segments
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 _MOST_KEYS, _MOST_STREAMS, _TAIL = 100, 4, 140
 
@@ -72,13 +73,14 @@ class StatePanel(Panel):
         self._side.set_value(now.after)
         if typed := self.field.text().strip():
             rows = search(state, typed)
-            rows += [row] if not (row := _watch(typed, state)).fault and typed not in state else []
+            if typed not in state and not (evaluated := _watch(typed, state)).fault:
+                rows.append(evaluated)
             return self.tree.show_rows(rows or [Row("watch", (typed,), typed, "Nothing matches", fault=True)])
         ended = run.trace.ended
         outputs = ended.outputs if ended and not view.moment else {}
         rows = [Row("output", (name,), name, value) for name, value in islice(outputs.items(), _MOST_KEYS)]
-        for step, (reasoning, text) in islice(() if view.moment else run.streams.items(), _MOST_STREAMS):
-            said = text or reasoning
+        for step, stream in islice(() if view.moment else run.streams.items(), _MOST_STREAMS):
+            said = stream.text or stream.reasoning
             rows.append(Row("stream", (step,), wording.step_name(step), "…" * (len(said) > _TAIL) + said[-_TAIL:]))
         rows += [_watch(source, state) for source in view.setup.watches]
         changes = {key: _change(run, key, step) for key, step in recent_writers(run.trace, now).items() if key in state}
@@ -111,7 +113,10 @@ class StatePanel(Panel):
     def _toggle_watch(self, source: str) -> None:
         view = self.hub.front
         watches = view.setup.watches
-        watches.remove(source) if source in watches else watches.append(source)
+        if source in watches:
+            watches.remove(source)
+        else:
+            watches.append(source)
         view.keep_setup()
 
     def _show_origin(self) -> None:
@@ -146,7 +151,7 @@ class StatePanel(Panel):
                 menu.addAction("Watch", partial(self._toggle_watch, name))
             scope = node_path(parent_of(view.now.step.node_step.step))
             point = Breakpoint(at=f"{scope}/{row.path[0]}".lstrip("/"), when="change")
-            menu.addAction("Stop When It Changes", partial(marking.replace_breakpoint, view, point, point))
+            menu.addAction("Stop When It Changes", partial(setup_commands.replace_breakpoint, view, point, point))
         elif row.path[0] in view.setup.watches and row.kind == "watch":
             menu.addAction("Stop Watching", partial(self._toggle_watch, str(row.path[0])))
         menu.popup(self.tree.viewport().mapToGlobal(at))
@@ -163,13 +168,13 @@ def _watch(source: str, state: dict[str, Any]) -> Row:
         return Row("watch", (source,), source, failure.message.partition('": ')[2] or failure.message, fault=True)
 
 
-def _change(run: WatchedRun, key: str, step: TracedStep) -> str:
+def _change(run: RunMirror, key: str, step: TracedStep) -> str:
     own = [change for change in step.changes if change[0] == key]
     if not own:
         return "edited"
-    if added := sum(1 if op == "append" else len(value) for _, op, value in own if op in ("append", "extend")):
+    if added := sum(1 if op == Op.APPEND else len(value) for _, op, value in own if op in (Op.APPEND, Op.EXTEND)):
         return f"+{counted(added, 'item')}"
-    before = run.trace.value(step, key) if own[0][1] in ("set", "sum") else None
-    if own[-1][1] == "set" and wording.plainly_same(before, own[-1][2]):
+    before = run.trace.value(step, key) if own[0][1] in (Op.SET, Op.SUM) else None
+    if own[-1][1] == Op.SET and wording.plainly_same(before, own[-1][2]):
         return "same"
     return "new" if before is MISSING else "changed" if before is None else f"was {wording.one_line(before, 40)}"

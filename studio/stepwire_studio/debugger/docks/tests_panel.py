@@ -8,7 +8,7 @@ from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.child_process import python_command
-from stepwire.graph.editing.index import EditError
+from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
@@ -22,7 +22,7 @@ from stepwire_studio.forms.base import link
 _MOST_LINES = 200
 
 
-class TestResults(Panel):
+class TestsPanel(Panel):
     empty = "flask-outline", "No results yet", "Choose Run › Save This Run as a Test, and then Run › Run the Tests."
 
     def __init__(self, hub: Hub) -> None:

@@ -1,23 +1,21 @@
-"""The panels of breakpoints and pins, and of the messages that breakpoints log."""
+"""The list of a graph's breakpoints and pins."""
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Literal
 
 from PySide6.QtCore import QPoint, QSignalBlocker, Qt
-from PySide6.QtGui import QFont, QKeyEvent, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QCheckBox, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire_studio import theme, widgets
-from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger import setup_commands, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
-from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 
-class BreakpointList(Panel):
+class BreakpointsPanel(Panel):
     empty = "record-circle-outline", "No breakpoints", "Click the dot on a node's corner, or select it and press F9."
 
     def has_content(self, view: RunView) -> bool:
@@ -94,7 +92,7 @@ class BreakpointList(Panel):
     def _switch(self, item: QTreeWidgetItem) -> None:
         if isinstance(point := self._entries[self.rows.indexOfTopLevelItem(item)], Breakpoint):
             new = point.model_copy(update={"enabled": item.checkState(0) == Qt.CheckState.Checked})
-            marking.replace_breakpoint(self.hub.front, point, new)
+            setup_commands.replace_breakpoint(self.hub.front, point, new)
 
     def _reveal(self) -> None:
         if entry := self._current():
@@ -103,9 +101,9 @@ class BreakpointList(Panel):
     def _edit(self) -> None:
         entry, window, view = self._current(), self.hub.window, self.hub.front
         if isinstance(entry, str):
-            self.hub.attempt(partial(marking.edit_pin, window, view, entry))
+            self.hub.attempt(partial(setup_commands.edit_pin, window, view, entry))
         elif entry:
-            self.hub.attempt(partial(marking.edit_breakpoint, window, view, entry))
+            self.hub.attempt(partial(setup_commands.edit_breakpoint, window, view, entry))
 
     def _remove(self) -> None:
         entry, view = self._current(), self.hub.front
@@ -113,7 +111,7 @@ class BreakpointList(Panel):
             view.setup.pins.pop(entry, None)
             view.keep_setup()
         elif entry:
-            marking.replace_breakpoint(view, entry, None)
+            setup_commands.replace_breakpoint(view, entry, None)
 
     def _offer(self, at: QPoint) -> None:
         if self._current():
@@ -131,54 +129,3 @@ def _terms(point: Breakpoint) -> Iterator[str]:
         yield f"from hit {point.hits:,}"
     if point.log:
         yield f"logs {point.log}"
-
-
-class Log(Panel):
-    empty = (
-        "text-short",
-        "Nothing logged",
-        "Give a breakpoint a message (Shift+F9), and it writes here without stopping.",
-    )
-
-    def __init__(self, hub: Hub) -> None:
-        super().__init__(hub)
-        self._written: tuple[str, int] = "", 0
-        self._announced = ""
-        hub.changed.connect(self._appear)
-
-    def _appear(self) -> None:
-        run = self.hub.view and self.hub.view.run
-        if run and run.logged and self._announced != run.id:
-            self._announced = run.id
-            self.hub.window.show_dock("log")
-
-    def has_content(self, view: RunView) -> bool:
-        return bool(view.run and view.run.logged)
-
-    def build(self, layout: QVBoxLayout) -> None:
-        self.text = QPlainTextEdit(readOnly=True, maximumBlockCount=2000)
-        self.text.setAccessibleName("Messages from breakpoints")
-        self.text.setStyleSheet("QPlainTextEdit { border: none; background: transparent; }")
-        self.text.setUndoRedoEnabled(False)
-        layout.setContentsMargins(6, 4, 0, 0)
-        layout.addWidget(self.text)
-
-    def fill(self, view: RunView) -> None:
-        run = view.run
-        assert run
-        if self._written[0] != run.id:
-            self._written = run.id, 0
-            self.text.clear()
-        new = list(islice(reversed(run.log), run.logged - self._written[1]))[::-1]
-        bar, pen, bold = self.text.verticalScrollBar(), QTextCursor(self.text.document()), QTextCharFormat()
-        follows = bar.value() == bar.maximum()
-        bold.setFontWeight(QFont.Weight.DemiBold)
-        pen.movePosition(QTextCursor.MoveOperation.End)
-        pen.beginEditBlock()
-        for step, message in new:
-            pen.insertText("\n" * (not pen.atStart()) + f"{wording.step_path(step)}:  ", bold)
-            pen.insertText(message, QTextCharFormat())
-        pen.endEditBlock()
-        if follows:
-            bar.setValue(bar.maximum())
-        self._written = run.id, run.logged

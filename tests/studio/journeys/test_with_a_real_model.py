@@ -16,7 +16,7 @@ from stepwire_studio.canvas.scene import BREAKPOINT_AT
 from support.debugging import Debugging
 
 Key, Keys = Qt.Key, Qt.KeyboardModifier
-TRIP = Path(__file__).parents[2] / "docs" / "examples" / "trip.json"
+TRIP = Path(__file__).parents[3] / "docs" / "examples" / "trip.json"
 
 
 @pytest.fixture(autouse=True)

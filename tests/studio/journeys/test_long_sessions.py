@@ -5,7 +5,7 @@ import gc
 from PySide6.QtWidgets import QApplication
 
 from stepwire.debug.child import Child
-from stepwire.debug.run_mirror import WatchedRun
+from stepwire.debug.run_mirror import RunMirror
 from stepwire.graph.program import Program
 from stepwire.journal.trace import Trace
 from support.debugging import WITH_TOOLS, Debugging, tool
@@ -15,7 +15,7 @@ from support.graphs import document, finish
 def census():
     gc.collect()
     kinds = [type(one) for one in gc.get_objects()]
-    return [len(QApplication.allWidgets()), *(kinds.count(kind) for kind in (WatchedRun, Trace, Program, Child))]
+    return [len(QApplication.allWidgets()), *(kinds.count(kind) for kind in (RunMirror, Trace, Program, Child))]
 
 
 def test_past_runs_leave_no_widget_trace_or_process_behind(studio):

@@ -11,12 +11,11 @@ from PySide6.QtWidgets import QMenu, QVBoxLayout
 from stepwire.debug.explain import explanation_messages
 from stepwire.debug.timeline import Moment
 from stepwire.errors import duration
-from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
-from stepwire_studio.debugger import marking, wording
+from stepwire_studio.debugger import setup_commands, wording
 from stepwire_studio.debugger.docks.lanes import status_of
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
 from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
@@ -26,7 +25,7 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import column, discard, line, link, menu_under
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
 
 
 class StepPanel(Panel):
@@ -83,7 +82,7 @@ class StepPanel(Panel):
         status, which = status_of(run, step), (run.id, step.step)
         explanation = self._explanation if self._explained == which else None
         answered = sum(call.answer is not None for call in step.calls.values())
-        stream = tuple(map(len, run.streams.get(step.step, ())))
+        stream = len(said.reasoning) + len(said.text) if (said := run.streams.get(step.step)) else 0
         traced = view.traced and (view.traced[0].step.step, view.traced[1])
         content = status, len(step.calls), answered, len(step.children), stream, explanation, traced, id(step.edits)
         if self._written == (which, content):
@@ -95,11 +94,11 @@ class StepPanel(Panel):
                 self._write_explanation(explanation)
             StepReport(self.hub, view, run, step, self.sheet).write()
 
-    def _name(self, view: RunView, run: WatchedRun, step: TracedStep, status: str) -> None:
-        kind = kind_of(run.trace.node_of(step).type)
-        if kind.type != self._type:
-            old, self._type = self._tile, kind.type
-            self._tile = widgets.Glyph(kind.icon, theme.type_hue(kind.type), 32, tile=True)
+    def _name(self, view: RunView, run: RunMirror, step: TracedStep, status: str) -> None:
+        node = run.trace.node_of(step)
+        if node.type != self._type:
+            old, self._type = self._tile, node.type
+            self._tile = widgets.Glyph(node.icon, node.card_hue, 32, tile=True)
             self._head.replaceWidget(old, self._tile)
             discard(old)
         self.title.setText(wording.step_path(step.step))
@@ -153,7 +152,7 @@ class StepPanel(Panel):
         if step.in_graph and not view.document.read_only:
             address = view.address(step)
             text = "Unpin This Node" if address in view.setup.pins else "Pin This Result"
-            menu.addAction(text, lambda: self.hub.attempt(partial(marking.toggle_pin, view, [address], window)))
+            menu.addAction(text, lambda: self.hub.attempt(partial(setup_commands.toggle_pin, view, [address], window)))
 
     async def _explain(self) -> None:
         view = self.hub.front

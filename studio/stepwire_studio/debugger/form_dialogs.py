@@ -9,13 +9,12 @@ from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.errors import Failure, StepwireError, UsageError
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EditError, as_text
 from stepwire.values import fits, type_name
+from stepwire.values.updates import REMOVE, EditError, as_dict, joined_lines
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.debugger.wording import pruned
 from stepwire_studio.forms import Assist, Field, Form, ValueEditor
-from stepwire_studio.forms.base import as_dict, column, line
+from stepwire_studio.forms.base import column, line
 
 _LARGEST_EDITED = 200_000
 _WIDTH = 460
@@ -87,7 +86,7 @@ async def ask_inputs(
 ) -> dict[str, Any] | None:
     """`inputs` are declarations of state keys."""
     fields = {
-        name: {"title": name, "description": as_text(key.get("description") or "")}
+        name: {"title": name, "description": joined_lines(key.get("description") or "")}
         | ({"type": key["type"]} if isinstance(key.get("type"), str) else {})
         for name, key in inputs.items()
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from stepwire.graph.editing.index import EditError
+from stepwire.values.updates import EditError
 from stepwire_studio import dialogs
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored
@@ -16,7 +16,7 @@ from stepwire_studio.debugger.view import RunView
 _FILTER = "Stepwire runs (*.stepwire-run);;All files (*)"
 
 
-class Keeping(QObject):
+class RunSaving(QObject):
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
         self._hub, self._window = hub, hub.window

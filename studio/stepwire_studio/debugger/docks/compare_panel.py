@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QVBoxLayout
 
 from stepwire.debug.timeline import Moment
 from stepwire.errors import counted
+from stepwire.values.messages import is_message, text_of
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
@@ -24,7 +25,7 @@ from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
 if TYPE_CHECKING:
-    from stepwire.debug.run_mirror import WatchedRun
+    from stepwire.debug.run_mirror import RunMirror
     from stepwire.journal.diff import Comparison, Difference, Row
 
 _PAGE, _SHORT_RUNS = 25, 100
@@ -36,7 +37,7 @@ class ComparePanel(Panel):
 
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
-        self.runs: tuple[WatchedRun, WatchedRun] | None = None
+        self.runs: tuple[RunMirror, RunMirror] | None = None
         self.comparison: Comparison | None = None
         self._from, self._stale = 0, True
         self._graph_path: object = None
@@ -67,7 +68,7 @@ class ComparePanel(Panel):
         if (run := self.hub.front.run) and run.spec.parent:
             await self._compare(await stored.load(run.spec.parent), run)
 
-    async def _compare(self, left: WatchedRun, right: WatchedRun) -> None:
+    async def _compare(self, left: RunMirror, right: RunMirror) -> None:
         from stepwire.journal.diff import compare
 
         graph_path = self.hub.front.path
@@ -118,7 +119,7 @@ class ComparePanel(Panel):
                 said = f"\n{name} edited" if node else "\nedited"
                 self._difference([Span(node or name, strong=True), aside(said)], difference)
 
-    def _title(self, run: WatchedRun, word: str) -> Span:
+    def _title(self, run: RunMirror, word: str) -> Span:
         text = f"{word} · {wording.clock(run.trace.started or 0)}"
         return link(text, partial(self._go, run, None), small=True, strong=True)
 
@@ -174,7 +175,7 @@ class ComparePanel(Panel):
                     self._difference(label, difference, ruled=not number)
         return None
 
-    def _go(self, run: WatchedRun, step: str | None) -> None:
+    def _go(self, run: RunMirror, step: str | None) -> None:
         view = next((view for view in self.hub.views.values() if view.run is run), None)
         if view is None:
             (view := stored.view_for(self.hub, run)).show(run)
@@ -192,9 +193,11 @@ def _changed_messages(left: object, right: object) -> tuple[object, object]:
     """Of two requests to a model that differ in one message alone, that message's texts."""
     if isinstance(left, dict) and isinstance(right, dict) and left | {"messages": 0} == right | {"messages": 0}:
         one, other = left.get("messages", ()), right.get("messages", ())
-        pairs = [(a.get("content"), b.get("content")) for a, b in zip(one, other, strict=False) if a != b]
-        if len(one) == len(other) and len(pairs) == 1 and pairs[0][0] != pairs[0][1]:
-            return pairs[0]
+        changed = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1] and all(map(is_message, pair))]
+        if len(one) == len(other) and len(changed) == 1:
+            before, after = map(text_of, changed[0])
+            if before != after:
+                return before, after
     return left, right
 
 

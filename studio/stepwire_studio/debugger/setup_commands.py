@@ -3,10 +3,10 @@
 from PySide6.QtWidgets import QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
-from stepwire.graph.editing.edits import REMOVE
-from stepwire.graph.editing.index import EditError
 from stepwire.graph.editing.node_kinds import kind_of
-from stepwire_studio.debugger import forms
+from stepwire.graph.sandbox import ENVIRONMENT
+from stepwire.values.updates import REMOVE, EditError
+from stepwire_studio.debugger import form_dialogs
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms import Assist
 
@@ -45,7 +45,9 @@ async def edit_breakpoint(parent: QWidget, view: RunView, point: Breakpoint) -> 
     *scope, name = point.at.split("/")
     graph = view.document.graph_at(scope) or view.document.graph
     node = name if name in graph.nodes and point.when != "change" else next(reversed(graph.nodes), "")
-    if new := await forms.ask_breakpoint(parent, point, Assist(lambda: names_at(graph.data, node))):
+    if new := await form_dialogs.ask_breakpoint(
+        parent, point, Assist(lambda: names_at(graph.data, node), ENVIRONMENT.filters)
+    ):
         replace_breakpoint(view, point, new)
 
 
@@ -76,7 +78,7 @@ async def toggle_pin(view: RunView, addresses: list[str], parent: QWidget) -> No
 
 async def edit_pin(parent: QWidget, view: RunView, address: str) -> None:
     text = "Runs in the studio take this as the node's result. Headless runs and exports still run the node."
-    value = await forms.ask_value(parent, f"Pin {address}", text, view.setup.pins.get(address, ""), "Pin")
+    value = await form_dialogs.ask_value(parent, f"Pin {address}", text, view.setup.pins.get(address, ""), "Pin")
     if value is not REMOVE:
         view.setup.pins[address] = value
         view.keep_setup()

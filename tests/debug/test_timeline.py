@@ -1,0 +1,23 @@
+from collections import Counter
+from itertools import pairwise
+
+from stepwire.debug.timeline import Moment
+from support.mirrors import BUSY, mirror_of
+
+
+def test_every_moment_is_pictured_as_a_count_from_the_start_would(bench):
+    run = mirror_of(bench.run(BUSY))
+    timeline, top = run.timeline, run.timeline.top
+    for moment in (Moment(step, after) for step in run.trace.steps for after in (False, True)):
+        tick, picture = timeline.tick_of(moment), timeline.picture("", moment)
+        begun = [step for step in top if timeline.began[step.position] <= tick]
+        assert {name: node.visits for name, node in picture.nodes.items() if node.visits} == Counter(
+            s.node for s in begun
+        )
+        left = Counter((step.node, step.port) for step in begun if step.port and timeline.ended[step.position] <= tick)
+        assert {wire[:2]: times for wire, times in picture.wires.items()} == left
+    for lane in timeline.lanes:
+        assert all(timeline.last_column[one] < timeline.first_column[other] for one, other in pairwise(lane))
+    assert all(
+        timeline.lane[step.position] > timeline.lane[step.parent.position] for step in run.trace.steps if step.parent
+    )
