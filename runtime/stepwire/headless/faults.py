@@ -65,6 +65,11 @@ def _struck_place(faults: Mapping[str, str], step: str) -> str:
     return place
 
 
+def is_replaced(faults: Mapping[str, str], step: str) -> bool:
+    """Whether a fault takes the place of this step's side effects, so that none is made."""
+    return faults.get(_struck_place(faults, step), "fallback") != "fallback"
+
+
 def request_under(faults: Mapping[str, str], step: str, kind: str, request: Json) -> Json:
     """The request as it is really made: under `fallback`, without the node's first tool or model."""
     if faults.get(_struck_place(faults, step)) != "fallback" or "fallbacks" not in request:

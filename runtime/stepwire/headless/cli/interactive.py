@@ -9,11 +9,13 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 
 from stepwire.engine.events import Event, Progress, Waiting
+from stepwire.engine.questions import match_answer
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.headless import console
 from stepwire.headless.cli.progress import LiveView
+from stepwire.values.requests import Question
 
 _next_line: Future[bytes] | None = None
 
@@ -52,21 +54,33 @@ async def _ask_each(run: Run, questions: asyncio.Queue[Waiting], view: LiveView 
         with ExitStack() as stack:
             if view:
                 stack.enter_context(view.paused())
-            await _ask(run, question)
+            await _settle(run, question.step)
+        await asyncio.sleep(0)  # The step takes its answer, and `all` then settles the other questions.
 
 
-async def _ask(run: Run, question: Waiting) -> None:
-    choices = f"[{'/'.join(question.choices)}] " if question.choices else ""
-    while any(one["step"] == question.step for one in run.questions.waiting):
-        console.tell(f"{question.step} asks: {question.prompt}")
-        if (line := await read_line(f"{choices}> ")) is None:
+async def _settle(run: Run, step: str) -> None:
+    while question := next((one for one in run.questions.waiting if one["step"] == step), None):
+        if (answer := await ask(question)) is None:
             run.wind_down()
             return
-        begun = [choice for choice in question.choices if choice.casefold().startswith(line.strip().casefold())]
         try:
-            run.answer(question.step, begun[0] if len(begun) == 1 and line.strip() else line)
+            run.answer(step, answer)
         except UsageError as error:
             console.tell(str(error))
+
+
+async def ask(question: Question) -> str | None:
+    """The person's answer, or None at the end of the input. The first letters of a choice are enough."""
+    choices = question["choices"]
+    console.tell(f"{question['step']} asks: {question['prompt']}")
+    while (line := await read_line(f"[{'/'.join(choices)}] > " if choices else "> ")) is not None:
+        begun = [choice for choice in choices if choice.casefold().startswith(line.strip().casefold())]
+        try:
+            typed = begun[0] if len(begun) == 1 and line.strip() else line
+            return str(match_answer([question], question["step"], typed)[1])
+        except UsageError as error:
+            console.tell(str(error))
+    return None
 
 
 async def read_line(prompt: str) -> str | None:

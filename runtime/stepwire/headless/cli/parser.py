@@ -198,8 +198,10 @@ def _save_test(parser: ArgumentParser) -> None:
 
 def _test(parser: ArgumentParser) -> None:
     parser.add_argument("paths", type=Path, nargs="*", default=[Path()], metavar="PATH", help="folder, graph or test")
-    parser.add_argument("--live", action="store_true", help="call the real models and tools, with their effects")
+    parser.add_argument("--live", action="store_true", help="call the real models and tools")
     parser.add_argument("--update", action="store_true", help="make the calls that changed, and rewrite the tests")
+    parser.add_argument("--allow-effects", action="store_true", help="do not ask before calls that are not idempotent")
+    parser.add_argument("--ask", action="store_true", help="read answers from standard input, even with no terminal")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
     parser.add_argument("--record", action="store_true", help="keep each failed test's run in the journal")
 

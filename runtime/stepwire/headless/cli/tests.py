@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from stepwire.errors import UsageError
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
+from stepwire.headless.cli.interactive import ask, read_line
 from stepwire.headless.testing import Outcome, find_tests, run_test, save_test
 from stepwire.home import writing
 from stepwire.journal.store import default_journal
+from stepwire.values.requests import Question
 
 _MOST_DIFF_LINES = 80
 
@@ -26,14 +29,21 @@ def test(options: Namespace) -> int:
     if not paths:
         places = ", ".join(map(str, options.paths))
         raise UsageError(f"There are no tests in {places}. Make one from a run with `{console.program} save-test RUN`.")
+    console.reserve_input()
     return interrupts.run_interruptibly(_run_all(paths, options))
 
 
 async def _run_all(paths: list[Path], options: Namespace) -> int:
-    outcomes = []
+    outcomes, asks = [], options.ask or (console.is_attended() and not options.json)
     for path in paths:
         outcome = await run_test(
-            path, live=options.live, update=options.update, record=options.record, model=options.model
+            path,
+            live=options.live,
+            update=options.update,
+            allow_effects=options.allow_effects,
+            ask=partial(_ask, path, options.json) if asks else None,
+            record=options.record,
+            model=options.model,
         )
         outcomes.append(outcome)
         if options.json:
@@ -47,6 +57,15 @@ async def _run_all(paths: list[Path], options: Namespace) -> int:
     if options.junit:
         _write_junit(outcomes, options.junit)
     return console.FAILED if failed else console.FINISHED
+
+
+async def _ask(path: Path, as_json: bool, question: Question) -> str | None:
+    if not as_json:
+        console.tell(f"{path}: ", end="")
+        return await ask(question)
+    console.show_json({"question": question, "path": str(path)})
+    console.flush()
+    return await read_line("")
 
 
 def _show(outcome: Outcome) -> None:

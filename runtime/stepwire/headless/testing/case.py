@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import Field
 
@@ -24,6 +24,9 @@ class CallError(Settings, extra="allow"):
     kind: str
     message: str
 
+    def as_info(self) -> ErrorInfo:
+        return cast(ErrorInfo, self.model_dump())
+
 
 class RecordedCall(Settings):
     step: str
@@ -40,7 +43,7 @@ class RecordedCall(Settings):
 class Expectations(Settings):
     status: Literal["finished", "failed", "waiting"] = "finished"
     outputs: dict[str, Json] | None = setting(None, "The outputs named here must have exactly these values.")
-    error: ErrorInfo | None = setting(None, "Fields of the run's error, such as node and kind.")
+    error: dict[str, Json] | None = setting(None, "Fields of the run's error, such as node and kind.")
     path: list[str] | None = setting(None, "The nodes that ran, each with its port where that matters.")
     that: list[str] = setting([], "Expressions that must be true.")
 

@@ -1,4 +1,11 @@
-"""An outside that answers from a test's recorded calls."""
+"""Answers a run's calls to models and tools from a test's recording.
+
+A *miss* is a request that the recording does not hold. In a plain replay it fails the test. With `--update` or
+`--live` the call is made for real, and `people` sees to it that a side effect has someone's consent first.
+
+Recorded answers are handed out one at a time, in the recorded order, and only once every branch is waiting for one.
+So even a race between branches goes as it went.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +16,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from stepwire.engine.calls import Answer, Call, Outside, Usage
-from stepwire.engine.events import Event, Waiting, item_path, node_path
+from stepwire.engine.events import Event, item_path, node_path
 from stepwire.engine.replay import AnswerPool, fingerprint
 from stepwire.engine.run import Run
-from stepwire.errors import UsageError
 from stepwire.headless.testing.case import RecordedCall
 from stepwire.values import Json
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.values.requests import CallKind
 
 _QUIET_TURNS = 12
 """Turns of the event loop without an event, after which every branch must be waiting for an answer."""
@@ -30,139 +36,132 @@ class Miss(NamedTuple):
     recorded: RecordedCall | None
 
 
-class Playback:
-    """Answers come one at a time, in the recorded order, so that even a race between branches goes as it went.
+class Recording:
+    """Recorded calls, each of which answers one equal request of the same node."""
 
-    Sandboxed code touches nothing, so where it was not recorded it runs for real. With `fill`, so does any call.
-    """
-
-    def __init__(self, calls: Sequence[RecordedCall], real: Outside, *, fill: bool) -> None:
-        self._calls, self._real, self._fill = calls, real, fill
-        self._pool = AnswerPool()
-        self._left: dict[tuple[str, str], list[bool]] = {}
-        """By node and request, whether each answer that is still to be given was of a call that acts."""
+    def __init__(self, calls: Sequence[RecordedCall]) -> None:
+        self.calls = calls
         self._unused = dict(enumerate(calls))
-        for place, call in enumerate(calls):
-            self._pool.add(call.step, key := _key(call.kind, call.request), Answer(place))
-            self._left.setdefault((node_path(call.step), key), []).append(call.acts and not call.unanswered)
-        self._ready: list[tuple[int, asyncio.Future[None]]] = []
-        self._unknown: list[tuple[Call, asyncio.Future[None]]] = []
-        self._busy = 0
-        self._can_time_out = self._counts = False
+        self._positions = AnswerPool()
+        for position, call in enumerate(calls):
+            self._positions.add(call.step, _key(call.kind, call.request), Answer(position))
+
+    def take(self, step: str, kind: str, request: Json) -> int | None:
+        """Use up the call that matches, and give its position in `calls`."""
+        if (found := self._positions.take(step, _key(kind, request))) is None:
+            return None
+        del self._unused[found.value]
+        return int(found.value)
+
+    def nearest(self, step: str, kind: str) -> RecordedCall | None:
+        """An unused call of this step, or else of the same item, or else of the same node."""
+        for name in (str, item_path, node_path):
+            wanted = name(step)
+            for call in self._unused.values():
+                if call.kind == kind and name(call.step) == wanted:
+                    return call
+        return None
+
+
+class Playback:
+    """The run's outside. Sandboxed code touches nothing, so where it was not recorded it always runs for real."""
+
+    def __init__(self, calls: Sequence[RecordedCall], real: Outside, *, makes_missing: bool) -> None:
+        if makes_missing:
+            calls = [call for call in calls if not call.unanswered]
+        self._recording, self._real, self._makes_missing = Recording(calls), real, makes_missing
+        self._unclaimed: dict[tuple[str, str], list[bool]] = {}
+        """By node and request, for each recorded call that no `prepare` has claimed: whether it was a side effect."""
+        for call in calls:
+            key = node_path(call.step), _key(call.kind, call.request)
+            self._unclaimed.setdefault(key, []).append(call.acts and not call.unanswered)
+        self._answerable: list[tuple[int, asyncio.Future[None]]] = []
+        self._unanswerable: list[tuple[Call, asyncio.Future[None]]] = []
+        self._real_calls = 0
+        self._can_time_out = self._counts_usage = False
         self._stirred = asyncio.Event()
+        self.real_effects: dict[str, Call] = {}
+        """By step, the side effect that it is about to have for real."""
         self.miss: Miss | None = None
 
+    def attach(self, run: Run) -> None:
+        """Call this before the run begins."""
+        programs = run.program.family.values()
+        timed = any(program.node(name).traits.timeout for program in programs for name in program.included)
+        self._can_time_out = timed or any(program.limits.seconds is not None for program in programs)
+        # Only a budget needs the recorded usage; a replay spends nothing.
+        self._counts_usage = any(one.limits.tokens is not None or one.limits.cost is not None for one in programs)
+        run.listen(lambda _: self._stirred.set())
+
     def prepare(self, call: Call) -> None:
-        left = self._left.get((node_path(call.step), _key(call.kind, call.request)))
-        if not left and (call.kind == "code" or self._fill):
+        self.real_effects.pop(call.step, None)
+        if unclaimed := self._unclaimed.get((node_path(call.step), _key(call.kind, call.request))):
+            call.idempotent = not unclaimed.pop()
+        elif self._may_make(call):
             self._real.prepare(call)
-        else:  # A failure elsewhere waits for a call that acts, and must not wait for one that has no answer.
-            call.idempotent = not (left and left[-1])
+            if not call.idempotent:
+                self.real_effects[call.step] = call
+        else:  # A failure elsewhere waits for a side effect to end, and this call never will.
+            call.idempotent = True
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        place = self._take(call.step, call.kind, call.request)
+        position = self._recording.take(call.step, call.kind, call.request)
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        if place is not None and not self._calls[place].unanswered:
-            heapq.heappush(self._ready, (place, turn))
-        elif call.kind == "code" or self._fill:
-            return await self._really(call, emit)
-        elif place is None or not self._can_time_out:
-            self._unknown.append((call, turn))
+        if position is not None and not self._recording.calls[position].unanswered:
+            heapq.heappush(self._answerable, (position, turn))
+        elif self._may_make(call):
+            return await self._make(call, emit)
+        elif position is None or not self._can_time_out:
+            self._unanswerable.append((call, turn))
         self._stirred.set()
         await turn
-        assert place is not None
-        return self._answer(self._calls[place])
+        assert position is not None
+        return self._answer(self._recording.calls[position])
 
     def example(self, call: Call) -> Json:
-        recorded = self._likeliest(call.step, call.kind)
+        """A result that such a call has given."""
+        recorded = self._recording.nearest(call.step, call.kind)
         return recorded and recorded.result
 
     async def drive(self, run: Run) -> None:
-        """Hand out the answers until cancelled. Call `attach` before the run begins."""
+        """Hand out the answers until cancelled."""
         while True:
-            await self._stirred.wait()
-            quiet = 0
-            while quiet < _QUIET_TURNS:
-                self._stirred.clear()
-                await asyncio.sleep(0)
-                quiet = 0 if self._stirred.is_set() else quiet + 1
-            if self._busy:
+            await self._until_quiet()
+            if self._real_calls:
                 continue
-            if self._ready:
-                turn = heapq.heappop(self._ready)[1]
+            if self._answerable:
+                turn = heapq.heappop(self._answerable)[1]
                 if not turn.done():
                     turn.set_result(None)
                 self._stirred.set()
-            elif call := next((call for call, turn in self._unknown if not turn.done()), None):
-                self._missed(run, call.step, call.kind, call.request)
+            elif call := next((call for call, turn in self._unanswerable if not turn.done()), None):
+                nearest = self._recording.nearest(call.step, call.kind)
+                self.miss = self.miss or Miss(call.step, call.kind, call.request, nearest)
+                run.stop()
 
-    def attach(self, run: Run) -> None:
-        programs = run.program.family.values()
-        timed = any(getattr(program.node(name), "timeout", None) for program in programs for name in program.included)
-        self._can_time_out = timed or run.program.limits.seconds is not None
-        # Only a budget needs the recorded usage; a replay spends nothing.
-        self._counts = any(program.limits.tokens is not None or program.limits.cost is not None for program in programs)
+    async def _until_quiet(self) -> None:
+        await self._stirred.wait()
+        quiet = 0
+        while quiet < _QUIET_TURNS:
+            self._stirred.clear()
+            await asyncio.sleep(0)
+            quiet = 0 if self._stirred.is_set() else quiet + 1
 
-        def listen(event: Event) -> None:
-            self._stirred.set()
-            if type(event) is Waiting:
-                self._answer_person(run, event)
+    def _may_make(self, call: Call) -> bool:
+        return self._makes_missing or call.kind == CallKind.CODE
 
-        run.listen(listen)
-
-    def _answer_person(self, run: Run, question: Waiting) -> None:
-        request = {"prompt": question.prompt, "choices": question.choices}
-        place = self._take(question.step, "human", request)
-        if place is None and (place := self._likeliest_place(question.step, "human")) is not None:
-            if not self._fill:
-                return self._missed(run, question.step, "human", request)
-            del self._unused[place]
-        if place is not None and not self._calls[place].unanswered:
-            try:
-                run.answer(question.step, self._calls[place].result)
-            except UsageError:
-                self._missed(run, question.step, "human", request)
-
-    async def _really(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        self._busy += 1
+    async def _make(self, call: Call, emit: Callable[[Event], None]) -> Answer:
+        self._real_calls += 1
         try:
             self._real.prepare(call)
             return await self._real.perform(call, emit)
         finally:
-            self._busy -= 1
+            self._real_calls -= 1
             self._stirred.set()
 
-    def _take(self, step: str, kind: str, request: Json) -> int | None:
-        key = _key(kind, request)
-        while found := self._pool.take(step, key):
-            self._left[node_path(step), key].pop()
-            if self._unused.pop(found.value, None):
-                return int(found.value)
-        return None
-
-    def _missed(self, run: Run, step: str, kind: str, request: Json) -> None:
-        self.miss = self.miss or Miss(step, kind, request, self._likeliest(step, kind))
-        run.stop()
-
-    def _likeliest(self, step: str, kind: str) -> RecordedCall | None:
-        place = self._likeliest_place(step, kind)
-        return None if place is None else self._calls[place]
-
-    def _likeliest_place(self, step: str, kind: str) -> int | None:
-        for name in (str, item_path, node_path):
-            wanted = name(step)
-            for place, call in self._unused.items():
-                if call.kind == kind and name(call.step) == wanted:
-                    return place
-        return None
-
     def _answer(self, call: RecordedCall) -> Answer:
-        usage = Usage(call.tokens[0], call.tokens[1], call.cost) if call.tokens and self._counts else None
-        return Answer(call.result, call.error.model_dump() if call.error else None, "reused", usage)
-
-
-def people_only(calls: Sequence[RecordedCall]) -> list[RecordedCall]:
-    return [call for call in calls if call.kind in ASKS_A_PERSON]
+        usage = Usage(call.tokens[0], call.tokens[1], call.cost) if call.tokens and self._counts_usage else None
+        return Answer(call.result, call.error.as_info() if call.error else None, "reused", usage)
 
 
 def _key(kind: str, request: Json) -> str:

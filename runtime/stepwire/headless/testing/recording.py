@@ -17,6 +17,7 @@ from stepwire.journal.order import in_causal_order
 from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace
 from stepwire.values import Json
+from stepwire.values.requests import CallKind
 
 
 def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None = None, replace: bool = False) -> Path:
@@ -27,7 +28,9 @@ def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None 
         raise UsageError(
             f"A test is kept beside its graph, and run {stored.id} has no graph file here. Save one first."
         )
-    unapproved = any(call.kind == "approval" and key not in history.answers for key, call in history.calls.items())
+    unapproved = any(
+        call.kind == CallKind.APPROVAL and key not in history.answers for key, call in history.calls.items()
+    )
     if trace.ended is None or trace.ended.status == "stopped" or (trace.ended.status == "waiting" and unapproved):
         raise UsageError(f"Run {stored.id} has not come to an end. Let it finish, or resume it, first.")
     if trace.ended.error and trace.ended.error["kind"] in ("unknown_outcome", "storage"):
@@ -95,7 +98,7 @@ def recorded_calls(events: Sequence[Event], faults: Mapping[str, str]) -> list[R
     history = Replay(events)
     order = [*history.answers, *(key for key in history.calls if key not in history.answers)]
     calls = ((history.calls[key], history.answers.get(key)) for key in order)
-    return [_recorded(call, answer, faults) for call, answer in calls if call.kind != "approval"]
+    return [_recorded(call, answer, faults) for call, answer in calls if call.kind != CallKind.APPROVAL]
 
 
 def _recorded(call: CallStarted, answer: Answer | None, faults: Mapping[str, str]) -> RecordedCall:

@@ -17,7 +17,8 @@ from stepwire.graph.program import Functions, Program, load_program
 from stepwire.headless.faults import Faulty, check_faults, check_nodes
 from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
 from stepwire.headless.testing.expectations import Finding, unmet
-from stepwire.headless.testing.playback import Miss, Playback, people_only
+from stepwire.headless.testing.people import Ask, People
+from stepwire.headless.testing.playback import Miss, Playback
 from stepwire.headless.testing.recording import observed, recorded_calls
 from stepwire.journal.diff import Difference
 from stepwire.journal.store import default_journal
@@ -51,17 +52,24 @@ async def run_test(
     *,
     live: bool = False,
     update: bool = False,
+    allow_effects: bool = False,
+    ask: Ask | None = None,
     record: bool = False,
     model: str | None = None,
     tools: Functions | None = None,
 ) -> Outcome:
-    """`live` makes every call for real. `update` makes those that were not recorded, and rewrites the file."""
+    """`live` makes every call for real. `update` makes those that were not recorded, and rewrites the file.
+
+    Either stops before a real side effect, unless `allow_effects` is set or the person behind `ask` agrees.
+    """
     outcome, began = Outcome(path, path.name.removesuffix(SUFFIX)), time.perf_counter()
     try:
         case = read_case(path)
         program = load_program(case.graph_path(path), tools)
         spec = _spec(case, program, model, path)
-        events, findings = await _play(case, program, spec, live, live or update)
+        events, findings = await _play(
+            case, program, spec, live=live, update=update, allow_effects=allow_effects, ask=ask
+        )
         trace = Trace(program, events)
         expect = _updated(case.expect, trace) if update else case.expect
         findings = findings or unmet(expect, trace)
@@ -97,25 +105,30 @@ def _spec(case: Case, program: Program, model: str | None, path: Path) -> RunSpe
 
 
 async def _play(
-    case: Case, program: Program, spec: RunSpec, live: bool, real: bool
+    case: Case, program: Program, spec: RunSpec, *, live: bool, update: bool, allow_effects: bool, ask: Ask | None
 ) -> tuple[list[Event], list[Finding]]:
     """The run's events, and what went wrong besides its expectations."""
     events: list[Event] = []
-    services = Services(spec.model)
+    services, real = Services(spec.model), live or update
     async with AsyncExitStack() as stack:
         stack.push_async_callback(services.aclose)
         if real:
             _use_scratch_store(services, stack)
             services.preflight(program)
-        replay = Playback(people_only(case.calls) if live else case.calls, services, fill=real)
-        faulty = Faulty(replay, case.inject, None if live else replay.example)
+        playback = Playback([] if live else case.calls, services, makes_missing=real)
+        faulty = Faulty(playback, case.inject, None if live else playback.example)
         run = Run(program, spec, faulty)
+        run.allow_effects = not real
         run.listen(events.append)
-        replay.attach(run)
-        stack.callback(asyncio.create_task(replay.drive(run)).cancel)
-        await run.execute()
-    if replay.miss:
-        return events, [_explained(replay.miss)]
+        playback.attach(run)
+        people = People(run, case, playback, live=live, allow_effects=allow_effects, ask=ask if real else None)
+        async with asyncio.TaskGroup() as group:
+            helpers = group.create_task(playback.drive(run)), group.create_task(people.attend())
+            await run.execute()
+            for helper in helpers:
+                helper.cancel()
+    if stopped_by := people.finding or (playback.miss and _explained(playback.miss)):
+        return events, [stopped_by]
     unused = [node for node in case.inject if node not in faulty.struck]
     return events, [Finding(f"The fault for '{node}' was never injected: it made no call.") for node in unused]
 

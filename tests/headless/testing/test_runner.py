@@ -9,12 +9,9 @@ import stepwire
 from stepwire.headless.faults import request_under
 from stepwire.headless.testing import find_tests, run_test, save_test
 from stepwire.journal.store import default_journal
+from support.graph_tests import edit, note, outcome_of, recorded
 from support.graphs import NUMBER, branch, call, collect, document, finish, include, question, required, value
 from support.reference import random_graph
-
-
-def note(text, wait=0, **more):
-    return call("kit.note", {"text": text, "wait": wait}, **more)
 
 
 def letter(line="Dear {{ name }},", ending="bye"):
@@ -30,23 +27,6 @@ SEARCH = document(
     none=finish(said="'nothing'"),
     sorry=finish(said="error.kind"),
 )
-
-
-def recorded(project, graph, inputs=None, answers=None):
-    result = stepwire.run(project.graph(graph), inputs)
-    if answers:
-        stepwire.resume(result.run, answers)
-    path = save_test(default_journal().open(result.run))
-    (project.folder / "calls.log").unlink(missing_ok=True)
-    return path
-
-
-def outcome_of(path, **options):
-    return asyncio.run(asyncio.wait_for(run_test(path, **options), 60))
-
-
-def edit(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes, sort_keys=True))
 
 
 def test_a_replay_calls_nothing_and_leaves_nothing(project):
@@ -86,16 +66,21 @@ def test_the_first_changed_request_is_a_diff_and_opens_as_a_run(project):
 def test_update_makes_only_the_changed_calls_and_live_makes_all(project):
     path = recorded(project, letter(), {"name": "Ann"})
     project.graph(letter(ending="later"))
-    assert outcome_of(path, update=True).updated and project.calls == ["later"]
+    assert outcome_of(path, update=True, allow_effects=True).updated and project.calls == ["later"]
     assert outcome_of(path).passed and not outcome_of(path, update=True).updated
-    assert outcome_of(path, live=True).passed and project.calls[1:] == ["Hello.", "Dear Ann,", "Thanks.", "later"]
+    assert outcome_of(path, live=True, allow_effects=True).passed and project.calls[1:] == [
+        "Hello.",
+        "Dear Ann,",
+        "Thanks.",
+        "later",
+    ]
 
 
 def test_update_does_not_turn_a_failure_into_the_expectation(project):
     path = recorded(project, letter(), {"name": "Ann"})
     before = path.read_bytes()
     project.graph(document("start-a-done", {"name": required("string")}, a=call("kit.fail", {"text": "offline"})))
-    assert "offline" in outcome_of(path, update=True).failures[0]
+    assert "ValueError: offline" in outcome_of(path, update=True, allow_effects=True).failures[0]
     assert path.read_bytes() == before
 
 
@@ -129,7 +114,7 @@ def test_a_fallback_is_tried_recorded_and_replayed(project):
     graph = document("start-a-done", top={"tools": {"desks": {"python": "desks.py"}}}, a=ask, done=finish("a"))
     edit(path := recorded(project, graph), inject={"a": "fallback"}, expect={"outputs": {"a": "spare"}})
     assert "desks.spare" in outcome_of(path).diff  # The first tool's answer does not pass for the fallback's.
-    assert outcome_of(path, update=True).updated and outcome_of(path).passed
+    assert outcome_of(path, update=True, allow_effects=True).updated and outcome_of(path).passed
     assert project.command("run", project.graph(graph), "--inject", "a=fallback").stdout == "spare\n"
     assert outcome_of(save_test(default_journal().open("last"))).passed
     assert (
