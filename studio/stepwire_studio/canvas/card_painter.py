@@ -6,7 +6,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, HEADER_MIDDLE
-from stepwire.graph.editing.node_kinds import summary_of
+from stepwire.graph.editing.node_kinds import parsed, summary_of
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.marks import NodeMark, Status
@@ -52,7 +52,7 @@ def title_of(card: Card) -> str:
 def _lines(card: Card) -> Lines:
     if card.text is None:
         parts = [card.kind.label, *([card.id] if card.node.get("title") else [])]
-        parts += ["with tools"] if card.node.get("tools") else []
+        parts += ["with tools"] if (node := parsed(card.node)) and node.is_agent() else []
         parts += ["for each"] if card.node.get("for_each") is not None else []
         ports = []
         for port, offset in card.offsets.items():
@@ -86,7 +86,7 @@ def _draw_port(painter: QPainter, at: QPointF, color: QColor, filled: bool, radi
 
 def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool) -> None:
     """All that cards of one type and shape have in common."""
-    tokens, outline, color = theme.tokens(), _outline(card), theme.type_color(card.kind.type)
+    tokens, outline, color = theme.tokens(), _outline(card), theme.hue(card.kind.hue)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(8, 12, 30, 26 if tokens.dark else 6))
     for spread in (4, 2.5, 1):
@@ -208,7 +208,7 @@ def _draw_ports(painter: QPainter, card: Card) -> None:
     if card.kind.has_input:
         _draw_port(painter, QPointF(0, HEADER_MIDDLE), theme.tokens().wire, False, 3.5)
     for port, offset in card.offsets.items():
-        color = theme.named(_port_color(card, port) or theme.type_hue(card.kind.type))
+        color = theme.named(_port_color(card, port) or card.kind.hue)
         _draw_port(painter, QPointF(CARD_WIDTH, offset), color, False)
 
 

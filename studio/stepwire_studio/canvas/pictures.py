@@ -7,6 +7,8 @@ from PySide6.QtCore import QBuffer, QRectF, QSize
 from PySide6.QtGui import QImage, QImageWriter, QPaintDevice, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
+from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.registry import included_in
 from stepwire.journal.mermaid import escaped
 from stepwire_studio import theme
 from stepwire_studio.canvas.card_painter import title_of
@@ -15,7 +17,6 @@ from stepwire_studio.canvas.scene import GraphScene
 
 _MARGIN = 32
 _MOST_PIXELS, _LONGEST_SIDE = 40_000_000, 16_000
-_SHAPES = {"start": ("([", "])"), "end": ("([", "])"), "condition": ("{", "}"), "subgraph": ("[[", "]]")}
 
 
 def _area(scene: GraphScene) -> QRectF:
@@ -60,12 +61,21 @@ def _quoted(text: str) -> str:
     return '"' + escaped(" ".join(text.split()) or " ") + '"'
 
 
+def _shape(graph: GraphIndex, node: str) -> tuple[str, str]:
+    """The brackets by which Mermaid draws an end, a subgraph, a decision or a plain step."""
+    if graph.kind(node).role in ("start", "end"):
+        return "([", "])"
+    if included_in(graph.nodes[node]):
+        return "[[", "]]"
+    return ("(", ")") if graph.ports(node) == ("next",) else ("{", "}")
+
+
 def mermaid(scene: GraphScene) -> bytes:
     graph = scene.document.graph
     names = {node: f"n{number}" for number, node in enumerate(graph.nodes)}  # An id such as `end` is a keyword there.
     lines = ["flowchart LR"]
     for node, name in names.items():
-        opening, closing = _SHAPES.get(graph.kind(node).type, ("(", ")"))
+        opening, closing = _shape(graph, node)
         lines.append(f"  {name}{opening}{_quoted(title_of(scene.cards[node]))}{closing}")
     for edge, settings in graph.edges.items():
         if edge.source in names and edge.target in names:

@@ -39,11 +39,11 @@ def draw_blocks(painter: QPainter, cards: Sequence[Card], selected: Container[st
     """Cards as blocks of colour, in a few batched calls."""
     groups = defaultdict(list)
     for card in cards:
-        groups[None if card.id in selected else card.kind.type].append(card.rect)
+        groups[None if card.id in selected else card.kind.hue].append(card.rect)
     vanishing = painter.transform().m11() * CARD_HEIGHT < 1.2
-    for node_type, rects in groups.items():
-        color = theme.tokens().text if node_type is None else theme.type_color(node_type)
-        painter.setBrush(theme.tint(color, 0.8 if node_type is None else 0.55))
+    for hue, rects in groups.items():
+        color = theme.tokens().text if hue is None else theme.hue(hue)
+        painter.setBrush(theme.tint(color, 0.8 if hue is None else 0.55))
         painter.setPen(QPen(painter.brush(), 0) if vanishing else QPen(Qt.PenStyle.NoPen))
         painter.drawRects(rects)
 

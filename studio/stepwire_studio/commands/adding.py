@@ -14,7 +14,7 @@ from stepwire.graph.editing.wiring import Loose
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.services.tools.tool import ToolInfo
 from stepwire.values.updates import REMOVE, EditError
-from stepwire_studio import inspector, theme
+from stepwire_studio import inspector
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
 from stepwire_studio.document import Selection
@@ -79,7 +79,7 @@ class Adding(Group):
         kind = kind_of("tool")
         for tool in inspector.of(self.window).inspector.subject.tools().values():
             about = " ".join(tool.description.partition("\n\n")[0].split())
-            yield Entry(tool.name, partial(self._add_tool, place, tool), about, kind.icon, theme.type_hue(kind.type))
+            yield Entry(tool.name, partial(self._add_tool, place, tool), about, kind.icon, kind.hue)
 
     def _add_tool(self, place: Callable[..., None], tool: ToolInfo) -> None:
         document, name = self.document, tool.name.rpartition(".")[2]
@@ -133,7 +133,7 @@ class Adding(Group):
             if not edits.refusal(graph, edge := EdgeId(source, port, target)):
                 kind, connect = graph.kind(target), partial(self.document.add_edge, edge)
                 detail = str(node.get("title") or kind.label)
-                entries.append(Entry(target, connect, detail, kind.icon, theme.type_hue(kind.type)))
+                entries.append(Entry(target, connect, detail, kind.icon, kind.hue))
         self.window.pick(f"Connect {source} ({port}) to", among(entries))
 
     def _insert(self) -> None:

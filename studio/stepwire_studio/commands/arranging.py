@@ -6,6 +6,7 @@ from PySide6.QtCore import QRectF
 
 from stepwire.graph.editing import edits, layout
 from stepwire.graph.editing.card_size import GRID, ROW_GAP, Point, snapped
+from stepwire.graph.registry import included_in
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.scene import FRAME_TITLE
 from stepwire_studio.canvas.shapes import around
@@ -73,7 +74,7 @@ class Arranging(Group):
         return self.can_edit() and len(self.selected()) >= least
 
     def _can_expand(self) -> bool:
-        return self.can_edit_node() and "graph" in self.document.graph.nodes[self.selected()[0]]
+        return self.can_edit_node() and bool(included_in(self.document.graph.nodes[self.selected()[0]]))
 
     def _rects(self) -> dict[str, QRectF]:
         return {node: self.canvas.graph_scene.cards[node].rect for node in self.selected()}

@@ -12,6 +12,7 @@ from stepwire.graph.editing import edits, fragments, nesting, paths
 from stepwire.graph.editing.card_size import GRID
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import MAX_FILE_BYTES, document_text
+from stepwire.graph.registry import included_in
 from stepwire.graph.templates import texts_in
 from stepwire.values import Json
 from stepwire.values.updates import EditError
@@ -185,7 +186,8 @@ class Editing(Group):
         tab, index = self.tab, []
         for scope, level in nesting.walk(tab.document.data, tab.document.folder):
             for name, node in level.graph.nodes.items():
-                texts = [text for _, text in texts_in({key: value for key, value in node.items() if key != "graph"})]
+                inner, _ = included_in(node) or ("", None)  # Its nodes are listed by themselves.
+                texts = [text for _, text in texts_in({key: value for key, value in node.items() if key != inner})]
                 index.append((scope, name, level.graph, texts, "\n".join(texts).casefold()))
 
         def entry(scope: tuple[str, ...], name: str, graph: GraphIndex, texts: list[str], word: str) -> Entry:
@@ -194,7 +196,7 @@ class Editing(Group):
             start = max(line.casefold().find(word) - 24, 0)
             reveal = partial(tab.reveal, "/".join((*scope, name)))
             detail = "…" * bool(start) + line[start : start + 200]
-            return Entry(title, reveal, detail, kind.icon, theme.type_hue(kind.type), " › ".join(scope))
+            return Entry(title, reveal, detail, kind.icon, kind.hue, " › ".join(scope))
 
         def search(query: str) -> list[Entry]:
             words = query.casefold().split() or [""]

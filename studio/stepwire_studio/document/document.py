@@ -78,7 +78,8 @@ class Document(QObject):
         self.undo_stack.setUndoLimit(_UNDO_LIMIT)
         self.undo_stack.cleanChanged.connect(self.status_changed)
         self._untitled_key = f"untitled:{uuid4().hex}"
-        self._levels = [Level(GraphIndex(data), self.folder, None)]
+        self.levels = [Level(GraphIndex(data), self.folder, None)]
+        """The graphs from the top one down to the one in view."""
         self._recent: deque[list[Level]] = deque(maxlen=_INDEXES_KEPT)
         """The latest versions' levels, so that undoing and redoing a few edits need not index the graph again."""
         self._renames: list[Rename] | None = None
@@ -98,16 +99,16 @@ class Document(QObject):
 
     @property
     def graph(self) -> GraphIndex:
-        return self._levels[-1].graph
+        return self.levels[-1].graph
 
     @property
     def graph_folder(self) -> Path:
-        return self._levels[-1].folder
+        return self.levels[-1].folder
 
     @property
     def graph_file(self) -> Path | None:
         """The file that holds the graph in view, if that is another than this document's."""
-        return self._levels[-1].file
+        return self.levels[-1].file
 
     @property
     def editable(self) -> bool:
@@ -118,8 +119,8 @@ class Document(QObject):
 
     def graph_at(self, scope: Sequence[str]) -> GraphIndex | None:
         if tuple(scope) == self.scope[: len(scope)]:
-            return self._levels[len(scope)].graph
-        levels = descend(self.data, self.folder, scope, self._levels)
+            return self.levels[len(scope)].graph
+        levels = descend(self.data, self.folder, scope, self.levels)
         return levels[-1].graph if len(levels) > len(scope) else None
 
     def node_at(self, address: str) -> dict[str, Json] | None:
@@ -147,7 +148,7 @@ class Document(QObject):
 
     def mark_saved(self, path: Path) -> None:
         old_key, self.path, self.folder = self.key, path, path.parent
-        self._levels = descend(self.data, self.folder, self.scope, self._levels)
+        self.levels = descend(self.data, self.folder, self.scope, self.levels)
         self.undo_stack.setClean()
         if old_key != self.key:
             self.path_changed.emit(old_key)
@@ -198,7 +199,7 @@ class Document(QObject):
             return
         moved = [Rename(self.address(was), self.address(now)) for was, now in renamed]
         moved += [Rename(self.address(was), self.address(now), of_key=True) for was, now in keys]
-        root = embedded(self._levels, self.scope, data)
+        root = embedded(self.levels, self.scope, data)
         self._commit(text, Moment(root, self.scope, selection or self.selection), moved, merge_key)
         if not foreign and any(old.data.get(key) is not data.get(key) for key in ("tools", "secrets", "access")):
             self.authored.emit(before)
@@ -232,8 +233,8 @@ class Document(QObject):
         with self.gesture(f"Rename {old}"):
             self.edit("", lambda graph: renames.rename_key(graph, old, new), keys=[(old, new)])
             if self.scope:
-                around = renames.rename_input(self._levels[-2].graph, self.scope[-1], old, new)
-                self.replace("", embedded(self._levels[:-1], self.scope[:-1], around))
+                around = renames.rename_input(self.levels[-2].graph, self.scope[-1], old, new)
+                self.replace("", embedded(self.levels[:-1], self.scope[:-1], around))
 
     def rename_port(self, node: str, old: str, new: str, merge: bool = False) -> None:
         key = ("port", node) if merge else None
@@ -273,13 +274,13 @@ class Document(QObject):
 
     def _restore(self, moment: Moment, renamed: Renames = ()) -> None:
         old_graph, old_scope, old_selection = self.graph, self.scope, self.selection
-        nearest = self._levels
+        nearest = self.levels
         if moment.data is not self.data:
             nearest = next((levels for levels in self._recent if levels[0].graph.data is moment.data), nearest)
-            self._recent.appendleft(self._levels)
+            self._recent.appendleft(self.levels)
         self.data = moment.data
-        self._levels = descend(moment.data, self.folder, moment.scope, nearest)
-        self.scope = moment.scope[: len(self._levels) - 1]
+        self.levels = descend(moment.data, self.folder, moment.scope, nearest)
+        self.scope = moment.scope[: len(self.levels) - 1]
         self.selection = self._existing(moment.selection)
         for old, new, of_key in renamed:
             (self.key_renamed if of_key else self.renamed).emit(old, new)

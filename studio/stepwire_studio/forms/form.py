@@ -1,4 +1,4 @@
-"""Forms made from a JSON Schema and the marks that `stepwire.graph.settings.setting` puts in it."""
+"""Forms made from a JSON Schema and its `x-` marks, such as `x-advanced` and `x-shown_when`."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
@@ -20,29 +20,20 @@ from stepwire_studio.forms.values import ValueEditor
 Special = Callable[[str, Schema], Editor | None]
 """Gives the editor for a setting, by its name and schema, where the general one is not the best."""
 
-_TITLES = {
-    "op": "Operation",
-    "args": "Arguments",
-    "ttl": "Expires after",
-    "output": "Save the result as",
-    "schema": "Answer",
-    "system": "Instructions",
-    "approve": "Ask before calling",
-    "env": "Environment",
-    "url": "URL",
-    "python": "Python file",
-    "api_base": "Endpoint",
-    "api_version": "API version",
-}
 _LINES = {"prompt": 3, "text": 2, "code": 6}
 _NOUNS = {"entries": "entry", "args": "argument", "env": "variable", "stop": "text", "data": "path"}
 _DEEPEST = 8
 
 
 @cache
-def schema_of(model: type[BaseModel]) -> Schema:
-    """A model's schema with each reference filled in, and each optional value as simply its type."""
+def schema_of(model: type[BaseModel], /, **titles: str) -> Schema:
+    """A model's schema with each reference filled in, and each optional value as simply its type.
+
+    `titles` gives fields other labels than the model does.
+    """
     schema = model.model_json_schema()
+    for name, title in titles.items():
+        schema["properties"][name]["title"] = title
     return simplified(schema, schema.get("$defs", {}))
 
 
@@ -63,9 +54,9 @@ def simplified(schema: Schema, definitions: Schema, depth: int = 0) -> Schema:
 
 
 def title_of(name: str, schema: Schema) -> str:
-    if schema.get("title", "").replace(" ", "_").lower() not in ("", name.lower()):
+    if schema.get("title", "") not in ("", name.replace("_", " ").title()):  # Not the one that pydantic makes up.
         return str(schema["title"])
-    return _TITLES.get(name) or name.replace("_", " ").capitalize()
+    return name.replace("_", " ").capitalize()
 
 
 def editor_for(name: str, schema: Schema, assist: Assist, *, required: bool, special: Special | None = None) -> Editor:

@@ -124,21 +124,29 @@ class _NamedValues(MappingEditor):
             super().add()
 
 
-def special_editor(subject: Subject, includes_graph: bool, name: str, schema: Schema) -> Editor | None:
+def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None:
     match schema.get("x-editor"):
         case "model":
             return _ModelPicker(subject)
+        case "models":
+            return ListEditor(
+                partial(Picker, subject, model_options, "A model or a profile", ""), "model", ordered=True
+            )
         case "key":
-            return _HistoryKey(subject) if name == "history" else _ResultKey(subject)
+            return _ResultKey(subject)
+        case "history":
+            return _HistoryKey(subject)
+        case "list":
+            return _ListName(subject)
         case "schema":
             return ShapeEditor(subject)
         case "tool":
             return ToolPicker(subject)
-        case "tools":
-            return ToolList(subject, patterns=name != "fallbacks", among="tools" if name == "approve" else None)
+        case "tools" | "tool_names" as mark:
+            return ToolList(subject, patterns=mark == "tools", among=schema.get("x-among"))
         case "arguments":
             return ArgumentsEditor(subject, partial(tool_parameters, subject), "This tool takes none.")
-        case "mapping" if includes_graph:
+        case "graph_inputs":
             return ArgumentsEditor(subject, partial(input_parameters, subject), "It has none. Open it to add some.")
         case "mapping":
             return _NamedValues(subject, name.removesuffix("s"), "x-template" in schema)
@@ -148,8 +156,4 @@ def special_editor(subject: Subject, includes_graph: bool, name: str, schema: Sc
             return PortsEditor(subject)
         case "graph":
             return GraphEditor(subject)
-    if name == "for_each":
-        return _ListName(subject)
-    if name == "fallbacks":
-        return ListEditor(partial(Picker, subject, model_options, "A model or a profile", ""), "model", ordered=True)
     return None

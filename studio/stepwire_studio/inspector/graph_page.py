@@ -135,8 +135,7 @@ class GraphPage(Page):
     def _chat_editor(self, name: str, schema: Schema) -> Editor:
         def options() -> list[Suggestion]:
             graph = self.subject.document.graph
-            outputs = (key for end in graph.with_role("end") for key in as_dict(graph.nodes[end].get("outputs")))
-            return list(map(Suggestion, graph.inputs() if name == "input" else dict.fromkeys(outputs)))
+            return list(map(Suggestion, graph.inputs() if name == "input" else graph.outputs()))
 
         return Picker(self.subject, options, f"An {name} of the graph")
 

@@ -8,16 +8,15 @@ from typing import Any
 from PySide6.QtWidgets import QLayout, QWidget
 
 from stepwire.errors import Failure, GraphError, Problem
-from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import EdgeId, GraphIndex
+from stepwire.graph.editing import edits, wiring
+from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind
 from stepwire.graph.node import Node, WorkNode
-from stepwire.graph.plan import reach
 from stepwire.graph.registry import type_names
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.values.updates import REMOVE
-from stepwire_studio import theme, widgets
+from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
 from stepwire_studio.forms.base import Schema, column, discard, line, link, small
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
@@ -31,24 +30,13 @@ from stepwire_studio.inspector.subject import Subject
 _NEEDS = [("all", "Skip this node"), ("no_failure", "Skip if it failed"), ("any", "Run anyway")]
 _IN_THE_HEADING = ("id", "title", "needs")
 _MOST_REMEDIES = 3
-_SHOWN: dict[str, Schema] = {"for_each": {"x-advanced": False}, "concurrency": {"x-shown_when": {"for_each": []}}}
 
 
 def _form_schema(model: type[Node]) -> Schema:
     """A type's own settings come before those that all types share."""
     schema = schema_of(model)
     names = sorted(schema["properties"], key=lambda name: (name in WorkNode.model_fields) + (name == "notes"))
-    return schema | {"properties": {name: schema["properties"][name] | _SHOWN.get(name, {}) for name in names}}
-
-
-def _awaited(graph: GraphIndex, node: str) -> list[EdgeId]:
-    """The wires in, without those that loop back: such a one begins a round, and nothing waits for it."""
-    wires = graph.incoming(node)
-    if len(wires) < 2:
-        return wires
-    before = reach(graph.with_role("start"), lambda one: () if one == node else graph.successors(one))
-    after = reach([node], graph.successors)
-    return [wire for wire in wires if wire.source != node and (wire.source in before or wire.source not in after)]
+    return schema | {"properties": {name: schema["properties"][name] for name in names}}
 
 
 class _Arrival(Editor):
@@ -91,11 +79,10 @@ class NodePage(Page):
         self._inputs = self._graph_inputs() if kind.role == "start" else None
         unknown: Schema = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
         schema: Schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
-        includes = kind.model is not None and kind.model.included is not Node.included
         self.form = Form(
             schema,
             subject,
-            special=partial(special_editor, subject, includes),
+            special=partial(special_editor, subject),
             skip=_IN_THE_HEADING + ("type",) * kind.known,
         )
         self.form.changed.connect(self._change)
@@ -107,7 +94,7 @@ class NodePage(Page):
 
     def _heading(self) -> QLayout:
         kind, layout = self._kind, column(spacing=6)
-        tile = widgets.Glyph(kind.icon, theme.type_hue(kind.type), 28, tile=True)
+        tile = widgets.Glyph(kind.icon, kind.hue, 28, tile=True)
         top = line(tile, widgets.ElidedLabel(kind.label if kind.known else "Unknown", "heading"), grow=2, spacing=8)
         top.addSpacing(4)
         top.addWidget(widgets.label("id", "muted"))
@@ -146,7 +133,7 @@ class NodePage(Page):
         if self._inputs:
             self._inputs.set_value(subject.document.graph.data.get("state", REMOVE))
         self.form.set_value(settings)
-        self._show_join(_awaited(subject.document.graph, subject.node))
+        self._show_join(wiring.awaited_wires(subject.document.graph, subject.node))
         self._show_strays({name: value for name, value in settings.items() if self._is_stray(name)})
 
     def _is_stray(self, name: str) -> bool:

@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Any
 
-from stepwire.graph.editing import edits
+from stepwire.graph.editing import edits, renames
 from stepwire.services.secrets import secret_entry
 from stepwire.values.updates import as_list
 from stepwire_studio.forms import Editor
 from stepwire_studio.forms.rows import ListEditor, Row
 from stepwire_studio.forms.simple import NameField
-from stepwire_studio.inspector.renames import follow_secret, require_name
 from stepwire_studio.inspector.subject import Subject
 from stepwire_studio.settings.key_field import KeyField
 
@@ -33,15 +32,11 @@ class SecretsEditor(ListEditor):
         return [(str(name), name) for name in as_list(self.value)]
 
     def arrange(self, row: Row, number: int) -> None:
-        row.name = NameField(partial(self._rename, number), "Secret name")
+        row.name = NameField(self._rename, "Secret name")
         row.as_card(row.name, self.remover(number))
 
-    def _rename(self, number: int, old: str, new: str) -> None:
-        require_name(new, self.value)
-        document = self._subject.document
-        with document.gesture(f"Rename {old}"):
-            self.change(number, new, False)
-            document.edit("", lambda graph: follow_secret(graph.data, old, new))
+    def _rename(self, old: str, new: str) -> None:
+        self._subject.document.edit(f"Rename {old}", lambda graph: renames.rename_secret(graph, old, new))
 
     def add(self) -> None:
         self.append(edits.fresh_name("API_KEY", as_list(self.value)))

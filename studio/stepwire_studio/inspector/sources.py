@@ -1,23 +1,20 @@
 """Giving a graph tools of its own: Python files and MCP servers."""
 
-import os
 import re
-import shlex
 from collections.abc import Callable, Coroutine
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from PySide6.QtWidgets import QDialog, QMenu, QPushButton, QSizePolicy
 
 from stepwire.errors import StorageError, UsageError
-from stepwire.graph.editing import edits
+from stepwire.graph.editing import edits, paths, renames, tool_setup
 from stepwire.graph.model import McpServer, ToolSource
 from stepwire.home import write_atomically
 from stepwire.services.tools.tool import ToolInfo
 from stepwire.values import Json
-from stepwire.values.updates import EditError, as_dict, as_list
+from stepwire.values.updates import as_dict, as_list
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.child_process import ask_once
 from stepwire_studio.document import Document
@@ -25,7 +22,6 @@ from stepwire_studio.forms import Editor, Form, schema_of
 from stepwire_studio.forms.base import column, line, link, menu_under, small
 from stepwire_studio.forms.rows import MappingEditor, Row
 from stepwire_studio.forms.text_box import TextBox
-from stepwire_studio.inspector.renames import follow_source, require_name
 from stepwire_studio.inspector.subject import Subject, server_key
 
 _NEW_FILE = '''def count_words(text: str) -> int:
@@ -65,23 +61,17 @@ async def choose_access_folder(subject: Subject) -> None:
 
 
 async def allow_host(subject: Subject) -> None:
-    document, url = subject.document, as_dict(subject.settings.get("args")).get("url")
+    document, url = subject.document, subject.arguments.get("url")
     hint = "The built-in HTTP tools reach only the hosts that the graph names, such as api.example.com."
-    if host := _host_of(await dialogs.ask_text(subject.window, "Allow a host", hint, _host_of(url))):
+    if host := tool_setup.host_of(
+        await dialogs.ask_text(subject.window, "Allow a host", hint, tool_setup.host_of(url))
+    ):
         hosts = as_list(document.graph.mapped("access").get("hosts"))
         document.set_graph_setting(("access", "hosts"), [*hosts, host])
 
 
-def _host_of(address: object) -> str:
-    found = re.match(r"\s*(?:\w+://)?([^/?#\s]*)", address) if isinstance(address, str) else None
-    return found[1].rpartition("@")[2] if found and "{" not in found[1] else ""
-
-
 def relative(path: Path, document: Document) -> str:
-    """As the graph names a file. Until it is saved it has no folder, so the path is whole."""
-    folder = document.graph_folder
-    is_near = document.path and path.absolute().anchor == folder.absolute().anchor
-    return PurePath(os.path.relpath(path, folder) if is_near else path.absolute()).as_posix()
+    return paths.named_from(document.graph_folder if document.path else None, path)
 
 
 def _add(subject: Subject, wanted: str, source: dict[str, Json]) -> str:
@@ -129,18 +119,8 @@ async def _connect_server(subject: Subject) -> None:
     text = (await dialogs.ask_text(subject.window, "Connect an MCP server", hint) or "").strip()
     if not text:
         return
-    try:
-        if text.startswith(("http://", "https://")):
-            server: dict[str, Json] = {"url": text}
-            wanted = (urlsplit(text).hostname or "").removeprefix("mcp.").partition(".")[0]
-        else:
-            command, *args = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
-            server = {"command": command} | ({"args": args} if args else {})
-            program = next((word for word in (command, *args) if "server" in word or "mcp" in word), command)
-            wanted = re.sub(r"mcp[-_]?|server[-_]?", "", PurePath(program).stem).strip("-_")
-    except ValueError as error:
-        raise EditError(f"“{text}” cannot be read as a command or an address: {error}.") from None
-    await list_tools(subject, _add(subject, wanted or "server", {"mcp": server}))
+    wanted, server = tool_setup.server_from(text)
+    await list_tools(subject, _add(subject, wanted, {"mcp": server}))
 
 
 async def list_tools(subject: Subject, name: str) -> None:
@@ -225,13 +205,15 @@ class _SourceEditor(Editor):
     def __init__(self, subject: Subject) -> None:
         super().__init__()
         self._subject, self.name = subject, ""
-        schema = schema_of(ToolSource)
-        data = {"data": schema["properties"]["data"] | {"x-advanced": True, "title": "Files for an export"}}
+        schema = schema_of(ToolSource, python="Python file", data="Files for an export")
+        data = {"data": schema["properties"]["data"] | {"x-advanced": True}}
         self._file = Form({"properties": {"python": schema["properties"]["python"]} | data}, subject, terse=True)
         self._file.edited.connect(self.commit)
         settings = {
             name: setting | {"x-advanced": name in ("env", "headers")} | _with_secrets(setting)
-            for name, setting in schema_of(McpServer)["properties"].items()
+            for name, setting in schema_of(McpServer, args="Arguments", env="Environment", url="URL")[
+                "properties"
+            ].items()
         }
         self._server = Form({"properties": settings}, subject, terse=True)
         self._server.edited.connect(lambda server, typing: self.commit(as_dict(self.value) | {"mcp": server}, typing))
@@ -282,8 +264,4 @@ class SourcesEditor(MappingEditor):
 
     def rename(self, old: str, new: str) -> None:
         """The nodes that name its tools follow."""
-        require_name(new, self.value)
-        document = self._subject.document
-        with document.gesture(f"Rename {old}"):
-            super().rename(old, new)
-            document.edit("", lambda graph: follow_source(graph.data, old, new))
+        self._subject.document.edit(f"Rename {old}", lambda graph: renames.rename_source(graph, old, new))

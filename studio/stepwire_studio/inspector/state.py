@@ -3,8 +3,7 @@
 from functools import partial
 from typing import Any
 
-from stepwire.graph.editing import edits, references
-from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.editing import edits, fragments
 from stepwire.graph.model import StateKey
 from stepwire.values.updates import REMOVE, as_dict, with_value
 from stepwire_studio.forms import Editor, Form, ValueEditor, schema_of
@@ -51,7 +50,7 @@ class _KeyEditor(Editor):
         if not self.fold.is_open:
             return
         if not self._form:
-            settings = schema_of(StateKey)["properties"]
+            settings = schema_of(StateKey, ttl="Expires after")["properties"]
             settings = {name: settings[name] for name in (*_ORDER, *settings) if name != "type"}
             settings["ttl"] = settings["ttl"] | {"x-shown_when": {"scope": ["conversation"]}}
             self._form = Form({"properties": settings}, self._subject, terse=True)
@@ -91,8 +90,12 @@ class KeysEditor(MappingEditor):
         """Giving a new key the name of a node's result declares that result."""
         document = self._subject.document
         graph = document.graph
-        is_result = new in map(graph.result_key, graph.nodes)
-        if is_result and not self._inputs and not _is_used(graph, old):
+        results = set(map(graph.result_key, graph.nodes))
+        if (
+            new in results
+            and not self._inputs
+            and not (old in results or old in fragments.keys_used(graph, graph.nodes))
+        ):
             super().rename(old, new)
         else:
             document.rename_key(old, new)
@@ -100,8 +103,3 @@ class KeysEditor(MappingEditor):
     def add(self) -> None:
         wanted = "question" if self._inputs and not self.entries() else "value"
         self.put(edits.fresh_name(wanted, self._subject.document.graph.names()), self.new)
-
-
-def _is_used(graph: GraphIndex, key: str) -> bool:
-    read = (references.names_in(*text) for node in graph.nodes.values() for text in references.texts_of(node))
-    return key in map(graph.result_key, graph.nodes) or any(key in names for names in read)

@@ -52,7 +52,10 @@ class GraphEditor(Editor):
 
     async def _choose(self) -> None:
         subject = self._subject
-        document, put = subject.document, partial(subject.document.set_setting, subject.node, "graph")
+        document, put = (
+            subject.document,
+            partial(subject.document.set_setting, subject.node, subject.setting_for("graph")),
+        )
         folder = document.graph_folder
         if path := await dialogs.choose_open(subject.window, "Use a graph file", "Graphs (*.json)", folder):
             put(relative(path, document))

@@ -1,22 +1,22 @@
 """What the inspector is showing, for its editors to read and to change."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from PySide6.QtCore import Signal
 
-from stepwire.errors import Failure, GraphError
+from stepwire.errors import Failure
 from stepwire.graph.checks.available import Name, names_at
+from stepwire.graph.editing import nesting
 from stepwire.graph.model import ToolSource
+from stepwire.graph.registry import type_in
 from stepwire.graph.templates import ENVIRONMENT, MISSING, expression, template
-from stepwire.graph.validation import validated
 from stepwire.services.tools.catalog import known_tools
 from stepwire.services.tools.tool import ToolInfo
 from stepwire.values import Json, as_text, brief
-from stepwire.values.updates import REMOVE, EditError, JsonPath
+from stepwire.values.updates import REMOVE, EditError, JsonPath, as_dict
 from stepwire_studio.document import Document
-from stepwire_studio.forms import Assist
+from stepwire_studio.forms import Assist, schema_of
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -49,6 +49,20 @@ class Subject(Assist):
     def settings(self) -> dict[str, Json]:
         return self.document.graph.nodes.get(self.node, {})
 
+    def setting_for(self, editor: str) -> str:
+        """The name of the node's setting that has this editor, or nothing."""
+        model = type_in(self.settings)
+        return next(iter(model.settings_with(editor=editor)), "") if model else ""
+
+    @property
+    def tool(self) -> str:
+        """The name of the tool that the node calls, or nothing."""
+        return name if isinstance(name := self.settings.get(self.setting_for("tool")), str) else ""
+
+    @property
+    def arguments(self) -> dict[str, Json]:
+        return as_dict(self.settings.get(self.setting_for("arguments")))
+
     def forget(self) -> None:
         self._names_here = self._tools = None
 
@@ -67,8 +81,13 @@ class Subject(Assist):
     def names(self) -> Sequence[Name]:
         if self._names_here is None:
             self._names_here = names_at(self.document.graph.data, self.node)
-        secrets = self.document.graph.listed("secrets") if self.settings.get("type") in ("tool", None) else []
+        secrets = self.document.graph.listed("secrets") if self._takes_secrets() else []
         return [*self._names_here, *(Name(f"secrets.{name}", "", "secret") for name in secrets)]
+
+    def _takes_secrets(self) -> bool:
+        """The graph's own settings do, and those of a node that passes arguments to a tool."""
+        model = type_in(self.settings)
+        return not model or any(one.get("x-template") == "arguments" for one in schema_of(model)["properties"].values())
 
     def last_state(self) -> Mapping[str, Any] | None:
         is_current = self.window.tab is self.tab and self.node
@@ -87,16 +106,7 @@ class Subject(Assist):
         return as_text(bool(value) if bare else value)
 
     def sources(self) -> dict[str, ToolSource]:
-        """The valid tool sources of the graph in view, with those that the graphs around an inline one lend it."""
-        document, found = self.document, dict[str, ToolSource]()
-        for depth in range(len(document.scope) + 1):
-            if depth and isinstance((document.node_at("/".join(document.scope[:depth])) or {}).get("graph"), str):
-                found = {}
-            graph = document.graph_at(document.scope[:depth])
-            for name, source in graph.mapped("tools").items() if graph else ():
-                with suppress(GraphError):
-                    found[name] = validated(ToolSource, source)
-        return found
+        return nesting.tool_sources(self.document.levels)
 
     def tools(self) -> dict[str, ToolInfo]:
         if self._tools is None:

@@ -29,8 +29,7 @@ def _suggestions(subject: Subject, *, patterns: bool = False) -> list[Suggestion
 
 
 def tool_parameters(subject: Subject) -> Schema | None:
-    name = subject.settings.get("tool")
-    tool = subject.tools().get(name) if isinstance(name, str) else None
+    tool = subject.tools().get(subject.tool)
     return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
 
 
@@ -86,10 +85,13 @@ class ToolPicker(_ToolName):
         self.field.setModified(False)
         with document.gesture(f"Change the tool of {node}"):
             super().pick(name)
-            parameters, args = tool_parameters(self._subject), self._subject.settings.get("args")
+            setting = self._subject.setting_for("arguments")
+            parameters, args = tool_parameters(self._subject), self._subject.settings.get(setting)
             if parameters and isinstance(args, dict) and parameters.get("additionalProperties") is not True:
                 kept = {key: value for key, value in args.items() if key in parameters.get("properties", ())}
-                document.set_setting(node, "args", likely_arguments(parameters, self._subject.names()) | kept or REMOVE)
+                document.set_setting(
+                    node, setting, likely_arguments(parameters, self._subject.names()) | kept or REMOVE
+                )
 
 
 class ToolList(ListEditor):
@@ -149,7 +151,7 @@ class ArgumentsEditor(Editor):
         self.setAccessibleName(name)
 
     def show_value(self) -> None:
-        tool, args = self._subject.settings.get("tool"), as_dict(self.value)
+        tool, args = self._subject.tool, as_dict(self.value)
         if (parameters := self._find()) != self._parameters:
             self._parameters = parameters
             self._build(parameters or {})
@@ -161,7 +163,7 @@ class ArgumentsEditor(Editor):
         self._others.set_value(others)
         self._others.setVisible(is_open or bool(others))
         self._none.setVisible(not (is_open or others or self.fields))
-        self._as_one.setVisible(isinstance(tool, str) and is_template(tool) and not args)
+        self._as_one.setVisible(is_template(tool) and not args)
         self.setFocusProxy(next((field for field in self.fields.values() if not field.isHidden()), self._others))
 
     def _show_what_is_needed(self, args: dict[str, Any]) -> None:
@@ -169,7 +171,7 @@ class ArgumentsEditor(Editor):
         required = as_list(as_dict(self._parameters).get("required"))
         spare = [name for name in self.fields if name not in required and name not in args]
         folds = bool(required) and len(spare) > 1
-        source = self._subject.sources().get(str(self._subject.settings.get("tool")).partition(".")[0])
+        source = self._subject.sources().get(self._subject.tool.partition(".")[0])
         for name, field in self.fields.items():
             in_use = field.isAncestorOf(QApplication.focusWidget() or self)
             field.setVisible(not folds or self._optional.is_open or name not in spare or in_use)

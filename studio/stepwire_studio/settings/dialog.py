@@ -113,7 +113,7 @@ class _ProfileEditor(Editor):
     def __init__(self, dialog: "SettingsDialog") -> None:
         super().__init__()
         self.name = ""
-        schema = schema_of(Profile)
+        schema = schema_of(Profile, api_base="Endpoint", api_version="API version")
         rare = {name: schema["properties"][name] | {"x-advanced": True} for name in ("key_variable", "fallbacks")}
         schema = schema | {"properties": schema["properties"] | rare}
         self._form = Form(schema, special=partial(_model_editor, False), terse=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from PySide6.QtGui import QColor
 
+from stepwire.graph.editing.node_kinds import kind_of
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -68,18 +70,6 @@ _HUES = {
     "red": ("#d92d3a", "#ff6b72"),
     "slate": ("#62708a", "#9aa8c0"),
 }
-_TYPE_HUES = {
-    "start": "green",
-    "end": "green",
-    "llm": "violet",
-    "tool": "blue",
-    "code": "blue",
-    "condition": "amber",
-    "aggregator": "teal",
-    "memory": "pink",
-    "human": "orange",
-    "catch": "red",
-}
 HUE_NAMES = tuple(_HUES)
 
 _THEMES = {dark: Tokens(dark, **{name: QColor(pair[dark]) for name, pair in _TOKENS.items()}) for dark in (False, True)}
@@ -105,7 +95,7 @@ def named(name: str) -> QColor:
 
 
 def type_hue(node_type: str) -> str:
-    return _TYPE_HUES.get(node_type, "slate")
+    return kind_of(node_type).hue
 
 
 def type_color(node_type: str) -> QColor:

@@ -72,9 +72,12 @@ def _swapped(items: list[Any], old: dict[str, Json], new: dict[str, Json]) -> li
     return items if new is old else [new if item is old else item for item in items]
 
 
+def replace_node(graph: GraphIndex, node: str, settings: dict[str, Json]) -> Document:
+    return with_parts(graph, nodes=_swapped(graph.listed("nodes"), node_of(graph, node), settings))
+
+
 def set_setting(graph: GraphIndex, node: str, path: JsonPath, value: Any) -> Document:
-    old = node_of(graph, node)
-    return with_parts(graph, nodes=_swapped(graph.listed("nodes"), old, with_value(old, path, value)))
+    return replace_node(graph, node, with_value(node_of(graph, node), path, value))
 
 
 def set_edge_setting(graph: GraphIndex, edge: EdgeId, path: JsonPath, value: Any) -> Document:

@@ -1,4 +1,8 @@
-"""A read-only index over one graph's dict. It takes the dict as it is, however unfinished or wrong."""
+"""A read-only index over one graph's document. It takes the document as it is, however unfinished or wrong.
+
+Documents are never mutated, and an edit shares every part that it left alone. So the index of an edited document
+takes over from the one before whatever was worked out from the same objects, which keeps edits of large graphs quick.
+"""
 
 from __future__ import annotations
 
@@ -149,6 +153,12 @@ class GraphIndex:
 
     def inputs(self) -> list[str]:
         return [name for name, key in self.mapped("state").items() if isinstance(key, dict) and key.get("input")]
+
+    def outputs(self) -> list[str]:
+        """The names of the outputs that its ends give."""
+        ends = ((self.nodes[end], self.kind(end).model) for end in self.with_role("end"))
+        given = (as_dict(end.get(model.result_setting or "")) for end, model in ends if model)
+        return list(dict.fromkeys(name for outputs in given for name in outputs))
 
     def names(self) -> set[str]:
         """Every name in use for a node or a state key."""

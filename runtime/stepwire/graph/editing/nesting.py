@@ -1,4 +1,8 @@
-"""The way from a document down to one of its subgraphs, and an edit's way back up."""
+"""The way from a document down to one of its subgraphs, and an edit's way back up.
+
+A *scope* is the ids of the subgraph nodes that lead from the top graph to an inner one. Each graph on that way is a
+*level*.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +14,9 @@ from stepwire.errors import GraphError
 from stepwire.graph.editing import edits
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document, read_document
+from stepwire.graph.model import ToolSource
+from stepwire.graph.registry import included_in
+from stepwire.graph.validation import validated
 
 
 class Level(NamedTuple):
@@ -26,7 +33,7 @@ def _read(path: Path, version: tuple[int, int, int]) -> Document:
 
 def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Level | None:
     """The graph that a node runs. None if it runs none, or its file cannot be read."""
-    included = level.graph.nodes.get(node, {}).get("graph")
+    _, included = included_in(level.graph.nodes.get(node)) or ("", None)
     if isinstance(included, dict):
         return level._replace(graph=GraphIndex(included, before))
     if isinstance(included, str):
@@ -52,7 +59,8 @@ def descend(data: Document, folder: Path, scope: Sequence[str], before: Sequence
 def embedded(levels: Sequence[Level], scope: Sequence[str], data: Document) -> Document:
     """The whole document, with `data` as the graph at the scope."""
     for level, node in reversed(list(zip(levels, scope, strict=False))):
-        data = edits.set_setting(level.graph, node, "graph", data)
+        if included := included_in(level.graph.nodes[node]):
+            data = edits.set_setting(level.graph, node, included[0], data)
     return data
 
 
@@ -63,8 +71,18 @@ def walk(data: Document, folder: Path) -> Iterator[tuple[tuple[str, ...], Level]
     for scope, level in queue:
         yield scope, level
         for name, node in level.graph.nodes.items():
-            if "graph" in node and (inner := inner_level(level, name)):
+            if (included := included_in(node)) and (inner := inner_level(level, name)):
                 place = inner.file, inner.folder.resolve()
-                if isinstance(node["graph"], dict) or place not in files:
+                if isinstance(included[1], dict) or place not in files:
                     files.add(place)
                     queue.append(((*scope, name), inner))
+
+
+def tool_sources(levels: Sequence[Level]) -> dict[str, ToolSource]:
+    """The valid tool sources of the innermost graph. An inline graph also has those of the graphs around it."""
+    found = {}
+    for level in levels:
+        for name, source in level.graph.mapped("tools").items() if level.file == levels[-1].file else ():
+            with suppress(GraphError):
+                found[name] = validated(ToolSource, source)
+    return found

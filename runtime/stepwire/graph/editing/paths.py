@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document
+from stepwire.graph.registry import included_in, type_in
 from stepwire.graph.templates import texts_in
 from stepwire.values.updates import with_value
 
@@ -16,11 +17,11 @@ def _paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
             yield place, text
     yield from texts_in(graph.mapped("access").get("folder"), ("access", "folder"))
     for number, node in enumerate(graph.listed("nodes")):
-        included = node.get("graph") if isinstance(node, dict) else None
-        if isinstance(included, str):
-            yield ("nodes", number, "graph"), included
-        elif isinstance(included, dict):
-            yield from ((("nodes", number, "graph", *place), text) for place, text in _paths(GraphIndex(included)))
+        model, included = type_in(node), included_in(node)
+        for source in model.marked_texts(node, "graph", "file") if model else ():
+            yield ("nodes", number, *source.path), source.text
+        if included and isinstance(inline := included[1], dict):
+            yield from ((("nodes", number, included[0], *place), text) for place, text in _paths(GraphIndex(inline)))
 
 
 def _exists(path: Path) -> bool:
@@ -56,3 +57,9 @@ def made_relative(data: Document, folder: Path) -> Document:
         return _seen_from(folder, Path(text)) if near else text
 
     return _changed(data, change)
+
+
+def named_from(folder: Path | None, file: Path) -> str:
+    """How a graph in this folder names a file. One that was never saved has no folder, so it needs the whole path."""
+    is_near = folder and file.absolute().anchor == folder.absolute().anchor
+    return Path(os.path.relpath(file, folder) if is_near else file.absolute()).as_posix()

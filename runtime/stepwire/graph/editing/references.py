@@ -6,18 +6,16 @@ own, the text is parsed, and only the markers that turn up as references are rew
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cache
-from typing import Any, TypeAlias, get_args
+from typing import TypeAlias
 
 from jinja2 import TemplateSyntaxError, nodes
 
 from stepwire.errors import Failure
 from stepwire.graph.editing.node_kinds import kind_of
-from stepwire.graph.file import TEXT_SETTINGS
-from stepwire.graph.settings import Settings
-from stepwire.graph.templates import ENVIRONMENT, expression, template
+from stepwire.graph.settings import TEMPLATE_KINDS
+from stepwire.graph.templates import ENVIRONMENT, expression, template, texts_in
 from stepwire.values import Json
-from stepwire.values.updates import EditError, joined_lines
+from stepwire.values.updates import EditError, with_value
 
 Rewrite: TypeAlias = Callable[[str, str], str]
 """Takes a text and what it is: `value`, `arguments`, `expression`, or `key` for the bare name of a state key."""
@@ -30,13 +28,12 @@ _NEVER_TEMPLATES = ("id", "type", "title", "notes")
 def rewrite_node(node: dict[str, Json], rewrite: Rewrite) -> dict[str, Json]:
     """Pass every text that can refer to the state through `rewrite`. What does not change stays the same object."""
     model = kind_of(node.get("type")).model
-    if model is None:
-        marks = {key: "key" if key == "output" else "value" for key in node if key not in _NEVER_TEMPLATES}
-        return _rewrite_fields(node, marks, rewrite)
-    marks = _marks(model)
-    if node.get("type") == "memory" and node.get("op") in ("compact", "clear"):
-        marks = marks | {"key": "key"}
-    return _rewrite_fields(node, marks, rewrite)
+    if model:
+        return model.with_texts_changed(node, (*TEMPLATE_KINDS, "key"), rewrite)
+    # Of a type that is not installed, any text may be a template.
+    for path, text in texts_in({name: value for name, value in node.items() if name not in _NEVER_TEMPLATES}):
+        node = with_value(node, path, rewrite(text, "key" if path == ("output",) else "value"))
+    return node
 
 
 def texts_of(node: dict[str, Json]) -> list[tuple[str, str]]:
@@ -167,44 +164,3 @@ def _replace(text: str, kind: str, words: Mapping[str, str], pick: Callable[[nod
     except TemplateSyntaxError:
         return text
     return pattern.sub(lambda match: words[match[1]] if match.start() in picked else match[0], text)
-
-
-@cache
-def _marks(model: type[Settings]) -> dict[str, Any]:
-    """For each field that can refer to the state: what its texts are, or the marks of the models in its list."""
-    found: dict[str, Any] = {}
-    for name, field in model.model_fields.items():
-        extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
-        parts = [part for part in get_args(field.annotation) if isinstance(part, type) and issubclass(part, Settings)]
-        if extra.get("x-template"):
-            found[field.alias or name] = extra["x-template"]
-        elif extra.get("x-editor") == "key":
-            found[field.alias or name] = "key"
-        elif parts:
-            found[field.alias or name] = _marks(parts[0])
-    return found
-
-
-def _rewrite_fields(settings: dict[str, Json], marks: Mapping[str, Any], rewrite: Rewrite) -> dict[str, Json]:
-    changes = {}
-    for key, value in settings.items():
-        if key not in marks:
-            continue
-        if key in TEXT_SETTINGS and isinstance(value, list):  # A block may span lines.
-            new = rewrite(joined_lines(value), marks[key]).split("\n")
-            new = value if new == joined_lines(value).split("\n") else new
-        else:
-            new = _rewrite_value(value, marks[key], rewrite)
-        if new != value:
-            changes[key] = new
-    return settings | changes if changes else settings
-
-
-def _rewrite_value(value: Any, mark: Any, rewrite: Rewrite) -> Any:
-    if isinstance(value, list):
-        return [_rewrite_value(item, mark, rewrite) for item in value]
-    if isinstance(mark, dict):
-        return _rewrite_fields(value, mark, rewrite) if isinstance(value, dict) else value
-    if isinstance(value, dict):
-        return {key: _rewrite_value(item, mark, rewrite) for key, item in value.items()}
-    return rewrite(value, mark) if isinstance(value, str) else value

@@ -1,21 +1,29 @@
-"""Renaming nodes, state keys and ports together with everything that refers to them."""
+"""Renaming nodes, state keys, ports, tool sources and secrets together with everything that refers to them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from stepwire.graph.editing import edits, references
 from stepwire.graph.editing.index import EdgeId, GraphIndex
-from stepwire.graph.editing.node_kinds import port_names
 from stepwire.graph.file import Document
 from stepwire.graph.node import SPECIAL_PORTS
-from stepwire.graph.settings import RESERVED
+from stepwire.graph.registry import included_in, type_in
+from stepwire.graph.settings import RESERVED, NameKind, TemplateKind, inserting
+from stepwire.graph.templates import texts_in
+from stepwire.graph.validation import SECRET
 from stepwire.values import Json
-from stepwire.values.updates import EditError, with_value
+from stepwire.values.updates import EditError, as_dict, as_list, with_value
+
+
+def _check_identifier(name: str, taken: Container[str] = ()) -> None:
+    if not name.isidentifier():
+        raise EditError(f"“{name}” cannot be a name. Use letters, digits and _, and do not begin with a digit.")
+    if name in taken:
+        raise EditError(f"There is already a “{name}”.")
 
 
 def _check_name(name: str) -> None:
-    if not name.isidentifier():
-        raise EditError(f"“{name}” cannot be a name. Use letters, digits and _, and do not begin with a digit.")
+    _check_identifier(name)
     if name in RESERVED or name in edits.TEMPLATE_WORDS:
         raise EditError(f"“{name}” already means something in templates. Choose another name.")
 
@@ -35,7 +43,9 @@ def rewritten(nodes: list[Any], *rewrites: references.Rewrite) -> list[Any]:
 
 def results_by_node(graph: GraphIndex) -> set[str]:
     """The keys whose values have node ids as their fields."""
-    gatherers = (node for node, data in graph.nodes.items() if data.get("mode") == "object")
+    gatherers = (
+        node for node, data in graph.nodes.items() if (model := type_in(data)) and model.gives_results_by_node(data)
+    )
     return {key for node in gatherers if (key := graph.result_key(node))}
 
 
@@ -93,10 +103,8 @@ def rename_key(graph: GraphIndex, old: str, new: str) -> Document:
 
 def rename_input(graph: GraphIndex, node: str, old: str, new: str) -> Document:
     """Follow the renaming of a key inside a subgraph node, if it is one of its inputs."""
-    inputs = graph.nodes[node].get("inputs")
-    if not isinstance(inputs, dict) or old not in inputs:
-        return graph.data
-    return edits.set_setting(graph, node, "inputs", _rekeyed(inputs, {old: new}))
+    settings = graph.nodes[node]
+    return edits.replace_node(graph, node, _with_texts(settings, "input", lambda name: new if name == old else name))
 
 
 def rename_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
@@ -107,10 +115,7 @@ def rename_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
         raise EditError("A port needs a name.")
     if new in (*graph.ports(node), *SPECIAL_PORTS):
         raise EditError(f"This node already has a port “{new}”.")
-    data = graph.data
-    for path, name in port_names(settings):
-        if name == old:
-            data = edits.set_setting(GraphIndex(data, graph), node, path, new)
+    data = edits.replace_node(graph, node, _with_texts(settings, "port", lambda name: new if name == old else name))
     wires = {edge: edge._replace(port=new) for edge in graph.outgoing(node) if edge.port == old}
     renamed = GraphIndex(data, graph)
     parts: dict[str, Json] = {"edges": edits.redirected(renamed, wires)}
@@ -118,3 +123,45 @@ def rename_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
     if key and [other for other in graph.nodes if graph.result_key(other) == key] == [node]:
         parts["nodes"] = rewritten(renamed.listed("nodes"), references.renaming_value(key, old, new))
     return edits.with_parts(renamed, **parts)
+
+
+def rename_source(graph: GraphIndex, old: str, new: str) -> Document:
+    """Rename a source of tools, and so `old.tool` wherever a node names it."""
+    _check_identifier(new, graph.mapped("tools"))
+
+    def renamed(tool: str) -> str:
+        return new + tool.removeprefix(old) if tool.startswith(f"{old}.") else tool
+
+    data = edits.with_parts(graph, tools=_rekeyed(graph.mapped("tools"), {old: new}))
+    return _in_all_nodes(data, "tool", renamed, lambda inline: old in as_dict(inline.get("tools")))
+
+
+def rename_secret(graph: GraphIndex, old: str, new: str) -> Document:
+    _check_identifier(new, graph.listed("secrets"))
+
+    def renamed(text: str) -> str:
+        return SECRET.sub(lambda found: inserting(f"secrets.{new}") if found[1] == old else found[0], text)
+
+    data = edits.with_parts(graph, secrets=[new if name == old else name for name in graph.listed("secrets")])
+    for path, text in texts_in(graph.mapped("tools"), ("tools",)):
+        data = with_value(data, path, renamed(text))
+    return _in_all_nodes(data, "arguments", renamed, lambda inline: old in as_list(inline.get("secrets")))
+
+
+def _with_texts(node: dict[str, Json], kind: TemplateKind | NameKind, change: Callable[[str], str]) -> dict[str, Json]:
+    model = type_in(node)
+    return model.with_texts_changed(node, [kind], lambda text, _: change(text)) if model else node
+
+
+def _in_all_nodes(
+    data: Document, kind: TemplateKind | NameKind, change: Callable[[str], str], has_own: Callable[[Document], bool]
+) -> Document:
+    """Change texts in inline graphs too, which borrow tools and secrets, unless one `has_own` of that name."""
+    nodes = []
+    for node in as_list(data.get("nodes")):
+        node = _with_texts(node, kind, change)
+        setting, inline = included_in(node) or ("", None)
+        if isinstance(inline, dict) and not has_own(inline):
+            node = with_value(node, setting, _in_all_nodes(inline, kind, change, has_own))
+        nodes.append(node)
+    return dict(with_value(data, "nodes", nodes)) if nodes else data

@@ -6,7 +6,9 @@ from stepwire.graph.editing import edits
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import Document
+from stepwire.graph.node import Node, ResultNode
 from stepwire.graph.plan import reach
+from stepwire.graph.registry import type_in
 from stepwire.values import Json
 from stepwire.values.updates import EditError
 
@@ -21,52 +23,36 @@ class Loose(NamedTuple):
     replaces: EdgeId | None = None
 
 
-def _suggestions(node_type: object, key: str) -> dict[str, Json]:
-    value = "{{ " + key + " }}"
-    by_type: dict[object, dict[str, Json]] = {
-        "llm": {"prompt": value},
-        "end": {"outputs": {"result": value}},
-        "set": {"value": value},
-        "human": {"prompt": f"Go ahead with this?\n{value}"},
-        "condition": {"cases": [{"port": "yes", "when": key}]},
-        "memory": {"op": "recall", "query": value},
-        "code": {"inputs": {"value": value}, "source": "value"},
-    }
-    return by_type.get(node_type, {})
-
-
-def _passes_on(graph: GraphIndex, node: str) -> bool:
-    """Whether a node's result is the thing being worked on, and not a decision about it."""
-    settings = graph.nodes[node]
-    decides = graph.ports(node) != ("next",) or (settings.get("type") == "memory" and settings.get("op") != "recall")
-    return graph.kind(node).has_result and not decides
-
-
-def _query_of(node: dict[str, Json]) -> str:
-    args = node.get("args")
-    query = (args if isinstance(args, dict) else node).get("query")
-    return query if isinstance(query, str) and node.get("op") != "forget" else ""
+def _gives_content(node: dict[str, Json]) -> bool:
+    return (type_in(node) or ResultNode).gives_content(node)
 
 
 def connect(graph: GraphIndex, edge: EdgeId) -> Document:
     """Add a wire. If it is the first into a node that is still as it was drawn, fill in that node's main setting."""
     data = edits.add_edge(graph, edge)
     node, model = graph.nodes[edge.target], graph.kind(edge.target).model
-    untouched = model and all(node.get(name) == model.starter.get(name) for name in _suggestions(node.get("type"), ""))
-    if graph.incoming(edge.target) or not untouched or not _suggestions(node.get("type"), ""):
+    if not model or graph.incoming(edge.target) or not (filled := model.settings_to_read("")):
+        return data
+    if any(node.get(name) != model.starter.get(name) for name in filled):
         return data
     upstream = reach([edge.source], graph.predecessors)
-    key = next((graph.result_key(one) for one in upstream if one != edge.target and _passes_on(graph, one)), None)
+    key = next(
+        (graph.result_key(one) for one in upstream if one != edge.target and _gives_content(graph.nodes[one])), None
+    )
     if edge.port == "error" or graph.kind(edge.source).role == "catch":
         key = "error.message"
     key = key or next(iter(graph.inputs()), None)
-    if key is None and node.get("type") == "llm":
+    if key is None and model.answers_questions:
         key = edits.fresh_name(_FIRST_INPUT, graph.names())
         data = edits.set_graph_setting(data, ("state", key), {"type": "string", "input": True})
-    suggestions = _suggestions(node.get("type"), key) if key else {}
-    if node.get("type") == "llm" and edge.port == "next" and (query := _query_of(graph.nodes[edge.source])):
+    suggestions = model.settings_to_read(key) if key else {}
+    if (
+        model.answers_questions
+        and edge.port == "next"
+        and (query := (graph.kind(edge.source).model or Node).query_in(graph.nodes[edge.source]))
+    ):
         suggestions["prompt"] += f"\n\n{query}"  # What was found is of no use without the question.
-    if "cases" in suggestions and graph.outgoing(edge.target):
+    if model.marked_texts(suggestions, "port") and graph.outgoing(edge.target):
         return data
     for name, value in suggestions.items():
         data = edits.set_setting(GraphIndex(data), edge.target, name, value)
@@ -80,6 +66,16 @@ def attach(graph: GraphIndex, loose: Loose, node: str) -> Document:
     else:
         edge = EdgeId(node, next(iter(graph.ports(node)), "next"), loose.node)
     return edits.move_edge(graph, loose.replaces, edge) if loose.replaces else connect(graph, edge)
+
+
+def awaited_wires(graph: GraphIndex, node: str) -> list[EdgeId]:
+    """The wires in, without those that loop back: such a one begins a round, and nothing waits for it."""
+    wires = graph.incoming(node)
+    if len(wires) < 2:
+        return wires
+    before = reach(graph.with_role("start"), lambda one: () if one == node else graph.successors(one))
+    after = reach([node], graph.successors)
+    return [wire for wire in wires if wire.source != node and (wire.source in before or wire.source not in after)]
 
 
 def can_insert(graph: GraphIndex, node: str) -> bool:
