@@ -25,9 +25,8 @@ def kinds_by_use() -> list[NodeKind]:
 
 
 def entry_for(kind: NodeKind, add: Callable[[str], object]) -> Entry:
-    model = kind.model or Node
-    keywords = f"{kind.type} {model.palette_words}"
-    return Entry(kind.label, partial(add, kind.type), kind.description, kind.icon, model.card_hue, "", keywords)
+    keywords = f"{kind.type} {(kind.model or Node).palette_words}"
+    return Entry(kind.label, partial(add, kind.type), kind.description, kind.icon, kind.hue, "", keywords)
 
 
 class Palette(Rows):

@@ -9,7 +9,6 @@ from PySide6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QGridLayout, QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout
 
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH
-from stepwire.graph.node import Node
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.routing import curve
@@ -65,8 +64,7 @@ class _SampleTile(QPushButton):
             if end.left() > start.left():  # Wires that lead back would only tangle so small a picture.
                 painter.strokePath(route.path, QPen(theme.tint(theme.tokens().wire, 0.7), 0))
         for node, rect in rects.items():
-            hue = (graph.kind(node).model or Node).card_hue
-            for color in (theme.tokens().card, theme.tint(theme.hue(hue), 0.7)):
+            for color in (theme.tokens().card, theme.tint(theme.hue(graph.kind(node).hue), 0.7)):
                 painter.setBrush(color)
                 painter.drawRoundedRect(rect, 24, 24)
 
