@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from stepwire_studio import theme, widgets
 
+_DETAILS_WIDTH = 640
 _FILE_DIALOG_ICONS = {
     "backButton": "arrow-left",
     "forwardButton": "arrow-right",
@@ -49,7 +50,7 @@ def _question(parent: QWidget, title: str, text: str, buttons: Sequence[str], bo
     layout = QVBoxLayout(dialog)
     layout.setContentsMargins(22, 20, 22, 18)
     layout.setSpacing(10)
-    layout.addStrut(640 if isinstance(body, QPlainTextEdit) else 400)
+    layout.addStrut(_DETAILS_WIDTH if isinstance(body, QPlainTextEdit) else 400)
     layout.addWidget(widgets.label(title, "heading", wrap=True))
     layout.addWidget(widgets.label(text, "muted", wrap=True))
     if body:
@@ -72,14 +73,18 @@ def _question(parent: QWidget, title: str, text: str, buttons: Sequence[str], bo
 async def ask(
     parent: QWidget, title: str, text: str, buttons: Sequence[str], details: Sequence[str] = ()
 ) -> str | None:
-    """The label of the button pressed, or None if the dialog was dismissed."""
+    """The label of the button pressed, or None if the dialog was dismissed. Enter presses the first button.
+
+    `details` are listed under the text. A tab in them starts a second column.
+    """
     listing = None
     if details:
         listing = QPlainTextEdit("\n".join(details), readOnly=True, tabChangesFocus=True)
         listing.setAccessibleName("Details")
         terms = [line.partition("\t")[0] for line in details if "\t" in line]
         listing.setTabStopDistance(max(map(listing.fontMetrics().horizontalAdvance, terms), default=0) + 20)
-        listing.setFixedHeight(listing.fontMetrics().lineSpacing() * min(len(details) + 2, 16) + 16)
+        rows = sum(1 + listing.fontMetrics().horizontalAdvance(line[:2000]) // _DETAILS_WIDTH for line in details)
+        listing.setFixedHeight(listing.fontMetrics().lineSpacing() * min(rows + 2, 16) + 16)
     number = await show(_question(parent, title, text, buttons, listing))
     return buttons[number - 1] if number else None
 

@@ -7,6 +7,7 @@ import sys
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
 from stepwire_studio import debugger
 from support.graphs import LIST, NUMBER, branch, call, document, finish, value
@@ -167,6 +168,11 @@ class Debugging:
         sheet.setTextCursor(found)
         sheet.ensureCursorVisible()
         self.studio.call(QTest.mouseClick, sheet.viewport(), LEFT, NO_KEYS, sheet.cursorRect().center() + QPoint(3, 0))
+
+    def dialog_text(self):
+        dialog = self.studio.dialog()
+        labels = [label.text() for label in dialog.findChildren(QLabel)]
+        return "\n".join(labels + [box.toPlainText() for box in dialog.findChildren(QPlainTextEdit)])
 
     def fill(self, text, verb):
         """Type over the first field of the open dialog, and accept it."""

@@ -165,7 +165,7 @@ class Commands(QObject):
 
     async def _run_to(self, view: RunView) -> None:
         if view.live:
-            await self._hub.command(view, "run_to", node=selected(view)[0])
+            await self._hub.command(view, "run_to", node=view.path_in_run(selected(view)[0]))
         else:
             await self._runner.start(view, until=selected(view)[0])
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from stepwire.debug.timeline import NodePicture, Picture, lineage
-from stepwire.engine.events import node_path
 from stepwire.errors import counted, duration
 from stepwire_studio.canvas.marks import NodeMark, Status, WireState
 from stepwire_studio.debugger import wording
@@ -32,7 +31,12 @@ class Overlay(QObject):
         self._wires: dict[_Wire, tuple[WireState, int]] = {}
         view.changed.connect(self._draw)
         view.setup_changed.connect(self._draw_setup)
+        view.renamed.connect(self._start_again)
         self._draw_setup()
+
+    def _start_again(self) -> None:
+        self._shown = self._at_rest = None
+        self._view.refresh_soon()
 
     def _draw_setup(self) -> None:
         self._marks.set_breakpoints(self._view.setup.dots())
@@ -40,7 +44,7 @@ class Overlay(QObject):
 
     def _draw(self) -> None:
         view, marks, run = self._view, self._marks, self._view.run
-        scope = "/".join(view.document.scope)
+        scope = view.path_in_run("/".join(view.document.scope))
         if self._shown != (shown := run and (run.id, scope)):
             self._shown, self._nodes, self._wires = shown, {}, {}
             marks.clear_run()
@@ -63,10 +67,11 @@ class Overlay(QObject):
         dimmed = not view.alone and (view.moment or not run.going)
         marks.set_default_status(Status.NOT_REACHED if dimmed else Status.NONE)
         nodes = self._node_marks(run, picture, prefix)
-        wires = {
-            (prefix + wire[0], *wire[1:]): (WireState.ACTIVE if wire in picture.active else WireState.TAKEN, times)
-            for wire, times in picture.wires.items()
-        }
+        wires = {}
+        for (source, port, target), times in picture.wires.items():
+            state = WireState.ACTIVE if (source, port, target) in picture.active else WireState.TAKEN
+            target = view.address_now(prefix + target).rpartition("/")[2]
+            wires[view.address_now(prefix + source), port, target] = state, times
         new_nodes = [
             one for one in (dict.fromkeys(self._nodes, _BLANK) | nodes).items() if one[1] != self._nodes.get(one[0])
         ]
@@ -91,7 +96,7 @@ class Overlay(QObject):
             amount, label = amounts.get(name, (None, ""))
             heat = None if amount is None else round(amount / most, 2)
             status = wording.CANVAS_STATUS.get(node.status, Status.NONE)
-            marks[prefix + name] = NodeMark(status, node.visits, heat, note=_note(node) or label)
+            marks[view.address_now(prefix + name)] = NodeMark(status, node.visits, heat, note=_note(node) or label)
 
         def amend(step: str, **fields: object) -> None:
             for address in self._addresses(run, step):
@@ -116,7 +121,7 @@ class Overlay(QObject):
         if alone := self._view.alone:
             yield alone
         else:
-            yield from (node_path(one.step) for one in lineage(run.trace.by_id[step]) if one.in_graph)
+            yield from (self._view.address(one) for one in lineage(run.trace.by_id[step]) if one.in_graph)
 
 
 def _amounts(picture: Picture, heat: str | None) -> dict[str, tuple[float, str]]:

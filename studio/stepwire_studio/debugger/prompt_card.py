@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt
+from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
@@ -18,7 +19,11 @@ from stepwire_studio.forms.base import column, discard, line
 from stepwire_studio.forms.simple import Combo
 
 _WIDEST, _MARGIN, _MOST_LINES, _MOST_BUTTONS, _MOST_CHARACTERS = 520, 14, 6, 4, 20_000
-_OF_A_RERUN = {"yes": "Allow once", "all": "Allow for this rerun", "no": "Don't call"}
+
+
+class _Button(QPushButton):
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """Ignored: by the second click, the next question may have put its own button in this place."""
 
 
 class PromptCard(QFrame):
@@ -77,9 +82,7 @@ class PromptCard(QFrame):
         """Without a field beside them they are choices, of which none is the expected one."""
         row, room = line(field or QWidget(), spacing=8), (_WIDEST - 2 * _MARGIN) // len(buttons) - 40
         for name, run in buttons.items():
-            button = QPushButton(
-                widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room))
-            )
+            button = _Button(widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)))
             widgets.set_role(button, "primary" if field and row.count() == 1 else None)
             button.setToolTip(widgets.tooltip(name))
             button.clicked.connect(partial(self._press, run))
@@ -102,9 +105,10 @@ class PromptCard(QFrame):
         step, choices, run = question["step"], question["choices"], self._view.run
         assert run
         traced = run.trace.by_id[step]
-        of_rerun = any(call.started.kind == CallKind.APPROVAL and not call.answer for call in traced.calls.values())
+        is_approval = any(call.started.kind == CallKind.APPROVAL and not call.answer for call in traced.calls.values())
         name = (traced.in_graph and run.trace.node_of(traced).title) or wording.step_path(step)
-        title = f"Call {name} in this rerun?" if of_rerun else name
+        kind_of_run = "rerun" if run.spec.parent else "run"
+        title = f"Call {name} in this {kind_of_run}?" if is_approval else name
         self._begin("account-question", "orange", title + f" ({more:,} more waiting)" * bool(more), question["prompt"])
         answer = partial(self._runner.answer, self._view, step)
         if not choices:
@@ -113,10 +117,13 @@ class PromptCard(QFrame):
             self._buttons({"Send": lambda: answer(field.text())}, field)
         elif len(choices) > _MOST_BUTTONS:
             menu = Combo()
+            menu.setPlaceholderText("Choose an answer")  # With a placeholder, none is selected at first.
             menu.addItems(choices)
-            self._buttons({"Send": lambda: answer(menu.currentText())}, menu)
+            self._buttons(
+                {"Send": lambda: answer(menu.currentText()) if menu.currentIndex() >= 0 else menu.showPopup()}, menu
+            )
         else:
-            names = _OF_A_RERUN if of_rerun else {choice: choice for choice in choices}
+            names = wording.approval_labels(kind_of_run) if is_approval else {choice: choice for choice in choices}
             self._buttons({name: partial(answer, choice) for choice, name in names.items()})
 
     def _advance(self, progress: Progress) -> None:

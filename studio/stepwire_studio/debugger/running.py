@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +11,18 @@ from PySide6.QtCore import QObject
 
 from stepwire.debug import forks
 from stepwire.debug.breakpoints import Stops
+from stepwire.engine.calls import may_have_acted
+from stepwire.engine.events import CallStarted
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, GraphError, StepwireError, counted
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import TracedStep
 from stepwire.settings import default_model, is_small
-from stepwire.values.updates import REMOVE, EditError, with_value
+from stepwire.values import Json
+from stepwire.values.updates import REMOVE, EditError, same, with_value
 from stepwire_studio import dialogs, inspector
-from stepwire_studio.debugger import form_dialogs, stored, wording
+from stepwire_studio.debugger import form_dialogs, setup_commands, stored, wording
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
@@ -49,13 +53,15 @@ class Runner(QObject):
             if inputs is None:
                 return
             # An input that was left at its default keeps following the default.
-            view.setup.inputs = {k: v for k, v in inputs.items() if v != declared[k].get("default", REMOVE)}
+            view.setup.inputs = {k: v for k, v in inputs.items() if not same(v, declared[k].get("default", REMOVE))}
             view.keep_setup()
         await self.launch(view, RunSpec(inputs=inputs or {}), until=until)
 
     async def launch(self, view: RunView, spec: RunSpec, do: str = "start", **more: Any) -> None:
-        spec.pins = {address: value for address, value in view.setup.pins.items() if view.document.node_at(address)}
-        await self._begin(view, do, graph=view.document.data, path=str(view.path), spec=spec, **more)
+        """Run the document as it is now, with the user's pins. `do` is the worker's request: `start` or `rerun`."""
+        if (pins := await setup_commands.confirmed_pins(self._window, view)) is not None:
+            spec.pins = pins
+            await self._begin(view, do, graph=view.document.data, path=str(view.path), spec=spec, **more)
 
     async def rerun(self, view: RunView, spec: RunSpec | None = None) -> None:
         """On the graph as it is now, reusing every answer whose request is the same."""
@@ -123,15 +129,24 @@ class Runner(QObject):
         document, path, spec = forks.alone(view.document.data, view.path, address, state)
         await self._begin(view, "start", graph=document, path=str(path), spec=spec)
 
-    async def resume(self, view: RunView, answers: dict[str, Any] | None = None) -> None:
-        if not (run := view.run) or run.server:
+    async def resume(self, view: RunView, run: RunMirror | None = None, answers: dict[str, Json] | None = None) -> None:
+        """Carry on `run`, by default the one in view. It goes on with the graph as it was when it began."""
+        if not (run := run or view.run) or run.server:
             raise EditError("That run belongs to a server, and is resumed there.")
-        error, again = run.trace.ended and run.trace.ended.error, False
-        if error and error["kind"] == "unknown_outcome":
-            text = f"A call of {error['node']} was begun and may have acted. Making it again could repeat that."
-            if await dialogs.ask(self._window, "Make the call again?", text, ["Cancel", "Call again"]) != "Call again":
+        if not answers and run is view.base is view.run and stored.is_edited_since(view, run):
+            text = "Resuming uses the graph as it was, without your edits. A rerun uses them, and reuses the answers."
+            buttons = ["Rerun", "Resume as It Was", "Cancel"]
+            choice = await dialogs.ask(self._window, "The graph has changed since this run", text, buttons)
+            if choice == "Rerun":
+                await self.rerun(view)
+            if choice != "Resume as It Was":
                 return
-            again = True
+        error = run.trace.ended and run.trace.ended.error
+        if again := bool(error and error["kind"] == "unknown_outcome"):
+            text = "These were begun and may have acted. Making them again could repeat that."
+            calls = [wording.call_line(call) for call in _calls_in_doubt(run)]
+            if await dialogs.ask(self._window, "Call again?", text, ["Cancel", "Call again"], calls) != "Call again":
+                return
         # What runs is the graph as it was, so that is what must be trusted.
         view = stored.view_for(self._hub, run)
         await self._begin(view, "resume", run=run.id, answers=answers or {}, retry_unknown=again)
@@ -142,7 +157,7 @@ class Runner(QObject):
         elif view.run and view.run.server and (remote := self._hub.remote):
             await remote.answer(view.run.id, step, value)
         else:
-            await self.resume(view, {step: value})
+            await self.resume(view, answers={step: value})
 
     async def retry(self, view: RunView) -> None:
         """With the node's settings as they are now."""
@@ -216,7 +231,7 @@ class Runner(QObject):
         if code is not None:
             steps = ", ".join(wording.step_path(step) for step in list(run.timeline.open)[-3:])
             text = f"The run's process crashed (code {code}){f' during {steps}' * bool(steps)}. Its answers are kept."
-            self._window.notify(text, "error", {"Resume": partial(self.resume, view)}, NOTICE)
+            self._window.notify(text, "error", {"Resume": partial(self.resume, view, run)}, NOTICE)
 
     def _attach(self, view: RunView) -> None:
         view.paused.connect(partial(self._paused, view))
@@ -266,7 +281,7 @@ class Runner(QObject):
         step = run.trace.by_id.get(error.get("step", "")) or run.timeline.latest
         buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
         if error["kind"] == "unknown_outcome":
-            buttons["Call again…"] = partial(self.resume, view)
+            buttons["Call again…"] = partial(self.resume, view, run)
         place = f"{error['node']} failed" if error.get("node") else "The run failed"
         self._window.notify(f"{place}: {error['message']}", "error", buttons, NOTICE)
 
@@ -274,3 +289,13 @@ class Runner(QObject):
         if view.run is run and view.tab in self._hub.views:
             self._window.show_tab(view.tab)
             self._hub.show_step(view, step)
+
+
+def _calls_in_doubt(run: RunMirror) -> Iterator[CallStarted]:
+    """The side effects that a resume with `retry_unknown` may make a second time."""
+    for step in {step.position: step for step in run.timeline.cut_short}.values():
+        for call in step.calls.values():
+            if not call.started.idempotent and (
+                not call.answer or (call.answer.error and may_have_acted(call.answer.error))
+            ):
+                yield call.started

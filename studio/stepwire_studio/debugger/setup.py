@@ -43,18 +43,15 @@ class Setup(_Stored):
         return dots
 
     def rename(self, old: str, new: str) -> None:
-        def moved(address: str) -> str:
-            return new + address[len(old) :] if address == old or address.startswith(f"{old}/") else address
-
         # A watchpoint follows a node into or out of a subgraph, but takes its name from the key.
         in_place = old.rpartition("/")[0] == new.rpartition("/")[0]
         self.breakpoints = [
             point
             if in_place and (point.when, point.at) == ("change", old)
-            else point.model_copy(update={"at": moved(point.at)})
+            else point.model_copy(update={"at": moved(point.at, old, new)})
             for point in self.breakpoints
         ]
-        self.pins = {moved(address): value for address, value in self.pins.items()}
+        self.pins = {moved(address, old, new): value for address, value in self.pins.items()}
 
     def rename_key(self, old: str, new: str) -> None:
         scope, _, key = old.rpartition("/")
@@ -74,6 +71,11 @@ class Setup(_Stored):
         if not scope:
             self.watches = [rewritten(watch) for watch in self.watches]
             self.inputs = {new if name == old else name: value for name, value in self.inputs.items()}
+
+
+def moved(address: str, old: str, new: str) -> str:
+    """The address once the node at `old`, which may be a subgraph around it, is at `new`."""
+    return new + address[len(old) :] if address == old or address.startswith(f"{old}/") else address
 
 
 def _file(graph: Path) -> Path:

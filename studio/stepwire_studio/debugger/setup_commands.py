@@ -5,8 +5,10 @@ from PySide6.QtWidgets import QWidget
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.sandbox import ENVIRONMENT
+from stepwire.values import Json
 from stepwire.values.updates import REMOVE, EditError
-from stepwire_studio.debugger import form_dialogs
+from stepwire_studio import dialogs
+from stepwire_studio.debugger import form_dialogs, wording
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms import Assist
 
@@ -61,18 +63,16 @@ async def add_watchpoint(parent: QWidget, view: RunView) -> None:
 
 async def toggle_pin(view: RunView, addresses: list[str], parent: QWidget) -> None:
     """Pin the result that is in view. With none, ask for one."""
-    address, pins, run = addresses[0], view.setup.pins, view.run
+    address, pins = addresses[0], view.setup.pins
     if address in pins:
         del pins[address]
         return view.keep_setup()
     if not kind_of((view.document.node_at(address) or {}).get("type")).has_result:
         raise EditError(f"{address} has no result to pin.")
     step = view.step if view.step and view.step.in_graph and view.address(view.step) == address else None
-    if step is None and run:
-        step = run.timeline.latest_of(address, run.timeline.tick_of(view.moment))
+    step = step or view.latest_step_of(address)
     if step and step.status == "finished":
-        pins[address] = step.result
-        return view.keep_setup()
+        return _pin(view, address, step.result)
     return await edit_pin(parent, view, address)
 
 
@@ -80,5 +80,42 @@ async def edit_pin(parent: QWidget, view: RunView, address: str) -> None:
     text = "Runs in the studio take this as the node's result. Headless runs and exports still run the node."
     value = await form_dialogs.ask_value(parent, f"Pin {address}", text, view.setup.pins.get(address, ""), "Pin")
     if value is not REMOVE:
-        view.setup.pins[address] = value
-        view.keep_setup()
+        _pin(view, address, value)
+
+
+async def confirmed_pins(parent: QWidget, view: RunView) -> dict[str, Json] | None:
+    """The pins for a run that is about to start, or None if the user cancels it.
+
+    A pin is easily forgotten, and what follows it acts for real. So the user is asked about a pin from an earlier
+    session, and about one whose node has been edited or replaced since.
+    """
+    pins = {address: value for address, value in view.setup.pins.items() if view.document.node_at(address)}
+    doubtful = [address for address in pins if view.pinned_as.get(address) != _settings(view, address)]
+    if not doubtful:
+        return pins
+    text = (
+        "These nodes were pinned in an earlier session, or have been edited since. "
+        "A pinned node does not run, and the graph goes on with the result shown."
+    )
+    results = [f"{address}\t{wording.one_line(pins[address])}" for address in doubtful]
+    keep, unpin = "Use Pinned Results", "Unpin and Run"
+    answer = await dialogs.ask(parent, "Use the pinned results?", text, ["Cancel", unpin, keep], results)
+    if answer not in (keep, unpin):
+        return None
+    for address in doubtful:
+        if answer == keep:
+            view.pinned_as[address] = _settings(view, address)
+        else:
+            del pins[address], view.setup.pins[address]
+    view.keep_setup()
+    return pins
+
+
+def _pin(view: RunView, address: str, result: Json) -> None:
+    view.setup.pins[address], view.pinned_as[address] = result, _settings(view, address)
+    view.keep_setup()
+
+
+def _settings(view: RunView, address: str) -> dict[str, Json]:
+    node = view.document.node_at(address) or {}
+    return {name: value for name, value in node.items() if name not in ("id", "title", "notes")}

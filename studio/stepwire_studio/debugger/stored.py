@@ -11,6 +11,7 @@ from stepwire.debug.timeline import Moment
 from stepwire.errors import StepwireError
 from stepwire.graph.file import ONLY_DRAWN, read_document
 from stepwire.graph.program import Program
+from stepwire.graph.registry import included_in
 from stepwire.values.updates import EditError
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
@@ -93,8 +94,7 @@ def view_for(hub: Hub, run: RunMirror, bring_up: bool = True) -> RunView:
         if document.read_only:
             fits = _behaviour(document.data) == _behaviour(graph) and document.folder == _folder(run)
         else:
-            in_place = _is_of(view, run) or run.server is not None
-            fits = in_place and _behaviour(document.data) == _behaviour(program.document) and _files_agree(view, run)
+            fits = (_is_of(view, run) or run.server is not None) and not is_edited_since(view, run)
         if fits:
             if bring_up:
                 hub.window.show_tab(view.tab)
@@ -115,24 +115,24 @@ def editable_view(hub: Hub, view: RunView, run: RunMirror) -> RunView:
     return view
 
 
+def is_edited_since(view: RunView, run: RunMirror) -> bool:
+    """Whether the tab's graph, or a subgraph of it, would now behave otherwise than the one that ran."""
+
+    def agrees(program: Program, scope: tuple[str, ...]) -> bool:
+        graph = view.document.graph_at(scope)
+        if not graph or _behaviour(graph.data) != _behaviour(program.document):
+            return False
+        return all(agrees(inner, (*scope, name)) for name, inner in program.included.items())
+
+    return not view.document.read_only and not agrees(run.trace.program, ())
+
+
 def _is_of(view: RunView, run: RunMirror) -> bool:
     return run.path is not None and view.path.resolve() == run.path.resolve()
 
 
 def _folder(run: RunMirror) -> Path:
     return run.path.parent if run.path and not run.server else Path.cwd()
-
-
-def _files_agree(view: RunView, run: RunMirror) -> bool:
-    def agree(program: Program, scope: tuple[str, ...]) -> bool:
-        return all(
-            (graph := view.document.graph_at((*scope, name)))
-            and _behaviour(graph.data) == _behaviour(inner.document)
-            and agree(inner, (*scope, name))
-            for name, inner in program.included.items()
-        )
-
-    return agree(run.trace.program, ())
 
 
 def _behaviour(graph: dict[str, Any]) -> dict[str, Any]:
@@ -144,5 +144,8 @@ def _inlined(program: Program) -> dict[str, Any]:
     if not program.included:
         return program.document
     inner = program.included
-    nodes = [n | {"graph": _inlined(inner[n["id"]])} if n["id"] in inner else n for n in program.document["nodes"]]
+    nodes = [
+        node | {found[0]: _inlined(inner[node["id"]])} if (found := included_in(node)) else node
+        for node in program.document["nodes"]
+    ]
     return program.document | {"nodes": nodes}

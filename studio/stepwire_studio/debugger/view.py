@@ -1,4 +1,11 @@
-"""What the debugger shows of one tab: a run, the moment of it in view, and the step being looked at."""
+"""What the debugger shows of one tab: a run, the moment of it in view, and the step being looked at.
+
+Terms:
+    present   Where the run stands: its pause, its failure, or its latest step.
+    moment    An earlier place that the user has gone back to. `now` is the moment if there is one, else the present.
+    address   A node's place in the document, such as `refund/check`. The run knows it by the *path* that it had when
+              the run began, which differs once a node is renamed.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +26,8 @@ from stepwire.engine.events import node_path
 from stepwire.engine.spec import new_run_id
 from stepwire.errors import StorageError
 from stepwire.journal.trace import TracedStep
-from stepwire_studio.debugger.setup import Setup, load_setup, save_setup
+from stepwire.values import Json
+from stepwire_studio.debugger.setup import Setup, load_setup, moved, save_setup
 from stepwire_studio.tab import GraphTab
 
 if TYPE_CHECKING:
@@ -51,6 +59,7 @@ class Conversation:
 class RunView(QObject):
     changed = Signal()
     setup_changed = Signal()
+    renamed = Signal()
     paused = Signal()
     ended = Signal()
 
@@ -68,6 +77,9 @@ class RunView(QObject):
         self.traced: tuple[Moment, str] | None = None
         """The key whose writer is being looked at, and the moment at which it was picked."""
         self.heat: str | None = None
+        """`time` or `cost`, if nodes are shaded by that."""
+        self.pinned_as: dict[str, Json] = {}
+        """By address, a node's settings when the user last pinned it or agreed to its pin."""
         self.conversation = Conversation()
         self._branch: str | None = None
         self._renames: list[tuple[_Follow, str, str]] = []
@@ -158,16 +170,38 @@ class RunView(QObject):
         return self.run.spec.labels.get(ALONE) if self.run and not self.document.read_only else None
 
     def address(self, step: TracedStep) -> str:
+        """Where the step's node is in the document."""
         path = node_path(step.node_step.step)
         if alone := self.alone:
             scope, slash, name = alone.rpartition("/")
             return scope + slash + path if path.partition("/")[0] == name else alone
+        return self.address_now(path)
+
+    def address_now(self, path: str) -> str:
+        """A node's path in the run, after the renames made since the run began."""
+        for follow, old, new in self._renames:
+            if follow is Setup.rename:
+                path = moved(path, old, new)
         return path
+
+    def path_in_run(self, address: str) -> str:
+        """The reverse of `address_now`."""
+        for follow, old, new in reversed(self._renames):
+            if follow is Setup.rename:
+                address = moved(address, new, old)
+        return address
+
+    def latest_step_of(self, address: str) -> TracedStep | None:
+        """The node's latest step, up to the moment in view."""
+        if not self.run or self.alone:
+            return None
+        return self.run.timeline.latest_of(self.path_in_run(address), self.run.timeline.tick_of(self.moment))
 
     def state_for(self, address: str) -> dict[str, Any] | None:
         """The state as the node last saw it, or else as its graph was left."""
         if not (run := self.base) or not run.timeline.latest:
             return None
+        address = self.path_in_run(address)
         tick = run.timeline.tick_of(self.moment if run is self.run else None)
         if step := run.timeline.latest_of(address, tick):
             items = [child for child in step.children[:1] if child.is_item]
@@ -258,5 +292,8 @@ class RunView(QObject):
         self._renames.append((follow, old, new))
         before = self.setup.model_copy()
         follow(self.setup, old, new)
+        if follow is Setup.rename:
+            self.pinned_as = {moved(address, old, new): node for address, node in self.pinned_as.items()}
         if self.setup != before:
             self.keep_setup()
+        self.renamed.emit()

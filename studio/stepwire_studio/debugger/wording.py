@@ -6,8 +6,10 @@ from itertools import islice
 from typing import Any
 
 from stepwire.engine.calls import Usage
+from stepwire.engine.events import CallStarted
 from stepwire.errors import counted, dollars
 from stepwire.values import same
+from stepwire.values.requests import CallKind
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
 
@@ -51,6 +53,18 @@ def step_name(step: str) -> str:
 
 def step_path(step: str) -> str:
     return " › ".join(map(step_name, step.split("/")))
+
+
+def approval_labels(kind_of_run: str) -> dict[str, str]:
+    """By answer, the buttons of the question that comes before a side effect."""
+    return {"yes": "Allow once", "all": f"Allow for this {kind_of_run}", "no": "Don't call"}
+
+
+def call_line(call: CallStarted) -> str:
+    """A call's step and, after a tab, what it asks for."""
+    is_tool = call.kind == CallKind.TOOL
+    name, given = (call.request["tool"], call.request["args"]) if is_tool else (call.kind, call.request)
+    return f"{step_path(call.step)}\t{name} {one_line(given, 400)}"
 
 
 def pruned(value: Any, characters: int) -> tuple[Any, bool]:

@@ -87,7 +87,11 @@ class Workbench(QMainWindow):
     def show_page(self) -> None:
         """Bring the rest of the window into line with the page in front."""
         page = self._pages.currentWidget()
-        self.tab = page if isinstance(page, GraphTab) else None
+        tab_before, self.tab = self.tab, page if isinstance(page, GraphTab) else None
+        if self.tab is not tab_before:  # What an open menu offers was worked out for the other graph.
+            for popup in (*self.findChildren(QMenu), *self.findChildren(Picker)):
+                if popup.isVisible():
+                    popup.close()
         for tab in self.tabs:
             tab.canvas.setObjectName("canvas" if tab is self.tab else "")
         if self.tab:

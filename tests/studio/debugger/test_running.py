@@ -81,3 +81,24 @@ def test_a_tool_that_timed_out_is_not_left_spinning(studio):
     d = Debugging(studio, document("start-t t:error-done", top=WITH_TOOLS, t=tool("spin") | {"timeout": 0.2}))
     child = studio.wait(lambda: d.parts.hub.idle_child)
     assert d.do().status == "finished" and child.process.poll() is not None
+
+
+def test_resuming_after_an_edit_offers_the_rerun_that_would_use_it(studio):
+    d = Debugging(studio, document("start-h-done", top=WITH_TOOLS, h=tool("half", n=0), done=finish("h")))
+    failed = d.do()
+    studio.call(studio.document.set_setting, "h", "args", {"n": 5})
+    studio.trigger("run.resume")
+    assert "without your edits" in d.dialog_text()
+    rerun = d.do(lambda: studio.call(studio.dialog().done, 1))
+    assert rerun.spec.parent == failed.id and len(studio.window.tabs) == 1
+    assert d.do(lambda: studio.press("Allow once")).trace.ended.outputs == {"h": 2}
+
+
+def test_calling_again_lists_the_calls_that_may_have_acted(studio):
+    d = Debugging(studio, document("start-a-t-done", top=WITH_TOOLS, a=tool("note", text="sure"), t=tool("crash")))
+    studio.trigger("run.start")
+    studio.wait(lambda: "crashed" in studio.messages())
+    assert d.do(lambda: studio.press("Resume")).trace.ended.error["kind"] == "unknown_outcome"
+    studio.press("Call again…")
+    assert "t.crash" in d.dialog_text() and "sure" not in d.dialog_text()
+    studio.press("Cancel")

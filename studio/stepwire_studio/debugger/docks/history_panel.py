@@ -146,8 +146,11 @@ class HistoryPanel(Panel):
             await (self._servers.open_run(run.run) if self.hub.remote else stored.open_run(self.hub, run.run))
 
     async def _resume(self) -> None:
-        await self._open()
-        await self._runner.resume(self.hub.front)
+        for chosen in self._chosen()[:1]:
+            await stored.open_run(self.hub, chosen.run)
+            view = self.hub.front
+            if view.run and view.run.id == chosen.run:  # The user may have turned to another while it was read.
+                await self._runner.resume(view)
 
     async def _compare_chosen(self) -> None:
         load = self._servers.read if self.hub.remote else stored.load

@@ -66,6 +66,7 @@ class StepPanel(Panel):
         self._fork = link("Fork", window.action("debug.fork").trigger, "source-fork")
         self._fork.setToolTip("Change this step's result, and go on from there in a new run")
         explain = link("Explain", window.action("debug.explain").trigger, "creation-outline")
+        explain.setToolTip("Send this step's record to your default model, for it to explain")
         tools = line(self._edit, self._fork, explain, grow=-1, spacing=6)
         tools.setContentsMargins(8, 2, 8, 6)
         tools.addStretch()
@@ -130,8 +131,7 @@ class StepPanel(Panel):
         address = view.document.address(nodes[0])
         if view.step and view.address(view.step) == address:
             return
-        step = None if view.alone else run.timeline.latest_of(address, run.timeline.tick_of(view.moment))
-        if step:
+        if step := view.latest_step_of(address):
             view.inspect(step, reveal=False)
         else:
             self.hub.window.show_dock("inspector")
