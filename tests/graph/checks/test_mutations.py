@@ -10,7 +10,7 @@ from support.graphs import branch, document, required, value
 
 SEEDS = int(os.environ.get("STEPWIRE_TEST_SEEDS", 200))
 SAMPLES = sorted(
-    path for path in (Path(__file__).parents[2] / "sample_graphs").glob("*/*.json") if path.stem == path.parent.name
+    path for path in (Path(__file__).parents[3] / "sample_graphs").glob("*/*.json") if path.stem == path.parent.name
 )
 VALUES = [
     None,

@@ -1,4 +1,9 @@
-"""Templates and expressions: parsed once, compiled when first used, and rendered against a lookup of names."""
+"""Parses, compiles and renders templates.
+
+Jinja takes about a millisecond to compile one, which would be most of a step's time. So the two commonest kinds never
+reach it: a *path* such as `{{ order.id }}`, and a text made only of *pieces*, each a path or plain text. Any other
+template is parsed when the graph is loaded, and compiled when it is first rendered.
+"""
 
 from __future__ import annotations
 
@@ -13,29 +18,18 @@ from jinja2.nodes import EvalContext
 from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.utils import missing
-from jinja2.visitor import NodeTransformer
 
 from stepwire.errors import Failure
-from stepwire.graph.growth import Allowance, joined
-from stepwire.graph.sandbox import (
-    CALLED,
-    CONCATENATED,
-    COUNTED,
-    ENVIRONMENT,
-    FACTOR,
-    FINISHED,
-    FUNCTIONS,
-    LAZY,
-    SHORT,
-    SMALL,
-    plain,
-    written,
-)
+from stepwire.graph.templates.environment import ENVIRONMENT
+from stepwire.graph.templates.limits import Allowance, joined
+from stepwire.graph.templates.results import plain, written
+from stepwire.graph.templates.rewriting import FUNCTIONS, AddChecks, mark_call
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached
 
 MISSING: Any = missing
 Lookup: TypeAlias = Callable[[str], Json]
 """Gives a name's value, or MISSING."""
+_Path: TypeAlias = tuple[str, ...]
 
 MAX_TOKENS = 50_000
 
@@ -44,8 +38,8 @@ _PATH = re.compile(r"\{\{ *(?!(?:[Tt]rue|[Ff]alse|[Nn]one|not)\b)([^\W\d]\w*(?:\
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Block)
 
 
-class _Names(Context, Allowance):
-    """Jinja's context without its set-up, which would cost more than most expressions."""
+class _Rendering(Context, Allowance):
+    """The Jinja context of one rendering. It skips Context's set-up, which costs more than most expressions."""
 
     environment = ENVIRONMENT
     eval_ctx = EvalContext(ENVIRONMENT)
@@ -55,37 +49,6 @@ class _Names(Context, Allowance):
         self.vars, self.exported_vars = {}, set()
 
 
-class _Bounding(NodeTransformer):
-    """Passes what a template builds through the filters that bound it."""
-
-    def __init__(self, has_variables: bool) -> None:
-        self._has_variables = has_variables
-
-    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
-        node = super().generic_visit(node)
-        if isinstance(node, nodes.Concat):
-            return _filtered(CONCATENATED, *node.nodes)
-        if isinstance(node, nodes.Filter) and (node.name in LAZY or node.name == "first"):
-            if isinstance(node.node, nodes.Filter) and node.node.name == FINISHED:
-                node.node = node.node.node  # Within a chain, items past the one that is wanted are not looked at.
-            return _filtered(FINISHED, node) if node.name in LAZY else node
-        if isinstance(node, nodes.Mul):
-            sides = node.left, node.right
-            node.left, node.right = (one if isinstance(one, nodes.Const) else _filtered(FACTOR, one) for one in sides)
-        elif isinstance(node, nodes.For):
-            node.iter = _filtered(COUNTED, node.iter)
-        elif isinstance(node, nodes.Assign):
-            node.node = _filtered(SHORT, node.node)
-        elif self._has_variables and isinstance(node, nodes.List | nodes.Dict | nodes.Tuple):
-            # `[a, a]` doubles what a variable stands for, and takes no memory until it is compared or written.
-            return _filtered(SMALL, node) if len(node.items) > 1 and getattr(node, "ctx", "load") == "load" else node
-        return node
-
-
-def _filtered(name: str, value: nodes.Node, *args: nodes.Node) -> nodes.Filter:
-    return nodes.Filter(value, name, list(args), [], None, None, lineno=1, environment=ENVIRONMENT)
-
-
 class Template:
     """A setting's text. Make one with `template` or `expression`; bad syntax is a `template` Failure."""
 
@@ -93,15 +56,11 @@ class Template:
         self.source, self.bare = source, bare
         path = _PATH.fullmatch("{{" + source + "}}" if bare else source)
         self.path = tuple(path[1].split(".")) if path else None
-        """Set where the template only fetches a value, as most do. Those need neither parsing nor compiling."""
-        self._tree: nodes.Template | None = None
-        self._has_calls = False
-        self._pieces = None if self.path or bare else _pieces(source)
+        """The key and its fields, where the template is one path and nothing else."""
+        self._pieces = None if self.path or bare else _split_into_pieces(source)
         try:
-            if self._pieces:
-                self.names = frozenset(piece[0] for piece in self._pieces if type(piece) is tuple)
-            else:
-                self.names = frozenset(self.path[:1]) if self.path else self._find_names()
+            self.names = self._find_names()
+            """The state keys that it reads."""
         except TemplateSyntaxError as error:
             line = f" (line {error.lineno})" if "\n" in source else ""
             raise Failure("template", f"Bad syntax in {brief(source)}{line}: {error.message}") from None
@@ -111,13 +70,9 @@ class Template:
             raise Failure("template", f"{brief(source)} is nested too deeply.") from None
 
     def parse(self) -> nodes.Template:
-        """A syntax tree for the caller to keep. That of a bare expression is as if it stood in {{ }}."""
-        if self._tree and not self._has_calls:
-            tree, self._tree = self._tree, None
-            return tree
-        if self.path or self._pieces:
-            parts = self._pieces or [self.path]
-            return nodes.Template([nodes.Output([_tree_of(part) for part in parts])])
+        """A new syntax tree. That of a bare expression is as if it stood in {{ }}."""
+        if pieces := [self.path] if self.path else self._pieces:
+            return nodes.Template([nodes.Output([_tree_of(piece) for piece in pieces])])
         if len(self.source) > MAX_TOKENS:
             tokens = ENVIRONMENT.lexer.tokenize(self.source, state="variable" if self.bare else None)
             if any(islice(tokens, MAX_TOKENS, None)):
@@ -136,17 +91,16 @@ class Template:
         return tree
 
     def _find_names(self) -> frozenset[str]:
-        tree = self._tree = self.parse()
+        """Also refuses what Jinja would refuse only when rendering."""
+        if pieces := [self.path] if self.path else self._pieces:
+            return frozenset(piece[0] for piece in pieces if isinstance(piece, tuple))
+        tree = self.parse()
         names, only_output = set(), True
         for node in tree.find_all(nodes.Node):
             if isinstance(node, nodes.Name):
                 names.add(node.name)
             elif isinstance(node, nodes.Call):
-                self._has_calls = True  # They are renamed, so this tree serves only for compiling.
-                if isinstance(node.node, nodes.Getattr):
-                    node.node.attr = CALLED + node.node.attr
-                elif isinstance(node.node, nodes.Name) and CALLED + node.node.name in FUNCTIONS:
-                    node.node.name = CALLED + node.node.name
+                mark_call(node)
             elif isinstance(node, nodes.Filter | nodes.Test):
                 known = ENVIRONMENT.filters if isinstance(node, nodes.Filter) else ENVIRONMENT.tests
                 if node.name not in known:
@@ -163,24 +117,23 @@ class Template:
 
     @cached_property
     def _compiled(self) -> tuple[Callable[[Context], Iterator[str]], bool]:
-        tree, source = _Bounding(self._has_variables).visit(self._tree or self.parse()), self.source
-        self._tree = None
-        parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
-        whole = self.bare or (source.startswith("{{") and source.endswith("}}"))
-        keeps_type = whole and len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
-        if keeps_type:
-            tree = nodes.Template([nodes.Assign(nodes.Name("_value", "store"), parts[0], lineno=1)], lineno=1)
-            tree.set_environment(ENVIRONMENT)
-        return ENVIRONMENT.from_string(tree).root_render_func, keeps_type
+        """Jinja's function, and whether it gives a value (as the variable `_value`) in place of text."""
+        tree = AddChecks(self._has_variables).visit(self.parse())
+        is_whole = self.bare or (self.source.startswith("{{") and self.source.endswith("}}"))
+        value = sole_expression(tree) if is_whole else None
+        if value:
+            tree = nodes.Template([nodes.Assign(nodes.Name("_value", "store"), value, lineno=1)], lineno=1)
+        tree.set_environment(ENVIRONMENT)
+        return ENVIRONMENT.from_string(tree).root_render_func, value is not None
 
     def render(self, lookup: Lookup) -> Json:
         try:
             if self.path:
                 return _fetched(self.path, lookup)
             if self._pieces:
-                return joined(one if type(one) is str else written(_fetched(one, lookup)) for one in self._pieces)
+                return joined(one if isinstance(one, str) else written(_fetched(one, lookup)) for one in self._pieces)
             produce, keeps_type = self._compiled
-            names = _Names((lambda name: FUNCTIONS.get(name) or lookup(name)) if self._calls_functions else lookup)
+            names = _Rendering((lambda name: FUNCTIONS.get(name) or lookup(name)) if self._calls_functions else lookup)
             if not keeps_type:
                 return joined(produce(names))
             next(produce(names), None)
@@ -188,6 +141,14 @@ class Template:
         except Exception as error:
             kind = error.kind if isinstance(error, Failure) else "template"
             raise Failure(kind, f"In {brief(self.source)}: {str(error) or type(error).__name__}") from None
+
+
+def sole_expression(tree: nodes.Template) -> nodes.Expr | None:
+    """The expression, where the tree holds exactly one and no text."""
+    match tree.body:
+        case [nodes.Output(nodes=[part])] if not isinstance(part, nodes.TemplateData):
+            return part
+    return None
 
 
 def _set_in_branches(tree: nodes.Template) -> set[str]:
@@ -203,15 +164,15 @@ def _set_in_branches(tree: nodes.Template) -> set[str]:
     return {name for name, own in is_own.items() if own}
 
 
-def _pieces(source: str) -> list[Any] | None:
-    """Its texts and paths, if it only puts values into text, as most prompts do. Those too need no parsing."""
-    parts = _PATH.split(source)
+def _split_into_pieces(source: str) -> list[str | _Path] | None:
+    """Its texts and paths in order, or None if it holds anything else."""
+    parts = _PATH.split(source)  # Text and path by turns. A text's last `{` would pair with the path's first.
     if "\r" in source or any(_OPENING.search(text + "{") for text in parts[:-1:2]) or _OPENING.search(parts[-1]):
         return None
     return [tuple(part.split(".")) if place % 2 else part for place, part in enumerate(parts) if part]
 
 
-def _tree_of(piece: Any) -> nodes.Expr:
+def _tree_of(piece: str | _Path) -> nodes.Expr:
     if isinstance(piece, str):
         return nodes.TemplateData(piece)
     tree: nodes.Expr = nodes.Name(piece[0], "load")
@@ -220,7 +181,7 @@ def _tree_of(piece: Any) -> nodes.Expr:
     return tree
 
 
-def _fetched(path: tuple[str, ...], lookup: Lookup) -> Json:
+def _fetched(path: _Path, lookup: Lookup) -> Json:
     value = lookup(path[0])
     if value is MISSING:
         return plain(ENVIRONMENT.undefined(name=path[0]))

@@ -1,4 +1,9 @@
-"""Bounds on what a template may build. No timeout or Stop can interrupt one, so each is judged before it is built."""
+"""Bounds on the time and memory of one rendering.
+
+A template renders on the event loop, where no timeout or Stop can interrupt it. So an operation that can give far more
+than it is given (`*`, `replace`, `center`) is refused from its arguments, before it runs. What only adds up over many
+operations, such as the rounds of loops, is counted in the rendering's `Allowance`.
+"""
 
 from __future__ import annotations
 
@@ -18,12 +23,13 @@ MAX_BUILT_BYTES = 4 * MAX_VALUE_BYTES
 """What one rendering may pile up in all, in lists and in the text of its blocks and macros."""
 ROUNDS_A_MACRO_CALL = 10
 
-_MOST = {"round": 1000, "slice": 1_000_000, "batch": 1_000_000, "to_bytes": 1_000_000}
+_LARGEST_ARGUMENT = {"round": 1000, "slice": 1_000_000, "batch": 1_000_000, "to_bytes": 1_000_000}
 GROWING_FILTERS = ("indent", "center", "format", "replace", "wordwrap", "pprint", "round", "slice", "batch")
 GROWING_METHODS = frozenset(
     ("center", "ljust", "rjust", "zfill", "expandtabs", "format", "format_map", "replace", "translate", "to_bytes")
 )
 _WIDE_FIELD = re.compile(r"%(\(\w*\))?[-#+ ]*(\d*\.)?(\*|\d{7})|\{[^{}:]*:[^{}]*(\{|\d{7})")
+"""A field of a format text whose width has seven digits, or comes from an argument."""
 _LISTS = (list, tuple)
 
 
@@ -56,18 +62,20 @@ def weight(value: Any) -> int:
 
 
 def listed(items: Iterable[Any]) -> list[Any]:
-    return short(list(items if type(items) is list else islice(items, MAX_ITEMS + 1)))  # type: ignore[no-any-return]
+    """As `list`, but fails at the limit, so an endless iterator does no harm."""
+    return check_length(list(items if type(items) is list else islice(items, MAX_ITEMS + 1)))  # type: ignore[no-any-return]
 
 
 @pass_context
-def counted(allowance: Allowance, items: Iterable[Any]) -> list[Any]:
+def count_rounds(allowance: Allowance, items: Iterable[Any]) -> list[Any]:
+    """The items of a `for`, charged to the rendering before the loop begins."""
     found = listed(items)
     allowance.go_round(len(found))
     return found
 
 
-def short(value: Any) -> Any:
-    """The value, unless its own length is past a limit. Takes no time, so a loop may add to a long one."""
+def check_length(value: Any) -> Any:
+    """The value, unless its own length is past a limit. Takes constant time, so a loop may use it each round."""
     if isinstance(value, (str, bytes)):
         if len(value) > MAX_VALUE_BYTES:
             raise too_large()
@@ -79,13 +87,14 @@ def short(value: Any) -> Any:
     return value
 
 
-def small(value: Any) -> Any:
+def check_contents(value: Any) -> Any:
     """The value, unless all that it holds is past a limit."""
     measured(value)
     return value
 
 
 def joined(pieces: Iterable[str], between: str = "") -> str:
+    """As `str.join`, but fails as soon as the limit is passed."""
     kept, size = [], 0
     for piece in pieces:
         if (size := size + len(piece) + len(between)) > MAX_VALUE_BYTES:
@@ -95,6 +104,7 @@ def joined(pieces: Iterable[str], between: str = "") -> str:
 
 
 def check_operator(allowance: Allowance, operator: str, left: Any, right: Any) -> None:
+    """Raise if `+`, `%`, `*` or `**` would give too much."""
     if operator == "+":
         if isinstance(left, _LISTS) and isinstance(right, _LISTS):
             allowance.build(weight(min(left, right, key=len)))
@@ -120,17 +130,18 @@ def check_operator(allowance: Allowance, operator: str, left: Any, right: Any) -
 
 
 def check_spacing(places: int, spacings: Iterable[Any]) -> None:
-    """Each spacing is a width or a text, to be put in at so many places."""
+    """Raise if any spacing (a width, or a text) would be too much when it is put in at so many places."""
     if any((one if isinstance(one, int) else len(str(one))) * places > MAX_VALUE_BYTES for one in spacings):
         raise too_large()
 
 
 def _check_growth(name: str, subject: Any, given: list[Any]) -> None:
-    if name in _MOST:
-        if any(isinstance(count, int) and abs(count) > _MOST[name] for count in given[:1]):
-            raise ValueError(f"{name} takes a number of at most {_MOST[name]:,}")
+    """Raise if the filter or method of this name could give too much for these arguments."""
+    if name in _LARGEST_ARGUMENT:
+        if any(isinstance(count, int) and abs(count) > _LARGEST_ARGUMENT[name] for count in given[:1]):
+            raise ValueError(f"{name} takes a number of at most {_LARGEST_ARGUMENT[name]:,}")
         return
-    text = str(small(subject))
+    text = str(check_contents(subject))
     if name in ("format", "format_map"):
         # Any field may name the largest value, though few do: hence the margin.
         most = (text.count("{") + text.count("%")) * max(map(weight, given), default=0)
@@ -151,12 +162,12 @@ def _check_growth(name: str, subject: Any, given: list[Any]) -> None:
 
 
 def within_size(name: str, make: Callable[..., Any]) -> Callable[..., Any]:
-    """A filter or method that can give far more than it is given."""
-    text_at = int(hasattr(make, "jinja_pass_arg"))
+    """Guard one of GROWING_FILTERS or GROWING_METHODS."""
+    text_at = int(hasattr(make, "jinja_pass_arg"))  # Jinja passes its environment first to some filters.
 
     @wraps(make)
     def guarded(*args: Any, **options: Any) -> Any:
         _check_growth(name, args[text_at], [*args[text_at + 1 :], *options.values()])
-        return short(make(*args, **options))
+        return check_length(make(*args, **options))
 
     return guarded

@@ -1,0 +1,113 @@
+"""The filters that replace or add to Jinja's. Each says what Jinja's own would do wrong."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import partial, wraps
+from itertools import chain
+from operator import add
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined, pass_environment
+from jinja2.filters import FILTERS, do_round, make_attrgetter, sync_do_sum
+from jinja2.utils import missing
+
+from stepwire.graph.templates import limits
+from stepwire.graph.templates.limits import joined, listed
+from stepwire.graph.templates.results import plain, written
+from stepwire.values import Json, brief, check_items, measured
+
+_FOR_TEXT = "capitalize center e escape forceescape indent lower replace striptags title trim truncate upper wordwrap"
+
+
+def template_filters() -> dict[str, Callable[..., Any]]:
+    """Every filter that a template can name."""
+    filters: dict[str, Any] = {name: function for name, function in FILTERS.items() if name != "random"}
+    filters |= {
+        "string": written,
+        "join": _join,
+        "list": listed,
+        "sum": _sum,
+        "int": _to_number(FILTERS["int"]),
+        "float": _to_number(FILTERS["float"]),
+        "tojson": _to_json,
+        "fromjson": _from_json,
+        "round": _round,
+    }
+    filters |= {name: limits.within_size(name, filters[name]) for name in limits.GROWING_FILTERS}
+    filters |= {name: _on_text(filters[name]) for name in _FOR_TEXT.split()}
+    return filters | {name: refusing_missing(filters[name]) for name in ("items", "pprint", "abs", "round")}
+
+
+@pass_environment
+def _join(environment: Environment, items: Iterable[Any], d: str = "", attribute: str | int | None = None) -> str:
+    """Jinja would spell other values than texts as Python does."""
+    return joined(map(written, map(make_attrgetter(environment, attribute), items)), d)
+
+
+@pass_environment
+def _sum(environment: Environment, iterable: Iterable[Any], attribute: str | int | None = None, start: Any = 0) -> Any:
+    """Jinja would add up lists one by one, which takes quadratic time."""
+    if not isinstance(start, list):
+        return sync_do_sum(environment, iterable, attribute, start)
+    terms = map(make_attrgetter(environment, attribute), iterable)
+    lists = map(partial(add, []), terms)  # Fails on a term that is no list, as `+` would.
+    return listed(chain(start, chain.from_iterable(lists)))
+
+
+def _to_number(convert: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja gives 0 for what is no number, which would let "1,200" pass as a small amount."""
+
+    def strictly(value: Any, default: Any = missing, *args: Any, **options: Any) -> Any:
+        if (number := convert(value, default, *args, **options)) is missing:
+            raise ValueError(f"{brief(plain(value))} is not a number. Clean it first, or give a stand-in, as in int(0)")
+        return number
+
+    return strictly
+
+
+def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
+    """In binary, 1.1 is a little more than 1.1, and its ceiling would be 1.11."""
+    if method in ("ceil", "floor") and type(value) is float:
+        value = Fraction(repr(value))
+    return do_round(value, precision, method)
+
+
+def _on_text(make: Any) -> Callable[..., Any]:
+    """Jinja would spell other values as Python does, and `truncate` would let a list or an object through whole."""
+    text_at = int(hasattr(make, "jinja_pass_arg"))
+
+    @wraps(make)
+    def given_text(*args: Any, **options: Any) -> Any:
+        if not isinstance(args[text_at], str):
+            args = *args[:text_at], written(args[text_at]), *args[text_at + 1 :]
+        return make(*args, **options)
+
+    return given_text
+
+
+def _to_json(value: Any, indent: int | str | None = None) -> str:
+    value = plain(value)
+    if indent:
+        limits.check_spacing(measured(value)[1], [indent])
+    return str(limits.check_length(json.dumps(value, ensure_ascii=False, indent=indent)))
+
+
+def _from_json(text: str) -> Json:
+    check_items(text)
+    return json.loads(text)
+
+
+def refusing_missing(function: Any) -> Callable[..., Any]:
+    """Jinja lets some tests and filters pass over a missing value, so that `order.totl is not none` would be true."""
+
+    @wraps(function)
+    def guarded(*args: Any, **options: Any) -> Any:
+        for value in args:
+            if isinstance(value, StrictUndefined):
+                value._fail_with_undefined_error()
+        return function(*args, **options)
+
+    return guarded
