@@ -9,6 +9,8 @@ From a setting's text to its value:
     rewriting.py      changes the syntax tree before that, where Jinja has no hook for a check
     environment.py    the Jinja environment: fields, operators and calls
     filters.py        the filters that differ from Jinja's
+    comparing.py      comparisons and sorting, which know that a text may spell a number
+    number_texts.py   reads such a text
     results.py        turns what Jinja gives into JSON or text
     limits.py         bounds the time and memory of one rendering
 """

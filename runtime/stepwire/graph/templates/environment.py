@@ -11,8 +11,9 @@ from jinja2.runtime import LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from stepwire.errors import suggestion
-from stepwire.graph.templates import limits
+from stepwire.graph.templates import comparing, limits
 from stepwire.graph.templates.filters import refusing_missing, template_filters
+from stepwire.graph.templates.number_texts import number_text
 from stepwire.graph.templates.results import plain, written
 from stepwire.graph.templates.rewriting import CALLED, HIDDEN_FILTERS
 from stepwire.values import type_name
@@ -46,6 +47,12 @@ def _put_out(allowance: limits.Allowance, value: Any) -> str:
     return text
 
 
+def _search_list(items: list[Any], method: str, wanted: Any, *bounds: int) -> Any:
+    """A list's `count` or `index`, with the equality of templates."""
+    stand_ins = [wanted if comparing.equal(item, wanted) else item for item in items]
+    return getattr(stand_ins, method)(wanted, *bounds)
+
+
 class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("*", "**", "%", "+"))
     concat = staticmethod(limits.joined)
@@ -61,6 +68,10 @@ class _Environment(ImmutableSandboxedEnvironment):
                 return partial(limits.within_size(name, lambda _, *args, **options: method(*args, **options)), obj)
             if name == "join" and isinstance(obj, str):
                 return partial(limits.joined, between=obj)
+            if name == "get" and isinstance(obj, dict):
+                return lambda key, default=None: obj.get(comparing.matching_key(obj, key), default)
+            if name in ("count", "index") and isinstance(obj, list):
+                return partial(_search_list, obj, name)
             return method
         return self.undefined(obj=obj, name=attribute) if isinstance(obj, _DATA) else super().getattr(obj, attribute)
 
@@ -68,6 +79,10 @@ class _Environment(ImmutableSandboxedEnvironment):
         if not isinstance(obj, _DATA) or isinstance(argument, Undefined):
             return super().getitem(obj, plain(argument))
         try:
+            if isinstance(obj, dict):
+                return obj[comparing.matching_key(obj, argument)]
+            if (number := number_text(argument)) and number.text == str(int(number.value)):
+                argument = int(argument)
             return obj[argument]  # type: ignore[index]
         except (TypeError, LookupError):
             return self.undefined(obj=obj, name=argument)
@@ -97,6 +112,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 ENVIRONMENT = _Environment(undefined=_Missing, finalize=_put_out, keep_trailing_newline=True, optimized=False)
 ENVIRONMENT.globals.clear()
 ENVIRONMENT.filters = template_filters() | HIDDEN_FILTERS
+ENVIRONMENT.tests |= comparing.TESTS
 ENVIRONMENT.tests |= {
     name: refusing_missing(test) for name, test in ENVIRONMENT.tests.items() if name not in ("defined", "undefined")
 }

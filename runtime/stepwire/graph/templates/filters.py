@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial, wraps
@@ -11,11 +12,12 @@ from operator import add
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined, pass_environment
-from jinja2.filters import FILTERS, do_round, make_attrgetter, sync_do_sum
+from jinja2.filters import FILTERS, do_round, make_attrgetter
 from jinja2.utils import missing
 
-from stepwire.graph.templates import limits
+from stepwire.graph.templates import comparing, limits
 from stepwire.graph.templates.limits import joined, listed
+from stepwire.graph.templates.number_texts import number_text
 from stepwire.graph.templates.results import plain, written
 from stepwire.values import Json, brief, check_items, measured
 
@@ -25,6 +27,7 @@ _FOR_TEXT = "capitalize center e escape forceescape indent lower replace stripta
 def template_filters() -> dict[str, Callable[..., Any]]:
     """Every filter that a template can name."""
     filters: dict[str, Any] = {name: function for name, function in FILTERS.items() if name != "random"}
+    filters |= comparing.FILTERS
     filters |= {
         "string": written,
         "join": _join,
@@ -50,9 +53,14 @@ def _join(environment: Environment, items: Iterable[Any], d: str = "", attribute
 @pass_environment
 def _sum(environment: Environment, iterable: Iterable[Any], attribute: str | int | None = None, start: Any = 0) -> Any:
     """Jinja would add up lists one by one, which takes quadratic time."""
+    terms = list(map(make_attrgetter(environment, attribute), iterable))
     if not isinstance(start, list):
-        return sync_do_sum(environment, iterable, attribute, start)
-    terms = map(make_attrgetter(environment, attribute), iterable)
+        if numbers := [number for number in map(number_text, terms) if number]:
+            conversion = max((number.conversion() for number in numbers), key=len)
+            picking = "" if attribute is None else f"map(attribute={attribute!r}) | "
+            cure = f"Each needs {conversion} first, as in {picking}map('float') | sum"
+            raise ValueError(f"{brief(numbers[0].text)} is text, which sum cannot add. {cure}")
+        return sum(terms, start)
     lists = map(partial(add, []), terms)  # Fails on a term that is no list, as `+` would.
     return listed(chain(start, chain.from_iterable(lists)))
 
@@ -61,8 +69,13 @@ def _to_number(convert: Callable[..., Any]) -> Callable[..., Any]:
     """Jinja gives 0 for what is no number, which would let "1,200" pass as a small amount."""
 
     def strictly(value: Any, default: Any = missing, *args: Any, **options: Any) -> Any:
-        if (number := convert(value, default, *args, **options)) is missing:
-            raise ValueError(f"{brief(plain(value))} is not a number. Clean it first, or give a stand-in, as in int(0)")
+        number = convert(value, default, *args, **options)
+        if isinstance(number, float) and math.isnan(number):  # Some programs write a gap as NaN.
+            number = default
+        if number is missing:
+            spelt = number_text(value)
+            cure = f"Write {spelt.conversion()}" if spelt else "Clean it first, or give a stand-in, as in | int(0)"
+            raise ValueError(f"{brief(plain(value))} is not a number as it stands. {cure}")
         return number
 
     return strictly

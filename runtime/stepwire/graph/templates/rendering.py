@@ -35,6 +35,7 @@ MAX_TOKENS = 50_000
 
 _OPENING = re.compile(r"\{[{%#]")
 _PATH = re.compile(r"\{\{ *(?!(?:[Tt]rue|[Ff]alse|[Nn]one|not)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*) *\}\}")
+_TEXT_MIX_UP = re.compile(r"\bstr\b|string formatting|slice indices|'in <string>'|incomplete format")
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Block)
 
 
@@ -140,7 +141,15 @@ class Template:
             return plain(names.vars["_value"])
         except Exception as error:
             kind = error.kind if isinstance(error, Failure) else "template"
-            raise Failure(kind, f"In {brief(self.source)}: {str(error) or type(error).__name__}") from None
+            raise Failure(kind, f"In {brief(self.source)}: {_explained(error)}") from None
+
+
+def _explained(error: Exception) -> str:
+    """Python's own words for a text in a number's place, or the reverse, name no cure."""
+    message = str(error) or type(error).__name__
+    if isinstance(error, TypeError | ValueError) and _TEXT_MIX_UP.search(message):
+        return f"{message}. Make a text a number with | int or | float, or a number text with | string. ~ joins both."
+    return message
 
 
 def sole_expression(tree: nodes.Template) -> nodes.Expr | None:

@@ -10,11 +10,13 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jinja2 import nodes
+from jinja2 import nodes, pass_context
 from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.visitor import NodeTransformer
 
 from stepwire.graph.templates import limits
+from stepwire.graph.templates.comparing import Operand
+from stepwire.graph.templates.number_texts import number_text
 from stepwire.graph.templates.results import written
 from stepwire.values import brief
 
@@ -24,13 +26,38 @@ FUNCTIONS = {CALLED + name: DEFAULT_NAMESPACE[name] for name in ("range", "dict"
 
 _LAZY = ("map", "select", "reject", "selectattr", "rejectattr", "unique", "reverse", "items", "batch", "slice")
 """The filters that give an iterator, which would count as true when empty, equal no list, and be read only once."""
-_NUMBER = re.compile(r" *-?\d[\d.,]* *")
+_DIGITS = re.compile(r" *-?\d[\d.,]* *")
 
 
 def _factor(value: Any) -> Any:
-    if type(value) is str and _NUMBER.fullmatch(value):
-        raise TypeError(f"{brief(value)} is text, which * would repeat. Make it a number with int or float")
+    number = number_text(value)
+    if number or (isinstance(value, str) and _DIGITS.fullmatch(value)):
+        cure = number.conversion() if number else "| int"
+        raise ValueError(f"{brief(value)} is text, which * would repeat. Make it a number with {cure}")
     return value
+
+
+@pass_context
+def _add(context: Any, left: Any, right: Any) -> Any:
+    """`+`, where the template does not show that it means to join texts."""
+    first, second = number_text(left), number_text(right)
+    if first and second and not (first.is_long_id or second.is_long_id):
+        conversion = max(first.conversion(), second.conversion(), key=len)
+        cure = f"To add them, write {conversion} after each; to join them, write ~"
+        raise ValueError(f"{brief(left)} and {brief(right)} are texts, which + would join. {cure}")
+    return context.environment.call_binop(context, "+", left, right)
+
+
+def joins_texts(part: nodes.Node) -> bool:
+    """Whether a sum is plainly meant to join, as `area + ' ' + phone`, `'0' + month` and `a | string + b` are."""
+    match part:
+        case nodes.Add():
+            return joins_texts(part.left) or joins_texts(part.right)
+        case nodes.Const(value=str() as text):
+            return text == "0" or not number_text(text)
+        case nodes.Filter():
+            return part.name in ("string", "_concatenate_")
+    return isinstance(part, nodes.Concat)
 
 
 HIDDEN_FILTERS: dict[str, Callable[..., Any]] = {
@@ -40,6 +67,8 @@ HIDDEN_FILTERS: dict[str, Callable[..., Any]] = {
     "_check_contents_": limits.check_contents,
     "_as_list_": lambda value: limits.listed(value) if isinstance(value, Iterator) else value,
     "_factor_": _factor,
+    "_add_": _add,
+    "_operand_": Operand,
 }
 
 
@@ -67,6 +96,10 @@ class AddChecks(NodeTransformer):
                 if isinstance(node.node, nodes.Filter) and node.node.name == "_as_list_":
                     node.node = node.node.node  # Within a chain, items past the one that is wanted are not looked at.
                 return _filtered("_as_list_", node) if node.name in _LAZY else node
+            case nodes.Compare() | nodes.Operand():
+                node.expr = _filtered("_operand_", node.expr)
+            case nodes.Add() if not joins_texts(node):
+                return _filtered("_add_", node.left, node.right)
             case nodes.Mul():
                 node.left, node.right = _checked_factor(node.left), _checked_factor(node.right)
             case nodes.For():
