@@ -39,7 +39,7 @@ def lookup(name):
         ("{{ [1.1 | round(2, 'ceil'), 4.35 | round(2, 'floor')] }}", [1.1, 4.35]),
         ("{{ '1' * n }}{{ text[0] * n }}", "11{{"),
         ("{ {{ n }} }\n{{ order.total }}{", "{ 2 }\n1{"),
-        ("{{ n }} {# {{ n }} #}\r\n", "2 \n"),
+        ("{{ n }} {# {{ n }} #}\r\n", "2 {# 2 #}\r\n"),
         ("{{ [[1], [], [n]] | sum(start=[0]) }}", [0, 1, 2]),
         ("{{ [order, order] | sum('items', []) | length }} {{ [1, 2] | sum(start=n) }}", "4 5"),
         ("{{ '-'.join(['a', 'b']) + 'c' }} {{ [n] + [1] }} {{ [1] | tojson(1) }}", "a-bc [2, 1] [\n 1\n]"),
@@ -139,3 +139,26 @@ def test_what_is_no_number_does_not_pass_as_zero(name):
     for source in ("'1,200'", "''", "名", "order"):
         with pytest.raises(Failure, match="is not a number"):
             expression(f"{source} | {name} > 100").render(lookup)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Setup {#setup}\nSteps\n## Use {#use#}",
+        "@media print {#nav {color: red}} a {color:#fff;#}",
+        "{#if user}Hi{/if} ${#items[@]} {#",
+        "{# a note #} and {#- another -#} ",
+        "To: a\r\nFrom: b\r\n\r\nold Mac\rend \u2000\u2028\x0c\n\n",
+    ],
+)
+@pytest.mark.parametrize("value", ["", "{{ n }}", "{{ n + 0 }}", "{% if n %}2{% endif %}"])
+def test_the_text_around_values_is_kept_as_it_is(text, value):
+    assert render(text + value + text, lookup) == text + ("2" if value else "") + text
+
+
+def test_carriage_returns_count_as_space_in_tags_and_as_themselves_in_quotes():
+    assert render("a\r\n{%- if\r\nn -%}\r\n{{ 'b\r\n' }}{% endif %}", lookup) == "ab\r\n"
+
+
+def test_joining_never_escapes_the_other_side():
+    assert render("{{ '<b>' + ('&' | e) + '</b>' }}", lookup) == "<b>&amp;</b>"

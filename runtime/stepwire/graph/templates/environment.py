@@ -89,6 +89,8 @@ class _Environment(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         limits.check_operator(context, operator, left, right)
+        if operator == "+" and isinstance(left, str) and isinstance(right, str):
+            return "".join((left, right))  # After `| safe` or `| e`, Python's + would escape the other side for HTML.
         return self.binop_table[operator](left, right)
 
     def call(self, context: Any, function: Any, /, *args: Any, **options: Any) -> Any:
@@ -109,7 +111,15 @@ class _Environment(ImmutableSandboxedEnvironment):
         return made
 
 
-ENVIRONMENT = _Environment(undefined=_Missing, finalize=_put_out, keep_trailing_newline=True, optimized=False)
+ENVIRONMENT = _Environment(
+    undefined=_Missing,
+    finalize=_put_out,
+    keep_trailing_newline=True,
+    optimized=False,
+    # Markdown, CSS and shell all write `{#`, so templates have no comments. Jinja cannot turn them off, but its lexer
+    # never sees a carriage return.
+    comment_start_string="\r",
+)
 ENVIRONMENT.globals.clear()
 ENVIRONMENT.filters = template_filters() | HIDDEN_FILTERS
 ENVIRONMENT.tests |= comparing.TESTS

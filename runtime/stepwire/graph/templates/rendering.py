@@ -33,9 +33,10 @@ _Path: TypeAlias = tuple[str, ...]
 
 MAX_TOKENS = 50_000
 
-_OPENING = re.compile(r"\{[{%#]")
+_OPENING = re.compile(r"\{[{%]")
 _PATH = re.compile(r"\{\{ *(?!(?:[Tt]rue|[Ff]alse|[Nn]one|not)\b)([^\W\d]\w*(?:\.[^\W\d]\w*)*) *\}\}")
 _TEXT_MIX_UP = re.compile(r"\bstr\b|string formatting|slice indices|'in <string>'|incomplete format")
+_RARE_SPACES = [chr(code) for code in (*range(0x2000, 0x200B), *range(0x1C, 0x20))]
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Block)
 
 
@@ -80,7 +81,7 @@ class Template:
                 limit = f"{MAX_TOKENS:,} names, numbers and signs"
                 raise Failure("template", f"{brief(self.source)} has more than the limit of {limit}. Use a loop.")
         if not self.bare:
-            return ENVIRONMENT.parse(self.source)
+            return _parse_text(self.source)
         if self.source.lstrip().startswith("{{"):
             raise TemplateSyntaxError("this is a bare expression, so leave out the {{ }}", 1)
         parser = Parser(ENVIRONMENT, self.source, state="variable")
@@ -152,6 +153,19 @@ def _explained(error: Exception) -> str:
     return message
 
 
+def _parse_text(source: str) -> nodes.Template:
+    """Jinja would turn the CR LF of a mail or a CSV file into LF. So a rare kind of space stands in for CR meanwhile."""
+    stand_in = next((space for space in _RARE_SPACES if space not in source), "\r")
+    tree = ENVIRONMENT.parse(source.replace("\r", stand_in))
+    if "\r" in source:
+        for part in tree.find_all(nodes.Literal):
+            if isinstance(part, nodes.TemplateData):
+                part.data = part.data.replace(stand_in, "\r")
+            elif isinstance(part, nodes.Const) and isinstance(part.value, str):
+                part.value = part.value.replace(stand_in, "\r")
+    return tree
+
+
 def sole_expression(tree: nodes.Template) -> nodes.Expr | None:
     """The expression, where the tree holds exactly one and no text."""
     match tree.body:
@@ -176,7 +190,7 @@ def _set_in_branches(tree: nodes.Template) -> set[str]:
 def _split_into_pieces(source: str) -> list[str | _Path] | None:
     """Its texts and paths in order, or None if it holds anything else."""
     parts = _PATH.split(source)  # Text and path by turns. A text's last `{` would pair with the path's first.
-    if "\r" in source or any(_OPENING.search(text + "{") for text in parts[:-1:2]) or _OPENING.search(parts[-1]):
+    if any(_OPENING.search(text + "{") for text in parts[:-1:2]) or _OPENING.search(parts[-1]):
         return None
     return [tuple(part.split(".")) if place % 2 else part for place, part in enumerate(parts) if part]
 
