@@ -1,3 +1,4 @@
+import jinja2
 import pytest
 
 from stepwire import values
@@ -63,3 +64,16 @@ def test_a_template_of_too_many_expressions_is_refused_unless_it_only_inserts_va
 def test_loops_that_would_never_end_are_a_failure():
     with pytest.raises(Failure, match="rounds"):
         render("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", lookup)
+
+
+@pytest.mark.parametrize("arguments", ["", "(30)", "(30, false)", "(15000, wrapstring='|')"])
+def test_wordwrap_breaks_long_words_as_jinja_does(arguments):
+    source, text = (
+        f"{{{{ text | wordwrap{arguments} }}}}",
+        f"a well-known {'x' * 60_001} end{' ' * 30_000}and\n\n{'y' * 20_200}",
+    )
+    assert render(source, {"text": text}.get) == jinja2.Template(source).render(text=text)
+
+
+def test_wordwrap_gets_through_a_word_of_many_megabytes():
+    assert render("{{ ('x' * 20000000) | wordwrap(100) | length }}", lookup) == 20_199_999

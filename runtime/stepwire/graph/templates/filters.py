@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import math
+import textwrap
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial, wraps
-from itertools import chain
+from itertools import chain, pairwise
 from operator import add
 from typing import Any
 
@@ -38,6 +39,7 @@ def template_filters() -> dict[str, Callable[..., Any]]:
         "tojson": _to_json,
         "fromjson": _from_json,
         "round": _round,
+        "wordwrap": _wordwrap,
     }
     filters |= {name: limits.within_size(name, filters[name]) for name in limits.GROWING_FILTERS}
     filters |= {name: _on_text(filters[name]) for name in _FOR_TEXT.split()}
@@ -86,6 +88,32 @@ def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
     if method in ("ceil", "floor") and type(value) is float:
         value = Fraction(repr(value))
     return do_round(value, precision, method)
+
+
+class _Wrapper(textwrap.TextWrapper):
+    def _split(self, text: str) -> list[str]:
+        """Cut a huge word into long pieces. Each is still longer than a line, so the lines come out the same."""
+        size = 10_000 + self.width
+        pieces = []
+        for word in super()._split(text):
+            cuts = range(size, len(word) - size, size) if self.break_long_words else ()
+            pieces += [word[start:end] for start, end in pairwise([0, *cuts, len(word)])]
+        return pieces
+
+
+def _wordwrap(
+    s: str, width: int = 79, break_long_words: bool = True, wrapstring: str | None = None, break_on_hyphens: bool = True
+) -> str:
+    """Jinja would copy the rest of a word for every line that it fills, which takes quadratic time."""
+    wrapper = _Wrapper(
+        width,
+        expand_tabs=False,
+        replace_whitespace=False,
+        break_long_words=break_long_words,
+        break_on_hyphens=break_on_hyphens,
+    )
+    between = "\n" if wrapstring is None else wrapstring
+    return between.join(between.join(wrapper.wrap(line)) for line in s.splitlines())
 
 
 def _on_text(make: Any) -> Callable[..., Any]:

@@ -154,7 +154,7 @@ def _explained(error: Exception) -> str:
 
 
 def _parse_text(source: str) -> nodes.Template:
-    """Jinja would turn the CR LF of a mail or a CSV file into LF. So a rare kind of space stands in for CR meanwhile."""
+    """Jinja would turn the CR LF of a mail or a CSV file into LF. So a rare space stands in for CR meanwhile."""
     stand_in = next((space for space in _RARE_SPACES if space not in source), "\r")
     tree = ENVIRONMENT.parse(source.replace("\r", stand_in))
     if "\r" in source:
