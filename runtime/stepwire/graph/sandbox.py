@@ -1,0 +1,1 @@
+from stepwire.graph.templates import ENVIRONMENT as ENVIRONMENT
