@@ -5,7 +5,7 @@ import re
 import pytest
 
 from stepwire.errors import Failure
-from stepwire.nodes.repetition import check_repetition
+from stepwire.prompting.repetition import check_repetition
 from stepwire.services.models.dialect import wire_name
 from support.asking import answers, asking, contents, roles, steps
 from support.scripted_server import OVERFLOW, Refuse, Say, use

@@ -1,7 +1,7 @@
 import pytest
 
 from stepwire.errors import GraphError
-from stepwire.nodes.chat_history import SUMMARY
+from stepwire.prompting.chat_history import SUMMARY
 from support.asking import asking, contents, llm, roles
 from support.graphs import LIST, document, finish
 from support.scripted_server import OVERFLOW, use

@@ -6,19 +6,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from pydantic import ValidationError
 
 from stepwire.errors import Problem
+from stepwire.graph.context import Context
+from stepwire.graph.program_view import ProgramView
 from stepwire.graph.settings import Key, Seconds, SettingPath, Settings, Text, setting
 from stepwire.graph.templates import expression, template
 from stepwire.values import Json, JsonSchema
 
-if TYPE_CHECKING:
-    from stepwire.graph.context import Context
-    from stepwire.graph.program import Program
-
+NodeGraph: TypeAlias = ProgramView["Node"]
 Needs = Literal["all", "no_failure", "any"]
 SPECIAL_PORTS = ("error", "limit")
 
@@ -190,7 +189,7 @@ class Node(Settings):
         """Whether a step reaches the outside, and so may fail however right the graph is."""
         return False
 
-    def problems(self, program: Program) -> Iterable[Problem]:
+    def problems(self, program: NodeGraph) -> Iterable[Problem]:
         """Faults particular to this type, found without running anything. An error stops the graph from starting."""
         return ()
 

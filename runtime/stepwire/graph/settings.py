@@ -33,10 +33,18 @@ def _unreserved(name: str) -> str:
     return name
 
 
+def _without_address(name: str) -> str:
+    # Some LiteLLM providers take an address as the name, and would send the user's key there.
+    if "://" in name:
+        raise ValueError("a graph cannot hold a model's address; put it in a profile in the settings, and name that")
+    return name.strip()
+
+
 _JOINS_LINES = BeforeValidator(_joined, json_schema_input_type=str | list[str])
 Text = Annotated[str, _JOINS_LINES]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Key = Annotated[Identifier, AfterValidator(_unreserved)]
+ModelName = Annotated[str, AfterValidator(_without_address)]
 Seconds = Annotated[float, Field(gt=0)]
 
 

@@ -5,20 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from stepwire.errors import Failure, GraphError, Problem, suggestion
 from stepwire.graph.model import Access, Chat, Edge, Graph, Limits, McpServer, StateKey, ToolSource
-from stepwire.graph.node import SPECIAL_PORTS, Node, Repeatable
+from stepwire.graph.node import SPECIAL_PORTS, Node, NodeGraph
 from stepwire.graph.registry import node_type, type_in, type_names
 from stepwire.graph.settings import Settings
 from stepwire.graph.templates import expression, template, texts_in
 from stepwire.values import Json, brief
-
-if TYPE_CHECKING:
-    from stepwire.graph.program import Program
 
 Model = TypeVar("Model", bound=Settings)
 
@@ -116,7 +113,7 @@ def shape_problems(graph: Graph, nodes: Sequence[Node]) -> Iterator[Problem]:
             yield Problem("error", edge.to, f"{place}: nothing may lead to a {entered} node. Wire it to a later node.")
 
 
-def program_problems(program: Program) -> Iterator[Problem]:
+def program_problems(program: NodeGraph) -> Iterator[Problem]:
     """Faults in what the nodes name, and each type's own findings."""
     plan = program.plan
     for wire in plan.wires:
@@ -137,7 +134,7 @@ def program_problems(program: Program) -> Iterator[Problem]:
             except Failure as failure:
                 yield Problem("error", node.id, f"{setting}: {failure.message}", setting)
                 continue
-            repeats = isinstance(node, Repeatable) and node.for_each is not None and setting != "for_each"
+            repeats = node.traits.for_each is not None and setting != "for_each"
             for name in sorted(parsed.names - known) if parsed else ():
                 if name == "secrets":
                     remedy = "A secret can stand only in tool arguments and MCP settings, as plain {{ secrets.NAME }}."
@@ -154,7 +151,7 @@ def program_problems(program: Program) -> Iterator[Problem]:
             yield from _secret_problems(program, text, None, f"tools.{name}")
 
 
-def _secret_problems(program: Program, text: str, node: str | None, setting: str) -> Iterator[Problem]:
+def _secret_problems(program: NodeGraph, text: str, node: str | None, setting: str) -> Iterator[Problem]:
     for name in SECRET.findall(text):
         if name not in program.secrets:
             remedy = suggestion(name, program.secrets) or " Add it to the graph's secrets."

@@ -1,1 +1,1 @@
-"""One module per node type, each registered in `stepwire.graph.registry`."""
+"""One module or package for each node type, registered in `stepwire.graph.registry`."""

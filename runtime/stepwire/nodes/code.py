@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from stepwire.errors import Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import Requirements, WorkNode
-from stepwire.graph.program import Program
+from stepwire.graph.node import NodeGraph, Requirements, WorkNode
 from stepwire.graph.settings import Identifier, Text, inserting, setting
 from stepwire.values import Json
+from stepwire.values.requests import CallKind, CodeRequest
 
 
 class CodeNode(WorkNode):
@@ -27,10 +27,10 @@ class CodeNode(WorkNode):
     memory: int = setting(256, "Megabytes that the code may use.", ge=1, le=16_000, advanced=True)
 
     async def run(self, context: Context) -> Json:
-        request = {"source": self.source, "inputs": context.render(self.inputs), "memory": self.memory}
-        return await context.call("code", request, idempotent=True)
+        request: CodeRequest = {"source": self.source, "inputs": context.render(self.inputs), "memory": self.memory}
+        return await context.call(CallKind.CODE, request, idempotent=True)
 
-    def problems(self, program: Program) -> Iterator[Problem]:
+    def problems(self, program: NodeGraph) -> Iterator[Problem]:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(self.source)

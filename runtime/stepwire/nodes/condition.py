@@ -6,14 +6,14 @@ from pydantic import field_validator
 
 from stepwire.errors import Failure, Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import SPECIAL_PORTS, Calling, Requirements, Rule
-from stepwire.graph.program import Program
-from stepwire.graph.settings import Settings, Text, setting
-from stepwire.nodes.model_name import ModelName
-from stepwire.nodes.structured import SCHEMA_PACKAGES, structured_reply
+from stepwire.graph.node import SPECIAL_PORTS, Calling, NodeGraph, Requirements, Rule
+from stepwire.graph.settings import ModelName, Settings, Text, setting
+from stepwire.prompting.corrections import SCHEMA_PACKAGES, structured_reply
 from stepwire.services.readings import readings
 from stepwire.services.schemas import fitting_value
-from stepwire.values import Json, as_text, brief
+from stepwire.values import Json, JsonSchema, as_text, brief
+from stepwire.values.messages import message
+from stepwire.values.requests import CallKind, ModelRequest
 
 ELSE = "else"
 
@@ -82,9 +82,11 @@ class ConditionNode(Calling):
 
     async def _nearest(self, context: Context, text: str) -> str:
         options = [(case.port, meaning) for case in self.cases for meaning in case.meanings]
-        similarities = await context.call("embedding", {"query": text, "texts": [meaning for _, meaning in options]})
+        similarities = await context.call(
+            CallKind.EMBEDDING, {"query": text, "texts": [meaning for _, meaning in options]}
+        )
         ranked = sorted(zip(similarities, options, strict=True), key=lambda pair: -pair[0])
-        scores: dict[str, Json] = {}
+        scores: dict[str, float] = {}
         for similarity, (port, _) in ranked:
             scores.setdefault(port, similarity)
         best, (port, meaning) = ranked[0]
@@ -106,17 +108,17 @@ class ConditionNode(Calling):
             "required": ["reason", "category"],
             "additionalProperties": False,
         }
-        messages = [{"role": "system", "content": "\n".join(lines)}]
+        messages = [message("system", "\n".join(lines))]
         for case in self.cases:  # Without examples, a small model gives nearly every text the same category.
             example = as_text({"reason": f"It is about {case.port}.", "category": case.port})
-            messages += [{"role": "user", "content": case.meanings[0]}, {"role": "assistant", "content": example}]
-        messages.append({"role": "user", "content": text})
-        request = {"model": self.model, "messages": messages, "schema": schema}
+            messages += [message("user", case.meanings[0]), message("assistant", example)]
+        messages.append(message("user", text))
+        request: ModelRequest = {"model": self.model, "messages": messages, "schema": schema}
         choice = await structured_reply(context, request, partial(self._choice, schema))
         context.note(why=choice["reason"])
         return as_text(choice["category"])
 
-    def _choice(self, schema: Json, reply: str) -> Json:
+    def _choice(self, schema: JsonSchema, reply: str) -> Json:
         """A model that is not held to the schema often gives a category's name alone, which is clear enough."""
         try:
             return fitting_value(reply, schema)
@@ -154,7 +156,7 @@ class ConditionNode(Calling):
             return "\n".join(f"{case.port}: {case.when}" for case in self.cases)
         return f"By {self.by}: {self.about or ''}"
 
-    def problems(self, program: Program) -> Iterator[Problem]:
+    def problems(self, program: NodeGraph) -> Iterator[Problem]:
         if self.by != "rule" and not self.about:
             yield Problem("error", self.id, f"Sorting by {self.by} needs 'about': the text to sort.", "about")
         for case in self.cases:
@@ -166,6 +168,6 @@ class ConditionNode(Calling):
 
     def preflight(self) -> Iterator[tuple[str, Json]]:
         if self.by == "model":
-            yield "model", {"model": self.model}
+            yield CallKind.MODEL, {"model": self.model}
         elif self.by == "meaning":
-            yield "embedding", None
+            yield CallKind.EMBEDDING, None

@@ -1,15 +1,13 @@
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import Requirements, WorkNode
-from stepwire.graph.settings import Seconds, inserting, setting
-from stepwire.nodes.model_name import ModelName
+from stepwire.graph.node import NodeGraph, Requirements, WorkNode
+from stepwire.graph.settings import ModelName, Seconds, inserting, setting
+from stepwire.prompting.chat_history import compact
 from stepwire.values import Json, as_text, brief
-
-if TYPE_CHECKING:
-    from stepwire.graph.program import Program
+from stepwire.values.requests import CallKind, MemoryRequest
 
 _LONG_TERM = ["remember", "recall", "forget"]
 
@@ -75,33 +73,29 @@ class MemoryNode(WorkNode):
     )
 
     async def run(self, context: Context) -> Json:
-        if self.op in _LONG_TERM:
-            return await context.call("memory", self._request(context), idempotent=self.op == "recall")
+        if self.op != "compact" and self.op != "clear":
+            return await context.call(CallKind.MEMORY, self._request(self.op, context), idempotent=self.op == "recall")
         assert self.key is not None
         if self.op == "clear":
             context.take_away(self.key)
             return None
-        from stepwire.nodes.chat_history import compact
-
         return await compact(context, self.key, self.window, self.model, self.summarize)
 
-    def _request(self, context: Context) -> Json:
-        request: dict[str, Json] = {"op": self.op, "scope": self.scope}
+    def _request(self, op: Literal["remember", "recall", "forget"], context: Context) -> MemoryRequest:
+        request: MemoryRequest = {"op": op, "scope": self.scope}
         if self.scope == "conversation":
             request["conversation"] = context.conversation
-        for name, source in (("collection", self.collection), ("key", self.key)):
-            if source:
-                # Were an empty name let through, every user who lacks one would share the same entries.
-                if (value := context.render(source)) is None or not as_text(value).strip():
-                    raise Failure("arguments", f"The {name} {brief(source)} is empty.")
-                request[name] = as_text(value)
-        if self.op == "remember":
-            return request | {"value": context.render(self.value), "ttl": self.ttl}
+        if self.collection:
+            request["collection"] = _filled_name(context, "collection", self.collection)
+        if self.key:
+            request["key"] = _filled_name(context, "key", self.key)
+        if op == "remember":
+            return {**request, "value": context.render(self.value), "ttl": self.ttl}
         if self.query:
             query = context.render(self.query)  # As the word "null", it would match each entry with an empty field.
             request["query"] = "" if query is None else as_text(query)
-        if self.op == "recall" and not self.key:
-            return request | {"limit": self.limit, "by": self.by, "threshold": self.threshold}
+        if op == "recall" and not self.key:
+            return {**request, "limit": self.limit, "by": self.by, "threshold": self.threshold}
         return request
 
     def writes(self) -> Iterable[str]:
@@ -113,7 +107,7 @@ class MemoryNode(WorkNode):
     def takes_from(self) -> Iterable[str]:
         return (self.key,) if self.key and self.op not in _LONG_TERM else ()
 
-    def problems(self, program: "Program") -> Iterable[Problem]:
+    def problems(self, program: NodeGraph) -> Iterable[Problem]:
         if self.op == "remember" and "value" not in self.model_fields_set:
             yield Problem("error", self.id, "Give the value to remember.", "value")
         if self.op == "recall" and self.key and self.query:
@@ -123,7 +117,7 @@ class MemoryNode(WorkNode):
         if self.op not in _LONG_TERM and (fault := self._state_key_fault(program)):
             yield Problem("error", self.id, fault, "key")
 
-    def _state_key_fault(self, program: "Program") -> str | None:
+    def _state_key_fault(self, program: NodeGraph) -> str | None:
         if not self.key or not self.key.isidentifier():
             return f"Give the plain name of the state key to {self.op}, such as messages."
         declared = program.graph.state
@@ -136,7 +130,7 @@ class MemoryNode(WorkNode):
         return None
 
     def preflight(self) -> Iterable[tuple[str, Json]]:
-        return [("model", {"model": self.model})] if self.op == "compact" and self.summarize else []
+        return [(CallKind.MODEL, {"model": self.model})] if self.op == "compact" and self.summarize else []
 
     def needs_to_run(self) -> Requirements:
         return Requirements(("numpy",), store=self.op in _LONG_TERM, embeddings=bool(self.query) and self.by == "both")
@@ -160,3 +154,10 @@ class MemoryNode(WorkNode):
             return f"Remember {self.key or (value if isinstance(value, str) else brief(value))}"
         whole = "the latest" if self.op == "recall" else "everything" if self.everything else ""
         return f"{self.op.capitalize()} {self.key or self.query or whole}"
+
+
+def _filled_name(context: Context, setting: str, source: str) -> str:
+    # Were an empty name let through, every user who lacks one would share the same entries.
+    if (value := context.render(source)) is None or not as_text(value).strip():
+        raise Failure("arguments", f"The {setting} {brief(source)} is empty.")
+    return as_text(value)

@@ -3,8 +3,7 @@ from typing import ClassVar
 
 from stepwire.errors import Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import KnownShapes, WorkNode
-from stepwire.graph.program import Program
+from stepwire.graph.node import KnownShapes, NodeGraph, WorkNode
 from stepwire.graph.settings import setting
 from stepwire.values import Json, JsonSchema
 
@@ -39,7 +38,7 @@ class SubgraphNode(WorkNode):
     def included(self) -> str | dict[str, Json]:
         return self.graph
 
-    def problems(self, program: Program) -> Iterator[Problem]:
+    def problems(self, program: NodeGraph) -> Iterator[Problem]:
         declared = program.included[self.id].inputs
         for name in self.inputs:
             if name not in declared:

@@ -4,13 +4,13 @@ from typing import ClassVar, Literal
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
-from stepwire.graph.node import KnownShapes, Requirements, WorkNode
-from stepwire.graph.program import Program
+from stepwire.graph.node import KnownShapes, NodeGraph, Requirements, WorkNode
 from stepwire.graph.settings import setting
-from stepwire.nodes.repetition import check_repetition
+from stepwire.prompting.repetition import check_repetition
 from stepwire.services.tools.catalog import is_template, tool_problems
 from stepwire.services.tools.tool import allowed, is_pattern
 from stepwire.values import Json, JsonSchema, as_text, brief
+from stepwire.values.requests import CallKind, ToolArguments, ToolRequest
 
 _TABLE: JsonSchema = {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}}
 
@@ -54,43 +54,46 @@ class ToolNode(WorkNode):
     )
 
     @cached_property
-    def _chosen(self) -> bool:
+    def _is_templated(self) -> bool:
         return is_template(self.tool)
 
     async def run(self, context: Context) -> Json:
-        request: dict[str, Json] = {"tool": context.render(self.tool) if self._chosen else self.tool}
-        request |= {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
+        tool = context.render(self.tool) if self._is_templated else self.tool
+        given: ToolArguments = (
+            {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
+        )
+        request: ToolRequest = {"tool": tool, **given}
         if self.fallbacks:
             request["fallbacks"] = {"tools": self.fallbacks, "prefer": self.prefer, "idempotent": self.idempotent}
-        if not self._chosen:
-            return await context.call("tool", request, idempotent=self.idempotent)
+        if not self._is_templated:
+            return await context.call(CallKind.TOOL, request, idempotent=self.idempotent)
         try:
-            result = await context.call("tool", self._permitted(request), idempotent=self.idempotent)
+            result = await context.call(CallKind.TOOL, self._permitted(request), idempotent=self.idempotent)
         except Failure as failure:
             _guard(context, request, failure.as_json())
             raise
         _guard(context, request, result)
         return result
 
-    def _permitted(self, request: dict[str, Json]) -> dict[str, Json]:
+    def _permitted(self, request: ToolRequest) -> ToolRequest:
         name = request["tool"]
         if not isinstance(name, str) or is_pattern(name) or not allowed(name, self.allow):
             hint = suggestion(as_text(name)[:200], self.allow) or f" Choose from: {', '.join(self.allow)}."
             raise Failure("arguments", f"The tool {brief(name)} is not allowed here.{hint}")
-        return request if name in self.allow else request | {"listed": True}
+        return request if name in self.allow else {**request, "listed": True}
 
-    def problems(self, program: Program) -> Iterator[Problem]:
+    def problems(self, program: NodeGraph) -> Iterator[Problem]:
         args = None if isinstance(self.args, str) else self.args
         if isinstance(self.args, str) and not is_template(self.args):
             yield Problem("warning", self.id, "args should be an object, or a template that gives one.", "args")
-        if self._chosen and not self.allow:
+        if self._is_templated and not self.allow:
             yield Problem(
                 "error", self.id, "The tool is a template, so list the tools it may choose in allow.", "allow"
             )
-        for name in self.allow if self._chosen else ():
+        for name in self.allow if self._is_templated else ():
             yield from tool_problems(program, self.id, "allow", name)
         fixed = [("fallbacks", name) for name in self.fallbacks]
-        for place, name in fixed if self._chosen else [("tool", self.tool), *fixed]:
+        for place, name in fixed if self._is_templated else [("tool", self.tool), *fixed]:
             if is_pattern(name):
                 yield Problem("error", self.id, f"'{name}' is a pattern. Name one tool.", place)
             else:
@@ -113,7 +116,7 @@ class ToolNode(WorkNode):
         return f"{self.tool}({', '.join(as_text(value)[:80] for value in self.args.values())})"
 
 
-def _guard(context: Context, request: Json, outcome: Json) -> None:
+def _guard(context: Context, request: ToolRequest, outcome: Json) -> None:
     """Stop a drawn loop in which a model keeps choosing the same call."""
     earlier = context.earlier
     context.keep((request, outcome))

@@ -91,3 +91,16 @@ def text_of(message: Message) -> str:
 
 def tool_calls_of(message: Message) -> list[ToolCall]:
     return message.get("tool_calls") or []
+
+
+def answered_call(message: Message) -> str:
+    """The id of the call that a tool's message answers. Empty for any other message."""
+    return message.get("tool_call_id", "")
+
+
+def transcript_line(item: Json) -> str:
+    """An item of a history for a model to read: who spoke, what they said and what they called."""
+    if not role_of(item):
+        return as_text(item)
+    calls = [f"[calls {as_text(call.get('function'))}]" for call in tool_calls_of(item)]
+    return " ".join([f"{item['role']}:", as_text(item.get("content") or ""), *calls])

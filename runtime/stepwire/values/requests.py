@@ -7,7 +7,7 @@ reuses an answer, so a field that is not in use is left out, and the order of fi
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import NotRequired, TypeAlias
+from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
@@ -53,10 +53,13 @@ class ModelChoice(TypedDict, total=False):
     """No fallback follows, not even one from the user's settings."""
 
 
-class ModelRequest(ModelChoice):
-    schema: NotRequired[JsonSchema]
-    parameters: NotRequired[dict[str, Json]]
+class ModelOptions(ModelChoice, total=False):
+    schema: JsonSchema
+    parameters: dict[str, Json]
     """For sampling, such as `temperature`."""
+
+
+class ModelRequest(ModelOptions):
     messages: list[Message]
     tools: NotRequired[list[ToolOffer]]
 
@@ -122,15 +125,24 @@ class CodeRequest(TypedDict):
     """Megabytes."""
 
 
-class MemoryRequest(TypedDict, total=False):
-    op: str
-    scope: str
-    conversation: str | None
-    collection: str | None
-    key: str | None
-    value: Json
-    query: str | None
-    ttl: float | None
+class MemoryRequest(TypedDict):
+    """`remember` is answered with the entry's key, and `forget` with the number of entries that it removed.
+
+    `recall` of a key is answered with its value or null. Otherwise it gives a list of `key`, `value` and, for a query,
+    `score`.
+    """
+
+    op: Literal["remember", "recall", "forget"]
+    scope: Literal["conversation", "shared"]
+    conversation: NotRequired[str | None]
+    collection: NotRequired[str]
+    key: NotRequired[str]
+    value: NotRequired[Json]
+    ttl: NotRequired[float | None]
+    query: NotRequired[str]
+    limit: NotRequired[int]
+    by: NotRequired[Literal["both", "words"]]
+    threshold: NotRequired[float]
 
 
 class PersonRequest(TypedDict):

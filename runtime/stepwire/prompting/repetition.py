@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from stepwire.errors import Failure
 from stepwire.values import Json, brief
+from stepwire.values.requests import ToolRequest
 
 REPEATS = 3
 SIMILARITY = 0.9
@@ -13,8 +14,8 @@ _WORDS_OF_PROSE = 3
 _LONGEST_COMPARED = 20_000  # Similarity takes quadratic time; longer texts must be equal.
 
 
-def check_repetition(earlier: Sequence[tuple[Json, Json]], request: Json, result: Json) -> None:
-    """Raise `repeating` at the third near-identical call with one result. A request has `tool` and `args`."""
+def check_repetition(earlier: Sequence[tuple[ToolRequest, Json]], request: ToolRequest, result: Json) -> None:
+    """Raise `repeating` at the third near-identical call with one result."""
     count = 1 + sum(
         outcome == result and other["tool"] == request["tool"] and _alike(other["args"], request["args"])
         for other, outcome in earlier

@@ -1,4 +1,7 @@
-"""What a model is shown of a tool's result. The journal keeps the result whole."""
+"""What a model is shown of a tool's result. The journal keeps the result whole.
+
+A long result is cut, and the model is offered one more tool, the *reader*, which gives the rest page by page.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,8 @@ import re
 
 from stepwire.errors import Failure
 from stepwire.values import Json, as_text, digest
+from stepwire.values.messages import Message, answered_call, tool_result
+from stepwire.values.requests import ToolOffer
 
 LONGEST = 4000
 _SHORTEST = 250
@@ -13,7 +18,7 @@ _CONTROLS = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # A terminal's colours and cursor moves.
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"  # Controls and invisible text.
 )
-READER: Json = {
+READER: ToolOffer = {
     "name": "read_result",
     "description": "Read on in a tool result that was cut short.",
     "parameters": {
@@ -47,31 +52,31 @@ class Observations:
         self.cut: dict[str, str] = {}
         """The texts that were cut, by handle."""
 
-    def message(self, call_id: str, result: Json) -> Json:
+    def message(self, call_id: str, result: Json) -> Message:
         self._results[call_id] = as_text(cleaned(result)), 0
         return self._shown(call_id)
 
-    def page(self, args: Json) -> str:
+    def page(self, args: dict[str, Json]) -> str:
         """What a call of the reader gives."""
         return self._part(*self._place(args))
 
-    def read_on(self, call_id: str, args: Json) -> Json:
+    def read_on(self, call_id: str, args: dict[str, Json]) -> Message:
         """The message for a call of the reader."""
         self._results[call_id] = self._place(args)
         return self._shown(call_id)
 
-    def shortened(self, messages: list[Json]) -> list[Json] | None:
+    def shortened(self, messages: list[Message]) -> list[Message] | None:
         """The messages with their results cut shorter, or None if that can save nothing."""
         while self._limit > _SHORTEST:
             self._limit //= 4
             if any(len(text) - start > self._limit for text, start in self._results.values()):
                 return [
-                    self._shown(one["tool_call_id"]) if one.get("tool_call_id") in self._results else one
+                    self._shown(call_id) if (call_id := answered_call(one)) in self._results else one
                     for one in messages
                 ]
         return None
 
-    def _place(self, args: Json) -> tuple[str, int]:
+    def _place(self, args: dict[str, Json]) -> tuple[str, int]:
         text, offset = self.cut.get(as_text(args.get("handle"))), as_text(args.get("offset", self._limit))
         if text is None:
             raise Failure("arguments", f"There is no such handle. These can be read: {', '.join(self.cut)}.")
@@ -79,8 +84,8 @@ class Observations:
             raise Failure("arguments", f"The offset should be a whole number from 0 to {len(text) - 1}.")
         return text, int(offset)
 
-    def _shown(self, call_id: str) -> Json:
-        return {"role": "tool", "tool_call_id": call_id, "content": self._part(*self._results[call_id])}
+    def _shown(self, call_id: str) -> Message:
+        return tool_result(call_id, self._part(*self._results[call_id]))
 
     def _part(self, text: str, start: int) -> str:
         end = start + self._limit

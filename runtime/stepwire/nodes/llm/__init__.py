@@ -1,0 +1,98 @@
+from collections.abc import Iterator
+from typing import ClassVar
+
+from stepwire.errors import Problem
+from stepwire.graph.context import Context
+from stepwire.graph.node import KnownShapes, NodeGraph, Requirements
+from stepwire.graph.settings import inserting
+from stepwire.nodes.llm.settings import LlmSettings
+from stepwire.nodes.llm.turn import Turn
+from stepwire.prompting.corrections import SCHEMA_PACKAGES
+from stepwire.services.schemas import schema_fault
+from stepwire.services.tools.tool import allowed
+from stepwire.values import Json, JsonSchema
+from stepwire.values.requests import CallKind
+
+
+class LlmNode(LlmSettings):
+    """Asks a language model. With tools it is an agent, which calls them until it has an answer."""
+
+    label = "LLM"
+    category = "Model"
+    icon = "mdi6.creation-outline"
+    card_hue = "violet"
+    palette_words = "model prompt agent chat ai"
+    palette_order = 10
+    answers_questions = True
+    starter: ClassVar[dict[str, Json]] = {"prompt": "Say hello in one sentence."}
+
+    async def run(self, context: Context) -> Json:
+        return await Turn(self, context).run()
+
+    def stand_in(self, context: Context, result: Json) -> None:
+        if self.history and self.record and self.for_each is None:
+            Turn(self, context).record(result)
+
+    def preflight(self) -> Iterator[tuple[str, Json]]:
+        yield CallKind.MODEL, self.model_choice()
+        yield from ((CallKind.TOOL, name) for name in self.tools)
+
+    def problems(self, program: NodeGraph) -> Iterator[Problem]:
+        if not (self.prompt or self.system or self.history):
+            yield Problem("warning", self.id, "There is nothing to send. Write a prompt.", "prompt")
+        if self.output_schema is not None and (fault := schema_fault(self.output_schema)):
+            yield Problem("error", self.id, f"The schema is not a usable JSON Schema: {fault}.", "schema")
+        yield from self._tool_problems(program)
+        if self.history is None:
+            for name in ("window", "summarize", "message"):
+                if getattr(self, name) is not None and getattr(self, name) is not False:
+                    yield Problem("warning", self.id, f"{name} has no effect without a history.", name)
+        elif (key := program.graph.state.get(self.history)) is None or key.merge != "append":
+            remedy = "Declare it in the state, with the merge rule append."
+            yield Problem("error", self.id, f"The history '{self.history}' is not an append key. {remedy}", "history")
+        elif self.history == self.result_key():
+            message = "The answer is added to the history as a message already. Choose another key for the output."
+            yield Problem("error", self.id, message, "output")
+
+    def _tool_problems(self, program: NodeGraph) -> Iterator[Problem]:
+        if self.tools or self.approve:
+            from stepwire.services.tools.catalog import tool_problems
+
+            for place, names in (("tools", self.tools), ("approve", self.approve)):
+                for name in names:
+                    yield from tool_problems(program, self.id, place, name)
+            for name in self.approve:
+                if not allowed(name, self.tools) and not any(allowed(tool, [name]) for tool in self.tools):
+                    yield Problem("warning", self.id, f"'{name}' is not among this node's tools.", "approve")
+
+    def result_shape(self, known: KnownShapes) -> JsonSchema:
+        return self.output_schema or {"type": "string"}
+
+    def needs_to_run(self) -> Requirements:
+        if self.tools:
+            return Requirements((*SCHEMA_PACKAGES, "docstring-parser", "rapidfuzz"))
+        return Requirements(() if self.output_schema is None else SCHEMA_PACKAGES)
+
+    def streams_result(self) -> bool:
+        return self.output_schema is None and self.for_each is None
+
+    def chat_history_key(self) -> str | None:
+        return self.history
+
+    def is_agent(self) -> bool:
+        return bool(self.tools)
+
+    @classmethod
+    def settings_to_read(cls, key: str) -> dict[str, Json]:
+        return {"prompt": inserting(key)}
+
+    def summary(self) -> str:
+        return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")
+
+    def writes(self) -> Iterator[str]:
+        yield from super().writes()
+        if self.history and self.record:
+            yield self.history
+
+    def reads(self) -> set[str]:
+        return super().reads() | ({self.history} if self.history else set())

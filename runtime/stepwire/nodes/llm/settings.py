@@ -1,0 +1,114 @@
+"""The settings of an LLM node, and the request that they make."""
+
+from typing import Literal
+
+from stepwire.graph.node import WorkNode
+from stepwire.graph.settings import Key, ModelName, Text, setting
+from stepwire.prompting.corrections import CORRECTIONS
+from stepwire.values import Json
+from stepwire.values.messages import Message
+from stepwire.values.requests import ModelChoice, ModelOptions, ModelRequest
+
+_SAMPLING = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "stop",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "reasoning_effort",
+)
+
+
+class LlmSettings(WorkNode):
+    prompt: Text | None = setting(
+        None, "The message to the model. Without one, it answers the history.", template="value", editor="prompt"
+    )
+    system: Text | None = setting(
+        None, "Standing instructions, sent first.", title="Instructions", template="value", editor="prompt"
+    )
+    model: ModelName | None = setting(
+        None, "A profile or a LiteLLM name; by default the run's model.", names="model", editor="model"
+    )
+    output_schema: dict[str, Json] | None = setting(
+        None,
+        "A JSON Schema. The result is then a value that fits it, not text.",
+        editor="schema",
+        alias="schema",
+        title="Answer",
+    )
+    tools: list[str] = setting(
+        [], "Tools that the model may call until it has an answer.", names="tool", editor="tools"
+    )
+    approve: list[str] = setting(
+        [],
+        "Those of the tools for which a person must approve each call.",
+        names="tool",
+        editor="tools",
+        among="tools",
+        shown_when={"tools": []},
+        title="Ask before calling",
+    )
+    history: Key | None = setting(
+        None, "An append key of chat messages, sent and then added to.", names="key", editor="history"
+    )
+
+    window: int | None = setting(
+        None, "How many earlier turns are sent; by default all.", ge=0, advanced=True, shown_when={"history": []}
+    )
+    summarize: bool = setting(
+        False,
+        "Replace turns that no longer fit the window, or the model, with a summary.",
+        advanced=True,
+        shown_when={"history": []},
+    )
+    record: bool = setting(
+        True, "Add this turn to the history. Off, the history is only read.", advanced=True, shown_when={"history": []}
+    )
+    message: Text | None = setting(
+        None,
+        "Stored in the history in place of the prompt.",
+        template="value",
+        editor="prompt",
+        advanced=True,
+        shown_when={"history": []},
+    )
+    rounds: int = setting(
+        10, "How many rounds of tool calls the model may make.", ge=1, advanced=True, shown_when={"tools": []}
+    )
+    corrections: int = setting(
+        CORRECTIONS,
+        "How often an answer that does not fit the schema is sent back.",
+        ge=0,
+        le=20,
+        advanced=True,
+        shown_when={"schema": []},
+    )
+    fallbacks: list[ModelName] = setting(
+        [], "Models to try, in order, when the model fails.", names="model", editor="models", advanced=True
+    )
+    temperature: float | None = setting(None, "0 is the most predictable.", ge=0, le=2, advanced=True)
+    top_p: float | None = setting(None, "Sample from the likeliest tokens up to this share.", gt=0, le=1, advanced=True)
+    max_tokens: int | None = setting(None, "The longest reply. One that is cut off is an error.", ge=1, advanced=True)
+    stop: list[str] = setting([], "Texts at which the reply ends.", advanced=True)
+    seed: int | None = setting(None, "For repeatable sampling, where the provider has it.", advanced=True)
+    frequency_penalty: float | None = setting(None, "Discourages repeated words.", ge=-2, le=2, advanced=True)
+    presence_penalty: float | None = setting(None, "Encourages new subjects.", ge=-2, le=2, advanced=True)
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = setting(
+        None, "How long a reasoning model thinks.", advanced=True
+    )
+
+    def model_choice(self) -> ModelChoice:
+        choice: ModelChoice = {"model": self.model} if self.model else {}
+        if self.fallbacks:
+            choice["fallbacks"] = self.fallbacks
+        return choice
+
+    def model_request(self, messages: list[Message]) -> ModelRequest:
+        options: ModelOptions = {**self.model_choice()}
+        if self.output_schema is not None:
+            options["schema"] = self.output_schema
+        if parameters := {name: value for name in _SAMPLING if (value := getattr(self, name)) not in (None, [])}:
+            options["parameters"] = parameters
+        return {**options, "messages": messages}

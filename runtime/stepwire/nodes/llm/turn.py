@@ -1,0 +1,232 @@
+"""One turn of an LLM node: ask the model, run the tools that it calls, and go on until it has an answer that fits.
+
+A *round* is one reply that calls tools, with those calls' results. A *correction* sends back an answer that does not
+fit the schema. Each request holds the system message, the history, the prompt, the rounds so far and the corrections
+since the last round. The history is given the prompt, the rounds and the answer, but no corrections.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from pydantic_core import from_json
+
+from stepwire.engine.calls import may_have_acted
+from stepwire.errors import Failure, counted, suggestion
+from stepwire.graph.context import Context
+from stepwire.nodes.llm.observations import READER, Observations
+from stepwire.nodes.llm.settings import LlmSettings
+from stepwire.prompting.chat_history import ChatHistory, check_messages, read_history, store_summary
+from stepwire.prompting.corrections import correction
+from stepwire.prompting.repetition import check_repetition
+from stepwire.services.schemas import fitting_value
+from stepwire.services.tools.tool import allowed
+from stepwire.values import Json, as_text, brief
+from stepwire.values.messages import Message, Role, ToolCall, calling_tools, message, tool_call
+from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer, ToolRequest
+
+MOST_CALLS_IN_A_ROUND = 128
+
+
+class Turn:
+    def __init__(self, node: LlmSettings, context: Context) -> None:
+        self.node, self.context = node, context
+        system = context.text(node.system or "")
+        self.system = _unless_blank("system", system)
+        self.prompt = _unless_blank("user", context.text(node.prompt or ""))
+        self.system_as_prompt = _unless_blank("user", system)
+        self.history = read_history(context, node.history) if node.history else ChatHistory([], None, [], 0)
+        self.summarized = False
+        self.rounds: list[Message] = []
+        self.corrections: list[Message] = []
+        self.tools: dict[str, ToolOffer] = {}
+        self.observations = Observations()
+        self.earlier_calls: list[tuple[ToolRequest, Json]] = []
+
+    async def run(self) -> Json:
+        await self._apply_window()
+        if not self.prompt and not self.history.turns:
+            if not self.system:
+                raise Failure("arguments", "There is nothing to send: the prompt is empty, and so is any history.")
+            self.system, self.prompt = [], self.system_as_prompt  # Providers want a message from the user.
+        if self.node.tools:
+            await self._describe_tools()
+        rounds = corrected = 0
+        while True:
+            reply = await self._ask()
+            if self.tools and reply.get("tool_calls"):
+                if rounds == self.node.rounds:
+                    self.context.note(why=f"reached the limit of {rounds} rounds", ended="rounds")
+                    raise Failure("loop_limit", f"The model had no answer after {rounds} rounds of tool calls.")
+                rounds += 1
+                await self._use_tools(reply)
+                continue
+            try:
+                result = self._result(reply["text"])
+            except Failure as failure:
+                unfit = failure.kind == "invalid_output"
+                # Some models fall silent once their tools have acted, and that work should not be lost.
+                if not (unfit or self.rounds) or corrected == self.node.corrections:
+                    raise
+                corrected += 1
+                self.corrections += correction(reply["text"], failure) if unfit else [message("user", "Now answer.")]
+                continue
+            if self.tools:
+                self.context.note(why=f"answered after {counted(rounds, 'round')} of tool calls", ended="answer")
+            self.record(result)
+            return result
+
+    def record(self, result: Json) -> None:
+        """Add this turn to the history."""
+        node, context = self.node, self.context
+        if node.history and node.record:
+            if self.summarized and node.summarize and node.for_each is None:
+                store_summary(context, node.history, self.history)
+            asked = self.prompt if node.message is None else _unless_blank("user", context.text(node.message))
+            context.write(node.history, [*asked, *self.rounds, message("assistant", as_text(result))], extend=True)
+
+    def _result(self, text: str) -> Json:
+        if self.node.output_schema is not None:
+            return fitting_value(text, self.node.output_schema)
+        if not text:
+            raise Failure("model", "The model's answer was empty.")
+        return text
+
+    @property
+    def _present_turns(self) -> int:
+        """Without a prompt, the history's last turn is the one to answer, and is never left out."""
+        return 0 if self.prompt else 1
+
+    async def _apply_window(self) -> None:
+        if self.node.window is not None:
+            older = self.history.start_of_last(self.node.window + self._present_turns)
+            await self._leave_out(older, summarize=self.node.summarize)
+        check_messages(self.history.turns, self.node.history or "")
+
+    async def _leave_out(self, count: int, *, summarize: bool) -> None:
+        if count and summarize:
+            self.history = await self.history.summarized(self.context, count, self.node.model_choice())
+            self.summarized = True
+        else:
+            self.history = self.history.without(count)
+
+    async def _ask(self) -> ModelReply:
+        while True:
+            messages = [*self.system, *self.history.messages(), *self.prompt, *self.rounds, *self.corrections]
+            request = self.node.model_request(messages)
+            try:
+                if not self.tools:
+                    return await _call_model(request, self.context)
+                request["tools"] = list(self._offered().values())
+                reply = await self.context.nested(CallKind.MODEL, partial(_call_model, request))
+                # In a fork, a person may have typed the answer itself.
+                typed = not (isinstance(reply, dict) and "text" in reply)
+                return {"text": as_text(reply)} if typed else reply
+            except Failure as failure:
+                if not failure.detail.get("overflow"):
+                    raise
+                if not await self._make_room():
+                    remedy = "Send less, or choose a model with a larger context."
+                    raise Failure("model", f"{failure.message.rstrip('.')}. {remedy}", overflow=True) from None
+                self.context.note(compacted="the model's context was full")
+
+    async def _make_room(self) -> bool:
+        """Summarise the older half of the history, or else cut the tools' results shorter. False if neither helps."""
+        earlier_turns = max(self.history.turn_count() - self._present_turns, 0)
+        if older := self.history.start_of_last(earlier_turns // 2 + self._present_turns):
+            await self._leave_out(older, summarize=True)
+        elif shorter := self.observations.shortened(self.rounds):
+            self.rounds = shorter
+        else:
+            return False
+        return True
+
+    async def _describe_tools(self) -> None:
+        described = await self.context.call(
+            CallKind.DESCRIBE, {"tools": self.node.tools}, idempotent=True, reusable=False
+        )
+        for tool in described:
+            name = tool["name"]
+            self.tools[name] = {"name": name, "description": tool["description"], "parameters": tool["parameters"]}
+        for setting, patterns in (("tools", self.node.tools), ("approve", self.node.approve)):
+            for pattern in patterns:
+                # A misspelt name in `approve` would let the real tool run unasked.
+                if not any(allowed(name, [pattern]) for name in self.tools):
+                    hint = suggestion(pattern, self.tools)
+                    raise Failure("tool", f"{setting} names '{pattern}', which is none of this node's tools.{hint}")
+
+    def _offered(self) -> dict[str, ToolOffer]:
+        return {READER["name"]: READER} | self.tools if self.observations.cut else self.tools
+
+    async def _use_tools(self, reply: ModelReply) -> None:
+        calls, offered = reply["tool_calls"], self._offered()
+        if len(calls) > MOST_CALLS_IN_A_ROUND:
+            raise Failure("model", f"The model made {len(calls)} calls at once; the limit is {MOST_CALLS_IN_A_ROUND}.")
+        requests: list[ToolRequest] = [{"tool": call["name"], "args": _arguments(call["arguments"])} for call in calls]
+        works = [
+            (request["tool"] if request["tool"] in offered else "unknown_tool", partial(self._run_tool, request))
+            for request in requests
+        ]
+        outcomes = await self.context.parallel(works, settle=True)
+        made = [_as_made(call["id"], request) for call, request in zip(calls, requests, strict=True)]
+        self.rounds.append(calling_tools(reply["text"], made))
+        self.corrections = []
+        answered = []
+        for call, request, outcome in zip(calls, requests, outcomes, strict=True):
+            result = _failure_text(outcome) if isinstance(outcome, Failure) else outcome
+            if request["tool"] in self.tools or isinstance(outcome, Failure):
+                self.rounds.append(self.observations.message(call["id"], result))
+            else:
+                self.rounds.append(self.observations.read_on(call["id"], request["args"]))
+            answered.append((request, result))
+        try:
+            # The calls of one round were made blind to each other's results, so they do not repeat one another.
+            for request, result in answered:
+                check_repetition(self.earlier_calls, request, result)
+        except Failure:
+            self.context.note(why="the model repeated itself", ended="repetition")
+            raise
+        self.earlier_calls += answered
+
+    async def _run_tool(self, request: ToolRequest, context: Context) -> Json:
+        name, args = request["tool"], request["args"]
+        if name not in self._offered():
+            raise Failure("arguments", f"There is no tool {brief(name)}. The tools are: {', '.join(self._offered())}.")
+        if not isinstance(args, dict):
+            raise Failure("arguments", f"The arguments should be one JSON object, not {brief(args, 200)}.")
+        if name not in self.tools:
+            return self.observations.page(args)
+        if allowed(name, self.node.approve):
+            answer = await context.ask(f"Allow {name} with {as_text(args)}?", ["yes", "no"])
+            if answer != "yes":
+                context.note(why="a person refused the call")
+                return "A person refused this call, so it was not made. Do not try it again."
+        return await context.call(CallKind.TOOL, request)
+
+
+async def _call_model(request: ModelRequest, context: Context) -> ModelReply:
+    return await context.call(CallKind.MODEL, request)
+
+
+def _unless_blank(role: Role, text: str) -> list[Message]:
+    return [message(role, text)] if text.strip() else []
+
+
+def _arguments(text: str) -> Json:
+    """Never repaired: a guess at broken arguments could act on the wrong thing. The text itself, if it is not JSON."""
+    try:
+        # For a tool without arguments, some models send nothing and some send null.
+        return {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
+    except ValueError:
+        return text
+
+
+def _as_made(call_id: str, request: ToolRequest) -> ToolCall:
+    """Providers reject a history whose arguments are not an object."""
+    return tool_call(call_id, request["tool"], as_text(request["args"] if isinstance(request["args"], dict) else {}))
+
+
+def _failure_text(failure: Failure) -> str:
+    if may_have_acted(failure.as_json()):
+        return f"Error: {failure.message} The tool may have acted all the same, so do not simply call it again."
+    return f"Error: {failure.message}"

@@ -1,0 +1,110 @@
+"""A chat history: an append key of messages. It is only ever cut between turns, so a call stays with its result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from stepwire.errors import Failure
+from stepwire.graph.context import Context
+from stepwire.values import Json, brief
+from stepwire.values.messages import Message, is_message, message, role_of, text_of, transcript_line
+from stepwire.values.requests import CallKind, ModelChoice
+
+SUMMARY = "Summary of the earlier conversation: "
+_INSTRUCTION = (
+    "Summarise the conversation above in a few sentences, for someone who must carry it on. "
+    "Keep every name, number, decision and open question. Write only the summary."
+)
+_SHORTEST_PART = 200
+
+
+class ChatHistory(NamedTuple):
+    standing: list[Message]
+    """The system messages at its head, which no window leaves out."""
+    summary: str | None
+    turns: list[Message]
+    """The messages of all turns. A turn begins with a user's message."""
+    stored: int
+    """How many messages the key held when it was read."""
+
+    def messages(self) -> list[Message]:
+        return [*self.head(), *self.turns]
+
+    def head(self) -> list[Message]:
+        summary = [message("system", SUMMARY + self.summary)] if self.summary else []
+        return [*self.standing, *summary]
+
+    def start_of_last(self, count: int) -> int:
+        """Where the last `count` turns begin."""
+        start = len(self.turns)
+        while count and start:
+            start -= 1
+            count -= role_of(self.turns[start]) == "user"
+        return start
+
+    def turn_count(self) -> int:
+        return sum(role_of(one) == "user" for one in self.turns)
+
+    def without(self, count: int) -> ChatHistory:
+        return self._replace(turns=self.turns[count:])
+
+    async def summarized(self, context: Context, count: int, models: ModelChoice) -> ChatHistory:
+        """With its first `count` messages worked into the summary."""
+        transcript = "\n".join(map(transcript_line, self.turns[:count]))
+        summary = await context.nested("summary", lambda inner: _summary(inner, self.summary, transcript, models))
+        return self.without(count)._replace(summary=summary)
+
+
+def read_history(context: Context, key: str) -> ChatHistory:
+    messages = context.read(key, [])
+    head = list(takewhile(lambda item: role_of(item) == "system", messages))
+    standing = [one for one in head if not text_of(one).startswith(SUMMARY)]
+    summaries = [text_of(one).removeprefix(SUMMARY) for one in head if one not in standing]
+    return ChatHistory(standing, " ".join(summaries) or None, messages[len(head) :], len(messages))
+
+
+def store_summary(context: Context, key: str, shorter: ChatHistory) -> None:
+    """Take out of the key what `shorter` no longer has, and put its head there."""
+    context.take_away(key, shorter.stored - len(shorter.turns), shorter.head())
+
+
+def check_messages(items: Sequence[Json], key: str) -> None:
+    for item in items:
+        if not is_message(item):
+            example = '{"role": "user", "content": "..."}'
+            raise Failure("type", f"The history '{key}' holds {brief(item)}, which is not a message like {example}.")
+
+
+async def compact(
+    context: Context, key: str, window: int, model: str | None = None, summarize: bool = True
+) -> str | None:
+    """Take all but the last `window` turns out of the key, and give the summary that stands for them."""
+    history = read_history(context, key)
+    # In a list that is not a chat, such as a log of observations, each item is a turn.
+    chat = any(map(role_of, history.turns))
+    count = history.start_of_last(window) if chat else max(len(history.turns) - window, 0)
+    if count:
+        history = await history.summarized(context, count, {"model": model}) if summarize else history.without(count)
+        store_summary(context, key, history)
+    return history.summary
+
+
+async def _summary(context: Context, so_far: str | None, transcript: str, models: ModelChoice) -> str:
+    """A transcript that is too long for the model is read in parts, each with the summary of those before it."""
+    size, start = len(transcript), 0
+    while start < len(transcript):
+        parts = [SUMMARY + so_far] if so_far else []
+        prompt = "\n\n".join([*parts, transcript[start : start + size], _INSTRUCTION])
+        try:
+            answer = await context.call(CallKind.MODEL, {**models, "messages": [message("user", prompt)]})
+        except Failure as failure:
+            size = min(size, len(transcript) - start) // 2 + 1
+            if not failure.detail.get("overflow") or size < _SHORTEST_PART:
+                raise
+        else:
+            if not answer["text"]:
+                raise Failure("model", "The model wrote an empty summary, so the history was left as it was.")
+            so_far, start = answer["text"], start + size
+    return so_far or ""
