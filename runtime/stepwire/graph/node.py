@@ -98,6 +98,8 @@ class Node(Settings):
     """Whether it uses `context.arrived`, so that its result depends on which nodes are wired to it."""
     passes_reply_on: ClassVar[bool] = False
     """Whether a reply may be streamed to a chat while this node is still to run: it neither reviews nor acts on it."""
+    asks_person: ClassVar[bool] = False
+    """Whether its result is a person's answer."""
     answers_questions: ClassVar[bool] = False
     """Whether it is of no use without a question, so that the studio adds an input to a graph that has none."""
 
@@ -234,6 +236,11 @@ class Node(Settings):
     @classmethod
     def settings_to_read(cls, key: str) -> dict[str, Json]:
         """Settings by which a node that was just wired in works on `key`, which may be a path like `error.message`."""
+        return {}
+
+    @classmethod
+    def settings_to_remember(cls, history: str, said: str | None, *, records: bool) -> dict[str, Json]:
+        """Settings by which it takes part in the chat kept in `history`. `said` is the key with the user's words."""
         return {}
 
     @classmethod

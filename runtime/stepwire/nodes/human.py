@@ -18,6 +18,7 @@ class HumanNode(Repeatable):
     icon = "mdi6.account-question-outline"
     card_hue = "orange"
     palette_words = "approve ask input"
+    asks_person = True
     starter: ClassVar[dict[str, Json]] = {"prompt": "Go ahead?", "choices": ["yes", "no"]}
 
     prompt: Text = setting(..., "The question.", template="value", editor="prompt")

@@ -86,6 +86,12 @@ class LlmNode(LlmSettings):
     def settings_to_read(cls, key: str) -> dict[str, Json]:
         return {"prompt": inserting(key)}
 
+    @classmethod
+    def settings_to_remember(cls, history: str, said: str | None, *, records: bool) -> dict[str, Json]:
+        if not records:
+            return {"history": history, "record": False}
+        return {"history": history, "message": inserting(said)} if said else {"history": history}
+
     def summary(self) -> str:
         return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")
 
