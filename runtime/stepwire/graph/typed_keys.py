@@ -21,7 +21,7 @@ from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from stepwire.errors import Problem
-from stepwire.graph.registry import node_type
+from stepwire.graph.registry import included_in, type_in
 from stepwire.graph.templates import texts_in
 from stepwire.values import Json
 
@@ -335,7 +335,7 @@ def _nodes(graph: _Graph) -> Iterator[tuple[Path, dict[str, Json]]]:
 
 
 def _holds_graph(node: dict[str, Json], name: str) -> bool:
-    return _is_graph(node[name]) and not _takes_secrets(node, name)
+    return _is_graph(node[name]) and included_in(node) == (name, node[name])
 
 
 def _graphs(data: dict[str, Json], path: Path, inside: tuple[str, ...]) -> Iterator[_Graph]:
@@ -359,21 +359,13 @@ def _parts(graph: _Graph) -> Iterator[_Part]:
         elif section not in ("nodes", "edges", "layout", "secrets"):
             yield part(content, section)
     for owner, node in _nodes(graph):
+        model = type_in(node)
+        # Arguments that are one template, and not given one by one, cannot hold a secret.
+        arguments = (
+            {found.path[0] for found in model.marked_texts(node, "arguments") if found.path[1:]} if model else ()
+        )
         for name, value in node.items():
             if name not in ("id", "type") and not _holds_graph(node, name):
-                # A node's value goes by the name of the state key that it is written to.
-                label = str(node.get("output") or node.get("id")) if name == "value" else ""
-                yield _Part(value, label, _takes_secrets(node, name), owner, (name,), str(node.get("id")), graph.inside)
-
-
-def _takes_secrets(node: dict[str, Json], name: str) -> bool:
-    """Whether the setting is a tool's arguments, given one by one."""
-    if not isinstance(node[name], dict):
-        return False
-    try:
-        model = node_type(str(node.get("type")))
-    except ImportError:  # The graph's errors give the reason.
-        return False
-    declared = model.model_fields.get(name) if model else None
-    marks = declared.json_schema_extra if declared else None
-    return isinstance(marks, dict) and marks.get("x-template") == "arguments"
+                # A result goes by the name of the state key that it is written to.
+                label = str(node.get("output") or node.get("id")) if model and name == model.result_setting else ""
+                yield _Part(value, label, name in arguments, owner, (name,), str(node.get("id")), graph.inside)

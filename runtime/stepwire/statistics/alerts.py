@@ -28,14 +28,14 @@ _ENDINGS = re.compile(
     "finished|failed|waiting|stopped|template|type|arguments|tool|model|invalid_output|timeout|conflict|loop_limit"
     "|repeating|dead_end|budget|unknown_outcome|storage|cluster"
 )
-"""Those at 0% where no run had them. Any other name may be misspelt, and must not pass for one with nothing wrong."""
+"""The known endings, whose rate is 0% if no run had them. Any other name may be misspelt, so it gets no value."""
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _UNITS: dict[Callable[[float], str], dict[str, float]] = {
     wording.share: {"%": 100},
     wording.duration: {"ms": 1000, "s": 1, "min": 1 / 60},
     wording.dollars: {"$": 1},
 }
-"""What to divide by."""
+"""For each way of showing a measure: its units, with what to divide a limit in that unit by."""
 
 
 class Measure(NamedTuple):
@@ -91,13 +91,8 @@ class Rule:
             for name, value in MEASURES[self.measure].values(figures).items()
             if value is not None and self.subject in (None, name, name.rpartition(": ")[2])
         }
-        if (
-            not found
-            and self.measure == "ending_rate"
-            and self.subject
-            and _ENDINGS.fullmatch(self.subject)
-            and figures.runs
-        ):
+        is_known_ending = self.measure == "ending_rate" and _ENDINGS.fullmatch(self.subject or "")
+        if not found and self.subject and is_known_ending and figures.runs:
             return {self.subject: 0.0}
         return found
 

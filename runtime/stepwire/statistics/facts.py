@@ -14,7 +14,7 @@ from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.errors import StepwireError
 from stepwire.journal.store import Journal, RunSummary
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
 NOT_REAL_WORK = ("test", "inject", "alone", "imported")
 """Labels of replayed tests, injected faults, one node run alone, and runs from other machines."""
@@ -83,6 +83,7 @@ def _facts(summary: RunSummary, recorded: Iterable[events.Recorded]) -> RunFacts
     tools: dict[tuple[str, int], str] = {}
 
     def untime(step: str) -> None:
+        """Leave this step, and those around it, out of the latencies."""
         while step:
             started.pop(step, None)
             step = events.parent_of(step)
@@ -90,9 +91,10 @@ def _facts(summary: RunSummary, recorded: Iterable[events.Recorded]) -> RunFacts
     for event in recorded:
         if type(event) is events.StepStarted:
             step = event.step
-            if not step.endswith("]"):
+            if not step.endswith("]"):  # The items of a for_each count with the step around them.
                 started[step] = event.time
-                if step not in seen and (events.parent_of(step) in graphs or events.node_of(step) == "model"):
+                # A round is a step of a graph's node, or an agent's turn with its model.
+                if step not in seen and (events.parent_of(step) in graphs or events.node_of(step) == CallKind.MODEL):
                     seen.add(step)
                     visits[_item_path(step)] += 1
         elif type(event) is events.StepEnded:
@@ -101,7 +103,7 @@ def _facts(summary: RunSummary, recorded: Iterable[events.Recorded]) -> RunFacts
             if (since := started.pop(event.step, None)) is not None and event.status in ("finished", "failed"):
                 facts.node_seconds.setdefault(_node_path(event.step), array("d")).append(max(0, event.time - since))
         elif type(event) is events.CallStarted:
-            if event.kind == "tool":
+            if event.kind == CallKind.TOOL:
                 tools[event.step, event.number] = str(event.request["tool"])
             elif event.kind in ASKS_A_PERSON:
                 untime(event.step)

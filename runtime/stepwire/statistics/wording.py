@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from stepwire.errors import dollars as dollars
 from stepwire.errors import duration as duration
-
-if TYPE_CHECKING:
-    from stepwire.statistics.figures import Figures
+from stepwire.statistics.figures import Figures
 
 
 def share(value: float) -> str:
@@ -29,9 +26,8 @@ def cost(figures: Figures) -> str:
 
 
 def stretch(seconds: int) -> str:
-    size, unit = next(
-        pair for pair in ((604800, "week"), (86400, "day"), (3600, "hour"), (60, "minute")) if pair[0] <= seconds
-    )
+    units = ((604800, "week"), (86400, "day"), (3600, "hour"), (60, "minute"))
+    size, unit = next(pair for pair in units if pair[0] <= seconds)
     return f"one {unit}" if size == seconds else f"{seconds // size} {unit}s"
 
 
@@ -39,6 +35,6 @@ def moment(start: datetime, stretch_seconds: int) -> str:
     day = f"{start.day} {start:%b}"
     if stretch_seconds < 3600:
         return f"{start:%H:%M}"
-    return (
-        f"{day} {start:%H:%M}" if stretch_seconds < 86400 else day if stretch_seconds <= 604800 else f"{day} {start:%Y}"
-    )
+    if stretch_seconds < 86400:
+        return f"{day} {start:%H:%M}"
+    return day if stretch_seconds <= 604800 else f"{day} {start:%Y}"

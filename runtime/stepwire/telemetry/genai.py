@@ -13,6 +13,8 @@ from stepwire.graph.program import Program
 from stepwire.settings import provider_of
 from stepwire.telemetry.watch import callee
 from stepwire.values import Json, as_text
+from stepwire.values.messages import FunctionCall, Message, role_of, text_of, tool_calls_of
+from stepwire.values.requests import CallKind, ModelReply, RequestedCall
 
 Attributes: TypeAlias = dict[str, Json]
 
@@ -55,7 +57,7 @@ def step(program: Program, step: str) -> tuple[str, Attributes]:
         graph = graph.included[around]
     node = graph.node(name)
     attributes["stepwire.node.type"] = node.type
-    if node.type == "llm" and getattr(node, "tools", None):
+    if node.is_agent():
         return f"invoke_agent {name}", attributes | {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
     return f"step {name}", attributes
 
@@ -63,7 +65,7 @@ def step(program: Program, step: str) -> tuple[str, Attributes]:
 def call(started: CallStarted, conversation: str | None, content: bool) -> tuple[str, Attributes]:
     name, request = callee(started), started.request
     attributes: Attributes = {"stepwire.step": started.step}
-    if started.kind == "model":
+    if started.kind == CallKind.MODEL:
         model = name.partition("/")[2] or name
         attributes |= {
             "gen_ai.operation.name": "chat",
@@ -77,7 +79,7 @@ def call(started: CallStarted, conversation: str | None, content: bool) -> tuple
         if content:
             attributes["gen_ai.input.messages"] = as_text([_message(message) for message in request["messages"]])
         return f"chat {model}", attributes
-    if started.kind == "tool":
+    if started.kind == CallKind.TOOL:
         attributes |= {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,
@@ -86,7 +88,7 @@ def call(started: CallStarted, conversation: str | None, content: bool) -> tuple
         if content:
             attributes["gen_ai.tool.call.arguments"] = _text(request.get("args"))
         return f"execute_tool {name}", attributes
-    if started.kind == "embedding":
+    if started.kind == CallKind.EMBEDDING:
         return "embeddings", attributes | {"gen_ai.operation.name": "embeddings", "gen_ai.provider.name": "local"}
     return f"{started.kind} {name}".strip(), attributes
 
@@ -104,8 +106,8 @@ def answer(started: CallStarted, given: Answer, content: bool) -> Attributes:
         }
     if given.error:
         return attributes
-    if started.kind == "model":
-        reply = given.value
+    if started.kind == CallKind.MODEL:
+        reply: ModelReply = given.value
         calls = reply.get("tool_calls", ())
         finish = "tool_call" if calls else "stop"
         attributes |= {"gen_ai.response.model": reply.get("model"), "gen_ai.response.finish_reasons": [finish]}
@@ -114,25 +116,25 @@ def answer(started: CallStarted, given: Answer, content: bool) -> Attributes:
             parts += [_tool_call(one["id"], one) for one in calls]
             message = {"role": "assistant", "parts": parts, "finish_reason": finish}
             attributes["gen_ai.output.messages"] = as_text([message])
-    elif started.kind == "tool" and content:
+    elif started.kind == CallKind.TOOL and content:
         attributes["gen_ai.tool.call.result"] = _text(given.value)
     return attributes
 
 
-def _message(message: Json) -> Json:
-    if message["role"] == "tool":
-        parts = [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": message["content"]}]
+def _message(message: Message) -> Attributes:
+    if role_of(message) == "tool":
+        parts = [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": text_of(message)}]
     else:
-        parts = _said("text", message.get("content"))
-        parts += [_tool_call(one["id"], one["function"]) for one in message.get("tool_calls") or ()]
-    return {"role": message["role"], "parts": parts}
+        parts = _said("text", text_of(message))
+        parts += [_tool_call(one["id"], one["function"]) for one in tool_calls_of(message)]
+    return {"role": role_of(message), "parts": parts}
 
 
-def _said(kind: str, text: Json) -> list[Json]:
+def _said(kind: str, text: str | None) -> list[Attributes]:
     return [{"type": kind, "content": _text(text)}] if text else []
 
 
-def _tool_call(call_id: str, function: Json) -> Json:
+def _tool_call(call_id: str, function: FunctionCall | RequestedCall) -> Attributes:
     arguments = function["arguments"]
     with suppress(ValueError):  # A model's arguments need not be JSON.
         arguments = json.loads(arguments)

@@ -30,9 +30,9 @@ class JsonLog(logging.Handler):
         self._stream, self._failing = stream, False
 
     def __call__(self, watch: Watch, event: events.Event) -> None:
-        if (told := _told(watch, event)) is None:
+        if (entry := _entry(watch, event)) is None:
             return
-        name, level, fields = told
+        name, level, fields = entry
         step = getattr(event, "step", None)
         place = {"run": watch.spec.id, "graph": watch.graph, "step": step, "trace_id": watch.trace_id}
         if watch.span_id:
@@ -77,7 +77,8 @@ def _close(stream: TextIO) -> None:
         stream.close()
 
 
-def _told(watch: Watch, event: events.Event) -> tuple[str, str, dict[str, Json]] | None:
+def _entry(watch: Watch, event: events.Event) -> tuple[str, str, dict[str, Json]] | None:
+    """The name, level and fields of the event's line, if it gets one."""
     match event:
         case events.RunStarted():
             return "run_started", "info", {"conversation": watch.spec.conversation}
@@ -103,7 +104,7 @@ def _told(watch: Watch, event: events.Event) -> tuple[str, str, dict[str, Json]]
     return None
 
 
-def _level(error: Json) -> str:
+def _level(error: ErrorInfo | None) -> str:
     return "warning" if error else "info"
 
 

@@ -16,8 +16,9 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from stepwire.engine import events
 from stepwire.errors import ErrorInfo
 from stepwire.telemetry import genai
+from stepwire.telemetry.genai import Attributes
 from stepwire.telemetry.watch import Watch
-from stepwire.values import Json
+from stepwire.values.requests import CallKind
 
 _RUN = ""
 """Where the run's own span is kept: the parent of a step at the top."""
@@ -46,7 +47,7 @@ class Spans:
                 spans[event.step] = self._start(watch, events.parent_of(event.step), name, attributes, event.time)
             case events.CallStarted():
                 name, attributes = genai.call(event, watch.spec.conversation, self._content)
-                kind = SpanKind.CLIENT if event.kind == "model" else SpanKind.INTERNAL
+                kind = SpanKind.CLIENT if event.kind == CallKind.MODEL else SpanKind.INTERNAL
                 spans[event.step, event.number] = self._start(watch, event.step, name, attributes, event.time, kind)
             case events.CallEnded() if span := spans.pop((event.step, event.number), None):
                 attributes = genai.answer(watch.calls[event.step, event.number], event.answer, self._content)
@@ -77,15 +78,21 @@ class Spans:
         return span
 
     def _start(
-        self, watch: Watch, within: str, name: str, attributes: Json, time: float, kind: SpanKind = SpanKind.INTERNAL
+        self,
+        watch: Watch,
+        within: str,
+        name: str,
+        attributes: Attributes,
+        time: float,
+        kind: SpanKind = SpanKind.INTERNAL,
     ) -> Span:
         parent = trace.set_span_in_context(watch.spans.get(within) or watch.spans[_RUN])
         return self._span(name, parent, attributes | {"stepwire.run": watch.spec.id}, time, kind)
 
-    def _span(self, name: str, parent: Context | None, attributes: Json, time: float, kind: SpanKind) -> Span:
+    def _span(self, name: str, parent: Context | None, attributes: Attributes, time: float, kind: SpanKind) -> Span:
         return self._tracer.start_span(name, parent, kind, _given(attributes), start_time=_nanoseconds(time))
 
-    def _end(self, span: Span, time: float, attributes: Json, error: ErrorInfo | None) -> None:
+    def _end(self, span: Span, time: float, attributes: Attributes, error: ErrorInfo | None) -> None:
         span.set_attributes(_given(attributes))
         if error:
             span.set_attribute("error.type", error["kind"])
@@ -114,7 +121,7 @@ def spans(provider: TracerProvider | None, content: bool) -> Iterator[Spans]:
     own.shutdown()
 
 
-def _given(attributes: dict[str, Json]) -> dict[str, Json]:
+def _given(attributes: Attributes) -> Attributes:
     return {name: value for name, value in attributes.items() if value is not None}
 
 

@@ -11,6 +11,7 @@ from stepwire.engine import events
 from stepwire.engine.events import CallStarted, Event
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import Program
+from stepwire.values.requests import CallKind
 
 TRACEPARENT = re.compile(r"00-(?!0{32})([0-9a-f]{32})-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 """A W3C trace context. A run whose label `traceparent` holds one joins that trace."""
@@ -27,7 +28,10 @@ class Watchable(Protocol):
 
 
 class Watch:
-    """The listener of one run. A sink sees the end of a step or call while its beginning is still known."""
+    """Listens to one run, and hands each event to the sinks: the log, the spans and the metrics.
+
+    `steps` and `calls` hold those that are open. A sink that is given an ending still finds its beginning there.
+    """
 
     def __init__(self, run: Watchable, sinks: Sequence[Sink]) -> None:
         self.program, self.spec, self._sinks = run.program, run.spec, sinks
@@ -64,9 +68,9 @@ Sink: TypeAlias = Callable[[Watch, Event], None]
 
 def callee(call: CallStarted) -> str:
     """The tool, the model or the memory operation that a call asks for; empty for other kinds."""
-    if call.kind == "model":
+    if call.kind == CallKind.MODEL:
         # A profile's version is its name, a colon, its model, and perhaps a digest.
         return call.version.rpartition(": ")[2].partition(" ")[0]
-    if call.kind in ("tool", "memory"):
+    if call.kind in (CallKind.TOOL, CallKind.MEMORY):
         return str(call.request.get("tool") or call.request.get("op", ""))
     return ""

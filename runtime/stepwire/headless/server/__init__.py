@@ -1,7 +1,6 @@
-"""`stepwire serve`: graphs over HTTP.
+"""`stepwire serve`: graphs over HTTP. The runs themselves belong to a host, in `stepwire.runs.hosting`.
 
-host       starts, answers, cancels and recovers runs; live: one that is being carried; graphs: what is served
-stream     a run's events from any point, read from the journal
-app        puts together the front ends, which all go through the host: runs, chat, mcp_tools and debugging
-web        the token, request bodies and errors; process: the socket, start-up and shutdown; command: the options
+command      the options; process: the socket, start-up and shutdown
+app          puts together the front ends: runs, chat_completions (with replies), mcp_tools and debugging
+web          the token, and reading and answering a request; bodies: their shapes; errors: their statuses
 """

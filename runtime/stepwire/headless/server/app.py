@@ -12,10 +12,10 @@ from starlette.exceptions import HTTPException
 
 from stepwire.errors import StepwireError
 from stepwire.headless.server import bodies, chat_completions, debugging, runs
-from stepwire.headless.server.host import Host
+from stepwire.headless.server.errors import status_of
 from stepwire.headless.server.mcp_tools import tool_manager
-from stepwire.headless.server.refusals import status_of
 from stepwire.headless.server.web import TokenGuard, error_response, json_response
+from stepwire.runs.hosting.host import Host
 
 
 def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes: int, debug: bool) -> FastAPI:

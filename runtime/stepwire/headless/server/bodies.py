@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from stepwire.graph.settings import Settings
-from stepwire.headless.server.graphs import Graphs
+from stepwire.runs.hosting.graphs import Graphs
 from stepwire.values import Json
 
 Conversation = Annotated[str, Field(min_length=1, max_length=256)]

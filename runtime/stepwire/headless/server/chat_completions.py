@@ -13,10 +13,11 @@ from stepwire.errors import StepwireError, UsageError
 from stepwire.graph.chat_binding import message_input
 from stepwire.graph.settings import Settings
 from stepwire.headless.server import bodies, replies
-from stepwire.headless.server.host import Host, Order
-from stepwire.headless.server.refusals import status_of
+from stepwire.headless.server.errors import status_of
 from stepwire.headless.server.web import error_json, error_response, event_stream, json_response, order_from, read_body
+from stepwire.runs.hosting.host import Host, Order
 from stepwire.values import Json
+from stepwire.values.messages import Message, message, role_of
 
 # OpenAI's clients repeat a request after a 5xx, and a run that has begun may have acted.
 _FINAL = {"x-should-retry": "false"}
@@ -67,33 +68,34 @@ def add_routes(app: FastAPI, host: Host) -> None:
             return event_stream(_chunks(host, run, reply, head, with_usage), headers)
         try:
             result = await host.settled(run)
-            message = {"role": "assistant", "content": replies.reply_to(graph.program, result)}
+            answer = message("assistant", replies.reply_to(graph.program, result))
         except StepwireError as error:
             return error_response(status_of(error), str(error), headers | _FINAL)
-        choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+        choices = [{"index": 0, "message": answer, "finish_reason": "stop"}]
         completion = head | {"object": "chat.completion", "choices": choices, "usage": _usage(result)}
         return json_response(completion | {"stepwire": result.as_json()}, headers=headers)
 
 
 def _with_messages(order: Order, body: ChatRequest) -> Order:
     program = order.graph.program
-    messages = [message for message in body.messages if message.get("role") not in ("system", "developer")]
-    if not messages or messages[-1].get("role") != "user":
+    messages = [sent for sent in body.messages if role_of(sent) not in ("system", "developer")]
+    if not messages or role_of(messages[-1]) != "user":
         raise UsageError("The last message should have the role 'user'.")
     inputs = order.inputs | {message_input(program, order.inputs): _content(messages[-1])}
     # The graph has its own instructions and tools, so a client's system and tool messages are left out.
-    earlier = [
-        {"role": message["role"], "content": _content(message)}
-        for message in messages[:-1]
-        if message.get("role") in ("user", "assistant") and message.get("content")
+    earlier: list[Message] = [
+        message(role, _content(sent))
+        for sent in messages[:-1]
+        if (role := role_of(sent)) and role != "tool" and sent.get("content")
     ]
     keys = replies.history_keys(program) if earlier and order.conversation is None else []
     given = {key: earlier for key in keys if key in program.inputs}
     return replace(order, inputs=given | inputs, remembered={key: earlier for key in keys if key not in given})
 
 
-def _content(message: dict[str, Json]) -> str:
-    content = message.get("content")
+def _content(sent: dict[str, Json]) -> str:
+    """Unlike `messages.text_of`, this refuses what it would have to leave out."""
+    content = sent.get("content")
     parts: Json = content if isinstance(content, list) else [{"text": content}]
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
         raise UsageError("A message's content should be text. Images, audio and files are not taken.")
@@ -101,7 +103,7 @@ def _content(message: dict[str, Json]) -> str:
 
 
 async def _chunks(
-    host: Host, run: str, reply: replies.StreamedReply, head: Json, with_usage: bool
+    host: Host, run: str, reply: replies.StreamedReply, head: dict[str, Json], with_usage: bool
 ) -> AsyncIterator[bytes]:
     def chunk(**fields: Json) -> bytes:
         return b"data: " + to_json(head | {"object": "chat.completion.chunk"} | fields) + b"\n\n"

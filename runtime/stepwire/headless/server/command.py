@@ -6,7 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from stepwire import telemetry
+from stepwire.headless.telemetry_options import add_telemetry_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     ):
         summary += " (default: %(default)s)"
         group.add_argument(flag, type=_between(least, 10**9), default=default, metavar=form, help=summary)
-    telemetry.add_arguments(parser, metrics_file=False)
+    add_telemetry_options(parser, metrics_file=False)
 
 
 def execute(options: Namespace) -> int:

@@ -8,10 +8,10 @@ from fastapi import FastAPI, Request, Response
 
 from stepwire.debug.session import Session
 from stepwire.engine.run import Run
-from stepwire.headless.server.host import Host
-from stepwire.headless.server.ledger import Ledger
-from stepwire.headless.server.live import AnyRun
 from stepwire.headless.server.web import event_stream, json_response, read_json
+from stepwire.runs.hosting.host import Host
+from stepwire.runs.hosting.launcher import HostedRun
+from stepwire.runs.hosting.ledger import Ledger
 from stepwire.values import Json
 
 MOST_QUEUED_BYTES = 128_000_000
@@ -31,7 +31,7 @@ class _OwnRuns(Session):
 def add_routes(app: FastAPI, host: Host, may_debug: bool) -> None:
     session = _OwnRuns(host.ledger, may_debug)
 
-    def adopt(run: AnyRun) -> None:
+    def adopt(run: HostedRun) -> None:
         if isinstance(run, Run):
             session.adopt(run)
 

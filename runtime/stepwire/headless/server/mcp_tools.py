@@ -11,9 +11,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from stepwire.errors import StepwireError, UsageError
-from stepwire.headless.server.graphs import ServedGraph
-from stepwire.headless.server.host import Host, Order
 from stepwire.headless.server.replies import unfinished
+from stepwire.runs.hosting.graphs import ServedGraph
+from stepwire.runs.hosting.host import Host, Order
 from stepwire.values import as_text, brief
 
 

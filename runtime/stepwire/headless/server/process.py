@@ -15,16 +15,17 @@ from types import FrameType
 import uvicorn
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
-from stepwire import telemetry
 from stepwire.errors import UsageError, counted
 from stepwire.headless import console
 from stepwire.headless.server.app import make_app
-from stepwire.headless.server.graphs import Graphs
-from stepwire.headless.server.host import Host
 from stepwire.headless.server.web import STALLED_SECONDS
+from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for
+from stepwire.runs.hosting.graphs import Graphs
+from stepwire.runs.hosting.host import Host
 from stepwire.services.store import always_needs_store, open_store
+from stepwire.telemetry import Telemetry
 
 _OPEN_FILES = 10_000
 _IDLE_SECONDS = 75
@@ -57,7 +58,7 @@ def serve(options: Namespace) -> None:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    with _listener(options.host, options.port) as listener, telemetry.from_arguments(options, registry) as observer:
+    with _listener(options.host, options.port) as listener, telemetry_from(options, registry) as observer:
         asyncio.run(_serve(options, graphs, listener, given, registry, observer))
 
 
@@ -67,7 +68,7 @@ async def _serve(
     listener: socket.socket,
     given_token: str,
     registry: CollectorRegistry,
-    observer: telemetry.Telemetry,
+    observer: Telemetry,
 ) -> None:
     cluster = cluster_for(options.temporal, options.namespace, options.queue)
     if cluster and options.debug:

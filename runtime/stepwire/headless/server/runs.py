@@ -10,12 +10,12 @@ from pydantic_core import to_json
 
 from stepwire.headless.event_json import event_json
 from stepwire.headless.server import bodies
-from stepwire.headless.server.host import Host
-from stepwire.headless.server.ledger import SERVED
-from stepwire.headless.server.live import Place
-from stepwire.headless.server.refusals import Refusal
-from stepwire.headless.server.stream import follow
+from stepwire.headless.server.errors import HttpError
 from stepwire.headless.server.web import event_stream, json_response, order_from, read_body
+from stepwire.runs.hosting.host import Host
+from stepwire.runs.hosting.ledger import SERVED
+from stepwire.runs.hosting.live import Place
+from stepwire.runs.hosting.stream import follow
 from stepwire.values import brief
 
 _PLACE = re.compile(r"([0-9]{1,15})(?:\.([0-9]{1,15}))?")
@@ -68,7 +68,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
     ) -> Response:
         """Server-sent events, from the run's beginning or from an id on, until the run is no longer running."""
         if not (found := _PLACE.fullmatch(last_event_id or after)):
-            raise Refusal(400, f"{brief(last_event_id or after)} is not the id of an event.")
+            raise HttpError(400, f"{brief(last_event_id or after)} is not the id of an event.")
         host.ledger.summary(run)
         return event_stream(_events(host, run, Place(int(found[1]), int(found[2] or 0))))
 

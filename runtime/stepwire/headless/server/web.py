@@ -17,9 +17,9 @@ from stepwire.errors import UsageError
 from stepwire.graph.file import parse_json
 from stepwire.graph.settings import Settings
 from stepwire.graph.validation import validated
-from stepwire.headless.server.graphs import ServedGraph
-from stepwire.headless.server.host import Order
-from stepwire.headless.server.refusals import Refusal
+from stepwire.headless.server.errors import HttpError
+from stepwire.runs.hosting.graphs import ServedGraph
+from stepwire.runs.hosting.host import Order
 from stepwire.telemetry.watch import TRACEPARENT
 from stepwire.values import Json
 
@@ -70,7 +70,7 @@ def event_stream(pieces: AsyncIterator[bytes], headers: Mapping[str, str] | None
 async def read_json(request: Request) -> Json:
     """An empty body is an empty object."""
     limit: int = request.app.state.most_bytes
-    too_large = Refusal(413, f"The request body is larger than the limit of {limit:,} bytes.")
+    too_large = HttpError(413, f"The request body is larger than the limit of {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     data = bytearray()
@@ -81,7 +81,7 @@ async def read_json(request: Request) -> Json:
                 raise too_large
         return parse_json(bytes(data), "The request body") if data else {}
     except (UsageError, ClientDisconnect) as error:
-        raise Refusal(400, str(error)) from None
+        raise HttpError(400, str(error)) from None
 
 
 async def read_body(request: Request, model: type[Body]) -> Body:
@@ -93,5 +93,5 @@ async def read_body(request: Request, model: type[Body]) -> Body:
 def order_from(request: Request, graph: ServedGraph, inputs: dict[str, Json], conversation: str | None) -> Order:
     key, parent = request.headers.get("idempotency-key"), request.headers.get("traceparent", "")
     if key is not None and not 0 < len(key) <= _LONGEST_KEY:
-        raise Refusal(400, f"An Idempotency-Key should have from 1 to {_LONGEST_KEY} characters.")
+        raise HttpError(400, f"An Idempotency-Key should have from 1 to {_LONGEST_KEY} characters.")
     return Order(graph, inputs, conversation, key=key, traceparent=parent if TRACEPARENT.fullmatch(parent) else None)

@@ -13,10 +13,10 @@ from stepwire.engine import events
 from stepwire.engine.calls import Usage
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
-from stepwire.headless.server.graphs import Graphs
-from stepwire.headless.server.refusals import Refusal
 from stepwire.home import private_file
 from stepwire.journal.store import Journal, RunSummary
+from stepwire.runs.hosting.graphs import Graphs
+from stepwire.runs.hosting.refusals import NotFound
 from stepwire.values import brief
 
 # The labels of a served run.
@@ -49,7 +49,7 @@ class Ledger:
 
     def summary(self, run: str) -> RunSummary:
         if (summary := self.find(run)) is None:
-            raise Refusal(404, f"This server has no run {brief(run)}.")
+            raise NotFound(f"This server has no run {brief(run)}.")
         return summary
 
     def runs(

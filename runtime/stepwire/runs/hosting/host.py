@@ -1,7 +1,12 @@
 """Starts, answers, cancels and recovers a server's runs.
 
-Each run is a task of its own, which no request owns: a client that is slow or gone changes nothing. The journal is
-the only record, so all that is held in memory are the runs that are going on now.
+A run is *live* while this process carries it, and *at rest* once it has finished, failed, stopped or has only
+questions left. These always hold:
+
+- Each live run is a task of its own, which no request owns: a client that is slow or gone changes nothing.
+- The journal is the only record. A run at rest takes no memory, and a restarted host knows all that the old one did.
+- Requests that change one run take its lock, so that two of them never resume it twice.
+- A stopped run without the label CANCELLED was cut short by a crash or a shutdown, and is resumed.
 """
 
 from __future__ import annotations
@@ -12,7 +17,6 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from stepwire import launch
@@ -21,18 +25,16 @@ from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
-from stepwire.errors import StepwireError
-from stepwire.headless.server.graphs import Graphs, ServedGraph
-from stepwire.headless.server.ledger import CANCELLED, REQUEST, SERVED, Ledger
-from stepwire.headless.server.live import AnyRun, LiveRun
-from stepwire.headless.server.refusals import Refusal
+from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
+from stepwire.runs.hosting.graphs import Graphs, ServedGraph
+from stepwire.runs.hosting.launcher import HostedRun, Launcher
+from stepwire.runs.hosting.ledger import CANCELLED, REQUEST, SERVED, Ledger
+from stepwire.runs.hosting.live import LiveRun
+from stepwire.runs.hosting.refusals import AtCapacity, ShuttingDown, WrongState
 from stepwire.services.dispatch import Services
 from stepwire.services.store.conversations import one_off
 from stepwire.values import Json, digest
-
-if TYPE_CHECKING:
-    from stepwire.headless.temporal.cluster import Cluster
 
 FINISHING_SECONDS = 3.0
 """At a shutdown, short runs are given this long to finish before all are wound down."""
@@ -59,22 +61,23 @@ class Order:
 
 class Host:
     def __init__(
-        self, graphs: Graphs, *, most_runs: int, model: str | None = None, cluster: Cluster | None = None
+        self, graphs: Graphs, *, most_runs: int, model: str | None = None, cluster: Launcher | None = None
     ) -> None:
         self.graphs, self.ledger = graphs, Ledger(default_journal(), graphs)
         self.live: dict[str, LiveRun] = {}
-        self.watchers: list[Callable[[AnyRun], None]] = []
-        """Are given each run before it is executed."""
+        self.watchers: list[Callable[[HostedRun], None]] = []
+        """Each is called with every run, before that is executed."""
         self.closing = False
         self.on_closing: set[Callable[[], None]] = set()
-        self._most_runs, self._model, self._launcher = most_runs, model, cluster or launch
+        self._most_runs, self._model = most_runs, model
+        self._launcher: Launcher = cluster or launch
         self._services: dict[str | None, Services] = {}
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._starting = 0
         self._takeover: asyncio.Task[None] | None = None
 
     def services(self, model: str | None) -> Services:
-        """One for all runs, but that a resumed run keeps the model that it began with."""
+        """Shared by all runs with this default model. A resumed run keeps the one that it began with."""
         if model not in self._services:
             self._services[model] = Services(model)
         return self._services[model]
@@ -92,11 +95,11 @@ class Host:
         # The key decides the id, so the journal is all that a restarted server needs in order to know it again.
         spec.id = digest([order.graph.mark, order.key])[:16]
         spec.labels[REQUEST] = digest(json.dumps([order.inputs, order.conversation, order.remembered], sort_keys=True))
-        async with self._turn(spec.id), self.ledger.reserving(spec.id):
+        async with self._lock(spec.id), self.ledger.reserving(spec.id):
             if (earlier := self.ledger.find(spec.id)) is None:
                 await (await self._begin(order.graph, spec)).saved()
             elif earlier.labels.get(REQUEST) != spec.labels[REQUEST]:
-                raise Refusal(422, f"This idempotency key belongs to run {spec.id}, which had other inputs.")
+                raise UsageError(f"This idempotency key belongs to run {spec.id}, which had other inputs.")
         return spec.id
 
     async def accepted(self, run: str) -> Result:
@@ -123,15 +126,15 @@ class Host:
             await asyncio.sleep(POLL_SECONDS)
         result = await (live.result() if live else self.ledger.result(run))
         if self.closing and result.status in ("stopped", "running") and not (live and live.cancelled):
-            raise Refusal(503, f"The server is shutting down. Run {run} goes on when it is started again.")
+            raise ShuttingDown(f"The server is shutting down. Run {run} goes on when it is started again.")
         return result
 
     async def answer(self, run: str, answers: Mapping[str, Json]) -> None:
         """Either all of the answers fit and are taken, or none is."""
-        async with self._turn(run):
+        async with self._lock(run):
             live = self.live.get(run)
-            if not live and (status := self._resting(run)) != "waiting":
-                raise Refusal(409, f"Run {run} is not waiting for an answer: it has {status}.")
+            if not live and (status := self._status_at_rest(run)) != "waiting":
+                raise WrongState(f"Run {run} is not waiting for an answer: it has {status}.")
             if live:
                 await live.saved()
             asked = Replay(self.ledger.journal.open(run).events).questions()
@@ -140,7 +143,7 @@ class Host:
                 if await self._answer_live(live, answers):
                     return
                 if (status := live.task.result().status) != "waiting":
-                    raise Refusal(409, f"Run {run} has {status} before it could take the answer.")
+                    raise WrongState(f"Run {run} has {status} before it could take the answer.")
             await (await self._resume(run, answers)).answered(answers)
 
     async def _answer_live(self, live: LiveRun, answers: Mapping[str, Json]) -> bool:
@@ -153,24 +156,24 @@ class Host:
                     live.run.answer(step, secrets.hide(value))
                 await live.answered(answers)
                 return True
-            await live.changed(live.told)
+            await live.changed(live.events_seen)
         return False
 
     async def resume(self, run: str, retry_unknown: bool) -> None:
         """Carry on a run that failed or was stopped."""
-        async with self._turn(run):
-            if run not in self.live and self._resting(run) != "finished":
+        async with self._lock(run):
+            if run not in self.live and self._status_at_rest(run) != "finished":
                 await self._resume(run, {}, retry_unknown)
                 self.ledger.journal.add_labels(run, {CANCELLED: False})
 
     async def cancel(self, run: str) -> Result:
         """A run that has already finished or failed stays as it is."""
-        if live := self.live.get(run):  # Not in turn: an answer may be waiting for the run to get somewhere.
+        if live := self.live.get(run):  # Before the lock, which an answer may hold until the run gets somewhere.
             await self._stop(live)
-        async with self._turn(run):
+        async with self._lock(run):
             if live := self.live.get(run):
                 await self._stop(live)
-            if (status := self._resting(run)) == "waiting":
+            if (status := self._status_at_rest(run)) == "waiting":
                 await self._stop(self._carry(*await self._reopened(run, {}, False)))
             elif status == "stopped":
                 self.ledger.journal.add_labels(run, {CANCELLED: True})
@@ -198,7 +201,7 @@ class Host:
 
     async def _recover(self, run: str) -> bool:
         try:
-            async with self._turn(run):
+            async with self._lock(run):
                 summary = self.ledger.find(run)
                 if not summary or summary.status != "stopped" or summary.labels.get(CANCELLED):
                     return False
@@ -222,8 +225,10 @@ class Host:
             live.run.wind_down()
         await self._until_idle(grace - FINISHING_SECONDS, hurry)
         for live in self.live.values():
-            # Stopping a run on a cluster would cancel it there.
-            (live.run.stop if self._launcher is launch else live.run.wind_down)()
+            if isinstance(live.run, Run):
+                live.run.stop()
+            else:  # Stopping a run on a cluster would cancel it there.
+                live.run.wind_down()
         await asyncio.gather(*(live.task for live in self.live.values()), return_exceptions=True)
         for services in self._services.values():
             await services.aclose()
@@ -234,20 +239,20 @@ class Host:
         while (self.live or self._starting) and loop.time() < deadline and not hurry():
             await asyncio.sleep(0.02)
 
-    def _turn(self, run: str) -> asyncio.Lock:
-        return self._turns.setdefault(run, asyncio.Lock())
+    def _lock(self, run: str) -> asyncio.Lock:
+        return self._locks.setdefault(run, asyncio.Lock())
 
-    def _resting(self, run: str) -> str:
+    def _status_at_rest(self, run: str) -> str:
         if (status := self.ledger.summary(run).status) == "running":
-            raise Refusal(409, f"Another process is carrying run {run}.")
+            raise WrongState(f"Another process is carrying run {run}.")
         return status
 
     @contextmanager
     def _admitted(self) -> Iterator[None]:
         if self.closing:
-            raise Refusal(503, "The server is shutting down.")
+            raise ShuttingDown("The server is shutting down.")
         if len(self.live) + self._starting >= self._most_runs:
-            raise Refusal(429, f"The server is at its limit of {self._most_runs:,} runs at once. Try again shortly.")
+            raise AtCapacity(f"The server is at its limit of {self._most_runs:,} runs at once. Try again shortly.")
         self._starting += 1
         try:
             yield
@@ -263,7 +268,7 @@ class Host:
         with self._admitted():
             return self._carry(*await self._reopened(run, answers, retry_unknown))
 
-    async def _reopened(self, run: str, answers: Mapping[str, Json], retry_unknown: bool) -> tuple[AnyRun, int]:
+    async def _reopened(self, run: str, answers: Mapping[str, Json], retry_unknown: bool) -> tuple[HostedRun, int]:
         journal = self.ledger.journal
         stored = journal.open(run)
         services = self.services(stored.spec.model)
@@ -272,8 +277,8 @@ class Host:
         )
         return made, len(stored.events)
 
-    def _carry(self, run: AnyRun, recorded: int) -> LiveRun:
-        live = self.live[run.id] = LiveRun(run, recorded)
+    def _carry(self, run: HostedRun, recorded: int) -> LiveRun:
+        live = self.live[run.spec.id] = LiveRun(run, recorded)
         for watch in self.watchers:
             watch(run)
         live.task = asyncio.create_task(self._execute(live))
@@ -288,10 +293,11 @@ class Host:
                 self.ledger.journal.add_labels(result.run, {CANCELLED: True})
             return result
         finally:
-            del self.live[live.run.id]
+            del self.live[live.run.spec.id]
 
 
 def _crashes(recorded: list[events.Recorded]) -> int:
+    """How often the run has started since it last got an answer or ended in good order."""
     starts = 0
     for event in reversed(recorded):
         if isinstance(event, events.CallEnded | events.RunEnded):

@@ -5,19 +5,14 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from stepwire.engine.events import CallEnded, Event, Progress, Token, Waiting
 from stepwire.engine.spec import Result
 from stepwire.errors import Abort, StorageError
+from stepwire.runs.hosting.launcher import HostedRun
 
-if TYPE_CHECKING:
-    from stepwire.engine.run import Run
-    from stepwire.headless.temporal.following import ClusterRun
-
-AnyRun: TypeAlias = "Run | ClusterRun"
-
-KEPT_PASSING_EVENTS = 4096
+KEPT_TRANSIENT_EVENTS = 4096
 
 
 class Place(NamedTuple):
@@ -25,32 +20,32 @@ class Place(NamedTuple):
 
     recorded: int
     """How many recorded events there are up to here."""
-    passing: int = 0
-    """The number of an event that is not recorded; 0 for one that is."""
+    transient: int = 0
+    """For an event that the journal does not keep, such as a token: its number among all events. Else 0."""
 
     def __str__(self) -> str:
-        return f"{self.recorded}.{self.passing}" if self.passing else str(self.recorded)
+        return f"{self.recorded}.{self.transient}" if self.transient else str(self.recorded)
 
 
 class LiveRun:
-    """Nothing here waits for a client. Each one reads at its own pace, from the journal and from `passing`."""
+    """Nothing here waits for a client. Each one reads at its own pace, from the journal and from `transient`."""
 
     task: asyncio.Task[Result]
 
-    def __init__(self, run: AnyRun, recorded: int) -> None:
+    def __init__(self, run: HostedRun, recorded: int) -> None:
         self.run, self.recorded = run, recorded
-        self.passing: deque[tuple[Place, Event]] = deque(maxlen=KEPT_PASSING_EVENTS)
+        self.transient: deque[tuple[Place, Event]] = deque(maxlen=KEPT_TRANSIENT_EVENTS)
         """The latest of the events that the journal does not keep."""
-        self.told = 0
+        self.events_seen = 0
         self.cancelled = False
         self._unanswered: set[str] = set()
         self._waiters: set[asyncio.Future[None]] = set()
         run.listen(self._note)
 
     def _note(self, event: Event) -> None:
-        self.told += 1
+        self.events_seen += 1
         if isinstance(event, Token | Waiting | Progress):
-            self.passing.append((Place(self.recorded, self.told), event))
+            self.transient.append((Place(self.recorded, self.events_seen), event))
         else:
             self.recorded += 1
             if self._unanswered and isinstance(event, CallEnded):
@@ -64,9 +59,9 @@ class LiveRun:
             if not waiter.done():
                 waiter.set_result(None)
 
-    async def changed(self, told: int) -> None:
-        """Return once there are more events than `told`, or the run has come to rest."""
-        if self.told == told and not self.task.done():
+    async def changed(self, seen: int) -> None:
+        """Return once there are more events than `seen`, or the run has come to rest."""
+        if self.events_seen == seen and not self.task.done():
             waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             self._waiters.add(waiter)
             try:
@@ -93,5 +88,5 @@ class LiveRun:
         """Return once the answers that these steps were just given would survive a crash."""
         self._unanswered = set(steps)
         while self._unanswered and not self.task.done():
-            await self.changed(self.told)
+            await self.changed(self.events_seen)
         await self.saved()

@@ -86,7 +86,7 @@ def test_a_conversation_that_no_one_named_is_not_stored(chat):
 
 
 def test_the_manuals_example_gets_a_reply(chat, capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "serve.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "serve.md").read_text(encoding="utf-8")
     example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     exec(example.replace("http://127.0.0.1:8000", chat.url).replace('"hello"', '"plain"'), {"token": chat.token})
     assert capsys.readouterr().out == "You said Hi!.\n"

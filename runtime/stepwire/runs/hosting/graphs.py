@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stepwire.errors import GraphError, UsageError, suggestion
 from stepwire.graph.program import Program, load_program
-from stepwire.headless.server.refusals import Refusal
+from stepwire.runs.hosting.refusals import NotFound
 from stepwire.values import Json, brief, digest
 
 
@@ -66,4 +66,4 @@ class Graphs:
         known = f" Served: {', '.join(self._by_name)}."
         if found:
             raise UsageError(f"Say which graph to run.{known}")
-        raise Refusal(404, f"There is no graph {brief(name)}.{suggestion(str(name)[:100], self._by_name) or known}")
+        raise NotFound(f"There is no graph {brief(name)}.{suggestion(str(name)[:100], self._by_name) or known}")

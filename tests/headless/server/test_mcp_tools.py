@@ -32,7 +32,7 @@ def test_graphs_are_mcp_tools(server, mode):
 
 
 def test_a_graph_calls_a_served_one_as_the_manual_says(server, bench, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "serve.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "serve.md").read_text(encoding="utf-8")
     settings = re.search(r'```json\n("secrets".*?)```', manual, re.DOTALL)[1].replace(
         "http://127.0.0.1:8000", server.url
     )

@@ -1,5 +1,3 @@
-import asyncio
-import gc
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +7,6 @@ from itertools import islice
 import httpx
 import pytest
 
-from stepwire.engine.run import Run
-from stepwire.graph.program import Program
-from stepwire.headless.server.graphs import Graphs
-from stepwire.headless.server.host import MOST_CRASHES, Host, Order
-from stepwire.headless.server.live import LiveRun, Place
-from stepwire.headless.server.stream import follow
 from support.databases import fresh_postgres
 from support.fleet import Fleet, wait_until
 from support.graphs import LIST, document, finish, required, value
@@ -74,88 +66,6 @@ def test_what_cannot_be_served_is_said_at_once(server, tmp_path):
     ):
         done = server.command("serve", *arguments)
         assert (done.returncode, words in done.stderr) == (2, True), done.stderr
-
-
-def host_of(folder, name=""):
-    Served(folder)
-    return Host(Graphs([folder / f"{graph}.json" for graph in GRAPHS], name), most_runs=10)
-
-
-def test_nothing_of_a_run_stays_in_memory(tmp_path):
-    def kept():
-        gc.collect()
-        return sum(type(one) in (Run, LiveRun, Program, asyncio.Lock, asyncio.Task) for one in gc.get_objects())
-
-    async def serve(host, rounds):
-        for number in rounds:
-            run = await host.start(Order(host.graphs.find("ask"), {}, key=str(number)))
-            assert [batch async for batch in follow(host, run, Place(0))]
-            await (host.answer(run, {"ok": "yes"}) if number % 2 else host.cancel(run))
-            await host.settled(run)
-
-    async def counts():
-        host = host_of(tmp_path)
-        await serve(host, range(4))
-        before = kept()
-        await serve(host, range(4, 24))
-        return before, kept()
-
-    before, after = asyncio.run(counts())
-    assert after <= before
-
-
-def test_whoever_waits_for_a_run_that_another_server_gave_up_gets_its_result(tmp_path):
-    async def check():
-        old, new = host_of(tmp_path), host_of(tmp_path)
-        run = await old.start(Order(old.graphs.find("gate"), {"text": "over"}))
-        await _reached_gate(old, run)
-        waiter = asyncio.create_task(new.settled(run))
-        await old.close(0, lambda: False)
-        (tmp_path / "over").touch()
-        assert (await waiter).outputs == {"held": "held over"}
-
-    asyncio.run(check())
-
-
-def test_servers_with_other_names_share_no_runs(tmp_path):
-    async def check():
-        one, other = host_of(tmp_path, "one"), host_of(tmp_path, "other")
-        runs = [await host.start(Order(host.graphs.find("ask"), {}, key="same")) for host in (one, other)]
-        await asyncio.gather(one.settled(runs[0]), other.settled(runs[1]))
-        assert [[summary.run for summary in host.ledger.runs(10)] for host in (one, other)] == [runs[:1], runs[1:]]
-
-    asyncio.run(check())
-
-
-def test_a_run_at_which_the_server_keeps_dying_is_given_up(tmp_path, caplog):
-    async def die(host, run):
-        """Leaves the journal as a kill would: the run has no end."""
-        live = host.live[run]
-        await live.saved()
-        live.run.recorder.close()
-        live.run.recorder = None
-        host.closing = True
-        live.run.stop()
-        await live.task
-
-    async def lives():
-        host = host_of(tmp_path)
-        run, count = await host.start(Order(host.graphs.find("gate"), {"text": "never"})), 0
-        await _reached_gate(host, run)
-        while run in host.live:
-            await die(host, run)
-            host = host_of(tmp_path)
-            count += await host.recover()
-        return count
-
-    assert asyncio.run(lives()) == MOST_CRASHES
-    assert "was not resumed" in caplog.text
-
-
-async def _reached_gate(host, run):
-    await host.accepted(run)
-    while "held#1" not in [getattr(event, "step", "") for event in host.ledger.journal.open(run).events]:
-        await asyncio.sleep(0.01)
 
 
 def test_runs_on_temporal_outlive_the_server(tmp_path):

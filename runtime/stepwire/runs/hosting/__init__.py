@@ -1,0 +1,9 @@
+"""Keeps many runs going in one long-lived process, for clients that come and go. Nothing here knows of HTTP.
+
+host      starts, answers, cancels and recovers runs
+graphs    what is offered
+live      a run that this process is carrying; launcher: what makes it, here or on a cluster
+ledger    the host's own part of the journal
+stream    a run's events from any point on
+refusals  why a request is turned down
+"""
