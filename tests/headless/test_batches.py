@@ -8,9 +8,9 @@ import pytest
 
 from stepwire import UsageError
 from stepwire.graph.program import build_program
-from stepwire.headless.cli.rows import read_rows
 from stepwire.home import write_atomically
 from stepwire.journal.store import default_journal
+from stepwire.runs.batch.rows import read_rows
 from support.graphs import call, document, finish, required
 
 STATE = {
@@ -27,7 +27,7 @@ PICKY = document(
 def rows_of(project, content, name="rows.csv"):
     return [
         row.inputs
-        for row in read_rows(str(project.write(name, content)), build_program(document("start-done", STATE)), {})
+        for row in read_rows(str(project.write(name, content)), build_program(document("start-done", STATE)), {}, print)
     ]
 
 
@@ -164,7 +164,7 @@ def test_too_many_rows_are_refused_before_any_is_checked(project, head, row):
 
 @pytest.mark.parametrize("content", ["full_name,amount,a\n" + "a,1,\n" * 40, '{"a": [[], [], []]}\n' * 40])
 def test_too_many_cells_are_refused(project, monkeypatch, content):
-    monkeypatch.setattr("stepwire.headless.cli.rows.MAX_CELLS", 50)
+    monkeypatch.setattr("stepwire.runs.batch.rows.MAX_CELLS", 50)
     with pytest.raises(UsageError, match="limit of 50 "):
         rows_of(project, content)
 

@@ -13,9 +13,9 @@ import pytest
 import stepwire
 from stepwire.graph.model import StateKey
 from stepwire.graph.schema import graph_schema
-from stepwire.headless.cli.inputs import typed
 from stepwire.headless.cli.parser import COMMANDS, command_parser
 from stepwire.home import shipped
+from stepwire.runs.text_inputs import typed
 from support.graphs import LIST, call, document, finish, question, required, value
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals or a pseudo-terminal")

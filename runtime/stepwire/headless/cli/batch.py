@@ -20,12 +20,12 @@ from stepwire.headless import console
 from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.interactive import Preparations
-from stepwire.headless.cli.rows import WORKBOOKS, Row, read_rows
 from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.home import write_atomically
 from stepwire.journal.store import RunSummary, default_journal
+from stepwire.runs.batch.rows import WORKBOOKS, Row, read_rows
 from stepwire.services.dispatch import Services
 from stepwire.services.store.conversations import one_off
 from stepwire.values import Json, as_text, digest
@@ -37,7 +37,7 @@ _NEGATIVE_NUMBER = re.compile(r" *-[\d.,]+ *")
 def batch(options: Namespace) -> int:
     program = load_program(options.graph)
     shared = given_inputs(program, options)
-    rows = read_rows(options.rows, program, shared)
+    rows = read_rows(options.rows, program, shared, console.tell)
     if options.output in (Path("-"), Path("/dev/stdout")):
         options.output = None
     if output := options.output:

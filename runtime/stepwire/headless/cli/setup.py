@@ -8,8 +8,8 @@ from getpass import getpass
 
 from stepwire.errors import UsageError
 from stepwire.headless import console
-from stepwire.headless.cli.inputs import read_text
 from stepwire.headless.temporal import cluster_for
+from stepwire.runs.text_inputs import read_text
 from stepwire.services.secrets import secret_entry
 from stepwire.settings import store_key, write_keyring
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple
@@ -12,9 +12,8 @@ from stepwire.errors import Failure, UsageError
 from stepwire.graph.file import parse_json
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
-from stepwire.headless import console
-from stepwire.headless.cli.inputs import as_inputs, named, read_text, typed
 from stepwire.launch import checked_inputs
+from stepwire.runs.text_inputs import as_inputs, file_title, read_text, typed
 from stepwire.tables import Table, lines_of
 from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, fits
 
@@ -32,19 +31,22 @@ class Row(NamedTuple):
     """Columns that are no input, such as an id. They are handed on to the results."""
 
 
-def read_rows(file: str, program: Program, shared: dict[str, Json]) -> list[Row]:
+def read_rows(file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]) -> list[Row]:
+    """`shared` holds the inputs of every row that lacks them. `tell` hears of lines that are left out."""
     if file.lower().endswith(WORKBOOKS):
         raise UsageError(f'{file} is a workbook. Save the sheet as "CSV UTF-8".')
     text, rows = read_text(file, MAX_BATCH_BYTES), list[Row]()
     is_json = file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text)
-    for place, row in (_json_rows if is_json else _csv_rows)(text, named(file), program, shared):
+    title = file_title(file)
+    found = _json_rows(text, title, program, shared) if is_json else _csv_rows(text, title, program, shared, tell)
+    for place, row in found:
         try:
             checked_inputs(program, shared | row.inputs)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None
         rows.append(row)
     if not rows:
-        raise UsageError(f"{named(file)} has no rows.")
+        raise UsageError(f"{title} has no rows.")
     return rows
 
 
@@ -62,15 +64,15 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
         _refuse_too_many((line for line in lines_of(text) if line.strip()), file)
         lines = ((f"{file}, line {number}", line) for number, line in enumerate(lines_of(text), 1))
         found = ((place, parse_json(line, place)) for place, line in lines if line.strip())
-    sound: set[tuple[str, ...]] = set()
+    checked_names: set[tuple[str, ...]] = set()
     for place, value in found:
         fields = as_inputs(value, place)
         inputs = {name: item for name, item in fields.items() if name in program.inputs}
-        if (names := tuple(fields)) not in sound:
+        if (names := tuple(fields)) not in checked_names:
             _refuse_misspelt(fields.keys() - inputs.keys(), program.inputs.keys() - inputs.keys(), place)
             if program.inputs.keys() - shared.keys() and not inputs and fields:
                 raise UsageError(f"{place} names none of the graph's inputs: {', '.join(program.inputs)}.")
-            sound.add(names)
+            checked_names.add(names)
         given = {name: item for name, item in inputs.items() if not _is_blank(item, program.inputs[name])}
         yield place, Row(given, {name: item for name, item in fields.items() if name not in inputs})
 
@@ -90,7 +92,9 @@ def _is_blank(value: Json, key: StateKey) -> bool:
     return value is None and key.has_default and not fits(None, key.value_type)
 
 
-def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
+def _csv_rows(
+    text: str, file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]
+) -> Iterator[tuple[str, Row]]:
     table = Table(text, file, known=lambda cells: len(set(_columns(cells, program).values())))
     header, columns = table.header, _columns(table.header, program)
     given = {*shared, *columns.values()}
@@ -119,10 +123,10 @@ def _csv_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -
             raise UsageError(f"{table.place(number)}: {error}") from None
         yield table.place(number), Row(inputs, {others[at]: cell for at, cell in enumerate(cells) if at in others})
     if table.total:
-        console.tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
+        tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
 
 
-def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimiter: str) -> Json:
+def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimiter: str) -> dict[str, Json]:
     inputs = {}
     for place, name in columns.items():
         key, cell = program.inputs[name], cells[place] if place < len(cells) else None

@@ -1,0 +1,52 @@
+"""Inputs as people give them: in a file, on standard input, or as the text of a flag or a table's cell."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from stepwire.errors import UsageError
+from stepwire.graph.file import not_utf8, parse_json, read_bytes
+from stepwire.graph.model import StateKey
+from stepwire.values import MAX_VALUE_BYTES, Json, brief, fits, type_name
+
+
+def as_inputs(value: Json, place: str) -> dict[str, Json]:
+    if not isinstance(value, dict):
+        raise UsageError(f"{place} should hold an object of inputs by name, not {type_name(value)}: {brief(value)}.")
+    return value
+
+
+def typed(name: str, text: str, key: StateKey | None) -> Json:
+    """The value that a text stands for. Where text and other types both fit, valid JSON counts as JSON."""
+    wanted = key.value_type if key else "string"
+    if wanted == "string":
+        return text
+    may_be_text = fits(text, wanted)
+    spelling = text.strip().lower() if wanted == "boolean" else text
+    try:
+        value = parse_json(spelling, f"The input '{name}' should be of type {wanted}, and {brief(text)}")
+    except UsageError:
+        if may_be_text:
+            return text
+        if str(wanted) in _EXAMPLES:
+            raise UsageError(f"The input '{name}' should be {_EXAMPLES[str(wanted)]}, not {brief(text)}.") from None
+        raise
+    return text if may_be_text and not fits(value, wanted) else value
+
+
+_EXAMPLES = {
+    "integer": "a whole number written like 1234",
+    "number": "a number written like 1234.5",
+    "boolean": "true or false",
+}
+
+
+def file_title(file: str) -> str:
+    return "Standard input" if file == "-" else file
+
+
+def read_text(file: str, limit: int = MAX_VALUE_BYTES) -> str:
+    try:
+        return read_bytes(None if file == "-" else Path(file), limit).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise not_utf8(file_title(file), error) from None
