@@ -31,7 +31,7 @@ _JSON_TYPES = {
     "list": "array",
     "dict": "object",
 }
-_TEMPLATE_MARKS = ("{{", "{%", "{#")
+_TEMPLATE_MARKS = ("{{", "{%")
 
 
 class Template(str):

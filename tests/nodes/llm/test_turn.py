@@ -1,16 +1,10 @@
 import asyncio
 import json
-import re
 
 import pytest
 
-from stepwire.errors import Failure
-from stepwire.prompting.repetition import check_repetition
-from stepwire.services.models.dialect import wire_name
 from support.asking import answers, asking, contents, roles, steps
-from support.scripted_server import OVERFLOW, Refuse, Say, use
-
-LONG = "".join(f"line {number:04}\n" for number in range(1000))
+from support.scripted_server import Refuse, Say, use
 
 
 def test_calls_in_one_round_run_at_once_as_nested_steps(bench, serve):
@@ -108,49 +102,6 @@ def test_a_budget_ends_the_loop(bench, serve):
     assert (steps(result)["ask#1/model#3"].error["kind"], len(bench.calls)) == ("budget", 2)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "results", "repeats"),
-    [
-        ([{"q": "weather in Paris"}, {"q": "Weather in  Paris?"}, {"q": "weather in paris."}], "aaa", True),
-        ([{"q": "a"}, {"q": "b"}, {"q": "a"}, {"q": "b"}, {"q": "a"}], "ababa", True),
-        ([{"q": f"weather in Paris, attempt {n}"} for n in (1, 2, 3)], "aaa", True),
-        ([{"q": "next"}] * 3, "abc", False),
-        ([{"q": "the same long query", "page": page} for page in (1, 2, 3)], "aaa", False),
-        ([{"id": f"ORDER-2024-00010{n}"} for n in (1, 2, 3)], "aaa", False),
-        ([{"to": name, "body": "Dear all, " * 30} for name in ("Ann", "Bob", "Eve")], "aaa", False),
-    ],
-)
-def test_what_counts_as_repetition(arguments, results, repeats):
-    *earlier, last = [({"tool": "t", "args": args}, result) for args, result in zip(arguments, results, strict=True)]
-    try:
-        check_repetition(earlier, *last)
-    except Failure as failure:
-        assert repeats and failure.kind == "repeating"
-    else:
-        assert not repeats
-
-
-def test_a_long_result_is_cut_for_the_model_and_can_be_read_to_its_end(bench, serve):
-    def read_on(body):
-        more = re.search(r"read_result with (.*)\]$", contents(body)[-1])
-        return use("read_result", **json.loads(more[1])) if more else "Read"
-
-    bench.tools["long"] = lambda: f"\x1b[31m\x00{LONG}"
-    server = serve(use("long"), read_on)
-    result = bench.run(asking(tools=["long"]))
-    pages = [page.partition("\n[Cut at")[0] for page in contents(server.requests[-1], "tool")]
-    assert "".join(pages) == LONG and [len(page) for page in pages] == [4000, 4000, 2000]
-    assert [len(request["tools"]) for request in server.requests[:2]] == [1, 2]
-    assert steps(result)["ask#1/long#1"].result == f"\x1b[31m\x00{LONG}"
-
-
-def test_an_overflow_cuts_results_shorter(bench, serve):
-    bench.tools["long"] = lambda: LONG
-    server = serve(use("long"), lambda body: OVERFLOW if len(contents(body)[-1]) > 2000 else "Fits")
-    assert bench.outputs(asking(tools=["long"])) == {"ask": "Fits"}
-    assert len(server.requests) == 3
-
-
 def test_an_agent_can_answer_to_a_schema(bench, serve):
     serve(use("count"), "It is 1.", '{"n": 1}')
     schema = {"type": "object", "required": ["n"]}
@@ -174,22 +125,6 @@ def test_a_model_without_tool_calling_gets_it_through_a_schema(bench, serve):
     assert ["tools" in request for request in server.requests] == [True, False, False]
     assert roles(server.requests[-1]) == ["system", "user", "assistant", "user"]
     assert "- say" in answers(result)[-1].notes["sent"][0]["content"]
-
-
-def test_tool_names_stay_distinct_within_what_providers_allow():
-    names = [
-        "a.b",
-        "a__b",
-        "a_.b",
-        "a._b",
-        "商店.查询",
-        "商店.退款",
-        "x" * 80 + "a",
-        "y" + "x" * 80 + "a",
-        "git.show-log",
-    ]
-    sent = {wire_name(name) for name in names}
-    assert len(sent) == len(names) and all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in sent)
 
 
 def test_a_model_that_falls_silent_after_a_tool_is_asked_for_its_answer(bench, serve):

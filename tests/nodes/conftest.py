@@ -1,0 +1,1 @@
+from support.model_fixtures import configure, serve  # noqa: F401
