@@ -5,48 +5,51 @@ from __future__ import annotations
 import asyncio
 import random
 import traceback
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event, Token
 from stepwire.engine.replay import fingerprint
-from stepwire.errors import Failure, StepwireError
+from stepwire.errors import ErrorInfo, Failure, StepwireError
 from stepwire.graph.program import Program
-from stepwire.services.deadlines import Deadlines
 from stepwire.services.secrets import Secrets
-from stepwire.services.service import Attempt, Service
+from stepwire.services.service import Attempt, Closable, Resource, Service
 from stepwire.values import Json, digest, to_value
+from stepwire.values.requests import CallKind
 
 if TYPE_CHECKING:
     from stepwire.services.store import Store
 
 SERVICES: dict[str, str] = {
-    "model": "stepwire.services.models:ModelService",
-    "embedding": "stepwire.services.models:EmbeddingService",
-    "tool": "stepwire.services.tools:ToolService",
-    "describe": "stepwire.services.tools:DescribeService",
-    "memory": "stepwire.services.memory:MemoryService",
-    "code": "stepwire.services.sandbox:CodeService",
+    CallKind.MODEL: "stepwire.services.models:ModelService",
+    CallKind.EMBEDDING: "stepwire.services.models:EmbeddingService",
+    CallKind.TOOL: "stepwire.services.tools:ToolService",
+    CallKind.DESCRIBE: "stepwire.services.tools:DescribeService",
+    CallKind.MEMORY: "stepwire.services.memory:MemoryService",
+    CallKind.CODE: "stepwire.services.sandbox:CodeService",
 }
 """Any other kind of call is the import name of its Service, such as `my_package.mail:MailService`."""
+
+Facts = TypeVar("Facts", bound=Mapping[str, object])
 
 FIRST_BACKOFF = 0.25
 LONGEST_BACKOFF = 60.0
 
 
 class Services:
-    """The real outside. Runs on one event loop may share it; whoever makes it closes it."""
+    """Makes calls for real. Runs on one event loop may share it; whoever makes it closes it."""
 
     def __init__(self, model: str | None = None) -> None:
         self.model = model
         """Serves nodes that name no model, in place of the user's default."""
         self.secrets = Secrets()
-        self.deadlines = Deadlines()
         self._services: dict[str, Service] = {}
+        self._resources: dict[Callable[[], Closable], Closable] = {}
         self._under_way: dict[tuple[str, float | None], asyncio.Event] = {}
+        """Calls that will fill the cache, by their key and timeout. Equal calls wait for these."""
 
     @cached_property
     def store(self) -> Store:
@@ -59,6 +62,12 @@ class Services:
         if found is None:
             found = self._services[kind] = resolve_name(SERVICES.get(kind, kind))(self)
         return found
+
+    def resource(self, make: Callable[[], Resource]) -> Resource:
+        """What `make` gives, such as an HTTP client: made at first use, shared by all calls, and closed with them."""
+        if make not in self._resources:
+            self._resources[make] = make()
+        return cast(Resource, self._resources[make])
 
     def preflight(self, root: Program) -> None:
         """Raise UsageError for a run that must not start. Learns the secrets, to hide them from the first step on."""
@@ -80,15 +89,14 @@ class Services:
         return self._with_retries(call, emit)
 
     async def aclose(self) -> None:
-        self.deadlines.close()
-        for service in self._services.values():
-            await service.aclose()
-        self._services.clear()
+        for one in (*self._services.values(), *self._resources.values()):
+            await one.aclose()
+        self._services, self._resources = {}, {}
 
     async def _through_cache(self, call: Call, seconds: float, emit: Callable[[Event], None]) -> Answer:
         # A secret can select an account, so its value is part of what was asked.
         secrets = {name: value for name in sorted(call.program.secrets) if (value := self.secrets.find(name))}
-        place = str(call.program.folder) if call.kind == "tool" else ""
+        place = str(call.program.folder) if call.kind == CallKind.TOOL else ""
         key = digest([fingerprint(call.kind, call.request, call.version), secrets, place])
         if first := self._under_way.get((key, call.timeout)):
             await first.wait()  # Its answer is about to be in the cache. If it fails, all that waited go at once.
@@ -118,54 +126,61 @@ class Services:
         return answer
 
     async def _with_retries(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        service, usage = self.service(call.kind), None
-        failed: list[Json] = []
+        usage = None
+        failed: list[ErrorInfo] = []
         while True:
-            attempt = Attempt(self, call, emit)
-            attempt.usage = usage
-            task = attempt.task = asyncio.current_task()  # type: ignore[assignment]
-            assert task is not None
-            self.deadlines.start(attempt)
-            value, failure = None, None
-            try:
-                value = self.secrets.hide(to_value(await service.perform(call, attempt)))
-            except asyncio.CancelledError:
-                if task.cancelling() > attempt.timed_out:
-                    raise
-                failure = Failure(service.failure_kind, "The call cancelled itself.")
-            except Failure as error:
-                failure = error
-            except StepwireError as error:
-                failure = Failure(service.failure_kind, str(error))
-            except Exception as error:
-                attempt.notes.setdefault("traceback", traceback.format_exc())
-                failure = Failure(service.failure_kind, f"{type(error).__name__}: {error}")
-            finally:
-                self.deadlines.stop(attempt)
-            if attempt.timed_out:
-                for _ in range(attempt.timed_out):
-                    task.uncancel()
-                failure = Failure("timeout", f"No answer within {call.timeout:g} seconds.", passing=True)
+            attempt = Attempt(self, call, emit, usage)
+            value, failure = await self._try(attempt)
             usage = attempt.usage
             if failure is None or not failure.passing or len(failed) >= (call.retries or 0):
                 break
-            if task.cancelling():  # The tool made an error of being cancelled.
+            if _is_stopping():  # The tool made an error of being cancelled.
                 break
             failed.append(failure.as_json())
             if attempt.streamed:
-                emit(Token(call.step, ""))
+                emit(Token(call.step, ""))  # Takes back what was shown.
             backoff = FIRST_BACKOFF * 2 ** (len(failed) - 1) * random.uniform(1, 1.5)
             await asyncio.sleep(min(max(backoff, failure.retry_after or 0), LONGEST_BACKOFF))
         if failed:
             attempt.notes["failed_attempts"] = failed
         notes = self._clean(attempt.notes) if attempt.notes else None
-        if failure is None:
-            return Answer(value, None, "fresh", usage, notes)
-        return Answer(None, self._clean(failure.as_json()), "fresh", usage, notes)
+        return Answer(value, self._clean(failure.as_json()) if failure else None, "fresh", usage, notes)
 
-    def _clean(self, facts: dict[str, Json]) -> dict[str, Json]:
-        """Messages and printed text may hold anything, and must still be recorded."""
-        return {key: self.secrets.hide(_recordable(value), cut_too=True) for key, value in facts.items()}
+    async def _try(self, attempt: Attempt) -> tuple[Json, Failure | None]:
+        """Give the attempt's value or its failure. Raises only when the call is cancelled from outside."""
+        call, service = attempt.call, self.service(attempt.call.kind)
+        try:
+            try:
+                value = await service.perform(call, attempt)
+            finally:
+                timed_out = attempt.timeout.finish()
+            if not timed_out:
+                return self.secrets.hide(to_value(value)), None
+        except asyncio.CancelledError:
+            if _is_stopping():
+                raise
+            failure = Failure(service.failure_kind, "The call cancelled itself.")
+        except Failure as error:
+            failure = error
+        except StepwireError as error:
+            failure = Failure(service.failure_kind, str(error))
+        except Exception as error:
+            attempt.notes.setdefault("traceback", traceback.format_exc())
+            failure = Failure(service.failure_kind, f"{type(error).__name__}: {error}")
+        return None, _timeout_failure(attempt) if timed_out else failure
+
+    def _clean(self, facts: Facts) -> Facts:
+        """Messages and printed text may hold anything, and must still be recorded, with no secret in them."""
+        return cast(Facts, {key: self.secrets.hide(_recordable(value), cut_too=True) for key, value in facts.items()})
+
+
+def _is_stopping() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+def _timeout_failure(attempt: Attempt) -> Failure:
+    return Failure("timeout", f"No answer within {attempt.call.timeout:g} seconds.", passing=True)
 
 
 def _recordable(value: Json) -> Json:

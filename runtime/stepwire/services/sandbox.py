@@ -10,19 +10,16 @@ import sys
 import threading
 import time
 from functools import cache
-from typing import TYPE_CHECKING
 
 from pydantic_monty import AsyncMonty, MontyCrashedError, MontyError, MontyRuntimeError, MontySyntaxError
 
+from stepwire.engine.calls import Call
 from stepwire.errors import Failure
-from stepwire.services.service import Attempt, Service
+from stepwire.services.service import Attempt, Dispatcher, Service
 from stepwire.services.tools.printing import Printed
 from stepwire.services.tools.tool import TIMEOUT
 from stepwire.values import Json, brief, encoded
-
-if TYPE_CHECKING:
-    from stepwire.engine.calls import Call
-    from stepwire.services.dispatch import Services
+from stepwire.values.requests import CodeRequest
 
 _DESCRIPTION = re.compile(
     rb'(?<!\\)"(dict_(keys|values|items)\(\[|range\(-?\d+, |<(function \w+ at |re\.Match |[\w.]+ object>))[^"]*'
@@ -32,29 +29,27 @@ _first_process = cache(os.getpid)
 """The pool's threads do not survive a fork. A child would wait on them for ever, and hold up its parent too."""
 
 
-class CodeService(Service):
-    """Answers `{"source", "inputs", "memory"}`."""
-
-    def __init__(self, services: Services) -> None:
+class CodeService(Service[CodeRequest]):
+    def __init__(self, services: Dispatcher) -> None:
         super().__init__(services)
         self._pool: AsyncMonty | None = None
         self._opening = asyncio.Lock()
 
-    def prepare(self, call: Call) -> None:
+    def prepare(self, call: Call[CodeRequest]) -> None:
         call.idempotent = True
         call.timeout = call.timeout or TIMEOUT
         call.retries = call.retries or 0  # The same code would meet the same limit again.
 
-    async def perform(self, call: Call, attempt: Attempt) -> Json:
+    async def perform(self, call: Call[CodeRequest], attempt: Attempt) -> Json:
         request, printed = call.request, Printed()
         try:
             # Waiting for a free worker is not the code's own time.
-            self.services.deadlines.stop(attempt)
+            attempt.timeout.pause()
             async with (await self._open()).checkout(
                 script_name="code",
                 limits={"max_feed_duration_secs": call.timeout, "max_memory": request["memory"] * 1_000_000},
             ) as session:
-                attempt.alive()
+                attempt.timeout.restart()
                 result = await session.feed_run(
                     request["source"], inputs=request["inputs"], print_callback=lambda _, text: printed.add(text)
                 )
@@ -94,7 +89,7 @@ def _await_native_threads() -> None:
         time.sleep(0.001)
 
 
-def _failure(error: MontyRuntimeError | MontySyntaxError, call: Call) -> Failure:
+def _failure(error: MontyRuntimeError | MontySyntaxError, call: Call[CodeRequest]) -> Failure:
     cause = error.exception()
     if isinstance(cause, TimeoutError):
         return Failure("timeout", f"The code ran for more than {call.timeout:g} seconds.", passing=True)

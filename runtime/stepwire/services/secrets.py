@@ -7,17 +7,16 @@ import copy
 import json
 import os
 import re
-from itertools import takewhile
-from operator import eq
 from urllib.parse import quote, quote_plus
 
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
+from stepwire.values.requests import ToolArguments
 
 KEYRING_SERVICE = "stepwire"
-_TELLING = 12
+_SHORTEST_PART = 12
 """So many characters of a secret count as a part of it, and not as chance."""
 _SIGN = re.compile(r"[^\w.-]", re.ASCII)
 
@@ -41,9 +40,10 @@ class Secrets:
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
         self._masks: dict[str, str] = {}
+        """What to show in place of each known spelling of a value."""
         self._pattern: re.Pattern[str] | None = None
         self._escaped: dict[re.Pattern[str], str] = {}
-        """For values with signs in them, which each library escapes in a way of its own."""
+        """Masks by pattern, for values with punctuation, which each library escapes in a way of its own."""
 
     def find(self, name: str) -> str | None:
         if name not in self._values:
@@ -62,7 +62,7 @@ class Secrets:
         return value
 
     def require(self, root: Program) -> None:
-        """Refuse a run that would act on its way to a tool whose arguments then lack a secret."""
+        """Refuse to start if a tool's arguments need a secret that has no value, before earlier steps can act."""
         for program in root.family.values():
             if all(self.find(name) for name in program.secrets):
                 continue
@@ -78,7 +78,7 @@ class Secrets:
         if value.strip() and value not in self._masks:
             forms = {value, value.strip(), quote(value), quote(value, safe=""), quote_plus(value)}
             forms |= {json.dumps(value)[1:-1], repr(value)[1:-1], *_base64_forms(value.encode())}
-            forms |= {line for line in map(str.strip, value.splitlines()) if len(line) >= _TELLING}
+            forms |= {line for line in map(str.strip, value.splitlines()) if len(line) >= _SHORTEST_PART}
             self._masks |= dict.fromkeys(forms, mask)
             self._pattern = re.compile("|".join(map(re.escape, sorted(self._masks, key=len, reverse=True))))
             if _SIGN.search(value := value.strip()):
@@ -93,7 +93,7 @@ class Secrets:
             for pattern, mask in self._escaped.items():
                 value = pattern.sub(mask, value)
             for form, mask in self._masks.items() if cut_too else ():
-                if form[:_TELLING] in value or form[-_TELLING:] in value:
+                if form[:_SHORTEST_PART] in value or form[-_SHORTEST_PART:] in value:
                     value = _hide_beginnings(value, form, mask)
                     value = _hide_beginnings(value[::-1], form[::-1], mask[::-1])[::-1]
             return value
@@ -107,29 +107,35 @@ class Secrets:
         """For text that comes straight from the graph file, such as an MCP setting."""
         return SECRET.sub(lambda found: self.value(found[1]), text)
 
-    def arguments(self, request: Json) -> Json:
+    def arguments(self, request: ToolArguments) -> Json:
         """The `args` of a request made by `Context.arguments`, with the secrets in their places.
 
         The places are given by position, so text from a user or a model that looks like a secret's name stays text.
         """
         args = request["args"]
         for (*path, last), start, end, name in reversed(request.get("secrets", ())):
-            holder = args = copy.copy(args)
+            # The request is recorded, so each list or object on the way to the text is copied.
+            holder: Json = copy.copy(args)
+            args = holder
             for part in path:
-                holder[part] = holder = copy.copy(holder[part])
+                holder[part] = copy.copy(holder[part])
+                holder = holder[part]
             holder[last] = holder[last][:start] + self.value(name) + holder[last][end:]
         return args
 
 
 def _hide_beginnings(text: str, secret: str, mask: str) -> str:
-    if len(secret) <= _TELLING:
+    """Mask each stretch of the text that is how the secret begins, and is long enough to be no chance."""
+    if len(secret) <= _SHORTEST_PART:
         return text
-    first, *others = text.split(secret[:_TELLING])
-    rest = secret[_TELLING:]
-    return mask.join([first, *(part[len(list(takewhile(bool, map(eq, part, rest)))) :] for part in others)])
+    first, *others = text.split(secret[:_SHORTEST_PART])
+    rest = secret[_SHORTEST_PART:]
+    remainders = [part.removeprefix(os.path.commonprefix([part, rest])) for part in others]  # noqa: RUF071
+    return mask.join([first, *remainders])
 
 
 def _spellings(character: str) -> str:
+    """A pattern for the character as it is, or escaped for a URL, JSON, HTML or a Python literal."""
     if not _SIGN.match(character):
         return re.escape(character)
     codes = [f"{byte:02x}" for byte in character.encode()]

@@ -1,31 +1,60 @@
-"""What a service is, and what it may do during one attempt at a call."""
+"""What a service is, and what it may do during one attempt at a call.
+
+A *service* answers one kind of call. The *dispatcher* (`dispatch.Services`) holds one service of each kind, and makes
+one *attempt* at a call, or several if it retries.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, Protocol
+
+from typing_extensions import TypeVar
 
 from stepwire.engine.calls import Answer, Call, Usage
-from stepwire.engine.events import Progress, Token
+from stepwire.engine.events import Event, Progress, Token
+from stepwire.graph.program import Program
+from stepwire.services.secrets import Secrets
+from stepwire.services.timeouts import Timeout
 from stepwire.values import Json
 
 if TYPE_CHECKING:
-    import asyncio
-    from collections.abc import Callable
+    from stepwire.services.store import Store
 
-    from stepwire.engine.events import Event
-    from stepwire.graph.program import Program
-    from stepwire.services.dispatch import Services
+Request = TypeVar("Request", default=Any)
 
 
-class Service:
+class Closable(Protocol):
+    async def aclose(self) -> None: ...
+
+
+Resource = TypeVar("Resource", bound=Closable)
+
+
+class Dispatcher(Protocol):
+    """What a service may use of `dispatch.Services`."""
+
+    model: str | None
+    secrets: Secrets
+
+    @property
+    def store(self) -> Store: ...
+
+    def service(self, kind: str) -> Service: ...
+
+    def resource(self, make: Callable[[], Resource]) -> Resource: ...
+
+    def perform(self, call: Call, emit: Callable[[Event], None]) -> Awaitable[Answer]: ...
+
+
+class Service(Generic[Request]):
     """Answers one kind of call. Timeouts, retries, the cache and the hiding of secrets are done for it."""
 
     failure_kind = "tool"
-    """Given to an exception that is not a Failure."""
+    """The kind of the error when `perform` raises anything but a Failure."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Dispatcher) -> None:
         self.services = services
 
     def begin_run(self) -> None:
@@ -34,14 +63,14 @@ class Service:
     def preflight(self, program: Program, known: Json, root: Program) -> None:
         """Raise UsageError if a node's calls must not be attempted. See `Node.preflight`."""
 
-    def prepare(self, call: Call) -> None:
+    def prepare(self, call: Call[Request]) -> None:
         """Fill in the call's open `idempotent`, `timeout`, `retries` and `version`. Quick, and with no effect."""
 
-    async def perform(self, call: Call, attempt: Attempt) -> Json:
+    async def perform(self, call: Call[Request], attempt: Attempt) -> Json:
         """Give the answer, which is copied as JSON, or raise Failure. Cancelled on a timeout or a stop."""
         raise NotImplementedError
 
-    def worth_caching(self, call: Call, value: Json) -> bool:
+    def worth_caching(self, call: Call[Request], value: Json) -> bool:
         """False for an answer that would fail every step that was given it."""
         return True
 
@@ -50,17 +79,15 @@ class Service:
 
 
 class Attempt:
-    __slots__ = ("call", "deadline", "emit", "notes", "services", "streamed", "task", "timed_out", "usage")
+    """One try at a call. Making it starts its timeout."""
 
-    task: asyncio.Task[object]
-
-    def __init__(self, services: Services, call: Call, emit: Callable[[Event], None]) -> None:
+    def __init__(self, services: Dispatcher, call: Call, emit: Callable[[Event], None], usage: Usage | None) -> None:
         self.services, self.call, self.emit = services, call, emit
         self.notes: dict[str, Json] = {}
         """Recorded with the answer."""
-        self.usage: Usage | None = None
-        self.deadline = 0.0
-        self.timed_out = 0
+        self.usage = usage
+        """What the call has cost, earlier attempts included."""
+        self.timeout = Timeout(call.timeout)
         self.streamed = False
 
     def spend(self, usage: Usage) -> None:
@@ -68,7 +95,7 @@ class Attempt:
 
     def alive(self) -> None:
         """Start the timeout again, for calls whose timeout measures silence."""
-        self.services.deadlines.start(self)
+        self.timeout.restart()
 
     def stream(self, text: str, *, reasoning: bool = False) -> None:
         self.alive()
@@ -81,10 +108,10 @@ class Attempt:
 
     @contextmanager
     def untimed(self) -> Iterator[None]:
-        """For set-up that is not the call itself, such as fetching a model."""
-        self.services.deadlines.stop(self)
+        """For what comes before the call itself, such as fetching a model. The timeout starts afresh after it."""
+        self.timeout.pause()
         yield
-        self.alive()
+        self.timeout.restart()
 
     async def delegate(self, call: Call) -> Answer:
         """Make another prepared call as part of this one, with its own timeout and retries. For fallbacks."""

@@ -14,7 +14,6 @@ from threading import Thread, current_thread
 from types import SimpleNamespace
 from typing import Any
 
-from stepwire.collector import uncollected
 from stepwire.errors import Failure, suggestion
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
@@ -43,8 +42,7 @@ def _import(report: Report) -> Any:
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     atexit.register(_give_up, current_thread())
-    with uncollected():
-        import litellm
+    import litellm
 
     litellm.disable_hf_tokenizer_download = litellm.suppress_debug_info = litellm.modify_params = True
     # At its default, a long row of zeros fails a reply.

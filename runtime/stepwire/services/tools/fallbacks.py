@@ -1,23 +1,21 @@
-"""Tries a node's tools in turn, and rests those that keep failing.
-
-The request's `fallbacks` holds `tools`, `prefer`, and `idempotent` as the node sets it.
-"""
+"""Tries a node's tools in turn, and rests those that keep failing (a circuit breaker)."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
+from stepwire.engine.calls import Call
 from stepwire.errors import Failure
+from stepwire.services.service import Attempt
 from stepwire.values import Json, digest
+from stepwire.values.requests import ToolRequest
 
-if TYPE_CHECKING:
-    from stepwire.engine.calls import Call
-    from stepwire.services.service import Attempt
-    from stepwire.services.tools.service import ToolService
+Prepare: TypeAlias = Callable[["Call[ToolRequest]"], None]
 
 FAILURES_BEFORE_REST = 3
 REST_SECONDS = 30.0
@@ -26,7 +24,7 @@ REST_SECONDS = 30.0
 @dataclass
 class Health:
     failures: int = 0
-    """In a row."""
+    """How many calls in a row have failed."""
     rests_until: float = 0.0
     seconds: float = 0.0
     """A moving average. It is zero until measured, so that each of several equals gets a turn."""
@@ -51,25 +49,33 @@ def _health(folder: Path, name: str, version: str) -> Health:
     return Health()
 
 
-def _calls(service: ToolService, call: Call) -> list[Call]:
-    plain = {key: value for key, value in call.request.items() if key in ("args", "secrets")}
-    options, calls = call.request["fallbacks"], []
-    for name in dict.fromkeys([call.request["tool"], *options["tools"]]):
-        calls.append(replace(call, request={"tool": name, **plain}, idempotent=options["idempotent"], cache=None))
-        service.prepare(calls[-1])
+def tool_names(request: ToolRequest) -> list[str]:
+    """The tool and its fallbacks, once each."""
+    others = request["fallbacks"]["tools"] if "fallbacks" in request else []
+    return list(dict.fromkeys([request["tool"], *others]))
+
+
+def _calls(call: Call[ToolRequest], prepare_one: Prepare) -> list[Call[ToolRequest]]:
+    """A prepared call for each of the tools."""
+    calls = []
+    for name in tool_names(call.request):
+        request = ToolRequest(tool=name, args=call.request["args"], secrets=call.request.get("secrets", []))
+        calls.append(replace(call, request=request, idempotent=call.request["fallbacks"]["idempotent"], cache=None))
+        prepare_one(calls[-1])
     return calls
 
 
-def prepare(service: ToolService, call: Call) -> None:
+def prepare(call: Call[ToolRequest], prepare_one: Prepare) -> None:
     """The timeout and the retries stay as the node gave them, to apply to each tool."""
-    calls = _calls(service, call)
+    calls = _calls(call, prepare_one)
     call.idempotent = all(one.idempotent for one in calls)
     call.version = digest([one.version for one in calls])
 
 
-async def perform(service: ToolService, call: Call, attempt: Attempt) -> Json:
+async def perform(call: Call[ToolRequest], prepare_one: Prepare, attempt: Attempt) -> Json:
     by_speed, now = call.request["fallbacks"]["prefer"] == "fastest", monotonic()
-    line = [(one, _health(call.program.folder, one.request["tool"], one.version)) for one in _calls(service, call)]
+    calls = _calls(call, prepare_one)
+    line = [(one, _health(call.program.folder, one.request["tool"], one.version)) for one in calls]
     line.sort(key=lambda entry: (entry[1].rests_until > now, entry[1].seconds if by_speed else 0))
     if resting := [one.request["tool"] for one, health in line if health.rests_until > now]:
         attempt.notes["resting"] = resting

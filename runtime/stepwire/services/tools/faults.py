@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stepwire.errors import Failure
+from stepwire.services.service import Attempt
 from stepwire.services.tools.importer import PACKAGE_PREFIX
-
-if TYPE_CHECKING:
-    from stepwire.services.service import Attempt
 
 # By name, so that the errors of httpx, requests, aiohttp and the providers' clients need no import.
 _TIMEOUTS = {"TimeoutError", "TimeoutException", "Timeout", "APITimeoutError"}
 _LOST = {"ConnectionError", "NetworkError", "RemoteProtocolError", "ClientConnectionError", "APIConnectionError"}
 _LOST |= {"gaierror", "IncompleteRead", "ChunkedEncodingError"}
-_OURS = (str(Path(__file__).parent), "<frozen importlib")
+_OURS = (str(Path(__file__).parent), "<frozen importlib", contextlib.__file__)
 _PACKAGE = re.compile(rf"{PACKAGE_PREFIX}\d+\.?")
 
 

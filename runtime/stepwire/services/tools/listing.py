@@ -15,13 +15,15 @@ from stepwire.errors import StepwireError
 from stepwire.graph.program import UNSAVED, build_program
 from stepwire.services.dispatch import Services
 from stepwire.values import Json
+from stepwire.values.requests import CallKind, DescribeRequest
 
 
 async def listing(name: str, source: Json, folder: str, secrets: list[str]) -> dict[str, Json]:
     document = {"format": 1, "tools": {name: source}, "secrets": secrets, "nodes": [{"id": "start", "type": "start"}]}
     services = Services()
     try:
-        call = Call("describe", {"tools": [f"{name}.*"]}, "listing", build_program(document, Path(folder, UNSAVED)))
+        program = build_program(document, Path(folder, UNSAVED))
+        call = Call(CallKind.DESCRIBE, DescribeRequest(tools=[f"{name}.*"]), "listing", program)
         services.prepare(call)
         answer = await services.perform(call, lambda _: None)
     except StepwireError as error:

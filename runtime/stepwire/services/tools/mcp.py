@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stepwire.services.tools.sources import scripts_of
-from stepwire.services.tools.threads import Job
+from stepwire.services.tools.threads import in_thread
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
 from stepwire.values import Json, digest
 
@@ -66,12 +66,12 @@ class Server:
 
     async def _start(self, attempt: Attempt) -> Connection:
         # The import takes most of a second, which other branches should not wait for.
-        await (job := Job(partial(import_module, f"{__name__}_connection"))).wait()
+        module = await in_thread(partial(import_module, f"{__name__}_connection")).result()
         if (latest := self._usable()) is None:
             self._connections = [old for old in self._connections if not old.task.done()]
             for old in self._connections:
                 old.close()
-            latest = job.result().Connection(self._name, self._settings, self._folder, attempt.services.secrets)
+            latest = module.Connection(self._name, self._settings, self._folder, attempt.services.secrets)
             self._connections.append(latest)
             self._started_as = self.version
         await latest.started()

@@ -1,4 +1,4 @@
-"""One life of an MCP server, over stdio or streamable HTTP."""
+"""A connection to an MCP server, from its start to its end, over stdio or streamable HTTP."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from referencing import Registry
 
 from stepwire.errors import Failure, suggestion
 from stepwire.services.tools.faults import passing_status
-from stepwire.services.tools.threads import Job
+from stepwire.services.tools.threads import Outcome, in_thread
 from stepwire.values import Json, check_items
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Connection:
         self._error: BaseException | None = None
         self._stdout: Any = None
         self._stderr: deque[str] = deque(maxlen=_LAST_LINES)
-        self._stderr_reader: Job | None = None
+        self._stderr_reader: Outcome[None] | None = None
         self._refusal: int | None = None
         """The HTTP status of the last request, if it was an error."""
         self.task = asyncio.create_task(self._live())
@@ -98,7 +98,7 @@ class Connection:
         args = [self._portable(fill(word)) for word in settings.args]
         server = StdioServerParameters(command=str(program), args=args, env=env, cwd=self._folder)
         reading, writing = os.pipe()
-        self._stderr_reader = Job(partial(self._keep_last_lines, reading))
+        self._stderr_reader = in_thread(partial(self._keep_last_lines, reading))
         with os.fdopen(writing, "w") as log:
             async with stdio_client(server, log) as streams:
                 log.close()
@@ -161,7 +161,8 @@ class Connection:
             forgotten = self._refusal == 404  # The server has restarted, and does not know this session.
             if error.code == types.CONNECTION_CLOSED or forgotten:
                 failure = await self._lost(error, "stopped during the call")
-                failure.detail |= {} if forgotten else {"may_have_acted": True}
+                if not forgotten:
+                    failure.detail["may_have_acted"] = True
                 raise failure from None
             kind = "arguments" if error.code == types.INVALID_PARAMS else "tool"
             message = f"The MCP server '{self._name}' answered: {error.message}{self._status()}"
@@ -182,7 +183,7 @@ class Connection:
             return error
         if self._stderr_reader:
             with anyio.move_on_after(1):
-                await self._stderr_reader.wait()
+                await self._stderr_reader.result()
         reason = f": {str(error).rstrip('.') or type(error).__name__}" if error else ""
         said = f" Its last output:\n{''.join(self._stderr).strip()}" if self._stderr else ""
         message = f"The MCP server '{self._name}' {what}{reason}{self._status()}.{said}"

@@ -46,12 +46,10 @@ def tool_needs(root: Program) -> ToolNeeds:
                 home = program.folder if source.mcp and module_of(source.mcp) else script.parent
                 modules |= _follow(script, Path(os.path.normpath(home)), needs.files)
         for node in program.nodes:
-            needs.packages.update(["pydantic-monty"] if node.type == "code" else [])
-            if describes := getattr(node, "tools", ()):
-                needs.packages.add("docstring-parser")
-            named = [*describes, *getattr(node, "allow", ()), *getattr(node, "fallbacks", ())]
+            needs.packages.update(node.needs_to_run().packages)
+            named = list(node.names_of("tool"))
             for name in BUILT_IN:
-                if allowed(name, [*named, getattr(node, "tool", "")]):
+                if allowed(name, named):
                     needs.packages.update(PACKAGES.get(BUILT_IN[name], ()))
                     if NEEDS.get(name) == "folder" and program.access.folder:
                         needs.data.add(source_path(program.folder, program.access.folder))

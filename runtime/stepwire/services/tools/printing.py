@@ -7,12 +7,10 @@ import threading
 from collections.abc import Iterable
 from contextvars import ContextVar
 from types import FrameType
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
+from stepwire.services.service import Attempt
 from stepwire.services.tools.importer import PACKAGE_PREFIX
-
-if TYPE_CHECKING:
-    from stepwire.services.service import Attempt
 
 MAX_PRINTED = 20_000
 _SLACK = 10_000  # Kept past the limit until secrets are hidden, so that the cut cannot leave half of one.

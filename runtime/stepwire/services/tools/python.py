@@ -1,33 +1,31 @@
-"""Python functions as tools. `FunctionTool.call` is the hot path of most graphs."""
+"""Python functions as tools: those that a program hands over, those in a graph's tool files, and those built in."""
 
 from __future__ import annotations
 
 import inspect
-import sys
 from asyncio import CancelledError
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from types import AsyncGeneratorType, CoroutineType
-from typing import TYPE_CHECKING, Any
+from types import AsyncGeneratorType, CoroutineType, ModuleType
+from typing import Any
 
 from pydantic_core import ValidationError, to_json
 
 from stepwire.errors import Failure
+from stepwire.services.service import Attempt
 from stepwire.services.tools import printing
 from stepwire.services.tools.faults import failure_of
 from stepwire.services.tools.importer import Package
-from stepwire.services.tools.printing import Diverted, Printed
+from stepwire.services.tools.printing import Printed
 from stepwire.services.tools.signature import Signature, documented
 from stepwire.services.tools.sources import Sources
-from stepwire.services.tools.threads import QUICK_SECONDS, Job
+from stepwire.services.tools.threads import Outcome, in_thread
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
 from stepwire.services.tools.versions import file_version, function_version
 from stepwire.values import MAX_ITEMS, Json
-
-if TYPE_CHECKING:
-    from stepwire.services.service import Attempt
 
 _MOST_REMEMBERED = 256
 
@@ -37,7 +35,6 @@ class FunctionTool(Tool):
         self.function, self._takes_attempt = function, takes_attempt
         self.idempotent = getattr(function, "idempotent", False) is True
         self._is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-        self._quick = False
 
     @cached_property
     def signature(self) -> Signature:
@@ -59,20 +56,12 @@ class FunctionTool(Tool):
         leading: list[object] = [attempt] if self._takes_attempt else []
         if signature.positional:
             leading += [named.pop(one.name, one.default) for one in signature.positional]
-        if self._is_async:
-            return await watched(attempt, self.function, leading, named)
-        return await watched(attempt, self._on_thread, [partial(_whole, self.function, leading, named)], {})
-
-    async def _on_thread(self, work: Callable[[], object]) -> object:
-        job = Job(work)
-        if not (self._quick and job.ends_quickly()):
-            self._quick = False
-            await job.wait()
-        self._quick = job.seconds < QUICK_SECONDS
-        return job.result()
+        work = partial(_called, self.function, leading, named)
+        with users_code(attempt):
+            return await _awaited(work() if self._is_async else await in_thread(work).result())
 
 
-def _whole(function: Callable[..., Any], leading: list[object], named: dict[str, object]) -> object:
+def _called(function: Callable[..., Any], leading: list[object], named: dict[str, object]) -> object:
     try:
         value = function(*leading, **named)
     except StopIteration as error:  # No coroutine may raise it.
@@ -80,33 +69,33 @@ def _whole(function: Callable[..., Any], leading: list[object], named: dict[str,
     return list(islice(value, MAX_ITEMS + 1)) if hasattr(value, "__next__") else value
 
 
-async def _gathered(source: AsyncIterator[object]) -> list[object]:
+async def _awaited(value: object) -> object:
+    """What a coroutine or an async generator gives. A plain function may return one too, as a decorator's does."""
+    while isinstance(value, CoroutineType):
+        value = await value
+    if not isinstance(value, AsyncGeneratorType):
+        return value
     items = []
-    async for item in source:
+    async for item in value:
         items.append(item)
         if len(items) > MAX_ITEMS:
             break
     return items
 
 
-async def watched(
-    attempt: Attempt, function: Callable[..., Any], leading: list[object], named: dict[str, object], doing: str = ""
-) -> Any:
-    """Run the user's code, keeping what it prints and turning what it raises into a Failure."""
-    if type(sys.stdout) is not Diverted or type(sys.stderr) is not Diverted:
-        printing.divert()
+@contextmanager
+def users_code(attempt: Attempt, prefix: str = "") -> Iterator[None]:
+    """Record what is printed inside the block, and turn what is raised into a Failure whose message begins so."""
+    printing.divert()
     printed = Printed()
     token = printing.current.set(printed)
     printing.running.add(printed)
     try:
-        value = function(*leading, **named)
-        while type(value) is CoroutineType:
-            value = await value
-        return await _gathered(value) if type(value) is AsyncGeneratorType else value
+        yield
     except (CancelledError, GeneratorExit):
         raise
     except BaseException as error:
-        raise failure_of(error, attempt, doing) from None
+        raise failure_of(error, attempt, prefix) from None
     finally:
         printing.running.discard(printed)
         printing.current.reset(token)
@@ -134,25 +123,26 @@ class FileTool(Tool):
         self._folder, self._path, self._name = folder, path, name
         self.idempotent = folder.sources.outline(path).idempotent(name)
         self.version = file_version(folder.sources, path, name)
+        self._importing = f"Importing {path.name}"
         self._loaded: FunctionTool | None = None
 
-    def call(self, args: dict[str, Json], attempt: Attempt) -> Awaitable[object]:  # type: ignore[override]
-        return self._loaded.call(args, attempt) if self._loaded else self._load_and_call(args, attempt)
-
-    async def _load_and_call(self, args: dict[str, Json], attempt: Attempt) -> object:
+    async def call(self, args: dict[str, Json], attempt: Attempt) -> object:
         return await (await self._load(attempt)).call(args, attempt)
 
     async def describe(self, name: str, attempt: Attempt) -> ToolInfo:
-        return (self._loaded or await self._load(attempt)).info(name)._replace(idempotent=self.idempotent)
+        return (await self._load(attempt)).info(name)._replace(idempotent=self.idempotent)
 
     async def _load(self, attempt: Attempt) -> FunctionTool:
-        importing = f"Importing {self._path.name}"
-        work = watched(attempt, self._folder.load, [self._path], {}, f"{importing} failed. ")
-        function = getattr(await set_up(work, attempt, importing), self._name, None)
-        if not callable(function):
-            raise Failure("tool", f"{self._path.name} has no function '{self._name}'.")
-        self._loaded = self._loaded or FunctionTool(function)
+        if self._loaded is None:
+            function = getattr(await set_up(self._import(attempt), attempt, self._importing), self._name, None)
+            if not callable(function):
+                raise Failure("tool", f"{self._path.name} has no function '{self._name}'.")
+            self._loaded = self._loaded or FunctionTool(function)
         return self._loaded
+
+    async def _import(self, attempt: Attempt) -> ModuleType:
+        with users_code(attempt, f"{self._importing} failed. "):
+            return await self._folder.load(self._path)
 
 
 class Folder:
@@ -162,7 +152,7 @@ class Folder:
         self.sources = Sources(path)
         self._package = Package(self.sources)
         self._tools: dict[tuple[Path, str], FileTool] = {}
-        self._imports: dict[Path, Job] = {}
+        self._imports: dict[Path, Outcome[ModuleType]] = {}
         self._earlier = earlier
         if earlier and earlier._earlier:  # The one before stays, for calls that are still running in it.
             earlier._earlier._package.unload()
@@ -173,13 +163,12 @@ class Folder:
             self._tools[path, name] = FileTool(self, path, name)
         return self._tools[path, name]
 
-    async def load(self, path: Path) -> object:
+    async def load(self, path: Path) -> ModuleType:
         """Calls that arrive together share one import."""
-        job = self._imports.get(path)
-        if job is None or job.error is not None:
-            job = self._imports[path] = Job(partial(self._package.load, path))
-        await job.wait()
-        return job.result()
+        importing = self._imports.get(path)
+        if importing is None or importing.error is not None:
+            importing = self._imports[path] = in_thread(partial(self._package.load, path))
+        return await importing.result()
 
 
 _folders: dict[Path, Folder] = {}

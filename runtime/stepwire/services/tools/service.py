@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from stepwire.engine.calls import Call
 from stepwire.errors import Failure
-from stepwire.services.service import Attempt, Service
+from stepwire.graph.program import Program
+from stepwire.services.service import Attempt, Dispatcher, Service
 from stepwire.services.tools import fallbacks
 from stepwire.services.tools.builtin import BUILT_IN, built_in_with
 from stepwire.services.tools.catalog import Catalog
@@ -19,23 +19,11 @@ from stepwire.services.tools.python import Folder, current_folder, handed_tool
 from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.tool import TIMEOUT, Tool, allowed, is_pattern
 from stepwire.values import Json, brief
-
-if TYPE_CHECKING:
-    import httpx
-
-    from stepwire.engine.calls import Call
-    from stepwire.graph.program import Program
-    from stepwire.services.dispatch import Services
+from stepwire.values.requests import CallKind, DescribeRequest, ToolDescription, ToolRequest
 
 
-class ToolService(Service):
-    """Answers `{"tool": name, "args": {...}}`.
-
-    A request may also hold `secrets` (see `Context.arguments`), `fallbacks` (see that module), and `listed` where a
-    pattern let the name through, which keeps it from reaching a file's private functions and imports.
-    """
-
-    def __init__(self, services: Services) -> None:
+class ToolService(Service[ToolRequest]):
+    def __init__(self, services: Dispatcher) -> None:
         super().__init__(services)
         self._tools: dict[tuple[Program, str], Tool] = {}
         self._folders: dict[Path, Folder] = {}
@@ -46,14 +34,14 @@ class ToolService(Service):
         self._tools.clear()
         self._folders.clear()
 
-    def prepare(self, call: Call) -> None:
+    def prepare(self, call: Call[ToolRequest]) -> None:
         request = call.request
         if "listed" in request:
             self.catalog(call.program).require(request["tool"], listed=True)
         if "fallbacks" in request:
-            fallbacks.prepare(self, call)
+            fallbacks.prepare(call, self.prepare)
             return
-        tool = self._tools.get((call.program, request["tool"])) or self.find(call.program, request["tool"])
+        tool = self.find(call.program, request["tool"])
         call.version = tool.version
         if call.idempotent is None:
             call.idempotent = tool.idempotent
@@ -62,15 +50,15 @@ class ToolService(Service):
         if call.retries is None:
             call.retries = 1 if call.idempotent else 0
 
-    def perform(self, call: Call, attempt: Attempt) -> Awaitable[Json]:  # type: ignore[override]
+    async def perform(self, call: Call[ToolRequest], attempt: Attempt) -> Json:
         request = call.request
         if "fallbacks" in request:
-            return fallbacks.perform(self, call, attempt)
-        tool = self._tools.get((call.program, request["tool"])) or self.find(call.program, request["tool"])
-        args = self.services.secrets.arguments(request) if "secrets" in request else request["args"]
+            return await fallbacks.perform(call, self.prepare, attempt)
+        tool = self.find(call.program, request["tool"])
+        args = self.services.secrets.arguments(request)
         if not isinstance(args, dict):
             raise Failure("arguments", f"The arguments should be an object of names and values, not {brief(args)}.")
-        return tool.call(args, attempt)
+        return await tool.call(args, attempt)
 
     def find(self, program: Program, name: str) -> Tool:
         if (tool := self._tools.get((program, name))) is not None:
@@ -103,30 +91,20 @@ class ToolService(Service):
             folder = self._folders[file.parent] = current_folder(file.parent)
         return folder
 
-    @cached_property
-    def http(self) -> httpx.AsyncClient:
-        from stepwire.services.tools.builtin.fetch import new_client
-
-        return new_client()
-
     async def aclose(self) -> None:
         await self.servers.aclose()
-        if "http" in vars(self):
-            await self.http.aclose()
 
 
-class DescribeService(Service):
-    """Answers `{"tools": [name or pattern]}` with a list of `name`, `description`, `parameters` and `idempotent`."""
-
-    def prepare(self, call: Call) -> None:
+class DescribeService(Service[DescribeRequest]):
+    def prepare(self, call: Call[DescribeRequest]) -> None:
         # Imports and servers have their own limits, and the node's timeout and cache are meant for its real work.
         call.idempotent, call.timeout, call.retries, call.cache = True, None, 1, None
 
-    async def perform(self, call: Call, attempt: Attempt) -> Json:
-        tools, program = cast(ToolService, self.services.service("tool")), call.program
+    async def perform(self, call: Call[DescribeRequest], attempt: Attempt) -> list[ToolDescription]:
+        tools, program = cast(ToolService, self.services.service(CallKind.TOOL)), call.program
         groups = await asyncio.gather(*(self._names(tools, program, one, attempt) for one in call.request["tools"]))
         names = dict.fromkeys(name for group in groups for name in group)
-        return [(await tools.find(program, name).describe(name, attempt))._asdict() for name in names]
+        return [(await tools.find(program, name).describe(name, attempt)).as_json() for name in names]
 
     async def _names(self, tools: ToolService, program: Program, wanted: str, attempt: Attempt) -> list[str]:
         if not is_pattern(wanted):

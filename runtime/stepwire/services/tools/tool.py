@@ -1,17 +1,16 @@
-"""What the three kinds of tool have in common."""
+"""What Python functions, MCP tools and built-in tools have in common."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from stepwire.errors import Failure
-from stepwire.values import Json
-
-if TYPE_CHECKING:
-    from stepwire.services.service import Attempt
+from stepwire.services.service import Attempt
+from stepwire.values import Json, JsonSchema
+from stepwire.values.requests import ToolDescription
 
 Result = TypeVar("Result")
 
@@ -22,14 +21,17 @@ SET_UP_SECONDS = 60.0
 class ToolInfo(NamedTuple):
     name: str
     description: str
-    parameters: dict[str, Json]
-    """A JSON Schema of the arguments."""
+    parameters: JsonSchema
     idempotent: bool
+
+    def as_json(self) -> ToolDescription:
+        return cast(ToolDescription, self._asdict())
 
 
 class Tool:
     idempotent = False
     version = ""
+    """Changes when the tool does, so that its old answers are neither reused nor taken from the cache."""
 
     async def call(self, args: dict[str, Json], attempt: Attempt) -> object:
         raise NotImplementedError

@@ -6,7 +6,7 @@ import logging
 import zlib
 from collections.abc import Sequence
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, cast
+from typing import Any
 
 import httpx
 from pydantic_core import from_json
@@ -15,7 +15,6 @@ from stepwire.errors import Failure
 from stepwire.services.service import Attempt
 from stepwire.services.tools import printing
 from stepwire.services.tools.faults import passing_status
-from stepwire.services.tools.service import ToolService
 from stepwire.values import Json
 
 MAX_BYTES = 10_000_000
@@ -25,7 +24,7 @@ MAX_REDIRECTS = 10
 logging.getLogger("httpx").addFilter(lambda _: printing.current.get() is None)
 
 
-def new_client() -> httpx.AsyncClient:
+def _new_client() -> httpx.AsyncClient:
     """Runs share it, so it keeps no cookies."""
     jar = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
     return httpx.AsyncClient(cookies=jar, timeout=None, headers={"User-Agent": "Stepwire"})
@@ -34,7 +33,7 @@ def new_client() -> httpx.AsyncClient:
 async def fetch(
     attempt: Attempt, method: str, url: str, query: dict[str, Any] | None, headers: dict[str, str] | None, body: Any
 ) -> Json:
-    client = cast(ToolService, attempt.services.service("tool")).http
+    client = attempt.services.resource(_new_client)
     if any(name.strip().lower() == "host" for name in headers or ()):
         raise Failure("arguments", "The Host header cannot be set: it would choose another site.")
     try:

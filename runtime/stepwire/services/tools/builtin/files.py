@@ -18,6 +18,7 @@ from pydantic import Field
 from stepwire.errors import Failure, suggestion
 from stepwire.graph.model import ToolSource
 from stepwire.graph.program import Program
+from stepwire.graph.registry import included_in
 from stepwire.home import write_atomically
 from stepwire.services.service import Attempt
 from stepwire.services.tools.builtin.passages import best_passages
@@ -193,8 +194,9 @@ def _is_code(file: Path, program: Program) -> bool:
 def _tool_sources(document: Json) -> Iterator[ToolSource]:
     yield from map(ToolSource.model_validate, document.get("tools", {}).values())
     for node in document["nodes"]:
-        if node["type"] == "subgraph" and isinstance(node["graph"], dict):
-            yield from _tool_sources(node["graph"])
+        match included_in(node):
+            case (_, dict(inline)):
+                yield from _tool_sources(inline)
 
 
 def _walk(root: Path) -> Iterator[tuple[str, str]]:
