@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.graph.editing.node_kinds import kind_of
-from stepwire.graph.sandbox import ENVIRONMENT
+from stepwire.graph.templates import ENVIRONMENT
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, EditError
 from stepwire_studio import dialogs
