@@ -14,10 +14,9 @@ from stepwire.values.requests import ToolOffer
 
 LONGEST = 4000
 _SHORTEST = 250
-_CONTROLS = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # A terminal's colours and cursor moves.
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"  # Controls and invisible text.
-)
+INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+"""Control characters, and those that hide text or reverse it."""
+_TERMINAL_CODE_OR_INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|" + INVISIBLE.pattern)
 READER: ToolOffer = {
     "name": "read_result",
     "description": "Read on in a tool result that was cut short.",
@@ -34,7 +33,7 @@ READER: ToolOffer = {
 
 def cleaned(value: Json) -> Json:
     if isinstance(value, str):
-        return _CONTROLS.sub("", re.sub(r"\r\n?", "\n", value))
+        return _TERMINAL_CODE_OR_INVISIBLE.sub("", re.sub(r"\r\n?", "\n", value))
     if isinstance(value, list):
         return [cleaned(item) for item in value]
     if isinstance(value, dict):

@@ -7,6 +7,7 @@ since the last round. The history is given the prompt, the rounds and the answer
 
 from __future__ import annotations
 
+import json
 from functools import partial
 
 from pydantic_core import from_json
@@ -14,7 +15,7 @@ from pydantic_core import from_json
 from stepwire.engine.calls import may_have_acted
 from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
-from stepwire.nodes.llm.observations import READER, Observations
+from stepwire.nodes.llm.observations import INVISIBLE, READER, Observations
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.prompting.chat_history import ChatHistory, check_messages, read_history, store_summary
 from stepwire.prompting.corrections import correction
@@ -197,7 +198,7 @@ class Turn:
         if name not in self.tools:
             return self.observations.page(args)
         if allowed(name, self.node.approve):
-            answer = await context.ask(f"Allow {name} with {as_text(args)}?", ["yes", "no"])
+            answer = await context.ask(f"Allow {name} with {_in_full_view(args)}?", ["yes", "no"])
             if answer != "yes":
                 context.note(why="a person refused the call")
                 return "A person refused this call, so it was not made. Do not try it again."
@@ -219,6 +220,11 @@ def _arguments(text: str) -> Json:
         return {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
     except ValueError:
         return text
+
+
+def _in_full_view(args: dict[str, Json]) -> str:
+    """An approval is tied to its question, so the question holds every argument whole, with nothing hidden."""
+    return INVISIBLE.sub(lambda found: json.dumps(found[0])[1:-1], as_text(args))
 
 
 def _as_made(call_id: str, request: ToolRequest) -> ToolCall:
