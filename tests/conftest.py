@@ -23,3 +23,10 @@ def bench():
     from support.bench import Bench
 
     return Bench()
+
+
+@pytest.fixture
+def project(tmp_path):
+    from support.project import Project
+
+    return Project(tmp_path / "project")

@@ -1,9 +1,9 @@
+"""A scratch folder with tools that log their calls, for running the command in."""
+
 import json
 import subprocess
 import sys
 import time
-
-import pytest
 
 TOOLS = """
 import asyncio
@@ -99,8 +99,3 @@ class Project:
         while text not in self.calls:
             assert time.monotonic() < deadline, f"{text} was never called"
             time.sleep(0.02)
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "project")

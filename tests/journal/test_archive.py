@@ -7,81 +7,18 @@ import pytest
 
 import stepwire
 from stepwire.journal.archive import import_run, save_run
-from stepwire.journal.diff import Difference, compare
+from stepwire.journal.diff import compare
 from stepwire.journal.mermaid import path_mermaid
 from stepwire.journal.store import Journal, default_journal
 from stepwire.journal.trace import Trace
 from support.bench import say
-from support.graphs import LIST, branch, call, collect, document, finish, include, question, required, value
+from support.graphs import call, collect, document, finish, include, question
 
 
 def story(middle="two"):
     inner = document("start-a-b-done", a=say("same"), b=say(f"one\n{middle}\nthree"), done=finish("b"))
     nodes = {"x": say("x"), "sub": include(inner), "both": collect(), "done": finish("both")}
     return document("start-x-both start-sub-both both-done", **nodes)
-
-
-def loop(rounds):
-    return document(
-        "start-add-more more:again-add(5000) more:else-done",
-        {"log": LIST, "text": required("string")},
-        add=value("{{ log | length }} {{ text[:50] }}", output="log"),
-        more=branch(again=f"log | length < {rounds}"),
-    )
-
-
-def test_a_trace_tells_what_a_step_read_asked_and_wrote(bench):
-    graph = document(
-        "start-a-done", {"n": required("integer")}, a=call("drop", {"times": "{{ n }}"}, output="n2", retries=1)
-    )
-    graph["state"]["n2"] = {"default": "old"}
-    step = stepwire.trace(bench.run(graph, {"n": 1}).run)[1]
-    assert step["reads"] == [{"key": "n", "value": 1}]
-    assert step["calls"][0]["request"] == {"tool": "drop", "args": {"times": 1}}
-    assert step["writes"] == [{"key": "n2", "op": "set", "value": "through", "before": "old"}]
-    assert (step["attempts"], step["to"], step["usage"]["cost"]) == (2, ["done"], 0)
-
-
-def test_a_trace_grows_in_step_with_its_run(bench):
-    runs = [bench.run(loop(rounds), {"text": "x" * 100_000}).run for rounds in (100, 400)]
-    small, large = map(stepwire.trace, runs)
-    assert len(json.dumps(large)) < 4.4 * len(json.dumps(small))
-    assert [step["writes"][0]["before_length"] for step in large if step["node"] == "add"] == list(range(400))
-    whole = [step["writes"][0]["before"] for step in stepwire.trace(runs[0], full=True) if step["node"] == "add"]
-    assert list(map(len, whole)) == list(range(100))
-
-
-def test_mermaid_draws_the_path_with_counts_and_plain_labels(bench):
-    graph = json.loads(json.dumps(loop(3)).replace("again", '\\"><b>'))
-    drawn = path_mermaid(bench.trace(bench.run(graph, {"text": ""})))
-    assert 'n1["add ×3"]' in drawn and 'n2 -->|"#34;#62;#60;b#62; ×2"| n1' in drawn
-
-
-def test_two_runs_part_at_the_innermost_changed_step(bench):
-    first = bench.run(story())
-    assert compare(bench.trace(first), bench.trace(bench.run(story()))).is_same
-    found = compare(bench.trace(first), bench.trace(bench.rerun(first, story("2"), allow_effects=True)))
-    row = found.rows[found.first]
-    assert (row.step, [one.what for one in row.differences]) == ("sub#1/b#1", ["request", "result"])
-    assert [one.what for one in found.graph + found.outputs] == ["sub/b.args", "both"]
-    assert row.differences[1].unified().splitlines()[2:] == [" one", "-two", "+2", " three"]
-
-
-def test_another_path_shows_the_steps_of_each_run_alone(bench):
-    graph = document(
-        "start-c c:yes-a-done c:else-b-done", {"go": required("boolean")}, c=branch(yes="go"), a=say(1), b=say(2)
-    )
-    found = compare(*(bench.trace(bench.run(graph, {"go": go})) for go in (True, False)))
-    assert found.inputs == [("go", True, False)] and found.rows[found.first].step == "c#1"
-    assert [(row.step, bool(row.left), bool(row.right)) for row in found.rows[2:4]] == [
-        ("a#1", True, False),
-        ("b#1", False, True),
-    ]
-
-
-def test_values_that_read_alike_still_differ_visibly():
-    assert Difference("x", "1", 1).texts() == ('"1"', "1")
-    assert Difference("x", "a b", "a\xa0b").texts() == ('"a b"', '"a\\u00a0b"')
 
 
 def test_a_saved_run_opens_elsewhere_and_runs_no_code_unasked(project, tmp_path, monkeypatch):

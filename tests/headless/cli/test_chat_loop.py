@@ -1,0 +1,7 @@
+from support.graphs import LIST, document, finish, required, value
+
+
+def test_chat_keeps_one_conversation(project):
+    state = {"text": required("string"), "said": LIST | {"scope": "conversation"}}
+    graph = project.graph(document("start-a-done", state, a=value("{{ text }}", output="said"), done=finish("said")))
+    assert project.lines("chat", graph, stdin="one\n\n二\n/quit\nthree\n") == [["one"], ["one", "二"]]
