@@ -212,6 +212,10 @@ class Node(Settings):
         """The state key from which it reads the earlier turns of a chat."""
         return None
 
+    def has_fallbacks(self) -> bool:
+        """Whether it names other tools or models to try when a call fails."""
+        return False
+
     def is_agent(self) -> bool:
         """Whether a model chooses tools for it to call."""
         return False

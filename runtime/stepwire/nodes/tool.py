@@ -102,6 +102,9 @@ class ToolNode(WorkNode):
     def result_shape(self, known: KnownShapes) -> JsonSchema:
         return _TABLE if self.tool == "read_csv" and not self.fallbacks else {}
 
+    def has_fallbacks(self) -> bool:
+        return bool(self.fallbacks)
+
     def needs_to_run(self) -> Requirements:
         return Requirements(("rapidfuzz",) if self.allow else ())
 

@@ -68,6 +68,9 @@ class LlmNode(LlmSettings):
     def result_shape(self, known: KnownShapes) -> JsonSchema:
         return self.output_schema or {"type": "string"}
 
+    def has_fallbacks(self) -> bool:
+        return bool(self.fallbacks)
+
     def needs_to_run(self) -> Requirements:
         if self.tools:
             return Requirements((*SCHEMA_PACKAGES, "docstring-parser", "rapidfuzz"))
