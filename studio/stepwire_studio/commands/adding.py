@@ -5,8 +5,7 @@ from functools import cache, partial
 
 from PySide6.QtCore import QPointF
 
-from stepwire.graph.checks.available import names_at
-from stepwire.graph.editing import edits, layout
+from stepwire.graph.editing import edits, guesses, layout
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind, kind_of
@@ -18,7 +17,6 @@ from stepwire_studio import inspector
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
 from stepwire_studio.document import Selection
-from stepwire_studio.inspector.tools import likely_arguments
 from stepwire_studio.shell.palette import Palette, entry_for, kinds_by_use
 from stepwire_studio.shell.picker import among
 from stepwire_studio.shell.rows import Entry
@@ -85,10 +83,19 @@ class Adding(Group):
         document, name = self.document, tool.name.rpartition(".")[2]
         with document.gesture(f"Add {name}"):
             node = edits.fresh_name(name if name.isidentifier() else "tool", document.graph.names())
+            before = document.graph
             place("tool", id=node, tool=tool.name)
-            if node in document.graph.nodes:
-                args = likely_arguments(tool.parameters, names_at(document.graph.data, node))
-                document.set_setting(node, "args", args or REMOVE)
+            if node not in document.graph.nodes:
+                return
+            document.set_setting(
+                node, "args", guesses.likely_arguments(document.graph, node, tool.parameters) or REMOVE
+            )
+            for follower in document.graph.successors(node):
+                value = guesses.working_value(document.graph, follower)
+                if (
+                    value and value.query
+                ):  # A search was put into a wire. Another tool may be there only for its effect.
+                    document.edit("", partial(guesses.follow_inserted, before, node=follower))
 
     def _free_near(self, at: QPointF) -> QPointF:
         wanted = snapped(at.x() - CARD_WIDTH / 2), snapped(at.y() - HEADER_MIDDLE)

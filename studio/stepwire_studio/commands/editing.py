@@ -139,7 +139,7 @@ class Editing(Group):
         self._add_copies("Duplicate", self._fragment(), area.bottomLeft() + QPointF(0, 2 * GRID))
 
     def _add_copies(self, verb: str, fragment: dict[str, Json], at: QPointF) -> None:
-        pasted = fragments.paste(self.document.graph, fragment, (at.x(), at.y()))
+        pasted = fragments.paste(self.document.graph, fragment, (at.x(), at.y()), self.document.graph_folder)
         selection = Selection(tuple(pasted.nodes), (), tuple(pasted.annotations))
         self.document.edit(verb, lambda graph: pasted.data, selection=selection, foreign=True)
         self.canvas.stay()

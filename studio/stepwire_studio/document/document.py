@@ -204,15 +204,19 @@ class Document(QObject):
         if not foreign and any(old.data.get(key) is not data.get(key) for key in ("tools", "secrets", "access")):
             self.authored.emit(before)
 
-    def replace(self, text: str, data: dict[str, Json]) -> None:
-        """Swap the whole document, as a step that can be undone."""
-        if not same(data, self.data):
+    def replace(self, text: str, data: dict[str, Json], *, authored: bool = False) -> None:
+        """Swap the whole document, as a step that can be undone. `authored`: the change is the user's own."""
+        if not same(data, before := self.data):
             self._commit(text, Moment(data, self.scope, self.selection), [], None)
+            if authored:
+                self.authored.emit(before)
 
     def set_setting(self, node: str, path: JsonPath, value: Any, merge: bool = False) -> None:
         name = path if isinstance(path, str) else path[0]
         key = ("node", node, str(path)) if merge else None
-        self.edit(f"Change {name} of {node}", lambda graph: edits.set_setting(graph, node, path, value), key)
+        self.edit(
+            f"Change {name} of {node}", lambda graph: renames.set_setting_and_ports(graph, node, path, value), key
+        )
 
     def set_graph_setting(self, path: JsonPath, value: Any, merge: bool = False) -> None:
         name = path if isinstance(path, str) else path[0]

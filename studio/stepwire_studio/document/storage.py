@@ -16,6 +16,7 @@ from stepwire.graph.editing import paths, splicing
 from stepwire.graph.file import check_format, parse_json, read_bytes, read_json
 from stepwire.home import data_folder, write_atomically
 from stepwire.values import Json
+from stepwire.values.updates import REMOVE, with_value
 from stepwire_studio.document.document import Document
 
 _DRAFT_FORMAT = 1
@@ -75,6 +76,7 @@ class Storage(QObject):
         """The file as this document last read or wrote it."""
         self._noticed = content
         self._as_read = document.data, content
+        self._is_copy = False
         self._draft = data_folder() / "drafts" / f"{uuid4().hex}.json"
         self._lock = _lock_of(self._draft)
         self._writer = ThreadPoolExecutor(1, "draft")
@@ -107,13 +109,17 @@ class Storage(QObject):
         )
         if not document.path:
             data = paths.made_relative(data, path.parent)
+        is_copy = self._is_copy or path != document.path
+        if is_copy:  # A copy is another graph, and must not share the original's conversations.
+            data = with_value(data, "id", REMOVE)
         try:
             content = splicing.file_content(data, *self._as_read)
             write_atomically(path, content)
         except (OSError, UnicodeError) as error:
             reason = getattr(error, "strerror", error)
             raise StorageError(f"Cannot save {path}: {reason}. Your work is still here; try Save As.") from None
-        document.replace("Point paths at the new folder", data)
+        document.replace("Save as another file", data)
+        self._is_copy = is_copy  # Undo may bring the id back.
         self.content = self._noticed = content
         document.mark_saved(path)
         self.keep_draft()

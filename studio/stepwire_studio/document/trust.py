@@ -62,7 +62,8 @@ def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
     access = GraphIndex(graph.mapped("access"))
     if access.data.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access.data['folder'])}")
-    yield from (Power(f"Reach the host {host}") for host in access.listed("hosts"))
+    for host in map(str, access.listed("hosts")):
+        yield Power(f"Reach the host {host[:-2]} on any port" if host.endswith(":*") else f"Reach the host {host}")
 
 
 def _version(power: Power) -> str:

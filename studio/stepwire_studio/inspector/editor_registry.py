@@ -4,22 +4,35 @@ import re
 from functools import partial
 from typing import Any
 
-from stepwire.graph.editing import edits
+from stepwire.graph.editing import guesses, remembering
+from stepwire.graph.settings import inserting
 from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio.forms import Editor, ValueEditor
 from stepwire_studio.forms.base import Schema, link, small, small_button
+from stepwire_studio.forms.form import editor_for
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.shape import ShapeEditor
 from stepwire_studio.forms.simple import Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.forms.text import TextEditor
-from stepwire_studio.inspector.ports import CasesEditor, PortsEditor
+from stepwire_studio.inspector.ports import CasesEditor, NamedPorts, PortName, PortsEditor
 from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
 from stepwire_studio.inspector.subject import Subject
 from stepwire_studio.inspector.tools import ArgumentsEditor, ToolList, ToolPicker, tool_parameters
 from stepwire_studio.settings.models import default_model_text, model_options
 
-_HISTORY = {"type": "array", "merge": "append", "default": [], "scope": "conversation"}
+_EDITOR_FOR_NAMES: dict[tuple[str | None, str], str] = {
+    ("port", "string"): "port",
+    ("port", "array"): "ports",
+    ("port", "object"): "named_ports",
+    ("model", "string"): "model",
+    ("model", "array"): "models",
+    ("tool", "string"): "tool",
+    ("tool", "array"): "tools",
+    ("graph", "string"): "graph",
+    ("input", "object"): "graph_inputs",
+}
+"""For a setting with no `editor`: by what it `names`, and its type."""
 
 
 class _ModelPicker(Picker):
@@ -70,7 +83,7 @@ class _HistoryKey(Picker):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject, self._keys, "None: each call starts afresh")
         self._subject = subject
-        self._start = link("Remember the conversation", partial(subject.attempt, self._declare), "forum-outline")
+        self._start = link("Remember the conversation", lambda: self.pick(self.field.text()), "forum-outline")
         self.column.setSpacing(4)
         self.column.addWidget(self._start)
 
@@ -78,12 +91,19 @@ class _HistoryKey(Picker):
         state = self._subject.document.graph.mapped("state")
         return [Suggestion(name) for name, key in state.items() if as_dict(key).get("merge") == "append"]
 
-    def _declare(self) -> None:
-        document = self._subject.document
-        name = edits.fresh_name(self.field.text() or "messages", document.graph.names())
-        with document.gesture("Remember the conversation"):
-            document.set_graph_setting(("state", name), _HISTORY)
-            self.commit(name)
+    def pick(self, name: str) -> None:
+        self._subject.attempt(partial(self._remember, name))
+
+    def _remember(self, history: str) -> None:
+        document, node = self._subject.document, self._subject.node
+        before = document.graph
+        document.edit("Remember the conversation", lambda graph: remembering.remember(graph, node, history))
+        history = self.field.text()
+        recorders = remembering.recorders(document.graph, history)
+        readers = [name for name in (*remembering.recorders(before, history), node) if name not in recorders]
+        if recorders and readers:
+            text = f"A turn is stored once, so “{readers[0]}” only reads the history. Record is under More settings."
+            self._subject.window.notify(text, "success")
 
     def show_value(self) -> None:
         super().show_value()
@@ -115,17 +135,15 @@ class _NamedValues(MappingEditor):
         self._subject, self._templates = subject, templates
 
     def add(self) -> None:
-        entries = as_dict(self.value)
-        names = (name.text for name in self._subject.names() if "." not in name.text and self._templates)
-        key = next((name for name in names if name not in entries and "{{ " + name + " }}" not in entries.values()), "")
-        if key:
-            self.put(key, "{{ " + key + " }}")
+        subject = self._subject
+        if self._templates and (key := guesses.likely_entry(subject.document.graph, subject.node, as_dict(self.value))):
+            self.put(key, inserting(key))
         else:
             super().add()
 
 
 def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None:
-    match schema.get("x-editor"):
+    match schema.get("x-editor") or _EDITOR_FOR_NAMES.get((schema.get("x-names"), str(schema.get("type")))):
         case "model":
             return _ModelPicker(subject)
         case "models":
@@ -154,6 +172,11 @@ def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None
             return CasesEditor(subject)
         case "ports":
             return PortsEditor(subject)
+        case "port":
+            return PortName(subject)
+        case "named_ports":
+            entry = {"x-template": schema.get("x-template")} | as_dict(schema.get("additionalProperties"))
+            return NamedPorts(subject, partial(editor_for, "", entry, subject, required=True))
         case "graph":
             return GraphEditor(subject)
     return None

@@ -96,7 +96,8 @@ class GraphPage(Page):
             section(
                 "Access",
                 "access",
-                "The built-in file and HTTP tools reach nothing but this folder and these hosts.",
+                "The built-in file and HTTP tools reach nothing but this folder and these hosts. A host allows only its "
+                "usual ports, and https://example.com/v1 only that path.",
                 lambda: form(schema_of(Access), special=self._access_editor),
             ),
             section(
@@ -120,11 +121,13 @@ class GraphPage(Page):
         ]
         for part in self.sections:
             self.column.addWidget(part)
+            part.fold.opened.connect(lambda: self.show_problems(self._problems))
+        self._problems: Sequence[Problem] = ()
         self.sections[0].fold.set_open(True)
 
     def _access_editor(self, name: str, schema: Schema) -> Editor | None:
         if name != "folder":
-            return None if name else LineEditor(self.subject, "Such as api.example.com", "")
+            return None if name else LineEditor(self.subject, "Such as api.example.com or localhost:8000", "")
         editor = LineEditor(self.subject, "None")
         choose = partial(choose_access_folder, self.subject)
         editor.accessory = small_button(
@@ -148,6 +151,7 @@ class GraphPage(Page):
             section.refresh()
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
+        self._problems = problems
         placed: dict[_Section, list[Problem]] = {section: [] for section in self.sections}
         rest: list[Problem] = []
         for problem in problems:
@@ -157,6 +161,8 @@ class GraphPage(Page):
         for section, found in placed.items():
             if section.field:
                 section.field.messages.set_findings(by_setting(found).get(section.setting, []))
+        beside = [(problem, part.field.messages) for part, found in placed.items() if part.field for problem in found]
+        self.offer_remedies([*beside, *((problem, self.messages) for problem in rest)])
 
     def _section_of(self, setting: str | None, message: str = "") -> _Section | None:
         found = [section for section in self.sections if section.setting == (setting or "").partition(".")[0]]

@@ -1,35 +1,30 @@
 """The inspector's page for a node: a form made from its type's model, and what its wires add to that."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QLayout, QWidget
+from PySide6.QtWidgets import QLayout
 
-from stepwire.errors import Failure, GraphError, Problem
-from stepwire.graph.editing import edits, wiring
+from stepwire.errors import Problem
+from stepwire.graph.editing import guesses, wiring
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind
 from stepwire.graph.node import Node, WorkNode
 from stepwire.graph.registry import type_names
-from stepwire.graph.settings import RESERVED
-from stepwire.graph.validation import parse_node
 from stepwire.values.updates import REMOVE
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
-from stepwire_studio.forms.base import Schema, column, discard, line, link, small
+from stepwire_studio.forms.base import Schema, column, line, small
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import Choice, LineEditor, NameField
 from stepwire_studio.inspector.editor_registry import special_editor
 from stepwire_studio.inspector.page import Page, by_setting, rule
-from stepwire_studio.inspector.sources import allow_host, choose_access_folder
 from stepwire_studio.inspector.state import KeysEditor
 from stepwire_studio.inspector.subject import Subject
 
 _NEEDS = [("all", "Skip this node"), ("no_failure", "Skip if it failed"), ("any", "Run anyway")]
 _IN_THE_HEADING = ("id", "title", "needs")
-_MOST_REMEDIES = 3
 
 
 def _form_schema(model: type[Node]) -> Schema:
@@ -90,7 +85,6 @@ class NodePage(Page):
         self._needs_default = schema.get("properties", {}).get("needs", {}).get("default", "all")
         self._join: tuple[Field, Field] | None = None
         self._strays: Field | None = None
-        self._remedies: list[QWidget] = []
 
     def _heading(self) -> QLayout:
         kind, layout = self._kind, column(spacing=6)
@@ -120,11 +114,15 @@ class NodePage(Page):
             return
         with document.gesture(f"Change {name} of {node}"):
             document.set_setting(node, name, value)
-            for other, schema in self.form.settings.items():  # A text that has just come into play starts filled.
-                if name in schema.get("x-shown_when", ()) and schema.get("x-editor") == "prompt":
-                    names = self.subject.names()
-                    if names and self.form.matters(other) and other not in self.subject.settings:
-                        document.set_setting(node, other, "{{ " + names[0].text + " }}")
+            needed = [other for other in self.form.settings if self._comes_into_play(other, name)]
+            for other, text in guesses.texts_now_needed(document.graph, node, needed).items() if needed else ():
+                document.set_setting(node, other, text)
+
+    def _comes_into_play(self, setting: str, changed: str) -> bool:
+        """Whether a text that is not an advanced setting matters because of the one that was just changed."""
+        schema = self.form.settings[setting]
+        is_main_text = schema.get("x-editor") == "prompt" and not schema.get("x-advanced")
+        return is_main_text and changed in schema.get("x-shown_when", ()) and self.form.matters(setting)
 
     def refresh(self) -> None:
         subject, settings = self.subject, self.subject.settings
@@ -186,39 +184,8 @@ class NodePage(Page):
         self.form.set_problems(
             {name: found for name, found in by_setting(problems).items() if name in self.form.settings}
         )
-        while self._remedies:
-            discard(self._remedies.pop())
-        offered = set()
-        for problem in problems:
-            for text, icon, mend in self._remedies_for(problem.message):
-                if text not in offered and (field := self.form.fields.get(problem.setting or "")):
-                    offered.add(text)
-                    self._remedies.append(remedy := link(text, partial(self.subject.window.commands.call, mend), icon))
-                    field.messages.column.addWidget(remedy)
-
-    def _remedies_for(self, message: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
-        subject = self.subject
-        if "only under for_each" in message and "for_each" in self.form.fields:
-            yield "Run it for each item of a list", "repeat", self._repeat
-        elif "nothing declares" in message:
-            for name in self._undeclared()[:_MOST_REMEDIES]:
-                declare = partial(subject.change_graph, ("state", name), {"type": "string", "input": True}, False)
-                yield f"Make “{name}” an input", "plus", declare
-        elif "access names its folder" in message:
-            yield "Choose the folder…", "folder-outline", partial(choose_access_folder, subject)
-        elif "access names its hosts" in message:
-            yield "Allow a host…", "web", partial(allow_host, subject)
-
-    def _repeat(self) -> None:
-        if lists := [name.text for name in self.subject.names() if name.type in ("array", "")]:
-            self._change("for_each", "{{ " + lists[0] + " }}", False)
-        self.focus("for_each")
-
-    def _undeclared(self) -> list[str]:
-        with suppress(GraphError, Failure):
-            names = parse_node(self.subject.settings).reads() - self.subject.document.graph.names()
-            return sorted(names.difference(RESERVED, edits.TEMPLATE_WORDS))
-        return []
+        fields = ((problem, self.form.fields.get(problem.setting or "")) for problem in problems)
+        self.offer_remedies([(problem, field.messages) for problem, field in fields if field])
 
     def focus(self, setting: str | None = None) -> None:
         if setting and self._strays and self._is_stray(setting):

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import (
@@ -16,9 +17,10 @@ from PySide6.QtWidgets import (
 
 from stepwire.errors import Problem
 from stepwire_studio import widgets
-from stepwire_studio.forms.base import Disclosure
+from stepwire_studio.forms.base import Disclosure, discard, link
 from stepwire_studio.forms.field import Finding, Messages
 from stepwire_studio.forms.scroller import Scroller
+from stepwire_studio.inspector.remedies import remedies_for
 from stepwire_studio.inspector.subject import Subject
 
 
@@ -49,6 +51,7 @@ class Page(Scroller):
         self.subject = subject
         self.messages = Messages()
         self.messages.setParent(self.content)
+        self._remedies: list[QWidget] = []
 
     def refresh(self) -> None:
         """Show the document as it now is."""
@@ -56,6 +59,18 @@ class Page(Scroller):
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
         self.messages.set_findings([(problem.severity, problem.message) for problem in problems])
+
+    def offer_remedies(self, problems: Iterable[tuple[Problem, Messages]]) -> None:
+        """Put a link for each fix beneath the messages in which its problem is shown."""
+        while self._remedies:
+            discard(self._remedies.pop())
+        offered = set()
+        for problem, messages in problems if self.subject.document.editable else ():
+            for text, icon, apply in remedies_for(self.subject, problem, self.focus):
+                if text not in offered:
+                    offered.add(text)
+                    self._remedies.append(remedy := link(text, partial(self.subject.window.commands.call, apply), icon))
+                    messages.column.addWidget(remedy)
 
     def focus(self, setting: str | None = None) -> None:
         """Put the cursor in a setting's field, or in the main one."""

@@ -1,6 +1,6 @@
 """Settings whose entries are ports: a condition's cases and a person's choices. Wires follow what is done to them."""
 
-import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from stepwire.values.updates import REMOVE, as_dict, as_list, joined_lines, with
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, TextEditor
 from stepwire_studio.forms.base import link, menu_under, small
-from stepwire_studio.forms.rows import ListEditor, Row
+from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import NameField
 from stepwire_studio.inspector.subject import Subject
 
@@ -21,8 +21,40 @@ class _NoEditor(Editor):
         pass
 
 
+class PortName(Editor):
+    """A setting that is the name of one port."""
+
+    takes = (str,)
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self._subject = subject
+        self._field = NameField(self._rename, "The port's name")
+        self.hold(self._field)
+
+    def show_value(self) -> None:
+        self._field.show_name("" if self.value is REMOVE else joined_lines(self.value))
+
+    def _rename(self, old: str, new: str) -> None:
+        if old in self._subject.document.graph.ports(self._subject.node):
+            self._subject.document.rename_port(self._subject.node, old, new)
+        else:
+            self.commit(new)
+
+
+class NamedPorts(MappingEditor):
+    """An object whose keys are ports."""
+
+    def __init__(self, subject: Subject, make: Callable[[], Editor]) -> None:
+        super().__init__(make, "port")
+        self._subject = subject
+
+    def rename(self, old: str, new: str) -> None:
+        self._subject.document.rename_port(self._subject.node, old, new)
+
+
 class PortsEditor(ListEditor):
-    def __init__(self, subject: Subject, make: Any = _NoEditor, noun: str = "choice") -> None:
+    def __init__(self, subject: Subject, make: Callable[[], Editor] = _NoEditor, noun: str = "choice") -> None:
         super().__init__(make, noun, ordered=True)
         self._subject = subject
 
@@ -103,7 +135,7 @@ class _CaseEditor(Editor):
         for part in filter(None, (self._when, self.accessory)):
             part.setVisible(by_rule)
         self._means.setVisible(not by_rule)
-        self._tests.setVisible(by_rule and not re.search(r"[^\w.]", self._when.box.text()))
+        self._tests.setVisible(by_rule)
         self.setFocusProxy(self._when if by_rule else self._means)
 
 

@@ -62,12 +62,13 @@ async def choose_access_folder(subject: Subject) -> None:
 
 async def allow_host(subject: Subject) -> None:
     document, url = subject.document, subject.arguments.get("url")
-    hint = "The built-in HTTP tools reach only the hosts that the graph names, such as api.example.com."
-    if host := tool_setup.host_of(
-        await dialogs.ask_text(subject.window, "Allow a host", hint, tool_setup.host_of(url))
-    ):
-        hosts = as_list(document.graph.mapped("access").get("hosts"))
-        document.set_graph_setting(("access", "hosts"), [*hosts, host])
+    hint = (
+        "The built-in HTTP tools reach only what the graph names: api.example.com, localhost:8000, or "
+        "https://example.com/v1 for that path alone."
+    )
+    entry = (await dialogs.ask_text(subject.window, "Allow a host", hint, tool_setup.host_of(url)) or "").strip()
+    if entry and entry not in (hosts := as_list(document.graph.mapped("access").get("hosts"))):
+        document.set_graph_setting(("access", "hosts"), [*hosts, entry])
 
 
 def relative(path: Path, document: Document) -> str:

@@ -1,10 +1,9 @@
 """A subgraph node's graph and the values for its inputs."""
 
-from functools import partial
-
 from PySide6.QtWidgets import QPushButton
 
 from stepwire.errors import counted
+from stepwire.graph.registry import included_in
 from stepwire.values.updates import REMOVE, as_dict, as_list
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.forms import Editor
@@ -52,10 +51,7 @@ class GraphEditor(Editor):
 
     async def _choose(self) -> None:
         subject = self._subject
-        document, put = (
-            subject.document,
-            partial(subject.document.set_setting, subject.node, subject.setting_for("graph")),
-        )
-        folder = document.graph_folder
+        document, node, folder = subject.document, subject.node, subject.document.graph_folder
+        setting, _ = included_in(subject.settings) or ("graph", None)
         if path := await dialogs.choose_open(subject.window, "Use a graph file", "Graphs (*.json)", folder):
-            put(relative(path, document))
+            document.set_setting(node, setting, relative(path, document))

@@ -1,13 +1,13 @@
 """Choosing tools, and giving one its arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QMenu
 
-from stepwire.graph.checks.available import Name
+from stepwire.graph.editing import guesses
 from stepwire.services.tools.catalog import is_template
 from stepwire.services.tools.tool import allowed
 from stepwire.values.updates import REMOVE, as_dict, as_list, with_value
@@ -31,18 +31,6 @@ def _suggestions(subject: Subject, *, patterns: bool = False) -> list[Suggestion
 def tool_parameters(subject: Subject) -> Schema | None:
     tool = subject.tools().get(subject.tool)
     return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
-
-
-def likely_arguments(parameters: Schema, names: Sequence[Name]) -> dict[str, str]:
-    """A value of the same name, or for a tool's only argument the nearest value of its type."""
-    required, found = as_list(parameters.get("required")), {}
-    for argument in required:
-        wanted = as_dict(parameters.get("properties", {}).get(argument)).get("type")
-        same_name = [name for name in names if name.text.rpartition(".")[2] == argument and name.origin != "secret"]
-        same_type = [name for name in names if name.type == wanted and not name.choices and len(required) == 1]
-        if likely := same_name or same_type:
-            found[argument] = "{{ " + likely[0].text + " }}"
-    return found
 
 
 class _ToolName(Picker):
@@ -90,7 +78,7 @@ class ToolPicker(_ToolName):
             if parameters and isinstance(args, dict) and parameters.get("additionalProperties") is not True:
                 kept = {key: value for key, value in args.items() if key in parameters.get("properties", ())}
                 document.set_setting(
-                    node, setting, likely_arguments(parameters, self._subject.names()) | kept or REMOVE
+                    node, setting, guesses.likely_arguments(document.graph, node, parameters) | kept or REMOVE
                 )
 
 

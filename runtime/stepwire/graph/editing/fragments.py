@@ -1,17 +1,19 @@
 """Copy and paste. What goes on the clipboard is itself a graph file, with the declarations that its nodes need."""
 
+import os
 from collections.abc import Collection
 from copy import deepcopy
+from pathlib import Path
 from typing import NamedTuple
 
-from stepwire.graph.editing import edits, references, renames
+from stepwire.graph.editing import edits, paths, references, renames
 from stepwire.graph.editing.card_size import Point, snapped
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.templates import texts_in
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
-from stepwire.values.updates import EditError
+from stepwire.values.updates import REMOVE, EditError, with_value
 
 
 class Pasted(NamedTuple):
@@ -49,13 +51,14 @@ def corner(graph: GraphIndex) -> Point:
     return min((at[0] for at in points), default=0), min((at[1] for at in points), default=0)
 
 
-def paste(graph: GraphIndex, data: Document, at: Point) -> Pasted:
-    """Ids that are taken become fresh ones, and the copies' wires and references follow."""
+def paste(graph: GraphIndex, data: Document, at: Point, folder: Path = Path()) -> Pasted:
+    """Ids that are taken become fresh ones, and the copies' wires and references follow. `folder` is the graph's."""
     fragment = GraphIndex(deepcopy(data))
     doubles = [n for role in ("start", "catch") if graph.with_role(role) for n in fragment.with_role(role)]
     fragment = GraphIndex(edits.remove(fragment, doubles))
     if not fragment.nodes and not fragment.annotations:
         raise EditError("A graph has only one Start and one Catch." if doubles else "There are no nodes to paste.")
+    fragment = _with_own_keys(graph, _with_own_sources(graph, fragment, folder))
     in_use = graph.names()
     taken, ids = in_use | fragment.names(), {}
     for node in fragment.nodes:
@@ -69,6 +72,36 @@ def paste(graph: GraphIndex, data: Document, at: Point) -> Pasted:
     )
     left, top = corner(copies)
     return merge(graph, copies, (snapped(at[0] - left), snapped(at[1] - top)))
+
+
+def _with_own_keys(graph: GraphIndex, fragment: GraphIndex) -> GraphIndex:
+    """Rename the keys that both graphs have but treat differently, such as a list here and a plain value there."""
+
+    def rules(owner: GraphIndex, key: str) -> tuple[Json, Json]:
+        return owner.declaration(key).get("merge", "replace"), owner.declaration(key).get("scope", "run")
+
+    outputs = {output for node in fragment.nodes.values() if isinstance(output := node.get("output"), str)}
+    for key in sorted((fragment.mapped("state").keys() | outputs) & graph.names()):
+        if rules(graph, key) != rules(fragment, key):
+            fresh = edits.fresh_name(key, graph.names() | fragment.names())
+            fragment = GraphIndex(renames.rename_all(fragment, {}, {key: fresh}))
+        elif key not in graph.mapped("state"):  # A node's result here, which the fragment must not declare anew.
+            fragment = GraphIndex(with_value(fragment.data, ("state", key), REMOVE))
+    return fragment
+
+
+def _with_own_sources(graph: GraphIndex, fragment: GraphIndex, folder: Path) -> GraphIndex:
+    """Rename the tool sources whose names stand for another file or server here."""
+
+    def meaning(source: Json) -> Json:
+        whole = paths.made_absolute({"tools": {"one": with_value(source, "data", REMOVE)}}, folder)
+        return {place: os.path.normpath(text) for place, text in texts_in(whole)}
+
+    for name, source in fragment.mapped("tools").items():
+        if meaning(graph.mapped("tools").get(name, source)) != meaning(source):
+            fresh = edits.fresh_name(name, graph.mapped("tools") | fragment.mapped("tools"))
+            fragment = GraphIndex(renames.rename_source(fragment, name, fresh))
+    return fragment
 
 
 def merge(graph: GraphIndex, other: GraphIndex, shift: Point) -> Pasted:

@@ -151,6 +151,10 @@ class GraphIndex:
             return None
         return output if isinstance(output := self.nodes[node].get("output"), str) and output else node
 
+    def declaration(self, key: str) -> dict[str, Json]:
+        """What the state declares of a key, which may be nothing."""
+        return as_dict(self.mapped("state").get(key))
+
     def inputs(self) -> list[str]:
         return [name for name, key in self.mapped("state").items() if isinstance(key, dict) and key.get("input")]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from stepwire.graph.editing import edits, references
 from stepwire.graph.editing.index import EdgeId, GraphIndex
+from stepwire.graph.editing.node_kinds import ports_of
 from stepwire.graph.file import Document
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.graph.registry import included_in, type_in
@@ -12,7 +13,7 @@ from stepwire.graph.settings import RESERVED, NameKind, TemplateKind, inserting
 from stepwire.graph.templates import texts_in
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
-from stepwire.values.updates import EditError, as_dict, as_list, with_value
+from stepwire.values.updates import EditError, JsonPath, as_dict, as_list, with_value
 
 
 def _check_identifier(name: str, taken: Container[str] = ()) -> None:
@@ -115,14 +116,33 @@ def rename_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
         raise EditError("A port needs a name.")
     if new in (*graph.ports(node), *SPECIAL_PORTS):
         raise EditError(f"This node already has a port “{new}”.")
-    data = edits.replace_node(graph, node, _with_texts(settings, "port", lambda name: new if name == old else name))
+    marked = _with_texts(settings, "port", lambda name: new if name == old else name)
+    # A type that works out its own ports may leave them unmarked, so each text that is the name is tried.
+    unmarked = (with_value(settings, path, new) for path, text in texts_in(settings) if text == old and path != ("id",))
+    for changed in (marked, *unmarked):
+        if ports_of(changed) == tuple(new if port == old else port for port in graph.ports(node)) != graph.ports(node):
+            return _follow_port(GraphIndex(edits.replace_node(graph, node, changed), graph), node, old, new)
+    raise EditError(f"The port “{old}” is part of this type of node, and cannot be renamed.")
+
+
+def set_setting_and_ports(graph: GraphIndex, node: str, path: JsonPath, value: Json) -> Document:
+    """Change a setting. If that amounts to retyping the name of one port, its wires follow."""
+    changed = GraphIndex(edits.set_setting(graph, node, path, value), graph)
+    if node not in changed.nodes or len(graph.ports(node)) != len(changed.ports(node)):
+        return changed.data
+    ports = [(old, new) for old, new in zip(graph.ports(node), changed.ports(node), strict=True) if old != new]
+    texts = zip(texts_in(graph.nodes[node]), texts_in(changed.nodes[node]), strict=False)
+    is_rename = len(ports) == 1 and ports == [(old, new) for (_, old), (_, new) in texts if old != new]
+    return _follow_port(changed, node, *ports[0]) if is_rename else changed.data
+
+
+def _follow_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
     wires = {edge: edge._replace(port=new) for edge in graph.outgoing(node) if edge.port == old}
-    renamed = GraphIndex(data, graph)
-    parts: dict[str, Json] = {"edges": edits.redirected(renamed, wires)}
-    key = graph.result_key(node)  # The result is the port's name, so templates may compare against it.
+    parts = {"edges": edits.redirected(graph, wires)}
+    key = graph.result_key(node)  # The result may be the port's name, so templates may compare against it.
     if key and [other for other in graph.nodes if graph.result_key(other) == key] == [node]:
-        parts["nodes"] = rewritten(renamed.listed("nodes"), references.renaming_value(key, old, new))
-    return edits.with_parts(renamed, **parts)
+        parts["nodes"] = rewritten(graph.listed("nodes"), references.renaming_value(key, old, new))
+    return edits.with_parts(graph, **parts)
 
 
 def rename_source(graph: GraphIndex, old: str, new: str) -> Document:

@@ -2,17 +2,12 @@
 
 from typing import NamedTuple
 
-from stepwire.graph.editing import edits
+from stepwire.graph.editing import edits, guesses
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import Document
-from stepwire.graph.node import Node, ResultNode
 from stepwire.graph.plan import reach
-from stepwire.graph.registry import type_in
-from stepwire.values import Json
 from stepwire.values.updates import EditError
-
-_FIRST_INPUT = "question"
 
 
 class Loose(NamedTuple):
@@ -23,40 +18,10 @@ class Loose(NamedTuple):
     replaces: EdgeId | None = None
 
 
-def _gives_content(node: dict[str, Json]) -> bool:
-    return (type_in(node) or ResultNode).gives_content(node)
-
-
 def connect(graph: GraphIndex, edge: EdgeId) -> Document:
-    """Add a wire. If it is the first into a node that is still as it was drawn, fill in that node's main setting."""
+    """Add a wire. If it is the first into a node, that node is filled in."""
     data = edits.add_edge(graph, edge)
-    node, model = graph.nodes[edge.target], graph.kind(edge.target).model
-    if not model or graph.incoming(edge.target) or not (filled := model.settings_to_read("")):
-        return data
-    if any(node.get(name) != model.starter.get(name) for name in filled):
-        return data
-    upstream = reach([edge.source], graph.predecessors)
-    key = next(
-        (graph.result_key(one) for one in upstream if one != edge.target and _gives_content(graph.nodes[one])), None
-    )
-    if edge.port == "error" or graph.kind(edge.source).role == "catch":
-        key = "error.message"
-    key = key or next(iter(graph.inputs()), None)
-    if key is None and model.answers_questions:
-        key = edits.fresh_name(_FIRST_INPUT, graph.names())
-        data = edits.set_graph_setting(data, ("state", key), {"type": "string", "input": True})
-    suggestions = model.settings_to_read(key) if key else {}
-    if (
-        model.answers_questions
-        and edge.port == "next"
-        and (query := (graph.kind(edge.source).model or Node).query_in(graph.nodes[edge.source]))
-    ):
-        suggestions["prompt"] += f"\n\n{query}"  # What was found is of no use without the question.
-    if model.marked_texts(suggestions, "port") and graph.outgoing(edge.target):
-        return data
-    for name, value in suggestions.items():
-        data = edits.set_setting(GraphIndex(data), edge.target, name, value)
-    return data
+    return data if graph.incoming(edge.target) else guesses.fill_in(GraphIndex(data, graph), edge.target)
 
 
 def attach(graph: GraphIndex, loose: Loose, node: str) -> Document:
@@ -87,8 +52,28 @@ def insert(graph: GraphIndex, node: str, edge: EdgeId) -> Document:
     """Put a node into a wire. The second half keeps the wire's place and limit, and later nodes make room."""
     if not can_insert(graph, node):
         raise EditError(f"'{node}' cannot go into a wire: it needs a free input and an output.")
-    graph = GraphIndex(connect(graph, edge._replace(target=node)), graph)
+    before, graph = graph, GraphIndex(connect(graph, edge._replace(target=node)), graph)
     graph = GraphIndex(edits.move_edge(graph, edge, EdgeId(node, graph.ports(node)[0], edge.target)), graph)
+    graph = GraphIndex(_with_limit_wires_moved(graph, edge, node), graph)
+    if graph.nodes[node] is not before.nodes[node]:  # It was filled in, so it works on what the wire carried.
+        graph = GraphIndex(guesses.follow_inserted(before, graph, edge.target), graph)
+    return _with_room_for(graph, node, edge)
+
+
+def _with_limit_wires_moved(graph: GraphIndex, edge: EdgeId, node: str) -> Document:
+    """A spent loop leaves by the `limit` of the node with the wire back, which may now be the inserted one."""
+    way_back = graph.outgoing(node)[0]
+    if way_back in awaited_wires(graph, edge.target) or edge.port == "limit":
+        return graph.data
+    wires = [wire for wire in graph.outgoing(edge.source) if wire.port == "limit"]
+    moved = [wire._replace(source=node) for wire in wires]
+    if any(wire not in awaited_wires(graph, wire.target) for wire in graph.outgoing(edge.source)):
+        # It has another way back, for which it still needs its own.
+        return edits.with_parts(graph, edges=[*graph.listed("edges"), *map(edits.edge_dict, moved)])
+    return edits.with_parts(graph, edges=edits.redirected(graph, dict(zip(wires, moved, strict=True))))
+
+
+def _with_room_for(graph: GraphIndex, node: str, edge: EdgeId) -> Document:
     at = graph.positions
     (source_x, source_y), (x, y), (target_x, target_y) = at[edge.source], at[node], at[edge.target]
     if target_x <= source_x:

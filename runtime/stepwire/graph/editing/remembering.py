@@ -1,0 +1,108 @@
+"""Letting a node take part in the graph's conversation.
+
+A graph has one history, and each turn belongs in it once: what the user said, then the reply. So of the nodes that
+run in one turn, only one *records*. The others only read the history.
+"""
+
+from itertools import permutations
+
+from stepwire.graph.editing import edits, fragments, guesses
+from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.editing.node_kinds import parsed
+from stepwire.graph.file import Document
+from stepwire.graph.plan import reach
+from stepwire.values import Json
+
+_HISTORY = {"type": "array", "merge": "append", "default": [], "scope": "conversation"}
+_USUAL_NAME = "messages"
+
+
+def remember(graph: GraphIndex, node: str, history: str = "") -> Document:
+    """Give a node a history: the one named, else the graph's own, else a new one."""
+    history = history or _conversation_key(graph) or edits.fresh_name(_USUAL_NAME, graph.names())
+    if history not in graph.mapped("state"):
+        history = edits.fresh_name(history, graph.names())
+        graph = GraphIndex(edits.set_graph_setting(graph.data, ("state", history), dict(_HISTORY)), graph)
+    rivals = [other for other in recorders(graph, history) if other != node and _run_together(graph, node, other)]
+    # The reply is the later node's, so that one takes the recording over if no turn can end without it.
+    records = all(_always_follows(graph, node, rival) for rival in rivals)
+    for rival in rivals if records else ():
+        graph = GraphIndex(_take_part(graph, rival, history, records=False), graph)
+    return _take_part(graph, node, history, records=records)
+
+
+def recorders(graph: GraphIndex, history: str) -> list[str]:
+    """The nodes that add turns to a history."""
+    named = ((name, parsed(settings)) for name, settings in graph.nodes.items() if history in settings.values())
+    return [name for name, node in named if node and node.chat_history_key() == history and history in node.writes()]
+
+
+def _take_part(graph: GraphIndex, node: str, history: str, *, records: bool) -> Document:
+    settings, model = graph.nodes[node], graph.kind(node).model
+    if model is None:
+        return graph.data
+    guessed: dict[str, Json] = model.settings_to_remember(history, _words_of_user(graph, node), records=records)
+    kept = {name: settings[name] for name in guessed if records and name in settings and guessed[name] != history}
+    return edits.replace_node(graph, node, settings | guessed | kept)
+
+
+def _conversation_key(graph: GraphIndex) -> str | None:
+    """A lasting history that a node uses, or one of the usual name that none writes any more."""
+    lasting = [
+        key
+        for key in graph.mapped("state")
+        if (graph.declaration(key).get("merge"), graph.declaration(key).get("scope")) == ("append", "conversation")
+    ]
+    used = {node.chat_history_key() for node in map(parsed, graph.nodes.values()) if node} if lasting else set()
+    if _USUAL_NAME not in map(graph.result_key, graph.nodes):
+        used.add(_USUAL_NAME)
+    return next((key for key in lasting if key in used), None)
+
+
+def _words_of_user(graph: GraphIndex, node: str) -> str | None:
+    """Where the user's words are. None if that is not clear, and then the prompt is what gets stored."""
+    if graph.nodes[node].get("for_each") is not None:
+        return None
+    for source, port, _ in guesses.wires_before(graph, node):
+        if port != "error" and _begins_turn(graph, source):
+            is_always_asked = node not in _reached_around(graph, graph.with_role("start"), source)
+            return guesses.result_expression(graph, source) if is_always_asked else None
+    inputs = guesses.message_inputs(graph)
+    if len(inputs) > 1:
+        inputs = [name for name in inputs if name in fragments.keys_used(graph, [node])]
+    return inputs[0] if len(inputs) == 1 else None
+
+
+def _reached_around(graph: GraphIndex, first: list[str], avoided: str) -> set[str]:
+    """The nodes that these lead to without passing the avoided one."""
+    return set(reach(first, lambda one: () if one == avoided else graph.successors(one))) - {avoided}
+
+
+def _begins_turn(graph: GraphIndex, node: str) -> bool:
+    """Whether a person says something new at this node."""
+    model = graph.kind(node).model
+    return model is not None and model.asks_person and guesses.gives_content(graph, node)
+
+
+def _turn_up_to(graph: GraphIndex, node: str) -> set[str]:
+    """The node, and those that can run before it in the same turn."""
+    return set(reach([node], lambda one: () if _begins_turn(graph, one) else graph.predecessors(one)))
+
+
+def _run_together(graph: GraphIndex, one: str, other: str) -> bool:
+    """Whether both can run in one turn: one after the other, or on branches that start from the same port."""
+    before_one, before_other = _turn_up_to(graph, one), _turn_up_to(graph, other)
+    if one in before_other or other in before_one:
+        return True
+    only_one, only_other = before_one - before_other, before_other - before_one
+    pairs = (pair for fork in before_one & before_other for pair in permutations(graph.outgoing(fork), 2))
+    return any(
+        left.port == right.port and left.target in only_one and right.target in only_other for left, right in pairs
+    )
+
+
+def _always_follows(graph: GraphIndex, node: str, earlier: str) -> bool:
+    if earlier not in _turn_up_to(graph, node) or node in _turn_up_to(graph, earlier):
+        return False
+    bypass = _reached_around(graph, [earlier], node)
+    return not any(graph.kind(one).role == "end" or _begins_turn(graph, one) for one in bypass)

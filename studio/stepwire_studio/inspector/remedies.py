@@ -1,0 +1,90 @@
+"""The one-click fixes that are offered beneath a problem."""
+
+import asyncio
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from stepwire.errors import Failure, GraphError, Problem, StorageError
+from stepwire.graph.editing import edits, guesses, nesting
+from stepwire.graph.editing.make_secret import make_secret
+from stepwire.graph.settings import RESERVED, inserting
+from stepwire.graph.typed_keys import TypedKey, find_typed_keys
+from stepwire.graph.validation import parse_node
+from stepwire.services.secrets import Secrets, secret_entry
+from stepwire.settings import write_keyring
+from stepwire.values.updates import numbered_name
+from stepwire_studio.inspector.sources import allow_host, choose_access_folder
+from stepwire_studio.inspector.subject import Subject
+
+_MOST_NEW_INPUTS = 3
+
+
+class Remedy(NamedTuple):
+    text: str
+    icon: str
+    apply: Callable[[], object]
+
+
+def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None]) -> Iterator[Remedy]:
+    """`focus` puts the cursor in a setting's field."""
+    message = problem.message
+    if "only under for_each" in message and subject.setting_for("list"):
+        yield Remedy("Run it for each item of a list", "repeat", partial(_repeat, subject, focus))
+    elif "nothing declares" in message:
+        for name in _undeclared(subject)[:_MOST_NEW_INPUTS]:
+            is_list = subject.settings.get("for_each") == inserting(name)
+            key = {"type": "array" if is_list else "string", "input": True}
+            yield Remedy(f"Make “{name}” an input", "plus", partial(subject.change_graph, ("state", name), key, False))
+    elif "access names its folder" in message:
+        yield Remedy("Choose the folder…", "folder-outline", partial(choose_access_folder, subject))
+    elif "access names its hosts" in message or "access.hosts" in message:
+        yield Remedy("Allow a host…", "web", partial(allow_host, subject))
+    elif "secrets." in message:
+        keys = [key for key in find_typed_keys(subject.document.data) if key.replaceable and key.problem() == problem]
+        if keys:
+            yield Remedy("Make it a secret", "key-variant", partial(_make_secret, subject, keys[0]))
+
+
+def _repeat(subject: Subject, focus: Callable[[str], None]) -> None:
+    setting = subject.setting_for("list")
+    if name := guesses.likely_list(subject.document.graph, subject.node):
+        subject.document.set_setting(subject.node, setting, inserting(name))
+    focus(setting)
+
+
+def _undeclared(subject: Subject) -> list[str]:
+    with suppress(GraphError, Failure):
+        names = parse_node(subject.settings).reads() - subject.document.graph.names()
+        return sorted(names.difference(RESERVED, edits.TEMPLATE_WORDS))
+    return []
+
+
+async def _make_secret(subject: Subject, key: TypedKey) -> None:
+    """The graph lets go of the key only once the keyring has it."""
+    document, window = subject.document, subject.window
+    make_secret(document.data, key)  # If the edit would be refused, nothing is stored.
+    levels = nesting.walk(document.data, document.folder)
+    declared = [name for _, level in levels for name in level.graph.listed("secrets")]
+    name = await asyncio.to_thread(_store, key, declared)
+    document.replace("Make a secret", make_secret(document.data, key, name), authored=True)
+    window.notify(f"The key is now the secret {name}. Save the graph to take it out of the file.", "success")
+
+
+def _store(key: TypedKey, declared: Container[str]) -> str:
+    """Gives the secret's name. Graphs share secrets by name, so one that has another value is passed over."""
+    name, tried = key.name, []
+    while (stored := Secrets().find(name)) != key.value and (stored or name in declared):
+        tried.append(name)
+        name = numbered_name(key.name, tried)
+    variable = f"STEPWIRE_SECRET_{name}"
+    try:
+        if not stored:
+            write_keyring(secret_entry(name), key.value, variable)
+    except StorageError:
+        raise StorageError(
+            "This system's keyring is missing or locked, so the key stays in the graph. Unlock it, or start the studio "
+            f"with {variable} set to the key, and press Make it a secret again."
+        ) from None
+    return name
