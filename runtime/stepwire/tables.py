@@ -1,4 +1,9 @@
-"""CSV as people and spreadsheets save it, for `read_csv` and for batches. What is in doubt is a UsageError."""
+"""CSV as people and spreadsheets save it, for `read_csv` and for batches. What is in doubt is a UsageError.
+
+A file may have a title above its *header*, the row of column names. Below that is the *body*, in which the header may
+come again, and whose last row may be a *total*. Unless the delimiter is given, each usual one is tried on a sample of
+lines, and the one that fits best is taken.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +60,7 @@ class Table:
         self.header = _names(cells)
 
     def _header_by(self, delimiter: str, known: Callable[[list[str]], int] | None) -> tuple[tuple[int, ...], str, Line]:
-        """How well the delimiter fits, and the header that it gives."""
+        """How well the delimiter fits (a tuple to compare), the delimiter, and the header that it gives."""
         sample: list[Line] = []
         with suppress(UsageError):
             sample.extend(islice(self._lines(delimiter, strict=False), _SAMPLE_ROWS))
@@ -66,12 +71,13 @@ class Table:
             return (known(_names(header.cells)), -header.number, len(header.cells)), delimiter, header
         header = sample[0] if self._is_placed else _under_title(sample)
         widths = [len(cells) for number, cells in sample if number >= header.number]
-        alike, split = widths.count(widths[0]), sum(width > 1 for width in widths)
-        fit = widths[0] > 1, alike == len(widths), widths[0], 2 * split >= len(widths)
-        return (fit if fit[0] else (False, False, *fit[2:])), delimiter, header
+        splits_header = widths[0] > 1
+        is_even = splits_header and all(width == widths[0] for width in widths)
+        splits_most = 2 * sum(width > 1 for width in widths) >= len(widths)
+        return (splits_header, is_even, widths[0], splits_most), delimiter, header
 
     def _lines(self, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
-        """Those that are not empty."""
+        """The lines that are not empty, as cells."""
         source = islice(lines_of(self._text), self._skipped, None)
         reader, begins = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
         try:
@@ -86,7 +92,7 @@ class Table:
         return f"{self._file}, line {line}"
 
     def body(self) -> Iterator[Line]:
-        """All under the header but its repeats, which printed pages and joined files have."""
+        """The lines under the header, without its repeats, which printed pages and joined files have."""
         header = self.header
         for line in self._lines(self.delimiter):
             repeat = len(header) > 1 and header[0] in line.cells[0] and _names(line.cells) == header
@@ -94,7 +100,11 @@ class Table:
                 yield line
 
     def rows(self, if_title: str, if_total: str | None) -> Iterator[Line]:
-        """The data. The arguments are remedies, for messages; with none for a total, it counts as data."""
+        """The body without its total.
+
+        `if_title` is the advice to give where a title may have been taken for the header, and `if_total` where the
+        last row only looks like a total. Without `if_total`, a total counts as data.
+        """
         width, lone = len(self.header), bool(if_title) and sum(map(bool, self.header)) == 1
         last = None
         for line in self.body():
@@ -111,7 +121,7 @@ class Table:
             yield last
 
     def second_heading(self) -> Line | None:
-        """A first row that has words where the others have numbers, as one of units or a header's lower half has."""
+        """The body's first row, if it has words where the others have numbers: units, or more of the header."""
         rows = list(islice(self.body(), _SAMPLE_ROWS))
         if len(rows) < 3 or (all(self.header) and rows[0].cells[0].strip()):
             return None
@@ -154,7 +164,7 @@ def _under_title(sample: list[Line]) -> Line:
 
 
 def _adds_up(column: list[str], total: str) -> bool:
-    """With either mark for decimals, and within what the rounding of each cell explains."""
+    """Whether the cells sum to the total, with either decimal mark, and allowing for each cell's rounding."""
     found = [_NUMBER.fullmatch(cell) for cell in (total, *column)]
     for decimals, thousands in (".,", ",."):
         plain = str.maketrans(decimals, ".", thousands + "' ")

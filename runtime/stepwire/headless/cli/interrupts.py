@@ -16,8 +16,7 @@ from stepwire.headless.console import FAILED, STOPPED
 GRACE_SECONDS = 1.5
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
-last_words: list[Callable[[], None]] = []
-"""Report the stop if the event loop cannot, because a tool holds it."""
+_on_forced_exit: list[Callable[[], None]] = []
 
 
 def run_interruptibly(work: Coroutine[Any, Any, int]) -> int:
@@ -50,17 +49,20 @@ def run_interruptibly(work: Coroutine[Any, Any, int]) -> int:
 
 @contextmanager
 def if_cut_short(say: Callable[[], None]) -> Iterator[None]:
-    last_words.append(say)
+    """Call `say` if the process has to end inside this block, because a tool keeps the event loop from stopping."""
+    _on_forced_exit.append(say)
     try:
         yield
     finally:
-        last_words.remove(say)
+        _on_forced_exit.remove(say)
 
 
 def _leave_soon(code: int) -> threading.Timer:
+    """End the process after the grace period, unless the timer is cancelled."""
+
     def leave() -> None:
         with suppress(Exception):
-            for say in reversed(last_words):
+            for say in reversed(_on_forced_exit):
                 say()
             console.flush()
         os._exit(code)

@@ -16,6 +16,7 @@ from stepwire.errors import counted, duration
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
 from stepwire.values import brief
+from stepwire.values.requests import CallKind
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -73,15 +74,15 @@ class LiveView:
             if self._keeps_steps and (working or event.error):
                 self._ended.append((event, working))
                 self._unshown += 1
-        elif isinstance(event, CallStarted) and event.kind != "describe":
-            doing = event.request.get("tool") if event.kind == "tool" else None
+        elif isinstance(event, CallStarted) and event.kind != CallKind.DESCRIBE:
+            doing = event.request.get("tool") if event.kind == CallKind.TOOL else None
             self._working.setdefault(event.step, _Working(time.monotonic())).doing = doing or event.kind
         elif isinstance(event, CallEnded) and (working := self._working.get(event.step)):
             working.seconds, working.reused = time.monotonic() - working.since, event.answer.source == "reused"
         elif isinstance(event, Token) and (working := self._working.get(event.step)):
             goes_on = event.text and event.reasoning == working.reasoning
             working.streamed = ((working.streamed if goes_on else "") + event.text)[-_STREAMED_CHARACTERS:]
-            working.doing, working.reasoning = "model", event.reasoning
+            working.doing, working.reasoning = CallKind.MODEL, event.reasoning
         elif isinstance(event, Progress):
             filled = 20 * event.done // event.total if event.total else 0
             bar = f" {'█' * filled}{'░' * (20 - filled)} {event.done / event.total:.0%}" if event.total else ""

@@ -17,6 +17,7 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import UsageError, counted, dollars
 from stepwire.graph.file import parse_json
+from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
@@ -24,7 +25,7 @@ from stepwire.headless.cli.inputs import given_inputs, once_each
 from stepwire.headless.cli.interactive import attend
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
-from stepwire.headless.faults import Faulty, check_faults, check_nodes
+from stepwire.headless.faults import Faulty, check_faults
 from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for
@@ -51,20 +52,24 @@ def run(options: Namespace) -> int:
         raise UsageError("--no-record and --inject work only for runs on this machine.")
     spec = RunSpec(inputs=given_inputs(program, options), model=options.model, conversation=options.conversation)
     spec.pins, spec.labels = mocks, {"inject": faults} if faults else {}
-    return _carry(
+    return _run_and_report(
         launch.start(program, spec, record=False) if options.no_record else launcher.start(program, spec), options
     )
 
 
 def resume(options: Namespace) -> int:
     answers = once_each(options.answer)
-    return _carry(launcher_for(options).resume(options.run, answers, retry_unknown=options.retry_unknown), options)
+    return _run_and_report(
+        launcher_for(options).resume(options.run, answers, retry_unknown=options.retry_unknown), options
+    )
 
 
 def rerun(options: Namespace) -> int:
     changes = RunSpec(from_step=options.from_step, allow_effects=options.allow_effects, model=options.model)
     program = options.graph and load_program(options.graph)
-    return _carry(launch.rerun(options.run, changes, values=_json_values(options.set), program=program), options)
+    return _run_and_report(
+        launch.rerun(options.run, changes, values=_json_values(options.set), program=program), options
+    )
 
 
 def _json_values(pairs: list[tuple[str, str]]) -> dict[str, Json]:
@@ -77,8 +82,8 @@ def _json_values(pairs: list[tuple[str, str]]) -> dict[str, Json]:
     return values
 
 
-def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
-    async def carry() -> int:
+def _run_and_report(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
+    async def run_and_report() -> int:
         with closing(starting), telemetry_from(options) as observer:
             run = await starting
             if faults := run.spec.labels.get("inject"):
@@ -99,7 +104,7 @@ def _carry(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
             _report(result, options)
             return console.EXIT_CODES[result.status]
 
-    return interrupts.run_interruptibly(carry())
+    return interrupts.run_interruptibly(run_and_report())
 
 
 def _print_event(run: Run, event: Event) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ def unmet(expect: Expectations, trace: Trace) -> list[Finding]:
     if ended.status != expect.status:
         return [_status(expect.status, ended), *found]
     last = taken[-1][0] if taken else None
-    found += _fields("error's", expect.error or {}, ended.error or {}, (ended.error or {}).get("step"))
+    found += _fields("error's", expect.error or {}, ended.error or {}, ended.error.get("step") if ended.error else None)
     found += _fields("output", expect.outputs or {}, ended.outputs, last)
     names = _names(trace, ended) if expect.that else {}
     for source in expect.that:
@@ -55,7 +55,7 @@ def _status(expected: str, ended: RunEnded) -> Finding:
     return Finding(f"{message}.")
 
 
-def _fields(noun: str, expected: dict[str, Json], actual: dict[str, Json], step: str | None) -> Iterator[Finding]:
+def _fields(noun: str, expected: dict[str, Json], actual: Mapping[str, Json], step: str | None) -> Iterator[Finding]:
     for name, value in expected.items():
         if name not in actual:
             yield Finding(f"The {noun} '{name}' is missing.", step)

@@ -15,7 +15,7 @@ from stepwire.headless.faults import request_under
 from stepwire.headless.testing.case import FORMAT, SUFFIX, Case, RecordedCall, write_case
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.store import StoredRun
-from stepwire.journal.trace import Trace
+from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 from stepwire.values.requests import CallKind
 
@@ -80,18 +80,29 @@ def path_taken(trace: Trace) -> Iterator[tuple[str, str]]:
 def _racing(trace: Trace) -> set[str]:
     """The steps beside a failure that no wire took. How far they got before it depends on timing."""
     racing = {step.step for step in trace.steps if step.status == "cancelled"}
-    for group in ([step for step in trace.steps if step.parent is None], *(step.children for step in trace.steps)):
-        for after_catch in (False, True) if group else ():
-            steps = [step for step in group if (step.in_graph and "#c" in step.step.rpartition("/")[2]) == after_catch]
-            fatal = [step for step in steps if step.status == "failed" and step.port is None]
-            pending = [min(fatal, key=lambda step: step.ended or 0).step] if fatal else []
-            beside = {step.step for step in steps} if fatal else set()
-            while pending:
-                if (name := pending.pop()) in beside:
-                    beside.remove(name)
-                    pending += trace.by_id[name].after
-            racing |= beside
+    outermost = [step for step in trace.steps if step.parent is None]
+    for siblings in (outermost, *(step.children for step in trace.steps if step.children)):
+        racing |= _beside_first_failure(trace, [step for step in siblings if not _follows_catch(step)])
+        racing |= _beside_first_failure(trace, [step for step in siblings if _follows_catch(step)])
     return racing
+
+
+def _follows_catch(step: TracedStep) -> bool:
+    return step.in_graph and "#c" in step.step.rpartition("/")[2]
+
+
+def _beside_first_failure(trace: Trace, steps: list[TracedStep]) -> set[str]:
+    """Those of the steps that did not lead to the first unhandled failure among them. None, if there is none."""
+    fatal = [step for step in steps if step.status == "failed" and step.port is None]
+    if not fatal:
+        return set()
+    beside = {step.step for step in steps}
+    leading = [min(fatal, key=lambda step: step.ended or 0).step]
+    while leading:
+        if (name := leading.pop()) in beside:
+            beside.remove(name)
+            leading += trace.by_id[name].after
+    return beside
 
 
 def recorded_calls(events: Sequence[Event], faults: Mapping[str, str]) -> list[RecordedCall]:

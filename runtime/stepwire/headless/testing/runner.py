@@ -13,8 +13,9 @@ from stepwire.engine.events import Event, node_path
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StepwireError
+from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
-from stepwire.headless.faults import Faulty, check_faults, check_nodes
+from stepwire.headless.faults import Faulty, check_faults
 from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
 from stepwire.headless.testing.expectations import Finding, unmet
 from stepwire.headless.testing.people import Ask, People
@@ -129,7 +130,7 @@ async def _play(
                 helper.cancel()
     if stopped_by := people.finding or (playback.miss and _explained(playback.miss)):
         return events, [stopped_by]
-    unused = [node for node in case.inject if node not in faulty.struck]
+    unused = [node for node in case.inject if node not in faulty.injected]
     return events, [Finding(f"The fault for '{node}' was never injected: it made no call.") for node in unused]
 
 
