@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from stepwire.errors import UsageError
 from stepwire.graph.file import not_utf8, parse_json, read_bytes
 from stepwire.graph.model import StateKey
 from stepwire.values import MAX_VALUE_BYTES, Json, brief, fits, type_name
+
+_EXAMPLES = {
+    "integer": "a whole number written like 1234",
+    "number": "a number written like 1234.5",
+    "boolean": "true or false",
+}
 
 
 def as_inputs(value: Json, place: str) -> dict[str, Json]:
@@ -17,11 +24,16 @@ def as_inputs(value: Json, place: str) -> dict[str, Json]:
 
 
 def typed(name: str, text: str, key: StateKey | None) -> Json:
-    """The value that a text stands for. Where text and other types both fit, valid JSON counts as JSON."""
+    """The value that a text stands for. Where text and other types both fit, valid JSON counts as JSON.
+
+    The exception is a code that only happens to be a JSON number. (`007` is not one in the first place.)
+    """
     wanted = key.value_type if key else "string"
     if wanted == "string":
         return text
     may_be_text = fits(text, wanted)
+    if may_be_text and _is_code(text.strip()):
+        return text
     spelling = text.strip().lower() if wanted == "boolean" else text
     try:
         value = parse_json(spelling, f"The input '{name}' should be of type {wanted}, and {brief(text)}")
@@ -34,11 +46,11 @@ def typed(name: str, text: str, key: StateKey | None) -> Json:
     return text if may_be_text and not fits(value, wanted) else value
 
 
-_EXAMPLES = {
-    "integer": "a whole number written like 1234",
-    "number": "a number written like 1234.5",
-    "boolean": "true or false",
-}
+def _is_code(text: str) -> bool:
+    """Such as a card number, `12E3` or `1712345678.123450`, which a number would round or spell another way."""
+    if re.fullmatch(r"-?\d{16,}|\d+[eE]\d+", text):
+        return True
+    return bool(re.fullmatch(r"-?\d+\.\d+", text)) and len(text) > 16 and text != repr(float(text))
 
 
 def file_title(file: str) -> str:

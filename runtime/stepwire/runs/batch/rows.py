@@ -132,14 +132,11 @@ def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimit
         key, cell = program.inputs[name], cells[place] if place < len(cells) else None
         if cell is None or (not cell.strip() and (key.has_default or key.value_type not in ("string", None))):
             continue
-        if (
-            delimiter == ";"
-            and key.value_type in ("number", "integer")
-            and _THOUSANDS_OR_DECIMALS.fullmatch(cell.strip())
-        ):
+        in_doubt = delimiter == ";" and _THOUSANDS_OR_DECIMALS.fullmatch(cell.strip())
+        if in_doubt and key.value_type in ("number", "integer"):
             plain = f"{cell.replace('.', '')} or {cell}0"
             raise UsageError(f"In a file with semicolons, {cell} for '{name}' can mean two things. Write {plain}.")
-        inputs[name] = typed(name, cell.strip(" "), key)
+        inputs[name] = cell.strip() if in_doubt and key.value_type is None else typed(name, cell.strip(" "), key)
     return inputs
 
 
