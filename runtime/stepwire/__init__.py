@@ -4,7 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from stepwire.api import Stream, arerun, aresume, arun, load, rerun, resume, run, stream, trace
+    from stepwire.api import (
+        Stream,
+        adelete_conversation,
+        alist_conversations,
+        arerun,
+        aresume,
+        arun,
+        delete_conversation,
+        list_conversations,
+        load,
+        rerun,
+        resume,
+        run,
+        stream,
+        trace,
+    )
     from stepwire.builder import Builder
     from stepwire.engine import events
     from stepwire.engine.spec import Result
@@ -21,12 +36,16 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Builder", "Context", "Failure", "GraphError", "Program", "Result", "ResultNode", "RetryableError", "Service",
-    "StepwireError", "Stream", "Telemetry", "Template", "UsageError", "WorkNode", "arerun", "aresume", "arun", "events",
-    "flow", "idempotent", "load", "register_node", "rerun", "resume", "run", "setting", "step", "stream", "trace",
+    "StepwireError", "Stream", "Telemetry", "Template", "UsageError", "WorkNode", "adelete_conversation",
+    "alist_conversations", "arerun", "aresume", "arun", "delete_conversation", "events", "flow", "idempotent",
+    "list_conversations", "load", "register_node", "rerun", "resume", "run", "setting", "step", "stream", "trace",
 ]  # fmt: skip
 
 _MODULES = {
-    "api": ("Stream", "arerun", "aresume", "arun", "load", "rerun", "resume", "run", "stream", "trace"),
+    "api": (
+        *("Stream", "arerun", "aresume", "arun", "load", "rerun", "resume", "run", "stream", "trace"),
+        *("adelete_conversation", "alist_conversations", "delete_conversation", "list_conversations"),
+    ),
     "builder": ("Builder",),
     "engine.spec": ("Result",),
     "errors": ("Failure", "GraphError", "StepwireError", "UsageError"),
@@ -36,7 +55,7 @@ _MODULES = {
     "graph.program": ("Program",),
     "graph.registry": ("register_node",),
     "graph.settings": ("setting",),
-    "headless.telemetry": ("Telemetry",),
+    "telemetry": ("Telemetry",),
     "services.service": ("Service",),
     "services.tools.declare": ("RetryableError", "idempotent"),
 }

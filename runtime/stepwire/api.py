@@ -9,10 +9,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar, Unpack
 
-from stepwire import launch
-from stepwire.collector import uncollected
+from stepwire import conversations, launch
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
@@ -24,6 +23,7 @@ from stepwire.values import Json, to_value
 if TYPE_CHECKING:
     from stepwire.telemetry import Telemetry
 
+T = TypeVar("T")
 Tools: TypeAlias = Functions | Iterable[Callable[..., object]]
 """Functions that a graph's nodes may call: by the names given, or by their own."""
 GraphSource: TypeAlias = Program | str | os.PathLike[str]
@@ -118,8 +118,25 @@ def trace(run: str, *, full: bool = False) -> list[dict[str, Json]]:
     """What each step of a recorded run read, asked, got and wrote."""
     from stepwire.journal.report import step_reports, stored_trace
 
-    with uncollected():
-        return list(step_reports(stored_trace(default_journal().open(run)), full=full))
+    return list(step_reports(stored_trace(default_journal().open(run)), full=full))
+
+
+async def alist_conversations(graph: GraphSource | None = None) -> list[conversations.Conversation]:
+    """Those of one graph, or of every graph. The latest comes first."""
+    return await conversations.list_conversations(None if graph is None else _program(graph))
+
+
+def list_conversations(graph: GraphSource | None = None) -> list[conversations.Conversation]:
+    return _blocking(alist_conversations(graph))
+
+
+async def adelete_conversation(graph: GraphSource | None, conversation: object) -> conversations.Deleted:
+    """Delete a conversation of one graph, or with None of every graph, with its runs, its keys and its memory."""
+    return await conversations.delete_conversation(None if graph is None else _program(graph), str(conversation))
+
+
+def delete_conversation(graph: GraphSource | None, conversation: object) -> conversations.Deleted:
+    return _blocking(adelete_conversation(graph, conversation))
 
 
 class Stream:
@@ -209,7 +226,7 @@ def _watched(run: Run, options: Watching) -> Run:
     return run
 
 
-def _blocking(work: Coroutine[Any, Any, Result]) -> Result:
+def _blocking(work: Coroutine[Any, Any, T]) -> T:
     """Where an event loop is running already, as in a notebook, the work gets a thread with a loop of its own."""
     try:
         asyncio.get_running_loop()
@@ -220,7 +237,7 @@ def _blocking(work: Coroutine[Any, Any, Result]) -> Result:
     return asyncio.run(work)
 
 
-def _in_thread(work: Coroutine[Any, Any, Result]) -> Result:
+def _in_thread(work: Coroutine[Any, Any, T]) -> T:
     loop = asyncio.new_event_loop()
     task, ended = loop.create_task(work), Future[None]()
 

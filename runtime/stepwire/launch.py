@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from stepwire import conversations
 from stepwire.engine.calls import Outside
 from stepwire.engine.conversation_writes import CLEARED
 from stepwire.engine.questions import match_answers
@@ -19,13 +19,12 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Functions, Program, from_bundle, load_program
 from stepwire.journal.store import Journal, StoredRun, default_journal
+from stepwire.journal.writer import RunWriter
 from stepwire.reruns import answers_of, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
+from stepwire.services.store.address import PRIVATE, addressed
 from stepwire.values import Json, to_value
 from stepwire.values.operations import Change
-
-if TYPE_CHECKING:
-    from stepwire.journal.writer import RunWriter
 
 
 def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, Json]:
@@ -44,11 +43,14 @@ def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, 
     return values
 
 
-async def remembered(program: Program, spec: RunSpec, services: Services) -> dict[str, Json]:
+async def remembered(
+    program: Program, spec: RunSpec, services: Services, journal: Journal | None = None
+) -> dict[str, Json]:
     """The conversation's keys at the start of a run: those stored, over any that the spec brings."""
     values = spec.remembered
-    if spec.conversation is not None and (spec.parent is None or spec.takes_over) and program.conversation_keys:
-        values = values | await services.store.load_conversation(program.name, spec.conversation)
+    if spec.conversation is not None and conversations.uses_conversations(program):
+        stored = await conversations.load(services.store, program, spec, journal)
+        values = values | stored if _is_live(spec) else values
     values = {key: value for key, value in values.items() if key.removesuffix(CLEARED) in program.conversation_keys}
     for key, value in values.items():
         try:
@@ -79,9 +81,12 @@ async def start(
         {name: used.secrets.hide(value) for name, value in given.items()}
         for given in (spec.inputs, spec.edits, spec.results, spec.pins)
     )
-    spec.remembered = await remembered(program, spec, used)
+    if spec.parent is None:
+        spec = await conversations.identified(program, spec, None if spec.conversation is None else used.store, journal)
+    spec.remembered = await remembered(program, spec, used, journal)
     recorder = (journal or default_journal()).begin(program, spec) if record else None
-    return _equip(Run(program, spec, outside or used, recorder, reusable=reusable), recorder, used, services is None)
+    made = Run(program, spec, addressed(outside or used, spec), recorder, reusable=reusable)
+    return _equip(made, recorder, used, services is None, keeps=_is_live(spec))
 
 
 async def resume(
@@ -110,16 +115,25 @@ async def resume(
         used = services or Services(spec.model)
         if outside is None and not finished:
             used.preflight(program)
+        if not finished and spec.graph_id is None and spec.conversation is not None:
+            spec = await _as_owned_now(stored, program, spec)
+            await remembered(program, replace(spec, remembered={}), used, journal)
         given = match_answers(history.questions(), answers)
         reusable = offered_to(spec, journal)
         made = Run(
-            program, spec, outside or used, recorder, history=history, reusable=reusable, retry_unknown=retry_unknown
+            program,
+            spec,
+            addressed(outside or used, spec),
+            recorder,
+            history=history,
+            reusable=reusable,
+            retry_unknown=retry_unknown,
         )
     except BaseException:
         recorder.close()
         raise
     made.questions.given = {step: used.secrets.hide(value) for step, value in given.items()}
-    return _equip(made, recorder, used, services is None)
+    return _equip(made, recorder, used, services is None, keeps=_is_live(spec) and not finished)
 
 
 async def rerun(
@@ -141,6 +155,7 @@ async def rerun(
     program = program or current_program(stored)
     history = Replay(stored.events)
     spec = rerun_spec(stored, history, program, changes or RunSpec(), values or {})
+    spec = await _as_owned_now(stored, program, spec)
     reusable = answers_of(stored, history, spec)
     return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
 
@@ -160,12 +175,28 @@ def _refuse_if_imported(stored: StoredRun) -> None:
         raise UsageError(f"Run {stored.id} came from a file, so its graph is not run here. {remedy}")
 
 
-def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_services: bool) -> Run:
+async def _as_owned_now(stored: StoredRun, program: Program, spec: RunSpec) -> RunSpec:
+    """`spec`, with the keys and memory of a stored run, which may be from a file or from release 0.2.0."""
+    old, journal = stored.spec, stored.journal
+    if old.labels.get("imported"):  # What a file says must not open another graph's memory.
+        return await conversations.identified(program, spec, journal=journal)
+    graph_id = journal.summary(stored.id).graph_id
+    if graph_id is None and old.conversation is not None and not old.conversation.startswith(PRIVATE):
+        graph_id = await conversations.graph_id(program, journal=journal)
+    return replace(spec, graph_id=graph_id, first_run=old.first_run)
+
+
+def _is_live(spec: RunSpec) -> bool:
+    """Whether the run reads and writes its conversation's keys. A rerun works on a copy of them as they once were."""
+    return spec.parent is None or spec.takes_over
+
+
+def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_services: bool, keeps: bool) -> Run:
     program, spec = run.program, run.spec
 
     async def keep_conversation(changes: list[Change]) -> None:
-        if spec.conversation is not None and (spec.parent is None or spec.takes_over):
-            await services.store.apply_conversation(program.name, spec.conversation, spec.id, changes, program.keys)
+        if keeps and spec.conversation is not None:
+            await conversations.keep(services.store, program, spec, changes)
 
     async def clean_up() -> None:
         if recorder:

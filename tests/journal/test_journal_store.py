@@ -134,13 +134,13 @@ def test_a_full_disk_fails_the_run_before_it_acts_and_it_resumes_later(bench):
     graph = document("start-a-b-done", a=call("big", idempotent=True), b=say("pay"), done=finish(n="a | length"))
     first = bench.run(document("start-ask:yes-done", ask=question("?")))
     journal = default_journal()
-    journal.rows(f"PRAGMA max_page_count = {journal.rows('PRAGMA page_count')[0][0] + 70}")
+    journal._writer.database.execute(f"PRAGMA max_page_count = {journal.rows('PRAGMA page_count')[0][0] + 70}")
     failed = bench.run(graph)
     assert (failed.status, failed.error["kind"], bench.calls) == ("failed", "storage", [])
     assert "disk is full" in failed.error["message"]
     assert journal.rows("PRAGMA integrity_check") == [("ok",)]
     assert [run.status for run in journal.runs()] == ["stopped", "waiting"]
-    journal.rows("PRAGMA max_page_count = 1000000")
+    journal._writer.database.execute("PRAGMA max_page_count = 1000000")
     assert (bench.resume(failed).outputs, bench.calls) == ({"n": 900_000}, ["pay"])
     assert bench.resume(first, {"ask": "yes"}).status == "finished"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stepwire.errors import GraphError
-from stepwire.services.store.conversations import ONE_OFF_SECONDS, one_off
+from stepwire.services.store.address import PRIVATE_SECONDS
 from support.graphs import LIST, document, finish, include, required, value
 
 CHAT = {"messages": LIST | {"scope": "conversation"}}
@@ -52,8 +52,8 @@ def test_compact_and_clear_reach_the_stored_conversation(bench):
     turns = [{"role": role, "content": str(turn)} for turn in range(3) for role in ("user", "assistant")]
 
     def after(node):
-        bench.outputs(document("start-step-done", CHAT, step=node), conversation="c")
-        return bench.outputs(document("start-done", CHAT, done=finish("messages")), conversation="c")["messages"]
+        bench.outputs(document("start-step-done", CHAT, {"id": "chat"}, step=node), conversation="c")
+        return bench.outputs(document("start-done", CHAT, {"id": "chat"}, done=finish("messages")), conversation="c")["messages"]
 
     assert after(value(turns, output="messages", write="extend")) == turns
     assert after(memory("compact", key="messages", window=1, summarize=False)) == turns[-2:]
@@ -97,19 +97,19 @@ def test_the_manuals_example(bench):
     page = (Path(__file__).parents[2] / "docs" / "memory.md").read_text(encoding="utf-8")
     graph = json.loads(re.search(r"```json(.*?)```", page, re.DOTALL)[1])
     for message in ("My sister lives in Lisbon", "The printer is out of toner"):
-        bench.outputs(graph, {"message": message})
-    related = bench.outputs(graph, {"message": "Do I have family in Portugal?"})["related"]
+        bench.outputs(graph, {"message": message}, conversation="c")
+    related = bench.outputs(graph, {"message": "Do I have family in Portugal?"}, conversation="c")["related"]
     assert [entry["value"] for entry in related] == ["My sister lives in Lisbon"]
 
 
-def test_a_one_off_conversation_leaves_nothing_in_the_store_for_good(bench, store, later):
+def test_a_run_with_no_conversation_leaves_nothing_in_the_store_for_good(bench, store, later):
     keep, note = memory("remember", value="a remark"), value("said") | {"output": "messages"}
     graph = document(
         "start-keep-note-find-done", CHAT, keep=keep, note=note, find=memory("recall"), done=finish("find")
     )
-    for conversation in (one_off(), one_off(), "named"):
+    for conversation in (None, None, "named"):
         assert len(bench.outputs(graph, conversation=conversation)["find"]) == 1
-    later(ONE_OFF_SECONDS + 1)
+    later(PRIVATE_SECONDS + 1)
     bench.outputs(graph, conversation="named")
     for table in ("memories", "spaces", "conversation_keys"):
         assert asyncio.run(store.database.read(f"SELECT count(*) FROM stepwire_{table}")) == [(1,)], table

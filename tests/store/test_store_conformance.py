@@ -25,11 +25,11 @@ DAY = 86_400
 
 
 def apply(store, run_id, *changes, conversation="c", keys=KEYS):
-    run(store.apply_conversation("g", conversation, run_id, changes, keys))
+    run(store.conversations.apply("g", conversation, run_id, changes, keys))
 
 
 def load(store, conversation="c"):
-    return run(store.load_conversation("g", conversation))
+    return run(store.conversations.load("g", conversation))
 
 
 def count(store, table):
@@ -113,7 +113,7 @@ def test_any_text_names_a_conversation_of_its_own(store):
     for name in names:
         apply(store, "1", ("name", "set", name), conversation=name)
     assert [load(store, name)["name"] for name in names] == names
-    assert run(store.load_conversation("other graph", "c")) == {}
+    assert run(store.conversations.load("other graph", "c")) == {}
 
 
 def test_processes_that_start_on_an_empty_store_at_once_lose_nothing(store):
@@ -125,7 +125,7 @@ def test_processes_that_start_on_an_empty_store_at_once_lose_nothing(store):
         async def main():
             runs = [f"{sys.argv[1]}-{n}" for n in range(15)] + ["same"]
             await asyncio.gather(*(
-                open_store().apply_conversation("g", "c", run, [("all", "append", run), ("total", "sum", 1)], keys)
+                open_store().conversations.apply("g", "c", run, [("all", "append", run), ("total", "sum", 1)], keys)
                 for run in runs))
         asyncio.run(main())"""
     processes = [subprocess.Popen([sys.executable, "-c", script, str(number)]) for number in range(3)]

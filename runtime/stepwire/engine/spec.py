@@ -36,6 +36,10 @@ class RunSpec:
     """A rerun that stands in for a run that never finished, and so loads and writes its conversation."""
     from_step: str | None = None
     allow_effects: bool = False
+    ask_before_effects: bool = False
+    """Ask a person before each call that is not idempotent, as a rerun does."""
+    keep_set_values: bool = True
+    """Whether a rerun takes over the values and results that were set in its parent."""
     edits: dict[str, dict[str, Json]] = field(default_factory=dict)
     """By step, values to put in the state before it."""
     results: dict[str, Json] = field(default_factory=dict)
@@ -44,6 +48,11 @@ class RunSpec:
     """The same by node path, for every step of that node."""
     labels: dict[str, Json] = field(default_factory=dict)
     """Free for whoever starts the run, to find it again."""
+
+    @property
+    def is_a_turn(self) -> bool:
+        """Whether it carries on a conversation: a stored one, or one that its caller brings along."""
+        return self.conversation is not None or bool(self.remembered)
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,11 @@ class McpServer(Settings):
 class ToolSource(Settings):
     python: str | None = setting(None, "A Python file whose functions are tools, relative to the graph file.")
     mcp: McpServer | None = setting(None, "An MCP server.")
-    data: list[str] = setting([], "Files and folders that these tools need, for an export to take along.")
+    data: list[str] = setting(
+        [],
+        "Files and folders that these tools read. An export takes them along, and reruns and the cache notice "
+        "changes to them.",
+    )
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -110,7 +114,11 @@ class Access(Settings):
     """How far the built-in tools may reach."""
 
     folder: str | None = setting(None, "The folder of the file tools, relative to the graph file.")
-    hosts: list[str] = setting([], "The hosts that the HTTP tool may reach.")
+    hosts: list[str] = setting(
+        [],
+        "What the HTTP tools may reach: a host (on its default ports), host:port, host:* or an address such as "
+        "https://host/path.",
+    )
 
 
 class Chat(Settings):

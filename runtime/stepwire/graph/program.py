@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from stepwire.collector import uncollected
 from stepwire.errors import Failure, GraphError, Problem, UsageError, suggestion
 from stepwire.graph.file import Document, check_format, read_document
 from stepwire.graph.model import Access, Graph, KeyRule, Limits, StateKey, ToolSource
@@ -56,7 +55,7 @@ class Program:
 
     @property
     def name(self) -> str:
-        return self.graph.name or Path(self.file).stem
+        return graph_name(self.document, Path(self.file))
 
     @cached_property
     def inputs(self) -> dict[str, StateKey]:
@@ -123,6 +122,11 @@ class Program:
     def family_nodes(self) -> list[Node]:
         return [node for program in self.family.values() for node in program.nodes]
 
+    @cached_property
+    def uses_memory(self) -> bool:
+        """Whether a node of the family needs the store of long-term memory."""
+        return any(node.needs_to_run().store for node in self.family_nodes)
+
     @property
     def family_secrets(self) -> list[str]:
         return sorted({name for program in self.family.values() for name in program.secrets})
@@ -147,7 +151,10 @@ class Program:
         return {"path": self.root_path and str(self.root_path), "file": self.file, "files": self._files, **handed}
 
 
-@uncollected()
+def graph_name(document: Document, path: Path | None) -> str:
+    return str(document.get("name") or Path(path or UNSAVED).stem)
+
+
 def load_program(path: Path, functions: Functions | None = None) -> Program:
     return build_program(read_document(path), path, functions)
 
@@ -161,7 +168,6 @@ def build_program(document: Document, path: Path | None = None, functions: Funct
     return program
 
 
-@uncollected()
 def inspect_document(
     document: Document, path: Path | None = None, functions: Functions | None = None
 ) -> tuple[Program | None, list[Problem]]:
@@ -175,7 +181,6 @@ def inspect_document(
     return program, list(_problems(program, (), set()))
 
 
-@uncollected()
 def from_bundle(bundle: Json, functions: Functions | None = None) -> Program:
     """A graph as it was once run. Its files, tools included, need not exist any more."""
     loader = _Loader(bundle["path"] and Path(bundle["path"]), functions or {}, bundle["files"])
@@ -241,7 +246,7 @@ class _Loader:
                 else:
                     inner = self._build(included, file, f"{key}#{node.id}", program)
             except GraphError as error:
-                raise GraphError([_within(node.id, problem) for problem in error.problems]) from None
+                raise GraphError([_within(node, problem) for problem in error.problems]) from None
             program.included[node.id] = inner
             program.depth = max(program.depth, inner.depth + 1)
         self._open.pop()
@@ -250,7 +255,7 @@ class _Loader:
         return program
 
 
-def _within(node: str, problem: Problem) -> Problem:
+def _within(node: Node, problem: Problem) -> Problem:
     if problem.node is None:
-        return problem._replace(node=node, setting="graph")
-    return problem._replace(inside=(node, *problem.inside))
+        return problem._replace(node=node.id, setting=next(iter(node.settings_with(names="graph")), None))
+    return problem._replace(inside=(node.id, *problem.inside))

@@ -66,8 +66,7 @@ def import_run(path: Path, journal: Journal | None = None) -> str:
     recorder = journal.begin(program, spec)
     try:
         for event in recorded:
-            recorder.packer.add(event)
-        recorder.ended = recorded[-1] if isinstance(recorded[-1], events.RunEnded) else None
+            recorder.add(event)
         recorder.writer.commit()
     finally:
         recorder.close()

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from stepwire import sqlite
+from stepwire.journal import batches
 
 CHUNK_BITS = 32
 """A chunk's key is its run's number and then its own, so that one index-free table keeps each run in order."""
@@ -19,7 +20,38 @@ _FORMAT_1 = (
     )""",
     "CREATE TABLE chunks (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, records BLOB NOT NULL)",
 )
-FORMATS = (_FORMAT_1,)
+
+
+def _about(field: str) -> str:
+    return f"json_extract(CAST(about AS TEXT), '$.{field}')"
+
+
+# Imported runs, and those with a one-off conversation, stored nothing that a later run could read.
+_STORED_BY_NAME = f"""json_valid(CAST(about AS TEXT)) AND {_about("labels.imported")} IS NULL
+    AND coalesce({_about("conversation")}, '') NOT GLOB 'one-off:*'"""
+_FORMAT_2 = (
+    "ALTER TABLE runs ADD conversation TEXT",
+    "ALTER TABLE runs ADD graph_id TEXT",
+    "ALTER TABLE runs ADD old_graph INTEGER",
+    "CREATE INDEX runs_by_conversation ON runs (conversation, graph_id) WHERE conversation IS NOT NULL",
+    # See `pieces`.
+    "CREATE TABLE pieces (digest BLOB PRIMARY KEY, uses INTEGER NOT NULL, level INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE TABLE roots (run INTEGER, digest BLOB, PRIMARY KEY (run, digest)) WITHOUT ROWID",
+    # See `old_conversations`. An old graph is numbered as its latest run, from which `max` also takes the bundle.
+    "CREATE TABLE old_graphs (number INTEGER PRIMARY KEY, name TEXT, path TEXT, bundle BLOB, graph_id TEXT)",
+    "CREATE TABLE old_conversations (conversation TEXT, old_graph INTEGER, UNIQUE (conversation, old_graph))",
+    f"""INSERT INTO old_graphs SELECT latest, name, path, bundle, NULL FROM graphs JOIN (
+        SELECT max(number) AS latest, {_about("name")} AS name, {_about("path")} AS path, graph
+        FROM runs WHERE {_STORED_BY_NAME} GROUP BY name, path
+    ) ON digest = graph""",
+    "CREATE INDEX old_graphs_by_name ON old_graphs (name, path)",
+    f"""UPDATE runs SET conversation = {_about("conversation")}, old_graph = (
+        SELECT number FROM old_graphs WHERE name = {_about("name")} AND path IS {_about("path")}
+    ) WHERE {_STORED_BY_NAME}""",
+    "INSERT INTO old_conversations SELECT DISTINCT conversation, old_graph FROM runs WHERE old_graph IS NOT NULL",
+    *batches.TABLES,
+)
+FORMATS = (_FORMAT_1, _FORMAT_2)
 
 
 def explained(path: Path) -> AbstractContextManager[None]:

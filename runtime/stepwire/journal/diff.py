@@ -190,7 +190,7 @@ def _settings(program: Program, inside: str) -> Iterator[tuple[str, Json]]:
     )
     yield f"{inside}(wires)", "\n".join(wires)
     for node in program.nodes:
-        left_out = _NOT_BEHAVIOUR | ({"graph"} if node.id in program.included else set())
+        left_out = _NOT_BEHAVIOUR | set(node.settings_with(names="graph"))
         for name, value in node.model_dump(exclude=left_out, exclude_defaults=True, by_alias=True).items():
             yield f"{inside}{node.id}.{name}", value
     for name, inner in program.included.items():

@@ -7,9 +7,10 @@ import shutil
 import sqlite3
 import threading
 import time
+import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -17,16 +18,17 @@ from pathlib import Path
 
 from pydantic_core import from_json, to_json
 
-from stepwire import home
-from stepwire.collector import uncollected
+from stepwire import home, sqlite
 from stepwire.engine.events import Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, StorageError, UsageError
 from stepwire.graph.program import Program, from_bundle
+from stepwire.journal import pieces
+from stepwire.journal.batches import Batches
 from stepwire.journal.database import CHUNK_BITS, connect, explained
-from stepwire.journal.packing import ENCODED_MARK, Packer, Unpacker
+from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
-from stepwire.journal.writer import RunWriter, Writer, presence_folder
+from stepwire.journal.writer import RunWriter, Writer, close_in, presence_folder
 from stepwire.values import Json
 
 _OF_RUN = "key BETWEEN ? AND ?"
@@ -55,6 +57,8 @@ class RunSummary:
     seconds: float = 0.0
     usage: dict[str, Json] = field(default_factory=dict)
     error: ErrorInfo | None = None
+    graph_id: str | None = None
+    """Of the graph that its conversation belongs to."""
 
 
 class StoredRun:
@@ -74,15 +78,15 @@ class StoredRun:
     def program(self) -> Program:
         return from_bundle(self.bundle)
 
-    @uncollected()
     def read_more(self, most_chunks: int = -1) -> list[Recorded]:
         """The events that were committed since the last call, by this process or another."""
         found: list[Recorded] = []
         query = f"SELECT key, checksum, records FROM chunks WHERE {_OF_RUN} ORDER BY key LIMIT ?"
         for key, checksum, records in self.journal.rows(query, self.next_key, self._last_key, most_chunks):
             if key != self.next_key or not isinstance(records, bytes) or zlib.crc32(records) != checksum:
-                raise StorageError(f"The records of run {self.id} in {self.journal.path} are damaged.")
-            found += self.unpacker.events(from_json(records), ENCODED_MARK in records)
+                raise self._damaged()
+            resolved = [self._shared(record[1]) if record[0] == SHARED else record for record in from_json(records)]
+            found += self.unpacker.events(resolved, ENCODED_MARK in records)
             self.next_key += 1
         self.events += found
         return found
@@ -96,6 +100,16 @@ class StoredRun:
             if self.next_key - position < chunks:
                 return
 
+    def _shared(self, root: str) -> list[Json]:
+        """The `value` record that a `shared` one stands for."""
+        try:
+            return [VALUE, from_json(self.journal.shared_value(bytes.fromhex(root)))]
+        except KeyError:
+            raise self._damaged() from None
+
+    def _damaged(self) -> StorageError:
+        return StorageError(f"The records of run {self.id} in {self.journal.path} are damaged.")
+
 
 class Journal:
     """For use by one thread at a time."""
@@ -103,8 +117,29 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._database = connect(path)
-        self._writer = Writer(self._database, path)
-        self.close = self._writer.close
+        self._writer = Writer(path)
+        self._close_database = weakref.finalize(self, close_in, os.getpid(), self._database)
+
+    def close(self) -> None:
+        self._writer.close()
+        self._close_database()
+
+    @property
+    def is_open(self) -> bool:
+        return self._close_database.alive
+
+    @property
+    def batches(self) -> Batches:
+        return Batches(self._database, self.open)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(self.path), sqlite.transaction(self._database):
+            yield
+
+    def shared_value(self, root: bytes) -> bytes:
+        with explained(self.path):
+            return pieces.read(self._database, root)
 
     def rows(self, query: str, *values: object) -> list[Json]:
         with explained(self.path):
@@ -117,17 +152,17 @@ class Journal:
     def claim(self, run: str) -> tuple[StoredRun, RunWriter]:
         """Take over a run that no process is carrying. Close the recorder afterwards."""
         run, number = self._find(run)
-        with explained(self.path), self._database:
-            self._database.execute("BEGIN IMMEDIATE")
+        with self.transaction():
             self._refuse_if_running(run)
             self.rows("UPDATE runs SET owner=? WHERE number=?", self._writer.presence.name, number)
-        self._writer.carried.add(run)
+        recorder = RunWriter(self._writer, run, Packer())
         try:
             stored = self.open(run)
         except BaseException:
-            RunWriter(self._writer, run, Packer()).close()
+            recorder.close()
             raise
-        return stored, RunWriter(self._writer, run, Packer(stored.unpacker.values), stored.next_key)
+        packer = Packer(stored.unpacker.values, shares=stored.spec.is_a_turn)
+        return stored, RunWriter(self._writer, run, packer, stored.next_key)
 
     def open(self, run: str, most_chunks: int = -1) -> StoredRun:
         """`run` is an id, the beginning of one, or `last`."""
@@ -149,11 +184,13 @@ class Journal:
         label: tuple[str, Sequence[str]] | None = None,
         status: str | None = None,
         before: str | None = None,
+        conversation: tuple[str | None, str] | None = None,
     ) -> list[RunSummary]:
         """Newest first.
 
         `search` is looked for in the id, status, name, path, labels and previews. `label` is a label's name and the
-        values that it may have. `before` is a run, for paging.
+        values that it may have. `before` is a run, for paging. `conversation` is a graph's id, or None for any graph,
+        and a conversation's id.
         """
         tests: dict[str, tuple[object, ...]] = {"started >= ?": (since,)}
         if search:
@@ -169,8 +206,17 @@ class Journal:
             tests["(status = ? OR status = 'running' OR owner IS NOT NULL)"] = (status,)
         if before:
             tests["number < ?"] = (self._find(before)[1],)
+        if conversation:
+            tests["(? IS NULL OR graph_id = ?) AND conversation = ?"] = (conversation[0], *conversation)
         found = self._summaries(" AND ".join(tests), *chain(*tests.values()), limit=-1 if status else limit)
         return list(islice((run for run in found if status in (None, run.status)), None if limit < 0 else limit))
+
+    def conversations(self) -> list[tuple[str, str | None, str, int, float]]:
+        """Of each: its id, its graph's id and latest name, the number of its runs, and when the latest began."""
+        return self.rows(
+            "SELECT conversation, graph_id, json_extract(CAST(about AS TEXT), '$.name'), count(*), max(started) "
+            "FROM runs WHERE conversation IS NOT NULL GROUP BY conversation, coalesce(graph_id, old_graph)"
+        )
 
     def add_labels(self, run: str, labels: dict[str, Json]) -> None:
         """They show in the run's summary; its spec keeps the labels that it began with."""
@@ -180,48 +226,67 @@ class Journal:
             f"UPDATE runs SET about={patched} WHERE number=?", to_json({"labels": labels}).decode(), self._find(run)[1]
         )
 
-    def delete(self, run: str) -> None:
-        run, number = self._find(run)
-        with explained(self.path), self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            self._refuse_if_running(run)
-            self._delete(number)
+    def delete(self, *runs: str) -> None:
+        """All of them, or none if one is running."""
+        with self.transaction():
+            for run, number in [self._find(run) for run in runs]:
+                self._refuse_if_running(run)
+                self._delete(run, number)
             self.rows(_DELETE_UNUSED_GRAPHS)
+
+    def erase_deleted(self) -> None:
+        """Leave no copy of what was deleted in the journal's files."""
+        self._shrink()
+        with explained(self.path):
+            sqlite.erase_deleted(self._database)
 
     def prune(self, older_than: float | None = None, most_bytes: int | None = None) -> int:
         """Delete the runs older than so many seconds, and the oldest until the rest fit. Give their number.
 
         Runs that are running or wait for an answer are kept.
         """
+        doomed = self._beyond(older_than, most_bytes)
+        deleted = 0
+        for _ in _turns(lambda: bool(doomed)):
+            most = self._room()
+            with self.transaction():
+                deadline, left = time.monotonic() + _TURN_SECONDS, max(len(doomed) - most, 0)
+                while len(doomed) > left and time.monotonic() < deadline:
+                    run, number = doomed.pop()
+                    if not self._is_running(run) and not self.batches.is_needed(run):
+                        self._delete(run, number)
+                        deleted += 1
+            if most < _PAGES_A_TURN:
+                self._shrink()
+        with explained(self.path):
+            self.batches.tidy()
+        self.rows(_DELETE_UNUSED_GRAPHS)
+        self._shrink()
+        return deleted
+
+    def _beyond(self, older_than: float | None, most_bytes: int | None) -> list[tuple[str, int]]:
+        """The ids and numbers of the runs to prune, newest first. What runs share counts for the newest of them."""
         of_run = f"key >= number << {CHUNK_BITS} AND key < (number + 1) << {CHUNK_BITS}"
         size = f"(SELECT total(length(records)) FROM chunks WHERE {of_run})"
         own = "length(about) + coalesce(length(outcome), 0)"
         graph_sizes = dict(self.rows("SELECT digest, length(bundle) FROM graphs"))
         query = f"SELECT id, number, started, status, graph, {size} + {own} FROM runs ORDER BY number DESC"
         doomed, total, now = [], 0, time.time()
+        counted: set[bytes] = set()
         for run, number, started, status, graph, length in self.rows(query):
-            total += length + graph_sizes.pop(graph, 0)
+            if most_bytes is not None and total <= most_bytes:
+                with explained(self.path):
+                    total += length + graph_sizes.pop(graph, 0) + pieces.size_beyond(self._database, number, counted)
             too_old = older_than is not None and now - started > older_than
-            if status != "waiting" and (too_old or (most_bytes is not None and total > most_bytes)):
+            too_much = most_bytes is not None and total > most_bytes
+            if status != "waiting" and (too_old or too_much):
                 doomed.append((run, number))
-        deleted = 0
-        for _ in _turns(lambda: bool(doomed)):
-            most = self._room()
-            with explained(self.path), self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                deadline, left = time.monotonic() + _TURN_SECONDS, max(len(doomed) - most, 0)
-                while len(doomed) > left and time.monotonic() < deadline:
-                    run, number = doomed.pop()
-                    if not self._is_running(run):
-                        self._delete(number)
-                        deleted += 1
-            if most < _PAGES_A_TURN:
-                self._shrink()
-        self.rows(_DELETE_UNUSED_GRAPHS)
-        self._shrink()
-        return deleted
+        return doomed
 
-    def _delete(self, number: int) -> None:
+    def _delete(self, run: str, number: int) -> None:
+        """Every deletion of a run comes through here, inside a transaction."""
+        self.batches.before_deleting(run)
+        pieces.release(self._database, number)
         self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
         self.rows("DELETE FROM runs WHERE number=?", number)
 
@@ -253,15 +318,15 @@ class Journal:
         return found[0][0], found[0][1]
 
     def _summaries(self, where: str, *values: object, limit: int) -> Iterator[RunSummary]:
-        query = (
-            f"SELECT id, status, owner, started, about, outcome FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
-        )
+        columns = "id, status, owner, started, about, outcome, graph_id"
+        query = f"SELECT {columns} FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
         present: dict[str, bool] = {}
-        for run, status, owner, started, about, outcome in self.rows(query, *values, limit):
+        for run, status, owner, started, about, outcome, graph_id in self.rows(query, *values, limit):
             running = self._carries(owner, run, present)
             status = "running" if running else "stopped" if status == "running" else status
             try:
-                yield RunSummary(run, status, started, **self._parsed(about), **self._parsed(outcome or b"{}"))
+                fields = self._parsed(about) | self._parsed(outcome or b"{}")
+                yield RunSummary(run, status, started, graph_id=graph_id, **fields)
             except TypeError:
                 raise StorageError(f"The journal {self.path} is damaged at run {run}.") from None
 
@@ -286,17 +351,21 @@ class Journal:
             raise StorageError(f"The journal {self.path} is damaged. Move it aside, and a new one is begun.") from None
 
 
+def default_journal_path() -> Path:
+    return home.data_folder() / "runs.sqlite"
+
+
 def default_journal() -> Journal:
     """The user's journal. Runs on one thread share it, and so share their commits."""
-    key = home.data_folder(), os.getpid()
-    if getattr(_local, "key", None) != key or not _local.journal.close.alive:
-        _local.journal, _local.key = Journal(key[0] / "runs.sqlite"), key
+    key = default_journal_path(), os.getpid()
+    if getattr(_local, "key", None) != key or not _local.journal.is_open:
+        _local.journal, _local.key = Journal(key[0]), key
     journal: Journal = _local.journal
     return journal
 
 
 def _turns(more: Callable[[], bool]) -> Iterator[None]:
-    """Long work goes in short transactions with a rest between, since a server waits for the lock on its event loop."""
+    """Long work goes in short transactions with a rest between, so that other processes' runs can commit."""
     while more():
         yield
         time.sleep(_TURN_SECONDS if more() else 0)

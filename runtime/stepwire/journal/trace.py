@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from stepwire.collector import uncollected
 from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.events import node_of, node_path, parent_of
@@ -124,9 +123,8 @@ class Trace:
         self._hops: dict[int, tuple[Log, dict[str, float]]] = {}
         """From a snapshot's log to the one before, with the items that each key gained on the way."""
         self._open: dict[str, TracedStep] = {}
-        with uncollected():
-            for event in recorded:
-                self.add(event)
+        for event in recorded:
+            self.add(event)
 
     def add(self, event: events.Event) -> None:
         if isinstance(event, events.StepStarted):

@@ -1,16 +1,26 @@
-"""Writes the events of every run on one event loop, with one commit for all that are ready."""
+"""Writes the events of every run on one event loop, with one commit for all that are ready.
+
+Events are packed on the loop as they happen. A thread of the writer's own commits them, so the loop never waits for the
+disk or for another process's lock. One commit is under way at a time, and the next takes all that came meanwhile.
+
+Invariant: a run's records stay in its `unsaved` until a commit that holds them has succeeded. So after a fault, such as
+a full disk, every run meets the fault when it next flushes, which is before it next acts.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import os
 import sqlite3
+import threading
 import time
 import weakref
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -18,9 +28,12 @@ from stepwire.engine.events import UNRECORDED, CallEnded, Event, RunEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError
 from stepwire.graph.program import Program
-from stepwire.journal.database import CHUNK_BITS, explained
+from stepwire.journal import pieces
+from stepwire.journal.database import CHUNK_BITS, connect, explained
 from stepwire.journal.packing import Packer
+from stepwire.journal.pieces import Tree
 from stepwire.journal.presence import Presence
+from stepwire.sqlite import transaction
 from stepwire.values import Json, brief, digest
 
 _LATEST_COMMIT = 0.2
@@ -32,31 +45,50 @@ _PREVIEW = 300
 _bundles: weakref.WeakKeyDictionary[Program, tuple[str, bytes]] = weakref.WeakKeyDictionary()
 
 
+class _Opening(NamedTuple):
+    """What a new run's row is made from."""
+
+    program: Program
+    spec: RunSpec
+    started: float
+    about: bytes
+
+
+class _Packed(NamedTuple):
+    """One event, ready to be stored."""
+
+    records: bytes
+    shared: list[Tree]
+    ended: RunEnded | None
+
+
 class RunWriter:
     """The recorder of one run."""
 
     def __init__(self, writer: Writer, run: str, packer: Packer, next_key: int = 0) -> None:
-        self.writer, self.run, self.packer, self.next_key = writer, run, packer, next_key
-        self.opening: tuple[Program, float, bytes] | None = None
-        self.parts: list[bytes] = []
+        """`next_key` is that of the run's next chunk, if it has some already."""
+        self.writer, self.run, self.next_key, self._packer = writer, run, next_key, packer
+        self.opening: _Opening | None = None
         self.reopening = next_key != 0
-        self.ended: RunEnded | None = None
+        self.unsaved: list[_Packed] = []
+        """The loop adds to its end, and a commit takes from its front."""
+        self.has_ended = False
+        writer.carried[run] = self
+
+    def add(self, event: Event | RunSpec) -> None:
+        """Keep it for the next commit, without asking for one. This needs no event loop."""
+        records, ended = self._packer.encoded(event), event if isinstance(event, RunEnded) else None
+        self.unsaved.append(_Packed(records, self._packer.take_shared(), ended))
+        self.has_ended = ended is not None
+        self.writer.pending[self] = None
 
     def record(self, event: Event) -> None:
-        writer, kind = self.writer, type(event)
-        if kind in UNRECORDED:
-            return
-        self.parts.append(self.packer.encoded(event))
-        writer.pending[self] = None
-        if kind is CallEnded:
-            writer.commit_within(_LATEST_ANSWER)
-        elif isinstance(event, RunEnded):
-            self.ended = event
-        elif not writer.timers:
-            writer.commit_within(_LATEST_COMMIT)
+        if type(event) not in UNRECORDED:
+            self.add(event)
+            self.writer.commit_within(_LATEST_ANSWER if type(event) is CallEnded else _LATEST_COMMIT)
 
     async def flush(self) -> None:
-        if self in self.writer.pending:
+        if self.unsaved:
             await self.writer.committed()
 
     def close(self) -> None:
@@ -65,19 +97,35 @@ class RunWriter:
 
 
 class Writer:
-    def __init__(self, database: sqlite3.Connection, path: Path) -> None:
-        self.database, self.path = database, path
-        self.close = weakref.finalize(self, _close, database, os.getpid())
-        self.carried: set[str] = set()
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.carried: dict[str, RunWriter] = {}
+        """By run, the recorders that are open."""
         self.pending: dict[RunWriter, None] = {}
-        self.timers: dict[float, asyncio.Handle] = {}
-        self._soon: asyncio.Handle | None = None
+        """Those that may have something unsaved."""
+        self._thread = ThreadPoolExecutor(1, "stepwire-journal")
+        self._database_lock = threading.Lock()
+        self._timers: dict[float, asyncio.Handle] = {}
         self._waiters: list[asyncio.Future[None]] = []
+        self._under_way: asyncio.Handle | asyncio.Future[None] | None = None
+        self._wanted_again = False
 
     @cached_property
     def presence(self) -> Presence:
         with explained(self.path):
             return Presence(presence_folder(self.path))
+
+    @cached_property
+    def database(self) -> sqlite3.Connection:
+        """Apart from the journal's own connection, so that reading never waits for a commit or sees half of one."""
+        database = connect(self.path)
+        self._close_database = weakref.finalize(self, close_in, os.getpid(), database)
+        return database
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        if "database" in vars(self):
+            self._close_database()
 
     def is_named(self, owner: str) -> bool:
         return "presence" in vars(self) and self.presence.name == owner
@@ -91,109 +139,136 @@ class Writer:
             "labels": spec.labels,
             "inputs": _preview(spec.inputs),
         }
-        writer = RunWriter(self, spec.id, Packer())
-        writer.opening = program, time.time(), to_json(about)
-        writer.packer.add_spec(spec)
-        self.carried.add(spec.id)
-        self.pending[writer] = None
-        return writer
+        opening = _Opening(program, spec, time.time(), to_json(about))
+        recorder = RunWriter(self, spec.id, Packer(shares=spec.is_a_turn))
+        recorder.opening = opening
+        recorder.add(spec)
+        return recorder
 
-    def release(self, writer: RunWriter) -> None:
-        self.carried.discard(writer.run)
-        if writer in self.pending or not writer.ended:
-            self.pending.pop(writer, None)
-            with suppress(sqlite3.Error, StorageError):
-                mine = writer.run, self.presence.name
-                self.database.execute("UPDATE runs SET owner=NULL WHERE id=? AND owner=?", mine)
+    def release(self, recorder: RunWriter) -> None:
+        self.pending.pop(recorder, None)
+        if recorder.unsaved or not recorder.has_ended:
+            with self._database_lock, suppress(sqlite3.Error, StorageError):
+                recorder.unsaved.clear()
+                own = recorder.run, self.presence.name
+                self.database.execute("UPDATE runs SET owner=NULL WHERE id=? AND owner=?", own)
+        if self.carried.get(recorder.run) is recorder:  # Once its end is on disk, another may have claimed the run.
+            del self.carried[recorder.run]
         if not self.carried:  # Its loop may be about to close, and the next run may be on another.
-            for handle in filter(None, (*self.timers.values(), self._soon)):
-                handle.cancel()
-            self.timers, self._soon = {}, None
-
-    def _commit_soon(self) -> None:
-        if not self._soon:
-            self._soon = asyncio.get_running_loop().call_soon(self._commit_for_waiters)
+            for scheduled in filter(None, (*self._timers.values(), self._under_way)):
+                scheduled.cancel()
+            self._timers, self._under_way, self._wanted_again = {}, None, False
 
     def commit_within(self, seconds: float) -> None:
-        if seconds not in self.timers:
-            self.timers[seconds] = asyncio.get_running_loop().call_later(seconds, self._commit_late, seconds)
+        if seconds not in self._timers:
+            self._timers[seconds] = asyncio.get_running_loop().call_later(seconds, self._commit_late, seconds)
 
     def committed(self) -> asyncio.Future[None]:
+        """Done once all that has been recorded so far is on disk."""
         waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         self._commit_soon()
         return waiter
 
+    def commit(self) -> None:
+        """The same, for callers that are not on an event loop."""
+        self._write(list(self.pending))
+
     def _commit_late(self, seconds: float) -> None:
-        del self.timers[seconds]
+        del self._timers[seconds]
         self._commit_soon()
 
-    def _commit_for_waiters(self) -> None:
-        waiters, self._waiters, self._soon = self._waiters, [], None
-        if timer := self.timers.pop(_LATEST_ANSWER, None):
+    def _commit_soon(self) -> None:
+        self._wanted_again = True
+        if not self._under_way:  # After the other tasks that are ready, so that their records share the commit.
+            self._under_way = asyncio.get_running_loop().call_soon(self._start_commit)
+
+    def _start_commit(self) -> None:
+        if timer := self._timers.pop(_LATEST_ANSWER, None):
             timer.cancel()
-        error: Exception | None = None
-        try:
-            self.commit()
-        except Exception as failure:  # The records stay pending, so each run meets the fault before it next acts.
-            error = failure if isinstance(failure, StorageError) else StorageError(f"Cannot record the run: {failure}")
-        for waiter in waiters:
-            if not waiter.done():
-                waiter.set_exception(error) if error else waiter.set_result(None)
+        waiters, self._waiters, self._wanted_again = self._waiters, [], False
+        self.pending = {recorder: None for recorder in self.pending if recorder.unsaved}
+        self._under_way = asyncio.get_running_loop().run_in_executor(self._thread, self._write, list(self.pending))
+        self._under_way.add_done_callback(partial(self._end_commit, waiters))
 
-    def commit(self) -> None:
-        if not self.pending:
-            return
-        database, chunks = self.database, []
-        with explained(self.path), database:
-            first, *others = self.pending
-            if others or first.opening or first.reopening or first.ended:  # One statement needs no transaction.
-                database.execute("BEGIN IMMEDIATE")
-            for writer in self.pending:
-                key = self._open(writer.run, *writer.opening) if writer.opening else writer.next_key
-                if writer.packer.records:
-                    writer.parts.append(writer.packer.take())
-                records = b"[%b]" % b",".join(writer.parts)
-                chunks.append((key, zlib.crc32(records), records))
-                if writer.reopening:
-                    database.execute("UPDATE runs SET status='running', outcome=NULL WHERE id=?", (writer.run,))
-                if writer.ended:
-                    self._close(key >> CHUNK_BITS, writer.ended)
-            database.executemany("INSERT INTO chunks VALUES (?, ?, ?)", chunks)
-        for writer, (key, _, _) in zip(self.pending, chunks, strict=True):
-            writer.next_key, writer.opening, writer.reopening, writer.parts = key + 1, None, False, []
-        self.pending = {}
+    def _end_commit(self, waiters: list[asyncio.Future[None]], commit: asyncio.Future[None]) -> None:
+        error = None if commit.cancelled() else commit.exception()
+        if error and not isinstance(error, StorageError):
+            error = StorageError(f"Cannot record the run: {error}")
+        for waiter in (waiter for waiter in waiters if not waiter.done()):
+            if commit.cancelled():
+                waiter.cancel()
+            elif error:
+                waiter.set_exception(error)
+            else:
+                waiter.set_result(None)
+        if commit is self._under_way:
+            self._under_way = None
+            if self._wanted_again:
+                self._commit_soon()
 
-    def _open(self, run: str, program: Program, started: float, about: bytes) -> int:
+    def _write(self, recorders: list[RunWriter]) -> None:
+        with self._database_lock, explained(self.path):
+            taken = {recorder: events for recorder in recorders if (events := recorder.unsaved[:])}
+            if not taken:
+                return
+            with transaction(self.database):
+                keys = {recorder: self._write_chunk(recorder, events) for recorder, events in taken.items()}
+            for recorder, events in taken.items():
+                recorder.next_key, recorder.opening, recorder.reopening = keys[recorder] + 1, None, False
+                del recorder.unsaved[: len(events)]
+
+    def _write_chunk(self, recorder: RunWriter, events: list[_Packed]) -> int:
+        """Gives the chunk's key."""
+        key = self._insert_run(recorder.opening) << CHUNK_BITS if recorder.opening else recorder.next_key
+        number = key >> CHUNK_BITS
+        records = b"[%b]" % b",".join(event.records for event in events)
+        self.database.execute("INSERT INTO chunks VALUES (?, ?, ?)", (key, zlib.crc32(records), records))
+        for tree in (tree for event in events for tree in event.shared):
+            pieces.store(self.database, number, tree)
+        if recorder.reopening:
+            self.database.execute("UPDATE runs SET status='running', outcome=NULL WHERE number=?", (number,))
+        if ended := events[-1].ended:
+            row = ended.status, to_json(_outcome(ended)), number
+            self.database.execute("UPDATE runs SET status=?, owner=NULL, outcome=? WHERE number=?", row)
+        return key
+
+    def _insert_run(self, opening: _Opening) -> int:
+        """Gives the run's number."""
+        program, spec, started, about = opening
         if program not in _bundles:
             _bundles[program] = digest(program.bundle()), to_json(program.bundle())
-        name, bundle = _bundles[program]
-        if not self.database.execute("SELECT 1 FROM graphs WHERE digest=?", (name,)).fetchone():
-            self.database.execute("INSERT INTO graphs VALUES (?, ?)", (name, bundle))
-        row = run, name, started, self.presence.name, about
-        insert = "INSERT INTO runs (id, graph, started, status, owner, about) VALUES (?, ?, ?, 'running', ?, ?)"
-        return (self.database.execute(insert, row).lastrowid or 0) << CHUNK_BITS
-
-    def _close(self, number: int, ended: RunEnded) -> None:
-        error = ended.error and {"node": ended.error["node"], "kind": ended.error["kind"]}
-        outcome = {
-            "ended": ended.time,
-            "seconds": ended.seconds,
-            "usage": ended.usage.as_json(),
-            "outputs": _preview(ended.outputs),
-            "error": ended.error and error and error | {"message": ended.error["message"][:_PREVIEW]},
-        }
-        row = ended.status, to_json(outcome), number
-        self.database.execute("UPDATE runs SET status=?, owner=NULL, outcome=? WHERE number=?", row)
+        graph, bundle = _bundles[program]
+        if not self.database.execute("SELECT 1 FROM graphs WHERE digest=?", (graph,)).fetchone():
+            self.database.execute("INSERT INTO graphs VALUES (?, ?)", (graph, bundle))
+        inserted = self.database.execute(
+            "INSERT INTO runs (id, graph, started, status, owner, about, conversation, graph_id) "
+            "VALUES (?, ?, ?, 'running', ?, ?, ?, ?)",
+            (spec.id, graph, started, self.presence.name, about, spec.conversation, spec.graph_id),
+        )
+        return inserted.lastrowid or 0
 
 
-def _close(database: sqlite3.Connection, process: int) -> None:
+def close_in(process: int, database: sqlite3.Connection) -> None:
+    """A forked child must leave its parent's connection alone."""
     if process == os.getpid():
         database.close()
 
 
 def presence_folder(journal: Path) -> Path:
     return journal.with_suffix(".running")
+
+
+def _outcome(ended: RunEnded) -> dict[str, object]:
+    """The fields that its end adds to a RunSummary."""
+    error = ended.error
+    return {
+        "ended": ended.time,
+        "seconds": ended.seconds,
+        "usage": ended.usage.as_json(),
+        "outputs": _preview(ended.outputs),
+        "error": error and {"node": error["node"], "kind": error["kind"], "message": error["message"][:_PREVIEW]},
+    }
 
 
 def _preview(values: dict[str, Json]) -> str:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from stepwire.errors import Failure, StepwireError
 from stepwire.services.memory.terms import is_latin, packed, readable, telling, words
 from stepwire.services.service import Attempt, Service
-from stepwire.services.store.conversations import ONE_OFF, ONE_OFF_SECONDS
+from stepwire.services.store.address import PRIVATE, PRIVATE_SECONDS, space_in
 from stepwire.services.store.memories import Entry, Searchable
 from stepwire.values import Json, digest
 
@@ -32,12 +32,16 @@ _SIGNED_WORD = re.compile(r"\b\w+[+#]+")
 
 
 def space_of(request: Json) -> str:
+    """Shared memory has no address. Nor has a run of release 0.2.0 that named no conversation of its own."""
+    if address := request.get("address"):
+        return space_in(address, request.get("collection"))
     return digest([request["scope"], request.get("conversation"), request.get("collection")])
 
 
 def _lifetime(request: Json) -> float | None:
     ttl: float | None = request.get("ttl")
-    return min(ttl or math.inf, ONE_OFF_SECONDS) if (request.get("conversation") or "").startswith(ONE_OFF) else ttl
+    owner = request.get("address") or request.get("conversation") or ""
+    return min(ttl or math.inf, PRIVATE_SECONDS) if owner.startswith(PRIVATE) else ttl
 
 
 def text_of(entry: Entry) -> str:
@@ -62,6 +66,8 @@ class MemoryService(Service):
     async def perform(self, call: Call, attempt: Attempt) -> Json:
         request, memories = call.request, self.services.store.memories
         space, key, query = space_of(request), request.get("key"), request.get("query")
+        if request.get("address") and request["conversation"] is not None:
+            await self.services.store.conversations.inherit_memory(request["address"], request.get("collection"))
         if request["op"] == "remember":
             entry, terms = with_terms(key, request["value"])
             await memories.put(space, [(entry, terms)], _lifetime(request))

@@ -23,10 +23,7 @@ def open_store() -> Store:
 
 def always_needs_store(root: Program) -> bool:
     """Conversation keys need it too, but only in a run that has a conversation."""
-    settings = map(vars, root.family_nodes)
-    return any(
-        node.get("cache") or (node["type"] == "memory" and node["op"] not in ("compact", "clear")) for node in settings
-    )
+    return root.uses_memory or any(node.traits.cache for node in root.family_nodes)
 
 
 @lru_cache(maxsize=4)

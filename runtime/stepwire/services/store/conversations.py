@@ -1,102 +1,179 @@
-"""Conversation keys. A value is kept in parts: the first is whole, and each later one holds items added to a list."""
+"""The conversations in the store: their keys, the list of them, and their deletion.
+
+Format 1 kept a conversation's keys under the name of its graph, and its memory under no graph at all. Both names were
+stored as digests, so the old data cannot be listed or converted at once. Instead each conversation takes over its
+`Inheritance` when it is first used: the keys there and then, and each space of memory when a step first asks for it.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, groupby
-from operator import itemgetter
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from stepwire.engine.conversation_writes import CLEARED
 from stepwire.engine.spec import new_run_id
-from stepwire.engine.writes import folded
 from stepwire.graph.model import StateKey
-from stepwire.graph.templates import MISSING
-from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
-from stepwire.values import Json, digest, fits
+from stepwire.services.store import conversation_keys, memories
+from stepwire.services.store.address import PRIVATE, conversation_address, space_in
+from stepwire.services.store.database import Connection, Database, parsed
+from stepwire.values import Json, digest
 from stepwire.values.operations import Change
 
-RECEIPT_SECONDS = 400 * 86_400
-"""How long the store knows that a run's writes were applied."""
-ONE_OFF = "one-off:"
-ONE_OFF_SECONDS = 30 * 86_400
-"""How long the memory of a one-off conversation lasts. Its run may wait for a person, or fail and be resumed."""
+_DELETED = "deleted"
+"""In place of an old space: the conversation was once deleted, and must not inherit again."""
 
 
 def one_off() -> str:
-    """A conversation for a single run, which shares memory with no other and leaves none behind for good."""
-    return ONE_OFF + new_run_id()
+    return PRIVATE + new_run_id()
 
 
-async def load(database: Database, conversation: str) -> dict[str, Json]:
-    rows = await database.read(
-        "SELECT name, value FROM stepwire_conversation_keys JOIN stepwire_conversation_parts ON owner = id "
-        f"WHERE conversation = ? AND {ALIVE} ORDER BY name, part",
-        conversation,
-        time.time(),
-    )
-    return {name: _joined(part for _, part in parts) for name, parts in groupby(rows, itemgetter(0))}
+class Listed(NamedTuple):
+    graph_id: str
+    graph: str
+    conversation: str
+    last: float
 
 
-def apply(
-    connection: Connection, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
-) -> None:
-    receipt = digest([conversation, run])
-    if not connection.execute("SELECT 1 FROM stepwire_applied_runs WHERE id = ?", receipt):
-        connection.execute("INSERT INTO stepwire_applied_runs VALUES (?, ?)", receipt, expiry(RECEIPT_SECONDS))
-        for name, writes in groupby(sorted(changes, key=itemgetter(0)), itemgetter(0)):
-            own = list(writes)
-            if own[0][1] == "restart":
-                own = _restarted(connection, conversation, name, keys[name], own[0][2])
-            _write(connection, conversation, name, keys[name], own)
+class OldKeys(NamedTuple):
+    graph: str
+    """The name that they were stored under."""
+    exclusive: bool
+    """The journal shows that no other graph used them, so they are moved and not copied."""
+    contested: bool
+    """The journal shows that another graph used them, so they outlast this conversation."""
 
 
-def _restarted(connection: Connection, conversation: str, name: str, key: StateKey, restart: Json) -> list[Change]:
-    """The writes that clear what a run saw in a sum, less what other runs have cleared of that since."""
-    seen, cleared = restart["seen"], _kept(connection, digest([conversation, name + CLEARED]), 0)
-    still_there = sorted((0, seen - (cleared - restart["cleared"]), seen))[1]
-    _write(connection, conversation, name + CLEARED, key, [(name + CLEARED, "set", cleared + still_there)])
-    kept = _kept(connection, digest([conversation, name]), None)
-    return [(name, "set", restart["left"] + (kept - still_there if fits(kept, "number") else 0))]
+class OldMemory(NamedTuple):
+    conversation: str | None
+    exclusive: bool
+    contested: bool
+
+    def space(self, collection: str | None) -> str:
+        return digest(["conversation", self.conversation, collection])
 
 
-def _kept(connection: Connection, owner: str, default: Json) -> Json:
-    rows = connection.execute(
-        "SELECT value FROM stepwire_conversation_keys JOIN stepwire_conversation_parts ON owner = id "
-        f"WHERE id = ? AND {ALIVE} ORDER BY part",
-        owner,
-        time.time(),
-    )
-    return _joined(data for (data,) in rows) if rows else default
+class Inheritance(NamedTuple):
+    """What a conversation may take over from format 1."""
+
+    keys: Sequence[OldKeys] = ()
+    memory: OldMemory | None = None
+    unfinished_runs: Sequence[str] = ()
+    """Their writes may have been applied already."""
 
 
-def _write(connection: Connection, conversation: str, name: str, key: StateKey, changes: list[Change]) -> None:
-    owner = digest([conversation, name])
-    # Renewing the key first also keeps a sweep from removing it halfway.
-    renew = f"UPDATE stepwire_conversation_keys SET expires = ?, last_part = last_part + 1 WHERE id = ? AND {ALIVE}"
-    now = time.time()
-    connection.execute(renew, expiry(key.ttl), owner, now)
-    found = connection.execute(
-        f"SELECT is_list, last_part FROM stepwire_conversation_keys WHERE id = ? AND {ALIVE}", owner, now
-    )
-    is_list, part = found[0] if found else (False, 0)
-    if is_list and all(operation in ("append", "extend") for _, operation, _ in changes):
-        value = folded([], changes)
-    else:
-        value = key.initial if key.has_default or key.merge != "replace" else MISSING
-        if found and fits(kept := _kept(connection, owner, value), key.value_type):
-            value = kept
-        value = folded(value, changes)
-        connection.execute("DELETE FROM stepwire_conversation_keys WHERE id = ?", owner)
-        if value is MISSING:
-            return
-        row = (owner, conversation, name, int(isinstance(value, list)), part, expiry(key.ttl))
-        connection.execute("INSERT INTO stepwire_conversation_keys VALUES (?, ?, ?, ?, ?, ?)", *row)
-    connection.execute("INSERT INTO stepwire_conversation_parts VALUES (?, ?, ?)", owner, part, to_json(value))
+class Conversations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def exists(self, graph_id: str, conversation: str) -> bool:
+        address = conversation_address(graph_id, conversation)
+        return bool(await self._database.read("SELECT 1 FROM stepwire_conversations WHERE address = ?", address))
+
+    async def create(self, graph_id: str, graph: str, conversation: str, inheritance: Inheritance) -> None:
+        """Does nothing if it exists."""
+        address = conversation_address(graph_id, conversation)
+
+        def work(connection: Connection) -> None:
+            if connection.execute("SELECT 1 FROM stepwire_conversations WHERE address = ?", address):
+                return
+            old = Inheritance() if _has_inherited(connection, address, _DELETED) else inheritance
+            row = address, digest(conversation), to_json([graph_id, graph, conversation]), time.time()
+            connection.execute(
+                "INSERT INTO stepwire_conversations VALUES (?, ?, ?, ?, ?)", *row, old.memory and to_json(old.memory)
+            )
+            for keys in old.keys:
+                source = digest([keys.graph, conversation])
+                if not conversation_keys.names(connection, address):
+                    conversation_keys.copy(connection, source, address, old.unfinished_runs)
+                    if keys.exclusive:
+                        conversation_keys.delete(connection, source)
+
+        await self._database.write(address, work)
+
+    async def listed(self, conversation: str | None = None) -> list[Listed]:
+        """All, or those with this id in any graph."""
+        query = "SELECT names, last FROM stepwire_conversations"
+        if conversation is None:
+            rows = await self._database.read(query)
+        else:
+            rows = await self._database.read(f"{query} WHERE conversation = ?", digest(conversation))
+        return [Listed._make([*parsed(names), last]) for names, last in rows]
+
+    async def load(self, graph_id: str, conversation: str) -> dict[str, Json]:
+        """The keys that have been written and are not past their ttl."""
+        return await conversation_keys.load(self._database, conversation_address(graph_id, conversation))
+
+    async def apply(
+        self, graph_id: str, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
+    ) -> None:
+        """Apply a run's writes to what the conversation holds by now: all or none, and once however often asked.
+
+        Raises a `conflict` Failure if a key is not as an EXPECT among the changes says.
+        """
+        address = conversation_address(graph_id, conversation)
+
+        def work(connection: Connection) -> None:
+            conversation_keys.apply(connection, address, run, changes, keys)
+            connection.execute("UPDATE stepwire_conversations SET last = ? WHERE address = ?", time.time(), address)
+
+        await self._database.write(address, work)
+
+    async def inherit_memory(self, address: str, collection: str | None) -> None:
+        """Take over a space of format 1, if the conversation has a right to it and has not done so yet."""
+        query = "SELECT old_memory FROM stepwire_conversations WHERE address = ? AND old_memory IS NOT NULL"
+        for (stored,) in await self._database.read(query, address):
+            old = OldMemory(*parsed(stored))
+            source, target = old.space(collection), space_in(address, collection)
+            waiting = await self._database.read(
+                "SELECT 1 FROM stepwire_spaces WHERE id = ? "
+                "AND NOT EXISTS (SELECT 1 FROM stepwire_inherited WHERE address = ? AND space = id)",
+                *(source, address),
+            )
+            if waiting:
+                await self._inherit_space(address, source, target, old.exclusive)
+
+    async def _inherit_space(self, address: str, source: str, target: str, exclusive: bool) -> None:
+        def work(connection: Connection) -> None:
+            if not _has_inherited(connection, address, source):
+                connection.execute("INSERT INTO stepwire_inherited VALUES (?, ?)", address, source)
+                memories.copy_space(connection, source, target)
+                if exclusive:
+                    memories.delete_space(connection, source)
+
+        await self._database.write(target, work)
+
+    async def delete(
+        self, graph_id: str, conversation: str, old: Inheritance, collections: Collection[str | None], dry_run: bool
+    ) -> tuple[int, int]:
+        """Gives how many keys and memories it had. `collections` are those in which format 1 may have kept some."""
+        address = conversation_address(graph_id, conversation)
+
+        def work(connection: Connection) -> tuple[int, int]:
+            addresses = [address, *(digest([keys.graph, conversation]) for keys in old.keys if not keys.contested)]
+            spaces = memories.spaces_at(connection, address)
+            inherited = {
+                space
+                for (space,) in connection.execute("SELECT space FROM stepwire_inherited WHERE address = ?", address)
+            }
+            if old.memory and not old.memory.contested:
+                spaces |= inherited.union(map(old.memory.space, collections))
+            keys = {name for one in addresses for name in conversation_keys.names(connection, one)}
+            entries = sum(memories.count(connection, space) for space in spaces - inherited)
+            if dry_run:
+                return len(keys), entries
+            for one in addresses:
+                conversation_keys.delete(connection, one)
+            for space in spaces:
+                memories.delete_space(connection, space)
+            connection.execute("DELETE FROM stepwire_conversations WHERE address = ?", address)
+            if (old.keys or old.memory) and _DELETED not in inherited:
+                connection.execute("INSERT INTO stepwire_inherited VALUES (?, ?)", address, _DELETED)
+            return len(keys), entries
+
+        return await self._database.write(address, work)
 
 
-def _joined(parts: Iterable[bytes]) -> Json:
-    values = parsed(b"[%b]" % b",".join(parts))
-    return values[0] if len(values) == 1 else list(chain.from_iterable(values))
+def _has_inherited(connection: Connection, address: str, space: str) -> bool:
+    return bool(connection.execute("SELECT 1 FROM stepwire_inherited WHERE address = ? AND space = ?", address, space))

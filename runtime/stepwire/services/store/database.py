@@ -10,19 +10,20 @@ import asyncio
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
 from pydantic_core import from_json
 
-from stepwire.errors import StorageError
+from stepwire.errors import StorageError, other_format
 from stepwire.values import Json
 
-FORMAT = 1
 WAIT_SECONDS = 30
 """For a lock that another process holds."""
 SWEEP_SECONDS = 600
+_MOST_PARAMETERS = 500
 
 Row: TypeAlias = Sequence[Any]
 T = TypeVar("T")
@@ -37,7 +38,7 @@ _TABLES = {
 }
 """Each also has `expires`: the time after which a row counts as gone, or null."""
 
-_SCHEMA = [
+_FORMAT_1 = [
     *(f"CREATE TABLE stepwire_{name} ({columns}, expires DOUBLE PRECISION)" for name, columns in _TABLES.items()),
     *(
         f"CREATE INDEX stepwire_{name}_expiry ON stepwire_{name} (expires) WHERE expires IS NOT NULL"
@@ -50,14 +51,31 @@ _SCHEMA = [
     "CREATE TABLE stepwire_spaces (id TEXT PRIMARY KEY, birth TEXT NOT NULL, serial BIGINT NOT NULL, removed BIGINT)",
     "CREATE UNIQUE INDEX stepwire_memories_by_serial ON stepwire_memories (space, serial)",
     "CREATE UNIQUE INDEX stepwire_memories_by_key ON stepwire_memories (space, id)",
-    f"INSERT INTO stepwire_format VALUES ({FORMAT})",
 ]
+_FORMAT_2 = [
+    "CREATE TABLE stepwire_graphs (machine TEXT, id TEXT, sighting BYTEA NOT NULL, PRIMARY KEY (machine, id))",
+    """CREATE TABLE stepwire_conversations (address TEXT PRIMARY KEY, conversation TEXT NOT NULL,
+        names BYTEA NOT NULL, last DOUBLE PRECISION NOT NULL, old_memory BYTEA)""",
+    "CREATE INDEX stepwire_conversations_by_id ON stepwire_conversations (conversation)",
+    "CREATE TABLE stepwire_inherited (address TEXT, space TEXT, PRIMARY KEY (address, space))",
+]
+_FORMATS = (_FORMAT_1, _FORMAT_2)
+FORMAT = len(_FORMATS)
+_VERSION = "SELECT coalesce(max(version), 0) FROM stepwire_format"
+"""That table has a row for each format that the store has been used in."""
 
 ALIVE = "(expires IS NULL OR expires > ?)"
 
 
 def expiry(seconds: float | None) -> float | None:
     return None if seconds is None else time.time() + seconds
+
+
+def in_groups(values: Sequence[T]) -> Iterator[tuple[Sequence[T], str]]:
+    """As many values at a time as a statement can take, each time with their placeholders."""
+    for start in range(0, len(values), _MOST_PARAMETERS):
+        some = values[start : start + _MOST_PARAMETERS]
+        yield some, ", ".join("?" * len(some))
 
 
 def parsed(data: bytes) -> Json:
@@ -80,6 +98,9 @@ class Connection(ABC):
     @abstractmethod
     def begin(self, lock: str) -> None:
         """Start a transaction, once every other with the same lock has ended."""
+
+    @abstractmethod
+    def erase_deleted(self) -> None: ...
 
     @abstractmethod
     def usable(self) -> bool:
@@ -116,6 +137,13 @@ class Database(ABC):
     def explain(self, error: Exception) -> str:
         return str(error)
 
+    async def erase_deleted(self) -> None:
+        """Leave no copy of deleted rows in the database's files, as far as a client can see to that."""
+        await self._on_thread(lambda connection: connection.erase_deleted())
+
+    async def had_format_1(self) -> bool:
+        return bool(await self.read("SELECT 1 FROM stepwire_format WHERE version = 1"))
+
     async def read(self, statement: str, *parameters: object) -> list[Row]:
         return await self._on_thread(lambda connection: connection.execute(statement, *parameters))
 
@@ -151,19 +179,19 @@ class Database(ABC):
         return result
 
     def _check_format(self, connection: Connection) -> None:
-        if not self.has_tables(connection):
-            connection.begin("format")
-            connection.execute("CREATE TABLE IF NOT EXISTS stepwire_format (version INTEGER NOT NULL)")
-            if not connection.execute("SELECT version FROM stepwire_format"):
-                for statement in _SCHEMA:
-                    connection.execute(statement)
-            connection.execute("COMMIT")
-        [(version,)] = connection.execute("SELECT max(version) FROM stepwire_format")
-        if version != FORMAT:
-            raise StorageError(
-                f"Cannot use {self.name}: it has format {version}, and this Stepwire reads format {FORMAT}. "
-                "Upgrade Stepwire."
-            )
+        """Make the tables, or bring those of an older format up to date."""
+        if self.has_tables(connection) and connection.execute(_VERSION)[0][0] == FORMAT:
+            return
+        connection.begin("format")
+        connection.execute("CREATE TABLE IF NOT EXISTS stepwire_format (version INTEGER NOT NULL)")
+        [(version,)] = connection.execute(_VERSION)
+        if version > FORMAT:
+            raise StorageError(other_format(self.name.replace("the", "The", 1), version, FORMAT))
+        if version < FORMAT:
+            for statement in chain(*_FORMATS[version:]):
+                connection.execute(statement)
+            connection.execute("INSERT INTO stepwire_format VALUES (?)", FORMAT)
+        connection.execute("COMMIT")
 
     def _sweep(self, connection: Connection) -> None:
         now = time.time()

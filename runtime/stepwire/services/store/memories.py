@@ -13,10 +13,8 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
+from stepwire.services.store.database import ALIVE, Connection, Database, expiry, in_groups, parsed
 from stepwire.values import Json, digest
-
-_AT_ONCE = 500
 
 
 class Entry(NamedTuple):
@@ -75,9 +73,8 @@ class Memories:
     async def numbered(self, space: str, serials: Sequence[int]) -> dict[int, Entry]:
         """Those that are still there."""
         found: dict[int, Entry] = {}
-        for start in range(0, len(serials), _AT_ONCE):
-            some = serials[start : start + _AT_ONCE]
-            found |= await self._select(space, f"AND serial IN ({_marks(some)})", *some)
+        for some, marks in in_groups(serials):
+            found |= await self._select(space, f"AND serial IN ({marks})", *some)
         return found
 
     async def forget(self, space: str, keys: Sequence[str] | None) -> int:
@@ -115,17 +112,39 @@ class Memories:
         return {serial: Entry(*parsed(entry)) for serial, entry in rows}
 
 
+def spaces_at(connection: Connection, address: str) -> set[str]:
+    return {space for (space,) in connection.execute("SELECT id FROM stepwire_spaces WHERE id LIKE ?", f"{address}/%")}
+
+
+def count(connection: Connection, space: str) -> int:
+    query = f"SELECT count(*) FROM stepwire_memories WHERE space = ? AND {ALIVE}"
+    return int(connection.execute(query, space, time.time())[0][0])
+
+
+def copy_space(connection: Connection, source: str, target: str) -> None:
+    """To a space that does not exist yet."""
+    connection.execute(
+        "INSERT INTO stepwire_spaces SELECT ?, ?, serial, removed FROM stepwire_spaces WHERE id = ?",
+        *(target, uuid.uuid4().hex, source),
+    )
+    connection.execute(
+        "INSERT INTO stepwire_memories SELECT ?, serial, id, terms, embedder, vector, entry, expires "
+        "FROM stepwire_memories WHERE space = ?",
+        *(target, source),
+    )
+
+
+def delete_space(connection: Connection, space: str) -> None:
+    connection.execute("DELETE FROM stepwire_memories WHERE space = ?", space)
+    connection.execute("DELETE FROM stepwire_spaces WHERE id = ?", space)
+
+
 def _remove(connection: Connection, space: str, ids: list[str]) -> int:
     """Gives how many of the entries had not expired."""
     gone = 0
-    for start in range(0, len(ids), _AT_ONCE):
-        some = ids[start : start + _AT_ONCE]
-        those = f"FROM stepwire_memories WHERE space = ? AND id IN ({_marks(some)})"
+    for some, marks in in_groups(ids):
+        those = f"FROM stepwire_memories WHERE space = ? AND id IN ({marks})"
         gone += connection.execute(f"SELECT count(*) {those} AND {ALIVE}", space, *some, time.time())[0][0]
         connection.execute(f"DELETE {those}", space, *some)
     connection.execute("UPDATE stepwire_spaces SET removed = removed + ? WHERE id = ?", gone, space)
     return gone
-
-
-def _marks(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))

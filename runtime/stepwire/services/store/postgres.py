@@ -64,6 +64,9 @@ class _Connection(Connection):
         number = zlib.crc32(f"stepwire {lock}".encode())
         self._raw.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({number})")
 
+    def erase_deleted(self) -> None:
+        """The server frees deleted rows in its own time."""
+
     def usable(self) -> bool:
         """Asked before the work, because work that fails halfway cannot safely be tried again."""
         try:

@@ -41,6 +41,9 @@ class _Connection(Connection):
     def begin(self, lock: str) -> None:
         self._raw.execute("BEGIN IMMEDIATE")
 
+    def erase_deleted(self) -> None:
+        sqlite.erase_deleted(self._raw)
+
     def usable(self) -> bool:
         return self._path.exists() and self._path.stat().st_ino == self._inode
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic_core import to_json
 
 from stepwire.graph.model import StateKey
-from stepwire.services.store import conversations
-from stepwire.services.store.database import ALIVE, Database, expiry, parsed
+from stepwire.graph.program import Program
+from stepwire.services.store.conversations import Conversations
+from stepwire.services.store.database import ALIVE, Connection, Database, expiry, in_groups, parsed
 from stepwire.services.store.memories import Memories
-from stepwire.values import Json, digest
+from stepwire.values import Json
 from stepwire.values.operations import Change
 
 STALE_SECONDS = 30 * 86_400
@@ -29,6 +31,9 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.memories = Memories(database)
+        self.conversations = Conversations(database)
+        self.graph_ids: WeakKeyDictionary[Program, str] = WeakKeyDictionary()
+        """Of the programs that have been recognised in this process."""
 
     async def cached(self, key: str) -> Cached | None:
         now = time.time()
@@ -46,18 +51,21 @@ class Store:
         row = (key, to_json(value), time.time(), expiry(seconds + STALE_SECONDS))
         await self.database.write(key, lambda connection: connection.execute(statement, *row))
 
-    async def load_conversation(self, graph: str, conversation: str) -> dict[str, Json]:
-        """The keys that have been written and are not past their ttl."""
-        if conversation.startswith(conversations.ONE_OFF):
-            return {}
-        return await conversations.load(self.database, digest([graph, conversation]))
+    async def has_cached(self) -> bool:
+        return bool(await self.database.read("SELECT 1 FROM stepwire_answers LIMIT 1"))
+
+    async def uncache(self, values: Sequence[Json]) -> None:
+        """Delete the cached answers that have these values, whatever was asked."""
+        doomed = list({to_json(value) for value in values})
+
+        def work(connection: Connection) -> None:
+            for some, marks in in_groups(doomed):
+                connection.execute(f"DELETE FROM stepwire_answers WHERE value IN ({marks})", *some)
+
+        if doomed:
+            await self.database.write("uncache", work)
 
     async def apply_conversation(
         self, graph: str, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
     ) -> None:
-        """Apply a run's writes to what the conversation holds by now: all or none, and once however often asked."""
-        if changes and not conversation.startswith(conversations.ONE_OFF):
-            name = digest([graph, conversation])
-            await self.database.write(
-                name, lambda connection: conversations.apply(connection, name, run, changes, keys)
-            )
+        await self.conversations.apply(graph, conversation, run, changes, keys)
