@@ -1,6 +1,32 @@
 """The shape of a graph, worked out once: its loops, its joins, and what lies upstream of each join.
 
-Nodes are numbered in file order, and a set of nodes is an integer with a bit for each.
+Nodes and wires are numbered in file order. Nothing here knows what a node does.
+
+Terms
+-----
+wire       An edge of the file: from a port of one node to another node.
+join       A node with two or more incoming wires.
+loop       Nodes that can all reach each other (a strongly connected component), among those that a root reaches.
+head       The node at which a loop's rounds begin. It has a wire from outside, so it is always a join. Taking the
+           head away and looking again finds the inner loops.
+upstream   Of a join: all that a walk backwards from it reaches. The walk stops at, and leaves out, the join itself
+           and the head of every loop around it. So a join in a loop looks only at the present round.
+ahead      The same relation from the other end: a join is ahead of every node that is upstream of it.
+
+Invariants
+----------
+- Without the wires back to heads, the reachable nodes have no cycle, and `order` sorts them along the other wires.
+- The nodes of a loop stand together in `order`, with its head first.
+- A node that no root reaches is in no loop and upstream of nothing.
+
+Example
+-------
+    start ─ draft ─┬─ facts ─┬─ review ─(else)─ done
+              ▲    └─ style ─┘    │
+              └───────(again)─────┘
+
+The loop is draft, facts, style and review, and its head is draft. Upstream of review are facts and style. Upstream of
+draft are start, facts, style and review. So review turns away from draft when it leaves by `else`.
 """
 
 from __future__ import annotations
@@ -8,7 +34,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from stepwire.errors import GraphError, Problem
 
@@ -16,6 +42,10 @@ DEFAULT_ROUNDS = 25
 MAX_LOOP_NESTING = 100
 MAX_LOOP_MEMBERS = 150_000
 """Summed over all loops, since finding the loops inside one walks all of it again."""
+
+NodeSet: TypeAlias = int
+"""A set of nodes, with a bit for each: node n is in it if `nodes >> n & 1`. Sets meet with `&` and unite with `|`."""
+_EVERY_NODE: NodeSet = -1
 
 _Node = TypeVar("_Node")
 
@@ -32,7 +62,7 @@ class Wire(NamedTuple):
 @dataclass(slots=True)
 class Loop:
     head: int
-    members: int
+    members: NodeSet
     inner_wires: list[int]
     """The wires back to the heads of loops inside this one, which count afresh in each of its rounds."""
 
@@ -45,7 +75,7 @@ class WayOut:
     wires: Sequence[Wire]
     limited: Sequence[tuple[int, int]]
     """Those of its wires that lead back to a head, each with the rounds that it may begin."""
-    turns_away: int
+    turns_away: NodeSet
     """The joins that the node is upstream of, and that this port does not lead towards."""
 
 
@@ -61,14 +91,14 @@ def reach(starts: Iterable[_Node], neighbours: Callable[[_Node], Iterable[_Node]
     return found
 
 
-def members(mask: int) -> Iterator[int]:
+def members(mask: NodeSet) -> Iterator[int]:
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
 
 
-def mask_of(nodes: Iterable[int]) -> int:
+def mask_of(nodes: Iterable[int]) -> NodeSet:
     return sum(1 << node for node in set(nodes))
 
 
@@ -93,19 +123,19 @@ class Plan:
         """By head."""
         self.rounds: dict[int, int] = {}
         """For each wire back to a head, the rounds that it may begin."""
-        self.upstream: dict[int, int] = {}
+        self.upstream: dict[int, NodeSet] = {}
         """By join."""
-        self._behind = [0] * len(self.ids)
+        self._behind: list[NodeSet] = [0] * len(self.ids)
+        """By node, while arranging: what a walk backwards finds from there on, the node included."""
         self._loop_members = 0
         self._arrange(self.reachable, 0)
         del self._behind
-        self._joins_ahead = self._find_joins_ahead()
+        self._joins_ahead: list[NodeSet] = [0] * len(self.ids)
+        self._find_joins_ahead()
         self._ways_out: dict[tuple[int, str], WayOut] = {}
 
-    def reach(self, starts: Iterable[int], within: int = -1) -> set[int]:
+    def reach(self, starts: Iterable[int], within: NodeSet = _EVERY_NODE) -> set[int]:
         """The starts, and what they lead to through the nodes `within`."""
-        if within == -1:
-            return set(reach(starts, self.successors.__getitem__))
         return set(reach(starts, lambda node: [target for target in self.successors[node] if within >> target & 1]))
 
     def way_out(self, node: int, port: str) -> WayOut:
@@ -117,26 +147,24 @@ class Plan:
             found = self._ways_out[node, port] = WayOut(port, wires, limited, away)
         return found
 
-    def turns_away(self, node: int, port: str) -> int:
-        return self.way_out(node, port).turns_away
-
-    def _joins_at(self, targets: Iterable[int]) -> int:
+    def _joins_at(self, targets: Iterable[int]) -> NodeSet:
+        """The joins among these nodes, and those ahead of them."""
         mask = 0
         for target in targets:
             mask |= self._joins_ahead[target] | (self.is_join[target] << target)
         return mask
 
-    def _find_joins_ahead(self) -> list[int]:
-        ahead = self._joins_ahead = [0] * len(self.ids)
+    def _find_joins_ahead(self) -> None:
+        """One pass backwards settles a graph without loops. Wires back to heads take more passes."""
         changed = True
         while changed:
             changed = False
             for node in reversed(self.order):
-                own = self.loops[node].members if node in self.loops else 1 << node
-                mask = self._joins_at(self.successors[node]) & ~own
-                if mask != ahead[node]:
-                    ahead[node], changed = mask, bool(self.loops)
-        return ahead
+                # A node is not upstream of itself, nor a head of the joins in its own loop.
+                never = self.loops[node].members if node in self.loops else 1 << node
+                ahead = self._joins_at(self.successors[node]) & ~never
+                if ahead != self._joins_ahead[node]:
+                    self._joins_ahead[node], changed = ahead, bool(self.loops)
 
     def _components(self, nodes: set[int]) -> list[set[int]]:
         """Strongly connected components, each after those that lead to it."""
@@ -152,17 +180,17 @@ class Plan:
         condensed = networkx.condensation(graph)
         return [condensed.nodes[number]["members"] for number in networkx.topological_sort(condensed)]
 
-    def _behind_wires(self, wires: Iterable[Wire]) -> int:
+    def _behind_wires(self, wires: Iterable[Wire]) -> NodeSet:
         mask = 0
         for wire in wires:
             mask |= self._behind[wire.source]
         return mask
 
     def _arrange(self, nodes: set[int], depth: int) -> list[int]:
-        """Find the loops among the nodes, and give the wires back to their heads.
+        """Add the nodes to `order`, `loops` and `upstream`. Gives the wires back to the heads of all loops among them.
 
-        `_behind[n]` is what a walk backwards finds on stepping to n. It is nothing for a head while its loop's inside
-        is arranged, because such a walk stops there, and the whole loop and its sources afterwards.
+        While the inside of a loop is arranged, `_behind` is empty for its head, because a walk backwards from within
+        stops there. Afterwards it is the whole loop and its sources, for every member: a walk from outside finds all.
         """
         back: list[int] = []
         for component in self._components(nodes):
@@ -178,6 +206,7 @@ class Plan:
         return back
 
     def _arrange_loop(self, component: set[int], depth: int) -> list[int]:
+        """As `_arrange`, for one loop. Its head is the first way in that a wire with a `max` returns to, if any is."""
         wires = [wire for node in sorted(component) for wire in self.incoming[node] if wire.source in self.reachable]
         entering = [wire for wire in wires if wire.source not in component]
         limited = {wire.target for wire in wires if wire.max is not None and wire.source in component}
@@ -187,7 +216,8 @@ class Plan:
             limits = f"{MAX_LOOP_NESTING} deep, and {MAX_LOOP_MEMBERS:,} nodes summed over all loops"
             raise GraphError([Problem("error", self.ids[head], f"Loops are nested past the limit of {limits}.")])
         self.order.append(head)
-        loop = self.loops[head] = Loop(head, mask_of(component), self._arrange(component - {head}, depth + 1))
+        inner_wires = self._arrange(component - {head}, depth + 1)
+        loop = self.loops[head] = Loop(head, mask_of(component), inner_wires)
         self.upstream[head] = self._behind_wires(self.incoming[head])
         behind = loop.members | self._behind_wires(entering)
         for node in component:

@@ -1,21 +1,26 @@
-"""Static checks: what can be said about a graph without running any of its code."""
+"""Static checks: what can be said about a graph without running any of its code.
+
+Errors come from loading the graph (`graph.validation`). The warnings are found here:
+
+    structure_warnings.py    from the wires and the declarations alone
+    expression_warnings.py   from single expressions, given the shapes of their values (shapes.py)
+    path_warnings.py         from imagined runs, which simulation.py plays and evaluation.py steers
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from stepwire.collector import uncollected
 from stepwire.errors import Problem
-from stepwire.graph.checks.comparisons import expression_problems
-from stepwire.graph.checks.paths import path_problems
+from stepwire.graph.checks.expression_warnings import expression_problems
+from stepwire.graph.checks.path_warnings import path_problems
 from stepwire.graph.checks.shapes import Shapes
-from stepwire.graph.checks.structure import structure_problems
+from stepwire.graph.checks.structure_warnings import structure_problems
 from stepwire.graph.file import Document
 from stepwire.graph.program import Functions, Program, inspect_document
 
 
-@uncollected()
 def check(document: Document, path: Path | None = None, functions: Functions | None = None) -> list[Problem]:
     """Every error and warning in a graph and in those that it includes, errors first.
 

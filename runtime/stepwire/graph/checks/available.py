@@ -8,12 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stepwire.errors import GraphError
-from stepwire.graph.checks.shapes import Shape, Shapes, choices, fields
+from stepwire.graph.checks.shapes import Shapes, choices, fields
 from stepwire.graph.file import Document
 from stepwire.graph.model import StateKey
 from stepwire.graph.node import Node
+from stepwire.graph.registry import type_in
 from stepwire.graph.validation import parse_node, validated
-from stepwire.values import Json
+from stepwire.values import Json, JsonSchema
 
 _NEAREST_NODES = 300
 _DEEPEST_FIELD = 3
@@ -54,6 +55,7 @@ def _objects(items: Json) -> list[dict[str, Json]]:
 
 
 def _before(document: Document, node_id: str, written: dict[Json, Json]) -> tuple[list[Node], bool]:
+    """The valid nodes that may run before this one, nearest first, and whether a failure may have."""
     incoming = defaultdict(list)
     for edge in _objects(document.get("edges")):
         if isinstance(edge.get("to"), str) and isinstance(edge.get("from"), str):
@@ -65,7 +67,7 @@ def _before(document: Document, node_id: str, written: dict[Json, Json]) -> tupl
             if edge["from"] in written and edge["from"] not in found and len(found) < _NEAREST_NODES:
                 found[edge["from"]] = None
                 queue.append(edge["from"])
-    if any(written[name].get("type") == "catch" for name in found):
+    if any((model := type_in(written[name])) and model.role == "catch" for name in found):
         found |= dict.fromkeys(list(written)[:_NEAREST_NODES])
         after_failure = True
     before = []
@@ -83,7 +85,7 @@ def _declared(document: Document) -> dict[str, StateKey]:
     return state
 
 
-def _with_fields(text: str, shape: Shape, origin: str) -> Iterator[Name]:
+def _with_fields(text: str, shape: JsonSchema, origin: str) -> Iterator[Name]:
     kind = shape.get("type")
     yield Name(text, kind if isinstance(kind, str) else "", origin, tuple(choices(shape)))
     for field, inner in fields(shape).items() if text.count(".") < _DEEPEST_FIELD else ():

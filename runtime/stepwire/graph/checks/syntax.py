@@ -9,13 +9,15 @@ from typing import NamedTuple
 from jinja2 import nodes
 
 from stepwire.errors import Failure
-from stepwire.graph.settings import Source
-from stepwire.graph.templates import expression, template
+from stepwire.graph.settings import SettingPath, Source
+from stepwire.graph.templates import expression, sole_expression, template
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
 
 UNKNOWN: Json = object()
-_JUDGED = (nodes.Compare, nodes.Getattr, nodes.Call, nodes.Test, nodes.Filter)
+"""Stands for a value that only a real run would tell."""
+DEFAULT = ("default", "d")
+"""The names of the filter that gives a stand-in for a missing value."""
 
 
 class Parsed(NamedTuple):
@@ -24,11 +26,11 @@ class Parsed(NamedTuple):
     """The state keys that it reads, without any that it also binds itself."""
     whole: nodes.Expr | None
     """The expression, where the text is exactly one and so keeps its type."""
-    judged: list[nodes.Expr]
-    """Its comparisons, fields, calls, tests and filters, outermost first."""
+    parts: list[nodes.Expr]
+    """Every expression in it, outermost first."""
 
 
-Sources = list[tuple[tuple[str | int, ...], Parsed]]
+Sources = list[tuple[SettingPath, Parsed]]
 
 
 def parsed_sources(sources: Iterable[Source]) -> Sources:
@@ -47,13 +49,9 @@ def parse(text: str, kind: str = "value") -> Parsed | None:
     if found is None:
         return None
     tree = found.parse()
-    every = [] if found.path and not found.path[1:] else list(tree.find_all(nodes.Expr))
+    every = list(tree.find_all(nodes.Expr))
     bound = {name.name for name in every if isinstance(name, nodes.Name) and name.ctx != "load"}
-    parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
-    alone = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
-    return Parsed(
-        tree, found.names - bound, parts[0] if alone else None, [part for part in every if isinstance(part, _JUDGED)]
-    )
+    return Parsed(tree, found.names - bound, sole_expression(tree), every)
 
 
 def literal(value: nodes.Node) -> Json:

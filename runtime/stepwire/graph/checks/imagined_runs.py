@@ -1,4 +1,8 @@
-"""Thousands of imagined runs at once. A set of them is an integer with a bit for each, so one `&` serves them all."""
+"""The chance and the state of thousands of imagined runs at once.
+
+A set of runs is an integer with a bit for each, so one `&` serves them all. In place of values, the state holds which
+*write* a key has in which runs, since most values are unknown until a graph really runs.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +12,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from stepwire.graph.checks.syntax import UNKNOWN
+from stepwire.graph.joins import Runs
 from stepwire.values import Json
-
-Runs: TypeAlias = int
 
 RUNS = 4096
 ALL: Runs = (1 << RUNS) - 1
@@ -25,12 +28,17 @@ class Dice:
         self._bits = random.Random(0).getrandbits
 
     def half(self) -> Runs:
-        """A quarter of the runs lean to yes and a quarter to no, so that some pass a long row of guards."""
-        lean = self._bits(RUNS // 2) & self._bits(RUNS // 2) & self._bits(RUNS // 2) & self._bits(RUNS // 2)
-        return self._bits(RUNS // 2) << RUNS // 2 | lean ^ _QUARTER
+        """A random half of the runs.
+
+        With fair tosses no run would pass a long row of conditions. So only the upper half toss fairly. The lowest
+        quarter say yes 15 times in 16, and the next quarter once in 16.
+        """
+        size = RUNS // 2
+        one_in_16 = self._bits(size) & self._bits(size) & self._bits(size) & self._bits(size)
+        return (self._bits(size) << size) | (one_in_16 ^ _QUARTER)
 
     def rare(self) -> Runs:
-        """None of the runs that lean to yes: those get past any number of steps that may fail."""
+        """The runs in which a step fails. Never the lowest quarter, so that those pass any number of such steps."""
         return self.half() & self._bits(RUNS) & ~_QUARTER
 
     def deal(self, runs: Runs, count: int) -> list[Runs]:
@@ -52,13 +60,14 @@ class Write:
     is_set: bool = True
     seen: int = -1
     """The steps whose writes that step had seen, a bit for each. Every bit, where the write cannot conflict."""
-    epoch: int | None = None
-    """For a value worked out from others: it holds only until a loop begins another round."""
+    round: int | None = None
+    """For a value worked out from others, the `Evaluator.round` in which it was. In any later round it is unknown."""
 
 
 Entry: TypeAlias = tuple[tuple[Write, Runs], ...]
 """Which write a key holds in which runs."""
 Clash: TypeAlias = Callable[[str, Write, Write, Runs], None]
+"""Is told of a key, two writes to it of which neither saw the other, and the runs in which they meet."""
 
 NEVER_SET: Entry = ((Write(is_set=False), ALL),)
 
@@ -72,6 +81,7 @@ class State(NamedTuple):
         return self.buckets[hash(key) % _BUCKETS].get(key, NEVER_SET)
 
     def lacks(self, key: str) -> Runs:
+        """The runs in which the key has no value."""
         return sum(runs for write, runs in self.entry(key) if not write.is_set)
 
     def written(self, key: str, write: Write) -> State:
@@ -80,12 +90,12 @@ class State(NamedTuple):
         return State(tuple(buckets))
 
 
-def joined(branches: Sequence[tuple[State, Runs]], clash: Clash) -> tuple[State, Runs]:
+def merge_states(branches: Sequence[tuple[State, Runs]], clash: Clash) -> tuple[State, Runs]:
     """The state after branches meet, each in its own runs. Merging by halves keeps a wide join cheap."""
     if len(branches) == 1:
         return branches[0]
-    left, left_runs = joined(branches[: len(branches) // 2], clash)
-    right, right_runs = joined(branches[len(branches) // 2 :], clash)
+    left, left_runs = merge_states(branches[: len(branches) // 2], clash)
+    right, right_runs = merge_states(branches[len(branches) // 2 :], clash)
     buckets = list(left.buckets)
     for place, (ours, theirs) in enumerate(zip(left.buckets, right.buckets, strict=True)):
         if ours is theirs:
@@ -103,6 +113,7 @@ def joined(branches: Sequence[tuple[State, Runs]], clash: Clash) -> tuple[State,
 
 
 def _latest(key: str, a: Entry, a_runs: Runs, b: Entry, b_runs: Runs, clash: Clash) -> Iterator[tuple[Write, Runs]]:
+    """Which write a key holds after two branches meet: the one branch's where only it arrives, else the later."""
     both = a_runs & b_runs
     if both != a_runs:
         yield from ((write, runs & (a_runs ^ both)) for write, runs in a)

@@ -17,7 +17,7 @@ def structure_problems(program: Program, shapes: Shapes) -> Iterator[Problem]:
     yield from _chat(program)
     for node in program.nodes:
         yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
-        if isinstance(items := getattr(node, "for_each", None), str) and "{" not in items:
+        if isinstance(items := node.traits.for_each, str) and "{" not in items:
             example = items.strip() if items.strip().replace(".", "_").isidentifier() else "rows"
             message = f"for_each is plain text, so the step will fail. Name a list in braces: {{{{ {example} }}}}."
             yield Problem("warning", node.id, message, "for_each")
@@ -54,7 +54,7 @@ def _wires(program: Program) -> Iterator[Problem]:
 
 def _chat(program: Program) -> Iterator[Problem]:
     if chat := program.graph.chat:
-        outputs = {name for node in program.nodes if node.role == "end" for name in getattr(node, "outputs", ())}
+        outputs = {name for node in program.nodes for name in node.graph_outputs()}
         for side, name, known in (("input", chat.input, program.inputs), ("output", chat.output, outputs)):
             if name is not None and name not in known:
                 remedy = suggestion(name, known) or f" Choose one of the graph's {side}s, or add it."
@@ -70,13 +70,13 @@ def _writes(program: Program, node: Node, shapes: Shapes) -> Iterator[tuple[str,
     if not (result := node.result_key()):
         return
     key = state.get(result, UNDECLARED)
-    if getattr(node, "write", None) == "extend" and key.merge != "append":
+    if node.traits.extends and key.merge != "append":
         yield f"extend needs an append key, but '{result}' is not one. Declare it with merge: append.", "write"
     wanted = key.value_type
     if key.merge != "append" and wanted and isinstance(given := shapes.of_result(node).get("type"), str):
         accepted = {wanted} if isinstance(wanted, str) else set(wanted)
         if given not in accepted and not (given in ("number", "integer") and accepted & {"number", "integer"}):
-            remedy = "Give it a schema" if node.type == "llm" else "Change the value"
+            remedy = "Give it a schema" if node.settings_with(editor="schema") else "Change the value"
             yield (
                 f"Its result is of type {given}, but '{result}' takes {wanted}. {remedy}, or the key's type.",
                 "output",

@@ -9,7 +9,7 @@ from jinja2 import nodes
 
 from stepwire.errors import Problem, suggestion
 from stepwire.graph.checks.shapes import Shapes, choices, fields
-from stepwire.graph.checks.syntax import Parsed, literal, parse, spelt
+from stepwire.graph.checks.syntax import DEFAULT, Parsed, literal, parse, spelt
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
 
@@ -22,7 +22,7 @@ def expression_problems(program: Program, shapes: Shapes, sources: list[list[Sou
         for path, text, kind in texts:
             setting, found = str(path[0]), parse(text, kind)
             messages = list(_doubts(found, shapes)) if found else []
-            if not found and setting in ("prompt", "system", "about"):
+            if not found and setting in node.settings_with(editor="prompt"):
                 messages += [
                     f"has {{{name}}}, which stays as it is. To insert the value, write {{{{ {name} }}}}."
                     for name in _SINGLE_BRACES.findall(text)
@@ -33,7 +33,7 @@ def expression_problems(program: Program, shapes: Shapes, sources: list[list[Sou
 
 def _doubts(found: Parsed, shapes: Shapes) -> Iterator[str]:
     exempt: set[int] = set()
-    for part in found.judged:
+    for part in found.parts:
         if isinstance(part, nodes.Compare):
             sides = [part.expr, *(operand.expr for operand in part.ops)]
             for left, operand in zip(sides, part.ops, strict=False):
@@ -51,7 +51,8 @@ def _doubts(found: Parsed, shapes: Shapes) -> Iterator[str]:
             elif shape.get("type") == "string":
                 remedy = "For fields from a model, give its node a schema."
                 yield f"reads {spelt(part)}, but {spelt(part.node)} is text, which has no fields. {remedy}"
-        elif not isinstance(part, nodes.Filter) or part.name in ("default", "d"):
+        elif isinstance(part, nodes.Call | nodes.Test) or (isinstance(part, nodes.Filter) and part.name in DEFAULT):
+            # What is called is a method, and what is tested or given a default may well be missing.
             exempt.add(id(next(part.iter_child_nodes(), None)))
 
 

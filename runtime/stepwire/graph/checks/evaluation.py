@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 from jinja2 import nodes
 
-from stepwire.graph.checks.scenarios import ALL, Dice, Runs, State, Write
+from stepwire.graph.checks.imagined_runs import ALL, Dice, State, Write
 from stepwire.graph.checks.shapes import Shapes, choices
-from stepwire.graph.checks.syntax import UNKNOWN, Parsed, Sources, literal
+from stepwire.graph.checks.syntax import DEFAULT, UNKNOWN, Parsed, Sources, literal
+from stepwire.graph.joins import Runs
 from stepwire.graph.node import Node
 from stepwire.values import Json
 
@@ -34,21 +35,26 @@ _SAFE_TESTS = ("defined", "undefined", "none", "string", "number", "mapping", "b
 _MOST_SAMPLES = 256
 _MOST_ITEMS_COUNTED = 16
 
+_Read: TypeAlias = tuple[str, Runs]
+"""A key, and the runs in which it is read while it has no value."""
 
-class Logic:
+
+class Evaluator:
     def __init__(self, templates: Iterable[Parsed], shapes: Shapes, dice: Dice) -> None:
-        self.epoch = 0
+        self.round = 0
+        """Goes up whenever any loop begins another round."""
         self._shapes, self._dice = shapes, dice
         self._drawn: dict[tuple[object, ...], list[tuple[Json, Runs]]] = {}
+        """The answers that chance has given, by expression and the writes that it read."""
         self._compared: dict[str, list[Json]] = defaultdict(list)
         """For each expression, the constants with which the graph compares it."""
         self._texts: dict[int, tuple[nodes.Node, str, list[str]]] = {}
         for found in templates:
-            for test in found.judged:
+            for test in found.parts:
                 if isinstance(test, nodes.Compare) and (constant := literal(test.ops[0].expr)) is not UNKNOWN:
                     self._compared[self._text(test.expr)] += constant if isinstance(constant, list) else [constant]
 
-    def _about(self, part: nodes.Node) -> tuple[nodes.Node, str, list[str]]:
+    def _described(self, part: nodes.Node) -> tuple[nodes.Node, str, list[str]]:
         """The part, kept so that its id stays its own; a text that equal parts share; and the names in it."""
         if id(part) not in self._texts:
             if isinstance(part, nodes.Name):
@@ -57,26 +63,28 @@ class Logic:
         return self._texts[id(part)]
 
     def _text(self, part: nodes.Node) -> str:
-        return self._about(part)[1]
+        return self._described(part)[1]
 
-    def _worlds(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> list[tuple[dict[str, Write], Runs]]:
+    def _by_writes(
+        self, part: nodes.Node, found: Parsed, state: State, runs: Runs
+    ) -> list[tuple[dict[str, Write], Runs]]:
         """Part the runs by which write each key of the expression holds."""
-        worlds: list[tuple[dict[str, Write], Runs]] = [({}, runs)] if runs else []
-        for key in filter(found.names.__contains__, self._about(part)[2]):
-            worlds = [
+        groups: list[tuple[dict[str, Write], Runs]] = [({}, runs)] if runs else []
+        for key in filter(found.names.__contains__, self._described(part)[2]):
+            groups = [
                 (writes | {key: write}, both)
-                for writes, where in worlds
+                for writes, where in groups
                 for write, held in state.entry(key)
                 if (both := where & held)
             ]
-        return worlds
+        return groups
 
     def value(self, part: nodes.Node, holds: Callable[[str], Write | None]) -> Json:
         """Follows flags and counters, so that a loop which always takes its first round is seen to."""
         match part:
             case nodes.Name():
                 write = holds(part.name)
-                return write.value if write and write.epoch in (None, self.epoch) else UNKNOWN
+                return write.value if write and write.round in (None, self.round) else UNKNOWN
             case nodes.Add() | nodes.Sub():
                 left, right = self.value(part.left, holds), self.value(part.right, holds)
                 if isinstance(left, int | float) and isinstance(right, int | float):
@@ -99,17 +107,24 @@ class Logic:
         self, node: Node, sources: Sources, port: str, merge: str, holds: Callable[[str], Write | None]
     ) -> tuple[Json, bool]:
         """The value of a node's key after its step, and whether that would be the same in every round of a loop."""
-        settings, result = vars(node), UNKNOWN if port == "next" else port
-        if node.type == "set" and settings["for_each"] is None:
-            whole = sources[0][1].whole if sources and len(sources[0][0]) == 1 else None
-            result = self.value(whole, holds) if whole else UNKNOWN if sources else settings["value"]
+        result = port if node.result_is_port() else self._result(node, sources, holds)
         if merge == "replace":
             return result, port != "next" or not any(found.names for _, found in sources)
         before = self.value(nodes.Name(node.result_key(), "load"), holds)
         if merge == "sum" and isinstance(before, int | float) and isinstance(result, int | float):
             return before + result, False
-        counted = merge == "append" and settings.get("write") != "extend" and isinstance(before, list)
+        counted = merge == "append" and not node.traits.extends and isinstance(before, list)
         return [*before, object()] if counted and len(before) < _MOST_ITEMS_COUNTED else UNKNOWN, False
+
+    def _result(self, node: Node, sources: Sources, holds: Callable[[str], Write | None]) -> Json:
+        """Known only where the node's result is one of its settings."""
+        if not node.result_setting or node.traits.for_each is not None:
+            return UNKNOWN
+        templates = {path: found for path, found in sources if path[0] == node.result_setting}
+        if not templates:
+            return getattr(node, node.result_setting)
+        found = templates.get((node.result_setting,))
+        return self.value(found.whole, holds) if found and found.whole else UNKNOWN
 
     def truth(self, test: nodes.Node, found: Parsed, state: State, runs: Runs) -> Runs:
         """Those of the runs in which the test is true."""
@@ -131,7 +146,9 @@ class Logic:
                 )
         true = 0
         for value, where in self._values(test, found, state, runs):
-            drawn = self._chance(test, [True, False], found, state, where) if value is UNKNOWN else [(value, where)]
+            drawn = (
+                self._drawn_answers(test, [True, False], found, state, where) if value is UNKNOWN else [(value, where)]
+            )
             true |= sum(share for answer, share in drawn if answer)
         return true
 
@@ -143,26 +160,28 @@ class Logic:
         if UNKNOWN not in known:
             with suppress(TypeError):
                 return runs if compare(*known) else 0
+        # The left side is taken as 0, and the right is drawn from values for which each comparison can go either way.
         stands: list[Json] = [[0], []] if right.op in ("in", "notin") else [-1, 0, 1]
-        drawn = self._chance(nodes.List([left, right.expr]), stands, found, state, runs)
+        drawn = self._drawn_answers(nodes.List([left, right.expr]), stands, found, state, runs)
         return sum(share for stand, share in drawn if compare(0, stand))
 
-    def _chance(
+    def _drawn_answers(
         self, part: nodes.Node, answers: list[Json], found: Parsed, state: State, runs: Runs
     ) -> Iterator[tuple[Json, Runs]]:
-        for writes, where in self._worlds(part, found, state, runs):
+        for writes, where in self._by_writes(part, found, state, runs):
             for answer, share in self._draw((len(answers), self._text(part), *writes.values()), lambda: answers):
                 yield answer, where & share
 
     def _values(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[tuple[Json, Runs]]:
-        if isinstance(part, nodes.Filter) and part.name in ("default", "d") and isinstance(part.node, nodes.Name):
+        """Part the runs by the expression's value: its own where that is known, else a sample, else UNKNOWN."""
+        if isinstance(part, nodes.Filter) and part.name in DEFAULT and isinstance(part.node, nodes.Name):
             if lacking := runs & state.lacks(part.node.name) if part.node.name in found.names else 0:
                 yield from self._values(part.args[0] if part.args else nodes.Const(""), found, state, lacking)
             part, runs = part.node, runs & ~lacking
         if isinstance(part, nodes.Const) and runs:
             yield part.value, runs
             return
-        for writes, where in self._worlds(part, found, state, runs):
+        for writes, where in self._by_writes(part, found, state, runs):
             if (value := self.value(part, writes.get)) is not UNKNOWN:
                 yield value, where
                 continue
@@ -183,7 +202,8 @@ class Logic:
             step = 1 if counted or shape.get("type") == "integer" else 1e-6
             samples = {constant + side * step for constant in constants for side in (-1, 0, 1)}
             return sorted(sample for sample in samples if sample >= 0 or not counted) or [UNKNOWN]
-        others: list[Json] = [] if {True, False} <= set(map(_flag, constants)) else ["\0anything else"]
+        flags = {constant for constant in constants if isinstance(constant, bool)}
+        others: list[Json] = [] if {True, False} <= flags else ["\0anything else"]
         return constants + others
 
     def _draw(self, key: tuple[object, ...], samples: Callable[[], list[Json]]) -> list[tuple[Json, Runs]]:
@@ -192,11 +212,13 @@ class Logic:
             self._drawn[key] = list(zip(values, self._dice.deal(ALL, len(values)), strict=True))
         return self._drawn[key]
 
-    def missing(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[tuple[str, Runs]]:
+    def missing_reads(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Iterator[_Read]:
         """The keys that are read while they have no value, each with the runs in which that happens."""
         yield from (yield from self._undefined(part, found, state, runs))
 
-    def _undefined(self, part: nodes.Node, found: Parsed, state: State, runs: Runs) -> Any:
+    def _undefined(
+        self, part: nodes.Node, found: Parsed, state: State, runs: Runs
+    ) -> Generator[_Read, None, list[_Read]]:
         """Yields the reads that fail inside the part, and returns those that make its own value undefined."""
         if not runs:
             return []
@@ -213,29 +235,26 @@ class Logic:
                     lacking |= where
                 return (yield from self._undefined(part.args[0], found, state, lacking)) if part.args else []
             case nodes.And() | nodes.Or():
-                yield from self.missing(part.left, found, state, runs)
+                yield from self.missing_reads(part.left, found, state, runs)
                 true = self.truth(part.left, found, state, runs)
                 goes_on = true if isinstance(part, nodes.And) else runs & ~true
                 return (yield from self._undefined(part.right, found, state, goes_on))
             case nodes.CondExpr():
-                yield from self.missing(part.test, found, state, runs)
+                yield from self.missing_reads(part.test, found, state, runs)
                 true = self.truth(part.test, found, state, runs)
                 first = yield from self._undefined(part.expr1, found, state, true)
-                return (
-                    first + (yield from self._undefined(part.expr2, found, state, runs & ~true))
-                    if part.expr2
-                    else first
-                )
+                second = (yield from self._undefined(part.expr2, found, state, runs & ~true)) if part.expr2 else []
+                return first + second
             case nodes.If():
                 for branch in (part, *part.elif_):
-                    yield from self.missing(branch.test, found, state, runs)
+                    yield from self.missing_reads(branch.test, found, state, runs)
                     true = self.truth(branch.test, found, state, runs)
                     for statement in branch.body:
-                        yield from self.missing(statement, found, state, true)
+                        yield from self.missing_reads(statement, found, state, true)
                     runs &= ~true
                 children: Iterable[nodes.Node] = part.else_
             case nodes.For():
-                yield from self.missing(part.iter, found, state, runs)
+                yield from self.missing_reads(part.iter, found, state, runs)
                 runs, children = self.truth(part.iter, found, state, runs), part.body
             case nodes.Assign():
                 yield from self._undefined(part.node, found, state, runs)
@@ -243,9 +262,5 @@ class Logic:
             case _:
                 children = part.iter_child_nodes()
         for child in children:
-            yield from self.missing(child, found, state, runs)
+            yield from self.missing_reads(child, found, state, runs)
         return []
-
-
-def _flag(value: Json) -> bool | None:
-    return value if isinstance(value, bool) else None

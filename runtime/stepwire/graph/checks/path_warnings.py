@@ -1,4 +1,4 @@
-"""Warnings about what happens on some path through a graph: the findings of a rehearsal, put into words."""
+"""Warnings about what happens on some path through a graph: the findings of a simulation, put into words."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from stepwire.errors import Problem
-from stepwire.graph.checks.rehearsal import Rehearsal, Step
-from stepwire.graph.checks.scenarios import Runs
 from stepwire.graph.checks.shapes import Shapes
-from stepwire.graph.plan import mask_of, members
+from stepwire.graph.checks.simulation import Simulation, Step
+from stepwire.graph.joins import Runs
+from stepwire.graph.plan import mask_of, members, reach
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
 from stepwire.values import Json
@@ -20,30 +20,31 @@ _NODES_SEARCHED = 50
 
 
 def path_problems(program: Program, shapes: Shapes, sources: list[list[Source]]) -> Iterator[Problem]:
-    rehearsal = Rehearsal(program, shapes, sources)
+    simulation = Simulation(program, shapes, sources)
     for find in (_missing_keys, _conflicts, _rival_ends, _unwired_ports, _endless_loops, _joins_after_loops):
-        yield from find(program, rehearsal)
+        yield from find(program, simulation)
 
 
-def _missing_keys(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+def _missing_keys(program: Program, simulation: Simulation) -> Iterator[Problem]:
     plan = program.plan
     writers: dict[str, list[int]] = defaultdict(list)
     for number, node in enumerate(program.nodes):
         for key in node.writes():
             writers[key].append(number)
-    for (number, key), (setting, step, runs) in rehearsal.missing.items():
+    for (number, key), (setting, step, runs) in simulation.missing.items():
+        run = runs & -runs  # The first of them serves as the example.
         guard = f"{key} | default(…)"
         if key == "error":
             remedy = f"Nothing has failed there: read it only after an error port, or write {guard}."
         elif key in writers:
             writer = writers[key][0]
-            aside = _turn_before(program, rehearsal, writer, runs & -runs)
+            aside = _turn_before(program, simulation, writer, run)
             remedy = f"{aside}Wire '{plan.ids[writer]}' before this node, give the key a default, or write {guard}."
         elif key in program.graph.state:
             remedy = f"Make it an input, give it a default, or write {guard}."
         else:
             continue
-        message = f"{setting} reads '{key}', which has no value on the path {_path(program, step, runs & -runs)}."
+        message = f"{setting} reads '{key}', which has no value on the path {_path(program, step, run)}."
         yield Problem("warning", plan.ids[number], f"{message} {remedy}", setting)
 
 
@@ -58,22 +59,22 @@ def _path(program: Program, last: Step, run: Runs) -> str:
     return " → ".join(["…", *reversed(stops)])
 
 
-def _turn_before(program: Program, rehearsal: Rehearsal, writer: int, run: Runs) -> str:
+def _turn_before(program: Program, simulation: Simulation, writer: int, run: Runs) -> str:
     """The choice that kept a run from the writer, which may lie on another branch than the path shown."""
     plan, queue = program.plan, [writer]
-    if any(rehearsal.left_by.get((writer, port), 0) & run for port in (*program.nodes[writer].ports(), "error")):
+    if any(simulation.left_by.get((writer, port), 0) & run for port in (*program.nodes[writer].ports(), "error")):
         return ""
     for number in islice(queue, _NODES_SEARCHED):
         for wire in plan.incoming[number][:_NODES_SEARCHED]:
             for port in ("limit", *program.nodes[wire.source].ports(), "error"):
-                if port != wire.port and rehearsal.left_by.get((wire.source, port), 0) & run:
+                if port != wire.port and simulation.left_by.get((wire.source, port), 0) & run:
                     return f"'{plan.ids[writer]}' does not run when '{plan.ids[wire.source]}' leaves by '{port}'. "
             queue.append(wire.source)
     return ""
 
 
-def _conflicts(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
-    for (key, node), (other, join) in sorted(rehearsal.conflicts.items()):
+def _conflicts(program: Program, simulation: Simulation) -> Iterator[Problem]:
+    for (key, node), (other, join) in sorted(simulation.conflicts.items()):
         message = (
             f"'{other}' and '{node}' both write '{key}' on parallel branches, so different values will conflict at "
             f"'{program.plan.ids[join]}'. Give each its own output, or the key a merge rule such as append."
@@ -81,11 +82,11 @@ def _conflicts(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
         yield Problem("warning", node, message, "output")
 
 
-def _rival_ends(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+def _rival_ends(program: Program, simulation: Simulation) -> Iterator[Problem]:
     earlier: dict[str, list[tuple[str, Json, Runs]]] = defaultdict(list)
-    for number, runs in sorted(rehearsal.ends.items()):
+    for number, runs in sorted(simulation.ends.items()):
         end = program.nodes[number]
-        for name, value in vars(end)["outputs"].items():
+        for name, value in end.graph_outputs().items():
             rivals = (other for other, its, both in earlier[name][:_NODES_SEARCHED] if both & runs and its != value)
             if other := next(rivals, None):
                 message = (
@@ -96,17 +97,17 @@ def _rival_ends(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
             earlier[name].append((end.id, value, runs))
 
 
-def _unwired_ports(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+def _unwired_ports(program: Program, simulation: Simulation) -> Iterator[Problem]:
     plan = program.plan
-    skipped = mask_of(join for join, runs in rehearsal.skipped.items() if runs)
-    can_end = any(program.nodes[number].role == "end" for number in plan.reach([program.start]))
-    stuck = rehearsal.alive & ~rehearsal.ended if can_end else 0
-    before_an_end = _leading_to_an_end(program)
-    for (number, port), runs in rehearsal.left_by.items():
+    skipped = mask_of(join for join, runs in simulation.skipped.items() if runs)
+    ends = [number for number, node in enumerate(program.nodes) if node.role == "end"]
+    before_an_end = reach(ends, lambda number: (wire.source for wire in plan.incoming[number]))
+    stuck = simulation.alive & ~simulation.ended if program.start in before_an_end else 0
+    for (number, port), runs in simulation.left_by.items():
         if port in plan.outgoing[number]:
             continue
-        joins = members(plan.turns_away(number, port) & skipped)
-        join = next((join for join in joins if rehearsal.skipped[join] & runs), None)
+        joins = members(plan.way_out(number, port).turns_away & skipped)
+        join = next((join for join in joins if simulation.skipped[join] & runs), None)
         if join is not None:
             message = (
                 f"The port '{port}' has no wire, and taking it silently skips the join '{plan.ids[join]}'. Wire it to "
@@ -118,35 +119,23 @@ def _unwired_ports(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
             yield Problem("warning", plan.ids[number], message)
 
 
-def _leading_to_an_end(program: Program) -> set[int]:
-    queue = [number for number, node in enumerate(program.nodes) if node.role == "end"]
-    found = set(queue)
-    for number in queue:
-        fresh = {wire.source for wire in program.plan.incoming[number]} - found
-        found |= fresh
-        queue += fresh
-    return found
-
-
-def _endless_loops(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+def _endless_loops(program: Program, simulation: Simulation) -> Iterator[Problem]:
     plan = program.plan
     for head, loop in plan.loops.items():
-        if (
-            not any(
-                all(not loop.members >> wire.target & 1 for wire in plan.outgoing[number].get(port, ()))
-                for number in members(loop.members)
-                for port in {*program.nodes[number].ports(), *plan.outgoing[number]}
-            )
-            and program.catch is None
-        ):
+        has_way_out = any(
+            all(not loop.members >> wire.target & 1 for wire in plan.outgoing[number].get(port, ()))
+            for number in members(loop.members)
+            for port in {*program.nodes[number].ports(), *plan.outgoing[number]}
+        )
+        if not has_way_out and program.catch is None:
             remedy = "Add a condition with a way out, or wire the port 'limit' of the node that leads back here."
             yield Problem("warning", plan.ids[head], f"This loop has no way out, so it fails at its limit. {remedy}")
 
 
-def _joins_after_loops(program: Program, rehearsal: Rehearsal) -> Iterator[Problem]:
+def _joins_after_loops(program: Program, simulation: Simulation) -> Iterator[Problem]:
     plan = program.plan
     visited: set[int] = set()
-    for wire, head in rehearsal.left_early:
+    for wire, head in simulation.left_early:
         queue = [wire.target]
         for number in queue:
             if number in visited or program.nodes[number].role == "end" or number in plan.loops:
