@@ -8,9 +8,10 @@ import pytest
 import stepwire
 from stepwire.graph.editing.collapse import collapse
 from stepwire.graph.editing.expand import expand
-from stepwire.graph.editing.index import EditError, Graph
+from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import save_document
 from stepwire.graph.program import build_program
+from stepwire.values.updates import EditError
 from support.drawings import drawing, setter, wires
 from support.graphs import branch, collect, document, finish, include, value
 
@@ -21,7 +22,7 @@ def outcome(data, path=None, **inputs):
 
 
 def shape(data):
-    graph = Graph(data)
+    graph = GraphIndex(data)
     return graph.nodes, graph.edges, data.get("state")
 
 
@@ -91,7 +92,7 @@ class Maker:
 @pytest.mark.parametrize("seed", range(16))
 def test_any_collapse_that_is_allowed_behaves_the_same_and_so_does_its_expansion(seed):
     maker = Maker(seed)
-    graph, steps = Graph(maker.data), [node["id"] for node in maker.nodes[1:-1]]
+    graph, steps = GraphIndex(maker.data), [node["id"] for node in maker.nodes[1:-1]]
     expected = [outcome(maker.data, n=n) for n in range(3)]
     assert {status for status, _ in expected} == {"finished"}
     spans = [(first, last) for first in range(len(steps)) for last in range(first + 1, len(steps) + 1)]
@@ -102,7 +103,7 @@ def test_any_collapse_that_is_allowed_behaves_the_same_and_so_does_its_expansion
         except EditError:
             continue
         assert [outcome(data, n=n) for n in range(3)] == expected, steps[first:last]
-        expanded, _ = expand(Graph(data), group, Path())
+        expanded, _ = expand(GraphIndex(data), group, Path())
         assert [outcome(expanded, n=n) for n in range(3)] == expected, steps[first:last]
         if (allowed := allowed + 1) == 4:
             break
@@ -111,12 +112,12 @@ def test_any_collapse_that_is_allowed_behaves_the_same_and_so_does_its_expansion
 
 def test_a_collapsed_loop_is_one_node_and_expands_to_what_it_was():
     before = drawing()
-    data, group = collapse(Graph(before), ["fetch", "fetch2", "check"])
-    assert list(Graph(data).nodes) == ["start", group, "done"]
-    assert Graph(data).nodes[group]["inputs"] == {"topic": "{{ topic }}"}
-    assert Graph(data).nodes["done"]["outputs"] == {"text": "{{ group.fetch2 }}"}
+    data, group = collapse(GraphIndex(before), ["fetch", "fetch2", "check"])
+    assert list(GraphIndex(data).nodes) == ["start", group, "done"]
+    assert GraphIndex(data).nodes[group]["inputs"] == {"topic": "{{ topic }}"}
+    assert GraphIndex(data).nodes["done"]["outputs"] == {"text": "{{ group.fetch2 }}"}
     assert outcome(data, topic="cats") == outcome(before, topic="cats")
-    assert shape(expand(Graph(data), group, Path())[0]) == shape(before)
+    assert shape(expand(GraphIndex(data), group, Path())[0]) == shape(before)
 
 
 def test_a_shared_list_is_written_back_and_expanding_takes_that_step_away_again():
@@ -124,9 +125,9 @@ def test_a_shared_list_is_written_back_and_expanding_takes_that_step_away_again(
     before["state"]["log"] = {"merge": "append", "default": ["first"]}
     before["nodes"][1] |= {"value": "{{ log | length }}", "output": "log"}
     before["nodes"][2]["value"] = "{{ log }} so far"
-    data, group = collapse(Graph(before), ["fetch"])
+    data, group = collapse(GraphIndex(before), ["fetch"])
     assert outcome(data, topic="") == ("finished", {"text": '["first", 1] so far'})
-    assert shape(expand(Graph(data), group, Path())[0]) == shape(before)
+    assert shape(expand(GraphIndex(data), group, Path())[0]) == shape(before)
 
 
 @pytest.mark.parametrize(
@@ -135,30 +136,30 @@ def test_a_shared_list_is_written_back_and_expanding_takes_that_step_away_again(
 )
 def test_a_collapse_that_would_change_the_graph_says_why(nodes, reason):
     with pytest.raises(EditError, match=reason):
-        collapse(Graph(drawing()), nodes)
+        collapse(GraphIndex(drawing()), nodes)
 
 
 def test_a_result_that_a_guard_may_hold_back_is_not_made_an_output():
     wiring = "start-order-refund-done start-risk risk:safe-refund risk:else-done"
     nodes = {"order": value(1), "risk": branch(safe="false"), "refund": value(2)}
     with pytest.raises(EditError, match="only on some paths"):
-        collapse(Graph(document(wiring, done=finish(x="refund | default(0)"), **nodes)), nodes)
+        collapse(GraphIndex(document(wiring, done=finish(x="refund | default(0)"), **nodes)), nodes)
 
 
 def test_a_key_that_is_rewritten_on_one_path_passes_through_on_the_other():
     nodes = {"text": value("{{ n }}"), "c": branch(big="n > 1"), "cut": value("less", output="text")}
     before = document("start-text-c c:big-cut-done c:else-done", {"n": {"input": True}}, done=finish("text"), **nodes)
-    data, group = collapse(Graph(before), ["c", "cut"])
-    expanded = expand(Graph(data), group, Path())[0]
+    data, group = collapse(GraphIndex(before), ["c", "cut"])
+    expanded = expand(GraphIndex(data), group, Path())[0]
     for graph in (data, expanded):
         assert [outcome(graph, n=n)[1] for n in (1, 2)] == [{"text": 1}, {"text": "less"}]
-    assert Graph(expanded).nodes == Graph(before).nodes
+    assert GraphIndex(expanded).nodes == GraphIndex(before).nodes
 
 
 def test_expanding_never_renames_the_fields_of_an_aggregator():
     inner = document("start-a-all-done", a=value(1), all=collect("object"), done=finish("all"))
     with pytest.raises(EditError, match="Rename one"):
-        expand(Graph(document("start-a-sub-done", a=value(2), sub=include(inner))), "sub", Path())
+        expand(GraphIndex(document("start-a-sub-done", a=value(2), sub=include(inner))), "sub", Path())
 
 
 def test_a_subgraph_file_expands_with_clashing_names_and_computed_inputs(tmp_path):
@@ -182,17 +183,17 @@ def test_a_subgraph_file_expands_with_clashing_names_and_computed_inputs(tmp_pat
     }
     before["nodes"][3]["cases"][0]["when"] = "false"
     before["nodes"][4]["outputs"] |= {"own": "{{ fetch }} {{ topic }}"}
-    data, ids = expand(Graph(before), "fetch2", tmp_path)
+    data, ids = expand(GraphIndex(before), "fetch2", tmp_path)
     assert ids == {"fetch": "fetch_2"}
     assert outcome(data, topic="a") == outcome(before, tmp_path / "outer.json", topic="a")
     assert outcome(data, topic="a")[1] == {"text": {"loud": "<ABOUT A>!"}, "own": "About a a"}
 
 
 def test_a_subgraph_that_runs_for_each_item_is_not_expanded():
-    data, group = collapse(Graph(drawing()), ["fetch2"])
-    Graph(data).nodes[group]["for_each"] = [1, 2]
+    data, group = collapse(GraphIndex(drawing()), ["fetch2"])
+    GraphIndex(data).nodes[group]["for_each"] = [1, 2]
     with pytest.raises(EditError, match="for_each"):
-        expand(Graph(data), group, Path())
+        expand(GraphIndex(data), group, Path())
 
 
 @pytest.mark.parametrize(
@@ -210,17 +211,17 @@ def test_a_key_that_a_parallel_branch_may_not_bring_is_not_made_an_input(chains)
     before["nodes"] += [{"id": "head"} | value(0)] * ("head" in chains)
     assert outcome(before) == ("finished", {"read": 0})
     with pytest.raises(EditError, match="may not be set yet"):
-        collapse(Graph(before), ["read"])
+        collapse(GraphIndex(before), ["read"])
 
 
 def test_an_error_stays_handled_when_a_subgraph_that_leads_nowhere_is_expanded():
     inner = document("start-risky-done risky:error-done", risky=value("{{ 1 // 0 }}"))
     before = document("start-done start-group", group=include(inner))
-    assert outcome(expand(Graph(before), "group", Path())[0]) == outcome(before) == ("finished", {})
+    assert outcome(expand(GraphIndex(before), "group", Path())[0]) == outcome(before) == ("finished", {})
 
 
 def test_branches_that_a_loop_starts_in_every_round_are_not_collapsed():
     chains = "start-head-again:yes-head(2) head-side:yes-done side:else-done"
-    graph = Graph(document(chains, head=value(0), again=branch(yes="false"), side=branch(yes="true")))
+    graph = GraphIndex(document(chains, head=value(0), again=branch(yes="false"), side=branch(yes="true")))
     with pytest.raises(EditError, match="every round"):
         collapse(graph, ["side"])

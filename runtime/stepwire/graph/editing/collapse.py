@@ -1,7 +1,17 @@
 """Collapsing nodes into a subgraph that behaves as they did. Where that cannot be promised, it says why not.
 
 A subgraph has one way in, one way out and a state of its own. So keys that the nodes read become its inputs, and keys
-that others read become its outputs: read there as `group.key`, or written back by a Set node where they are shared.
+that others read become its outputs.
+
+Terms
+-----
+entry      A selected node at which a wire enters the selection.
+exit       A port of a selected node that leads out of the selection, or nowhere.
+lifted     An output that only the selection writes. Its readers are rewritten to read `group.key`.
+carried    Any other output. A Set node after the subgraph, its *carrier*, writes it back to the outer key.
+gathered   The last selected node's result, where an aggregator follows. Its carrier comes last and takes over that
+           node's id, so that the aggregator sees no change.
+moved      A declared key that only the selection writes, and whose declaration goes with it into the subgraph.
 """
 
 from collections.abc import Collection
@@ -11,13 +21,16 @@ from jinja2 import nodes as syntax
 
 from stepwire.graph.editing import edits, flow, layout, references, renames
 from stepwire.graph.editing.card_size import CARD_HEIGHT, COLUMN
-from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json
-from stepwire.graph.file import FORMAT
+from stepwire.graph.editing.index import EdgeId, GraphIndex
+from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.plan import reach
+from stepwire.graph.settings import inserting
 from stepwire.graph.validation import parse_node
+from stepwire.values import Json
+from stepwire.values.updates import REMOVE, EditError, with_value
 
 
-def collapse(graph: Graph, nodes: Collection[str]) -> tuple[Json, str]:
+def collapse(graph: GraphIndex, nodes: Collection[str]) -> tuple[Document, str]:
     """The new graph, and the id of its subgraph node."""
     cut = _Cut(graph, set(nodes))
     group = edits.fresh_name("group", graph.names())
@@ -27,7 +40,7 @@ def collapse(graph: Graph, nodes: Collection[str]) -> tuple[Json, str]:
 class _Cut:
     """The wires across the selection's border, checked to amount to one way in and one way out."""
 
-    def __init__(self, graph: Graph, chosen: set[str]) -> None:
+    def __init__(self, graph: GraphIndex, chosen: set[str]) -> None:
         self.graph, self.inside = graph, [node for node in graph.nodes if node in chosen]
         self.chosen = chosen
         if special := [node for node in self.inside if graph.kind(node).role]:
@@ -43,7 +56,7 @@ class _Cut:
         self._check_way_in()
         self._check_way_out()
         self.level = layout.middle_row(graph, self.entries)
-        self.inner = Graph(self._inner_graph())
+        self.inner = GraphIndex(self._inner_graph())
         flow.require_one_at_a_time(graph, self.entries[0], self.inner)
 
     def _find_exits(self) -> dict[tuple[str, str], set[str]]:
@@ -90,9 +103,10 @@ class _Cut:
                     "places. Select up to where they meet again, or stop before they part."
                 )
         for target in self.targets if len(self.exits) > 1 else ():
-            turns = [number for number, edge in enumerate(graph.incoming(target)) if edge.source in self.chosen]
+            places = [number for number, edge in enumerate(graph.incoming(target)) if edge.source in self.chosen]
+            other_wires_between = places[-1] - places[0] >= len(places)
             limited = any("max" in graph.edges[edge] for edge in self.leaving)
-            if flow.gathers(graph, target) or limited or turns[-1] - turns[0] >= len(turns):
+            if flow.gathers(graph, target) or limited or other_wires_between:
                 raise EditError(
                     f"Several of these nodes lead to '{target}', which tells them apart. Select it as well."
                 )
@@ -103,7 +117,7 @@ class _Cut:
                 if len(wires) > 1 and len(set(back)) > 1:
                     raise EditError(f"'{node}' starts a branch in every round of its loop, and a subgraph ends once.")
 
-    def _inner_graph(self) -> Json:
+    def _inner_graph(self) -> Document:
         graph, at = self.graph, self.graph.positions
         taken = graph.names().difference(graph.with_role("start"), graph.with_role("end"))
         self.start, self.end = edits.fresh_name("start", taken), edits.fresh_name("done", taken)
@@ -151,15 +165,18 @@ class _Keys:
         self.moved = [key for key in self._written if key in graph.mapped("state") and key not in shared]
         self.moved = [key for key in self.moved if not flow.declaration(graph, key).get("input")]
 
-    def declarations(self) -> Json:
+    def declarations(self) -> dict[str, Json]:
+        """The subgraph's `state`."""
         graph, found = self._cut.graph, {}
         for key in dict.fromkeys([*self.inputs, *self._written]):
             declared = flow.declaration(graph, key)
             kept = {name: declared[name] for name in ("type", "merge") if name in declared}
             if "default" in declared and declared["default"] is None:
                 kept.pop("type", None)
-            if key in self.moved or key in self.inputs or kept:
-                found[key] = declared if key in self.moved else kept | ({"input": True} if key in self.inputs else {})
+            if key in self.inputs:
+                kept["input"] = True
+            if key in self.moved or kept:
+                found[key] = declared if key in self.moved else kept
         return found
 
     def _check_errors(self) -> None:
@@ -169,7 +186,7 @@ class _Keys:
         for node in cut.inside:
             if node not in after_failure and "error" in flow.reads(graph.nodes[node]):
                 raise EditError(f"'{node}' reads an error from outside, which a subgraph cannot see. Leave it out.")
-            if graph.nodes[node].get("op") in ("compact", "clear"):
+            if any(parse_node(graph.nodes[node]).takes_from()):
                 raise EditError(f"'{node}' shortens a key of this graph, which a subgraph cannot do. Leave it out.")
         later = reach(cut.targets, lambda node: (e.target for e in graph.outgoing(node) if e.port != "error"))
         for node in later if handled else ():
@@ -217,7 +234,8 @@ class _Keys:
                 reader = f"'{self._read_outside[key][0]}'" if key in self._read_outside else "A later step"
                 remedy = f"Leave '{key}' out." if unset_by_failure else "Give the key a default in the graph's state."
                 raise EditError(f"{reader} reads '{key}', which these nodes write only on some paths. {remedy}")
-            self.inputs += [key] * (key not in self.inputs)  # On the other paths it comes out as it went in.
+            if key not in self.inputs:
+                self.inputs.append(key)  # On the other paths it comes out as it went in.
         return True
 
     def _can_be_read_in_place(self, key: str) -> bool:
@@ -238,17 +256,17 @@ def _assigns(text: str, kind: str, key: str) -> bool:
     return any(name.name == key and name.ctx != "load" for name in references.tree_of(text, kind).find_all(syntax.Name))
 
 
-def _assemble(cut: _Cut, keys: _Keys, group: str) -> Json:
+def _assemble(cut: _Cut, keys: _Keys, group: str) -> Document:
     graph, entry = cut.graph, cut.entries[0]
-    outputs = {key: flow.placeholder(key) for key in keys.outputs}
-    inner = edits.set_setting(cut.inner, cut.end, "outputs", outputs or edits.REMOVE)
-    inner = edits.with_parts(Graph(inner), state=keys.declarations())
-    node: Json = {"id": group, "type": "subgraph"}
+    outputs = {key: inserting(key) for key in keys.outputs}
+    inner = edits.set_setting(cut.inner, cut.end, "outputs", outputs or REMOVE)
+    inner = edits.with_parts(GraphIndex(inner), state=keys.declarations())
+    node: dict[str, Json] = {"id": group, "type": "subgraph"}
     if len(cut.entries) == 1 and (needs := parse_node(graph.nodes[entry]).needs) != "all":
         node["needs"] = needs
     if keys.inputs:
-        node["inputs"] = {key: flow.placeholder(key) for key in keys.inputs}
-    chain: list[Json] = [node | {"graph": inner}]
+        node["inputs"] = {key: inserting(key) for key in keys.inputs}
+    chain: list[dict[str, Json]] = [node | {"graph": inner}]
     taken = graph.names() | {group}
     for key, settings in keys.carried.items():
         name = next(iter(cut.exits))[0] if key == keys.gathered else edits.fresh_name(f"keep_{key}", taken)
@@ -256,13 +274,17 @@ def _assemble(cut: _Cut, keys: _Keys, group: str) -> Json:
         chain.append({"id": name, "type": "set"} | settings | ({"output": key} if name != key else {}))
 
     lifting = references.renaming({key: f"{group}.{key}" for key in keys.lifted})
-    first, gone, nodes = graph.nodes[cut.inside[0]], {id(graph.nodes[node]) for node in cut.inside}, list[Json]()
+    gone = {id(graph.nodes[node]) for node in cut.inside}
+    nodes: list[Json] = []
     for old in graph.listed("nodes"):
-        nodes += chain if old is first else [] if id(old) in gone else renames.rewritten([old], lifting)
+        if old is graph.nodes[cut.inside[0]]:
+            nodes += chain
+        elif id(old) not in gone:
+            nodes += renames.rewritten([old], lifting)
     names = [link["id"] for link in chain]
     moves = {edge: edge._replace(target=group) for edge in cut.entering}
     moves |= {edge: EdgeId(names[-1], "next", edge.target) for edge in cut.leaving}
-    edges: dict[object, Json] = {}
+    edges: dict[object, dict[str, Json]] = {}
     for edge, data in graph.edges.items():
         if edge in moves:
             edges.setdefault(moves[edge], edits.edge_dict(moves[edge], data))
@@ -274,7 +296,7 @@ def _assemble(cut: _Cut, keys: _Keys, group: str) -> Json:
     data = edits.with_parts(graph, nodes=nodes, edges=[*edges.values(), *links], layout=places, state=state)
     (x, y), right = (graph.positions[entry][0], cut.level), max(graph.positions[node][0] for node in cut.inside)
     for number, name in enumerate(names):
-        others = Graph(edits.remove(Graph(data), names[number:]))
+        others = GraphIndex(edits.remove(GraphIndex(data), names[number:]))
         spot = layout.free_spot(others, (min(x + number * COLUMN, right), y), CARD_HEIGHT)
-        data = edits.assoc(data, ("layout", name), edits.point(spot))
+        data = with_value(data, ("layout", name), edits.point(spot))
     return data

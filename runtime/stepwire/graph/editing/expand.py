@@ -2,34 +2,45 @@
 
 The inner state joins the outer under names that are free there. An input or output that is more than a plain key
 becomes a Set node, as does a Start or End whose joining of branches would otherwise be lost.
+
+Terms
+-----
+opener    A Set node before the inner nodes, for an input or for the Start.
+closer    A Set node after them, for the End. It has the subgraph node's id, and gives its outputs.
+carrier   A Set node that a collapse put after the subgraph to write a key back. Expanding takes it away.
+shared    An inner key that becomes one with an outer key, since it was only a copy of it.
 """
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from stepwire.graph.editing import edits, flow, fragments, layout, paths, references, renames
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
-from stepwire.graph.editing.index import EdgeId, EditError, Graph, Json
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.nesting import Level, inner_level
-from stepwire.graph.node import SPECIAL_PORTS
+from stepwire.graph.file import Document
+from stepwire.graph.node import SPECIAL_PORTS, Node
 from stepwire.graph.validation import parse_node
+from stepwire.values import Json
+from stepwire.values.updates import EditError, as_dict
 
 _PLAIN_KEY = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _OF_THE_WHOLE = ("for_each", "timeout", "retries", "cache")
 
 
-def expand(graph: Graph, group: str, folder: Path) -> tuple[Json, dict[str, str]]:
+def expand(graph: GraphIndex, group: str, folder: Path) -> tuple[Document, dict[str, str]]:
     """The new graph, and the id in it of each of the subgraph's nodes."""
     level = inner_level(Level(graph, folder, None), group)
     if level is None:
         raise EditError(f"The graph of '{group}' cannot be read. The problems list says why.")
     inner = (
-        Graph(paths.made_relative(paths.made_absolute(level.graph.data, level.folder), folder))
+        GraphIndex(paths.made_relative(paths.made_absolute(level.graph.data, level.folder), folder))
         if level.file
         else level.graph
     )
-    expansion = _Expansion(graph, group, Graph(edits.with_parts(inner, layout=inner.full_layout())))
+    expansion = _Expansion(graph, group, GraphIndex(edits.with_parts(inner, layout=inner.full_layout())))
     return expansion.result(), expansion.ids
 
 
@@ -38,13 +49,14 @@ def _plain_key(value: object) -> str | None:
 
 
 class _Expansion:
-    def __init__(self, graph: Graph, group: str, inner: Graph) -> None:
+    def __init__(self, graph: GraphIndex, group: str, inner: GraphIndex) -> None:
         self._graph, self._group, self._inner, self._node = graph, group, inner, graph.nodes[group]
         self._check_shape()
         (self._start,), (self._end,) = inner.with_role("start"), inner.with_role("end")
         self._steps = [node for node in inner.nodes if node not in (self._start, self._end)]
-        self._given: Json = self._node.get("inputs", {})
-        self._outputs: Json = inner.nodes[self._end].get("outputs", {})
+        input_settings = parse_node(self._node).settings_with(names="input")
+        self._given = as_dict(self._node.get(input_settings[0])) if input_settings else {}
+        self._outputs: dict[str, Json] = parse_node(inner.nodes[self._end]).graph_outputs()
         self._read, self._written = flow.readers(inner, self._steps), flow.writers(inner, self._steps)
         self._in_loop = flow.is_in_loop(graph, group)
         self._carriers = self._find_carriers()
@@ -59,26 +71,28 @@ class _Expansion:
         flow.require_valid(graph, [group])
         flow.require_valid(inner, inner.nodes)
         flow.require_one_at_a_time(graph, group, inner)
-        lasting = [key for key in inner.mapped("state") if flow.declaration(inner, key).get("scope") == "conversation"]
-        tools = [
-            name for name, source in inner.mapped("tools").items() if graph.mapped("tools").get(name, source) != source
-        ]
-        access = inner.data.get("access")
         if group in graph.successors(group):
             raise EditError(f"'{group}' is wired to itself. Take that wire away first.")
-        obstacles = [
-            *(f"its {name} applies to the subgraph as a whole" for name in _OF_THE_WHOLE if name in self._node),
-            *(f"its {e.port} wire is for the subgraph as a whole" for e in graph.outgoing(group) if e.port != "next"),
-            *(f"its key '{key}' lasts for the conversation, and what is stored would be lost" for key in lasting),
-            *(f"both graphs have tools called '{name}'" for name in tools),
-            *["the two graphs have different access to files and hosts"]
-            * (access not in (None, graph.data.get("access", access))),
-            *["its Catch node would catch the whole graph's failures"] * len(inner.with_role("catch")),
-            *["it needs exactly one Start and one End"]
-            * ([len(inner.with_role(r)) for r in ("start", "end")] != [1, 1]),
-        ]
-        if obstacles:
-            raise EditError(f"'{group}' cannot be expanded without changing what the graph does: {obstacles[0]}.")
+        if obstacle := next(self._obstacles(), None):
+            raise EditError(f"'{group}' cannot be expanded without changing what the graph does: {obstacle}.")
+
+    def _obstacles(self) -> Iterator[str]:
+        graph, inner = self._graph, self._inner
+        yield from (f"its {name} applies to the subgraph as a whole" for name in _OF_THE_WHOLE if name in self._node)
+        ports = (edge.port for edge in graph.outgoing(self._group) if edge.port != "next")
+        yield from (f"its {port} wire is for the subgraph as a whole" for port in ports)
+        for key in inner.mapped("state"):
+            if flow.declaration(inner, key).get("scope") == "conversation":
+                yield f"its key '{key}' lasts for the conversation, and what is stored would be lost"
+        for name, source in inner.mapped("tools").items():
+            if graph.mapped("tools").get(name, source) != source:
+                yield f"both graphs have tools called '{name}'"
+        if (access := inner.data.get("access")) not in (None, graph.data.get("access", access)):
+            yield "the two graphs have different access to files and hosts"
+        if inner.with_role("catch"):
+            yield "its Catch node would catch the whole graph's failures"
+        if len(inner.with_role("start")) != 1 or len(inner.with_role("end")) != 1:
+            yield "it needs exactly one Start and one End"
 
     def _find_carriers(self) -> dict[str, str]:
         """The Set nodes that a collapse left to write keys back, by key. The inner nodes take their work over."""
@@ -88,15 +102,15 @@ class _Expansion:
                 break
             node, key = graph.nodes[after[0]], graph.result_key(after[0]) or ""
             merge, was_given = flow.merge_of(graph, key), _plain_key(self._given.get(key)) == key
-            expected = {"type": "set"} | flow.carrier(self._group, key, merge, was_given)
+            expected = flow.carrier(self._group, key, merge, was_given)
             starts_alike = was_given or (key not in self._given and "default" not in flow.declaration(inner, key))
             unread = was_given or not any(self._may_read_early(key, node) for node in self._read.get(key, ()))
             alike = starts_alike and unread and merge == flow.merge_of(inner, key) and key in self._written
             only_wires = len(graph.incoming(after[0])) == 1 and graph.shown_ports(after[0]) == ("next",)
-            settings = {name: value for name, value in node.items() if name not in ("id", "output")}
-            if key in found or not (
-                alike and only_wires and settings == expected and _plain_key(self._outputs.get(key)) == key
-            ):
+            settings = {name: value for name, value in node.items() if name not in ("id", "type", "output")}
+            gives_value = (graph.kind(after[0]).model or Node).result_setting == "value"
+            is_carrier = gives_value and settings == expected and _plain_key(self._outputs.get(key)) == key
+            if key in found or not (is_carrier and alike and only_wires):
                 break
             found[key] = last = after[0]
         gathered = any(flow.gathers(graph, node) for node in graph.successors(last))
@@ -108,6 +122,7 @@ class _Expansion:
         return merged or flow.may_arrive_unwritten(self._inner, node, self._written.get(key, ()))
 
     def _name_everything(self) -> None:
+        """Give each inner key (`_keys`) and node (`ids`) its name in the outer graph."""
         graph, inner = self._graph, self._inner
         self._keys = {key: key for key in self._carriers}
         read_outside = flow.readers(graph, [*self._rest, *self._carriers.values()])
@@ -144,13 +159,16 @@ class _Expansion:
 
     def _check_gathered(self) -> None:
         for source, _, target in self._inner.edges:
-            if self._inner.nodes.get(target, {}).get("mode") == "object" and self.ids.get(source, source) != source:
+            data = self._inner.nodes.get(target)
+            if data and parse_node(data).gives_results_by_node(data) and self.ids.get(source, source) != source:
                 raise EditError(f"Both graphs use '{source}', and '{target}' names a result after it. Rename one.")
 
-    def result(self) -> Json:
+    def result(self) -> Document:
         graph = self._graph
         ids = {old: new for old, new in self._all_ids.items() if old != new}
-        inner = Graph(renames.rename_all(self._inner, ids, {old: new for old, new in self._keys.items() if old != new}))
+        inner = GraphIndex(
+            renames.rename_all(self._inner, ids, {old: new for old, new in self._keys.items() if old != new})
+        )
         start, end = self._all_ids[self._start], self._all_ids[self._end]
         openers, (closers, rest) = self._openers(inner, start), self._closers(inner, end)
         steps = [inner.nodes[node] for node in self.ids.values()]
@@ -173,12 +191,12 @@ class _Expansion:
         if "access" in inner.data:
             data = edits.set_graph_setting(data, "access", inner.data["access"])
         return fragments.merge(
-            Graph(data), Graph(extras | {"state": {k: v for k, v in state.items() if v}}), shift
+            GraphIndex(data), GraphIndex(extras | {"state": {k: v for k, v in state.items() if v}}), shift
         ).data
 
-    def _openers(self, inner: Graph, start: str) -> list[Json]:
+    def _openers(self, inner: GraphIndex, start: str) -> list[dict[str, Json]]:
         """The Set nodes that stand in for the inputs and the Start."""
-        graph, found = self._graph, list[Json]()
+        graph, found = self._graph, list[dict[str, Json]]()
         for key, value in self._given.items():
             if key not in self._shared:
                 found.append(
@@ -197,13 +215,11 @@ class _Expansion:
         self._taken.add(name := edits.fresh_name(wanted, self._taken))
         return name
 
-    def _closers(self, inner: Graph, end: str) -> tuple[list[Json], dict[str, list[Json]]]:
+    def _closers(self, inner: GraphIndex, end: str) -> tuple[list[dict[str, Json]], dict[str, list[dict[str, Json]]]]:
         """The Set node that stands in for the End if one is needed, and the outer nodes as they then are."""
         graph, group = self._graph, self._group
-        outputs, own = (
-            inner.nodes[end].get("outputs", {}),
-            {self._keys[key] for key in self._written.keys() - self._shared},
-        )
+        outputs = parse_node(inner.nodes[end]).graph_outputs()
+        own = {self._keys[key] for key in self._written.keys() - self._shared}
         fields = {name: key for name, value in outputs.items() if (key := _plain_key(value)) and key in own}
         lifted = renames.rewritten([graph.nodes[node] for node in self._rest], references.lifting(group, fields))
         still_read = any(group in flow.reads(node) for node in lifted)
@@ -227,11 +243,13 @@ class _Expansion:
         closer = {"id": group, "type": "set", "value": outputs, "needs": parse_node(inner.nodes[end]).needs} | kept
         return [closer], {name: [graph.nodes[name]] for name in self._rest}
 
-    def _edges(self, inner: Graph, start: str, end: str, openers: list[str], has_closer: bool) -> list[Json]:
+    def _edges(
+        self, inner: GraphIndex, start: str, end: str, openers: list[str], has_closer: bool
+    ) -> list[dict[str, Json]]:
         graph, group = self._graph, self._group
         firsts = openers[:1] or inner.successors(start)
-        lasts, entering = [], dict[str, list[Json]]()
-        edges: list[Json] = [edits.edge_dict(EdgeId(one, "next", other)) for one, other in pairwise(openers)]
+        lasts, entering = [], dict[str, list[dict[str, Json]]]()
+        edges: list[dict[str, Json]] = [edits.edge_dict(EdgeId(one, "next", other)) for one, other in pairwise(openers)]
         for edge, data in graph.edges.items():
             for first in firsts if edge.target == group else ():
                 entering.setdefault(first, []).append(edits.edge_dict(edge._replace(target=first), data))
@@ -246,7 +264,7 @@ class _Expansion:
             else:
                 lasts.append((source, edge.port))
         lasts = [(group, "next")] if has_closer else lasts
-        outer: list[Json] = []
+        outer: list[dict[str, Json]] = []
         for edge, data in graph.edges.items():
             if edge.source == self._last:
                 outer += [edits.edge_dict(EdgeId(source, port, edge.target), data) for source, port in lasts]
@@ -257,8 +275,8 @@ class _Expansion:
         return [*outer, *edges]
 
     def _places(
-        self, inner: Graph, start: str, end: str, openers: list[Json], closers: list[Json]
-    ) -> tuple[Json, tuple[float, float]]:
+        self, inner: GraphIndex, start: str, end: str, openers: list[dict[str, Json]], closers: list[dict[str, Json]]
+    ) -> tuple[dict[str, Json], tuple[float, float]]:
         """The inner layout, from where the subgraph stood. Whatever would be covered moves right with all beyond it."""
         graph, at = self._graph, inner.positions
         x, y = graph.positions[self._group]

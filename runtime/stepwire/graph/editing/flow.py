@@ -1,25 +1,35 @@
-"""Questions about what runs before what, which collapsing and expanding must answer to keep a graph's behaviour."""
+"""Questions about what runs before what, which collapsing and expanding must answer to keep a graph's behaviour.
 
-from collections.abc import Collection, Iterable, Iterator
+The graph may be half finished, so these take its index and not a program. Where an answer is in doubt, it is the one
+that makes the edit refuse.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from stepwire.errors import GraphError
 from stepwire.graph.editing import references
-from stepwire.graph.editing.index import EditError, Graph, Json
+from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.editing.node_kinds import parsed
+from stepwire.graph.joins import skips
 from stepwire.graph.node import Node
-from stepwire.graph.plan import reach
-from stepwire.graph.settings import RESERVED
+from stepwire.graph.plan import Plan, members, reach
+from stepwire.graph.registry import type_in
+from stepwire.graph.settings import RESERVED, inserting
 from stepwire.graph.validation import parse_node
+from stepwire.values import Json
+from stepwire.values.updates import EditError, as_dict
 
 _ROOTS = ("start", "catch")
 
 
-def reads(node: Json) -> set[str]:
+def reads(node: dict[str, Json]) -> set[str]:
     settings = {key: value for key, value in node.items() if key != "output"}
     return {name for text in references.texts_of(settings) for name in references.names_in(*text)}
 
 
-def readers(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
+def readers(graph: GraphIndex, nodes: Iterable[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for node in nodes:
         for key in sorted(reads(graph.nodes[node]).difference(RESERVED)):
@@ -27,19 +37,17 @@ def readers(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
-def writers(graph: Graph, nodes: Iterable[str]) -> dict[str, list[str]]:
+def writers(graph: GraphIndex, nodes: Iterable[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for node in nodes:
-        try:
-            keys = list(parse_node(graph.nodes[node]).writes())
-        except GraphError:
-            keys = [key] if (key := graph.result_key(node)) else []
+        valid = parsed(graph.nodes[node])
+        keys = valid.writes() if valid else filter(None, [graph.result_key(node)])
         for key in keys:
             found.setdefault(key, []).append(node)
     return found
 
 
-def require_valid(graph: Graph, nodes: Iterable[str]) -> None:
+def require_valid(graph: GraphIndex, nodes: Iterable[str]) -> None:
     for node in nodes:
         try:
             parse_node(graph.nodes[node] | {"id": node})
@@ -47,25 +55,26 @@ def require_valid(graph: Graph, nodes: Iterable[str]) -> None:
             raise EditError(f"Mend '{node}' first. {error.problems[0].message}") from None
 
 
-def declaration(graph: Graph, key: str) -> Json:
-    return found if isinstance(found := graph.mapped("state").get(key), dict) else {}
+def declaration(graph: GraphIndex, key: str) -> dict[str, Json]:
+    return as_dict(graph.mapped("state").get(key))
 
 
-def merge_of(graph: Graph, key: str) -> str:
+def merge_of(graph: GraphIndex, key: str) -> str:
     return str(declaration(graph, key).get("merge", "replace"))
 
 
-def starts_set(graph: Graph, key: str) -> bool:
+def starts_set(graph: GraphIndex, key: str) -> bool:
     declared = declaration(graph, key)
     return bool(declared.get("input")) or "default" in declared or merge_of(graph, key) != "replace"
 
 
-def gathers(graph: Graph, node: str) -> bool:
+def gathers(graph: GraphIndex, node: str) -> bool:
     """Whether a node's result depends on which nodes lead to it."""
-    return graph.nodes.get(node, {}).get("type") == "aggregator"
+    model = type_in(graph.nodes.get(node))
+    return bool(model and model.reads_arrivals)
 
 
-def require_one_at_a_time(graph: Graph, entry: str, inner: Graph) -> None:
+def require_one_at_a_time(graph: GraphIndex, entry: str, inner: GraphIndex) -> None:
     """A loop may start a branch in every round. Those meet at a graph's joins, but each has a subgraph's to itself."""
     if all(len(inner.incoming(node)) < 2 for node in inner.nodes):
         return
@@ -76,7 +85,7 @@ def require_one_at_a_time(graph: Graph, entry: str, inner: Graph) -> None:
             raise EditError(f"'{node}' starts '{entry}' in every round of its loop, so the results would change.")
 
 
-def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> bool:
+def may_arrive_unwritten(graph: GraphIndex, goal: str, writing: Collection[str]) -> bool:
     """Whether some choice of ports reaches the goal with none of these nodes having succeeded on the way.
 
     A port starts all of its wires, so one writer on a parallel branch is enough. That is, unless its branch ends at
@@ -93,72 +102,82 @@ def may_arrive_unwritten(graph: Graph, goal: str, writing: Collection[str]) -> b
     if not arrives_without(None):
         return False  # The usual case, and a short walk: every path passes a writer.
     upstream = reach([goal], graph.predecessors)
-    if any(map(arrives_without, (_guarded_joins(graph, skips=True).keys() & upstream) - {goal})):
+    after_a_writer = reach(upstream.keys() & writing, graph.successors)
+    may_be_skipped, may_run_without = _turns_by_outcome(graph)
+    if any(map(arrives_without, (may_be_skipped.keys() & upstream) - {goal})):
         return True
-    written, absorbing = reach(upstream.keys() & writing, graph.successors), _guarded_joins(graph, skips=False)
-    if any(not absorbing[join].isdisjoint(written) for join in absorbing.keys() & upstream):
+    if any(not may_run_without[join].isdisjoint(after_a_writer) for join in may_run_without.keys() & upstream):
         return True
     loop = upstream.keys() & reach([goal], graph.successors)
-    if sum(not loop.issuperset(graph.predecessors(node)) for node in loop) > 1:
-        return True
+    ways_in = [node for node in loop if not loop.issuperset(graph.predecessors(node))]
+    return len(ways_in) > 1 or _can_avoid_writers(graph, goal, upstream, writing)
+
+
+def _can_avoid_writers(graph: GraphIndex, goal: str, upstream: Collection[str], writing: Collection[str]) -> bool:
+    """Works backwards from the goal, until nothing more is found.
+
+    A node is `clean` if it has a port from which no branch need pass a writer. It `arrives` if one of that port's
+    branches also reaches the goal.
+    """
     clean, arrives, grew = {goal}, {goal}, True
     while grew:
-        grew = False
-        for node in upstream:
-            if node in arrives:
-                continue
+        size = len(clean) + len(arrives)
+        for node in (node for node in upstream if node not in arrives):
             for port in graph.shown_ports(node):
                 targets = [e.target for e in graph.outgoing(node) if e.port == port and e.target in upstream]
                 if len(targets) > 1 and is_in_loop(graph, node):
                     targets = [target for target in targets if target in _leading_around(graph, goal, node)]
                 if (node not in writing or port == "error") and clean.issuperset(targets):
-                    grew |= node not in clean
                     clean.add(node)
                     if not arrives.isdisjoint(targets):
-                        grew = True
                         arrives.add(node)
+        grew = len(clean) + len(arrives) > size
     return any(graph.kind(node).role in _ROOTS for node in arrives)
 
 
 @lru_cache(maxsize=4096)
-def is_in_loop(graph: Graph, node: str) -> bool:
+def is_in_loop(graph: GraphIndex, node: str) -> bool:
     return node in reach(graph.successors(node), graph.successors)
 
 
 @lru_cache(maxsize=1024)
-def _leading_around(graph: Graph, goal: str, fork: str) -> frozenset[str]:
+def _leading_around(graph: GraphIndex, goal: str, fork: str) -> frozenset[str]:
     """Which of a fork's successors lead to the goal in this round, and not only by coming back to the fork."""
     ahead = reach([goal], lambda node: (source for source in graph.predecessors(node) if source != fork))
     return frozenset(ahead.keys() & graph.successors(fork))
 
 
+def plan_of(graph: GraphIndex) -> Plan:
+    """The plan of a graph as far as it is drawn: without wires that have a loose end, or lead into a start or catch."""
+    edges = [
+        (edge.source, edge.port, edge.target, most if isinstance(most := data.get("max"), int) else None)
+        for edge, data in graph.edges.items()
+        if edge.source in graph.nodes and edge.target in graph.nodes and graph.kind(edge.target).has_input
+    ]
+    return Plan(list(graph.nodes), edges, [node for role in _ROOTS for node in graph.with_role(role)])
+
+
 @lru_cache(maxsize=4)
-def _guarded_joins(graph: Graph, *, skips: bool) -> dict[str, set[str]]:
-    """By join, the nodes that can turn away from it: such that it is skipped, or such that it runs all the same."""
-    return {join: nodes for join in graph.nodes if (nodes := set(_turning_away(graph, join, skips)))}
+def _turns_by_outcome(graph: GraphIndex) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """By join, the nodes that can turn away from it: those for which it is skipped, and those that it runs without."""
+    try:
+        plan = plan_of(graph)
+    except GraphError as error:
+        raise EditError(str(error)) from None
+    skipped_for: dict[str, set[str]] = defaultdict(set)
+    runs_without: dict[str, set[str]] = defaultdict(set)
+    for number, node in enumerate(plan.ids):
+        for port in graph.shown_ports(node):
+            for join in (plan.ids[ahead] for ahead in members(plan.way_out(number, port).turns_away)):
+                default = (graph.kind(join).model or Node).model_fields["needs"].default
+                is_skipped = skips(graph.nodes[join].get("needs", default), failed=port == "error")
+                (skipped_for if is_skipped else runs_without)[join].add(node)
+    return skipped_for, runs_without
 
 
-def _turning_away(graph: Graph, join: str, skips: bool) -> Iterator[str]:
-    if len(graph.incoming(join)) < 2:
-        return
-    needs = graph.nodes[join].get("needs", (graph.kind(join).model or Node).model_fields["needs"].default)
-    if needs == ("any" if skips else "all"):
-        return
-    upstream = reach([join], graph.predecessors)
-    for node in upstream.keys() - {join}:
-        towards = {edge.port for edge in graph.outgoing(node) if edge.target in upstream}
-        away = set(graph.shown_ports(node)) - towards
-        if any(needs != "no_failure" or (port == "error") == skips for port in away):
-            yield node
-
-
-def carrier(group: str, key: str, merge: str, was_given: bool) -> Json:
+def carrier(group: str, key: str, merge: str, was_given: bool) -> dict[str, Json]:
     """The settings of a Set node that does to the outer key what a subgraph did to its own."""
     value = f"{group}.{key}"
     if was_given:  # The subgraph's value then includes what the outer key holds already.
         value += {"append": f"[{key} | length:]", "sum": f" - {key}"}.get(merge, "")
-    return {"value": placeholder(value)} | ({"write": "extend"} if merge == "append" else {})
-
-
-def placeholder(expression: str) -> str:
-    return "{{ " + expression + " }}"
+    return {"value": inserting(value)} | ({"write": "extend"} if merge == "append" else {})
