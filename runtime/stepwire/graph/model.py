@@ -119,6 +119,11 @@ class Access(Settings):
         "What the HTTP tools may reach: a host (on its default ports), host:port, host:* or an address such as "
         "https://host/path.",
     )
+    data: list[str] | None = setting(
+        None,
+        "Files and folders in it for an export to take, relative to the graph file, where the folder holds more than "
+        "the tools' documents.",
+    )
 
 
 class Chat(Settings):
