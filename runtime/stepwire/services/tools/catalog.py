@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from pydantic_core import SchemaValidator, to_json
@@ -22,7 +22,7 @@ from stepwire.values import Json, brief
 
 if TYPE_CHECKING:
     from stepwire.graph.model import ToolSource
-    from stepwire.graph.program import Program
+    from stepwire.graph.program_view import ProgramView
 
 _CORE_TYPES = {"integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
 
@@ -56,7 +56,7 @@ def known_tools(sources: Mapping[str, ToolSource], folder: Path) -> list[ToolInf
 class Catalog:
     """Says what the names in one graph mean."""
 
-    def __init__(self, program: Program, parse: Callable[[Path], Outline] = _parsed) -> None:
+    def __init__(self, program: ProgramView[Any], parse: Callable[[Path], Outline] = _parsed) -> None:
         self._sources, self._folder, self._functions = program.tools, program.folder, program.functions
         self._parse = parse
         self._outlines: dict[str, Outline] = {}
@@ -116,11 +116,11 @@ class Catalog:
         return self._parameters[name]
 
 
-_catalogs: WeakKeyDictionary[Program, Catalog] = WeakKeyDictionary()
+_catalogs: WeakKeyDictionary[ProgramView[Any], Catalog] = WeakKeyDictionary()
 
 
 def tool_problems(
-    program: Program, node: str, setting: str, name: str, args: dict[str, Json] | None = None
+    program: ProgramView[Any], node: str, setting: str, name: str, args: dict[str, Json] | None = None
 ) -> Iterator[Problem]:
     """An error if the name or pattern means no tool, and warnings where `args`, as in the file, do not fit it."""
     if (catalog := _catalogs.get(program)) is None:
