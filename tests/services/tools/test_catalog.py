@@ -92,3 +92,11 @@ def test_the_picker_gets_typed_arguments(shed):
     assert (order.description, order.idempotent, order.parameters["required"]) == ("Find an order.", True, ["number"])
     assert order.parameters["properties"]["number"] == {"type": "integer", "description": "Its number."}
     assert list(tools["http_get"].parameters["properties"]) == ["url", "query", "headers"]
+
+
+def test_an_address_that_the_hosts_do_not_allow_is_found_before_a_run(shed):
+    shed.top = {"access": {"hosts": ["shop.test"]}}
+    ((severity, message),) = shed.problems("http_get", {"url": "http://shop.test:8000/a"})
+    assert severity == "warning" and 'Add "shop.test:8000"' in message
+    assert shed.problems("http_get", {"url": "https://shop.test/a"}) == []
+    assert shed.problems("http_get", {"url": "{{ 'https://shop.test' }}/a"}) == []

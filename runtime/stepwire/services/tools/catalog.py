@@ -133,8 +133,24 @@ def tool_problems(
     if name in NEEDS and name not in program.functions and not getattr(program.access, NEEDS[name]):
         remedy = f"{name} can reach nothing until the graph's access names its {NEEDS[name]}."
         yield Problem("warning", node, remedy, setting)
+    elif NEEDS.get(name) == "hosts" and name not in program.functions and args:
+        yield from (
+            Problem("warning", node, fault, "args") for fault in _refusals(args.get("url"), program.access.hosts)
+        )
     if args is not None and not is_pattern(name) and (schema := catalog.parameters(name)):
         yield from (Problem("warning", node, f"{name}: {fault}", "args") for fault in _misfits(args, schema))
+
+
+def _refusals(url: Json, hosts: list[str]) -> Iterator[str]:
+    """Why an HTTP tool would refuse an address that is written out in the graph."""
+    if isinstance(url, str) and not is_template(url):
+        import httpx
+
+        from stepwire.services.tools.builtin.hosts import refusal
+
+        with suppress(httpx.InvalidURL):
+            if refused := refusal(httpx.URL(url.strip()), hosts):
+                yield refused
 
 
 def _misfits(args: dict[str, Json], schema: dict[str, Json]) -> Iterator[str]:

@@ -6,7 +6,6 @@ import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-import httpx
 import pytest
 
 from stepwire.services.tools.builtin import fetch
@@ -109,19 +108,17 @@ def test_limits(shed, sites, monkeypatch):
     assert "redirects more than" in shed.error("http_get", url=f"{sites[0].url}?to=again")["message"]
 
 
-@pytest.mark.parametrize(
-    ("entry", "url", "covered"),
-    [
-        ("API.shop.test", "https://api.shop.test./x", True),
-        ("shop.test", "https://api.shop.test/", False),
-        ("shop.test", "https://shop.test.other.test/", False),
-        ("*.shop.test", "https://a.b.shop.test/", True),
-        ("*.shop.test", "https://myshop.test/", False),
-        ("shop.test:443", "https://shop.test/", True),
-        ("shop.test:443", "http://shop.test/", False),
-        ("bücher.test", "https://xn--bcher-kva.test/", True),
-        ("", "https://shop.test/", False),
-    ],
-)
-def test_what_an_entry_covers(entry, url, covered):
-    assert fetch._covers(entry, httpx.URL(url)) == covered
+def test_a_host_without_a_port_does_not_reach_other_ports(shed, sites):
+    shed.top = {"access": {"hosts": ["127.0.0.1"]}}
+    assert f'Add "{sites[0].host}"' in shed.error("http_get", url=sites[0].url)["message"]
+    assert sites[0].seen == []
+
+
+def test_a_redirect_cannot_leave_the_allowed_path(shed, sites):
+    site = sites[0]
+    shed.top = {"access": {"hosts": [f"{site.url}public"]}}
+    assert shed.value("http_get", url=f"{site.url}public/a", query={"to": "b"})["method"] == "GET"
+    for target in ("/admin", "../admin", "%2e%2e/admin"):
+        site.seen.clear()
+        error = shed.error("http_request", method="POST", url=f"{site.url}public/a", query={"to": target})
+        assert "is not allowed" in error["message"] and error["may_have_acted"] and len(site.seen) == 1

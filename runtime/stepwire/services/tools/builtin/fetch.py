@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import logging
 import zlib
-from collections.abc import Sequence
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx
 from pydantic_core import from_json
 
-from stepwire.errors import Failure
+from stepwire.errors import ErrorDetail, Failure
 from stepwire.services.service import Attempt
 from stepwire.services.tools import printing
+from stepwire.services.tools.builtin.hosts import refusal
 from stepwire.services.tools.faults import passing_status
 from stepwire.values import Json
 
@@ -43,10 +43,13 @@ async def fetch(
         request = client.build_request(method, address, headers=headers, **content)
     except (httpx.InvalidURL, ValueError) as error:
         raise Failure("arguments", f"The request cannot be made: {error}") from None
-    acted = {} if method == "GET" else {"may_have_acted": True}
+    acted: ErrorDetail = {} if method == "GET" else {"may_have_acted": True}
     for redirects in range(MAX_REDIRECTS + 1):
         request.headers["Accept-Encoding"] = "gzip"
-        _permit(request.url, attempt.call.program.access.hosts, redirected=redirects > 0)
+        if refused := refusal(request.url, attempt.call.program.access.hosts):
+            if redirects:
+                raise Failure("tool", f"The server answered with a redirect. {refused}", **acted)
+            raise Failure("arguments", refused)
         try:
             response = await client.send(request, stream=True)
             try:
@@ -68,29 +71,7 @@ async def fetch(
             for name in headers or ():  # They may hold a key that was meant for the first site alone.
                 following.headers.pop(name, None)
         request = following
-    raise Failure("tool", f"The address redirects more than {MAX_REDIRECTS} times.")
-
-
-def _permit(url: httpx.URL, hosts: Sequence[str], *, redirected: bool) -> None:
-    kind = "tool" if redirected else "arguments"
-    if url.scheme not in ("http", "https") or not url.host:
-        raise Failure(kind, "The address must begin with https:// or http://.")
-    if not any(_covers(entry.strip(), url) for entry in hosts):
-        place = f"{'The redirect to' if redirected else 'The host'} {url.netloc.decode()}"
-        remedy = f"The graph's access allows: {', '.join(hosts)}." if hosts else "The graph's access names no hosts."
-        raise Failure(kind, f"{place} is not allowed. {remedy}")
-
-
-def _covers(entry: str, url: httpx.URL) -> bool:
-    """An entry is a host or `*.domain`, with a port if only that one is meant. A pasted address counts as its host."""
-    site = entry.rpartition("://")[2]
-    try:
-        named = httpx.URL("//" + site.removeprefix("*."))
-    except httpx.InvalidURL:
-        return False
-    host, wanted = url.raw_host.lower().rstrip(b"."), named.raw_host.lower().rstrip(b".")
-    same_host = host.endswith(b"." + wanted) if site.startswith("*.") else host == wanted
-    return same_host and named.port in (None, url.port or (443 if url.scheme == "https" else 80))
+    raise Failure("tool", f"The address redirects more than {MAX_REDIRECTS} times.", **acted)
 
 
 async def _content(response: httpx.Response) -> bytearray:
