@@ -11,6 +11,7 @@ from typing import Literal, Self
 from pydantic import field_validator, model_validator
 
 from stepwire.errors import GraphError, StorageError, UsageError
+from stepwire.exported_models import profile_settings
 from stepwire.graph.file import read_versioned
 from stepwire.graph.settings import Settings, setting
 from stepwire.graph.validation import validated
@@ -86,7 +87,7 @@ class UserSettings(Settings):
 
     def profile(self, name: str) -> Profile:
         """Any name that is not a profile's is a model's."""
-        return self.profiles.get(name) or Profile(model=name)
+        return self.profiles.get(name) or Profile.model_validate(profile_settings(name))
 
 
 def settings_path() -> Path:
