@@ -6,6 +6,7 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.null.Keyring"
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.model_fixtures"]
 
 
 @pytest.fixture(autouse=True)

@@ -29,6 +29,8 @@ class Problem(NamedTuple):
     setting: str | None = None
     inside: tuple[str, ...] = ()
     """The subgraph nodes that lead to the graph which holds `node`."""
+    fix: Literal["make_secret"] | None = None
+    """The edit that mends it, where the studio can offer one."""
 
     def __str__(self) -> str:
         place = "/".join((*self.inside, self.node) if self.node else self.inside)
@@ -37,7 +39,8 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, fields: Sequence[Any]) -> Problem:
         """From the list that JSON makes of one."""
-        return cls._make([*fields[:-1], tuple(fields[-1])])
+        problem = cls(*fields)
+        return problem._replace(inside=tuple(problem.inside))
 
 
 class GraphError(UsageError):
@@ -82,7 +85,7 @@ class ErrorInfo(ErrorDetail):
 class Failure(Exception):
     """A step's failure, which a graph may handle.
 
-    `passing` marks a fault that another attempt may not meet. `detail` is JSON, and is recorded with the error.
+    `passing` marks a transient fault, which is worth another attempt. `detail` is recorded with the error.
     """
 
     def __init__(
@@ -100,6 +103,10 @@ class Failure(Exception):
 
     def as_json(self) -> ErrorInfo:
         return {"kind": self.kind, "message": self.message, **self.detail}
+
+    def at(self, node: str | None) -> ErrorInfo:
+        """As the failure of a node, or with None of a graph as a whole."""
+        return {"node": node, "kind": self.kind, "message": self.message, **self.detail}
 
     @classmethod
     def of(cls, error: ErrorInfo) -> Failure:

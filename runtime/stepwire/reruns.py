@@ -4,42 +4,115 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
+from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.events import StepStarted, node_path
-from stepwire.engine.replay import AnswerPool, Replay
+from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError, suggestion
+from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.store import Journal, StoredRun
 from stepwire.values import Json
 
+Edits: TypeAlias = dict[str, dict[str, Json]]
+"""By step, values to put in the state before it."""
+
 _GENERATIONS = 20
+_INHERITED_LABELS = ("batch_row",)
 
 
 def rerun_spec(
     stored: StoredRun, history: Replay, program: Program, changes: RunSpec, values: Mapping[str, Json]
 ) -> RunSpec:
-    old = stored.spec
-    inputs = {name: value for name, value in old.inputs.items() if name in program.inputs} | changes.inputs
-    spec = replace(changes, parent=stored.id, inputs=inputs, conversation=old.conversation, remembered=old.remembered)
-    spec.model = changes.model or old.model
-    spec.from_step = changes.from_step and _find_step(stored, program, changes.from_step)
-    if _is_fork(spec):  # A fork sets out from the old run as it really went, with the edits made in it.
-        spec.results = {
-            step: result for step, result in old.results.items() if step != spec.from_step
-        } | changes.results
-        spec.edits = {step: edit.values for step, edit in history.edits.items()}
-    edits = dict(changes.edits)
+    """`values` go into the state before `changes.from_step`, or at the start. Raises UsageError."""
+    old, labels = stored.spec, stored.journal.summary(stored.id).labels
+    spec = replace(
+        changes,
+        parent=stored.id,
+        inputs={name: value for name, value in old.inputs.items() if name in program.inputs} | changes.inputs,
+        model=changes.model or old.model,
+        conversation=old.conversation,
+        remembered=old.remembered,
+        from_step=changes.from_step and _find_step(stored, program, changes.from_step),
+        labels={name: labels[name] for name in _INHERITED_LABELS if name in labels} | changes.labels,
+    )
     if spec.from_step is None:
         spec.inputs |= {name: value for name, value in values.items() if name in program.inputs}
         values = {name: value for name, value in values.items() if name not in program.inputs}
     if values:
         step = spec.from_step or f"{program.nodes[program.start].id}#1"
-        edits[step] = edits.get(step, {}) | dict(values)
-    for step, edit in edits.items():
+        spec.edits = _merged(spec.edits, {step: dict(values)})
+    _refuse_if_skipped(spec.edits, stored, history, program)
+    if spec.keep_set_values:
+        new_inputs = {name for name, value in spec.inputs.items() if value != old.inputs.get(name)}
+        spec.edits = _merged(_kept_edits(stored, history, program, new_inputs), spec.edits)
+        spec.results = _kept_results(stored, history, program, spec.from_step) | spec.results
+    for step, edit in spec.edits.items():
         _check_edit(program.around(node_path(step)), edit)
-        spec.edits = spec.edits | {step: spec.edits.get(step, {}) | edit}
     return spec
+
+
+def _kept_edits(stored: StoredRun, history: Replay, program: Program, new_inputs: set[str]) -> Edits:
+    """The values that were set in the old run, or were to be. A key that is gone or has a new input is left out."""
+    pending = (
+        {}
+        if history.finished
+        else {step: edit for step, edit in stored.spec.edits.items() if step not in history.ended}
+    )
+    kept: Edits = {}
+    for step, edit in (pending | {step: edited.values for step, edited in history.edits.items()}).items():
+        around = program.around(node_path(step))
+        keys = around.known_keys - new_inputs if around is program else around.known_keys
+        if values := {key: value for key, value in edit.items() if key in keys}:
+            kept[step] = values
+    return kept
+
+
+def _kept_results(stored: StoredRun, history: Replay, program: Program, from_step: str | None) -> dict[str, Json]:
+    """The results that were given to the old run's steps. One would hide an edit of its node, and is then left out."""
+
+    def holds(step: str) -> bool:
+        end = history.ended.get(step)
+        was_given = "pinned" in (end.notes or {}) if end else not history.finished
+        return was_given and step != from_step and _settings(program, step) == _settings(stored.program, step)
+
+    return {step: result for step, result in stored.spec.results.items() if holds(step)}
+
+
+def _settings(program: Program, step: str) -> dict[str, Json] | None:
+    """Those that decide the result of the node which the step belongs to."""
+    for name in node_path(step).split("/"):
+        if name not in program.plan.number:
+            return None
+        node = program.node(name)
+        if name not in program.included:
+            break
+        program = program.included[name]
+    return node.model_dump(exclude={"title", "notes"})
+
+
+def _merged(first: Edits, second: Edits) -> Edits:
+    return {step: first.get(step, {}) | second.get(step, {}) for step in first | second}
+
+
+def _refuse_if_skipped(edits: Edits, stored: StoredRun, history: Replay, program: Program) -> None:
+    """The steps before a join decide whether it is skipped, so a value that is set at the join comes too late."""
+    ends = [history.ended.get(step) for step in edits]
+    skipped = [end for end in ends if end and end.status == "skipped"]
+    if skipped and len(skipped) == len(ends) and _documents(program) == _documents(stored.program):
+        step, notes = skipped[0].step, skipped[0].notes or {}
+        cause = notes["why"].removeprefix("Skipped: ")
+        remedy = f"Set it at '{notes['turned_away'][0]}' or before, or change the join's needs."
+        raise UsageError(
+            f"A value that is set at {step} would have no effect, as that step is skipped: {cause} {remedy}"
+        )
+
+
+def _documents(program: Program) -> list[dict[str, Json]]:
+    documents = (one.document for one in program.family.values())
+    return [{name: part for name, part in document.items() if name not in ONLY_DRAWN} for document in documents]
 
 
 def offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> AnswerPool | None:

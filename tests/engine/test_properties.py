@@ -40,7 +40,8 @@ async def execute(program, rng, earlier=None, supervisor=None):
     outside, told = Jittery(rng), []
     run = Run(program, RunSpec(), outside, history=earlier and Replay(earlier), retry_unknown=True)
     run.listen(told.append)
-    run.supervisor = supervisor
+    if supervisor:
+        run.supervise(supervisor)
     run.questions.given = {"ask#c1": "yes"}
     return await asyncio.wait_for(run.execute(), 30), told, outside.made
 
@@ -89,7 +90,7 @@ def test_the_trace_shows_the_state_that_each_step_really_saw(bench):
         async def failed(self, step, failure):
             return False
 
-        async def lost(self, step, failure, handler):
+        async def failed_for_good(self, step, failure, handler):
             pass
 
     async def check_all():

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwire.engine.events import node_path
+from stepwire.engine.step import Step
 from stepwire.errors import Failure
-from stepwire.graph.templates import expression, template
-from stepwire.values import GrowingList, Json, detached, same
-
-if TYPE_CHECKING:
-    from stepwire.engine.step import Step
+from stepwire.graph.templates import expression, render, template
+from stepwire.values import GrowingList, Json, as_text, detached, same
 
 _LONGEST_MESSAGE = 2000
 
@@ -76,7 +74,7 @@ class Matcher:
         """To be taken before a step, and given to `after`."""
         if not self._watched or step.parent:
             return {}
-        return {key: _imprint(step.lookup(key)) for key in self._watched.get(node_path(step.graph.scope), ())}
+        return {key: _imprint(step.lookup(key)) for key in self._watched.get(node_path(step.scope.id), ())}
 
     def after(self, step: Step, earlier: dict[str, Json]) -> str | None:
         if not self._points:
@@ -102,7 +100,7 @@ class Matcher:
                 if not self._is_hit(point, step):
                     continue
                 if point.log:
-                    self._log(step.step, step.text(point.log)[:_LONGEST_MESSAGE])
+                    self._log(step.step, as_text(render(point.log, step.lookup))[:_LONGEST_MESSAGE])
                 else:
                     found = f"{reason}: {point.condition}" if point.condition else reason
             except Failure as failure:
@@ -113,11 +111,11 @@ class Matcher:
         return found
 
     def _is_hit(self, point: Breakpoint, step: Step) -> bool:
-        repeats = point.when != "change" and not step.work and step.traits.for_each is not None
+        repeats = point.when != "change" and not step.work and step.node.traits.for_each is not None
         # A node with for_each stops once, unless the breakpoint is about its items.
         if repeats and step.is_item == point.names().isdisjoint(("item", "index")):
             return False
-        if point.condition.strip() and not step.evaluate(point.condition):
+        if point.condition.strip() and not expression(point.condition).render(step.lookup):
             return False
         self._hits[point] += 1
         return self._hits[point] >= point.hits
@@ -129,8 +127,5 @@ def _imprint(value: Json) -> Json:
 
 
 def _is_handled(step: Step | None) -> bool:
-    while step:
-        if "error" in step.program.plan.outgoing[step.branch.node]:
-            return True
-        step = step.graph.around
-    return False
+    steps = (step, *step.callers()) if step else ()
+    return any("error" in one.scope.program.plan.outgoing[one.branch.node] for one in steps)

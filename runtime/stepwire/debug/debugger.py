@@ -38,7 +38,7 @@ class Hold:
     failure: Failure | None = None
 
     def state(self) -> dict[str, Json]:
-        return self.step.branch.state.values() | (self.step.extra or {})
+        return self.step.branch.state.values() | (self.step.local_names or {})
 
     def as_json(self) -> dict[str, Json]:
         error = self.failure and self.failure.as_json()
@@ -67,7 +67,7 @@ class Debugger:
         self._timing = True
         self._ended = False
         self._news = asyncio.Event()
-        run.supervisor = self
+        run.supervise(self)
         run.listen(self._notice)
 
     async def next_pause(self) -> Hold | None:
@@ -124,12 +124,12 @@ class Debugger:
         if node and (parse_node(node).id, node["type"]) != (hold.step.node.id, hold.step.node.type):
             raise UsageError("A node keeps its id and its type during a run. Rerun instead.")
         try:
-            hold.step.edit(values, node)
+            self.run.edit(hold.step, values, node)
         except Failure as failure:
             raise UsageError(failure.message) from None
         if node and hold.step.is_item and hold.step.parent:
             # The items still to come are made from it.
-            hold.step.parent.node, hold.step.parent.traits = hold.step.node, hold.step.traits
+            hold.step.parent.node = hold.step.node
 
     def retry(self, node: dict[str, Json] | None = None, step: str | None = None) -> None:
         """Try a failed step again, with its tool files as they are now, and let the run go on."""
@@ -165,7 +165,7 @@ class Debugger:
     async def failed(self, step: Step, failure: Failure) -> bool:
         return self._matcher.stops_at_failure(step) and await self._keep(step, "failure", "Failed", failure)
 
-    async def lost(self, step: Step, failure: Failure, handler: Step | None) -> None:
+    async def failed_for_good(self, step: Step, failure: Failure, handler: Step | None) -> None:
         if self._matcher.stops_at_failure(handler):
             await self._keep(step, "lost", "Failed", failure)
 
@@ -250,9 +250,9 @@ class Debugger:
 
 def _around(step: Step) -> Iterator[Step]:
     """The call stack above a step, innermost first."""
-    while around := step.parent or step.graph.around:
+    while around := step.parent or step.scope.caller:
         yield (step := around)
 
 
 def _follows(step: Step, stepped: Step) -> bool:
-    return step.parent is None and any(source[0] == stepped.step for source in step.branch.after)
+    return step.parent is None and any(source.step == stepped.step for source in step.branch.after)

@@ -10,14 +10,15 @@ from stepwire.errors import Failure
 from stepwire.graph.templates import Lookup, render
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
+from stepwire.values.requests import SecretPlace, ToolArguments
 
 # No input or answer can hold this mark, so none can pose as a secret. It is replaced before anything is recorded.
 _MARK = os.urandom(16).hex()
 _MARKED = re.compile(f"{_MARK}<(\\w+)>")
 
 
-def render_arguments(setting: dict[str, Json], lookup: Lookup) -> dict[str, Json]:
-    places: list[Json] = []
+def render_arguments(setting: dict[str, Json], lookup: Lookup) -> ToolArguments:
+    places: list[SecretPlace] = []
     args = _render(setting, lookup, [], places)
     return {"args": args, "secrets": places} if places else {"args": args}
 
@@ -27,7 +28,7 @@ def _marked(source: str) -> str:
     return SECRET.sub(lambda found: f"{_MARK}<{found[1]}>", source)
 
 
-def _render(setting: Json, lookup: Lookup, path: list[str | int], places: list[Json]) -> Json:
+def _render(setting: Json, lookup: Lookup, path: list[str | int], places: list[SecretPlace]) -> Json:
     if isinstance(setting, dict):
         return {key: _render(item, lookup, [*path, key], places) for key, item in setting.items()}
     if isinstance(setting, list):

@@ -1,70 +1,97 @@
-"""A run's limits, and the stopwatch that leaves out pauses and waits for people."""
+"""The limits on a run: steps, running time, tokens and cost.
+
+A graph's limits count everything inside it, so a step in a subgraph is held to that graph's and to those around it.
+
+Where the outermost graph sets no `limits.steps`, a guard stops loops that run away. It must not cut off work that is
+plainly finite, so each item of a `for_each` has a guard of its own, and the guard grows with the steps that can be
+counted from the drawing.
+"""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from stepwire.engine.calls import Usage
 from stepwire.errors import Abort
 from stepwire.graph.model import Limits
+from stepwire.graph.program import Program
+from stepwire.graph.step_counts import planned_steps
 
 
-class Stopwatch:
-    def __init__(self, seconds: float) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._before, self._since = seconds, self._loop.time()
-        self._pauses = 0
-        self._alarms: dict[Callable[[], None], tuple[float, asyncio.TimerHandle | None]] = {}
+@dataclass(slots=True)
+class Meter:
+    """What one graph has used of its limits."""
+
+    limits: Limits
+    most_steps: int | None
+    subgraph: str = ""
+    """The path of the node that includes the graph; empty for the outermost."""
+    usage: Usage = Usage()  # noqa: RUF009
+    steps: int = 0
+
+    def exceeded(self, name: str, limit: float) -> Abort:
+        amount = f"${limit:g}" if name == "cost" else f"{limit:,g} {name}" if name == "seconds" else f"{limit:,} {name}"
+        return Abort("budget", f"{self.subject} reached its limit of {amount}. {self.remedy(name)}")
 
     @property
-    def seconds(self) -> float:
-        return self._before + (0 if self._pauses else self._loop.time() - self._since)
+    def subject(self) -> str:
+        return f"The subgraph '{self.subgraph}'" if self.subgraph else "The run"
 
-    def pause(self) -> None:
-        """Pauses nest: the watch runs again after as many calls of `unpause`."""
-        self._before = self.seconds
-        self._pauses += 1
-        self._set_all()
-
-    def unpause(self) -> None:
-        self._pauses -= 1
-        self._since = self._loop.time()
-        self._set_all()
-
-    @contextmanager
-    def alarm(self, at: float | None, ring: Callable[[], None]) -> Iterator[None]:
-        """Call `ring` if the watch reads `at` before the block ends."""
-        if at is not None:
-            self._set(ring, at)
-        try:
-            yield
-        finally:
-            if handle := self._alarms.pop(ring, (0, None))[1]:
-                handle.cancel()
-
-    def _set(self, ring: Callable[[], None], at: float) -> None:
-        self._alarms[ring] = at, None if self._pauses else self._loop.call_later(max(0, at - self.seconds), ring)
-
-    def _set_all(self) -> None:
-        for ring, (at, handle) in list(self._alarms.items()):
-            if handle:
-                handle.cancel()
-            self._set(ring, at)
+    def remedy(self, name: str) -> str:
+        return f"Raise limits.{name} in {'that' if self.subgraph else 'the'} graph to allow more."
 
 
-def over_budget(name: str, limit: float) -> Abort:
-    amount = f"${limit:g}" if name == "cost" else f"{limit:,g} {name}" if name == "seconds" else f"{limit:,} {name}"
-    return Abort("budget", f"The run reached its limit of {amount}. Raise limits.{name} in the graph to allow more.")
+class Budget(NamedTuple):
+    """All the meters that a step counts towards."""
+
+    meters: tuple[Meter, ...]
+    """The run's, then those of the subgraphs around the step."""
+    guard: Meter | None
+
+    @classmethod
+    def of_run(cls, program: Program, used: Usage) -> Budget:
+        limits = program.limits
+        meter = Meter(limits, _own_step_limit(limits), usage=used)
+        return cls((meter,), None if meter.most_steps else Meter(limits, max(limits.steps, 2 * planned_steps(program))))
+
+    def inside(self, limits: Limits, subgraph: str, used: Usage) -> Budget:
+        return Budget((*self.meters, Meter(limits, _own_step_limit(limits), subgraph, used)), self.guard)
+
+    def for_item(self) -> Budget:
+        return Budget(self.meters, Meter(self.guard.limits, self.guard.most_steps)) if self.guard else self
+
+    def count_step(self) -> None:
+        for meter in (self.guard, *self.meters):
+            if meter and meter.most_steps:
+                meter.steps += 1
+                if meter.steps > meter.most_steps:
+                    raise meter.exceeded("steps", meter.most_steps)
+
+    def require_steps(self, count: int, *, as_items: bool) -> None:
+        """Refuse work before any of it is done, if it cannot fit."""
+        for meter in self.meters if as_items else (self.guard, *self.meters):
+            if meter and meter.most_steps and meter.steps + count > meter.most_steps:
+                need = f"This step needs at least {count:,} more steps, so none of them was begun."
+                left = f"{meter.subject} has {meter.most_steps - meter.steps:,} left of its {meter.most_steps:,}."
+                raise Abort("budget", f"{need} {left} {meter.remedy('steps')}")
+
+    def spend(self, usage: Usage) -> None:
+        for meter in self.meters:
+            meter.usage = meter.usage.plus(usage)
+
+    def check_spending(self, *, about_to_spend: bool) -> None:
+        for meter in self.meters:
+            limits, usage = meter.limits, meter.usage
+            for name, limit, used in (("tokens", limits.tokens, usage.tokens), ("cost", limits.cost, usage.cost)):
+                if limit is None:
+                    continue
+                if used is None:
+                    raise Abort("budget", "A model's price is unknown, so limits.cost cannot be enforced.")
+                # A cost limit of zero still allows models that are free.
+                if used > limit or (about_to_spend and used == limit and (used or name == "tokens")):
+                    raise meter.exceeded(name, limit)
 
 
-def check_spending(limits: Limits, usage: Usage, *, about_to_spend: bool) -> None:
-    for name, limit, used in (("tokens", limits.tokens, usage.tokens), ("cost", limits.cost, usage.cost)):
-        if limit is None:
-            continue
-        if used is None:
-            raise Abort("budget", "A model's price is unknown, so limits.cost cannot be enforced.")
-        # A cost limit of zero still allows models that are free.
-        if used > limit or (about_to_spend and used == limit and (used or name == "tokens")):
-            raise over_budget(name, limit)
+def _own_step_limit(limits: Limits) -> int | None:
+    return limits.steps if "steps" in limits.model_fields_set else None

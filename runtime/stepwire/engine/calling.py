@@ -1,150 +1,194 @@
-"""Where each call's answer comes from: this run's own journal, an earlier run, a person, or the outside."""
+"""Finds the answer to each call that a step makes. It looks in this order:
+
+1. The run's own journal, if the run was resumed.
+2. The side effects that the step made before a debugger had it tried again.
+3. The run that this one is a rerun of.
+4. A person, for a question; or the outside, after asking for consent where a side effect may be a repeat.
+
+Before a call goes out, every earlier answer is on disk, and so is the call itself unless it is idempotent.
+"""
 
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
 
-from stepwire.engine.budget import check_spending
-from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import CallEnded, CallStarted, Voided, Waiting, node_of
-from stepwire.engine.replay import AnswerPool, fingerprint
-from stepwire.engine.strands import Busy
-from stepwire.errors import Abort, Failure
-from stepwire.values import Json, brief
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.engine.answer_pool import AnswerPool
+from stepwire.engine.calls import Answer, Call, Outside, callee, fingerprint
+from stepwire.engine.events import CallEnded, CallStarted, Voided, node_of
+from stepwire.engine.questions import Questions
+from stepwire.engine.replay import Replay, unknown_outcome
+from stepwire.engine.reporting import Reporter
+from stepwire.engine.spec import RunSpec
+from stepwire.engine.step import MadeCall, Step
+from stepwire.engine.tasks import InCall
+from stepwire.errors import Abort, AwaitedCall, Failure
+from stepwire.values import as_text, same, to_value
+from stepwire.values.requests import ASKS_A_PERSON, CallKind, PersonRequest, Question
 
-if TYPE_CHECKING:
-    from stepwire.engine.step import Step
 
+class Caller:
+    def __init__(
+        self, spec: RunSpec, outside: Outside, replay: Replay, reusable: AnswerPool | None, reporter: Reporter
+    ) -> None:
+        self.outside = outside
+        self.questions = Questions()
+        self.allow_effects = not (spec.parent or spec.ask_before_effects) or spec.allow_effects or replay.allows_effects
+        self._replay, self._reusable, self._reporter = replay, reusable, reporter
+        self._own_answers_first = bool(spec.from_step)
+        self._awaiting_consent: set[str] = set()
 
-async def answer_call(step: Step, call: Call, number: int, reusable: bool) -> Answer:
-    run, name = step.run, step.step
-    if run.has_records and (answer := _replayed(step, call, number)) is not None:
+    async def answer(self, step: Step, call: Call, number: int, reusable: bool) -> Answer:
+        """`number` counts the step's calls from 0. The consent to call n is itself a call, numbered -n - 1."""
+        if self._replay.calls and (answer := self._replayed(step, call, number)):
+            return answer
+        asks_a_person, reporter = call.kind in ASKS_A_PERSON, self._reporter
+        answer = None if asks_a_person else self._prepare(call)
+        if answer is None and reusable:
+            answer = self._take(step.owner.effects_made, call) or await self._reused(step, call)
+        if answer is None and not call.idempotent and not self.allow_effects:
+            await self._require_consent(step, call, number)
+        step.reported = reporter.has_audience
+        if step.reported:
+            idempotent = bool(call.idempotent)
+            reporter.tell(
+                CallStarted(step.step, number, reporter.now(), call.kind, call.request, idempotent, call.version)
+            )
+        if answer is None:
+            answer = await (self._ask(step, call) if asks_a_person else self._perform(step, call, number))
+        reporter.count_answer()
+        if step.reported:
+            reporter.tell(CallEnded(step.step, number, reporter.now(), answer))
+        self._account_for(step, call, answer)
         return answer
-    answer = None
-    if call.kind not in ASKS_A_PERSON:
+
+    def start_over(self, step: Step) -> None:
+        """Set a failed step's calls aside, for it to be tried again. Those that acted will be answered as before."""
+        step.effects_made = step.effects_made or AnswerPool()
+        for number, call, answer in step.calls_made or ():
+            self._reporter.tell(Voided(call.step, number))
+            if not call.idempotent and not answer.error:
+                step.effects_made.add(call.step, fingerprint(call.kind, call.request, call.version), answer)
+        step.calls_made = []
+
+    def remember(self, step: Step, call: Call, number: int, answer: Answer) -> None:
+        if (made := step.owner.calls_made) is not None:
+            made.append(MadeCall(number, call, answer))
+
+    def _replayed(self, step: Step, call: Call, number: int) -> Answer | None:
+        replay, call_id = self._replay, (step.step, number)
+        if call_id not in replay.calls:
+            return None
+        if replay.is_unknown(call_id):
+            raise unknown_outcome(replay.calls[call_id])
+        started, answer = replay.calls.pop(call_id), replay.answers.pop(call_id, None)
+        if call.kind in ASKS_A_PERSON and not step.replayed and not _is_same_question(started, call):
+            self.questions.given.pop(step.step, None)
+            return None
+        if answer is not None:
+            call.idempotent, call.version = started.idempotent, started.version
+            if answer.source == "reused":
+                self._take(self._reusable, started)
+            if answer.usage and step.reported:
+                step.budget.check_spending(about_to_spend=False)
+        return answer
+
+    def _prepare(self, call: Call) -> Answer | None:
+        """Gives the answer to a call that cannot be made, such as one of a tool that does not exist."""
         try:
-            run.outside.prepare(call)
+            self.outside.prepare(call)
         except Failure as failure:
-            answer, call.idempotent = Answer(None, failure.as_json()), True
+            call.idempotent = True
+            return Answer(None, failure.as_json())
         if call.safe_retries is not None and call.idempotent:
             call.retries = call.safe_retries
-    if answer is None and reusable and (run.reusable or run.supervisor):
-        answer = _reused(step, call)
-    if answer is None and not call.idempotent and not run.allow_effects:
-        await _approval(step, call, number)
-    emit = step.emit = run.emit
-    if emit:
-        emit(CallStarted(name, number, run.now(), call.kind, call.request, bool(call.idempotent), call.version))
-    if answer is None and call.kind in ASKS_A_PERSON:
-        answer = await _ask(step, call)
-    elif answer is None:
-        strand = step.strand
-        try:
-            if call.kind == "model":
-                check_spending(run.program.limits, run.usage, about_to_spend=True)
-            if run.recorder and (run.saved_answers < run.answers or not call.idempotent):
-                await run.save()
-            if strand.cancelled:
-                raise asyncio.CancelledError
-        except BaseException:
-            if emit:
-                emit(Voided(name, number))
-            raise
-        strand.busy = Busy.CALLING if call.idempotent else Busy.ACTING
-        try:
-            answer = await run.outside.perform(call, run.tell)
-        finally:
-            strand.busy = Busy.NO
-    run.answers += 1
-    if run.emit:
-        run.emit(CallEnded(name, number, run.now(), answer))
-    if answer.usage:
-        run.usage = run.usage.plus(answer.usage)
-    if step.strand.cancelled:
-        if not call.idempotent:
-            step.strand.group.awaited.append(_awaited(name, call, answer))
-        raise asyncio.CancelledError
-    if answer.usage:
-        check_spending(run.program.limits, run.usage, about_to_spend=False)
-    if answer.error and answer.error["kind"] == "unknown_outcome":
-        raise Abort("unknown_outcome", answer.error["message"])
-    return answer
-
-
-def unknown_outcome(call: CallStarted) -> Abort:
-    cause = f"The call of {_named(call)} was begun and may have acted, but its outcome is unknown."
-    return Abort("unknown_outcome", f"{cause} If it is safe to make again, resume with --retry-unknown.")
-
-
-def _replayed(step: Step, call: Call, number: int) -> Answer | None:
-    history, key = step.run.history, (step.step, number)
-    if key not in history.calls:
         return None
-    if history.is_unknown(key):
-        raise unknown_outcome(history.calls[key])
-    started, answer = history.calls.pop(key), history.answers.pop(key, None)
-    if answer is not None:
-        call.idempotent, call.version = started.idempotent, started.version
-        if answer.source == "reused" and step.run.reusable:
-            _take(step, step.run.reusable, started)
-        if answer.usage and step.emit:
-            check_spending(step.run.program.limits, step.run.usage, about_to_spend=False)
-    return answer
 
+    async def _reused(self, step: Step, call: Call) -> Answer | None:
+        answer = None if step.fresh else self._take(self._reusable, call)
+        return None if answer and call.is_current and not await call.is_current(answer) else answer
 
-def _reused(step: Step, call: Call) -> Answer | None:
-    for pool in (step.owner.effects, None if step.fresh else step.run.reusable):
-        if pool and (answer := _take(step, pool, call)):
-            return answer
-    return None
+    def _take(self, pool: AnswerPool | None, call: Call | CallStarted) -> Answer | None:
+        if pool is None:
+            return None
+        return pool.take(call.step, fingerprint(call.kind, call.request, call.version), self._own_answers_first)
 
-
-def _take(step: Step, pool: AnswerPool, call: Call | CallStarted) -> Answer | None:
-    return pool.take(step.step, fingerprint(call.kind, call.request, call.version), bool(step.run.spec.from_step))
-
-
-async def _approval(step: Step, call: Call, number: int) -> None:
-    shown = call.request.get("args", call.request) if isinstance(call.request, dict) else call.request
-    prompt = f"This rerun is about to call {_named(call)} with {brief(shown, 400)}, which may change things. Go ahead?"
-    request = {"prompt": prompt, "choices": ["yes", "no", "all"], "call": call.request}
-    step.value_of(await answer_call(step, Call("approval", request, step.step, call.program, True), -number - 1, False))
-
-
-async def _ask(step: Step, call: Call) -> Answer:
-    run, name = step.run, step.step
-    if name in run.questions.given:
-        value = run.questions.given.pop(name)
-    else:
-        await run.save()
-        if call.kind == "approval" and run.allow_effects:
-            return Answer("yes")
-        question = Waiting(name, call.request["prompt"], call.request["choices"])
-        future = run.questions.put(question, step.strand)
-        if call.kind == "approval":
-            run.approvals.add(name)
-        step.strand.park()
+    async def _perform(self, step: Step, call: Call, number: int) -> Answer:
+        reporter, task = self._reporter, step.task
         try:
-            run.tell(question)
-            if step.strand.cancelled:
-                raise asyncio.CancelledError
-            value = await future
+            if call.kind == CallKind.MODEL:
+                step.budget.check_spending(about_to_spend=True)
+            if reporter.recorder and (reporter.has_unsaved_answers or not call.idempotent):
+                await reporter.save()
+            task.raise_if_cancelled()
+        except BaseException:
+            reporter.tell(Voided(step.step, number))
+            raise
+        task.in_call = InCall.IDEMPOTENT if call.idempotent else InCall.SIDE_EFFECT
+        try:
+            return await self.outside.perform(call, reporter.tell)
+        except asyncio.CancelledError:
+            if call.unsent:
+                reporter.tell(Voided(step.step, number))
+            raise
         finally:
-            step.strand.unpark()
-            run.questions.withdraw(name)
-            run.approvals.discard(name)
-    if call.kind == "approval" and value == "no":
-        return Answer(None, {"kind": "tool", "message": "The call was not allowed in this rerun."})
-    if call.kind == "approval" and value == "all":
-        run.allow_all_effects()
-    return Answer(value)
+            task.in_call = InCall.NO
+
+    def _account_for(self, step: Step, call: Call, answer: Answer) -> None:
+        """Count what an answer cost, and raise if the step may not go on with it."""
+        if answer.usage:
+            step.budget.spend(answer.usage)
+        if step.task.cancelled:
+            if not call.idempotent:
+                step.task.group.awaited.append(_awaited(call, answer))
+            raise asyncio.CancelledError
+        if answer.usage:
+            step.budget.check_spending(about_to_spend=False)
+        if answer.error and answer.error["kind"] == "unknown_outcome":
+            raise Abort("unknown_outcome", answer.error["message"])
+
+    async def _require_consent(self, step: Step, call: Call, number: int) -> None:
+        shown = as_text(call.request.get("args", call.request) if isinstance(call.request, dict) else call.request)
+        prompt = f"The run is about to call {callee(call.kind, call.request)} with {shown}, which may change things. Go ahead?"
+        request = PersonRequest(prompt=prompt, choices=["yes", "no", "all"], call=call.request)
+        consent = Call(CallKind.APPROVAL, request, step.step, call.program, idempotent=True)
+        if error := (await self.answer(step, consent, -number - 1, reusable=False)).error:
+            raise Failure.of(error)
+
+    async def _ask(self, step: Step, call: Call[PersonRequest]) -> Answer:
+        name, is_consent = step.step, call.kind == CallKind.APPROVAL
+        if name in self.questions.given:
+            value = self.questions.given.pop(name)
+        else:
+            await self._reporter.save()
+            if is_consent and self.allow_effects:  # Another step was told "all" meanwhile.
+                return Answer("yes")
+            if is_consent:
+                self._awaiting_consent.add(name)
+            question = Question(step=name, prompt=call.request["prompt"], choices=call.request["choices"])
+            try:
+                value = await self.questions.ask(question, step.task, self._reporter.tell)
+            finally:
+                self._awaiting_consent.discard(name)
+        if is_consent and value == "no":
+            return Answer(None, {"kind": "tool", "message": "The call was not allowed, so it was not made."})
+        if is_consent and value == "all":
+            self.allow_effects = True
+            for other in filter(self.questions.is_open, sorted(self._awaiting_consent)):
+                self.questions.answer(other, "yes")
+        return Answer(value)
 
 
-def _named(call: Call | CallStarted) -> str:
-    return str(call.request.get("tool", call.kind)) if isinstance(call.request, dict) else call.kind
+def _is_same_question(asked: CallStarted, call: Call[PersonRequest]) -> bool:
+    """A person's answer holds only for what they were shown."""
+    if call.kind == CallKind.APPROVAL:
+        return same(asked.request.get("call"), to_value(call.request["call"]))
+    return same(asked.request, call.request)
 
 
-def _awaited(step: str, call: Call, answer: Answer) -> dict[str, Json]:
-    outcome = {"error": answer.error} if answer.error else {"result": answer.value}
-    return {"step": step, "node": node_of(step), "call": _named(call), **outcome}
+def _awaited(call: Call, answer: Answer) -> AwaitedCall:
+    awaited = AwaitedCall(step=call.step, node=node_of(call.step), call=callee(call.kind, call.request))
+    if answer.error:
+        awaited["error"] = answer.error
+    else:
+        awaited["result"] = answer.value
+    return awaited

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol
+
+from typing_extensions import TypeVar
 
 from stepwire.engine.events import Event
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Program
-from stepwire.values import Json
+from stepwire.values import Json, digest
+from stepwire.values.requests import CallKind
+
+Request = TypeVar("Request", default=Json)
 
 
 @dataclass(slots=True)
-class Call:
+class Call(Generic[Request]):
     kind: str
-    """Names the service: `model`, `embedding`, `tool`, `memory` or `code`."""
-    request: Json
+    """A `CallKind`, or the import name of a Service."""
+    request: Request
     step: str
     program: Program
     idempotent: bool | None = None
@@ -28,6 +33,10 @@ class Call:
     """Whatever decides the answer besides the request, such as a digest of a tool's source."""
     safe_retries: int | None = None
     """Set by a node around the step. It becomes `retries` if the call proves idempotent."""
+    is_current: Callable[[Answer], Awaitable[bool]] | None = None
+    """Set by `prepare` where the answer depends on files. Tells whether an earlier run's answer still holds."""
+    unsent: bool = False
+    """Set by the outside when the call is cancelled before it could act, as while it waited for a connection."""
 
 
 class Usage(NamedTuple):
@@ -62,6 +71,18 @@ class Answer(NamedTuple):
 def may_have_acted(error: ErrorInfo) -> bool:
     """Whether a call's failure leaves that open. A `type` failure is of a tool that ran, and gave what is not JSON."""
     return error["kind"] in ("timeout", "unknown_outcome", "type") or "may_have_acted" in error
+
+
+def fingerprint(kind: str, request: Json, version: str) -> str:
+    """Equal for two requests that an answer to one also answers. The order of a tool's arguments does not count."""
+    if kind == CallKind.TOOL and isinstance(request, dict) and isinstance(args := request.get("args"), dict):
+        request = request | {"args": dict(sorted(args.items())), "secrets": sorted(request.get("secrets", ()), key=str)}
+    return digest([kind, request, version])
+
+
+def callee(kind: str, request: Json) -> str:
+    """What to call it in a message: the tool's name, or else the kind of call."""
+    return str(request.get("tool", kind) if isinstance(request, dict) else kind)
 
 
 class Outside(Protocol):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json
-from stepwire.values.operations import Change
+from stepwire.values.operations import Change, Op
 from stepwire.values.requests import Question
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Edited(NamedTuple):
 
     @property
     def writes(self) -> tuple[Change, ...]:
-        return self.changes or tuple((key, "set", value) for key, value in self.values.items())
+        return self.changes or tuple((key, Op.SET, value) for key, value in self.values.items())
 
     def then(self, later: Edited) -> Edited:
         return Edited(self.step, self.values | later.values, later.node or self.node, self.writes + later.writes)

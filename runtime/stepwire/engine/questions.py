@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from stepwire.engine.events import Waiting, node_path
-from stepwire.engine.strands import Strand
+from stepwire.engine.tasks import Task
 from stepwire.errors import Failure, UsageError, suggestion
 from stepwire.values import Json, as_text, to_value
 from stepwire.values.requests import Question
@@ -40,27 +41,40 @@ def match_answers(waiting: Sequence[Question], answers: Mapping[str, Json] | Non
     return dict(match_answer(by_step.get(name, waiting), name, value) for name, value in (answers or {}).items())
 
 
+class _Open(NamedTuple):
+    question: Question
+    task: Task
+    answer: asyncio.Future[Json]
+
+
 class Questions:
     def __init__(self) -> None:
         self.given: dict[str, Json] = {}
-        """Answers that came before the question, as on resuming."""
-        self._open: dict[str, tuple[Waiting, Strand, asyncio.Future[Json]]] = {}
+        """By step, answers that came before the question, as on resuming."""
+        self._open: dict[str, _Open] = {}
 
     @property
     def waiting(self) -> list[Question]:
-        return [self._open[step][0]._asdict() for step in sorted(self._open, key=lambda step: (len(step), step))]
+        return [self._open[step].question for step in sorted(self._open, key=lambda step: (len(step), step))]
 
-    def put(self, question: Waiting, strand: Strand) -> asyncio.Future[Json]:
-        future: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._open[question.step] = question, strand, future
-        return future
-
-    def withdraw(self, step: str) -> None:
-        self._open.pop(step, None)
+    async def ask(self, question: Question, task: Task, tell: Callable[[Waiting], None]) -> Json:
+        """Open the question, tell of it, and wait for `answer`."""
+        opened = self._open[question["step"]] = _Open(question, task, asyncio.get_running_loop().create_future())
+        task.block()
+        try:
+            tell(Waiting(**question))
+            task.raise_if_cancelled()
+            return await opened.answer
+        finally:
+            task.unblock()
+            self._open.pop(question["step"], None)
 
     def answer(self, name: str, value: Json) -> None:
-        step, value = match_answer([self._open[name][0]._asdict()] if name in self._open else self.waiting, name, value)
-        _, strand, future = self._open.pop(step)
-        if not future.done():
-            strand.unpark()
-            future.set_result(value)
+        step, value = match_answer([self._open[name].question] if name in self._open else self.waiting, name, value)
+        _, task, answer = self._open.pop(step)
+        if not answer.done():
+            task.unblock()
+            answer.set_result(value)
+
+    def is_open(self, step: str) -> bool:
+        return step in self._open

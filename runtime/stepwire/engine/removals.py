@@ -1,106 +1,113 @@
-"""Taking away only what a step saw, where other branches or runs have changed the key meanwhile.
+"""Clearing a key takes away only what the step saw, although other branches or runs may have changed it meanwhile.
 
-Values cannot tell, since two messages may be equal. So within a graph each item is known by the write that added it.
-Between runs, a removal brings the whole list that its run began with, and is lined up with the list as it is by then.
+Suppose that a history holds [m1, m2]. One branch compacts it to [summary], while another appends m3. The join must
+give [summary, m3], whichever branch it replays first. Comparing values cannot tell which items to take, since two
+messages may be equal.
+
+- Within a graph, each item is identified by its `Origin`. `replayed` works out which origins a removal saw, and where
+  those items are after the join's earlier writes.
+- Between runs there are no origins. A removal brings the list that its run began with, and `places_taken` lines that
+  up with the list as it is now.
+
+A sum is treated as a list of the amounts that were added to it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
 
+from stepwire.engine.write_log import Log, Origin, Write
 from stepwire.values import Json
-
-if TYPE_CHECKING:
-    from stepwire.engine.state import Log, Write
-
-REMOVALS = ("remove", "deduct")
-
-Origin: TypeAlias = "tuple[Write | None, int]"
-"""The write that added an item or an amount (None if it was there before the log began), and its place in that."""
+from stepwire.values.messages import role_of
+from stepwire.values.operations import REMOVALS, Op, Removal, Taking
 
 
-def places_taken(items: list[Json], op: str, operand: Json) -> Sequence[int]:
-    """`remove` has a `count` from the front, or the places `at` which a join has put those items.
+def places_taken(items: list[Json], op: Op, operand: Json) -> Sequence[int]:
+    """The indexes of the items that a REMOVE or a TAKE takes away."""
+    if op == Op.REMOVE:
+        removal: Removal = operand
+        return removal.get("at", range(removal["count"]))
+    return _lined_up(items, operand)
 
-    `take` has a `count` from the front of the list `seen`, which others may since have shortened and added to.
-    """
-    if op == "remove":
-        return operand.get("at", range(operand["count"]))  # type: ignore[no-any-return]
-    seen, count = operand["seen"], operand["count"]
+
+def _lined_up(items: list[Json], taking: Taking) -> Sequence[int]:
+    """Other runs may have added to the end of the list, and may have put a summary in place of its front."""
+    seen, count = taking["seen"], taking["count"]
     if items[: len(seen)] == seen:
         return range(count)
-    start, own = _head_length(items), _head_length(seen)
-    head = [place for place in range(start) if items[place] in seen[: min(own, count)]]
-    for gone in range(own, count):
+    start, seen_start = _system_messages(items), _system_messages(seen)
+    head = [place for place in range(start) if items[place] in seen[: min(seen_start, count)]]
+    for gone in range(seen_start, count):
         if items[start : start + 1] == [seen[gone]] and items[start : start + len(seen) - gone] == seen[gone:]:
             return [*head, *range(start, start + count - gone)]
     return head
 
 
-def _head_length(items: list[Json]) -> int:
-    """Compacting leaves system messages at the front."""
-    plain = (place for place, item in enumerate(items) if not (isinstance(item, dict) and item.get("role") == "system"))
-    return next(plain, len(items))
+def _system_messages(items: list[Json]) -> int:
+    """How many stand at the front, where compacting leaves them."""
+    return next((place for place, item in enumerate(items) if role_of(item) != "system"), len(items))
 
 
 def replayed(write: Write, onto: Log, floor: Log = None) -> Write:
-    """Another branch's write as it applies after the log `onto`. What lies below `floor` is no longer told apart."""
+    """Another branch's write as it applies after the log `onto`. Items written below `floor` have no origin."""
     if write.op not in REMOVALS:
         return write
-    write = write.first
-    own = _writes_to(write.key, write.view, floor)
-    before = _at_first([*own, write])
+    write = write.original
+    seen = _writes_to(write.key, write.seen, floor)
+    initial = _initial_contents([*seen, write])
     if write.takes is None:
-        write.takes = _taken(write, _contents(own, before))
-    present = _contents(_writes_to(write.key, onto, floor), before)
-    if write.op == "deduct":
-        return write.moved(sum(amount for origin, amount in present.items() if origin in write.takes))
+        write.takes = _taken(write, _contents(seen, initial))
+    present = _contents(_writes_to(write.key, onto, floor), initial)
+    if write.op == Op.DEDUCT:
+        return write.with_operand(sum(amount for origin, amount in present.items() if origin in write.takes))
     at = [place for place, origin in enumerate(present) if origin in write.takes]
-    return write.moved(write.operand | {"at": at, "of": len(present)})
+    return write.with_operand(write.operand | {"at": at, "of": len(present)})
 
 
 def _writes_to(key: str, log: Log, floor: Log) -> list[Write]:
     found = []
     while log is not None and log is not floor:
-        if log[0].key == key:
-            found.append(log[0])
-        log = log[1]
+        write, log, _ = log
+        if write.key == key:
+            found.append(write)
     return found[::-1]
 
 
-def _added(write: Write) -> dict[Origin, Json]:
-    if write.op == "sum" or (write.op == "set" and not isinstance(write.operand, list)):
+def _added(write: Write) -> dict[Origin, float]:
+    """The amount that each origin stands for. An item of a list counts as 1."""
+    if write.op == Op.DEDUCT:
+        return {}
+    if write.op == Op.SUM or (write.op == Op.SET and not isinstance(write.operand, list)):
         return {(write, 0): write.operand}
-    items = [None] if write.op == "append" else write.operand["put"] if write.op == "remove" else write.operand
-    return {} if write.op == "deduct" else {(write, place): 1 for place in range(len(items))}
+    count = 1 if write.op == Op.APPEND else len(write.operand["put"] if write.op == Op.REMOVE else write.operand)
+    return {(write, place): 1 for place in range(count)}
 
 
-def _at_first(writes: list[Write]) -> dict[Origin, Json]:
+def _initial_contents(writes: list[Write]) -> dict[Origin, float]:
     """What the key held before these writes, worked out from how much the first removal saw."""
-    added = 0
+    added: Json = 0
     for write in writes:
-        if write.op == "deduct":
+        if write.op == Op.DEDUCT:
             return {(None, 0): write.operand - added}
-        if write.op == "remove":
+        if write.op == Op.REMOVE:
             return {(None, place): 1 for place in range(write.operand["of"] - added)}
-        if write.op == "set":
+        if write.op == Op.SET:
             break
         added += sum(_added(write).values())
     return {}
 
 
-def _taken(write: Write, seen: dict[Origin, Json]) -> set[Origin]:
-    return set(seen if write.op == "deduct" else list(seen)[: write.operand["count"]])
+def _taken(write: Write, seen: dict[Origin, float]) -> set[Origin]:
+    return set(seen if write.op == Op.DEDUCT else list(seen)[: write.operand["count"]])
 
 
-def _contents(writes: list[Write], before: dict[Origin, Json]) -> dict[Origin, Json]:
-    present = dict(before)
+def _contents(writes: list[Write], initial: dict[Origin, float]) -> dict[Origin, float]:
+    present = dict(initial)
     for write in writes:
         if write.op in REMOVALS:
             takes = _taken(write, present) if write.takes is None else write.takes
             present = _added(write) | {origin: amount for origin, amount in present.items() if origin not in takes}
-        elif write.op == "set":
+        elif write.op == Op.SET:
             present = _added(write)
         else:
             present |= _added(write)

@@ -1,24 +1,49 @@
-"""What a run's recorded events mean for carrying it on, or for making a new run that reuses its answers."""
+"""What a run's recorded events mean for resuming it, and for a rerun that reuses its answers (run rule 11).
+
+Resuming restores nothing. The graph runs again from its start, and each call that the journal has an answer to is
+given that answer. The scheduler is deterministic, so the same steps come about with the same ids, until the journal
+runs out and the run goes on live.
+
+Terms:
+
+- A call is identified by its step and its number in that step.
+- A failure is *handled* once the run has gone on from it: by an error wire, a catch node, or a step around it that
+  succeeded all the same. A handled failure is replayed, since what followed depends on it.
+- An answer is *at fault* if it caused a failure that nothing handled. Resuming *voids* it, so the call is made again.
+- A call's outcome is *unknown* if it is not idempotent, was begun, and has no answer that says how it went.
+
+Invariant: a call that may have acted is never made again unless the user asks, with `retry_unknown`.
+
+An example. The journal of `look_up → refund → reply` ends like this:
+
+    look_up#1   call 0 answered, step ended        On resuming: replayed, and not recorded again
+    refund#1    call 0 answered with a 404 error   At fault: voided, and made again
+
+Had the error been a timeout, the refund might have been paid. Its answer would be dropped but not its call, which
+leaves the outcome unknown, and the run would fail with `unknown_outcome`.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from stepwire.engine import events
-from stepwire.engine.calls import Answer, Usage, may_have_acted
-from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, item_path, node_path, parent_of
+from stepwire.engine.answer_pool import AnswerPool
+from stepwire.engine.calls import Answer, Usage, callee, fingerprint, may_have_acted
+from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, node_of, node_path, parent_of
+from stepwire.errors import Abort, ErrorInfo, Failure
+from stepwire.graph.node import Node
 from stepwire.graph.program import Program
-from stepwire.values import Json, digest
+from stepwire.values import Json
 from stepwire.values.requests import ASKS_A_PERSON, Question
 
 CallId: TypeAlias = tuple[str, int]
 
-_UNUSABLE = ("invalid_output", "model")
-"""Failures that the step's last answer would cause again, however the graph is edited."""
-_UNUSABLE_IN_THIS_GRAPH = (*_UNUSABLE, "repeating", "type")
+_BAD_ANSWER = ("invalid_output", "model")
+"""Kinds of failure that a step's last answer would cause again, however the graph is edited."""
+_BAD_ANSWER_FOR_THIS_GRAPH = (*_BAD_ANSWER, "repeating", "type")
 
 
 class Replay:
@@ -26,36 +51,107 @@ class Replay:
         self.calls: dict[CallId, CallStarted] = {}
         self.answers: dict[CallId, Answer] = {}
         self.ended: dict[str, StepEnded] = {}
-        """The steps that are replayed as they were, without being recorded again."""
+        """The steps to replay as they were: all that ended, except failures that nothing handled."""
         self.caught: dict[str, Caught] = {}
-        """By the step that runs the graph."""
+        """By the step that includes the graph; "" for the outermost."""
         self.edits: dict[str, Edited] = {}
+        self.graphs: set[str] = set()
+        """The steps that have entered a graph."""
         self.usage = Usage()
         self.seconds = 0.0
         self.last: events.RunEnded | None = None
-        self.graphs: set[str] = set()
-        """The steps that have entered a graph."""
-        self.composite: set[str] = set()
-        """The steps that have others inside them."""
+        """How the run ended, unless its process died."""
         self.allows_effects = False
+        """A person has answered "all" to a request for consent."""
+        self._parents: set[str] = set()
+        self._usage_inside: dict[str, Usage] = {}
         self._last_calls: dict[str, list[CallId]] = {}
         """By the step of a node or item, the calls that it had not yet followed with another."""
+        self._unknown: CallStarted | None = None
         for event in recorded:
             self._add(event)
-        self._failed = {step: end for step, end in self.ended.items() if end.error and not self._settled(step, True)}
-        for step in self._failed:
+        self._unhandled = {step: end for step, end in self.ended.items() if end.error and not self._went_on(step)}
+        for step in self._unhandled:
             del self.ended[step]
 
     @property
     def finished(self) -> bool:
         return self.last is not None and self.last.status == "finished"
 
+    def usage_inside(self, step: str) -> Usage:
+        return self._usage_inside.get(step, Usage())
+
+    def questions(self) -> list[Question]:
+        """What was asked of people and is still open, whether the run ended as waiting or its process died."""
+        asked = (call for key, call in self.calls.items() if call.kind in ASKS_A_PERSON and key not in self.answers)
+        return [
+            Question(step=call.step, prompt=call.request["prompt"], choices=call.request["choices"])
+            for call in asked
+            if not self._went_on(call.step) and not self._cancelled_by_catch(call.step)
+        ]
+
+    def prepare_to_resume(self, program: Program, retry_unknown: bool) -> list[Voided]:
+        """Set aside the answers that are at fault, and give the events that say so."""
+        voided = []
+        if self.last and self.last.status == "failed":
+            for owner, call in list(self._at_fault(_BAD_ANSWER_FOR_THIS_GRAPH, catch_handles=True)):
+                if owner not in self._unhandled and _has_error_wire(program, owner):
+                    continue  # It was cancelled before it could take that wire.
+                if not _may_have_acted(self.answers.pop(call)) or self.calls[call].idempotent:
+                    voided.append(Voided(*call))
+        if retry_unknown:
+            voided += [Voided(*call) for call in self.calls if self.is_unknown(call) and Voided(*call) not in voided]
+        for event in voided:
+            self._void(event)
+        self._unknown = next((started for call, started in self.calls.items() if self.is_unknown(call)), None)
+        return voided
+
+    def is_unknown(self, call: CallId) -> bool:
+        if (answer := self.answers.get(call)) is not None:  # Temporal answers so for a call whose worker was lost.
+            return answer.error is not None and answer.error["kind"] == "unknown_outcome"
+        return call in self.calls and not self.calls[call].idempotent
+
+    def unknown_outcome_error(self) -> ErrorInfo | None:
+        """The error for the first call whose outcome was unknown when the run was resumed."""
+        call = self._unknown
+        return {**unknown_outcome(call).error, "node": node_of(call.step), "step": call.step} if call else None
+
+    def raise_recorded_failure(self, step: str) -> None:
+        """Some handled failures cannot be worked out again, and are taken from the record.
+
+        How far the steps inside a step got depended on timing, and a later release may accept a template.
+        """
+        error = self.ended[step].error
+        if error and (step in self._parents or error["kind"] == "template"):
+            raise Failure.of(error)
+
+    def ended_otherwise(self, step: str, node: Node, result: Json, failed: bool) -> StepEnded | None:
+        """How a replayed step finished, if it would now go another way, as it may after an upgrade."""
+        end = self.ended[step]
+        differs = end.status == "finished" and (failed or node.port_for(result) != node.port_for(end.result))
+        return end if differs else None
+
+    def reusable(self, keep_caught_failures: bool, inherited: AnswerPool | None = None) -> AnswerPool:
+        """The run's answers for a rerun. After them come those that it had itself `inherited`, and never used."""
+        at_fault = {call for _, call in self._at_fault(_BAD_ANSWER, catch_handles=keep_caught_failures)}
+        calls = sorted((call for call in self.answers if call[1] >= 0 and call not in at_fault), key=_visit_order)
+        pool = AnswerPool()
+        for call in calls:
+            started = self.calls[call]
+            request = fingerprint(started.kind, started.request, started.version)
+            pool.add(started.step, request, self.answers[call])
+            if inherited:
+                inherited.take(started.step, request)
+        for left in inherited.untaken() if inherited else ():
+            pool.add(left.step, left.request, left.answer)
+        return pool
+
     def _add(self, event: events.Event) -> None:
         match event:
             case events.StepStarted():
                 self.ended.pop(event.step, None)
                 if not event.after:
-                    self.composite.add(parent_of(event.step))
+                    self._parents.add(parent_of(event.step))
             case StepEnded() if event.status != "cancelled":
                 self.ended[event.step] = event
             case CallStarted():
@@ -64,7 +160,7 @@ class Replay:
                 self.answers[event.step, event.number] = event.answer
                 self.allows_effects |= event.number < 0 and event.answer.value == "all"
                 if event.answer.usage:
-                    self.usage = self.usage.plus(event.answer.usage)
+                    self._spend(event.step, event.answer.usage)
             case Voided():
                 self._void(event)
             case events.GraphEntered():
@@ -86,56 +182,27 @@ class Replay:
             owner = parent
         self._last_calls[owner] = [one for one in self._last_calls.get(owner, ()) if one not in self.answers] + [call]
 
+    def _spend(self, step: str, usage: Usage) -> None:
+        self.usage = self.usage.plus(usage)
+        while step := parent_of(step):
+            if step in self.graphs:
+                self._usage_inside[step] = self.usage_inside(step).plus(usage)
+
     def _void(self, event: Voided) -> None:
         self.calls.pop((event.step, event.number), None)
         self.answers.pop((event.step, event.number), None)
         self.ended.pop(event.step, None)
 
-    def _settled(self, step: str, by_catch_too: bool) -> bool:
-        """Whether the run has gone on from this step or from one around it."""
+    def _went_on(self, step: str, catch_handles: bool = True) -> bool:
+        """Whether the run has gone on from this step, or from one around it."""
         while step:
             end, caught = self.ended.get(step), self.caught.get(parent_of(step))
-            if (end and (end.port or not end.error)) or (by_catch_too and caught and caught.step == step):
+            if (end and (end.port or not end.error)) or (catch_handles and caught and caught.step == step):
                 return True
             step = parent_of(step)
         return False
 
-    def _at_fault(self, by_catch_too: bool, kinds: tuple[str, ...]) -> Iterator[tuple[str, CallId]]:
-        """The answers behind failures that nothing handled."""
-        for owner, calls in self._last_calls.items():
-            if not self._settled(owner, by_catch_too):
-                end = self._failed.get(owner) or self.ended.get(owner)
-                unusable = bool(end and end.error and end.error["kind"] in kinds)
-                for call in dict.fromkeys(calls):
-                    answer = self.answers.get(call)
-                    if answer and (answer.error or (unusable and self.calls[call].idempotent)):
-                        yield owner, call
-
-    def try_again(self, program: Program, retry_unknown: bool) -> list[Voided]:
-        """Make ready to resume: set aside the answers that caused a failure, and give the events that say so."""
-        voided = []
-        if self.last and self.last.status == "failed":
-            for owner, call in list(self._at_fault(True, _UNUSABLE_IN_THIS_GRAPH)):
-                if owner not in self._failed and _has_error_wire(program, owner):
-                    continue
-                if not _may_have_acted(self.answers.pop(call)) or self.calls[call].idempotent:
-                    voided.append(Voided(*call))
-        if retry_unknown:
-            voided += [Voided(*call) for call in self.calls if self.is_unknown(call) and Voided(*call) not in voided]
-        for event in voided:
-            self._void(event)
-        return voided
-
-    def questions(self) -> list[Question]:
-        """What was asked of people and is still open, whether the run ended as waiting or its process died."""
-        asked = (call for key, call in self.calls.items() if call.kind in ASKS_A_PERSON and key not in self.answers)
-        return [
-            {"step": call.step, "prompt": call.request["prompt"], "choices": call.request["choices"]}
-            for call in asked
-            if not self._settled(call.step, True) and not self._ended_by_catch(call.step)
-        ]
-
-    def _ended_by_catch(self, step: str) -> bool:
+    def _cancelled_by_catch(self, step: str) -> bool:
         while step:
             scope = parent_of(step)
             if scope in self.caught and "#c" not in step[len(scope) :]:
@@ -143,29 +210,21 @@ class Replay:
             step = scope
         return False
 
-    def is_unknown(self, call: CallId) -> bool:
-        """Whether a call that is not idempotent was begun and has no answer, or none but that its worker was lost."""
-        if (answer := self.answers.get(call)) is not None:
-            return answer.error is not None and answer.error["kind"] == "unknown_outcome"
-        return call in self.calls and not self.calls[call].idempotent
+    def _at_fault(self, bad_answer_kinds: tuple[str, ...], *, catch_handles: bool) -> Iterator[tuple[str, CallId]]:
+        """Each with the step of its node or item."""
+        for owner, calls in self._last_calls.items():
+            if not self._went_on(owner, catch_handles):
+                end = self._unhandled.get(owner) or self.ended.get(owner)
+                is_bad = bool(end and end.error and end.error["kind"] in bad_answer_kinds)
+                for call in dict.fromkeys(calls):
+                    answer = self.answers.get(call)
+                    if answer and (answer.error or (is_bad and self.calls[call].idempotent)):
+                        yield owner, call
 
-    def first_unknown(self) -> CallStarted | None:
-        return next((started for call, started in self.calls.items() if self.is_unknown(call)), None)
 
-    def reusable(self, keep_caught_failures: bool, offered: AnswerPool | None = None) -> AnswerPool:
-        """Its answers, and after them those that it was itself `offered` and never came to use."""
-        at_fault = {call for _, call in self._at_fault(keep_caught_failures, _UNUSABLE)}
-        calls = sorted((call for call in self.answers if call[1] >= 0 and call not in at_fault), key=_in_order)
-        pool = AnswerPool()
-        for call in calls:
-            started = self.calls[call]
-            request = fingerprint(started.kind, started.request, started.version)
-            pool.add(started.step, request, self.answers[call])
-            if offered:
-                offered.take(started.step, request)
-        for step, request, answer in offered.left() if offered else ():
-            pool.add(step, request, answer)
-        return pool
+def unknown_outcome(call: CallStarted) -> Abort:
+    cause = f"The call of {callee(call.kind, call.request)} was begun and may have acted, but its outcome is unknown."
+    return Abort("unknown_outcome", f"{cause} If it is safe to make again, resume with --retry-unknown.")
 
 
 def _may_have_acted(answer: Answer) -> bool:
@@ -174,46 +233,10 @@ def _may_have_acted(answer: Answer) -> bool:
     return any(error and may_have_acted(error) for error in errors)
 
 
-def fingerprint(kind: str, request: Json, version: str) -> str:
-    """Names a request. The order in which a tool's arguments are written is no part of it."""
-    if kind == "tool" and isinstance(request, dict) and isinstance(args := request.get("args"), dict):
-        request = request | {"args": dict(sorted(args.items())), "secrets": sorted(request.get("secrets", ()), key=str)}
-    return digest([kind, request, version])
-
-
-class AnswerPool:
-    """Answers by node and request: the nth for the nth."""
-
-    def __init__(self) -> None:
-        self._queues: dict[tuple[str, str], deque[list[Answer]]] = {}
-        self._slots: list[tuple[str, str, list[Answer]]] = []
-
-    def add(self, step: str, request: str, answer: Answer) -> None:
-        slot = [answer]
-        self._slots.append((step, request, slot))
-        for place in _places(step):
-            self._queues.setdefault((place, request), deque()).append(slot)
-
-    def left(self) -> list[tuple[str, str, Answer]]:
-        return [(step, request, slot[0]) for step, request, slot in self._slots if slot]
-
-    def take(self, step: str, request: str, own_first: bool = False) -> Answer | None:
-        """`own_first` is for a rerun from a step, where an earlier round may run afresh and leave its answer."""
-        for place in _places(step)[not own_first :]:
-            queue = self._queues.get((place, request))
-            while queue:
-                if slot := queue.popleft():
-                    return slot.pop()._replace(source="reused", usage=None)
-        return None
-
-
-def _places(step: str) -> tuple[str, ...]:
-    """An item gets its own old answer first, and another's if the list has changed."""
-    return (step, item_path(step), "*" + node_path(step))
-
-
-def _in_order(call: CallId) -> tuple[list[int], int]:
-    return [int(number) + bool(late) * 2**40 for late, number in re.findall(r"[#[](c?)(\d+)", call[0])], call[1]
+def _visit_order(call: CallId) -> tuple[list[tuple[bool, int]], int]:
+    """By the visit counts and item indexes in the step's id. Visits after a catch come last."""
+    step, number = call
+    return [(bool(after_catch), int(count)) for after_catch, count in re.findall(r"[#[](c?)(\d+)", step)], number
 
 
 def _has_error_wire(program: Program | None, step: str) -> bool:

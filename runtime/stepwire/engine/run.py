@@ -3,51 +3,33 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Protocol
 
-from stepwire.engine.budget import Stopwatch, over_budget
-from stepwire.engine.calls import Answer, Outside
+from stepwire.engine.answer_pool import AnswerPool
+from stepwire.engine.budget import Budget
+from stepwire.engine.calling import Caller
+from stepwire.engine.calls import Answer, Outside, Usage
 from stepwire.engine.conversation_writes import for_the_store
-from stepwire.engine.events import CallEnded, Event, RunEnded, RunStarted, Voided
-from stepwire.engine.graph_run import GraphRun, Unhandled
-from stepwire.engine.questions import Questions
-from stepwire.engine.replay import AnswerPool, Replay
+from stepwire.engine.ending import Ending
+from stepwire.engine.events import CallEnded, Event, RunEnded, RunStarted
+from stepwire.engine.execution import Executor
+from stepwire.engine.graph_run import GraphRun, Unhandled, run_included
+from stepwire.engine.overrides import Overrides
+from stepwire.engine.replay import Replay
+from stepwire.engine.reporting import Recorder, Reporter, notify
 from stepwire.engine.spec import Result, RunSpec
-from stepwire.engine.step import Step
-from stepwire.engine.strands import Activity, Busy, Group, Strand
-from stepwire.errors import Abort, ErrorInfo, Failure, StorageError
-from stepwire.graph.node import Node
+from stepwire.engine.step import Scope, Step
+from stepwire.engine.stopwatch import Stopwatch
+from stepwire.engine.supervisor import Supervisor
+from stepwire.engine.tasks import Activity, Spare, Task, TaskGroup
+from stepwire.errors import Abort, Failure, StorageError
+from stepwire.graph.file import Document
 from stepwire.graph.program import Program
 from stepwire.values import Json, copied
 from stepwire.values.operations import Change
-from stepwire.values.requests import Question
-
-
-class Recorder(Protocol):
-    def record(self, event: Event) -> None:
-        """Is given every event, and keeps those that are `Recorded`."""
-
-    async def flush(self) -> None:
-        """Return once all that was recorded is on disk, or raise StorageError."""
-
-
-class Supervisor(Protocol):
-    """May hold a step for as long as it likes. It is not asked about steps that a resumed run only replays."""
-
-    async def before(self, step: Step) -> None: ...
-
-    async def after(self, step: Step) -> None:
-        """The step has ended and written, and its branch has not moved on."""
-
-    async def failed(self, step: Step, failure: Failure) -> bool:
-        """The step of a node or an item is about to fail. True tries it again, with any `Step.edit`."""
-
-    async def lost(self, step: Step, failure: Failure, handler: Step | None) -> None:
-        """A failure that no retry can mend, from a limit or the wiring. Error wires from `handler` out may take it."""
+from stepwire.values.requests import CallKind
 
 
 class Run:
@@ -64,183 +46,172 @@ class Run:
         reusable: AnswerPool | None = None,
         retry_unknown: bool = False,
         now: Callable[[], float] = time.time,
+        yield_control: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0),  # noqa: B008
     ) -> None:
-        self.program, self.spec, self.outside, self.recorder, self.now = program, spec, outside, recorder, now
-        self.id = spec.id
-        self.history = history or Replay()
-        self.reusable = reusable
-        self.supervisor: Supervisor | None = None
+        """`history` is what a resumed run had recorded, and `reusable` what a rerun may take from an earlier run."""
+        replay = self._replay = history or Replay()
+        self.id, self.program, self.spec = spec.id, program, spec
+        self.history, self.recorder = replay, recorder
+        self.resumed = bool(replay.graphs)
         self.attended = False
         """Someone will `answer`, so the run stays alive while it waits."""
         self.keep_conversation: Callable[[list[Change]], Awaitable[None]] | None = None
         """Applies a finished run's writes to its conversation. Called again if the run is resumed before its end."""
         self.clean_up: Callable[[], Awaitable[None]] | None = None
-        self.breathe: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
-        """Awaited now and then, so that steps which never wait leave room for other work."""
+        self.stopwatch = Stopwatch(replay.seconds)
+        self._voided = replay.prepare_to_resume(program, retry_unknown)
+        self._budget = Budget.of_run(program, replay.usage)
+        self._activity = Activity(partial(asyncio.get_running_loop().call_soon, self._wait_for_people))
+        self._tasks = TaskGroup(self._activity, None)
+        self._ending = Ending(self._tasks)
+        self._reporter = Reporter(spec.id, recorder, now)
+        self._caller = Caller(spec, outside, replay, reusable, self._reporter)
+        self._executor = Executor(
+            spec.conversation,
+            self._caller,
+            replay,
+            Overrides(spec, replay, self._reporter),
+            self._reporter,
+            self._ending,
+            self.stopwatch,
+            run_included,
+            yield_control,
+        )
+        self._idle = False
+        self.questions = self._caller.questions
 
-        self.emit: Callable[[Event], None] | None = recorder.record if recorder else None
-        """None while no one listens, so that no event is even made."""
-        self.usage = self.history.usage
-        self.steps, self.most_steps = 0, program.limits.steps
-        self.answers, self.saved_answers = 0, -1
-        self.stopwatch = Stopwatch(self.history.seconds)
-        self.activity = Activity(partial(asyncio.get_running_loop().call_soon, self._rest))
-        self.questions = Questions()
-        self.approvals: set[str] = set()
-        self.allow_effects = spec.parent is None or spec.allow_effects or self.history.allows_effects
-        self.edited_nodes: dict[tuple[str, str], Node] = {}
-        self.has_records = bool(history or spec.from_step or spec.edits or spec.results or spec.pins)
-        self.suspending = False
-        self._voided: list[Voided] = self.history.try_again(program, retry_unknown)
-        self.unknown = self.history.first_unknown()
-        """A call that may have acted. The run must not get past it, not even by a failure that cancels its branch."""
-        self._listeners: list[Callable[[Event], None]] = []
-        self._root = Group(self.activity, None)
-        self._status: str | None = None
-        self._outputs: dict[str, Json] = {}
-        self._error: ErrorInfo | None = None
-        self._waiting: list[Question] = []
-        self._resting = False
+    @property
+    def usage(self) -> Usage:
+        return self._budget.meters[0].usage
+
+    @property
+    def suspending(self) -> bool:
+        """It is coming to rest, to be resumed. An answer must now wait for that."""
+        return self._ending.suspending
+
+    @property
+    def outside(self) -> Outside:
+        return self._caller.outside
+
+    @outside.setter
+    def outside(self, outside: Outside) -> None:
+        self._caller.outside = outside
+
+    @property
+    def allow_effects(self) -> bool:
+        """While this is false, a person is asked before each fresh call that is not idempotent."""
+        return self._caller.allow_effects
+
+    @allow_effects.setter
+    def allow_effects(self, allowed: bool) -> None:
+        self._caller.allow_effects = allowed
 
     def listen(self, listener: Callable[[Event], None]) -> None:
         """A resumed run tells only what is new. A listener must be quick, and must not change the values."""
-        self._listeners.append(listener)
-        self.emit = self._broadcast
+        self._reporter.listeners.append(listener)
+
+    def supervise(self, supervisor: Supervisor) -> None:
+        self._executor.supervisor = supervisor
+
+    def edit(self, step: Step, values: dict[str, Json], node: Document | None = None) -> None:
+        """For a supervisor, before a step or after its failure: set state keys, or replace the node's settings."""
+        self._executor.overrides.edit(step, values, node)
 
     def answer(self, step: str, value: Json) -> None:
         """Answer a waiting step, or raise UsageError."""
         self.questions.answer(step, value)
-        if self._resting:
-            self._resting = False
+        if self._idle:
+            self._idle = False
             self.stopwatch.unpause()
 
     def stop(self) -> None:
         """Cancel every call at once, and start nothing more. The run can be resumed."""
-        self._end_as("stopped", Busy.NEVER)
+        self._ending.stop(Spare.NOTHING)
 
     def wind_down(self) -> None:
         """Stop as soon as the calls that have begun have ended, so that resuming loses nothing."""
-        self.suspending = True
-        self._end_as("stopped", Busy.CALLING)
+        self._ending.suspending = True
+        self._ending.stop(Spare.ALL_CALLS)
+
+    async def save(self) -> None:
+        """Put every event so far on disk, or raise an Abort."""
+        await self._reporter.save()
 
     async def execute(self) -> Result:
         """Cancelling this stops the run, and records it as stopped."""
         try:
-            return await self._execute()
+            for event in (RunStarted(self._reporter.now()), *self._voided):
+                self._reporter.tell(event)
+            self._tasks.spawn(self._run_graph)
+            try:
+                await self._tasks.wait()
+            except asyncio.CancelledError:
+                self.stop()
+                await self._tasks.wait()
+                await self._report_ending()
+                raise
+            ended = await self._report_ending()
+            return Result.of(self.id, ended._replace(outputs=copied(ended.outputs)))
         finally:
-            self.activity.on_idle = self.emit = None  # These refer back to the run, and would keep its values alive.
+            self._activity.on_idle = None  # It refers back to the run, and would keep its values alive.
             if self.clean_up:
                 await self.clean_up()
 
-    async def _execute(self) -> Result:
-        self.tell(RunStarted(self.now()))
-        for event in self._voided:
-            self.tell(event)
-        self._root.spawn(self._run_graph)
-        seconds = self.program.limits.seconds
-        cancelled = None
-        with self.stopwatch.alarm(seconds, lambda: self.abort(over_budget("seconds", seconds or 0).error, Busy.NEVER)):
+    async def _run_graph(self, task: Task) -> None:
+        if self._ending.status:
+            return
+        program, spec, scope = self.program, self.spec, Scope(self.program, None, self._budget)
+        try:
+            outputs, changes = await GraphRun(self._executor, scope).execute(task, spec.inputs, spec.remembered)
+            self._executor.overrides.require_used()
+            if changes and self.keep_conversation:
+                await self.save()
+                began = program.initial_state | spec.remembered
+                await self.keep_conversation(for_the_store(changes, began, program.keys, scope.conversation_reads))
+            self._ending.finish(outputs)
+        except (Unhandled, Abort) as cause:
+            self._ending.fail(cause.error)
+        except Failure as failure:
+            self._ending.fail(failure.at(None))
+        except StorageError as error:
+            self._ending.fail(Abort("storage", str(error)).error)
+
+    async def _report_ending(self) -> RunEnded:
+        """Listeners hear of the ending only once it is on disk."""
+        if error := self._ending.error:
+            error["calls"] = error.get("calls", []) + self._tasks.awaited
+        ended = self._ended()
+        if recorder := self._reporter.recorder:
+            self._keep_unused_answers(recorder)
+            recorder.record(ended)
             try:
-                await self._root.wait()
-            except asyncio.CancelledError as error:
-                cancelled = error
-                self.stop()
-                await self._root.wait()
-        if self._error is not None:
-            self._error["calls"] = self._error.get("calls", []) + self._root.awaited
-        ended = self._ending()
-        if self.recorder:
-            self._keep_unused_answers(self.recorder)
-            self.recorder.record(ended)
-            try:
-                await self.recorder.flush()
-            except StorageError as error:
-                self._status, self._outputs, self._error = "failed", {}, Abort("storage", str(error)).error
-                ended = self._ending()
-        notify(self._listeners, ended, self.id)
-        if cancelled:
-            raise cancelled
-        return Result.of(self.id, ended._replace(outputs=copied(ended.outputs)))
+                await self.save()
+            except Abort as abort:
+                self._ending.fail(abort.error)
+                ended = self._ended()
+        notify(self._reporter.listeners, ended, self.id)
+        return ended
+
+    def _ended(self) -> RunEnded:
+        ending, now, seconds = self._ending, self._reporter.now(), self.stopwatch.seconds
+        return RunEnded(
+            now, ending.status or "stopped", ending.outputs, ending.error, ending.waiting, self.usage, seconds
+        )
 
     def _keep_unused_answers(self, recorder: Recorder) -> None:
         """A resumed run may fail before it comes to a question, and the person should not have to answer twice."""
-        for key, call in self.history.calls.items() if self._status in ("failed", "stopped") else ():
-            if call.kind == "human" and call.step in self.questions.given and key not in self.history.answers:
-                recorder.record(CallEnded(*key, self.now(), Answer(self.questions.given[call.step])))
+        if self._ending.status in ("failed", "stopped"):
+            given = self.questions.given
+            for call_id, call in self._replay.calls.items():
+                if call.kind == CallKind.HUMAN and call.step in given and call_id not in self._replay.answers:
+                    recorder.record(CallEnded(*call_id, self._reporter.now(), Answer(given[call.step])))
 
-    def _ending(self) -> RunEnded:
-        status = self._status or "stopped"
-        return RunEnded(
-            self.now(), status, self._outputs, self._error, self._waiting, self.usage, self.stopwatch.seconds
-        )
-
-    async def _run_graph(self, strand: Strand) -> None:
-        if self._status:
-            return
-        try:
-            outputs, changes = await GraphRun(self, self.program, None).execute(
-                strand, self.spec.inputs, self.spec.remembered
-            )
-            if changes and self.keep_conversation:
-                await self.save()
-                await self.keep_conversation(for_the_store(changes, self.program.initial_state | self.spec.remembered))
-            self._status, self._outputs, self._error = "finished", outputs, None
-        except Unhandled as unhandled:
-            self._status, self._error = "failed", unhandled.error
-        except StorageError as error:
-            self._status, self._error = "failed", Abort("storage", str(error)).error
-        except Abort as abort:
-            self._status, self._error = "failed", abort.error
-
-    def tell(self, event: Event) -> None:
-        if self.emit:
-            self.emit(event)
-
-    def _broadcast(self, event: Event) -> None:
-        if self.recorder:
-            self.recorder.record(event)
-        notify(self._listeners, event, self.id)
-
-    async def save(self) -> None:
-        """Put every answer so far on disk."""
-        if self.recorder:
-            answers = self.answers
-            try:
-                await self.recorder.flush()
-            except StorageError as error:
-                raise Abort("storage", str(error)) from None
-            self.saved_answers = max(self.saved_answers, answers)
-
-    def allow_all_effects(self) -> None:
-        self.allow_effects = True
-        for step in sorted(self.approvals):
-            self.approvals.discard(step)
-            self.answer(step, "yes")
-
-    def abort(self, error: ErrorInfo, spare: Busy = Busy.ACTING) -> None:
-        if self._status is None:
-            self._error = dict(error)
-        self._end_as("failed", spare)
-
-    def _end_as(self, status: str, spare: Busy) -> None:
-        self._status = self._status or status
-        self._root.cancel(spare)
-
-    def _rest(self) -> None:
-        """Nothing can go on until a person answers."""
-        if self.activity.count or self._status or self._resting:
+    def _wait_for_people(self) -> None:
+        """Called when no task can go on by itself."""
+        if self._activity.count or self._ending.status or self._idle:
             return
         if self.attended:
-            self._resting = True
+            self._idle = True
             self.stopwatch.pause()
         else:
-            self._waiting, self.suspending = self.questions.waiting, True
-            self._end_as("waiting", Busy.NEVER)
-
-
-def notify(listeners: list[Callable[[Event], None]], event: Event, run: str) -> None:
-    for listener in listeners:
-        try:
-            listener(event)
-        except Exception:
-            logging.getLogger("stepwire").exception("A listener of run %s failed.", run)
+            self._ending.wait_for(self.questions.waiting)

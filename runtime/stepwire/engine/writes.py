@@ -9,38 +9,38 @@ from stepwire.errors import Failure
 from stepwire.graph.model import KeyRule, StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fits, same, type_name
-from stepwire.values.operations import Change
+from stepwire.values.operations import Change, Op, Removal
 
-_UNDECLARED: KeyRule = ("set", None, False)
+_UNDECLARED: KeyRule = (Op.SET, None, False)
 _LARGEST_TERM = 1e295
-"""Of a sum. No run has enough steps to take such terms to infinity, in whatever order its joins add them."""
-_ON_COLLECTIONS = ("append", "extend", "update", "remove", "take", "discard")
+"""The most that one write may add to a sum. No run has enough steps to overflow a float with such terms."""
+_ON_COLLECTIONS = (Op.APPEND, Op.EXTEND, Op.UPDATE, Op.REMOVE, Op.TAKE, Op.DISCARD)
 
 
-def applied(value: Json, op: str, operand: Json) -> Json:
+def applied(value: Json, op: Op, operand: Json) -> Json:
     """The value after a write; MISSING for none. A GrowingList or GrowingDict is changed in place."""
-    if op == "set":
+    if op == Op.SET:
         return operand
-    if op == "unset":
+    if op == Op.UNSET:
         return MISSING
-    if op == "absolve":  # A node's success takes away its own error, and no other's.
+    if op == Op.CLEAR_ERROR:
         return MISSING if isinstance(value, dict) and value.get("node") == operand else value
-    if op == "sum":
+    if op == Op.SUM:
         return (0 if value is MISSING else value) + operand
-    if op == "deduct":
+    if op == Op.DEDUCT:
         return (0 if value is MISSING else value) - operand
-    if op in ("update", "discard"):
+    if op in (Op.UPDATE, Op.DISCARD):
         fields = value if type(value) is GrowingDict else GrowingDict({} if value is MISSING else value)
-        if op == "update":
+        if op == Op.UPDATE:
             fields.update(operand)
         else:
             for name in [name for name, seen in operand.items() if name in fields and same(fields[name], seen)]:
                 del fields[name]
         return fields
     items = value if type(value) is GrowingList else GrowingList(() if value is MISSING else value)
-    if op == "append":
+    if op == Op.APPEND:
         items.append(operand)
-    elif op == "extend":
+    elif op == Op.EXTEND:
         items.extend(operand)
     else:
         items[:] = operand["put"] + without(items, places_taken(items, op, operand))
@@ -64,12 +64,12 @@ def change_for(rules: Mapping[str, KeyRule], key: str, value: Json, extend: bool
     if constant:
         raise Failure("type", f"'{key}' is a constant, and cannot be written.")
     if extend:
-        if op != "append":
+        if op != Op.APPEND:
             raise Failure("type", f'\'{key}\' cannot be extended. Declare it with "merge": "append".')
-        op, wanted = "extend", "array"
+        op, wanted = Op.EXTEND, "array"
     if wanted and not fits(value, wanted):
         raise Failure("type", f"'{key}' takes a value of type {wanted}, not {type_name(value)}: {brief(value)}.")
-    if op == "sum" and abs(value) > _LARGEST_TERM:
+    if op == Op.SUM and abs(value) > _LARGEST_TERM:
         raise Failure("type", f"'{key}' could overflow: a number that is added to it must be within {_LARGEST_TERM}.")
     return key, op, value
 
@@ -81,24 +81,24 @@ def clearing(keys: Mapping[str, StateKey], key: str, seen: Json, count: int | No
         raise Failure("type", f"'{key}' is a constant, and cannot be cleared.")
     match declared.merge:
         case "append":
-            return key, "remove", {"count": len(seen[:count]), "of": len(seen), "put": list(put)}
+            return key, Op.REMOVE, Removal(count=len(seen[:count]), of=len(seen), put=list(put))
         case "sum":
-            return key, "deduct", seen
+            return key, Op.DEDUCT, seen
         case "update":
-            return key, "discard", dict(seen)
+            return key, Op.DISCARD, dict(seen)
     if isinstance(seen, list) and (count is not None or put):
-        return key, "set", [*put, *seen[len(seen) if count is None else count :]]
-    return (key, "set", declared.default) if declared.has_default else (key, "unset", None)
+        return key, Op.SET, [*put, *seen[len(seen) if count is None else count :]]
+    return (key, Op.SET, declared.default) if declared.has_default else (key, Op.UNSET, None)
 
 
 def replacing(keys: Mapping[str, StateKey], key: str, seen: Json, value: Json) -> tuple[Change, ...]:
     """The writes that put a whole value in place of what a step saw, and leave what others add meanwhile."""
     declared = keys.get(key)
     if declared is None or declared.merge == "replace" or declared.constant:
-        return ((key, "set", value),)
+        return ((key, Op.SET, value),)
     if declared.merge == "append":
         return (clearing(keys, key, seen, None, value),)
-    return clearing(keys, key, seen, None, ()), (key, declared.merge, value)
+    return clearing(keys, key, seen, None, ()), (key, Op(declared.merge), value)
 
 
 class Later:
@@ -106,7 +106,7 @@ class Later:
 
     __slots__ = ("before", "op", "operand")
 
-    def __init__(self, before: Json, op: str, operand: Json) -> None:
+    def __init__(self, before: Json, op: Op, operand: Json) -> None:
         self.before, self.op, self.operand = before, op, operand
 
     def value(self, *, in_place: bool = False) -> Json:
@@ -116,13 +116,13 @@ class Later:
             value = value.before
         value = value if in_place else detached(value)
         for write in reversed(writes):
-            if write.op == "append" and type(value) is GrowingList:
+            if write.op == Op.APPEND and type(value) is GrowingList:
                 value.append(write.operand)
             else:
                 value = applied(value, write.op, write.operand)
         return value
 
 
-def deferred(value: Json, op: str, operand: Json) -> Json:
+def deferred(value: Json, op: Op, operand: Json) -> Json:
     """Like `applied`, but leaves the old value as it is."""
     return Later(value, op, operand) if op in _ON_COLLECTIONS else applied(value, op, operand)

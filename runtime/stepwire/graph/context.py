@@ -7,27 +7,32 @@ its settings and its context alone can be resumed, rerun, tested and moved to an
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, overload
 
+from stepwire.graph.program_view import ProgramView
 from stepwire.values import Json
-
-if TYPE_CHECKING:
-    from stepwire.graph.node import Node
-    from stepwire.graph.program import Program
+from stepwire.values.requests import CallKind, DescribeRequest, ModelReply, ModelRequest, ToolArguments, ToolDescription
 
 Work: TypeAlias = Callable[["Context"], Awaitable[Json]]
 
 
 class Arrived(NamedTuple):
+    """A step from which a branch has come."""
+
+    step: str
     node: str
     result: Json
     """The error, from a step that failed."""
     failed: bool
+    passed_on: tuple[Arrived, ...] | None = None
+    """From a step that only chose a port, such as a condition's: the results that had come to that choice."""
 
 
 class Context(Protocol):
     step: str
-    program: Program
+
+    @property
+    def program(self) -> ProgramView[Any]: ...
 
     @property
     def conversation(self) -> str | None: ...
@@ -53,7 +58,7 @@ class Context(Protocol):
     def evaluate(self, source: str) -> Json:
         """The value of a bare expression."""
 
-    def arguments(self, setting: dict[str, Json]) -> dict[str, Json]:
+    def arguments(self, setting: dict[str, Json]) -> ToolArguments:
         """Render tool arguments as part of a request: `args`, and `secrets` with the places where any belong."""
 
     def write(self, key: str, value: Json, *, extend: bool = False) -> None:
@@ -65,6 +70,16 @@ class Context(Protocol):
     def note(self, **facts: Json) -> None:
         """Record facts about this step. `why` says why it took its port, or why its loop ended."""
 
+    @overload
+    async def call(self, kind: Literal[CallKind.MODEL], request: ModelRequest) -> ModelReply: ...
+    @overload
+    async def call(
+        self, kind: Literal[CallKind.DESCRIBE], request: DescribeRequest, *, idempotent: bool, reusable: bool
+    ) -> list[ToolDescription]: ...
+    @overload
+    async def call(
+        self, kind: str, request: Json, *, idempotent: bool | None = None, reusable: bool = True
+    ) -> Json: ...
     async def call(self, kind: str, request: Json, *, idempotent: bool | None = None, reusable: bool = True) -> Json:
         """Have a service answer the request, or raise its Failure. One call at a time: see `parallel`.
 
@@ -83,7 +98,7 @@ class Context(Protocol):
         With `settle`, a Failure cancels nothing, and takes its step's place in the list.
         """
 
-    async def run_nodes(self, nodes: Sequence[Node], values: dict[str, Json]) -> list[Json]:
+    async def run_nodes(self, nodes: Sequence[Any], values: dict[str, Json]) -> list[Json]:
         """Run nodes as nested steps, at the same time. They see `values` over the state and this step's writes."""
 
     async def run_included(self, inputs: dict[str, Json]) -> dict[str, Json]:

@@ -137,6 +137,14 @@ def to_value(value: object) -> Json:
         raise Failure("type", f"The value cannot be written as JSON: {error}") from None
 
 
+def storable(value: Json) -> Json:
+    """Like `to_value`, but a list or an object is only checked and not copied, since values are never changed."""
+    if not isinstance(value, list | dict):
+        return to_value(value)
+    encoded(value)
+    return detached(value)
+
+
 def _unwrapped(value: Any) -> object:
     """NumPy's numbers and arrays, database rows, and what a dict's `keys`, `values` and `items` give."""
     if isinstance(value, MappingView):

@@ -44,6 +44,10 @@ class Op(StrEnum):
     """The value that the run read before it replaced it: `[value]`, or `[]` for none. Any other is a conflict."""
 
 
+REPLACEMENTS = (Op.SET, Op.UNSET)
+REMOVALS = (Op.REMOVE, Op.DEDUCT)
+"""Those whose operand a join must adjust to what other branches have added."""
+
 Change: TypeAlias = tuple[str, Op, Json]
 """One write: the key, the operation and its operand."""
 

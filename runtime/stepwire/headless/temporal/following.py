@@ -13,7 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, RunEnded, StepEnded, Voided, Waiting
 from stepwire.engine.questions import match_answer
 from stepwire.engine.replay import Replay
-from stepwire.engine.run import notify
+from stepwire.engine.reporting import notify
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import Abort, StorageError
 from stepwire.headless.temporal.mirror import Mirror
@@ -227,9 +227,9 @@ class ClusterRun:
         known = self.questions.by_step
         if isinstance(event, CallStarted) and event.kind in ASKS_A_PERSON:
             if event.step not in known and event.step not in self._given:
-                question = Waiting(event.step, event.request["prompt"], event.request["choices"])
-                known[event.step] = question._asdict()
-                self._tell(question)
+                prompt, choices = event.request["prompt"], event.request["choices"]
+                known[event.step] = Question(step=event.step, prompt=prompt, choices=choices)
+                self._tell(Waiting(event.step, prompt, choices))
         elif isinstance(event, CallEnded | StepEnded | Voided):
             known.pop(event.step, None)
             self._given.pop(event.step, None)

@@ -100,7 +100,7 @@ class Edition:
         ]
 
     def pack_call(self, call: Call) -> dict[str, Json]:
-        packed = {field.name: getattr(call, field.name) for field in fields(call)}
+        packed = {field.name: getattr(call, field.name) for field in fields(call) if field.name != "is_current"}
         return packed | {"program": call.program.key, "request": self._sent(call.kind, call.request)}
 
     def unpack_call(self, packed: dict[str, Json]) -> Call:

@@ -43,7 +43,7 @@ _RECORDED = frozenset(get_args(Recorded))
 _NO_LIMIT = timedelta(days=365)
 _MOVING = RetryPolicy(timedelta(milliseconds=100), backoff_coefficient=1, maximum_attempts=MOST_WORKERS)
 _PERSISTING = RetryPolicy(maximum_interval=timedelta(seconds=10))
-_BREATHS_PER_PAUSE = 8
+_YIELDS_PER_PAUSE = 8
 # Temporal takes 4 MB in one message and 2,000 open activities. Counting each call as at least 2 kB meets both.
 _OPEN_BYTES = 1_500_000
 _LEAST_BYTES = 2_000
@@ -83,7 +83,7 @@ class GraphWorkflow:
         self._renewing = False
         self._numbers: dict[str, int] = {}
         """By step, the number of the call that it is about to make."""
-        self._open_bytes = self._breaths = 0
+        self._open_bytes = self._yields = 0
         self._quick = QuickCalls()
         self._turns: deque[asyncio.Future[None]] = deque()
 
@@ -132,8 +132,17 @@ class GraphWorkflow:
                 await workflow.wait_condition(lambda: bool(self._answers) or self._renewing)
                 continue
             program = self._held.edition.program
-            run = Run(program, self._spec, self, self, history=history, retry_unknown=retry_unknown, now=workflow.time)
-            run.questions.given, run.breathe, run.keep_conversation = given, self._breathe, self._keep_conversation
+            run = Run(
+                program,
+                self._spec,
+                self,
+                self,
+                history=history,
+                retry_unknown=retry_unknown,
+                now=workflow.time,
+                yield_control=self._pause_now_and_then,
+            )
+            run.questions.given, run.keep_conversation = given, self._keep_conversation
             self._run, retry_unknown = run, False
             status = (await run.execute()).status
             self._run = None
@@ -228,12 +237,12 @@ class GraphWorkflow:
             arguments = self._spec.conversation, self._spec.id, changes
             await self._activity(Activities.keep_conversation, *arguments)
 
-    async def _breathe(self) -> None:
+    async def _pause_now_and_then(self) -> None:
         """Temporal gives up on a workflow that computes for two seconds on end, as a long loop or its replay would."""
-        self._breaths += 1
-        if self._breaths >= _BREATHS_PER_PAUSE:
+        self._yields += 1
+        if self._yields >= _YIELDS_PER_PAUSE:
             await self._publish()
-            self._breaths = 0
+            self._yields = 0
 
     async def _publish_when_idle(self) -> None:
         while True:

@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from support.bench import boom, say
 from support.graphs import LIST, document, finish, include, question, required, value
 
@@ -53,3 +55,33 @@ def test_each_subgraph_node_keeps_its_own_keys(bench):
     )
     bench.outputs(graph, conversation="c")
     assert bench.outputs(graph, conversation="c") == {"left": ["l1", "l2", "l1"], "right": ["r", "r"]}
+
+
+def spending(new_balance="{{ balance - n }}"):
+    state = {"n": required("integer"), "balance": {"type": "integer", "default": 100, "scope": "conversation"}}
+    pay = value(new_balance, output="balance")
+    return document("start-ask-pay-done", state, ask=question("Go?", ()), pay=pay, done=finish("balance"))
+
+
+def overlap(bench, graph, first, second):
+    waiting = [bench.run(graph, {"n": n}, conversation="c") for n in (first, second)]
+    return [bench.resume(run, {run.waiting[0]["step"]: "go"}) for run in waiting]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("second", [30, 50])
+def test_a_run_that_read_a_key_and_wrote_it_conflicts_with_one_that_changed_it_meanwhile(bench, nested, second):
+    graph = spending()
+    if nested:
+        inner = include(graph, {"n": "{{ n }}"})
+        graph = document("start-sub-done", {"n": required("integer")}, sub=inner, done=finish(balance="sub.balance"))
+    first, late = overlap(bench, graph, 50, second)
+    assert first.outputs == {"balance": 50}
+    assert (late.status, late.error["kind"], late.outputs) == ("failed", "conflict", {})
+    assert "balance" in late.error["message"]
+    assert bench.resume(late).error["kind"] == "conflict"
+    assert overlap(bench, graph, 0, 20)[1].outputs == {"balance": 30}
+
+
+def test_a_write_that_did_not_depend_on_the_old_value_is_no_conflict(bench):
+    assert [run.outputs for run in overlap(bench, spending("{{ n }}"), 50, 30)] == [{"balance": 50}, {"balance": 30}]
