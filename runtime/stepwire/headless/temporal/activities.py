@@ -13,16 +13,18 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 from temporalio import activity
 
-from stepwire import launch
+from stepwire import conversations, launch
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure, StepwireError, StorageError
 from stepwire.graph.program import Program
-from stepwire.headless.temporal.wire import CALL, Batch, Edition
+from stepwire.headless.temporal.wire import CALL, Admission, Batch, Edition, Outcome, PackedCall
 from stepwire.services.dispatch import SERVICES, Services
 from stepwire.services.store import Store, always_needs_store, open_store
 from stepwire.services.tools import ToolService
 from stepwire.values import Json
+from stepwire.values.operations import Change
+from stepwire.values.requests import CallKind
 
 HEARTBEAT_SECONDS = 1
 QUICK_SECONDS = 0.25
@@ -57,7 +59,7 @@ class Activities:
         self.edition, self.services, self._calls = Edition(program), WorkerServices(model), calls
         for kind in SERVICES:
             self.services.service(kind)
-        tools = self.services.service("tool")
+        tools = self.services.service(CallKind.TOOL)
         assert isinstance(tools, ToolService)
         for one in program.family.values():
             for name in one.secrets:
@@ -76,16 +78,15 @@ class Activities:
             call.request = asked
 
     @activity.defn(name="stepwire.check")
-    async def check(self, model: str | None, conversation: str | None) -> dict[str, Json]:
-        """Gives what the conversation holds, or why the run must not start."""
-
-        async def checked() -> dict[str, Json]:
+    async def check(self, model: str | None, conversation: str | None, graph_id: str | None) -> Admission:
+        async def checked() -> Admission:
             program, services = self.edition.program, WorkerServices(model or self.services.model)
             try:
                 services.preflight(program)
                 if always_needs_store(program):
                     await services.store.cached("")
-                return {"remembered": await launch.remembered(program, RunSpec(conversation=conversation), services)}
+                spec = RunSpec(conversation=conversation, graph_id=graph_id)
+                return {"remembered": await launch.remembered(program, spec, services)}
             except (StepwireError, Failure) as error:
                 return {"refused": str(error)}
             finally:
@@ -94,7 +95,7 @@ class Activities:
         return await self._on_calls_loop(checked())
 
     @activity.defn(name=CALL)
-    async def call(self, events: Batch, packed: dict[str, Json], number: int) -> dict[str, Json]:
+    async def call(self, events: Batch, packed: PackedCall, number: int) -> Outcome:
         """`events` and `number` are for followers, who read them from the history."""
         if packed["idempotent"]:
             return await self._outcome(self._answer(packed))
@@ -107,7 +108,7 @@ class Activities:
         return await self._outcome(self._answer(packed))
 
     @activity.defn(name="stepwire.quick_call")
-    async def quick_call(self, packed: dict[str, Json]) -> dict[str, Json] | None:
+    async def quick_call(self, packed: PackedCall) -> Outcome | None:
         """For a call that changes nothing. None if it proves slow or its answer large, and so needs an activity."""
         began = time.monotonic()
         with suppress(TimeoutError):
@@ -118,30 +119,34 @@ class Activities:
         return None
 
     @activity.defn(name="stepwire.keep_conversation")
-    async def keep_conversation(self, events: Batch, conversation: str, run: str, changes: Json) -> dict[str, Json]:
+    async def keep_conversation(
+        self, events: Batch, run: str, conversation: str, graph_id: str | None, changes: list[Change]
+    ) -> Outcome:
         async def kept() -> None:
-            program = self.edition.program
-            await self.services.store.apply_conversation(program.name, conversation, run, changes, program.keys)
+            spec = RunSpec(id=run, conversation=conversation, graph_id=graph_id)
+            await conversations.keep(self.services.store, self.edition.program, spec, changes)
 
         return await self._outcome(kept())
 
     @activity.defn(name="stepwire.publish")
-    async def publish(self, events: Batch) -> dict[str, Json]:
+    async def publish(self, events: Batch) -> Outcome:
         """Its argument is its whole purpose: followers read it from the history."""
         return {"value": None}
 
-    async def _answer(self, packed: dict[str, Json]) -> Answer:
+    async def _answer(self, packed: PackedCall) -> Answer:
         answer = await self.services.perform(self.edition.unpack_call(packed), lambda event: None)
         if answer.notes and "traceback" in answer.notes:
             answer.notes["traceback"] = _QUOTED_CODE.sub("", answer.notes["traceback"])
         return answer
 
-    async def _outcome(self, work: Coroutine[Any, Any, Json]) -> dict[str, Json]:
+    async def _outcome(self, work: Coroutine[Any, Any, Json]) -> Outcome:
         beating = asyncio.create_task(_beat())
         try:
             return {"value": await self._on_calls_loop(work)}
         except StorageError as error:
             return {"storage": str(error)}
+        except Failure as failure:
+            return {"failure": failure.as_json()}
         finally:
             beating.cancel()
 
@@ -157,7 +162,7 @@ async def _beat() -> None:
 
 def for_model(call: Call, model: str | None) -> Call:
     """The call with the run's own model named in it, since the worker's services are shared by all runs."""
-    if model and call.kind == "model" and not call.request.get("model"):
+    if model and call.kind == CallKind.MODEL and not call.request.get("model"):
         return replace(call, request=call.request | {"model": model})
     return call
 

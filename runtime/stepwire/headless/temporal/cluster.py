@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, lru_cache, partial
-from typing import TYPE_CHECKING
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -21,7 +20,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
-from stepwire import launch
+from stepwire import conversations, launch
 from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec, new_run_id
@@ -30,13 +29,11 @@ from stepwire.graph.program import Program
 from stepwire.headless.temporal.following import ClusterRun
 from stepwire.headless.temporal.mirror import Mirror
 from stepwire.headless.temporal.references import References
-from stepwire.headless.temporal.wire import ADMIT, Converter, Edition
+from stepwire.headless.temporal.wire import ADMIT, Admission, Converter, Edition
 from stepwire.journal.store import Journal, default_journal
+from stepwire.services.dispatch import Services
 from stepwire.services.secrets import Secrets
 from stepwire.values import Json
-
-if TYPE_CHECKING:
-    from stepwire.services.dispatch import Services
 
 PICKUP_SECONDS = 30.0
 MISMATCH_SECONDS = 8.0
@@ -61,7 +58,7 @@ class Cluster:
         self._connecting = asyncio.Lock()
         self._clients: tuple[Client, Client] | None = None
         self._edition = lru_cache(maxsize=64)(Edition)
-        self._asking: dict[object, asyncio.Task[Json]] = {}
+        self._asking: dict[object, asyncio.Task[Admission | None]] = {}
 
     def __str__(self) -> str:
         return f"Temporal at {self.address} (namespace {self.namespace}, queue {self.queue})"
@@ -87,9 +84,9 @@ class Cluster:
         inputs = _secrets(program, services).hide(launch.checked_inputs(program, spec.inputs))
         edition, client = self._edition(program), (await self.clients())[0]
         labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
-        remembered = spec.remembered | await self._admit(
-            edition, spec.model, spec.conversation if program.conversation_keys else None
-        )
+        spec = await conversations.identified(program, spec, journal=journal)
+        has_conversation = spec.conversation is not None and conversations.uses_conversations(program)
+        remembered = spec.remembered | await self._admit(edition, spec.model, spec if has_conversation else None)
         spec = replace(spec, inputs=inputs, labels=labels, remembered=remembered)
         mirror = Mirror(client, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
         return ClusterRun(mirror, spec, edition.queue(self.queue), _secrets(program, services))
@@ -155,11 +152,13 @@ class Cluster:
         await self._admit(mirror.edition, model)
         return current
 
-    async def _admit(self, edition: Edition, model: str | None, conversation: str | None = None) -> dict[str, Json]:
+    async def _admit(
+        self, edition: Edition, model: str | None, in_conversation: RunSpec | None = None
+    ) -> dict[str, Json]:
         """Have a worker of this edition check a run. Gives what its conversation holds."""
         program, client = edition.program, (await self.clients())[0]
         with self._explained():
-            asked = self._ask(edition.queue(self.queue), PICKUP_SECONDS, model, conversation)
+            asked = self._ask(edition.queue(self.queue), PICKUP_SECONDS, model, in_conversation)
             while not (await asyncio.wait([asked], timeout=MISMATCH_SECONDS))[0]:
                 await self._refuse_other_versions(client, edition)
             reply = asked.result()
@@ -172,14 +171,17 @@ class Cluster:
             raise UsageError(f"The worker refused the run. {reply['refused']}")
         return dict(reply["remembered"])
 
-    def _ask(self, queue: str, seconds: float, model: str | None, conversation: str | None) -> asyncio.Task[Json]:
+    def _ask(
+        self, queue: str, seconds: float, model: str | None, in_conversation: RunSpec | None
+    ) -> asyncio.Task[Admission | None]:
         """The reply of a worker on that queue, or None. Runs that start together, in no conversation, share one."""
+        conversation = [in_conversation.conversation, in_conversation.graph_id] if in_conversation else [None, None]
 
-        async def ask() -> Json:
+        async def ask() -> Admission | None:
             try:
-                return await (await self.clients())[0].execute_workflow(
+                reply: Admission = await (await self.clients())[0].execute_workflow(
                     ADMIT,
-                    args=[model, conversation],
+                    args=[model, *conversation],
                     id=f"stepwire-admit-{new_run_id()}",
                     task_queue=queue,
                     execution_timeout=timedelta(seconds=seconds),
@@ -187,8 +189,9 @@ class Cluster:
                 )
             except WorkflowFailureError:
                 return None
+            return reply
 
-        key = (queue, seconds, model, conversation and new_run_id())
+        key = (queue, seconds, model, in_conversation and in_conversation.id)
         if key not in self._asking:
             self._asking[key] = asyncio.create_task(ask())
             self._asking[key].add_done_callback(lambda _: self._asking.pop(key))

@@ -17,8 +17,8 @@ from temporalio.common import RetryPolicy
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import node_path
 from stepwire.headless.temporal.activities import QUICK_BYTES, QUICK_SECONDS, Activities
-from stepwire.headless.temporal.wire import unpack_answer
-from stepwire.values import Json
+from stepwire.headless.temporal.wire import PackedCall, unpack_answer
+from stepwire.values.requests import CallKind
 
 _COMPUTING_TOOLS = ("calculator", "date_time")
 _MOST_IN_A_ROW = 100
@@ -37,7 +37,9 @@ class QuickCalls:
         self._count, self._seconds = 0, 0.0
 
     def takes(self, call: Call, length: int) -> bool:
-        computes = call.kind == "code" or (call.kind == "tool" and call.request["tool"] in _COMPUTING_TOOLS)
+        computes = call.kind == CallKind.CODE or (
+            call.kind == CallKind.TOOL and call.request["tool"] in _COMPUTING_TOOLS
+        )
         return (
             computes
             and bool(call.idempotent)
@@ -47,7 +49,7 @@ class QuickCalls:
             and workflow.patched("quick-calls")
         )
 
-    async def make(self, call: Call, packed: dict[str, Json]) -> Answer | None:
+    async def make(self, call: Call, packed: PackedCall) -> Answer | None:
         """None if the call needs an activity after all."""
         self.busy = True
         handle = workflow.start_local_activity_method(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from pydantic_core import from_json, to_json
 from temporalio.api.common.v1 import Payload
@@ -14,16 +14,17 @@ from temporalio.converter import CompositePayloadConverter, EncodingPayloadConve
 
 from stepwire.engine.calls import Answer, Call, Usage
 from stepwire.engine.events import CallStarted, Event, Recorded
-from stepwire.errors import Failure, UsageError
+from stepwire.errors import ErrorInfo, Failure, UsageError
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.packing import Packer, Unpacker
 from stepwire.services.tools.needs import tool_needs
 from stepwire.values import Json, digest
+from stepwire.values.requests import CallKind
 
 FORMAT = 1
 RUN, ADMIT, CALL, ANSWER = "stepwire.run", "stepwire.admit", "stepwire.call", "answer"
-_UNVERSIONED = (*ONLY_DRAWN, "$schema")
+_UNVERSIONED = (*ONLY_DRAWN, "$schema", "id")
 
 
 class Order(TypedDict):
@@ -40,6 +41,29 @@ class Batch(TypedDict):
     first: int
     count: int
     records: list[Json]
+
+
+class Admission(TypedDict, total=False):
+    """A worker's reply to a run that asks to start."""
+
+    remembered: dict[str, Json]
+    """What its conversation holds."""
+    refused: str
+
+
+class Outcome(TypedDict, total=False):
+    """An activity's result. A failure travels as a result too, so that Temporal does not retry it."""
+
+    value: Json
+    storage: str
+    """The message of a StorageError."""
+    failure: ErrorInfo
+    seconds: float
+    """How long a quick call took."""
+
+
+PackedCall: TypeAlias = dict[str, Json]
+"""The fields of a Call, with its program named by key."""
 
 
 def workflow_id(run: str) -> str:
@@ -74,14 +98,20 @@ class Edition:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        nodes = (node for node in self.program.family_nodes if node.type == "code")
-        return {digest(source): source for node in nodes for source in [vars(node)["source"]]}
+        """The graph's code, by digest."""
+        nodes = self.program.family_nodes
+        sources = (getattr(node, setting) for node in nodes for setting in node.settings_with(editor="code"))
+        return {digest(source): source for source in sources}
 
     def _sent(self, kind: str, request: Json) -> Json:
-        return request | {"source": digest(request["source"])} if kind == "code" else request
+        if kind == CallKind.CODE and (name := digest(request["source"])) in self._sources:
+            return request | {"source": name}
+        return request
 
     def _received(self, kind: str, request: Json) -> Json:
-        return request | {"source": self._sources[request["source"]]} if kind == "code" else request
+        if kind == CallKind.CODE and request["source"] in self._sources:
+            return request | {"source": self._sources[request["source"]]}
+        return request
 
     def pack(self, events: Iterable[Event], first: int) -> Batch:
         """Each batch stands alone, so that it does not matter which worker made the one before."""
@@ -99,11 +129,11 @@ class Edition:
             for event in Unpacker().events(batch["records"])
         ]
 
-    def pack_call(self, call: Call) -> dict[str, Json]:
+    def pack_call(self, call: Call) -> PackedCall:
         packed = {field.name: getattr(call, field.name) for field in fields(call) if field.name != "is_current"}
         return packed | {"program": call.program.key, "request": self._sent(call.kind, call.request)}
 
-    def unpack_call(self, packed: dict[str, Json]) -> Call:
+    def unpack_call(self, packed: PackedCall) -> Call:
         call = Call(**packed)
         program = self.program.family[packed["program"]]
         return replace(call, program=program, request=self._received(call.kind, call.request))

@@ -24,14 +24,15 @@ from stepwire.engine.questions import match_answer
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import StorageError, UsageError
+from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.headless.temporal.activities import HELD, UNKNOWN_OUTCOME, Activities, for_model
 from stepwire.headless.temporal.quick import QuickCalls
 from stepwire.headless.temporal.references import INLINE_BYTES
-from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Batch, Order, unpack_answer
+from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Admission, Batch, Order, Outcome, unpack_answer
+from stepwire.services.store.address import addressed
 from stepwire.values import Json
 from stepwire.values.operations import Change
-from stepwire.values.requests import Question
+from stepwire.values.requests import CallKind, Question
 
 SILENCE = timedelta(seconds=5)
 """A worker that sends no heartbeat for so long counts as lost. A call that cannot move is given twice as long."""
@@ -65,9 +66,9 @@ class Admit:
     """Asks a worker whether a run may start. Nothing is lost if no one answers."""
 
     @workflow.run
-    async def run(self, model: str | None, conversation: str | None) -> dict[str, Json]:
+    async def run(self, model: str | None, conversation: str | None, graph_id: str | None) -> Admission:
         return await workflow.execute_local_activity_method(
-            Activities.check, args=[model, conversation], start_to_close_timeout=timedelta(minutes=1)
+            Activities.check, args=[model, conversation, graph_id], start_to_close_timeout=timedelta(minutes=1)
         )
 
 
@@ -135,7 +136,7 @@ class GraphWorkflow:
             run = Run(
                 program,
                 self._spec,
-                self,
+                addressed(self, self._spec),
                 self,
                 history=history,
                 retry_unknown=retry_unknown,
@@ -210,7 +211,7 @@ class GraphWorkflow:
             if not call.idempotent:
                 return UNKNOWN_OUTCOME
             message = f"{MOST_WORKERS} workers in turn were lost while they made this call ({error.cause})."
-            return Answer(None, {"kind": "model" if call.kind == "model" else "tool", "message": message})
+            return Answer(None, {"kind": "model" if call.kind == CallKind.MODEL else "tool", "message": message})
         finally:
             self._open_bytes -= size
             self._next_turn()
@@ -234,7 +235,7 @@ class GraphWorkflow:
 
     async def _keep_conversation(self, changes: list[Change]) -> None:
         if self._spec.conversation is not None:
-            arguments = self._spec.conversation, self._spec.id, changes
+            arguments = self._spec.id, self._spec.conversation, self._spec.graph_id, changes
             await self._activity(Activities.keep_conversation, *arguments)
 
     async def _pause_now_and_then(self) -> None:
@@ -256,7 +257,9 @@ class GraphWorkflow:
         first, self._published = self._published, len(self._events)
         return self._held.edition.pack(self._events[first:], first)
 
-    async def _activity(self, method: Json, *arguments: Json, **options: Json) -> Json:
+    async def _activity(
+        self, method: Callable[..., Coroutine[None, None, Outcome]], *arguments: Json, **options: Json
+    ) -> Json:
         batch, task = self._batch(), workflow.info().get_current_history_length()
         options = {"retry_policy": _PERSISTING, "heartbeat_timeout": SILENCE, **options}
         handle = workflow.start_activity_method(
@@ -264,7 +267,7 @@ class GraphWorkflow:
         )
         try:
             # Awaited bare, an activity that ends at the same moment can swallow a cancellation.
-            outcome = await asyncio.shield(handle)
+            outcome: Outcome = await asyncio.shield(handle)
         except asyncio.CancelledError:
             handle.add_done_callback(lambda _: handle.cancelled() or handle.exception())
             handle.cancel()
@@ -274,4 +277,6 @@ class GraphWorkflow:
         self._quick.recorded()
         if "storage" in outcome:
             raise StorageError(outcome["storage"])
+        if "failure" in outcome:
+            raise Failure.of(outcome["failure"])
         return outcome["value"]

@@ -1,1 +1,0 @@
-from support.model_fixtures import configure, serve  # noqa: F401
