@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
-from typing import Any, Literal, NamedTuple, NotRequired, Unpack
+from typing import Any, Literal, NamedTuple, NotRequired, Unpack, cast
 
 from typing_extensions import TypedDict
 
@@ -102,11 +102,11 @@ class Failure(Exception):
         self.passing, self.retry_after = passing, retry_after
 
     def as_json(self) -> ErrorInfo:
-        return {"kind": self.kind, "message": self.message, **self.detail}
+        return cast(ErrorInfo, {"kind": self.kind, "message": self.message, **self.detail})
 
     def at(self, node: str | None) -> ErrorInfo:
         """As the failure of a node, or with None of a graph as a whole."""
-        return {"node": node, "kind": self.kind, "message": self.message, **self.detail}
+        return {"node": node, **self.as_json()}
 
     @classmethod
     def of(cls, error: ErrorInfo) -> Failure:

@@ -6,7 +6,8 @@ from support.bench import boom, say
 from support.graphs import LIST, document, finish, include, question, required, value
 
 SAID = {"said": LIST | {"scope": "conversation"}, "text": required("string")}
-NOTING = document("start-note-done", SAID, note=say("{{ text }}", 0.02, output="said"), done=finish("said"))
+ONE_GRAPH = {"id": "notes"}
+NOTING = document("start-note-done", SAID, ONE_GRAPH, note=say("{{ text }}", 0.02, output="said"), done=finish("said"))
 
 
 def test_two_runs_at_once_both_keep_their_messages(bench):
@@ -20,7 +21,12 @@ def test_two_runs_at_once_both_keep_their_messages(bench):
 
 def test_writes_are_applied_once_and_only_by_a_run_that_finishes(bench):
     graph = document(
-        "start-note-ask:yes-bad-done", SAID, note=value("{{ text }}", output="said"), ask=question("?"), bad=boom()
+        "start-note-ask:yes-bad-done",
+        SAID,
+        ONE_GRAPH,
+        note=value("{{ text }}", output="said"),
+        ask=question("?"),
+        bad=boom(),
     )
     first = bench.run(graph, {"text": "a"}, conversation="c")
     assert bench.resume(first, {"ask": "yes"}).status == "failed"

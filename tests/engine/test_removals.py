@@ -60,11 +60,11 @@ def folded(writes):
 def test_the_run_its_trace_and_its_conversation_agree_with_a_plain_reading(bench, scope):
     for seed in range(60):
         graph, expected = random_graph(seed, scope)
-        result = bench.run(graph, conversation=str(seed))
+        result = bench.run(graph | {"id": "g"}, conversation=str(seed))
         trace = bench.trace(result)
         assert result.outputs["log"] == trace.value(trace.by_id["done#1"], "log") == expected, seed
         if scope == "conversation":
-            reading = document("start-done", graph["state"], done=finish("log"))
+            reading = document("start-done", graph["state"], {"id": "g"}, done=finish("log"))
             assert bench.outputs(reading, conversation=str(seed))["log"] == expected, seed
 
 

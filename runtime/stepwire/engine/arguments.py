@@ -42,6 +42,6 @@ def _render(setting: Json, lookup: Lookup, path: list[str | int], places: list[S
         raise
     for name, following in zip(rest[::2], rest[1::2], strict=True):
         shown = f"{{{{ secrets.{name} }}}}"
-        places.append([path, len(text), len(text) + len(shown), name])
+        places.append((path, len(text), len(text) + len(shown), name))
         text += shown + following
     return text

@@ -76,7 +76,8 @@ def may_have_acted(error: ErrorInfo) -> bool:
 def fingerprint(kind: str, request: Json, version: str) -> str:
     """Equal for two requests that an answer to one also answers. The order of a tool's arguments does not count."""
     if kind == CallKind.TOOL and isinstance(request, dict) and isinstance(args := request.get("args"), dict):
-        request = request | {"args": dict(sorted(args.items())), "secrets": sorted(request.get("secrets", ()), key=str)}
+        secrets = sorted(map(list, request.get("secrets", ())), key=str)
+        request = request | {"args": dict(sorted(args.items())), "secrets": secrets}
     return digest([kind, request, version])
 
 

@@ -52,6 +52,7 @@ class Run:
         replay = self._replay = history or Replay()
         self.id, self.program, self.spec = spec.id, program, spec
         self.history, self.recorder = replay, recorder
+        self.has_records = bool(replay.graphs or spec.pins)
         self.resumed = bool(replay.graphs)
         self.attended = False
         """Someone will `answer`, so the run stays alive while it waits."""
@@ -140,7 +141,8 @@ class Run:
     async def execute(self) -> Result:
         """Cancelling this stops the run, and records it as stopped."""
         try:
-            for event in (RunStarted(self._reporter.now()), *self._voided):
+            self._reporter.tell(RunStarted(self._reporter.now()))
+            for event in self._voided:
                 self._reporter.tell(event)
             self._tasks.spawn(self._run_graph)
             try:

@@ -134,7 +134,7 @@ class Mirror:
         # Recording an ending gives the run up, so it is held back until it is known whether the run goes on.
         if self._unwritten:
             self.recorder.record(self._unwritten)
-            self._unwritten = self.recorder.ended = None
+            self._unwritten = None
         self.events.append(event)
         if isinstance(event, RunEnded):
             self._unwritten = event
