@@ -163,13 +163,13 @@ class _Keys:
         }
         shared = {*self.inputs, *self.carried, *self._written_outside}
         self.moved = [key for key in self._written if key in graph.mapped("state") and key not in shared]
-        self.moved = [key for key in self.moved if not flow.declaration(graph, key).get("input")]
+        self.moved = [key for key in self.moved if not graph.declaration(key).get("input")]
 
     def declarations(self) -> dict[str, Json]:
         """The subgraph's `state`."""
         graph, found = self._cut.graph, {}
         for key in dict.fromkeys([*self.inputs, *self._written]):
-            declared = flow.declaration(graph, key)
+            declared = graph.declaration(key)
             kept = {name: declared[name] for name in ("type", "merge") if name in declared}
             if "default" in declared and declared["default"] is None:
                 kept.pop("type", None)
@@ -201,7 +201,7 @@ class _Keys:
             return False
         if self._is_set_before(key):
             return True
-        if key in self._written_outside or cut.in_loop or flow.declaration(graph, key).get("scope") == "conversation":
+        if key in self._written_outside or cut.in_loop or graph.declaration(key).get("scope") == "conversation":
             raise EditError(
                 f"'{early[0]}' reads '{key}', which may not be set yet, and a subgraph's input must be. "
                 f"Give '{key}' a default in the graph's state."
@@ -225,7 +225,7 @@ class _Keys:
 
     def _goes_out(self, key: str) -> bool:
         cut, graph = self._cut, self._cut.graph
-        lasts = flow.declaration(graph, key).get("scope") == "conversation" or (cut.in_loop and key in self.inputs)
+        lasts = graph.declaration(key).get("scope") == "conversation" or (cut.in_loop and key in self.inputs)
         if not (key in self._read_outside or lasts or key == self.gathered):
             return False
         if flow.merge_of(graph, key) == "replace" and flow.may_arrive_unwritten(cut.inner, cut.end, self._written[key]):
@@ -240,7 +240,7 @@ class _Keys:
 
     def _can_be_read_in_place(self, key: str) -> bool:
         graph = self._cut.graph
-        plain = flow.declaration(graph, key).keys() <= {"type", "description"}
+        plain = graph.declaration(key).keys() <= {"type", "description"}
         if not plain or key in self._written_outside or key in self.inputs or key == self.gathered:
             return False
         for reader in self._read_outside[key]:

@@ -82,7 +82,7 @@ class _Expansion:
         ports = (edge.port for edge in graph.outgoing(self._group) if edge.port != "next")
         yield from (f"its {port} wire is for the subgraph as a whole" for port in ports)
         for key in inner.mapped("state"):
-            if flow.declaration(inner, key).get("scope") == "conversation":
+            if inner.declaration(key).get("scope") == "conversation":
                 yield f"its key '{key}' lasts for the conversation, and what is stored would be lost"
         for name, source in inner.mapped("tools").items():
             if graph.mapped("tools").get(name, source) != source:
@@ -103,7 +103,7 @@ class _Expansion:
             node, key = graph.nodes[after[0]], graph.result_key(after[0]) or ""
             merge, was_given = flow.merge_of(graph, key), _plain_key(self._given.get(key)) == key
             expected = flow.carrier(self._group, key, merge, was_given)
-            starts_alike = was_given or (key not in self._given and "default" not in flow.declaration(inner, key))
+            starts_alike = was_given or (key not in self._given and "default" not in inner.declaration(key))
             unread = was_given or not any(self._may_read_early(key, node) for node in self._read.get(key, ()))
             alike = starts_alike and unread and merge == flow.merge_of(inner, key) and key in self._written
             only_wires = len(graph.incoming(after[0])) == 1 and graph.shown_ports(after[0]) == ("next",)
@@ -128,7 +128,7 @@ class _Expansion:
         read_outside = flow.readers(graph, [*self._rest, *self._carriers.values()])
         for key, value in self._given.items():
             outer = _plain_key(value) or ""
-            unseen = outer not in read_outside and "scope" not in flow.declaration(graph, outer) and not self._in_loop
+            unseen = outer not in read_outside and "scope" not in graph.declaration(outer) and not self._in_loop
             adds_unseen = unseen and flow.merge_of(graph, outer) == flow.merge_of(inner, key) != "replace"
             if outer and (key not in self._written or adds_unseen):
                 self._keys[key] = outer
@@ -181,7 +181,7 @@ class _Expansion:
         edges = self._edges(inner, start, end, [node["id"] for node in openers], bool(closers))
         shared = {self._keys[key] for key in self._shared}
         state = {
-            key: {name: value for name, value in flow.declaration(inner, key).items() if name != "input"}
+            key: {name: value for name, value in inner.declaration(key).items() if name != "input"}
             for key in inner.mapped("state")
             if key not in shared
         }

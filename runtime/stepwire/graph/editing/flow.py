@@ -19,7 +19,7 @@ from stepwire.graph.registry import type_in
 from stepwire.graph.settings import RESERVED, inserting
 from stepwire.graph.validation import parse_node
 from stepwire.values import Json
-from stepwire.values.updates import EditError, as_dict
+from stepwire.values.updates import EditError
 
 _ROOTS = ("start", "catch")
 
@@ -55,16 +55,12 @@ def require_valid(graph: GraphIndex, nodes: Iterable[str]) -> None:
             raise EditError(f"Mend '{node}' first. {error.problems[0].message}") from None
 
 
-def declaration(graph: GraphIndex, key: str) -> dict[str, Json]:
-    return as_dict(graph.mapped("state").get(key))
-
-
 def merge_of(graph: GraphIndex, key: str) -> str:
-    return str(declaration(graph, key).get("merge", "replace"))
+    return str(graph.declaration(key).get("merge", "replace"))
 
 
 def starts_set(graph: GraphIndex, key: str) -> bool:
-    declared = declaration(graph, key)
+    declared = graph.declaration(key)
     return bool(declared.get("input")) or "default" in declared or merge_of(graph, key) != "replace"
 
 
