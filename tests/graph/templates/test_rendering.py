@@ -162,3 +162,12 @@ def test_carriage_returns_count_as_space_in_tags_and_as_themselves_in_quotes():
 
 def test_joining_never_escapes_the_other_side():
     assert render("{{ '<b>' + ('&' | e) + '</b>' }}", lookup) == "<b>&amp;</b>"
+
+
+@pytest.mark.parametrize("name", ["self", "\u00b5", "\uff58"])
+def test_a_key_is_read_whatever_jinja_or_python_would_make_of_its_name(name):
+    source = f"{{% set sum = {name} + x + \u03bc %}}{{{{ sum }}}}"
+    assert template(source).names == {name, "x", "\u03bc"}
+    assert render([source, f"{{{{ {name} + 1 }}}}"], {name: 1, "x": 20, "\u03bc": 300}.get) == ["321", 2]
+    with pytest.raises(Failure, match=f"'{name}' has no value"):
+        expression(f"{name} + 1").render(lookup)

@@ -15,7 +15,7 @@ from stepwire.graph.templates import comparing, limits
 from stepwire.graph.templates.filters import refusing_missing, template_filters
 from stepwire.graph.templates.number_texts import number_text
 from stepwire.graph.templates.results import plain, written
-from stepwire.graph.templates.rewriting import CALLED, HIDDEN_FILTERS
+from stepwire.graph.templates.rewriting import CALLED, HIDDEN_FILTERS, without_alias
 from stepwire.values import type_name
 
 _DATA = (dict, list, str, int, float, type(None))
@@ -30,7 +30,7 @@ class _Missing(StrictUndefined):
     def _undefined_message(self) -> str:
         owner, name = self._undefined_obj, self._undefined_name
         if self._undefined_hint or not isinstance(owner, _DATA):
-            return self._undefined_hint or f"'{name}' has no value here"
+            return self._undefined_hint or f"'{without_alias(str(name))}' has no value here"
         if isinstance(owner, dict):
             return f"the object has no field {name!r}.{suggestion(str(name), owner)}"
         if isinstance(owner, list) and isinstance(name, int):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -23,7 +23,7 @@ from stepwire.errors import Failure
 from stepwire.graph.templates.environment import ENVIRONMENT
 from stepwire.graph.templates.limits import Allowance, joined
 from stepwire.graph.templates.results import plain, written
-from stepwire.graph.templates.rewriting import FUNCTIONS, AddChecks, mark_call
+from stepwire.graph.templates.rewriting import FUNCTIONS, AddChecks, alias, mark_call, without_alias
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached
 
 MISSING: Any = missing
@@ -99,7 +99,8 @@ class Template:
         tree = self.parse()
         names, only_output = set(), True
         for node in tree.find_all(nodes.Node):
-            if isinstance(node, nodes.Name):
+            if isinstance(node, nodes.Name | nodes.NSRef):
+                node.name = alias(node.name)
                 names.add(node.name)
             elif isinstance(node, nodes.Call):
                 mark_call(node)
@@ -112,10 +113,10 @@ class Template:
             elif isinstance(node, nodes.Stmt) and not isinstance(node, nodes.Output):
                 only_output = False
         self._has_variables = not only_output
-        self._calls_functions = not names.isdisjoint(FUNCTIONS)
+        self._has_renamed = any(name in FUNCTIONS or name != without_alias(name) for name in names)
         if not only_output:
             names = meta.find_undeclared_variables(tree) - _set_in_branches(tree)
-        return frozenset(names).difference(FUNCTIONS)
+        return frozenset(map(without_alias, names)).difference(FUNCTIONS)
 
     @cached_property
     def _compiled(self) -> tuple[Callable[[Context], Iterator[str]], bool]:
@@ -135,7 +136,7 @@ class Template:
             if self._pieces:
                 return joined(one if isinstance(one, str) else written(_fetched(one, lookup)) for one in self._pieces)
             produce, keeps_type = self._compiled
-            names = _Rendering((lambda name: FUNCTIONS.get(name) or lookup(name)) if self._calls_functions else lookup)
+            names = _Rendering(partial(_look_up_renamed, lookup) if self._has_renamed else lookup)
             if not keeps_type:
                 return joined(produce(names))
             next(produce(names), None)
@@ -143,6 +144,10 @@ class Template:
         except Exception as error:
             kind = error.kind if isinstance(error, Failure) else "template"
             raise Failure(kind, f"In {brief(self.source)}: {_explained(error)}") from None
+
+
+def _look_up_renamed(lookup: Lookup, name: str) -> Any:
+    return FUNCTIONS.get(name) or lookup(without_alias(name))
 
 
 def _explained(error: Exception) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
+from unicodedata import is_normalized
 
 from jinja2 import nodes, pass_context
 from jinja2.defaults import DEFAULT_NAMESPACE
@@ -24,6 +25,7 @@ CALLED = "_called_"
 """Put before a method's or function's name where it is called, so that `order.items` can mean the key alone."""
 FUNCTIONS = {CALLED + name: DEFAULT_NAMESPACE[name] for name in ("range", "dict", "namespace")}
 
+_ALIAS = "_alias_in_hex_"
 _LAZY = ("map", "select", "reject", "selectattr", "rejectattr", "unique", "reverse", "items", "batch", "slice")
 """The filters that give an iterator, which would count as true when empty, equal no list, and be read only once."""
 _DIGITS = re.compile(r" *-?\d[\d.,]* *")
@@ -72,6 +74,15 @@ HIDDEN_FILTERS: dict[str, Callable[..., Any]] = {
 }
 
 
+def alias(name: str) -> str:
+    """What a name is called while compiled. Jinja keeps `self` for itself, and Python takes µ and μ for one letter."""
+    return name if name != "self" and is_normalized("NFKC", name) else _ALIAS + name.encode().hex()
+
+
+def without_alias(name: str) -> str:
+    return bytes.fromhex(name.removeprefix(_ALIAS)).decode() if name.startswith(_ALIAS) else name
+
+
 def mark_call(call: nodes.Call) -> None:
     """Tell a method or function apart from a field or key of the same name. See CALLED."""
     if isinstance(call.node, nodes.Getattr):
@@ -88,6 +99,8 @@ class AddChecks(NodeTransformer):
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         match node := super().generic_visit(node):
+            case nodes.Name() | nodes.NSRef():
+                node.name = alias(node.name)
             case nodes.Call():
                 mark_call(node)
             case nodes.Concat():
