@@ -225,3 +225,16 @@ def test_branches_that_a_loop_starts_in_every_round_are_not_collapsed():
     graph = GraphIndex(document(chains, head=value(0), again=branch(yes="false"), side=branch(yes="true")))
     with pytest.raises(EditError, match="every round"):
         collapse(graph, ["side"])
+
+
+@pytest.mark.parametrize("nodes", [["a"], ["c"], ["a", "c"], ["c", "b", "all"], ["a", "c", "b", "all"]])
+def test_an_aggregator_behind_a_condition_keeps_getting_what_came_to_the_condition(nodes):
+    wiring = "start-a-c c:yes-all c:else-b-all all-done"
+    steps = {"a": value(7), "c": branch(yes="a > 1"), "b": value(8), "all": collect() | {"mode": "object"}}
+    data = document(wiring, **steps, done=finish("all"))
+    if nodes in (["a"], ["a", "c", "b", "all"]):
+        collapsed, group = collapse(GraphIndex(data), nodes)
+        assert outcome(collapsed) == outcome(expand(GraphIndex(collapsed), group, Path())[0]) == outcome(data)
+    else:
+        with pytest.raises(EditError):
+            collapse(GraphIndex(data), nodes)

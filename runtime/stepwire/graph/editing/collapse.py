@@ -82,7 +82,8 @@ class _Cut:
             raise EditError(f"'{min(stray)}' is not wired to the other selected nodes.")
         for entry in entries:
             if flow.gathers(graph, entry) and self.entering:
-                raise EditError(f"'{entry}' combines the results of the nodes before it. Select those as well.")
+                what = "passes on" if flow.decides(graph, entry) else "combines"
+                raise EditError(f"'{entry}' {what} the results of the nodes before it. Select those as well.")
             if self.in_loop and not self.chosen.isdisjoint(graph.predecessors(entry)) and len(self.entering) > 1:
                 raise EditError(f"Only part of the loop at '{entry}' is selected. Select all of it.")
 
@@ -219,7 +220,7 @@ class _Keys:
         gatherer = next((target for target in cut.targets if flow.gathers(graph, target)), None)
         last = next(iter(cut.exits))[0]
         key = graph.result_key(last) if gatherer else None
-        if key and flow.merge_of(graph, key) != "replace":
+        if key and (flow.merge_of(graph, key) != "replace" or flow.decides(graph, last)):
             raise EditError(f"'{gatherer}' needs the result of '{last}' itself. Leave '{last}' out, or select both.")
         return key
 

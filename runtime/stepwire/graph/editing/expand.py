@@ -158,10 +158,10 @@ class _Expansion:
                 raise EditError(f"'{self._group}' adds to a copy of its input '{key}', and its nodes alone would not.")
 
     def _check_gathered(self) -> None:
-        for source, _, target in self._inner.edges:
-            data = self._inner.nodes.get(target)
-            if data and parse_node(data).gives_results_by_node(data) and self.ids.get(source, source) != source:
-                raise EditError(f"Both graphs use '{source}', and '{target}' names a result after it. Rename one.")
+        for target, data in self._inner.nodes.items():
+            for source in flow.gathered_by(self._inner, target) if parse_node(data).gives_results_by_node(data) else ():
+                if self.ids.get(source, source) != source:
+                    raise EditError(f"Both graphs use '{source}', and '{target}' names a result after it. Rename one.")
 
     def result(self) -> Document:
         graph = self._graph

@@ -64,10 +64,22 @@ def starts_set(graph: GraphIndex, key: str) -> bool:
     return bool(declared.get("input")) or "default" in declared or merge_of(graph, key) != "replace"
 
 
+def decides(graph: GraphIndex, node: str) -> bool:
+    """Whether a node's result is only its port. An aggregator then takes the results that came to that node."""
+    valid = parsed(graph.nodes[node]) if node in graph.nodes else None
+    return bool(valid and valid.result_is_port())
+
+
 def gathers(graph: GraphIndex, node: str) -> bool:
-    """Whether a node's result depends on which nodes lead to it."""
-    model = type_in(graph.nodes.get(node))
-    return bool(model and model.reads_arrivals)
+    """Whether it matters which nodes lead to this one: it is an aggregator, or a decision on the way to one."""
+    ahead = reach([node], lambda one: graph.successors(one) if decides(graph, one) else ())
+    models = (type_in(graph.nodes.get(one)) for one in ahead)
+    return any(model and model.reads_arrivals for model in models)
+
+
+def gathered_by(graph: GraphIndex, node: str) -> Collection[str]:
+    """The nodes whose results an aggregator may get."""
+    return reach(graph.predecessors(node), lambda one: graph.predecessors(one) if decides(graph, one) else ())
 
 
 def require_one_at_a_time(graph: GraphIndex, entry: str, inner: GraphIndex) -> None:
