@@ -24,6 +24,26 @@ WARNED = {
     "missing on a path": (optional(value("{{ extra }}")), "read", ["'extra'", "start → size (else) → read", "default"]),
     "a field is not guarded by default": (optional(value("{{ extra.x | default(1) }}")), "read", ["'extra'"]),
     "the wrong guard": (optional(value("{{ extra if amount > 50 else 0 }}")), "read", ["'extra'"]),
+    **{
+        f"a variable that guards nothing: {text}": (optional(value(text)), "read", ["'extra'"])
+        for text in (
+            "{% set has = extra is defined %}{% if not has %}{{ extra }}{% endif %}",
+            "{% set has = amount is defined %}{% if has %}{{ extra }}{% endif %}",
+            "{% set copy = extra %}{{ copy }}",
+            "{% for i in [0, 1] %}{% if i %}{{ extra }}{% endif %}{% endfor %}",
+        )
+    },
+    "one template over different values": (
+        document(
+            "start-bump-a-done start-b-done",
+            {"n": NUMBER, "m": required("integer")},
+            bump=value(1, output="n"),
+            a=value("{{ n * m }}", output="k"),
+            b=value("{{ n * m }}", output="k"),
+        ),
+        "a",
+        ["conflict"],
+    ),
     "in a memory query": (optional({"type": "memory", "op": "recall", "query": "{{ extra }}"}), "read", ["query"]),
     "written later": (document("start-a-b-done", a=value("{{ b }}"), b=value(1)), "a", ["'b'", "start → a"]),
     "written beside": (document("start-a-done start-b-done", a=value("{{ b }}"), b=value(1)), "a", ["'b'"]),
@@ -161,6 +181,27 @@ SOUND = {
     "elif": optional(
         value("{% if extra is undefined %}-{% elif extra > 1 %}{{ extra }}{% else %}{{ extra }}{% endif %}")
     ),
+    **{
+        f"a guard in a variable: {text}": optional(value(text))
+        for text in (
+            "{% set has = extra is defined %}{% if has %}{{ extra }}{% endif %}",
+            "{% set has = extra is defined %}{% set lacks = not has %}{{ 0 if lacks else extra }}",
+            "{% set big = amount > 100 %}{{ big and extra.x }}",
+            "{% set some = extra | default(none) %}{% if some %}{{ extra }}{% endif %}",
+            "{% with has = extra is defined %}{{ extra if has }}{% endwith %}",
+            "{% set has = 0 %}{% if extra is defined %}{% set has = 1 %}{% endif %}{{ extra if has }}",
+            "{% set s = namespace(has=0) %}{% set s.has = extra is defined %}{{ extra if s.has }}",
+        )
+    },
+    "variables that each double the last": optional(
+        value("{% set v0 = amount %}" + "".join(f"{{% set v{n + 1} = v{n} and v{n} %}}" for n in range(60)))
+    ),
+    **{
+        f"one template on parallel branches: {ours}": document(
+            "start-a-done start-b-done", AMOUNT, a=value(ours, output="k"), b=value(theirs, output="k")
+        )
+        for ours, theirs in [("{{ amount + 1 }}", "{{amount+1}}"), ({"n": "#{{ amount }}"}, {"n": "#{{ amount }}"})]
+    },
     "the same test again": optional(value("{{ extra if amount > 100 else 0 }}")),
     "a stricter test": optional(value("{{ extra if 1 and amount >= 500 else 0 }}")),
     "the port taken": optional(value("{{ extra if size == 'big' else 0 }}")),

@@ -19,6 +19,7 @@ from stepwire.graph.checks.shapes import Shapes, choices
 from stepwire.graph.checks.syntax import DEFAULT, UNKNOWN, Parsed, Sources, literal
 from stepwire.graph.joins import Runs
 from stepwire.graph.node import Node
+from stepwire.graph.templates.comparing import Operand
 from stepwire.values import Json
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -158,8 +159,8 @@ class Evaluator:
         """Of two unknown values, chance decides how they stand, so that `a > b` and `a <= b` are opposites."""
         compare = _OPERATORS[right.op]
         if UNKNOWN not in known:
-            with suppress(TypeError):
-                return runs if compare(*known) else 0
+            with suppress(TypeError, ValueError):
+                return runs if compare(*map(Operand, known)) else 0
         # The left side is taken as 0, and the right is drawn from values for which each comparison can go either way.
         stands: list[Json] = [[0], []] if right.op in ("in", "notin") else [-1, 0, 1]
         drawn = self._drawn_answers(nodes.List([left, right.expr]), stands, found, state, runs)
@@ -216,6 +217,13 @@ class Evaluator:
         """The keys that are read while they have no value, each with the runs in which that happens."""
         yield from (yield from self._undefined(part, found, state, runs))
 
+    def _outcomes(self, test: nodes.Node, found: Parsed, state: State, runs: Runs) -> tuple[Runs, Runs]:
+        """Where a test is true, and where false. Neither, if it reads an unfollowed variable: that may be a guard."""
+        if found.unfollowed and not found.unfollowed.isdisjoint(self._described(test)[2]):
+            return 0, 0
+        true = self.truth(test, found, state, runs)
+        return true, runs & ~true
+
     def _undefined(
         self, part: nodes.Node, found: Parsed, state: State, runs: Runs
     ) -> Generator[_Read, None, list[_Read]]:
@@ -236,26 +244,25 @@ class Evaluator:
                 return (yield from self._undefined(part.args[0], found, state, lacking)) if part.args else []
             case nodes.And() | nodes.Or():
                 yield from self.missing_reads(part.left, found, state, runs)
-                true = self.truth(part.left, found, state, runs)
-                goes_on = true if isinstance(part, nodes.And) else runs & ~true
+                true, false = self._outcomes(part.left, found, state, runs)
+                goes_on = true if isinstance(part, nodes.And) else false
                 return (yield from self._undefined(part.right, found, state, goes_on))
             case nodes.CondExpr():
                 yield from self.missing_reads(part.test, found, state, runs)
-                true = self.truth(part.test, found, state, runs)
+                true, false = self._outcomes(part.test, found, state, runs)
                 first = yield from self._undefined(part.expr1, found, state, true)
-                second = (yield from self._undefined(part.expr2, found, state, runs & ~true)) if part.expr2 else []
+                second = (yield from self._undefined(part.expr2, found, state, false)) if part.expr2 else []
                 return first + second
             case nodes.If():
                 for branch in (part, *part.elif_):
                     yield from self.missing_reads(branch.test, found, state, runs)
-                    true = self.truth(branch.test, found, state, runs)
+                    true, runs = self._outcomes(branch.test, found, state, runs)
                     for statement in branch.body:
                         yield from self.missing_reads(statement, found, state, true)
-                    runs &= ~true
                 children: Iterable[nodes.Node] = part.else_
             case nodes.For():
                 yield from self.missing_reads(part.iter, found, state, runs)
-                runs, children = self.truth(part.iter, found, state, runs), part.body
+                runs, children = self._outcomes(part.iter, found, state, runs)[0], part.body
             case nodes.Assign():
                 yield from self._undefined(part.node, found, state, runs)
                 return []

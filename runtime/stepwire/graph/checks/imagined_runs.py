@@ -62,6 +62,21 @@ class Write:
     """The steps whose writes that step had seen, a bit for each. Every bit, where the write cannot conflict."""
     round: int | None = None
     """For a value worked out from others, the `Evaluator.round` in which it was. In any later round it is unknown."""
+    formula: object = None
+    """The templates that gave the value, where nothing else goes into it."""
+    read: tuple[Entry, ...] = ()
+    """What the formula's keys held."""
+
+    def may_differ(self, other: Write) -> Runs:
+        """The runs in which the two values are not sure to be the same."""
+        if self.value is not UNKNOWN and other.value is not UNKNOWN:
+            return 0 if self.value == other.value else ALL
+        if self.formula is None or self.formula != other.formula:
+            return ALL
+        alike = ALL
+        for ours, theirs in zip(self.read, other.read, strict=True):
+            alike &= sum(runs & their_runs for write, runs in ours for their, their_runs in theirs if write is their)
+        return ALL & ~alike
 
 
 Entry: TypeAlias = tuple[tuple[Write, Runs], ...]

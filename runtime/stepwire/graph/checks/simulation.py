@@ -17,8 +17,9 @@ from typing import NamedTuple
 from stepwire.graph.checks.evaluation import Evaluator
 from stepwire.graph.checks.imagined_runs import ALL, Dice, State, Write, merge_states
 from stepwire.graph.checks.shapes import Shapes
-from stepwire.graph.checks.syntax import UNKNOWN, parsed_sources
+from stepwire.graph.checks.syntax import UNKNOWN, Sources, parsed_sources
 from stepwire.graph.joins import JoinRule, Runs
+from stepwire.graph.node import Node
 from stepwire.graph.plan import Wire
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
@@ -196,8 +197,7 @@ class Simulation:
         """Merge the branches' states, and note the conflicts, in `only` those keys if they are given."""
 
         def clash(key: str, earlier: Write, later: Write, where: Runs) -> None:
-            differ = earlier.value is UNKNOWN or earlier.value != later.value
-            if differ and where & runs & self.alive and (only is None or key in only):
+            if where & runs & self.alive & earlier.may_differ(later) and (only is None or key in only):
                 self.conflicts.setdefault((key, later.node or ""), (earlier.node or "", join))
 
         return merge_states([(branch.state, branch.runs) for branch in branches], clash)[0]
@@ -247,7 +247,10 @@ class Simulation:
                 value, every_round = self._evaluator.written(node, sources, port, merge, holds)
                 if every_round or not any(self._rounds.values()):
                     write.value, write.round = value, None if every_round else self._evaluator.round
-                write.seen = here.seen if key in self._contested else -1
+                if key in self._contested:
+                    names = sorted({name for _, found in sources for name in found.names})
+                    write.seen, write.formula = here.seen, _formula(node, sources)
+                    write.read = tuple(map(here.state.entry, names))
             state = state.written(key, write)
         return state
 
@@ -291,6 +294,15 @@ class Simulation:
         """The second round that is played is taken to be the last that any wire allows."""
         most = self._plan.rounds.get(wire.number)
         return most is not None and (most == 0 or self._rounds[wire.target] > 0)
+
+
+def _formula(node: Node, sources: Sources) -> object:
+    """Equal for two nodes that make the same result of the same state. None if a node's result may vary."""
+    if not node.result_setting or node.makes_calls():
+        return None
+    trees = {path: found.tree for path, found in sources}
+    is_one_template = (node.result_setting,) in trees  # Then its tree says all, and spaces in the tags do not count.
+    return trees, None if is_one_template else getattr(node, node.result_setting), node.traits.for_each
 
 
 def _runs_of(branches: list[Branch]) -> Runs:
