@@ -191,7 +191,7 @@ class Evaluator:
 
     def _samples(self, part: nodes.Node, found: Parsed) -> list[Json]:
         """A value for each way in which the graph's comparisons of this expression can come out."""
-        shape, constants = self._shapes.of(part, found.names), self._compared.get(self._text(part), [])
+        shape, constants = self._shapes.of(part, found), self._compared.get(self._text(part), [])
         if allowed := [True, False] if shape.get("type") == "boolean" else choices(shape):
             return allowed
         if isinstance(part, nodes.Mod) and literal(part.right) in range(1, _MOST_SAMPLES):

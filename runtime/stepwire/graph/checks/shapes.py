@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 
 from jinja2 import nodes
 
-from stepwire.graph.checks.syntax import UNKNOWN, literal, parse
+from stepwire.graph.checks.syntax import UNKNOWN, Parsed, keyword, literal, parse
 from stepwire.graph.model import StateKey
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
@@ -16,6 +17,8 @@ from stepwire.values import Json, JsonSchema, type_name
 UNDECLARED = StateKey.model_construct()
 TEXT: JsonSchema = {"type": "string"}
 NUMBER: JsonSchema = {"type": "number"}
+CELL: JsonSchema = {"type": "string", "x-cell": True}
+"""A text in a table, which may well spell a number."""
 ERROR: JsonSchema = {
     "type": "object",
     "properties": {"node": TEXT, "kind": TEXT, "message": TEXT},
@@ -24,6 +27,7 @@ ERROR: JsonSchema = {
 _FILTERS = dict.fromkeys(("length", "count", "int", "float", "round", "abs", "wordcount"), NUMBER) | dict.fromkeys(
     ("string", "trim", "lower", "upper", "title", "capitalize", "join", "replace", "tojson"), TEXT
 )
+_SAME_ITEMS = ("list", "sort", "reverse", "unique", "select", "reject", "selectattr", "rejectattr")
 _TEXT_METHODS = ("strip", "lstrip", "rstrip", "lower", "upper")
 _LONGEST_CHAIN = 20
 """Of keys that are each made from the next."""
@@ -42,8 +46,19 @@ class Shapes:
                 self._writers[key].append(node)
         self._keys: dict[str, JsonSchema] = {"error": ERROR}
         self._chain = 0
+        self._item: JsonSchema = {}
+
+    def inside(self, node: Node) -> Shapes:
+        """The shapes as a node's templates see them, with the `item` of its `for_each`."""
+        if node.traits.for_each is None and not self._item:
+            return self
+        view = copy(self)
+        view._item = _items(self.of_setting(node.traits.for_each))
+        return view
 
     def of_key(self, name: str) -> JsonSchema:
+        if name == "item":
+            return self._item
         if name not in self._keys and self._chain < _LONGEST_CHAIN:
             self._keys[name] = {}  # It may be made from itself.
             self._chain += 1
@@ -66,7 +81,7 @@ class Shapes:
         return written | declared
 
     def of_result(self, node: Node) -> JsonSchema:
-        one = node.result_shape(self)
+        one = node.result_shape(self.inside(node))
         return one if node.traits.for_each is None else {"type": "array", "items": one}
 
     def of_included(self, node_id: str) -> JsonSchema:
@@ -85,21 +100,27 @@ class Shapes:
         if isinstance(value, dict):
             return {"type": "object", "properties": {name: self.of_setting(item) for name, item in value.items()}}
         found = parse(value) if isinstance(value, str) else None
-        return self.of(found.whole, found.names) if found and found.whole else {"type": type_name(value)}
+        return self.of(found.whole, found) if found and found.whole else {"type": type_name(value)}
 
-    def of(self, value: nodes.Node, names: frozenset[str]) -> JsonSchema:
-        """The shape of an expression, in which `names` are state keys."""
+    def of(self, value: nodes.Node, found: Parsed) -> JsonSchema:
+        """The shape of an expression in a template."""
         match value:
+            case nodes.Name() if value.name in found.loop_lists:
+                return _items(self.of(found.loop_lists[value.name], found))
             case nodes.Name():
-                return self.of_key(value.name) if value.name in names else {}
-            case nodes.Getattr():
-                return fields(self.of(value.node, names)).get(value.attr, {})
-            case nodes.Getitem(arg=nodes.Const(value=str() as field)):
-                return fields(self.of(value.node, names)).get(field, {})
+                return self.of_key(value.name) if value.name in found.names else {}
+            case nodes.Getattr(attr=field) | nodes.Getitem(arg=nodes.Const(value=str() as field)):
+                return _field(self.of(value.node, found), field)
+            case nodes.Getitem(arg=nodes.Slice()):
+                return {"items": _items(self.of(value.node, found))}
             case nodes.Getitem() if isinstance(literal(value.arg), int):
-                return _schema(self.of(value.node, names).get("items"))
-            case nodes.Filter(name="first" | "last") if value.node:
-                return _schema(self.of(value.node, names).get("items"))
+                return _items(self.of(value.node, found))
+            case nodes.Filter(name="first" | "last" | "min" | "max") if value.node:
+                return _items(self.of(value.node, found))
+            case nodes.Filter() if value.node and value.name in _SAME_ITEMS:
+                return {"items": _items(self.of(value.node, found))}
+            case nodes.Filter(name="map", args=[]) if value.node:
+                return {"items": self.of_items(value, found, keyword(value, "attribute"))}
             case nodes.Filter():
                 return _FILTERS.get(value.name, {})
             case nodes.Call(node=nodes.Getattr(attr=method)) if method in _TEXT_METHODS:
@@ -107,6 +128,13 @@ class Shapes:
             case nodes.Sub() | nodes.Div() | nodes.Add(right=nodes.Const(value=int() | float())):
                 return NUMBER
         return {} if (constant := literal(value)) is UNKNOWN else {"type": type_name(constant)}
+
+    def of_items(self, applied: nodes.Filter, found: Parsed, attribute: nodes.Node | None) -> JsonSchema:
+        """The shape of what a filter goes through: the items of its list, or an attribute of each."""
+        shape = _items(self.of(applied.node, found)) if applied.node else {}
+        if attribute is None:
+            return shape
+        return _field(shape, name) if isinstance(name := literal(attribute), str) and "." not in name else {}
 
 
 def _common(shapes: list[JsonSchema]) -> JsonSchema:
@@ -119,6 +147,16 @@ def _common(shapes: list[JsonSchema]) -> JsonSchema:
 
 def fields(shape: JsonSchema) -> dict[str, JsonSchema]:
     return {name: _schema(field) for name, field in _schema(shape.get("properties")).items()}
+
+
+def _field(shape: JsonSchema, name: str) -> JsonSchema:
+    """An object with a text under any name is a table's row."""
+    is_row = shape.get("additionalProperties") == TEXT
+    return fields(shape).get(name, CELL if is_row else {})
+
+
+def _items(shape: JsonSchema) -> JsonSchema:
+    return _schema(shape.get("items"))
 
 
 def choices(shape: JsonSchema) -> list[Json]:

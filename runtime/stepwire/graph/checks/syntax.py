@@ -114,6 +114,10 @@ def literal(value: nodes.Node) -> Json:
     return UNKNOWN
 
 
+def keyword(applied: nodes.Filter, name: str) -> nodes.Node | None:
+    return next((argument.value for argument in applied.kwargs if argument.key == name), None)
+
+
 def spelt(value: nodes.Node) -> str:
     """An expression as a message shows it."""
     match value:
