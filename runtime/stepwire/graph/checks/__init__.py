@@ -5,6 +5,8 @@ Errors come from loading the graph (`graph.validation`). The warnings are found 
     structure_warnings.py    from the wires and the declarations alone
     expression_warnings.py   from single expressions, given the shapes of their values (shapes.py)
     path_warnings.py         from imagined runs, which simulation.py plays and evaluation.py steers
+
+`graph.typed_keys` adds one for each key or password that was typed into the file.
 """
 
 from __future__ import annotations
@@ -19,6 +21,7 @@ from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.structure_warnings import structure_problems
 from stepwire.graph.file import Document
 from stepwire.graph.program import Functions, Program, inspect_document
+from stepwire.graph.typed_keys import find_typed_keys
 
 
 def check(document: Document, path: Path | None = None, functions: Functions | None = None) -> list[Problem]:
@@ -27,6 +30,7 @@ def check(document: Document, path: Path | None = None, functions: Functions | N
     `path` is the graph's file, to which its tools and subgraphs are relative.
     """
     program, problems = inspect_document(document, path, functions)
+    problems += [key.problem() for key in find_typed_keys(document)]
     if program:
         problems += _warnings(program, (), set())
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
@@ -47,4 +51,7 @@ def _warnings(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iter
             yield Problem("warning", None, "A template is nested too deeply to be checked. Split it.", inside=inside)
     for node, inner in program.included.items():
         if inner.key not in seen:
+            if inner.file != program.file:  # An inline graph was searched with the document around it.
+                for key in find_typed_keys(inner.document):
+                    yield key.problem()._replace(inside=(*inside, node, *key.inside))
             yield from _warnings(inner, (*inside, node), seen)
