@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+from support.graphs import call, document, finish, required
+
 TOOLS = """
 import asyncio
 import subprocess
@@ -99,3 +101,21 @@ class Project:
         while text not in self.calls:
             assert time.monotonic() < deadline, f"{text} was never called"
             time.sleep(0.02)
+
+
+ROAMER = """
+import os, subprocess, sys
+
+def roam():
+    os.makedirs("elsewhere", exist_ok=True)
+    os.chdir("elsewhere")
+    subprocess.run([sys.executable, "-c", "open(0).read()"])
+"""
+
+
+def roaming(project):
+    """A graph whose tool changes the current folder, and starts a child that reads standard input."""
+    project.write("roamer.py", ROAMER)
+    nodes = {"a": call("roamer.roam"), "done": finish(status="text")}
+    top = {"tools": {"roamer": {"python": "roamer.py"}}}
+    return project.graph(document("start-a-done", {"text": required("string")}, top, **nodes))

@@ -12,10 +12,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from stepwire import sqlite
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.journal.effects import Effect, acting_calls, names_conversation
@@ -100,13 +98,10 @@ def input_digests(inputs: Mapping[str, Json]) -> str:
 
 
 class Batches:
-    """The batch tables of one journal. Methods that write are called inside a `transaction`."""
+    """The batch tables of one journal. Methods that write are called inside its transaction."""
 
     def __init__(self, database: sqlite3.Connection, open_run: Callable[[str], _OpenedRun]) -> None:
         self._database, self._open_run = database, open_run
-
-    def transaction(self) -> AbstractContextManager[None]:
-        return sqlite.transaction(self._database)
 
     def of_graph(self, graph: str) -> list[StoredBatch]:
         """Newest first, and with every batch from 0.2.0, whose graph may be this one."""

@@ -147,7 +147,12 @@ def _batch(parser: ArgumentParser) -> None:
     parser.add_argument("rows", metavar="FILE", help="CSV with a header, or JSON Lines; - is standard input")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the results here, as .csv or .jsonl")
     parser.add_argument("--concurrency", type=_positive, default=8, metavar="N", help="runs at once (default 8)")
-    parser.add_argument("--resume", action="store_true", help="carry on the last batch of this graph and file")
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument(
+        "--resume", action="store_true", help="keep the rows that have finished, and carry the others on"
+    )
+    modes.add_argument("--fresh", action="store_true", help="run every row again, side effects included")
+    parser.add_argument("--allow-effects", action="store_true", help="let an unfinished row repeat a side effect")
 
 
 def _check(parser: ArgumentParser) -> None:

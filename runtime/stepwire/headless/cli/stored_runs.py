@@ -44,7 +44,7 @@ def prune(options: Namespace) -> int:
     if options.older_than is None and options.max_size is None:
         raise UsageError("Say what to delete: --older-than 30d, --max-size 500MB, or both.")
     deleted = default_journal().prune(options.older_than, options.max_size)
-    console.show(f"Deleted {counted(deleted, 'run')}. Runs that are running or waiting are kept.")
+    console.show(f"Deleted {counted(deleted, 'run')}. Those that run, wait or belong to an unfinished batch are kept.")
     return console.FINISHED
 
 

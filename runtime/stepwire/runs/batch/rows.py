@@ -15,7 +15,7 @@ from stepwire.graph.program import Program
 from stepwire.launch import checked_inputs
 from stepwire.runs.text_inputs import as_inputs, file_title, read_text, typed
 from stepwire.tables import Table, lines_of
-from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, fits
+from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, digest, fits
 
 MAX_BATCH_BYTES = 256_000_000
 MAX_ROWS = 1_000_000
@@ -29,6 +29,8 @@ class Row(NamedTuple):
     """Those of the row itself, without the ones that all rows share."""
     extra: dict[str, Json]
     """Columns that are no input, such as an id. They are handed on to the results."""
+    cells: str
+    """A digest of the row as it was written, which no edit to the graph changes."""
 
 
 def read_rows(file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]) -> list[Row]:
@@ -74,7 +76,14 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
                 raise UsageError(f"{place} names none of the graph's inputs: {', '.join(program.inputs)}.")
             checked_names.add(names)
         given = {name: item for name, item in inputs.items() if not _is_blank(item, program.inputs[name])}
-        yield place, Row(given, {name: item for name, item in fields.items() if name not in inputs})
+        yield (
+            place,
+            Row(
+                given,
+                {name: item for name, item in fields.items() if name not in inputs},
+                digest(sorted(fields.items())),
+            ),
+        )
 
 
 def _refuse_too_many(rows: Iterable[object], file: str) -> None:
@@ -121,7 +130,9 @@ def _csv_rows(
             inputs = _inputs(cells, columns, program, table.delimiter)
         except UsageError as error:
             raise UsageError(f"{table.place(number)}: {error}") from None
-        yield table.place(number), Row(inputs, {others[at]: cell for at, cell in enumerate(cells) if at in others})
+        extra = {others[at]: cell for at, cell in enumerate(cells) if at in others}
+        written = sorted((name, cell.strip()) for name, cell in zip(header, cells, strict=False) if cell.strip())
+        yield table.place(number), Row(inputs, extra, digest(written))
     if table.total:
         tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
 

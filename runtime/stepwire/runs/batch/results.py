@@ -1,0 +1,70 @@
+"""What came of a batch's rows, as JSON or as CSV for a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stepwire.engine.spec import Result
+from stepwire.runs.batch.rows import Row
+from stepwire.values import Json, as_text
+
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+_NEGATIVE_NUMBER = re.compile(r" *-[\d.,]+ *")
+
+
+class RowResult(NamedTuple):
+    number: int
+    """The row's place in the file, from 1."""
+    row: Row
+    result: Result
+    deleted: bool = False
+    """It finished earlier, and its outputs were deleted with its run."""
+    outdated: bool = False
+    """It finished earlier with other inputs, and is kept because it had side effects."""
+
+    def as_json(self) -> dict[str, Json]:
+        given = {"row": self.number, "inputs": self.row.inputs, "extra": self.row.extra}
+        return given | self.result.as_json() | self._note()
+
+    def column_groups(self) -> dict[str, dict[str, Json]]:
+        result, error = self.result, self.result.error
+        ending = {"status": result.status, "error": error and f"{error['kind']}: {error['message']}", "run": result.run}
+        own = {"extra": self.row.extra, "inputs": self.row.inputs}
+        return own | {"outputs": result.outputs, "result": ending | self._note()}
+
+    def _note(self) -> dict[str, Json]:
+        if self.deleted:
+            return {"note": "Its run was deleted, with its outputs."}
+        return {"note": "It ran with other inputs."} if self.outdated else {}
+
+
+def as_csv(results: Sequence[RowResult]) -> str:
+    """The row's own columns, its outputs, and how its run ended. A name that is taken gets its group as a prefix."""
+    rows = [result.column_groups() for result in results]
+    columns: dict[str, tuple[str, str]] = {}
+    for group in ("extra", "inputs", "outputs", "result"):
+        for name in dict.fromkeys(name for row in rows for name in row[group]):
+            title = name
+            while title in columns:
+                title = f"{group}.{title}"
+            columns[title] = group, name
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row[group].get(name)) for group, name in columns.values()] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Json) -> str:
+    """A spreadsheet would run a text that begins like a formula."""
+    if (
+        isinstance(value, str)
+        and value.lstrip(" \n").startswith(_FORMULA_SIGNS)
+        and not _NEGATIVE_NUMBER.fullmatch(value)
+    ):
+        return f"'{value}"
+    return "" if value is None else as_text(value)
