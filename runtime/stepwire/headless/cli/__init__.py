@@ -15,7 +15,10 @@ from stepwire.headless import console
 from stepwire.headless.cli.parser import command_parser
 from stepwire.headless.console import BAD_USAGE, FAILED, FINISHED, STOPPED
 
-EXPORTED_COMMANDS = ("run", "resume", "rerun", "batch", "chat", "runs", "trace", "diff", "save-run", "delete", "prune")
+EXPORTED_COMMANDS = (
+    *("run", "resume", "rerun", "batch", "chat"),
+    *("runs", "conversations", "trace", "diff", "save-run", "delete", "prune"),
+)
 _EXTRAS = {
     **dict.fromkeys(("fastapi", "starlette", "uvicorn", "sse_starlette", "prometheus_client"), "serve"),
     **dict.fromkeys(("temporalio", "psycopg"), "temporal"),

@@ -186,6 +186,24 @@ def _diff(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="spell out every differing step, not only the first")
 
 
+def _delete(parser: ArgumentParser) -> None:
+    _run_id(parser, "runs", "*")
+    parser.add_argument("--conversation", type=_filled, metavar="ID", help="delete it, with its runs and memory")
+    if console.exported_graph:
+        parser.set_defaults(graph=console.exported_graph, all_graphs=False)
+    else:
+        graphs = parser.add_mutually_exclusive_group()
+        graphs.add_argument("--graph", type=Path, metavar="GRAPH", help="whose conversation: a graph's file or id")
+        graphs.add_argument("--all-graphs", action="store_true", help="delete that conversation in every graph")
+
+
+def _conversations(parser: ArgumentParser) -> None:
+    if console.exported_graph:
+        parser.set_defaults(graph=console.exported_graph)
+    else:
+        parser.add_argument("graph", type=Path, nargs="?", metavar="GRAPH", help="a graph's file or id")
+
+
 def _prune(parser: ArgumentParser) -> None:
     parser.add_argument("--older-than", type=_amount(_SECONDS, "30d"), metavar="AGE", help="such as 12h, 30d or 4w")
     parser.add_argument("--max-size", type=_amount(_BYTES, "500MB"), metavar="SIZE", help="such as 500MB or 2GB")
@@ -265,11 +283,12 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "save-test": ("cli.tests:save", "Turn a run into a test beside its graph.", _run_id, _save_test),
     "export": ("cli.graphs:export", "Write a folder that runs without Stepwire installed.", _graph, _export),
     "runs": ("cli.stored_runs:runs", "List the recorded runs, newest first.", _runs, _json),
+    "conversations": ("cli.conversations:conversations", "List the conversations.", _conversations, _json),
     "trace": ("cli.tracing:trace", "Show what each step of a run did.", _run_id, _trace, _cluster),
     "diff": ("cli.tracing:diff", "Compare two runs from their first difference.", _run_id, _diff, _json),
     "save-run": ("cli.stored_runs:save", "Write a run to one file, for another machine.", _run_id, _run_file),
     "import-run": ("cli.stored_runs:load", "Add a saved run to this machine's history.", _run_file),
-    "delete": ("cli.stored_runs:delete", "Delete runs.", lambda parser: _run_id(parser, "runs", "+")),
+    "delete": ("cli.stored_runs:delete", "Delete runs, or a conversation.", _delete),
     "prune": ("cli.stored_runs:prune", "Delete old runs, by age or by the journal's size.", _prune),
     "stats": ("cli.stats.command:execute", "Sum up the recorded runs.", _own_options("cli.stats")),
     "serve": ("server.command:execute", "Serve graphs over HTTP.", _own_options("server"), _cluster),

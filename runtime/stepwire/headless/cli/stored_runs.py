@@ -33,6 +33,14 @@ def runs(options: Namespace) -> int:
 
 
 def delete(options: Namespace) -> int:
+    if bool(options.runs) == (options.conversation is not None):
+        raise UsageError("Say what to delete: either runs, or --conversation ID.")
+    if options.conversation is not None:
+        from stepwire.headless.cli import conversations
+
+        return conversations.delete(options)
+    if options.all_graphs or options.graph != console.exported_graph:
+        raise UsageError("--graph and --all-graphs go with --conversation.")
     journal = default_journal()
     for run in dict.fromkeys(journal.summary(name).run for name in options.runs):
         journal.delete(run)
