@@ -26,19 +26,20 @@ if TYPE_CHECKING:
     from stepwire.errors import Failure, GraphError, StepwireError, UsageError
     from stepwire.flows import Template, flow, step
     from stepwire.graph.context import Context
-    from stepwire.graph.node import ResultNode, WorkNode
+    from stepwire.graph.node import Requirements, ResultNode, WorkNode
     from stepwire.graph.program import Program
     from stepwire.graph.registry import register_node
-    from stepwire.graph.settings import setting
+    from stepwire.graph.settings import Settings, setting
     from stepwire.services.service import Service
     from stepwire.services.tools.declare import RetryableError, idempotent
     from stepwire.telemetry import Telemetry
 
 __all__ = [
-    "Builder", "Context", "Failure", "GraphError", "Program", "Result", "ResultNode", "RetryableError", "Service",
-    "StepwireError", "Stream", "Telemetry", "Template", "UsageError", "WorkNode", "adelete_conversation",
-    "alist_conversations", "arerun", "aresume", "arun", "delete_conversation", "events", "flow", "idempotent",
-    "list_conversations", "load", "register_node", "rerun", "resume", "run", "setting", "step", "stream", "trace",
+    "Builder", "Context", "Failure", "GraphError", "Program", "Requirements", "Result", "ResultNode", "RetryableError",
+    "Service", "Settings", "StepwireError", "Stream", "Telemetry", "Template", "UsageError", "WorkNode",
+    "adelete_conversation", "alist_conversations", "arerun", "aresume", "arun", "delete_conversation", "events", "flow",
+    "idempotent", "list_conversations", "load", "register_node", "rerun", "resume", "run", "setting", "step", "stream",
+    "trace",
 ]  # fmt: skip
 
 _MODULES = {
@@ -51,10 +52,10 @@ _MODULES = {
     "errors": ("Failure", "GraphError", "StepwireError", "UsageError"),
     "flows": ("Template", "flow", "step"),
     "graph.context": ("Context",),
-    "graph.node": ("ResultNode", "WorkNode"),
+    "graph.node": ("Requirements", "ResultNode", "WorkNode"),
     "graph.program": ("Program",),
     "graph.registry": ("register_node",),
-    "graph.settings": ("setting",),
+    "graph.settings": ("Settings", "setting"),
     "telemetry": ("Telemetry",),
     "services.service": ("Service",),
     "services.tools.declare": ("RetryableError", "idempotent"),

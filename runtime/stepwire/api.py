@@ -16,6 +16,7 @@ from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import Failure, UsageError
+from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
 from stepwire.journal.store import default_journal
 from stepwire.values import Json, to_value
@@ -197,8 +198,6 @@ async def _start(graph: GraphSource, inputs: Mapping[str, object] | None, option
     if (conversation := options.get("conversation")) is not None:
         spec.conversation = str(conversation)  # Often a UUID, or the number of a chat.
     if mocks := options.get("mocks"):
-        from stepwire.headless.faults import check_nodes
-
         spec.pins = _values(mocks)
         check_nodes(program, spec.pins, "mock")
     return await launch.start(program, spec, record=options.get("record", True))

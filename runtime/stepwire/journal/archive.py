@@ -67,7 +67,7 @@ def import_run(path: Path, journal: Journal | None = None) -> str:
     try:
         for event in recorded:
             recorder.add(event)
-        recorder.writer.commit()
+        recorder.writer.commit(recorder)
     finally:
         recorder.close()
     return spec.id

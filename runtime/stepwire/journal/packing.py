@@ -75,7 +75,8 @@ class Packer:
         """`values` are those that the run's earlier records define. One that `shares` writes `shared` records."""
         self.records: list[Json] = []
         self._shares = shares
-        self._shared: list[Tree] = []
+        self.shared: list[Tree] = []
+        """The values that `shared` records stand for. Each must be stored no later than its record."""
         self._count = 0
         self._weight = 0
         """About the bytes packed so far, not counting those of numbered values."""
@@ -89,10 +90,8 @@ class Packer:
         for value in values:
             self._number(value)
 
-    def add(self, event: events.Event | RunSpec) -> None:
-        if isinstance(event, RunSpec):
-            self.add_spec(event)
-        elif (known := _TAGS.get(type(event))) is not None:
+    def add(self, event: events.Event) -> None:
+        if (known := _TAGS.get(type(event))) is not None:
             tag, large_fields = known
             record: list[Json] = [tag, *event]
             for field in large_fields:
@@ -102,8 +101,13 @@ class Packer:
     def add_spec(self, spec: RunSpec) -> None:
         self.records.append(["spec", self._pack(dict(vars(spec)))])
 
-    def encoded(self, event: events.Event | RunSpec) -> bytes:
+    def encoded(self, event: events.Event) -> bytes:
         """Add the event, and `take`."""
+        if not (self._count or self.records) and (known := _TAGS.get(type(event))):
+            # Until a run has shown a large value, most events need no packing, and trying costs less than searching.
+            data = _json((known[0], *event))
+            if len(data) < 2 * LARGE and ENCODED_MARK not in data:
+                return data
         self.add(event)
         return self.take()
 
@@ -111,11 +115,6 @@ class Packer:
         """Take away all the records, as JSON with commas between them."""
         records, self.records = self.records, []
         return _json(records)[1:-1]
-
-    def take_shared(self) -> list[Tree]:
-        """Take away the values that `shared` records stand for. They must be stored together with those."""
-        shared, self._shared = self._shared, []
-        return shared
 
     def _pack(self, value: Json) -> Json:
         kind = type(value)
@@ -195,7 +194,7 @@ class Packer:
         data = _json(value) if self._shares else b""
         if len(data) < _SHARED_BYTES or _MARK_AS_KEY in data:  # It will be read as packed, so that key would mislead.
             return None
-        self._shared.append(tree := Tree(data))
+        self.shared.append(tree := Tree(data))
         self.records.append([SHARED, tree.root.hex()])
         return self._number(value)
 

@@ -220,7 +220,8 @@ class Journal:
 
     def add_labels(self, run: str, labels: dict[str, Json]) -> None:
         """They show in the run's summary; its spec keeps the labels that it began with."""
-        self._writer.commit()
+        if self._writer.label(run, labels):
+            return
         patched = "CAST(json_patch(CAST(about AS TEXT), ?) AS BLOB)"
         self.rows(
             f"UPDATE runs SET about={patched} WHERE number=?", to_json({"labels": labels}).decode(), self._find(run)[1]

@@ -51,13 +51,13 @@ class _Opening(NamedTuple):
     program: Program
     spec: RunSpec
     started: float
-    about: bytes
+    about: dict[str, Json]
 
 
-class _Packed(NamedTuple):
-    """One event, ready to be stored."""
+class _Unsaved(NamedTuple):
+    """What one commit takes from a run."""
 
-    records: bytes
+    records: list[bytes]
     shared: list[Tree]
     ended: RunEnded | None
 
@@ -70,22 +70,29 @@ class RunWriter:
         self.writer, self.run, self.next_key, self._packer = writer, run, next_key, packer
         self.opening: _Opening | None = None
         self.reopening = next_key != 0
-        self.unsaved: list[_Packed] = []
-        """The loop adds to its end, and a commit takes from its front."""
-        self.has_ended = False
+        self.unsaved: list[bytes] = []
+        """Each event's records. The loop adds to the end, and the thread takes from the front."""
+        self.ended: RunEnded | None = None
         writer.carried[run] = self
 
-    def add(self, event: Event | RunSpec) -> None:
+    def add(self, event: Event) -> None:
         """Keep it for the next commit, without asking for one. This needs no event loop."""
-        records, ended = self._packer.encoded(event), event if isinstance(event, RunEnded) else None
-        self.unsaved.append(_Packed(records, self._packer.take_shared(), ended))
-        self.has_ended = ended is not None
+        self.unsaved.append(self._packer.encoded(event))
+        self.ended = event if type(event) is RunEnded else None
         self.writer.pending[self] = None
 
     def record(self, event: Event) -> None:
         if type(event) not in UNRECORDED:
             self.add(event)
             self.writer.commit_within(_LATEST_ANSWER if type(event) is CallEnded else _LATEST_COMMIT)
+
+    def for_commit(self) -> _Unsaved:
+        return _Unsaved(self.unsaved[:], self._packer.shared[:], self.ended)
+
+    def saved(self, taken: _Unsaved, key: int) -> None:
+        self.next_key, self.opening, self.reopening = key + 1, None, False
+        del self._packer.shared[: len(taken.shared)]
+        del self.unsaved[: len(taken.records)]
 
     async def flush(self) -> None:
         if self.unsaved:
@@ -136,18 +143,21 @@ class Writer:
             "path": program.root_path and str(program.root_path),
             "conversation": spec.conversation,
             "parent": spec.parent,
-            "labels": spec.labels,
+            "labels": dict(spec.labels),
             "inputs": _preview(spec.inputs),
         }
-        opening = _Opening(program, spec, time.time(), to_json(about))
-        recorder = RunWriter(self, spec.id, Packer(shares=spec.is_a_turn))
+        opening = _Opening(program, spec, time.time(), about)
+        packer = Packer(shares=spec.is_a_turn)
+        packer.add_spec(spec)
+        recorder = RunWriter(self, spec.id, packer)
         recorder.opening = opening
-        recorder.add(spec)
+        recorder.unsaved.append(packer.take())
+        self.pending[recorder] = None
         return recorder
 
     def release(self, recorder: RunWriter) -> None:
         self.pending.pop(recorder, None)
-        if recorder.unsaved or not recorder.has_ended:
+        if recorder.unsaved or not recorder.ended:
             with self._database_lock, suppress(sqlite3.Error, StorageError):
                 recorder.unsaved.clear()
                 own = recorder.run, self.presence.name
@@ -170,9 +180,18 @@ class Writer:
         self._commit_soon()
         return waiter
 
-    def commit(self) -> None:
-        """The same, for callers that are not on an event loop."""
-        self._write(list(self.pending))
+    def commit(self, recorder: RunWriter) -> None:
+        """The same for one recorder that is not on an event loop."""
+        self._write({recorder: recorder.for_commit()})
+
+    def label(self, run: str, labels: dict[str, Json]) -> bool:
+        """Add labels to a run that has no row yet, and say whether it was one."""
+        with self._database_lock:
+            if (recorder := self.carried.get(run)) is None or recorder.opening is None:
+                return False
+            about = recorder.opening.about
+            recorder.opening = recorder.opening._replace(about=about | {"labels": about["labels"] | labels})
+            return True
 
     def _commit_late(self, seconds: float) -> None:
         del self._timers[seconds]
@@ -187,8 +206,7 @@ class Writer:
         if timer := self._timers.pop(_LATEST_ANSWER, None):
             timer.cancel()
         waiters, self._waiters, self._wanted_again = self._waiters, [], False
-        self.pending = {recorder: None for recorder in self.pending if recorder.unsaved}
-        self._under_way = asyncio.get_running_loop().run_in_executor(self._thread, self._write, list(self.pending))
+        self._under_way = asyncio.get_running_loop().run_in_executor(self._thread, self._write, self._take_unsaved())
         self._under_way.add_done_callback(partial(self._end_commit, waiters))
 
     def _end_commit(self, waiters: list[asyncio.Future[None]], commit: asyncio.Future[None]) -> None:
@@ -207,29 +225,32 @@ class Writer:
             if self._wanted_again:
                 self._commit_soon()
 
-    def _write(self, recorders: list[RunWriter]) -> None:
-        with self._database_lock, explained(self.path):
-            taken = {recorder: events for recorder in recorders if (events := recorder.unsaved[:])}
-            if not taken:
-                return
-            with transaction(self.database):
-                keys = {recorder: self._write_chunk(recorder, events) for recorder, events in taken.items()}
-            for recorder, events in taken.items():
-                recorder.next_key, recorder.opening, recorder.reopening = keys[recorder] + 1, None, False
-                del recorder.unsaved[: len(events)]
+    def _take_unsaved(self) -> dict[RunWriter, _Unsaved]:
+        self.pending = {recorder: None for recorder in self.pending if recorder.unsaved}
+        return {recorder: recorder.for_commit() for recorder in self.pending}
 
-    def _write_chunk(self, recorder: RunWriter, events: list[_Packed]) -> int:
+    def _write(self, taken: dict[RunWriter, _Unsaved]) -> None:
+        with self._database_lock, explained(self.path):
+            # A recorder that has been closed since has nothing unsaved any more.
+            taken = {recorder: unsaved for recorder, unsaved in taken.items() if recorder.unsaved}
+            if taken:
+                with transaction(self.database):
+                    keys = {recorder: self._write_chunk(recorder, unsaved) for recorder, unsaved in taken.items()}
+                for recorder, unsaved in taken.items():
+                    recorder.saved(unsaved, keys[recorder])
+
+    def _write_chunk(self, recorder: RunWriter, unsaved: _Unsaved) -> int:
         """Gives the chunk's key."""
         key = self._insert_run(recorder.opening) << CHUNK_BITS if recorder.opening else recorder.next_key
         number = key >> CHUNK_BITS
-        records = b"[%b]" % b",".join(event.records for event in events)
+        records = b"[%b]" % b",".join(unsaved.records)
         self.database.execute("INSERT INTO chunks VALUES (?, ?, ?)", (key, zlib.crc32(records), records))
-        for tree in (tree for event in events for tree in event.shared):
+        for tree in unsaved.shared:
             pieces.store(self.database, number, tree)
         if recorder.reopening:
             self.database.execute("UPDATE runs SET status='running', outcome=NULL WHERE number=?", (number,))
-        if ended := events[-1].ended:
-            row = ended.status, to_json(_outcome(ended)), number
+        if unsaved.ended:
+            row = unsaved.ended.status, to_json(_outcome(unsaved.ended)), number
             self.database.execute("UPDATE runs SET status=?, owner=NULL, outcome=? WHERE number=?", row)
         return key
 
@@ -244,7 +265,7 @@ class Writer:
         inserted = self.database.execute(
             "INSERT INTO runs (id, graph, started, status, owner, about, conversation, graph_id) "
             "VALUES (?, ?, ?, 'running', ?, ?, ?, ?)",
-            (spec.id, graph, started, self.presence.name, about, spec.conversation, spec.graph_id),
+            (spec.id, graph, started, self.presence.name, to_json(about), spec.conversation, spec.graph_id),
         )
         return inserted.lastrowid or 0
 
