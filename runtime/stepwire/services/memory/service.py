@@ -8,63 +8,60 @@ from __future__ import annotations
 import asyncio
 import math
 import re
+from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
+from stepwire.engine.calls import Call
 from stepwire.errors import Failure, StepwireError
-from stepwire.services.memory.terms import is_latin, packed, readable, telling, words
+from stepwire.services.memory.entries import packed, text_of, with_terms
+from stepwire.services.memory.terms import is_latin, telling, words
 from stepwire.services.service import Attempt, Service
 from stepwire.services.store.address import PRIVATE, PRIVATE_SECONDS, space_in
-from stepwire.services.store.memories import Entry, Searchable
+from stepwire.services.store.memories import Searchable
 from stepwire.values import Json, digest
+from stepwire.values.requests import MemoryRequest
 
 if TYPE_CHECKING:
-    from stepwire.engine.calls import Call
-    from stepwire.services.dispatch import Services
     from stepwire.services.memory.index import Floats, Index
 
 PAGE = 2048
 EMBEDDED_AT_ONCE = 64
-UNNAMED = "#"
-"""Begins the key of an entry that was given none. Such a key is not searched."""
 _SIGNED_WORD = re.compile(r"\b\w+[+#]+")
 """Such as C++ or A+, which the index knows only by their letters."""
 
 
-def space_of(request: Json) -> str:
+class AddressedRequest(MemoryRequest, total=False):
+    address: str
+    """Added by `services.store.address`, after the request was recorded."""
+
+
+def space_of(request: AddressedRequest) -> str:
     """Shared memory has no address. Nor has a run of release 0.2.0 that named no conversation of its own."""
     if address := request.get("address"):
         return space_in(address, request.get("collection"))
     return digest([request["scope"], request.get("conversation"), request.get("collection")])
 
 
-def _lifetime(request: Json) -> float | None:
-    ttl: float | None = request.get("ttl")
+def _lifetime(request: AddressedRequest) -> float | None:
+    ttl = request.get("ttl")
     owner = request.get("address") or request.get("conversation") or ""
     return min(ttl or math.inf, PRIVATE_SECONDS) if owner.startswith(PRIVATE) else ttl
 
 
-def text_of(entry: Entry) -> str:
-    text = readable(entry.value)
-    return text if entry.key == UNNAMED + digest(entry.value) else f"{entry.key.replace('_', ' ')}: {text}"
-
-
-def with_terms(key: str | None, value: Json) -> tuple[Entry, bytes]:
-    entry = Entry(key or UNNAMED + digest(value), value)
-    return entry, packed(words(text_of(entry)))
-
-
 class MemoryService(Service):
-    def __init__(self, services: Services) -> None:
-        super().__init__(services)
-        self._loading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    @cached_property
+    def _loading(self) -> WeakValueDictionary[str, asyncio.Lock]:
+        """By space, so that searches which begin together read and embed its new entries once."""
+        return WeakValueDictionary()
 
     def prepare(self, call: Call) -> None:
         call.idempotent = call.request["op"] == "recall"
         call.cache = None  # A subgraph lends its cache to the calls inside, and a recall must see what was just kept.
 
     async def perform(self, call: Call, attempt: Attempt) -> Json:
-        request, memories = call.request, self.services.store.memories
+        request: AddressedRequest = call.request
+        memories = self.services.store.memories
         space, key, query = space_of(request), request.get("key"), request.get("query")
         if request.get("address") and request["conversation"] is not None:
             await self.services.store.conversations.inherit_memory(request["address"], request.get("collection"))
@@ -84,7 +81,7 @@ class MemoryService(Service):
             return [entry._asdict() for entry in await memories.newest(space, request["limit"])]
         return await self._search(space, request, attempt)
 
-    async def _search(self, space: str, request: Json, attempt: Attempt) -> Json:
+    async def _search(self, space: str, request: MemoryRequest, attempt: Attempt) -> Json:
         memories, query, limit = self.services.store.memories, request["query"], request["limit"]
         if not query.strip() or await memories.space(space) is None:
             return []

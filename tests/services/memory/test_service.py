@@ -4,8 +4,9 @@ import pytest
 
 from stepwire.engine.calls import Call
 from stepwire.services.dispatch import Services
+from stepwire.services.memory.entries import with_terms
 from stepwire.services.memory.index import index_of
-from stepwire.services.memory.service import space_of, with_terms
+from stepwire.services.memory.service import space_of
 
 SEARCH = {"limit": 5, "by": "words", "threshold": 0.1}
 

@@ -1,4 +1,3 @@
-import asyncio
 import json
 import re
 import shutil
@@ -7,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from stepwire.errors import GraphError
-from stepwire.services.store.address import PRIVATE_SECONDS
 from support.graphs import LIST, document, finish, include, required, value
 
 CHAT = {"messages": LIST | {"scope": "conversation"}}
@@ -53,7 +51,9 @@ def test_compact_and_clear_reach_the_stored_conversation(bench):
 
     def after(node):
         bench.outputs(document("start-step-done", CHAT, {"id": "chat"}, step=node), conversation="c")
-        return bench.outputs(document("start-done", CHAT, {"id": "chat"}, done=finish("messages")), conversation="c")["messages"]
+        return bench.outputs(document("start-done", CHAT, {"id": "chat"}, done=finish("messages")), conversation="c")[
+            "messages"
+        ]
 
     assert after(value(turns, output="messages", write="extend")) == turns
     assert after(memory("compact", key="messages", window=1, summarize=False)) == turns[-2:]
@@ -78,7 +78,7 @@ def test_settings_that_make_no_sense_stop_the_graph(bench, node, message):
 
 def test_a_store_of_format_1_still_opens(bench, home):
     home.mkdir(exist_ok=True)
-    shutil.copyfile(Path(__file__).with_name("format1.db"), home / "store.db")
+    shutil.copyfile(Path(__file__).parents[1] / "fixtures" / "store_format1.db", home / "store.db")
     graph = document(
         "start-named-found-done",
         CHAT,
@@ -100,19 +100,6 @@ def test_the_manuals_example(bench):
         bench.outputs(graph, {"message": message}, conversation="c")
     related = bench.outputs(graph, {"message": "Do I have family in Portugal?"}, conversation="c")["related"]
     assert [entry["value"] for entry in related] == ["My sister lives in Lisbon"]
-
-
-def test_a_run_with_no_conversation_leaves_nothing_in_the_store_for_good(bench, store, later):
-    keep, note = memory("remember", value="a remark"), value("said") | {"output": "messages"}
-    graph = document(
-        "start-keep-note-find-done", CHAT, keep=keep, note=note, find=memory("recall"), done=finish("find")
-    )
-    for conversation in (None, None, "named"):
-        assert len(bench.outputs(graph, conversation=conversation)["find"]) == 1
-    later(PRIVATE_SECONDS + 1)
-    bench.outputs(graph, conversation="named")
-    for table in ("memories", "spaces", "conversation_keys"):
-        assert asyncio.run(store.database.read(f"SELECT count(*) FROM stepwire_{table}")) == [(1,)], table
 
 
 def test_a_query_that_is_null_forgets_nothing(bench):

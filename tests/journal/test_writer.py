@@ -1,0 +1,27 @@
+from stepwire.journal.store import default_journal
+from support.bench import say
+from support.graphs import call, document, finish, include, question
+
+
+def test_a_full_disk_fails_the_run_before_it_acts_and_it_resumes_later(bench):
+    bench.tools["big"] = lambda: "y" * 900_000
+    graph = document("start-a-b-done", a=call("big", idempotent=True), b=say("pay"), done=finish(n="a | length"))
+    first = bench.run(document("start-ask:yes-done", ask=question("?")))
+    journal = default_journal()
+    journal._writer.database.execute(f"PRAGMA max_page_count = {journal.rows('PRAGMA page_count')[0][0] + 70}")
+    failed = bench.run(graph)
+    assert (failed.status, failed.error["kind"], bench.calls) == ("failed", "storage", [])
+    assert "disk is full" in failed.error["message"]
+    assert journal.rows("PRAGMA integrity_check") == [("ok",)]
+    assert [run.status for run in journal.runs()] == ["stopped", "waiting"]
+    journal._writer.database.execute("PRAGMA max_page_count = 1000000")
+    assert (bench.resume(failed).outputs, bench.calls) == ({"n": 900_000}, ["pay"])
+    assert bench.resume(first, {"ask": "yes"}).status == "finished"
+
+
+def test_an_answer_shares_a_commit_with_the_next_call_across_subgraphs(bench, monkeypatch):
+    monkeypatch.setattr("stepwire.journal.writer._LATEST_ANSWER", 60)
+    inner = document("start-a-done", a=say("a"))
+    graph = document("start-each-done", each=include(inner, for_each=[0] * 200, concurrency=1))
+    assert bench.run(graph).status == "finished"
+    assert 200 < default_journal().rows("SELECT count(*) FROM chunks")[0][0] < 300
