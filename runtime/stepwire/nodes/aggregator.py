@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Literal
 
 from stepwire.errors import Failure
-from stepwire.graph.context import Context
-from stepwire.graph.node import KnownShapes, Needs, Node, ResultNode
+from stepwire.graph.context import Arrived, Context
+from stepwire.graph.node import KnownShapes, Needs, Node, NodeGraph, ResultNode
 from stepwire.graph.settings import setting
 from stepwire.values import Json, JsonSchema, as_text
 
@@ -19,7 +19,11 @@ _SUMMARIES = {
 
 
 class AggregatorNode(ResultNode):
-    """Waits for the branches that lead here and combines their results."""
+    """Waits for the branches that lead here and combines their results.
+
+    A wire from a condition, or from a person's choice, brings the results that led to that decision. For the decisions
+    themselves, as in a vote of three people, wire every port of each one here.
+    """
 
     label = "Aggregator"
     category = "Flow"
@@ -35,7 +39,7 @@ class AggregatorNode(ResultNode):
     needs: Needs = setting("no_failure", Node.model_fields["needs"].description or "", advanced=True)
 
     async def run(self, context: Context) -> Json:
-        arrived = context.arrived
+        arrived = self._contributions(context)
         match self.mode:
             case "list":
                 return [one.result for one in arrived]
@@ -44,9 +48,31 @@ class AggregatorNode(ResultNode):
             case "text":
                 return self.separator.join(as_text(one.result) for one in arrived)
             case "first":
-                return arrived[0].result
+                return arrived[0].result if arrived else None
             case "vote":
-                return _vote(context, [one.result for one in arrived if not one.failed])
+                return _vote(context, [one.result for one in arrived if not one.failed]) if arrived else None
+
+    def _contributions(self, context: Context) -> list[Arrived]:
+        """What arrived, with each decision replaced by the steps that led to it. No step counts twice for that."""
+        arrived, program = context.arrived, context.program
+        found, counted = [], {one.step for one in arrived}
+        for one in arrived:
+            if one.passed_on is None or self._collects_decision(program, one.node):
+                found.append(one)
+                continue
+            for earlier in one.passed_on:
+                has_result = program.nodes[program.plan.number[earlier.node]].role is None
+                if has_result and earlier.step not in counted:
+                    counted.add(earlier.step)
+                    found.append(earlier)
+        return found
+
+    def _collects_decision(self, program: NodeGraph, node_id: str) -> bool:
+        """Whether the port's name is what is wanted: any port would have led here, to be combined with others."""
+        plan, source = program.plan, program.plan.number[node_id]
+        wires = plan.incoming[plan.number[self.id]]
+        wired_ports = {wire.port for wire in wires if wire.source == source}
+        return wired_ports.issuperset(program.nodes[source].ports()) and any(wire.source != source for wire in wires)
 
     def result_shape(self, known: KnownShapes) -> JsonSchema:
         return {"type": "string"} if self.mode == "text" else {}
