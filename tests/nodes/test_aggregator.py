@@ -35,7 +35,9 @@ def test_a_step_that_arrives_by_several_ways_has_one_vote(bench):
     assert merged(bench, wires, "list", **nodes) == ["y", "x", "y"]
 
 
-@pytest.mark.parametrize(("mode", "empty"), [("list", []), ("object", {}), ("text", ""), ("first", None), ("vote", None)])
+@pytest.mark.parametrize(
+    ("mode", "empty"), [("list", []), ("object", {}), ("text", ""), ("first", None), ("vote", None)]
+)
 def test_a_condition_straight_after_the_start_brings_nothing(bench, mode, empty):
     assert merged(bench, "start-c c:else-merge c:yes-merge-done", mode, c=branch(yes="false")) == empty
 
