@@ -18,7 +18,7 @@ from stepwire.graph.context import Context
 from stepwire.graph.file import FORMAT
 from stepwire.graph.node import Node, ResultNode
 from stepwire.graph.program import Program, build_program
-from stepwire.graph.settings import Text, setting
+from stepwire.graph.settings import Text, inserting, setting
 from stepwire.graph.validation import parse_node
 from stepwire.services.service import Service
 from stepwire.values import Json, brief, copied, to_value
@@ -31,7 +31,6 @@ _JSON_TYPES = {
     "list": "array",
     "dict": "object",
 }
-_TEMPLATE_MARKS = ("{{", "{%")
 
 
 class Template(str):
@@ -157,14 +156,13 @@ def _as_nodes(asked: list[Any] | tuple[Any, ...], program: Program) -> tuple[lis
         data = {**to_value(one.settings), "id": one.id, "type": one.type}
         node = _parsed(data)
         for path, text, kind in list(node.sources()):
-            if (
-                kind != "expression"
-                and (not text or any(mark in text for mark in _TEMPLATE_MARKS))
-                and not isinstance(_at(one.settings, path), Template)
-            ):
-                values[name := f"_text{len(values)}"] = text
-                _at(data, path[:-1])[path[-1]] = f"{{{{ {name} }}}}"
-        nodes.append(node := _parsed(data) if values else node)
+            misread = not text or "{{" in text or "{%" in text
+            if misread and kind != "expression" and not isinstance(_at(one.settings, path), Template):
+                name = f"_text{len(values)}"
+                values[name] = text
+                _at(data, path[:-1])[path[-1]] = inserting(name)
+        node = _parsed(data) if values else node
+        nodes.append(node)
         if node.included() is not None or node.role in ("start", "catch") or node.reads_arrivals:
             raise Failure("arguments", f"A flow has no use for a {node.type} step: write that part in Python.")
         if errors := [problem for problem in node.problems(program) if problem.severity == "error"]:
@@ -182,19 +180,17 @@ def _parsed(data: dict[str, Json]) -> Node:
 def _at(value: Any, path: tuple[str | int, ...]) -> Any:
     """None where the path leads into an object that only became a list or a dict as JSON."""
     for part in path:
-        value = (
-            value.get(part)
-            if isinstance(value, dict)
-            else value[int(part)]
-            if isinstance(value, list | tuple)
-            else None
-        )
+        if isinstance(value, list | tuple):
+            value = value[int(part)]
+        else:
+            value = value.get(part) if isinstance(value, dict) else None
     return value
 
 
 def _declared(parameter: inspect.Parameter) -> dict[str, Json]:
     hint = parameter.annotation
-    name = hint.partition("[")[0] if isinstance(hint, str) and "|" not in hint else getattr(hint, "__name__", "")
+    is_one_type_as_text = isinstance(hint, str) and "|" not in hint
+    name = hint.partition("[")[0] if is_one_type_as_text else getattr(hint, "__name__", "")
     declared: dict[str, Json] = {"input": True} | ({"type": _JSON_TYPES[name]} if name in _JSON_TYPES else {})
     return declared if parameter.default is parameter.empty else declared | {"default": to_value(parameter.default)}
 

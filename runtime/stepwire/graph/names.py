@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jinja2 import TemplateSyntaxError
-from jinja2.lexer import Token, name_re
+from jinja2.lexer import Token
 
 from stepwire.errors import Problem
 from stepwire.graph.node import Node, NodeGraph
@@ -25,9 +25,19 @@ def why_unreadable(name: str) -> str | None:
     """Why a template cannot read a key with this name, which is an identifier. None if it can."""
     if name in _CONSTANTS or name == "not":
         return f"'{name}' is a word of the template language"
-    if not name_re.fullmatch(name):
+    if _has_unknown_letter(name):
         return f"'{name}' has a letter that templates do not know"
     return None
+
+
+def _has_unknown_letter(name: str) -> bool:
+    """Jinja's table of letters is older than Python's."""
+    if name.isascii():
+        return False
+    try:
+        return len(list(ENVIRONMENT.lexer.tokenize(name, state="variable"))) != 1
+    except TemplateSyntaxError:
+        return True
 
 
 def name_problems(program: NodeGraph) -> Iterator[Problem]:
@@ -65,7 +75,7 @@ def _tries_to_read(source: Source, name: str, allow_constants: bool) -> bool:
             ENVIRONMENT.lexer.tokenize(source.text, state="variable" if source.kind == "expression" else None)
         )
     except TemplateSyntaxError:
-        return name in source.text and not name_re.fullmatch(name)
+        return name in source.text and _has_unknown_letter(name)
     edge = Token(0, "eof", "")
     padded = [edge, edge, *tokens, edge]
     for earlier, before, token, after in zip(padded, padded[1:], padded[2:], padded[3:], strict=False):

@@ -1,4 +1,8 @@
-"""What every node type is made from. A type is one subclass: its settings, its ports and what it does."""
+"""What every node type is made from. A type is one subclass: its settings, its ports and what it does.
+
+Each base adds settings to `Node`. `ResultNode` has a result to store, `Repeatable` has `for_each`, and `Calling` has
+a timeout, retries and a cache. `WorkNode` has them all.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The building blocks of the file's models. A field's marks drive the checks, the JSON Schema and the forms."""
+"""The building blocks of the file's models.
+
+A *mark* on a setting says what its texts are: templates, or names of keys, ports, tools and so on. The checks, renames,
+exports and forms go by marks alone, so they serve any node type. In the JSON Schema a mark is an `x-` keyword.
+"""
 
 from __future__ import annotations
 

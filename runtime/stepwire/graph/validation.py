@@ -14,13 +14,15 @@ from stepwire.graph.model import Access, Chat, Edge, Graph, Limits, McpServer, S
 from stepwire.graph.names import name_problems
 from stepwire.graph.node import SPECIAL_PORTS, Node, NodeGraph
 from stepwire.graph.registry import node_type, type_in, type_names
-from stepwire.graph.settings import Settings
+from stepwire.graph.settings import Settings, Source
 from stepwire.graph.templates import expression, template, texts_in
 from stepwire.values import Json, brief
 
 Model = TypeVar("Model", bound=Settings)
 
 _SPELLINGS = {"null": "none", "len": "x | length", "str": "x | string", "int": "x | int", "float": "x | float"}
+_REMEDIES = {name: f" In a template, write {spelling}." for name, spelling in _SPELLINGS.items()}
+_REMEDIES |= dict.fromkeys(("item", "index"), " It exists only under for_each.")
 SECRET = re.compile(r"\{\{\s*secrets\.(\w+)\s*\}\}")
 _MOST_SUGGESTIONS = 20  # Each one compares against every name.
 _PARTS: dict[str, tuple[type[Settings], ...]] = {
@@ -123,34 +125,38 @@ def program_problems(program: NodeGraph) -> Iterator[Problem]:
             message = f"The edge to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
             yield Problem("error", source, message)
     yield from name_problems(program)
-    known = program.known_keys
     suggestions = iter(range(_MOST_SUGGESTIONS))
     for node in program.nodes:
-        for path, text, kind in node.sources():
-            setting = str(path[0])
-            if kind == "arguments":
-                yield from _secret_problems(program, text, node.id, setting)
-                text = SECRET.sub("{{ none }}", text)
-            try:
-                parsed = expression(text) if kind == "expression" else template(text)
-            except Failure as failure:
-                yield Problem("error", node.id, f"{setting}: {failure.message}", setting)
-                continue
-            repeats = node.traits.for_each is not None and setting != "for_each"
-            for name in sorted(parsed.names - known) if parsed else ():
-                if name == "secrets":
-                    remedy = "A secret can stand only in tool arguments and MCP settings, as plain {{ secrets.NAME }}."
-                    yield Problem("error", node.id, f"{setting}: {remedy}", setting)
-                elif not (repeats and name in ("item", "index")):
-                    hint = suggestion(name, known) if next(suggestions, None) is not None else ""
-                    remedy = " It exists only under for_each." if name in ("item", "index") else hint
-                    remedy = f" In a template, write {_SPELLINGS[name]}." if name in _SPELLINGS else remedy
-                    message = f"{setting} reads '{name}', which nothing declares or writes."
-                    yield Problem("error", node.id, message + (remedy or " Declare it in the state."), setting)
+        for source in node.sources():
+            yield from _template_problems(program, node, source, suggestions)
         yield from node.problems(program)
     for name, tools in program.graph.tools.items():
         for _, text in texts_in(tools.mcp.model_dump() if tools.mcp else None):
             yield from _secret_problems(program, text, None, f"tools.{name}")
+
+
+def _template_problems(program: NodeGraph, node: Node, source: Source, suggestions: Iterator[int]) -> Iterator[Problem]:
+    """`suggestions` runs out when the graph has had its share of them."""
+    setting, text = str(source.path[0]), source.text
+    if source.kind == "arguments":
+        yield from _secret_problems(program, text, node.id, setting)
+        text = SECRET.sub("{{ none }}", text)
+    try:
+        parsed = expression(text) if source.kind == "expression" else template(text)
+    except Failure as failure:
+        yield Problem("error", node.id, f"{setting}: {failure.message}", setting)
+        return
+    has_items = node.traits.for_each is not None and setting != "for_each"
+    for name in sorted(parsed.names - program.known_keys) if parsed else ():
+        if name == "secrets":
+            remedy = "A secret can stand only in tool arguments and MCP settings, as plain {{ secrets.NAME }}."
+            yield Problem("error", node.id, f"{setting}: {remedy}", setting)
+        elif not (has_items and name in ("item", "index")):
+            hint = suggestion(name, program.known_keys) if next(suggestions, None) is not None else ""
+            remedy = _REMEDIES.get(name) or hint or " Declare it in the state."
+            yield Problem(
+                "error", node.id, f"{setting} reads '{name}', which nothing declares or writes.{remedy}", setting
+            )
 
 
 def _secret_problems(program: NodeGraph, text: str, node: str | None, setting: str) -> Iterator[Problem]:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
@@ -10,7 +10,7 @@ from stepwire.prompting.repetition import check_repetition
 from stepwire.services.tools.catalog import is_template, tool_problems
 from stepwire.services.tools.tool import allowed, is_pattern
 from stepwire.values import Json, JsonSchema, as_text, brief
-from stepwire.values.requests import CallKind, ToolArguments, ToolRequest
+from stepwire.values.requests import CallKind, ToolRequest
 
 _TABLE: JsonSchema = {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}}
 
@@ -59,10 +59,8 @@ class ToolNode(WorkNode):
 
     async def run(self, context: Context) -> Json:
         tool = context.render(self.tool) if self._is_templated else self.tool
-        given: ToolArguments = (
-            {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
-        )
-        request: ToolRequest = {"tool": tool, **given}
+        given = {"args": context.render(self.args)} if isinstance(self.args, str) else context.arguments(self.args)
+        request = cast(ToolRequest, {"tool": tool, **given})
         if self.fallbacks:
             request["fallbacks"] = {"tools": self.fallbacks, "prefer": self.prefer, "idempotent": self.idempotent}
         if not self._is_templated:

@@ -10,7 +10,7 @@ from stepwire.errors import Failure
 from stepwire.graph.context import Context
 from stepwire.values import Json, brief
 from stepwire.values.messages import Message, is_message, message, role_of, text_of, transcript_line
-from stepwire.values.requests import CallKind, ModelChoice
+from stepwire.values.requests import CallKind, ModelChoice, model_request
 
 SUMMARY = "Summary of the earlier conversation: "
 _INSTRUCTION = (
@@ -98,7 +98,7 @@ async def _summary(context: Context, so_far: str | None, transcript: str, models
         parts = [SUMMARY + so_far] if so_far else []
         prompt = "\n\n".join([*parts, transcript[start : start + size], _INSTRUCTION])
         try:
-            answer = await context.call(CallKind.MODEL, {**models, "messages": [message("user", prompt)]})
+            answer = await context.call(CallKind.MODEL, model_request(models, [message("user", prompt)]))
         except Failure as failure:
             size = min(size, len(transcript) - start) // 2 + 1
             if not failure.detail.get("overflow") or size < _SHORTEST_PART:

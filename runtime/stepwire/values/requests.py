@@ -7,7 +7,7 @@ reuses an answer, so a field that is not in use is left out, and the order of fi
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Literal, NotRequired, TypeAlias
+from typing import Literal, NotRequired, TypeAlias, cast
 
 from typing_extensions import TypedDict
 
@@ -62,6 +62,10 @@ class ModelOptions(ModelChoice, total=False):
 class ModelRequest(ModelOptions):
     messages: list[Message]
     tools: NotRequired[list[ToolOffer]]
+
+
+def model_request(options: ModelChoice | ModelOptions, messages: list[Message]) -> ModelRequest:
+    return cast(ModelRequest, {**options, "messages": messages})
 
 
 class RequestedCall(TypedDict):

@@ -1,13 +1,12 @@
 """The settings of an LLM node, and the request that they make."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from stepwire.graph.node import WorkNode
 from stepwire.graph.settings import Key, ModelName, Text, setting
 from stepwire.prompting.corrections import CORRECTIONS
 from stepwire.values import Json
-from stepwire.values.messages import Message
-from stepwire.values.requests import ModelChoice, ModelOptions, ModelRequest
+from stepwire.values.requests import ModelChoice, ModelOptions
 
 _SAMPLING = (
     "temperature",
@@ -105,10 +104,10 @@ class LlmSettings(WorkNode):
             choice["fallbacks"] = self.fallbacks
         return choice
 
-    def model_request(self, messages: list[Message]) -> ModelRequest:
-        options: ModelOptions = {**self.model_choice()}
+    def model_options(self) -> ModelOptions:
+        options = cast(ModelOptions, self.model_choice())
         if self.output_schema is not None:
             options["schema"] = self.output_schema
         if parameters := {name: value for name in _SAMPLING if (value := getattr(self, name)) not in (None, [])}:
             options["parameters"] = parameters
-        return {**options, "messages": messages}
+        return options

@@ -24,7 +24,7 @@ from stepwire.services.schemas import fitting_value
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, as_text, brief
 from stepwire.values.messages import Message, Role, ToolCall, calling_tools, message, tool_call
-from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer, ToolRequest
+from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer, ToolRequest, model_request
 
 MOST_CALLS_IN_A_ROUND = 128
 
@@ -114,7 +114,7 @@ class Turn:
     async def _ask(self) -> ModelReply:
         while True:
             messages = [*self.system, *self.history.messages(), *self.prompt, *self.rounds, *self.corrections]
-            request = self.node.model_request(messages)
+            request = model_request(self.node.model_options(), messages)
             try:
                 if not self.tools:
                     return await _call_model(request, self.context)
