@@ -58,3 +58,17 @@ def test_people_whose_every_choice_leads_there_can_vote(bench):
 def test_a_free_answer_is_a_result_like_any_other(bench):
     graph = document("start-a-b-merge-done", a=value(1), b=question("?", []), merge=collect(), done=finish("merge"))
     assert bench.resume(bench.run(graph), {"b": "mine"}).outputs == {"merge": ["mine"]}
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [("text", "No\n\n yes\n\nYes"), ("first", "No"), ("vote", " yes"), ("list", ["No", " yes", "Yes"])],
+)
+def test_aggregator_modes(bench, mode, expected):
+    nodes = {"a": value("No"), "b": value(" yes"), "c": value("Yes"), "all": collect(mode), "done": finish("all")}
+    assert bench.outputs(document("start-a-all start-b-all start-c-all-done", **nodes)) == {"all": expected}
+
+
+def test_a_full_stop_does_not_split_a_vote(bench):
+    votes = {"a": value("No"), "b": value("Yes."), "c": value("yes"), "v": collect("vote"), "done": finish("v")}
+    assert bench.outputs(document("start-a-v-done start-b-v start-c-v", **votes)) == {"v": "Yes."}
