@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from stepwire.graph.editing.index import EditError
+from stepwire.values.updates import EditError
 from stepwire.graph.editing.make_secret import make_secret
 from stepwire.graph.program import build_program
 from stepwire.graph.typed_keys import find_typed_keys

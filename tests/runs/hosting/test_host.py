@@ -4,7 +4,7 @@ import gc
 from stepwire.engine.run import Run
 from stepwire.graph.program import Program
 from stepwire.runs.hosting.graphs import Graphs
-from stepwire.runs.hosting.host import MOST_CRASHES, Host, Order
+from stepwire.runs.hosting.host import MOST_CRASHES, Host, Order, Sending
 from stepwire.runs.hosting.live import LiveRun, Place
 from stepwire.runs.hosting.stream import follow
 from support.served import GRAPHS, Served
@@ -22,7 +22,7 @@ def test_nothing_of_a_run_stays_in_memory(tmp_path):
 
     async def serve(host, rounds):
         for number in rounds:
-            run = await host.start(Order(host.graphs.find("ask"), {}, key=str(number)))
+            run = await host.start(Order(host.graphs.find("ask"), {}, sending=Sending(str(number))))
             assert [batch async for batch in follow(host, run, Place(0))]
             await (host.answer(run, {"ok": "yes"}) if number % 2 else host.cancel(run))
             await host.settled(run)
@@ -54,7 +54,7 @@ def test_whoever_waits_for_a_run_that_another_server_gave_up_gets_its_result(tmp
 def test_servers_with_other_names_share_no_runs(tmp_path):
     async def check():
         one, other = host_of(tmp_path, "one"), host_of(tmp_path, "other")
-        runs = [await host.start(Order(host.graphs.find("ask"), {}, key="same")) for host in (one, other)]
+        runs = [await host.start(Order(host.graphs.find("ask"), {}, sending=Sending("same"))) for host in (one, other)]
         await asyncio.gather(one.settled(runs[0]), other.settled(runs[1]))
         assert [[summary.run for summary in host.ledger.runs(10)] for host in (one, other)] == [runs[:1], runs[1:]]
 

@@ -4,10 +4,10 @@ from functools import reduce
 from operator import getitem
 
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import EditError
 from stepwire.graph.file import Document
 from stepwire.graph.typed_keys import TypedKey, find_typed_keys
 from stepwire.values import Json
+from stepwire.values.updates import EditError, with_value
 
 
 def make_secret(document: Document, key: TypedKey, name: str | None = None) -> Document:
@@ -27,5 +27,5 @@ def make_secret(document: Document, key: TypedKey, name: str | None = None) -> D
     changed: Json = document
     for place in reversed(places):  # From the end, so that the spans before it in the same text stay right.
         text = reduce(getitem, place.path, changed)
-        changed = edits.assoc(changed, place.path, f"{text[: place.start]}{{{{ secrets.{name} }}}}{text[place.end :]}")
+        changed = with_value(changed, place.path, f"{text[: place.start]}{{{{ secrets.{name} }}}}{text[place.end :]}")
     return edits.set_graph_setting(changed, "secrets", declared if name in declared else [*declared, name])

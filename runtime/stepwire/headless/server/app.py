@@ -5,29 +5,28 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
 
 from stepwire.errors import StepwireError
-from stepwire.headless.server import bodies, chat_completions, debugging, runs
+from stepwire.headless.server import bodies, chat_completions, conversations, debugging, runs
 from stepwire.headless.server.errors import status_of
-from stepwire.headless.server.mcp_tools import tool_manager
+from stepwire.headless.server.mcp_tools import McpEndpoint
 from stepwire.headless.server.web import TokenGuard, error_response, json_response
 from stepwire.runs.hosting.host import Host
 
 
 def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes: int, debug: bool) -> FastAPI:
     release = version("stepwire")
-    tools = tool_manager(host, release, most_bytes)
+    tools = McpEndpoint(host, release, most_bytes)
     refused: dict[str, Any] = {"model": bodies.Refused, "description": "The request was refused."}
     app = FastAPI(
         title=", ".join(graph.program.name for graph in host.graphs),
         version=release,
         docs_url=None,  # Both pages would load scripts from another site.
         redoc_url=None,
-        lifespan=lambda _: tools.run(),
+        lifespan=lambda _: tools.manager.run(),
         responses={"4XX": refused},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -36,9 +35,10 @@ def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes:
     for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
     runs.add_routes(app, host)
+    conversations.add_routes(app, host)
     chat_completions.add_routes(app, host)
     debugging.add_routes(app, host, debug)
-    app.router.add_route("/mcp", StreamableHTTPASGIApp(tools), include_in_schema=False)  # type: ignore[arg-type]
+    app.router.add_route("/mcp", tools, include_in_schema=False)  # type: ignore[arg-type]
 
     @app.get("/health", openapi_extra={"security": []})
     async def health() -> Response:

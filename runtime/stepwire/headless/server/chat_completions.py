@@ -14,12 +14,20 @@ from stepwire.graph.chat_binding import message_input
 from stepwire.graph.settings import Settings
 from stepwire.headless.server import bodies, replies
 from stepwire.headless.server.errors import status_of
-from stepwire.headless.server.web import error_json, error_response, event_stream, json_response, order_from, read_body
+from stepwire.headless.server.web import (
+    error_json,
+    error_response,
+    event_stream,
+    json_response,
+    order_from,
+    read_body,
+    result_for,
+)
 from stepwire.runs.hosting.host import Host, Order
 from stepwire.values import Json
 from stepwire.values.messages import Message, message, role_of
 
-# OpenAI's clients repeat a request after a 5xx, and a run that has begun may have acted.
+# OpenAI's clients repeat a request after a 5xx, and would only find the same run again.
 _FINAL = {"x-should-retry": "false"}
 
 
@@ -67,7 +75,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
             reply = replies.StreamedReply(graph.program, host.live.get(run))
             return event_stream(_chunks(host, run, reply, head, with_usage), headers)
         try:
-            result = await host.settled(run)
+            result = await result_for(request, host, run)
             answer = message("assistant", replies.reply_to(graph.program, result))
         except StepwireError as error:
             return error_response(status_of(error), str(error), headers | _FINAL)

@@ -18,6 +18,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 from stepwire.errors import UsageError, counted
 from stepwire.headless import console
 from stepwire.headless.server.app import make_app
+from stepwire.headless.server.connections import TimedConnection
 from stepwire.headless.server.web import STALLED_SECONDS
 from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.temporal import cluster_for
@@ -86,6 +87,7 @@ async def _serve(
     app = make_app(host, registry, token=token, most_bytes=options.max_body, debug=options.debug)
     config = uvicorn.Config(
         app,
+        http=TimedConnection,
         ws="none",
         proxy_headers=False,
         log_config=None,

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from stepwire.headless.event_json import event_json
 from stepwire.headless.server import bodies
 from stepwire.headless.server.errors import HttpError
-from stepwire.headless.server.web import event_stream, json_response, order_from, read_body
+from stepwire.headless.server.web import event_stream, json_response, order_from, read_body, result_for, sending_of
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.ledger import SERVED
 from stepwire.runs.hosting.live import Place
@@ -29,8 +29,8 @@ def add_routes(app: FastAPI, host: Host) -> None:
     result: dict[int | str, dict[str, Any]] = {200: {"model": bodies.RunResult, "description": "The run."}}
     either = result | {202: {"model": bodies.RunResult, "description": "The run goes on in the background."}}
 
-    async def respond(run: str, background: bool) -> Response:
-        outcome = await (host.accepted if background else host.settled)(run)
+    async def respond(request: Request, run: str, background: bool) -> Response:
+        outcome = await (host.accepted(run) if background else result_for(request, host, run))
         return json_response(outcome.as_json(), 202 if background else 200, {"Location": f"/runs/{run}"})
 
     @app.post("/runs", responses=either, openapi_extra=bodies.new_run_operation(host.graphs))
@@ -38,7 +38,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
         """Run a graph until it finishes, fails or waits for an answer."""
         body = await read_body(request, bodies.NewRun)
         order = order_from(request, host.graphs.find(body.graph), body.inputs, body.conversation)
-        return await respond(await host.start(order), body.background)
+        return await respond(request, await host.start(order), body.background)
 
     @app.get("/runs")
     async def list_runs(
@@ -78,8 +78,8 @@ def add_routes(app: FastAPI, host: Host) -> None:
     async def answer_run(run: str, request: Request) -> Response:
         """Answer waiting steps, and carry the run on."""
         body = await read_body(request, bodies.Answers)
-        await host.answer(run, body.answers)
-        return await respond(run, body.background)
+        await host.answer(run, body.answers, sending_of(request))
+        return await respond(request, run, body.background)
 
     @app.post(
         "/runs/{run}/resume",
@@ -89,8 +89,8 @@ def add_routes(app: FastAPI, host: Host) -> None:
     async def resume_run(run: str, request: Request) -> Response:
         """Carry on a run that failed or was cancelled. No call that was answered is made again."""
         body = await read_body(request, bodies.Resumption)
-        await host.resume(run, body.retry_unknown)
-        return await respond(run, body.background)
+        await host.resume(run, body.retry_unknown, sending_of(request))
+        return await respond(request, run, body.background)
 
     @app.post("/runs/{run}/cancel", responses=result)
     async def cancel_run(run: str) -> Response:

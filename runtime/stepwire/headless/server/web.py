@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import hashlib
 import hmac
+import re
 from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import TypeVar
@@ -13,21 +16,25 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.graph.file import parse_json
 from stepwire.graph.settings import Settings
 from stepwire.graph.validation import validated
 from stepwire.headless.server.errors import HttpError
 from stepwire.runs.hosting.graphs import ServedGraph
-from stepwire.runs.hosting.host import Order
+from stepwire.runs.hosting.host import Host, Order, Sending
+from stepwire.runs.hosting.retries import Attempt
 from stepwire.telemetry.watch import TRACEPARENT
-from stepwire.values import Json
+from stepwire.values import Json, digest
 
 Body = TypeVar("Body", bound=Settings)
 
 STALLED_SECONDS = 60
 """A stream whose client takes nothing for this long is closed."""
 _LONGEST_KEY = 256
+_CLIENT_TIMEOUT = 600.0
+"""That of OpenAI's clients, for one that does not tell its own."""
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
@@ -79,6 +86,7 @@ async def read_json(request: Request) -> Json:
             data += piece
             if len(data) > limit:
                 raise too_large
+        request.state.body_digest = hashlib.sha256(data).hexdigest()
         return parse_json(bytes(data), "The request body") if data else {}
     except (UsageError, ClientDisconnect) as error:
         raise HttpError(400, str(error)) from None
@@ -90,8 +98,42 @@ async def read_body(request: Request, model: type[Body]) -> Body:
     return validated(model, value)
 
 
-def order_from(request: Request, graph: ServedGraph, inputs: dict[str, Json], conversation: str | None) -> Order:
-    key, parent = request.headers.get("idempotency-key"), request.headers.get("traceparent", "")
+def idempotency_key(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key")
     if key is not None and not 0 < len(key) <= _LONGEST_KEY:
         raise HttpError(400, f"An Idempotency-Key should have from 1 to {_LONGEST_KEY} characters.")
-    return Order(graph, inputs, conversation, key=key, traceparent=parent if TRACEPARENT.fullmatch(parent) else None)
+    return key
+
+
+def sending_of(request: Request) -> Sending:
+    """For a request whose body has been read. The `x-stainless` headers are those of OpenAI's clients."""
+    headers = request.headers
+    number = headers.get("x-stainless-retry-count", "")
+    if (key := idempotency_key(request)) is not None or not re.fullmatch("[0-9]{1,6}", number):
+        return Sending(key)
+    timeout = headers.get("x-stainless-read-timeout") or headers.get("x-stainless-timeout", "")
+    seconds = float(timeout) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", timeout) else _CLIENT_TIMEOUT
+    fingerprint = digest([request.url.path, headers.get("user-agent"), request.state.body_digest])[:32]
+    return Sending(attempt=Attempt(fingerprint, int(number), seconds))
+
+
+def order_from(request: Request, graph: ServedGraph, inputs: dict[str, Json], conversation: str | None) -> Order:
+    parent = request.headers.get("traceparent", "")
+    traceparent = parent if TRACEPARENT.fullmatch(parent) else None
+    return Order(graph, inputs, conversation, sending=sending_of(request), traceparent=traceparent)
+
+
+async def result_for(request: Request, host: Host, run: str) -> Result:
+    """The result, once the run is at rest. If the client hangs up meanwhile, its retry is known to mean this run."""
+    if (attempt := sending_of(request).attempt) is None:
+        return await host.settled(run)
+
+    async def watch_client() -> None:
+        await request.receive()  # After the body, all that can come is the hang-up.
+        host.retries.note_hang_up(attempt, run)
+
+    watching = asyncio.create_task(watch_client())
+    try:
+        return await host.settled(run)
+    finally:
+        watching.cancel()

@@ -17,9 +17,10 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from stepwire import launch
+from stepwire import conversations, launch
 from stepwire.engine import events
 from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
@@ -29,12 +30,12 @@ from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
 from stepwire.runs.hosting.graphs import Graphs, ServedGraph
 from stepwire.runs.hosting.launcher import HostedRun, Launcher
-from stepwire.runs.hosting.ledger import CANCELLED, REQUEST, SERVED, Ledger
+from stepwire.runs.hosting.ledger import CANCELLED, FINGERPRINT, FOLLOW_UPS, REQUEST, SERVED, Ledger
 from stepwire.runs.hosting.live import LiveRun
-from stepwire.runs.hosting.refusals import AtCapacity, ShuttingDown, WrongState
+from stepwire.runs.hosting.refusals import AtCapacity, NotFound, ShuttingDown, WrongState
+from stepwire.runs.hosting.retries import Attempt, Retries
 from stepwire.services.dispatch import Services
-from stepwire.services.store.conversations import one_off
-from stepwire.values import Json, digest
+from stepwire.values import Json, brief, digest
 
 FINISHING_SECONDS = 3.0
 """At a shutdown, short runs are given this long to finish before all are wound down."""
@@ -46,6 +47,17 @@ POLL_SECONDS = 0.1
 _log = logging.getLogger("stepwire")
 
 
+class Sending(NamedTuple):
+    """What makes a request known when it comes again."""
+
+    key: str | None = None
+    """An idempotency key. It takes precedence."""
+    attempt: Attempt | None = None
+
+
+_ONCE = Sending()
+
+
 @dataclass
 class Order:
     """What a client asks for."""
@@ -54,8 +66,7 @@ class Order:
     inputs: dict[str, Json]
     conversation: str | None = None
     remembered: dict[str, Json] = field(default_factory=dict)
-    key: str | None = None
-    """Requests with one idempotency key share one run."""
+    sending: Sending = _ONCE
     traceparent: str | None = None
 
 
@@ -67,6 +78,7 @@ class Host:
         self.live: dict[str, LiveRun] = {}
         self.watchers: list[Callable[[HostedRun], None]] = []
         """Each is called with every run, before that is executed."""
+        self.retries = Retries()
         self.closing = False
         self.on_closing: set[Callable[[], None]] = set()
         self._most_runs, self._model = most_runs, model
@@ -83,17 +95,24 @@ class Host:
         return self._services[model]
 
     async def start(self, order: Order) -> str:
-        """Give the run's id. The run is in `live` unless it has come to rest."""
-        # Runs with no conversation would share one long-term memory, and these are different people's.
-        conversation = order.conversation or one_off()
-        spec = RunSpec(inputs=order.inputs, model=self._model, conversation=conversation, remembered=order.remembered)
+        """Give the run's id, which for a repeated request is that of its first run."""
+        _refuse_if_reserved(order.conversation)
+        spec = RunSpec(
+            inputs=order.inputs, model=self._model, conversation=order.conversation, remembered=order.remembered
+        )
         labels = {SERVED: order.graph.mark, "traceparent": order.traceparent}
         spec.labels = {name: value for name, value in labels.items() if value}
-        if order.key is None:
-            await self._begin(order.graph, spec)
-            return spec.id
+        key, attempt = order.sending
+        if key is not None:
+            return await self._start_by_key(order, spec, key)
+        if attempt is not None:
+            return await self._start_unless_retried(order, spec, attempt)
+        await self._begin(order.graph, spec)
+        return spec.id
+
+    async def _start_by_key(self, order: Order, spec: RunSpec, key: str) -> str:
         # The key decides the id, so the journal is all that a restarted server needs in order to know it again.
-        spec.id = digest([order.graph.mark, order.key])[:16]
+        spec.id = digest([order.graph.mark, key])[:16]
         spec.labels[REQUEST] = digest(json.dumps([order.inputs, order.conversation, order.remembered], sort_keys=True))
         async with self._lock(spec.id), self.ledger.reserving(spec.id):
             if (earlier := self.ledger.find(spec.id)) is None:
@@ -101,6 +120,24 @@ class Host:
             elif earlier.labels.get(REQUEST) != spec.labels[REQUEST]:
                 raise UsageError(f"This idempotency key belongs to run {spec.id}, which had other inputs.")
         return spec.id
+
+    async def _start_unless_retried(self, order: Order, spec: RunSpec, attempt: Attempt) -> str:
+        spec.labels[FINGERPRINT] = attempt.fingerprint
+        async with self._lock(attempt.fingerprint):
+            if attempt.number and (first := self.retries.first_run(attempt, self._sent_before(attempt))):
+                return first
+            try:
+                await self._begin(order.graph, spec)
+            except StepwireError:
+                self.retries.note_refusal(attempt)
+                raise
+        return spec.id
+
+    def _sent_before(self, attempt: Attempt) -> list[str]:
+        """Newest first. A run that has just begun is not in the journal yet."""
+        stored = self.ledger.sent_before(attempt)
+        alike = (run for run, live in self.live.items() if live.run.spec.labels.get(FINGERPRINT) == attempt.fingerprint)
+        return [run for run in alike if run not in stored][::-1] + stored
 
     async def accepted(self, run: str) -> Result:
         """Where the run stands, once it would survive a crash."""
@@ -129,9 +166,14 @@ class Host:
             raise ShuttingDown(f"The server is shutting down. Run {run} goes on when it is started again.")
         return result
 
-    async def answer(self, run: str, answers: Mapping[str, Json]) -> None:
-        """Either all of the answers fit and are taken, or none is."""
+    async def answer(self, run: str, answers: Mapping[str, Json], sending: Sending = _ONCE) -> None:
+        """Either all of the answers fit and are taken, or none is.
+
+        A repeat of the request does nothing. Otherwise a yes to one question could approve the next one too.
+        """
         async with self._lock(run):
+            if await self._was_taken(run, sending):
+                return
             live = self.live.get(run)
             if not live and (status := self._status_at_rest(run)) != "waiting":
                 raise WrongState(f"Run {run} is not waiting for an answer: it has {status}.")
@@ -140,11 +182,25 @@ class Host:
             asked = Replay(self.ledger.journal.open(run).events).questions()
             answers = match_answers(asked, answers)
             if live:
+                self._note_taken(run, sending)
                 if await self._answer_live(live, answers):
                     return
                 if (status := live.task.result().status) != "waiting":
                     raise WrongState(f"Run {run} has {status} before it could take the answer.")
-            await (await self._resume(run, answers)).answered(answers)
+            await (await self._resume(run, answers, sending)).answered(answers)
+
+    async def _was_taken(self, run: str, sending: Sending) -> bool:
+        is_first_attempt = sending.key is None and not (sending.attempt and sending.attempt.number)
+        if is_first_attempt:
+            return False
+        if live := self.live.get(run):
+            await live.saved()
+        return _mark_of(sending) in self.ledger.summary(run).labels.get(FOLLOW_UPS, {})
+
+    def _note_taken(self, run: str, sending: Sending) -> None:
+        """Before the request has any effect, so that no crash comes between the two."""
+        if mark := _mark_of(sending):
+            self.ledger.journal.add_labels(run, {FOLLOW_UPS: {mark: True}})
 
     async def _answer_live(self, live: LiveRun, answers: Mapping[str, Json]) -> bool:
         """False if the run comes to rest first. One that was just resumed has yet to put its questions again."""
@@ -159,30 +215,54 @@ class Host:
             await live.changed(live.events_seen)
         return False
 
-    async def resume(self, run: str, retry_unknown: bool) -> None:
-        """Carry on a run that failed or was stopped."""
+    async def resume(self, run: str, retry_unknown: bool, sending: Sending = _ONCE) -> None:
+        """Carry on a run that failed or was stopped. A repeat of the request does nothing."""
         async with self._lock(run):
+            if await self._was_taken(run, sending):
+                return
             if run not in self.live and self._status_at_rest(run) != "finished":
-                await self._resume(run, {}, retry_unknown)
+                await self._resume(run, {}, sending, retry_unknown)
                 self.ledger.journal.add_labels(run, {CANCELLED: False})
 
-    async def cancel(self, run: str) -> Result:
-        """A run that has already finished or failed stays as it is."""
+    async def cancel(self, run: str, *, finish_calls: bool = False) -> Result:
+        """Stop a run for good. One that has already finished or failed stays as it is.
+
+        No new step begins. Calls that have begun are cut off, or with `finish_calls` awaited and recorded.
+        """
         if live := self.live.get(run):  # Before the lock, which an answer may hold until the run gets somewhere.
-            await self._stop(live)
+            await self._stop(live, finish_calls)
         async with self._lock(run):
             if live := self.live.get(run):
-                await self._stop(live)
+                await self._stop(live, finish_calls)
             if (status := self._status_at_rest(run)) == "waiting":
                 await self._stop(self._carry(*await self._reopened(run, {}, False)))
             elif status == "stopped":
                 self.ledger.journal.add_labels(run, {CANCELLED: True})
         return await self.ledger.result(run)
 
-    async def _stop(self, live: LiveRun) -> None:
+    async def _stop(self, live: LiveRun, finish_calls: bool = False) -> None:
         live.cancelled = True
-        live.run.stop()
+        if finish_calls and isinstance(live.run, Run):  # A run on a cluster winds down only its follower.
+            live.run.wind_down()
+            await live.saved()  # The calls may take long, and a restart meanwhile must not resume the run.
+            self.ledger.journal.add_labels(live.run.spec.id, {CANCELLED: True})
+        else:
+            live.run.stop()
         await live.result()
+
+    async def delete_conversation(self, graph: ServedGraph, conversation: str) -> conversations.Deleted:
+        """All of its runs go, also those that another program made."""
+        _refuse_if_reserved(conversation)
+        for run, live in self.live.items():  # The journal may not know of one that has just begun.
+            if (live.run.spec.labels.get(SERVED), live.run.spec.conversation) == (graph.mark, conversation):
+                raise WrongState(f"Run {run} of this conversation is running. Wait for it, or cancel it first.")
+        try:
+            deleted = await conversations.delete_conversation(graph.program, conversation)
+        except UsageError as error:  # Another process is carrying one of its runs.
+            raise WrongState(str(error)) from None
+        if not any(deleted):
+            raise NotFound(f"The graph '{graph.name}' has no conversation {brief(conversation)}.")
+        return deleted
 
     async def recover(self) -> int:
         """Resume the runs that a crash or a shutdown cut short, and give their number."""
@@ -264,9 +344,13 @@ class Host:
             services, journal = self.services(spec.model), self.ledger.journal
             return self._carry(await self._launcher.start(graph.program, spec, services=services, journal=journal), 0)
 
-    async def _resume(self, run: str, answers: Mapping[str, Json], retry_unknown: bool = False) -> LiveRun:
+    async def _resume(
+        self, run: str, answers: Mapping[str, Json], sending: Sending, retry_unknown: bool = False
+    ) -> LiveRun:
         with self._admitted():
-            return self._carry(*await self._reopened(run, answers, retry_unknown))
+            live = self._carry(*await self._reopened(run, answers, retry_unknown))
+        self._note_taken(run, sending)
+        return live
 
     async def _reopened(self, run: str, answers: Mapping[str, Json], retry_unknown: bool) -> tuple[HostedRun, int]:
         journal = self.ledger.journal
@@ -294,6 +378,18 @@ class Host:
             return result
         finally:
             del self.live[live.run.spec.id]
+
+
+def _refuse_if_reserved(conversation: str | None) -> None:
+    """These hold what the machine's own user said."""
+    if conversation in (conversations.UNNAMED, conversations.STUDIO):
+        raise UsageError(f"The conversation id '{conversation}' is reserved. Choose another.")
+
+
+def _mark_of(sending: Sending) -> str | None:
+    if sending.key is not None:
+        return digest(sending.key)[:16]
+    return sending.attempt.fingerprint if sending.attempt else None
 
 
 def _crashes(recorded: list[events.Recorded]) -> int:

@@ -17,6 +17,7 @@ from stepwire.home import private_file
 from stepwire.journal.store import Journal, RunSummary
 from stepwire.runs.hosting.graphs import Graphs
 from stepwire.runs.hosting.refusals import NotFound
+from stepwire.runs.hosting.retries import Attempt
 from stepwire.values import brief
 
 # The labels of a served run.
@@ -24,6 +25,10 @@ SERVED = "served"
 """The mark of its graph."""
 REQUEST = "request"
 """The digest of a request that had an idempotency key."""
+FINGERPRINT = "fingerprint"
+"""That of a request from a client that retries by itself."""
+FOLLOW_UPS = "follow_ups"
+"""An object whose keys stand for the answers and resumptions that were taken, and that their clients may repeat."""
 CANCELLED = "cancelled"
 
 _RUN_ID = re.compile("[0-9a-f]{16}")
@@ -57,6 +62,11 @@ class Ledger:
     ) -> list[RunSummary]:
         own = SERVED, list(self._graphs.by_mark)
         return self.journal.runs(limit, search, label=own, status=status, before=before)
+
+    def sent_before(self, attempt: Attempt) -> list[str]:
+        """The runs that an earlier attempt of this request may have begun, newest first."""
+        alike = self.journal.runs(_PAGE, label=(FINGERPRINT, [attempt.fingerprint]))
+        return [summary.run for summary in alike if self.owns(summary) and attempt.may_follow(summary)]
 
     def unfinished(self) -> list[str]:
         """The runs that a crash or a shutdown cut short, or that another process is carrying. Oldest first."""
