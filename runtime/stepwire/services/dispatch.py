@@ -130,7 +130,11 @@ class Services:
         failed: list[ErrorInfo] = []
         while True:
             attempt = Attempt(self, call, emit, usage)
-            value, failure = await self._try(attempt)
+            try:
+                value, failure = await self._try(attempt)
+            except asyncio.CancelledError:
+                call.unsent = bool(attempt.waiting_for) and not failed
+                raise
             usage = attempt.usage
             if failure is None or not failure.passing or len(failed) >= (call.retries or 0):
                 break
@@ -180,7 +184,11 @@ def _is_stopping() -> bool:
 
 
 def _timeout_failure(attempt: Attempt) -> Failure:
-    return Failure("timeout", f"No answer within {attempt.call.timeout:g} seconds.", passing=True)
+    if not attempt.waiting_for:
+        return Failure("timeout", f"No answer within {attempt.call.timeout:g} seconds.", passing=True)
+    # Of a call that is not idempotent, the kind `timeout` would say that it may have acted.
+    kind = "timeout" if attempt.call.idempotent else "tool"
+    return Failure(kind, f"Nothing was sent: the call timed out waiting for {attempt.waiting_for}.", passing=True)
 
 
 def _recordable(value: Json) -> Json:

@@ -88,6 +88,8 @@ class Attempt:
         self.usage = usage
         """What the call has cost, earlier attempts included."""
         self.timeout = Timeout(call.timeout)
+        self.waiting_for = ""
+        """What the call needs before it can be sent. While this is set, it cannot have acted."""
         self.streamed = False
 
     def spend(self, usage: Usage) -> None:
@@ -112,6 +114,13 @@ class Attempt:
         self.timeout.pause()
         yield
         self.timeout.restart()
+
+    @contextmanager
+    def not_yet_sent(self, waiting_for: str) -> Iterator[None]:
+        """A timeout or a stop inside this block leaves no doubt about the call's outcome."""
+        self.waiting_for = waiting_for
+        yield
+        self.waiting_for = ""
 
     async def delegate(self, call: Call) -> Answer:
         """Make another prepared call as part of this one, with its own timeout and retries. For fallbacks."""

@@ -18,6 +18,7 @@ from stepwire.errors import Failure
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
 from stepwire.services.service import Attempt
+from stepwire.services.turns import Turns
 from stepwire.settings import LOCAL, Profile
 from stepwire.values import Json
 
@@ -66,6 +67,7 @@ class _Host:
 
 
 _hosts: dict[tuple[str, int], _Host] = {}
+_ONE_AT_A_TIME = Turns(lambda: 1, "the embedded model")
 
 
 @atexit.register
@@ -92,9 +94,6 @@ async def _address(source: str, context_tokens: int, attempt: Attempt) -> Json:
 
 
 class Embedded:
-    def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-
     @cached_property
     def _client(self) -> httpx.AsyncClient:
         import httpx
@@ -117,10 +116,11 @@ class Embedded:
         body = DEFAULTS | body | {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
         body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
         url, headers = f"{address['url']}/v1/chat/completions", {"Authorization": f"Bearer {address['key']}"}
-        with attempt.untimed():
-            await self._turn.acquire()
         try:
-            async with self._client.stream("POST", url, json=body, headers=headers) as response:
+            async with (
+                _ONE_AT_A_TIME.turn(attempt),
+                self._client.stream("POST", url, json=body, headers=headers) as response,
+            ):
                 if response.is_error:
                     raise _failure(name, json.loads(await response.aread())["error"])
                 async for line in _lines(response):
@@ -131,8 +131,6 @@ class Embedded:
                         take(chunk)
         except httpx.TransportError:
             raise Failure("model", "The embedded model's process ended during the call.", passing=True) from None
-        finally:
-            self._turn.release()
 
     async def aclose(self) -> None:
         if "_client" in vars(self):

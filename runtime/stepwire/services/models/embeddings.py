@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ from stepwire.services.models.service import RETRIES, SILENCE_SECONDS
 from stepwire.services.models.shared_loop import submit
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt, Service
+from stepwire.services.turns import MODEL_CONNECTIONS
 from stepwire.settings import EMBEDDING_MODEL, LOCAL, Profile, load_settings
 from stepwire.values import Json
 
@@ -49,9 +51,11 @@ async def embed(texts: Sequence[str], attempt: Attempt | None = None) -> Vectors
         batch = list(texts[start : start + _BATCH])
         if profile.model.startswith(LOCAL):
             encoder = await _encoder(local_source(profile.model)).result(attempt)
-            batches.append(await asyncio.to_thread(encoder.encode, batch))
+            with attempt.untimed() if attempt else nullcontext():  # It may queue for a thread, and it always ends.
+                batches.append(await asyncio.to_thread(encoder.encode, batch))
         else:
-            batches.append(np.array(await _from_provider(name, profile, batch, attempt), np.float32))
+            async with MODEL_CONNECTIONS.turn(attempt) if attempt else nullcontext():
+                batches.append(np.array(await _from_provider(name, profile, batch, attempt), np.float32))
         if attempt:
             attempt.alive()
     vectors: Vectors = np.concatenate(batches) if batches else np.zeros((0, 0), np.float32)

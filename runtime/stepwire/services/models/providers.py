@@ -21,6 +21,7 @@ from stepwire.services.models.reply import MAX_REPLY_CHARACTERS
 from stepwire.services.models.shared_loop import relay
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt
+from stepwire.services.turns import MODEL_CONNECTIONS
 from stepwire.settings import Profile, load_settings, provider_of, stored_key
 from stepwire.values import Json
 
@@ -129,7 +130,8 @@ class Providers:
                 raise Failure("model", f"{name} broke off its reply.", passing=True)
 
         try:
-            await relay(read, take)
+            async with MODEL_CONNECTIONS.turn(attempt):
+                await relay(read, take)
         except Failure:
             raise
         except Exception as error:

@@ -83,8 +83,11 @@ async def perform(call: Call[ToolRequest], prepare_one: Prepare, attempt: Attemp
     for one, health in line:
         name, began = one.request["tool"], monotonic()
         health.trying()
-        with attempt.untimed():
-            answer = await attempt.delegate(one)
+        try:
+            with attempt.untimed():
+                answer = await attempt.delegate(one)
+        finally:
+            attempt.waiting_for = name if one.unsent and not failed else ""
         printed = attempt.notes.get("printed", "") + (answer.notes or {}).get("printed", "")
         attempt.notes |= (answer.notes or {}) | ({"printed": printed} if printed else {})
         if answer.error is None:

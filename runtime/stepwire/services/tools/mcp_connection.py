@@ -9,7 +9,7 @@ import shutil
 import sysconfig
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from referencing import Registry
 from stepwire.errors import Failure, suggestion
 from stepwire.services.tools.faults import passing_status
 from stepwire.services.tools.threads import Outcome, in_thread
+from stepwire.services.turns import TOOL_CONNECTIONS
 from stepwire.values import Json, check_items
 
 if TYPE_CHECKING:
@@ -123,8 +124,11 @@ class Connection:
 
         fill = self._secrets.fill
         headers = {name: fill(value) for name, value in self._settings.headers.items()}
+        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=20)  # Calls queue in TOOL_CONNECTIONS.
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [note_status]}) as http,
+            httpx2.AsyncClient(
+                headers=headers, timeout=None, limits=pool, event_hooks={"response": [note_status]}
+            ) as http,
             streamable_http_client(fill(self._settings.url or ""), http_client=http, max_sse_event_size=2**26) as found,
         ):
             yield found
@@ -156,7 +160,8 @@ class Connection:
         _check(args, tool.input_schema)
         assert self._client is not None
         try:
-            result = await self._client.call_tool(name, args, progress_callback=report)
+            async with TOOL_CONNECTIONS.turn(attempt) if self._settings.url else nullcontext():
+                result = await self._client.call_tool(name, args, progress_callback=report)
         except MCPError as error:
             forgotten = self._refusal == 404  # The server has restarted, and does not know this session.
             if error.code == types.CONNECTION_CLOSED or forgotten:

@@ -51,7 +51,7 @@ def allowed(name: str, patterns: Sequence[str]) -> bool:
 async def set_up(work: Awaitable[Result], attempt: Attempt, what: str) -> Result:
     """Wait for an import or a server's start. It has a limit of its own, and does not use up the call's timeout."""
     seconds = max(SET_UP_SECONDS, attempt.call.timeout or 0)
-    with attempt.untimed():
+    with attempt.untimed(), attempt.not_yet_sent("its tool to load"):
         try:
             async with asyncio.timeout(seconds):
                 return await work

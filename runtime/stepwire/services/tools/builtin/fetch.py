@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import logging
+import ssl
 import zlib
+from contextlib import aclosing
+from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx
 from pydantic_core import from_json
 
-from stepwire.errors import ErrorDetail, Failure
+from stepwire.errors import Failure
 from stepwire.services.service import Attempt
 from stepwire.services.tools import printing
 from stepwire.services.tools.builtin.hosts import refusal
 from stepwire.services.tools.faults import passing_status
+from stepwire.services.turns import TOOL_CONNECTIONS
 from stepwire.values import Json
 
 MAX_BYTES = 10_000_000
@@ -24,10 +28,21 @@ MAX_REDIRECTS = 10
 logging.getLogger("httpx").addFilter(lambda _: printing.current.get() is None)
 
 
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them holds up the event loop, so it is not done again for each run's client."""
+    return httpx.create_ssl_context()
+
+
 def _new_client() -> httpx.AsyncClient:
-    """Runs share it, so it keeps no cookies."""
-    jar = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.AsyncClient(cookies=jar, timeout=None, headers={"User-Agent": "Stepwire"})
+    """Runs share it, so it keeps no cookies. Its pool has no limit, because calls queue in `TOOL_CONNECTIONS`."""
+    return httpx.AsyncClient(
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        timeout=None,
+        headers={"User-Agent": "Stepwire"},
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        verify=_certificates(),
+    )
 
 
 async def fetch(
@@ -43,35 +58,46 @@ async def fetch(
         request = client.build_request(method, address, headers=headers, **content)
     except (httpx.InvalidURL, ValueError) as error:
         raise Failure("arguments", f"The request cannot be made: {error}") from None
-    acted: ErrorDetail = {} if method == "GET" else {"may_have_acted": True}
-    for redirects in range(MAX_REDIRECTS + 1):
-        request.headers["Accept-Encoding"] = "gzip"
-        if refused := refusal(request.url, attempt.call.program.access.hosts):
-            if redirects:
-                raise Failure("tool", f"The server answered with a redirect. {refused}", **acted)
-            raise Failure("arguments", refused)
+    if refused := refusal(request.url, attempt.call.program.access.hosts):
+        raise Failure("arguments", refused)
+
+    async def notice_sending(event: str, info: dict[str, Any]) -> None:
+        if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":  # To a proxy.
+            attempt.waiting_for = ""
+
+    request.extensions["trace"] = notice_sending
+    async with TOOL_CONNECTIONS.turn(attempt):
+        attempt.waiting_for = f"a connection to {request.url.host}"
         try:
-            response = await client.send(request, stream=True)
-            try:
-                if response.next_request is None:
+            return await _follow(client, request, list(headers or ()), attempt)
+        except Failure as failure:
+            # An error status is the server's own word on the outcome. After any other fault, there is none.
+            if method != "GET" and not attempt.waiting_for and "status" not in failure.detail:
+                failure.detail["may_have_acted"] = True
+            raise
+
+
+async def _follow(client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], attempt: Attempt) -> Json:
+    """Send the request, and those that it is redirected to as far as the graph's hosts allow."""
+    for _ in range(MAX_REDIRECTS + 1):
+        request.headers["Accept-Encoding"] = "gzip"
+        try:
+            async with aclosing(await client.send(request, stream=True)) as response:
+                if (following := response.next_request) is None:
                     return await _answer(response, attempt)
-            except Failure as failure:
-                failure.detail |= acted if response.is_success else {}
-                raise
-            finally:
-                await response.aclose()
         except httpx.TransportError as error:
             passing = not isinstance(error, httpx.LocalProtocolError)
+            if not passing:
+                attempt.waiting_for = "headers that can be written"
             reason = str(error) or type(error).__name__
-            lost = Failure("tool", f"The request to {request.url.host} failed: {reason}", passing=passing)
-            lost.detail |= acted if isinstance(error, httpx.ReadError | httpx.RemoteProtocolError) else {}
-            raise lost from None
-        following = response.next_request
+            raise Failure("tool", f"The request to {request.url.host} failed: {reason}", passing=passing) from None
+        if refused := refusal(following.url, attempt.call.program.access.hosts):
+            raise Failure("tool", f"The server answered with a redirect. {refused}")
         if following.url.netloc != request.url.netloc or following.url.scheme not in (request.url.scheme, "https"):
-            for name in headers or ():  # They may hold a key that was meant for the first site alone.
+            for name in own_headers:  # They may hold a key that was meant for the first site alone.
                 following.headers.pop(name, None)
         request = following
-    raise Failure("tool", f"The address redirects more than {MAX_REDIRECTS} times.", **acted)
+    raise Failure("tool", f"The address redirects more than {MAX_REDIRECTS} times.")
 
 
 async def _content(response: httpx.Response) -> bytearray:
