@@ -184,8 +184,12 @@ def _is_stopping() -> bool:
 
 
 def _timeout_failure(attempt: Attempt) -> Failure:
+    message = f"No answer within {attempt.call.timeout:g} seconds."
+    if attempt.timeout.mostly_stalled():
+        # It is not retried, since another attempt would only queue behind this one.
+        return Failure("timeout", f"{message} The tool is async, but blocks. Make it a plain def, or use await.")
     if not attempt.waiting_for:
-        return Failure("timeout", f"No answer within {attempt.call.timeout:g} seconds.", passing=True)
+        return Failure("timeout", message, passing=True)
     # Of a call that is not idempotent, the kind `timeout` would say that it may have acted.
     kind = "timeout" if attempt.call.idempotent else "tool"
     return Failure(kind, f"Nothing was sent: the call timed out waiting for {attempt.waiting_for}.", passing=True)

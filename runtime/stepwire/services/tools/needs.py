@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import sys
 from importlib.metadata import packages_distributions
@@ -44,7 +43,9 @@ def tool_needs(root: Program) -> ToolNeeds:
                 scripts = scripts_of(source.mcp, program.folder)
             for script in scripts:
                 home = program.folder if source.mcp and module_of(source.mcp) else script.parent
-                modules |= _follow(script, Path(os.path.normpath(home)), needs.files)
+                reached = Sources(Path(os.path.normpath(home))).reached_from(script)
+                needs.files.update(reached.files)
+                modules |= reached.modules
         for node in program.nodes:
             needs.packages.update(node.needs_to_run().packages)
             named = list(node.names_of("tool"))
@@ -58,19 +59,3 @@ def tool_needs(root: Program) -> ToolNeeds:
     needs.packages.update(name for module in modules for name in installed.get(module, ()))
     needs.unknown.update(modules - installed.keys())
     return needs
-
-
-def _follow(first: Path, folder: Path, files: set[Path]) -> set[str]:
-    """Add the file and the neighbours that it imports. Gives the other modules that they import."""
-    sources, pending, modules = Sources(folder), [first], set()
-    while pending:
-        if (path := pending.pop()) in files:
-            continue
-        files.add(path)
-        for statement in sources.outline(path).statements if path.suffix == ".py" else ():
-            for node in ast.walk(statement):
-                for found in sources.imports(node, path) if isinstance(node, ast.Import | ast.ImportFrom) else ():
-                    pending += found.files
-                    if not found.files and found.module[0] != "." and not sources.is_neighbour(found.module, str(path)):
-                        modules.add(found.module.partition(".")[0])
-    return modules

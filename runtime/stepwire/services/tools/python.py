@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 from asyncio import CancelledError
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -16,12 +16,15 @@ from pydantic_core import ValidationError, to_json
 
 from stepwire.errors import Failure
 from stepwire.services.service import Attempt
+from stepwire.services.timeouts import Timeout
 from stepwire.services.tools import printing
 from stepwire.services.tools.faults import failure_of
 from stepwire.services.tools.importer import Package
+from stepwire.services.tools.loops import Measured, ToolLoop, Work
 from stepwire.services.tools.printing import Printed
 from stepwire.services.tools.signature import Signature, documented
 from stepwire.services.tools.sources import Sources
+from stepwire.services.tools.stateless import is_stateless
 from stepwire.services.tools.threads import Outcome, in_thread
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
 from stepwire.services.tools.versions import file_version, function_version
@@ -31,8 +34,11 @@ _MOST_REMEMBERED = 256
 
 
 class FunctionTool(Tool):
-    def __init__(self, function: Callable[..., Any], *, takes_attempt: bool = False) -> None:
-        self.function, self._takes_attempt = function, takes_attempt
+    def __init__(
+        self, function: Callable[..., Any], *, takes_attempt: bool = False, loop: ToolLoop | None = None
+    ) -> None:
+        """Without a `loop`, an async function runs on the loop of the run."""
+        self.function, self._takes_attempt, self._loop = function, takes_attempt, loop
         self.idempotent = getattr(function, "idempotent", False) is True
         self._is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
@@ -58,7 +64,27 @@ class FunctionTool(Tool):
             leading += [named.pop(one.name, one.default) for one in signature.positional]
         work = partial(_called, self.function, leading, named)
         with users_code(attempt):
-            return await _awaited(work() if self._is_async else await in_thread(work).result())
+            attempt.timeout.restart()  # Checking the arguments was not the tool's time.
+            if self._is_async:
+                return await self._on_loop(lambda: _awaited(work), attempt)
+            value = await in_thread(partial(_timed, work, attempt.timeout)).result()
+            if isinstance(value, CoroutineType | AsyncGeneratorType):  # As from an async function's plain decorator.
+                attempt.timeout.restart()
+                return await self._on_loop(lambda: _awaited(lambda: value), attempt)
+            return value
+
+    def _on_loop(self, work: Work, attempt: Attempt) -> Awaitable[object]:
+        if self._loop is None:
+            return Measured(work(), attempt.timeout)
+        return self._loop.run(work, attempt, partial(is_stateless, self.function))
+
+
+def _timed(work: Callable[[], object], timeout: Timeout) -> object:
+    """The clock is stopped on the tool's own thread, since the run's loop may be slow to hear of the result."""
+    try:
+        return work()
+    finally:
+        timeout.stop()
 
 
 def _called(function: Callable[..., Any], leading: list[object], named: dict[str, object]) -> object:
@@ -69,8 +95,9 @@ def _called(function: Callable[..., Any], leading: list[object], named: dict[str
     return list(islice(value, MAX_ITEMS + 1)) if hasattr(value, "__next__") else value
 
 
-async def _awaited(value: object) -> object:
-    """What a coroutine or an async generator gives. A plain function may return one too, as a decorator's does."""
+async def _awaited(work: Callable[[], object]) -> object:
+    """What the work's coroutine or async generator gives."""
+    value = work()
     while isinstance(value, CoroutineType):
         value = await value
     if not isinstance(value, AsyncGeneratorType):
@@ -137,7 +164,7 @@ class FileTool(Tool):
             function = getattr(await set_up(self._import(attempt), attempt, self._importing), self._name, None)
             if not callable(function):
                 raise Failure("tool", f"{self._path.name} has no function '{self._name}'.")
-            self._loaded = self._loaded or FunctionTool(function)
+            self._loaded = self._loaded or FunctionTool(function, loop=self._folder.loop_for(self._path))
         return self._loaded
 
     async def _import(self, attempt: Attempt) -> ModuleType:
@@ -153,15 +180,33 @@ class Folder:
         self._package = Package(self.sources)
         self._tools: dict[tuple[Path, str], FileTool] = {}
         self._imports: dict[Path, Outcome[ModuleType]] = {}
+        self._loops: dict[Path, ToolLoop] = {}
         self._earlier = earlier
         if earlier and earlier._earlier:  # The one before stays, for calls that are still running in it.
-            earlier._earlier._package.unload()
+            earlier._earlier._close()
             earlier._earlier = None
 
     def tool(self, path: Path, name: str) -> FileTool:
         if (path, name) not in self._tools:
             self._tools[path, name] = FileTool(self, path, name)
         return self._tools[path, name]
+
+    def loop_for(self, path: Path) -> ToolLoop:
+        """Files that import one another or the same neighbour may share clients, so they share a loop."""
+        files = {path}
+        with suppress(Failure):  # A neighbour that cannot be parsed cannot be imported either.
+            files = self.sources.reached_from(path).files
+        loop = next((self._loops[file] for file in (path, *sorted(files)) if file in self._loops), None) or ToolLoop()
+        self._loops = dict.fromkeys(files, loop) | self._loops
+        return loop
+
+    def is_stuck(self) -> bool:
+        return any(loop.is_stuck() for loop in self._loops.values())
+
+    def _close(self) -> None:
+        self._package.unload()
+        for loop in self._loops.values():
+            loop.close()
 
     async def load(self, path: Path) -> ModuleType:
         """Calls that arrive together share one import."""
@@ -175,7 +220,8 @@ _folders: dict[Path, Folder] = {}
 
 
 def current_folder(path: Path) -> Folder:
+    """Its files are imported afresh after an edit, and after one of its async tools has blocked for good."""
     folder = _folders.get(path)
-    if folder is None or folder.sources.changed():
+    if folder is None or folder.sources.changed() or folder.is_stuck():
         folder = _folders[path] = Folder(path, folder)
     return folder

@@ -34,6 +34,13 @@ class Imported(NamedTuple):
     """The neighbouring files that it runs, outermost first. There are none for an installed module."""
 
 
+class Reached(NamedTuple):
+    files: set[Path]
+    """A file and the neighbours that it imports, directly or not."""
+    modules: set[str]
+    """The other top-level modules that those import."""
+
+
 def source_path(folder: Path, setting: str) -> Path:
     return Path(os.path.normpath(folder / setting.replace("\\", "/")))
 
@@ -123,6 +130,24 @@ class Sources:
             deeper = self._files(f"{module}.{alias.name}", level, importer) if alias.name != "*" else files
             member = alias.name if deeper == files else None
             yield Imported(alias.asname or alias.name, "." * level + module, member, deeper)
+
+    def reached_from(self, first: Path) -> Reached:
+        reached, pending = Reached(set(), set()), [first]
+        while pending:
+            if (path := pending.pop()) in reached.files:
+                continue
+            reached.files.add(path)
+            for found in self._every_import(path) if path.suffix == ".py" else ():
+                pending += found.files
+                if not found.files and found.module[0] != "." and not self.is_neighbour(found.module, str(path)):
+                    reached.modules.add(found.module.partition(".")[0])
+        return reached
+
+    def _every_import(self, path: Path) -> Iterator[Imported]:
+        for statement in self.outline(path).statements:
+            for node in ast.walk(statement):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    yield from self.imports(node, path)
 
     def _files(self, module: str, level: int, importer: Path) -> list[Path]:
         if level > len(importer.parents) or not (level or self.is_neighbour(module, str(importer))):
