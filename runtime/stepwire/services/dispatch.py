@@ -16,7 +16,7 @@ from stepwire.engine.replay import fingerprint
 from stepwire.errors import ErrorInfo, Failure, StepwireError
 from stepwire.graph.program import Program
 from stepwire.services.secrets import Secrets
-from stepwire.services.service import Attempt, Closable, Resource, Service
+from stepwire.services.service import FILES_READ, Attempt, Closable, Resource, Service
 from stepwire.values import Json, digest, to_value
 from stepwire.values.requests import CallKind
 
@@ -97,23 +97,26 @@ class Services:
         # A secret can select an account, so its value is part of what was asked.
         secrets = {name: value for name in sorted(call.program.secrets) if (value := self.secrets.find(name))}
         place = str(call.program.folder) if call.kind == CallKind.TOOL else ""
-        key = digest([fingerprint(call.kind, call.request, call.version), secrets, place])
+        stamp = await self.service(call.kind).stamp(call)
+        key = digest([fingerprint(call.kind, call.request, call.version), secrets, place + stamp])
         if first := self._under_way.get((key, call.timeout)):
             await first.wait()  # Its answer is about to be in the cache. If it fails, all that waited go at once.
-            return await self._kept_or_made(call, key, seconds, emit)
+            return await self._kept_or_made(call, key, stamp, seconds, emit)
         self._under_way[key, call.timeout] = asyncio.Event()
         try:
-            return await self._kept_or_made(call, key, seconds, emit)
+            return await self._kept_or_made(call, key, stamp, seconds, emit)
         finally:
             self._under_way.pop((key, call.timeout)).set()
 
-    async def _kept_or_made(self, call: Call, key: str, seconds: float, emit: Callable[[Event], None]) -> Answer:
+    async def _kept_or_made(
+        self, call: Call, key: str, stamp: str, seconds: float, emit: Callable[[Event], None]
+    ) -> Answer:
         try:
             kept = await self.store.cached(key)
         except StepwireError as error:
             return Answer(None, {"kind": self.service(call.kind).failure_kind, "message": str(error)})
         if kept and kept.age <= seconds:
-            return Answer(kept.value, source="cache", notes={"age": kept.age})
+            return Answer(kept.value, source="cache", notes={"age": kept.age} | ({FILES_READ: stamp} if stamp else {}))
         answer = await self._with_retries(call, emit)
         if answer.error is None and self.service(call.kind).worth_caching(call, answer.value):
             try:

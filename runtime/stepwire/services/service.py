@@ -22,6 +22,9 @@ from stepwire.values import Json
 if TYPE_CHECKING:
     from stepwire.services.store import Store
 
+FILES_READ = "files_read"
+"""The note that holds a call's `Service.stamp`."""
+
 Request = TypeVar("Request", default=Any)
 
 
@@ -69,6 +72,10 @@ class Service(Generic[Request]):
     async def perform(self, call: Call[Request], attempt: Attempt) -> Json:
         """Give the answer, which is copied as JSON, or raise Failure. Cancelled on a timeout or a stop."""
         raise NotImplementedError
+
+    async def stamp(self, call: Call[Request]) -> str:
+        """The present state of any files that the answer depends on. The cache keeps an answer for each state."""
+        return ""
 
     def worth_caching(self, call: Call[Request], value: Json) -> bool:
         """False for an answer that would fail every step that was given it."""

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from stepwire.engine.calls import Call
 from stepwire.errors import Failure
-from stepwire.services.service import Attempt
+from stepwire.services.service import FILES_READ, Attempt
 from stepwire.values import Json, digest
 from stepwire.values.requests import ToolRequest
 
@@ -88,8 +88,10 @@ async def perform(call: Call[ToolRequest], prepare_one: Prepare, attempt: Attemp
                 answer = await attempt.delegate(one)
         finally:
             attempt.waiting_for = name if one.unsent and not failed else ""
-        printed = attempt.notes.get("printed", "") + (answer.notes or {}).get("printed", "")
-        attempt.notes |= (answer.notes or {}) | ({"printed": printed} if printed else {})
+        # The stamp that counts is the whole call's, which covers the files of all the tools.
+        notes = {key: note for key, note in (answer.notes or {}).items() if key != FILES_READ}
+        printed = attempt.notes.get("printed", "") + notes.get("printed", "")
+        attempt.notes |= notes | ({"printed": printed} if printed else {})
         if answer.error is None:
             health.answered(monotonic() - began)
             attempt.notes["answered_by"] = name

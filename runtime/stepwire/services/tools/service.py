@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 from stepwire.engine.calls import Call
 from stepwire.errors import Failure
 from stepwire.graph.program import Program
-from stepwire.services.service import Attempt, Dispatcher, Service
+from stepwire.services.service import FILES_READ, Attempt, Dispatcher, Service
 from stepwire.services.tools import fallbacks
 from stepwire.services.tools.builtin import BUILT_IN, built_in_with
 from stepwire.services.tools.catalog import Catalog
+from stepwire.services.tools.freshness import FILES_LEFT, Stamps, touched_by
 from stepwire.services.tools.mcp import McpTool, Servers
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import Folder, current_folder, handed_tool
@@ -27,21 +29,28 @@ class ToolService(Service[ToolRequest]):
         super().__init__(services)
         self._tools: dict[tuple[Program, str], Tool] = {}
         self._folders: dict[Path, Folder] = {}
+        self._stamps = Stamps()
         self.servers = Servers()
 
     def begin_run(self) -> None:
         """Look at the tool files again before the next call."""
         self._tools.clear()
         self._folders.clear()
+        self._stamps.forget()
 
     def prepare(self, call: Call[ToolRequest]) -> None:
         request = call.request
         if "listed" in request:
             self.catalog(call.program).require(request["tool"], listed=True)
         if "fallbacks" in request:
-            fallbacks.prepare(call, self.prepare)
-            return
-        tool = self.find(call.program, request["tool"])
+            fallbacks.prepare(call, self._prepare_one)
+        else:
+            self._prepare_one(call)
+        if (touched := touched_by(call)) and touched.only_reads:
+            call.is_current = partial(self._stamps.is_current, self.services, call, touched)
+
+    def _prepare_one(self, call: Call[ToolRequest]) -> None:
+        tool = self.find(call.program, call.request["tool"])
         call.version = tool.version
         if call.idempotent is None:
             call.idempotent = tool.idempotent
@@ -50,10 +59,26 @@ class ToolService(Service[ToolRequest]):
         if call.retries is None:
             call.retries = 1 if call.idempotent else 0
 
+    async def stamp(self, call: Call[ToolRequest]) -> str:
+        touched = touched_by(call)
+        return await self._stamps.now(touched) if touched and touched.only_reads else ""
+
     async def perform(self, call: Call[ToolRequest], attempt: Attempt) -> Json:
+        if (touched := touched_by(call)) is None:
+            return await self._call(call, attempt)
+        if touched.only_reads:
+            with attempt.untimed():
+                attempt.notes[FILES_READ] = await self._stamps.recent(touched)
+            return await self._call(call, attempt)
+        value = await self._call(call, attempt)
+        attempt.timeout.stop()
+        attempt.notes[FILES_LEFT] = await self._stamps.now(touched)
+        return value
+
+    async def _call(self, call: Call[ToolRequest], attempt: Attempt) -> Json:
         request = call.request
         if "fallbacks" in request:
-            return await fallbacks.perform(call, self.prepare, attempt)
+            return await fallbacks.perform(call, self._prepare_one, attempt)
         tool = self.find(call.program, request["tool"])
         args = self.services.secrets.arguments(request)
         if not isinstance(args, dict):

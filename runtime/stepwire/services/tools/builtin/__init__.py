@@ -26,6 +26,9 @@ _BOUNDS = {"web": "hosts", "files": "folder"}
 NEEDS = {name: _BOUNDS[module] for name, module in BUILT_IN.items() if module in _BOUNDS}
 """The part of the graph's `access` that bounds a tool."""
 
+WRITES_FILES = frozenset({"write_file"})
+"""Every other file tool only reads: the file that its `path` names, or else the whole folder."""
+
 PACKAGES = {"web": ["httpx"], "dates": ["tzdata"]}
 """The distributions that a module needs."""
 
