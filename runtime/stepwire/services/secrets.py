@@ -36,6 +36,18 @@ def secret_entry(name: str) -> str:
     return f"secret:{name}"
 
 
+_ever_found: dict[str, str] = {}
+"""The mask for each secret that any run of this process has looked up."""
+
+
+def hide_any_secret(text: str) -> str:
+    """For text that belongs to no run."""
+    secrets = Secrets()
+    for value, mask in list(_ever_found.items()):
+        secrets.conceal(value, mask)
+    return str(secrets.hide(text))
+
+
 class Secrets:
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
@@ -51,7 +63,8 @@ class Secrets:
             if not value:
                 return None
             self._values[name] = value
-            self.conceal(value, f"[secret {name}]")
+            _ever_found[value] = f"[secret {name}]"
+            self.conceal(value, _ever_found[value])
         return self._values[name]
 
     def value(self, name: str) -> str:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, TextIO
 
+from stepwire.services.secrets import hide_any_secret
 from stepwire.services.service import Attempt
 from stepwire.services.tools.importer import PACKAGE_PREFIX
 
@@ -17,7 +18,7 @@ _SLACK = 10_000  # Kept past the limit until secrets are hidden, so that the cut
 
 
 class Printed:
-    __slots__ = ("parts", "size")
+    """What one call has printed."""
 
     def __init__(self) -> None:
         self.parts: list[str] = []
@@ -36,7 +37,9 @@ class Printed:
 
 
 current: ContextVar[Printed | None] = ContextVar("printed", default=None)
+"""Where the call that this code is part of keeps its output."""
 running: set[Printed] = set()
+"""Those of all calls that are under way."""
 
 
 class Diverted:
@@ -55,7 +58,8 @@ class Diverted:
             if len(calls := list(running)) == 1:
                 calls[0].add(text)
         elif self._stream is not None:
-            return self._stream.write(text)
+            # Once the program has ended, what is printed may come from a tool's `atexit` function.
+            self._stream.write(text if threading.main_thread().is_alive() else hide_any_secret(text))
         return len(text)
 
     def writelines(self, lines: Iterable[str]) -> None:

@@ -7,7 +7,6 @@ from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from types import AsyncGeneratorType, CoroutineType, ModuleType
 from typing import Any
@@ -22,6 +21,7 @@ from stepwire.services.tools.faults import failure_of
 from stepwire.services.tools.importer import Package
 from stepwire.services.tools.loops import Measured, ToolLoop, Work
 from stepwire.services.tools.printing import Printed
+from stepwire.services.tools.results import collected
 from stepwire.services.tools.signature import Signature, documented
 from stepwire.services.tools.sources import Sources
 from stepwire.services.tools.stateless import is_stateless
@@ -92,7 +92,7 @@ def _called(function: Callable[..., Any], leading: list[object], named: dict[str
         value = function(*leading, **named)
     except StopIteration as error:  # No coroutine may raise it.
         raise RuntimeError("the tool raised StopIteration") from error
-    return list(islice(value, MAX_ITEMS + 1)) if hasattr(value, "__next__") else value
+    return collected(value)
 
 
 async def _awaited(work: Callable[[], object]) -> object:
@@ -101,13 +101,13 @@ async def _awaited(work: Callable[[], object]) -> object:
     while isinstance(value, CoroutineType):
         value = await value
     if not isinstance(value, AsyncGeneratorType):
-        return value
+        return collected(value)
     items = []
     async for item in value:
         items.append(item)
         if len(items) > MAX_ITEMS:
             break
-    return items
+    return collected(items)
 
 
 @contextmanager

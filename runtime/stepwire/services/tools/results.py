@@ -1,0 +1,64 @@
+"""Reads the iterators in a tool's result to their end, at any depth, and gives up on one that has none.
+
+This happens where the tool itself ran, so a generator's work counts as the tool's, and holds up nothing else.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from stepwire.errors import Failure
+from stepwire.values import MAX_ITEMS, MAX_NESTING, MAX_VALUE_BYTES, too_many_items
+
+_SCALARS = frozenset((int, float, bool, type(None)))
+
+
+def collected(result: object) -> object:
+    """The result with a list in place of each iterator. The tool's own objects are not changed."""
+    return _Collector().collect(result, 0)
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self._items = self._characters = self._iterators = 0
+
+    def collect(self, value: Any, depth: int) -> object:
+        self._items += depth > 0
+        if self._items > MAX_ITEMS:
+            raise too_many_items()
+        if type(value) in _SCALARS:
+            return value
+        if isinstance(value, str | bytes):
+            self._characters += len(value)
+            if self._characters > MAX_VALUE_BYTES:
+                raise Failure("type", f"The value takes more than the limit of {MAX_VALUE_BYTES:,} bytes.")
+            return value
+        if depth > MAX_NESTING:
+            raise Failure("type", f"The value is nested more than {MAX_NESTING} levels deep.")
+        if isinstance(value, dict):
+            return {key: self.collect(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple | Iterator):
+            self._iterators += isinstance(value, Iterator)
+            return [self.collect(item, depth + 1) for item in value]
+        return self._with_fields_collected(value, depth)
+
+    def _with_fields_collected(self, value: Any, depth: int) -> object:
+        for name in _field_names(value):
+            before, field = self._iterators, getattr(value, name, None)
+            items: Any = self.collect(field, depth + 1)
+            if self._iterators > before:
+                value = copy.copy(value)
+                # A model's field that is declared as an iterable is written out only if it still is an iterator.
+                object.__setattr__(value, name, iter(items) if isinstance(field, Iterator) else items)
+        return value
+
+
+def _field_names(value: object) -> list[str]:
+    if isinstance(value, BaseModel):
+        return [name for name, field in type(value).model_fields.items() if not field.exclude]
+    return [field.name for field in fields(value)] if is_dataclass(value) else []
