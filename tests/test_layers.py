@@ -4,17 +4,42 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
+PLANTED = {
+    "stepwire.graph.planted_qt": "PySide6",
+    "stepwire.graph.planted": "stepwire.engine.run",
+    "stepwire.engine.planted": "socket",
+    "stepwire.nodes.planted": "sqlite3",
+    "stepwire.headless.server.planted": "stepwire.headless.cli.parser",
+    "stepwire_studio.document.planted": "stepwire_studio.window",
+}
+UNLISTED = ("stepwire.unlisted", "stepwire.headless.unlisted", "stepwire_studio.unlisted")
 
 
-def test_the_layer_check_fails_on_planted_imports(tmp_path):
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted")
     for package in ("runtime/stepwire", "studio/stepwire_studio"):
-        shutil.copytree(ROOT / package, tmp_path / Path(package).name, ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "stepwire" / "graph" / "planted.py").write_text("import PySide6\nimport stepwire.engine.run\n")
+        shutil.copytree(ROOT / package, folder / Path(package).name, ignore=shutil.ignore_patterns("__pycache__"))
+    circle = {"stepwire.journal.hen": "stepwire.journal.egg", "stepwire.journal.egg": "stepwire.journal.hen"}
+    for module, imported in (PLANTED | circle | dict.fromkeys(UNLISTED, "json")).items():
+        folder.joinpath(*module.split(".")).with_suffix(".py").write_text(f"import {imported}\n")
     command = [shutil.which("lint-imports", path=Path(sys.executable).parent), "--config", ROOT / "pyproject.toml"]
-    done = subprocess.run(
-        command, cwd=tmp_path, capture_output=True, encoding="utf-8", env=os.environ | {"PYTHONUTF8": "1"}
-    )
-    assert done.returncode == 1
-    assert "stepwire.graph.planted -> PySide6" in done.stdout
-    assert "stepwire.graph.planted -> stepwire.engine.run" in done.stdout
+    environment = os.environ | {"PYTHONUTF8": "1", "COLUMNS": "200"}
+    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", env=environment).stdout
+
+
+@pytest.mark.parametrize(("module", "imported"), PLANTED.items())
+def test_an_import_against_the_layers_is_found(findings, module, imported):
+    assert f"{module} -> {imported}" in findings
+
+
+@pytest.mark.parametrize("module", UNLISTED)
+def test_a_module_that_has_no_layer_is_found(findings, module):
+    assert f"- {module}\n" in findings
+
+
+def test_an_import_circle_is_found(findings):
+    assert "No cycles are allowed in stepwire.journal" in findings

@@ -29,8 +29,6 @@ class Problem(NamedTuple):
     setting: str | None = None
     inside: tuple[str, ...] = ()
     """The subgraph nodes that lead to the graph which holds `node`."""
-    fix: Literal["make_secret"] | None = None
-    """The edit that mends it, where the studio can offer one."""
 
     def __str__(self) -> str:
         place = "/".join((*self.inside, self.node) if self.node else self.inside)
@@ -39,8 +37,7 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, fields: Sequence[Any]) -> Problem:
         """From the list that JSON makes of one."""
-        problem = cls(*fields)
-        return problem._replace(inside=tuple(problem.inside))
+        return cls._make([*fields[:-1], tuple(fields[-1])])
 
 
 class GraphError(UsageError):

@@ -1,8 +1,8 @@
 import asyncio
 
 from stepwire import ResultNode
-from stepwire.graph import registry
 from stepwire.engine.events import CallStarted
+from stepwire.graph import registry
 from support.bench import say
 from support.graphs import document
 

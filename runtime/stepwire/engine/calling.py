@@ -148,7 +148,8 @@ class Caller:
 
     async def _require_consent(self, step: Step, call: Call, number: int) -> None:
         shown = as_text(call.request.get("args", call.request) if isinstance(call.request, dict) else call.request)
-        prompt = f"The run is about to call {callee(call.kind, call.request)} with {shown}, which may change things. Go ahead?"
+        name = callee(call.kind, call.request)
+        prompt = f"The run is about to call {name} with {shown}, which may change things. Go ahead?"
         request = PersonRequest(prompt=prompt, choices=["yes", "no", "all"], call=call.request)
         consent = Call(CallKind.APPROVAL, request, step.step, call.program, idempotent=True)
         if error := (await self.answer(step, consent, -number - 1, reusable=False)).error:

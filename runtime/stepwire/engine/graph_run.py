@@ -15,13 +15,14 @@ from stepwire.engine.conversation_writes import conversation_changes, input_chan
 from stepwire.engine.events import Caught, GraphEntered, node_path
 from stepwire.engine.execution import Executor
 from stepwire.engine.routing import Route, route, why_skipped
-from stepwire.engine.scheduler import Branch, Scheduler, TurnedAway
+from stepwire.engine.scheduler import Branch, Scheduler
 from stepwire.engine.state import State
 from stepwire.engine.step import Scope, Step
 from stepwire.engine.tasks import Spare, Task, TaskGroup
 from stepwire.engine.writes import applied
 from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.context import Arrived
+from stepwire.graph.joins import TurnedAway
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, detached
 from stepwire.values.operations import Change, Op

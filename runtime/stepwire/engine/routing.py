@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from stepwire.engine.scheduler import Scheduler, TurnedAway
+from stepwire.engine.scheduler import Scheduler
 from stepwire.engine.step import KEPT, Step
 from stepwire.errors import ErrorInfo
+from stepwire.graph.joins import TurnedAway
 from stepwire.graph.plan import WayOut
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, brief
