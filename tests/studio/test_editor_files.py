@@ -188,7 +188,7 @@ def open_and_edit(path, open_window=stepwire_studio.open_window):
     window.tab.document.set_setting("fetch", "title", "Hours of work")
     window.files.new().document.add_node("llm", (0, 200))
 
-stepwire_studio.open_window = open_and_edit
+app.open_window = open_and_edit
 sys.exit(app.main())
 """
 

@@ -32,8 +32,8 @@ def schema_of(model: type[BaseModel], /, **titles: str) -> Schema:
     `titles` gives fields other labels than the model does.
     """
     schema = model.model_json_schema()
-    for name, title in titles.items():
-        schema["properties"][name]["title"] = title
+    for name, field in schema.get("properties", {}).items():
+        field |= {"title": titles[name]} if name in titles else {}
     return simplified(schema, schema.get("$defs", {}))
 
 

@@ -16,6 +16,7 @@ from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, TextEditor, schema_of
 from stepwire_studio.forms.base import Disclosure, Schema, column, line, small, small_button
+from stepwire_studio.forms.rows import ListEditor
 from stepwire_studio.forms.simple import LineEditor, NumberEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.inspector.page import Page, by_setting, rule
@@ -98,7 +99,7 @@ class GraphPage(Page):
                 "access",
                 "The built-in file and HTTP tools reach nothing but this folder and these hosts. A host allows only its "
                 "usual ports, and https://example.com/v1 only that path.",
-                lambda: form(schema_of(Access), special=self._access_editor),
+                lambda: form(schema_of(Access, data="Files to export"), special=self._access_editor),
             ),
             section(
                 "Secrets",
@@ -126,8 +127,9 @@ class GraphPage(Page):
         self.sections[0].fold.set_open(True)
 
     def _access_editor(self, name: str, schema: Schema) -> Editor | None:
-        if name != "folder":
-            return None if name else LineEditor(self.subject, "Such as api.example.com or localhost:8000", "")
+        if name in ("hosts", "data"):
+            noun, example = ("host", "api.example.com or localhost:8000") if name == "hosts" else ("path", "notes.csv")
+            return ListEditor(partial(LineEditor, self.subject, f"Such as {example}", ""), noun)
         editor = LineEditor(self.subject, "None")
         choose = partial(choose_access_folder, self.subject)
         editor.accessory = small_button(

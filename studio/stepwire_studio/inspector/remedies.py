@@ -9,7 +9,7 @@ from typing import NamedTuple
 from stepwire.errors import Failure, GraphError, Problem, StorageError
 from stepwire.graph.editing import edits, guesses, nesting
 from stepwire.graph.editing.make_secret import make_secret
-from stepwire.graph.settings import RESERVED, inserting
+from stepwire.graph.settings import inserting
 from stepwire.graph.typed_keys import TypedKey, find_typed_keys
 from stepwire.graph.validation import parse_node
 from stepwire.services.secrets import Secrets, secret_entry
@@ -57,7 +57,7 @@ def _repeat(subject: Subject, focus: Callable[[str], None]) -> None:
 def _undeclared(subject: Subject) -> list[str]:
     with suppress(GraphError, Failure):
         names = parse_node(subject.settings).reads() - subject.document.graph.names()
-        return sorted(names.difference(RESERVED, edits.TEMPLATE_WORDS))
+        return sorted(filter(edits.is_good_name, names))
     return []
 
 

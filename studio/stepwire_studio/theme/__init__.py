@@ -1,6 +1,6 @@
 """The studio's look: one set of tokens for light and dark, the style sheet made from it, fonts and icons."""
 
-from stepwire_studio.theme.colors import HUE_NAMES, Tokens, hue, named, tint, tokens, type_color, type_hue
+from stepwire_studio.theme.colors import HUE_NAMES, Tokens, hue, named, tint, tokens
 from stepwire_studio.theme.icons import draw_glyph, icon, logo
 from stepwire_studio.theme.style import current_application, events, mono_font, use
 
@@ -17,7 +17,5 @@ __all__ = [
     "named",
     "tint",
     "tokens",
-    "type_color",
-    "type_hue",
     "use",
 ]

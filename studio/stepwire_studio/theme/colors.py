@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from PySide6.QtGui import QColor
 
-from stepwire.graph.editing.node_kinds import kind_of
-
 
 @dataclass(frozen=True)
 class Tokens:
@@ -92,14 +90,6 @@ def hue(name: str) -> QColor:
 def named(name: str) -> QColor:
     """A token or a hue."""
     return getattr(_current, name) if name in _TOKENS else hue(name)
-
-
-def type_hue(node_type: str) -> str:
-    return kind_of(node_type).hue
-
-
-def type_color(node_type: str) -> QColor:
-    return hue(type_hue(node_type))
 
 
 def tint(color: QColor, alpha: float) -> QColor:

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QListWidget
 
 import stepwire_studio.inspector
 from stepwire.graph import registry
-from stepwire.graph.editing import node_kinds
 from stepwire.graph.schema import graph_schema
 from support.debugging import Debugging
 from support.graphs import document, finish
@@ -51,7 +50,7 @@ def installed(tmp_path, monkeypatch):
     registry._plugins.cache_clear()
     yield
     sys.modules.pop("counting", None)
-    for cached in (registry._plugins, registry._imported, node_kinds._kind):
+    for cached in (registry._plugins, registry._imported):
         cached.cache_clear()
 
 

@@ -8,28 +8,14 @@ from stepwire.graph.editing.card_size import Point
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.file import FORMAT, Document
+from stepwire.graph.names import why_unreadable
 from stepwire.graph.settings import RESERVED
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE as REMOVE
 from stepwire.values.updates import EditError, JsonPath, numbered_name, with_value
 from stepwire.values.updates import same as same
 
-_CONSTANTS = ("true", "false", "none", "True", "False", "None")
-TEMPLATE_WORDS = (
-    *_CONSTANTS,
-    "not",
-    "and",
-    "or",
-    "in",
-    "is",
-    "if",
-    "else",
-    "self",
-    "loop",
-    "range",
-    "dict",
-    "namespace",
-)
+_TEMPLATE_WORDS = ("and", "or", "in", "is", "if", "else", "self", "loop", "range", "dict", "namespace")
 _KEY_ORDER = ("$schema", "format", "name", "description", "state", "tools", "access", "secrets", "chat", "limits")
 _PARTS = ("nodes", "edges", "layout", "annotations")
 
@@ -87,11 +73,14 @@ def set_edge_setting(graph: GraphIndex, edge: EdgeId, path: JsonPath, value: Any
     return with_parts(graph, edges=_swapped(graph.listed("edges"), old, with_value(old, path, value)))
 
 
+def is_good_name(name: str) -> bool:
+    """Whether a node or a key can have this name, with templates reading it for nothing else."""
+    return name.isidentifier() and name not in (*RESERVED, *_TEMPLATE_WORDS) and not why_unreadable(name)
+
+
 def fresh_name(wanted: str, taken: Container[str]) -> str:
-    """`fetch`, else `fetch_2`, `fetch_3` and so on."""
-    if not wanted.isidentifier() or wanted in RESERVED or wanted in TEMPLATE_WORDS:
-        wanted = "node"
-    return numbered_name(wanted, taken)
+    """A good name that is not taken: `fetch`, else `fetch_2`, `fetch_3` and so on."""
+    return numbered_name(wanted if is_good_name(wanted) else "node", taken)
 
 
 def point(at: Point) -> list[int]:

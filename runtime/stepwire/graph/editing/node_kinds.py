@@ -43,18 +43,20 @@ class NodeKind:
 
 
 def kind_of(type_name: object) -> NodeKind:
-    return _kind(str(type_name))
+    name = str(type_name)
+    try:
+        return _kind(name, node_type(name))
+    except ImportError:
+        return _kind(name, None)
 
 
 @cache
-def _kind(name: str) -> NodeKind:
-    with suppress(ImportError):  # The problems list gives the reason.
-        if model := node_type(name):
-            description = (inspect.getdoc(model) or "").partition("\n")[0]
-            return NodeKind(name, model.label, model.category, model.icon, model.card_hue, description, model)
-    return NodeKind(
-        name, f"Unknown type: {name}", "Other", "help-rhombus-outline", "slate", "This type is not installed.", None
-    )
+def _kind(name: str, model: type[Node] | None) -> NodeKind:
+    if model is None:  # The problems list gives the reason.
+        about = "This type is not installed."
+        return NodeKind(name, f"Unknown type: {name}", "Other", "help-rhombus-outline", "slate", about, None)
+    description = (inspect.getdoc(model) or "").partition("\n")[0]
+    return NodeKind(name, model.label, model.category, model.icon, model.card_hue, description, model)
 
 
 def all_kinds() -> list[NodeKind]:

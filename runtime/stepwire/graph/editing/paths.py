@@ -15,7 +15,8 @@ def _paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for place, text in texts_in(graph.mapped("tools"), ("tools",)):
         if place[2:3] in (("python",), ("data",)) or place[3:4] in (("command",), ("args",)):
             yield place, text
-    yield from texts_in(graph.mapped("access").get("folder"), ("access", "folder"))
+    for setting in ("folder", "data"):
+        yield from texts_in(graph.mapped("access").get(setting), ("access", setting))
     for number, node in enumerate(graph.listed("nodes")):
         model, included = type_in(node), included_in(node)
         for source in model.marked_texts(node, "graph", "file") if model else ():

@@ -7,9 +7,10 @@ from stepwire.graph.editing import edits, references
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import ports_of
 from stepwire.graph.file import Document
+from stepwire.graph.names import why_unreadable
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.graph.registry import included_in, type_in
-from stepwire.graph.settings import RESERVED, NameKind, TemplateKind, inserting
+from stepwire.graph.settings import NameKind, TemplateKind, inserting
 from stepwire.graph.templates import texts_in
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
@@ -25,8 +26,9 @@ def _check_identifier(name: str, taken: Container[str] = ()) -> None:
 
 def _check_name(name: str) -> None:
     _check_identifier(name)
-    if name in RESERVED or name in edits.TEMPLATE_WORDS:
-        raise EditError(f"“{name}” already means something in templates. Choose another name.")
+    if not edits.is_good_name(name):
+        reason = why_unreadable(name) or f"“{name}” already means something in templates"
+        raise EditError(f"{reason}. Choose another name.")
 
 
 def _rekeyed(mapping: dict[str, Json], names: Mapping[str, str]) -> dict[str, Json]:
