@@ -5,15 +5,19 @@ import gc
 import threading
 import time
 
+import keyring
 import pytest
 import qasync
+from keyring.backend import KeyringBackend
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QDialog, QFileDialog, QLineEdit, QMenu, QWidget
 
+import stepwire_studio.inspector
 from stepwire.graph.file import save_document
 from stepwire_studio import open_window
 from stepwire_studio.window import open_windows
+from support.drawings import drawing
 
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -187,3 +191,115 @@ def studio(qt_loop, qtbot, tmp_path):
     if strays():
         gc.collect()
     assert not [w for w in strays() if w.metaObject().className() != "QTipLabel"], "Widgets outlived their window."
+
+
+class Inspecting:
+    """Works the inspector as a person does: by the names that it shows or gives to a screen reader."""
+
+    def __init__(self, studio):
+        self.studio = studio
+
+    def open(self, graph, node=None):
+        self.panels = stepwire_studio.inspector.of(self.studio.open(graph))
+        if node:
+            self.select(node)
+        return self.studio.document
+
+    @property
+    def page(self):
+        return self.panels.inspector.page
+
+    def select(self, *nodes):
+        self.studio.call(self.studio.document.select, nodes)
+
+    def node(self, name):
+        return self.studio.document.graph.nodes[name]
+
+    def widget(self, name):
+        def find():
+            found = self.studio.window.findChildren(QWidget)
+            return next((w for w in found if w.isVisible() and w.accessibleName() == name and w.focusPolicy()), None)
+
+        return self.studio.wait(find, 10)
+
+    def focus(self, name):
+        return self.activate(self.widget(name))
+
+    def activate(self, widget):
+        widget.activateWindow()  # Off screen, a popup takes the activation with it.
+        self.studio.call(widget.setFocus)
+        self.studio.wait(widget.hasFocus, 10)
+        return widget
+
+    def fill(self, name, text, enter=False):
+        self.studio.call((widget := self.focus(name)).selectAll)
+        self.studio.type(text) if text else self.studio.key(Qt.Key.Key_Delete)
+        if popup := QApplication.activePopupWidget():
+            popup.hide()
+        self.activate(widget)
+        if enter:
+            self.studio.key(Qt.Key.Key_Return)
+
+    def choose(self, name, option):
+        combo = self.widget(name)
+        assert isinstance(combo, QComboBox) and combo.findText(option) >= 0
+        self.studio.call(combo.activated.emit, combo.findText(option))
+
+    def menu(self, *path):
+        menu = top = self.studio.wait(lambda: next((m for m in self.page.findChildren(QMenu) if m.isVisible()), None))
+        for text in path:
+            action = next(action for action in menu.actions() if action.text().startswith(text))
+            menu = action.menu()
+        self.studio.call(lambda: (top.hide(), action.trigger(), top.close()))
+        self.studio.activate()
+
+    def problems(self):
+        self.studio.wait(lambda: self.panels.checker.settled)
+        self.studio.settle()
+        return self.panels.checker.problems
+
+    def text(self):
+        shown = (w for w in self.page.findChildren(QWidget) if w.isVisible() and hasattr(w, "text"))
+        return "\n".join(widget.text() for widget in shown)
+
+
+@pytest.fixture
+def inspector(studio):
+    return Inspecting(studio)
+
+
+@pytest.fixture
+def window(studio):
+    return studio.open(drawing())
+
+
+@pytest.fixture
+def path(studio):
+    save_document(drawing(), studio.folder / "graph.json")
+    return studio.folder / "graph.json"
+
+
+class KeysInMemory(KeyringBackend):
+    priority = 0
+
+    def __init__(self):
+        super().__init__()
+        self.entries = {}
+
+    def get_password(self, service, username):
+        return self.entries.get(username)
+
+    def set_password(self, service, username, password):
+        self.entries[username] = password
+
+    def delete_password(self, service, username):
+        del self.entries[username]
+
+
+@pytest.fixture
+def stored_keys():
+    """The entries of a keyring in memory, which stands in for the system's."""
+    before = keyring.get_keyring()
+    keyring.set_keyring(ring := KeysInMemory())
+    yield ring.entries
+    keyring.set_keyring(before)

@@ -1,5 +1,3 @@
-"""A graph built in Python, and the run of a flow, as the studio shows them."""
-
 import stepwire
 from support.debugging import Debugging
 from support.graphs import document

@@ -3,7 +3,6 @@ import sys
 
 import keyring
 import pytest
-from keyring.backend import KeyringBackend
 from keyring.backends.fail import Keyring as NoKeyring
 from PySide6.QtWidgets import QLabel, QTabWidget
 
@@ -12,34 +11,14 @@ from support.graphs import document
 from support.scripted_server import ScriptedServer
 
 
-class KeysInMemory(KeyringBackend):
-    priority = 0
-
-    def __init__(self):
-        super().__init__()
-        self.entries = {}
-
-    def get_password(self, service, username):
-        return self.entries.get(username)
-
-    def set_password(self, service, username, password):
-        self.entries[username] = password
-
-    def delete_password(self, service, username):
-        del self.entries[username]
-
-
 @pytest.fixture
-def dialog(studio, inspector):
-    before = keyring.get_keyring()
-    keyring.set_keyring(KeysInMemory())
+def dialog(studio, inspector, stored_keys):
     inspector.open(document("start-done"))
     studio.trigger("settings.models")
     dialog = studio.dialog()
     dialog.activateWindow()
     studio.wait(dialog.isActiveWindow)
-    yield dialog
-    keyring.set_keyring(before)
+    return dialog
 
 
 def words(dialog):

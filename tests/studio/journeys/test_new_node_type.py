@@ -1,5 +1,3 @@
-"""A node type of another package, as one file and one entry point, from the palette to a run in the child process."""
-
 import os
 import sys
 
