@@ -87,3 +87,11 @@ def test_the_node_menu_finds_a_tool_by_what_it_does(studio, inspector):
     assert "search_files" in doc.graph.successors("start")
     studio.trigger("edit.undo")
     assert doc.data is before
+
+
+def test_a_search_put_into_a_wire_reaches_the_model_after_it(studio, inspector):
+    doc = inspector.open(document("start-ask", {"q": required("string")}, ask={"type": "llm", "prompt": "{{ q }}"}))
+    studio.call(doc.select, (), doc.graph.edges)
+    studio.trigger("edit.insert")
+    pick(studio, "documents")
+    assert inspector.node("ask")["prompt"] == "{{ search_files }}\n\n{{ q }}" and doc.undo_stack.count() == 1

@@ -198,3 +198,15 @@ def test_saving_elsewhere_keeps_paths_pointing_at_the_same_files(studio):
     studio.wait(lambda: studio.document.title == "copy")
     assert read_document(studio.folder / "deeper" / "copy.json")["tools"] == {"shop": {"python": "../shop.py"}}
     assert not studio.document.modified
+
+
+def test_a_save_keeps_the_graphs_id_and_a_copy_has_none(studio):
+    studio.open(drawing() | {"id": "exported"})
+    storage, original, copy = studio.window.tab.storage, studio.document.path, studio.folder / "copy.json"
+    edit(studio)
+    studio.call(storage.save, original)
+    studio.call(storage.save, copy)
+    assert "id" not in json.loads(copy.read_bytes())
+    studio.trigger("edit.undo")
+    studio.call(storage.save, copy)
+    assert "id" not in json.loads(copy.read_bytes()) and json.loads(original.read_bytes())["id"] == "exported"

@@ -8,7 +8,7 @@ from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.node import WorkNode
 from stepwire.graph.settings import setting
 from support.editor import asking, every_type, unfold
-from support.graphs import collect, document, value
+from support.graphs import branch, collect, document, required, value
 
 ODD = [None, 5, "{{", [None, {"port": 1}], {"a": [], "type": "object", "properties": 3}]
 
@@ -103,3 +103,21 @@ def test_any_value_in_any_setting_is_shown_without_a_change_or_a_crash(studio, i
                 graph |= dict.fromkeys(top, odd)
             studio.call(doc.replace, "Odd", graph)
             assert doc.data is graph
+
+
+def test_remembering_after_a_condition_keeps_the_users_words_in_one_history(studio, inspector):
+    llm = {"type": "llm", "prompt": "Help with {{ topic }}"}
+    chains = "start-gate gate:yes-a-done gate:else-b-done"
+    doc = inspector.open(document(chains, {"topic": required("string")}, gate=branch(yes="topic"), a=llm, b=llm))
+    for node in "ab":
+        inspector.select(node)
+        studio.press("Remember the conversation")
+        assert inspector.node(node) == {"id": node} | llm | {"history": "messages", "message": "{{ topic }}"}
+    assert doc.undo_stack.count() == 2 and inspector.problems() == []
+
+
+def test_a_second_condition_by_meaning_sorts_the_text_and_not_the_first_ones_port(studio, inspector):
+    state, first = {"topic": required("string")}, branch(yes="topic")
+    inspector.open(document("start-first first:yes-second", state, first=first, second=first), "second")
+    studio.press("By: Meaning")
+    assert inspector.node("second")["about"] == "{{ topic }}"

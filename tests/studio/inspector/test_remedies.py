@@ -1,8 +1,9 @@
 import json
 
+import pytest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
-from support.graphs import document, finish, required, value
+from support.graphs import call, document, finish, required, value
 
 QUESTION = {"question": required("string")}
 
@@ -43,3 +44,56 @@ def test_reading_an_item_offers_the_list_and_a_list_needs_no_braces(studio, insp
         assert inspector.node("each")["for_each"] == "{{ rows[:1] }}"
     inspector.fill("For each", "")
     assert "for_each" not in inspector.node("each")
+
+
+KEY = "k7Qp2xVb9Lm4Zt8Rw3Yd"
+KEYED = call("http_get", {"url": f"https://shop.test/?api_key={KEY}"})
+
+
+def open_keyed(inspector):
+    return inspector.open(document("start-t-done", top={"access": {"hosts": ["shop.test"]}}, t=KEYED), "t")
+
+
+def test_a_typed_key_becomes_a_secret_in_one_step_that_spares_another_graphs(studio, inspector, stored_keys):
+    stored_keys["secret:API_KEY"] = "another graph's"
+    doc = open_keyed(inspector)
+    trust, before = studio.window.tab.trust, doc.data
+    trust.allow(trust.pending())
+    (problem,) = inspector.problems()
+    assert "looks like a key" in problem.message and "looks like a key" in inspector.text()
+    studio.press("Make it a secret")
+    assert studio.wait(lambda: doc.data.get("secrets")) == ["API_KEY_2"]
+    assert inspector.node("t")["args"] == {"url": "https://shop.test/?api_key={{ secrets.API_KEY_2 }}"}
+    assert stored_keys == {"secret:API_KEY": "another graph's", "secret:API_KEY_2": KEY}
+    assert inspector.problems() == [] and not trust.pending()
+    studio.trigger("edit.undo")
+    assert doc.data is before
+
+
+def test_without_a_keyring_the_key_stays_until_the_environment_has_it(studio, inspector, monkeypatch):
+    doc = open_keyed(inspector)
+    studio.press("Make it a secret")
+    studio.wait(lambda: "STEPWIRE_SECRET_API_KEY" in studio.messages())
+    assert not doc.modified and KEY not in studio.messages()
+    monkeypatch.setenv("STEPWIRE_SECRET_API_KEY", KEY)
+    studio.press("Make it a secret")
+    assert studio.wait(lambda: doc.data.get("secrets")) == ["API_KEY"]
+
+
+def test_a_key_in_a_servers_header_is_offered_on_the_graphs_page(studio, inspector, stored_keys):
+    server = {"url": "https://shop.test/mcp", "headers": {"Authorization": f"Bearer {KEY}"}}
+    doc = inspector.open(document("start-done", top={"tools": {"shop": {"mcp": server}}}))
+    studio.call(inspector.panels.problems.chosen.emit, inspector.problems()[0])
+    studio.press("Make it a secret")
+    (name,) = studio.wait(lambda: doc.data.get("secrets"))
+    assert doc.data["tools"]["shop"]["mcp"]["headers"] == {"Authorization": "Bearer {{ secrets." + name + " }}"}
+    assert stored_keys == {f"secret:{name}": KEY}
+
+
+@pytest.mark.parametrize("typed", ["https://shop.test/v1", "shop.test:8443"])
+def test_an_allowed_address_is_not_widened_to_its_host(studio, inspector, typed):
+    doc = inspector.open(document("start-t-done", t=call("http_get", {"url": "https://shop.test/v1/a"})), "t")
+    studio.press("Allow a host…")
+    studio.dialog().findChild(QLineEdit).setText(f" {typed} ")
+    studio.press("OK")
+    assert studio.wait(lambda: doc.data.get("access")) == {"hosts": [typed]}

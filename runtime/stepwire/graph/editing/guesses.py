@@ -147,18 +147,18 @@ def likely_values(graph: GraphIndex, node: str) -> list[Name]:
 
     Left out are decisions, receipts, chat histories, the node's own result, and that of a step that has failed.
     """
-    unlikely = {"index", "error", "error.node", "error.kind", graph.result_key(node)}
-    likely: set[str | None] = set()
-    after_catch = False
-    for source, port, _ in wires_before(graph, node):
-        after_catch |= graph.kind(source).role == "catch"
+    wires = list(wires_before(graph, node))
+    unlikely = {"index", "error.node", "error.kind", graph.result_key(node)}
+    likely: set[str | None] = set(graph.inputs())
+    for source, port, _ in wires:
         (likely if port != "error" and gives_content(graph, source) else unlikely).add(graph.result_key(source))
-        unlikely.add((found := parsed(graph.nodes[source])) and found.chat_history_key())
-    unlikely.add((found := parsed(graph.nodes[node])) and found.chat_history_key())
-    if after_catch:  # Any step may have been the one to fail.
+    for one in filter(None, (parsed(graph.nodes[name]) for name in {node, *(wire.source for wire in wires)})):
+        unlikely.update([one.chat_history_key(), *one.takes_from()])
+    if any(graph.kind(wire.source).role == "catch" for wire in wires):  # Any step may have been the one to fail.
         unlikely.update(graph.nodes)
-    unlikely -= likely | set(graph.inputs())
-    return [name for name in names_at(graph.data, node) if unlikely.isdisjoint((name.text, name.text.split(".")[0]))]
+    unlikely -= likely
+    names = (name for name in names_at(graph.data, node) if name.text != "error")
+    return [name for name in names if unlikely.isdisjoint((name.text, name.text.partition(".")[0]))]
 
 
 def likely_list(graph: GraphIndex, node: str) -> str | None:
