@@ -1,6 +1,7 @@
 """The cards and wires of the graph in view, kept in step with the document by touching only what changed."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import filterfalse
 from typing import Literal, NamedTuple
 
@@ -8,9 +9,9 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Sig
 from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
+from stepwire.graph.editing import flow
 from stepwire.graph.editing.card_size import CARD_WIDTH, Point
 from stepwire.graph.editing.index import EdgeId
-from stepwire.graph.plan import Plan
 from stepwire.values import Json
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.routing import passes_through, route_of, straight
@@ -264,14 +265,11 @@ class GraphScene(QGraphicsScene):
         unlimited = (edge for edge in backwards if "max" not in graph.edges[edge])
         loops = (edge for edge in unlimited if graph.is_on_loop(edge))
         if len(graph.nodes) <= _MOST_NODES_FOR_DEFAULT_LIMITS and any(loops):
-            edges = [edge for edge in graph.edges if edge.source in graph.nodes and graph.nodes.get(edge.target)]
-            edges = [edge for edge in edges if graph.kind(edge.target).has_input]
-            wires = [(*edge, graph.edges[edge].get("max")) for edge in edges]
-            try:
-                plan = Plan(list(graph.nodes), wires, graph.with_role("start") + graph.with_role("catch"))
-                rounds = {edges[number]: most for number, most in plan.rounds.items()}
-            except GraphError:
-                rounds = {}
+            with suppress(GraphError):  # Loops nested too deeply, which the checks report.
+                plan = flow.plan_of(graph)
+                for number, most in plan.rounds.items():
+                    wire = plan.wires[number]
+                    rounds[EdgeId(plan.ids[wire.source], wire.port, plan.ids[wire.target])] = most
         if rounds != self.rounds:
             self.rounds = rounds
             self.damage_all()

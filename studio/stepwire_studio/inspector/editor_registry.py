@@ -173,7 +173,7 @@ def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None
         case "ports":
             return PortsEditor(subject)
         case "port":
-            return PortName(subject)
+            return PortName(subject, schema.get("default"))
         case "named_ports":
             entry = {"x-template": schema.get("x-template")} | as_dict(schema.get("additionalProperties"))
             return NamedPorts(subject, partial(editor_for, "", entry, subject, required=True))

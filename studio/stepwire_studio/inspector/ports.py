@@ -26,14 +26,14 @@ class PortName(Editor):
 
     takes = (str,)
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, default: str | None) -> None:
         super().__init__()
-        self._subject = subject
+        self._subject, self._default = subject, default
         self._field = NameField(self._rename, "The port's name")
         self.hold(self._field)
 
     def show_value(self) -> None:
-        self._field.show_name("" if self.value is REMOVE else joined_lines(self.value))
+        self._field.show_name(joined_lines(self._default if self.value is REMOVE else self.value))
 
     def _rename(self, old: str, new: str) -> None:
         if old in self._subject.document.graph.ports(self._subject.node):

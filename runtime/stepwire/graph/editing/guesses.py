@@ -156,6 +156,8 @@ def likely_values(graph: GraphIndex, node: str) -> list[Name]:
         unlikely.update([one.chat_history_key(), *one.takes_from()])
     if any(graph.kind(wire.source).role == "catch" for wire in wires):  # Any step may have been the one to fail.
         unlikely.update(graph.nodes)
+    if (value := working_value(graph, node)) is None or value.expression != _FAILURE:
+        unlikely.add("error")
     unlikely -= likely
     names = (name for name in names_at(graph.data, node) if name.text != "error")
     return [name for name in names if unlikely.isdisjoint((name.text, name.text.partition(".")[0]))]
