@@ -20,6 +20,8 @@ from stepwire_studio.window import open_windows
 from support.drawings import drawing
 
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+_LASTING_THREADS = ("asyncio", "Dummy", "stepwire-store", "stepwire-journal")
+"""Workers that are kept for the life of the loop or the process."""
 
 
 class Studio:
@@ -162,7 +164,9 @@ def qt_loop(qapp):
 
 
 @pytest.fixture
-def studio(qt_loop, qtbot, tmp_path):
+def studio(qt_loop, qtbot, tmp_path, monkeypatch):
+    # pytest-qt handles events between a test's phases, where a task that is due would find no running loop.
+    monkeypatch.setattr("pytestqt.plugin._process_events", lambda: None)
     threads, widgets = set(threading.enumerate()), set(QApplication.topLevelWidgets())
     asyncio.set_event_loop(qt_loop)
     studio = Studio(qt_loop, tmp_path)
@@ -172,10 +176,7 @@ def studio(qt_loop, qtbot, tmp_path):
         studio.call(window.close_without_asking)
     try:
         studio.wait(lambda: len(asyncio.all_tasks()) == 1, 10)
-        # asyncio keeps its own workers for the life of the loop.
-        studio.wait(
-            lambda: all(t.name.startswith(("asyncio", "Dummy")) for t in set(threading.enumerate()) - threads), 10
-        )
+        studio.wait(lambda: all(t.name.startswith(_LASTING_THREADS) for t in set(threading.enumerate()) - threads), 10)
         timers = [timer for window in windows for timer in window.findChildren(QTimer) if timer.isActive()]
         repeating = [type(timer.parent()).__name__ for timer in timers if not timer.isSingleShot()]
         assert not repeating, f"Timers run on in a closed window: {repeating}"

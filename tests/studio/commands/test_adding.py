@@ -46,7 +46,7 @@ def test_a_branching_graph_is_drawn_with_the_keyboard_alone(studio):
     assert edges == ["start next llm", "llm next good", "good yes end", "good else llm"]
     build_program(studio.document.data)
     assert "Leads to: end, llm" in studio.canvas.accessibleDescription()
-    assert studio.wait(lambda: studio.canvas.graph_scene.rounds) == {("good", "else", "llm"): 25}
+    assert studio.wait(lambda: studio.canvas.graph_scene.rounds == {("good", "else", "llm"): 25}, 10)
 
 
 def test_tab_opens_the_node_menu_and_a_wire_is_deleted_by_keys(studio, window):
