@@ -43,17 +43,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from stepwire.engine.state import State
 from stepwire.errors import Failure
-from stepwire.graph.joins import JoinRule
-from stepwire.graph.joins import TurnedAway as TurnedAway
+from stepwire.graph.context import Arrived
+from stepwire.graph.joins import JoinRule, TurnedAway
 from stepwire.graph.plan import NodeSet, Plan, WayOut
-from stepwire.values import Json
-
-Departure: TypeAlias = tuple[str, int, Json, bool]
-"""A step that a branch came from: its id, its node, its result, and whether it failed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -63,7 +59,7 @@ class Branch:
     node: int
     visit: int
     state: State
-    after: Sequence[Departure]
+    after: Sequence[Arrived]
     """The steps that led here, in the order of their wires."""
     fresh: bool
     """It follows from the step at which a rerun starts afresh."""
@@ -109,12 +105,12 @@ class Scheduler:
                 return most
         return None
 
-    def leave(self, branch: Branch, way_out: WayOut, departure: Departure) -> list[Branch]:
+    def leave(self, branch: Branch, way_out: WayOut, ended: Arrived) -> list[Branch]:
         """A branch's step has ended. Send a branch along each wire of its port, and give those that are now ready."""
-        self._join_rule.step_left(branch.node, way_out, failed=departure[3])
+        self._join_rule.step_left(branch.node, way_out, ended.failed)
         if self._branch_count == 1 and len(way_out.wires) == 1:
             (wire,) = way_out.wires
-            onward = Branch(wire.target, branch.visit, branch.state, (departure,), branch.fresh)
+            onward = Branch(wire.target, branch.visit, branch.state, (ended,), branch.fresh)
             return [self._visit_join(onward, [wire.number]) if self._plan.is_join[wire.target] else onward]
         self._locate_lone_branch(branch)
         self._branch_count += len(way_out.wires)
@@ -122,7 +118,7 @@ class Scheduler:
         reached_joins: list[int] = []
         for wire in way_out.wires:
             state = branch.state if wire is way_out.wires[-1] else branch.state.fork()
-            onward = Branch(wire.target, branch.visit, state, (departure,), branch.fresh)
+            onward = Branch(wire.target, branch.visit, state, (ended,), branch.fresh)
             if not self._plan.is_join[wire.target]:
                 self._enter(wire.target)
                 ready.append(onward)

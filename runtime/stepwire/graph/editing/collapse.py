@@ -171,7 +171,7 @@ class _Keys:
         graph, found = self._cut.graph, {}
         for key in dict.fromkeys([*self.inputs, *self._written]):
             declared = graph.declaration(key)
-            kept = {name: declared[name] for name in ("type", "merge") if name in declared}
+            kept: dict[str, Json] = {name: declared[name] for name in ("type", "merge") if name in declared}
             if "default" in declared and declared["default"] is None:
                 kept.pop("type", None)
             if key in self.inputs:

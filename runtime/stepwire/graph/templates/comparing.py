@@ -235,5 +235,5 @@ TESTS: dict[str, Callable[..., bool]] = {
     **dict.fromkeys(("<=", "le"), partial(_ordered, operator.le)),
     **dict.fromkeys((">", "gt", "greaterthan"), partial(_ordered, operator.gt)),
     **dict.fromkeys((">=", "ge"), partial(_ordered, operator.ge)),
-    "in": lambda value, seq: contains(seq, value),
+    "in": lambda left, right: contains(right, left),
 }

@@ -10,7 +10,7 @@ from stepwire.graph.file import read_document
 from stepwire.graph.schema import graph_schema
 from support.graphs import document, include, value
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 SAMPLES = [path for path in (ROOT / "sample_graphs").rglob("*.json") if "nodes" in json.loads(path.read_bytes())]
 
 

@@ -1,1 +1,0 @@
-from stepwire.graph.templates import ENVIRONMENT as ENVIRONMENT
