@@ -108,9 +108,13 @@ def _sort_keys(values: Sequence[Any]) -> Sequence[Any]:
 
 
 def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
-    if isinstance(left, int | float):
-        return compare(left, right)
-    return compare(*_sort_keys((left, right)))
+    left_is_number, right_is_number = isinstance(left, int | float), isinstance(right, int | float)
+    if not left_is_number and not right_is_number:
+        left, right = _sort_keys((left, right))
+    elif left_is_number != right_is_number and (text := number_text(right if left_is_number else left)):
+        cure = f"Write {text.conversion()} after it"
+        raise ValueError(f"{brief(text.text)} is text, and cannot be ordered against a number. {cure}")
+    return compare(left, right)
 
 
 class Operand:

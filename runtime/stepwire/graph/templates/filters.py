@@ -13,7 +13,7 @@ from operator import add
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined, pass_environment
-from jinja2.filters import FILTERS, do_round, make_attrgetter
+from jinja2.filters import FILTERS, do_batch, do_round, make_attrgetter
 from jinja2.utils import missing
 
 from stepwire.graph.templates import comparing, limits
@@ -39,6 +39,7 @@ def template_filters() -> dict[str, Callable[..., Any]]:
         "tojson": _to_json,
         "fromjson": _from_json,
         "round": _round,
+        "batch": _batch,
         "wordwrap": _wordwrap,
     }
     filters |= {name: limits.within_size(name, filters[name]) for name in limits.GROWING_FILTERS}
@@ -88,6 +89,13 @@ def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
     if method in ("ceil", "floor") and type(value) is float:
         value = Fraction(repr(value))
     return do_round(value, precision, method)
+
+
+def _batch(value: Iterable[Any], linecount: Any, fill_with: Any = None) -> Iterable[list[Any]]:
+    """Given a text for the size, Jinja would put everything into one batch."""
+    if isinstance(linecount, str):
+        raise ValueError(f"batch takes a number, not the text {brief(linecount)}. Write | int after it")
+    return do_batch(value, linecount, fill_with)
 
 
 class _Wrapper(textwrap.TextWrapper):

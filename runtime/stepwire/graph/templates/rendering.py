@@ -154,7 +154,7 @@ def _explained(error: Exception) -> str:
     """Python's own words for a text in a number's place, or the reverse, name no cure."""
     message = str(error) or type(error).__name__
     if isinstance(error, TypeError | ValueError) and _TEXT_MIX_UP.search(message):
-        return f"{message}. Make a text a number with | int or | float, or a number text with | string. ~ joins both."
+        return f"{message}. Write | int or | float to make a text a number, | string for the reverse, or ~ to join."
     return message
 
 
