@@ -154,6 +154,14 @@ WARNED = {
         "log",
         ["whole loop"],
     ),
+    **{
+        f"{rounds} rounds past the step limit": (
+            document(f"start-a-c c:again-a({rounds}) c:else-done", TEXT, top, a=value(1), c=branch(again="text")),
+            "c",
+            ["limits.steps"],
+        )
+        for rounds, top in [(6000, {}), (30, {"limits": {"steps": 50}})]
+    },
     "a constant": (
         document("start-a-done", {"k": {"default": 1, "constant": True}}, a=value(2, output="k")),
         "a",
@@ -302,6 +310,10 @@ SOUND = {
         fix=value(1),
         sorry=finish("fix", "m"),
     ),
+    "a long loop within its step limit": document(
+        "start-a-c c:again-a(6000) c:else-done", TEXT, {"limits": {"steps": 20_000}}, a=value(1), c=branch(again="text")
+    ),
+    "a long loop that is plainly finite": document("start-a-a(60000) a:limit-done", a=value(1)),
     "a retry loop": document(
         "start-t-done t:error-t(2) t:limit-degrade-done",
         t=SUM,

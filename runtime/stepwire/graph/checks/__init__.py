@@ -18,9 +18,10 @@ from stepwire.errors import Problem
 from stepwire.graph.checks.expression_warnings import expression_problems
 from stepwire.graph.checks.path_warnings import path_problems
 from stepwire.graph.checks.shapes import Shapes
-from stepwire.graph.checks.structure_warnings import structure_problems
+from stepwire.graph.checks.structure_warnings import step_limit_problems, structure_problems
 from stepwire.graph.file import Document
 from stepwire.graph.program import Functions, Program, inspect_document
+from stepwire.graph.step_counts import planned_steps
 from stepwire.graph.typed_keys import find_typed_keys
 
 
@@ -32,16 +33,19 @@ def check(document: Document, path: Path | None = None, functions: Functions | N
     program, problems = inspect_document(document, path, functions)
     problems += [key.problem() for key in find_typed_keys(document)]
     if program:
-        problems += _warnings(program, (), set())
+        problems += _warnings(program, (), set(), max(program.limits.steps, 2 * planned_steps(program)))
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
 
 
-def _warnings(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:
+def _warnings(program: Program, inside: tuple[str, ...], seen: set[str], step_limit: int) -> Iterator[Problem]:
     seen.add(program.key)
+    if "steps" in program.limits.model_fields_set:
+        step_limit = min(step_limit, program.limits.steps)
     shapes = Shapes(program.graph.state, program.nodes, program.included)
     sources = [list(node.sources()) for node in program.nodes]
     for problems in (
         structure_problems(program, shapes),
+        step_limit_problems(program, step_limit),
         expression_problems(program, shapes, sources),
         path_problems(program, shapes, sources),
     ):
@@ -54,4 +58,4 @@ def _warnings(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iter
             if inner.file != program.file:  # An inline graph was searched with the document around it.
                 for key in find_typed_keys(inner.document):
                     yield key.problem()._replace(inside=(*inside, node, *key.inside))
-            yield from _warnings(inner, (*inside, node), seen)
+            yield from _warnings(inner, (*inside, node), seen, step_limit)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from stepwire.errors import Problem, suggestion
 from stepwire.graph.checks.shapes import UNDECLARED, Shapes
 from stepwire.graph.node import Node
+from stepwire.graph.plan import Plan, Wire
 from stepwire.graph.program import Program
 
 
@@ -50,6 +51,30 @@ def _wires(program: Program) -> Iterator[Problem]:
         if "limit" in plan.outgoing[number] and number not in limited:
             remedy = "Move the wire to the node whose wire leads back to the loop's head."
             yield Problem("warning", plan.ids[number], f"The port 'limit' is never taken here. {remedy}")
+
+
+def step_limit_problems(program: Program, step_limit: int) -> Iterator[Problem]:
+    """Loops that would meet the step limit before their `max`, even by the shortest way round."""
+    plan = program.plan
+    for wire in plan.wires:
+        if wire.max and wire.number in plan.rounds and wire.max * _shortest_round(plan, wire) > step_limit:
+            message = (
+                f"The wire back to '{plan.ids[wire.target]}' allows {wire.max:,} rounds, but the limit of "
+                f"{step_limit:,} steps would stop the run first. Set limits.steps higher, or lower the max."
+            )
+            yield Problem("warning", plan.ids[wire.source], message)
+
+
+def _shortest_round(plan: Plan, back: Wire) -> int:
+    """The fewest steps from a loop's head to a wire back to it."""
+    members, steps = plan.loops[back.target].members, {back.target: 1}
+    queue = [back.target]
+    for node in queue:
+        for target in plan.successors[node]:
+            if members >> target & 1 and target not in steps:
+                steps[target] = steps[node] + 1
+                queue.append(target)
+    return steps[back.source]
 
 
 def _chat(program: Program) -> Iterator[Problem]:
