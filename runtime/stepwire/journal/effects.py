@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepwire.engine.calls import Answer, Call, may_have_acted
+from stepwire.engine.calls import Answer, Call, fingerprint, may_have_acted
 from stepwire.engine.events import CallStarted
-from stepwire.engine.replay import Replay, fingerprint
+from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.values.requests import CallKind
 

@@ -88,7 +88,7 @@ def _run_and_report(starting: Coroutine[Any, Any, Run], options: Namespace) -> i
             run = await starting
             if faults := run.spec.labels.get("inject"):
                 run.outside = Faulty(run.outside, faults)
-            if isinstance(run, Run) and not run.has_records and not run.spec.parent:
+            if isinstance(run, Run) and not (run.resumed or run.spec.pins or run.spec.parent):
                 warm_up = partial(warm_up_for, [run.program], run.spec.model, one_run=True)
                 asyncio.get_running_loop().call_later(_QUICK_RUN_SECONDS, warm_up)
             observer.watch(run)

@@ -6,7 +6,7 @@ import asyncio
 import tempfile
 import time
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stepwire.engine.events import Event, node_path
@@ -118,8 +118,7 @@ async def _play(
             services.preflight(program)
         playback = Playback([] if live else case.calls, services, makes_missing=real)
         faulty = Faulty(playback, case.inject, None if live else playback.example)
-        run = Run(program, spec, faulty)
-        run.allow_effects = not real
+        run = Run(program, replace(spec, ask_before_effects=real), faulty)
         run.listen(events.append)
         playback.attach(run)
         people = People(run, case, playback, live=live, allow_effects=allow_effects, ask=ask if real else None)
