@@ -46,6 +46,8 @@ TABLES = (
 )
 
 _CONVERSATION_WRITES = Effect("conversation", certain=True, own=True)
+_OUT_OF_SIGHT = Effect("temporal", certain=True, own=False)
+"""A run on Temporal goes on while no one follows it, so its journal here may not show what it has done."""
 
 
 def _label(name: str) -> str:
@@ -125,6 +127,8 @@ class Batches:
         found = [effect for effect, _ in acting_calls(stored.spec, history)]
         if history.finished and names_conversation(stored.spec) and stored.program.conversation_keys:
             found.append(_CONVERSATION_WRITES)
+        if (history.last is None or history.last.status == "stopped") and "temporal" in stored.spec.labels:
+            found.append(_OUT_OF_SIGHT)
         return found
 
     def keep_receipt(self, run: str, row: str, finished: bool, effects: Sequence[Effect]) -> None:

@@ -27,3 +27,11 @@ def test_a_call_that_many_rows_make_is_left_alone(project):
     run_batch(project, "order\nA\nB\n")
     assert statuses(run_batch(project, "order\nC\n") + resume_batch(project, "order\nD\n")) == ["finished"] * 2
     assert project.calls.count("-") == 4
+
+
+def test_a_corrected_row_does_not_repeat_a_call_that_every_row_makes(project):
+    project.graph(shop(charge="pay the fee"))
+    run_batch(project)
+    corrected = "order,note\nA,ok\nB,good\nC,ok\n"
+    assert statuses(resume_batch(project, corrected)) == FINISHED and len(charges(project)) == 3
+    assert statuses(resume_batch(project, corrected + "D,ok\n"))[3] == "finished" and len(charges(project)) == 4

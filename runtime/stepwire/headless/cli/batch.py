@@ -107,7 +107,7 @@ class _Report:
     def add(self, row: RowResult) -> None:
         status = row.result.status
         self._statuses[status] += 1
-        self._deleted += row.deleted
+        self._deleted += row.deleted and status == "finished"
         self._outdated += row.outdated
         if status in ("failed", "waiting"):
             self._examples.setdefault(status, row)
@@ -143,7 +143,10 @@ class _Report:
             self._write(results, self._output)
         for status, example in self._examples.items():
             console.tell(f"Row {example.number:,}{', for one' if self._statuses[status] > 1 else ''}: ", end="")
-            tell_ending(example.result)
+            if example.deleted and example.result.error:
+                console.tell(example.result.error["message"])
+            else:
+                tell_ending(example.result)
         if self._deleted:
             console.tell(f"The outputs of {counted(self._deleted, 'finished row')} were deleted with the runs.")
         if self._outdated:

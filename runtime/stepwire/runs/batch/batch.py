@@ -116,7 +116,7 @@ class Batch:
         for row in rows:
             result = await self._result(row)
             self._finished_rows += result.status == "finished"
-            deleted = row.has_finished and not row.attempts[0].exists
+            deleted = any(attempt.run == result.run and not attempt.exists for attempt in row.attempts)
             report(RowResult(row.number, row.row, result, deleted=deleted, outdated=row.outdated))
             await asyncio.sleep(0)  # Kept rows never wait, and Ctrl-C must get through.
             if self._winding_down:

@@ -22,7 +22,7 @@ class RowResult(NamedTuple):
     row: Row
     result: Result
     deleted: bool = False
-    """It finished earlier, and its outputs were deleted with its run."""
+    """Its run had side effects, and has been deleted."""
     outdated: bool = False
     """It finished earlier with other inputs, and is kept because it had side effects."""
 
@@ -38,7 +38,7 @@ class RowResult(NamedTuple):
 
     def _note(self) -> dict[str, Json]:
         if self.deleted:
-            return {"note": "Its run was deleted, with its outputs."}
+            return {"note": "Its run was deleted, with any outputs."}
         return {"note": "It ran with other inputs."} if self.outdated else {}
 
 
