@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from stepwire.graph.program import Program
 from stepwire.headless import console
@@ -16,14 +17,30 @@ _LAST_LINES_SECONDS = 0.5
 """A child that outlives the run keeps the pipe open, so its end cannot be waited for."""
 
 
+_until_exit = ExitStack()
+atexit.register(_until_exit.close)  # Before any tool's handler is registered, so that it runs after them all.
+
+
 @contextmanager
-def secrets_hidden(program: Program) -> Iterator[None]:
-    """For use after `console.reserve_output`, which has joined both streams."""
+def secrets_hidden(*programs: Program) -> Iterator[None]:
+    """For use after `console.reserve_output`, which has joined both streams.
+
+    What was written in the block has been passed on by its end. Secrets stay hidden until the process exits.
+    """
     secrets = Secrets()
-    if not [name for one in program.family.values() for name in one.secrets if secrets.find(name)]:
+    if not [name for program in programs for name in program.family_secrets if secrets.find(name)]:
         yield
         return
     terminal = console.reserve_errors()
+    try:
+        with _relayed(secrets, terminal):
+            yield
+    finally:
+        _until_exit.enter_context(_relayed(secrets, terminal))
+
+
+@contextmanager
+def _relayed(secrets: Secrets, terminal: int) -> Iterator[None]:
     reading, writing = os.pipe()
     _send_streams_to(writing)
     os.close(writing)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from stepwire.errors import UsageError
+from stepwire.errors import StepwireError, UsageError
+from stepwire.graph.program import Program, load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.interactive import ask, read_line
+from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.testing import Outcome, find_tests, run_test, save_test
+from stepwire.headless.testing.case import read_case
 from stepwire.home import writing
 from stepwire.journal.store import default_journal
 from stepwire.values.requests import Question
@@ -30,7 +35,18 @@ def test(options: Namespace) -> int:
         places = ", ".join(map(str, options.paths))
         raise UsageError(f"There are no tests in {places}. Make one from a run with `{console.program} save-test RUN`.")
     console.reserve_input()
-    return interrupts.run_interruptibly(_run_all(paths, options))
+
+    async def run_all() -> int:
+        with secrets_hidden(*_graphs_of(paths if options.live or options.update else [])):
+            return await _run_all(paths, options)
+
+    return interrupts.run_interruptibly(run_all())
+
+
+def _graphs_of(tests: list[Path]) -> Iterator[Program]:
+    for test in tests:
+        with suppress(StepwireError):  # The test itself reports this.
+            yield load_program(read_case(test).graph_path(test))
 
 
 async def _run_all(paths: list[Path], options: Namespace) -> int:
