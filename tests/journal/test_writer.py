@@ -1,3 +1,7 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
 from stepwire.journal.store import default_journal
 from support.bench import say
 from support.graphs import call, document, finish, include, question
@@ -25,3 +29,27 @@ def test_an_answer_shares_a_commit_with_the_next_call_across_subgraphs(bench, mo
     graph = document("start-each-done", each=include(inner, for_each=[0] * 200, concurrency=1))
     assert bench.run(graph).status == "finished"
     assert 200 < default_journal().rows("SELECT count(*) FROM chunks")[0][0] < 300
+
+
+def test_the_loop_goes_on_while_another_process_holds_the_journal(bench):
+    journal = default_journal()
+
+    async def go():
+        with closing(sqlite3.connect(journal.path, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            run = await bench.start(document("start-a-done", a=say("pay")))
+            running = asyncio.create_task(run.execute())
+            await asyncio.sleep(0.1)
+            assert bench.calls == []
+        return await running
+
+    assert (asyncio.run(go()).status, bench.calls) == ("finished", ["pay"])
+
+
+def test_a_run_can_be_labelled_before_its_first_commit(bench):
+    async def go():
+        run = await bench.start(document("start-done"), labels={"by": "me"})
+        default_journal().add_labels(run.id, {"for": "you"})
+        return await run.execute()
+
+    assert default_journal().summary(asyncio.run(go()).run).labels == {"by": "me", "for": "you"}

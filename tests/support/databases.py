@@ -1,6 +1,8 @@
 """Empty stores for a test, in SQLite and in PostgreSQL."""
 
 import os
+import subprocess
+import sys
 import time
 import uuid
 from contextlib import contextmanager
@@ -54,3 +56,13 @@ def later(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: before() + seconds)
 
     return advance
+
+
+def on_disk(home, text):
+    """The names of the files in the data folder that hold the text."""
+    # Closing a database's file would drop this process's locks on it, so another process reads them.
+    script = """if True:
+        import pathlib, sys
+        files = filter(pathlib.Path.is_file, pathlib.Path(sys.argv[1]).rglob("*"))
+        print(*(file.name for file in files if sys.argv[2].encode() in file.read_bytes()))"""
+    return subprocess.check_output([sys.executable, "-c", script, home, text], text=True).split()

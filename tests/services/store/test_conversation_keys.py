@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -5,8 +6,9 @@ from asyncio import run
 
 import pytest
 
-from stepwire.errors import StorageError
+from stepwire.errors import Failure, StorageError
 from stepwire.graph.model import StateKey
+from stepwire.values.operations import Op
 
 KEYS = {
     "messages": StateKey(merge="append", scope="conversation"),
@@ -121,3 +123,41 @@ def test_a_damaged_value_is_a_storage_error(store):
     run(store.database.write("", lambda connection: connection.execute(spoil, b"{{")))
     with pytest.raises(StorageError, match="damaged"):
         load(store)
+
+
+def test_a_key_that_changed_since_it_was_read_is_a_conflict_and_nothing_is_applied(store):
+    keys = KEYS | {"balance": StateKey(scope="conversation", default=100)}
+    apply(store, "1", ("balance", Op.EXPECT, [100]), ("balance", Op.SET, 50), keys=keys)
+    late = ("messages", Op.APPEND, "spent"), ("balance", Op.EXPECT, [100]), ("balance", Op.SET, 70)
+    for _ in range(2):
+        with pytest.raises(Failure, match=r"'balance'.*new run") as caught:
+            apply(store, "2", *late, keys=keys)
+    assert (caught.value.kind, load(store)) == ("conflict", {"balance": 50})
+    apply(store, "1", ("balance", Op.EXPECT, [100]), ("balance", Op.SET, 50), keys=keys)  # The first run, resumed.
+
+
+def test_no_value_null_and_values_of_other_types_are_told_apart(store):
+    apply(store, "1", ("name", Op.EXPECT, []), ("name", Op.SET, None))
+    with pytest.raises(Failure):
+        apply(store, "2", ("name", Op.EXPECT, []), ("name", Op.SET, 2))
+    apply(store, "3", ("name", Op.EXPECT, [None]), ("name", Op.SET, 1))
+    with pytest.raises(Failure):
+        apply(store, "4", ("name", Op.EXPECT, [True]), ("name", Op.SET, 2))
+
+
+def test_a_key_that_expired_meanwhile_is_no_conflict(store, later):
+    keys = {"code": StateKey(scope="conversation", ttl=60.0)}
+    apply(store, "1", ("code", Op.SET, 1), keys=keys)
+    later(100)
+    apply(store, "2", ("code", Op.EXPECT, [1]), ("code", Op.SET, 2), keys=keys)
+    assert load(store) == {"code": 2}
+
+
+def test_of_runs_that_read_one_value_at_once_only_one_replaces_it(store):
+    async def race():
+        tries = ([("name", Op.EXPECT, []), ("name", Op.SET, number)] for number in range(12))
+        applied = (store.conversations.apply("g", "c", str(changes), changes, KEYS) for changes in tries)
+        return await asyncio.gather(*applied, return_exceptions=True)
+
+    outcomes = run(race())
+    assert outcomes.count(None) == 1 and load(store) == {"name": outcomes.index(None)}
