@@ -115,7 +115,7 @@ async def keep(store: Store, program: Program, spec: RunSpec, changes: Sequence[
 
 async def list_conversations(graph: AnyGraph | str | None = None) -> list[Conversation]:
     """Those of a graph, which may be given by its id, or of every graph. The latest comes first."""
-    wanted = graph if graph is None or isinstance(graph, str) else await graph_id(graph)
+    wanted = await _id_of(graph)
     found = {(one.graph_id or one.graph, one.id): one for one in await asyncio.to_thread(_in_journal)}
     for stored in await open_store().conversations.listed():
         recorded = found.get((stored.graph_id, stored.conversation))
@@ -135,7 +135,8 @@ async def delete_conversation(graph: AnyGraph | str | None, conversation: str, *
     this raises UsageError and deletes nothing.
     """
     store, journal = open_store(), _existing_journal()
-    wanted = graph if graph is None or isinstance(graph, str) else await graph_id(graph)
+    wanted = await _id_of(graph)
+    listed = [one.graph_id for one in await store.conversations.listed(conversation)]
     has_old_data = await store.database.had_format_1()
     old = Inheritance()
     if has_old_data and wanted is None:
@@ -151,14 +152,15 @@ async def delete_conversation(graph: AnyGraph | str | None, conversation: str, *
         recorded = await asyncio.to_thread(_delete_runs, journal.path, wanted, conversation, read_calls, dry_run)
 
     # Where no graph has the conversation yet, an id that no graph has still reaches what format 1 stored.
-    owners = [wanted] if wanted else [one.graph_id for one in await store.conversations.listed(conversation)] or [""]
+    owners = [wanted] if wanted else listed or [""]
     counts = [await store.conversations.delete(one, conversation, old, recorded.collections, dry_run) for one in owners]
-    if not dry_run:
+    deleted = Deleted(len(recorded.runs), sum(keys for keys, _ in counts), sum(entries for _, entries in counts))
+    if not dry_run and (any(deleted) or set(owners) & set(listed) or old.memory):
         await store.uncache(recorded.answers)
         await store.database.erase_deleted()
         if journal:
             await asyncio.to_thread(_forget_in_journal, journal.path, wanted, conversation, old)
-    return Deleted(len(recorded.runs), sum(keys for keys, _ in counts), sum(memories for _, memories in counts))
+    return deleted
 
 
 class _Recorded(NamedTuple):
@@ -179,7 +181,7 @@ def _delete_runs(path: Path, graph_id: str | None, conversation: str, read_calls
                         recorded.collections.add(event.request.get("collection"))
                     elif isinstance(event, CallEnded) and not event.answer.error:
                         recorded.answers.append(event.answer.value)
-        if not dry_run:
+        if recorded.runs and not dry_run:
             journal.delete(*recorded.runs)
     return recorded
 
@@ -196,6 +198,10 @@ def _in_journal() -> list[Conversation]:
     with closing(Journal(default_journal_path())) as journal:
         pruned = [Conversation(name, owner, graph, 0, 0.0) for owner, graph, name in old_conversations.listed(journal)]
         return [*pruned, *map(Conversation._make, journal.conversations())]
+
+
+async def _id_of(graph: AnyGraph | str | None) -> str | None:
+    return graph if graph is None or isinstance(graph, str) else await graph_id(graph)
 
 
 def _sighting(graph: AnyGraph) -> Sighting:

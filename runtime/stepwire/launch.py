@@ -10,19 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from stepwire import conversations
+from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.calls import Outside
 from stepwire.engine.conversation_writes import CLEARED
 from stepwire.engine.questions import match_answers
-from stepwire.engine.replay import AnswerPool, Replay
+from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
-from stepwire.engine.spec import RunSpec
+from stepwire.engine.spec import PRIVATE, RunSpec
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Functions, Program, from_bundle, load_program
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.writer import RunWriter
 from stepwire.reruns import answers_of, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
-from stepwire.services.store.address import PRIVATE, addressed
+from stepwire.services.store.address import addressed
 from stepwire.values import Json, to_value
 from stepwire.values.operations import Change
 

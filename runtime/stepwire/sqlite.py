@@ -13,6 +13,8 @@ from stepwire.home import private_file
 
 BUSY_SECONDS = 30
 """How long to wait for a lock that another connection holds."""
+LARGEST_REWRITTEN = 500_000_000
+"""Bytes. Rewriting a larger file could keep writers waiting for longer than they will."""
 
 _NEW_FILE = (
     "page_size = 2048",  # Most commits are small, and leave less of such a page empty.
@@ -78,8 +80,15 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def erase_deleted(connection: sqlite3.Connection) -> None:
-    """Deleted rows are overwritten in the file itself, but the log holds copies of them until it is emptied."""
+def erase_deleted(connection: sqlite3.Connection, most_bytes: int = LARGEST_REWRITTEN) -> None:
+    """Leave no copy of deleted rows in the files.
+
+    The rows themselves are overwritten at once. But the log holds earlier versions of pages, and a page's unused space
+    may hold scraps of rows that have since moved. Only rewriting the file removes those, and writers wait meanwhile, so
+    that is left out for a file of more than `most_bytes`.
+    """
+    if _pragma(connection, "page_count") * _pragma(connection, "page_size") <= most_bytes:
+        connection.execute("VACUUM")
     connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 

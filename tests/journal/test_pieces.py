@@ -68,7 +68,6 @@ def test_a_run_opens_resumes_reruns_and_is_saved_after_all_others_have_gone(benc
 def test_text_goes_with_the_last_run_that_has_it(bench, home):
     results, texts = turns(bench, document("start-note-done", STATE, note=NOTE), 40)
     default_journal().delete(*(result.run for result in results[30:]))
-    default_journal().erase_deleted()
     assert on_disk(home, texts[29][:30]).count("runs.sqlite") == 1
     assert not any(name.startswith("runs") for name in on_disk(home, texts[30][:30]))
 

@@ -8,8 +8,15 @@ from dataclasses import dataclass, field
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import RunEnded
 from stepwire.errors import ErrorInfo
-from stepwire.values import Json
+from stepwire.values import Json, digest
 from stepwire.values.requests import Question
+
+PRIVATE = "one-off:"
+"""Begins the address of a private memory. Release 0.2.0 named the conversations of served runs and batch rows so."""
+
+
+def conversation_address(graph_id: str, conversation: str) -> str:
+    return digest(["graph", graph_id, conversation])
 
 
 def new_run_id() -> str:
@@ -48,6 +55,16 @@ class RunSpec:
     """The same by node path, for every step of that node."""
     labels: dict[str, Json] = field(default_factory=dict)
     """Free for whoever starts the run, to find it again."""
+
+    @property
+    def memory_address(self) -> str | None:
+        """Where the store keeps the memory of its conversation, or its private memory if it has none.
+
+        Recorded requests never hold it, so they are the same in every run and on every machine.
+        """
+        if self.conversation is not None and self.graph_id:
+            return conversation_address(self.graph_id, self.conversation)
+        return self.first_run and PRIVATE + self.first_run
 
     @property
     def is_a_turn(self) -> bool:

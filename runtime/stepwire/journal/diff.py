@@ -14,11 +14,14 @@ from stepwire.graph.program import Program
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
 from stepwire.values import Json, same
+from stepwire.values.requests import CallKind
 
 _CONTEXT_LINES = 3
 _MOST_MATCHED_LINES = 5_000
 """Matching lines is quadratic, so a longer stretch of changes is shown as removed and added."""
 _NOT_BEHAVIOUR = {"id", "title", "notes"}
+_VERSION_OF: dict[str, str] = {CallKind.MODEL: "model", CallKind.TOOL: "tool's code"}
+"""What a call's version stands for."""
 
 
 class Difference(NamedTuple):
@@ -157,7 +160,7 @@ def _asked(call: TracedCall | None) -> dict[str, Json]:
     if call is None:
         return {}
     started = call.started
-    decider = {"model": "model", "tool": "tool's code"}.get(started.kind)
+    decider = _VERSION_OF.get(started.kind)
     return {"request": started.request} | ({decider: started.version} if decider else {})
 
 

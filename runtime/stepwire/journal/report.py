@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from stepwire.engine.events import parent_of
-from stepwire.engine.state import Log, Write
+from stepwire.engine.write_log import Log, Write
 from stepwire.engine.writes import applied
 from stepwire.graph.templates import MISSING
 from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
 from stepwire.values import Json, detached
+from stepwire.values.operations import Op
 
 _LONG = 1_000
 """About the characters from which a value that a step only saw is given by its length."""
@@ -61,9 +62,9 @@ class Reporter:
             "edits": step.edits,
             "calls": calls,
             "writes": [
-                {"key": key, "op": op, "value": value, **self._seen(step, key, "before", op in ("append", "extend"))}
+                {"key": key, "op": op, "value": value, **self._seen(step, key, "before", op in (Op.APPEND, Op.EXTEND))}
                 for key, op, value in step.changes
-                if op != "absolve" and not key.startswith("~")
+                if op != Op.CLEAR_ERROR and not key.startswith("~")
             ],
             "to": [edges[number].to for number in trace.wires_taken(step)],
             "why": notes.pop("why", None),

@@ -36,6 +36,7 @@ _DELETE_UNUSED_GRAPHS = "DELETE FROM graphs WHERE digest NOT IN (SELECT graph FR
 _TURN_SECONDS = 0.03
 _PAGES_A_TURN = 1000
 _BYTES_A_CHANGE = 8000
+_QUICKLY_REWRITTEN = 20_000_000
 _local = threading.local()
 
 
@@ -234,6 +235,7 @@ class Journal:
                 self._refuse_if_running(run)
                 self._delete(run, number)
             self.rows(_DELETE_UNUSED_GRAPHS)
+        self._erase_if_quick()
 
     def erase_deleted(self) -> None:
         """Leave no copy of what was deleted in the journal's files."""
@@ -263,6 +265,8 @@ class Journal:
             self.batches.tidy()
         self.rows(_DELETE_UNUSED_GRAPHS)
         self._shrink()
+        if deleted:
+            self._erase_if_quick()
         return deleted
 
     def _beyond(self, older_than: float | None, most_bytes: int | None) -> list[tuple[str, int]]:
@@ -290,6 +294,10 @@ class Journal:
         pieces.release(self._database, number)
         self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
         self.rows("DELETE FROM runs WHERE number=?", number)
+
+    def _erase_if_quick(self) -> None:
+        with suppress(sqlite3.Error):  # Deleting runs is how a full disk is freed, and rewriting needs room.
+            sqlite.erase_deleted(self._database, _QUICKLY_REWRITTEN)
 
     def _room(self) -> int:
         """How many runs or pages one turn may take. On a full disk that is few, since the log must hold the change."""

@@ -10,15 +10,15 @@ from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.events import node_of, node_path, parent_of
 from stepwire.engine.removals import replayed
-from stepwire.engine.state import Log, Write, diverging, logged
+from stepwire.engine.write_log import Log, Write, diverging, logged
 from stepwire.engine.writes import Later, deferred
 from stepwire.errors import ErrorInfo
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, detached
-from stepwire.values.operations import Change
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.values.operations import Change, Op
+from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
 _SNAPSHOT_EVERY = 128
 _WRITTEN_OUT_EVERY = 8192
@@ -98,7 +98,9 @@ class TracedStep:
 
     def _sources(self) -> set[str]:
         own = {
-            call.answer.source if call.answer else "" for call in self.calls.values() if call.started.kind != "describe"
+            call.answer.source if call.answer else ""
+            for call in self.calls.values()
+            if call.started.kind != CallKind.DESCRIBE
         }
         return own.union(*(child._sources() for child in self.children))
 
@@ -158,7 +160,7 @@ class Trace:
             case events.Caught():
                 step = self.by_id[event.step]
                 self._caught[parent_of(event.step)] = self._written(
-                    step, step.log_after, [("error", "set", event.error)]
+                    step, step.log_after, [("error", Op.SET, event.error)]
                 )
             case events.RunStarted():
                 self.started, self.ended = self.started or event.time, None
@@ -277,7 +279,9 @@ class Trace:
 
 def _items_of(write: Write) -> float:
     """Any write but an addition answers for every item."""
-    return 1 if write.op == "append" else len(write.operand) if write.op == "extend" else math.inf
+    if write.op == Op.APPEND:
+        return 1
+    return len(write.operand) if write.op == Op.EXTEND else math.inf
 
 
 def _resolved(value: Json) -> Json:

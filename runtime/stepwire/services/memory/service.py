@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from stepwire.engine.calls import Call
+from stepwire.engine.spec import PRIVATE
 from stepwire.errors import Failure, StepwireError
 from stepwire.services.memory.entries import packed, text_of, with_terms
 from stepwire.services.memory.terms import is_latin, telling, words
 from stepwire.services.service import Attempt, Service
-from stepwire.services.store.address import PRIVATE, PRIVATE_SECONDS, space_in
+from stepwire.services.store.address import PRIVATE_SECONDS, space_in
 from stepwire.services.store.memories import Searchable
 from stepwire.values import Json, digest
 from stepwire.values.requests import MemoryRequest

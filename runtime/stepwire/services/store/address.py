@@ -15,14 +15,8 @@ from stepwire.engine.spec import RunSpec
 from stepwire.values import digest
 from stepwire.values.requests import CallKind
 
-PRIVATE = "one-off:"
-"""Begins the address of a private memory. Release 0.2.0 named the conversations of served runs and batch rows so."""
 PRIVATE_SECONDS = 30 * 86_400
 """How long a private memory lasts. Its run may wait for a person, or fail and be resumed."""
-
-
-def conversation_address(graph_id: str, conversation: str) -> str:
-    return digest(["graph", graph_id, conversation])
 
 
 def space_in(address: str, collection: str | None) -> str:
@@ -32,9 +26,7 @@ def space_in(address: str, collection: str | None) -> str:
 
 def addressed(outside: Outside, spec: RunSpec) -> Outside:
     """`outside`, with the run's address added to each request to memory."""
-    if spec.conversation is not None and spec.graph_id:
-        return Addressed(outside, conversation_address(spec.graph_id, spec.conversation))
-    return Addressed(outside, PRIVATE + spec.first_run) if spec.first_run else outside
+    return Addressed(outside, address) if (address := spec.memory_address) else outside
 
 
 class Addressed:

@@ -13,20 +13,16 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from stepwire.engine.spec import new_run_id
+from stepwire.engine.spec import conversation_address
 from stepwire.graph.model import StateKey
 from stepwire.services.store import conversation_keys, memories
-from stepwire.services.store.address import PRIVATE, conversation_address, space_in
+from stepwire.services.store.address import space_in
 from stepwire.services.store.database import Connection, Database, parsed
 from stepwire.values import Json, digest
 from stepwire.values.operations import Change
 
 _DELETED = "deleted"
 """In place of an old space: the conversation was once deleted, and must not inherit again."""
-
-
-def one_off() -> str:
-    return PRIVATE + new_run_id()
 
 
 class Listed(NamedTuple):

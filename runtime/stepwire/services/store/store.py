@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from pydantic_core import to_json
 
-from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
 from stepwire.services.store.conversations import Conversations
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, in_groups, parsed
 from stepwire.services.store.memories import Memories
 from stepwire.values import Json
-from stepwire.values.operations import Change
 
 STALE_SECONDS = 30 * 86_400
 """How long an expired answer is kept, to stand in for a call that fails."""
@@ -64,8 +62,3 @@ class Store:
 
         if doomed:
             await self.database.write("uncache", work)
-
-    async def apply_conversation(
-        self, graph: str, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
-    ) -> None:
-        await self.conversations.apply(graph, conversation, run, changes, keys)
