@@ -1,4 +1,8 @@
-"""A picture of the view and a little around it. A pan paints the strips that lie ahead; an edit paints its own area."""
+"""A cached picture of the view and a margin around it, so that most frames only copy pixels.
+
+The *fresh* region of the picture is up to date. An edit takes its damaged area out of that region, a pan shifts it, and
+a new zoom, size or theme empties it. Each frame paints what is in view and not fresh.
+"""
 
 import math
 from functools import lru_cache

@@ -7,14 +7,14 @@ from collections.abc import Container, Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTransform
 
-from stepwire.graph.editing.card_size import CARD_HEIGHT
+from stepwire.graph.editing.card_size import CARD_HEIGHT, FRAME_TITLE
 from stepwire.values import Json
 from stepwire.values.updates import joined_lines
 from stepwire_studio import theme
 from stepwire_studio.canvas import card_painter, text
 from stepwire_studio.canvas.marks import Status, WireMark, WireState
 from stepwire_studio.canvas.routing import ARROW_LENGTH
-from stepwire_studio.canvas.scene import FRAME_TITLE, GraphScene
+from stepwire_studio.canvas.scene import GraphScene
 from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Route, Wire, touching
 from stepwire_studio.canvas.sprites import Sprites
 

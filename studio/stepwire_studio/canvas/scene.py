@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
 from stepwire.graph.editing import flow
-from stepwire.graph.editing.card_size import CARD_WIDTH, Point
+from stepwire.graph.editing.card_size import CARD_WIDTH, FRAME_TITLE, Point
 from stepwire.graph.editing.index import EdgeId
 from stepwire.values import Json
 from stepwire_studio.canvas.marks import Marks
@@ -18,7 +18,6 @@ from stepwire_studio.canvas.routing import passes_through, route_of, straight
 from stepwire_studio.canvas.shapes import Card, Route, Wire, around, crossing, touching, with_margins
 from stepwire_studio.document import Change, Document
 
-FRAME_TITLE = 34
 BREAKPOINT_AT = QPointF(2, 2)
 _MANY, _MIRRORED_AT_ONCE = 300, 1000
 _NEAR = 500

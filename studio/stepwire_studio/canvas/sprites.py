@@ -1,7 +1,7 @@
 """Pictures of cards at the present zoom.
 
-While the zoom changes, a card is its type's shared chassis with text on top. Once a card is painted a second time at
-one zoom, as in a pan or a drag, it gets a picture of its own.
+A *chassis* is a card without its text, and cards of one type and shape share one. While the zoom changes, text is
+painted on top of the chassis. A card that is painted twice at one zoom, as in a pan, gets a picture of its own.
 """
 
 import math

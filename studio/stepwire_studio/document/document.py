@@ -1,6 +1,11 @@
 """One open graph: its data, the subgraph in view, the selection and the undo history.
 
 `data` is never mutated. It may be invalid in any way, and may be handed to another thread as it is.
+
+- The *scope* is the ids of the subgraph nodes that lead to the graph in view. `graph` and `edit` are about that graph.
+- An *address* names a node from the top of the document, as in `group/fetch`.
+- A *gesture* is any number of edits that make one undo step. Steps with the same `merge_key` in a row become one, which
+  is how typing in a field is undone as a whole.
 """
 
 from collections import deque
@@ -177,6 +182,7 @@ class Document(QObject):
             self.undo_stack.push(Step(text, (before, after), renamed, key, self._restore))
 
     def end_merge(self) -> None:
+        """Make the next edit an undo step of its own, whatever its `merge_key`."""
         self._typing_run += 1
 
     def edit(

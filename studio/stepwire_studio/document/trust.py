@@ -22,6 +22,7 @@ from stepwire.graph.editing.nesting import walk
 from stepwire.graph.file import read_json
 from stepwire.home import config_folder, write_atomically
 from stepwire.values import Json
+from stepwire.values.updates import as_dict, as_list
 from stepwire_studio.document.document import Document
 
 _FORMAT = 1
@@ -30,6 +31,8 @@ _SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".bat", ".ps1")
 
 
 class Power(NamedTuple):
+    """One thing that a graph could do. Its description is both what the user reads and the key of the stored answer."""
+
     description: str
     code: Path | None = None
     """The file that would run, whose content is part of what is allowed."""
@@ -45,24 +48,23 @@ def _place(folder: Path, name: object) -> Path:
 
 def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
     for source in graph.mapped("tools").values():
-        source = GraphIndex(source if isinstance(source, dict) else {})
-        if python := source.data.get("python"):
+        if python := as_dict(source).get("python"):
             yield Power(f"Run the Python in {_place(folder, python)}", _place(folder, python))
-        server = GraphIndex(source.mapped("mcp"))
-        if command := server.data.get("command"):
-            settings = [f"{name}={value}" for name, value in server.mapped("env").items()]
-            words = [str(command), *map(str, server.listed("args"))]
+        server = as_dict(as_dict(source).get("mcp"))
+        if command := server.get("command"):
+            settings = [f"{name}={value}" for name, value in as_dict(server.get("env")).items()]
+            words = [str(command), *map(str, as_list(server.get("args")))]
             places = (_place(folder, word) for word in words if word.endswith(_SCRIPTS))
             script = next(places, None)
             yield Power(f"Start the program {shlex.join([*settings, *words])}", script)
-        if url := server.data.get("url"):
-            headers = ", ".join(f"{name}: {value}" for name, value in server.mapped("headers").items())
+        if url := server.get("url"):
+            headers = ", ".join(f"{name}: {value}" for name, value in as_dict(server.get("headers")).items())
             yield Power(f"Connect to the server at {url}" + (f", sending {headers}" if headers else ""))
     yield from (Power(f"Read the secret {name}") for name in graph.listed("secrets"))
-    access = GraphIndex(graph.mapped("access"))
-    if access.data.get("folder") is not None:
-        yield Power(f"Read and write files in {_place(folder, access.data['folder'])}")
-    for host in map(str, access.listed("hosts")):
+    access = graph.mapped("access")
+    if access.get("folder") is not None:
+        yield Power(f"Read and write files in {_place(folder, access['folder'])}")
+    for host in map(str, as_list(access.get("hosts"))):
         yield Power(f"Reach the host {host[:-2]} on any port" if host.endswith(":*") else f"Reach the host {host}")
 
 
@@ -123,7 +125,7 @@ class Trust(QObject):
         return [power for power in found if self._allowed.get(power.description) != _ANY_VERSION]
 
     def _allow_authored(self, before: dict[str, Json]) -> None:
-        """Touching up a stranger's command does not vouch for it, so this needs all else to be allowed already."""
+        """Allow what the user just set up, if all else was allowed. Editing a stranger's command is not consent."""
         old = powers(before, self._document.folder)
         if all(map(self.is_known, old)):
             added = {

@@ -20,8 +20,6 @@ from PySide6.QtWidgets import (
 )
 
 from stepwire.values.updates import REMOVE, same
-from stepwire.values.updates import as_dict as as_dict
-from stepwire.values.updates import as_list as as_list
 from stepwire_studio import theme, widgets
 
 Schema = dict[str, Any]

@@ -1,4 +1,4 @@
-"""A template filled from the state that its node saw in the last run."""
+"""Shows a template beneath its field, filled in with the values of the last run."""
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
@@ -12,7 +12,7 @@ _MOST_CHARACTERS = 4000
 
 
 class Preview(QWidget):
-    """It takes no room until there has been a run. That of a `bare` expression is one line: whether it holds."""
+    """Hidden until there has been a run. For a `bare` expression it is one line, which says whether that was true."""
 
     def __init__(self, source: TextBox, assist: Assist, *, bare: bool) -> None:
         super().__init__()

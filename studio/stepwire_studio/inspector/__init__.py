@@ -1,4 +1,4 @@
-"""The inspector, the list of problems and the settings."""
+"""The inspector and the list of problems, and the way to the settings dialog."""
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QToolButton

@@ -19,7 +19,7 @@ _LONGEST_CHECK_SECONDS = 90
 
 
 def address_of(problem: Problem) -> str:
-    """Of its node. A problem of a whole graph has that graph's address and a slash, or nothing at the top."""
+    """The address of a problem's node. For a whole subgraph it ends with a slash, and for the top graph it is empty."""
     return "/".join((*problem.inside, problem.node or ""))
 
 

@@ -111,7 +111,7 @@ class _HistoryKey(Picker):
 
 
 class _ListName(TextEditor):
-    """Plain text is never a list, so the braces go without saying."""
+    """Shows `{{ rows }}` as `rows`: plain text is never a list, so the user need not type the braces."""
 
     def __init__(self, subject: Subject) -> None:
         super().__init__("expression", placeholder="The name of a list", assist=subject, empty=REMOVE)

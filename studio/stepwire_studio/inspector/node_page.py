@@ -135,6 +135,7 @@ class NodePage(Page):
         self._show_strays({name: value for name, value in settings.items() if self._is_stray(name)})
 
     def _is_stray(self, name: str) -> bool:
+        """Whether the file gives the node a setting that its type does not have."""
         return name not in self.form.settings and name not in (*_IN_THE_HEADING, "type")
 
     def _show_join(self, wires: list[EdgeId]) -> None:

@@ -1,1 +1,14 @@
-"""Edits of a graph file: pure functions from one plain dict to the next, with no Qt."""
+"""Edits of a graph file, shared by every editor. Nothing here loads Qt or runs a graph.
+
+An edit is a pure function from a `GraphIndex` (a document with look-ups over it) to a new document. It takes a graph
+however unfinished it is, keeps whatever it does not understand, and raises `EditError` where it would lose something.
+
+| To | See |
+|---|---|
+| Add, remove and change nodes and wires | `edits`; `wiring` adds the help of `guesses`, and `remembering` a history |
+| Rename something with all that refers to it | `renames`, which finds the references through `references` |
+| Copy and paste | `fragments`, and `paths` for the files that a graph names |
+| Work on subgraphs | `nesting`, `collapse` and `expand` |
+| Place cards | `layout` and `arranging` |
+| Save without disturbing a file's formatting | `splicing` |
+"""

@@ -13,6 +13,7 @@ HEADER_MIDDLE = 24
 PORT_ROW = 22
 COLUMN = 280
 ROW_GAP = 56
+FRAME_TITLE = 34
 
 
 @lru_cache(maxsize=256)

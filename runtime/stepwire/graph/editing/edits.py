@@ -1,4 +1,4 @@
-"""The basic edits. Each takes a graph and returns a new dict that shares whatever it left alone."""
+"""The basic edits. Each takes a graph and returns a new document that shares whatever it left alone."""
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -11,9 +11,7 @@ from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.names import why_unreadable
 from stepwire.graph.settings import RESERVED
 from stepwire.values import Json
-from stepwire.values.updates import REMOVE as REMOVE
 from stepwire.values.updates import EditError, JsonPath, numbered_name, with_value
-from stepwire.values.updates import same as same
 
 _TEMPLATE_WORDS = ("and", "or", "in", "is", "if", "else", "self", "loop", "range", "dict", "namespace")
 _KEY_ORDER = ("$schema", "format", "name", "description", "state", "tools", "access", "secrets", "chat", "limits")
@@ -36,7 +34,7 @@ def set_graph_setting(data: Document, path: JsonPath, value: Any) -> Document:
 
 
 def with_parts(graph: GraphIndex, **parts: list[Any] | dict[str, Json]) -> Document:
-    """Replace top-level lists and objects."""
+    """Replace top-level lists and objects, such as `nodes`. An empty one is not added to a file that lacks it."""
     data = graph.data
     for key, value in parts.items():
         if not isinstance(data.get(key, value), type(value)):
@@ -205,6 +203,3 @@ def annotate(graph: GraphIndex, changes: Mapping[int, dict[str, Json]]) -> Docum
     for number, fields in changes.items():
         notes[number : number + 1] = [graph.annotations.get(number, {}) | fields]
     return with_parts(graph, annotations=notes) if changes else graph.data
-
-
-assoc = with_value  # Until its last users have moved.

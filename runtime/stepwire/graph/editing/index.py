@@ -17,9 +17,8 @@ from stepwire.graph.editing.node_kinds import NodeKind, kind_of, ports_of
 from stepwire.graph.file import Document
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.graph.plan import reach
-from stepwire.values import Json as Json
-from stepwire.values.updates import EditError as EditError
-from stepwire.values.updates import as_dict, as_list, joined_lines
+from stepwire.values import Json
+from stepwire.values.updates import as_dict, as_list
 
 FARTHEST = 1_000_000
 """Positions beyond this are treated as missing: scroll bars count in 32 bits."""
@@ -54,6 +53,7 @@ class GraphIndex:
         self._edge_ids: dict[int, EdgeId | None] = before._edge_ids if before else {}
         self.edges: dict[EdgeId, dict[str, Json]] = before.edges if before and same_edges else self._index_edges()
         self._placed: tuple[dict[str, Json], dict[str, Point]] = before._placed if before else ({}, {})
+        """A `layout` object, and the valid positions that were read from it."""
         if before and same_edges:
             self._take_over(before, "_ends")
         elif before and "_ends" in vars(before):
@@ -63,11 +63,12 @@ class GraphIndex:
             self._take_over(before, "positions")
 
     def _take_over(self, before: GraphIndex, name: str) -> None:
+        """Reuse a cached property, if the earlier index has worked it out."""
         if name in vars(before):
             vars(self)[name] = vars(before)[name]
 
     def _patch_ends(self, before: GraphIndex) -> None:
-        """Most edits add or remove a few wires and keep the order of the rest."""
+        """Update only the nodes whose wires came or went. If wires were reordered, `_ends` is worked out afresh."""
         old, new = before.edges, self.edges
         if list(filter(new.__contains__, old)) != list(filter(old.__contains__, new)):
             return
@@ -81,9 +82,11 @@ class GraphIndex:
         vars(self)["_ends"] = tuple(patched)
 
     def listed(self, key: str) -> list[Any]:
+        """A top-level list. Empty if it is missing or has the wrong shape."""
         return as_list(self.data.get(key))
 
     def mapped(self, key: str) -> dict[str, Json]:
+        """A top-level object. Empty if it is missing or has the wrong shape."""
         return as_dict(self.data.get(key))
 
     def _index_nodes(self) -> dict[str, dict[str, Json]]:
@@ -109,6 +112,7 @@ class GraphIndex:
 
     @cached_property
     def _ends(self) -> tuple[dict[str, list[EdgeId]], dict[str, list[EdgeId]]]:
+        """By node: the wires into it, and the wires out of it."""
         incoming, outgoing = defaultdict(list), defaultdict(list)
         for edge in self.edges:
             outgoing[edge[0]].append(edge)
@@ -141,7 +145,7 @@ class GraphIndex:
         return ports_of(self.nodes[node])
 
     def shown_ports(self, node: str) -> tuple[str, ...]:
-        """Those, and any other that a wire leaves by: `error`, `limit`, or one that has vanished."""
+        """The ports on a node's card: its own, and any other that has a wire, even if the node no longer has it."""
         own = self.ports(node)
         others = {edge.port for edge in self.outgoing(node) if edge.port not in own}
         return own + tuple(sorted(others, key=lambda port: (port in SPECIAL_PORTS, port))) if others else own
@@ -196,7 +200,3 @@ class GraphIndex:
         if len(placed) == len(positions):
             return stored
         return stored | {node: [round(x), round(y)] for node, (x, y) in positions.items() if node not in placed}
-
-
-# Until their last users have moved.
-Graph, as_text = GraphIndex, joined_lines

@@ -160,7 +160,10 @@ def _tops(graph: Drawing, columns: list[list[str]], heights: dict[str, int]) -> 
 
 
 def _stack(wishes: list[tuple[str, float]], heights: dict[str, int]) -> dict[str, float]:
-    """Keep the order and the gaps, and put each run of touching cards where its members want it on average."""
+    """The top of each card in a column, given in order the top that each would like.
+
+    Cards that would overlap form a run, which is placed where its members want it on average.
+    """
     above: list[int] = [0]
     runs: list[tuple[float, int]] = []  # The sum of the wished shifts, and the number of cards.
     for node, wish in wishes:

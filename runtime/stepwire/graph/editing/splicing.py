@@ -1,4 +1,8 @@
-"""Writing changes into a file that a person formatted, so that the diff shows only those changes."""
+"""Writing changes into a file that a person formatted, so that the diff shows only those changes.
+
+The *usual form* is what `document_text` writes. The old and new documents are walked together: a value that is the
+same keeps its text, and one that is new takes its text from the usual form, indented to its place.
+"""
 
 import json
 import re

@@ -34,7 +34,7 @@ def attach(graph: GraphIndex, loose: Loose, node: str) -> Document:
 
 
 def awaited_wires(graph: GraphIndex, node: str) -> list[EdgeId]:
-    """The wires in, without those that loop back: such a one begins a round, and nothing waits for it."""
+    """The incoming wires that a node waits for. A wire that loops back is left out, since it begins a new round."""
     wires = graph.incoming(node)
     if len(wires) < 2:
         return wires
