@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
 
 from stepwire import conversations, launch
 from stepwire.engine.events import Event
@@ -21,19 +21,22 @@ from stepwire.graph.program import Functions, Program, load_program
 from stepwire.journal.store import default_journal
 from stepwire.values import Json, to_value
 
-if TYPE_CHECKING:
-    from stepwire.telemetry import Telemetry
-
 T = TypeVar("T")
 Tools: TypeAlias = Functions | Iterable[Callable[..., object]]
 """Functions that a graph's nodes may call: by the names given, or by their own."""
 GraphSource: TypeAlias = Program | str | os.PathLike[str]
 
 
+class Watcher(Protocol):
+    """Such as `stepwire.Telemetry`."""
+
+    def watch(self, run: Run) -> None: ...
+
+
 class Watching(TypedDict, total=False):
     on_event: Callable[[Event], None]
     """Is told each event. It must be quick, and must not change the event's values."""
-    telemetry: Telemetry
+    telemetry: Watcher
 
 
 class RunOptions(Watching, total=False):

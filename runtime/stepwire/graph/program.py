@@ -6,6 +6,9 @@ import posixpath
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import NotRequired
+
+from typing_extensions import TypedDict
 
 from stepwire.errors import Failure, GraphError, Problem, UsageError, suggestion
 from stepwire.graph.file import Document, check_format, read_document
@@ -21,6 +24,17 @@ UNSAVED = "untitled.json"
 Functions = Mapping[str, Callable[..., object]]
 
 
+class Bundle(TypedDict):
+    """A graph and those that it includes, as one JSON value."""
+
+    path: str | None
+    file: str
+    """The outermost graph's key in `files`."""
+    files: dict[str, Document]
+    functions: NotRequired[list[str]]
+    """The names of the Python functions that were handed over as tools."""
+
+
 class Program:
     """Make one with `load_program`, `build_program` or `from_bundle`. Any number of runs can share it."""
 
@@ -30,7 +44,7 @@ class Program:
         self.file = file
         """The graph's file, relative to the folder of the outermost graph."""
         self.key = key
-        """Tells it from every other program of the same load."""
+        """Unique among the programs of one `family`: the file, and for an inline graph the nodes that lead to it."""
         self.root_path = loader.path
         self.folder = (loader.folder / file).parent
         self.functions = loader.functions
@@ -50,8 +64,9 @@ class Program:
             [node.id for node in self.nodes if node.role in ("start", "catch")],
         )
         self.included: dict[str, Program] = {}
-        """By the id of the node that runs it."""
+        """Its subgraphs, by the id of the node that runs each."""
         self.depth = 0
+        """How many levels of subgraphs it has."""
 
     @property
     def name(self) -> str:
@@ -145,10 +160,12 @@ class Program:
         if faults:
             raise Failure("arguments", " ".join(faults))
 
-    def bundle(self) -> Json:
-        """The graph and those that it includes, as one value."""
-        handed = {"functions": sorted(self.functions)} if self.functions else {}
-        return {"path": self.root_path and str(self.root_path), "file": self.file, "files": self._files, **handed}
+    def bundle(self) -> Bundle:
+        path = str(self.root_path) if self.root_path else None
+        bundle: Bundle = {"path": path, "file": self.file, "files": self._files}
+        if self.functions:
+            bundle["functions"] = sorted(self.functions)
+        return bundle
 
 
 def graph_name(document: Document, path: Path | None) -> str:
@@ -181,9 +198,9 @@ def inspect_document(
     return program, list(_problems(program, (), set()))
 
 
-def from_bundle(bundle: Json, functions: Functions | None = None) -> Program:
+def from_bundle(bundle: Bundle, functions: Functions | None = None) -> Program:
     """A graph as it was once run. Its files, tools included, need not exist any more."""
-    loader = _Loader(bundle["path"] and Path(bundle["path"]), functions or {}, bundle["files"])
+    loader = _Loader(Path(bundle["path"]) if bundle["path"] else None, functions or {}, bundle["files"])
     return loader.load(bundle["file"])
 
 

@@ -20,7 +20,7 @@ from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import Failure, UsageError, other_format
 from stepwire.graph.program import Program, from_bundle
 from stepwire.home import write_atomically, writing
-from stepwire.journal.packing import MARK, Unpacker, packed_run
+from stepwire.journal.packing import MARK, VALUE, Unpacker, packed_run
 from stepwire.journal.report import step_reports
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.trace import Trace
@@ -100,7 +100,7 @@ def _check_items(data: bytes, place: str) -> None:
 
 
 def _unpacked(document: dict[str, Json]) -> tuple[Program, RunSpec, list[events.Recorded]]:
-    """Goes through all that will later be asked of the run, so that a fault shows now and never in a window."""
+    """Also replays and reports the whole run, so that a damaged file is refused now, and cannot break a view later."""
     files = document["graph"]["files"]
     program = from_bundle({"path": None, "file": document["graph"]["file"], "files": files})
     if program.bundle()["files"].keys() != files.keys():
@@ -162,17 +162,17 @@ def _check_expansion(records: list[Json]) -> None:
             return sizes[reference]
         if not isinstance(reference, list):
             return measure([*value, *value.values()])[0], len(value)
-        pieces = [measure(piece) if isinstance(piece, list) else stretch(piece) for piece in reference]
-        return sum(size for size, _ in pieces), sum(items for _, items in pieces)
+        parts = [measure(part) if isinstance(part, list) else stretch(part) for part in reference]
+        return sum(size for size, _ in parts), sum(items for _, items in parts)
 
-    def stretch(piece: dict[str, int]) -> tuple[float, int]:
-        size, items = sizes[piece["of"]]
-        taken = len(range(items)[piece["from"] : piece["to"]])
+    def stretch(part: dict[str, int]) -> tuple[float, int]:
+        size, items = sizes[part["of"]]
+        taken = len(range(items)[part["from"] : part["to"]])
         return size * taken / items, taken
 
     for record in records:
-        measured = measure(record[1] if record[0] == "value" else record)
+        measured = measure(record[1] if record[0] == VALUE else record)
         if measured[0] > 4 * MAX_VALUE_BYTES:
             raise ValueError("A value is too large.")
-        if record[0] == "value":
+        if record[0] == VALUE:
             sizes.append(measured)

@@ -15,9 +15,8 @@ from stepwire.values.operations import Op
 
 _LONG = 1_000
 """About the characters from which a value that a step only saw is given by its length."""
-
-
 _MOST_CARRIED = 200
+"""Writes by which a value is brought forward. Beyond that, the trace's snapshots are quicker."""
 
 
 def stored_trace(stored: StoredRun) -> Trace:
@@ -34,9 +33,10 @@ def step_reports(trace: Trace, *, full: bool = False) -> Iterator[dict[str, Json
 
 
 class Reporter:
-    """A long value stands whole where it is written. Unless `full`, it is only a length where it is read or replaced.
+    """Reports each value in full at the step that wrote it.
 
-    That keeps the reports of a run in proportion to the run.
+    At a step that only read or replaced a long value, it reports the length, unless `full`. Otherwise the reports of a
+    loop would grow with the square of its rounds.
     """
 
     def __init__(self, trace: Trace, full: bool) -> None:

@@ -1,4 +1,9 @@
-"""The journal: every run, with the graph as it was run. Any number of processes may share it."""
+"""The journal: every run, with the graph as it was run. Any number of processes may share it.
+
+A run has a row in `runs`, for lists and searches, and its events in *chunks*: one for each commit, with a checksum. The
+process that is running it *carries* it, and is named in the row as its *owner*. A run whose owner has died shows as
+stopped, and another process may then *claim* it.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +27,7 @@ from stepwire import home, sqlite
 from stepwire.engine.events import Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, StorageError, UsageError
-from stepwire.graph.program import Program, from_bundle
+from stepwire.graph.program import Bundle, Program, from_bundle
 from stepwire.journal import pieces
 from stepwire.journal.batches import Batches
 from stepwire.journal.database import CHUNK_BITS, connect, explained
@@ -33,8 +38,8 @@ from stepwire.values import Json
 
 _OF_RUN = "key BETWEEN ? AND ?"
 _DELETE_UNUSED_GRAPHS = "DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)"
-_TURN_SECONDS = 0.03
-_PAGES_A_TURN = 1000
+_ROUND_SECONDS = 0.03
+_PAGES_A_ROUND = 1000
 _BYTES_A_CHANGE = 8000
 _QUICKLY_REWRITTEN = 20_000_000
 _local = threading.local()
@@ -65,7 +70,7 @@ class RunSummary:
 class StoredRun:
     """A run as it is read back. `events` holds what `read_more` has read so far."""
 
-    def __init__(self, journal: Journal, run: str, number: int, bundle: Json) -> None:
+    def __init__(self, journal: Journal, run: str, number: int, bundle: Bundle) -> None:
         self.journal, self.id, self.bundle = journal, run, bundle
         self.events: list[Recorded] = []
         self.unpacker = Unpacker()
@@ -250,16 +255,16 @@ class Journal:
         """
         doomed = self._beyond(older_than, most_bytes)
         deleted = 0
-        for _ in _turns(lambda: bool(doomed)):
+        for _ in _rounds(lambda: bool(doomed)):
             most = self._room()
             with self.transaction():
-                deadline, left = time.monotonic() + _TURN_SECONDS, max(len(doomed) - most, 0)
+                deadline, left = time.monotonic() + _ROUND_SECONDS, max(len(doomed) - most, 0)
                 while len(doomed) > left and time.monotonic() < deadline:
                     run, number = doomed.pop()
                     if not self._is_running(run) and not self.batches.is_needed(run):
                         self._delete(run, number)
                         deleted += 1
-            if most < _PAGES_A_TURN:
+            if most < _PAGES_A_ROUND:
                 self._shrink()
         with explained(self.path):
             self.batches.tidy()
@@ -300,16 +305,16 @@ class Journal:
             sqlite.erase_deleted(self._database, _QUICKLY_REWRITTEN)
 
     def _room(self) -> int:
-        """How many runs or pages one turn may take. On a full disk that is few, since the log must hold the change."""
+        """How many runs or pages one transaction may take. On a full disk that is few, since the log must hold the change."""
         with suppress(sqlite3.Error):
             self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
-        return min(max(shutil.disk_usage(self.path).free // _BYTES_A_CHANGE, 8), _PAGES_A_TURN)
+        return min(max(shutil.disk_usage(self.path).free // _BYTES_A_CHANGE, 8), _PAGES_A_ROUND)
 
     def _shrink(self) -> None:
         """Pages that cannot be given back to the disk are still used again."""
         with suppress(sqlite3.Error):
             if self.rows("PRAGMA auto_vacuum")[0][0]:
-                for _ in _turns(lambda: self.rows("PRAGMA freelist_count")[0][0] > 0):
+                for _ in _rounds(lambda: self.rows("PRAGMA freelist_count")[0][0] > 0):
                     self._database.executescript(f"PRAGMA incremental_vacuum({self._room()})")
             self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 
@@ -340,6 +345,7 @@ class Journal:
                 raise StorageError(f"The journal {self.path} is damaged at run {run}.") from None
 
     def _carries(self, owner: str | None, run: str, present: dict[str, bool]) -> bool:
+        """`present` remembers which other processes were found to be alive."""
         if owner is None or self._writer.is_named(owner):
             return owner is not None and run in self._writer.carried
         if owner not in present:
@@ -373,11 +379,11 @@ def default_journal() -> Journal:
     return journal
 
 
-def _turns(more: Callable[[], bool]) -> Iterator[None]:
+def _rounds(more: Callable[[], bool]) -> Iterator[None]:
     """Long work goes in short transactions with a rest between, so that other processes' runs can commit."""
     while more():
         yield
-        time.sleep(_TURN_SECONDS if more() else 0)
+        time.sleep(_ROUND_SECONDS if more() else 0)
 
 
 def _keys(number: int) -> tuple[int, int]:

@@ -1,4 +1,12 @@
-"""A run's events, live or stored, arranged to answer questions about any step: what it saw, asked, got and wrote."""
+"""A run's events, live or stored, arranged to answer questions about any step: what it saw, asked, got and wrote.
+
+The journal holds each step's writes, but not the state. So a trace builds the branches' logs of writes again, as the
+engine did (see `engine.write_log`), and the state at a step is its graph's first state with that log applied.
+
+Two things keep that quick in a long run. Every so many links, a log has a *snapshot* of the state, from which later
+states are worked out. And each snapshot has a *hop*, which leads to the snapshot before it and says how many items each
+list gained between them, so that the search for an item's writer can pass over them.
+"""
 
 from __future__ import annotations
 
@@ -123,7 +131,6 @@ class Trace:
         self._caught: dict[str, Log] = {}
         self._snapshots: dict[int, tuple[Log, dict[str, Json]]] = {}
         self._hops: dict[int, tuple[Log, dict[str, float]]] = {}
-        """From a snapshot's log to the one before, with the items that each key gained on the way."""
         self._open: dict[str, TracedStep] = {}
         for event in recorded:
             self.add(event)
@@ -183,9 +190,9 @@ class Trace:
             step.status, step.ended, step.error, step.changes, step.port = "running", None, None, (), None
         self._open[step.step] = step
         logs = [self.by_id[source].log_after for source in event.after]
-        log = (
-            logs[0] if logs else self._caught.get(scope) if step.in_graph and "#c" in step.step[len(scope) :] else None
-        )
+        log = logs[0] if logs else None
+        if not logs and step.in_graph and "#c" in step.step[len(scope) :]:  # `catch` goes on from the failed branch.
+            log = self._caught.get(scope)
         if len(logs) > 1:
             log = self._extended(step, log, diverging(logs)[1], joining=True)
         step.log_before = step.log_after = self._written(step, log, step.edited.writes) if step.edited else log
@@ -196,10 +203,12 @@ class Trace:
     def _extended(self, step: TracedStep, log: Log, writes: list[Write], joining: bool = False) -> Log:
         for write in writes:
             log = logged(log, replayed(write, log) if joining else write)
-            if log and not log[2] % _SNAPSHOT_EVERY:
+            length = log[2] if log else 0
+            if length % _SNAPSHOT_EVERY == 0:
                 values = self._folded(step, log)
-                # Now and then a long list is written out, so that reading it replays only the writes since.
-                if not log[2] % max(_WRITTEN_OUT_EVERY, 1 << log[2].bit_length() >> 4):
+                # Now and then a long list is written out, so that reading it replays only the writes since. The gaps
+                # grow with the log, which keeps the copies in proportion to it.
+                if length % max(_WRITTEN_OUT_EVERY, 2 ** length.bit_length() // 16) == 0:
                     values = {key: _resolved(value) for key, value in values.items()}
                 self._hops[id(log)] = self._hop(log)
                 self._snapshots[id(log)] = log, values
@@ -213,6 +222,7 @@ class Trace:
         return log, gained
 
     def _folded(self, step: TracedStep, log: Log, only: str | None = None) -> dict[str, Json]:
+        """The state after a log, or `only` one key of it. Its values may be MISSING, or a `Later`."""
         writes = []
         while log and id(log) not in self._snapshots:
             if only is None or log[0].key == only:
@@ -246,7 +256,7 @@ class Trace:
                 yield write
 
     def write_of_item(self, step: TracedStep, key: str, newer: float, *, after: bool) -> Write | None:
-        """The write that gave a list the item which has so many newer ones behind it."""
+        """The write that added one item of a list. `newer` is the number of items that come after that item."""
         log = self._view(step, after)[1]
         while log:
             if (hop := self._hops.get(id(log))) and (gained := hop[1].get(key, 0)) <= newer:
@@ -278,7 +288,7 @@ class Trace:
 
 
 def _items_of(write: Write) -> float:
-    """Any write but an addition answers for every item."""
+    """How many of a list's last items come from this write. One that does not just add counts as writing them all."""
     if write.op == Op.APPEND:
         return 1
     return len(write.operand) if write.op == Op.EXTEND else math.inf

@@ -42,6 +42,8 @@ class OldKeys(NamedTuple):
 
 
 class OldMemory(NamedTuple):
+    """`exclusive` and `contested` are as in OldKeys."""
+
     conversation: str | None
     exclusive: bool
     contested: bool
@@ -56,7 +58,7 @@ class Inheritance(NamedTuple):
     keys: Sequence[OldKeys] = ()
     memory: OldMemory | None = None
     unfinished_runs: Sequence[str] = ()
-    """Their writes may have been applied already."""
+    """Runs that may yet be resumed, though their writes were applied just before their process died."""
 
 
 class Conversations:

@@ -49,7 +49,7 @@ class Sighting(NamedTuple):
     @classmethod
     def of(cls, document: Document, path: Path | None) -> Sighting:
         sketch = sorted({zlib.crc32(to_json(part)) for part in _parts(document)})[:_SKETCH_SIZE]
-        place = path and os.path.abspath(path)  # noqa: PTH100 - links stay, since they may be pointed elsewhere.
+        place = os.path.abspath(path) if path else None  # noqa: PTH100 - a link may be pointed elsewhere later.
         inode, born, changed = None, None, 0.0
         if place:
             with suppress(OSError):
