@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.child_process import python_command
+from stepwire.values.requests import Question
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
@@ -22,12 +23,24 @@ from stepwire_studio.forms.base import link
 _MOST_LINES = 200
 
 
+class Outcome(TypedDict):
+    """A line of `stepwire test --json`."""
+
+    name: str
+    path: str
+    passed: bool
+    failures: list[str]
+    diff: str
+    run: str | None
+    step: str | None
+
+
 class TestsPanel(Panel):
     empty = "flask-outline", "No results yet", "Choose Run › Save This Run as a Test, and then Run › Run the Tests."
 
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
-        self.outcomes: list[dict[str, Any]] = []
+        self.outcomes: list[Outcome] = []
         self._graph_path: Path | None = None
         self._listed: object = None
         self._process = QProcess(self)
@@ -79,7 +92,7 @@ class TestsPanel(Panel):
             if not current or (current["passed"] and not outcome["passed"]):
                 self.rows.setCurrentItem(item)
 
-    def _current(self) -> dict[str, Any] | None:
+    def _current(self) -> Outcome | None:
         place = self.rows.currentIndex().row()
         return self.outcomes[place] if 0 <= place < len(self.outcomes) else None
 
@@ -109,23 +122,25 @@ class TestsPanel(Panel):
 
     async def _record_again(self) -> None:
         if (outcome := self._current()) and not self.running:
-            text = "The calls that changed are made for real, with any side effects, and the test is rewritten."
+            text = "The calls that changed are made for real, and the test is rewritten. A side effect asks first."
             if await dialogs.ask(self.hub.window, "Record this test again?", text, ["Record", "Cancel"]) == "Record":
                 await self._run(outcome)
 
-    async def _run(self, updated: dict[str, Any] | None = None) -> None:
+    async def _run(self, updated: Outcome | None = None) -> None:
         """All the graph's tests, or one that is to be recorded again."""
         from stepwire.headless.testing import find_tests
 
         view, window = self.hub.front, self.hub.window
         if (view.document.modified or not view.document.path) and not await window.save(view.tab):
             return
+        if view.tab.storage.would_overwrite():  # The tests run the file, and what the user trusts is the document.
+            raise EditError(f"{view.path.name} has changed on disk. Reload it or save over it, then run the tests.")
         if not find_tests(view.path):
             raise EditError("This graph has no tests yet. Run it, then choose Run › Save This Run as a Test.")
         if await window.confirm_trust(view.tab):
             self._graph_path = view.path
             self.outcomes = [one for one in self.outcomes if updated and one is not updated]
-            which = [updated["path"], "--update"] if updated else [str(view.path)]
+            which = [updated["path"], "--update", "--ask"] if updated else [str(view.path)]
             program, *words = python_command("stepwire", "test", *which, "--json", "--record")
             self._process.start(program, words)
             self.hub.make_room("tests")
@@ -133,8 +148,32 @@ class TestsPanel(Panel):
 
     def _read(self) -> None:
         while self._process.canReadLine():
-            self.outcomes.append(json.loads(bytes(self._process.readLine().data())))
+            said = json.loads(bytes(self._process.readLine().data()))
+            if "question" in said:
+                self.hub.window.spawn(self._answer(said["question"]))
+            else:
+                self.outcomes.append(said)
         self.refresh()
+
+    async def _answer(self, question: Question) -> None:
+        """The command waits for a line. Closing its input instead refuses, and leaves the test as it was."""
+        window, step, prompt = self.hub.window, wording.step_path(question["step"]), question["prompt"]
+        labels = wording.approval_labels("test")
+        answers: dict[str, str | None]
+        if set(question["choices"]) == labels.keys():
+            title, text = f"Call {step} for real?", "The test has no recorded answer for this call."
+            answers = {labels[choice]: choice for choice in ("no", "all", "yes")}
+        else:
+            title, text = f"{step} asks", "The recorded answer was given to something else."
+            answers = {"Stop recording": None} | {choice: choice for choice in question["choices"]}
+        if question["choices"]:
+            answer = answers.get(await dialogs.ask(window, title, text, list(answers), prompt.splitlines()) or "")
+        else:
+            answer = await dialogs.ask_text(window, title, prompt)
+        if answer is None:
+            self._process.closeWriteChannel()
+        else:
+            self._process.write(f"{answer}\n".encode())
 
     def _finished(self, code: int) -> None:
         if code and not self.outcomes:
