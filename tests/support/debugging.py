@@ -7,7 +7,7 @@ import sys
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QLabel, QPlainTextEdit
 
 from stepwire_studio import debugger
 from support.graphs import LIST, NUMBER, branch, call, document, finish, value
@@ -174,6 +174,22 @@ class Debugging:
         labels = [label.text() for label in dialog.findChildren(QLabel)]
         return "\n".join(labels + [box.toPlainText() for box in dialog.findChildren(QPlainTextEdit)])
 
+    def wait_for(self, panel, *texts):
+        sheet = self.panel(panel).sheet
+        self.studio.wait(lambda: sheet.isVisible() and all(text in sheet.toPlainText() for text in texts), 20)
+
+    def choose_in_history(self, count, row, entry):
+        """Once History lists so many runs, choose an entry of one's menu."""
+        history = self.listed(count)
+        self.click_row(history.rows.topLevelItem(row))
+        self.studio.call(history.rows.customContextMenuRequested.emit, QPoint(10, 10))
+        self.choose(entry)
+
+    def choose(self, entry):
+        menu = self.studio.wait(QApplication.activePopupWidget)
+        action = next(action for action in menu.actions() if action.text() == entry)
+        self.studio.call(QTest.mouseClick, menu, LEFT, NO_KEYS, menu.actionGeometry(action).center())
+
     def fill(self, text, verb):
         """Type over the first field of the open dialog, and accept it."""
         dialog = self.studio.dialog()
@@ -186,6 +202,6 @@ class Debugging:
         self.studio.wait(lambda: len(history.summaries) == count)
         return history
 
-    def headless(self):
-        command = [sys.executable, "-m", "stepwire", "run", self.studio.folder / "graph.json", "--json"]
+    def headless(self, *options):
+        command = [sys.executable, "-m", "stepwire", "run", self.studio.folder / "graph.json", "--json", *options]
         return json.loads(subprocess.run(command, capture_output=True).stdout)["run"]

@@ -14,7 +14,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+from stepwire.debug.run_mirror import RunMirror
 from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
@@ -32,6 +34,45 @@ _INHERITED = ("tools", "secrets", "access")
 """What an inline subgraph takes from the graph around it."""
 _KEPT_OF_A_KEY = ("type", "merge", "default")
 """Without `input` and `scope`, a key is not asked for, and is not written to a conversation."""
+
+
+class SetValue(NamedTuple):
+    """A value that the user put into a run, by a fork or in a pause."""
+
+    step: str
+    key: str | None
+    """The state key that is set before the step. None if the value stands in for the step's result."""
+    value: Json
+
+
+def set_values(run: RunMirror) -> list[SetValue]:
+    """Those that a rerun keeps. The run may not have come to all of their steps."""
+    edits = run.spec.edits | {name: step.edits or {} for name, step in run.timeline.edited.items()}
+    found = [SetValue(step, key, value) for step, values in edits.items() for key, value in values.items()]
+    return found + [SetValue(step, None, result) for step, result in run.spec.results.items()]
+
+
+def without_overwrites(run: RunMirror, fork: RunSpec) -> RunSpec:
+    """A fork keeps the run's set values. Leave out those that would later overwrite what the fork itself sets."""
+    steps = run.trace.by_id
+    changed = [(steps[step], key) for step, values in fork.edits.items() for key in values]
+    changed += [(steps[step], run.trace.node_of(steps[step]).result_key() or "") for step in fork.results]
+
+    def overwrites(old: SetValue) -> bool:
+        if not (later := steps.get(old.step)):
+            return False
+        earlier = (key for step, key in changed if step.position < later.position and step.parent is later.parent)
+        return old.key in earlier
+
+    if not any(map(overwrites, values := set_values(run))):
+        return fork
+    spec = RunSpec(keep_set_values=False, results=run.spec.results | fork.results)
+    for old in values:
+        if old.key is not None and not overwrites(old):
+            spec.edits.setdefault(old.step, {})[old.key] = old.value
+    for step, edit in fork.edits.items():
+        spec.edits.setdefault(step, {}).update(edit)
+    return spec
 
 
 def fork_with(trace: Trace, moment: Moment, key: str, value: Json) -> RunSpec:
@@ -77,7 +118,7 @@ def _set_by_step_itself(step: TracedStep, result_key: str | None, key: str, valu
 def alone(document: Document, path: Path, address: str, state: Mapping[str, Json]) -> tuple[Document, Path, RunSpec]:
     """A graph that runs one node on the given state, the path that it stands at, and the run's spec.
 
-    The rest of the graph may be unfinished.
+    The rest of the graph may be unfinished. The node has usually run before, so the run asks before a side effect.
     """
     *scope, name = address.split("/")
     for outer in scope:
@@ -108,7 +149,7 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
         "nodes": nodes,
         "edges": edges,
     }
-    return graph, path, RunSpec(edits={f"{first}#1": values}, labels={ALONE: address})
+    return graph, path, RunSpec(edits={f"{first}#1": values}, labels={ALONE: address}, ask_before_effects=True)
 
 
 def _node(document: Document, name: str) -> Json:

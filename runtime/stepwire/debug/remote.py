@@ -66,16 +66,21 @@ class Remote(Client):
 
     async def answer(self, run: str, step: str, value: Json) -> None:
         """A served run that only waits has left the server's memory, so its answer resumes it."""
-        await self._post(f"/runs/{quote(run, safe='')}/answers", {"answers": {step: value}, "background": True})
+        await self._send("POST", f"/runs/{quote(run, safe='')}/answers", {"answers": {step: value}, "background": True})
+
+    async def delete_conversation(self, graph: str, conversation: str) -> int:
+        """`graph` is its name on the server. Give the number of runs that went with the conversation."""
+        path = f"/graphs/{quote(graph, safe='')}/conversations/{quote(conversation, safe='').replace('.', '%2E')}"
+        return int((await self._send("DELETE", path))["runs"])
 
     async def _exchange(self, request: dict[str, Json]) -> Reply:
-        return cast(Reply, await self._post("/debug", request))
+        return cast(Reply, await self._send("POST", "/debug", request))
 
-    async def _post(self, path: str, body: Json) -> Json:
+    async def _send(self, method: str, path: str, body: Json = None) -> Json:
         if self._http.is_closed:
             raise Disconnected(f"The connection to {self.address} has ended.")
         try:
-            response = await self._http.post(path, json=body)
+            response = await self._http.request(method, path, json=body)
         except httpx.HTTPError as error:
             raise self._unreachable(error) from None
         self._check(response)
@@ -85,7 +90,10 @@ class Remote(Client):
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise UsageError(f"{self.address} refused the token.")
         if not response.is_success:
-            raise UsageError(f"{self.address} answered {response.status_code} {response.reason_phrase}.")
+            reason = f"{response.status_code} {response.reason_phrase}."
+            with suppress(httpx.ResponseNotRead, ValueError, LookupError, TypeError):
+                reason = response.json()["error"]["message"]
+            raise UsageError(f"{self.address} answered: {reason}")
 
     def _unreachable(self, error: Exception) -> Disconnected:
         return Disconnected(f"Cannot reach {self.address}: {error or type(error).__name__}")

@@ -68,7 +68,7 @@ class Session:
             return None
         debugger = Debugger(run, self._stops_for(run)) if self.may_debug else None
         feed = self._feeds[run.id] = Feed(run, debugger, self.publish)
-        feed.open(self.journal.open(run.id).events if run.history.graphs else ())
+        feed.open(self.journal.open(run.id).events if run.resumed else ())
 
         def forget(event: Event) -> None:
             if type(event) is RunEnded:

@@ -22,6 +22,7 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.events import (
     CallEnded,
     CallStarted,
+    Edited,
     Event,
     RunEnded,
     RunStarted,
@@ -102,6 +103,8 @@ class Timeline:
         self.reused: set[int] = set()
         self.cut_short: list[TracedStep] = []
         """The steps that did not finish."""
+        self.edited: dict[str, TracedStep] = {}
+        """By id, the steps before which someone changed the state."""
         self.top: list[TracedStep] = []
         """The steps of the outermost graph."""
         self.latest: TracedStep | None = None
@@ -136,6 +139,9 @@ class Timeline:
             self._advance(event.time)
             self._calling.discard(event.step)
             self._count(self.trace.by_id[event.step], event)
+        elif isinstance(event, Edited):
+            step = self.trace.by_id[event.step].node_step
+            self.edited[step.step] = step
         elif isinstance(event, RunStarted):
             self._calling.clear()
         elif isinstance(event, RunEnded):

@@ -13,13 +13,15 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
-from typing import IO
+from typing import IO, Literal
 
 from pydantic_core import from_json, to_json
 
 from stepwire import launch
+from stepwire.conversations import uses_conversations
 from stepwire.debug.pipe import Pipe
 from stepwire.debug.session import Session
+from stepwire.debug.turns import latest_conversation
 from stepwire.engine.events import Event, Token
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
@@ -45,9 +47,25 @@ class Worker(Session):
         self.allowed += ("start", "rerun", "resume", "mend", "explain")
         self.tasks: set[asyncio.Task[object]] = set()
 
-    async def start(self, graph: Json, path: Path, spec: RunSpec, until: str | None = None) -> str:
-        """`until` is a node to stop at; an empty one means the first step."""
-        return self._execute(await launch.start(build_program(graph, path), spec), until)
+    async def start(
+        self,
+        graph: Json,
+        path: Path,
+        spec: RunSpec,
+        until: str | None = None,
+        converse: Literal["always", "if_used"] | None = None,
+    ) -> str:
+        """`until` is a node to stop at; an empty one means the first step.
+
+        With `converse` the run joins the spec's conversation, or else the studio's latest with this graph. With
+        `if_used`, a graph that keeps nothing in a conversation joins none.
+        """
+        program = build_program(graph, path)
+        if converse == "if_used" and not uses_conversations(program):
+            spec.conversation = None
+        elif converse and spec.conversation is None:
+            spec.conversation = await latest_conversation(program)
+        return self._execute(await launch.start(program, spec), until)
 
     async def rerun(self, run: str, graph: Json, path: Path, spec: RunSpec, until: str | None = None) -> str:
         return self._execute(await launch.rerun(run, spec, program=build_program(graph, path)), until)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Qt
 
 from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.commands import Commands
+from stepwire_studio.debugger.conversations import ConversationCommands
 from stepwire_studio.debugger.docks.breakpoints_panel import BreakpointsPanel
 from stepwire_studio.debugger.docks.chat_panel import ChatPanel
 from stepwire_studio.debugger.docks.compare_panel import ComparePanel
@@ -21,6 +22,7 @@ from stepwire_studio.debugger.docks.tests_panel import TestsPanel
 from stepwire_studio.debugger.docks.timeline_panel import TimelinePanel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.prompt_card import PromptCard
+from stepwire_studio.debugger.run_notices import RunNotices
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.saving_runs import RunSaving
 from stepwire_studio.debugger.servers import Servers
@@ -34,13 +36,15 @@ class Debugging(QObject):
         self.runner, self.servers, saving = Runner(hub), Servers(hub), RunSaving(hub)
         runner = self.runner
         Commands(hub, runner)
+        RunNotices(hub, runner)
+        conversations = ConversationCommands(hub)
         hub.view_added.connect(lambda view: PromptCard(hub, runner, view))
         self.panels: dict[str, Panel] = {}
         self._dock("step", StepPanel(hub), "right")
         self._dock("chat", ChatPanel(hub, runner), "right")
         self._dock("timeline", TimelinePanel(hub))
         self._dock("breakpoints", BreakpointsPanel(hub))
-        self._dock("history", HistoryPanel(hub, runner, saving, self.servers))
+        self._dock("history", HistoryPanel(hub, runner, saving, self.servers, conversations))
         for name, panel in (("compare", ComparePanel(hub)), ("log", LogPanel(hub)), ("tests", TestsPanel(hub))):
             self._dock(name, panel)
             window.docks.by_id[name].hide()  # Each appears when it first has something to show.

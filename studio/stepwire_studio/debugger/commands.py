@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
 
+from stepwire.debug.forks import set_values
 from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire_studio import inspector, theme, widgets
@@ -17,6 +18,7 @@ from stepwire_studio.actions import Action
 from stepwire_studio.debugger import setup_commands
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import NOTICE, Runner
+from stepwire_studio.debugger.set_values_button import SetValuesButton
 from stepwire_studio.debugger.view import RunView
 
 _STEPPING = ("debug.continue", "debug.pause", "debug.step_over", "debug.step_into", "debug.step_out", "debug.step_back")
@@ -60,6 +62,8 @@ class Commands(QObject):
         add, runner, menu = self._add, self._runner, ("Run", 0)
         add("run.start", "Run", runner.start, _can_start, menu, "F5", "play")
         add("debug.rerun", "Rerun", runner.rerun, _can_rerun, menu, "Ctrl+R", "replay")
+        text, rerun = "Rerun Without the Values You Set", lambda v: runner.rerun(v, RunSpec(keep_set_values=False))
+        add("debug.rerun_without_set_values", text, rerun, _has_set_values, menu, icon="pencil-off-outline")
         add("run.stop", "Stop", runner.stop, lambda view: view.busy, menu, "Shift+F5", "stop")
         add("run.resume", "Resume This Run", runner.resume, _can_resume, menu, icon="play-pause")
         menu = "Run", 1
@@ -124,6 +128,7 @@ class Commands(QObject):
         window.action("debug.rerun").setToolTip("Rerun (Ctrl+R): only the calls that changed are made again")
         bar.addSeparator()
         bar.addActions([window.action(name) for name in _STEPPING])
+        SetValuesButton(self._hub)
         bar.addWidget(spacer := QWidget())
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(inspector.of(window).model_button())
@@ -209,6 +214,10 @@ def _can_start(view: RunView) -> bool:
 
 def _can_rerun(view: RunView) -> bool:
     return bool(view.base) and not view.starting
+
+
+def _has_set_values(view: RunView) -> bool:
+    return _can_rerun(view) and view.base is not None and bool(set_values(view.base))
 
 
 def _can_fork(view: RunView) -> bool:

@@ -24,7 +24,14 @@ class FormDialog(QDialog):
     """`check` raises an error for the user while the form cannot be accepted."""
 
     def __init__(
-        self, parent: QWidget, title: str, text: str, body: QWidget, verb: str, check: Callable[[], object]
+        self,
+        parent: QWidget,
+        title: str,
+        text: str,
+        body: QWidget,
+        verb: str,
+        check: Callable[[], object],
+        below: QWidget | None = None,
     ) -> None:
         super().__init__(parent)
         self._check = check
@@ -45,6 +52,8 @@ class FormDialog(QDialog):
         # Its own hint is that of the page at its narrowest, where every text wraps.
         scroller.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         layout.addWidget(scroller, 1)
+        if below:
+            layout.addWidget(below)
         self._fault = widgets.label("", "error", wrap=True)
         accept, cancel = QPushButton(verb), QPushButton("Cancel", autoDefault=False)
         widgets.set_role(accept, "primary")
@@ -82,9 +91,15 @@ def declared_inputs(graph: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 async def ask_inputs(
-    parent: QWidget, title: str, inputs: dict[str, dict[str, Any]], last: dict[str, Any], text: str = ""
+    parent: QWidget,
+    title: str,
+    inputs: dict[str, dict[str, Any]],
+    last: dict[str, Any],
+    text: str = "",
+    verb: str = "Run",
+    below: QWidget | None = None,
 ) -> dict[str, Any] | None:
-    """`inputs` are declarations of state keys."""
+    """`inputs` are declarations of state keys, and `last` the values to offer. None if the user cancels."""
     fields = {
         name: {"title": name, "description": joined_lines(key.get("description") or "")}
         | ({"type": key["type"]} if isinstance(key.get("type"), str) else {})
@@ -107,7 +122,8 @@ async def ask_inputs(
                 form.fields[name].setFocus()
                 raise UsageError(f"{name} should be of type {key['type']}, not {type_name(value)}.")
 
-    return dict(form.value) if await dialogs.show(FormDialog(parent, title, text, form, "Run", check)) else None
+    dialog = FormDialog(parent, title, text, form, verb, check, below)
+    return dict(form.value) if await dialogs.show(dialog) else None
 
 
 async def ask_value(parent: QWidget, title: str, text: str, value: Any, verb: str) -> Any:

@@ -28,6 +28,7 @@ from stepwire_studio.window import MainWindow
 if TYPE_CHECKING:
     from stepwire.debug.child import Child
     from stepwire.debug.remote import Remote
+    from stepwire.debug.run_mirror import RunMirror
 
 _FIRST_PAINT = 150
 """Milliseconds left to the window before a process is started beside it."""
@@ -39,6 +40,8 @@ class Hub(QObject):
     view_added = Signal(object)
     view_removed = Signal(object)
     runs_changed = Signal()
+    runs_deleted = Signal(object)
+    """Carries a test of whether a run is among them."""
     compare_wanted = Signal(object, object)
 
     def __init__(self, window: MainWindow) -> None:
@@ -88,6 +91,7 @@ class Hub(QObject):
         return child
 
     def give_back(self, child: Child, spoilt: bool = False) -> None:
+        """A child is `spoilt` if something may still be running in it."""
         self.children_at_work.discard(child)
         if spoilt or self.idle_child or not child.connected or self.window.closed.is_set():
             child.close()
@@ -111,6 +115,16 @@ class Hub(QObject):
                 pauses = run.pauses
                 await self.command(view, "step", how=how, step=hold.step)
                 await run.until(lambda: run.pauses != pauses or not run.focus)
+
+    def forget_runs(self, is_deleted: Callable[[RunMirror], bool]) -> None:
+        """Take deleted runs off the screen."""
+        for view in self.views.values():
+            if view.base and is_deleted(view.base):
+                view.base = None
+            if view.run and is_deleted(view.run):
+                view.show(view.base)
+        self.runs_deleted.emit(is_deleted)
+        self.runs_changed.emit()
 
     def show_step(self, view: RunView, step: TracedStep, traced: tuple[Moment, str] | None = None) -> None:
         view.inspect(step, traced)

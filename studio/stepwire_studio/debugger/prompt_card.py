@@ -18,7 +18,8 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import column, discard, line
 from stepwire_studio.forms.simple import Combo
 
-_WIDEST, _MARGIN, _MOST_LINES, _MOST_BUTTONS, _MOST_CHARACTERS = 520, 14, 6, 4, 20_000
+_WIDEST, _MARGIN, _MOST_LINES, _MOST_BUTTONS = 520, 14, 6, 4
+_LONGEST_ERROR = 20_000
 
 
 class _Button(QPushButton):
@@ -51,7 +52,7 @@ class PromptCard(QFrame):
             discard(self._content)
             self._content = None
             if failure and failure.error:
-                self._offer_mending(failure.step, failure.error["message"], failure.phase == "failure")
+                self._offer_mending(failure.step, failure.error["message"][:_LONGEST_ERROR], failure.phase == "failure")
             elif run and question:
                 self._ask(question, len(run.waiting) - 1)
             elif progress:
@@ -74,7 +75,7 @@ class PromptCard(QFrame):
         if text:
             self._text = box = Sheet(title)
             box.document().setDocumentMargin(0)
-            box.setPlainText(text[:_MOST_CHARACTERS])
+            box.setPlainText(text)  # Whole, however long: an approval is for what the person saw.
             self._rows.addWidget(box)
         self.setAccessibleName(title)
 

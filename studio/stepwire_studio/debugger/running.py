@@ -8,21 +8,21 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QCheckBox
 
 from stepwire.debug import forks
 from stepwire.debug.breakpoints import Stops
 from stepwire.engine.calls import may_have_acted
 from stepwire.engine.events import CallStarted
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import ErrorInfo, GraphError, StepwireError, counted
+from stepwire.errors import GraphError, StepwireError, counted
+from stepwire.graph.registry import type_in
 from stepwire.graph.settings import RESERVED
 from stepwire.graph.validation import parse_node
-from stepwire.journal.trace import TracedStep
-from stepwire.settings import default_model, is_small
 from stepwire.values import Json
-from stepwire.values.updates import REMOVE, EditError, same, with_value
+from stepwire.values.updates import REMOVE, EditError, with_value
 from stepwire_studio import dialogs, inspector
-from stepwire_studio.debugger import form_dialogs, setup_commands, stored, wording
+from stepwire_studio.debugger import conversations, form_dialogs, setup_commands, stored, wording
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 
@@ -39,28 +39,39 @@ class Runner(QObject):
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
         self._hub, self._window = hub, hub.window
-        self._parents: dict[str, RunMirror] = {}
+        self.parents: dict[str, RunMirror] = {}
         """By rerun, the run to compare it with when it ends."""
         hub.view_added.connect(self._attach)
         hub.window.tab_changed.connect(lambda: hub.window.dismiss(NOTICE))
 
     async def start(self, view: RunView, until: str | None = None) -> None:
+        """`until` is a node to pause at. An empty one means the first step."""
         self._window.commit_typing()
-        inputs: dict[str, Any] | None = {}
+        inputs: dict[str, Json] | None = {}
         if declared := form_dialogs.declared_inputs(view.document.data):
-            title = f"Run {view.document.data.get('name') or view.document.title}"
-            inputs = await form_dialogs.ask_inputs(self._window, title, declared, view.setup.inputs)
-            if inputs is None:
-                return
-            # An input that was left at its default keeps following the default.
-            view.setup.inputs = {k: v for k, v in inputs.items() if not same(v, declared[k].get("default", REMOVE))}
-            view.keep_setup()
-        await self.launch(view, RunSpec(inputs=inputs or {}), until=until)
+            inputs = await self._ask_inputs(view, declared)
+        if inputs is not None:
+            spec = RunSpec(inputs=inputs, conversation=view.setup.conversation)
+            await self.launch(view, spec, until=until, converse="if_used")
+
+    async def _ask_inputs(self, view: RunView, declared: dict[str, dict[str, Json]]) -> dict[str, Json] | None:
+        title, anew = f"Run {view.document.data.get('name') or view.document.title}", None
+        if view.setup.remembers and (turns := len(await conversations.turns(view))):
+            anew = QCheckBox(f"Begin a new conversation (this one has {counted(turns, 'turn')})")
+        inputs = await form_dialogs.ask_inputs(self._window, title, declared, view.setup.inputs, below=anew)
+        if inputs is not None:
+            view.keep_inputs(declared, inputs)
+            if anew and anew.isChecked():
+                conversations.switch(view)
+        return inputs
 
     async def launch(self, view: RunView, spec: RunSpec, do: str = "start", **more: Any) -> None:
         """Run the document as it is now, with the user's pins. `do` is the worker's request: `start` or `rerun`."""
         if (pins := await setup_commands.confirmed_pins(self._window, view)) is not None:
             spec.pins = pins
+            # A pinned answer was given to some other question, so it must not approve what this run does.
+            nodes = (type_in(view.document.node_at(address)) for address in pins)
+            spec.ask_before_effects = any(node and node.asks_person for node in nodes)
             await self._begin(view, do, graph=view.document.data, path=str(view.path), spec=spec, **more)
 
     async def rerun(self, view: RunView, spec: RunSpec | None = None) -> None:
@@ -70,6 +81,8 @@ class Runner(QObject):
             return await self.start(view)
         if old.server:
             raise EditError("That run belongs to a server. Run the graph here to rerun it.")
+        if forks.ALONE in old.spec.labels:
+            raise EditError("That run is of one node alone. Select the node in its graph, and run it alone again.")
         await self.stop(view)
         view, spec = stored.editable_view(self._hub, view, old), spec or RunSpec()
         declared = form_dialogs.declared_inputs(view.document.data)
@@ -77,12 +90,12 @@ class Runner(QObject):
             if (inputs := await form_dialogs.ask_inputs(self._window, "New inputs", new, view.setup.inputs)) is None:
                 return None
             spec.inputs = inputs
-        self._parents[spec.id] = old
+        self.parents[spec.id] = old
         try:
             return await self.launch(view, spec, "rerun", run=old.id)
         finally:
             if not (view.run and view.run.id == spec.id):
-                self._parents.pop(spec.id, None)
+                self.parents.pop(spec.id, None)
 
     async def change_value(self, view: RunView, path: tuple[str | int, ...]) -> None:
         """In a run paused before a step the value changes in place. Anywhere else, the run is forked."""
@@ -103,14 +116,17 @@ class Runner(QObject):
         if hold and in_place:
             await self._hub.command(view, "edit", values={key: value}, step=hold.step)
         else:
-            await self.rerun(view, forks.fork_with(run.trace, now, key, value))
+            await self._fork(view, run, forks.fork_with(run.trace, now, key, value))
 
     async def change_result(self, view: RunView) -> None:
-        if step := view.step:
+        if (run := view.run) and (step := view.step):
             text = "A new run takes this as the step's result and goes on from there. This run stays as it is."
             title = f"Change the result of {wording.step_path(step.step)}"
             if (value := await form_dialogs.ask_value(self._window, title, text, step.result, "Fork")) is not REMOVE:
-                await self.rerun(view, RunSpec(results={step.step: value}))
+                await self._fork(view, run, RunSpec(results={step.step: value}))
+
+    async def _fork(self, view: RunView, run: RunMirror, changes: RunSpec) -> None:
+        await self.rerun(view, forks.without_overwrites(run, changes))
 
     async def run_alone(self, view: RunView, address: str) -> None:
         self._window.commit_typing()
@@ -118,7 +134,8 @@ class Runner(QObject):
         graph = view.document.graph_at(address.split("/")[:-1])
         declared = graph.data.get("state", {}) if graph else {}
         unset = sorted(node.reads().difference(state, RESERVED))
-        if missing := {name: key for name in unset if not {"default", "merge"} & set(key := declared.get(name, {}))}:
+        keys = {name: declared.get(name, {}) for name in unset}
+        if missing := {name: key for name, key in keys.items() if "default" not in key and "merge" not in key}:
             text = "No run has given these a value yet."
             given = await form_dialogs.ask_inputs(
                 self._window, f"Run {node.id} alone", missing, view.setup.inputs, text
@@ -127,6 +144,12 @@ class Runner(QObject):
                 return
             state |= given
         document, path, spec = forks.alone(view.document.data, view.path, address, state)
+        # The run sees the memory of the conversation whose state it is given, and is deleted with that conversation.
+        if (base := view.base) and not base.server and base.spec.graph_id:
+            spec.conversation, document["id"] = base.spec.conversation, base.spec.graph_id
+        elif node.needs_to_run().store or node.settings_with(names="graph"):
+            spec.conversation = await conversations.current(view)
+            document["id"] = await conversations.graph_id(view)
         await self._begin(view, "start", graph=document, path=str(path), spec=spec)
 
     async def resume(self, view: RunView, run: RunMirror | None = None, answers: dict[str, Json] | None = None) -> None:
@@ -180,6 +203,7 @@ class Runner(QObject):
             view.refresh()
 
     async def _begin(self, view: RunView, do: str, **arguments: Any) -> None:
+        """Send the request that starts a run to a child process, which is that run's until it ends."""
         if view.busy:
             raise EditError("This graph is running. Stop it first.")
         hub, view.starting = self._hub, asyncio.current_task()
@@ -190,12 +214,13 @@ class Runner(QObject):
             if not await self._window.confirm_trust(view.tab):
                 return
             child = hub.take_child()
-            child.on_opened, child.on_lost = partial(self._opened, view), partial(self._lost, view, child)
+            child.on_opened = partial(self._opened, view, "converse" in arguments)
+            child.on_lost = partial(self._lost, view, child)
             child.on_over = lambda run: hub.give_back(child, run.left_tool_running)
             stops = Stops() if "spec" in arguments and forks.ALONE in arguments["spec"].labels else view.setup.stops
             await asyncio.gather(child.request("configure", stops=stops), child.request(do, **arguments))
         except BaseException as error:
-            if child:
+            if child:  # After anything but a refusal, such as a cancellation, the run may still start there.
                 hub.give_back(child, spoilt=not isinstance(error, StepwireError))
             if not isinstance(error, GraphError):
                 raise
@@ -212,7 +237,9 @@ class Runner(QObject):
         self._window.notify(text, "error", {"Show": show}, NOTICE)
         self._window.show_dock("problems")
 
-    def _opened(self, view: RunView, run: RunMirror) -> None:
+    def _opened(self, view: RunView, converses: bool, run: RunMirror) -> None:
+        if converses:
+            view.note_conversation(run)
         view.show(run)
         self._hub.make_room("timeline")
         self._window.show_dock("state")
@@ -234,61 +261,12 @@ class Runner(QObject):
             self._window.notify(text, "error", {"Resume": partial(self.resume, view, run)}, NOTICE)
 
     def _attach(self, view: RunView) -> None:
-        view.paused.connect(partial(self._paused, view))
-        view.ended.connect(partial(self._ended, view))
         view.setup_changed.connect(partial(self._send_stops, view))
 
     def _send_stops(self, view: RunView) -> None:
         run = view.run
         if run and run.client and run.client is not self._hub.remote and not view.alone:
             self._window.spawn(run.client.request("configure", stops=view.run_stops))
-
-    def _paused(self, view: RunView) -> None:
-        if view is not self._hub.view:
-            text = f"{view.document.title} has paused."
-            self._window.notify(text, "info", {"Show": partial(self._window.show_tab, view.tab)}, NOTICE)
-        elif view.hold and view.hold.error:
-            self._window.show_dock("step")
-
-    def _ended(self, view: RunView) -> None:
-        hub, run = self._hub, view.run
-        assert run
-        hub.runs_changed.emit()
-        parent, ended = self._parents.pop(run.id, None), run.trace.ended
-        if view is not hub.view or run.server or not ended:
-            return
-        if view.alone and len(run.timeline.top) > 1:
-            hub.show_step(view, run.timeline.top[1])
-        elif ended.error:
-            self._tell_of_failure(view, run, ended.error)
-        elif run.timeline.usage.tokens:
-            self._tell_of_small_model()
-        if parent and ended.status != "stopped":
-            hub.compare_wanted.emit(parent, run)
-
-    def _tell_of_small_model(self) -> None:
-        """Once, when its first answers are in. After that the toolbar says it."""
-        if is_small(default_model()) and not self._window.memory.value(SMALL_MODEL_TOLD):
-            self._window.memory.setValue(SMALL_MODEL_TOLD, True)
-            self._window.notify(
-                "The embedded model is small, and often wrong.",
-                "info",
-                {"Choose a model": inspector.of(self._window).open_settings},
-                NOTICE,
-            )
-
-    def _tell_of_failure(self, view: RunView, run: RunMirror, error: ErrorInfo) -> None:
-        step = run.trace.by_id.get(error.get("step", "")) or run.timeline.latest
-        buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
-        if error["kind"] == "unknown_outcome":
-            buttons["Call again…"] = partial(self.resume, view, run)
-        place = f"{error['node']} failed" if error.get("node") else "The run failed"
-        self._window.notify(f"{place}: {error['message']}", "error", buttons, NOTICE)
-
-    def _show_failure(self, view: RunView, run: RunMirror, step: TracedStep) -> None:
-        if view.run is run and view.tab in self._hub.views:
-            self._window.show_tab(view.tab)
-            self._hub.show_step(view, step)
 
 
 def _calls_in_doubt(run: RunMirror) -> Iterator[CallStarted]:

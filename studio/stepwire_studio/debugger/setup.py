@@ -1,4 +1,4 @@
-"""The user's breakpoints, pins, watches and last inputs for one graph. They last, and stay out of the graph's file."""
+"""The user's breakpoints, pins, watches, last inputs and conversation for one graph, kept outside the graph's file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from stepwire import home
 from stepwire.debug.breakpoints import Breakpoint, Stops
+from stepwire.engine.spec import new_run_id
 from stepwire.errors import StorageError
 from stepwire.graph.editing.references import renaming
 from stepwire.values import digest
@@ -24,6 +25,10 @@ class Setup(_Stored):
     pins: dict[str, Any] = {}
     watches: list[str] = []
     inputs: dict[str, Any] = {}
+    conversation: str | None = None
+    """None until one has been looked up or begun."""
+    remembers: bool = False
+    """Whether the graph, when it last ran, kept anything in a conversation."""
 
     @property
     def stops(self) -> Stops:
@@ -71,6 +76,10 @@ class Setup(_Stored):
         if not scope:
             self.watches = [rewritten(watch) for watch in self.watches]
             self.inputs = {new if name == old else name: value for name, value in self.inputs.items()}
+
+
+def new_conversation_id() -> str:
+    return f"studio-{new_run_id()}"
 
 
 def moved(address: str, old: str, new: str) -> str:

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,11 +22,11 @@ from stepwire.debug.forks import ALONE
 from stepwire.debug.origins import state_at
 from stepwire.debug.timeline import Moment
 from stepwire.engine.events import node_path
-from stepwire.engine.spec import new_run_id
 from stepwire.errors import StorageError
 from stepwire.journal.trace import TracedStep
 from stepwire.values import Json
-from stepwire_studio.debugger.setup import Setup, load_setup, moved, save_setup
+from stepwire.values.updates import REMOVE, same
+from stepwire_studio.debugger.setup import Setup, load_setup, moved, new_conversation_id, save_setup
 from stepwire_studio.tab import GraphTab
 
 if TYPE_CHECKING:
@@ -40,20 +39,6 @@ _Follow = Callable[[Setup, str, str], None]
 _FRAME = 0.033
 _SHARE = 5
 """Showing a run takes at most one part in so many of the time."""
-
-
-@dataclass
-class Turn:
-    message: str
-    run: str = ""
-    reply: Any = None
-    status: str = "running"
-
-
-@dataclass
-class Conversation:
-    id: str = field(default_factory=lambda: f"studio-{new_run_id()}")
-    turns: list[Turn] = field(default_factory=list)
 
 
 class RunView(QObject):
@@ -80,7 +65,8 @@ class RunView(QObject):
         """`time` or `cost`, if nodes are shaded by that."""
         self.pinned_as: dict[str, Json] = {}
         """By address, a node's settings when the user last pinned it or agreed to its pin."""
-        self.conversation = Conversation()
+        self.graph_id: str | None = None
+        """Whose conversations its runs are in. None until that has been looked up."""
         self._branch: str | None = None
         self._renames: list[tuple[_Follow, str, str]] = []
         """Made since the run began, which still goes by the old names."""
@@ -91,7 +77,7 @@ class RunView(QObject):
         self._timer.timeout.connect(self.refresh)
         self.document.renamed.connect(partial(self._rename, Setup.rename))
         self.document.key_renamed.connect(partial(self._rename, Setup.rename_key))
-        self.document.path_changed.connect(self.keep_setup)
+        self.document.path_changed.connect(self._saved_elsewhere)
         self.document.scope_changed.connect(self.refresh_soon)
         if self.document.path:
             try:
@@ -99,6 +85,8 @@ class RunView(QObject):
             except StorageError as error:
                 self._keeps_setup = False
                 report(error)
+        else:  # Unsaved graphs all stand at the same path, and must not find each other's conversations.
+            self.setup.conversation = new_conversation_id()
 
     @property
     def path(self) -> Path:
@@ -282,6 +270,28 @@ class RunView(QObject):
             except StorageError as error:
                 self._report(error)
         self.refresh_soon()
+
+    def keep_inputs(self, declared: dict[str, dict[str, Json]], given: dict[str, Json]) -> None:
+        """Offer these values next time. An input that was left at its default keeps following the default."""
+        others = {name: value for name, value in self.setup.inputs.items() if name not in declared}
+        chosen = {
+            name: value for name, value in given.items() if not same(value, declared[name].get("default", REMOVE))
+        }
+        self.setup.inputs = others | chosen
+        self.keep_setup()
+
+    def note_conversation(self, run: RunMirror) -> None:
+        """The child process has found out which conversation a new run is in, if any."""
+        program, spec = run.trace.program, run.spec
+        noted = spec.conversation or self.setup.conversation, bool(program.conversation_keys or program.uses_memory)
+        self.graph_id = spec.graph_id or self.graph_id
+        if noted != (self.setup.conversation, self.setup.remembers):
+            self.setup.conversation, self.setup.remembers = noted
+            self.keep_setup()
+
+    def _saved_elsewhere(self) -> None:
+        self.graph_id = None  # A copy is another graph, with conversations of its own.
+        self.keep_setup()
 
     def _reveal(self) -> None:
         if now := self.now:

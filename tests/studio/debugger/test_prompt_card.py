@@ -1,6 +1,7 @@
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QPushButton
 
+from stepwire_studio.debugger.docks.sheet import Sheet
 from support.debugging import LEFT, Debugging
 from support.graphs import document, question
 
@@ -32,3 +33,9 @@ def test_none_of_many_choices_is_chosen_for_the_user(studio):
     studio.call(menu.hidePopup)
     menu.setCurrentText("five")
     assert d.do(lambda: studio.press("Send")).status == "finished"
+
+
+def test_a_long_question_is_shown_whole(studio):
+    d = Debugging(studio, document("start-a a:yes-done", a=question("{{ 'Refund ' * 5000 }} $9,000?")))
+    d.do()
+    assert studio.window.tab.findChild(Sheet).toPlainText().endswith("$9,000?")

@@ -102,3 +102,12 @@ def test_calling_again_lists_the_calls_that_may_have_acted(studio):
     studio.press("Call again…")
     assert "t.crash" in d.dialog_text() and "sure" not in d.dialog_text()
     studio.press("Cancel")
+
+
+def test_a_node_alone_asks_before_a_side_effect(studio):
+    d = Debugging(studio, CHAIN)
+    d.do()
+    assert "one-two-three" in d.do(lambda: d.on("c", "debug.run_alone")).waiting[0]["prompt"]
+    assert d.do(lambda: studio.press("Don't call")).status == "failed" and len(d.calls) == 3
+    d.do(lambda: d.on("c", "debug.run_alone"))
+    assert d.do(lambda: studio.press("Allow once")).status == "finished" and d.calls[3:] == ["one-two-three"]

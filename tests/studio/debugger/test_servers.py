@@ -66,3 +66,16 @@ def test_a_servers_question_is_answered_and_keeps_its_tab_meanwhile(studio, serv
         studio.run(d.parts.runner.answer(d.view, "b#1", "yes"))
         studio.wait(lambda: d.view.run.status == "finished")
         assert [client.get(f"/runs/{run}").json()["status"] for run in (first, second)] == ["finished", "waiting"]
+
+
+def test_a_conversation_on_the_server_is_deleted_from_history(studio, served):
+    path, address, token = served
+    d = Debugging(studio, path)
+    studio.run(d.parts.servers.attach(address, token))
+    with httpx.Client(base_url=address, headers={"Authorization": f"Bearer {token}"}) as client:
+        for name in ("ann/1 ?", "bob"):
+            client.post("/runs", json={"inputs": {}, "conversation": name}).raise_for_status()
+    d.choose_in_history(2, 1, "Delete Its Conversation…")
+    assert address in d.dialog_text()
+    studio.press("Delete")
+    assert d.listed(1).summaries[0].conversation == "bob"

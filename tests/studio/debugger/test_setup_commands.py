@@ -1,4 +1,5 @@
-from support.debugging import CHAIN, Debugging
+from support.debugging import CHAIN, WITH_TOOLS, Debugging, tool
+from support.graphs import document, question
 
 
 def pinned(studio):
@@ -31,3 +32,13 @@ def test_a_pin_follows_a_rename_without_a_question(studio):
     d = pinned(studio)
     studio.call(studio.document.rename_node, "b", "second")
     assert d.do().spec.pins == {"second": "one-two"}
+
+
+def test_a_pinned_approval_does_not_approve_a_side_effect(studio):
+    graph = document("start-ok ok:yes-pay-done", top=WITH_TOOLS, ok=question("Pay?"), pay=tool("note", text="$5"))
+    d = Debugging(studio, graph)
+    d.do()
+    d.do(lambda: studio.press("yes"))
+    d.on("ok", "debug.toggle_pin")
+    studio.call(studio.document.set_setting, "pay", "args", {"text": "$5000"})
+    assert "$5000" in d.do().waiting[0]["prompt"] and d.calls == ["$5"]

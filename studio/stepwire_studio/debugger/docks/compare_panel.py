@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import groupby, islice
@@ -42,6 +43,7 @@ class ComparePanel(Panel):
         self._from, self._stale = 0, True
         self._graph_path: object = None
         hub.compare_wanted.connect(lambda left, right: hub.window.spawn(self._compare(left, right)))
+        hub.runs_deleted.connect(self._forget)
         theme.events.changed.connect(self._rewrite)
         is_rerun = hub.when(lambda view: view.run and view.run.spec.parent and not view.run.going)
         title = "Compare with the Run It Came From"
@@ -78,6 +80,11 @@ class ComparePanel(Panel):
         self.runs, self._graph_path, self._from, self._stale = (left, right), graph_path, 0, True
         self.hub.make_room("compare", 0.42)
         self.refresh()
+
+    def _forget(self, is_deleted: Callable[[RunMirror], bool]) -> None:
+        if self.runs and any(map(is_deleted, self.runs)):
+            self.runs = self.comparison = None
+            self.refresh()
 
     def _rewrite(self, start: int | None = None) -> None:
         self._from, self._stale = self._from if start is None else start, True

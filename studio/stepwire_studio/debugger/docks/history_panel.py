@@ -14,6 +14,7 @@ from stepwire.debug.forks import ALONE
 from stepwire.errors import counted, duration
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.conversations import ConversationCommands
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
@@ -32,9 +33,12 @@ _LOOK_AGAIN = 2000
 class HistoryPanel(Panel):
     empty = "history", "No runs to show", "Every run is kept here, from the studio or the command line. Press Run (F5)."
 
-    def __init__(self, hub: Hub, runner: Runner, saving: RunSaving, servers: Servers) -> None:
+    def __init__(
+        self, hub: Hub, runner: Runner, saving: RunSaving, servers: Servers, conversations: ConversationCommands
+    ) -> None:
         super().__init__(hub)
         self._runner, self._saving, self._servers = runner, saving, servers
+        self._conversations = conversations
         self.summaries: list[RunSummary] = []
         self._limit = _PAGE
         self._timer = QTimer(self, singleShot=True)
@@ -120,10 +124,12 @@ class HistoryPanel(Panel):
             outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
             kind = "Test: " if "test" in run.labels else "Rerun: " * bool(run.parent)
             story = kind + " → ".join(filter(None, (run.inputs, outcome)))
+            within = "" if run.conversation is None else f", in the conversation “{run.conversation}”"
+            tip = f"Run {run.run}: {run.status}{within}\n{run.path or ''}\n{story}"
             taken = duration(run.seconds) if run.ended else ""
             for column, text in enumerate((run.name, wording.clock(run.started), " ".join(story.split()), taken)):
                 item.setText(column, text)
-                item.setToolTip(column, widgets.tooltip(f"Run {run.run}: {run.status}\n{run.path or ''}\n{story}"))
+                item.setToolTip(column, widgets.tooltip(tip))
                 if column:
                     item.setForeground(column, tokens.muted)
             item.setIcon(0, theme.icon(look.icon, look.color))
@@ -160,18 +166,21 @@ class HistoryPanel(Panel):
         if not (runs := self._chosen()):
             return
         title, text = f"Delete {counted(len(runs), 'run')}?", "Their records and answers cannot be brought back."
+        if any(run.conversation is not None for run in runs):
+            text += " What they left in a conversation stays, until that is deleted."
         if await dialogs.ask(self.hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
+            deleted = set()
             try:
                 for run in runs:
                     stored.journal().delete(run.run)
-                    for view in self.hub.views.values():
-                        if view.base and view.base.id == run.run and not view.busy:
-                            view.base = None
-                        if view.run and view.run.id == run.run:
-                            view.show(None)
+                    deleted.add(run.run)
                     await asyncio.sleep(0)
             finally:
-                self.hub.runs_changed.emit()
+                self.hub.forget_runs(lambda shown: shown.id in deleted)
+
+    async def _delete_conversation(self) -> None:
+        for run in self._chosen()[:1]:
+            await self._conversations.delete_that_of(run)
 
     def _offer(self, at: QPoint) -> None:
         self._fill_menu(menu := new_menu(self))
@@ -188,6 +197,11 @@ class HistoryPanel(Panel):
             ("Save as a Test", partial(self._saving.save_test, run), one and run and ALONE not in one.labels),
             ("Save as a File…", partial(self._saving.save_file, run), run),
             ("Delete…", self._delete, chosen and local),
+            (
+                "Delete Its Conversation…",
+                self._delete_conversation,
+                one and one.conversation is not None and "imported" not in one.labels,
+            ),
         ):
             menu.addAction(text, partial(self.hub.attempt, work)).setEnabled(bool(enabled))
         menu.addSeparator()
