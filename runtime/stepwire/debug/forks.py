@@ -61,7 +61,7 @@ def without_overwrites(run: RunMirror, fork: RunSpec) -> RunSpec:
     def overwrites(old: SetValue) -> bool:
         if not (later := steps.get(old.step)):
             return False
-        earlier = (key for step, key in changed if step.position < later.position and step.parent is later.parent)
+        earlier = [key for step, key in changed if step.position < later.position and step.parent is later.parent]
         return old.key in earlier
 
     if not any(map(overwrites, values := set_values(run))):

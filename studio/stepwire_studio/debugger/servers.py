@@ -117,9 +117,10 @@ class Servers(QObject):
         self._offer(run)
 
     def _offer(self, run: RunMirror) -> None:
-        """A new run takes its graph's tab unless another is being looked into or asks a question there.
+        """Show a run of the server in its graph's tab, unless that would take away one that the user needs.
 
-        One that pauses comes first.
+        A run of the user's own, or one that is paused, is never replaced. One that is being looked into, or asks a
+        question, gives way only to a run that has paused.
         """
         if any(view.run is run for view in self._hub.views.values()):
             return
@@ -129,7 +130,8 @@ class Servers(QObject):
         studied = shown and shown.id != run.id and (shown.going or shown.waiting or view.moment or view.inspected)
         if not held and (run.focus or not studied):
             view.show(run)
-            self._hub.make_room("timeline")
+            if run.focus or not shown:  # On a busy server, every new run would otherwise cover History.
+                self._hub.make_room("timeline")
         elif run.focus:
             show = partial(self.open_run, run.id)
             self._window.notify("Another run on the server has paused.", "info", {"Show": show}, "server")

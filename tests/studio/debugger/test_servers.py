@@ -75,6 +75,7 @@ def test_a_conversation_on_the_server_is_deleted_from_history(studio, served):
     with httpx.Client(base_url=address, headers={"Authorization": f"Bearer {token}"}) as client:
         for name in ("ann/1 ?", "bob"):
             client.post("/runs", json={"inputs": {}, "conversation": name}).raise_for_status()
+    studio.wait(lambda: d.view.run)
     d.choose_in_history(2, 1, "Delete Its Conversation…")
     assert address in d.dialog_text()
     studio.press("Delete")
