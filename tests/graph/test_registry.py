@@ -15,7 +15,8 @@ from stepwire.graph.editing.collapse import collapse
 from stepwire.graph.editing.expand import expand
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.program import build_program
-from stepwire.headless.export.requirements import model_use, pinned_requirements
+from stepwire.headless.export.models import model_use
+from stepwire.headless.export.requirements import pinned_requirements
 from stepwire.headless.server.replies import history_keys, speakers
 from stepwire.services.store import always_needs_store
 from stepwire.services.tools.needs import tool_needs

@@ -128,6 +128,16 @@ def keys_in_text(text: str) -> list[Span]:
     return _without_overlaps([span for span in spans if not _PLACEHOLDER.search(text[span.start : span.end])])
 
 
+def keys_in_prose(text: str) -> list[Span]:
+    """As `keys_in_text`, but without the likes of `password: hunter2`, which a manual may give as an example."""
+
+    def is_certain(span: Span) -> bool:
+        is_in_address = text[span.end : span.end + 1] == "@"
+        return is_in_address or span.label in _SHAPES.groupindex or _looks_random(text[span.start : span.end])
+
+    return list(filter(is_certain, keys_in_text(text)))
+
+
 _LONGEST_CACHED = 2000
 _cached_keys = lru_cache(maxsize=4096)(keys_in_text)  # The studio checks a graph again after every edit.
 
@@ -243,7 +253,9 @@ def _is_key(kind: _Label | None, value: str, is_sent: bool) -> bool:
     if kind is _Label.FAINT:
         return bool(re.fullmatch(r"[\w.~+/=%-]+", value)) and _looks_random(value)
     if kind is _Label.CLEAR and is_sent:
-        return " " not in value and len(value) >= 5
+        return " " not in value and bool(value.strip("0123456789.") or len(value) > 8)
+    if kind is _Label.VAGUE and is_sent:
+        return " " not in value and len(value) >= 6 and not value.isalpha() and not value.isdigit()
     is_mixed = _has_digit(value) and any(map(str.isalpha, value))
     return " " not in value and len(value) >= (6 if kind is _Label.PASSWORD else 10) and is_mixed
 

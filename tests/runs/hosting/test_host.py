@@ -66,8 +66,8 @@ def test_a_run_at_which_the_server_keeps_dying_is_given_up(tmp_path, caplog):
         """Leaves the journal as a kill would: the run has no end."""
         live = host.live[run]
         await live.saved()
-        live.run.recorder.close()
-        live.run.recorder = None
+        live.run._reporter.recorder.close()
+        live.run._reporter.recorder = None
         host.closing = True
         live.run.stop()
         await live.task

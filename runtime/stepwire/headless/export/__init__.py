@@ -1,4 +1,11 @@
-"""Writes a folder that runs one graph on a machine with neither Qt nor Stepwire. None of the graph's code is run."""
+"""Writes a folder that runs one graph on a machine with neither Qt nor Stepwire. None of the graph's code is run.
+
+contents      the graph's own files, and where each goes
+data_files    which files around the graph it needs
+leaks         that none of them gives a key away
+models        what its models' names mean without the user's settings
+requirements  the packages that it needs
+"""
 
 from __future__ import annotations
 
@@ -14,11 +21,14 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import stepwire
+from stepwire import exported_models
 from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.graph.file import read_json
 from stepwire.graph.program import Program, load_program
-from stepwire.headless.export.contents import MANIFEST, Contents
-from stepwire.headless.export.requirements import ModelUse, model_use, pinned_requirements, serving_requirements
+from stepwire.headless.export.contents import Contents
+from stepwire.headless.export.data_files import MANIFEST
+from stepwire.headless.export.models import ModelUse, model_use
+from stepwire.headless.export.requirements import pinned_requirements, serving_requirements
 from stepwire.values import as_text
 
 __all__ = ["Exported", "export_graph"]
@@ -52,6 +62,8 @@ def export_graph(path: Path, folder: Path) -> Exported:
             files = contents.write(draft)
             ignored = shutil.ignore_patterns(*_NOT_FOR_RUNNING)
             shutil.copytree(Path(stepwire.__file__).parent, draft / "stepwire", ignore=ignored)
+            meanings = {name: model._asdict() for name, model in models.meanings.items()}
+            _write_lines(draft / "stepwire" / exported_models.FILE_NAME, [json.dumps(meanings, indent=1)])
             _write_lines(draft / "requirements.txt", requirements)
             _write_lines(draft / "requirements-serve.txt", serving_requirements(requirements))
             about = ["Metadata-Version: 2.1", "Name: stepwire", f"Version: {version('stepwire')}"]
@@ -105,7 +117,7 @@ def _write_texts(draft: Path, program: Program, contents: Contents, models: Mode
 
 
 def _move(draft: Path, target: Path, earlier: dict[str, str]) -> list[str]:
-    """A file that was changed in an earlier export, such as its database or its Dockerfile, is never lost."""
+    """Put the draft in the target's place. A file that the user changed there, such as a database, is never lost."""
     made = {path.relative_to(draft).as_posix(): _digest(path) for path in draft.rglob("*") if path.is_file()}
     present = {path.relative_to(target).as_posix() for path in target.rglob("*") if path.is_file()}
     changed = {

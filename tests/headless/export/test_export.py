@@ -119,43 +119,6 @@ def test_an_export_can_be_served(project, tmp_path):
             server.kill()
 
 
-@pytest.mark.parametrize(
-    ("model", "needed", "unneeded"), [("openai/gpt-4o", "litellm==", "xllamacpp"), ("local/a/b", "gguf==", "litellm")]
-)
-def test_requirements_follow_the_model(project, tmp_path, model, needed, unneeded):
-    graph = project.graph(document("start-a-done", a={"type": "llm", "prompt": "Hi", "model": model}))
-    listed = "\n".join(export_graph(graph, tmp_path / "out").requirements)
-    assert needed in listed and unneeded not in listed
-
-
-def test_data_beside_the_tools_folder_and_a_server_run_as_a_module_are_taken(project, tmp_path):
-    project.write(
-        "tools/kit.py", "def f(top, x): return top / 'price (1).csv', '../data/a.txt', f'say_{x}.txt', f'{x}.md'"
-    )
-    project.write("graphs/srv/main.py", "from srv import util")
-    taken = ["price (1).csv", "data/a.txt", "tools/say_en.txt", "graphs/srv/util.py"]
-    for name in [*taken, "data/b.txt", "tools/private.md"]:
-        project.write(name, "")
-    tools = {"kit": {"python": "../tools/kit.py"}, "own": {"mcp": {"command": "python", "args": ["-m", "srv.main"]}}}
-    exported = export_graph(
-        project.graph(document("start-done", top={"tools": tools}), "graphs/g.json"), tmp_path / "out"
-    )
-    taken += ["graphs/g.json", "tools/kit.py", "graphs/srv/main.py"]
-    assert (sorted(exported.files), exported.notes) == (sorted(f"graph/{name}" for name in taken), [])
-
-
-def test_exporting_runs_no_code_and_lets_no_secret_out(project, tmp_path, monkeypatch):
-    project.write("kit.py", "raise SystemExit\nTOKEN = 'tok-12345678'\ndef f(): ...")
-    graph = project.graph(document("start-a-done", top={"secrets": ["TOKEN"]}, a=call("kit.f")))
-    monkeypatch.setenv("STEPWIRE_SECRET_TOKEN", "tok-12345678")
-    with pytest.raises(UsageError, match=r"kit\.py holds the value of the secret TOKEN"):
-        export_graph(graph, tmp_path / "out")
-    server = {"tools": {"git": {"mcp": {"url": "https://example.com", "headers": {"Authorization": "Bearer x"}}}}}
-    with pytest.raises(UsageError, match="Authorization"):
-        export_graph(project.graph(document("start-done", top=server)), tmp_path / "out")
-    assert not (tmp_path / "out").exists()
-
-
 def test_exporting_again_loses_nothing(project, tmp_path):
     graph, out = project.graph(document("start-a-done", a=value(1))), tmp_path / "out"
     with pytest.raises(UsageError, match="not an earlier export"):
@@ -171,10 +134,9 @@ def test_exporting_again_loses_nothing(project, tmp_path):
         export_graph(project.graph(document("start-a-done", a=value(3))), out)
 
 
-def test_nothing_is_taken_from_the_folder_that_holds_the_project(project, tmp_path):
-    project.write("mine/kit.py", "def f(row): return row['taxes'], 'diary.txt'")
-    project.write("taxes/2026.txt", "")
-    project.write("diary.txt", "")
-    graph = document("start-done", top={"tools": {"kit": {"python": "kit.py"}}})
-    exported = export_graph(project.graph(graph, "mine/g.json"), tmp_path / "out")
-    assert sorted(exported.files) == ["graph/g.json", "graph/kit.py"]
+def test_an_export_has_the_graphs_conversations(project, tmp_path):
+    state = {"n": {"merge": "sum", "scope": "conversation"}}
+    graph = project.graph(document("start-a-done", state, a=value(1, output="n"), done=finish("n")))
+    project.command("run", graph, "--conversation", "ada")
+    command = [sys.executable, export_graph(graph, tmp_path / "out").folder / "run.py", "--conversation", "ada"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "2\n"
