@@ -8,7 +8,7 @@ Terms
 turn away   A step upstream of a join turns away from it when no wire of the port it took leads towards the join.
 needs       The join's setting for what follows from that. See `skips`.
 waive       A join that runs all the same waives the turn. Later joins then ignore it too, unless the step also has a
-            way to them that bypasses every join which waived it. The manual says that the join *absorbs* the step.
+            way to them that bypasses every join which waived it.
 
 Invariants
 ----------

@@ -15,6 +15,7 @@ from stepwire.graph.node import Node
 from stepwire.graph.registry import type_in
 from stepwire.graph.validation import parse_node, validated
 from stepwire.values import Json, JsonSchema
+from stepwire.values.updates import as_dict, as_list
 
 _NEAREST_NODES = 300
 _DEEPEST_FIELD = 3
@@ -51,7 +52,7 @@ def names_at(document: Document, node_id: str) -> list[Name]:
 
 
 def _objects(items: Json) -> list[dict[str, Json]]:
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    return [item for item in as_list(items) if isinstance(item, dict)]
 
 
 def _before(document: Document, node_id: str, written: dict[Json, Json]) -> tuple[list[Node], bool]:
@@ -78,8 +79,8 @@ def _before(document: Document, node_id: str, written: dict[Json, Json]) -> tupl
 
 
 def _declared(document: Document) -> dict[str, StateKey]:
-    state, declared = {}, document.get("state")
-    for name, key in declared.items() if isinstance(declared, dict) else ():
+    state = {}
+    for name, key in as_dict(document.get("state")).items():
         with suppress(GraphError):
             state[name] = validated(StateKey, key)
     return state

@@ -13,6 +13,7 @@ from stepwire.graph.model import StateKey
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.values import Json, JsonSchema, type_name
+from stepwire.values.updates import as_dict, as_list
 
 UNDECLARED = StateKey.model_construct()
 TEXT: JsonSchema = {"type": "string"}
@@ -146,7 +147,7 @@ def _common(shapes: list[JsonSchema]) -> JsonSchema:
 
 
 def fields(shape: JsonSchema) -> dict[str, JsonSchema]:
-    return {name: _schema(field) for name, field in _schema(shape.get("properties")).items()}
+    return {name: as_dict(field) for name, field in as_dict(shape.get("properties")).items()}
 
 
 def _field(shape: JsonSchema, name: str) -> JsonSchema:
@@ -156,13 +157,9 @@ def _field(shape: JsonSchema, name: str) -> JsonSchema:
 
 
 def _items(shape: JsonSchema) -> JsonSchema:
-    return _schema(shape.get("items"))
+    return as_dict(shape.get("items"))
 
 
 def choices(shape: JsonSchema) -> list[Json]:
     """The only values that fit, or none if they are not limited."""
-    return found if isinstance(found := shape.get("enum"), list) else []
-
-
-def _schema(value: Json) -> JsonSchema:
-    return value if isinstance(value, dict) else {}
+    return as_list(shape.get("enum"))

@@ -12,7 +12,7 @@ from jinja2.visitor import NodeTransformer
 
 from stepwire.errors import Failure
 from stepwire.graph.settings import SettingPath, Source
-from stepwire.graph.templates import expression, sole_expression, template
+from stepwire.graph.templates.rendering import expression, sole_expression, template
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
 

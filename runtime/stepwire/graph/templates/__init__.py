@@ -16,25 +16,6 @@ From a setting's text to its value:
 """
 
 from stepwire.graph.templates.environment import ENVIRONMENT
-from stepwire.graph.templates.rendering import (
-    MISSING,
-    Lookup,
-    Template,
-    expression,
-    render,
-    sole_expression,
-    template,
-    texts_in,
-)
+from stepwire.graph.templates.rendering import MISSING, Lookup, Template, expression, render, template, texts_in
 
-__all__ = [
-    "ENVIRONMENT",
-    "MISSING",
-    "Lookup",
-    "Template",
-    "expression",
-    "render",
-    "sole_expression",
-    "template",
-    "texts_in",
-]
+__all__ = ["ENVIRONMENT", "MISSING", "Lookup", "Template", "expression", "render", "template", "texts_in"]
