@@ -162,6 +162,15 @@ WARNED = {
         )
         for rounds, top in [(6000, {}), (30, {"limits": {"steps": 50}})]
     },
+    "a history that nothing records": (
+        document(
+            "start-m-done",
+            {"turns": LIST | {"scope": "conversation"}},
+            m={"type": "llm", "prompt": "Hi", "history": "turns", "record": False},
+        ),
+        "m",
+        ["'turns'", "record"],
+    ),
     "a constant": (
         document("start-a-done", {"k": {"default": 1, "constant": True}}, a=value(2, output="k")),
         "a",

@@ -16,6 +16,7 @@ def structure_problems(program: Program, shapes: Shapes) -> Iterator[Problem]:
     yield from _reach(program)
     yield from _wires(program)
     yield from _chat(program)
+    yield from _unrecorded_histories(program)
     for node in program.nodes:
         yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
         if isinstance(items := node.traits.for_each, str) and "{" not in items:
@@ -84,6 +85,15 @@ def _chat(program: Program) -> Iterator[Problem]:
             if name is not None and name not in known:
                 remedy = suggestion(name, known) or f" Choose one of the graph's {side}s, or add it."
                 yield Problem("warning", None, f"chat names the {side} '{name}', which does not exist.{remedy}", "chat")
+
+
+def _unrecorded_histories(program: Program) -> Iterator[Problem]:
+    written = {key for node in program.nodes for key in node.writes()}
+    for node in program.nodes:
+        key = node.chat_history_key()
+        if key in program.conversation_keys and key not in written and key not in program.inputs:
+            message = f"It reads earlier turns from '{key}', but no node records any. Turn on record for one."
+            yield Problem("warning", node.id, message)
 
 
 def _writes(program: Program, node: Node, shapes: Shapes) -> Iterator[tuple[str, str]]:
