@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-from stepwire.engine.run import Run
 from stepwire.errors import StorageError, UsageError, counted
 from stepwire.graph.program import Program, load_program
 from stepwire.headless import console
@@ -25,6 +24,7 @@ from stepwire.runs.batch.batch import Batch, BatchOptions
 from stepwire.runs.batch.plan import Mode
 from stepwire.runs.batch.results import RowResult, as_csv
 from stepwire.runs.batch.rows import WORKBOOKS, Row, read_rows
+from stepwire.runs.hosting.launcher import HostedRun
 from stepwire.values import Json
 
 
@@ -54,7 +54,7 @@ async def _execute(
 ) -> int:
     preparations = Preparations()
 
-    def watch(run: Run) -> None:
+    def watch(run: HostedRun) -> None:
         telemetry.watch(run)
         if not options.quiet:
             run.listen(preparations)

@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 from stepwire import conversations, launch
 from stepwire.engine.calls import Usage
@@ -31,19 +30,10 @@ from stepwire.runs.batch.plan import Mode, Plan, PlannedRow
 from stepwire.runs.batch.repeats import DepartedCalls
 from stepwire.runs.batch.results import RowResult
 from stepwire.runs.batch.rows import Row
+from stepwire.runs.hosting.launcher import HostedRun, Launcher
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, same
 from stepwire.values.requests import CallKind
-
-
-class Cluster(Protocol):
-    """Starts and resumes runs elsewhere, as `stepwire.launch` does here."""
-
-    async def start(self, program: Program, spec: RunSpec, *, services: Services) -> Any: ...
-
-    async def resume(
-        self, run: str, answers: Mapping[str, Json], *, retry_unknown: bool, services: Services
-    ) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -58,8 +48,9 @@ class BatchOptions:
     retry_unknown: bool = False
     allow_effects: bool = False
     """Lets an unfinished row have a side effect that may repeat one of its earlier ones."""
-    cluster: Cluster | None = None
-    watch: Callable[[Run], None] = lambda _: None
+    cluster: Launcher | None = None
+    """Carries the runs out elsewhere."""
+    watch: Callable[[HostedRun], None] = lambda _: None
     """Is given each run before it is executed."""
 
 
@@ -69,7 +60,7 @@ class Batch:
     def __init__(self, program: Program, graph: str, rows: Sequence[Row], options: BatchOptions) -> None:
         self._program, self._options = program, options
         self._journal, self._services = default_journal(), Services(options.model)
-        self._launcher = options.cluster or launch
+        self._launcher: Launcher = options.cluster or launch
         self._finished_rows, self._winding_down = 0, False
         with explained(self._journal.path):
             with self._journal.transaction():
@@ -141,7 +132,8 @@ class Batch:
         options = self._options
         spec = RunSpec(inputs=row.inputs, model=options.model, conversation=options.conversation)
         spec.labels = {"batch": self._plan.id, ROW_LABEL: row.stored.id}
-        return await self._execute(await self._launcher.start(self._program, spec, services=self._services), row)
+        run = await self._launcher.start(self._program, spec, services=self._services, journal=self._journal)
+        return await self._execute(run, row)
 
     async def _carry_on(self, row: PlannedRow, stored: StoredRun, status: str) -> Result:
         earlier = self._earlier_effects(row)
@@ -167,12 +159,17 @@ class Batch:
         return result
 
     async def _resume(self, row: PlannedRow, run: str, answers: Mapping[str, Json] | None = None) -> Result:
-        retry = self._options.retry_unknown
-        resumed = await self._launcher.resume(run, answers or {}, retry_unknown=retry, services=self._services)
+        resumed = await self._launcher.resume(
+            run,
+            answers or {},
+            retry_unknown=self._options.retry_unknown,
+            services=self._services,
+            journal=self._journal,
+        )
         return await self._execute(resumed, row)
 
-    async def _execute(self, run: Run, row: PlannedRow) -> Result:
-        if not self._options.cluster:
+    async def _execute(self, run: HostedRun, row: PlannedRow) -> Result:
+        if isinstance(run, Run):
             run.outside = self._departed_calls.guard(run.outside, row)
         self._options.watch(run)
         return await run.execute()

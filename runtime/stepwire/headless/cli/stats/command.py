@@ -32,9 +32,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> int:
-    from stepwire.headless.cli.stats.checking import check
+    from stepwire.headless.cli.stats.reporting import show_stats
 
-    return check(options)
+    return show_stats(options)
 
 
 def _period(text: str) -> tuple[str, float]:

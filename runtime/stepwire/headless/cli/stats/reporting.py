@@ -22,7 +22,7 @@ from stepwire.statistics.figures import report
 _WEBHOOK_SECONDS = 10
 
 
-def check(options: Namespace) -> int:
+def show_stats(options: Namespace) -> int:
     rules = [parse_rule(text) for text in options.alert]
     if options.save:
         save_rules(rules)
