@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -127,3 +129,15 @@ def test_the_command_asks_a_program_and_is_allowed_by_a_flag(project):
     assert project.lines("test", "--live", "--json", "--ask", stdin="yes\n")[1]["passed"]
     project.command("test", "--live", "--allow-effects")
     assert project.calls.count("$5") == 2 and len(stepwire.trace("last")) == 4
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_the_command_asks_on_a_terminal(project):
+    recorded(project, refund("$5"))
+    ours, theirs = os.openpty()
+    with os.fdopen(ours, "r+b", buffering=0) as terminal, os.fdopen(theirs, "r+b", buffering=0) as streams:
+        terminal.write(b"y\n")
+        words = project.words("test", "--live")
+        done = subprocess.run(words, cwd=project.folder, stdin=streams, stdout=subprocess.PIPE, stderr=streams)
+        assert b"pay#1 asks" in terminal.read(65536)
+    assert done.returncode == 0 and project.calls == ["look", "$5"]
