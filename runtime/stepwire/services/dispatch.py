@@ -10,9 +10,8 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from stepwire.engine.calls import Answer, Call
+from stepwire.engine.calls import Answer, Call, fingerprint
 from stepwire.engine.events import Event, Token
-from stepwire.engine.replay import fingerprint
 from stepwire.errors import ErrorInfo, Failure, StepwireError
 from stepwire.graph.program import Program
 from stepwire.services.secrets import Secrets

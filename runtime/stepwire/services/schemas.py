@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from stepwire.errors import Failure
 from stepwire.services.readings import readings
-from stepwire.values import Json, brief
+from stepwire.values import Json, JsonSchema, brief
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 
-def fitting_value(text: str, schema: Json) -> Json:
+def fitting_value(text: str, schema: JsonSchema) -> Json:
     """Raises `invalid_output` with what is wrong, in words that serve the model and the user alike."""
     validator, values = _validator(json.dumps(schema)), readings(text)
     fitting = [value for value in values if validator.is_valid(value)]
@@ -36,7 +36,7 @@ def fitting_value(text: str, schema: Json) -> Json:
     raise Failure("invalid_output", f"The answer does not fit the schema: {fault}.")
 
 
-def schema_fault(schema: Json) -> str | None:
+def schema_fault(schema: JsonSchema) -> str | None:
     return _fault(json.dumps(schema))
 
 

@@ -1,15 +1,23 @@
 """Saying a request in the way that one model understands, and reading its reply back into the common shape.
 
-A graph's requests and history are the same for every model. What a model lacks is made up for here.
+A graph's requests and history are the same for every model. What a model lacks is made up for here:
+
+- Without tool calling, it *decides*: it is told of the tools in the prompt, and writes a call or its answer as JSON.
+- Where a schema must describe an object, any other is *wrapped* in one, under `value`.
+- Tools go by *wire names*, which have only the characters that providers allow.
 """
 
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import NamedTuple, cast
 
 from stepwire.services.readings import readings
-from stepwire.values import Json, as_text, digest
+from stepwire.values import Json, JsonSchema, as_text, digest
+from stepwire.values.messages import Message, answered_call, message, tool_calls_of
+from stepwire.values.requests import ModelReply, ModelRequest, ToolOffer
 
 _MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
 _DEFINITIONS = ("$defs", "definitions")
@@ -17,10 +25,10 @@ _STRICT_KEYWORDS = {"type", "properties", "required", "additionalProperties", "i
 _SMALL_SYSTEM = "You are a helpful assistant."
 """Under the system message of its own template, SmolLM2 refuses plain questions."""
 _WORKED_EXAMPLE = [
-    {"role": "user", "content": "How tall is the Red Tower?"},
-    {"role": "assistant", "content": '{"tool": "example.lookup", "arguments": {"name": "Red Tower"}}'},
-    {"role": "user", "content": 'Result of example.lookup: {"height_m": 81}'},
-    {"role": "assistant", "content": '{"answer": "The Red Tower is 81 metres tall."}'},
+    message("user", "How tall is the Red Tower?"),
+    message("assistant", '{"tool": "example.lookup", "arguments": {"name": "Red Tower"}}'),
+    message("user", 'Result of example.lookup: {"height_m": 81}'),
+    message("assistant", '{"answer": "The Red Tower is 81 metres tall."}'),
 ]
 """Unless it has seen a result lead to an answer, a small model calls tools for ever."""
 
@@ -38,7 +46,7 @@ class Abilities(NamedTuple):
 
 
 class Dialect:
-    def __init__(self, request: Json, abilities: Abilities) -> None:
+    def __init__(self, request: ModelRequest, abilities: Abilities) -> None:
         tools, schema = request.get("tools") or [], request.get("schema")
         self._request = request
         self._names = {wire_name(tool["name"]): tool["name"] for tool in tools}
@@ -60,7 +68,7 @@ class Dialect:
                 self.body["response_format"] = {"type": "json_schema", "json_schema": described}
             if not instructions and not (enforced and abilities.reads_schema):
                 instructions = f"Give your answer as JSON alone, fitting this JSON Schema:\n{as_text(schema)}"
-        messages = [_cleaned(message) for message in request["messages"]]
+        messages = [_cleaned(one) for one in request["messages"]]
         if abilities.small and messages[0]["role"] != "system":
             instructions = instructions or _SMALL_SYSTEM
         messages = [_with_wire_names(one) for one in messages] if abilities.tools else self._as_plain_chat(messages)
@@ -68,10 +76,10 @@ class Dialect:
         if abilities.small and self.deciding:
             self.body["messages"][1:1] = _WORKED_EXAMPLE
 
-    def read(self, reply: dict[str, Json]) -> dict[str, Json]:
+    def read(self, reply: ModelReply) -> ModelReply:
         if self._wrapped or self.deciding:
-            reply = reply | self._decoded(reply["text"])
-        taken = {call["id"] for message in self._request["messages"] for call in message.get("tool_calls") or ()}
+            reply = {**reply, **self._decoded(reply["text"])}
+        taken = {call["id"] for one in self._request["messages"] for call in tool_calls_of(one)}
         for number, call in enumerate(reply.get("tool_calls", ())):
             call["name"] = self._names.get(call["name"], call["name"])
             if not call["id"] or call["id"] in taken:
@@ -79,7 +87,7 @@ class Dialect:
             taken.add(call["id"])
         return reply
 
-    def _decoded(self, text: str) -> dict[str, Json]:
+    def _decoded(self, text: str) -> ModelReply:
         """A model that ignores the form has simply answered."""
         found = next((value for value in readings(text) if isinstance(value, dict)), {})
         if self._wrapped and list(found) == ["value"]:
@@ -89,30 +97,36 @@ class Dialect:
         if self.deciding and isinstance(found, dict):
             # Where the form is not enforced, models fall back on the one that they were trained on.
             given = [found[key] for key in ("arguments", "args", "parameters") if key in found]
-            name = found.get("tool") or (given and found.get("name") in [*self._names.values()] and found["name"])
+            name = found.get("tool") or None
+            if name is None and given and found.get("name") in list(self._names.values()):
+                name = found["name"]
             if isinstance(name, str):
-                return {"text": "", "tool_calls": [{"id": "", "name": name, "arguments": as_text([*given, {}][0])}]}
+                return {
+                    "text": "",
+                    "tool_calls": [{"id": "", "name": name, "arguments": as_text(given[0] if given else {})}],
+                }
             if "answer" in found and (len(found) == 1 or self._request.get("schema") is None):
                 return {"text": self._answer_text(found["answer"])}
-        return {}
+        return {"text": text}
 
     def _answer_text(self, value: Json) -> str:
         """Under a schema, the text "7" must not turn into a number."""
         return as_text([value])[1:-1] if self._request.get("schema") is not None else as_text(value)
 
-    def _as_plain_chat(self, messages: list[Json]) -> list[Json]:
-        plain: list[Json] = []
+    def _as_plain_chat(self, messages: list[Message]) -> list[Message]:
+        """For a model without tool calling: calls become its own JSON, and their results become the user's words."""
+        plain: list[Message] = []
         names: dict[str, str] = {}
-        for message in messages:
-            role, content = message["role"], message["content"]
-            if calls := message.get("tool_calls"):
+        for one in messages:
+            role, content = one["role"], one["content"]
+            if calls := tool_calls_of(one):
                 names |= {call["id"]: call["function"]["name"] for call in calls}
                 content = "\n".join(
                     f'{{"tool": "{call["function"]["name"]}", "arguments": {call["function"]["arguments"]}}}'
                     for call in calls
                 )
             elif role == "tool":
-                role, content = "user", f"Result of {names.get(message.get('tool_call_id'), 'the tool')}: {content}"
+                role, content = "user", f"Result of {names.get(answered_call(one), 'the tool')}: {content}"
             elif role == "assistant" and self.deciding:
                 content = as_text({"answer": content})
             # Many chat templates insist that the roles alternate.
@@ -130,34 +144,36 @@ def wire_name(name: str) -> str:
     return f"t{digest(name)[:8]}_{re.sub(r'[^A-Za-z0-9_-]', '_', plain)[-54:]}"
 
 
-def _offered(tool: Json) -> Json:
+def _offered(tool: ToolOffer) -> ToolOffer:
     return {"name": wire_name(tool["name"]), "description": tool["description"], "parameters": tool["parameters"]}
 
 
-def _cleaned(message: Json) -> Json:
-    """A history may carry fields of the graph's own, empty ones that providers refuse, and values not text."""
-    content = message.get("content")
+def _cleaned(stored: Mapping[str, Json]) -> Message:
+    """A history may carry fields of the graph's own, empty ones that providers refuse, and values that are not text."""
+    content = stored.get("content")
     in_parts = isinstance(content, list) and content and all(isinstance(one, dict) and "type" in one for one in content)
-    fields = {field: message[field] for field in _MESSAGE_FIELDS if message.get(field)}
-    return fields | {"content": content if in_parts else "" if content is None else as_text(content)}
+    fields = {field: stored[field] for field in _MESSAGE_FIELDS if stored.get(field)}
+    return cast(Message, fields | {"content": content if in_parts else "" if content is None else as_text(content)})
 
 
-def _with_wire_names(message: Json) -> Json:
-    if not (calls := message.get("tool_calls")):
-        return message
-    named = [call | {"function": call["function"] | {"name": wire_name(call["function"]["name"])}} for call in calls]
-    return message | {"tool_calls": named}
+def _with_wire_names(original: Message) -> Message:
+    if not tool_calls_of(original):
+        return original
+    renamed = deepcopy(original)
+    for call in tool_calls_of(renamed):
+        call["function"]["name"] = wire_name(call["function"]["name"])
+    return renamed
 
 
-def _with_one_system_message(messages: list[Json], instructions: str | None) -> list[Json]:
+def _with_one_system_message(messages: list[Message], instructions: str | None) -> list[Message]:
     count = next((number for number, one in enumerate(messages) if one["role"] != "system"), len(messages))
     if count < 2 and not instructions:
         return messages
-    parts = [as_text(message["content"]) for message in messages[:count]]
-    return [{"role": "system", "content": "\n\n".join(filter(None, [*parts, instructions]))}, *messages[count:]]
+    parts = [as_text(one["content"]) for one in messages[:count]]
+    return [message("system", "\n\n".join(filter(None, [*parts, instructions]))), *messages[count:]]
 
 
-def _tool_instructions(tools: list[Json], schema: Json) -> str:
+def _tool_instructions(tools: list[ToolOffer], schema: JsonSchema | None) -> str:
     lines = ["You have these tools:"]
     for tool in tools:
         shown = {key: value for key, value in tool["parameters"].items() if key in ("required", *_DEFINITIONS)}
@@ -175,13 +191,13 @@ def _tool_instructions(tools: list[Json], schema: Json) -> str:
     return "\n".join(lines)
 
 
-def _decision_schema(tools: list[Json], schema: Json) -> Json:
+def _decision_schema(tools: list[ToolOffer], schema: JsonSchema | None) -> JsonSchema:
     choices = [{"tool": {"const": tool["name"]}, "arguments": tool["parameters"]} for tool in tools]
     choices.append({"answer": {"type": "string"} if schema is None else schema})
     return {"anyOf": [_object_of(f"#/anyOf/{number}", **fields) for number, fields in enumerate(choices)]}
 
 
-def _object_of(place: str = "#", /, **fields: Json) -> Json:
+def _object_of(place: str = "#", /, **fields: JsonSchema) -> JsonSchema:
     """An object with these fields, which will stand at `place` in the whole schema."""
     properties = {name: _moved(schema, f"{place}/properties/{name}") for name, schema in fields.items()}
     return {"type": "object", "properties": properties, "required": list(fields), "additionalProperties": False}

@@ -11,12 +11,13 @@ import json
 from collections.abc import AsyncIterator, Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stepwire.child_process import start_module
 from stepwire.errors import Failure
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
+from stepwire.services.models.reply import Chunk
 from stepwire.services.service import Attempt
 from stepwire.services.turns import Turns
 from stepwire.settings import LOCAL, Profile
@@ -40,18 +41,23 @@ def local_source(model: str, folder: Path | None = None) -> str:
     return str(found.absolute()) if found else name
 
 
+class Address(NamedTuple):
+    url: str
+    key: str
+
+
 class _Host:
     def __init__(self, source: str, context_tokens: int) -> None:
         self.process = start_module("stepwire.services.models.host", source, str(context_tokens), quiet=True)
         self.address = Preparation(self._listen)
         self.waiting = 0
 
-    def _listen(self, report: Report) -> Json:
+    def _listen(self, report: Report) -> Address:
         assert self.process.stdout
         with self.process.stdout as lines:
             for message in map(json.loads, lines):
                 if "ready" in message:
-                    return message["ready"]
+                    return Address(**message["ready"])
                 if "error" in message:
                     self.process.wait()
                     raise Failure("model", message["error"])
@@ -76,7 +82,7 @@ def end_hosts() -> None:
         _hosts.popitem()[1].end()
 
 
-async def _address(source: str, context_tokens: int, attempt: Attempt) -> Json:
+async def _address(source: str, context_tokens: int, attempt: Attempt) -> Address:
     host = _hosts.get((source, context_tokens))
     if host is None or host.process.poll() is not None:
         if host:
@@ -106,7 +112,7 @@ class Embedded:
         return Abilities(bool(profile.native_tools), profile.native_schema is not False, any_root=True, small=small)
 
     async def stream(
-        self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
+        self, name: str, profile: Profile, body: dict[str, Json], attempt: Attempt, take: Callable[[Chunk], None]
     ) -> None:
         import httpx
 
@@ -115,7 +121,7 @@ class Embedded:
         # Progress through a long prompt shows that the model is not silent.
         body = DEFAULTS | body | {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
         body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
-        url, headers = f"{address['url']}/v1/chat/completions", {"Authorization": f"Bearer {address['key']}"}
+        url, headers = f"{address.url}/v1/chat/completions", {"Authorization": f"Bearer {address.key}"}
         try:
             async with (
                 _ONE_AT_A_TIME.turn(attempt),
@@ -152,5 +158,6 @@ def _inert(content: Json) -> Json:
 
 
 def _failure(name: str, error: Json) -> Failure:
-    overflow = error.get("type") == "exceed_context_size_error"
-    return Failure("model", f"{name}: {error['message']}", **({"overflow": True} if overflow else {"status": 400}))
+    if error.get("type") == "exceed_context_size_error":
+        return Failure("model", f"{name}: {error['message']}", overflow=True)
+    return Failure("model", f"{name}: {error['message']}", status=400)

@@ -23,6 +23,7 @@ from stepwire.services.service import Attempt, Service
 from stepwire.services.turns import MODEL_CONNECTIONS
 from stepwire.settings import EMBEDDING_MODEL, LOCAL, Profile, load_settings
 from stepwire.values import Json
+from stepwire.values.requests import EmbeddingRequest
 
 if TYPE_CHECKING:
     from stepwire.services.models.encoder import Encoder, Vectors
@@ -87,20 +88,18 @@ async def _from_provider(name: str, profile: Profile, texts: list[str], attempt:
     return [item["embedding"] for item in sorted(response.data, key=lambda item: item["index"])]
 
 
-class EmbeddingService(Service):
-    """Answers `{"query", "texts"}` with the similarity of each text to the query, from -1 to 1."""
-
+class EmbeddingService(Service[EmbeddingRequest]):
     failure_kind = "model"
 
     def preflight(self, program: Program, known: Json, root: Program) -> None:
         require_price(*_chosen(), program, root)
 
-    def prepare(self, call: Call) -> None:
+    def prepare(self, call: Call[EmbeddingRequest]) -> None:
         call.idempotent, call.version = True, embedding_model()
         call.timeout = call.timeout or SILENCE_SECONDS
         call.retries = RETRIES if call.retries is None else call.retries
 
-    async def perform(self, call: Call, attempt: Attempt) -> Json:
+    async def perform(self, call: Call[EmbeddingRequest], attempt: Attempt) -> list[float]:
         texts = call.request["texts"]
         # To the default model, all texts in a script that it does not read mean much the same.
         unread = [text for text in texts if not is_latin(text)] if load_settings().embedding_model is None else []
@@ -112,7 +111,7 @@ class EmbeddingService(Service):
             scores |= await self._by_meaning(call, others, attempt)
         return [round(scores[text], 4) for text in texts]
 
-    async def _by_meaning(self, call: Call, texts: list[str], attempt: Attempt) -> dict[str, float]:
+    async def _by_meaning(self, call: Call[EmbeddingRequest], texts: list[str], attempt: Attempt) -> dict[str, float]:
         known = _remembered(call.version)
         vectors = {text: known[text] for text in texts if text in known}
         missing = [text for text in texts if text not in vectors]

@@ -4,15 +4,15 @@ from stepwire.engine.calls import Usage
 from stepwire.errors import UsageError
 from stepwire.graph.program import Program
 from stepwire.services.models.providers import LITELLM, OWN_MACHINE, known_facts, litellm_name
+from stepwire.services.models.reply import TokenCounts
 from stepwire.settings import LOCAL, Profile, provider_of
-from stepwire.values import Json
 
 
-def counts(sent: int, received: int) -> Json:
+def counts(sent: int, received: int) -> TokenCounts:
     return {"prompt_tokens": sent, "completion_tokens": received}
 
 
-def priced(profile: Profile, usage: Json) -> Usage:
+def priced(profile: Profile, usage: TokenCounts) -> Usage:
     """`usage` is as the provider reports it, and may tell of cached tokens, which cost less."""
     sent, received = usage["prompt_tokens"], usage["completion_tokens"]
     if profile.input_price is not None and profile.output_price is not None:

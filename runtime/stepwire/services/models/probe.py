@@ -8,13 +8,15 @@ from stepwire.engine.calls import Call
 from stepwire.errors import StepwireError
 from stepwire.graph.program import build_program
 from stepwire.services.dispatch import Services
+from stepwire.values.messages import message
+from stepwire.values.requests import CallKind, ModelRequest
 
 
 async def try_model(name: str) -> tuple[bool, str]:
     services = Services(name)
     program = build_program({"format": 1, "nodes": [{"id": "start", "type": "start"}]})
-    request = {"messages": [{"role": "user", "content": "Say hello, in one word."}], "alone": True}
-    call = Call("model", request, "", program, timeout=30, retries=0)
+    request = ModelRequest(messages=[message("user", "Say hello, in one word.")], alone=True)
+    call = Call(CallKind.MODEL, request, "", program, timeout=30, retries=0)
     try:
         services.prepare(call)
         answer = await services.perform(call, lambda _: None)
@@ -29,5 +31,5 @@ async def try_model(name: str) -> tuple[bool, str]:
 
 
 if __name__ == "__main__":
-    ok, message = asyncio.run(try_model("".join(sys.argv[1:2])))
-    print(json.dumps({"ok": ok, "message": message}))
+    ok, outcome = asyncio.run(try_model("".join(sys.argv[1:2])))
+    print(json.dumps({"ok": ok, "message": outcome}))

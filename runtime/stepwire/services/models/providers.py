@@ -17,7 +17,7 @@ from typing import Any
 from stepwire.errors import Failure, suggestion
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
-from stepwire.services.models.reply import MAX_REPLY_CHARACTERS
+from stepwire.services.models.reply import MAX_REPLY_CHARACTERS, Chunk
 from stepwire.services.models.shared_loop import relay
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt
@@ -42,7 +42,7 @@ def _import(report: Report) -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    atexit.register(_give_up, current_thread())
+    atexit.register(_abandon_import, current_thread())
     import litellm
 
     litellm.disable_hf_tokenizer_download = litellm.suppress_debug_info = litellm.modify_params = True
@@ -52,7 +52,7 @@ def _import(report: Report) -> Any:
     return litellm
 
 
-def _give_up(importing: Thread) -> None:
+def _abandon_import(importing: Thread) -> None:
     """Python aborts if it ends while a thread is inside a native library, so the import ends between two modules."""
 
     def refuse(name: str, *_: object) -> None:
@@ -81,7 +81,7 @@ def litellm_name(profile: Profile) -> str:
     return profile.model
 
 
-def known_facts(profile: Profile) -> Json:
+def known_facts(profile: Profile) -> dict[str, Json]:
     """LiteLLM's table entry for the model, or nothing."""
     litellm, model = LITELLM.start().result(), litellm_name(profile)
     if provider_of(model) in OWN_MACHINE:
@@ -91,7 +91,7 @@ def known_facts(profile: Profile) -> Json:
     except Exception:  # It raises plain Exception for a model that it does not know.
         return {}
     # For a model that it merely guesses at, it makes up a price of 0.
-    return litellm.model_cost.get(facts["key"], {})
+    return dict(litellm.model_cost.get(facts["key"], {}))
 
 
 class Providers:
@@ -113,7 +113,7 @@ class Providers:
         )
 
     async def stream(
-        self, name: str, profile: Profile, body: Json, attempt: Attempt, take: Callable[[Json], None]
+        self, name: str, profile: Profile, body: dict[str, Json], attempt: Attempt, take: Callable[[Chunk], None]
     ) -> None:
         litellm, options = await LITELLM.result(attempt), await self.connection(name, profile)
         if options["model"].startswith("ollama"):
@@ -122,7 +122,7 @@ class Providers:
             options |= {"num_ctx": profile.context_tokens} if profile.context_tokens else {}
         options |= {"stream": True, "stream_options": {"include_usage": True}, "drop_params": True}
 
-        async def read(hand_over: Callable[[Json], object]) -> None:
+        async def read(hand_over: Callable[[Chunk], object]) -> None:
             async with aclosing(await litellm.acompletion(**body | options)) as stream:
                 async for chunk in stream:
                     hand_over(chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False))
@@ -195,11 +195,15 @@ def failure_of(error: Exception, name: str, profile: Profile, key: str | None) -
     out_of_credit = "insufficient_quota" in said or "exceeded your current quota" in said
     passing = status is None or status in (408, 429) or status >= 500
     return Failure(
-        "model", f"{name}: {said}", passing=passing and not out_of_credit, retry_after=_wait(error), status=status
+        "model",
+        f"{name}: {said}",
+        passing=passing and not out_of_credit,
+        retry_after=_retry_after(error),
+        status=status,
     )
 
 
-def _wait(error: Exception) -> float | None:
+def _retry_after(error: Exception) -> float | None:
     headers = getattr(error, "litellm_response_headers", None) or getattr(error, "headers", None) or {}
     seconds = re.fullmatch(r"\d+(\.\d+)?", headers.get("retry-after", ""))
     return float(seconds[0]) if seconds else None

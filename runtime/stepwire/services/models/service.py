@@ -5,21 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Unpack, cast
 
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event, Token
-from stepwire.errors import Failure, UsageError
+from stepwire.errors import ErrorDetail, Failure, UsageError
 from stepwire.graph.program import Program
 from stepwire.services.dispatch import Services
 from stepwire.services.models.dialect import Dialect
 from stepwire.services.models.embedded import Embedded
 from stepwire.services.models.prices import counts, priced, require_price
 from stepwire.services.models.providers import LITELLM, Providers, conceal_keys
-from stepwire.services.models.reply import Reply
+from stepwire.services.models.reply import Chunk, Reply, TokenCounts
 from stepwire.services.schemas import fitting_value
-from stepwire.services.service import Attempt, Service
+from stepwire.services.service import Attempt, Dispatcher, Service
 from stepwire.settings import LOCAL, Profile, default_model, load_settings
 from stepwire.values import Json, as_text, digest
+from stepwire.values.messages import Message
+from stepwire.values.requests import CallKind, ModelChoice, ModelOptions, ModelReply, ModelRequest, model_request
 
 SILENCE_SECONDS = 120.0
 RETRIES = 2
@@ -31,23 +34,23 @@ _REFUSALS = {
 }
 
 
-class ModelService(Service):
+class ModelService(Service[ModelRequest]):
     failure_kind = "model"
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Dispatcher) -> None:
         super().__init__(services)
         self._embedded, self._providers = Embedded(), Providers(services.secrets)
         self._refused: dict[str, dict[str, bool]] = {}
         """By model: the abilities that it turned out to lack."""
 
-    def preflight(self, program: Program, known: Json, root: Program) -> None:
+    def preflight(self, program: Program, known: ModelChoice, root: Program) -> None:
         for name in self._candidates(known):
             profile = load_settings().profile(name)
             require_price(name, profile, program, root)
             if not profile.model.startswith(LOCAL):
                 conceal_keys(self.services.secrets, profile)
 
-    def prepare(self, call: Call) -> None:
+    def prepare(self, call: Call[ModelRequest]) -> None:
         name = call.request.get("model") or default_model(self.services.model)
         call.version = name
         if profile := load_settings().profiles.get(name):
@@ -58,7 +61,7 @@ class ModelService(Service):
         call.timeout = call.timeout or SILENCE_SECONDS
         call.retries = RETRIES if call.retries is None else call.retries
 
-    async def perform(self, call: Call, attempt: Attempt) -> Json:
+    async def perform(self, call: Call[ModelRequest], attempt: Attempt) -> ModelReply:
         names = self._candidates(call.request)
         if len(names) > 1:
             return await self._first_to_answer(names, call, attempt)
@@ -80,7 +83,7 @@ class ModelService(Service):
                     self._refused[name] = {"tools": False}
                 return answer
 
-    def worth_caching(self, call: Call, value: Json) -> bool:
+    def worth_caching(self, call: Call[ModelRequest], value: ModelReply) -> bool:
         if value.get("tool_calls") or "schema" not in call.request:
             return bool(value["text"] or (value.get("tool_calls") and "tools" in call.request))
         try:
@@ -92,7 +95,7 @@ class ModelService(Service):
     async def aclose(self) -> None:
         await self._embedded.aclose()
 
-    def _candidates(self, request: Json) -> list[str]:
+    def _candidates(self, request: ModelChoice) -> list[str]:
         settings, named = load_settings(), request.get("model")
         first = named or default_model(self.services.model)
         if request.get("alone"):
@@ -105,36 +108,36 @@ class ModelService(Service):
         ]
         return list(dict.fromkeys([first, *others]))
 
-    async def _first_to_answer(self, names: list[str], call: Call, attempt: Attempt) -> Json:
-        errors: list[Json] = []
+    async def _first_to_answer(self, names: list[str], call: Call[ModelRequest], attempt: Attempt) -> ModelReply:
+        errors: list[dict[str, Json]] = []
         with attempt.untimed():
             for name in names:
-                request = call.request | {"model": name, "alone": True}
+                request: ModelRequest = {**call.request, "model": name, "alone": True}
                 answer = await attempt.delegate(replace(call, request=request, cache=None))
                 if answer.error is None:
                     attempt.notes |= (answer.notes or {}) | ({"fallback_from": errors} if errors else {})
-                    return answer.value
+                    return cast(ModelReply, answer.value)
                 errors.append({"model": name, **answer.error})
                 attempt.emit(Token(call.step, ""))
         attempt.notes["fallback_from"] = errors
         kind = "timeout" if all(error["kind"] == "timeout" for error in errors) else "model"
-        detail: Json = {"overflow": True} if any(error.get("overflow") for error in errors) else {}
+        detail: ErrorDetail = {"overflow": True} if any(error.get("overflow") for error in errors) else {}
         told = (f"{error['model']}: {error['message'].removeprefix(error['model'] + ': ')}" for error in errors)
         raise Failure(kind, "\n".join(["Every model failed.", *told]), **detail)
 
 
 async def _exchange(
     backend: Embedded | Providers, name: str, profile: Profile, dialect: Dialect, attempt: Attempt
-) -> Json:
-    request = attempt.call.request
+) -> ModelReply:
+    request: ModelRequest = attempt.call.request
     body = profile.parameters | request.get("parameters", {}) | dialect.body
     attempt.notes.pop("sent", None)
-    if _texts(body["messages"]) != _texts(request["messages"]):
+    if _contents(body["messages"]) != _contents(request["messages"]):
         attempt.notes["sent"] = body["messages"]
     # A decision in JSON is not yet the answer, so it streams as reasoning.
     reply = Reply(lambda text, reasoning: attempt.stream(text, reasoning=reasoning or dialect.deciding))
 
-    def take(chunk: Json) -> None:
+    def take(chunk: Chunk) -> None:
         attempt.alive()
         reply.add(chunk)
 
@@ -158,7 +161,7 @@ async def _exchange(
     value = dialect.read(value)
     if dialect.deciding:
         attempt.stream(value["text"])
-    return value | {"model": name}
+    return {**value, "model": name}
 
 
 def _refused_ability(failure: Failure, dialect: Dialect) -> str | None:
@@ -169,11 +172,11 @@ def _refused_ability(failure: Failure, dialect: Dialect) -> str | None:
     return None
 
 
-def _texts(messages: list[Json]) -> list[Json]:
+def _contents(messages: list[Message]) -> list[Json]:
     return [message.get("content") for message in messages]
 
 
-def _estimate(body: Json, reply: Reply, attempt: Attempt) -> Json:
+def _estimate(body: dict[str, Json], reply: Reply, attempt: Attempt) -> TokenCounts:
     """A stream that broke off reports no usage, but is paid for, and counts against the budget."""
     attempt.notes["usage_estimated"] = True
     return counts(len(as_text(body)) // _CHARACTERS_PER_TOKEN, 1 + reply.size // _CHARACTERS_PER_TOKEN)
@@ -182,12 +185,12 @@ def _estimate(body: Json, reply: Reply, attempt: Attempt) -> Json:
 async def ask(
     services: Services,
     program: Program,
-    messages: list[Json],
+    messages: list[Message],
     emit: Callable[[Event], None] = lambda _: None,
-    **request: Json,
+    **options: Unpack[ModelOptions],
 ) -> Answer:
-    """A model call outside any run. `request` may add `model`, `parameters` and the like."""
-    call = Call("model", {"messages": messages, **request}, "", program)
+    """A model call outside any run."""
+    call = Call(CallKind.MODEL, model_request(options, messages), "", program)
     services.prepare(call)
     return await services.perform(call, emit)
 

@@ -14,8 +14,6 @@ from concurrent.futures import Future
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
-from stepwire.values import Json
-
 Value = TypeVar("Value")
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
@@ -31,12 +29,12 @@ def submit(work: Coroutine[Any, Any, Value]) -> Future[Value]:
 
 
 async def relay(
-    produce: Callable[[Callable[[Json], object]], Coroutine[Any, Any, None]], take: Callable[[Json], None]
+    produce: Callable[[Callable[[Value], object]], Coroutine[Any, Any, None]], take: Callable[[Value], None]
 ) -> None:
-    """Run `produce` there, and `take` here each piece that it hands over."""
-    here, pieces = asyncio.get_running_loop(), asyncio.Queue[Json]()
+    """Run `produce` on the shared loop, and call `take` on this one with each piece that it hands over."""
+    here, pieces = asyncio.get_running_loop(), asyncio.Queue[Any]()
 
-    def hand_over(piece: Json) -> None:
+    def hand_over(piece: Value | Future[None]) -> None:
         here.call_soon_threadsafe(pieces.put_nowait, piece)
 
     producing = submit(produce(hand_over))

@@ -18,7 +18,7 @@ from stepwire.services.tools.python import handed_tool
 from stepwire.services.tools.signature import documented, unknown_argument
 from stepwire.services.tools.sources import Sources, source_path
 from stepwire.services.tools.tool import ToolInfo, allowed, is_pattern
-from stepwire.values import Json, brief
+from stepwire.values import Json, JsonSchema, brief
 
 if TYPE_CHECKING:
     from stepwire.graph.model import ToolSource
@@ -60,7 +60,7 @@ class Catalog:
         self._sources, self._folder, self._functions = program.tools, program.folder, program.functions
         self._parse = parse
         self._outlines: dict[str, Outline] = {}
-        self._parameters: dict[str, dict[str, Json] | None] = {}
+        self._parameters: dict[str, JsonSchema | None] = {}
 
     def outline(self, source: str) -> Outline:
         if source not in self._outlines:
@@ -101,8 +101,8 @@ class Catalog:
         names = [f"those of {server}" for server, found in self._sources.items() if found.mcp] + names
         raise Failure("tool", f"There is no tool '{name}'.{hint or ' The tools are: ' + ', '.join(names[:20]) + '.'}")
 
-    def parameters(self, name: str) -> dict[str, Json] | None:
-        """None where only running would tell."""
+    def parameters(self, name: str) -> JsonSchema | None:
+        """The schema of a tool's arguments, or None if only running its code would tell."""
         if name not in self._parameters:
             source, _, function = name.partition(".")
             found = None
@@ -153,7 +153,7 @@ def _refusals(url: Json, hosts: list[str]) -> Iterator[str]:
                 yield refused
 
 
-def _misfits(args: dict[str, Json], schema: dict[str, Json]) -> Iterator[str]:
+def _misfits(args: dict[str, Json], schema: JsonSchema) -> Iterator[str]:
     properties = schema["properties"]
     for name in schema.get("required", ()):
         if name not in args:
@@ -166,7 +166,7 @@ def _misfits(args: dict[str, Json], schema: dict[str, Json]) -> Iterator[str]:
             yield f"The argument '{name}' should be {_wanted(properties[name])}, not {brief(value)}."
 
 
-def _may_fit(value: Json, schema: dict[str, Json]) -> bool:
+def _may_fit(value: Json, schema: JsonSchema) -> bool:
     """As lenient as the call will be, which takes "5" for a number and 5 for text."""
     if isinstance(value, str) and is_template(value):
         return True
@@ -196,7 +196,7 @@ def is_template(text: str) -> bool:
         return True
 
 
-def _wanted(schema: dict[str, Json]) -> str:
+def _wanted(schema: JsonSchema) -> str:
     if "anyOf" in schema:
         return " or ".join(map(_wanted, schema["anyOf"]))
     if "enum" in schema:

@@ -15,7 +15,7 @@ from stepwire.services.service import FILES_READ, Attempt
 from stepwire.values import Json, digest
 from stepwire.values.requests import ToolRequest
 
-Prepare: TypeAlias = Callable[["Call[ToolRequest]"], None]
+Prepare: TypeAlias = Callable[[Call[ToolRequest]], None]
 
 FAILURES_BEFORE_REST = 3
 REST_SECONDS = 30.0

@@ -42,7 +42,7 @@ class Measured(Coroutine[Any, Any, Any], Generator[Any, Any, Any]):
     def send(self, value: Any) -> Any:
         return self._step(self._coroutine.send, value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._step(self._coroutine.throw, *error)
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from stepwire.values import Json
+from stepwire.values import JsonSchema
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -59,7 +59,7 @@ class Outline:
     def has_plain_signature(self, name: str) -> bool:
         return name in self.definitions and self.bound[name] == 1 and self._decorators(name) <= _KEEP_SIGNATURE
 
-    def parameters(self, name: str) -> dict[str, Json]:
+    def parameters(self, name: str) -> JsonSchema:
         """A JSON Schema of as much as the hints say in built-in types."""
         if name not in self.definitions:
             return {"type": "object", "properties": {}}
@@ -90,7 +90,7 @@ class Outline:
                 return name
         return "None" if isinstance(node, ast.Constant) and node.value is None else ""
 
-    def _schema(self, hint: ast.expr | None) -> dict[str, Json]:
+    def _schema(self, hint: ast.expr | None) -> JsonSchema:
         if isinstance(hint, ast.BinOp):
             return _either([self._schema(hint.left), self._schema(hint.right)])
         parts: list[ast.expr] = []
@@ -111,7 +111,7 @@ class Outline:
         return {"type": _TYPES[name]} if name in _TYPES else {}
 
 
-def _either(schemas: list[dict[str, Json]]) -> dict[str, Json]:
+def _either(schemas: list[JsonSchema]) -> JsonSchema:
     return {"anyOf": [one for schema in schemas for one in schema.get("anyOf", [schema])]} if all(schemas) else {}
 
 

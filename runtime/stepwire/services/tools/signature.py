@@ -15,7 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import TypedDict
 
 from stepwire.errors import suggestion
-from stepwire.values import Json, brief
+from stepwire.values import Json, JsonSchema, brief
 
 _EMPTY = inspect.Parameter.empty
 _UNEVALUATED: dict[str, Any] = {}
@@ -55,7 +55,7 @@ class Signature:
         self._adapter: TypeAdapter[Any] = TypeAdapter(with_config(config)(TypedDict("Arguments", fields)))  # type: ignore[operator]
         self.validate = self._adapter.validator.validate_json
 
-    def schema(self) -> dict[str, Json]:
+    def schema(self) -> JsonSchema:
         schema = self._adapter.json_schema(schema_generator=_Schemas)
         schema.pop("title", None)
         for name, parameter in self.parameters.items():
@@ -101,7 +101,7 @@ def _field(parameter: inspect.Parameter, names: dict[str, Any]) -> Any:
     return NotRequired[hint | None if parameter.default is None and hint is not Any else hint]
 
 
-def documented(docstring: str, schema: dict[str, Json]) -> tuple[str, dict[str, Json]]:
+def documented(docstring: str, schema: JsonSchema) -> tuple[str, JsonSchema]:
     """The description in a docstring, and the schema with what the docstring says of each argument."""
     from docstring_parser import parse
 

@@ -1,4 +1,7 @@
-"""The Python files in a tool's folder, as they were when first read."""
+"""The Python files in a tool's folder, as they were when first read.
+
+A *neighbour* is a module or package in that folder, which a tool file can import as a script would.
+"""
 
 from __future__ import annotations
 

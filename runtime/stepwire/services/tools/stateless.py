@@ -5,6 +5,7 @@ In doubt the answer is no, which costs only time: the call then waits for its ow
 
 from __future__ import annotations
 
+import builtins
 import dis
 import re
 import sys
@@ -40,7 +41,7 @@ def _is_inert(value: object, seen: set[object]) -> bool:
             return False
         if operation == "LOAD_GLOBAL" and name in value.__globals__:
             used.append(value.__globals__[name])
-        elif operation == "LOAD_GLOBAL" and (name in ("globals", "eval", "exec") or name not in value.__builtins__):
+        elif operation == "LOAD_GLOBAL" and (name in ("globals", "eval", "exec") or name not in vars(builtins)):
             return False
     return all(_is_inert(one, seen) for one in used)
 

@@ -1,6 +1,11 @@
 """A digest of the code that decides what a tool does, so that a rerun repeats just the calls that an edit touched.
 
-In doubt, code counts: repeating a call is better than reusing a wrong answer.
+A file is cut into *pieces*, its top-level statements, and indexed by the names that each piece bears on. A *use* is a
+name that is wanted from a file. Starting from the tool's own name, each use reaches pieces, whose names are further
+uses, in that file or through an import in a neighbour. The version is the digest of the pieces reached.
+
+In doubt, code counts: repeating a call is better than reusing a wrong answer. The digests are recorded with runs, so
+a change to how they are made stops earlier runs from being reused.
 """
 
 from __future__ import annotations
@@ -19,8 +24,9 @@ from stepwire.services.tools.outline import SCOPES, Outline, in_scope, names_bou
 from stepwire.services.tools.sources import Imported, Sources
 from stepwire.values import digest
 
+# Keys of the index that no real name can clash with.
 _EVERYTHING = "*"
-_ON_IMPORT = "on import"
+_ON_IMPORT = "on import"  # Statements with effects of their own, which count for every use of the file.
 _FROM_ANYWHERE = "import *"
 _REFLECTIVE = {"globals", "eval", "exec", "vars"}
 

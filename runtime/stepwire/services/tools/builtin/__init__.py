@@ -1,4 +1,4 @@
-"""The tools that every graph has. Those that reach files or hosts take the attempt first, to learn how far they may."""
+"""The tools that every graph has. Those that reach files or hosts get the attempt, to read the graph's `access`."""
 
 from __future__ import annotations
 
@@ -46,5 +46,5 @@ def _bounded(name: str, reach: str) -> FunctionTool:
 
 
 def built_in_with(name: str, access: Access) -> FunctionTool:
-    """Its reach is its version, so that no answer from another folder or host is cached or reused for it."""
+    """The part of `access` that bounds the tool is its version, so answers from another folder or host are not used."""
     return _bounded(name, digest(getattr(access, NEEDS[name]))) if name in NEEDS else built_in(name)

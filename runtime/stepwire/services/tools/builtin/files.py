@@ -21,7 +21,7 @@ from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
 from stepwire.home import write_atomically
 from stepwire.services.service import Attempt
-from stepwire.services.tools.builtin.passages import best_passages
+from stepwire.services.tools.builtin.passages import Passage, best_passages
 from stepwire.services.tools.declare import idempotent
 from stepwire.services.tools.sources import scripts_of, source_path
 from stepwire.tables import Table
@@ -97,7 +97,7 @@ def list_files(attempt: Attempt, pattern: str = "*") -> list[str]:
 
 
 @idempotent
-def search_files(attempt: Attempt, query: str, pattern: str = "*", limit: Count = 5) -> list[dict[str, Json]]:
+def search_files(attempt: Attempt, query: str, pattern: str = "*", limit: Count = 5) -> list[Passage]:
     """Search a folder of text documents for words, and give the best passages with their paths and lines.
 
     Args:
