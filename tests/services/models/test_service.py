@@ -11,6 +11,7 @@ from stepwire.errors import GraphError, UsageError
 from stepwire.services.models.probe import try_model
 from stepwire.settings import key_entry
 from support.asking import answers, asking, contents, watched
+from support.graphs import document, include
 from support.scripted_server import KEY, Refuse, Say
 
 
@@ -152,6 +153,13 @@ def test_a_price_is_unknown_until_a_profile_gives_it(bench, serve, configure):
     assert len(server.requests) == 1
     configure(profiles={"priced": {"model": "openai/homemade", "input_price": 1000, "output_price": 2000}})
     assert bench.run(asking(top=limited, model="priced")).usage.cost == pytest.approx(0.06)
+
+
+def test_a_cost_limit_of_any_graph_around_a_model_needs_its_price(bench, serve):
+    serve("Hi")
+    limited = document("start-inner-done", top={"limits": {"cost": 1}}, inner=include(asking(model="openai/homemade")))
+    with pytest.raises(UsageError, match="price of openai/homemade is unknown"):
+        bench.run(document("start-middle-done", middle=include(limited)))
 
 
 def test_a_rerun_asks_again_only_if_the_model_changed(bench, serve, monkeypatch):

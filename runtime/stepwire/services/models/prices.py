@@ -26,8 +26,10 @@ def priced(profile: Profile, usage: TokenCounts) -> Usage:
     return Usage(sent, received, float(sum(costs)))
 
 
-def require_price(name: str, profile: Profile, *programs: Program) -> None:
-    if any(program.limits.cost is not None for program in programs) and priced(profile, counts(1, 1)).cost is None:
+def require_price(name: str, profile: Profile, program: Program, root: Program) -> None:
+    """Refuse a model of unknown price if its graph, or any that includes that one, has a cost limit."""
+    around = [one for one in root.family.values() if program.key in one.family]
+    if any(one.limits.cost is not None for one in around) and priced(profile, counts(1, 1)).cost is None:
         raise UsageError(
             f"The graph has a cost limit, but the price of {name} is unknown, so the limit cannot be enforced. "
             "Give the model a profile with input_price and output_price in the settings, or limit tokens instead."
