@@ -16,7 +16,7 @@ from stepwire.graph.file import read_versioned
 from stepwire.graph.settings import Settings, setting
 from stepwire.graph.validation import validated
 from stepwire.home import config_folder, write_atomically, writing
-from stepwire.services.secrets import KEYRING_SERVICE, keyring_value
+from stepwire.system_keyring import KEYRING_SERVICE, keyring_value
 from stepwire.values import Json
 
 FORMAT = 1

@@ -12,23 +12,13 @@ from urllib.parse import quote, quote_plus
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
+from stepwire.system_keyring import keyring_value
 from stepwire.values import Json
 from stepwire.values.requests import ToolArguments
 
-KEYRING_SERVICE = "stepwire"
 _SHORTEST_PART = 12
 """So many characters of a secret count as a part of it, and not as chance."""
 _SIGN = re.compile(r"[^\w.-]", re.ASCII)
-
-
-def keyring_value(entry: str) -> str | None:
-    import keyring
-    from keyring.errors import KeyringError
-
-    try:
-        return keyring.get_password(KEYRING_SERVICE, entry)
-    except KeyringError:
-        return None
 
 
 def secret_entry(name: str) -> str:

@@ -1,7 +1,7 @@
 """Imports tool files. Each state of a folder becomes a package of its own.
 
-An edit therefore takes effect without a restart, and two graphs can each have a `helpers.py`. Neither `sys.path` nor the
-bytecode cache is used: the second is keyed by size and time, and would miss a quick edit.
+An edit therefore takes effect without a restart, and two graphs can each have a `helpers.py`. Neither `sys.path` nor
+the bytecode cache is used: the cache is keyed by size and time, and would miss a quick edit.
 """
 
 from __future__ import annotations
