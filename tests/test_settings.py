@@ -45,7 +45,7 @@ def test_a_key_that_no_keyring_kept_is_reported():
 
 
 STORED = Path(__file__).with_name("settings_format_1.json").read_text(encoding="utf-8")
-MANUAL = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[1] / "docs" / "models.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("text", [STORED, MANUAL.split("```json")[1].partition("```")[0]], ids=["format 1", "manual"])
