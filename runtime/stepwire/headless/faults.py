@@ -95,5 +95,5 @@ def check_faults(root: Program, faults: Mapping[str, str]) -> None:
         node = program.node(name) if name in program.plan.number else None
         if node and not node.makes_calls():
             raise UsageError(f"The node '{path}' makes no calls, so it cannot have a fault. Give it a mock instead.")
-        if fault == "fallback" and not (node and vars(node).get("fallbacks")):
+        if fault == "fallback" and not (node and node.has_fallbacks()):
             raise UsageError(f"The node '{path}' lists no fallbacks.")

@@ -42,8 +42,9 @@ def delete(options: Namespace) -> int:
     if options.all_graphs or options.graph != console.exported_graph:
         raise UsageError("--graph and --all-graphs go with --conversation.")
     journal = default_journal()
-    for run in dict.fromkeys(journal.summary(name).run for name in options.runs):
-        journal.delete(run)
+    named = dict.fromkeys(journal.summary(name).run for name in options.runs)
+    journal.delete(*named)
+    for run in named:
         console.show(f"Deleted run {run}.")
     return console.FINISHED
 
