@@ -2,9 +2,10 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
+import stepwire
 from stepwire.journal.store import default_journal
 from support.bench import say
-from support.graphs import call, document, finish, include, question
+from support.graphs import call, document, finish, include, question, required
 
 
 def test_a_full_disk_fails_the_run_before_it_acts_and_it_resumes_later(bench):
@@ -53,3 +54,27 @@ def test_a_run_can_be_labelled_before_its_first_commit(bench):
         return await run.execute()
 
     assert default_journal().summary(asyncio.run(go()).run).labels == {"by": "me", "for": "you"}
+
+
+def test_a_flush_during_the_last_commit_returns(bench):
+    async def go():
+        run = await bench.start(document("start-a-done", a=say("a")))
+        running, flushes = asyncio.create_task(run.execute()), []
+        while not running.done():
+            flushes.append(asyncio.create_task(run.recorder.flush()))
+            await asyncio.sleep(0)
+        await asyncio.wait_for(asyncio.gather(*flushes), 30)
+
+    for _ in range(20):
+        asyncio.run(go())
+
+
+def test_runs_that_share_commits_keep_their_own_records(bench):
+    program = bench.program(document("start-a-done", {"n": required("integer")}, a=say("{{ n }}"), done=finish("a")))
+
+    async def go():
+        return await asyncio.gather(*(stepwire.arun(program, {"n": n}) for n in range(250)))
+
+    journal = default_journal()
+    for n, result in enumerate(asyncio.run(go())):
+        assert (journal.summary(result.run).outputs, journal.open(result.run).spec.inputs) == (f"a={n}", {"n": n})

@@ -305,7 +305,7 @@ class Journal:
             sqlite.erase_deleted(self._database, _QUICKLY_REWRITTEN)
 
     def _room(self) -> int:
-        """How many runs or pages one transaction may take. On a full disk that is few, since the log must hold the change."""
+        """How many runs or pages one round may take. On a full disk that is few, as the log must hold the change."""
         with suppress(sqlite3.Error):
             self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
         return min(max(shutil.disk_usage(self.path).free // _BYTES_A_CHANGE, 8), _PAGES_A_ROUND)

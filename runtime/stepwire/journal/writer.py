@@ -16,10 +16,12 @@ import threading
 import time
 import weakref
 import zlib
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
 from typing import NamedTuple
 
 from pydantic_core import to_json
@@ -41,6 +43,10 @@ _LATEST_COMMIT = 0.2
 _LATEST_ANSWER = 0.002
 """And an answer this long, for the call that follows it to share its commit. Nothing acts on it meanwhile."""
 _PREVIEW = 300
+_ROWS_AT_ONCE = 100
+_END_RUNS = """WITH ends (run, status, outcome) AS (VALUES {})
+    UPDATE runs SET owner = NULL, (status, outcome) = (SELECT status, outcome FROM ends WHERE run = number)
+    WHERE number IN (SELECT run FROM ends)"""
 
 _bundles: weakref.WeakKeyDictionary[Program, tuple[str, bytes]] = weakref.WeakKeyDictionary()
 
@@ -73,6 +79,7 @@ class RunWriter:
         self.unsaved: list[bytes] = []
         """Each event's records. The loop adds to the end, and the thread takes from the front."""
         self.ended: RunEnded | None = None
+        self.lost_records = False
         writer.carried[run] = self
 
     def add(self, event: Event) -> None:
@@ -97,6 +104,8 @@ class RunWriter:
     async def flush(self) -> None:
         if self.unsaved:
             await self.writer.committed()
+        if self.lost_records:
+            raise StorageError(f"Run {self.run} was given up before all of it was recorded.")
 
     def close(self) -> None:
         """Give the run up. If its end was not recorded, it shows as stopped."""
@@ -110,12 +119,12 @@ class Writer:
         """By run, the recorders that are open."""
         self.pending: dict[RunWriter, None] = {}
         """Those that may have something unsaved."""
-        self._thread = ThreadPoolExecutor(1, "stepwire-journal")
         self._database_lock = threading.Lock()
         self._timers: dict[float, asyncio.Handle] = {}
         self._waiters: list[asyncio.Future[None]] = []
-        self._under_way: asyncio.Handle | asyncio.Future[None] | None = None
-        self._wanted_again = False
+        self._starting: asyncio.Handle | None = None
+        self._under_way: list[asyncio.Future[None]] | None = None
+        """While the thread commits: those who wait for that commit. `_waiters` wait for the next."""
 
     @cached_property
     def presence(self) -> Presence:
@@ -129,10 +138,18 @@ class Writer:
         self._close_database = weakref.finalize(self, close_in, os.getpid(), database)
         return database
 
+    @cached_property
+    def _jobs(self) -> SimpleQueue[Callable[[], None] | None]:
+        """For the thread, which ends with the writer. An executor's futures would cost as much as a small commit."""
+        jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        threading.Thread(target=_work, args=[jobs], name="stepwire-journal", daemon=True).start()
+        weakref.finalize(self, jobs.put, None)
+        return jobs
+
     def close(self) -> None:
-        self._thread.shutdown()
         if "database" in vars(self):
-            self._close_database()
+            with self._database_lock:
+                self._close_database()
 
     def is_named(self, owner: str) -> bool:
         return "presence" in vars(self) and self.presence.name == owner
@@ -159,15 +176,17 @@ class Writer:
         self.pending.pop(recorder, None)
         if recorder.unsaved or not recorder.ended:
             with self._database_lock, suppress(sqlite3.Error, StorageError):
+                recorder.lost_records = bool(recorder.unsaved)
                 recorder.unsaved.clear()
                 own = recorder.run, self.presence.name
                 self.database.execute("UPDATE runs SET owner=NULL WHERE id=? AND owner=?", own)
         if self.carried.get(recorder.run) is recorder:  # Once its end is on disk, another may have claimed the run.
             del self.carried[recorder.run]
         if not self.carried:  # Its loop may be about to close, and the next run may be on another.
-            for scheduled in filter(None, (*self._timers.values(), self._under_way)):
+            for scheduled in filter(None, (*self._timers.values(), self._starting)):
                 scheduled.cancel()
-            self._timers, self._under_way, self._wanted_again = {}, None, False
+            _wake([*(self._under_way or ()), *self._waiters], None)
+            self._timers, self._starting, self._under_way, self._waiters = {}, None, None, []
 
     def commit_within(self, seconds: float) -> None:
         if seconds not in self._timers:
@@ -195,34 +214,40 @@ class Writer:
 
     def _commit_late(self, seconds: float) -> None:
         del self._timers[seconds]
-        self._commit_soon()
+        if self._under_way is None:
+            self._commit_soon()
+        else:
+            self.commit_within(seconds)
 
     def _commit_soon(self) -> None:
-        self._wanted_again = True
-        if not self._under_way:  # After the other tasks that are ready, so that their records share the commit.
-            self._under_way = asyncio.get_running_loop().call_soon(self._start_commit)
+        """After the other tasks that are ready, so that their records share the commit."""
+        if self._starting is None and self._under_way is None:
+            self._starting = asyncio.get_running_loop().call_soon(self._start_commit)
 
     def _start_commit(self) -> None:
         if timer := self._timers.pop(_LATEST_ANSWER, None):
             timer.cancel()
-        waiters, self._waiters, self._wanted_again = self._waiters, [], False
-        self._under_way = asyncio.get_running_loop().run_in_executor(self._thread, self._write, self._take_unsaved())
-        self._under_way.add_done_callback(partial(self._end_commit, waiters))
+        self._starting, self._under_way, self._waiters = None, self._waiters, []
+        self._jobs.put(
+            partial(self._commit_on_thread, asyncio.get_running_loop(), self._take_unsaved(), self._under_way)
+        )
 
-    def _end_commit(self, waiters: list[asyncio.Future[None]], commit: asyncio.Future[None]) -> None:
-        error = None if commit.cancelled() else commit.exception()
-        if error and not isinstance(error, StorageError):
-            error = StorageError(f"Cannot record the run: {error}")
-        for waiter in (waiter for waiter in waiters if not waiter.done()):
-            if commit.cancelled():
-                waiter.cancel()
-            elif error:
-                waiter.set_exception(error)
-            else:
-                waiter.set_result(None)
-        if commit is self._under_way:
+    def _commit_on_thread(
+        self, loop: asyncio.AbstractEventLoop, taken: dict[RunWriter, _Unsaved], waiters: list[asyncio.Future[None]]
+    ) -> None:
+        error = None
+        try:
+            self._write(taken)
+        except Exception as failure:
+            error = failure if isinstance(failure, StorageError) else StorageError(f"Cannot record the run: {failure}")
+        with suppress(RuntimeError):  # The loop has closed, so no one waits.
+            loop.call_soon_threadsafe(self._end_commit, waiters, error)
+
+    def _end_commit(self, waiters: list[asyncio.Future[None]], error: StorageError | None) -> None:
+        if waiters is self._under_way:
             self._under_way = None
-            if self._wanted_again:
+            _wake(waiters, error)
+            if self._waiters:
                 self._commit_soon()
 
     def _take_unsaved(self) -> dict[RunWriter, _Unsaved]:
@@ -230,44 +255,80 @@ class Writer:
         return {recorder: recorder.for_commit() for recorder in self.pending}
 
     def _write(self, taken: dict[RunWriter, _Unsaved]) -> None:
+        """With few statements, however many runs: after each one this thread must win the interpreter back."""
         with self._database_lock, explained(self.path):
             # A recorder that has been closed since has nothing unsaved any more.
             taken = {recorder: unsaved for recorder, unsaved in taken.items() if recorder.unsaved}
-            if taken:
-                with transaction(self.database):
-                    keys = {recorder: self._write_chunk(recorder, unsaved) for recorder, unsaved in taken.items()}
-                for recorder, unsaved in taken.items():
-                    recorder.saved(unsaved, keys[recorder])
+            one_statement = len(taken) <= 1 and not any(
+                recorder.opening or recorder.reopening or unsaved.ended or unsaved.shared
+                for recorder, unsaved in taken.items()
+            )
+            with nullcontext() if one_statement else transaction(self.database):
+                numbers = self._insert_runs([recorder.opening for recorder in taken if recorder.opening])
+                keys = {one: numbers[one.run] << CHUNK_BITS if one.opening else one.next_key for one in taken}
+                self._insert_chunks(taken, keys)
+            for recorder, unsaved in taken.items():
+                recorder.saved(unsaved, keys[recorder])
 
-    def _write_chunk(self, recorder: RunWriter, unsaved: _Unsaved) -> int:
-        """Gives the chunk's key."""
-        key = self._insert_run(recorder.opening) << CHUNK_BITS if recorder.opening else recorder.next_key
-        number = key >> CHUNK_BITS
-        records = b"[%b]" % b",".join(unsaved.records)
-        self.database.execute("INSERT INTO chunks VALUES (?, ?, ?)", (key, zlib.crc32(records), records))
-        for tree in unsaved.shared:
-            pieces.store(self.database, number, tree)
-        if recorder.reopening:
-            self.database.execute("UPDATE runs SET status='running', outcome=NULL WHERE number=?", (number,))
-        if unsaved.ended:
-            row = unsaved.ended.status, to_json(_outcome(unsaved.ended)), number
-            self.database.execute("UPDATE runs SET status=?, owner=NULL, outcome=? WHERE number=?", row)
-        return key
+    def _insert_runs(self, openings: list[_Opening]) -> dict[str, int]:
+        """Gives their numbers, by their ids."""
+        if not openings:
+            return {}
+        for graph, bundle in {_bundled(opening.program) for opening in openings}:
+            if not self.database.execute("SELECT 1 FROM graphs WHERE digest=?", (graph,)).fetchone():
+                self.database.execute("INSERT INTO graphs VALUES (?, ?)", (graph, bundle))
+        owner = self.presence.name
+        rows = [
+            (spec.id, _bundled(program)[0], started, "running", owner, to_json(about), spec.conversation, spec.graph_id)
+            for program, spec, started, about in openings
+        ]
+        insert = "INSERT INTO runs (id, graph, started, status, owner, about, conversation, graph_id) VALUES {}"
+        first = self._with_rows(insert, rows) - len(rows) + 1  # The transaction keeps the numbers consecutive.
+        return {opening.spec.id: number for number, opening in enumerate(openings, first)}
 
-    def _insert_run(self, opening: _Opening) -> int:
-        """Gives the run's number."""
-        program, spec, started, about = opening
-        if program not in _bundles:
-            _bundles[program] = digest(program.bundle()), to_json(program.bundle())
-        graph, bundle = _bundles[program]
-        if not self.database.execute("SELECT 1 FROM graphs WHERE digest=?", (graph,)).fetchone():
-            self.database.execute("INSERT INTO graphs VALUES (?, ?)", (graph, bundle))
-        inserted = self.database.execute(
-            "INSERT INTO runs (id, graph, started, status, owner, about, conversation, graph_id) "
-            "VALUES (?, ?, ?, 'running', ?, ?, ?, ?)",
-            (spec.id, graph, started, self.presence.name, to_json(about), spec.conversation, spec.graph_id),
-        )
-        return inserted.lastrowid or 0
+    def _insert_chunks(self, taken: dict[RunWriter, _Unsaved], keys: dict[RunWriter, int]) -> None:
+        chunks, ends = [], []
+        for recorder, unsaved in taken.items():
+            number, records = keys[recorder] >> CHUNK_BITS, b"[%b]" % b",".join(unsaved.records)
+            chunks.append((keys[recorder], zlib.crc32(records), records))
+            for tree in unsaved.shared:
+                pieces.store(self.database, number, tree)
+            if recorder.reopening:
+                self.database.execute("UPDATE runs SET status='running', outcome=NULL WHERE number=?", (number,))
+            if unsaved.ended:
+                ends.append((number, unsaved.ended.status, to_json(_outcome(unsaved.ended))))
+        self._with_rows("INSERT INTO chunks VALUES {}", chunks)
+        self._with_rows(_END_RUNS, ends)
+
+    def _with_rows(self, statement: str, rows: Sequence[tuple[object, ...]]) -> int:
+        """Run a statement whose `{}` stands for a list of rows. Gives the number of the last row inserted."""
+        last = 0
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+            last = self.database.execute(statement.format(marks), [*chain(*some)]).lastrowid or 0
+        return last
+
+
+def _work(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    while job := jobs.get():
+        job()
+        del job  # It refers to the writer, which must be free to go while the thread is idle.
+
+
+def _wake(waiters: list[asyncio.Future[None]], error: StorageError | None) -> None:
+    for waiter in (waiter for waiter in waiters if not waiter.done()):
+        if error:
+            waiter.set_exception(error)
+        else:
+            waiter.set_result(None)
+
+
+def _bundled(program: Program) -> tuple[str, bytes]:
+    """The digest of its bundle, and the bundle as JSON."""
+    if program not in _bundles:
+        _bundles[program] = digest(program.bundle()), to_json(program.bundle())
+    return _bundles[program]
 
 
 def close_in(process: int, database: sqlite3.Connection) -> None:
