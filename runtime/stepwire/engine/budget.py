@@ -10,7 +10,6 @@ counted from the drawing.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from stepwire.engine.calls import Usage
 from stepwire.errors import Abort
@@ -42,12 +41,14 @@ class Meter:
         return f"Raise limits.{name} in {'that' if self.subgraph else 'the'} graph to allow more."
 
 
-class Budget(NamedTuple):
+class Budget:
     """All the meters that a step counts towards."""
 
-    meters: tuple[Meter, ...]
-    """The run's, then those of the subgraphs around the step."""
-    guard: Meter | None
+    def __init__(self, meters: tuple[Meter, ...], guard: Meter | None) -> None:
+        self.meters = meters
+        """The run's, then those of the subgraphs around the step."""
+        self._guard = guard
+        self._step_limits = [(meter, meter.most_steps) for meter in (guard, *meters) if meter and meter.most_steps]
 
     @classmethod
     def of_run(cls, program: Program, used: Usage) -> Budget:
@@ -56,24 +57,23 @@ class Budget(NamedTuple):
         return cls((meter,), None if meter.most_steps else Meter(limits, max(limits.steps, 2 * planned_steps(program))))
 
     def inside(self, limits: Limits, subgraph: str, used: Usage) -> Budget:
-        return Budget((*self.meters, Meter(limits, _own_step_limit(limits), subgraph, used)), self.guard)
+        return Budget((*self.meters, Meter(limits, _own_step_limit(limits), subgraph, used)), self._guard)
 
     def for_item(self) -> Budget:
-        return Budget(self.meters, Meter(self.guard.limits, self.guard.most_steps)) if self.guard else self
+        return Budget(self.meters, Meter(self._guard.limits, self._guard.most_steps)) if self._guard else self
 
     def count_step(self) -> None:
-        for meter in (self.guard, *self.meters):
-            if meter and meter.most_steps:
-                meter.steps += 1
-                if meter.steps > meter.most_steps:
-                    raise meter.exceeded("steps", meter.most_steps)
+        for meter, most in self._step_limits:
+            meter.steps += 1
+            if meter.steps > most:
+                raise meter.exceeded("steps", most)
 
     def require_steps(self, count: int, *, as_items: bool) -> None:
         """Refuse work before any of it is done, if it cannot fit."""
-        for meter in self.meters if as_items else (self.guard, *self.meters):
-            if meter and meter.most_steps and meter.steps + count > meter.most_steps:
+        for meter, most in self._step_limits:
+            if meter.steps + count > most and not (as_items and meter is self._guard):
                 need = f"This step needs at least {count:,} more steps, so none of them was begun."
-                left = f"{meter.subject} has {meter.most_steps - meter.steps:,} left of its {meter.most_steps:,}."
+                left = f"{meter.subject} has {most - meter.steps:,} left of its {most:,}."
                 raise Abort("budget", f"{need} {left} {meter.remedy('steps')}")
 
     def spend(self, usage: Usage) -> None:

@@ -19,7 +19,7 @@ from stepwire.engine.questions import Questions
 from stepwire.engine.replay import Replay, unknown_outcome
 from stepwire.engine.reporting import Reporter
 from stepwire.engine.spec import RunSpec
-from stepwire.engine.step import MadeCall, Step
+from stepwire.engine.step import Step
 from stepwire.engine.tasks import InCall
 from stepwire.errors import Abort, AwaitedCall, Failure
 from stepwire.values import as_text, same, to_value
@@ -43,7 +43,7 @@ class Caller:
             return answer
         asks_a_person, reporter = call.kind in ASKS_A_PERSON, self._reporter
         answer = None if asks_a_person else self._prepare(call)
-        if answer is None and reusable:
+        if answer is None and reusable and (self._reusable or step.owner.effects_made):
             answer = self._take(step.owner.effects_made, call) or await self._reused(step, call)
         if answer is None and not call.idempotent and not self.allow_effects:
             await self._require_consent(step, call, number)
@@ -69,10 +69,6 @@ class Caller:
             if not call.idempotent and not answer.error:
                 step.effects_made.add(call.step, fingerprint(call.kind, call.request, call.version), answer)
         step.calls_made = []
-
-    def remember(self, step: Step, call: Call, number: int, answer: Answer) -> None:
-        if (made := step.owner.calls_made) is not None:
-            made.append(MadeCall(number, call, answer))
 
     def _replayed(self, step: Step, call: Call, number: int) -> Answer | None:
         replay, call_id = self._replay, (step.step, number)

@@ -10,7 +10,7 @@ from typing import Protocol
 from stepwire.engine.arguments import render_arguments
 from stepwire.engine.calling import Caller
 from stepwire.engine.calls import Call
-from stepwire.engine.step import KEPT, Step
+from stepwire.engine.step import KEPT, MadeCall, Step
 from stepwire.engine.writes import applied, change_for, clearing
 from stepwire.errors import Failure
 from stepwire.graph.context import Arrived, Work
@@ -138,10 +138,11 @@ class NodeContext:
         return await self._nesting.run_included(self._step, inputs)
 
     async def _make(self, call: Call, reusable: bool) -> Json:
-        caller, number = self._nesting.caller, self._calls
+        number = self._calls
         self._calls += 1
-        answer = await caller.answer(self._step, call, number, reusable)
-        caller.remember(self._step, call, number, answer)
+        answer = await self._nesting.caller.answer(self._step, call, number, reusable)
+        if (made := self._step.owner.calls_made) is not None:
+            made.append(MadeCall(number, call, answer))
         if answer.error:
             raise Failure.of(answer.error)
         if answer.source == "stale":

@@ -14,7 +14,7 @@ from stepwire.engine.branch_ends import BranchEnds
 from stepwire.engine.conversation_writes import conversation_changes, input_change
 from stepwire.engine.events import Caught, GraphEntered, node_path
 from stepwire.engine.execution import Executor
-from stepwire.engine.routing import Route, route, why_skipped
+from stepwire.engine.routing import is_usable, route, why_skipped
 from stepwire.engine.scheduler import Branch, Scheduler
 from stepwire.engine.state import State
 from stepwire.engine.step import Scope, Step
@@ -23,6 +23,7 @@ from stepwire.engine.writes import applied
 from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.context import Arrived
 from stepwire.graph.joins import TurnedAway
+from stepwire.graph.plan import WayOut
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, detached
 from stepwire.values.operations import Change, Op
@@ -68,8 +69,8 @@ async def run_included(executor: Executor, step: Step, inputs: dict[str, Json]) 
 def _departure(step: Step, result: Json, error: ErrorInfo | None) -> Arrived:
     if error or not step.node.traits.result_is_port:
         return Arrived(step.step, step.node.id, error or result, error is not None)
-    sources = (one for arrived in step.branch.after for one in arrived.passed_on or (arrived,))
-    return Arrived(step.step, step.node.id, result, False, tuple({one.step: one for one in sources}.values()))
+    sources = {one.step: one for arrived in step.branch.after for one in arrived.passed_on or (arrived,)}
+    return Arrived(step.step, step.node.id, result, False, tuple(sources.values()))
 
 
 class GraphRun:
@@ -190,34 +191,32 @@ class GraphRun:
             result, step.changes, own_error = end.result, tuple(end.changes), None
         if step.fresh:
             self.fresh = branch.fresh = True
-        way_out, error, unhandled = found = route(step, result, own_error, scheduler)
-        self._conclude(step, found, result)
-        if error and error is not own_error:
-            await executor.fail_for_good(step, error, self.scope.caller if unhandled else step)
-        if error and unhandled:
-            self._give_up(step, error)
-            return []
+        way_out, error = route(step, result, own_error, scheduler)
+        for key, op, operand in step.changes:
+            branch.state.write(key, op, operand, step.node.id)
+        if error is None:
+            self._report_success(step, way_out, result)
+        else:
+            handled = is_usable(way_out, scheduler)
+            executor.reporter.step_ended(step, "failed", None, way_out.port if handled else None, error)
+            if error is not own_error:
+                await executor.fail_for_good(step, error, step if handled else self.scope.caller)
+            if not handled:
+                self._give_up(step, error)
+                return []
         if supervisor := executor.supervisor_of(step):
             await supervisor.after(step)
         if step.task.cancelled:
             return []
         return scheduler.leave(branch, way_out, _departure(step, result, error))
 
-    def _conclude(self, step: Step, found: Route, result: Json) -> None:
-        """Make the step's writes, and report its end."""
-        node, port, reporter = step.node, found.way_out.port, self._executor.reporter
-        for key, op, operand in step.changes:
-            step.branch.state.write(key, op, operand, node.id)
-        if found.error:
-            reporter.step_ended(step, "failed", None, None if found.unhandled else port, found.error)
-        elif found.way_out.wires:
-            reporter.step_ended(step, "finished", result, port)
-        elif node.role == "end":
-            reporter.step_ended(step, "finished", result)
+    def _report_success(self, step: Step, way_out: WayOut, result: Json) -> None:
+        is_end = not way_out.wires and step.node.role == "end"
+        self._executor.reporter.step_ended(step, "finished", result, None if is_end else way_out.port)
+        if is_end:
             self._ends.reached_end(step, result)
-        else:
-            reporter.step_ended(step, "finished", result, port)
-            self._ends.dead_end(step, f"'{node.id}' left by '{port}', which has no wire")
+        elif not way_out.wires:
+            self._ends.dead_end(step, f"'{step.node.id}' left by '{way_out.port}', which has no wire")
 
     def _give_up(self, step: Step, error: ErrorInfo) -> None:
         if not self._caught:

@@ -24,12 +24,14 @@ class Reporter:
     def __init__(self, run: str, recorder: Recorder | None, now: Callable[[], float]) -> None:
         self.recorder, self.now = recorder, now
         self.listeners: list[Callable[[Event], None]] = []
+        self.has_audience = recorder is not None
+        """While this is false, the events of steps and calls are not even made."""
         self._run = run
         self._answers, self._saved_answers = 0, -1
 
-    @property
-    def has_audience(self) -> bool:
-        return bool(self.recorder or self.listeners)
+    def listen(self, listener: Callable[[Event], None]) -> None:
+        self.listeners.append(listener)
+        self.has_audience = True
 
     def tell(self, event: Event) -> None:
         if self.recorder:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from stepwire.engine.scheduler import Scheduler
 from stepwire.engine.step import KEPT, Step
 from stepwire.errors import ErrorInfo
@@ -14,16 +12,11 @@ from stepwire.values import Json, brief
 from stepwire.values.operations import Op
 
 
-class Route(NamedTuple):
-    way_out: WayOut
-    error: ErrorInfo | None
-    """The step's own failure, or one that arose in leaving."""
-    unhandled: bool
-    """It failed, and no wire takes the branch on."""
+def route(step: Step, result: Json, error: ErrorInfo | None, scheduler: Scheduler) -> tuple[WayOut, ErrorInfo | None]:
+    """The way out, with the step's own failure or one that arose in leaving.
 
-
-def route(step: Step, result: Json, error: ErrorInfo | None, scheduler: Scheduler) -> Route:
-    """Also leaves in `step.changes` the writes that go with that way out."""
+    Also leaves in `step.changes` the writes that go with that.
+    """
     node, plan, number = step.node, step.scope.program.plan, step.branch.node
     way_out = plan.way_out(number, "error" if error else node.port_for(result))
     if not error and not way_out.wires and node.role != "end" and way_out.port not in node.ports():
@@ -35,7 +28,7 @@ def route(step: Step, result: Json, error: ErrorInfo | None, scheduler: Schedule
         why = f"The wire from its port '{way_out.port}' has begun its {rounds} rounds."
         step.note(why=why)
         way_out = plan.way_out(number, "limit")
-        if not _is_usable(way_out, scheduler):
+        if not is_usable(way_out, scheduler):
             last = f" Its last failure: {error['message']}" if error else ""
             message = f"{why} Raise that wire's max, or wire the limit port.{last}"
             way_out, error = plan.way_out(number, "error"), {"node": node.id, "kind": "loop_limit", "message": message}
@@ -43,7 +36,7 @@ def route(step: Step, result: Json, error: ErrorInfo | None, scheduler: Schedule
         step.changes += (("error", Op.SET, error),)
     elif type(earlier := step.branch.state.get("error")) is dict and earlier.get("node") == node.id:
         step.changes += (("error", Op.CLEAR_ERROR, node.id),)
-    return Route(way_out, error, error is not None and not _is_usable(way_out, scheduler))
+    return way_out, error
 
 
 def why_skipped(step: Step, turned_away: list[TurnedAway]) -> str:
@@ -52,7 +45,7 @@ def why_skipped(step: Step, turned_away: list[TurnedAway]) -> str:
     return f"{' and '.join(dict.fromkeys(causes))}, and '{step.node.id}' needs {step.node.needs}"
 
 
-def _is_usable(way_out: WayOut, scheduler: Scheduler) -> bool:
+def is_usable(way_out: WayOut, scheduler: Scheduler) -> bool:
     return bool(way_out.wires) and scheduler.spent_limit(way_out) is None
 
 

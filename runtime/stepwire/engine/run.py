@@ -109,7 +109,7 @@ class Run:
 
     def listen(self, listener: Callable[[Event], None]) -> None:
         """A resumed run tells only what is new. A listener must be quick, and must not change the values."""
-        self._reporter.listeners.append(listener)
+        self._reporter.listen(listener)
 
     def supervise(self, supervisor: Supervisor) -> None:
         self._executor.supervisor = supervisor

@@ -139,7 +139,7 @@ def to_value(value: object) -> Json:
 
 def storable(value: Json) -> Json:
     """Like `to_value`, but a list or an object is only checked and not copied, since values are never changed."""
-    if not isinstance(value, list | dict):
+    if not isinstance(value, (list, dict)):
         return to_value(value)
     encoded(value)
     return detached(value)
