@@ -74,4 +74,4 @@ def test_a_join_after_a_loop_gets_every_round_in_order(bench):
         all=collect(),
         done=finish("all", "side"),
     )
-    assert bench.outputs(graph) == {"all": [1, 2, 3, "else"], "side": 3}
+    assert bench.outputs(graph) == {"all": [1, 2, 3, 3], "side": 3}

@@ -15,7 +15,7 @@ from stepwire.engine.calls import Usage
 from stepwire.errors import Abort
 from stepwire.graph.model import Limits
 from stepwire.graph.program import Program
-from stepwire.graph.step_counts import planned_steps
+from stepwire.graph.step_counts import default_step_limit
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Budget:
     def of_run(cls, program: Program, used: Usage) -> Budget:
         limits = program.limits
         meter = Meter(limits, _own_step_limit(limits), usage=used)
-        return cls((meter,), None if meter.most_steps else Meter(limits, max(limits.steps, 2 * planned_steps(program))))
+        return cls((meter,), None if meter.most_steps else Meter(limits, default_step_limit(program)))
 
     def inside(self, limits: Limits, subgraph: str, used: Usage) -> Budget:
         return Budget((*self.meters, Meter(limits, _own_step_limit(limits), subgraph, used)), self._guard)

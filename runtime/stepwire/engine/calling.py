@@ -32,7 +32,9 @@ class Caller:
     ) -> None:
         self.outside = outside
         self.questions = Questions()
-        self.allow_effects = not (spec.parent or spec.ask_before_effects) or spec.allow_effects or replay.allows_effects
+        self._allow_effects = (
+            not (spec.parent or spec.ask_before_effects) or spec.allow_effects or replay.allows_effects
+        )
         self._replay, self._reusable, self._reporter = replay, reusable, reporter
         self._own_answers_first = bool(spec.from_step)
         self._awaiting_consent: set[str] = set()
@@ -45,7 +47,7 @@ class Caller:
         answer = None if asks_a_person else self._prepare(call)
         if answer is None and reusable and (self._reusable or step.owner.effects_made):
             answer = self._take(step.owner.effects_made, call) or await self._reused(step, call)
-        if answer is None and not call.idempotent and not self.allow_effects:
+        if answer is None and not call.idempotent and not self._allow_effects:
             await self._require_consent(step, call, number)
         step.reported = reporter.has_audience
         if step.reported:
@@ -157,7 +159,7 @@ class Caller:
             value = self.questions.given.pop(name)
         else:
             await self._reporter.save()
-            if is_consent and self.allow_effects:  # Another step was told "all" meanwhile.
+            if is_consent and self._allow_effects:  # Another step was told "all" meanwhile.
                 return Answer("yes")
             if is_consent:
                 self._awaiting_consent.add(name)
@@ -169,7 +171,7 @@ class Caller:
         if is_consent and value == "no":
             return Answer(None, {"kind": "tool", "message": "The call was not allowed, so it was not made."})
         if is_consent and value == "all":
-            self.allow_effects = True
+            self._allow_effects = True
             for other in filter(self.questions.is_open, sorted(self._awaiting_consent)):
                 self.questions.answer(other, "yes")
         return Answer(value)

@@ -33,6 +33,8 @@ class Call(Generic[Request]):
     """Whatever decides the answer besides the request, such as a digest of a tool's source."""
     safe_retries: int | None = None
     """Set by a node around the step. It becomes `retries` if the call proves idempotent."""
+    memory_address: str | None = None
+    """Where the run's long-term memory is kept. It is no part of the request, which is the same in every run."""
     is_current: Callable[[Answer], Awaitable[bool]] | None = None
     """Set by `prepare` where the answer depends on files. Tells whether an earlier run's answer still holds."""
     unsent: bool = False

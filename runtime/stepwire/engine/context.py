@@ -10,6 +10,7 @@ from typing import Protocol
 from stepwire.engine.arguments import render_arguments
 from stepwire.engine.calling import Caller
 from stepwire.engine.calls import Call
+from stepwire.engine.spec import RunSpec
 from stepwire.engine.step import KEPT, MadeCall, Step
 from stepwire.engine.writes import applied, change_for, clearing
 from stepwire.errors import Failure
@@ -28,7 +29,7 @@ class Nesting(Protocol):
     """Runs steps inside a step. `execution.Executor` does."""
 
     caller: Caller
-    conversation: str | None
+    spec: RunSpec
 
     def child(
         self, parent: Step, step: str, node: Node, work: Work | None = None, names: dict[str, Json] | None = None
@@ -54,7 +55,7 @@ class NodeContext:
 
     @property
     def conversation(self) -> str | None:
-        return self._nesting.conversation
+        return self._nesting.spec.conversation
 
     @property
     def arrived(self) -> list[Arrived]:
@@ -107,6 +108,8 @@ class NodeContext:
             call.retries, call.safe_retries = None, call.retries
         if step.scope.caller:
             _inherit_from_subgraph_nodes(call, step)
+        if kind == CallKind.MEMORY:
+            call.memory_address = self._nesting.spec.memory_address
         if step.fresh:
             call.cache = None
         return await self._make(call, reusable)

@@ -14,6 +14,7 @@ from stepwire.engine.ending import Ending
 from stepwire.engine.overrides import Overrides
 from stepwire.engine.replay import Replay
 from stepwire.engine.reporting import Reporter
+from stepwire.engine.spec import RunSpec
 from stepwire.engine.step import Step
 from stepwire.engine.stopwatch import Stopwatch
 from stepwire.engine.supervisor import Supervisor
@@ -34,7 +35,7 @@ _STEPS_BETWEEN_YIELDS = 128
 class Executor:
     """One for each run. It holds the parts that all of the run's steps share."""
 
-    conversation: str | None
+    spec: RunSpec
     caller: Caller
     replay: Replay
     overrides: Overrides

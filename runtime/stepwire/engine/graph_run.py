@@ -187,7 +187,7 @@ class GraphRun:
         except (Abort, asyncio.CancelledError) as cause:
             executor.cut_short(step, cause)
             return []
-        if step.replayed and (end := executor.replay.ended_otherwise(step.step, step.node, result, bool(own_error))):
+        if step.replayed and (end := executor.replay.ended_otherwise(step.step, result, bool(own_error))):
             result, step.changes, own_error = end.result, tuple(end.changes), None
         if step.fresh:
             self.fresh = branch.fresh = True

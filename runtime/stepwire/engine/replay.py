@@ -34,7 +34,6 @@ from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.calls import Answer, Usage, callee, fingerprint, may_have_acted
 from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, node_of, node_path, parent_of
 from stepwire.errors import Abort, ErrorInfo, Failure
-from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.values import Json
 from stepwire.values.requests import ASKS_A_PERSON, Question
@@ -125,10 +124,10 @@ class Replay:
         if error and (step in self._parents or error["kind"] == "template"):
             raise Failure.of(error)
 
-    def ended_otherwise(self, step: str, node: Node, result: Json, failed: bool) -> StepEnded | None:
-        """How a replayed step finished, if it would now go another way, as it may after an upgrade."""
+    def ended_otherwise(self, step: str, result: Json, failed: bool) -> StepEnded | None:
+        """How a replayed step finished, if it would now give something else, as it may after an upgrade."""
         end = self.ended[step]
-        differs = end.status == "finished" and (failed or node.port_for(result) != node.port_for(end.result))
+        differs = end.status == "finished" and (failed or result != end.result)
         return end if differs else None
 
     def reusable(self, keep_caught_failures: bool, inherited: AnswerPool | None = None) -> AnswerPool:

@@ -52,7 +52,6 @@ class Run:
         replay = self._replay = history or Replay()
         self.id, self.program, self.spec = spec.id, program, spec
         self.history, self.recorder = replay, recorder
-        self.has_records = bool(replay.graphs or spec.pins)
         self.resumed = bool(replay.graphs)
         self.attended = False
         """Someone will `answer`, so the run stays alive while it waits."""
@@ -68,7 +67,7 @@ class Run:
         self._reporter = Reporter(spec.id, recorder, now)
         self._caller = Caller(spec, outside, replay, reusable, self._reporter)
         self._executor = Executor(
-            spec.conversation,
+            spec,
             self._caller,
             replay,
             Overrides(spec, replay, self._reporter),
@@ -97,15 +96,6 @@ class Run:
     @outside.setter
     def outside(self, outside: Outside) -> None:
         self._caller.outside = outside
-
-    @property
-    def allow_effects(self) -> bool:
-        """While this is false, a person is asked before each fresh call that is not idempotent."""
-        return self._caller.allow_effects
-
-    @allow_effects.setter
-    def allow_effects(self, allowed: bool) -> None:
-        self._caller.allow_effects = allowed
 
     def listen(self, listener: Callable[[Event], None]) -> None:
         """A resumed run tells only what is new. A listener must be quick, and must not change the values."""

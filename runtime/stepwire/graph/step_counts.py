@@ -6,6 +6,11 @@ from stepwire.graph.plan import members, reach
 from stepwire.graph.program import Program
 
 
+def default_step_limit(program: Program) -> int:
+    """For a graph that sets no `limits.steps`. It leaves room for all that the drawing shows, and as much again."""
+    return max(program.limits.steps, 2 * planned_steps(program))
+
+
 def planned_steps(program: Program, known: dict[str, int] | None = None) -> int:
     """A step for each node, and for each round of a loop that has no way out but its `limit` port.
 

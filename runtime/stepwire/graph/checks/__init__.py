@@ -21,7 +21,7 @@ from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.structure_warnings import step_limit_problems, structure_problems
 from stepwire.graph.file import Document
 from stepwire.graph.program import Functions, Program, inspect_document
-from stepwire.graph.step_counts import planned_steps
+from stepwire.graph.step_counts import default_step_limit
 from stepwire.graph.typed_keys import find_typed_keys
 
 
@@ -33,7 +33,7 @@ def check(document: Document, path: Path | None = None, functions: Functions | N
     program, problems = inspect_document(document, path, functions)
     problems += [key.problem() for key in find_typed_keys(document)]
     if program:
-        problems += _warnings(program, (), set(), max(program.limits.steps, 2 * planned_steps(program)))
+        problems += _warnings(program, (), set(), default_step_limit(program))
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
 
 
