@@ -218,7 +218,7 @@ class Connect(Gesture):
         if self._refusal:
             raise EditError(self._refusal)
         if edge and moving:
-            self.document.edit("Move wire", lambda graph: edits.move_edge(graph, moving, edge))
+            self.document.edit("Move wire", lambda graph: wiring.reconnect(graph, moving, edge))
         elif edge:
             self.document.add_edge(edge)
         elif self._over.card is None:

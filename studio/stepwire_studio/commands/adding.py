@@ -95,7 +95,7 @@ class Adding(Group):
                 if (
                     value and value.query
                 ):  # A search was put into a wire. Another tool may be there only for its effect.
-                    document.edit("", partial(guesses.follow_inserted, before, node=follower))
+                    document.edit("", partial(guesses.guess_again, before, node=follower))
 
     def _free_near(self, at: QPointF) -> QPointF:
         wanted = snapped(at.x() - CARD_WIDTH / 2), snapped(at.y() - HEADER_MIDDLE)

@@ -107,7 +107,10 @@ class _HistoryKey(Picker):
 
     def show_value(self) -> None:
         super().show_value()
-        self._start.setVisible(self.field.text() not in self._subject.document.graph.mapped("state"))
+        graph, history = self._subject.document.graph, self.field.text()
+        declared = graph.declaration(history)
+        is_never_added_to = declared.get("scope") == "conversation" and not remembering.recorders(graph, history)
+        self._start.setVisible(history not in graph.mapped("state") or is_never_added_to)
 
 
 class _ListName(TextEditor):

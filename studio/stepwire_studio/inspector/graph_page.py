@@ -97,8 +97,8 @@ class GraphPage(Page):
             section(
                 "Access",
                 "access",
-                "The built-in file and HTTP tools reach nothing but this folder and these hosts. A host allows only its "
-                "usual ports, and https://example.com/v1 only that path.",
+                "The built-in file and HTTP tools reach nothing but this folder and these hosts. A host allows only "
+                "its usual ports, and https://example.com/v1 only that path.",
                 lambda: form(schema_of(Access, data="Files to export"), special=self._access_editor),
             ),
             section(

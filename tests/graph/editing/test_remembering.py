@@ -1,6 +1,7 @@
 import pytest
 
 import stepwire
+from stepwire.graph.editing import edits
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.remembering import recorders, remember
 from stepwire.graph.program import build_program
@@ -91,3 +92,8 @@ def test_each_branch_hears_what_was_said_on_the_other(monkeypatch):
             assert stepwire.run(graph, {"q": said}, conversation="c").status == "finished"
     heard = [message["content"] for message in server.requests[-1]["messages"]]
     assert heard == ["My bill is wrong", "Noted.", "Answer: Thanks"]
+
+
+def test_a_node_records_again_once_the_one_that_took_over_is_gone():
+    graph = remembered(document("start-a-b-done", ASKED, a=LLM, b=LLM), "a", "b")
+    assert recorders(remembered(edits.remove(graph, ["b"]), "a"), "messages") == ["a"]

@@ -47,3 +47,22 @@ def test_a_loop_still_leaves_by_its_limit_after_a_node_is_inserted(edge):
         done=finish("n"),
     )
     assert stepwire.run(build_program(inserted(data, "set", edge).data), record=False).outputs == {"n": 3}
+
+
+def test_an_end_with_no_outputs_gives_what_is_inserted_before_it():
+    assert inserted(document("start-done"), "llm", ("start", "next", "done")).nodes["done"]["outputs"] == {
+        "result": "{{ new }}"
+    }
+
+
+@pytest.mark.parametrize(("end", "expected"), [(finish(result="a"), finish(result="b")), (finish("a"), finish("a"))])
+def test_a_guess_follows_its_wire_to_another_source_and_the_users_own_setting_stays(end, expected):
+    graph = GraphIndex(document("start-a-b a-done", a=value(1), b=value(2), done=end))
+    after = GraphIndex(wiring.reconnect(graph, EdgeId("a", "next", "done"), EdgeId("b", "next", "done")))
+    assert after.nodes["done"] == {"id": "done"} | expected
+
+
+def test_a_wire_moved_onto_a_new_node_fills_it_in():
+    graph = GraphIndex(edits.add_node(GraphIndex(document("start-a-done", a=value(1))), "new", "llm", (0, 0), {}))
+    after = wiring.attach(graph, wiring.Loose("a", "next", EdgeId("a", "next", "done")), "new")
+    assert GraphIndex(after).nodes["new"]["prompt"] == "{{ a }}"

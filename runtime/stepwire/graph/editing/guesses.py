@@ -1,4 +1,4 @@
-"""What an editor fills in for its user. A guess is only ever made for a setting that the user has not written.
+"""What an editor fills in for its user. Only a setting that is new, or still reads as it was guessed, is changed.
 
 Every guess starts from the *working value* of a node: what the steps before it are working on. That is the result of
 the nearest earlier node that gives content. Decisions (a condition's port, a person's choice) and receipts (of a
@@ -116,7 +116,7 @@ def fill_in(graph: GraphIndex, node: str) -> Document:
     """Give a node that is still as it was drawn its main settings, and the graph an input if the node needs one."""
     settings, model = graph.nodes[node], graph.kind(node).model
     guessed = model.settings_to_read("") if model else {}
-    if not model or not guessed or any(settings.get(name) != model.starter.get(name) for name in guessed):
+    if not model or not guessed or any(settings.get(name) not in (model.starter.get(name), {}) for name in guessed):
         return graph.data
     if graph.outgoing(node) and model.marked_texts(guessed, "port"):  # Its wires rely on the ports that it has.
         return graph.data
@@ -126,14 +126,14 @@ def fill_in(graph: GraphIndex, node: str) -> Document:
     return edits.replace_node(graph, node, settings | main_settings(graph, node))
 
 
-def follow_inserted(before: GraphIndex, graph: GraphIndex, node: str) -> Document:
-    """If a node's main settings are still the guess that suited `before`, guess again. Else it would go on reading
-    past the node that was just put in front of it.
-    """
-    settings, old = graph.nodes[node], main_settings(before, node)
-    if len(graph.incoming(node)) != 1 or not old or any(settings.get(name) != old[name] for name in old):
+def guess_again(before: GraphIndex, graph: GraphIndex, node: str) -> Document:
+    """After a node's only wire has come to start elsewhere: a node that read what the wire carried goes on doing so."""
+    if len(graph.incoming(node)) != 1:
         return graph.data
-    return edits.replace_node(graph, node, settings | main_settings(graph, node))
+    settings, old = graph.nodes[node], main_settings(before, node)
+    if old and before.incoming(node) and all(settings.get(name) == old[name] for name in old):
+        return edits.replace_node(graph, node, settings | main_settings(graph, node))
+    return fill_in(graph, node)
 
 
 def texts_now_needed(graph: GraphIndex, node: str, settings: Sequence[str]) -> dict[str, Json]:

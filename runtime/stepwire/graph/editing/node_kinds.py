@@ -4,13 +4,16 @@ import builtins
 import inspect
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 
 from stepwire.errors import GraphError
 from stepwire.graph.node import Node, ResultNode
-from stepwire.graph.registry import node_type, type_names
+from stepwire.graph.registry import included_in, node_type, type_names
+from stepwire.graph.typed_keys import find_typed_keys
 from stepwire.graph.validation import parse_node
 from stepwire.values import Json
+from stepwire.values.updates import with_value
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,10 @@ def parsed(node: dict[str, Json]) -> Node | None:
 
 
 def summary_of(node: dict[str, Json]) -> str:
+    """The text of a node's card. Cards end up in screenshots and exported pictures, so a typed key is hidden."""
+    for key in [] if included_in(node) else reversed(find_typed_keys({"nodes": [node]})):
+        text: Json = reduce(getitem, key.place, node)
+        node = with_value(node, key.place, f"{text[: key.start]}•••{text[key.end :]}")
     kind = kind_of(node.get("type"))
     try:
         return parse_node(node).summary() or kind.description

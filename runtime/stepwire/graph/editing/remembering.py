@@ -11,7 +11,6 @@ from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.node_kinds import parsed
 from stepwire.graph.file import Document
 from stepwire.graph.plan import reach
-from stepwire.values import Json
 
 _HISTORY = {"type": "array", "merge": "append", "default": [], "scope": "conversation"}
 _USUAL_NAME = "messages"
@@ -41,9 +40,14 @@ def _take_part(graph: GraphIndex, node: str, history: str, *, records: bool) -> 
     settings, model = graph.nodes[node], graph.kind(node).model
     if model is None:
         return graph.data
-    guessed: dict[str, Json] = model.settings_to_remember(history, _words_of_user(graph, node), records=records)
-    kept = {name: settings[name] for name in guessed if records and name in settings and guessed[name] != history}
-    return edits.replace_node(graph, node, settings | guessed | kept)
+    said = _words_of_user(graph, node)
+    reading = model.settings_to_remember(history, said, records=False)
+    if not records:
+        return edits.replace_node(graph, node, settings | reading)
+    # What the user wrote stays, apart from whatever made the node only read.
+    own = {name: value for name, value in settings.items() if name not in reading}
+    guessed = model.settings_to_remember(history, said, records=True)
+    return edits.replace_node(graph, node, own | {name: value for name, value in guessed.items() if name not in own})
 
 
 def _conversation_key(graph: GraphIndex) -> str | None:

@@ -24,13 +24,19 @@ def connect(graph: GraphIndex, edge: EdgeId) -> Document:
     return data if graph.incoming(edge.target) else guesses.fill_in(GraphIndex(data, graph), edge.target)
 
 
+def reconnect(graph: GraphIndex, old: EdgeId, new: EdgeId) -> Document:
+    """Move either end of a wire."""
+    moved = GraphIndex(edits.move_edge(graph, old, new), graph)
+    return graph.data if new == old else guesses.guess_again(graph, moved, new.target)
+
+
 def attach(graph: GraphIndex, loose: Loose, node: str) -> Document:
     """Tie a loose wire to a node."""
     if loose.port:
         edge = EdgeId(loose.node, loose.port, node)
     else:
         edge = EdgeId(node, next(iter(graph.ports(node)), "next"), loose.node)
-    return edits.move_edge(graph, loose.replaces, edge) if loose.replaces else connect(graph, edge)
+    return reconnect(graph, loose.replaces, edge) if loose.replaces else connect(graph, edge)
 
 
 def awaited_wires(graph: GraphIndex, node: str) -> list[EdgeId]:
@@ -56,7 +62,7 @@ def insert(graph: GraphIndex, node: str, edge: EdgeId) -> Document:
     graph = GraphIndex(edits.move_edge(graph, edge, EdgeId(node, graph.ports(node)[0], edge.target)), graph)
     graph = GraphIndex(_with_limit_wires_moved(graph, edge, node), graph)
     if graph.nodes[node] is not before.nodes[node]:  # It was filled in, so it works on what the wire carried.
-        graph = GraphIndex(guesses.follow_inserted(before, graph, edge.target), graph)
+        graph = GraphIndex(guesses.guess_again(before, graph, edge.target), graph)
     return _with_room_for(graph, node, edge)
 
 
