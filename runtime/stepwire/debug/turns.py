@@ -41,8 +41,8 @@ class Turn(NamedTuple):
 
 
 def is_turn(parent: str | None, labels: Mapping[str, Json]) -> bool:
-    """Reruns and runs of one node belong to a conversation too, but leave its keys as they were."""
-    return parent is None and ALONE not in labels
+    """Reruns, tests and runs of one node can belong to a conversation too, but leave its keys as they were."""
+    return parent is None and ALONE not in labels and "test" not in labels
 
 
 async def read_turn(journal: Journal, summary: RunSummary) -> Turn:

@@ -70,6 +70,19 @@ def test_an_unsaved_graph_shares_nothing_with_another_and_keeps_its_memory_when_
     assert say(d, "three") == "two"
 
 
+def test_a_turn_becomes_a_test_that_passes_and_is_no_turn_itself(studio):
+    d = Debugging(studio, REMEMBERING)
+    say(d, "one")
+    say(d, "two")
+    studio.trigger("run.save_test")
+    studio.press("Run the tests")
+    results = d.parts.panels["tests"]
+    studio.wait(lambda: results.outcomes and not results.running)
+    assert results.headline.text() == "1 passed"
+    d.wait_for("chat", "one", "two")
+    assert d.panel("chat").title.text() == "Conversation · 2 turns"
+
+
 def test_a_graph_that_keeps_nothing_runs_in_no_conversation(studio):
     assert Debugging(studio, GREETING).do().spec.conversation is None
 

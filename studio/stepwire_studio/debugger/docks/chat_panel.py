@@ -249,7 +249,7 @@ def _row(*parts: QWidget) -> QWidget:
 
 
 def _conversation_of(view: RunView) -> object:
-    return id(view), view.path, view.setup.conversation
+    return view, view.path, view.setup.conversation
 
 
 def _own_run(view: RunView) -> RunMirror | None:

@@ -169,14 +169,9 @@ class HistoryPanel(Panel):
         if any(run.conversation is not None for run in runs):
             text += " What they left in a conversation stays, until that is deleted."
         if await dialogs.ask(self.hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
-            deleted = set()
-            try:
-                for run in runs:
-                    stored.journal().delete(run.run)
-                    deleted.add(run.run)
-                    await asyncio.sleep(0)
-            finally:
-                self.hub.forget_runs(lambda shown: shown.id in deleted)
+            deleted = {run.run for run in runs}
+            await asyncio.to_thread(lambda: stored.journal().delete(*deleted))
+            self.hub.forget_runs(lambda shown: shown.id in deleted)
 
     async def _delete_conversation(self) -> None:
         for run in self._chosen()[:1]:
