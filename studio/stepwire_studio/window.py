@@ -8,7 +8,7 @@ from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QTabBar
 
-from stepwire.values import Json
+from stepwire.graph.file import Document as GraphDocument
 from stepwire_studio import theme
 from stepwire_studio.document import Document
 from stepwire_studio.shell.files import Files
@@ -71,7 +71,7 @@ class MainWindow(Workbench):
     def open(self, path: Path) -> GraphTab | None:
         return self.files.open(Path(path))
 
-    def open_snapshot(self, data: Json, title: str, folder: Path) -> GraphTab:
+    def open_snapshot(self, data: GraphDocument, title: str, folder: Path) -> GraphTab:
         document = Document(data, folder=folder, read_only=True)
         document.untitled_name = title
         return self.files.add(document)

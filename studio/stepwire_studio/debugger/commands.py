@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QSizePolicy, QToolButton, QWidget
 
+from stepwire.debug.breakpoints import Breakpoint
 from stepwire.debug.forks import set_values
 from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
@@ -35,7 +35,7 @@ class Commands(QObject):
         self._hub, self._runner, self._window = hub, runner, hub.window
         self._add_running()
         self._add_stepping()
-        self._add_marking()
+        self._add_breakpoints_and_pins()
         self._fill_toolbar()
         hub.view_added.connect(self._attach)
         hub.changed.connect(self._pass_run_key)
@@ -48,10 +48,11 @@ class Commands(QObject):
         run: Callable[[RunView], object],
         enabled: Callable[[RunView], object],
         place: tuple[str, int],
-        keys: Any = None,
+        keys: str | None = None,
         icon: str | None = None,
         checked: Callable[[RunView], object] | None = None,
     ) -> None:
+        """The functions are given the view in front. `place` is a menu and a group within it."""
         hub, (menu, group) = self._hub, place
         is_checked = checked and hub.when(checked)
         self._window.add_action(
@@ -89,28 +90,28 @@ class Commands(QObject):
         )
         add("debug.retry", "Retry the Failed Step", self._runner.retry, _can_retry, menu)
 
-    def _add_marking(self) -> None:
+    def _add_breakpoints_and_pins(self) -> None:
         add, window, menu = self._add, self._window, ("Debug", 1)
 
-        def on_selection(mark: Callable[..., object], *more: object) -> Callable[[RunView], object]:
-            return lambda view: mark(view, selected(view), *more)
+        def toggle(view: RunView) -> None:
+            setup_commands.toggle_breakpoints(view, selected(view))
 
-        toggle, edit = (
-            on_selection(setup_commands.toggle_breakpoints),
-            on_selection(setup_commands.edit_node_breakpoint, window),
-        )
+        async def edit(view: RunView) -> None:
+            address = selected(view)[0]
+            await setup_commands.edit_breakpoint(
+                window, view, (view.setup.at_node(address) or [Breakpoint(at=address)])[0]
+            )
+
+        async def pin(view: RunView) -> None:
+            await setup_commands.toggle_pin(window, view, selected(view)[0])
+
+        flip, clear = setup_commands.toggle_pause_on_failure, setup_commands.clear_breakpoints
         add("debug.toggle_breakpoint", "Toggle Breakpoint", toggle, _any_node, menu, "F9", "record-circle-outline")
         add("debug.edit_breakpoint", "Edit Breakpoint…", edit, _one_node, menu, "Shift+F9", "help-circle-outline")
         add("debug.watch_key", "Stop When a Key Changes…", partial(setup_commands.add_watchpoint, window), bool, menu)
-        flip, stops = setup_commands.toggle_pause_on_failure, lambda view: view.setup.failures != "never"
-        add("debug.pause_on_failure", "Pause on Failure", flip, bool, menu, checked=stops)
-        clear, has_any = setup_commands.clear_breakpoints, lambda view: view.setup.breakpoints
-        add("debug.clear_breakpoints", "Remove All Breakpoints", clear, has_any, menu, "Ctrl+Shift+F9")
-        pin, pinned = (
-            on_selection(setup_commands.toggle_pin, window),
-            lambda v: _one_node(v) and selected(v)[0] in v.setup.pins,
-        )
-        add("debug.toggle_pin", "Pin This Node's Result", pin, _can_pin, ("Debug", 2), None, "pin-outline", pinned)
+        add("debug.pause_on_failure", "Pause on Failure", flip, bool, menu, checked=_pauses_on_failure)
+        add("debug.clear_breakpoints", "Remove All Breakpoints", clear, _has_breakpoints, menu, "Ctrl+Shift+F9")
+        add("debug.toggle_pin", "Pin This Node's Result", pin, _can_pin, ("Debug", 2), None, "pin-outline", _is_pinned)
 
     def _fill_toolbar(self) -> None:
         window, bar = self._window, self._window.toolbar
@@ -137,7 +138,7 @@ class Commands(QObject):
         """F5 runs, and while a run is under way it continues."""
         live = bool(self._hub.view and self._hub.view.live)
         for name, has_it in (("run.start", not live), ("debug.continue", live)):
-            self._window.action(name).setShortcut(QKeySequence("F5" * has_it))
+            self._window.action(name).setShortcut(QKeySequence("F5" if has_it else ""))
 
     def _attach(self, view: RunView) -> None:
         view.tab.canvas.breakpoint_clicked.connect(lambda address: setup_commands.toggle_breakpoints(view, [address]))
@@ -242,6 +243,18 @@ def _can_run_alone(view: RunView) -> bool:
 
 def _can_pin(view: RunView) -> bool:
     return _one_node(view) and not view.document.read_only
+
+
+def _is_pinned(view: RunView) -> bool:
+    return _one_node(view) and selected(view)[0] in view.setup.pins
+
+
+def _has_breakpoints(view: RunView) -> bool:
+    return bool(view.setup.breakpoints)
+
+
+def _pauses_on_failure(view: RunView) -> bool:
+    return view.setup.failures != "never"
 
 
 def _is_paused(view: RunView) -> bool:

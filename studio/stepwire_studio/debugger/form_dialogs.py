@@ -1,7 +1,6 @@
 """The debugger's dialogs: a run's inputs, one value, and a breakpoint."""
 
 from collections.abc import Callable
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
@@ -9,7 +8,8 @@ from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.errors import Failure, StepwireError, UsageError
-from stepwire.values import fits, type_name
+from stepwire.graph.file import Document
+from stepwire.values import Json, JsonSchema, fits, type_name
 from stepwire.values.updates import REMOVE, EditError, as_dict, joined_lines
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.debugger.wording import pruned
@@ -86,19 +86,19 @@ class FormDialog(QDialog):
             super().keyPressEvent(event)
 
 
-def declared_inputs(graph: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def declared_inputs(graph: Document) -> dict[str, dict[str, Json]]:
     return {name: key for name, key in as_dict(graph.get("state")).items() if as_dict(key).get("input")}
 
 
 async def ask_inputs(
     parent: QWidget,
     title: str,
-    inputs: dict[str, dict[str, Any]],
-    last: dict[str, Any],
+    inputs: dict[str, dict[str, Json]],
+    last: dict[str, Json],
     text: str = "",
     verb: str = "Run",
     below: QWidget | None = None,
-) -> dict[str, Any] | None:
+) -> dict[str, Json] | None:
     """`inputs` are declarations of state keys, and `last` the values to offer. None if the user cancels."""
     fields = {
         name: {"title": name, "description": joined_lines(key.get("description") or "")}
@@ -126,7 +126,7 @@ async def ask_inputs(
     return dict(form.value) if await dialogs.show(dialog) else None
 
 
-async def ask_value(parent: QWidget, title: str, text: str, value: Any, verb: str) -> Any:
+async def ask_value(parent: QWidget, title: str, text: str, value: Json, verb: str) -> Json:
     """REMOVE if the user cancels."""
     if not pruned(value, _LARGEST_EDITED)[1]:
         raise EditError("That value is too large to edit here. Open it in the state and change one of its parts.")
@@ -139,7 +139,7 @@ async def ask_value(parent: QWidget, title: str, text: str, value: Any, verb: st
 
 async def ask_breakpoint(parent: QWidget, point: Breakpoint, assist: Assist) -> Breakpoint | None:
     watching = point.when == "change"
-    fields: dict[str, Any] = {
+    fields: dict[str, JsonSchema] = {
         "at" if watching else "when": {"type": "string", "title": "State key", "x-template": "expression"}
         if watching
         else {"enum": ["before", "after"], "title": "Stop"},

@@ -1,4 +1,7 @@
-"""What the debugger's commands and panels share: a view for each tab, and the processes that run graphs."""
+"""What the debugger's commands and panels share: a view for each tab, and the processes that run graphs.
+
+The hub knows none of them. They call it, and listen to its signals.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from graphlib import CycleError, TopologicalSorter
 from importlib import import_module
 from threading import Thread
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
@@ -18,6 +21,7 @@ from stepwire.graph.editing import edits
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.program import inspect_document
 from stepwire.journal.trace import TracedStep
+from stepwire.values import Json
 from stepwire.values.updates import EditError
 from stepwire_studio import inspector
 from stepwire_studio.debugger.overlay import Overlay
@@ -36,7 +40,7 @@ _FIRST_PAINT = 150
 
 class Hub(QObject):
     changed = Signal()
-    """Anything about the view in front."""
+    """Something about the view in front has changed, or another view has come to the front."""
     view_added = Signal(object)
     view_removed = Signal(object)
     runs_changed = Signal()
@@ -54,7 +58,7 @@ class Hub(QObject):
         self._stepping = asyncio.Lock()
         self._given_room: set[str] = set()
         self._heights: tuple[int, int] | None = None
-        """Of the bottom panels, before and after they were given room."""
+        """The height of the bottom panels before `make_room`, and after it."""
         self._signature: object = None
         self._warming = QTimer(self, singleShot=True, interval=_FIRST_PAINT)
         self._warming.timeout.connect(lambda: window.spawn(self._warm_up()))
@@ -75,6 +79,7 @@ class Hub(QObject):
         return view
 
     def when(self, test: Callable[[RunView], object]) -> Callable[[], object]:
+        """A test of the view in front, for an Action's `enabled`. It is false on the welcome page."""
         return lambda: (view := self.view) and test(view)
 
     def attempt(self, work: Callable[[], Awaitable[object] | object]) -> None:
@@ -99,7 +104,7 @@ class Hub(QObject):
         else:
             self.idle_child = child
 
-    async def command(self, view: RunView, do: str, **arguments: Any) -> None:
+    async def command(self, view: RunView, do: str, **arguments: Json) -> None:
         run = view.run
         if not (run and run.client):
             raise EditError("The run has ended.")
@@ -131,7 +136,7 @@ class Hub(QObject):
         self.window.show_dock("step")
 
     def show_writer(self, view: RunView, moment: Moment, path: tuple[str | int, ...]) -> None:
-        """A value that no step wrote came in at its graph's start."""
+        """Show the step that wrote a value. For an input or a default, that is its graph's start."""
         if run := view.run:
             step = writer_of(run.trace, moment, path)
             if step is None:
@@ -149,14 +154,14 @@ class Hub(QObject):
         self._given_room.add(dock_id)
 
     def _take_room_back(self) -> None:
-        """A new drawing needs the canvas. A height that the user has set since then stays."""
+        """Undo `make_room`, to give a new graph the canvas, unless the user has resized the panels since."""
         dock = self.window.docks.by_id["state"]
         if self._heights and abs(dock.height() - self._heights[1]) < dock.fontMetrics().height() * 3:
             self.window.resizeDocks([dock], [self._heights[0]], Qt.Orientation.Vertical)
             self._heights, self._given_room = None, set()
 
     async def _warm_up(self) -> None:
-        """Make ready, there and here, what the first run would otherwise wait for."""
+        """Start a child process, and import what showing a run needs, so that the first run does not wait."""
         if not (self.idle_child or self.children_at_work or self.window.closed.is_set()):
             self.give_back(self.take_child())
             await asyncio.sleep(0.05)

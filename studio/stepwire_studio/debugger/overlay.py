@@ -128,7 +128,7 @@ def _amounts(picture: Picture, heat: str | None) -> dict[str, tuple[float, str]]
     """By node, how hot it is and the words for that. Where nothing has a price, tokens stand in for cost."""
     nodes = picture.nodes.items()
     if heat == "time":
-        return {name: (node.seconds, duration(node.seconds) * (node.seconds >= 0.001)) for name, node in nodes}
+        return {name: (node.seconds, duration(node.seconds) if node.seconds >= 0.001 else "") for name, node in nodes}
     if heat == "cost" and any(node.cost for _, node in nodes):
         return {name: (node.cost, wording.money(node.cost)) for name, node in nodes if node.cost}
     if heat == "cost":

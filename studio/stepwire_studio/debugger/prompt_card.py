@@ -110,7 +110,9 @@ class PromptCard(QFrame):
         name = (traced.in_graph and run.trace.node_of(traced).title) or wording.step_path(step)
         kind_of_run = "rerun" if run.spec.parent else "run"
         title = f"Call {name} in this {kind_of_run}?" if is_approval else name
-        self._begin("account-question", "orange", title + f" ({more:,} more waiting)" * bool(more), question["prompt"])
+        self._begin(
+            "account-question", "orange", f"{title} ({more:,} more waiting)" if more else title, question["prompt"]
+        )
         answer = partial(self._runner.answer, self._view, step)
         if not choices:
             field = QLineEdit(placeholderText="Your answer")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
@@ -70,7 +71,9 @@ class RunNotices(QObject):
 
     def _tell_of_failure(self, view: RunView, run: RunMirror, error: ErrorInfo) -> None:
         step = run.trace.by_id.get(error.get("step", "")) or run.timeline.latest
-        buttons: dict[str, Any] = {"Details": partial(self._show_failure, view, run, step)} if step else {}
+        buttons: dict[str, Callable[[], object]] = (
+            {"Details": partial(self._show_failure, view, run, step)} if step else {}
+        )
         if error["kind"] == "unknown_outcome":
             buttons["Call again…"] = partial(self._runner.resume, view, run)
         place = f"{error['node']} failed" if error.get("node") else "The run failed"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QCheckBox
@@ -65,7 +65,7 @@ class Runner(QObject):
                 conversations.switch(view)
         return inputs
 
-    async def launch(self, view: RunView, spec: RunSpec, do: str = "start", **more: Any) -> None:
+    async def launch(self, view: RunView, spec: RunSpec, do: str = "start", **more: Json) -> None:
         """Run the document as it is now, with the user's pins. `do` is the worker's request: `start` or `rerun`."""
         if (pins := await setup_commands.confirmed_pins(self._window, view)) is not None:
             spec.pins = pins
@@ -102,7 +102,7 @@ class Runner(QObject):
         run, now, hold, state = view.run, view.now, view.hold, view.state
         if not (run and now) or view.alone:
             raise EditError("Run the whole graph to change its state.")
-        part: Any = state
+        part: Json = state
         for name in path:
             part = part[name]
         in_place = hold and not view.moment and hold.phase in ("before", "failure")
@@ -174,7 +174,7 @@ class Runner(QObject):
         view = stored.view_for(self._hub, run)
         await self._begin(view, "resume", run=run.id, answers=answers or {}, retry_unknown=again)
 
-    async def answer(self, view: RunView, step: str, value: Any) -> None:
+    async def answer(self, view: RunView, step: str, value: Json) -> None:
         if view.live:
             await self._hub.command(view, "answer", step=step, value=value)
         elif view.run and view.run.server and (remote := self._hub.remote):
@@ -202,7 +202,7 @@ class Runner(QObject):
             await run.client.stop(run.id)
             view.refresh()
 
-    async def _begin(self, view: RunView, do: str, **arguments: Any) -> None:
+    async def _begin(self, view: RunView, do: str, **arguments: Json) -> None:
         """Send the request that starts a run to a child process, which is that run's until it ends."""
         if view.busy:
             raise EditError("This graph is running. Stop it first.")
@@ -233,7 +233,7 @@ class Runner(QObject):
     def _refuse(self, view: RunView, error: GraphError) -> None:
         first, more = error.problems[0], len(error.problems) - 1
         show = partial(inspector.of(self._window).show_problem, view.tab, first)
-        text = f"The graph cannot run yet. {first}" + f" ({counted(more, 'more problem')})" * bool(more)
+        text = f"The graph cannot run yet. {first}" + (f" ({counted(more, 'more problem')})" if more else "")
         self._window.notify(text, "error", {"Show": show}, NOTICE)
         self._window.show_dock("problems")
 
@@ -257,7 +257,7 @@ class Runner(QObject):
         view.show(run)
         if code is not None:
             steps = ", ".join(wording.step_path(step) for step in list(run.timeline.open)[-3:])
-            text = f"The run's process crashed (code {code}){f' during {steps}' * bool(steps)}. Its answers are kept."
+            text = f"The run's process crashed (code {code}){steps and f' during {steps}'}. Its answers are kept."
             self._window.notify(text, "error", {"Resume": partial(self.resume, view, run)}, NOTICE)
 
     def _attach(self, view: RunView) -> None:

@@ -80,7 +80,7 @@ class Servers(QObject):
         await remote.ready()
         self._hub.remote = remote
         remote.on_opened, remote.on_paused, remote.on_lost = self._opened, self._offer, partial(self._lost, remote)
-        self._badge.setText(widgets.literal(f"Attached to {address}" + " (watching only)" * (not remote.may_debug)))
+        self._badge.setText(widgets.literal(f"Attached to {address}{'' if remote.may_debug else ' (watching only)'}"))
         self._badge.setIcon(theme.icon("lan-connect", "success"))
         self._badge.setToolButtonStyle(self._badge.toolButtonStyle().ToolButtonTextBesideIcon)
         self._badge.show()

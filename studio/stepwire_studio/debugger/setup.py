@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,7 +11,7 @@ from stepwire.debug.breakpoints import Breakpoint, Stops
 from stepwire.engine.spec import new_run_id
 from stepwire.errors import StorageError
 from stepwire.graph.editing.references import renaming
-from stepwire.values import digest
+from stepwire.values import Json, digest
 from stepwire.values.updates import EditError
 
 
@@ -22,9 +22,9 @@ class _Stored(BaseModel, defer_build=True):
 class Setup(_Stored):
     breakpoints: list[Breakpoint] = []
     failures: Literal["never", "unhandled", "all"] = "never"
-    pins: dict[str, Any] = {}
+    pins: dict[str, Json] = {}
     watches: list[str] = []
-    inputs: dict[str, Any] = {}
+    inputs: dict[str, Json] = {}
     conversation: str | None = None
     """None until one has been looked up or begun."""
     remembers: bool = False

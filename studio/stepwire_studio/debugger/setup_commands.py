@@ -53,17 +53,13 @@ async def edit_breakpoint(parent: QWidget, view: RunView, point: Breakpoint) -> 
         replace_breakpoint(view, point, new)
 
 
-async def edit_node_breakpoint(view: RunView, addresses: list[str], parent: QWidget) -> None:
-    await edit_breakpoint(parent, view, (view.setup.at_node(addresses[0]) or [Breakpoint(at=addresses[0])])[0])
-
-
 async def add_watchpoint(parent: QWidget, view: RunView) -> None:
     await edit_breakpoint(parent, view, Breakpoint(at=view.document.address(""), when="change"))
 
 
-async def toggle_pin(view: RunView, addresses: list[str], parent: QWidget) -> None:
+async def toggle_pin(parent: QWidget, view: RunView, address: str) -> None:
     """Pin the result that is in view. With none, ask for one."""
-    address, pins = addresses[0], view.setup.pins
+    pins = view.setup.pins
     if address in pins:
         del pins[address]
         return view.keep_setup()

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stepwire.debug.timeline import Moment
 from stepwire.errors import StepwireError
-from stepwire.graph.file import ONLY_DRAWN, read_document
+from stepwire.graph.file import ONLY_DRAWN, Document, read_document
 from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
 from stepwire.values.updates import EditError
@@ -38,7 +38,7 @@ async def load(run_id: str) -> RunMirror:
 
 
 async def fuller(run: RunMirror) -> RunMirror:
-    """A process that dies may have recorded more than it had told of."""
+    """The run as the journal has it, if that is more: a process can die between recording and reporting."""
     try:
         recorded = await load(run.id)
     except StepwireError:
@@ -80,7 +80,7 @@ def _present(hub: Hub, view: RunView) -> None:
 
 
 def view_for(hub: Hub, run: RunMirror, bring_up: bool = True) -> RunView:
-    """A free tab that shows this very graph; failing that, a new one that is read only."""
+    """The view to show a run in: a free tab with the graph exactly as it ran, or else a new tab that is read only."""
     program = run.trace.program
     graph = _inlined(program)
     if run.path and not run.server and not any(_is_of(view, run) for view in hub.views.values()):
@@ -135,12 +135,12 @@ def _folder(run: RunMirror) -> Path:
     return run.path.parent if run.path and not run.server else Path.cwd()
 
 
-def _behaviour(graph: dict[str, Any]) -> dict[str, Any]:
+def _behaviour(graph: Document) -> Document:
     return {key: value for key, value in graph.items() if key not in ONLY_DRAWN}
 
 
-def _inlined(program: Program) -> dict[str, Any]:
-    """So that no subgraph is read from a file that may have changed."""
+def _inlined(program: Program) -> Document:
+    """The graph with its subgraphs written into it, so that none is read from a file that may have changed since."""
     if not program.included:
         return program.document
     inner = program.included

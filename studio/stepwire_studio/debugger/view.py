@@ -38,7 +38,7 @@ _Follow = Callable[[Setup, str, str], None]
 
 _FRAME = 0.033
 _SHARE = 5
-"""Showing a run takes at most one part in so many of the time."""
+"""Redrawing waits this many times as long as the last redraw took, so that the window stays responsive."""
 
 
 class RunView(QObject):
@@ -69,10 +69,10 @@ class RunView(QObject):
         """Whose conversations its runs are in. None until that has been looked up."""
         self._branch: str | None = None
         self._renames: list[tuple[_Follow, str, str]] = []
-        """Made since the run began, which still goes by the old names."""
+        """The renames since the run began. The run still uses the old names."""
         self._followed_into: tuple[str, ...] = ()
         self._pauses, self._going, self._next_at = 0, False, 0.0
-        self._state: tuple[object, dict[str, Any]] = None, {}
+        self._state: tuple[object, dict[str, Json]] = None, {}
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.refresh)
         self.document.renamed.connect(partial(self._rename, Setup.rename))
@@ -104,6 +104,7 @@ class RunView(QObject):
 
     @property
     def run_stops(self) -> Stops:
+        """The breakpoints, under the names that the run knows."""
         setup = self.setup.model_copy()
         for follow, old, new in reversed(self._renames):
             follow(setup, new, old)
@@ -132,11 +133,11 @@ class RunView(QObject):
 
     @property
     def step(self) -> TracedStep | None:
-        """The one whose details are shown."""
+        """The step whose details are shown."""
         return self.inspected or (now.step if (now := self.now) else None)
 
     @property
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Json]:
         if not (self.run and (now := self.now)):
             return {}
         key = (self.run.id, now.step.step, now.after, now.step.ended, id(now.step.node_step.edits))
@@ -146,7 +147,7 @@ class RunView(QObject):
 
     @property
     def signature(self) -> object:
-        """Changes when the commands that apply may have, and not with every step of a run that is under way."""
+        """A value that changes whenever menus may need enabling again, but not with each step of a running graph."""
         run, step = self.run, self.step
         still = self.moment or self.inspected or self.hold or not (run and run.going)
         place = step and (step.step if still else bool(step.position))
@@ -185,7 +186,7 @@ class RunView(QObject):
             return None
         return self.run.timeline.latest_of(self.path_in_run(address), self.run.timeline.tick_of(self.moment))
 
-    def state_for(self, address: str) -> dict[str, Any] | None:
+    def state_for(self, address: str) -> dict[str, Json] | None:
         """The state as the node last saw it, or else as its graph was left."""
         if not (run := self.base) or not run.timeline.latest:
             return None
@@ -218,8 +219,11 @@ class RunView(QObject):
         self._next_at = 0
 
     def _take_news(self) -> None:
-        """The first is shown at once, ahead of the many that may be queued behind it."""
-        self.refresh_soon() if self._next_at else self.refresh()
+        """A run's first news is drawn at once, and the rest at most once a frame."""
+        if self._next_at:
+            self.refresh_soon()
+        else:
+            self.refresh()
 
     def go_to(self, moment: Moment | None) -> None:
         if moment and moment.after and moment.step.ended is None:

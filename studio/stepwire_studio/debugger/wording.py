@@ -3,12 +3,11 @@
 import json
 import time
 from itertools import islice
-from typing import Any
 
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import CallStarted
 from stepwire.errors import counted, dollars
-from stepwire.values import same
+from stepwire.values import Json, same
 from stepwire.values.requests import CallKind
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
@@ -67,11 +66,11 @@ def call_line(call: CallStarted) -> str:
     return f"{step_path(call.step)}\t{name} {one_line(given, 400)}"
 
 
-def pruned(value: Any, characters: int) -> tuple[Any, bool]:
+def pruned(value: Json, characters: int) -> tuple[Json, bool]:
     """About so many characters' worth of a value's beginning, and whether that is all of it."""
     left, whole = characters, True
 
-    def prune(part: Any) -> Any:
+    def prune(part: Json) -> Json:
         nonlocal left, whole
         if isinstance(part, str):
             room, left = max(left, 20), left - len(part)
@@ -91,16 +90,16 @@ def pruned(value: Any, characters: int) -> tuple[Any, bool]:
     return prune(value), whole
 
 
-def plainly_same(before: Any, after: Any) -> bool:
+def plainly_same(before: Json, after: Json) -> bool:
     return pruned(after, 2000)[1] and same(before, after)
 
 
-def one_line(value: Any, characters: int = 160) -> str:
+def one_line(value: Json, characters: int = 160) -> str:
     part, whole = pruned(value, characters)
     if isinstance(part, str):
         return " ".join(part.split()) or json.dumps(part)
-    return json.dumps(part, ensure_ascii=False) + "…" * (not whole)
+    return json.dumps(part, ensure_ascii=False) + ("" if whole else "…")
 
 
-def named_values(values: dict[str, Any]) -> str:
+def named_values(values: dict[str, Json]) -> str:
     return ", ".join(f"{name}: {one_line(value, 80)}" for name, value in islice(values.items(), 6))

@@ -52,7 +52,7 @@ class Files(QObject):
             draft.lock.unlock()
 
     def _remember_tabs(self) -> None:
-        """At each change too, since a crash never reaches `end`."""
+        """Called at each change, and not only by `end`, which a crash never reaches."""
         self._window.memory.setValue("open", [str(tab.document.path) for tab in self._window.tabs if tab.document.path])
 
     def recent(self) -> list[Path]:
@@ -204,7 +204,7 @@ class Files(QObject):
         if not pending:
             return True
         edited = {power for power in pending if tab.trust.is_known(power)}
-        notes = {power: "  (changed since you allowed it)" * (power in edited) for power in pending}
+        notes = {power: "  (changed since you allowed it)" if power in edited else "" for power in pending}
         lines = [f"•  {' '.join(power.description.split())}{note}" for power, note in notes.items()]
         buttons = ["Cancel", "Allow", *(["Allow, and later edits too"] if edited == pending.keys() else [])]
         text = "It can then do all of this with your rights. Allow it only if you trust where it came from."

@@ -55,7 +55,7 @@ def copy_of(sample: Path) -> tuple[Path, bool]:
 
 
 def _copy_whole(sample: Path, folder: Path) -> None:
-    """Or not at all: the disk may fill up, and another studio may be making the same copy."""
+    """Copy all of the sample or none: the disk may fill up, and another studio may be making the same copy."""
 
     def left_out(_: str, names: list[str]) -> list[str]:
         has_own_folder = sample.parent.name == sample.stem

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QEvent, QPoint, QSettings, QSize, Qt, Signal
@@ -9,7 +10,6 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QTabWidget, QToolBar, QWidget
 
 from stepwire.home import config_folder
-from stepwire.values import Json
 from stepwire.values.updates import EditError
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action, Actions, describe
@@ -106,7 +106,7 @@ class Workbench(QMainWindow):
         for tab in self.tabs:
             document, index = tab.document, self._pages.indexOf(tab)
             title = self.fontMetrics().elidedText(document.title, Qt.TextElideMode.ElideMiddle, 220)
-            self._pages.setTabText(index, widgets.literal(title) + " •" * document.modified)
+            self._pages.setTabText(index, widgets.literal(title) + (" •" if document.modified else ""))
             self._pages.setTabToolTip(index, widgets.tooltip(str(document.path or document.title)))
         self.setWindowTitle(f"{self.tab.document.title}[*] – Stepwire" if self.tab else "Stepwire[*]")
         self.setWindowModified(self.tab is not None and self.tab.document.modified)
@@ -130,8 +130,8 @@ class Workbench(QMainWindow):
             else:
                 dock.hide()
 
-        states: Json = {"enabled": lambda: self.tab, "checked": lambda: not dock.isHidden()}
-        self.add_action(Action(f"view.{dock_id}", title, toggle, "View/Panels", group=3, **states))
+        action = partial(Action, menu="View/Panels", group=3, enabled=lambda: self.tab)
+        self.add_action(action(f"view.{dock_id}", title, toggle, checked=lambda: not dock.isHidden()))
         return dock
 
     def show_dock(self, dock_id: str) -> None:
@@ -147,7 +147,7 @@ class Workbench(QMainWindow):
             field.setFocus()
 
     def notify(self, text: str, level: str = "info", buttons: Buttons | None = None, key: str | None = None) -> None:
-        """Good news is about the graph in front, and only the latest is kept, so that it never piles up."""
+        """Show a banner, in place of any with the same `key`. All `success` banners share one key."""
         self.banners.show(text, level, buttons or {}, "success" if level == "success" else key or text)
 
     def dismiss(self, key: str) -> None:

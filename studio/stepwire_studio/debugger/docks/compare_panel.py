@@ -98,7 +98,7 @@ class ComparePanel(Panel):
         parting = "Every step is the same" if first is None else f"First difference at {_name(comparison.rows[first])}"
         self.headline.setText(parting)
         differing = sum(bool(row.differences) for row in comparison.rows)
-        facts = [f"{differing:,} of {len(comparison.rows):,} steps differ"] * bool(differing)
+        facts = [f"{differing:,} of {len(comparison.rows):,} steps differ"] if differing else []
         if right.spec.parent == left.id:
             facts.append(f"{counted(right.timeline.fresh_calls, 'call')} made, {right.timeline.reused_calls:,} reused")
         self.summary.setText(" · ".join(facts))
@@ -163,7 +163,7 @@ class ComparePanel(Panel):
         for differs, group in groupby(rows[self._from :], key=lambda row: bool(row.differences)):
             stretch = list(group)
             if not differs:
-                names = ", ".join(map(_name, stretch[:8])) + ", …" * (len(stretch) > 8)
+                names = ", ".join(map(_name, stretch[:8])) + (", …" if len(stretch) > 8 else "")
                 self._row([aside("the same")], [aside(names)], [])
                 self._table.mergeCells(self._table.rows() - 2, 1, 1, 2)
                 place += len(stretch)
@@ -208,16 +208,18 @@ def _changed_messages(left: object, right: object) -> tuple[object, object]:
     return left, right
 
 
+def _words_from(text: str, start: int) -> list[str]:
+    """Words, spaces and single other characters, with an ellipsis wherever text is left out."""
+    before, after = "…" if start else "", "…" if len(text) > start + _LONGEST else ""
+    return re.findall(r"[A-Za-z0-9_À-ɏ]+|\s+|.", before + text[start : start + _LONGEST] + after, re.DOTALL)
+
+
 def marked(left: str, right: str) -> tuple[list[Span], list[Span]]:
     """Both texts from just before they differ, with the words that only one has washed in colour."""
     start = max(len(commonprefix([left, right])) - _CONTEXT, 0)  # noqa: RUF071
     if start and (gap := re.search(r"\s", left[start : start + _CONTEXT // 4])):
         start += gap.end()
-    words = [
-        re.findall(r"[A-Za-z0-9_À-ɏ]+|\s+|.", "…" * bool(start) + text[start : start + _LONGEST], re.DOTALL)
-        + ["…"] * (len(text) > start + _LONGEST)
-        for text in (left, right)
-    ]
+    words = [_words_from(text, start) for text in (left, right)]
     sides: tuple[list[Span], list[Span]] = [], []
     matcher = SequenceMatcher(str.isspace, words[0], words[1], autojunk=False)
     for tag, *ends in matcher.get_opcodes():

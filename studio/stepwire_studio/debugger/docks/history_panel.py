@@ -122,7 +122,7 @@ class HistoryPanel(Panel):
         for number, run in enumerate(found):
             item, look = self.rows.topLevelItem(number) or QTreeWidgetItem(self.rows), wording.look_of(run.status)
             outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
-            kind = "Test: " if "test" in run.labels else "Rerun: " * bool(run.parent)
+            kind = "Test: " if "test" in run.labels else "Rerun: " if run.parent else ""
             story = kind + " → ".join(filter(None, (run.inputs, outcome)))
             within = "" if run.conversation is None else f", in the conversation “{run.conversation}”"
             tip = f"Run {run.run}: {run.status}{within}\n{run.path or ''}\n{story}"

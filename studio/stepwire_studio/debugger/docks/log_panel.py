@@ -54,7 +54,7 @@ class LogPanel(Panel):
         pen.movePosition(QTextCursor.MoveOperation.End)
         pen.beginEditBlock()
         for step, message in new:
-            pen.insertText("\n" * (not pen.atStart()) + f"{wording.step_path(step)}:  ", bold)
+            pen.insertText(("" if pen.atStart() else "\n") + f"{wording.step_path(step)}:  ", bold)
             pen.insertText(message, QTextCharFormat())
         pen.endEditBlock()
         if follows:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import (
@@ -23,6 +23,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QSpinBox, QTextBrowser, QWidget
 
 from stepwire.errors import counted
+from stepwire.values import Json
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.forms.base import column, line
@@ -117,7 +118,7 @@ class Sheet(QTextBrowser):
         yield
         self.pen.setPosition(frame.lastPosition() + 1)
 
-    def value(self, title: str, value: Any, most: int = 3000, mono: bool = False) -> None:
+    def value(self, title: str, value: Json, most: int = 3000, mono: bool = False) -> None:
         """As much of a value as reads well in place, with a link to the rest."""
         from stepwire.journal.diff import readable
 
@@ -171,7 +172,7 @@ def _tiny() -> QTextCharFormat:
     return style
 
 
-async def show_value(parent: QWidget, title: str, value: Any) -> None:
+async def show_value(parent: QWidget, title: str, value: Json) -> None:
     """A page at a time, since laying out megabytes of text would freeze the window."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
     dialog = QDialog(parent.window())

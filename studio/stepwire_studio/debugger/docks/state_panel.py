@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent
@@ -17,7 +17,7 @@ from stepwire.engine.events import node_path, parent_of
 from stepwire.errors import Failure, counted
 from stepwire.graph.templates import MISSING, expression
 from stepwire.journal.trace import TracedStep
-from stepwire.values import as_text
+from stepwire.values import Json, as_text
 from stepwire.values.operations import Op
 from stepwire_studio import theme
 from stepwire_studio.debugger import setup_commands, wording
@@ -81,7 +81,9 @@ class StatePanel(Panel):
         rows = [Row("output", (name,), name, value) for name, value in islice(outputs.items(), _MOST_KEYS)]
         for step, stream in islice(() if view.moment else run.streams.items(), _MOST_STREAMS):
             said = stream.text or stream.reasoning
-            rows.append(Row("stream", (step,), wording.step_name(step), "…" * (len(said) > _TAIL) + said[-_TAIL:]))
+            rows.append(
+                Row("stream", (step,), wording.step_name(step), f"…{said[-_TAIL:]}" if len(said) > _TAIL else said)
+            )
         rows += [_watch(source, state) for source in view.setup.watches]
         changes = {key: _change(run, key, step) for key, step in recent_writers(run.trace, now).items() if key in state}
         # What has just changed, and then the newest keys, are the ones most often wanted.
@@ -129,7 +131,10 @@ class StatePanel(Panel):
             self.hub.show_writer(view, view.now, row.path)
         elif found := source_of_output(view.run.trace, str(row.path[0])):
             end, path = found
-            self.hub.show_writer(view, Moment(end, False), path) if path else self.hub.show_step(view, end)
+            if path:
+                self.hub.show_writer(view, Moment(end, False), path)
+            else:
+                self.hub.show_step(view, end)
 
     def _change(self) -> None:
         if (row := self.tree.current_row()) and _is_editable(row):
@@ -161,7 +166,7 @@ def _is_editable(row: Row) -> bool:
     return row.kind == "state" and not row.stretch and row.path[0] not in ("item", "index")
 
 
-def _watch(source: str, state: dict[str, Any]) -> Row:
+def _watch(source: str, state: dict[str, Json]) -> Row:
     try:
         return Row("watch", (source,), source, expression(source).render(lambda name: state.get(name, MISSING)))
     except Failure as failure:

@@ -152,7 +152,7 @@ class StepPanel(Panel):
         if step.in_graph and not view.document.read_only:
             address = view.address(step)
             text = "Unpin This Node" if address in view.setup.pins else "Pin This Result"
-            menu.addAction(text, lambda: self.hub.attempt(partial(setup_commands.toggle_pin, view, [address], window)))
+            menu.addAction(text, lambda: self.hub.attempt(partial(setup_commands.toggle_pin, window, view, address)))
 
     async def _explain(self) -> None:
         view = self.hub.front

@@ -34,7 +34,7 @@ _SOURCES = {
     "stale": "The call failed, and an expired cached answer stood in.",
 }
 _TOLD = {"why", "held", "pinned", "stale", "sent", "printed", "traceback", "failed_attempts", "turned_away", "ended"}
-"""The notes that have a place of their own in the report, or none. Any other is listed by its name."""
+"""The notes that have a place of their own in the report, or none. Json other is listed by its name."""
 _VERBS: dict[str, str] = {
     Op.SET: "set it to",
     Op.SUM: "added",
@@ -244,7 +244,7 @@ class StepReport:
             sources = ", ".join(trace.reads(writer)[:6])
             said = f"{_VERBS[write.op]} {wording.one_line(write.operand, 80)}" if write.op in _VERBS else "cleared it"
             sheet.say(self._step_link(writer), Span(f" {said}"), above=5)
-            sheet.say(aside(f"at {at}" + f", from {sources}" * bool(sources)), above=0)
+            sheet.say(aside(f"at {at}, from {sources}" if sources else f"at {at}"), above=0)
         if len(writes) > _MOST:
             oldest = trace.by_id[writes[-1].by]
             sheet.say(

@@ -77,8 +77,8 @@ class TestsPanel(Panel):
 
     def fill(self, view: RunView) -> None:
         failed = sum(not outcome["passed"] for outcome in self.outcomes)
-        counts = [f"{failed:,} failed"] * bool(failed) + [f"{len(self.outcomes) - failed:,} passed"]
-        self.headline.setText("Running…" if self.running else ", ".join(counts))
+        passed = f"{len(self.outcomes) - failed:,} passed"
+        self.headline.setText("Running…" if self.running else f"{failed:,} failed, {passed}" if failed else passed)
         self._graph.setText(view.document.title)
         if self._listed is not self.outcomes:
             self._listed = self.outcomes
@@ -110,9 +110,9 @@ class TestsPanel(Panel):
                 sheet.say(
                     Span(wording.one_line(failure.replace("it with --update", "it again"), 600), "danger"), above=5
                 )
-            if lines := outcome["diff"].split("\n", _MOST_LINES)[:_MOST_LINES] * bool(outcome["diff"]):
+            if outcome["diff"]:
                 with sheet.card():
-                    for text in lines:
+                    for text in outcome["diff"].split("\n", _MOST_LINES)[:_MOST_LINES]:
                         wash = {"-": "danger", "+": "success"}.get(text[:1], "")
                         sheet.say(Span(text[:1000] or " ", mono=True, wash=wash), above=0)
 

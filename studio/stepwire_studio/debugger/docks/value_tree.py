@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QPainter, QResizeEvent
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
 from stepwire.errors import counted
+from stepwire.values import Json
 from stepwire_studio import theme
 from stepwire_studio.debugger import wording
 
@@ -29,7 +30,7 @@ class Row(NamedTuple):
     """`state`, `output`, `watch` or `stream`."""
     path: Path
     label: str
-    value: Any
+    value: Json
     change: str = ""
     """What has just happened to it, such as `new` or `was 3`."""
     stretch: range | None = None
@@ -66,12 +67,12 @@ def path_text(path: Path) -> str:
     return str(path[0]) + "".join(rest)
 
 
-def search(state: dict[str, Any], words: str) -> list[Row]:
+def search(state: dict[str, Json], words: str) -> list[Row]:
     """The first places at which a name or a value holds the text."""
     wanted, left = words.lower(), _MOST_VISITED
     rows: list[Row] = []
 
-    def visit(path: Path, parts: Iterable[tuple[str | int, Any]]) -> None:
+    def visit(path: Path, parts: Iterable[tuple[str | int, Json]]) -> None:
         nonlocal left
         for name, value in parts:
             if (left := left - 1) <= 0:
