@@ -40,6 +40,9 @@ def prompting(text):
         (calling({"dsn": "redis://:sesame@cache:6379"}), "sesame", "T_PASSWORD"),
         (calling({"anything": SHAPED}), SHAPED, "GITHUB_TOKEN"),
         (serving(url=f"https://a.test/mcp?token={KEY}"), KEY, "DESK_TOKEN"),
+        (serving(url=f"https://a.test/s/{KEY}/mcp"), KEY, "DESK_TOKEN"),
+        (serving(url="https://a.test/mcp?key=made-up-key-12345"), "made-up-key-12345", "DESK_KEY"),
+        (serving(command="srv", args=["mysql://root:letmein@db"]), "letmein", "DESK_PASSWORD"),
         (serving(command="srv", args=["--api-key", KEY]), KEY, "API_KEY"),
         (serving(command="srv", args=["--password=sesame"]), "sesame", "DESK_PASSWORD"),
         (serving(command="srv", args=["--header", f"Authorization: Bearer {KEY}"]), KEY, "DESK_TOKEN"),
@@ -91,6 +94,11 @@ def test_a_key_is_found_where_no_secret_can_stand(document):
 )
 def test_templates_placeholders_and_ordinary_values_are_no_keys(document):
     assert find_typed_keys(document) == []
+
+
+def test_a_poor_password_is_a_key_only_where_it_is_sent():
+    address = "postgres://user:password@db/shop"
+    assert [len(find_typed_keys(graph)) for graph in (calling({"dsn": address}), prompting(address))] == [1, 0]
 
 
 def test_no_sample_graph_raises_an_alarm():

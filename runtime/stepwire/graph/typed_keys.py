@@ -108,22 +108,23 @@ def keys_in_value(value: Json, label: str = "", *, is_sent: bool = False) -> Ite
         else:  # An item of a command line is labelled by the option before it.
             own_label = option if before == (*path[:-1], path[-1] - 1) else ""
         before, option = path, text if _OPTION.fullmatch(text) else ""
-        spans = keys_in_text(text) if len(text) > _LONGEST_CACHED else _cached_keys(text)
+        spans = (keys_in_text if len(text) > _LONGEST_CACHED else _cached_keys)(text, is_sent)
         if own_label and (whole := _labelled(own_label, text, is_sent)):
             spans = _without_overlaps([*spans, whole])
         yield from ((path, text, span) for span in spans)
 
 
-def keys_in_text(text: str) -> list[Span]:
+def keys_in_text(text: str, is_sent: bool = False) -> list[Span]:
     """The keys in a text of any kind: an address, a prompt, source code or a settings file."""
     spans = [Span(*found.span(found.lastgroup or 0), found.lastgroup or "") for found in _SHAPES.finditer(text)]
     for found in _USER_INFO.finditer(text):
-        if found["password"]:
+        if found["password"] and (is_sent or not _STAND_IN.fullmatch(found["password"])):
             spans.append(Span(*found.span("password"), "password"))
         elif _looks_random(found["user"]):
             spans.append(Span(*found.span("user"), "token"))
     spans += [Span(*found.span(1), "token") for found in _SCHEME.finditer(text) if _is_credential_word(found)]
     spans += [Span(*found.span(1), "password") for found in _USER_OPTION.finditer(text)]
+    spans += [Span(*found.span(1), "token") for found in _MCP_PATH.finditer(text) if _looks_random(found[1])]
     spans += filter(None, map(_assigned, _ASSIGNMENT.finditer(text)))
     return _without_overlaps([span for span in spans if not _PLACEHOLDER.search(text[span.start : span.end])])
 
@@ -168,6 +169,8 @@ _USER_INFO = re.compile(
 )
 _SCHEME = re.compile(r"\b(?:Bearer|Basic|Token) ([\w.~+/=-]{12,})", re.ASCII | re.IGNORECASE)
 _USER_OPTION = re.compile(r"""\bcurl\b.{0,500}? (?:-u|--user) ["']?[\w.@-]+:([^\s"']+)""")
+_MCP_PATH = re.compile(r"/([\w=-]{24,500})/(?:mcp|sse)\b")
+"""Hosted MCP servers often take their key as a part of the path."""
 _OPTION = re.compile(r"--?[A-Za-z][\w-]*")
 # A lookahead takes the value, so that a label within it is tried too, as in `--url=https://host?token=...`.
 _ASSIGNMENT = re.compile(
@@ -182,11 +185,12 @@ _PLACEHOLDER = re.compile(
     r"""\{[{%] | \{[\w.\[\]'"()]*(?:\}|$) | ^[<\[(] | ^\$[{(A-Z_][A-Z_}]*$ | ^\$[{(] | ^%[(s] | ^%\w+%$
     | \.\.\. | … | \*\*\*
     | (?i:xxxx | (?<![a-z])(?:your|example|placeholder|redacted|change_?me)(?![a-z]) | example(?:key)?$
-      | ^(?:my[_-]?)?(?:api[_-]?)?(?:pass(?:word)?|pwd|secret|token|key)$
       | ^(?:true|false|none|null|yes|off|required|optional|string|empty|unused|dummy|bearer|basic)$)
     | ^[A-Z]+(?:_[A-Z]+)+$""",
     re.VERBOSE,
 )
+_STAND_IN = re.compile(r"(?:my[_-]?)?(?:api[_-]?)?(?:pass(?:word)?|pwd|secret|token|key)", re.IGNORECASE)
+"""An example in a text, but a poor password where it is really sent."""
 _LOCATION = re.compile(r"^(?:\.{1,2}|~|[A-Za-z]:)[/\\]|^/[a-z]+/|\.(?:json|pem|key|txt|ya?ml|env|p12)$|^\w+://")
 _NOT_SECRET = frozenset({
     "cache", "cancel", "continuation", "cursor", "dedupe", "eos", "foreign", "group", "idempotency", "issue", "next",
@@ -288,7 +292,10 @@ def _assigned(found: re.Match[str]) -> Span | None:
         or (_CONNECTION_STRING.search(around) and not before.endswith((", ", "(", "  ")))
     )
     is_code = not found["quote"] and not is_sent and re.match(r"[A-Za-z_]\w*[.(\[]|[a-z]+\d?(?:_[a-z]+\d?)*$", value)
-    if is_code or not _is_key(_label_kind(label), value, is_sent):
+    kind = _label_kind(label)
+    if is_sent and label.lower() == "key" and len(value) >= 16 and _has_digit(value):
+        kind = _Label.CLEAR  # As many services name it in a query.
+    if is_code or _STAND_IN.fullmatch(value) or not _is_key(kind, value, is_sent):
         return None
     return Span(*found.span("value"), label)
 

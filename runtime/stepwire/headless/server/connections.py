@@ -14,6 +14,9 @@ SLOWEST_BYTES_A_SECOND = 500
 class TimedConnection(HttpToolsProtocol):
     """Has one deadline, which each part of a request moves. It does not apply while the client waits for the server."""
 
+    _drop_at: float
+    _timer: asyncio.TimerHandle
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._allow(PATIENCE_SECONDS)
@@ -41,7 +44,7 @@ class TimedConnection(HttpToolsProtocol):
         self._allow(self.timeout_keep_alive)
 
     def _allow(self, seconds: float) -> None:
-        self._drop_at: float = self.loop.time() + seconds
+        self._drop_at = self.loop.time() + seconds
 
     def _check(self) -> None:
         is_being_served = self.cycle and not self.cycle.more_body and not self.cycle.response_complete
@@ -50,4 +53,4 @@ class TimedConnection(HttpToolsProtocol):
         if (left := self._drop_at - self.loop.time()) <= 0:
             self.transport.close()
         else:  # A request that begins meanwhile may bring the deadline forward, though never nearer than this.
-            self._timer: asyncio.TimerHandle = self.loop.call_later(min(left, PATIENCE_SECONDS), self._check)
+            self._timer = self.loop.call_later(min(left, PATIENCE_SECONDS), self._check)
