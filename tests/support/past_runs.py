@@ -10,6 +10,8 @@ from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.spec import RunSpec
 from stepwire.graph.program import build_program
 from stepwire.journal.store import default_journal
+from stepwire.statistics.facts import FactReader, real_runs
+from stepwire.statistics.figures import report
 from support.graphs import document
 
 
@@ -36,3 +38,8 @@ def past_run(name="Desk", ago=0, seconds=1.0, rounds=1, tool="shop.find", error=
 
     with ThreadPoolExecutor(1) as thread:  # The studio's tests have a loop of their own on this one.
         thread.submit(asyncio.run, record()).result()
+
+
+def summed(since=0):
+    journal = default_journal()
+    return report(list(FactReader().read(journal, real_runs(journal, since))))
