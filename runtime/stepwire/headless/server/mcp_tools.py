@@ -169,7 +169,13 @@ class McpEndpoint:
                 return call
         call = _Call(self._host, order, call_id)
         self._calls.add(call)
-        call.task.add_done_callback(lambda _: self._calls.discard(call))
+
+        def forget(task: asyncio.Task[Result]) -> None:
+            self._calls.discard(call)
+            if not task.cancelled():
+                task.exception()  # Else asyncio logs an error, such as a shutdown, that no client was left to hear.
+
+        call.task.add_done_callback(forget)
         return call
 
 
