@@ -16,6 +16,7 @@ from stepwire.errors import ErrorInfo, Failure, StepwireError
 from stepwire.graph.program import Program
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import FILES_READ, Attempt, Closable, Resource, Service
+from stepwire.services.timeouts import Timeout, Watchdog
 from stepwire.values import Json, digest, to_value
 from stepwire.values.requests import CallKind
 
@@ -45,6 +46,7 @@ class Services:
         self.model = model
         """Serves nodes that name no model, in place of the user's default."""
         self.secrets = Secrets()
+        self._watchdog: Watchdog | None = None
         self._services: dict[str, Service] = {}
         self._resources: dict[Callable[[], Closable], Closable] = {}
         self._under_way: dict[tuple[str, float | None], asyncio.Event] = {}
@@ -90,7 +92,9 @@ class Services:
     async def aclose(self) -> None:
         for one in (*self._services.values(), *self._resources.values()):
             await one.aclose()
-        self._services, self._resources = {}, {}
+        if self._watchdog:
+            self._watchdog.close()
+        self._services, self._resources, self._watchdog = {}, {}, None
 
     async def _through_cache(self, call: Call, seconds: float, emit: Callable[[Event], None]) -> Answer:
         # A secret can select an account, so its value is part of what was asked.
@@ -128,10 +132,14 @@ class Services:
         return answer
 
     async def _with_retries(self, call: Call, emit: Callable[[Event], None]) -> Answer:
+        watchdog, loop = self._watchdog, asyncio.get_running_loop()
+        if watchdog is None or watchdog.loop is not loop:
+            watchdog = self._watchdog = Watchdog(loop)
         usage = None
         failed: list[ErrorInfo] = []
         while True:
-            attempt = Attempt(self, call, emit, usage)
+            attempt = Attempt(self, call, emit, Timeout(call.timeout, watchdog))
+            attempt.usage = usage
             try:
                 value, failure = await self._try(attempt)
             except asyncio.CancelledError:

@@ -86,15 +86,14 @@ class Service(Generic[Request]):
 
 
 class Attempt:
-    """One try at a call. Making it starts its timeout."""
+    """One try at a call."""
 
-    def __init__(self, services: Dispatcher, call: Call, emit: Callable[[Event], None], usage: Usage | None) -> None:
-        self.services, self.call, self.emit = services, call, emit
+    def __init__(self, services: Dispatcher, call: Call, emit: Callable[[Event], None], timeout: Timeout) -> None:
+        self.services, self.call, self.emit, self.timeout = services, call, emit, timeout
         self.notes: dict[str, Json] = {}
         """Recorded with the answer."""
-        self.usage = usage
+        self.usage: Usage | None = None
         """What the call has cost, earlier attempts included."""
-        self.timeout = Timeout(call.timeout)
         self.waiting_for = ""
         """What the call needs before it can be sent. While this is set, it cannot have acted."""
         self.streamed = False

@@ -8,6 +8,7 @@ event loop from turning, as `time.sleep` does. The tool that stalls the loop is 
 from __future__ import annotations
 
 import asyncio
+from math import inf
 from time import monotonic
 from weakref import WeakKeyDictionary
 
@@ -32,7 +33,7 @@ class Stalls:
 
     def is_stuck(self) -> bool:
         running = self.running
-        return running is not None and self.present_seconds() > (running[0].seconds or 0) + STUCK_SECONDS
+        return running is not None and self.present_seconds() > running[0].seconds + STUCK_SECONDS
 
     def enter(self, timeout: Timeout) -> None:
         self.running = timeout, monotonic()
@@ -51,73 +52,97 @@ def stalls_of(loop: asyncio.AbstractEventLoop) -> Stalls:
     return _stalls.get(loop) or _stalls.setdefault(loop, Stalls())
 
 
+class Watchdog:
+    """Looks at each running timeout when it is due. One timer serves all, as a timer costs more than a quick call."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self.stalls = loop, stalls_of(loop)
+        self.due: dict[Timeout, float] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._wakes_at = inf
+
+    def watch(self, timeout: Timeout, when: float) -> None:
+        self.due[timeout] = when
+        if when < self._wakes_at:
+            self._wake_at(when)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _wake_at(self, when: float) -> None:
+        self.close()
+        self._timer, self._wakes_at = self.loop.call_later(max(when - monotonic(), SHORTEST_STALL), self._wake), when
+
+    def _wake(self) -> None:
+        now, self._wakes_at = monotonic(), inf
+        self.due |= {timeout: now + timeout.enforce() for timeout, when in self.due.items() if when <= now}
+        if (first := min(self.due.values(), default=inf)) < inf:
+            self._wake_at(first)
+
+
 class Timeout:
     """Cancels the current task once its clock has run for `seconds`. With None, it never does.
 
-    `pause` and `restart` only set the clock, so they are cheap, and safe from any thread. The timer looks at the clock
-    when it fires, and sets itself again if there is time left.
+    `pause`, `restart` and `stop` only set the clock, so they are safe from any thread. The watchdog reads the clock
+    when the time could be up, and comes back later if it is not.
     """
 
-    def __init__(self, seconds: float | None) -> None:
-        task = asyncio.current_task()
+    def __init__(self, seconds: float | None, watchdog: Watchdog) -> None:
+        task = asyncio.current_task(watchdog.loop)
         assert task is not None
-        self.seconds, self._task = seconds, task
-        self.stalls = stalls_of(task.get_loop())
+        self.seconds, self._task, self._watchdog = inf if seconds is None else seconds, task, watchdog
+        self.stalls = watchdog.stalls
         """Of the loop that the call runs on. Change it only while the clock is paused."""
         self.stalled_seconds = 0.0
         """For how long this call has stalled that loop."""
         self._ran_out = False
         self._cancellations = 0
-        self._timer = None if seconds is None else task.get_loop().call_later(seconds, self._check, seconds)
-        self.restart()
+        self._began: float | None = self._now()
+        watchdog.watch(self, monotonic() + self.seconds)
 
     def restart(self) -> None:
-        self._began: float | None = self._now()
+        self._began = self._now()
 
     def pause(self) -> None:
         self._began = None
 
     def stop(self) -> None:
-        """The work has ended. If it was late, it has timed out, even if the timer had no chance to fire."""
-        if self.seconds is not None and self._elapsed() > self.seconds:
+        """The work has ended. If it was late, it has timed out, even if the watchdog had no chance to say so."""
+        if self._began is not None and self._now() - self._began > self.seconds:
             self._ran_out = True
-        self.pause()
+        self._began = None
 
     def finish(self) -> bool:
-        """Take the timer away, and tell whether the time ran out. Only for the task itself.
+        """Leave the watchdog, and tell whether the time ran out. Only for the task itself.
 
         Afterwards the task's `cancelling()` counts only the cancellations that came from elsewhere.
         """
         self.stop()
-        if self._timer:
-            self._timer.cancel()
+        del self._watchdog.due[self]
         for _ in range(self._cancellations):
             self._task.uncancel()
         return self._ran_out
 
+    def enforce(self) -> float:
+        """Cancel the task if its time is up. Gives the seconds after which to ask again."""
+        began = self._began
+        left = self.seconds if began is None else self.seconds - (self._now() - began)
+        if left > 0 and not self._ran_out and not self.stalls.is_stuck():
+            return left
+        self._ran_out = True
+        self._cancellations += 1
+        self._task.cancel()
+        return CLEAN_UP_SECONDS
+
     def mostly_stalled(self) -> bool:
         """Whether the call spent over half of its time stalling the loop."""
-        present = self.stalls.present_seconds() if self._has_the_loop() else 0
-        return self.stalled_seconds + present > (self.seconds or 0) / 2
-
-    def _has_the_loop(self) -> bool:
         running = self.stalls.running
-        return running is not None and running[0] is self
+        present = monotonic() - running[1] if running and running[0] is self else 0
+        return self.stalled_seconds + present > self.seconds / 2
 
     def _now(self) -> float:
-        """The time, less all stalls by other calls."""
-        others = self.stalls.past_seconds - self.stalled_seconds
-        return monotonic() - others - (0 if self._has_the_loop() else self.stalls.present_seconds())
-
-    def _elapsed(self) -> float:
-        began = self._began
-        return 0.0 if began is None else self._now() - began
-
-    def _check(self, seconds: float) -> None:
-        left = seconds - self._elapsed()
-        if left <= 0 or self._ran_out or self.stalls.is_stuck():
-            self._ran_out = True
-            self._cancellations += 1
-            self._task.cancel()
-            left = CLEAN_UP_SECONDS
-        self._timer = self._task.get_loop().call_later(max(left, SHORTEST_STALL), self._check, seconds)
+        """The time, less all stalls by other calls. So it stands still while another call has the loop."""
+        running = self.stalls.running
+        now = running[1] if running and running[0] is not self else monotonic()
+        return now - (self.stalls.past_seconds - self.stalled_seconds)

@@ -22,7 +22,7 @@ from stepwire.errors import UsageError
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS
-from stepwire.services.tools.builtin.files import _matching
+from stepwire.services.tools.builtin.files import matching_files
 from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.tool import allowed
 
@@ -221,7 +221,7 @@ def _files_read(node: Node, folder: Path, present: list[Path]) -> list[Path] | N
         return [path] if folder in (path := source_path(folder, text)).parents and path.is_file() else []
     if not re.search(r"\w", text):
         return None
-    return sorted({folder / name for name, _ in _matching(folder.resolve(), text)}.intersection(present))
+    return sorted({folder / name for name, _ in matching_files(folder.resolve(), text)}.intersection(present))
 
 
 def _texts_of(script: Path) -> list[str]:

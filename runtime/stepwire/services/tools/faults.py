@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import traceback
 from pathlib import Path
@@ -15,7 +14,7 @@ from stepwire.services.tools.importer import PACKAGE_PREFIX
 _TIMEOUTS = {"TimeoutError", "TimeoutException", "Timeout", "APITimeoutError"}
 _LOST = {"ConnectionError", "NetworkError", "RemoteProtocolError", "ClientConnectionError", "APIConnectionError"}
 _LOST |= {"gaierror", "IncompleteRead", "ChunkedEncodingError"}
-_OURS = (str(Path(__file__).parent), "<frozen importlib", contextlib.__file__)
+_OURS = (str(Path(__file__).parent), "<frozen importlib")
 _PACKAGE = re.compile(rf"{PACKAGE_PREFIX}\d+\.?")
 
 

@@ -22,6 +22,7 @@ from typing import NamedTuple
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import CallStarted
 from stepwire.engine.replay import CallId
+from stepwire.graph.program import Program
 from stepwire.services.service import FILES_READ, Dispatcher
 from stepwire.services.tools.builtin import NEEDS, WRITES_FILES
 from stepwire.services.tools.fallbacks import tool_names
@@ -44,9 +45,15 @@ class Touched(NamedTuple):
     only_reads: bool
 
 
+def has_files(program: Program) -> bool:
+    """Whether any of the graph's calls could touch a file."""
+    return bool(program.access.folder) or any(source.data for source in program.tools.values())
+
+
 def touched_by(call: Call[ToolRequest]) -> Touched | None:
     """For a prepared call. This does not look at the disk."""
-    program, paths = call.program, list[Path]()
+    program = call.program
+    paths: list[Path] = []
     names = [name for name in tool_names(call.request) if name not in program.functions]
     built_in = [name for name in names if NEEDS.get(name) == "folder"]
     if built_in and program.access.folder:

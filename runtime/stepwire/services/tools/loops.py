@@ -14,7 +14,7 @@ import os
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from threading import Lock, Thread
 from typing import Any, TypeAlias
 
@@ -102,7 +102,7 @@ class ToolLoop:
             if self._thread is None or self._thread.process != os.getpid():  # Threads do not survive a fork.
                 self._thread = _LoopThread()
             job.wait_for(self._thread.loop)
-            self._thread.loop.call_soon_threadsafe(self._thread.begin, job, context=job.context.copy())
+            self._thread.loop.call_soon_threadsafe(self._thread.begin, job)  # With these context variables.
         job.reminder = asyncio.get_running_loop().call_later(_PATIENCE, self._reconsider, job)
 
     def _reconsider(self, job: _Job) -> None:
@@ -122,7 +122,7 @@ class _Job:
 
     def __init__(self, work: Work, attempt: Attempt, may_move: Callable[[], bool]) -> None:
         self._work, self._attempt, self.may_move = work, attempt, may_move
-        self.timeout, self.context = attempt.timeout, copy_context()
+        self.timeout = attempt.timeout
         self.outcome: Outcome[object] = Outcome()
         self.task: asyncio.Task[Any] | None = None
         self._withdrawn = False
@@ -169,14 +169,19 @@ def _cancel_until_done(task: asyncio.Task[Any]) -> None:
 class _LoopThread:
     def __init__(self) -> None:
         self.loop, self.process, self.closing = asyncio.new_event_loop(), os.getpid(), asyncio.Event()
-        self._jobs: set[asyncio.Task[None]] = set()
+        self._jobs: dict[_Job, asyncio.Task[None]] = {}
         self.loop.set_task_factory(_measured_task)
         self.loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         Thread(target=self._serve, name="stepwire-async-tools", daemon=True).start()
 
     def begin(self, job: _Job) -> None:
-        self._jobs.add(task := asyncio.Task(job.run()))
-        task.add_done_callback(self._jobs.discard)
+        self._jobs[job] = asyncio.Task(self._run(job), loop=self.loop)
+
+    async def _run(self, job: _Job) -> None:
+        try:
+            await job.run()
+        finally:
+            del self._jobs[job]
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
@@ -188,7 +193,7 @@ class _LoopThread:
     async def _until_closed(self) -> None:
         await self.closing.wait()
         while self._jobs:
-            await asyncio.wait(self._jobs)
+            await asyncio.wait(self._jobs.values())
 
 
 def _measured_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:

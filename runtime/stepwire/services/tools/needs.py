@@ -8,7 +8,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stepwire.services.tools.builtin import BUILT_IN, NEEDS, PACKAGES
+from stepwire.services.tools.builtin import BUILT_IN, PACKAGES
 from stepwire.services.tools.sources import Sources, module_of, scripts_of, source_path
 from stepwire.services.tools.tool import allowed
 
@@ -19,27 +19,21 @@ if TYPE_CHECKING:
 class ToolNeeds(NamedTuple):
     files: set[Path]
     """Tool files, the neighbours that they import, and scripts beside the graph that an MCP command names."""
-    data: set[Path]
-    """Files and folders: each source's `data`, and the folder of the file tools. They may not exist."""
     packages: set[str]
     """The names of distributions, besides those that every graph needs."""
     unknown: set[str]
     """Modules that are imported but not installed here."""
-    commands: set[str]
-    """Programs that start MCP servers."""
 
 
 def tool_needs(root: Program) -> ToolNeeds:
     """For a graph and all that it includes. Raises Failure where a tool file cannot be read."""
-    needs = ToolNeeds(set(), set(), set(), set(), set())
+    needs = ToolNeeds(set(), set(), set())
     modules: set[str] = set()
     for program in root.family.values():
         for source in program.tools.values():
-            needs.data.update(source_path(program.folder, name) for name in source.data)
             scripts = [source_path(program.folder, source.python)] if source.python else []
             if source.mcp:
                 needs.packages.add("mcp")
-                needs.commands.update([source.mcp.command] if source.mcp.command else [])
                 scripts = scripts_of(source.mcp, program.folder)
             for script in scripts:
                 home = program.folder if source.mcp and module_of(source.mcp) else script.parent
@@ -47,13 +41,10 @@ def tool_needs(root: Program) -> ToolNeeds:
                 needs.files.update(reached.files)
                 modules |= reached.modules
         for node in program.nodes:
-            needs.packages.update(node.needs_to_run().packages)
             named = list(node.names_of("tool"))
             for name in BUILT_IN:
                 if allowed(name, named):
                     needs.packages.update(PACKAGES.get(BUILT_IN[name], ()))
-                    if NEEDS.get(name) == "folder" and program.access.folder:
-                        needs.data.add(source_path(program.folder, program.access.folder))
     modules -= {*sys.stdlib_module_names, "stepwire"}
     installed = packages_distributions() if modules else {}
     needs.packages.update(name for module in modules for name in installed.get(module, ()))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 from asyncio import CancelledError
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from types import AsyncGeneratorType, CoroutineType, ModuleType
@@ -19,7 +19,7 @@ from stepwire.services.timeouts import Timeout
 from stepwire.services.tools import printing
 from stepwire.services.tools.faults import failure_of
 from stepwire.services.tools.importer import Package
-from stepwire.services.tools.loops import Measured, ToolLoop, Work
+from stepwire.services.tools.loops import Measured, ToolLoop
 from stepwire.services.tools.printing import Printed
 from stepwire.services.tools.results import collected
 from stepwire.services.tools.signature import Signature, documented
@@ -54,6 +54,7 @@ class FunctionTool(Tool):
 
     async def call(self, args: dict[str, Json], attempt: Attempt) -> object:
         signature = self.signature
+        attempt.timeout.restart()  # Building that, at the first call, is not the tool's time.
         try:
             # By way of JSON, which also gives the tool a copy that shares nothing with the state.
             named = signature.validate(to_json(args))
@@ -62,37 +63,30 @@ class FunctionTool(Tool):
         leading: list[object] = [attempt] if self._takes_attempt else []
         if signature.positional:
             leading += [named.pop(one.name, one.default) for one in signature.positional]
-        work = partial(_called, self.function, leading, named)
-        with users_code(attempt):
-            attempt.timeout.restart()  # Checking the arguments was not the tool's time.
+        work = partial(self.function, *leading, **named)
+        with UsersCode(attempt):
             if self._is_async:
-                return await self._on_loop(lambda: _awaited(work), attempt)
-            value = await in_thread(partial(_timed, work, attempt.timeout)).result()
+                return await self._on_loop(work, attempt)
+            value = await in_thread(partial(_called, work, attempt.timeout)).result()
             if isinstance(value, CoroutineType | AsyncGeneratorType):  # As from an async function's plain decorator.
                 attempt.timeout.restart()
-                return await self._on_loop(lambda: _awaited(lambda: value), attempt)
+                return await self._on_loop(lambda: value, attempt)
             return value
 
-    def _on_loop(self, work: Work, attempt: Attempt) -> Awaitable[object]:
+    def _on_loop(self, work: Callable[[], object], attempt: Attempt) -> Awaitable[object]:
         if self._loop is None:
-            return Measured(work(), attempt.timeout)
-        return self._loop.run(work, attempt, partial(is_stateless, self.function))
+            return Measured(_awaited(work), attempt.timeout)
+        return self._loop.run(partial(_awaited, work), attempt, partial(is_stateless, self.function))
 
 
-def _timed(work: Callable[[], object], timeout: Timeout) -> object:
+def _called(work: Callable[[], object], timeout: Timeout) -> object:
     """The clock is stopped on the tool's own thread, since the run's loop may be slow to hear of the result."""
     try:
-        return work()
-    finally:
-        timeout.stop()
-
-
-def _called(function: Callable[..., Any], leading: list[object], named: dict[str, object]) -> object:
-    try:
-        value = function(*leading, **named)
+        return collected(work())
     except StopIteration as error:  # No coroutine may raise it.
         raise RuntimeError("the tool raised StopIteration") from error
-    return collected(value)
+    finally:
+        timeout.stop()
 
 
 async def _awaited(work: Callable[[], object]) -> object:
@@ -110,24 +104,24 @@ async def _awaited(work: Callable[[], object]) -> object:
     return collected(items)
 
 
-@contextmanager
-def users_code(attempt: Attempt, prefix: str = "") -> Iterator[None]:
-    """Record what is printed inside the block, and turn what is raised into a Failure whose message begins so."""
-    printing.divert()
-    printed = Printed()
-    token = printing.current.set(printed)
-    printing.running.add(printed)
-    try:
-        yield
-    except (CancelledError, GeneratorExit):
-        raise
-    except BaseException as error:
-        raise failure_of(error, attempt, prefix) from None
-    finally:
-        printing.running.discard(printed)
-        printing.current.reset(token)
-        if printed.size:
-            printed.record(attempt)
+class UsersCode:
+    """A block whose printed text is recorded with the call, and whose exceptions become Failures."""
+
+    def __init__(self, attempt: Attempt, message_prefix: str = "") -> None:
+        self._attempt, self._prefix, self._printed = attempt, message_prefix, Printed()
+
+    def __enter__(self) -> None:
+        printing.divert()
+        self._token = printing.current.set(self._printed)
+        printing.running.add(self._printed)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        printing.running.discard(self._printed)
+        printing.current.reset(self._token)
+        if self._printed.size:
+            self._printed.record(self._attempt)
+        if error is not None and not isinstance(error, CancelledError | GeneratorExit):
+            raise failure_of(error, self._attempt, self._prefix) from None
 
 
 _handed: dict[int, FunctionTool] = {}
@@ -154,7 +148,7 @@ class FileTool(Tool):
         self._loaded: FunctionTool | None = None
 
     async def call(self, args: dict[str, Json], attempt: Attempt) -> object:
-        return await (await self._load(attempt)).call(args, attempt)
+        return await (self._loaded or await self._load(attempt)).call(args, attempt)
 
     async def describe(self, name: str, attempt: Attempt) -> ToolInfo:
         return (await self._load(attempt)).info(name)._replace(idempotent=self.idempotent)
@@ -168,7 +162,7 @@ class FileTool(Tool):
         return self._loaded
 
     async def _import(self, attempt: Attempt) -> ModuleType:
-        with users_code(attempt, f"{self._importing} failed. "):
+        with UsersCode(attempt, f"{self._importing} failed. "):
             return await self._folder.load(self._path)
 
 

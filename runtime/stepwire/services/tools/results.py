@@ -20,7 +20,7 @@ _SCALARS = frozenset((int, float, bool, type(None)))
 
 def collected(result: object) -> object:
     """The result with a list in place of each iterator. The tool's own objects are not changed."""
-    return _Collector().collect(result, 0)
+    return result if type(result) in _SCALARS else _Collector().collect(result, 0)
 
 
 class _Collector:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +14,7 @@ from stepwire.services.service import FILES_READ, Attempt, Dispatcher, Service
 from stepwire.services.tools import fallbacks
 from stepwire.services.tools.builtin import BUILT_IN, built_in_with
 from stepwire.services.tools.catalog import Catalog
-from stepwire.services.tools.freshness import FILES_LEFT, Stamps, touched_by
+from stepwire.services.tools.freshness import FILES_LEFT, Stamps, has_files, touched_by
 from stepwire.services.tools.mcp import McpTool, Servers
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import Folder, current_folder, handed_tool
@@ -29,7 +29,7 @@ class ToolService(Service[ToolRequest]):
         super().__init__(services)
         self._tools: dict[tuple[Program, str], Tool] = {}
         self._folders: dict[Path, Folder] = {}
-        self._stamps = Stamps()
+        self._stamps, self._has_files = Stamps(), lru_cache(has_files)
         self.servers = Servers()
 
     def begin_run(self) -> None:
@@ -46,7 +46,7 @@ class ToolService(Service[ToolRequest]):
             fallbacks.prepare(call, self._prepare_one)
         else:
             self._prepare_one(call)
-        if (touched := touched_by(call)) and touched.only_reads:
+        if self._has_files(call.program) and (touched := touched_by(call)) and touched.only_reads:
             call.is_current = partial(self._stamps.is_current, self.services, call, touched)
 
     def _prepare_one(self, call: Call[ToolRequest]) -> None:
@@ -64,7 +64,7 @@ class ToolService(Service[ToolRequest]):
         return await self._stamps.now(touched) if touched and touched.only_reads else ""
 
     async def perform(self, call: Call[ToolRequest], attempt: Attempt) -> Json:
-        if (touched := touched_by(call)) is None:
+        if not self._has_files(call.program) or (touched := touched_by(call)) is None:
             return await self._call(call, attempt)
         if touched.only_reads:
             with attempt.untimed():

@@ -93,7 +93,7 @@ def list_files(attempt: Attempt, pattern: str = "*") -> list[str]:
     Args:
         pattern: Only paths like this, such as *.md or reports/*.
     """
-    return [name for name, _ in _matching(_root(attempt), pattern)]
+    return [name for name, _ in matching_files(_root(attempt), pattern)]
 
 
 @idempotent
@@ -222,7 +222,7 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
         pending += reversed(folders)
 
 
-def _matching(root: Path, pattern: str) -> list[tuple[str, str]]:
+def matching_files(root: Path, pattern: str) -> list[tuple[str, str]]:
     files = list(islice(_walk(root), MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise Failure("tool", f"The folder holds more than the limit of {MAX_FILES:,} files. Name a smaller one.")
@@ -236,7 +236,7 @@ def _matching(root: Path, pattern: str) -> list[tuple[str, str]]:
 
 def _texts(root: Path, pattern: str) -> Iterator[tuple[str, str]]:
     skipped = []
-    for name, file in _matching(root, pattern):
+    for name, file in matching_files(root, pattern):
         try:
             with _explained(name), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
                 if os.fstat(stream.fileno()).st_size > MAX_BYTES:
