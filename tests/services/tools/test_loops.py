@@ -107,6 +107,19 @@ def test_context_variables_follow_a_call_and_it_cleans_up_before_its_timeout_is_
     assert (answer.error["kind"], answer.notes["printed"]) == ("timeout", "bye Ada\n")
 
 
+def test_an_async_tools_threads_never_queue_and_do_not_hold_up_the_exit(shed):
+    shed.write("""
+        import asyncio, threading
+        def _meet(everyone):
+            everyone.wait(60)
+            return threading.current_thread().name, threading.current_thread().daemon
+        async def meet():
+            everyone = threading.Barrier(50)
+            return set(await asyncio.gather(*(asyncio.to_thread(_meet, everyone) for _ in range(50))))
+    """)
+    assert shed.value("kit.meet") == [["stepwire-tool", True]]
+
+
 def test_a_task_that_exits_does_not_end_the_loop(shed):
     shed.write("""
         import asyncio, sys

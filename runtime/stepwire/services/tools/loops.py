@@ -12,7 +12,6 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Callable, Coroutine, Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from threading import Lock, Thread
@@ -20,14 +19,12 @@ from typing import Any, TypeAlias
 
 from stepwire.services.service import Attempt
 from stepwire.services.timeouts import CLEAN_UP_SECONDS, Timeout, stalls_of
-from stepwire.services.tools.threads import Outcome
+from stepwire.services.tools.threads import Executor, Outcome
 
 Work: TypeAlias = Callable[[], Coroutine[Any, Any, object]]
 
 _PATIENCE = 0.05
 """Seconds of a stall after which a call stops counting on its loop."""
-_MOST_THREADS = 10_000
-"""For a tool's `asyncio.to_thread`. With asyncio's default of a few, calls would queue while their timeouts ran."""
 
 _calling: ContextVar[Timeout] = ContextVar("calling")
 """The timeout of the call that a task on a ToolLoop belongs to."""
@@ -171,7 +168,7 @@ class _LoopThread:
         self.loop, self.process, self.closing = asyncio.new_event_loop(), os.getpid(), asyncio.Event()
         self._jobs: dict[_Job, asyncio.Task[None]] = {}
         self.loop.set_task_factory(_measured_task)
-        self.loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+        self.loop.set_default_executor(Executor())
         Thread(target=self._serve, name="stepwire-async-tools", daemon=True).start()
 
     def begin(self, job: _Job) -> None:

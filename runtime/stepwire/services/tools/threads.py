@@ -8,11 +8,12 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
@@ -79,6 +80,23 @@ def in_thread(work: Callable[[], Value]) -> Outcome[Value]:
 
     worker.jobs.put(job)
     return outcome
+
+
+class Executor(ThreadPoolExecutor):
+    """Puts a tool's `asyncio.to_thread` on these threads. asyncio takes no executor of another class."""
+
+    def submit(self, function: Callable[..., Value], /, *arguments: Any, **named: Any) -> Future[Value]:
+        future: Future[Value] = Future()
+
+        def work() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*arguments, **named))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        in_thread(work)
+        return future
 
 
 class _Worker:
