@@ -9,7 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TypeAlias
 
-from stepwire.engine.calls import Call
+from stepwire.engine.calls import Call, may_have_acted
 from stepwire.errors import Failure
 from stepwire.services.service import FILES_READ, Attempt
 from stepwire.values import Json, digest
@@ -75,12 +75,12 @@ def prepare(call: Call[ToolRequest], prepare_one: Prepare) -> None:
 async def perform(call: Call[ToolRequest], prepare_one: Prepare, attempt: Attempt) -> Json:
     by_speed, now = call.request["fallbacks"]["prefer"] == "fastest", monotonic()
     calls = _calls(call, prepare_one)
-    line = [(one, _health(call.program.folder, one.request["tool"], one.version)) for one in calls]
-    line.sort(key=lambda entry: (entry[1].rests_until > now, entry[1].seconds if by_speed else 0))
-    if resting := [one.request["tool"] for one, health in line if health.rests_until > now]:
+    ranked = [(one, _health(call.program.folder, one.request["tool"], one.version)) for one in calls]
+    ranked.sort(key=lambda entry: (entry[1].rests_until > now, entry[1].seconds if by_speed else 0))
+    if resting := [one.request["tool"] for one, health in ranked if health.rests_until > now]:
         attempt.notes["resting"] = resting
     failed: list[dict[str, Json]] = []
-    for one, health in line:
+    for one, health in ranked:
         name, began = one.request["tool"], monotonic()
         health.trying()
         try:
@@ -100,8 +100,9 @@ async def perform(call: Call[ToolRequest], prepare_one: Prepare, attempt: Attemp
         attempt.notes["failed_tools"] = failed
         if answer.error["kind"] != "arguments":
             health.failed()
-        if (kind := answer.error["kind"]) in ("timeout", "type") and not one.idempotent:
-            raise Failure(kind, f"{name}: {answer.error['message']} It may have acted, so no fallback was tried.")
+        if not one.idempotent and any(map(may_have_acted, [answer.error, *notes.get("failed_attempts", ())])):
+            message = f"{name}: {answer.error['message'].rstrip('.')}. It may have acted, so no fallback was tried."
+            raise Failure(answer.error["kind"], message, may_have_acted=True)
     kinds = {error["kind"] for error in failed}
     reasons = " ".join(f"{error['tool']}: {error['message'].rstrip('.')}." for error in failed)
     raise Failure(kinds.pop() if len(kinds) == 1 else "tool", f"Every tool failed. {reasons}")

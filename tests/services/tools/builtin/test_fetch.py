@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from stepwire.services.tools.builtin import fetch
+from support.graphs import call
 
 
 class Site(BaseHTTPRequestHandler):
@@ -64,6 +65,13 @@ def test_requests_and_answers(shed, sites, caplog):
 
 def test_a_post_whose_answer_cannot_be_read_may_have_acted(shed, sites):
     assert shed.error("http_request", method="POST", url=sites[0].url, query={"text": "\0"})["may_have_acted"]
+
+
+def test_no_fallback_follows_a_post_that_may_have_acted(shed, sites):
+    shed.functions = {"again": lambda **_: "sent twice"}
+    post = {"method": "POST", "url": sites[0].url, "query": {"text": "\0"}}
+    error = shed.step(call("http_request", post, fallbacks=["again"])).error
+    assert error["may_have_acted"] and "no fallback" in error["message"]
 
 
 def test_only_a_get_that_may_pass_is_retried(shed, sites):
