@@ -16,7 +16,7 @@ from stepwire.api import Tools, by_name
 from stepwire.errors import Failure, GraphError, UsageError
 from stepwire.graph.context import Context
 from stepwire.graph.file import FORMAT
-from stepwire.graph.node import Node, ResultNode
+from stepwire.graph.node import Node, NodeGraph, ResultNode
 from stepwire.graph.program import Program, build_program
 from stepwire.graph.settings import Text, inserting, setting
 from stepwire.graph.validation import parse_node
@@ -143,7 +143,7 @@ class FlowCheck(Service):
             raise UsageError("The flow's code has changed since this run. Use rerun, which reuses what still holds.")
 
 
-def _as_nodes(asked: list[Any] | tuple[Any, ...], program: Program) -> tuple[list[Node], dict[str, Json]]:
+def _as_nodes(asked: list[Any] | tuple[Any, ...], program: NodeGraph) -> tuple[list[Node], dict[str, Json]]:
     """The nodes, and the values that stand in for any text of theirs that would be taken for a template.
 
     An empty text is a value too. As a setting it would count as left out, and an empty collection would be everyone's.

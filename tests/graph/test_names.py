@@ -10,7 +10,21 @@ from support.graphs import branch, document, finish, value
 
 NEW_LETTER = "a\u0898"
 UNREADABLE = ["true", "false", "none", "True", "False", "None", "not", NEW_LETTER]
-WORDS = [*keyword.kwlist, "null", "loop", "range", "dict", "namespace", "super", "set", "名字", "नाम", "ชื่อ", "имя"]
+WORDS = [
+    *keyword.kwlist,
+    "null",
+    "self",
+    "loop",
+    "range",
+    "dict",
+    "namespace",
+    "super",
+    "set",
+    "名字",
+    "नाम",
+    "ชื่อ",
+    "имя",
+]
 
 
 def findings(graph):

@@ -11,7 +11,6 @@ from pydantic import ValidationError
 
 from stepwire.errors import Failure, GraphError, Problem, suggestion
 from stepwire.graph.model import Access, Chat, Edge, Graph, Limits, McpServer, StateKey, ToolSource
-from stepwire.graph.names import name_problems
 from stepwire.graph.node import SPECIAL_PORTS, Node, NodeGraph
 from stepwire.graph.registry import node_type, type_in, type_names
 from stepwire.graph.settings import Settings, Source
@@ -121,10 +120,9 @@ def program_problems(program: NodeGraph) -> Iterator[Problem]:
     plan = program.plan
     for wire in plan.wires:
         if wire.max is not None and wire.number not in plan.rounds and wire.source in plan.reachable:
-            source, target = plan.ids[wire.source], plan.ids[wire.target]
+            target = plan.ids[wire.target]
             message = f"The edge to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
-            yield Problem("error", source, message)
-    yield from name_problems(program)
+            yield Problem("error", plan.ids[wire.source], message)
     suggestions = iter(range(_MOST_SUGGESTIONS))
     for node in program.nodes:
         for source in node.sources():
