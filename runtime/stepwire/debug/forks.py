@@ -14,9 +14,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from stepwire.debug.run_mirror import RunMirror
 from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
@@ -27,6 +26,9 @@ from stepwire.graph.validation import parse_node
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 from stepwire.values.operations import Op
+
+if TYPE_CHECKING:  # The window imports this module at launch, and needs the journal only later.
+    from stepwire.debug.run_mirror import RunMirror
 
 ALONE = "alone"
 """The label of a run of one node: that node's path."""
