@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from stepwire.errors import Failure, GraphError, Problem, suggestion
 from stepwire.graph.model import Access, Chat, Edge, Graph, Limits, McpServer, StateKey, ToolSource
+from stepwire.graph.names import name_problems
 from stepwire.graph.node import SPECIAL_PORTS, Node, NodeGraph
 from stepwire.graph.registry import node_type, type_in, type_names
 from stepwire.graph.settings import Settings, Source
@@ -123,6 +124,7 @@ def program_problems(program: NodeGraph) -> Iterator[Problem]:
             target = plan.ids[wire.target]
             message = f"The edge to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
             yield Problem("error", plan.ids[wire.source], message)
+    yield from name_problems(program)
     suggestions = iter(range(_MOST_SUGGESTIONS))
     for node in program.nodes:
         for source in node.sources():
