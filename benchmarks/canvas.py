@@ -90,7 +90,8 @@ class Stepwire:
     pan_button = MIDDLE
 
     def __init__(self, places, wires, file):
-        from stepwire_studio import open_window
+        from stepwire_studio.app import open_tuned
+        from stepwire_studio.window import open_windows
 
         kinds = [
             {"type": "llm", "prompt": "Summarise {{ topic }} for a reader in a hurry, in one line."},
@@ -102,7 +103,8 @@ class Stepwire:
         graph["edges"] = [{"from": f"n{a}", "to": f"n{b}"} for a, b in wires]
         file.write_text(json.dumps(graph | {"layout": {f"n{n}": at for n, at in enumerate(places)}}))
         file.with_name("empty.json").write_text('{"format": 1, "nodes": []}')
-        self.window = open_window(file.with_name("empty.json"))
+        open_tuned(file.with_name("empty.json"))
+        self.window = open_windows[-1]
         QApplication.processEvents()
         around = self.window.size() - self.window.tab.canvas.size()
         self.window.resize(around.width() + SIZE[0], around.height() + SIZE[1])

@@ -4,7 +4,6 @@ Each figure is given as time on the clock and as CPU time of the window's thread
 """
 
 import asyncio
-import gc
 import json
 import os
 import random
@@ -24,8 +23,10 @@ from PySide6.QtWidgets import QApplication
 
 from stepwire.debug.timeline import Moment
 from stepwire.journal.store import default_journal
-from stepwire_studio import debugger, open_window
+from stepwire_studio import debugger
+from stepwire_studio.app import open_tuned
 from stepwire_studio.debugger.docks.sheet import show_value
+from stepwire_studio.window import open_windows
 
 TOOLS = """
 async def add(n: int):
@@ -126,9 +127,9 @@ class Bench:
             self.view.show(None)
             self.window.open(path)
         else:
-            self.window = open_window(path)
+            open_tuned(path)
+            self.window = open_windows[-1]
             self.window.resize(1600, 900)
-            gc.freeze()  # As the stepwire-studio command does.
         self.parts = debugger.of(self.window)
         self.view, trust = self.parts.hub.view, self.window.tab.trust
         trust.allow(trust.pending(), later_edits_too=True)

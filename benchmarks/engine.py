@@ -22,6 +22,7 @@ PATIENCE = 20
 ROWS = {
     "2,000 rounds of a tool node and a test node": ("loop", 2000, {"test_node": True}),
     "The same, with our tool a plain `def`": ("loop", 2000, {"test_node": True, "blocking": True}),
+    "The same, with our `async` tool in a tool file": ("loop", 2000, {"test_node": True, "from_file": True}),
     "2,000 rounds, the peers' test on an edge": ("loop", 2000, {}),
     "2,000 rounds, test on an edge, our tool a plain `def`": ("loop", 2000, {"blocking": True}),
     "2,000 recorded rounds of a tool node and a test node": ("loop", 2000, {"record": True, "test_node": True}),
@@ -62,7 +63,7 @@ def whole_process(engine):
     from with_stepwire import line_file
 
     with tempfile.TemporaryDirectory() as folder:
-        ours = ["-m", "stepwire", "run", line_file(Path(folder), 3)]
+        ours = ["-m", "stepwire", "run", line_file(Path(folder), 3, "work.add_one_async")]
         command = [sys.executable, *(ours if engine == "stepwire" else [HERE / f"with_{engine}.py"])]
         for _ in range(2):
             started = time.perf_counter()

@@ -5,6 +5,8 @@ import json
 from itertools import pairwise
 from pathlib import Path
 
+import work
+
 import stepwire
 
 WORK = str(Path(__file__).with_name("work.py"))
@@ -20,7 +22,12 @@ def write_graph(folder, nodes, edges, state, output):
 
 
 def tool(name, function, args, **more):
-    return {"id": name, "type": "tool", "tool": f"work.{function}", "args": args, **more}
+    """`function` is handed over as the peers' are, unless it is named as `work.NAME`, in the tool file."""
+    return {"id": name, "type": "tool", "tool": function, "args": args, **more}
+
+
+def load(path):
+    return stepwire.load(path, tools=[work.add_one, work.add_one_async, work.message_async, work.wait])
 
 
 def chain(*names):
@@ -31,11 +38,11 @@ def looping(folder, body, rule, rounds, state, output):
     test = {"id": "test", "type": "condition", "cases": [{"port": "again", "when": rule}]}
     back = {"from": "test", "port": "again", "to": body["id"], "max": rounds}
     edges = [*chain("start", body["id"], "test"), back, {"from": "test", "port": "else", "to": "done"}]
-    return stepwire.load(write_graph(folder, [body, test], edges, state, output))
+    return load(write_graph(folder, [body, test], edges, state, output))
 
 
-def loop(folder, size, record=False, blocking=False, **_):
-    body = tool("add", "add_one" if blocking else "add_one_async", {"n": "{{ n }}"}, output="n")
+def loop(folder, size, record=False, blocking=False, from_file=False, **_):
+    body = tool("add", "work." * from_file + ("add_one" if blocking else "add_one_async"), {"n": "{{ n }}"}, output="n")
     graph = looping(folder, body, f"n < {size}", size, COUNTER, "{{ n }}")
     return lambda: stepwire.run(graph, record=record).outputs["n"]
 
@@ -49,17 +56,17 @@ def chat(folder, size):
 
 def fan_out(folder, size):
     each = tool("each", "wait", {"seconds": "{{ item }}"}, for_each=[0.05] * size, concurrency=size)
-    graph = stepwire.load(write_graph(folder, [each], chain("start", "each", "done"), {}, "{{ each | length }}"))
+    graph = load(write_graph(folder, [each], chain("start", "each", "done"), {}, "{{ each | length }}"))
     return lambda: stepwire.run(graph, record=False).outputs["n"]
 
 
-def line_file(folder, size):
-    steps = [tool(f"s{n}", "add_one_async", {"n": "{{ n }}"}, output="n") for n in range(size)]
+def line_file(folder, size, function="add_one_async"):
+    steps = [tool(f"s{n}", function, {"n": "{{ n }}"}, output="n") for n in range(size)]
     return write_graph(folder, steps, chain("start", *(step["id"] for step in steps), "done"), COUNTER, "{{ n }}")
 
 
 def many_runs(folder, size):
-    graph = stepwire.load(line_file(folder, 10))
+    graph = load(line_file(folder, 10))
 
     async def all_of_them():
         results = await asyncio.gather(*(stepwire.arun(graph) for _ in range(size)))
@@ -71,10 +78,10 @@ def many_runs(folder, size):
 def uneven(folder, size):
     quick = [tool(f"q{n}", "wait", {"seconds": 0.1}) for n in range(size)]
     edges = chain("start", *(step["id"] for step in quick), "done") + chain("start", "slow", "done")
-    graph = stepwire.load(write_graph(folder, [*quick, tool("slow", "wait", {"seconds": 0.5})], edges, {}, size))
+    graph = load(write_graph(folder, [*quick, tool("slow", "wait", {"seconds": 0.5})], edges, {}, size))
     return lambda: stepwire.run(graph, record=False).outputs["n"]
 
 
 def line(folder, size):
     path = line_file(folder, size)
-    return lambda: stepwire.run(stepwire.load(path), record=False).outputs["n"]
+    return lambda: stepwire.run(load(path), record=False).outputs["n"]

@@ -12,7 +12,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from stepwire_studio.debugger import stored
-from stepwire_studio.debugger.view import Conversation
 from stepwire_studio.statistics.view import StatisticsView
 
 
@@ -60,8 +59,8 @@ class Driver(AsyncExitStack):
         return await timed(self._new_run(window.action("run.start").trigger))
 
     async def chat(self, job, messages=None):
-        window, parts, view = await self._open(job)
-        view.conversation = Conversation()
+        window, parts, _ = await self._open(job)
+        window.action("run.new_conversation").trigger()
         window.show_dock("chat")
         await wait(lambda: hasattr(parts.panels["chat"], "field"))
         return sum([await timed(self._say(text)) for text in messages or job.sentences()])

@@ -69,6 +69,12 @@ class Answer(NamedTuple):
     notes: dict[str, Json] | None = None
     """What the service saw, such as `printed`, `traceback` and `failed_attempts` (the errors before the last)."""
 
+    @property
+    def may_have_acted(self) -> bool:
+        """Whether a failure leaves that open. An attempt that timed out counts, though a later one failed plainly."""
+        errors = [self.error, *(self.notes or {}).get("failed_attempts", ())]
+        return any(error and may_have_acted(error) for error in errors)
+
 
 def may_have_acted(error: ErrorInfo) -> bool:
     """Whether a call's failure leaves that open. A `type` failure is of a tool that ran, and gave what is not JSON."""

@@ -31,7 +31,7 @@ from typing import TypeAlias
 
 from stepwire.engine import events
 from stepwire.engine.answer_pool import AnswerPool
-from stepwire.engine.calls import Answer, Usage, callee, fingerprint, may_have_acted
+from stepwire.engine.calls import Answer, Usage, callee, fingerprint
 from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, node_of, node_path, parent_of
 from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.program import Program
@@ -96,7 +96,7 @@ class Replay:
             for owner, call in list(self._at_fault(_BAD_ANSWER_FOR_THIS_GRAPH, catch_handles=True)):
                 if owner not in self._unhandled and _has_error_wire(program, owner):
                     continue  # It was cancelled before it could take that wire.
-                if not _may_have_acted(self.answers.pop(call)) or self.calls[call].idempotent:
+                if not self.answers.pop(call).may_have_acted or self.calls[call].idempotent:
                     voided.append(Voided(*call))
         if retry_unknown:
             voided += [Voided(*call) for call in self.calls if self.is_unknown(call) and Voided(*call) not in voided]
@@ -224,12 +224,6 @@ class Replay:
 def unknown_outcome(call: CallStarted) -> Abort:
     cause = f"The call of {callee(call.kind, call.request)} was begun and may have acted, but its outcome is unknown."
     return Abort("unknown_outcome", f"{cause} If it is safe to make again, resume with --retry-unknown.")
-
-
-def _may_have_acted(answer: Answer) -> bool:
-    """An attempt that timed out counts, though a later one failed plainly."""
-    errors = [answer.error, *(answer.notes or {}).get("failed_attempts", ())]
-    return any(error and may_have_acted(error) for error in errors)
 
 
 def _visit_order(call: CallId) -> tuple[list[tuple[bool, int]], int]:
