@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 from shiboken6 import isValid
 
 from stepwire.errors import StorageError
-from stepwire.services.secrets import keyring_value
 from stepwire.settings import write_keyring
+from stepwire.system_keyring import keyring_value
 from stepwire_studio import widgets
 from stepwire_studio.forms.base import column, line, small
 

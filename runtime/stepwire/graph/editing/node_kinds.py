@@ -9,7 +9,7 @@ from operator import getitem
 
 from stepwire.errors import GraphError
 from stepwire.graph.node import Node, ResultNode
-from stepwire.graph.registry import included_in, node_type, type_names
+from stepwire.graph.registry import node_type, type_names
 from stepwire.graph.typed_keys import find_typed_keys
 from stepwire.graph.validation import parse_node
 from stepwire.values import Json
@@ -80,11 +80,12 @@ def parsed(node: dict[str, Json]) -> Node | None:
 
 
 def summary_of(node: dict[str, Json]) -> str:
-    """The text of a node's card. Cards end up in screenshots and exported pictures, so a typed key is hidden."""
-    for key in [] if included_in(node) else reversed(find_typed_keys({"nodes": [node]})):
+    """The text of a node's card. Cards end up in screenshots and exported pictures, so a key in arguments is hidden."""
+    kind = kind_of(node.get("type"))
+    has_arguments = kind.model is not None and kind.model.marked_texts(node, "arguments")
+    for key in reversed(find_typed_keys({"nodes": [node]})) if has_arguments else ():
         text: Json = reduce(getitem, key.place, node)
         node = with_value(node, key.place, f"{text[: key.start]}•••{text[key.end :]}")
-    kind = kind_of(node.get("type"))
     try:
         return parse_node(node).summary() or kind.description
     except GraphError as error:

@@ -39,9 +39,12 @@ def _rekeyed(mapping: dict[str, Json], names: Mapping[str, str]) -> dict[str, Js
 
 
 def rewritten(nodes: list[Any], *rewrites: references.Rewrite) -> list[Any]:
-    for rewrite in rewrites:
-        nodes = [references.rewrite_node(node, rewrite) if isinstance(node, dict) else node for node in nodes]
-    return nodes
+    def in_turn(text: str, kind: str) -> str:
+        for rewrite in rewrites:
+            text = rewrite(text, kind)
+        return text
+
+    return [references.rewrite_node(node, in_turn) if isinstance(node, dict) else node for node in nodes]
 
 
 def results_by_node(graph: GraphIndex) -> set[str]:
@@ -129,13 +132,14 @@ def rename_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
 
 def set_setting_and_ports(graph: GraphIndex, node: str, path: JsonPath, value: Json) -> Document:
     """Change a setting. If that amounts to retyping the name of one port, its wires follow."""
-    changed = GraphIndex(edits.set_setting(graph, node, path, value), graph)
-    if node not in changed.nodes or len(graph.ports(node)) != len(changed.ports(node)):
-        return changed.data
-    ports = [(old, new) for old, new in zip(graph.ports(node), changed.ports(node), strict=True) if old != new]
-    texts = zip(texts_in(graph.nodes[node]), texts_in(changed.nodes[node]), strict=False)
-    is_rename = len(ports) == 1 and ports == [(old, new) for (_, old), (_, new) in texts if old != new]
-    return _follow_port(changed, node, *ports[0]) if is_rename else changed.data
+    before = edits.node_of(graph, node)
+    data = edits.replace_node(graph, node, after := with_value(before, path, value))
+    old_ports, new_ports = ports_of(before), ports_of(after)
+    ports = [(old, new) for old, new in zip(old_ports, new_ports, strict=False) if old != new]
+    if len(old_ports) != len(new_ports) or len(ports) != 1:
+        return data
+    texts = [(old, new) for (_, old), (_, new) in zip(texts_in(before), texts_in(after), strict=False) if old != new]
+    return _follow_port(GraphIndex(data, graph), node, *ports[0]) if texts == ports else data
 
 
 def _follow_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
