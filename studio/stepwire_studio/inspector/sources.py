@@ -66,7 +66,8 @@ async def allow_host(subject: Subject) -> None:
         "The built-in HTTP tools reach only what the graph names: api.example.com, localhost:8000, or "
         "https://example.com/v1 for that path alone."
     )
-    entry = (await dialogs.ask_text(subject.window, "Allow a host", hint, tool_setup.host_of(url)) or "").strip()
+    typed = await dialogs.ask_text(subject.window, "Allow a host", hint, tool_setup.host_of(url)) or ""
+    entry = typed.partition("?")[0].strip()  # A query limits nothing, and may hold a key.
     if entry and entry not in (hosts := as_list(document.graph.mapped("access").get("hosts"))):
         document.set_graph_setting(("access", "hosts"), [*hosts, entry])
 

@@ -90,10 +90,10 @@ def test_a_key_in_a_servers_header_is_offered_on_the_graphs_page(studio, inspect
     assert stored_keys == {f"secret:{name}": KEY}
 
 
-@pytest.mark.parametrize("typed", ["https://shop.test/v1", "shop.test:8443"])
+@pytest.mark.parametrize("typed", ["https://shop.test/v1", "https://shop.test/v1?key=1", "shop.test:8443"])
 def test_an_allowed_address_is_not_widened_to_its_host(studio, inspector, typed):
     doc = inspector.open(document("start-t-done", t=call("http_get", {"url": "https://shop.test/v1/a"})), "t")
     studio.press("Allow a host…")
     studio.dialog().findChild(QLineEdit).setText(f" {typed} ")
     studio.press("OK")
-    assert studio.wait(lambda: doc.data.get("access")) == {"hosts": [typed]}
+    assert studio.wait(lambda: doc.data.get("access")) == {"hosts": [typed.removesuffix("?key=1")]}
