@@ -11,7 +11,6 @@ from stepwire_studio.inspector.checker import Checker, address_of
 from stepwire_studio.inspector.panel import Inspector
 from stepwire_studio.inspector.problems import ProblemList
 from stepwire_studio.inspector.subject import LastRun
-from stepwire_studio.settings.dialog import SettingsDialog
 from stepwire_studio.settings.models import default_model_text
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
@@ -88,6 +87,8 @@ class Panels(QObject):
         self._window.spawn(self._run_settings())
 
     async def _run_settings(self) -> None:
+        from stepwire_studio.settings.dialog import SettingsDialog  # Not needed at launch.
+
         dialog = SettingsDialog(self._window)
         dialog.saved.connect(self.settings_changed)
         await dialogs.show(dialog)

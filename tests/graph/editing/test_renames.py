@@ -84,6 +84,7 @@ def test_editing_loads_no_qt():
 import importlib, pkgutil, sys, stepwire.graph.editing as editing
 for module in pkgutil.iter_modules(editing.__path__, "stepwire.graph.editing."):
     importlib.import_module(module.name)
-print([name for name in sys.modules if name.startswith(("PySide6", "stepwire_studio", "stepwire.engine", "stepwire.services"))])
+above = ("PySide6", "stepwire_studio", "stepwire.engine", "stepwire.services")
+print([name for name in sys.modules if name.startswith(above)])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

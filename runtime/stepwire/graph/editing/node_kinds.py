@@ -4,12 +4,12 @@ import builtins
 import inspect
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, reduce
-from operator import getitem
+from functools import cache
 
 from stepwire.errors import GraphError
 from stepwire.graph.node import Node, ResultNode
 from stepwire.graph.registry import node_type, type_names
+from stepwire.graph.templates import texts_in
 from stepwire.graph.typed_keys import find_typed_keys
 from stepwire.graph.validation import parse_node
 from stepwire.values import Json
@@ -84,7 +84,7 @@ def summary_of(node: dict[str, Json]) -> str:
     kind = kind_of(node.get("type"))
     has_arguments = kind.model is not None and kind.model.marked_texts(node, "arguments")
     for key in reversed(find_typed_keys({"nodes": [node]})) if has_arguments else ():
-        text: Json = reduce(getitem, key.place, node)
+        text = dict(texts_in(node))[key.place]
         node = with_value(node, key.place, f"{text[: key.start]}•••{text[key.end :]}")
     try:
         return parse_node(node).summary() or kind.description
