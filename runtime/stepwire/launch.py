@@ -23,7 +23,6 @@ from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.writer import RunWriter
 from stepwire.reruns import answers_of, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
-from stepwire.services.store.address import addressed
 from stepwire.values import Json, to_value
 from stepwire.values.operations import Change
 
@@ -86,7 +85,7 @@ async def start(
         spec = await conversations.identified(program, spec, None if spec.conversation is None else used.store, journal)
     spec.remembered = await remembered(program, spec, used, journal)
     recorder = (journal or default_journal()).begin(program, spec) if record else None
-    made = Run(program, spec, addressed(outside or used, spec), recorder, reusable=reusable)
+    made = Run(program, spec, outside or used, recorder, reusable=reusable)
     return _equip(made, recorder, used, services is None, keeps=_is_live(spec))
 
 
@@ -124,7 +123,7 @@ async def resume(
         made = Run(
             program,
             spec,
-            addressed(outside or used, spec),
+            outside or used,
             recorder,
             history=history,
             reusable=reusable,

@@ -136,8 +136,8 @@ class Debugger:
         hold = self._hold(step)
         if hold.phase != "failure":
             raise UsageError(f"Step {hold.step.step} {'cannot be tried again' if hold.failure else 'has not failed'}.")
-        if isinstance(services := getattr(self.run.outside, "outside", self.run.outside), Services):
-            services.preflight(self.run.program)
+        if isinstance(self.run.outside, Services):
+            self.run.outside.preflight(self.run.program)
         path = node_path(hold.step.step)
         alike = [one for one in self.holds.values() if one.phase == "failure" and node_path(one.step.step) == path]
         for one in alike:

@@ -29,7 +29,6 @@ from stepwire.headless.temporal.activities import HELD, UNKNOWN_OUTCOME, Activit
 from stepwire.headless.temporal.quick import QuickCalls
 from stepwire.headless.temporal.references import INLINE_BYTES
 from stepwire.headless.temporal.wire import ADMIT, ANSWER, RUN, Admission, Batch, Order, Outcome, unpack_answer
-from stepwire.services.store.address import addressed
 from stepwire.values import Json
 from stepwire.values.operations import Change
 from stepwire.values.requests import CallKind, Question
@@ -136,7 +135,7 @@ class GraphWorkflow:
             run = Run(
                 program,
                 self._spec,
-                addressed(self, self._spec),
+                self,
                 self,
                 history=history,
                 retry_unknown=retry_unknown,

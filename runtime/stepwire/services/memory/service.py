@@ -18,36 +18,33 @@ from stepwire.errors import Failure, StepwireError
 from stepwire.services.memory.entries import packed, text_of, with_terms
 from stepwire.services.memory.terms import is_latin, telling, words
 from stepwire.services.service import Attempt, Service
-from stepwire.services.store.address import PRIVATE_SECONDS, space_in
-from stepwire.services.store.memories import Searchable
+from stepwire.services.store.memories import Searchable, space_in
 from stepwire.values import Json, digest
 from stepwire.values.requests import MemoryRequest
 
 if TYPE_CHECKING:
     from stepwire.services.memory.index import Floats, Index
 
+PRIVATE_SECONDS = 30 * 86_400
+"""How long the memory of a run with no conversation lasts. The run may wait for a person, or fail and be resumed."""
 PAGE = 2048
 EMBEDDED_AT_ONCE = 64
 _SIGNED_WORD = re.compile(r"\b\w+[+#]+")
 """Such as C++ or A+, which the index knows only by their letters."""
 
 
-class AddressedRequest(MemoryRequest, total=False):
-    address: str
-    """Added by `services.store.address`, after the request was recorded."""
-
-
-def space_of(request: AddressedRequest) -> str:
+def space_of(request: MemoryRequest, address: str | None = None) -> str:
     """Shared memory has no address. Nor has a run of release 0.2.0 that named no conversation of its own."""
-    if address := request.get("address"):
+    if address and request["scope"] == "conversation":
         return space_in(address, request.get("collection"))
     return digest([request["scope"], request.get("conversation"), request.get("collection")])
 
 
-def _lifetime(request: AddressedRequest) -> float | None:
+def _lifetime(request: MemoryRequest, address: str | None) -> float | None:
     ttl = request.get("ttl")
-    owner = request.get("address") or request.get("conversation") or ""
-    return min(ttl or math.inf, PRIVATE_SECONDS) if owner.startswith(PRIVATE) else ttl
+    owner = address or request.get("conversation") or ""
+    is_private = request["scope"] == "conversation" and owner.startswith(PRIVATE)
+    return min(ttl or math.inf, PRIVATE_SECONDS) if is_private else ttl
 
 
 class MemoryService(Service):
@@ -61,14 +58,14 @@ class MemoryService(Service):
         call.cache = None  # A subgraph lends its cache to the calls inside, and a recall must see what was just kept.
 
     async def perform(self, call: Call, attempt: Attempt) -> Json:
-        request: AddressedRequest = call.request
-        memories = self.services.store.memories
-        space, key, query = space_of(request), request.get("key"), request.get("query")
-        if request.get("address") and request["conversation"] is not None:
-            await self.services.store.conversations.inherit_memory(request["address"], request.get("collection"))
+        request: MemoryRequest = call.request
+        memories, address = self.services.store.memories, call.memory_address
+        space, key, query = space_of(request, address), request.get("key"), request.get("query")
+        if address and request.get("conversation") is not None:
+            await self.services.store.conversations.inherit_memory(address, request.get("collection"))
         if request["op"] == "remember":
             entry, terms = with_terms(key, request["value"])
-            await memories.put(space, [(entry, terms)], _lifetime(request))
+            await memories.put(space, [(entry, terms)], _lifetime(request, address))
             return entry.key
         if request["op"] == "forget":
             if query is not None:

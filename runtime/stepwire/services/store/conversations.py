@@ -16,7 +16,6 @@ from pydantic_core import to_json
 from stepwire.engine.spec import conversation_address
 from stepwire.graph.model import StateKey
 from stepwire.services.store import conversation_keys, memories
-from stepwire.services.store.address import space_in
 from stepwire.services.store.database import Connection, Database, parsed
 from stepwire.values import Json, digest
 from stepwire.values.operations import Change
@@ -123,7 +122,7 @@ class Conversations:
         query = "SELECT old_memory FROM stepwire_conversations WHERE address = ? AND old_memory IS NOT NULL"
         for (stored,) in await self._database.read(query, address):
             old = OldMemory(*parsed(stored))
-            source, target = old.space(collection), space_in(address, collection)
+            source, target = old.space(collection), memories.space_in(address, collection)
             waiting = await self._database.read(
                 "SELECT 1 FROM stepwire_spaces WHERE id = ? "
                 "AND NOT EXISTS (SELECT 1 FROM stepwire_inherited WHERE address = ? AND space = id)",

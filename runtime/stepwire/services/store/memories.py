@@ -112,6 +112,11 @@ class Memories:
         return {serial: Entry(*parsed(entry)) for serial, entry in rows}
 
 
+def space_in(address: str, collection: str | None) -> str:
+    """The name of a space at a `RunSpec.memory_address`. It begins with the address, so that a deletion finds it."""
+    return f"{address}/{digest(collection)}"
+
+
 def spaces_at(connection: Connection, address: str) -> set[str]:
     return {space for (space,) in connection.execute("SELECT id FROM stepwire_spaces WHERE id LIKE ?", f"{address}/%")}
 

@@ -1,9 +1,11 @@
+# ruff: noqa: F811 - fixtures are imported, and then named as parameters
 import asyncio
 
 import stepwire
 from stepwire.engine.events import CallStarted
 from stepwire.journal.store import default_journal
-from stepwire.services.store.address import PRIVATE_SECONDS
+from stepwire.services.memory.service import PRIVATE_SECONDS
+from support.databases import later, postgres_store, sqlite_store, store  # noqa: F401
 from support.graphs import LIST, document, finish, question, required, value
 
 CHAT = {"messages": LIST | {"scope": "conversation"}}
@@ -59,3 +61,9 @@ def test_a_run_with_no_conversation_leaves_nothing_in_the_store_for_good(bench, 
     bench.outputs(graph, conversation="named")
     for table in ("memories", "spaces", "conversation_keys"):
         assert asyncio.run(store.database.read(f"SELECT count(*) FROM stepwire_{table}")) == [(1,)], table
+
+
+def test_shared_memory_outlasts_the_run_that_had_no_conversation(bench, later):
+    bench.outputs(diary(scope="shared"), {"text": "a"})
+    later(PRIVATE_SECONDS + 1)
+    assert bench.outputs(diary(scope="shared"), {"text": "b"}) == {"found": ["a", "b"]}
