@@ -18,18 +18,9 @@ from bisect import bisect_left, bisect_right, insort
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from stepwire.engine import events
 from stepwire.engine.calls import Usage
-from stepwire.engine.events import (
-    CallEnded,
-    CallStarted,
-    Edited,
-    Event,
-    RunEnded,
-    RunStarted,
-    StepEnded,
-    StepStarted,
-    node_path,
-)
+from stepwire.engine.events import node_path
 from stepwire.graph.plan import Plan
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
@@ -114,7 +105,6 @@ class Timeline:
         self.open: dict[str, TracedStep] = {}
         self._graphs: dict[str, dict[str, _NodeVisits]] = {}
         self._nodes: list[_NodeVisits | None] = []
-        self._scopes: dict[str, str] = {"": ""}
         self._free: list[int] = []
         """The lanes that no branch is in, sorted."""
         self._unclaimed: dict[str, int] = {}
@@ -123,28 +113,28 @@ class Timeline:
         self._time = 0.0
         self._calling: set[str] = set()
 
-    def add(self, event: Event) -> None:
+    def add(self, event: events.Event) -> None:
         """After the trace has been given the same event."""
-        if isinstance(event, StepStarted):
+        if isinstance(event, events.StepStarted):
             self._advance(event.time)
             self._start(self.trace.by_id[event.step])
-        elif isinstance(event, StepEnded):
+        elif isinstance(event, events.StepEnded):
             self._advance(event.time)
             self._calling.discard(event.step)
             self._end(self.trace.by_id[event.step])
-        elif isinstance(event, CallStarted) and event.kind not in ASKS_A_PERSON:
+        elif isinstance(event, events.CallStarted) and event.kind not in ASKS_A_PERSON:
             self._advance(event.time)
             self._calling.add(event.step)
-        elif isinstance(event, CallEnded):
+        elif isinstance(event, events.CallEnded):
             self._advance(event.time)
             self._calling.discard(event.step)
             self._count(self.trace.by_id[event.step], event)
-        elif isinstance(event, Edited):
+        elif isinstance(event, events.Edited):
             step = self.trace.by_id[event.step].node_step
             self.edited[step.step] = step
-        elif isinstance(event, RunStarted):
+        elif isinstance(event, events.RunStarted):
             self._calling.clear()
-        elif isinstance(event, RunEnded):
+        elif isinstance(event, events.RunEnded):
             self._advance(event.time)
             self._calling.clear()
             self.cut_short += self.open.values()
@@ -158,7 +148,7 @@ class Timeline:
             self.clock += gap
         self._time = time
 
-    def _count(self, step: TracedStep, event: CallEnded) -> None:
+    def _count(self, step: TracedStep, event: events.CallEnded) -> None:
         if event.answer.source == "reused":
             self.reused_calls += 1
         elif step.calls[event.number].started.kind not in (CallKind.DESCRIBE, CallKind.APPROVAL):
@@ -195,10 +185,7 @@ class Timeline:
             node.began.append(self.tick)
 
     def _node(self, step: TracedStep) -> _NodeVisits:
-        around = step.parent.step if step.parent else ""
-        if (scope := self._scopes.get(around)) is None:
-            scope = self._scopes[around] = node_path(around)
-        nodes = self._graphs.setdefault(scope, {})
+        nodes = self._graphs.setdefault(node_path(step.parent.step) if step.parent else "", {})
         if (node := nodes.get(name := step.node)) is None:
             plan = self.trace.program_of(step).plan
             node = nodes[name] = _NodeVisits(plan, plan.number[name])

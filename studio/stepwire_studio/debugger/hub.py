@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from graphlib import CycleError, TopologicalSorter
 from importlib import import_module
 from threading import Thread
 from typing import TYPE_CHECKING
@@ -166,7 +165,7 @@ class Hub(QObject):
             self.give_back(self.take_child())
             await asyncio.sleep(0.05)
             inspect_document(edits.new_graph())
-        if "networkx" not in sys.modules and self.view and _has_loop(self.view.document.graph):
+        if "networkx" not in sys.modules and self.view and _may_loop(self.view.document.graph):
             Thread(target=import_module, args=("networkx",), daemon=True).start()
 
     def _attach(self, tab: GraphTab) -> None:
@@ -210,12 +209,7 @@ class Hub(QObject):
             client.close()
 
 
-def _has_loop(graph: GraphIndex) -> bool:
-    order = {node: number for number, node in enumerate(graph.nodes)}.get
-    if all(order(edge[0], -1) < order(edge[2], 0) for edge in graph.edges):
-        return False
-    try:
-        TopologicalSorter({node: graph.predecessors(node) for node in graph.nodes}).prepare()
-    except CycleError:
-        return True
-    return False
+def _may_loop(graph: GraphIndex) -> bool:
+    """Only a graph with a wire back to an earlier node can have a loop, and only planning a loop needs networkx."""
+    order = {node: number for number, node in enumerate(graph.nodes)}
+    return any(order.get(edge.source, -1) >= order.get(edge.target, 0) for edge in graph.edges)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject
 
@@ -16,6 +16,8 @@ from stepwire_studio.debugger.view import RunView
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
 
+_Key = TypeVar("_Key")
+_Look = TypeVar("_Look")
 _Wire = tuple[str, str, str]
 _BLANK, _IDLE = NodeMark(), (WireState.NONE, 0)
 _REPAINTED_SINGLY = 60
@@ -72,12 +74,7 @@ class Overlay(QObject):
             state = WireState.ACTIVE if (source, port, target) in picture.active else WireState.TAKEN
             target = view.address_now(prefix + target).rpartition("/")[2]
             wires[view.address_now(prefix + source), port, target] = state, times
-        new_nodes = [
-            one for one in (dict.fromkeys(self._nodes, _BLANK) | nodes).items() if one[1] != self._nodes.get(one[0])
-        ]
-        new_wires = [
-            one for one in (dict.fromkeys(self._wires, _IDLE) | wires).items() if one[1] != self._wires.get(one[0])
-        ]
+        new_nodes, new_wires = _changes(self._nodes, nodes, _BLANK), _changes(self._wires, wires, _IDLE)
         marks.blockSignals(len(new_nodes) + len(new_wires) > _REPAINTED_SINGLY)
         for address, mark in new_nodes:
             marks.set_node(address, mark)
@@ -122,6 +119,11 @@ class Overlay(QObject):
             yield alone
         else:
             yield from (self._view.address(one) for one in lineage(run.trace.by_id[step]) if one.in_graph)
+
+
+def _changes(old: dict[_Key, _Look], new: dict[_Key, _Look], blank: _Look) -> list[tuple[_Key, _Look]]:
+    """What to draw again. Whatever has gone becomes blank."""
+    return [(key, look) for key, look in (dict.fromkeys(old, blank) | new).items() if look != old.get(key)]
 
 
 def _amounts(picture: Picture, heat: str | None) -> dict[str, tuple[float, str]]:

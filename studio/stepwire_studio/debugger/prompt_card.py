@@ -86,14 +86,11 @@ class PromptCard(QFrame):
             button = _Button(widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)))
             widgets.set_role(button, "primary" if field and row.count() == 1 else None)
             button.setToolTip(widgets.tooltip(name))
-            button.clicked.connect(partial(self._press, run))
+            button.clicked.connect(partial(self._hub.attempt, run))
             row.insertWidget(1 if field else -1, button)
             if isinstance(field, QLineEdit):
                 field.returnPressed.connect(button.click)
         self._rows.addLayout(row)
-
-    def _press(self, run: Callable[[], object]) -> None:
-        self._hub.attempt(run)
 
     def _offer_mending(self, step: str, message: str, can_retry: bool) -> None:
         place, action = wording.step_path(step), self._hub.window.action

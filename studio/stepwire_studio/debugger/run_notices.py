@@ -62,12 +62,8 @@ class RunNotices(QObject):
         """Once, when its first answers are in. After that the toolbar says it."""
         if is_small(default_model()) and not self._window.memory.value(SMALL_MODEL_TOLD):
             self._window.memory.setValue(SMALL_MODEL_TOLD, True)
-            self._window.notify(
-                "The embedded model is small, and often wrong.",
-                "info",
-                {"Choose a model": inspector.of(self._window).open_settings},
-                NOTICE,
-            )
+            buttons = {"Choose a model": inspector.of(self._window).open_settings}
+            self._window.notify("The embedded model is small, and often wrong.", "info", buttons, NOTICE)
 
     def _tell_of_failure(self, view: RunView, run: RunMirror, error: ErrorInfo) -> None:
         step = run.trace.by_id.get(error.get("step", "")) or run.timeline.latest

@@ -20,22 +20,10 @@ class RunSaving(QObject):
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
         self._hub, self._window = hub, hub.window
-        over = hub.when(self._is_over)
-        for action in (
-            Action(
-                "run.save_test",
-                "Save This Run as a Test",
-                self.save_test,
-                "Run",
-                None,
-                "flask-plus-outline",
-                over,
-                group=3,
-            ),
-            Action("run.save_file", "Save This Run as a File…", self.save_file, "Run", enabled=over, group=2),
-            Action("run.open_file", "Open a Run File…", self.open_file, "Run", group=2),
-        ):
-            self._window.add_action(action)
+        action, add = partial(Action, menu="Run", enabled=hub.when(self._is_over), group=2), self._window.add_action
+        add(action("run.save_test", "Save This Run as a Test", self.save_test, icon="flask-plus-outline", group=3))
+        add(action("run.save_file", "Save This Run as a File…", self.save_file))
+        add(action("run.open_file", "Open a Run File…", self.open_file, enabled=None))
 
     def _is_over(self, view: RunView) -> bool:
         return view.base is not None and not view.base.going and not view.base.server

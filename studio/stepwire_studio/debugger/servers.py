@@ -32,20 +32,9 @@ class Servers(QObject):
         self._badge.clicked.connect(self.detach)
         self._badge.hide()
         self._window.statusBar().addPermanentWidget(self._badge)
-        for action in (
-            Action(
-                "run.attach",
-                "Attach to a Server…",
-                self._ask,
-                "Run",
-                None,
-                "lan-connect",
-                lambda: not hub.remote,
-                group=5,
-            ),
-            Action("run.detach", "Detach from the Server", self.detach, "Run", enabled=lambda: hub.remote, group=5),
-        ):
-            self._window.add_action(action)
+        action, add = partial(Action, menu="Run", group=5), self._window.add_action
+        add(action("run.attach", "Attach to a Server…", self._ask, icon="lan-connect", enabled=lambda: not hub.remote))
+        add(action("run.detach", "Detach from the Server", self.detach, enabled=lambda: hub.remote))
         hub.view_added.connect(self._attach_view)
         hub.view_removed.connect(lambda view: hub.remote and self._window.spawn(self._let_go(_graph_name(view))))
 

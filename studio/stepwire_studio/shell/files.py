@@ -63,17 +63,15 @@ class Files(QObject):
         return [Path(name) for name in names if Path(name).is_file()] if isinstance(names, list) else []
 
     def _remember(self, path: Path) -> None:
-        self._window.memory.setValue(
-            "recent", [str(one) for one in dict.fromkeys([path, *self.recent()])][:_MOST_RECENT]
-        )
+        paths = [str(one) for one in dict.fromkeys([path, *self.recent()])]
+        self._window.memory.setValue("recent", paths[:_MOST_RECENT])
 
     def start_folder(self, tab: GraphTab | None) -> Path:
         return tab.document.folder if tab else next((path.parent for path in self.recent()), Path.cwd())
 
     def _tab_of(self, path: Path) -> GraphTab | None:
-        return next(
-            (t for t in self._window.tabs if t.document.path and t.document.path.resolve() == path.resolve()), None
-        )
+        saved = {tab.document.path.resolve(): tab for tab in self._window.tabs if tab.document.path}
+        return saved.get(path.resolve())
 
     def add(self, document: Document, content: bytes | None = None) -> GraphTab:
         tab = GraphTab(document, content)
@@ -109,9 +107,8 @@ class Files(QObject):
             tab.trust.allow(tab.trust.pending(), later_edits_too=True)
 
     async def choose_and_open(self) -> None:
-        if path := await dialogs.choose_open(
-            self._window, "Open a graph", _FILTER, self.start_folder(self._window.tab)
-        ):
+        folder = self.start_folder(self._window.tab)
+        if path := await dialogs.choose_open(self._window, "Open a graph", _FILTER, folder):
             self.open(path)
 
     async def save(self, tab: GraphTab, elsewhere: bool = False, title: str = "Save the graph") -> bool:

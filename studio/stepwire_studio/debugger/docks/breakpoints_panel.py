@@ -60,11 +60,8 @@ class BreakpointsPanel(Panel):
         item.setForeground(1, theme.tokens().muted)
         if isinstance(entry, str):
             item.setData(0, Qt.ItemDataRole.CheckStateRole, None)
-            icon, name, said = (
-                theme.icon("pin", "violet"),
-                entry,
-                f"pinned to {wording.one_line(view.setup.pins[entry])}",
-            )
+            icon, name = theme.icon("pin", "violet"), entry
+            said = f"pinned to {wording.one_line(view.setup.pins[entry])}"
         else:
             item.setCheckState(0, Qt.CheckState.Checked if entry.enabled else Qt.CheckState.Unchecked)
             glyph = "eye" if entry.when == "change" else "text-short" if entry.log else "record"

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
     from stepwire.journal.diff import Comparison, Difference, Row
 
-_PAGE, _SHORT_RUNS = 25, 100
+_PAGE = 25
 _CONTEXT, _LONGEST, _LARGEST = 120, 900, 200_000
 
 
@@ -74,9 +74,7 @@ class ComparePanel(Panel):
         from stepwire.journal.diff import compare
 
         graph_path = self.hub.front.path
-        work = partial(compare, left.trace, right.trace)
-        is_short = len(left.trace.steps) + len(right.trace.steps) < _SHORT_RUNS
-        self.comparison = work() if is_short else await asyncio.to_thread(work)
+        self.comparison = await asyncio.to_thread(compare, left.trace, right.trace)
         self.runs, self._graph_path, self._from, self._stale = (left, right), graph_path, 0, True
         self.hub.make_room("compare", 0.42)
         self.refresh()

@@ -33,20 +33,8 @@ _SOURCES = {
     "cache": "Answered from the cache.",
     "stale": "The call failed, and an expired cached answer stood in.",
 }
-_TOLD = {
-    "why",
-    "held",
-    "pinned",
-    "stale",
-    "sent",
-    "printed",
-    "traceback",
-    "failed_attempts",
-    "turned_away",
-    "ended",
-    "files_read",
-    "files_left",
-}
+_TOLD = {"why", "held", "pinned", "stale", "sent", "printed", "traceback", "failed_attempts", "turned_away", "ended"}
+_TOLD |= {"files_read", "files_left"}
 """The notes that have a place of their own in the report, or none. Json other is listed by its name."""
 _VERBS: dict[str, str] = {
     Op.SET: "set it to",
