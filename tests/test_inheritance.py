@@ -15,7 +15,7 @@ import stepwire
 from stepwire.conversations import STUDIO, UNNAMED, delete_conversation
 from stepwire.graph.file import read_document, save_document
 from stepwire.journal.store import default_journal
-from support.databases import on_disk
+from support.databases import fresh_postgres, on_disk
 
 STORED = Path(__file__).parent / "fixtures" / "conversations_by_name"
 
@@ -29,6 +29,23 @@ def folder(tmp_path, home):
             placed = f"UPDATE {table} SET {column} = CAST(replace({column}, 'FOLDER', ?) AS BLOB)"
             journal.execute(placed, [folder.as_posix()])
     return folder
+
+
+@pytest.fixture(autouse=True, params=["sqlite", "postgres"])
+def old_store(request, folder, home, monkeypatch):
+    if request.param == "sqlite":
+        yield
+        return
+    with fresh_postgres() as address, closing(sqlite3.connect(home / "store.db")) as stored:
+        connection = pytest.importorskip("stepwire.services.store.postgres").Postgres(address).connect()
+        for kind, table, statement in stored.execute("SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL"):
+            connection.execute(statement)
+            for row in stored.execute(f"SELECT * FROM {table}") if kind == "table" else ():
+                connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+        stored.close()
+        (home / "store.db").unlink()
+        monkeypatch.setenv("STEPWIRE_DATABASE", address)
+        yield
 
 
 def held(graph, conversation, text="~"):

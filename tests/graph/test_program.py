@@ -4,7 +4,7 @@ import random
 import pytest
 
 from stepwire.errors import GraphError
-from stepwire.graph.file import document_text, read_document, save_document
+from stepwire.graph.file import document_text, save_document
 from stepwire.graph.program import build_program, inspect_document, load_program
 from support.graphs import LIST, branch, call, document, finish, include, value
 
@@ -60,27 +60,6 @@ def test_a_graph_that_cannot_start_says_why(graph, named):
     assert named in str(caught.value)
 
 
-@pytest.mark.parametrize(
-    ("data", "named"),
-    [
-        (b"", "empty"),
-        (b"[]", "not a Stepwire graph"),
-        (b'{"format": 1,\n"nodes": [1,]}', "line 2"),
-        (b'{"format": 1, "format": 1}', "twice"),
-        (b'{"format": 1, "name": NaN}', "NaN"),
-        (b'{"format": 1, "name": "\\ud83d"}', "surrogate"),
-        ('{"format": 1,\n"name": "é"}'.encode("cp1252"), "not UTF-8 text (line 2)"),
-        pytest.param(b"[" * 100_000, "nested", id="deep"),
-        pytest.param(b" " * 32_000_001, "larger than the limit", id="large"),
-    ],
-)
-def test_a_file_that_cannot_be_read_says_why(tmp_path, data, named):
-    (tmp_path / "g.json").write_bytes(data)
-    with pytest.raises(GraphError) as caught:
-        read_document(tmp_path / "g.json")
-    assert named in str(caught.value)
-
-
 def test_a_subgraph_that_includes_itself_is_refused(tmp_path):
     (tmp_path / "parts").mkdir()
     save_document(document("start-b", b=include("parts\\b.json")), tmp_path / "a.json")
@@ -104,12 +83,3 @@ def test_a_mutated_graph_gives_problems_and_never_a_crash():
         refused += bool(inspect_document(graph)[1])
         assert json.loads(document_text(graph)) == graph
     assert 1000 < refused < 1500
-
-
-def test_saving_puts_each_line_of_a_text_and_each_position_on_a_line_of_its_own():
-    graph = document(
-        "start-a", top={"layout": {"start": [0, 0], "a": [1, 2]}}, a=value({"notes": "x\ny"}, notes="p\nq")
-    )
-    lines = [line.strip() for line in document_text(graph).splitlines()]
-    assert {'"p",', '"q"', '"a": [1, 2]', '"value": {"notes": "x\\ny"},'} <= set(lines)
-    assert build_program(json.loads(document_text(graph))).node("a").notes == "p\nq"

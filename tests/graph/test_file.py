@@ -1,0 +1,48 @@
+import json
+
+import pytest
+
+from stepwire.errors import GraphError
+from stepwire.graph.file import document_text, read_document
+from stepwire.graph.program import build_program
+from support.graphs import LIST, branch, call, document, finish, include, value
+
+SOUND = document(
+    "start-a-c:yes-a(3) c:else-sub-t-done",
+    {"log": LIST},
+    a=value("{{ log | length }}", output="log", notes=["one", "two"]),
+    c=branch(yes="log | length < 2"),
+    sub=include(document("start-done")),
+    t=call("calculator", {"expression": "1"}),
+    done=finish("log"),
+)
+
+
+@pytest.mark.parametrize(
+    ("data", "named"),
+    [
+        (b"", "empty"),
+        (b"[]", "not a Stepwire graph"),
+        (b'{"format": 1,\n"nodes": [1,]}', "line 2"),
+        (b'{"format": 1, "format": 1}', "twice"),
+        (b'{"format": 1, "name": NaN}', "NaN"),
+        (b'{"format": 1, "name": "\\ud83d"}', "surrogate"),
+        ('{"format": 1,\n"name": "é"}'.encode("cp1252"), "not UTF-8 text (line 2)"),
+        pytest.param(b"[" * 100_000, "nested", id="deep"),
+        pytest.param(b" " * 32_000_001, "larger than the limit", id="large"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, data, named):
+    (tmp_path / "g.json").write_bytes(data)
+    with pytest.raises(GraphError) as caught:
+        read_document(tmp_path / "g.json")
+    assert named in str(caught.value)
+
+
+def test_saving_puts_each_line_of_a_text_and_each_position_on_a_line_of_its_own():
+    graph = document(
+        "start-a", top={"layout": {"start": [0, 0], "a": [1, 2]}}, a=value({"notes": "x\ny"}, notes="p\nq")
+    )
+    lines = [line.strip() for line in document_text(graph).splitlines()]
+    assert {'"p",', '"q"', '"a": [1, 2]', '"value": {"notes": "x\\ny"},'} <= set(lines)
+    assert build_program(json.loads(document_text(graph))).node("a").notes == "p\nq"
