@@ -22,8 +22,9 @@ import numpy as np
 
 from stepwire.engine.calls import Call
 from stepwire.services.dispatch import Services
+from stepwire.services.memory.entries import with_terms
 from stepwire.services.memory.index import stored_vector
-from stepwire.services.memory.service import space_of, with_terms
+from stepwire.services.memory.service import space_of
 from stepwire.services.models.embeddings import embed, embedding_model
 
 REPEATS = 40

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from stepwire import conversations
 from stepwire.engine.answer_pool import AnswerPool
-from stepwire.engine.calls import Outside
 from stepwire.engine.conversation_writes import CLEARED
+from stepwire.engine.outside import Outside
 from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
@@ -103,9 +103,9 @@ async def resume(
     journal = journal or default_journal()
     stored, recorder = journal.claim(run)
     try:
-        spec, history = stored.spec, Replay(stored.events)
+        spec, replay = stored.spec, Replay(stored.events)
         _refuse_if_imported(stored)
-        finished = history.finished
+        finished = replay.finished
         if not finished and (address := spec.labels.get("temporal")):
             raise UsageError(f"Run {stored.id} is on Temporal. Resume it with --temporal {address}.")
         program = from_bundle(stored.bundle, functions)
@@ -118,14 +118,14 @@ async def resume(
         if not finished and spec.graph_id is None and spec.conversation is not None:
             spec = await _as_owned_now(stored, program, spec)
             await remembered(program, replace(spec, remembered={}), used, journal)
-        given = match_answers(history.questions(), answers)
+        given = match_answers(replay.questions(), answers)
         reusable = offered_to(spec, journal)
         made = Run(
             program,
             spec,
             outside or used,
             recorder,
-            history=history,
+            replay=replay,
             reusable=reusable,
             retry_unknown=retry_unknown,
         )
@@ -153,10 +153,10 @@ async def rerun(
     """
     stored = (journal or default_journal()).open(run)
     program = program or current_program(stored)
-    history = Replay(stored.events)
-    spec = rerun_spec(stored, history, program, changes or RunSpec(), values or {})
+    replay = Replay(stored.events)
+    spec = rerun_spec(stored, replay, program, changes or RunSpec(), values or {})
     spec = await _as_owned_now(stored, program, spec)
-    reusable = answers_of(stored, history, spec)
+    reusable = answers_of(stored, replay, spec)
     return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
 
 

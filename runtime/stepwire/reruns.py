@@ -24,7 +24,7 @@ _INHERITED_LABELS = ("batch_row",)
 
 
 def rerun_spec(
-    stored: StoredRun, history: Replay, program: Program, changes: RunSpec, values: Mapping[str, Json]
+    stored: StoredRun, replay: Replay, program: Program, changes: RunSpec, values: Mapping[str, Json]
 ) -> RunSpec:
     """`values` go into the state before `changes.from_step`, or at the start. Raises UsageError."""
     old, labels = stored.spec, stored.journal.summary(stored.id).labels
@@ -44,25 +44,23 @@ def rerun_spec(
     if values:
         step = spec.from_step or f"{program.nodes[program.start].id}#1"
         spec.edits = _merged(spec.edits, {step: dict(values)})
-    _refuse_if_skipped(spec.edits, stored, history, program)
+    _refuse_if_skipped(spec.edits, stored, replay, program)
     if spec.keep_set_values:
         new_inputs = {name for name, value in spec.inputs.items() if value != old.inputs.get(name)}
-        spec.edits = _merged(_kept_edits(stored, history, program, new_inputs), spec.edits)
-        spec.results = _kept_results(stored, history, program, spec.from_step) | spec.results
+        spec.edits = _merged(_kept_edits(stored, replay, program, new_inputs), spec.edits)
+        spec.results = _kept_results(stored, replay, program, spec.from_step) | spec.results
     for step, edit in spec.edits.items():
         _check_edit(program.around(node_path(step)), edit)
     return spec
 
 
-def _kept_edits(stored: StoredRun, history: Replay, program: Program, new_inputs: set[str]) -> Edits:
+def _kept_edits(stored: StoredRun, replay: Replay, program: Program, new_inputs: set[str]) -> Edits:
     """The values that were set in the old run, or were to be. A key that is gone or has a new input is left out."""
     pending = (
-        {}
-        if history.finished
-        else {step: edit for step, edit in stored.spec.edits.items() if step not in history.ended}
+        {} if replay.finished else {step: edit for step, edit in stored.spec.edits.items() if step not in replay.ended}
     )
     kept: Edits = {}
-    for step, edit in (pending | {step: edited.values for step, edited in history.edits.items()}).items():
+    for step, edit in (pending | {step: edited.values for step, edited in replay.edits.items()}).items():
         around = program.around(node_path(step))
         keys = around.known_keys - new_inputs if around is program else around.known_keys
         if values := {key: value for key, value in edit.items() if key in keys}:
@@ -70,12 +68,12 @@ def _kept_edits(stored: StoredRun, history: Replay, program: Program, new_inputs
     return kept
 
 
-def _kept_results(stored: StoredRun, history: Replay, program: Program, from_step: str | None) -> dict[str, Json]:
+def _kept_results(stored: StoredRun, replay: Replay, program: Program, from_step: str | None) -> dict[str, Json]:
     """The results that were given to the old run's steps. One would hide an edit of its node, and is then left out."""
 
     def holds(step: str) -> bool:
-        end = history.ended.get(step)
-        was_given = "pinned" in (end.notes or {}) if end else not history.finished
+        end = replay.ended.get(step)
+        was_given = "pinned" in (end.notes or {}) if end else not replay.finished
         return was_given and step != from_step and _settings(program, step) == _settings(stored.program, step)
 
     return {step: result for step, result in stored.spec.results.items() if holds(step)}
@@ -97,9 +95,9 @@ def _merged(first: Edits, second: Edits) -> Edits:
     return {step: first.get(step, {}) | second.get(step, {}) for step in first | second}
 
 
-def _refuse_if_skipped(edits: Edits, stored: StoredRun, history: Replay, program: Program) -> None:
+def _refuse_if_skipped(edits: Edits, stored: StoredRun, replay: Replay, program: Program) -> None:
     """The steps before a join decide whether it is skipped, so a value that is set at the join comes too late."""
-    ends = [history.ended.get(step) for step in edits]
+    ends = [replay.ended.get(step) for step in edits]
     skipped = [end for end in ends if end and end.status == "skipped"]
     if skipped and len(skipped) == len(ends) and _documents(program) == _documents(stored.program):
         step, notes = skipped[0].step, skipped[0].notes or {}
@@ -123,13 +121,13 @@ def offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> AnswerPool | 
     return answers_of(parent, Replay(parent.events), spec, depth) if parent else None
 
 
-def answers_of(parent: StoredRun, history: Replay, spec: RunSpec, depth: int = 0) -> AnswerPool:
+def answers_of(parent: StoredRun, replay: Replay, spec: RunSpec, depth: int = 0) -> AnswerPool:
     """A rerun that failed or was given up hands on the answers that it never came to, so none is paid for twice."""
     from stepwire.services.tools.freshness import credit_own_writes  # A plain run need not import the tools.
 
-    credit_own_writes(history.calls, history.answers)
-    unfinished = not history.finished and not parent.spec.from_step
-    return history.reusable(_is_fork(spec), offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
+    credit_own_writes(replay.calls, replay.answers)
+    unfinished = not replay.finished and not parent.spec.from_step
+    return replay.reusable(_is_fork(spec), offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
 
 
 def _is_fork(spec: RunSpec) -> bool:

@@ -38,7 +38,7 @@ class Jittery:
 
 async def execute(program, rng, earlier=None, supervisor=None):
     outside, told = Jittery(rng), []
-    run = Run(program, RunSpec(), outside, history=earlier and Replay(earlier), retry_unknown=True)
+    run = Run(program, RunSpec(), outside, replay=earlier and Replay(earlier), retry_unknown=True)
     run.listen(told.append)
     if supervisor:
         run.supervise(supervisor)

@@ -61,7 +61,7 @@ def test_a_flush_during_the_last_commit_returns(bench):
         run = await bench.start(document("start-a-done", a=say("a")))
         running, flushes = asyncio.create_task(run.execute()), []
         while not running.done():
-            flushes.append(asyncio.create_task(run.recorder.flush()))
+            flushes.append(asyncio.create_task(run.save()))
             await asyncio.sleep(0)
         await asyncio.wait_for(asyncio.gather(*flushes), 30)
 

@@ -13,8 +13,9 @@ from __future__ import annotations
 import asyncio
 
 from stepwire.engine.answer_pool import AnswerPool
-from stepwire.engine.calls import Answer, Call, Outside, callee, fingerprint
+from stepwire.engine.calls import Answer, Call, callee, fingerprint
 from stepwire.engine.events import CallEnded, CallStarted, Voided, node_of
+from stepwire.engine.outside import Outside
 from stepwire.engine.questions import Questions
 from stepwire.engine.replay import Replay, unknown_outcome
 from stepwire.engine.reporting import Reporter

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol
+from typing import Generic, NamedTuple
 
 from typing_extensions import TypeVar
 
-from stepwire.engine.events import Event
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Program
 from stepwire.values import Json, digest
@@ -92,13 +91,3 @@ def fingerprint(kind: str, request: Json, version: str) -> str:
 def callee(kind: str, request: Json) -> str:
     """What to call it in a message: the tool's name, or else the kind of call."""
     return str(request.get("tool", kind) if isinstance(request, dict) else kind)
-
-
-class Outside(Protocol):
-    """Answers a run's calls: `services.dispatch.Services` here, or a stand-in that sends them elsewhere."""
-
-    def prepare(self, call: Call) -> None:
-        """Fill in what the node left open, `idempotent` above all. Quick, and with no effect. May raise Failure."""
-
-    async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        """Make the call, with its timeout, retries and cache. A failure is an answer too."""

@@ -7,15 +7,13 @@ adds its index, and a nested step follows the step around it: `refund#1[2]/check
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from stepwire.engine.calls import Answer, Usage
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json
 from stepwire.values.operations import Change, Op
 from stepwire.values.requests import Question
-
-if TYPE_CHECKING:
-    from stepwire.engine.calls import Answer, Usage
 
 
 class RunStarted(NamedTuple):

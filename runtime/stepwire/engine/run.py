@@ -10,12 +10,13 @@ from functools import partial
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.budget import Budget
 from stepwire.engine.calling import Caller
-from stepwire.engine.calls import Answer, Outside, Usage
+from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.conversation_writes import for_the_store
 from stepwire.engine.ending import Ending
 from stepwire.engine.events import CallEnded, Event, RunEnded, RunStarted
 from stepwire.engine.execution import Executor
 from stepwire.engine.graph_run import GraphRun, Unhandled, run_included
+from stepwire.engine.outside import Outside
 from stepwire.engine.overrides import Overrides
 from stepwire.engine.replay import Replay
 from stepwire.engine.reporting import Recorder, Reporter, notify
@@ -42,16 +43,15 @@ class Run:
         outside: Outside,
         recorder: Recorder | None = None,
         *,
-        history: Replay | None = None,
+        replay: Replay | None = None,
         reusable: AnswerPool | None = None,
         retry_unknown: bool = False,
         now: Callable[[], float] = time.time,
         yield_control: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0),  # noqa: B008
     ) -> None:
-        """`history` is what a resumed run had recorded, and `reusable` what a rerun may take from an earlier run."""
-        replay = self._replay = history or Replay()
+        """`replay` is what a resumed run had recorded, and `reusable` what a rerun may take from an earlier run."""
+        replay = self._replay = replay or Replay()
         self.id, self.program, self.spec = spec.id, program, spec
-        self.history, self.recorder = replay, recorder
         self.resumed = bool(replay.graphs)
         self.attended = False
         """Someone will `answer`, so the run stays alive while it waits."""

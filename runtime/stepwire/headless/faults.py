@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
-from stepwire.engine.calls import Answer, Call, Outside
+from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event, node_path
+from stepwire.engine.outside import Outside
 from stepwire.errors import UsageError
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Program

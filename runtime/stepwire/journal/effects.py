@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stepwire.engine.calls import Answer, Call, fingerprint, may_have_acted
+from stepwire.engine.calls import Answer, Call, fingerprint
 from stepwire.engine.events import CallStarted
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
@@ -31,24 +31,19 @@ def call_digest(call: Call | CallStarted) -> str:
     return fingerprint(call.kind, call.request, "")
 
 
-def acting_calls(spec: RunSpec, history: Replay) -> Iterator[tuple[Effect, Answer | None]]:
+def acting_calls(spec: RunSpec, replay: Replay) -> Iterator[tuple[Effect, Answer | None]]:
     """Each call that is not idempotent, unless it plainly failed or changed only the run's private memory."""
-    for key, call in history.calls.items():
+    for key, call in replay.calls.items():
         if call.idempotent:
             continue
         if call.kind == CallKind.MEMORY and call.request.get("scope") != "shared" and not names_conversation(spec):
             continue
-        answer = history.answers.get(key)
+        answer = replay.answers.get(key)
         if answer is None:
             yield Effect(call_digest(call), certain=False, own=True), None
-        elif answer.error is None or _left_open(answer):
+        elif answer.error is None or answer.may_have_acted:
             yield Effect(call_digest(call), certain=answer.error is None, own=answer.source == "fresh"), answer
 
 
 def names_conversation(spec: RunSpec) -> bool:
     return spec.conversation is not None and not spec.conversation.startswith(_PRIVATE_CONVERSATION)
-
-
-def _left_open(answer: Answer) -> bool:
-    errors = [answer.error, *(answer.notes or {}).get("failed_attempts", ())]
-    return any(error and may_have_acted(error) for error in errors)

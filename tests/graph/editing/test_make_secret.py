@@ -2,10 +2,10 @@ import copy
 
 import pytest
 
-from stepwire.values.updates import EditError
 from stepwire.graph.editing.make_secret import make_secret
 from stepwire.graph.program import build_program
 from stepwire.graph.typed_keys import find_typed_keys
+from stepwire.values.updates import EditError
 
 KEY = "made-up-0123456789abcdef0123"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from stepwire.services.memory.entries import packed
-from stepwire.services.memory.terms import words
-from stepwire.services.tools.builtin.passages import best_passages
+from stepwire.services.search.passages import best_passages
+from stepwire.services.search.words import words
 
 
 def test_the_words_that_memory_stores_stay_as_they_are():

@@ -24,7 +24,7 @@ from stepwire.runs.batch.batch import Batch, BatchOptions
 from stepwire.runs.batch.plan import Mode
 from stepwire.runs.batch.results import RowResult, as_csv
 from stepwire.runs.batch.rows import WORKBOOKS, Row, read_rows
-from stepwire.runs.hosting.launcher import HostedRun
+from stepwire.runs.launcher import HostedRun
 from stepwire.values import Json
 
 

@@ -10,8 +10,8 @@ from stepwire.debug.session import Session
 from stepwire.engine.run import Run
 from stepwire.headless.server.web import event_stream, json_response, read_json
 from stepwire.runs.hosting.host import Host
-from stepwire.runs.hosting.launcher import HostedRun
 from stepwire.runs.hosting.ledger import Ledger
+from stepwire.runs.launcher import HostedRun
 from stepwire.values import Json
 
 MOST_QUEUED_BYTES = 128_000_000

@@ -59,9 +59,9 @@ class ClusterRun:
             {step: secrets.hide(one) for step, one in (given or {}).items()},
             retry_unknown,
         )
-        history = Replay(mirror.events)
-        self.usage = history.usage
-        self.questions = OpenQuestions([one for one in history.questions() if one["step"] not in self._given])
+        replay = Replay(mirror.events)
+        self.usage = replay.usage
+        self.questions = OpenQuestions([one for one in replay.questions() if one["step"] not in self._given])
         self._listeners: list[Callable[[Event], None]] = []
         self._requests: asyncio.Queue[Callable[[], Awaitable[object]]] = asyncio.Queue()
         self._let_go = asyncio.Event()

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import WorkflowTaskFailedCause
-from temporalio.api.history.v1 import HistoryEvent
+from temporalio.api.replay.v1 import HistoryEvent
 from temporalio.client import Client, WorkflowExecutionStatus
 
 from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded
@@ -104,10 +104,10 @@ class Mirror:
 
     async def _save_unseen_answers(self) -> None:
         """A workflow that is terminated cannot tell of the calls that ended since it last ran."""
-        history = Replay(self.events)
+        replay = Replay(self.events)
         for payloads in self._answered:
             call, number, outcome = await self.client.data_converter.decode(payloads)
-            if "value" in outcome and (call["step"], number) not in history.answers:
+            if "value" in outcome and (call["step"], number) not in replay.answers:
                 self.add(CallEnded(call["step"], number, time.time(), unpack_answer(outcome["value"])))
 
     async def _add_segments(self, segments: Sequence[Payload]) -> None:
@@ -144,8 +144,8 @@ class Mirror:
 
     def ending(self, status: str, error: ErrorInfo | None = None) -> RunEnded:
         """One that the workflow did not give."""
-        history = Replay(self.events)
-        return RunEnded(time.time(), status, {}, error, [], history.usage, history.seconds)
+        replay = Replay(self.events)
+        return RunEnded(time.time(), status, {}, error, [], replay.usage, replay.seconds)
 
     async def close(self) -> None:
         try:

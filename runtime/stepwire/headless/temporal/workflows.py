@@ -126,9 +126,9 @@ class GraphWorkflow:
     async def _carry(self, retry_unknown: bool) -> RunEnded | None:
         """Run until the end, waiting for people on the way. Gives None when it is time to continue as new."""
         while not self._renewing:
-            history = Replay(self._events)
-            given = self._take_answers(history)
-            if history.last and history.last.status == "waiting" and not (given or retry_unknown):
+            replay = Replay(self._events)
+            given = self._take_answers(replay)
+            if replay.last and replay.last.status == "waiting" and not (given or retry_unknown):
                 await workflow.wait_condition(lambda: bool(self._answers) or self._renewing)
                 continue
             program = self._held.edition.program
@@ -137,7 +137,7 @@ class GraphWorkflow:
                 self._spec,
                 self,
                 self,
-                history=history,
+                replay=replay,
                 retry_unknown=retry_unknown,
                 now=workflow.time,
                 yield_control=self._pause_now_and_then,
@@ -156,8 +156,8 @@ class GraphWorkflow:
                 return ended
         return None
 
-    def _take_answers(self, history: Replay) -> dict[str, Json]:
-        self._asked_before, given = history.questions(), dict[str, Json]()
+    def _take_answers(self, replay: Replay) -> dict[str, Json]:
+        self._asked_before, given = replay.questions(), dict[str, Json]()
         for name, value in self._answers:
             with suppress(UsageError):
                 given.setdefault(*match_answer(self._asked_before, name, value))

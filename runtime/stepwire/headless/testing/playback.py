@@ -16,8 +16,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from stepwire.engine.answer_pool import AnswerPool
-from stepwire.engine.calls import Answer, Call, Outside, Usage, fingerprint
+from stepwire.engine.calls import Answer, Call, Usage, fingerprint
 from stepwire.engine.events import Event, item_path, node_path
+from stepwire.engine.outside import Outside
 from stepwire.engine.run import Run
 from stepwire.headless.testing.case import RecordedCall
 from stepwire.values import Json

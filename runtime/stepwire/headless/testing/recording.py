@@ -22,15 +22,13 @@ from stepwire.values.requests import CallKind
 
 def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None = None, replace: bool = False) -> Path:
     """Write `<graph>.<name>.test.json` beside the run's graph file, or beside `graph`."""
-    trace, spec, history = Trace(stored.program, stored.events), stored.spec, Replay(stored.events)
+    trace, spec, replay = Trace(stored.program, stored.events), stored.spec, Replay(stored.events)
     graph = graph or stored.program.root_path
     if graph is None or not graph.is_file():
         raise UsageError(
             f"A test is kept beside its graph, and run {stored.id} has no graph file here. Save one first."
         )
-    unapproved = any(
-        call.kind == CallKind.APPROVAL and key not in history.answers for key, call in history.calls.items()
-    )
+    unapproved = any(call.kind == CallKind.APPROVAL and key not in replay.answers for key, call in replay.calls.items())
     if trace.ended is None or trace.ended.status == "stopped" or (trace.ended.status == "waiting" and unapproved):
         raise UsageError(f"Run {stored.id} has not come to an end. Let it finish, or resume it, first.")
     if trace.ended.error and trace.ended.error["kind"] in ("unknown_outcome", "storage"):
@@ -41,7 +39,7 @@ def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None 
         "remembered": spec.remembered,
         "mocks": spec.pins,
         "inject": spec.labels.get("inject"),
-        "edits": {step: edit.values for step, edit in history.edits.items() if edit.values},
+        "edits": {step: edit.values for step, edit in replay.edits.items() if edit.values},
         "results": spec.results,
     }
     document = {"format": FORMAT, "graph": graph.name} | {key: value for key, value in given.items() if value}
@@ -106,9 +104,9 @@ def _beside_first_failure(trace: Trace, steps: list[TracedStep]) -> set[str]:
 
 
 def recorded_calls(events: Sequence[Event], faults: Mapping[str, str]) -> list[RecordedCall]:
-    history = Replay(events)
-    order = [*history.answers, *(key for key in history.calls if key not in history.answers)]
-    calls = ((history.calls[key], history.answers.get(key)) for key in order)
+    replay = Replay(events)
+    order = [*replay.answers, *(key for key in replay.calls if key not in replay.answers)]
+    calls = ((replay.calls[key], replay.answers.get(key)) for key in order)
     return [_recorded(call, answer, faults) for call, answer in calls if call.kind != CallKind.APPROVAL]
 
 

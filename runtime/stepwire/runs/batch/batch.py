@@ -30,7 +30,7 @@ from stepwire.runs.batch.plan import Mode, Plan, PlannedRow
 from stepwire.runs.batch.repeats import DepartedCalls
 from stepwire.runs.batch.results import RowResult
 from stepwire.runs.batch.rows import Row
-from stepwire.runs.hosting.launcher import HostedRun, Launcher
+from stepwire.runs.launcher import HostedRun, Launcher
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, same
 from stepwire.values.requests import CallKind

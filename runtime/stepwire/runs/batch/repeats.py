@@ -14,8 +14,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from stepwire.engine.calls import Answer, Call, Outside
+from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event
+from stepwire.engine.outside import Outside
 from stepwire.engine.replay import Replay
 from stepwire.journal.batches import Attempt, StoredRow
 from stepwire.journal.effects import acting_calls, call_digest

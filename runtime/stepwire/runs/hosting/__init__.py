@@ -2,7 +2,7 @@
 
 host      starts, answers, cancels and recovers runs
 graphs    what is offered
-live      a run that this process is carrying; launcher: what makes it, here or on a cluster
+live      a run that this process is carrying
 retries   tells a client's own retry from a new request
 ledger    the host's own part of the journal
 stream    a run's events from any point on

@@ -29,11 +29,11 @@ from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
 from stepwire.runs.hosting.graphs import Graphs, ServedGraph
-from stepwire.runs.hosting.launcher import HostedRun, Launcher
 from stepwire.runs.hosting.ledger import CANCELLED, FINGERPRINT, FOLLOW_UPS, REQUEST, SERVED, Ledger
 from stepwire.runs.hosting.live import LiveRun
 from stepwire.runs.hosting.refusals import AtCapacity, NotFound, ShuttingDown, WrongState
 from stepwire.runs.hosting.retries import Attempt, Retries
+from stepwire.runs.launcher import HostedRun, Launcher
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, brief, digest
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from stepwire.engine.events import CallEnded, Event, Progress, Token, Waiting
 from stepwire.engine.spec import Result
 from stepwire.errors import Abort, StorageError
-from stepwire.runs.hosting.launcher import HostedRun
+from stepwire.runs.launcher import HostedRun
 
 KEPT_TRANSIENT_EVENTS = 4096
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import zlib
 
-from stepwire.services.memory.terms import words
+from stepwire.services.search.words import words
 from stepwire.services.store.memories import Entry
 from stepwire.values import Json, as_text, digest
 

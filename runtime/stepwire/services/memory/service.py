@@ -16,7 +16,7 @@ from stepwire.engine.calls import Call
 from stepwire.engine.spec import PRIVATE
 from stepwire.errors import Failure, StepwireError
 from stepwire.services.memory.entries import packed, text_of, with_terms
-from stepwire.services.memory.terms import is_latin, telling, words
+from stepwire.services.search.words import is_latin, telling, words
 from stepwire.services.service import Attempt, Service
 from stepwire.services.store.memories import Searchable, space_in
 from stepwire.values import Json, digest

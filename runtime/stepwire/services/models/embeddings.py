@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 from stepwire.engine.calls import Call
 from stepwire.graph.program import Program
-from stepwire.services.memory.terms import is_latin, telling, words
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.embedded import local_source
 from stepwire.services.models.prices import counts, priced, require_price
 from stepwire.services.models.providers import LITELLM, Providers, failure_of
 from stepwire.services.models.service import RETRIES, SILENCE_SECONDS
 from stepwire.services.models.shared_loop import submit
+from stepwire.services.search.words import is_latin, telling, words
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt, Service
 from stepwire.services.turns import MODEL_CONNECTIONS

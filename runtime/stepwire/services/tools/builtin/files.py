@@ -20,8 +20,8 @@ from stepwire.graph.model import ToolSource
 from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
 from stepwire.home import write_atomically
+from stepwire.services.search.passages import Passage, best_passages
 from stepwire.services.service import Attempt
-from stepwire.services.tools.builtin.passages import Passage, best_passages
 from stepwire.services.tools.declare import idempotent
 from stepwire.services.tools.sources import scripts_of, source_path
 from stepwire.tables import Table

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
-from stepwire.services.memory.terms import LETTER, folded, is_filler, tokens
+from stepwire.services.search.words import LETTER, folded, is_filler, tokens
 
 PASSAGE_LENGTH = 1200
 MAX_TERMS = 64

@@ -203,7 +203,7 @@ def test_a_lost_workers_call_is_not_caught_when_the_run_is_replayed(bench):
     lost = [CallStarted("pay#1", 0, 0, "tool", {}, False, ""), CallEnded("pay#1", 0, 0, UNKNOWN_OUTCOME)]
 
     async def replay():
-        return await Run(program, RunSpec(), Services(), history=Replay(lost)).execute()
+        return await Run(program, RunSpec(), Services(), replay=Replay(lost)).execute()
 
     assert asyncio.run(replay()).error["kind"] == "unknown_outcome"
 
