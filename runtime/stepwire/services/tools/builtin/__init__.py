@@ -17,12 +17,12 @@ BUILT_IN = {
     "read_file": "files",
     "read_csv": "files",
     "list_files": "files",
-    "search_files": "files",
+    "search_files": "knowledge",
     "write_file": "files",
 }
 """Each tool's module."""
 
-_BOUNDS = {"web": "hosts", "files": "folder"}
+_BOUNDS = {"web": "hosts", "files": "folder", "knowledge": "folder"}
 NEEDS = {name: _BOUNDS[module] for name, module in BUILT_IN.items() if module in _BOUNDS}
 """The part of the graph's `access` that bounds a tool."""
 

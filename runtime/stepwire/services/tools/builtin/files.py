@@ -20,7 +20,6 @@ from stepwire.graph.model import ToolSource
 from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
 from stepwire.home import write_atomically
-from stepwire.services.search.passages import Passage, best_passages
 from stepwire.services.service import Attempt
 from stepwire.services.tools.declare import idempotent
 from stepwire.services.tools.sources import scripts_of, source_path
@@ -45,7 +44,7 @@ def read_file(attempt: Attempt, path: str, first_line: Count = 1, lines: Count |
         first_line: The line to begin at.
         lines: How many lines to read. By default, all.
     """
-    with _explained(path), _readable(_root(attempt), path).open(encoding="utf-8-sig") as text:
+    with explained(path), _readable(folder_of(attempt), path).open(encoding="utf-8-sig") as text:
         return "".join(islice(text, first_line - 1, lines and first_line - 1 + lines))
 
 
@@ -93,19 +92,7 @@ def list_files(attempt: Attempt, pattern: str = "*") -> list[str]:
     Args:
         pattern: Only paths like this, such as *.md or reports/*.
     """
-    return [name for name, _ in matching_files(_root(attempt), pattern)]
-
-
-@idempotent
-def search_files(attempt: Attempt, query: str, pattern: str = "*", limit: Count = 5) -> list[Passage]:
-    """Search a folder of text documents for words, and give the best passages with their paths and lines.
-
-    Args:
-        query: Words or a question.
-        pattern: Only paths like this, such as *.md or reports/*.
-        limit: The most passages to give.
-    """
-    return best_passages(query, _texts(_root(attempt), pattern), limit)
+    return [name for name, _ in matching_files(folder_of(attempt), pattern)]
 
 
 def write_file(attempt: Attempt, path: str, text: str, append: bool = False) -> str:
@@ -116,8 +103,8 @@ def write_file(attempt: Attempt, path: str, text: str, append: bool = False) -> 
         text: What to write.
         append: Add to the end of the file instead of replacing it.
     """
-    root = _root(attempt, must_exist=False)
-    with _explained(path):
+    root = folder_of(attempt, must_exist=False)
+    with explained(path):
         file = _inside(root, path)
         if _is_code(file, attempt.call.program):
             raise Failure("arguments", f"{brief(path)} could change the graph or its tools, so it cannot be written.")
@@ -144,7 +131,7 @@ def _append(file: Path, data: bytes) -> None:
             raise
 
 
-def _root(attempt: Attempt, *, must_exist: bool = True) -> Path:
+def folder_of(attempt: Attempt, *, must_exist: bool = True) -> Path:
     program = attempt.call.program
     if not program.access.folder:
         raise Failure("tool", "The file tools need a folder. Name one in the graph's access.")
@@ -234,23 +221,8 @@ def matching_files(root: Path, pattern: str) -> list[tuple[str, str]]:
     return [file for file in files if pattern == "*" or fnmatch(file[0], pattern) or fnmatch(file[0], f"*/{pattern}")]
 
 
-def _texts(root: Path, pattern: str) -> Iterator[tuple[str, str]]:
-    skipped = []
-    for name, file in matching_files(root, pattern):
-        try:
-            with _explained(name), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-                if os.fstat(stream.fileno()).st_size > MAX_BYTES:
-                    raise Failure("tool", f"{brief(name)} is larger than {MAX_BYTES:,} bytes.")
-                text = stream.read().decode("utf-8-sig")
-            yield name, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        except Failure as failure:
-            skipped.append(failure.message)
-    if skipped:
-        print("Not searched:", *skipped, sep="\n")
-
-
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def explained(path: str) -> Iterator[None]:
     """The system's own messages would show a model where the folder is."""
     try:
         yield
