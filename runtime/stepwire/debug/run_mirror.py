@@ -20,7 +20,7 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import from_bundle
 from stepwire.journal.packing import Unpacker
-from stepwire.journal.trace import Trace
+from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 from stepwire.values.requests import CallKind, Question
 
@@ -114,6 +114,12 @@ class RunMirror:
         """Whether a tool's call was given up on. Its thread cannot be ended, so its process should be."""
         calls = (call for step in self.timeline.cut_short for call in step.calls.values())
         return self._tool_timed_out or any(call.started.kind == CallKind.TOOL and not call.answer for call in calls)
+
+    def status_of(self, step: TracedStep) -> str:
+        """How the step stands now: its own status, or `paused` or `reused`."""
+        if hold := self.holds.get(step.step):
+            return "failed" if hold.error else "paused"
+        return self.timeline.status(step, self.timeline.tick)
 
     async def until_over(self) -> None:
         await self.until(lambda: False)
