@@ -11,9 +11,9 @@ from functools import lru_cache
 from stepwire.errors import GraphError
 from stepwire.graph.editing import references
 from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.editing.joining import needs_of
 from stepwire.graph.editing.node_kinds import parsed
 from stepwire.graph.joins import skips
-from stepwire.graph.node import Node
 from stepwire.graph.plan import Plan, members, reach
 from stepwire.graph.registry import type_in
 from stepwire.graph.settings import RESERVED, inserting
@@ -177,8 +177,7 @@ def _turns_by_outcome(graph: GraphIndex) -> tuple[dict[str, set[str]], dict[str,
     for number, node in enumerate(plan.ids):
         for port in graph.shown_ports(node):
             for join in (plan.ids[ahead] for ahead in members(plan.way_out(number, port).turns_away)):
-                default = (graph.kind(join).model or Node).model_fields["needs"].default
-                is_skipped = skips(graph.nodes[join].get("needs", default), failed=port == "error")
+                is_skipped = skips(needs_of(graph, join), failed=port == "error")
                 (skipped_for if is_skipped else runs_without)[join].add(node)
     return skipped_for, runs_without
 
