@@ -23,6 +23,8 @@ FORMAT = 1
 LOCAL = "local/"
 EMBEDDED_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TINY_MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGER_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+VISION_MODEL = "local/HuggingFaceTB/SmolVLM-256M-Instruct"
 EMBEDDING_MODEL = "local/Xenova/all-MiniLM-L6-v2"
 SUGGESTED_MODELS = (
     EMBEDDED_MODEL,

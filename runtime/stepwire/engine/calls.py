@@ -45,6 +45,8 @@ class Usage(NamedTuple):
     output_tokens: int = 0
     cost: float | None = 0.0
     """US dollars; None where a price is unknown."""
+    cached_tokens: int = 0
+    """Those of the input tokens that the provider read from its prompt cache."""
 
     @property
     def tokens(self) -> int:
@@ -52,7 +54,8 @@ class Usage(NamedTuple):
 
     def plus(self, other: Usage) -> Usage:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+        sent, received = self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        return Usage(sent, received, cost, self.cached_tokens + other.cached_tokens)
 
     def as_json(self) -> dict[str, Json]:
         return {**self._asdict(), "tokens": self.tokens}

@@ -12,7 +12,7 @@ from typing import Literal, NotRequired, TypeAlias, cast
 from typing_extensions import TypedDict
 
 from stepwire.values import Json, JsonSchema
-from stepwire.values.messages import Message
+from stepwire.values.messages import Message, ReasoningState
 
 
 class CallKind(StrEnum):
@@ -79,6 +79,8 @@ class ModelReply(TypedDict):
     text: str
     tool_calls: NotRequired[list[RequestedCall]]
     reasoning: NotRequired[str]
+    reasoning_state: NotRequired[ReasoningState]
+    """Goes on the message that holds the tool calls."""
     model: NotRequired[str]
 
 
