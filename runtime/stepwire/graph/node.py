@@ -10,16 +10,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from pydantic import ValidationError
 
 from stepwire.errors import Problem
+from stepwire.graph import join_wording
 from stepwire.graph.context import Context
 from stepwire.graph.program_view import ProgramView
 from stepwire.graph.settings import Key, Seconds, SettingPath, Settings, Text, setting
-from stepwire.graph.templates import expression, template
+from stepwire.graph.templates import Lookup, expression, template
 from stepwire.values import Json, JsonSchema
+from stepwire.values.requests import ModelRequest
 
 NodeGraph: TypeAlias = ProgramView["Node"]
 Needs = Literal["all", "no_failure", "any"]
@@ -62,6 +64,22 @@ class Rule(NamedTuple):
     port: str
 
 
+class TriedCase(NamedTuple):
+    """How one way out of a step fared."""
+
+    port: str
+    rule: str
+    """As the user wrote it, such as `n == 3`."""
+    working: str
+    """Such as `4 == 3, false`."""
+    taken: bool
+    values: dict[str, Json]
+    """In full, what the working shows in brief, by the part of the rule that gave it."""
+
+    def __str__(self) -> str:
+        return f"{self.port}: {self.rule} → {self.working}"
+
+
 class KnownShapes(Protocol):
     """What the checks know of a graph's values, as JSON Schemas. An empty schema means that nothing is known."""
 
@@ -73,6 +91,10 @@ class KnownShapes(Protocol):
 
     def is_typed(self, key: str) -> bool:
         """Whether the graph declares a type for a state key."""
+
+
+def needs_setting(default: Needs) -> Any:
+    return setting(default, join_wording.HINT, title=join_wording.LABEL, advanced=True)
 
 
 class Node(Settings):
@@ -104,6 +126,8 @@ class Node(Settings):
     """Whether a reply may be streamed to a chat while this node is still to run: it neither reviews nor acts on it."""
     asks_person: ClassVar[bool] = False
     """Whether its result is a person's answer."""
+    has_prompt: ClassVar[bool] = False
+    """Whether its settings are a prompt that can be tried on a model, by way of `first_request`."""
     answers_questions: ClassVar[bool] = False
     """Whether it is of no use without a question, so that the studio adds an input to a graph that has none."""
 
@@ -111,7 +135,7 @@ class Node(Settings):
     type: str
     title: str | None = setting(None, "Shown on the canvas in place of the id.")
     notes: Text | None = setting(None, "For people who read the graph.", editor="text", advanced=True)
-    needs: Needs = setting("all", "Where wires join: whether to run after a branch has turned away.", advanced=True)
+    needs: Needs = needs_setting("all")
 
     @cached_property
     def traits(self) -> Traits:
@@ -223,6 +247,16 @@ class Node(Settings):
     def is_agent(self) -> bool:
         """Whether a model chooses tools for it to call."""
         return False
+
+    # For the debugger. `lookup` gives the state that a step saw.
+
+    def tried_cases(self, lookup: Lookup, result: Json, notes: Mapping[str, Json]) -> list[TriedCase]:
+        """If its result is its port: the cases that a step tested, in order."""
+        return []
+
+    def first_request(self, lookup: Lookup) -> ModelRequest | None:
+        """What a step would first ask of a model, or raise Failure. Left out is what takes a call: tools, summaries."""
+        return None
 
     # For editing. The class methods take the node as plain JSON, which need not be valid yet.
 

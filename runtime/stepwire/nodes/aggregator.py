@@ -5,7 +5,7 @@ from typing import Literal
 
 from stepwire.errors import Failure
 from stepwire.graph.context import Arrived, Context
-from stepwire.graph.node import KnownShapes, Needs, Node, NodeGraph, ResultNode
+from stepwire.graph.node import KnownShapes, Needs, NodeGraph, ResultNode, needs_setting
 from stepwire.graph.settings import setting
 from stepwire.values import Json, JsonSchema, as_text
 
@@ -36,7 +36,7 @@ class AggregatorNode(ResultNode):
 
     mode: Literal["list", "object", "text", "first", "vote"] = setting("list", "How the results are combined.")
     separator: str = setting("\n\n", "What stands between the texts.", shown_when={"mode": ["text"]})
-    needs: Needs = setting("no_failure", Node.model_fields["needs"].description or "", advanced=True)
+    needs: Needs = needs_setting("no_failure")
 
     async def run(self, context: Context) -> Json:
         arrived = self._contributions(context)

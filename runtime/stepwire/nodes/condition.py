@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -6,8 +6,10 @@ from pydantic import field_validator
 
 from stepwire.errors import Failure, Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import SPECIAL_PORTS, Calling, NodeGraph, Requirements, Rule
+from stepwire.graph.node import SPECIAL_PORTS, Calling, NodeGraph, Requirements, Rule, TriedCase
 from stepwire.graph.settings import ModelName, Settings, Text, setting
+from stepwire.graph.templates import Lookup, expression, render
+from stepwire.graph.templates.working import working
 from stepwire.prompting.corrections import SCHEMA_PACKAGES, structured_reply
 from stepwire.services.readings import readings
 from stepwire.services.schemas import fitting_value
@@ -97,6 +99,12 @@ class ConditionNode(Calling):
         return port
 
     async def _chosen(self, context: Context, text: str) -> str:
+        request = self._request(text)
+        choice = await structured_reply(context, request, partial(self._choice, request["schema"]))
+        context.note(why=choice["reason"])
+        return as_text(choice["category"])
+
+    def _request(self, text: str) -> ModelRequest:
         options = [f"- {case.port}: {'; '.join(case.meanings)}" for case in self.cases]
         lines = ["Sort the user's text into one of these categories.", *options, f"- {ELSE}: none of the above"]
         lines.append(
@@ -113,10 +121,7 @@ class ConditionNode(Calling):
             example = as_text({"reason": f"It is about {case.port}.", "category": case.port})
             messages += [message("user", case.meanings[0]), message("assistant", example)]
         messages.append(message("user", text))
-        request: ModelRequest = {"model": self.model, "messages": messages, "schema": schema}
-        choice = await structured_reply(context, request, partial(self._choice, schema))
-        context.note(why=choice["reason"])
-        return as_text(choice["category"])
+        return {"model": self.model, "messages": messages, "schema": schema}
 
     def _choice(self, schema: JsonSchema, reply: str) -> Json:
         """A model that is not held to the schema often gives a category's name alone, which is clear enough."""
@@ -129,6 +134,35 @@ class ConditionNode(Calling):
             if len(named := [port for port in self.ports() if port.casefold() in words]) != 1:
                 raise
             return {"category": named[0], "reason": f"the model answered {brief(reply, 200)}"}
+
+    def first_request(self, lookup: Lookup) -> ModelRequest | None:
+        return self._request(as_text(render(self.about or "", lookup))) if self.by == "model" else None
+
+    def tried_cases(self, lookup: Lookup, result: Json, notes: Mapping[str, Json]) -> list[TriedCase]:
+        if self.by == "rule":
+            return list(self._tried_rules(lookup))
+        scores: dict[str, float] = notes.get("scores", {})
+        tried = []
+        for port, score in scores.items():
+            meanings = "; ".join(meaning for case in self.cases if case.port == port for meaning in case.meanings)
+            verdict = ", the nearest" if port == result else ", too far" if result == ELSE else ""
+            tried.append(TriedCase(port, meanings, f"similarity {score:.2f}{verdict}", port == result, {}))
+        return tried
+
+    def _tried_rules(self, lookup: Lookup) -> Iterator[TriedCase]:
+        for case in self.cases:
+            if not case.when:
+                continue
+            shown, values = working(case.when, lookup)
+            try:
+                holds = bool(expression(case.when).render(lookup))
+            except Failure:
+                yield TriedCase(case.port, case.when, f"{shown}, an error", False, values)
+                return
+            verdict = as_text(holds)
+            yield TriedCase(case.port, case.when, verdict if shown == verdict else f"{shown}, {verdict}", holds, values)
+            if holds:
+                return
 
     def result_is_port(self) -> bool:
         return True

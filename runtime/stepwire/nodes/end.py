@@ -1,5 +1,5 @@
 from stepwire.graph.context import Context
-from stepwire.graph.node import Needs, Node
+from stepwire.graph.node import Needs, Node, needs_setting
 from stepwire.graph.settings import inserting, setting
 from stepwire.values import Json
 
@@ -17,7 +17,7 @@ class EndNode(Node):
     result_setting = "outputs"
 
     outputs: dict[str, Json] = setting({}, "The run's outputs, by name.", template="value", editor="mapping")
-    needs: Needs = setting("any", Node.model_fields["needs"].description or "", advanced=True)
+    needs: Needs = needs_setting("any")
 
     async def run(self, context: Context) -> Json:
         return context.render(self.outputs)

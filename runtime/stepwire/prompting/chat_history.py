@@ -57,8 +57,7 @@ class ChatHistory(NamedTuple):
         return self.without(count)._replace(summary=summary)
 
 
-def read_history(context: Context, key: str) -> ChatHistory:
-    messages = context.read(key, [])
+def history_of(messages: list[Message]) -> ChatHistory:
     head = list(takewhile(lambda item: role_of(item) == "system", messages))
     standing = [one for one in head if not text_of(one).startswith(SUMMARY)]
     summaries = [text_of(one).removeprefix(SUMMARY) for one in head if one not in standing]
@@ -81,7 +80,7 @@ async def compact(
     context: Context, key: str, window: int, model: str | None = None, summarize: bool = True
 ) -> str | None:
     """Take all but the last `window` turns out of the key, and give the summary that stands for them."""
-    history = read_history(context, key)
+    history = history_of(context.read(key, []))
     # In a list that is not a chat, such as a log of observations, each item is a turn.
     chat = any(map(role_of, history.turns))
     count = history.start_of_last(window) if chat else max(len(history.turns) - window, 0)

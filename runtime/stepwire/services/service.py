@@ -73,6 +73,10 @@ class Service(Generic[Request]):
         """Give the answer, which is copied as JSON, or raise Failure. Cancelled on a timeout or a stop."""
         raise NotImplementedError
 
+    def rate_key(self, call: Call[Request]) -> str | None:
+        """Names the account or host whose rate limit a prepared call counts against, if any. See `rate_limits`."""
+        return None
+
     async def stamp(self, call: Call[Request]) -> str:
         """The present state of any files that the answer depends on. The cache keeps an answer for each state."""
         return ""

@@ -12,12 +12,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from functools import partial
 from threading import Lock
 
 from stepwire.services.service import Attempt
-
-_MOST_CONNECTIONS = 500
-"""As many as LiteLLM opens to one host."""
 
 
 class Turns:
@@ -60,15 +58,15 @@ class Turns:
             self._taken -= 1
 
 
-def _most_connections() -> int:
+def _most_connections(ceiling: int) -> int:
     """Tools and models may each use a quarter of the open files, which leaves half for journals and clients."""
     if sys.platform == "win32":
-        return _MOST_CONNECTIONS
+        return ceiling
     import resource
 
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return _MOST_CONNECTIONS if open_files < 0 else min(_MOST_CONNECTIONS, open_files // 4)
+    return ceiling if open_files < 0 else min(ceiling, open_files // 4)
 
 
-TOOL_CONNECTIONS = Turns(_most_connections, "a free connection")
-MODEL_CONNECTIONS = Turns(_most_connections, "a free connection")
+TOOL_CONNECTIONS = Turns(partial(_most_connections, 500), "a free connection")
+MODEL_CONNECTIONS = Turns(partial(_most_connections, 2000), "a free connection")

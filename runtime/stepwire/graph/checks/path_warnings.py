@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from stepwire.errors import Problem
+from stepwire.graph import join_wording
 from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.simulation import Simulation, Step
 from stepwire.graph.joins import Runs
@@ -111,7 +112,7 @@ def _unwired_ports(program: Program, simulation: Simulation) -> Iterator[Problem
         if join is not None:
             message = (
                 f"The port '{port}' has no wire, and taking it silently skips the join '{plan.ids[join]}'. Wire it to "
-                f"what should happen instead, or set needs to any on '{plan.ids[join]}' to have it run regardless."
+                f"what should happen instead. {join_wording.fix(plan.ids[join])}"
             )
             yield Problem("warning", plan.ids[number], message)
         elif runs & stuck and (number in before_an_end or not runs & ~stuck):

@@ -13,6 +13,7 @@ From a setting's text to its value:
     number_texts.py   reads such a text
     results.py        turns what Jinja gives into JSON or text
     limits.py         bounds the time and memory of one rendering
+    working.py        shows an expression with its values put in
 """
 
 from stepwire.graph.templates.environment import ENVIRONMENT

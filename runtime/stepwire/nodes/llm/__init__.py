@@ -5,13 +5,16 @@ from stepwire.errors import Problem
 from stepwire.graph.context import Context
 from stepwire.graph.node import KnownShapes, NodeGraph, Requirements
 from stepwire.graph.settings import inserting
+from stepwire.graph.templates import Lookup
+from stepwire.nodes.llm.prompt import rendered_prompt
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.nodes.llm.turn import Turn
+from stepwire.prompting.chat_history import check_messages
 from stepwire.prompting.corrections import SCHEMA_PACKAGES
 from stepwire.services.schemas import schema_fault
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, JsonSchema
-from stepwire.values.requests import CallKind
+from stepwire.values.requests import CallKind, ModelRequest, model_request
 
 
 class LlmNode(LlmSettings):
@@ -23,6 +26,7 @@ class LlmNode(LlmSettings):
     card_hue = "violet"
     palette_words = "model prompt agent chat ai"
     palette_order = 10
+    has_prompt = True
     answers_questions = True
     starter: ClassVar[dict[str, Json]] = {"prompt": "Say hello in one sentence."}
 
@@ -33,6 +37,12 @@ class LlmNode(LlmSettings):
         if self.history and self.record and self.for_each is None:
             Turn(self, context).record(result)
 
+    def first_request(self, lookup: Lookup) -> ModelRequest:
+        prompt = rendered_prompt(self, lookup)
+        prompt = prompt.without(prompt.outside_window(self.window))
+        check_messages(prompt.history.turns, self.history or "")
+        return model_request(self.model_options(), prompt.messages())
+
     def preflight(self) -> Iterator[tuple[str, Json]]:
         yield CallKind.MODEL, self.model_choice()
         yield from ((CallKind.TOOL, name) for name in self.tools)
@@ -42,6 +52,10 @@ class LlmNode(LlmSettings):
             yield Problem("warning", self.id, "There is nothing to send. Write a prompt.", "prompt")
         if self.output_schema is not None and (fault := schema_fault(self.output_schema)):
             yield Problem("error", self.id, f"The schema is not a usable JSON Schema: {fault}.", "schema")
+        for number, example in enumerate(self.examples, 1):
+            if not (example.user.strip() and example.assistant.strip()):
+                message = f"Example {number} is not sent, as it needs both a user's message and an answer."
+                yield Problem("warning", self.id, message, "examples")
         yield from self._tool_problems(program)
         if self.history is None:
             for name in ("window", "summarize", "message"):

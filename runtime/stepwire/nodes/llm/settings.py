@@ -3,7 +3,7 @@
 from typing import Literal, cast
 
 from stepwire.graph.node import WorkNode
-from stepwire.graph.settings import Key, ModelName, Text, setting
+from stepwire.graph.settings import Key, ModelName, Settings, Text, setting
 from stepwire.prompting.corrections import CORRECTIONS
 from stepwire.values import Json
 from stepwire.values.requests import ModelChoice, ModelOptions
@@ -20,12 +20,23 @@ _SAMPLING = (
 )
 
 
+class Example(Settings):
+    user: Text = setting("", "What a user might say.", template="value", editor="prompt")
+    assistant: Text = setting("", "The answer that the model should give to it.", template="value", editor="prompt")
+
+
 class LlmSettings(WorkNode):
     prompt: Text | None = setting(
         None, "The message to the model. Without one, it answers the history.", template="value", editor="prompt"
     )
     system: Text | None = setting(
         None, "Standing instructions, sent first.", title="Instructions", template="value", editor="prompt"
+    )
+    examples: list[Example] = setting(
+        [],
+        "Turns that show the model how to answer, sent before the history.",
+        editor="examples",
+        title="Example turns",
     )
     model: ModelName | None = setting(
         None, "A profile or a LiteLLM name; by default the run's model.", names="model", editor="model"

@@ -1,8 +1,8 @@
 """One turn of an LLM node: ask the model, run the tools that it calls, and go on until it has an answer that fits.
 
 A *round* is one reply that calls tools, with those calls' results. A *correction* sends back an answer that does not
-fit the schema. Each request holds the system message, the history, the prompt, the rounds so far and the corrections
-since the last round. The history is given the prompt, the rounds and the answer, but no corrections.
+fit the schema. Each request holds the `Prompt`, the rounds so far and the corrections since the last round. The history
+is given the user's message, the rounds and the answer, but no examples or corrections.
 """
 
 from __future__ import annotations
@@ -15,15 +15,17 @@ from pydantic_core import from_json
 from stepwire.engine.calls import may_have_acted
 from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
+from stepwire.graph.templates import MISSING
 from stepwire.nodes.llm.observations import INVISIBLE, READER, Observations
+from stepwire.nodes.llm.prompt import rendered_prompt, unless_blank
 from stepwire.nodes.llm.settings import LlmSettings
-from stepwire.prompting.chat_history import ChatHistory, check_messages, read_history, store_summary
+from stepwire.prompting.chat_history import check_messages, store_summary
 from stepwire.prompting.corrections import correction
 from stepwire.prompting.repetition import check_repetition
 from stepwire.services.schemas import fitting_value
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, as_text, brief
-from stepwire.values.messages import Message, Role, ToolCall, calling_tools, message, tool_call
+from stepwire.values.messages import Message, ToolCall, calling_tools, message, tool_call
 from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer, ToolRequest, model_request
 
 MOST_CALLS_IN_A_ROUND = 128
@@ -32,11 +34,7 @@ MOST_CALLS_IN_A_ROUND = 128
 class Turn:
     def __init__(self, node: LlmSettings, context: Context) -> None:
         self.node, self.context = node, context
-        system = context.text(node.system or "")
-        self.system = _unless_blank("system", system)
-        self.prompt = _unless_blank("user", context.text(node.prompt or ""))
-        self.system_as_prompt = _unless_blank("user", system)
-        self.history = read_history(context, node.history) if node.history else ChatHistory([], None, [], 0)
+        self.prompt = rendered_prompt(node, lambda name: context.read(name, MISSING))
         self.summarized = False
         self.rounds: list[Message] = []
         self.corrections: list[Message] = []
@@ -46,10 +44,6 @@ class Turn:
 
     async def run(self) -> Json:
         await self._apply_window()
-        if not self.prompt and not self.history.turns:
-            if not self.system:
-                raise Failure("arguments", "There is nothing to send: the prompt is empty, and so is any history.")
-            self.system, self.prompt = [], self.system_as_prompt  # Providers want a message from the user.
         if self.node.tools:
             await self._describe_tools()
         rounds = corrected = 0
@@ -82,8 +76,8 @@ class Turn:
         node, context = self.node, self.context
         if node.history and node.record:
             if self.summarized and node.summarize and node.for_each is None:
-                store_summary(context, node.history, self.history)
-            asked = self.prompt if node.message is None else _unless_blank("user", context.text(node.message))
+                store_summary(context, node.history, self.prompt.history)
+            asked = self.prompt.asked if node.message is None else unless_blank("user", context.text(node.message))
             context.write(node.history, [*asked, *self.rounds, message("assistant", as_text(result))], extend=True)
 
     def _result(self, text: str) -> Json:
@@ -93,28 +87,20 @@ class Turn:
             raise Failure("model", "The model's answer was empty.")
         return text
 
-    @property
-    def _present_turns(self) -> int:
-        """Without a prompt, the history's last turn is the one to answer, and is never left out."""
-        return 0 if self.prompt else 1
-
     async def _apply_window(self) -> None:
-        if self.node.window is not None:
-            older = self.history.start_of_last(self.node.window + self._present_turns)
-            await self._leave_out(older, summarize=self.node.summarize)
-        check_messages(self.history.turns, self.node.history or "")
+        await self._leave_out(self.prompt.outside_window(self.node.window), summarize=self.node.summarize)
+        check_messages(self.prompt.history.turns, self.node.history or "")
 
     async def _leave_out(self, count: int, *, summarize: bool) -> None:
         if count and summarize:
-            self.history = await self.history.summarized(self.context, count, self.node.model_choice())
-            self.summarized = True
-        else:
-            self.history = self.history.without(count)
+            history = await self.prompt.history.summarized(self.context, count, self.node.model_choice())
+            self.prompt, self.summarized = self.prompt._replace(history=history), True
+        elif count:
+            self.prompt = self.prompt.without(count)
 
     async def _ask(self) -> ModelReply:
         while True:
-            messages = [*self.system, *self.history.messages(), *self.prompt, *self.rounds, *self.corrections]
-            request = model_request(self.node.model_options(), messages)
+            request = model_request(self.node.model_options(), self.prompt.messages([*self.rounds, *self.corrections]))
             try:
                 if not self.tools:
                     return await _call_model(request, self.context)
@@ -133,8 +119,8 @@ class Turn:
 
     async def _make_room(self) -> bool:
         """Summarise the older half of the history, or else cut the tools' results shorter. False if neither helps."""
-        earlier_turns = max(self.history.turn_count() - self._present_turns, 0)
-        if older := self.history.start_of_last(earlier_turns // 2 + self._present_turns):
+        earlier_turns = max(self.prompt.history.turn_count() - self.prompt.present_turns, 0)
+        if older := self.prompt.outside_window(earlier_turns // 2):
             await self._leave_out(older, summarize=True)
         elif shorter := self.observations.shortened(self.rounds):
             self.rounds = shorter
@@ -170,7 +156,7 @@ class Turn:
         ]
         outcomes = await self.context.parallel(works, settle=True)
         made = [_as_made(call["id"], request) for call, request in zip(calls, requests, strict=True)]
-        self.rounds.append(calling_tools(reply["text"], made))
+        self.rounds.append(calling_tools(reply["text"], made, reply.get("reasoning_state")))
         self.corrections = []
         answered = []
         for call, request, outcome in zip(calls, requests, outcomes, strict=True):
@@ -207,10 +193,6 @@ class Turn:
 
 async def _call_model(request: ModelRequest, context: Context) -> ModelReply:
     return await context.call(CallKind.MODEL, request)
-
-
-def _unless_blank(role: Role, text: str) -> list[Message]:
-    return [message(role, text)] if text.strip() else []
 
 
 def _arguments(text: str) -> Json:
