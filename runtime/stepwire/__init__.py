@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from stepwire.engine import events
     from stepwire.engine.spec import Result
     from stepwire.errors import Failure, GraphError, StepwireError, UsageError
+    from stepwire.files.handle import File
     from stepwire.flows import Template, flow, step
     from stepwire.graph.context import Context
     from stepwire.graph.node import Requirements, ResultNode, WorkNode
@@ -35,11 +36,11 @@ if TYPE_CHECKING:
     from stepwire.telemetry import Telemetry
 
 __all__ = [
-    "Builder", "Context", "Failure", "GraphError", "Program", "Requirements", "Result", "ResultNode", "RetryableError",
-    "Service", "Settings", "StepwireError", "Stream", "Telemetry", "Template", "UsageError", "WorkNode",
-    "adelete_conversation", "alist_conversations", "arerun", "aresume", "arun", "delete_conversation", "events", "flow",
-    "idempotent", "list_conversations", "load", "register_node", "rerun", "resume", "run", "setting", "step", "stream",
-    "trace",
+    "Builder", "Context", "Failure", "File", "GraphError", "Program", "Requirements", "Result", "ResultNode",
+    "RetryableError", "Service", "Settings", "StepwireError", "Stream", "Telemetry", "Template", "UsageError",
+    "WorkNode", "adelete_conversation", "alist_conversations", "arerun", "aresume", "arun", "delete_conversation",
+    "events", "flow", "idempotent", "list_conversations", "load", "register_node", "rerun", "resume", "run", "setting",
+    "step", "stream", "trace",
 ]  # fmt: skip
 
 _MODULES = {
@@ -50,6 +51,7 @@ _MODULES = {
     "builder": ("Builder",),
     "engine.spec": ("Result",),
     "errors": ("Failure", "GraphError", "StepwireError", "UsageError"),
+    "files.handle": ("File",),
     "flows": ("Template", "flow", "step"),
     "graph.context": ("Context",),
     "graph.node": ("Requirements", "ResultNode", "WorkNode"),

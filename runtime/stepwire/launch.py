@@ -5,6 +5,7 @@ Each function raises UsageError before anything has run. Whoever gets a Run must
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,12 +19,15 @@ from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import PRIVATE, RunSpec
 from stepwire.errors import Failure, UsageError
+from stepwire.files import Holder
+from stepwire.files.inputs import kept_inputs, may_hold_files
 from stepwire.graph.program import Functions, Program, from_bundle, load_program
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.writer import RunWriter
 from stepwire.reruns import answers_of, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, to_value
+from stepwire.values.files import files_in
 from stepwire.values.operations import Change
 
 
@@ -41,6 +45,21 @@ def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, 
     except Failure as failure:
         raise UsageError(failure.message) from None
     return values
+
+
+async def given_inputs(program: Program, spec: RunSpec) -> dict[str, Json]:
+    """The inputs, checked. The run now holds each file that the spec gives it, by its path, its bytes or its value.
+
+    So whoever starts runs for strangers must let none of those into a spec.
+    """
+    holder = Holder.of_run(spec.id)
+    if any(may_hold_files(value, program.inputs.get(name)) for name, value in spec.inputs.items()):
+        inputs = checked_inputs(program, await asyncio.to_thread(kept_inputs, program, spec.inputs, holder))
+    else:
+        inputs = checked_inputs(program, spec.inputs)
+    if given := list(files_in([inputs, spec.edits, spec.results, spec.pins])):
+        await asyncio.to_thread(holder.take, given)
+    return inputs
 
 
 async def remembered(
@@ -72,7 +91,7 @@ async def start(
 ) -> Run:
     """`services` that are given stay open after the run. An `outside` answers the calls in their place."""
     used = services or Services(spec.model)
-    spec = replace(spec, inputs=checked_inputs(program, spec.inputs))
+    spec = replace(spec, inputs=await given_inputs(program, spec))
     if outside is None:
         used.preflight(program)
         if spec.parent is None and not spec.pins:  # Otherwise the calls that need a secret may never be made.

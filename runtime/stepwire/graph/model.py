@@ -7,25 +7,32 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
+from stepwire.errors import suggestion
 from stepwire.graph.settings import Identifier, Key, Seconds, Settings, Text, setting
-from stepwire.values import Json, brief, fits
+from stepwire.values import Json, JsonSchema, brief, fits, same, type_name
+from stepwire.values.files import FILE_SCHEMA, is_file
 from stepwire.values.operations import Op
 
 MAX_NODES = 50_000
 MAX_EDGES = 200_000
 
-JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
+KeyType = Literal["string", "number", "integer", "boolean", "array", "object", "file", "null"]
 KeyRule: TypeAlias = tuple[Op, str | list[str] | None, bool]
 """How a key is written: the operation, the type that a written value must have, and whether it is a constant."""
+_CHOICES_SHOWN = 20
 _EMPTY: dict[str, Json] = {"append": [], "sum": 0, "update": {}}
 _MERGED_TYPE = {"append": "array", "sum": "number", "update": "object"}
 
 
 class StateKey(Settings):
-    type: JsonType | list[JsonType] | None = setting(None, "A JSON Schema type; without one, any value fits.")
+    type: KeyType | list[KeyType] | None = setting(None, "A JSON Schema type, or file; without one, any value fits.")
+    items: Literal["file"] | None = setting(None, "Makes an array a list of files.")
     default: Json = setting(None, "The value at the start of a run.")
     description: Text | None = setting(None, "Shown where the input is asked for.")
     input: bool = setting(False, "Given when a run starts; required unless it has a default.")
+    choices: list[Json] | None = setting(
+        None, "The only values that the input may be given; for an array, that its items may be.", min_length=1
+    )
     constant: bool = setting(False, "No step may write it.")
     merge: Literal["replace", "append", "sum", "update"] = setting("replace", "What a write does to the value.")
     scope: Literal["run", "conversation"] = setting("run", "A conversation key lasts from one run to the next.")
@@ -55,7 +62,55 @@ class StateKey(Settings):
 
     @cached_property
     def value_type(self) -> str | list[str] | None:
-        return list(self.type) if isinstance(self.type, list) else self.type or _MERGED_TYPE.get(self.merge)
+        if isinstance(self.type, list):
+            return list(self.type)
+        return self.type or _MERGED_TYPE.get(self.merge) or ("array" if self.items else None)
+
+    @cached_property
+    def takes_files(self) -> bool:
+        """Whether it is declared to hold a file, or a list of files."""
+        return bool(self.items) or "file" in (self.type if isinstance(self.type, list) else [self.type])
+
+    def fits(self, value: Json) -> bool:
+        """Whether a whole value is of the key's type."""
+        return fits(value, self.value_type) and (not self.items or all(map(is_file, value)))
+
+    def objection(self, value: Json) -> str:
+        """Why the key cannot be given this whole value, as the rest of a sentence about it; or nothing."""
+        if value is None and self.has_default and self.initial is None:
+            return ""
+        if not self.fits(value):
+            wanted = "a list of files" if self.items else f"of type {self.value_type}"
+            return f"should be {wanted}, not {type_name(value)}: {brief(value)}."
+        return ""
+
+    def objection_as_input(self, value: Json) -> str:
+        """The same at the start of a run, where its choices count too."""
+        if (objection := self.objection(value)) or self.choices is None or (value is None and self.has_default):
+            return objection
+        for item in value if self.value_type == "array" else [value]:
+            if not any(same(item, choice) for choice in self.choices):
+                shown = ", ".join(map(brief, self.choices[:_CHOICES_SHOWN])) + ", …" * bool(
+                    self.choices[_CHOICES_SHOWN:]
+                )
+                words = [choice for choice in self.choices if isinstance(choice, str)]
+                hint = suggestion(item[:100], words) if isinstance(item, str) else ""
+                return f"should be one of {shown}, not {brief(item)}.{hint}"
+        return ""
+
+    def value_schema(self, file: JsonSchema = FILE_SCHEMA) -> JsonSchema:
+        """Its values as a JSON Schema, with the choices, description and default. `file` describes one file."""
+        schema: JsonSchema = {"type": self.value_type} if self.value_type else {}
+        if self.items:
+            schema["items"] = file
+        elif self.takes_files:
+            others = [{"type": one} for one in self.type if one != "file"] if isinstance(self.type, list) else []
+            schema = {"anyOf": [file, *others]} if others else dict(file)
+        if self.choices:
+            schema |= {"items": {"enum": self.choices}} if self.value_type == "array" else {"enum": self.choices}
+        if self.description:
+            schema["description"] = self.description
+        return schema if self.default is None else schema | {"default": self.default}
 
     @property
     def rule(self) -> KeyRule:
@@ -66,11 +121,26 @@ class StateKey(Settings):
     def _consistent(self) -> Self:
         if self.merge != "replace" and (isinstance(self.type, list) or not fits(_EMPTY[self.merge], self.type)):
             raise ValueError(f"merge '{self.merge}' needs the type {_MERGED_TYPE[self.merge]}")
-        if self.default is not None and not fits(self.default, self.value_type):
+        if self.items and self.value_type != "array":
+            raise ValueError("items needs the type array")
+        if self.default is not None and not self.fits(self.default):
+            if self.takes_files:
+                raise ValueError("a file cannot be a default. Use null, or [] for a list, to make it optional")
             raise ValueError(f"the default {brief(self.default)} is not of type {self.value_type}")
+        if self.choices:
+            self._check_choices(self.choices)
         if self.ttl is not None and self.scope != "conversation":
             raise ValueError('ttl needs "scope": "conversation"')
         return self
+
+    def _check_choices(self, choices: list[Json]) -> None:
+        if not self.input or self.takes_files:
+            raise ValueError("only an input that is not a file can have choices")
+        for choice in choices if self.value_type != "array" else ():
+            if not self.fits(choice):
+                raise ValueError(f"the choice {brief(choice)} is not of type {self.value_type}")
+        if self.default is not None and (objection := self.objection_as_input(self.default)):
+            raise ValueError(f"the default {objection.removesuffix('.')}")
 
 
 class Edge(Settings):

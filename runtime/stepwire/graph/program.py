@@ -16,7 +16,7 @@ from stepwire.graph.model import Access, Graph, KeyRule, Limits, StateKey, ToolS
 from stepwire.graph.node import Node
 from stepwire.graph.plan import Plan
 from stepwire.graph.validation import parse_node, program_problems, shape_problems, validated
-from stepwire.values import Json, brief, fits, type_name
+from stepwire.values import Json
 
 MAX_GRAPH_NESTING = 20
 UNSAVED = "untitled.json"
@@ -109,9 +109,8 @@ class Program:
 
     def check_value(self, name: str, value: Json) -> None:
         """Raise UsageError unless a key may be given this whole value from outside."""
-        key = self.keys.get(name)
-        if key and not fits(value, key.value_type) and not _optional(key, value):
-            raise UsageError(f"'{name}' should be of type {key.value_type}, not {type_name(value)}: {brief(value)}.")
+        if (key := self.keys.get(name)) and (objection := key.objection(value)):
+            raise UsageError(f"'{name}' {objection}")
 
     def node(self, name: str) -> Node:
         return self.nodes[self.plan.number[name]]
@@ -152,8 +151,8 @@ class Program:
             if name not in declared:
                 known = f" Its inputs are: {', '.join(declared)}." if declared else " It takes none."
                 faults.append(f"The graph has no input '{name}'.{suggestion(name, declared) or known}")
-            elif not fits(value, wanted := declared[name].value_type) and not _optional(declared[name], value):
-                faults.append(f"The input '{name}' should be of type {wanted}, not {type_name(value)}: {brief(value)}.")
+            elif objection := declared[name].objection_as_input(value):
+                faults.append(f"The input '{name}' {objection}")
         faults += [
             f"The input '{name}' is missing." for name, key in declared.items() if key.required and name not in inputs
         ]
@@ -202,10 +201,6 @@ def from_bundle(bundle: Bundle, functions: Functions | None = None) -> Program:
     """A graph as it was once run. Its files, tools included, need not exist any more."""
     loader = _Loader(Path(bundle["path"]) if bundle["path"] else None, functions or {}, bundle["files"])
     return loader.load(bundle["file"])
-
-
-def _optional(key: StateKey, value: Json) -> bool:
-    return value is None and key.has_default and key.initial is None
 
 
 def _problems(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:

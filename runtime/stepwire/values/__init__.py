@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from pydantic_core import from_json, to_json, to_jsonable_python
 
 from stepwire.errors import Failure
+from stepwire.values.files import is_file
 
 Json: TypeAlias = Any
 """A user's value, of any shape. Whatever has a known shape has a type of its own."""
@@ -71,7 +72,7 @@ def type_name(value: Json) -> str:
 
 
 def fits(value: Json, wanted: str | list[str] | None) -> bool:
-    """Whether the value is of a JSON Schema type."""
+    """Whether the value is of a JSON Schema type, or of the type `file`."""
     found = _TYPE_NAMES.get(type(value), "null")
     if found == wanted or wanted is None:
         return True
@@ -79,6 +80,8 @@ def fits(value: Json, wanted: str | list[str] | None) -> bool:
         return any(fits(value, one) for one in wanted)
     if wanted == "integer" and found == "number":
         return bool(value.is_integer())
+    if wanted == "file":
+        return is_file(value)
     return wanted == "number" and found == "integer"
 
 
