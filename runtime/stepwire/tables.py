@@ -1,15 +1,17 @@
-"""CSV as people and spreadsheets save it, for `read_csv` and for batches. What is in doubt is a UsageError.
+"""Tables as people and spreadsheets save them, for `read_csv` and for batches. What is in doubt is a UsageError.
 
-A file may have a title above its *header*, the row of column names. Below that is the *body*, in which the header may
-come again, and whose last row may be a *total*. Unless the delimiter is given, each usual one is tried on a sample of
-lines, and the one that fits best is taken.
+A table may have a title above its *header*, the row of column names. Below that is the *body*, in which the header may
+come again, and whose last row may be a *total*. A table that was pasted from a chat or a terminal may stand in a
+Markdown fence, and have ruled lines. Unless the delimiter is given, each usual one is tried on a sample of lines, and
+the one that fits best is taken.
 """
 
 from __future__ import annotations
 
 import csv
+import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
@@ -17,7 +19,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from stepwire.errors import UsageError
-from stepwire.values import MAX_VALUE_BYTES, brief
+from stepwire.values import MAX_VALUE_BYTES, Json, as_text, brief
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 30
@@ -26,6 +28,14 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NAMED_BY_EXCEL = re.compile(r'"?sep=([^\r\n"])"?[\r\n]')
 _TOTAL = re.compile(r"((grand )?(total|sum)s?|summe|gesamt|totale|totaal|合计|总计|合計)[:：]?", re.IGNORECASE)
 _NUMBER = re.compile(r"[$€£¥]? ?(-?\d[\d.,' ]{0,30}?) ?[$€£¥%]?")
+_FENCE = re.compile(r"\s*(```+|~~~+) *\w*\s*")
+_MOST_LINES_AROUND_A_FENCE = 5
+_RULE = re.compile(r"[-=:+|─-╿ ]*[-=─═]{3}[-=:+|─-╿ ]*")
+_REMARK = re.compile(
+    r"(#|//) .*|\(\d+ rows?( affected)?\)|\d+ rows? in set.*|page \d+( ?(of|/) ?\d+)?|\.\.\.|…", re.IGNORECASE
+)
+_FORMULA = re.compile(r"'*[ \n]*[=+\-@\t\r]")
+_SIGNED_NUMBER = re.compile(r" *-[\d.,]+ *")
 
 
 class Line(NamedTuple):
@@ -38,7 +48,31 @@ def lines_of(text: str) -> Iterator[str]:
     return map(itemgetter(0), _LINE.finditer(text))
 
 
+def as_csv(rows: Iterable[Sequence[Json]]) -> bytes:
+    """For a spreadsheet, which would run a text that begins like a formula. So such a text gets a ' in front."""
+
+    def written(cell: Json) -> str:
+        if isinstance(cell, str):
+            return f"'{cell}" if _is_formula(cell) else cell
+        return "" if cell is None else as_text(cell)
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(written, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
+
+
 class Table:
+    delimiter = ","
+    total: Line | None = None
+    """A last row that sums the others, once `rows` has left it out."""
+    _counts_line_breaks = True
+    other_sheets: Sequence[str] = ()
+    """In a workbook, those that have cells too."""
+
     def __init__(
         self,
         text: str,
@@ -53,11 +87,27 @@ class Table:
         self._skipped, self._is_placed = (header_line or 1) - 1, header_line is not None
         if named := _NAMED_BY_EXCEL.match(text):
             self._skipped, delimiter = self._skipped or 1, delimiter or named[1]
-        self.total: Line | None = None
-        """A last row that sums the others, once `rows` has left it out."""
+        self._end: int | None = None
+        if "```" in text or "~~~" in text:
+            self._keep_inside_fence(delimiter or ",")
         found = [self._header_by(one, known) for one in delimiter or _DELIMITERS]
         _, self.delimiter, (self._header_end, cells) = max(found, key=itemgetter(0))
         self.header = _names(cells)
+
+    def _keep_inside_fence(self, delimiter: str) -> None:
+        """A fence inside a quoted cell is that cell's text."""
+        lines = list(self._lines(delimiter, strict=False))
+        fences = [at for at, line in enumerate(lines) if len(line.cells) == 1 and _FENCE.fullmatch(line.cells[0])]
+        if fences == [len(lines) - 1]:
+            self._end = lines[-1].number - 1
+        elif fences:
+            first, last = fences[0], fences[1] if fences[1:] else len(lines)
+            inside, outside = last - first - 1, max(first, len(lines) - last - 1)
+            if fences[2:] or (first and not fences[1:]) or outside > min(_MOST_LINES_AROUND_A_FENCE, inside):
+                remedy = "Keep only the table, and put a text with several lines in double quotes."
+                raise UsageError(f"{self.place(lines[first].number)} is a Markdown fence, not a row. {remedy}")
+            self._skipped = max(self._skipped, lines[first].number)
+            self._end = lines[last].number - 1 if fences[1:] else None
 
     def _header_by(self, delimiter: str, known: Callable[[list[str]], int] | None) -> tuple[tuple[int, ...], str, Line]:
         """How well the delimiter fits (a tuple to compare), the delimiter, and the header that it gives."""
@@ -78,18 +128,29 @@ class Table:
 
     def _lines(self, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
         """The lines that are not empty, as cells."""
-        source = islice(lines_of(self._text), self._skipped, None)
+        source = islice(lines_of(self._text), self._skipped, self._end)
         reader, begins = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
         try:
             for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield Line(begins + self._skipped, cells)
+                joined = "".join(cells)
+                if joined.strip() and not _RULE.fullmatch(joined[:1000]):
+                    yield Line(begins + self._skipped, [_unescaped(cell) for cell in cells] if "'" in joined else cells)
                 begins = reader.line_num + 1
         except csv.Error:
             raise UsageError(f"{self.place(begins + self._skipped)}: a quote is out of place or not closed.") from None
 
     def place(self, line: int) -> str:
         return f"{self._file}, line {line}"
+
+    def row_count(self, limit: int) -> int:
+        """The count if it passes the limit, and otherwise any number up to that. This is quick for a short table."""
+        if self._text.count("\n") + self._text.count("\r") <= limit:
+            return 0
+        return sum(1 for _ in islice(self.body(), limit + 1))
+
+    def cell_count(self, limit: int) -> int:
+        """Like `row_count`."""
+        return sum(len(cells) for _, cells in self.body()) if self._text.count(self.delimiter) > limit else 0
 
     def body(self) -> Iterator[Line]:
         """The lines under the header, without its repeats, which printed pages and joined files have."""
@@ -108,6 +169,7 @@ class Table:
         width, lone = len(self.header), bool(if_title) and sum(map(bool, self.header)) == 1
         last = None
         for line in self.body():
+            self._refuse_remark(line, last)
             if last:
                 yield last
             number, cells = last = line
@@ -119,6 +181,20 @@ class Table:
             self.total = last
         elif last:
             yield last
+
+    def _refuse_remark(self, line: Line, previous: Line | None) -> None:
+        """A lone cell in a wider table may be a footnote, or a row whose other cells are empty."""
+        if any(map(str.strip, line.cells[1:])) or not previous or sum(map(bool, self.header)) < 2:
+            return
+        lines_above = 1 + sum(cell.count("\n") for cell in previous.cells) * self._counts_line_breaks
+        set_apart = line.number - previous.number > lines_above and all(map(str.strip, previous.cells[:2]))
+        if (set_apart and " " in line.cells[0].strip() and previous.cells[1:]) or _REMARK.fullmatch(
+            line.cells[0].strip()
+        ):
+            remedy = "Remove it or, if it is a row, give it a second cell."
+            raise UsageError(
+                f"{self.place(line.number)} looks like a note, not a row: {brief(line.cells[0])}. {remedy}"
+            )
 
     def second_heading(self) -> Line | None:
         """The body's first row, if it has words where the others have numbers: units, or more of the header."""
@@ -146,6 +222,43 @@ class Table:
             return True
         cause = f"the last row begins with {brief(label)}, but is not the sum of the others"
         raise UsageError(f"{self.place(last.number)}: {cause}. {remedy}")
+
+
+class Sheet(Table):
+    """A workbook's sheet, whose cells are already apart."""
+
+    _counts_line_breaks = False
+
+    def __init__(
+        self,
+        rows: list[list[str]],
+        file: str,
+        other_sheets: Sequence[str] = (),
+        header_line: int | None = None,
+        known: Callable[[list[str]], int] | None = None,
+    ) -> None:
+        self._rows, self._file, self.other_sheets = rows, file, other_sheets
+        self._skipped, self._is_placed = (header_line or 1) - 1, header_line is not None
+        self._header_end, cells = self._header_by(self.delimiter, known)[2]
+        self.header = _names(cells)
+
+    def _lines(self, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
+        numbered = islice(enumerate(self._rows, 1), self._skipped, None)
+        return (Line(number, cells) for number, cells in numbered if any(map(str.strip, cells)))
+
+    def place(self, line: int) -> str:
+        return f"{self._file}, row {line}"
+
+    def row_count(self, limit: int) -> int:
+        return len(self._rows) - self._header_end
+
+    def cell_count(self, limit: int) -> int:
+        return self.row_count(limit) * len(self.header)
+
+
+def _unescaped(cell: str) -> str:
+    """Takes away the ' that `as_csv` and other programs put before a text that begins like a formula."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 
 
 def _names(cells: list[str]) -> list[str]:

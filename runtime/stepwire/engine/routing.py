@@ -5,6 +5,7 @@ from __future__ import annotations
 from stepwire.engine.scheduler import Scheduler
 from stepwire.engine.step import KEPT, Step
 from stepwire.errors import ErrorInfo
+from stepwire.graph import join_wording
 from stepwire.graph.joins import TurnedAway
 from stepwire.graph.plan import WayOut
 from stepwire.graph.templates import MISSING
@@ -41,8 +42,8 @@ def route(step: Step, result: Json, error: ErrorInfo | None, scheduler: Schedule
 
 def why_skipped(step: Step, turned_away: list[TurnedAway]) -> str:
     ids = step.scope.program.plan.ids
-    causes = [f"'{ids[one.node]}' {'failed' if one.failed else f'left by {one.port!r}'}" for one in turned_away]
-    return f"{' and '.join(dict.fromkeys(causes))}, and '{step.node.id}' needs {step.node.needs}"
+    turns = (join_wording.turn(ids[one.node], one.port, one.failed) for one in turned_away)
+    return join_wording.why_skipped(step.node.id, step.node.needs, turns)
 
 
 def is_usable(way_out: WayOut, scheduler: Scheduler) -> bool:

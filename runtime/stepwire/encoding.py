@@ -1,0 +1,28 @@
+"""Turns the bytes of a user's file into text."""
+
+from stepwire.errors import UsageError
+
+# Each further code page makes short Western texts likelier to be misread, so these are only the most common.
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp1251",
+    "gb18030",
+    "cp932",
+)
+
+
+def decoded(data: bytes, title: str) -> str:
+    """`title` names the file in the UsageError for bytes that are no text."""
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    try:
+        return data.decode(found["encoding"] or "utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{title} is not text, or is in an encoding that cannot be read. Save it as UTF-8.") from None

@@ -1,0 +1,104 @@
+"""PDF files, in the parser's process."""
+
+import re
+import unicodedata
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pypdfium2
+import pypdfium2.raw
+from PIL.Image import Image
+
+from stepwire.services.documents import pictures
+from stepwire.services.documents.limits import (
+    LOCKED,
+    MAX_CHARACTERS,
+    MAX_PAGES,
+    MAX_SCANNED_PAGES,
+    Unreadable,
+    require_at_most,
+)
+
+_STAMP_CHARACTERS = 100
+"""A scanner may add this much real text, such as a page number or its own name."""
+_OCR_PIXELS = 2000
+_BROKEN_WORD = re.compile(r"(?<=[^\W\d])[\ufffe\x02](?=[a-zà-ÿ])")
+"""PDFium marks a hyphen at the end of a line with one of these characters."""
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+
+
+def text(path: str) -> Generator[tuple[int, int], None, list[str | None]]:
+    """Each page's text. None for a scanned page, if there is no OCR."""
+    pages: list[str | None] = []
+    scanned, characters = [], 0
+    with _opened(path) as document:
+        for number in range(len(document)):
+            page = _page(document, number)
+            pages.append(written := _clean(page.get_textpage().get_text_bounded(errors="replace")))
+            require_at_most(characters := characters + len(written), MAX_CHARACTERS, "characters or more")
+            if _is_scanned(page, written):
+                scanned.append(number)
+            page.close()
+        if not pictures.has_ocr():
+            return [None if number in scanned else written for number, written in enumerate(pages)]
+        require_at_most(len(scanned), MAX_SCANNED_PAGES, "scanned pages")
+        for done, number in enumerate(scanned):
+            yield done, len(scanned)
+            pages[number] = pictures.recognised(_drawn(_page(document, number), _OCR_PIXELS)) or pages[number]
+    return pages
+
+
+def page_count(path: str) -> int:
+    with _opened(path) as document:
+        return len(document)
+
+
+def picture(path: str, number: int, longest: int) -> pictures.Packed:
+    with _opened(path) as document:
+        if not 1 <= number <= len(document):
+            raise Unreadable(f"has no page {number}; its last is {len(document)}.")
+        return pictures.packed(_drawn(_page(document, number - 1), longest), "PNG")
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[pypdfium2.PdfDocument]:
+    try:
+        document = pypdfium2.PdfDocument(Path(path))
+    except pypdfium2.PdfiumError as error:
+        locked = error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
+        raise Unreadable(LOCKED if locked else "is a damaged PDF, perhaps cut short.") from None
+    try:
+        document.init_forms()
+        require_at_most(len(document), MAX_PAGES, "pages")
+        yield document
+    finally:
+        document.close()
+
+
+def _page(document: pypdfium2.PdfDocument, number: int) -> pypdfium2.PdfPage:
+    """What was typed into a form counts as text only once it has been merged into the page."""
+    page = document[number]
+    if document.formenv and page.flatten() == pypdfium2.raw.FLATTEN_SUCCESS:
+        page.close()
+        page = document[number]
+    return page
+
+
+def _is_scanned(page: pypdfium2.PdfPage, written: str) -> bool:
+    if len(written) > _STAMP_CHARACTERS:
+        return False
+    width, height = page.get_size()
+    bounds = (image.get_bounds() for image in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]))
+    covered = sum(abs((right - left) * (top - bottom)) for left, bottom, right, top in bounds)
+    return bool(covered > (width * height / 2 if written else 0))
+
+
+def _drawn(page: pypdfium2.PdfPage, longest: int) -> Image:
+    drawn: Image = page.render(scale=(longest - 0.5) / max(page.get_size())).to_pil()
+    return drawn
+
+
+def _clean(written: str) -> str:
+    written = _BROKEN_WORD.sub("", written).replace("\ufffe", "-").replace("\x02", "-")
+    return _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), written).replace("\r\n", "\n").strip()

@@ -1,0 +1,36 @@
+"""Writes rows as a workbook."""
+
+import io
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from stepwire.errors import Failure
+from stepwire.values import Json, as_text
+
+_MOST_DIGITS = 15
+"""A spreadsheet would round a longer whole number, such as an id."""
+
+
+def as_workbook(rows: Iterable[Sequence[Json]]) -> bytes:
+    """The first row is the header. Numbers and booleans keep their types, and no text becomes a formula or a link."""
+    from xlsxwriter import Workbook
+
+    with Workbook(data := io.BytesIO(), {"in_memory": True}) as workbook:
+        workbook.set_properties({"created": datetime(2000, 1, 1)})  # So that equal rows give equal bytes.
+        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, bool):
+                    fault = sheet.write_boolean(row, column, cell)
+                elif isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**_MOST_DIGITS):
+                    fault = sheet.write_number(row, column, cell)
+                else:
+                    fault = cell is not None and sheet.write_string(row, column, as_text(cell), None if row else bold)
+                if fault:
+                    limits = "1,048,576 rows, 16,384 columns and 32,767 characters in a cell"
+                    raise Failure(
+                        "arguments", f"Row {row + 1}, column {column + 1}: a workbook holds {limits}. Use CSV."
+                    )
+        sheet.freeze_panes(1, 0)
+        sheet.autofit(400)
+    return data.getvalue()
