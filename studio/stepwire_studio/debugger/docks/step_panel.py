@@ -16,7 +16,6 @@ from stepwire.settings import default_model, is_small
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import setup_commands, wording
-from stepwire_studio.debugger.docks.lanes import status_of
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
 from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
 from stepwire_studio.debugger.docks.step_report import StepReport
@@ -80,7 +79,7 @@ class StepPanel(Panel):
     def fill(self, view: RunView) -> None:
         run, step = view.run, view.step
         assert run and step
-        status, which = status_of(run, step), (run.id, step.step)
+        status, which = run.status_of(step), (run.id, step.step)
         explanation = self._explanation if self._explained == which else None
         answered = sum(call.answer is not None for call in step.calls.values())
         stream = len(said.reasoning) + len(said.text) if (said := run.streams.get(step.step)) else 0

@@ -18,7 +18,6 @@ from stepwire.values.messages import FunctionCall, Message, role_of, text_of, to
 from stepwire.values.operations import Op
 from stepwire.values.requests import ASKS_A_PERSON, CallKind, ModelReply, ModelRequest, RequestedCall
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.docks.lanes import status_of
 from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link, show_value
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
@@ -183,7 +182,7 @@ class StepReport:
             return
         self._sheet.section("Inside")
         for child in children[:_MOST]:
-            status = status_of(self._run, child)
+            status = self._run.status_of(child)
             said = wording.one_line(child.error["message"] if child.error else child.result, 70)
             said = wording.look_of(status).word.lower() if child.result is None and not child.error else said
             self._sheet.say(self._step_link(child), aside(f"  {said}", "danger" if child.error else "muted"))
