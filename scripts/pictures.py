@@ -128,7 +128,7 @@ async def main(folder):
         window.action(name).trigger()
     document.select()
     window.show_dock("inspector")
-    parts.hub.make_room("compare", 0.42)
+    parts.hub.window.show_dock("compare")
     window.docks.by_id["compare"].hide()
     window.show_dock("timeline")
     await asyncio.sleep(0.3)

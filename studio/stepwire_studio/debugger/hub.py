@@ -12,7 +12,7 @@ from importlib import import_module
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from stepwire.debug.origins import writer_of
 from stepwire.debug.timeline import Moment
@@ -55,9 +55,6 @@ class Hub(QObject):
         self.children_at_work: set[Child] = set()
         self.idle_child: Child | None = None
         self._stepping = asyncio.Lock()
-        self._given_room: set[str] = set()
-        self._heights: tuple[int, int] | None = None
-        """The height of the bottom panels before `make_room`, and after it."""
         self._signature: object = None
         self._warming = QTimer(self, singleShot=True, interval=_FIRST_PAINT)
         self._warming.timeout.connect(lambda: window.spawn(self._warm_up()))
@@ -143,22 +140,6 @@ class Hub(QObject):
                 step = step.parent.children[0] if step.parent else run.trace.steps[0]
             self.show_step(view, step, (moment, str(path[0])))
 
-    def make_room(self, dock_id: str, share: float = 0.33) -> None:
-        """Show a bottom panel, the first time with at least this share of the window's height."""
-        window, dock = self.window, self.window.docks.by_id[dock_id]
-        window.show_dock(dock_id)
-        if dock_id not in self._given_room and dock.height() < (height := int(window.height() * share) - 30):
-            self._heights = self._heights[0] if self._heights else window.docks.by_id["state"].height(), height
-            window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
-        self._given_room.add(dock_id)
-
-    def _take_room_back(self) -> None:
-        """Undo `make_room`, to give a new graph the canvas, unless the user has resized the panels since."""
-        dock = self.window.docks.by_id["state"]
-        if self._heights and abs(dock.height() - self._heights[1]) < dock.fontMetrics().height() * 3:
-            self.window.resizeDocks([dock], [self._heights[0]], Qt.Orientation.Vertical)
-            self._heights, self._given_room = None, set()
-
     async def _warm_up(self) -> None:
         """Start a child process, and import what showing a run needs, so that the first run does not wait."""
         if not (self.idle_child or self.children_at_work or self.window.closed.is_set()):
@@ -174,8 +155,6 @@ class Hub(QObject):
         view.changed.connect(self._view_changed)
         tab.document.changed.connect(lambda change: change.edges and self._warming.start())
         self.view_added.emit(view)
-        if len(tab.document.graph.nodes) <= 1:
-            self._take_room_back()
         self._warming.start()
 
     def _detach(self, tab: GraphTab) -> None:

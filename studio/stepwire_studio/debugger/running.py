@@ -241,7 +241,7 @@ class Runner(QObject):
         if converses:
             view.note_conversation(run)
         view.show(run)
-        self._hub.make_room("timeline")
+        self._hub.window.show_dock("timeline")
         self._window.show_dock("state")
         self._hub.runs_changed.emit()
 

@@ -99,7 +99,7 @@ class Servers(QObject):
     async def open_run(self, run_id: str) -> None:
         run = await self.read(run_id)
         stored.view_for(self._hub, run).show(run)
-        self._hub.make_room("timeline")
+        self._hub.window.show_dock("timeline")
 
     def _opened(self, run: RunMirror) -> None:
         run.server = self._hub.remote.address if self._hub.remote else None
@@ -120,7 +120,7 @@ class Servers(QObject):
         if not held and (run.focus or not studied):
             view.show(run)
             if run.focus or not shown:  # On a busy server, every new run would otherwise cover History.
-                self._hub.make_room("timeline")
+                self._hub.window.show_dock("timeline")
         elif run.focus:
             show = partial(self.open_run, run.id)
             self._window.notify("Another run on the server has paused.", "info", {"Show": show}, "server")

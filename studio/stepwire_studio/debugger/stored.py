@@ -75,7 +75,7 @@ async def open_run(hub: Hub, run_id: str, step: str | None = None) -> None:
 
 def _present(hub: Hub, view: RunView) -> None:
     hub.window.show_tab(view.tab)
-    hub.make_room("timeline")
+    hub.window.show_dock("timeline")
     hub.window.show_dock("state")
 
 

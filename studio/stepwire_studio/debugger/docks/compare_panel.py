@@ -76,7 +76,7 @@ class ComparePanel(Panel):
         graph_path = self.hub.front.path
         self.comparison = await asyncio.to_thread(compare, left.trace, right.trace)
         self.runs, self._graph_path, self._from, self._stale = (left, right), graph_path, 0, True
-        self.hub.make_room("compare", 0.42)
+        self.hub.window.show_dock("compare")
         self.refresh()
 
     def _forget(self, is_deleted: Callable[[RunMirror], bool]) -> None:

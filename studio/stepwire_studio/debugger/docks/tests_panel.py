@@ -143,7 +143,7 @@ class TestsPanel(Panel):
             which = [updated["path"], "--update", "--ask"] if updated else [str(view.path)]
             program, *words = python_command("stepwire", "test", *which, "--json", "--record")
             self._process.start(program, words)
-            self.hub.make_room("tests")
+            self.hub.window.show_dock("tests")
             self.refresh()
 
     def _read(self) -> None:
