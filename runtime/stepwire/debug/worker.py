@@ -19,6 +19,7 @@ from pydantic_core import from_json, to_json
 
 from stepwire import launch
 from stepwire.conversations import uses_conversations
+from stepwire.debug.consent import Consent, StandingConsents
 from stepwire.debug.pipe import Pipe
 from stepwire.debug.session import Session
 from stepwire.debug.turns import latest_conversation
@@ -44,8 +45,10 @@ class Worker(Session):
 
     def __init__(self) -> None:
         super().__init__(may_debug=True)
-        self.allowed += ("start", "rerun", "resume", "mend", "explain")
+        self.allowed += ("start", "rerun", "resume", "allow", "mend", "explain")
         self.tasks: set[asyncio.Task[object]] = set()
+        self._allowed_calls: list[Consent] = []
+        self._consents: StandingConsents | None = None
 
     async def start(
         self,
@@ -73,6 +76,12 @@ class Worker(Session):
     async def resume(self, run: str, answers: dict[str, Json], retry_unknown: bool = False) -> str:
         return self._execute(await launch.resume(run, answers, retry_unknown=retry_unknown), None)
 
+    def allow(self, consents: list[Consent]) -> None:
+        """Set the standing consents of the run under way, and of the next."""
+        self._allowed_calls = consents
+        if self._consents:
+            self._consents.replace(consents)
+
     def mend(self, run: str, step: str, node: Json) -> None:
         """Retry a failed step with other settings."""
         self._debugger(run).retry(node, step)
@@ -98,6 +107,7 @@ class Worker(Session):
     def _execute(self, run: Run, until: str | None) -> str:
         run.attended = True
         debugger = self.adopt(run)
+        self._consents = StandingConsents(run, self._allowed_calls) if run.spec.parent else None
         if debugger and until is not None:
             if until:
                 debugger.run_to(until)

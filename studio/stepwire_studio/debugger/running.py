@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QCheckBox
 
 from stepwire.debug import forks
 from stepwire.debug.breakpoints import Stops
+from stepwire.debug.consent import Consent, consent_for
 from stepwire.engine.calls import may_have_acted
 from stepwire.engine.events import CallStarted
 from stepwire.engine.spec import RunSpec
@@ -182,6 +183,23 @@ class Runner(QObject):
         else:
             await self.resume(view, answers={step: value})
 
+    def consent_on_offer(self, view: RunView, step: str) -> Consent | None:
+        """The standing consent that would answer a step's open question, if one can be given."""
+        if not (run := view.run) or run.server or view.document.read_only:
+            return None
+        unanswered = (call.started for call in run.trace.by_id[step].calls.values() if not call.answer)
+        found = next(filter(None, (consent_for(call, run.trace.program, run.spec) for call in unanswered)), None)
+        address = found and view.address_now(found.at)
+        return Consent(at=address, call=found.call) if found and address and view.document.node_at(address) else None
+
+    async def allow_always(self, view: RunView, step: str) -> None:
+        """A live run is sent the new consent, and then answers every question that it covers."""
+        if consent := self.consent_on_offer(view, step):
+            view.setup.consents = list(dict.fromkeys([*view.setup.consents, consent]))
+            view.keep_setup()
+            if not view.live:
+                await self.answer(view, step, "yes")
+
     async def retry(self, view: RunView) -> None:
         """With the node's settings as they are now."""
         self._window.commit_typing()
@@ -218,7 +236,11 @@ class Runner(QObject):
             child.on_lost = partial(self._lost, view, child)
             child.on_over = lambda run: hub.give_back(child, run.left_tool_running)
             stops = Stops() if "spec" in arguments and forks.ALONE in arguments["spec"].labels else view.setup.stops
-            await asyncio.gather(child.request("configure", stops=stops), child.request(do, **arguments))
+            await asyncio.gather(
+                child.request("configure", stops=stops),
+                child.request("allow", consents=view.setup.consents),
+                child.request(do, **arguments),
+            )
         except BaseException as error:
             if child:  # After anything but a refusal, such as a cancellation, the run may still start there.
                 hub.give_back(child, spoilt=not isinstance(error, StepwireError))
@@ -261,12 +283,14 @@ class Runner(QObject):
             self._window.notify(text, "error", {"Resume": partial(self.resume, view, run)}, NOTICE)
 
     def _attach(self, view: RunView) -> None:
-        view.setup_changed.connect(partial(self._send_stops, view))
+        view.setup_changed.connect(partial(self._send_setup, view))
 
-    def _send_stops(self, view: RunView) -> None:
+    def _send_setup(self, view: RunView) -> None:
         run = view.run
         if run and run.client and run.client is not self._hub.remote and not view.alone:
-            self._window.spawn(run.client.request("configure", stops=view.run_stops))
+            setup = view.run_setup
+            self._window.spawn(run.client.request("configure", stops=setup.stops))
+            self._window.spawn(run.client.request("allow", consents=setup.consents))
 
 
 def _calls_in_doubt(run: RunMirror) -> Iterator[CallStarted]:

@@ -1,4 +1,4 @@
-"""The user's breakpoints, pins, watches, last inputs and conversation for one graph, kept outside the graph's file."""
+"""What the user keeps for one graph outside its file: breakpoints, pins, consents, watches, inputs, conversation."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from stepwire import home
 from stepwire.debug.breakpoints import Breakpoint, Stops
+from stepwire.debug.consent import Consent
 from stepwire.engine.spec import new_run_id
 from stepwire.errors import StorageError
 from stepwire.graph.editing.references import renaming
@@ -23,6 +24,7 @@ class Setup(_Stored):
     breakpoints: list[Breakpoint] = []
     failures: Literal["never", "unhandled", "all"] = "never"
     pins: dict[str, Json] = {}
+    consents: list[Consent] = []
     watches: list[str] = []
     inputs: dict[str, Json] = {}
     conversation: str | None = None
@@ -57,6 +59,7 @@ class Setup(_Stored):
             for point in self.breakpoints
         ]
         self.pins = {moved(address, old, new): value for address, value in self.pins.items()}
+        self.consents = [Consent(at=moved(one.at, old, new), call=one.call) for one in self.consents]
 
     def rename_key(self, old: str, new: str) -> None:
         scope, _, key = old.rpartition("/")

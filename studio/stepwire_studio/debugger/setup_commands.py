@@ -1,8 +1,9 @@
-"""Setting breakpoints, watchpoints and pins."""
+"""Setting breakpoints, watchpoints and pins, and taking back consents."""
 
 from PySide6.QtWidgets import QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
+from stepwire.debug.consent import Consent
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.templates import ENVIRONMENT
 from stepwire.values import Json
@@ -38,6 +39,11 @@ def replace_breakpoint(view: RunView, old: Breakpoint, new: Breakpoint | None) -
     points = view.setup.breakpoints
     place = points.index(old) if old in points else len(points)
     points[place : place + 1] = [new] if new and (new == old or new not in points) else []
+    view.keep_setup()
+
+
+def revoke(view: RunView, consents: list[Consent]) -> None:
+    view.setup.consents = [one for one in view.setup.consents if one not in consents]
     view.keep_setup()
 
 

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from stepwire.debug.breakpoints import Stops
 from stepwire.debug.forks import ALONE
 from stepwire.debug.origins import state_at
 from stepwire.debug.timeline import Moment
@@ -77,6 +76,7 @@ class RunView(QObject):
         self._timer.timeout.connect(self.refresh)
         self.document.renamed.connect(partial(self._rename, Setup.rename))
         self.document.key_renamed.connect(partial(self._rename, Setup.rename_key))
+        self.document.changed.connect(self._drop_orphaned_consents)
         self.document.path_changed.connect(self._saved_elsewhere)
         self.document.scope_changed.connect(self.refresh_soon)
         if self.document.path:
@@ -103,12 +103,12 @@ class RunView(QObject):
         return self.live or self.starting is not None
 
     @property
-    def run_stops(self) -> Stops:
-        """The breakpoints, under the names that the run knows."""
+    def run_setup(self) -> Setup:
+        """The setup, under the names that the run knows."""
         setup = self.setup.model_copy()
         for follow, old, new in reversed(self._renames):
             follow(setup, new, old)
-        return setup.stops
+        return setup
 
     @property
     def hold(self) -> Held | None:
@@ -291,6 +291,13 @@ class RunView(QObject):
         self.graph_id = spec.graph_id or self.graph_id
         if noted != (self.setup.conversation, self.setup.remembers):
             self.setup.conversation, self.setup.remembers = noted
+            self.keep_setup()
+
+    def _drop_orphaned_consents(self) -> None:
+        """A node's consents go with it, so that a new node of the same name starts with none."""
+        kept = [consent for consent in self.setup.consents if self.document.node_at(consent.at)]
+        if kept != self.setup.consents:
+            self.setup.consents = kept
             self.keep_setup()
 
     def _saved_elsewhere(self) -> None:

@@ -4,6 +4,7 @@ import json
 import time
 from itertools import islice
 
+from stepwire.debug.consent import Consent
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import CallStarted
 from stepwire.errors import counted, dollars
@@ -57,6 +58,17 @@ def step_path(step: str) -> str:
 def approval_labels(kind_of_run: str) -> dict[str, str]:
     """By answer, the buttons of the question that comes before a side effect."""
     return {"yes": "Allow once", "all": f"Allow for this {kind_of_run}", "no": "Don't call"}
+
+
+def always_label(consent: Consent) -> str:
+    return f"Always allow {consent.call} for {consent.at}"
+
+
+def always_tip(consent: Consent) -> str:
+    return (
+        f"Reruns and forks of this graph will let {consent.at} call {consent.call} without asking, with any arguments. "
+        "Other nodes and other tools still ask. You can take this back in Breakpoints."
+    )
 
 
 def call_line(call: CallStarted) -> str:

@@ -1,4 +1,4 @@
-"""The list of a graph's breakpoints and pins."""
+"""The list of a graph's breakpoints, pins and standing consents."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,13 +6,17 @@ from typing import Literal
 
 from PySide6.QtCore import QPoint, QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QPushButton, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
+from stepwire.debug.consent import Consent
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import setup_commands, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.view import RunView
+
+_Entry = Breakpoint | Consent | str
+"""A pin is listed by its node's address."""
 
 
 class BreakpointsPanel(Panel):
@@ -28,14 +32,16 @@ class BreakpointsPanel(Panel):
             box.clicked.connect(self._choose_failures)
         watch = widgets.icon_button("eye-plus-outline", "Stop when a key changes", action("debug.watch_key").trigger)
         clear = widgets.icon_button("delete-outline", "Remove all", action("debug.clear_breakpoints").trigger)
-        self.rows, self._none = plain_list("Breakpoints and pins", 2), widgets.EmptyState(*self.empty)
+        self._revoke = QPushButton("Ask before every call again")
+        self._revoke.clicked.connect(lambda: setup_commands.revoke(self.hub.front, self.hub.front.setup.consents))
+        self.rows, self._none = plain_list("Breakpoints, pins and allowed calls", 2), widgets.EmptyState(*self.empty)
         self.rows.setColumnWidth(0, 200)
         self.rows.itemChanged.connect(self._switch)
         self.rows.itemClicked.connect(self._reveal)
         self.rows.itemActivated.connect(self._edit)
         self.rows.customContextMenuRequested.connect(self._offer)
-        self._entries: list[Breakpoint | str] = []
-        layout.addLayout(header(self._pausing, self._handled, QWidget(), watch, clear, grow=2))
+        self._entries: list[_Entry] = []
+        layout.addLayout(header(self._pausing, self._handled, QWidget(), self._revoke, watch, clear, grow=2))
         layout.addWidget(rule())
         layout.addWidget(self.rows, 1)
         layout.addWidget(self._none, 1)
@@ -45,23 +51,29 @@ class BreakpointsPanel(Panel):
         self._pausing.setChecked(setup.failures != "never")
         self._handled.setChecked(setup.failures == "all")
         self._handled.setEnabled(setup.failures != "never")
-        entries: list[Breakpoint | str] = [one for one in setup.breakpoints if one.when == "change" or exists(one.at)]
+        entries: list[_Entry] = [one for one in setup.breakpoints if one.when == "change" or exists(one.at)]
         entries += [address for address in setup.pins if exists(address)]
+        entries += setup.consents
         self.rows.setVisible(bool(entries))
         self._none.setVisible(not entries)
         self._entries = entries
+        self._revoke.setVisible(bool(setup.consents))
         with QSignalBlocker(self.rows):
             while self.rows.topLevelItemCount() > len(entries):
                 self.rows.takeTopLevelItem(len(entries))
             for number, entry in enumerate(entries):
                 self._describe(self.rows.topLevelItem(number) or QTreeWidgetItem(self.rows), entry, view)
 
-    def _describe(self, item: QTreeWidgetItem, entry: Breakpoint | str, view: RunView) -> None:
+    def _describe(self, item: QTreeWidgetItem, entry: _Entry, view: RunView) -> None:
         item.setForeground(1, theme.tokens().muted)
         if isinstance(entry, str):
             item.setData(0, Qt.ItemDataRole.CheckStateRole, None)
             icon, name = theme.icon("pin", "violet"), entry
             said = f"pinned to {wording.one_line(view.setup.pins[entry])}"
+        elif isinstance(entry, Consent):
+            item.setData(0, Qt.ItemDataRole.CheckStateRole, None)
+            icon, name = theme.icon("shield-check", "orange"), entry.at
+            said = f"may call {entry.call} in reruns without asking"
         else:
             item.setCheckState(0, Qt.CheckState.Checked if entry.enabled else Qt.CheckState.Unchecked)
             glyph = "eye" if entry.when == "change" else "text-short" if entry.log else "record"
@@ -76,7 +88,7 @@ class BreakpointsPanel(Panel):
         else:
             super().keyPressEvent(event)
 
-    def _current(self) -> Breakpoint | str | None:
+    def _current(self) -> _Entry | None:
         place = self.rows.currentIndex().row()
         return self._entries[place] if place >= 0 else None
 
@@ -99,7 +111,7 @@ class BreakpointsPanel(Panel):
         entry, window, view = self._current(), self.hub.window, self.hub.front
         if isinstance(entry, str):
             self.hub.attempt(partial(setup_commands.edit_pin, window, view, entry))
-        elif entry:
+        elif isinstance(entry, Breakpoint):
             self.hub.attempt(partial(setup_commands.edit_breakpoint, window, view, entry))
 
     def _remove(self) -> None:
@@ -107,13 +119,16 @@ class BreakpointsPanel(Panel):
         if isinstance(entry, str):
             view.setup.pins.pop(entry, None)
             view.keep_setup()
+        elif isinstance(entry, Consent):
+            setup_commands.revoke(view, [entry])
         elif entry:
             setup_commands.replace_breakpoint(view, entry, None)
 
     def _offer(self, at: QPoint) -> None:
-        if self._current():
+        if entry := self._current():
             menu = new_menu(self)
-            menu.addAction("Edit…", self._edit)
+            if not isinstance(entry, Consent):
+                menu.addAction("Edit…", self._edit)
             menu.addAction("Remove", self._remove)
             menu.popup(self.rows.viewport().mapToGlobal(at))
 
