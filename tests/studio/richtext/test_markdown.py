@@ -33,20 +33,6 @@ def click(view, words):
 def test_the_marks_become_formatting(view):
     text = shown(view, "# Title\n**bold** *slant* `code`\n\n- one\n  1. inner\n\n> quoted\n\n```py\na  = *1*\n```")
     assert " ".join(text.split()) == "Title bold slant code • one 1. inner quoted py a = *1*"
-        "Title",
-        "bold",
-        "slant",
-        "code",
-        "•",
-        "one",
-        "1.",
-        "inner",
-        "quoted",
-        "py",
-        "a",
-        "=",
-        "*1*",
-    ]
     assert style_of(view, "Title").fontPointSize() > style_of(view, "one").fontPointSize()
     assert style_of(view, "bold").fontWeight() > QFont.Weight.Normal.value and style_of(view, "slant").fontItalic()
 
