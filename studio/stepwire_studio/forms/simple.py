@@ -179,9 +179,12 @@ class Choice(Editor):
         self.combo.activated.connect(lambda number: self.commit(self._listed[number][0]))
         self.hold(self.combo)
 
+    @property
+    def chosen(self) -> Any:
+        return self._default if self.value is REMOVE or self.value is None else self.value
+
     def show_value(self) -> None:
-        value = self._default if self.value is REMOVE or self.value is None else self.value
-        listed = list(self._options)
+        value, listed = self.chosen, list(self._options)
         if not any(same(option, value) for option, _ in listed):
             listed.append((value, "Choose…" if value is REMOVE else brief(value)))
         if listed != self._listed:

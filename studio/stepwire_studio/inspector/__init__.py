@@ -18,6 +18,8 @@ from stepwire_studio.window import MainWindow
 
 class Panels(QObject):
     settings_changed = Signal()
+    environment_changed = Signal()
+    """A key was put into the environment, which a process that has already started does not have."""
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)

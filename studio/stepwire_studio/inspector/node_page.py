@@ -7,6 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QLayout
 
 from stepwire.errors import Problem
+from stepwire.graph import join_wording
 from stepwire.graph.editing import guesses, wiring
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind
@@ -23,7 +24,6 @@ from stepwire_studio.inspector.page import Page, by_setting, rule
 from stepwire_studio.inspector.state import KeysEditor
 from stepwire_studio.inspector.subject import Subject
 
-_NEEDS = [("all", "Skip this node"), ("no_failure", "Skip if it failed"), ("any", "Run anyway")]
 _IN_THE_HEADING = ("id", "title", "needs")
 
 
@@ -56,6 +56,22 @@ class _Arrivals(ListEditor):
 
     def arrange(self, row: Row, number: int) -> None:
         row.as_line(self.mover(number))
+
+
+class _Needs(Choice):
+    """A join's rule, with what it means beneath."""
+
+    inline = False
+    explains_itself = True
+
+    def __init__(self, default: str) -> None:
+        super().__init__(list(join_wording.CHOICES.items()), default)
+        self._meaning = small()
+        self.column.addWidget(self._meaning)
+
+    def show_value(self) -> None:
+        super().show_value()
+        self._meaning.setText(join_wording.EXPLANATIONS.get(str(self.chosen), ""))
 
 
 class NodePage(Page):
@@ -143,8 +159,7 @@ class NodePage(Page):
         if len(wires) > 1 and not self._join:
             order = Field("Incoming wires", _Arrivals(), "It waits for them all, and takes them in this order.")
             order.edited.connect(lambda wires: subject.attempt(partial(self._order, wires)))
-            hint = "What happens when a step before this one sends its branch elsewhere."
-            needs = Field("If one turns away", Choice(_NEEDS, self._needs_default), hint, terse=True)
+            needs = Field(join_wording.LABEL, _Needs(self._needs_default), join_wording.HINT)
             needs.edited.connect(
                 lambda value: self._change("needs", REMOVE if value == self._needs_default else value, False)
             )
@@ -152,7 +167,7 @@ class NodePage(Page):
             for field in self._join:
                 self.form.add_before_more(field)
         for field, value in zip(self._join or (), (list(wires), subject.settings.get("needs", REMOVE)), strict=False):
-            field.setVisible(len(wires) > 1 or (field.editor.inline and value is not REMOVE))
+            field.setVisible(len(wires) > 1 or (isinstance(field.editor, _Needs) and value is not REMOVE))
             field.set_value(value)
 
     def _order(self, wires: list[EdgeId]) -> None:
@@ -186,7 +201,7 @@ class NodePage(Page):
             {name: found for name, found in by_setting(problems).items() if name in self.form.settings}
         )
         fields = ((problem, self.form.fields.get(problem.setting or "")) for problem in problems)
-        self.offer_remedies([(problem, field.messages) for problem, field in fields if field])
+        self.offer_remedies([(problem, field.messages if field else self.messages) for problem, field in fields])
 
     def focus(self, setting: str | None = None) -> None:
         if setting and self._strays and self._is_stray(setting):

@@ -14,7 +14,6 @@ from stepwire_studio.forms.base import column
 from stepwire_studio.forms.simple import NameField
 from stepwire_studio.inspector.checker import Checker
 from stepwire_studio.inspector.graph_page import GraphPage, SeveralPage, WirePage
-from stepwire_studio.inspector.node_page import NodePage
 from stepwire_studio.inspector.page import Page
 from stepwire_studio.inspector.subject import Subject
 from stepwire_studio.tab import GraphTab
@@ -99,6 +98,8 @@ class Inspector(QWidget):
         subject.tab, subject.node, self._showing, self._graph = tab, node, showing, document.graph
         make: Callable[[Subject], Page]
         if subject.node:
+            from stepwire_studio.inspector.node_page import NodePage  # Its editors load the tool service.
+
             kind = document.graph.kind(subject.node)
             name, make = f"node {kind.type}" if kind.known else "unknown", partial(NodePage, kind=kind)
         elif not nodes and len(edges) == 1:

@@ -7,7 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from stepwire.errors import Failure, GraphError, Problem, StorageError
-from stepwire.graph.editing import edits, guesses, nesting
+from stepwire.graph import join_wording
+from stepwire.graph.editing import edits, guesses, joining, nesting
 from stepwire.graph.editing.make_secret import make_secret
 from stepwire.graph.settings import inserting
 from stepwire.graph.typed_keys import TypedKey, find_typed_keys
@@ -41,6 +42,9 @@ def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None
         yield Remedy("Choose the folder…", "folder-outline", partial(choose_access_folder, subject))
     elif "access names its hosts" in message or "access.hosts" in message:
         yield Remedy("Allow a host…", "web", partial(allow_host, subject))
+    elif problem.node and join_wording.fix(problem.node) in message:
+        label, edit = join_wording.FIX_LABEL, partial(joining.run_with_any_branch, node=problem.node)
+        yield Remedy(label, "call-merge", partial(subject.document.edit, label, edit))
     elif "secrets." in message:
         keys = [key for key in find_typed_keys(subject.document.data) if key.replaceable and key.problem() == problem]
         if keys:

@@ -12,7 +12,6 @@ from stepwire.errors import StorageError, UsageError
 from stepwire.graph.editing import edits, paths, renames, tool_setup
 from stepwire.graph.model import McpServer, ToolSource
 from stepwire.home import write_atomically
-from stepwire.services.tools.tool import ToolInfo
 from stepwire.values import Json
 from stepwire.values.updates import as_dict, as_list
 from stepwire_studio import dialogs, theme, widgets
@@ -127,6 +126,8 @@ async def _connect_server(subject: Subject) -> None:
 
 async def list_tools(subject: Subject, name: str) -> None:
     """Start a server, with the user's consent, to ask what it offers."""
+    from stepwire.services.tools.tool import ToolInfo  # Not needed at launch.
+
     window, document, source = subject.window, subject.document, subject.sources().get(name)
     if source is None or not await window.confirm_trust(subject.tab):
         return

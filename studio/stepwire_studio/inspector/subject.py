@@ -1,7 +1,9 @@
 """What the inspector is showing, for its editors to read and to change."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Signal
 
@@ -11,14 +13,15 @@ from stepwire.graph.editing import nesting
 from stepwire.graph.model import ToolSource
 from stepwire.graph.registry import type_in
 from stepwire.graph.templates import ENVIRONMENT, MISSING, expression, template
-from stepwire.services.tools.catalog import known_tools
-from stepwire.services.tools.tool import ToolInfo
 from stepwire.values import Json, as_text, brief
 from stepwire.values.updates import REMOVE, EditError, JsonPath, as_dict
 from stepwire_studio.document import Document
 from stepwire_studio.forms import Assist, schema_of
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
+
+if TYPE_CHECKING:
+    from stepwire.services.tools.tool import ToolInfo
 
 LastRun = Callable[[GraphTab, str], Mapping[str, Any] | None]
 
@@ -27,6 +30,8 @@ class Subject(Assist):
     stale = Signal()
     """The editors must read everything again, though the document has not changed."""
     files_changed = Signal()
+    workbench_wanted = Signal(str)
+    """Carries the name of a prompt of the node, to open large."""
 
     shares_undo = True
     tab: GraphTab
@@ -110,6 +115,8 @@ class Subject(Assist):
 
     def tools(self) -> dict[str, ToolInfo]:
         if self._tools is None:
+            from stepwire.services.tools.catalog import known_tools  # Not needed at launch.
+
             sources = self.sources()
             served = [tool for name in sources for tool in self.server_tools.get(server_key(name, sources[name]), ())]
             self._tools = {tool.name: tool for tool in served + known_tools(sources, self.document.graph_folder)}

@@ -55,7 +55,7 @@ def test_a_refused_name_stays_flagged_and_a_good_one_takes_its_references_along(
 def test_a_join_orders_its_wires_and_a_wire_back_has_a_limit(studio, inspector):
     doc = inspector.open(document("start-a-all-a start-b-all-done", a=value(1), b=value(2), all=collect()), "all")
     studio.press("Move up")
-    inspector.choose("If one turns away", "Run anyway")
+    inspector.choose("Needs", "any branch")
     assert doc.graph.predecessors("all") == ["b", "a"] and inspector.node("all")["needs"] == "any"
     studio.call(doc.select, (), [back := EdgeId("all", "next", "a")])
     inspector.fill("Most rounds", "3")
