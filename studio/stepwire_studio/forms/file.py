@@ -1,0 +1,83 @@
+"""The editor of a file, which is chosen or dropped."""
+
+import asyncio
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QLocale, QMimeData
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QFrame, QPushButton
+
+from stepwire.values.updates import REMOVE, as_dict
+from stepwire_studio import dialogs, widgets
+from stepwire_studio.forms.base import Editor, line, small_button
+
+
+class FileEditor(Editor):
+    """Its value is the path of a file on this machine. It also shows a file value, such as one of an earlier run."""
+
+    takes = (str, dict)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self._choosing: asyncio.Task[None] | None = None
+        self._name, self._size = widgets.ElidedLabel(), widgets.label("", "muted")
+        self._choose = QPushButton("Choose…", autoDefault=False)
+        self._choose.clicked.connect(self._begin_choosing)
+        self._clear = small_button("close", "Remove the file", lambda: self.commit(REMOVE))
+        self._frame = QFrame()
+        widgets.set_role(self._frame, "card")
+        parts = widgets.Glyph("paperclip"), self._name, self._size, self._clear, self._choose
+        self._frame.setLayout(row := line(*parts, grow=1, spacing=6))
+        row.setContentsMargins(8, 6, 6, 6)
+        self.column.addWidget(self._frame)
+        self.setFocusProxy(self._choose)
+
+    def show_value(self) -> None:
+        path, stored = self.value if isinstance(self.value, str) else "", as_dict(self.value)
+        name = Path(path).name or str(stored.get("name", ""))
+        size = _size_of(Path(path)) if path else stored.get("size")
+        self._name.setText(name or "Drop a file here")
+        self._name.setToolTip(widgets.tooltip(path))
+        widgets.set_role(self._name, None if name else "muted")
+        is_there = isinstance(size, int)
+        self._size.setText(size_text(size) if isinstance(size, int) else "Not found" if name else "")
+        widgets.set_role(self._size, "muted" if is_there else "error")
+        self._clear.setVisible(bool(name))
+
+    def _begin_choosing(self) -> None:
+        self._choosing = asyncio.ensure_future(self._ask())
+
+    async def _ask(self) -> None:
+        folder = Path(self.value).parent if isinstance(self.value, str) and self.value else Path.cwd()
+        if path := await dialogs.choose_open(self.window(), "Choose a file", "All files (*)", folder):
+            self.commit(str(path))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(self._choose.isEnabled() and _lone_file(event.mimeData()) is not None)
+        widgets.set_role(self._frame, "floating" if event.isAccepted() else "card")
+
+    def dragLeaveEvent(self, event: QEvent) -> None:
+        widgets.set_role(self._frame, "card")
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        widgets.set_role(self._frame, "card")
+        if path := _lone_file(event.mimeData()):
+            event.accept()
+            self.commit(str(path))
+
+
+def size_text(size: int) -> str:
+    return QLocale().formattedDataSize(size, 1, QLocale.DataSizeFormat.DataSizeSIFormat)
+
+
+def _size_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):
+        return None
+
+
+def _lone_file(data: QMimeData) -> Path | None:
+    paths = [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+    return paths[0] if len(paths) == 1 and paths[0].is_file() else None
