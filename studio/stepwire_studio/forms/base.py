@@ -111,6 +111,12 @@ class Editor(QWidget):
     def name_for_readers(self, name: str) -> None:
         (self.focusProxy() or self).setAccessibleName(name)
 
+    def add_accessory(self, control: QWidget) -> None:
+        """Put one more control beside the `accessory`."""
+        controls = QWidget()
+        controls.setLayout(line(self.accessory, control, spacing=0))
+        self.accessory = controls
+
     def hold(self, widget: QWidget) -> None:
         """Add the widget that takes the focus."""
         self.column.addWidget(widget)

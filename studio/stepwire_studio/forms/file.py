@@ -1,15 +1,17 @@
-"""The editor of a file, which is chosen or dropped."""
+"""Editors of one file or several, which are chosen or dropped."""
 
 import asyncio
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QLocale, QMimeData
+from PySide6.QtCore import QEvent, QMimeData
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFrame, QPushButton
+from PySide6.QtWidgets import QFileDialog, QFrame, QPushButton
 
-from stepwire.values.updates import REMOVE, as_dict
+from stepwire.values.files import size_text
+from stepwire.values.updates import REMOVE, as_dict, as_list
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.forms.base import Editor, line, small_button
+from stepwire_studio.forms.rows import ListEditor, Row
 
 
 class FileEditor(Editor):
@@ -54,7 +56,7 @@ class FileEditor(Editor):
             self.commit(str(path))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(self._choose.isEnabled() and _lone_file(event.mimeData()) is not None)
+        event.setAccepted(self._choose.isEnabled() and len(_dropped(event.mimeData())) == 1)
         widgets.set_role(self._frame, "floating" if event.isAccepted() else "card")
 
     def dragLeaveEvent(self, event: QEvent) -> None:
@@ -62,13 +64,36 @@ class FileEditor(Editor):
 
     def dropEvent(self, event: QDropEvent) -> None:
         widgets.set_role(self._frame, "card")
-        if path := _lone_file(event.mimeData()):
+        if paths := _dropped(event.mimeData()):
             event.accept()
-            self.commit(str(path))
+            self.commit(paths[0])
 
 
-def size_text(size: int) -> str:
-    return QLocale().formattedDataSize(size, 1, QLocale.DataSizeFormat.DataSizeSIFormat)
+class FilesEditor(ListEditor):
+    def __init__(self) -> None:
+        super().__init__(FileEditor, "file")
+        self.setAcceptDrops(True)
+        self._choosing: asyncio.Task[None] | None = None
+        self.adder.setText("Choose files, or drop them here")
+
+    def arrange(self, row: Row, number: int) -> None:
+        row.as_line()
+
+    def add(self) -> None:
+        self._choosing = asyncio.ensure_future(self._ask())
+
+    async def _ask(self) -> None:
+        dialog = QFileDialog(self.window(), "Choose files")
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+        if await dialogs.show(dialog):
+            self.commit([*as_list(self.value), *dialog.selectedFiles()])
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(self.adder.isEnabled() and bool(_dropped(event.mimeData())))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.accept()
+        self.commit([*as_list(self.value), *_dropped(event.mimeData())])
 
 
 def _size_of(path: Path) -> int | None:
@@ -78,6 +103,5 @@ def _size_of(path: Path) -> int | None:
         return None
 
 
-def _lone_file(data: QMimeData) -> Path | None:
-    paths = [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
-    return paths[0] if len(paths) == 1 and paths[0].is_file() else None
+def _dropped(data: QMimeData) -> list[str]:
+    return [url.toLocalFile() for url in data.urls() if url.isLocalFile() and Path(url.toLocalFile()).is_file()]

@@ -1,77 +1,89 @@
 """The form in which a person gives values to state keys, such as the inputs of a run."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
-from stepwire.errors import UsageError
-from stepwire.values import Json, fits, same, type_name
-from stepwire.values.updates import REMOVE, as_list, joined_lines
+from stepwire.errors import GraphError, UsageError
+from stepwire.graph.model import StateKey
+from stepwire.graph.validation import validated
+from stepwire.values import Json
+from stepwire.values.files import is_file
+from stepwire.values.updates import REMOVE
 from stepwire_studio.forms.base import Editor, Schema
-from stepwire_studio.forms.file import FileEditor
+from stepwire_studio.forms.file import FileEditor, FilesEditor
 from stepwire_studio.forms.form import Form
-from stepwire_studio.forms.simple import Choice, options_of
-
-Declarations = Mapping[str, Mapping[str, Json]]
-"""State keys as the graph file declares them."""
+from stepwire_studio.forms.simple import Choice, SeveralChoices, options_of
 
 
 class InputsForm(Form):
     """The value of a file is its path, unless it was offered as a file value."""
 
-    def __init__(self, declared: Declarations) -> None:
-        self._declared = declared
-        fields = {name: _schema(key) for name, key in declared.items()}
-        super().__init__({"properties": fields, "required": list(fields)}, special=_special_editor)
+    def __init__(self, declared: Mapping[str, Json]) -> None:
+        """`declared` are state keys as the graph file has them."""
+        self.keys = {name: _key(declaration) for name, declaration in declared.items()}
+        fields = {name: _schema(key) for name, key in self.keys.items()}
+        super().__init__({"properties": fields, "required": list(fields)}, special=self._editor)
         for name, field in self.fields.items():
             field.describe(name, fields[name]["description"])
         self.offer({})
 
+    def _editor(self, name: str, schema: Schema) -> Editor | None:
+        if (key := self.keys.get(name)) is None:
+            return None
+        if key.takes_files:
+            return FilesEditor() if key.items else FileEditor()
+        if not key.choices:
+            return None
+        options = options_of(key.choices, pretty=False)
+        if key.value_type == "array":
+            return SeveralChoices(options)
+        choice = Choice([(REMOVE, "None"), *options] if key.has_default and key.default is None else options)
+        choice.inline = False
+        return choice
+
     def offer(self, last: Mapping[str, Json]) -> None:
         """Fill in those of these values that fit, and the defaults elsewhere."""
         values: dict[str, Json] = {}
-        for name, key in self._declared.items():
-            if name in last and _fault(key, last[name]) is None:
+        for name, key in self.keys.items():
+            if name in last and not _objection(key, last[name]):
                 values[name] = last[name]
-            elif key.get("default") is not None:
-                values[name] = key["default"]
-            elif key.get("type") == "boolean":
+            elif key.initial is not None:
+                values[name] = key.initial
+            elif key.type == "boolean":
                 values[name] = False
         self.set_value(values)
 
+    def faults(self) -> dict[str, str]:
+        """By name, why a value cannot be taken."""
+        found = {}
+        for name, key in self.keys.items():
+            if name not in self.value and not key.has_default:
+                found[name] = f"Give a value for {name}."
+            elif name in self.value and (objection := _objection(key, self.value[name])):
+                found[name] = f"{name} {objection}"
+        return found
+
     def check(self) -> None:
-        """Raises UsageError for the first value that is missing or does not fit, and puts the cursor there."""
-        for name, key in self._declared.items():
-            value = self.value.get(name, REMOVE)
-            if value is REMOVE:
-                fault = None if "default" in key else f"Give a value for {name}."
-            else:
-                fault = (wanted := _fault(key, value)) and f"{name} {wanted}."
-            if fault:
-                self.fields[name].setFocus()
-                raise UsageError(fault)
+        """Raises UsageError for the first value that cannot be taken, and puts the cursor there."""
+        for name, fault in self.faults().items():
+            self.fields[name].setFocus()
+            raise UsageError(fault)
 
 
-def _schema(key: Mapping[str, Json]) -> Schema:
-    schema: Schema = {"description": joined_lines(key.get("description") or "")}
-    if isinstance(key.get("type"), str):
-        schema["type"] = key["type"]
-    if choices := as_list(key.get("choices")):
-        schema["enum"] = choices
-    return schema
+def _key(declaration: Json) -> StateKey:
+    try:
+        return validated(StateKey, declaration)
+    except GraphError:  # The graph's problems say what is wrong with it.
+        return StateKey()
 
 
-def _special_editor(name: str, schema: Schema) -> Editor | None:
-    if "enum" in schema:
-        choice = Choice(options_of(schema["enum"], pretty=False))
-        choice.inline = False
-        return choice
-    return FileEditor() if schema.get("type") == "file" else None
+def _schema(key: StateKey) -> Schema:
+    return {"description": key.description or ""} | ({"type": key.type} if isinstance(key.type, str) else {})
 
 
-def _fault(key: Mapping[str, Json], value: Any) -> str | None:
-    kind, choices = key.get("type"), as_list(key.get("choices"))
-    if kind == "file" and isinstance(value, str):
-        return None
-    if choices and not any(same(value, choice) for choice in choices):
-        return "should be one of its choices"
-    return None if fits(value, kind) else f"should be of type {kind}, not {type_name(value)}"
+def _objection(key: StateKey, value: Json) -> str:
+    if key.takes_files and value:
+        paths = [one for one in (value if isinstance(value, list) else [value]) if not is_file(one)]
+        if paths and all(isinstance(path, str) for path in paths):
+            return next((f"is not there: {path}." for path in paths if not Path(path).is_file()), "")
+    return key.objection_as_input(value)

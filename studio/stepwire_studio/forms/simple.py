@@ -11,7 +11,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QKeySequence, QMouseEvent, QWh
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit, QSizePolicy, QToolButton, QToolTip
 
 from stepwire.values import as_text, brief
-from stepwire.values.updates import REMOVE, EditError, same
+from stepwire.values.updates import REMOVE, EditError, as_list, same
 from stepwire_studio import theme, widgets
 from stepwire_studio.forms.base import Assist, Editor, is_undo_override, line
 from stepwire_studio.forms.suggestions import Suggestion, Suggestions
@@ -192,6 +192,29 @@ class Choice(Editor):
             self.combo.clear()
             self.combo.addItems([text for _, text in listed])
         self.combo.setCurrentIndex(next(n for n, (option, _) in enumerate(listed) if same(option, value)))
+
+
+class SeveralChoices(Editor):
+    """Its value lists the options that are ticked."""
+
+    takes = (list,)
+
+    def __init__(self, options: Sequence[Option]) -> None:
+        super().__init__(spacing=4)
+        self._boxes = [(value, QCheckBox(widgets.literal(text))) for value, text in options]
+        for _, box in reversed(self._boxes):
+            box.setMinimumWidth(1)
+            box.clicked.connect(lambda: self.commit([value for value, box in self._boxes if box.isChecked()]))
+            self.column.insertWidget(0, box)
+            self.setFocusProxy(box)
+
+    def name_for_readers(self, name: str) -> None:
+        for _, box in self._boxes:
+            box.setAccessibleName(f"{name}: {box.text()}")
+
+    def show_value(self) -> None:
+        for value, box in self._boxes:
+            box.setChecked(any(same(value, ticked) for ticked in as_list(self.value)))
 
 
 class Segments(Editor):

@@ -5,10 +5,13 @@ from functools import partial
 from typing import Any
 
 from stepwire.graph.editing import guesses, remembering
+from stepwire.graph.node import Node
+from stepwire.graph.registry import type_in
 from stepwire.graph.settings import inserting
 from stepwire.values.updates import REMOVE, as_dict
-from stepwire_studio.forms import Editor, ValueEditor
+from stepwire_studio.forms import Editor, ValueEditor, schema_of
 from stepwire_studio.forms.base import Schema, link, small, small_button
+from stepwire_studio.forms.examples import ExamplesEditor
 from stepwire_studio.forms.form import editor_for
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.shape import ShapeEditor
@@ -145,6 +148,21 @@ class _NamedValues(MappingEditor):
             super().add()
 
 
+def _opens_in_workbench(subject: Subject, setting: str) -> bool:
+    model = type_in(subject.settings)
+    return model is not None and model.has_prompt and setting in prompt_settings(model)
+
+
+def prompt_settings(model: type[Node]) -> dict[str, Schema]:
+    """The settings that make up a node type's prompt."""
+    settings = schema_of(model)["properties"].items()
+    return {
+        name: schema
+        for name, schema in settings
+        if schema.get("x-editor") in ("prompt", "examples") and not schema.get("x-advanced")
+    }
+
+
 def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None:
     match schema.get("x-editor") or _EDITOR_FOR_NAMES.get((schema.get("x-names"), str(schema.get("type")))):
         case "model":
@@ -153,6 +171,14 @@ def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None
             return ListEditor(
                 partial(Picker, subject, model_options, "A model or a profile", ""), "model", ordered=True
             )
+        case "prompt" if _opens_in_workbench(subject, name):
+            editor = editor_for(name, schema, subject, required=False)
+            large = small_button("arrow-expand", "Open in the workbench", partial(subject.workbench_wanted.emit, name))
+            large.setProperty("navigates", True)
+            editor.add_accessory(large)
+            return editor
+        case "examples":
+            return ExamplesEditor(schema, subject)
         case "key":
             return _ResultKey(subject)
         case "history":
