@@ -51,6 +51,8 @@ class _OneChoice(LineEditor):
 class _KeyEditor(Editor):
     """The type stands in the heading, and the rest unfolds below."""
 
+    composite = True
+
     def __init__(self, subject: Subject, is_input: bool) -> None:
         super().__init__()
         self._subject, self._is_input = subject, is_input
