@@ -121,7 +121,7 @@ class ChatPanel(Panel):
             if rerun:
                 self.sheet.say(aside("The rerun in view. It is not a turn of the conversation.", "violet"), above=12)
                 self._write_turn(view, rerun, stream, question)
-        self.sheet.scroll_to_end()
+        self.sheet.follow_end()
 
     def _fill_controls(self, view: RunView, turns: int, question: Question | None) -> None:
         name, others = _message_input(view.document.data), _other_inputs(view)
