@@ -29,7 +29,7 @@ class AggregatorNode(ResultNode):
     category = "Flow"
     icon = "mdi6.call-merge"
     card_hue = "teal"
-    palette_words = "join merge combine vote"
+    palette_words = "merge join combine aggregate variable collect wait vote concatenate"
     palette_order = 40
     reads_arrivals = True
     passes_reply_on = True

@@ -8,7 +8,7 @@ class CatchNode(Node):
     category = "Flow"
     icon = "mdi6.lifebuoy"
     card_hue = "red"
-    palette_words = "error failure"
+    palette_words = "error failure exception try"
     role = "catch"
 
     def summary(self) -> str:

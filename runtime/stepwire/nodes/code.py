@@ -19,7 +19,7 @@ class CodeNode(WorkNode):
     category = "Tools"
     icon = "mdi6.code-braces"
     card_hue = "blue"
-    palette_words = "python script"
+    palette_words = "python script function javascript transform parse regex sort filter list"
     starter: ClassVar[dict[str, Json]] = {"source": "sorted(numbers)", "inputs": {"numbers": [3, 1, 2]}}
 
     source: Text = setting(..., "The code. It sees its inputs and nothing else of the state.", editor="code")

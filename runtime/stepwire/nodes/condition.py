@@ -44,7 +44,7 @@ class ConditionNode(Calling):
     category = "Flow"
     icon = "mdi6.source-branch"
     card_hue = "amber"
-    palette_words = "if branch switch route"
+    palette_words = "if else switch branch route router classifier classify question intent filter case decision"
     palette_order = 30
     passes_reply_on = True
     fixed_ports = (ELSE,)

@@ -11,7 +11,7 @@ class EndNode(Node):
     category = "Flow"
     icon = "mdi6.flag-checkered"
     card_hue = "green"
-    palette_words = "output result finish"
+    palette_words = "output result answer finish return respond response"
     palette_order = 60
     role = "end"
     result_setting = "outputs"

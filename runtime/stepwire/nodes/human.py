@@ -17,7 +17,7 @@ class HumanNode(Repeatable):
     category = "Flow"
     icon = "mdi6.account-question-outline"
     card_hue = "orange"
-    palette_words = "approve ask input"
+    palette_words = "ask person approve approval input review form wait confirm"
     asks_person = True
     starter: ClassVar[dict[str, Json]] = {"prompt": "Go ahead?", "choices": ["yes", "no"]}
 

@@ -18,6 +18,7 @@ class MemoryNode(WorkNode):
     label = "Memory"
     category = "Data"
     icon = "mdi6.brain"
+    palette_words = "remember recall forget history conversation store buffer"
     card_hue = "pink"
     palette_order = 50
     passes_reply_on = True
@@ -133,7 +134,9 @@ class MemoryNode(WorkNode):
         return [(CallKind.MODEL, {"model": self.model})] if self.op == "compact" and self.summarize else []
 
     def needs_to_run(self) -> Requirements:
-        return Requirements(("numpy",), store=self.op in _LONG_TERM, embeddings=bool(self.query) and self.by == "both")
+        return Requirements(
+            ("numpy", "PyStemmer"), store=self.op in _LONG_TERM, embeddings=bool(self.query) and self.by == "both"
+        )
 
     @classmethod
     def settings_to_read(cls, key: str) -> dict[str, Json]:

@@ -12,7 +12,7 @@ class SetNode(Repeatable):
     label = "Set"
     category = "Data"
     icon = "mdi6.variable"
-    palette_words = "variable value template"
+    palette_words = "variable assign assigner template transform edit fields value text format constant"
     result_setting = "value"
     passes_reply_on = True
     starter: ClassVar[dict[str, Json]] = {"value": ""}

@@ -7,5 +7,6 @@ class StartNode(Node):
     label = "Start"
     category = "Flow"
     icon = "mdi6.play-circle-outline"
+    palette_words = "input trigger begin"
     card_hue = "green"
     role = "start"

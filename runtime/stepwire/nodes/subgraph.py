@@ -17,6 +17,7 @@ class SubgraphNode(WorkNode):
     label = "Subgraph"
     category = "Flow"
     icon = "mdi6.graph-outline"
+    palette_words = "subflow sub-workflow workflow execute run flow group nested"
     starter: ClassVar[dict[str, Json]] = {
         "graph": {
             "format": 1,

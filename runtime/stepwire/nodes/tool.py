@@ -22,7 +22,7 @@ class ToolNode(WorkNode):
     category = "Tools"
     icon = "mdi6.wrench-outline"
     card_hue = "blue"
-    palette_words = "function mcp server"
+    palette_words = "function mcp server plugin action custom component"
     palette_order = 20
     starter: ClassVar[dict[str, Json]] = {"tool": "calculator", "args": {"expression": "6 * 7"}}
 

@@ -1,4 +1,4 @@
-"""Hands each call to its service, with the timeout, the retries, the cache and the secrets that all calls share."""
+"""Hands each call to its service, with the timeout, retries, rate limits, cache and secrets that all share."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import asyncio
 import random
 import traceback
 from collections.abc import Callable, Coroutine, Mapping
-from functools import cached_property
+from contextlib import nullcontext
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -14,6 +15,7 @@ from stepwire.engine.calls import Answer, Call, fingerprint
 from stepwire.engine.events import Event, Token
 from stepwire.errors import ErrorInfo, Failure, StepwireError
 from stepwire.graph.program import Program
+from stepwire.services.rate_limits import shown_waiting, within_rate_limit
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import FILES_READ, Attempt, Closable, Resource, Service
 from stepwire.services.timeouts import Timeout, Watchdog
@@ -37,6 +39,8 @@ Facts = TypeVar("Facts", bound=Mapping[str, object])
 
 FIRST_BACKOFF = 0.25
 LONGEST_BACKOFF = 60.0
+SAFE_RETRIES = 2
+"""For a call that is not idempotent, after refusals by a rate limit."""
 
 
 class Services:
@@ -82,7 +86,10 @@ class Services:
                     self.service(kind).preflight(program, known, root)
 
     def prepare(self, call: Call) -> None:
+        by_default = call.retries is None and call.safe_retries is None
         self.service(call.kind).prepare(call)
+        if by_default and not call.idempotent:
+            call.safe_retries = SAFE_RETRIES
 
     def perform(self, call: Call, emit: Callable[[Event], None]) -> Coroutine[object, object, Answer]:
         if call.cache and call.idempotent:
@@ -137,24 +144,22 @@ class Services:
             watchdog = self._watchdog = Watchdog(loop)
         usage = None
         failed: list[ErrorInfo] = []
+        none_acted = True
         while True:
             attempt = Attempt(self, call, emit, Timeout(call.timeout, watchdog))
             attempt.usage = usage
             try:
                 value, failure = await self._try(attempt)
+                usage = attempt.usage
+                # While stopping, the failure is of a tool that made an error of being cancelled.
+                if failure is None or len(failed) >= _retries_after(failure, attempt) or _is_stopping():
+                    break
+                failed.append(failure.as_json())
+                none_acted &= attempt.was_refused
+                await _back_off(attempt, failure, len(failed))
             except asyncio.CancelledError:
-                call.unsent = bool(attempt.waiting_for) and not failed
+                call.unsent = bool(attempt.waiting_for) and none_acted
                 raise
-            usage = attempt.usage
-            if failure is None or not failure.passing or len(failed) >= (call.retries or 0):
-                break
-            if _is_stopping():  # The tool made an error of being cancelled.
-                break
-            failed.append(failure.as_json())
-            if attempt.streamed:
-                emit(Token(call.step, ""))  # Takes back what was shown.
-            backoff = FIRST_BACKOFF * 2 ** (len(failed) - 1) * random.uniform(1, 1.5)
-            await asyncio.sleep(min(max(backoff, failure.retry_after or 0), LONGEST_BACKOFF))
         if failed:
             attempt.notes["failed_attempts"] = failed
         notes = self._clean(attempt.notes) if attempt.notes else None
@@ -165,7 +170,10 @@ class Services:
         call, service = attempt.call, self.service(attempt.call.kind)
         try:
             try:
-                value = await service.perform(call, attempt)
+                if key := service.rate_key(call):
+                    value = await within_rate_limit(key, attempt, partial(service.perform, call, attempt))
+                else:
+                    value = await service.perform(call, attempt)
             finally:
                 timed_out = attempt.timeout.finish()
             if not timed_out:
@@ -186,6 +194,21 @@ class Services:
     def _clean(self, facts: Facts) -> Facts:
         """Messages and printed text may hold anything, and must still be recorded, with no secret in them."""
         return cast(Facts, {key: self.secrets.hide(_recordable(value), cut_too=True) for key, value in facts.items()})
+
+
+def _retries_after(failure: Failure, attempt: Attempt) -> int:
+    call = attempt.call
+    if attempt.was_refused and not call.idempotent:
+        return max(call.retries or 0, call.safe_retries or 0)
+    return (call.retries or 0) if failure.passing else 0
+
+
+async def _back_off(attempt: Attempt, failure: Failure, failures: int) -> None:
+    if attempt.streamed:
+        attempt.emit(Token(attempt.call.step, ""))  # Takes back what was shown.
+    backoff = FIRST_BACKOFF * 2 ** (failures - 1) * random.uniform(1, 1.5)
+    with shown_waiting(attempt) if attempt.was_refused else nullcontext():
+        await asyncio.sleep(min(max(backoff, failure.retry_after or 0), LONGEST_BACKOFF))
 
 
 def _is_stopping() -> bool:

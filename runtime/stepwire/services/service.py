@@ -100,6 +100,8 @@ class Attempt:
         """What the call has cost, earlier attempts included."""
         self.waiting_for = ""
         """What the call needs before it can be sent. While this is set, it cannot have acted."""
+        self.was_refused = False
+        """It ended with a refusal by a rate limit, and so did not act."""
         self.streamed = False
 
     def spend(self, usage: Usage) -> None:
@@ -116,6 +118,7 @@ class Attempt:
             self.emit(Token(self.call.step, self.services.secrets.hide(text), reasoning))
 
     def progress(self, text: str, done: int = 0, total: int = 0) -> None:
+        """Say what the call is waiting for. An empty text says that the wait is over."""
         self.emit(Progress(self.call.step, text, done, total))
 
     @contextmanager

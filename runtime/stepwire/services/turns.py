@@ -27,6 +27,10 @@ class Turns:
         self._waiting: deque[Future[None]] = deque()
         self._lock = Lock()
 
+    @property
+    def is_taken(self) -> bool:
+        return self._taken > 0
+
     @asynccontextmanager
     async def turn(self, attempt: Attempt) -> AsyncIterator[None]:
         with attempt.untimed(), attempt.not_yet_sent(self._what):

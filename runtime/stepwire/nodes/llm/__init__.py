@@ -24,7 +24,10 @@ class LlmNode(LlmSettings):
     category = "Model"
     icon = "mdi6.creation-outline"
     card_hue = "violet"
-    palette_words = "model prompt agent chat ai"
+    palette_words = (
+        "model prompt agent chat ai openai gpt claude generate summarize summarise translate extract extractor "
+        "parameter structured output json vision image chain"
+    )
     palette_order = 10
     has_prompt = True
     answers_questions = True

@@ -9,13 +9,12 @@ import re
 
 from stepwire.errors import Failure
 from stepwire.values import Json, as_text, digest
+from stepwire.values.invisible import INVISIBLE
 from stepwire.values.messages import Message, answered_call, tool_result
 from stepwire.values.requests import ToolOffer
 
 LONGEST = 4000
 _SHORTEST = 250
-INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
-"""Control characters, and those that hide text or reverse it."""
 _TERMINAL_CODE_OR_INVISIBLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|" + INVISIBLE.pattern)
 READER: ToolOffer = {
     "name": "read_result",

@@ -34,7 +34,7 @@ class LlmSettings(WorkNode):
     )
     examples: list[Example] = setting(
         [],
-        "Turns that show the model how to answer, sent before the history.",
+        "Turns that show how to answer, sent before the history.",
         editor="examples",
         title="Example turns",
     )

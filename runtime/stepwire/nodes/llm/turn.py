@@ -7,7 +7,6 @@ is given the user's message, the rounds and the answer, but no examples or corre
 
 from __future__ import annotations
 
-import json
 from functools import partial
 
 from pydantic_core import from_json
@@ -16,7 +15,7 @@ from stepwire.engine.calls import may_have_acted
 from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
 from stepwire.graph.templates import MISSING
-from stepwire.nodes.llm.observations import INVISIBLE, READER, Observations
+from stepwire.nodes.llm.observations import READER, Observations
 from stepwire.nodes.llm.prompt import rendered_prompt, unless_blank
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.prompting.chat_history import check_messages, store_summary
@@ -25,6 +24,7 @@ from stepwire.prompting.repetition import check_repetition
 from stepwire.services.schemas import fitting_value
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, as_text, brief
+from stepwire.values.approvals import approval_prompt
 from stepwire.values.messages import Message, ToolCall, calling_tools, message, tool_call
 from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer, ToolRequest, model_request
 
@@ -184,7 +184,7 @@ class Turn:
         if name not in self.tools:
             return self.observations.page(args)
         if allowed(name, self.node.approve):
-            answer = await context.ask(f"Allow {name} with {_in_full_view(args)}?", ["yes", "no"])
+            answer = await context.ask(approval_prompt(name, args), ["yes", "no"])
             if answer != "yes":
                 context.note(why="a person refused the call")
                 return "A person refused this call, so it was not made. Do not try it again."
@@ -202,11 +202,6 @@ def _arguments(text: str) -> Json:
         return {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
     except ValueError:
         return text
-
-
-def _in_full_view(args: dict[str, Json]) -> str:
-    """An approval is tied to its question, so the question holds every argument whole, with nothing hidden."""
-    return INVISIBLE.sub(lambda found: json.dumps(found[0])[1:-1], as_text(args))
 
 
 def _as_made(call_id: str, request: ToolRequest) -> ToolCall:

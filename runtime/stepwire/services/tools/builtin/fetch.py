@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import logging
+import re
 import ssl
+import time
 import zlib
 from contextlib import aclosing
-from functools import cache
+from email.utils import parsedate_to_datetime
+from functools import cache, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -14,6 +17,7 @@ import httpx
 from pydantic_core import from_json
 
 from stepwire.errors import Failure
+from stepwire.services.rate_limits import within_rate_limit
 from stepwire.services.service import Attempt
 from stepwire.services.tools import printing
 from stepwire.services.tools.builtin.hosts import refusal
@@ -66,25 +70,35 @@ async def fetch(
             attempt.waiting_for = ""
 
     request.extensions["trace"] = notice_sending
+    send = partial(_send, client, request, list(headers or ()), attempt)
+    return await within_rate_limit(request.url.netloc.decode(), attempt, send)
+
+
+async def _send(client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], attempt: Attempt) -> Json:
     async with TOOL_CONNECTIONS.turn(attempt):
         attempt.waiting_for = f"a connection to {request.url.host}"
         try:
-            return await _follow(client, request, list(headers or ()), attempt)
+            return await _follow(client, request, own_headers, attempt)
         except Failure as failure:
             # An error status is the server's own word on the outcome. After any other fault, there is none.
-            if method != "GET" and not attempt.waiting_for and "status" not in failure.detail:
+            if request.method != "GET" and not attempt.waiting_for and "status" not in failure.detail:
                 failure.detail["may_have_acted"] = True
             raise
 
 
 async def _follow(client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], attempt: Attempt) -> Json:
     """Send the request, and those that it is redirected to as far as the graph's hosts allow."""
+    method = request.method
     for _ in range(MAX_REDIRECTS + 1):
         request.headers["Accept-Encoding"] = "gzip"
         try:
             async with aclosing(await client.send(request, stream=True)) as response:
                 if (following := response.next_request) is None:
                     return await _answer(response, attempt)
+        except Failure as failure:
+            if request.method != method:  # The server took the request, and it is the page after it that failed.
+                failure.detail["may_have_acted"] = True
+            raise
         except httpx.TransportError as error:
             passing = not isinstance(error, httpx.LocalProtocolError)
             if not passing:
@@ -115,14 +129,24 @@ async def _content(response: httpx.Response) -> bytearray:
     return data
 
 
+def _seconds_until(retry_after: str) -> float | None:
+    """The header holds seconds or a date."""
+    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
+        return float(retry_after)
+    try:
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None
+
+
 async def _answer(response: httpx.Response, attempt: Attempt) -> Json:
     text = (await _content(response)).decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if not response.is_success:
-        status, wait = response.status_code, response.headers.get("retry-after", "")
+        status = response.status_code
         said = attempt.services.secrets.hide(text)[:500].strip()
         message = f"{response.url.host} answered {status} {response.reason_phrase}. {said}".strip()
-        retry_after = float(wait) if wait.isdecimal() else None
+        retry_after = _seconds_until(response.headers.get("retry-after", ""))
         raise Failure("tool", message, passing=passing_status(status), retry_after=retry_after, status=status)
     if "\0" in text:
         raise Failure("tool", f"The response is not text but {kind or 'binary data'}.")
