@@ -30,7 +30,7 @@ _TOTAL = re.compile(r"((grand )?(total|sum)s?|summe|gesamt|totale|totaal|合计|
 _NUMBER = re.compile(r"[$€£¥]? ?(-?\d[\d.,' ]{0,30}?) ?[$€£¥%]?")
 _FENCE = re.compile(r"\s*(```+|~~~+) *\w*\s*")
 _MOST_LINES_AROUND_A_FENCE = 5
-_RULE = re.compile(r"[-=:+|─-╿ ]*[-=─═]{3}[-=:+|─-╿ ]*")
+_RULE = re.compile(r"(?=.*[-=─═]{3})[-=:+|─-╿ ]+")
 _REMARK = re.compile(
     r"(#|//) .*|\(\d+ rows?( affected)?\)|\d+ rows? in set.*|page \d+( ?(of|/) ?\d+)?|\.\.\.|…", re.IGNORECASE
 )
@@ -133,7 +133,7 @@ class Table:
         try:
             for cells in reader:
                 joined = "".join(cells)
-                if joined.strip() and not _RULE.fullmatch(joined[:1000]):
+                if joined.strip() and not _RULE.fullmatch(joined):
                     yield Line(begins + self._skipped, [_unescaped(cell) for cell in cells] if "'" in joined else cells)
                 begins = reader.line_num + 1
         except csv.Error:

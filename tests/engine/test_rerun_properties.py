@@ -77,7 +77,7 @@ def test_resuming_after_passing_failures_ends_as_if_there_had_been_none(bench):
         unhandled = [step for step in made if inner.node(step.rpartition("/")[2].partition("#")[0]).tool == "say"]
         outside, told = Naming(rng, rng.sample(unhandled, min(3, len(unhandled)))), []
         for _ in range(4):
-            result, more = await execute(program, outside, history=Replay(told) if told else None)
+            result, more = await execute(program, outside, replay=Replay(told) if told else None)
             told += more
         assert (result.outputs, sorted(outside.made)) == (first.outputs, sorted(made)), seed
 

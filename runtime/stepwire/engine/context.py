@@ -108,6 +108,7 @@ class NodeContext:
             call.retries, call.safe_retries = None, call.retries
         if step.scope.caller:
             _inherit_from_subgraph_nodes(call, step)
+        call.run = self._nesting.spec.id
         if kind == CallKind.MEMORY:
             call.memory_address = self._nesting.spec.memory_address
         if step.fresh:

@@ -92,7 +92,11 @@ def test_runs_on_temporal_outlive_the_server(tmp_path):
 
 def test_servers_share_a_store_in_postgresql(tmp_path):
     state = {"text": required("string"), "said": LIST | {"scope": "conversation"}}
-    graphs = {"chat": document("start-add-done", state, add=value("{{ text }}", output="said"), done=finish("said"))}
+    graphs = {
+        "chat": document(
+            "start-add-done", state, {"id": "chat"}, add=value("{{ text }}", output="said"), done=finish("said")
+        )
+    }
     with fresh_postgres() as database, ExitStack() as stack:
         servers = []
         for name in "ab":

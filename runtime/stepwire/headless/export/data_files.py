@@ -22,7 +22,7 @@ from stepwire.errors import UsageError
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS
-from stepwire.services.tools.builtin.files import matching_files
+from stepwire.services.tools.builtin.folder import matching_files
 from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.tool import allowed
 

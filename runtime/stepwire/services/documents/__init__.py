@@ -8,6 +8,7 @@ workbooks  writes a workbook
 Every function blocks, may be called from any thread, and raises a Failure that names the file and the cause.
 """
 
+from stepwire.services.documents.limits import NEEDS_OCR
 from stepwire.services.documents.reading import (
     VERSION,
     Document,
@@ -22,6 +23,7 @@ from stepwire.services.documents.reading import (
 from stepwire.services.documents.workbooks import as_workbook
 
 __all__ = [
+    "NEEDS_OCR",
     "VERSION",
     "Document",
     "Picture",

@@ -12,7 +12,7 @@ from pydantic_core import SchemaValidator, to_json
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.templates import template
-from stepwire.services.tools.builtin import BUILT_IN, NEEDS, built_in
+from stepwire.services.tools.builtin import BUILT_IN, NEEDS, TAKES_FILE_VALUES, built_in
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import handed_tool
 from stepwire.services.tools.signature import documented, unknown_argument
@@ -131,6 +131,8 @@ def tool_problems(
         yield Problem("error", node, failure.message, setting)
         return
     if name in NEEDS and name not in program.functions and not getattr(program.access, NEEDS[name]):
+        if name in TAKES_FILE_VALUES and _may_get_a_file_value(program, args):
+            return
         remedy = f"{name} can reach nothing until the graph's access names its {NEEDS[name]}."
         yield Problem("warning", node, remedy, setting)
     elif NEEDS.get(name) == "hosts" and name not in program.functions and args:
@@ -202,3 +204,9 @@ def _wanted(schema: JsonSchema) -> str:
     if "enum" in schema:
         return "one of " + ", ".join(map(brief, schema["enum"]))
     return f"a list of items {_wanted(schema['items'])}" if schema.get("items") else f"of type {schema.get('type')}"
+
+
+def _may_get_a_file_value(program: ProgramView[Any], args: Json) -> bool:
+    if isinstance(args, dict):
+        return is_template(str(args.get("path")))
+    return any(key.takes_files for key in program.keys.values())

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from stepwire.services.tools.builtin import files
-from support.graphs import call, document, include
+from stepwire.services.tools.builtin import folder
+from support.graphs import call, document, finish, include, required
+from support.made_documents import pdf
 
 
 @pytest.fixture
@@ -30,9 +31,7 @@ def test_files_as_windows_saves_them(shed, docs):
     (docs / "bom.txt").write_bytes("café\r\n\r\nthé\r\n".encode("utf-8-sig"))
     (docs / "wide.txt").write_bytes("café".encode("utf-16"))
     assert shed.value("read_file", path="bom.txt") == "café\n\nthé\n"
-    assert "not UTF-8" in shed.error("read_file", path="wide.txt")["message"]
-    found = shed.answer("search_files", {"query": "CAFÉ"})
-    assert found.value == [{"path": "bom.txt", "line": 1, "text": "café"}] and "wide.txt" in found.notes["printed"]
+    assert shed.value("read_file", path="wide.txt") == "café"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_a_last_row_is_left_out_only_if_it_sums_the_others(shed, docs, rows, cou
 
 
 def test_a_folder_of_too_many_files_is_refused(shed, docs, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILES", 1)
+    monkeypatch.setattr(folder, "MAX_FILES", 1)
     assert "limit of 1 files" in shed.error("search_files", query="bee")["message"]
 
 
@@ -169,3 +168,44 @@ def test_an_answer_from_another_folder_is_not_taken_from_the_cache(shed):
         shed.write(folder, f"{folder}/note.txt")
         shed.top = {"access": {"folder": folder}}
         assert shed.answer("read_file", {"path": "note.txt"}, cache=60).value == folder
+
+
+def test_a_page_of_a_pdf_and_the_source_of_a_web_page_can_be_had(shed, docs):
+    (docs / "a.pdf").write_bytes(pdf("One", "Two"))
+    (docs / "a.html").write_text("<p>Hi</p>")
+    assert [shed.value("read_file", path="a.pdf", page=page) for page in (None, 2)] == ["One\n\nTwo", "Two"]
+    assert [shed.value("read_file", path="a.html", raw=raw) for raw in (False, True)] == ["Hi", "<p>Hi</p>"]
+    assert "its last is 2" in shed.error("read_file", path="a.pdf", page=3)["message"]
+
+
+@pytest.mark.parametrize("path", ["out.csv", "new/out.XLSX"])
+def test_a_table_comes_back_as_it_was_written(shed, docs, path):
+    rows = [{"id": "007", "note": '=SUM(A1), "x"\nmore', "n": 2.5}, {"id": 12345678901234567, "tags": ["a"], "n": None}]
+    assert shed.value("write_table", path=path, rows=rows) == path
+    assert shed.value("read_csv", path=path) == [
+        {"id": "007", "note": '=SUM(A1), "x"\nmore', "n": "2.5", "tags": ""},
+        {"id": "12345678901234567", "note": "", "n": "", "tags": '["a"]'},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ({"path": "a.txt"}, "should end in .csv or .xlsx"),
+        ({"path": "../a.csv"}, "outside the folder"),
+        ({"columns": ["nmae"]}, "Did you mean 'name'?"),
+        ({"rows": [{"name": "x" * 40_000}]}, "Row 2, column 1"),
+    ],
+)
+def test_a_table_that_cannot_be_written_whole_is_not_written(shed, docs, args, cause):
+    assert cause in shed.error("write_table", **{"path": "a.xlsx", "rows": [{"name": "Ada"}]} | args)["message"]
+    assert not list(docs.glob("a.*"))
+
+
+def test_a_file_value_is_read_and_saved(bench, tmp_path):
+    (tmp_path / "in.pdf").write_bytes(pdf("Hello"))
+    read, save = call("read_file", {"path": "{{ f }}"}), call("write_file", {"path": "copy.pdf", "text": "{{ f }}"})
+    top = {"access": {"folder": str(tmp_path / "out")}}
+    graph = document("start-read-save-done", {"f": required("file")}, top, read=read, save=save, done=finish("read"))
+    assert bench.outputs(graph, {"f": str(tmp_path / "in.pdf")}) == {"read": "Hello"}
+    assert (tmp_path / "out/copy.pdf").read_bytes() == pdf("Hello")

@@ -19,6 +19,7 @@ BUILT_IN = {
     "list_files": "files",
     "search_files": "knowledge",
     "write_file": "files",
+    "write_table": "files",
 }
 """Each tool's module."""
 
@@ -26,10 +27,22 @@ _BOUNDS = {"web": "hosts", "files": "folder", "knowledge": "folder"}
 NEEDS = {name: _BOUNDS[module] for name, module in BUILT_IN.items() if module in _BOUNDS}
 """The part of the graph's `access` that bounds a tool."""
 
-WRITES_FILES = frozenset({"write_file"})
+TAKES_FILE_VALUES = frozenset({"read_file", "read_csv"})
+"""Given one, these need no folder."""
+
+WRITES_FILES = frozenset({"write_file", "write_table"})
 """Every other file tool only reads: the file that its `path` names, or else the whole folder."""
 
-PACKAGES = {"web": ["httpx"], "dates": ["tzdata"]}
+DOCUMENT_PACKAGES = [
+    "chardet",
+    "firecrawl-anydoc",
+    "html-to-markdown",
+    "pillow",
+    "pypdfium2",
+    "python-calamine",
+    "xlsxwriter",
+]
+PACKAGES = {"web": ["httpx"], "dates": ["tzdata"], "files": DOCUMENT_PACKAGES}
 """The distributions that a module needs."""
 
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stepwire.errors import Failure
+from stepwire.services.documents.limits import MAX_TEXT_BYTES as MAX_BYTES
 from stepwire.services.search.passages import Passage, best_passages
 from stepwire.services.service import Attempt
-from stepwire.services.tools.builtin.files import MAX_BYTES, Count, explained, folder_of, matching_files
+from stepwire.services.tools.builtin.files import Count
+from stepwire.services.tools.builtin.folder import explained, folder_of, matching_files
 from stepwire.services.tools.declare import idempotent
 from stepwire.values import brief
 
