@@ -9,7 +9,7 @@ WESTERN = [
     "Besançon\nCrète",
     "São Paulo,não",
     "Åse,Søren",
-    "città è più",
+    "La città è più grande",
     "Pâté;3\nTête;4",
     "25°C",
 ]

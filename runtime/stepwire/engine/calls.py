@@ -32,6 +32,8 @@ class Call(Generic[Request]):
     """Whatever decides the answer besides the request, such as a digest of a tool's source."""
     safe_retries: int | None = None
     """Set by a node around the step. It becomes `retries` if the call proves idempotent."""
+    run: str = ""
+    """The id of the run, whose files the call may read. It is no part of the request."""
     memory_address: str | None = None
     """Where the run's long-term memory is kept. It is no part of the request, which is the same in every run."""
     is_current: Callable[[Answer], Awaitable[bool]] | None = None

@@ -143,7 +143,7 @@ def test_a_sheet_is_chosen_by_name(stored):
 
 
 def test_a_workbook_with_a_cell_far_away_is_refused(stored):
-    with pytest.raises(Failure, match=r"cells; the limit is|too much memory"):
+    with pytest.raises(Failure, match="Cell limit exceeded"):
         documents.read_table(*stored("a.xlsx", workbook(Wide={0: ["a"] * 16_000, 1_000_000: ["b"]})))
 
 

@@ -1,5 +1,7 @@
 """How large a document may be, and how a parser says that it cannot read one."""
 
+from importlib.util import find_spec
+
 MAX_TEXT_BYTES = 10_000_000
 MAX_DOCUMENT_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -20,6 +22,10 @@ class Unreadable(Exception):
 
 LOCKED = "is locked with a password. Save a copy without one."
 NEEDS_OCR = 'Reading text in pictures needs the ocr extra: pip install "stepwire[ocr]".'
+
+
+def has_ocr() -> bool:
+    return find_spec("rapidocr") is not None
 
 
 def require_at_most(count: int, limit: int, things: str) -> None:

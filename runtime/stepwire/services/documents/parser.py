@@ -49,7 +49,7 @@ def main() -> None:
             _send(replies, "unreadable", f"needs a package that is not installed: {error.name}.")
         except Exception as error:
             cause = str(error).replace(str(arguments[0]), "it")[:200].rstrip(".")
-            _send(replies, "unreadable", f"is damaged, or is not what its name says ({cause}).")
+            _send(replies, "unreadable", f"is damaged, too large, or not what its name says ({cause}).")
 
 
 def _result(job: str, arguments: list[Any], replies: TextIO) -> object:

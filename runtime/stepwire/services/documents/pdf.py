@@ -17,6 +17,7 @@ from stepwire.services.documents.limits import (
     MAX_PAGES,
     MAX_SCANNED_PAGES,
     Unreadable,
+    has_ocr,
     require_at_most,
 )
 
@@ -40,7 +41,7 @@ def text(path: str) -> Generator[tuple[int, int], None, list[str | None]]:
             if _is_scanned(page, written):
                 scanned.append(number)
             page.close()
-        if not pictures.has_ocr():
+        if not has_ocr():
             return [None if number in scanned else written for number, written in enumerate(pages)]
         require_at_most(len(scanned), MAX_SCANNED_PAGES, "scanned pages")
         for done, number in enumerate(scanned):

@@ -4,13 +4,19 @@ import base64
 import io
 from collections.abc import Generator
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
-from stepwire.services.documents.limits import MAX_PIXELS, MAX_SCANNED_PAGES, NEEDS_OCR, Unreadable, require_at_most
+from stepwire.services.documents.limits import (
+    MAX_PIXELS,
+    MAX_SCANNED_PAGES,
+    NEEDS_OCR,
+    Unreadable,
+    has_ocr,
+    require_at_most,
+)
 
 Packed: TypeAlias = tuple[str, str, int, int]
 """The bytes in base64, the media type, the width and the height."""
@@ -53,10 +59,6 @@ def text(path: str) -> Generator[tuple[int, int], None, list[str]]:
             require_at_most(page.width * page.height, MAX_PIXELS, "pixels")
             pages.append(recognised(_upright_on_white(page)))
         return pages
-
-
-def has_ocr() -> bool:
-    return find_spec("rapidocr") is not None
 
 
 def recognised(image: Image.Image) -> str:

@@ -17,13 +17,14 @@ from stepwire.services.documents.limits import (
     MAX_TEXT_BYTES,
     NEEDS_OCR,
     Unreadable,
+    has_ocr,
     require_at_most,
 )
 from stepwire.services.documents.processes import OnPage, parse
 from stepwire.tables import Sheet, Table
 from stepwire.values import brief
 
-VERSION = 1
+VERSION = "1+ocr" if has_ocr() else "1"
 """Raise it when a file would give another text, so that what was indexed is read again."""
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stepwire.services.tools.builtin import folder
+from stepwire.services.tools.builtin import folder as access_folder
 from support.graphs import call, document, finish, include, required
 from support.made_documents import pdf
 
@@ -93,7 +93,7 @@ def test_a_last_row_is_left_out_only_if_it_sums_the_others(shed, docs, rows, cou
 
 
 def test_a_folder_of_too_many_files_is_refused(shed, docs, monkeypatch):
-    monkeypatch.setattr(folder, "MAX_FILES", 1)
+    monkeypatch.setattr(access_folder, "MAX_FILES", 1)
     assert "limit of 1 files" in shed.error("search_files", query="bee")["message"]
 
 

@@ -42,7 +42,23 @@ DOCUMENT_PACKAGES = [
     "python-calamine",
     "xlsxwriter",
 ]
-PACKAGES = {"web": ["httpx"], "dates": ["tzdata"], "files": DOCUMENT_PACKAGES}
+_SEARCH_PACKAGES = [
+    "filelock",
+    "gguf",
+    "huggingface-hub",
+    "numpy",
+    "onnx",
+    "onnxruntime",
+    "PyStemmer",
+    "tokenizers",
+    "tqdm",
+]
+PACKAGES = {
+    "web": ["httpx"],
+    "dates": ["tzdata"],
+    "files": DOCUMENT_PACKAGES,
+    "knowledge": DOCUMENT_PACKAGES + _SEARCH_PACKAGES,
+}
 """The distributions that a module needs."""
 
 
