@@ -16,6 +16,7 @@ from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import Failure, UsageError
+from stepwire.files.inputs import may_hold_files
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
 from stepwire.journal.store import default_journal
@@ -110,7 +111,7 @@ async def arerun(run: str, **options: Unpack[RerunOptions]) -> Result:
     changes = RunSpec(from_step=options.get("from_step"), model=options.get("model"))
     changes.allow_effects = options.get("allow_effects", False)
     program = _program(options["graph"]) if "graph" in options else None
-    made = await launch.rerun(run, changes, values=_values(options.get("values", {})), program=program)
+    made = await launch.rerun(run, changes, values=_values(options.get("values", {}), but_files=True), program=program)
     return await _watched(made, options).execute()
 
 
@@ -213,9 +214,12 @@ def _check_options(options: Mapping[str, object], known: Any) -> None:
         )
 
 
-def _values(given: Mapping[str, object]) -> dict[str, Json]:
+def _values(given: Mapping[str, object], *, but_files: bool = False) -> dict[str, Json]:
     try:
-        return {name: to_value(value) for name, value in given.items()}
+        return {
+            name: value if but_files and may_hold_files(value, None) else to_value(value)
+            for name, value in given.items()
+        }
     except Failure as failure:
         raise UsageError(failure.message) from None
 

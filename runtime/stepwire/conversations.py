@@ -104,7 +104,9 @@ async def load(store: Store, program: Program, spec: RunSpec, journal: Journal |
         if await store.database.had_format_1():
             old = inheritance(journal or _existing_journal(), spec.graph_id, _sighting(program), spec.conversation)
         await store.conversations.create(spec.graph_id, program.name, spec.conversation, old)
-    return await store.conversations.load(spec.graph_id, spec.conversation) if program.conversation_keys else {}
+    if not program.conversation_keys:
+        return {}
+    return await store.conversations.load(spec.graph_id, spec.conversation, spec.id)
 
 
 async def keep(store: Store, program: Program, spec: RunSpec, changes: Sequence[Change]) -> None:
@@ -157,6 +159,7 @@ async def delete_conversation(graph: AnyGraph | str | None, conversation: str, *
     deleted = Deleted(len(recorded.runs), sum(keys for keys, _ in counts), sum(entries for _, entries in counts))
     if not dry_run and (any(deleted) or set(owners) & set(listed) or old.memory):
         await store.uncache(recorded.answers)
+        await store.files.collect()
         await store.database.erase_deleted()
         if journal:
             await asyncio.to_thread(_forget_in_journal, journal.path, wanted, conversation, old)

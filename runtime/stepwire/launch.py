@@ -6,21 +6,25 @@ Each function raises UsageError before anything has run. Whoever gets a Run must
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from stepwire import conversations
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.conversation_writes import CLEARED
+from stepwire.engine.events import Event, RunEnded
 from stepwire.engine.outside import Outside
 from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import PRIVATE, RunSpec
-from stepwire.errors import Failure, UsageError
+from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.files import Holder
 from stepwire.files.inputs import kept_inputs, may_hold_files
+from stepwire.files.runs import release_unrecorded
+from stepwire.graph.model import StateKey
 from stepwire.graph.program import Functions, Program, from_bundle, load_program
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.writer import RunWriter
@@ -52,14 +56,34 @@ async def given_inputs(program: Program, spec: RunSpec) -> dict[str, Json]:
 
     So whoever starts runs for strangers must let none of those into a spec.
     """
+    if spec.parent is not None:  # `rerun` has seen to its files.
+        return checked_inputs(program, spec.inputs)
     holder = Holder.of_run(spec.id)
-    if any(may_hold_files(value, program.inputs.get(name)) for name, value in spec.inputs.items()):
-        inputs = checked_inputs(program, await asyncio.to_thread(kept_inputs, program, spec.inputs, holder))
-    else:
-        inputs = checked_inputs(program, spec.inputs)
-    if given := list(files_in([inputs, spec.edits, spec.results, spec.pins])):
-        await asyncio.to_thread(holder.take, given)
+    inputs = checked_inputs(program, await _with_files(program.inputs, spec.inputs, holder))
+    await _take_files([inputs, spec.remembered, spec.edits, spec.results, spec.pins], holder)
     return inputs
+
+
+async def _with_files(keys: Mapping[str, StateKey], values: Mapping[str, Json], holder: Holder) -> dict[str, Json]:
+    if any(may_hold_files(value, keys.get(name)) for name, value in values.items()):
+        return await asyncio.to_thread(kept_inputs, keys, values, holder)
+    return dict(values)
+
+
+async def _take_files(value: Json, holder: Holder) -> None:
+    if files := list(files_in(value)):
+        await asyncio.to_thread(holder.take, files)
+
+
+@contextmanager
+def released_on_error(run: str) -> Iterator[None]:
+    """A run that never begins leaves no files behind."""
+    try:
+        yield
+    except BaseException:
+        with suppress(StorageError):
+            Holder.of_run(run).release()
+        raise
 
 
 async def remembered(
@@ -91,18 +115,20 @@ async def start(
 ) -> Run:
     """`services` that are given stay open after the run. An `outside` answers the calls in their place."""
     used = services or Services(spec.model)
-    spec = replace(spec, inputs=await given_inputs(program, spec))
-    if outside is None:
-        used.preflight(program)
-        if spec.parent is None and not spec.pins:  # Otherwise the calls that need a secret may never be made.
-            used.secrets.require(program)
-    spec.inputs, spec.edits, spec.results, spec.pins = (
-        {name: used.secrets.hide(value) for name, value in given.items()}
-        for given in (spec.inputs, spec.edits, spec.results, spec.pins)
-    )
-    if spec.parent is None:
-        spec = await conversations.identified(program, spec, None if spec.conversation is None else used.store, journal)
-    spec.remembered = await remembered(program, spec, used, journal)
+    with released_on_error(spec.id):
+        spec = replace(spec, inputs=await given_inputs(program, spec))
+        if outside is None:
+            used.preflight(program)
+            if spec.parent is None and not spec.pins:  # Otherwise the calls that need a secret may never be made.
+                used.secrets.require(program)
+        spec.inputs, spec.edits, spec.results, spec.pins = (
+            {name: used.secrets.hide(value) for name, value in given.items()}
+            for given in (spec.inputs, spec.edits, spec.results, spec.pins)
+        )
+        if spec.parent is None:
+            store = None if spec.conversation is None else used.store
+            spec = await conversations.identified(program, spec, store, journal)
+        spec.remembered = await remembered(program, spec, used, journal)
     recorder = (journal or default_journal()).begin(program, spec) if record else None
     made = Run(program, spec, outside or used, recorder, reusable=reusable)
     return _equip(made, recorder, used, services is None, keeps=_is_live(spec))
@@ -173,8 +199,16 @@ async def rerun(
     stored = (journal or default_journal()).open(run)
     program = program or current_program(stored)
     replay = Replay(stored.events)
-    spec = rerun_spec(stored, replay, program, changes or RunSpec(), values or {})
-    spec = await _as_owned_now(stored, program, spec)
+    changes = changes or RunSpec()
+    holder = Holder.of_run(changes.id)
+    with released_on_error(changes.id):
+        # Only what is given now may name a file. The old run's inputs may have come from a stranger.
+        values = await _with_files(program.keys, values or {}, holder)
+        changes = replace(changes, inputs=await _with_files(program.inputs, changes.inputs, holder))
+        await _take_files([values, changes.inputs, changes.edits, changes.results, changes.pins], holder)
+        if Holder.of_run(stored.id).sizes():
+            await asyncio.to_thread(holder.take_all, Holder.of_run(stored.id))
+        spec = await _as_owned_now(stored, program, rerun_spec(stored, replay, program, changes, values))
     reusable = answers_of(stored, replay, spec)
     return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
 
@@ -211,17 +245,25 @@ def _is_live(spec: RunSpec) -> bool:
 
 
 def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_services: bool, keeps: bool) -> Run:
-    program, spec = run.program, run.spec
+    program, spec, outputs = run.program, run.spec, dict[str, Json]()
 
     async def keep_conversation(changes: list[Change]) -> None:
         if keeps and spec.conversation is not None:
             await conversations.keep(services.store, program, spec, changes)
 
+    def note_outputs(event: Event) -> None:
+        if type(event) is RunEnded:
+            outputs.update(event.outputs)
+
     async def clean_up() -> None:
         if recorder:
             recorder.close()
+        else:
+            release_unrecorded(spec.id, outputs)
         if owns_services:
             await services.aclose()
 
+    if not recorder:
+        run.listen(note_outputs)
     run.keep_conversation, run.clean_up = keep_conversation, clean_up
     return run

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import io
 import os
+from copy import deepcopy
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from pydantic_core import PydanticCustomError, core_schema
 
 from stepwire import home
 from stepwire.errors import Failure, UsageError
 from stepwire.files.holders import Holder
 from stepwire.files.shelf import local_path
 from stepwire.values import brief
-from stepwire.values.files import FileValue, is_file, media_type_of, plain_name
+from stepwire.values.files import FILE_SCHEMA, FileValue, is_file, media_type_of, plain_name
 
 
 class File:
     """Bytes with a name: `File(b"...", "report.pdf")`, `File("report.pdf")`, or `File(result.outputs["report"])`."""
 
     def __init__(
-        self, content: bytes | str | os.PathLike[str] | FileValue, name: str = "", media_type: str | None = None
+        self,
+        content: bytes | bytearray | str | os.PathLike[str] | FileValue,
+        name: str = "",
+        media_type: str | None = None,
     ) -> None:
         self._content: bytes | Path
         if is_file(content):
@@ -38,6 +44,23 @@ class File:
         head = self._content if isinstance(self._content, bytes) else b""
         self.media_type = media_type_of(name, head, media_type)
         self.name = plain_name(name, self.media_type)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        """As a tool's argument it is made from a file value only, so that a model cannot name a path."""
+        return core_schema.no_info_plain_validator_function(cls._of_value)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: object) -> dict[str, object]:
+        return deepcopy(FILE_SCHEMA)
+
+    @classmethod
+    def _of_value(cls, value: object) -> File:
+        if isinstance(value, File):
+            return value
+        if not is_file(value):
+            raise PydanticCustomError("file", "Input should be a file, as it was received")
+        return cls(value)
 
     def __repr__(self) -> str:
         return f"<File {self.name!r}, {self.media_type}>"
@@ -62,3 +85,12 @@ class File:
 
     def kept_by(self, holder: Holder) -> FileValue:
         return holder.keep(self._content, self.name, self.media_type)
+
+
+def with_files_kept(value: Any, holder: Holder) -> Any:
+    """The value with a file value in place of each `File`, at any depth."""
+    if isinstance(value, dict):
+        return {name: with_files_kept(item, holder) for name, item in value.items()}
+    if isinstance(value, list):
+        return [with_files_kept(item, holder) for item in value]
+    return value.kept_by(holder) if isinstance(value, File) else value

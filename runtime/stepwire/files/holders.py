@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import stat
 import time
 from collections.abc import Iterable
@@ -12,7 +13,7 @@ from typing import BinaryIO, Protocol
 
 from stepwire.errors import Failure
 from stepwire.files.shelf import DAY, local_path, shelf, too_large
-from stepwire.values.files import MAX_FILE_BYTES, FileValue, is_file, media_type_of, plain_name
+from stepwire.values.files import MAX_FILE_BYTES, FileValue, files_in, is_file, media_type_of, plain_name
 
 RUN = "run:"
 _HEAD = 16
@@ -30,6 +31,11 @@ class Holder:
     def of_run(cls, run: str) -> Holder:
         return cls(RUN + run)
 
+    @classmethod
+    def passing(cls, seconds: float = DAY) -> Holder:
+        """A new one, for files on their way to a run. Release it afterwards; after a crash its holds expire."""
+        return cls(f"passing:{os.urandom(8).hex()}", seconds)
+
     def keep(self, content: bytes | Path | BinaryIO, name: str = "", media_type: str | None = None) -> FileValue:
         """A value for these bytes, which are on disk when it returns. The name and type may come from anyone."""
         if isinstance(content, Path):
@@ -43,6 +49,9 @@ class Holder:
 
     def has(self, file: FileValue) -> bool:
         return is_file(file) and shelf().holds(self.name, file["sha256"])
+
+    def has_all_in(self, value: object) -> bool:
+        return all(map(self.has, files_in(value)))
 
     def path(self, file: FileValue) -> Path:
         """Where the bytes are. It has no suffix, and must not be written to."""

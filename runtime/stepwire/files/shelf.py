@@ -19,7 +19,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from stepwire import home, sqlite
 from stepwire.errors import Failure
@@ -35,7 +35,7 @@ _FORMAT_1 = (
     "CREATE INDEX holds_by_digest ON holds (digest)",
     "CREATE INDEX holds_by_end ON holds (until) WHERE until IS NOT NULL",
 )
-_HOLD = "INSERT INTO holds VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET until = max(until, excluded.until)"
+_HOLD = "INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?, ?)"
 
 
 class Shelf:
@@ -146,7 +146,7 @@ class Shelf:
                 finally:
                     os.close(handle)
 
-    def _rows(self, query: str, *values: object) -> list[tuple]:  # type: ignore[type-arg]
+    def _rows(self, query: str, *values: object) -> list[Any]:
         if not self.is_used:
             return []
         with self._database() as database:

@@ -90,9 +90,8 @@ class StateKey(Settings):
             return objection
         for item in value if self.value_type == "array" else [value]:
             if not any(same(item, choice) for choice in self.choices):
-                shown = ", ".join(map(brief, self.choices[:_CHOICES_SHOWN])) + ", …" * bool(
-                    self.choices[_CHOICES_SHOWN:]
-                )
+                shown = ", ".join(map(brief, self.choices[:_CHOICES_SHOWN]))
+                shown += ", …" if len(self.choices) > _CHOICES_SHOWN else ""
                 words = [choice for choice in self.choices if isinstance(choice, str)]
                 hint = suggestion(item[:100], words) if isinstance(item, str) else ""
                 return f"should be one of {shown}, not {brief(item)}.{hint}"

@@ -1,10 +1,14 @@
-"""A run as one file: its graph and its records, as gzipped JSON. The file holds no tool code and no secret."""
+"""A run as one file: its graph, its records and the bytes of its files, as gzipped JSON.
+
+It holds no tool code and no secret.
+"""
 
 from __future__ import annotations
 
 import gzip
 import re
 import zlib
+from base64 import b64decode, b64encode
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,7 +21,9 @@ from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec, new_run_id
-from stepwire.errors import Failure, UsageError, other_format
+from stepwire.errors import Failure, StorageError, UsageError, other_format
+from stepwire.files import Holder
+from stepwire.files.shelf import shelf
 from stepwire.graph.program import Program, from_bundle
 from stepwire.home import write_atomically, writing
 from stepwire.journal.packing import MARK, VALUE, Unpacker, packed_run
@@ -40,12 +46,27 @@ _EVENT_NAMES = {**vars(events), "Answer": Answer, "Usage": Usage}
 def save_run(stored: StoredRun, path: Path) -> None:
     records = packed_run(replace(stored.spec, labels={}), stored.events)
     graph = {"file": stored.bundle["file"], "files": stored.bundle["files"]}
-    data = to_json({"kind": _KIND, "format": FORMAT, "graph": graph, "records": records})
-    if len(data) > MAX_RUN_BYTES:
-        raise UsageError(f"Run {stored.id} takes {len(data):,} bytes; the limit for a run file is {MAX_RUN_BYTES:,}.")
+    document = {"kind": _KIND, "format": FORMAT, "graph": graph, "records": records}
+    if sizes := Holder.of_run(stored.id).sizes():
+        _refuse_if_too_large(stored.id, sum(sizes.values()) * 4 // 3)
+        document["contents"] = [b64encode(_content(name, stored.id)).decode() for name in sorted(sizes)]
+    data = to_json(document)
+    _refuse_if_too_large(stored.id, len(data))
     _check_items(data, f"Run {stored.id}")
     with writing(path):
         write_atomically(path, gzip.compress(data, compresslevel=4))
+
+
+def _content(digest: str, run: str) -> bytes:
+    try:
+        return shelf().path(digest).read_bytes()
+    except OSError as error:
+        raise StorageError(f"Cannot read a file of run {run}, {error.filename}: {error.strerror}.") from None
+
+
+def _refuse_if_too_large(run: str, size: int) -> None:
+    if size > MAX_RUN_BYTES:
+        raise UsageError(f"Run {run} takes {size:,} bytes; the limit for a run file is {MAX_RUN_BYTES:,}.")
 
 
 def import_run(path: Path, journal: Journal | None = None) -> str:
@@ -53,16 +74,19 @@ def import_run(path: Path, journal: Journal | None = None) -> str:
     document = _read(path)
     try:
         program, spec, recorded = _unpacked(document)
+        contents = [b64decode(text, validate=True) for text in document.pop("contents", ())]
     except UsageError as error:
         raise UsageError(f"The graph in {path} cannot be opened: {error}") from None
     except _UNSOUND:
         raise UsageError(f"{path} is damaged: its records do not make up a run.") from None
     journal = journal or default_journal()
-    if journal.rows("SELECT 1 FROM runs WHERE id=?", spec.id):
+    if journal.has(spec.id):
         if journal.open(spec.id).events == recorded:
             return spec.id
         spec.id = new_run_id()
     spec.labels = {"imported": path.name.encode(errors="replace").decode()}
+    for content in contents:  # It gets the bytes that it brought, and none that its values merely name.
+        Holder.of_run(spec.id).keep(content)
     recorder = journal.begin(program, spec)
     try:
         for event in recorded:

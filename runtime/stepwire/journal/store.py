@@ -27,6 +27,9 @@ from stepwire import home, sqlite
 from stepwire.engine.events import Recorded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, StorageError, UsageError
+from stepwire.files import Holder
+from stepwire.files.runs import release_abandoned
+from stepwire.files.shelf import shelf
 from stepwire.graph.program import Bundle, Program, from_bundle
 from stepwire.journal import pieces
 from stepwire.journal.batches import Batches
@@ -178,6 +181,10 @@ class Journal:
         stored.read_more(most_chunks)
         return stored
 
+    def has(self, run: str) -> bool:
+        """By its whole id."""
+        return bool(self.rows("SELECT 1 FROM runs WHERE id=?", run))
+
     def summary(self, run: str) -> RunSummary:
         return next(self._summaries("number=?", self._find(run)[1], limit=1))
 
@@ -236,10 +243,12 @@ class Journal:
     def delete(self, *runs: str) -> None:
         """All of them, or none if one is running."""
         with self.transaction():
-            for run, number in [self._find(run) for run in runs]:
+            found = [self._find(run) for run in runs]
+            for run, number in found:
                 self._refuse_if_running(run)
                 self._delete(run, number)
             self.rows(_DELETE_UNUSED_GRAPHS)
+        _release_files([run for run, _ in found])
         self._erase_if_quick()
 
     def erase_deleted(self) -> None:
@@ -256,19 +265,23 @@ class Journal:
         doomed = self._beyond(older_than, most_bytes)
         deleted = 0
         for _ in _rounds(lambda: bool(doomed)):
-            most = self._room()
+            most, gone = self._room(), []
             with self.transaction():
                 deadline, left = time.monotonic() + _ROUND_SECONDS, max(len(doomed) - most, 0)
                 while len(doomed) > left and time.monotonic() < deadline:
                     run, number = doomed.pop()
                     if not self._is_running(run) and not self.batches.is_needed(run):
                         self._delete(run, number)
-                        deleted += 1
+                        gone.append(run)
+            _release_files(gone)
+            deleted += len(gone)
             if most < _PAGES_A_ROUND:
                 self._shrink()
         with explained(self.path):
             self.batches.tidy()
         self.rows(_DELETE_UNUSED_GRAPHS)
+        if self.path == default_journal_path():
+            release_abandoned(self.has)
         self._shrink()
         if deleted:
             self._erase_if_quick()
@@ -283,10 +296,14 @@ class Journal:
         query = f"SELECT id, number, started, status, graph, {size} + {own} FROM runs ORDER BY number DESC"
         doomed, total, now = [], 0, time.time()
         counted: set[bytes] = set()
+        counted_files: set[str] = set()
         for run, number, started, status, graph, length in self.rows(query):
             if most_bytes is not None and total <= most_bytes:
                 with explained(self.path):
                     total += length + graph_sizes.pop(graph, 0) + pieces.size_beyond(self._database, number, counted)
+                files = Holder.of_run(run).sizes()
+                total += sum(files[name] for name in files.keys() - counted_files)
+                counted_files.update(files)
             too_old = older_than is not None and now - started > older_than
             too_much = most_bytes is not None and total > most_bytes
             if status != "waiting" and (too_old or too_much):
@@ -377,6 +394,11 @@ def default_journal() -> Journal:
         _local.journal, _local.key = Journal(key[0]), key
     journal: Journal = _local.journal
     return journal
+
+
+def _release_files(runs: list[str]) -> None:
+    """After the deletion is committed. A crash between the two leaves only what the next prune releases."""
+    shelf().release(*(Holder.of_run(run).name for run in runs))
 
 
 def _rounds(more: Callable[[], bool]) -> Iterator[None]:

@@ -11,8 +11,10 @@ from stepwire.engine.calls import Answer
 from stepwire.engine.events import CallStarted, Event, node_path
 from stepwire.engine.replay import Replay
 from stepwire.errors import UsageError
+from stepwire.files import Holder
 from stepwire.headless.faults import request_under
 from stepwire.headless.testing.case import FORMAT, SUFFIX, Case, RecordedCall, write_case
+from stepwire.headless.testing.case_files import save_files
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace, TracedStep
@@ -46,6 +48,7 @@ def save_test(stored: StoredRun, name: str | None = None, *, graph: Path | None 
     calls = recorded_calls(stored.events, given["inject"] or {})
     case = Case.model_validate(document | {"expect": observed(trace), "calls": calls})
     path = _test_path(graph, name, replace)
+    save_files(case, path, Holder.of_run(stored.id))
     write_case(case, path)
     return path
 

@@ -11,12 +11,15 @@ from pathlib import Path
 
 from stepwire.engine.events import Event, node_path
 from stepwire.engine.run import Run
-from stepwire.engine.spec import RunSpec
+from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import StepwireError
+from stepwire.files import Holder
+from stepwire.files.inputs import kept_inputs
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
 from stepwire.headless.faults import Faulty, check_faults
 from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
+from stepwire.headless.testing.case_files import load_files, save_files
 from stepwire.headless.testing.expectations import Finding, unmet
 from stepwire.headless.testing.people import Ask, People
 from stepwire.headless.testing.playback import Miss, Playback
@@ -27,6 +30,7 @@ from stepwire.journal.trace import Trace
 from stepwire.launch import checked_inputs
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, brief
+from stepwire.values.files import files_in
 
 
 @dataclass
@@ -64,10 +68,14 @@ async def run_test(
     Either stops before a real side effect, unless `allow_effects` is set or the person behind `ask` agrees.
     """
     outcome, began = Outcome(path, path.name.removesuffix(SUFFIX)), time.perf_counter()
+    run = new_run_id()
+    files = Holder.of_run(run)
     try:
         case = read_case(path)
         program = load_program(case.graph_path(path), tools)
-        spec = _spec(case, program, model, path)
+        spec = _spec(case, program, model, path, run)
+        if live or update or record:
+            load_files(case, path, files)
         events, findings = await _play(
             case, program, spec, live=live, update=update, allow_effects=allow_effects, ask=ask
         )
@@ -75,12 +83,15 @@ async def run_test(
         expect = _updated(case.expect, trace) if update else case.expect
         findings = findings or unmet(expect, trace)
         if update and not findings:
-            outcome.updated = _rewrite(case, path, expect, events)
+            outcome.updated = _rewrite(case, path, expect, events, files)
         if record and findings:
             await _keep(program, spec, events)
             outcome.run = spec.id
     except StepwireError as error:
         findings = [Finding(str(error))]
+    finally:
+        if outcome.run is None:
+            files.release()
     outcome.passed, outcome.failures = not findings, [finding.message for finding in findings]
     outcome.diff = next((finding.diff for finding in findings if finding.diff), "")
     outcome.step = next((finding.step for finding in findings if finding.step), None)
@@ -88,13 +99,16 @@ async def run_test(
     return outcome
 
 
-def _spec(case: Case, program: Program, model: str | None, path: Path) -> RunSpec:
+def _spec(case: Case, program: Program, model: str | None, path: Path, run: str) -> RunSpec:
     check_nodes(program, case.mocks, "mock")
     check_faults(program, case.inject)
     for key, value in case.remembered.items():
         program.check_value(key, value)
+    by_path = {name: value for name, value in case.inputs.items() if not any(files_in(value))}
+    inputs = case.inputs | kept_inputs(program.inputs, by_path, Holder.of_run(run), path.parent)
     return RunSpec(
-        inputs=checked_inputs(program, case.inputs),
+        id=run,
+        inputs=checked_inputs(program, inputs),
         model=model,
         conversation=case.conversation,
         remembered=case.remembered,
@@ -140,6 +154,7 @@ def _use_scratch_store(services: Services, stack: AsyncExitStack) -> None:
 
     folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     services.store = Store(Sqlite(Path(folder) / "store.db"))
+    stack.callback(services.store.files.holder.release)
 
 
 def _explained(miss: Miss) -> Finding:
@@ -158,11 +173,13 @@ def _updated(expect: Expectations, trace: Trace) -> Expectations:
     return Expectations.model_validate(stated | seen)
 
 
-def _rewrite(case: Case, path: Path, expect: Expectations, events: list[Event]) -> bool:
+def _rewrite(case: Case, path: Path, expect: Expectations, events: list[Event], files: Holder) -> bool:
     calls = recorded_calls(events, case.inject)
     if expect == case.expect and _content(calls) == _content(case.calls):
         return False
-    write_case(case.model_copy(update={"expect": expect, "calls": calls}), path)
+    case = case.model_copy(update={"expect": expect, "calls": calls})
+    save_files(case, path, files)
+    write_case(case, path)
     return True
 
 

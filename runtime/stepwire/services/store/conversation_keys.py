@@ -12,10 +12,13 @@ from pydantic_core import to_json
 from stepwire.engine.conversation_writes import CLEARED
 from stepwire.engine.writes import folded
 from stepwire.errors import Failure
+from stepwire.files import Holder
 from stepwire.graph.model import StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, parsed
+from stepwire.services.store.kept_files import KeptFiles, User, add_uses
 from stepwire.values import Json, digest, fits, same
+from stepwire.values.files import files_in
 from stepwire.values.operations import Change, Op, Restart
 
 RECEIPT_SECONDS = 400 * 86_400
@@ -31,7 +34,12 @@ async def load(database: Database, address: str) -> dict[str, Json]:
 
 
 def apply(
-    connection: Connection, address: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
+    connection: Connection,
+    address: str,
+    run: str,
+    changes: Sequence[Change],
+    keys: Mapping[str, StateKey],
+    files: KeptFiles,
 ) -> None:
     """For use inside a transaction, which a `conflict` failure must undo."""
     receipt = digest([address, run])
@@ -47,7 +55,8 @@ def apply(
         _, operation, operand = own[0]
         if operation == Op.RESTART:
             own = _restarted(connection, address, name, keys[name], operand)
-        _write(connection, address, name, keys[name], own)
+        written = _write(connection, address, name, keys[name], own)
+        files.use(connection, User(conversation_key=digest([address, name])), written, Holder.of_run(run))
 
 
 def copy(connection: Connection, source: str, target: str, runs: Sequence[str]) -> None:
@@ -112,7 +121,8 @@ def _kept(connection: Connection, owner: str, default: Json) -> Json:
     return _joined(data for (data,) in rows) if rows else default
 
 
-def _write(connection: Connection, address: str, name: str, key: StateKey, changes: list[Change]) -> None:
+def _write(connection: Connection, address: str, name: str, key: StateKey, changes: list[Change]) -> Json:
+    """Gives the part that was written."""
     owner = digest([address, name])
     # Renewing the key first also keeps a sweep from removing it halfway.
     renew = f"UPDATE stepwire_conversation_keys SET expires = ?, last_part = last_part + 1 WHERE id = ? AND {ALIVE}"
@@ -129,12 +139,17 @@ def _write(connection: Connection, address: str, name: str, key: StateKey, chang
         if found and fits(kept := _kept(connection, owner, value), key.value_type):
             value = kept
         value = folded(value, changes)
+        used = connection.execute("SELECT digest FROM stepwire_file_uses WHERE conversation_key = ?", owner)
         connection.execute("DELETE FROM stepwire_conversation_keys WHERE id = ?", owner)
         if value is MISSING:
-            return
+            return None
         row = (owner, address, name, int(isinstance(value, list)), part, expiry(key.ttl))
         connection.execute("INSERT INTO stepwire_conversation_keys VALUES (?, ?, ?, ?, ?, ?)", *row)
+        if used:  # Another run may have added files that this one never had.
+            still_there = {file["sha256"] for file in files_in(value)}.intersection(name for (name,) in used)
+            add_uses(connection, User(conversation_key=owner), still_there)
     connection.execute("INSERT INTO stepwire_conversation_parts VALUES (?, ?, ?)", owner, part, to_json(value))
+    return value
 
 
 def _joined(parts: Iterable[bytes]) -> Json:

@@ -14,9 +14,11 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from stepwire.engine.spec import conversation_address
+from stepwire.files import Holder
 from stepwire.graph.model import StateKey
 from stepwire.services.store import conversation_keys, memories
 from stepwire.services.store.database import Connection, Database, parsed
+from stepwire.services.store.kept_files import KeptFiles
 from stepwire.values import Json, digest
 from stepwire.values.operations import Change
 
@@ -61,8 +63,8 @@ class Inheritance(NamedTuple):
 
 
 class Conversations:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, files: KeptFiles) -> None:
+        self._database, self._files = database, files
 
     async def exists(self, graph_id: str, conversation: str) -> bool:
         address = conversation_address(graph_id, conversation)
@@ -98,9 +100,13 @@ class Conversations:
             rows = await self._database.read(f"{query} WHERE conversation = ?", digest(conversation))
         return [Listed._make([*parsed(names), last]) for names, last in rows]
 
-    async def load(self, graph_id: str, conversation: str) -> dict[str, Json]:
-        """The keys that have been written and are not past their ttl."""
-        return await conversation_keys.load(self._database, conversation_address(graph_id, conversation))
+    async def load(self, graph_id: str, conversation: str, run: str | None = None) -> dict[str, Json]:
+        """The keys that have been written and are not past their ttl. `run` is lent their files."""
+        address = conversation_address(graph_id, conversation)
+        values = await conversation_keys.load(self._database, address)
+        if run:
+            await self._files.lend_keys(address, values, Holder.of_run(run))
+        return values
 
     async def apply(
         self, graph_id: str, conversation: str, run: str, changes: Sequence[Change], keys: Mapping[str, StateKey]
@@ -112,7 +118,7 @@ class Conversations:
         address = conversation_address(graph_id, conversation)
 
         def work(connection: Connection) -> None:
-            conversation_keys.apply(connection, address, run, changes, keys)
+            conversation_keys.apply(connection, address, run, changes, keys, self._files)
             connection.execute("UPDATE stepwire_conversations SET last = ? WHERE address = ?", time.time(), address)
 
         await self._database.write(address, work)

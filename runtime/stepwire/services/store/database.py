@@ -59,7 +59,22 @@ _FORMAT_2 = [
     "CREATE INDEX stepwire_conversations_by_id ON stepwire_conversations (conversation)",
     "CREATE TABLE stepwire_inherited (address TEXT, space TEXT, PRIMARY KEY (address, space))",
 ]
-_FORMATS = (_FORMAT_1, _FORMAT_2)
+# See `kept_files`.
+_FORMAT_3 = [
+    "CREATE TABLE stepwire_files (digest TEXT PRIMARY KEY)",
+    """CREATE TABLE stepwire_file_parts (digest TEXT NOT NULL REFERENCES stepwire_files ON DELETE CASCADE,
+        part INTEGER NOT NULL, data BYTEA NOT NULL, PRIMARY KEY (digest, part))""",
+    """CREATE TABLE stepwire_file_uses (digest TEXT NOT NULL,
+        answer TEXT REFERENCES stepwire_answers ON DELETE CASCADE,
+        conversation_key TEXT REFERENCES stepwire_conversation_keys ON DELETE CASCADE,
+        space TEXT, memory TEXT,
+        FOREIGN KEY (space, memory) REFERENCES stepwire_memories (space, id) ON DELETE CASCADE)""",
+    "CREATE INDEX stepwire_uses_by_file ON stepwire_file_uses (digest)",
+    "CREATE INDEX stepwire_uses_by_answer ON stepwire_file_uses (answer)",
+    "CREATE INDEX stepwire_uses_by_key ON stepwire_file_uses (conversation_key)",
+    "CREATE INDEX stepwire_uses_by_memory ON stepwire_file_uses (space, memory)",
+]
+_FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_FORMATS)
 _VERSION = "SELECT coalesce(max(version), 0) FROM stepwire_format"
 """That table has a row for each format that the store has been used in."""
@@ -127,6 +142,7 @@ class Database(ABC):
         self._threads = ThreadPoolExecutor(threads, "stepwire-store")
         self._local = threading.local()
         self._sweep_due = 0.0
+        self.after_sweep: Callable[[Connection], None] = lambda connection: None
 
     @abstractmethod
     def connect(self) -> Connection: ...
@@ -204,4 +220,5 @@ class Database(ABC):
             empty = "id = ? AND NOT EXISTS (SELECT 1 FROM stepwire_memories WHERE space = ?)"
             statement = self.sweep.format(table="stepwire_spaces", gone=empty)
             connection.execute_many(statement, {(space, space) for (space,) in spaces})
+            self.after_sweep(connection)
             connection.execute("COMMIT")

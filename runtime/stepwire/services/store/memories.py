@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from stepwire.files import Holder
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, in_groups, parsed
+from stepwire.services.store.kept_files import KeptFiles, User
 from stepwire.values import Json, digest
 
 
@@ -38,11 +40,13 @@ class Searchable(NamedTuple):
 
 
 class Memories:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, files: KeptFiles) -> None:
+        self._database, self._files = database, files
 
-    async def put(self, space: str, entries: Sequence[tuple[Entry, bytes]], ttl: float | None = None) -> None:
-        """Add or replace entries, each given with its search terms."""
+    async def put(
+        self, space: str, entries: Sequence[tuple[Entry, bytes]], ttl: float | None = None, run: Holder | None = None
+    ) -> None:
+        """Add or replace entries, each given with its search terms, and with the files that `run` has."""
         by_id = {digest(entry.key): (terms, to_json(entry)) for entry, terms in entries}
 
         def work(connection: Connection) -> None:
@@ -61,6 +65,8 @@ class Memories:
                     for serial, (name, (terms, entry)) in enumerate(by_id.items(), last - len(by_id) + 1)
                 ],
             )
+            for entry, _ in entries if run else ():
+                self._files.use(connection, User(space=space, memory=digest(entry.key)), entry.value, run)
 
         await self._database.write(space, work)
 
@@ -81,10 +87,17 @@ class Memories:
         """Remove the entries with these keys, or all. Gives how many there were."""
 
         def work(connection: Connection) -> int:
-            if keys is not None:
-                return _remove(connection, space, [digest(key) for key in keys])
-            rows = connection.execute("SELECT id FROM stepwire_memories WHERE space = ?", space)
-            return _remove(connection, space, [name for (name,) in rows])
+            has_files = connection.execute("SELECT 1 FROM stepwire_file_uses WHERE space = ? LIMIT 1", space)
+            if keys is None:
+                ids = [
+                    name for (name,) in connection.execute("SELECT id FROM stepwire_memories WHERE space = ?", space)
+                ]
+            else:
+                ids = [digest(key) for key in keys]
+            removed = _remove(connection, space, ids)
+            if has_files:
+                self._files.collect_in(connection)
+            return removed
 
         return await self._database.write(space, work)
 

@@ -9,9 +9,11 @@ from weakref import WeakKeyDictionary
 
 from pydantic_core import to_json
 
+from stepwire.files import Holder
 from stepwire.graph.program import Program
 from stepwire.services.store.conversations import Conversations
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, in_groups, parsed
+from stepwire.services.store.kept_files import KeptFiles, User
 from stepwire.services.store.memories import Memories
 from stepwire.values import Json
 
@@ -28,26 +30,34 @@ class Cached(NamedTuple):
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.memories = Memories(database)
-        self.conversations = Conversations(database)
+        self.files = KeptFiles(database)
+        database.after_sweep = self.files.collect_in
+        self.memories = Memories(database, self.files)
+        self.conversations = Conversations(database, self.files)
         self.graph_ids: WeakKeyDictionary[Program, str] = WeakKeyDictionary()
         """Of the programs that have been recognised in this process."""
 
-    async def cached(self, key: str) -> Cached | None:
+    async def cached(self, key: str, run: Holder | None = None) -> Cached | None:
+        """`run` is lent the answer's files."""
         now = time.time()
         rows = await self.database.read(
             f"SELECT value, written FROM stepwire_answers WHERE id = ? AND {ALIVE}", key, now
         )
-        return Cached(parsed(rows[0][0]), max(0.0, now - rows[0][1])) if rows else None
+        found = Cached(parsed(rows[0][0]), max(0.0, now - rows[0][1])) if rows else None
+        if found and run:
+            await self.files.lend_answer(key, found.value, run)
+        return found
 
-    async def cache(self, key: str, value: Json, seconds: float = 0) -> None:
-        """Keep an answer under a digest of its request. `seconds` is how long it counts as fresh."""
-        statement = (
-            "INSERT INTO stepwire_answers VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
-            "SET value = excluded.value, written = excluded.written, expires = excluded.expires"
-        )
+    async def cache(self, key: str, value: Json, seconds: float = 0, run: Holder | None = None) -> None:
+        """Keep an answer under a digest of its request, with the files that `run` has. It is fresh for `seconds`."""
         row = (key, to_json(value), time.time(), expiry(seconds + STALE_SECONDS))
-        await self.database.write(key, lambda connection: connection.execute(statement, *row))
+
+        def work(connection: Connection) -> None:
+            connection.execute("DELETE FROM stepwire_answers WHERE id = ?", key)
+            connection.execute("INSERT INTO stepwire_answers VALUES (?, ?, ?, ?)", *row)
+            self.files.use(connection, User(answer=key), value, run)
+
+        await self.database.write(key, work)
 
     async def has_cached(self) -> bool:
         return bool(await self.database.read("SELECT 1 FROM stepwire_answers LIMIT 1"))

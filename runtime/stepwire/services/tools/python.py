@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from asyncio import CancelledError
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from types import AsyncGeneratorType, CoroutineType, ModuleType
@@ -14,10 +14,11 @@ from typing import Any
 from pydantic_core import ValidationError, to_json
 
 from stepwire.errors import Failure
+from stepwire.files import files_of
 from stepwire.services.service import Attempt
-from stepwire.services.timeouts import Timeout
 from stepwire.services.tools import printing
 from stepwire.services.tools.faults import failure_of
+from stepwire.services.tools.file_arguments import FileArguments
 from stepwire.services.tools.importer import Package
 from stepwire.services.tools.loops import Measured, ToolLoop
 from stepwire.services.tools.printing import Printed
@@ -29,6 +30,7 @@ from stepwire.services.tools.threads import Outcome, in_thread
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
 from stepwire.services.tools.versions import file_version, function_version
 from stepwire.values import MAX_ITEMS, Json
+from stepwire.values.files import files_in
 
 _MOST_REMEMBERED = 256
 
@@ -53,13 +55,26 @@ class FunctionTool(Tool):
         return self.info(name)
 
     async def call(self, args: dict[str, Json], attempt: Attempt) -> object:
+        # By way of JSON, which also gives the tool a copy that shares nothing with the state.
+        data = to_json(args)
+        if self._takes_attempt or b'"sha256"' not in data or not any(files_in(args)):
+            return await self._call(self._validated(data, attempt), attempt)
+        with closing(FileArguments(files_of(attempt.call), self.signature.schema())) as files:
+            with attempt.untimed():
+                data = to_json(await in_thread(partial(files.for_validation, args)).result())
+            return await self._call(files.with_contents(self._validated(data, attempt)), attempt)
+
+    def _validated(self, data: bytes, attempt: Attempt) -> dict[str, Any]:
         signature = self.signature
         attempt.timeout.restart()  # Building that, at the first call, is not the tool's time.
         try:
-            # By way of JSON, which also gives the tool a copy that shares nothing with the state.
-            named = signature.validate(to_json(args))
+            named: dict[str, Any] = signature.validate(data)
         except ValidationError as error:
             raise Failure("arguments", signature.faults(error, attempt.services.secrets.hide)) from None
+        return named
+
+    async def _call(self, named: dict[str, Any], attempt: Attempt) -> object:
+        signature = self.signature
         leading: list[object] = [attempt] if self._takes_attempt else []
         if signature.positional:
             leading += [named.pop(one.name, one.default) for one in signature.positional]
@@ -67,7 +82,7 @@ class FunctionTool(Tool):
         with UsersCode(attempt):
             if self._is_async:
                 return await self._on_loop(work, attempt)
-            value = await in_thread(partial(_called, work, attempt.timeout)).result()
+            value = await in_thread(partial(_called, work, attempt)).result()
             if isinstance(value, CoroutineType | AsyncGeneratorType):  # As from an async function's plain decorator.
                 attempt.timeout.restart()
                 return await self._on_loop(lambda: value, attempt)
@@ -75,33 +90,33 @@ class FunctionTool(Tool):
 
     def _on_loop(self, work: Callable[[], object], attempt: Attempt) -> Awaitable[object]:
         if self._loop is None:
-            return Measured(_awaited(work), attempt.timeout)
-        return self._loop.run(partial(_awaited, work), attempt, partial(is_stateless, self.function))
+            return Measured(_awaited(work, attempt), attempt.timeout)
+        return self._loop.run(partial(_awaited, work, attempt), attempt, partial(is_stateless, self.function))
 
 
-def _called(work: Callable[[], object], timeout: Timeout) -> object:
+def _called(work: Callable[[], object], attempt: Attempt) -> object:
     """The clock is stopped on the tool's own thread, since the run's loop may be slow to hear of the result."""
     try:
-        return collected(work())
+        return collected(work(), files_of(attempt.call))
     except StopIteration as error:  # No coroutine may raise it.
         raise RuntimeError("the tool raised StopIteration") from error
     finally:
-        timeout.stop()
+        attempt.timeout.stop()
 
 
-async def _awaited(work: Callable[[], object]) -> object:
+async def _awaited(work: Callable[[], object], attempt: Attempt) -> object:
     """What the work's coroutine or async generator gives."""
     value = work()
     while isinstance(value, CoroutineType):
         value = await value
     if not isinstance(value, AsyncGeneratorType):
-        return collected(value)
+        return collected(value, files_of(attempt.call))
     items = []
     async for item in value:
         items.append(item)
         if len(items) > MAX_ITEMS:
             break
-    return collected(items)
+    return collected(items, files_of(attempt.call))
 
 
 class UsersCode:
