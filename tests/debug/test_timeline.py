@@ -1,5 +1,4 @@
 from collections import Counter
-from itertools import pairwise
 
 from stepwire.debug.timeline import Moment
 from support.mirrors import BUSY, mirror_of
@@ -16,8 +15,3 @@ def test_every_moment_is_pictured_as_a_count_from_the_start_would(bench):
         )
         left = Counter((step.node, step.port) for step in begun if step.port and timeline.ended[step.position] <= tick)
         assert {wire[:2]: times for wire, times in picture.wires.items()} == left
-    for lane in timeline.lanes:
-        assert all(timeline.last_column[one] < timeline.first_column[other] for one, other in pairwise(lane))
-    assert all(
-        timeline.lane[step.position] > timeline.lane[step.parent.position] for step in run.trace.steps if step.parent
-    )

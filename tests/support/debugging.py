@@ -147,12 +147,19 @@ class Debugging:
         if double:
             self.studio.call(QTest.mouseDClick, tree.viewport(), LEFT, NO_KEYS, at)
 
+    def tree_rows(self):
+        """The timeline's rows as listed, each indented by its depth."""
+        tree = self.panel("timeline").tree
+        self.studio.wait(lambda: not tree.outline.is_behind)
+        return [" " * (len(row.path) - 1) + tree.reader.name(row) for row in tree.outline.rows]
+
     def click_step(self, step):
-        lanes = self.panel("timeline").lanes
-        step = self.view.run.trace.by_id[step]
-        bar = lanes.horizontalScrollBar()
-        bar.setValue(bar.value() + int(lanes.chip(step).left()) - 20)
-        self.studio.call(QTest.mouseClick, lanes.viewport(), LEFT, NO_KEYS, lanes.chip(step).center().toPoint())
+        tree = self.panel("timeline").tree
+        row = self.view.run.timeline.tree.row_of(self.view.run.trace.by_id[step])
+        self.studio.call(tree.outline.reveal, row)
+        self.studio.call(tree.follow_view)
+        tree.verticalScrollBar().setValue(tree.outline.place_of(row))
+        self.studio.call(QTest.mouseClick, tree.viewport(), LEFT, NO_KEYS, tree.rect_of(row).center().toPoint())
 
     def text(self, panel):
         return self.panel(panel).sheet.toPlainText()

@@ -53,7 +53,11 @@ class Feed:
     def _take(self, event: Event) -> None:
         if type(event) is Token:
             self._tokens.setdefault(event.step, []).append(event)
+            if "progress" in self._news and self._news["progress"][0] == event.step:
+                del self._news["progress"]
         elif type(event) is Progress:
+            if "progress" in self._news and self._news["progress"][0] != event.step:
+                self._flush()  # A message has room for one step's.
             self._news["progress"] = event
         elif type(event) is Waiting:
             self._has_questions = True

@@ -19,11 +19,22 @@ def state_at(trace: Trace, moment: Moment) -> dict[str, Json]:
     state, holder = trace.state(moment.step, after=moment.after), moment.step.node_step
     item = next((step for step in lineage(moment.step) if step.parent is holder and step.is_item), None)
     if item:
-        index = int(item.step.rpartition("[")[2][:-1])
-        with suppress(Failure, LookupError):  # The node may have been given other settings during the run.
-            items = render(trace.node_of(item).traits.for_each or [], lambda key: trace.value(holder, key))
+        index, items = index_of(item), items_of(trace, holder)
+        if index < len(items):
             state |= {"item": items[index], "index": index}
     return state
+
+
+def index_of(item: TracedStep) -> int:
+    return int(item.step.rpartition("[")[2][:-1])
+
+
+def items_of(trace: Trace, step: TracedStep) -> list[Json]:
+    """The list that a step of `for_each` went through, or an empty one if that cannot be worked out again."""
+    with suppress(Failure, LookupError):  # The node may have been given other settings during the run.
+        items = render(trace.node_of(step).traits.for_each or [], lambda key: trace.value(step, key))
+        return items if isinstance(items, list) else []
+    return []
 
 
 def recent_writers(trace: Trace, moment: Moment) -> dict[str, TracedStep]:

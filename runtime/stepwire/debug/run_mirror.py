@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 from stepwire.debug.protocol import News, RunRecords
 from stepwire.debug.timeline import Timeline
-from stepwire.engine.events import CallEnded, Progress, Recorded
+from stepwire.engine.events import CallEnded, Progress, Recorded, StepEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import from_bundle
@@ -75,7 +75,8 @@ class RunMirror:
         """Counts the times that the focus has moved."""
         self.streams: dict[str, Stream] = {}
         """By step."""
-        self.progress: Progress | None = None
+        self.progress_of: dict[str, Progress] = {}
+        """By step, what its call is waiting for or busy with."""
         self.log: deque[tuple[str, str]] = deque(maxlen=_KEPT_MESSAGES)
         self.logged = 0
         """Counts all messages, also those that `log` no longer holds."""
@@ -104,6 +105,11 @@ class RunMirror:
     def waiting(self) -> list[Question]:
         ended = self.trace.ended
         return self._waiting if self.going else ended.waiting if ended else []
+
+    @property
+    def progress(self) -> Progress | None:
+        """Of the step that last began to report any."""
+        return next(reversed(self.progress_of.values()), None)
 
     @property
     def path(self) -> Path | None:
@@ -136,11 +142,12 @@ class RunMirror:
             self.timeline.add(event)
             if type(event) is CallEnded:
                 self._end_call(event)
+            elif self.progress_of and type(event) is StepEnded:
+                self.progress_of.pop(event.step, None)
 
     def _end_call(self, event: CallEnded) -> None:
         self.streams.pop(event.step, None)
-        if self.progress and self.progress.step == event.step:
-            self.progress = None
+        self.progress_of.pop(event.step, None)
         answer = event.answer
         if (answer.error or answer.notes) and self.trace.by_id[event.step].calls[
             event.number
@@ -150,17 +157,16 @@ class RunMirror:
 
     def take(self, news: News) -> None:
         self.add(self._unpacker.events(news["records"]))
-        if "progress" in news:
-            progress = Progress(*news["progress"])
-            self.progress = progress if self.trace.by_id[progress.step].ended is None else None
         for step, text, reasoning in news.get("tokens", ()):
-            self.progress = None
+            self.progress_of.pop(step, None)
             if not text:
                 self.streams.pop(step, None)
             elif reasoning:
                 self.streams.setdefault(step, Stream()).reasoning += text
             else:
                 self.streams.setdefault(step, Stream()).text += text
+        if "progress" in news:
+            self._note_progress(Progress(*news["progress"]))
         self.log.extend(news.get("log", ()))
         self.logged += len(news.get("log", ()))
         self._waiting = news.get("waiting", self._waiting)
@@ -175,10 +181,15 @@ class RunMirror:
         self._news.set()
         self.on_change()
 
+    def _note_progress(self, progress: Progress) -> None:
+        step = self.trace.by_id[progress.step]
+        if step.ended is None and not all(call.answer for call in step.calls.values()):
+            self.progress_of[step.step] = progress
+
     def cut_off(self) -> None:
         """Nothing more will come."""
-        self.going, self.paused, self.client, self.focus, self.progress = False, False, None, None, None
-        self.holds, self.streams, self._unpacker = {}, {}, Unpacker()
+        self.going, self.paused, self.client, self.focus = False, False, None, None
+        self.holds, self.streams, self.progress_of, self._unpacker = {}, {}, {}, Unpacker()
         if not self.trace.ended:
             for step in self.timeline.open.values():
                 step.status = "stopped"

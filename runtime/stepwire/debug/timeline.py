@@ -4,8 +4,6 @@ Terms:
     position  A step's place in `Trace.steps`. The lists on `Timeline` are indexed by it.
     tick      A counter that goes up at every start and end of a step. It orders moments, as times cannot: they may tie.
     moment    Just before or just after one step.
-    lane      A row of the drawing. A branch keeps its lane from step to step, and inner steps lie below their parent.
-    column    Steps that start with no step ending in between share a column.
     clock     The seconds for which the run has worked, leaving out pauses and waits for a person.
 
 Every list of ticks is sorted, so "how many by this moment" is a bisection. A step that is open has `NEVER` as its end.
@@ -14,10 +12,11 @@ Every list of ticks is sorted, so "how many by this moment" is a bisection. A st
 from __future__ import annotations
 
 import sys
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from stepwire.debug.run_tree import RunTree, loops_around
 from stepwire.engine import events
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import node_path
@@ -62,6 +61,8 @@ class _NodeVisits:
 
     plan: Plan
     number: int
+    loops: tuple[str, ...]
+    """The heads of the loops that it is in."""
     steps: list[TracedStep] = field(default_factory=list)
     began: list[int] = field(default_factory=list)
     ended: list[int] = field(default_factory=list)
@@ -78,16 +79,11 @@ class Timeline:
         self.began: list[int] = []
         """The tick of each step's start, as `ended` is of its end."""
         self.ended: list[int] = []
-        self.lane: list[int] = []
-        self.first_column: list[int] = []
-        self.last_column: list[int] = []
-        self.column = 0
         self.clock = 0.0
         self.began_at: list[float] = []
         """The clock at each step's start, as `ended_at` is at its end."""
         self.ended_at: list[float] = []
-        self.lanes: list[list[int]] = []
-        """The positions of the steps in each lane."""
+        self.tree = RunTree()
         self.usage = Usage()
         self.usage_of: dict[int, Usage] = {}
         self.fresh_calls = self.reused_calls = 0
@@ -105,11 +101,6 @@ class Timeline:
         self.open: dict[str, TracedStep] = {}
         self._graphs: dict[str, dict[str, _NodeVisits]] = {}
         self._nodes: list[_NodeVisits | None] = []
-        self._free: list[int] = []
-        """The lanes that no branch is in, sorted."""
-        self._unclaimed: dict[str, int] = {}
-        """By a step that has ended, its lane, until the next step of its branch takes that over."""
-        self._column_is_over = False
         self._time = 0.0
         self._calling: set[str] = set()
 
@@ -149,10 +140,13 @@ class Timeline:
         self._time = time
 
     def _count(self, step: TracedStep, event: events.CallEnded) -> None:
+        if step.calls[event.number].started.kind in (CallKind.DESCRIBE, CallKind.APPROVAL):
+            return
         if event.answer.source == "reused":
             self.reused_calls += 1
-        elif step.calls[event.number].started.kind not in (CallKind.DESCRIBE, CallKind.APPROVAL):
+        else:
             self.fresh_calls += 1
+        self.tree.count(step, event.answer)
         if usage := event.answer.usage:
             self.usage = self.usage.plus(usage)
             for one in lineage(step):
@@ -161,25 +155,19 @@ class Timeline:
     def _start(self, step: TracedStep) -> None:
         self.tick += 1
         self.open[step.step] = self.latest = step
-        self.column += self._column_is_over
-        self._column_is_over = False
         if step.position < len(self.began):  # It is tried again.
-            self.ended[step.position] = self.last_column[step.position] = self.ended_at[step.position] = NEVER
-            if (lane := self.lane[step.position]) in self._free:
-                self._free.remove(lane)
+            if self.ended[step.position] != NEVER:
+                self.tree.start_again(step)
+            self.ended[step.position] = self.ended_at[step.position] = NEVER
             return
-        lane = self._claim_lane(step)
-        self.lanes[lane].append(step.position)
-        self.lane.append(lane)
         if not step.parent:
             self.top.append(step)
         self.began.append(self.tick)
         self.ended.append(NEVER)
-        self.first_column.append(self.column)
-        self.last_column.append(NEVER)
         self.began_at.append(self.clock)
         self.ended_at.append(NEVER)
         self._nodes.append(node := self._node(step) if step.in_graph else None)
+        self.tree.start(step, node.loops if node else ())
         if node:
             node.steps.append(step)
             node.began.append(self.tick)
@@ -188,43 +176,22 @@ class Timeline:
         nodes = self._graphs.setdefault(node_path(step.parent.step) if step.parent else "", {})
         if (node := nodes.get(name := step.node)) is None:
             plan = self.trace.program_of(step).plan
-            node = nodes[name] = _NodeVisits(plan, plan.number[name])
+            node = nodes[name] = _NodeVisits(plan, plan.number[name], loops_around(plan, plan.number[name]))
         return node
-
-    def _claim_lane(self, step: TracedStep) -> int:
-        inherited = [self._unclaimed.pop(source) for source in step.after if source in self._unclaimed]
-        if inherited:
-            inherited.sort()
-            for lane in inherited[1:]:
-                self._give_back(lane)
-            return inherited[0]
-        place = bisect_right(self._free, self.lane[step.parent.position]) if step.parent else 0
-        if place < len(self._free):
-            return self._free.pop(place)
-        self.lanes.append([])
-        return len(self.lanes) - 1
-
-    def _give_back(self, lane: int) -> None:
-        place = bisect_left(self._free, lane)
-        if self._free[place : place + 1] != [lane]:
-            insort(self._free, lane)
 
     def _end(self, step: TracedStep) -> None:
         self.tick += 1
         self.open.pop(step.step, None)
         self.latest = step
         position, node = step.position, self._nodes[step.position]
-        self.ended[position], self.last_column[position], self._column_is_over = self.tick, self.column, True
-        self.ended_at[position] = self.clock
+        self.ended[position], self.ended_at[position] = self.tick, self.clock
+        self.tree.end(step)
         if step.status != "finished":
             self.cut_short.append(step)
         if self._is_rerun and step.reused:
             self.reused.add(position)
         if node and step.port in node.plan.outgoing[node.number]:
-            self._unclaimed[step.step] = self.lane[position]
             node.left.setdefault(str(step.port), []).append(self.tick)
-        else:
-            self._give_back(self.lane[position])
         if node and not step.parent and step.status == "finished" and step.port is None:
             self.last_end = step
         if node:

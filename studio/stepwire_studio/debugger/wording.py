@@ -6,9 +6,10 @@ from itertools import islice
 
 from stepwire.debug.consent import Consent
 from stepwire.engine.calls import Usage
-from stepwire.engine.events import CallStarted
+from stepwire.engine.events import CallStarted, Progress
 from stepwire.errors import counted, dollars
 from stepwire.values import Json, same
+from stepwire.values.files import is_file
 from stepwire.values.requests import CallKind
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
@@ -23,10 +24,13 @@ CANVAS_STATUS = {
     "reused": Status.REUSED,
     "skipped": Status.SKIPPED,
 }
+_PINNED = Look("Given", "pin", "violet", False)
 _STOPPED = Look("Stopped", "stop", "muted", False)
 
 
 def look_of(status: str) -> Look:
+    if status == "pinned":
+        return _PINNED
     return STATUS_LOOKS[CANVAS_STATUS[status]] if status in CANVAS_STATUS else _STOPPED
 
 
@@ -37,7 +41,12 @@ def money(cost: float | None) -> str:
 def spending(usage: Usage | None) -> list[str]:
     if not usage or not usage.tokens:
         return []
-    return [counted(usage.tokens, "token"), *([] if usage.cost == 0 else [money(usage.cost)])]
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    return [counted(usage.tokens, "token") + cached, *([] if usage.cost == 0 else [money(usage.cost)])]
+
+
+def progress_line(progress: Progress) -> str:
+    return progress.text + (f" ({min(progress.done / progress.total, 1):.0%})" if progress.total else "")
 
 
 def clock(moment: float) -> str:
@@ -115,3 +124,10 @@ def one_line(value: Json, characters: int = 160) -> str:
 
 def named_values(values: dict[str, Json]) -> str:
     return ", ".join(f"{name}: {one_line(value, 80)}" for name, value in islice(values.items(), 6))
+
+
+def label_of(value: Json) -> str:
+    """What to call an item of a list: a file by its name, and an object by its fields."""
+    if is_file(value):
+        return one_line(value["name"])
+    return named_values(value) if isinstance(value, dict) and value else one_line(value, 80)

@@ -59,7 +59,7 @@ def test_the_canvas_follows_into_a_subgraph_and_a_join_says_what_it_awaits(studi
     assert studio.window.tab.marks.get("all").note == "Waits for sub"
     d.do("debug.step_into")
     assert studio.document.scope == ("sub",) and d.status("sub/start") == "paused"
-    stack = d.panel("timeline").stack
-    assert [stack.topLevelItem(row).text(0) for row in (1, 2)] == ["start", "sub"]
+    tree = d.panel("timeline").tree
+    assert [row.step.step for row in (*tree.call_stack(), tree.current)] == ["sub#1", "sub#1/start#1"]
     d.do("debug.step_out")
     assert studio.document.scope == () and d.status("all") == "paused"

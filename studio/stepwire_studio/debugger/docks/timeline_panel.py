@@ -1,4 +1,4 @@
-"""The timeline panel: how the run stands, a scrubber, its lanes, and while paused its branches and call stack."""
+"""The timeline panel: how the run stands, its tree of steps, and the ways to move about in it."""
 
 from __future__ import annotations
 
@@ -6,20 +6,22 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QMenu, QSlider, QToolButton, QTreeWidgetItem, QVBoxLayout
+from PySide6.QtCore import QPoint, QSignalBlocker, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QMenu, QSlider, QToolButton, QVBoxLayout
 
-from stepwire.debug.timeline import Moment, lineage
+from stepwire.debug.run_tree import Group
+from stepwire.debug.timeline import Moment
 from stepwire.errors import counted, duration
 from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.docks.lanes import Lanes
-from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
+from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
+from stepwire_studio.debugger.docks.run_tree_view import RunTreeView
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import line, menu_under
+from stepwire_studio.forms.base import discard, menu_under
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
@@ -29,9 +31,8 @@ _MORE = (
     ("run.resume", "debug.compare_with_parent", "run.save_test", "run.save_file"),
     ("run.clear",),
 )
-_MOST_BRANCHES = 200
-_TO_SCALE = "timeline_to_scale"
-_TARGET = Qt.ItemDataRole.UserRole
+_ON_A_STEP = ("debug.rerun_from", "debug.fork")
+_MOST_BRANCHES = 40
 
 
 class TimelinePanel(Panel):
@@ -40,42 +41,47 @@ class TimelinePanel(Panel):
         "No run yet",
         "Press Run (F5). Each step appears here, and you can go back to any of them.",
     )
+    wanted_width = 760
 
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
-        self._to_scale = bool(hub.window.memory.value(_TO_SCALE, False, bool))
-        flip, is_on = self._flip_scale, lambda: self._to_scale
-        action = Action("debug.to_scale", "Timeline to Scale", flip, "Debug", None, "chart-gantt", None, is_on, 4)
-        hub.window.add_action(action).setToolTip("To scale: a step is as long as it took. Ctrl and the wheel zoom.")
-
-    def _flip_scale(self) -> None:
-        self._to_scale = not self._to_scale
-        self.hub.window.memory.setValue(_TO_SCALE, self._to_scale)
-        self.hub.window.show_dock("timeline")
-        self.refresh()
+        self.tree: RunTreeView | None = None
+        has_failures = hub.when(lambda view: view.run and (view.run.going or view.run.timeline.tree.failures))
+        for name, keys, forward in (("next", "F4", True), ("previous", "Shift+F4", False)):
+            title, jump = f"{name.title()} Failure", partial(self._jump_to_failure, forward)
+            hub.window.add_action(Action(f"debug.{name}_failure", title, jump, "Debug", keys, None, has_failures))
 
     def build(self, layout: QVBoxLayout) -> None:
-        window = self.hub.window
-        self._icon = widgets.label()
+        self._icon, self._layout = widgets.label(), layout
         self.headline, self.summary = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
+        self.held = _worded_button("pause", "warning", "Choose another held branch to step")
+        self.held.clicked.connect(lambda: menu_under(self.held, self._list_held))
+        self.failures = _worded_button("alert-circle", "danger", "Go to the next failure (F4)")
+        self.failures.clicked.connect(lambda: self._jump_to_failure(True))
+        self.filter = QLineEdit(placeholderText="Filter", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter the steps")
+        self.filter.setToolTip("Show only the steps with this in their name, item, status or result")
+        self.filter.setFixedWidth(130)
+        self.filter.textChanged.connect(lambda words: self.tree and self.tree.set_filter(words))
         self.scrubber = QSlider(Qt.Orientation.Horizontal)
         self.scrubber.setAccessibleName("Moment of the run")
         self.scrubber.setToolTip("Drag to go back in the run")
-        self.scrubber.setFixedWidth(110)
+        self.scrubber.setFixedWidth(90)
         self.scrubber.valueChanged.connect(self._scrub)
-        present, scale = QToolButton(), QToolButton()
-        scale.setDefaultAction(window.action("debug.to_scale"))
-        present.setDefaultAction(window.action("debug.present"))
+        present = QToolButton()
+        present.setDefaultAction(self.hub.window.action("debug.present"))
         more = widgets.icon_button("dots-horizontal", "More", lambda: menu_under(more, self._fill_menu))
-        layout.addLayout(header(self._icon, self.headline, self.summary, self.scrubber, present, scale, more, grow=2))
+        tools = self.held, self.failures, self.filter, self.scrubber, present, more
+        layout.addLayout(row := header(self._icon, self.headline, self.summary, *tools, grow=2))
+        row.setContentsMargins(10, 2, 8, 2)
         layout.addWidget(rule())
-        self.stack, self._divider, self.lanes = plain_list("Call stack and branches", 1), rule(True), Lanes()
-        self.stack.setFixedWidth(140)
-        self.stack.itemClicked.connect(self._choose_frame)
-        self.stack.itemActivated.connect(self._choose_frame)
-        self.lanes.chosen.connect(self._choose_step)
-        self._listed: object = None
-        layout.addLayout(line(self.stack, self._divider, self.lanes, grow=2, spacing=0), 1)
+
+    def refresh(self) -> None:
+        view = self.hub.view
+        if self.tree and self.tree.run is not (view and view.run):
+            discard(self.tree)
+            self.tree = None
+        super().refresh()
 
     def fill(self, view: RunView) -> None:
         run, now = view.run, view.now
@@ -84,54 +90,63 @@ class TimelinePanel(Panel):
         icon = theme.icon("history", "accent") if view.moment else theme.icon(look.icon, look.color)
         self._icon.setPixmap(icon.pixmap(16, 16))
         self.headline.setText(_headline(view, run))
-        self.summary.setText(" · ".join(_facts(view, run)))
-        self.summary.setToolTip(widgets.tooltip(f"Run {run.id}\n{self.summary.text()}"))
         with QSignalBlocker(self.scrubber):
             self.scrubber.setMaximum(max(len(run.trace.steps) - 1, 0))
             self.scrubber.setValue(now.step.position if now and view.moment else self.scrubber.maximum())
-        self._list_stack(view, run)
-        self.lanes.to_scale = self._to_scale
-        self.lanes.present(view)
+        self.held.setText(f"{len(run.holds):,} held")
+        self.held.setVisible(len(run.holds) > 1)
+        self.failures.setText(f"{len(run.timeline.tree.failures):,} failed")
+        self.failures.setVisible(bool(run.timeline.tree.failures))
+        (self.tree or self._add_tree(view)).follow_view()
 
-    def _list_stack(self, view: RunView, run: RunMirror) -> None:
-        still = view.moment or view.hold
-        frames = lineage(view.now.step) if still and view.now else []
-        others = [step for step in islice(run.holds, _MOST_BRANCHES) if frames and step != frames[0].step]
-        if self._listed == (listed := ([frame.step for frame in frames], others)):
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Keys that the filter and the tree have left."""
+        if self.tree and event.key() == Qt.Key.Key_Escape and self.filter.text():
+            self.filter.clear()
+            self.tree.setFocus()
+        elif self.tree and event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.tree.setFocus()
+            if first := next(filter(self.tree.outline.is_match, self.tree.outline.rows), None):
+                self.tree.choose(first)
+        else:
+            super().keyPressEvent(event)
+
+    def _add_tree(self, view: RunView) -> RunTreeView:
+        self.filter.clear()
+        tree = self.tree = RunTreeView(view)
+        tree.chosen.connect(self._choose_step)
+        tree.listed.connect(self._summarize)
+        tree.typed.connect(self._begin_filter)
+        tree.customContextMenuRequested.connect(self._offer)
+        self._layout.addWidget(tree, 1)
+        return tree
+
+    def _summarize(self) -> None:
+        if (tree := self.tree) and (view := self.hub.view):
+            found = f"{tree.outline.match_count:,} found{'…' if tree.outline.is_behind else ''}"
+            self.summary.setText(found if tree.filter_text else " · ".join(_facts(view, tree.run)))
+            self.summary.setToolTip(widgets.tooltip(f"Run {tree.run.id}\n{self.summary.text()}"))
+
+    def _begin_filter(self, letter: str) -> None:
+        self.filter.setFocus()
+        self.filter.setText(letter)
+
+    def _jump_to_failure(self, forward: bool) -> None:
+        self.hub.window.show_dock("timeline")
+        self.set_in_sight(True)
+        if not (tree := self.tree):
             return
-        self._listed = listed
-        self.stack.clear()
-        for title, icon, steps in (
-            ("Call stack", "subdirectory-arrow-left", listed[0]),
-            ("Also held", "pause", others),
-        ):
-            if steps:
-                heading = QTreeWidgetItem(self.stack, [title])
-                heading.setFlags(Qt.ItemFlag.NoItemFlags)
-            for step in steps:
-                name = wording.step_path(step) if steps is others else wording.step_name(step)
-                item = QTreeWidgetItem(self.stack, [name])
-                first = step == frames[0].step
-                item.setIcon(0, theme.icon("arrow-right-bold", "warning") if first else theme.icon(icon, "muted"))
-                item.setToolTip(0, widgets.tooltip(step))
-                item.setData(0, _TARGET, step)
-        for part in (self.stack, self._divider):
-            part.setVisible(len(frames) > 1 or bool(others))
+        if row := tree.run.timeline.tree.failure_beside(tree.current, forward):
+            if tree.outline.place_of(row) is None:
+                self.filter.clear()
+            tree.choose(row)
 
-    def _choose_frame(self, item: QTreeWidgetItem) -> None:
-        view, step = self.hub.front, item.data(0, _TARGET)
-        if step and view.run:
-            if step in view.run.holds:
-                self.hub.attempt(partial(view.choose_branch, step))
-            else:
-                view.go_to(Moment(view.run.trace.by_id[step], False))
-
-    def _choose_step(self, step: TracedStep) -> None:
+    def _choose_step(self, step: TracedStep, after: bool) -> None:
         view = self.hub.front
         if view.run and step.step in view.run.holds:
             view.choose_branch(step.step)
         else:
-            view.go_to(Moment(step, True))
+            view.go_to(Moment(step, after))
         self.hub.window.show_dock("step")
 
     def _scrub(self, position: int) -> None:
@@ -139,11 +154,42 @@ class TimelinePanel(Panel):
         if view.run:
             view.go_to(Moment(view.run.trace.steps[position], True) if position < self.scrubber.maximum() else None)
 
+    def _list_held(self, menu: QMenu) -> None:
+        view = self.hub.front
+        for step in islice(view.run.holds if view.run else (), _MOST_BRANCHES):
+            entry = menu.addAction(widgets.literal(wording.step_path(step)), partial(view.choose_branch, step))
+            entry.setCheckable(True)
+            entry.setChecked(view.hold is not None and view.hold.step == step)
+
+    def _offer(self, at: QPoint) -> None:
+        if not (tree := self.tree):
+            return
+        menu, window = new_menu(self), self.hub.window
+        if (row := tree.row_at(at)) and row is tree.current and not isinstance(row, Group):
+            window.refresh_actions()
+            menu.addActions([window.action(name) for name in _ON_A_STEP])
+            menu.addSeparator()
+        self._add_opening(menu)
+        menu.popup(tree.viewport().mapToGlobal(at))
+
+    def _add_opening(self, menu: QMenu) -> None:
+        if self.tree:
+            menu.addAction("Expand All\t*", partial(self.tree.open_all, True))
+            menu.addAction("Collapse All\t-", partial(self.tree.open_all, False))
+
     def _fill_menu(self, menu: QMenu) -> None:
         self.hub.window.refresh_actions()
+        self._add_opening(menu)
         for group in _MORE:
-            menu.addActions([self.hub.window.action(name) for name in group])
             menu.addSeparator()
+            menu.addActions([self.hub.window.action(name) for name in group])
+
+
+def _worded_button(icon: str, color: str, tip: str) -> QToolButton:
+    button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.setIcon(theme.icon(icon, color))
+    button.setToolTip(tip)
+    return button
 
 
 def _headline(view: RunView, run: RunMirror) -> str:
@@ -166,6 +212,8 @@ def _facts(view: RunView, run: RunMirror) -> list[str]:
     facts = [f"{view.alone} alone" if view.alone else counted(steps, "step")]
     if view.hold and view.hold.reason not in ("", "Breakpoint", "Failed"):
         facts.insert(0, view.hold.reason)
+    if run.progress:
+        facts.insert(0, wording.progress_line(run.progress))
     facts += [duration(ended.seconds)] if ended else []
     facts += [f"{len(run.timeline.reused):,} reused"] if run.timeline.reused else []
     facts += [f"{len(run.spec.pins):,} pinned"] if run.spec.pins else []
