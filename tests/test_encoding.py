@@ -9,7 +9,7 @@ WESTERN = [
     "Besançon\nCrète",
     "São Paulo,não",
     "Åse,Søren",
-    "La città è più grande",
+    "Il caffè è già pronto in città",
     "Pâté;3\nTête;4",
     "25°C",
 ]
