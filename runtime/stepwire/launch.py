@@ -30,6 +30,7 @@ from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.writer import RunWriter
 from stepwire.reruns import answers_of, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
+from stepwire.services.secret_files import hidden_in_files
 from stepwire.values import Json, to_value
 from stepwire.values.files import files_in
 from stepwire.values.operations import Change
@@ -125,6 +126,7 @@ async def start(
             {name: used.secrets.hide(value) for name, value in given.items()}
             for given in (spec.inputs, spec.edits, spec.results, spec.pins)
         )
+        spec.inputs = await hidden_in_files(spec.inputs, used.secrets, Holder.of_run(spec.id))
         if spec.parent is None:
             store = None if spec.conversation is None else used.store
             spec = await conversations.identified(program, spec, store, journal)

@@ -91,7 +91,7 @@ class _Call(Protocol):
 
 def files_of(call: _Call) -> Holder:
     """The files of the run that makes a call."""
-    return Holder.of_run(getattr(call, "run", ""))
+    return Holder.of_run(call.run)
 
 
 def scratch() -> Holder:

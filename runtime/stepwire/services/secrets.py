@@ -47,6 +47,10 @@ class Secrets:
         self._escaped: dict[re.Pattern[str], str] = {}
         """Masks by pattern, for values with punctuation, which each library escapes in a way of its own."""
 
+    @property
+    def any_known(self) -> bool:
+        return self._pattern is not None
+
     def find(self, name: str) -> str | None:
         if name not in self._values:
             value = os.environ.get(f"STEPWIRE_SECRET_{name}") or keyring_value(secret_entry(name))

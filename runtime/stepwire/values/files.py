@@ -5,7 +5,7 @@ from __future__ import annotations
 import mimetypes
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, TypeGuard
@@ -90,6 +90,14 @@ def files_in(value: object) -> Iterator[FileValue]:
                 pending += reversed(part.values())
         elif isinstance(part, list):
             pending += reversed(part)
+
+
+def with_files_replaced(value: Any, replacement: Callable[[FileValue], object]) -> Any:
+    if is_file(value):
+        return replacement(value)
+    if isinstance(value, dict):
+        return {name: with_files_replaced(item, replacement) for name, item in value.items()}
+    return [with_files_replaced(item, replacement) for item in value] if isinstance(value, list) else value
 
 
 def described(file: FileValue) -> str:

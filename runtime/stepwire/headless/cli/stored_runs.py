@@ -8,7 +8,6 @@ import time
 from argparse import Namespace
 
 from stepwire.errors import UsageError, counted
-from stepwire.files.shelf import shelf
 from stepwire.headless import console
 from stepwire.journal.store import default_journal
 
@@ -58,7 +57,7 @@ def prune(options: Namespace) -> int:
     if options.older_than is None and options.max_size is None:
         raise UsageError("Say what to delete: --older-than 30d, --max-size 500MB, or both.")
     deleted = default_journal().prune(options.older_than, options.max_size)
-    if shelf().holders(HOLDER):  # The store has files, of which some may have been replaced or have expired.
+    if HOLDER.sizes():  # The store has files, of which some may have been replaced or have expired.
         asyncio.run(open_store().files.collect())
     console.show(f"Deleted {counted(deleted, 'run')}. Those that run, wait or belong to an unfinished batch are kept.")
     return console.FINISHED

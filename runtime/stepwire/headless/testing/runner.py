@@ -153,8 +153,9 @@ def _use_scratch_store(services: Services, stack: AsyncExitStack) -> None:
     from stepwire.services.store.sqlite import Sqlite
 
     folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-    services.store = Store(Sqlite(Path(folder) / "store.db"))
-    stack.callback(services.store.files.holder.release)
+    holder = Holder.passing()
+    stack.callback(holder.release)
+    services.store = Store(Sqlite(Path(folder) / "store.db"), holder)
 
 
 def _explained(miss: Miss) -> Finding:

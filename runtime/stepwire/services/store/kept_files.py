@@ -16,10 +16,12 @@ from typing import NamedTuple
 from stepwire.files import Holder
 from stepwire.files.shelf import shelf
 from stepwire.services.store.database import Connection, Database
-from stepwire.values import Json, digest
+from stepwire.values import Json
 from stepwire.values.files import files_in
 
-HOLDER = "store:"
+HOLDER = Holder("store")
+"""Of the files in the user's own store."""
+_WRITE_FILE = "INSERT INTO stepwire_files VALUES (?) ON CONFLICT (digest) DO UPDATE SET digest = excluded.digest"
 _PART_BYTES = 4_000_000
 _UNUSED = "NOT EXISTS (SELECT 1 FROM stepwire_file_uses AS uses WHERE uses.digest = stepwire_files.digest)"
 
@@ -34,20 +36,17 @@ class User(NamedTuple):
 
 
 class KeptFiles:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self.holder = Holder(HOLDER + digest(database.name))
+    def __init__(self, database: Database, holder: Holder) -> None:
+        self._database, self._holder = database, holder
 
     def use(self, connection: Connection, user: User, value: Json, run: Holder | None) -> None:
         """In the transaction that writes the row, and after it."""
         held = {file["sha256"] for file in files_in(value) if run and run.has(file)}
         for name in sorted(held):
             # Writing the row also keeps `collect` away from it until this transaction ends.
-            connection.execute(
-                "INSERT INTO stepwire_files VALUES (?) ON CONFLICT (digest) DO UPDATE SET digest = ?", name, name
-            )
+            connection.execute(_WRITE_FILE, name)
             if not self._database.shared:
-                shelf().hold(self.holder.name, [name])
+                shelf().hold(self._holder.name, [name])
             elif not connection.execute("SELECT 1 FROM stepwire_file_parts WHERE digest = ? AND part = 0", name):
                 for part, data in enumerate(_parts(name)):
                     connection.execute("INSERT INTO stepwire_file_parts VALUES (?, ?, ?)", name, part, data)
@@ -71,7 +70,8 @@ class KeptFiles:
         unused = connection.execute(f"SELECT digest FROM stepwire_files WHERE {_UNUSED}")
         if unused:
             connection.execute(self._database.sweep.format(table="stepwire_files", gone=_UNUSED))
-            shelf().release_some(self.holder.name, [name for (name,) in unused])
+        if unused and not self._database.shared:
+            shelf().release_some(self._holder.name, [name for (name,) in unused])
 
     async def _lend(self, users: str, parameter: str, value: Json, run: Holder) -> None:
         if wanted := {file["sha256"] for file in files_in(value)}:

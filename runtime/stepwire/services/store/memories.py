@@ -89,9 +89,8 @@ class Memories:
         def work(connection: Connection) -> int:
             has_files = connection.execute("SELECT 1 FROM stepwire_file_uses WHERE space = ? LIMIT 1", space)
             if keys is None:
-                ids = [
-                    name for (name,) in connection.execute("SELECT id FROM stepwire_memories WHERE space = ?", space)
-                ]
+                rows = connection.execute("SELECT id FROM stepwire_memories WHERE space = ?", space)
+                ids = [name for (name,) in rows]
             else:
                 ids = [digest(key) for key in keys]
             removed = _remove(connection, space, ids)

@@ -13,7 +13,7 @@ from stepwire.files import Holder
 from stepwire.graph.program import Program
 from stepwire.services.store.conversations import Conversations
 from stepwire.services.store.database import ALIVE, Connection, Database, expiry, in_groups, parsed
-from stepwire.services.store.kept_files import KeptFiles, User
+from stepwire.services.store.kept_files import HOLDER, KeptFiles, User
 from stepwire.services.store.memories import Memories
 from stepwire.values import Json
 
@@ -28,9 +28,9 @@ class Cached(NamedTuple):
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, holder: Holder = HOLDER) -> None:
         self.database = database
-        self.files = KeptFiles(database)
+        self.files = KeptFiles(database, holder)
         database.after_sweep = self.files.collect_in
         self.memories = Memories(database, self.files)
         self.conversations = Conversations(database, self.files)
