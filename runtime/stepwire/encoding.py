@@ -1,8 +1,11 @@
 """Turns the bytes of a user's file into text."""
 
+import locale
+import sys
+
 from stepwire.errors import UsageError
 
-# Each further code page makes short Western texts likelier to be misread, so these are only the most common.
+# Each further code page makes short Western texts likelier to be misread, so only these and the system's are tried.
 _ENCODINGS = (
     "utf-8",
     "utf-8-sig",
@@ -11,7 +14,6 @@ _ENCODINGS = (
     "utf-16-be",
     "utf-32",
     "cp1252",
-    "cp1251",
     "gb18030",
     "cp932",
 )
@@ -21,7 +23,8 @@ def decoded(data: bytes, title: str) -> str:
     """`title` names the file in the UsageError for bytes that are no text."""
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    encodings = (*_ENCODINGS, locale.getencoding()) if sys.platform == "win32" else _ENCODINGS
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=encodings, compat_names=False)
     try:
         return data.decode(found["encoding"] or "utf-8-sig")
     except UnicodeDecodeError:
