@@ -44,7 +44,7 @@ class GraphTab(QWidget):
             document.enter(parts[:-1])
             if select:
                 document.select(parts[-1:])
-            self.canvas.bring_into_view(self.canvas.graph_scene.cards[parts[-1]].rect, readable=select)
+            self.canvas.attend(parts[-1], readable=select)
 
     def _show_trail(self) -> None:
         document, old = self.document, self._trail

@@ -30,10 +30,10 @@ def label(text: str = "", role: str | None = None, wrap: bool = False) -> QLabel
     return widget
 
 
-def tooltip(text: str) -> str:
+def tooltip(text: str, most: int = _TOOLTIP_CHARACTERS) -> str:
     """Qt guesses whether a tooltip is markup, so any text from outside goes through here."""
-    if len(text) > _TOOLTIP_CHARACTERS:
-        text = text[:_TOOLTIP_CHARACTERS] + "…"
+    if len(text) > most:
+        text = text[:most] + "…"
     return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>" if text else ""
 
 

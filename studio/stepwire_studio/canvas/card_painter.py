@@ -5,6 +5,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from stepwire.graph import join_wording
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, HEADER_MIDDLE
 from stepwire.graph.editing.node_kinds import parsed, summary_of
 from stepwire_studio import theme, widgets
@@ -36,6 +37,21 @@ STATUS_LOOKS = {
     Status.REUSED: Look("Reused", "history", "teal", False),
     Status.SKIPPED: Look("Skipped", "debug-step-over", "muted", False),
 }
+
+
+class Face(NamedTuple):
+    """What a card says besides its node's own settings."""
+
+    report: str = ""
+    """From a run. It stands in a box in place of the node's summary."""
+    color: str = "slate"
+    is_streaming: bool = False
+    spent: str = ""
+    summary: str = ""
+    """In place of the node's own."""
+
+
+_PLAIN = Face()
 
 
 class Lines(NamedTuple):
@@ -84,7 +100,7 @@ def _draw_port(painter: QPainter, at: QPointF, color: QColor, filled: bool, radi
     painter.drawEllipse(at, radius, radius)
 
 
-def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool) -> None:
+def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool, reports: bool) -> None:
     """All that cards of one type and shape have in common."""
     tokens, outline, color = theme.tokens(), _outline(card), theme.hue(card.kind.hue)
     painter.setPen(Qt.PenStyle.NoPen)
@@ -99,7 +115,8 @@ def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool) 
     if outline.height() > CARD_HEIGHT:
         painter.setPen(QPen(tokens.hover if tokens.dark else tokens.border, 1))
         painter.drawLine(QLineF(1.5, CARD_HEIGHT + 0.5, CARD_WIDTH - 1.5, CARD_HEIGHT + 0.5))
-    widgets.draw_tile(painter, card.kind.icon, QRectF(12, 10, 28, 28) if detailed else QRectF(11, 23, 38, 38), color)
+    tile = QRectF(12, 10, 28, 28) if detailed else QRectF(11, 9 if reports else 23, 38, 38)
+    widgets.draw_tile(painter, card.kind.icon, tile, color)
     if selected:
         _ring(painter, card, QPen(tokens.accent, 2))
     _draw_ports(painter, card)
@@ -113,14 +130,18 @@ def draw_empty_dot(painter: QPainter, radius: float, color: QColor, fill: float)
         painter.drawEllipse(BREAKPOINT_AT, radius, radius)
 
 
-def _draw_large_title(painter: QPainter, card: Card) -> None:
-    """From afar, only the names of a card and its ports can be read."""
-    if card.large_title is None:
-        card.large_title = text.two_lines(title_of(card), CARD_WIDTH - 64, 20, True)
+def _draw_from_afar(painter: QPainter, card: Card, face: Face) -> None:
+    """Only the names of a card and its ports can be read, and a few words of a report."""
     painter.setFont(text.font(20, True))
     painter.setPen(theme.tokens().text)
-    for number, line in enumerate(card.large_title):
-        painter.drawText(56, 61 - 12 * len(card.large_title) + 24 * number, line)
+    if face.report:
+        painter.drawText(56, 36, text.one_line(title_of(card), CARD_WIDTH - 64, 20, True))
+        _draw_report(painter, face, QRectF(6, 51, CARD_WIDTH - 12, 27), 17)
+    else:
+        if card.large_title is None:
+            card.large_title = text.two_lines(title_of(card), CARD_WIDTH - 64, 20, True)
+        for number, line in enumerate(card.large_title):
+            painter.drawText(56, 61 - 12 * len(card.large_title) + 24 * number, line)
     for port, offset in card.offsets.items():
         if port != "next":
             painter.setFont(text.font(17))
@@ -129,35 +150,62 @@ def _draw_large_title(painter: QPainter, card: Card) -> None:
             painter.drawText(QPointF(CARD_WIDTH - 13 - text.metrics(17).horizontalAdvance(label), offset + 6), label)
 
 
-def changing_body(card: Card, mark: NodeMark, inputs: list[str]) -> str:
-    """What stands in for the node's summary: the text that is streaming in, or for the start, the graph's inputs."""
+def face_of(card: Card, mark: NodeMark, inputs: list[str]) -> Face:
     if mark.stream:
-        return mark.stream[-300:]
-    return f"Takes {', '.join(inputs)}" if inputs and card.kind.role == "start" else ""
+        return Face(mark.stream, "info", True, mark.spent)
+    if mark.note:
+        color = STATUS_LOOKS[mark.status].color if mark.status in STATUS_LOOKS else "slate"
+        return Face(mark.note, color, spent=mark.spent)
+    if mark.result or mark.spent:
+        return Face(mark.result, "success", spent=mark.spent)
+    return Face(summary=f"Takes {', '.join(inputs)}") if inputs and card.kind.role == "start" else _PLAIN
 
 
-def draw_text(painter: QPainter, card: Card, detailed: bool, other_body: str) -> None:
+def _draw_report(painter: QPainter, face: Face, box: QRectF, size: int) -> None:
+    """Text that is streaming in shows its end, and any other its beginning."""
+    rows = int(box.height() // (size + 3))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(theme.tint(theme.named(face.color), 0.14 if theme.tokens().dark else 0.09))
+    painter.drawRoundedRect(box, 6, 6)
+    painter.setPen(theme.tokens().text)
+    painter.setFont(text.font(size))
+    for number, line in enumerate(text.in_rows(face.report, _BODY_WIDTH, size, rows, from_end=face.is_streaming)):
+        painter.drawText(QPointF(12, box.top() + 2 + size + (size + 3) * number), line)
+
+
+def draw_text(painter: QPainter, card: Card, detailed: bool, face: Face) -> None:
     if not detailed:
-        return _draw_large_title(painter, card)
+        return _draw_from_afar(painter, card, face)
     tokens, lines = theme.tokens(), _lines(card)
     painter.setFont(text.font(14, True))
     painter.setPen(tokens.text)
     painter.drawText(48, 22, lines.title)
     painter.setFont(text.font(11))
     painter.setPen(tokens.muted)
-    painter.drawText(48, 37, lines.subtitle)
+    painter.drawText(48, 37, text.one_line(face.spent, _TITLE_WIDTH, 11) if face.spent else lines.subtitle)
     painter.setFont(text.font(12))
-    body = lines.body
-    if other_body and card.kind.role == "start":
-        body = text.two_lines(other_body, _BODY_WIDTH, 12)
-    elif other_body:
-        body = text.wrapped(other_body, _BODY_WIDTH, 12)[-2:]
-        painter.setPen(tokens.text)
-    for number, line in enumerate(body):
-        painter.drawText(12, 58 + 16 * number, line)
+    if face.report:
+        _draw_report(painter, face, QRectF(6, 43, CARD_WIDTH - 12, 35), 12)
+    else:
+        for number, line in enumerate(text.two_lines(face.summary, _BODY_WIDTH, 12) if face.summary else lines.body):
+            painter.drawText(12, 58 + 16 * number, line)
     for label, at, color in lines.ports:
         painter.setPen(theme.named(color))
         painter.drawText(at, label)
+
+
+def draw_join_rule(painter: QPainter, needs: str) -> None:
+    """On a card's lower edge, whose left end is the painter's origin."""
+    text.draw_pill(painter, QPointF(12, 5), join_wording.rule(needs), theme.tokens().muted, "call-merge", False)
+
+
+def status_words(mark: NodeMark) -> str:
+    """The status is that of the latest visit, which the earlier ones need not share."""
+    word = STATUS_LOOKS[mark.status].word if mark.status in STATUS_LOOKS else ""
+    if mark.visits <= 1:
+        return word
+    counts = mark.status is Status.FINISHED or not word
+    return " · ".join(filter(None, [word, f"{mark.visits:,} visits" if counts else f"visit {mark.visits:,}"]))
 
 
 def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
@@ -175,7 +223,7 @@ def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, de
         painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
     if mark.status in (Status.NOT_REACHED, Status.SKIPPED):
         painter.setPen(QPen(tokens.accent, 2) if selected else QPen(tokens.faint, 1, Qt.PenStyle.DashLine))
-        painter.setBrush(theme.tint(tokens.canvas, 0.55))
+        painter.setBrush(theme.tint(tokens.canvas, 0.2 if mark.note else 0.55))
         painter.drawRoundedRect(_outline(card), RADIUS, RADIUS)
     if mark.current:
         _ring(painter, card, QPen(theme.tint(tokens.accent, 0.3), 8), 5)
@@ -189,7 +237,7 @@ def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, de
         _draw_ports(painter, card)
     if look or mark.visits > 1:
         look = look or Look("", "repeat", "muted", False)
-        word = f"{look.word} ×{mark.visits:,}".strip() if mark.visits > 1 else look.word
+        word = status_words(mark)
         icon = _SPINNER[phase % len(_SPINNER)] if mark.status is Status.RUNNING else look.icon
         painter.save()
         painter.translate(CARD_WIDTH - 16, -2 if detailed else -4)
@@ -197,11 +245,6 @@ def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, de
         at = QPointF(-text.pill_width(word, icon), 0)
         text.draw_pill(painter, at, word, theme.named(look.color), icon, look.urgent)
         painter.restore()
-    size = 12 if detailed else 17
-    if mark.stream and not detailed:  # From afar the card has no room for it.
-        _draw_note(painter, card, text.wrapped(mark.stream[-300:], _BODY_WIDTH, size)[-2:], size)
-    elif mark.note:
-        _draw_note(painter, card, text.two_lines(mark.note, _BODY_WIDTH, size), size)
 
 
 def _draw_ports(painter: QPainter, card: Card) -> None:
@@ -210,18 +253,6 @@ def _draw_ports(painter: QPainter, card: Card) -> None:
     for port, offset in card.offsets.items():
         color = theme.named(_port_color(card, port) or card.kind.hue)
         _draw_port(painter, QPointF(CARD_WIDTH, offset), color, False)
-
-
-def _draw_note(painter: QPainter, card: Card, lines: list[str], size: int) -> None:
-    tokens = theme.tokens()
-    top = card.bottom - card.top + 8
-    painter.setPen(QPen(tokens.outline, 1))
-    painter.setBrush(tokens.hover)
-    painter.drawRoundedRect(QRectF(0, top, CARD_WIDTH, 9 + (size + 3) * len(lines)), 6, 6)
-    painter.setPen(tokens.text)
-    painter.setFont(text.font(size))
-    for number, line in enumerate(lines, 1):
-        painter.drawText(QPointF(12, top + 1 + (size + 3) * number), line)
 
 
 def draw_badges(painter: QPainter, address: str, scene: GraphScene) -> None:

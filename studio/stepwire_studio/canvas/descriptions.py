@@ -1,9 +1,11 @@
 """The canvas in words, for tooltips and screen readers."""
 
+from stepwire.graph import join_wording
+from stepwire.graph.editing.data_flow import Links
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import summary_of
 from stepwire.values.updates import joined_lines
-from stepwire_studio.canvas.card_painter import STATUS_LOOKS, title_of
+from stepwire_studio.canvas.card_painter import status_words, title_of
 from stepwire_studio.canvas.scene import GraphScene, Hit
 from stepwire_studio.canvas.shapes import Card
 
@@ -18,10 +20,15 @@ _PORTS = {
 def _of_card(scene: GraphScene, card: Card) -> str:
     address = scene.prefix + card.id
     mark, problems = scene.marks.get(address), scene.marks.problems.get(address, ())
-    status = f", {STATUS_LOOKS[mark.status].word.lower()}" if mark.status in STATUS_LOOKS else ""
+    status = f", {words.lower()}" if (words := status_words(mark)) else ""
     lines = [f"{title_of(card)} ({card.kind.label}){status}"]
     lines += [f"{severity.capitalize()}: {message}" for severity, message in problems]
-    lines += [mark.note, summary_of(card.node)[:400], joined_lines(card.node.get("notes"))]
+    if needs := scene.join_rule(card):
+        lines.append(f"It {join_wording.rule(needs)}. {join_wording.EXPLANATIONS[needs]}")
+    if details := scene.marks.details_of(address):
+        lines.append(details)
+    else:
+        lines += [mark.note, summary_of(card.node)[:400], joined_lines(card.node.get("notes"))]
     return "\n".join(dict.fromkeys(filter(None, lines)))
 
 
@@ -41,11 +48,13 @@ def of_hit(scene: GraphScene, hit: Hit) -> str:
     return _of_wire(scene, hit.edge) if hit.edge else ""
 
 
-def of_selection(scene: GraphScene) -> str:
+def of_selection(scene: GraphScene, links: Links) -> str:
     selection, graph = scene.document.selection, scene.document.graph
     if len(selection.nodes) == 1:
         node = selection.nodes[0]
-        return f"{_of_card(scene, scene.cards[node])}\nLeads to: {', '.join(graph.successors(node)) or 'nothing'}"
+        related = {"Leads to": graph.successors(node), "Reads from": links.sources, "Read by": links.readers}
+        lines = (f"{relation}: {', '.join(nodes) or 'nothing'}" for relation, nodes in related.items())
+        return "\n".join([_of_card(scene, scene.cards[node]), *lines])
     if len(selection.edges) == 1:
         return _of_wire(scene, selection.edges[0])
     return f"{len(selection.nodes)} of {len(graph.nodes)} nodes selected"

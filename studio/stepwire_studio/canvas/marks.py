@@ -1,6 +1,6 @@
 """What others show on the canvas: problems, a run's progress, breakpoints and pins. None of it is in the file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -31,6 +31,11 @@ class NodeMark(NamedTuple):
     heat: float | None = None
     stream: str = ""
     note: str = ""
+    """Why the node stands as it does. It is shown in place of a result."""
+    result: str = ""
+    """The beginning of its latest result."""
+    spent: str = ""
+    """Its time and cost, over all its visits."""
     current: bool = False
     """The step being looked at is this node's."""
 
@@ -55,6 +60,8 @@ class Marks(QObject):
         self.pins: frozenset[str] = frozenset()
         self.nodes: dict[str, NodeMark] = {}
         self.wires: dict[tuple[str, str, str], WireMark] = {}
+        self.details_of: Callable[[str], str] = lambda address: ""
+        """A node's whole result and more, which is worked out only for the node under the pointer."""
         self._default = _BLANK
 
     def get(self, address: str) -> NodeMark:

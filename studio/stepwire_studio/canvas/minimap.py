@@ -1,4 +1,7 @@
-"""The whole graph in a corner, with the part in view. It shows while some of the graph is out of sight."""
+"""The whole graph in a corner, with the part in view. It shows while some of the graph is out of sight.
+
+Once the view has come to rest it gives way to any card under it, unless the graph is so large that one always would be.
+"""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QTransform
@@ -7,9 +10,11 @@ from PySide6.QtWidgets import QWidget
 from stepwire_studio import theme
 from stepwire_studio.canvas.renderer import draw_blocks
 from stepwire_studio.canvas.scene import GraphScene
+from stepwire_studio.canvas.shapes import touching
 
 _SIZE = QSize(168, 104)
 _PADDING = 9
+_MOST_CARDS_GIVEN_WAY_TO = 100
 
 
 class Minimap(QWidget):
@@ -21,24 +26,35 @@ class Minimap(QWidget):
         self.setFixedSize(_SIZE)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.wanted = True
-        self._scene, self._in_view = scene, QRectF()
+        self._scene, self._in_view, self._beneath = scene, QRectF(), QRectF()
         self._bounds, self._picture, self._to_map = scene.bounds(), QPixmap(), QTransform()
         self._timer = QTimer(self, singleShot=True, interval=150)
         self._timer.timeout.connect(self._redraw)
+        self._rest = QTimer(self, singleShot=True, interval=900)
+        self._rest.timeout.connect(self._give_way)
         scene.reshaped.connect(self._timer.start)
         theme.events.changed.connect(self._redraw)
         self.hide()
 
-    def follow(self, in_view: QRectF) -> None:
-        self._in_view = in_view
+    def follow(self, in_view: QRectF, beneath: QRectF) -> None:
+        """`beneath` is the part of the scene that it lies over."""
+        self._in_view, self._beneath = in_view, beneath
         needed = self.wanted and not self._bounds.isNull() and not in_view.contains(self._bounds)
         if needed == self.isHidden():
             self.setVisible(needed)
+        if needed and len(self._scene.cards) <= _MOST_CARDS_GIVEN_WAY_TO:
+            self._rest.start()
         self.update()
+
+    def _give_way(self) -> None:
+        if self.underMouse():
+            self._rest.start()
+        elif touching(self._scene.cards.values(), self._beneath):
+            self.hide()
 
     def _redraw(self) -> None:
         self._bounds, self._picture = self._scene.bounds(), QPixmap()
-        self.follow(self._in_view)
+        self.follow(self._in_view, self._beneath)
 
     def _draw_picture(self) -> None:
         inner, bounds = QRectF(self.rect()).adjusted(_PADDING, _PADDING, -_PADDING, -_PADDING), self._bounds

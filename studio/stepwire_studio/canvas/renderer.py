@@ -162,15 +162,19 @@ class Renderer:
             x, y = math.floor(card.left * scale + 0.5 + dx), math.floor(card.top * scale + 0.5 + dy)
             address, selected = scene.prefix + card.id, live and card.id in scene.selected
             mark, local = marks.get(address), QTransform(scale, 0, 0, scale, x, y)
-            body = card_painter.changing_body(card, mark, inputs)
+            face = card_painter.face_of(card, mark, inputs)
             if live:
-                self._sprites.draw(painter, card, local, selected, body)
+                self._sprites.draw(painter, card, local, selected, face)
             else:
                 painter.setTransform(local)
-                card_painter.draw_chassis(painter, card, detailed, selected)
-                card_painter.draw_text(painter, card, detailed, body)
+                card_painter.draw_chassis(painter, card, detailed, selected, bool(face.report))
+                card_painter.draw_text(painter, card, detailed, face)
             if mark.status is not Status.NONE or address in marks.nodes:
                 card_painter.draw_state(painter, card, mark, selected, detailed, self.phase)
+            if detailed and (needs := scene.join_rule(card)):
+                painter.setTransform(QTransform.fromTranslate(0, card.rect.height()) * local)
+                card_painter.draw_join_rule(painter, needs)
+                painter.setTransform(local)
             if mark.status is Status.RUNNING:
                 self.animated.add(card)
             if live:

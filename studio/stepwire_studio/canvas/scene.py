@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QPointF, QRectF, QSignalBlocker, QTimer, Sig
 from PySide6.QtWidgets import QGraphicsScene
 
 from stepwire.errors import GraphError
-from stepwire.graph.editing import flow
+from stepwire.graph.editing import flow, joining
 from stepwire.graph.editing.card_size import CARD_WIDTH, FRAME_TITLE, Point
 from stepwire.graph.editing.index import EdgeId
 from stepwire.values import Json
@@ -102,6 +102,14 @@ class GraphScene(QGraphicsScene):
                 nodes |= {card.id: None for card in touching(self.cards.values(), frame) if frame.contains(card.rect)}
                 notes |= {other for other, note in self.notes.items() if frame.contains(QRectF(*note["rect"]))}
         return list(nodes), sorted(notes)
+
+    def join_rule(self, card: Card) -> str | None:
+        """The `needs` of a card at which branches meet. A wire that begins another round of a loop brings none."""
+        graph = self.document.graph
+        if len(wires := graph.incoming(card.id)) < 2:
+            return None
+        meeting = [edge for edge in wires if edge not in self.rounds and "max" not in graph.edges[edge]]
+        return joining.needs_of(graph, card.id) if len(meeting) > 1 else None
 
     def wire_under(self, card: QRectF) -> EdgeId | None:
         wire = self.wire_through(card.adjusted(CARD_WIDTH / 4, 8, -CARD_WIDTH / 4, -8))

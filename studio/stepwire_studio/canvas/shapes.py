@@ -14,8 +14,8 @@ from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.values import Json
 
-CARD_MARGINS = (36, 22, 56, 60)
-"""How far a card's badges, spare ports and note reach beyond its left, top, right and bottom."""
+CARD_MARGINS = (36, 22, 56, 24)
+"""How far a card's badges and spare ports reach beyond its left, top, right and bottom."""
 DETOUR_REACH = 420
 """How far below its ends a wire may go to get around cards."""
 STUB = 70

@@ -33,25 +33,25 @@ class Sprites:
             self._margin, self._chassis, self._cards = math.ceil(_SHADOW * scale), {}, {}
             self._room = math.ceil(_KEPT_AT_FULL_SIZE / zoom**2)
 
-    def draw(self, painter: QPainter, card: Card, local: QTransform, selected: bool, body: str) -> None:
+    def draw(self, painter: QPainter, card: Card, local: QTransform, selected: bool, face: card_painter.Face) -> None:
         """Leaves the painter with the `local` transform, the card's own."""
-        look = (card.version, selected, body)
+        look = (card.version, selected, face)
         seen, picture = self._cards.pop(card, (None, None))
         if seen != look:
             picture = None
         elif picture is None:
-            picture = self._chassis_of(card, selected).copy()
+            picture = self._chassis_of(card, selected, bool(face.report)).copy()
             with self._painter_on(picture) as own:
-                card_painter.draw_text(own, card, self._detailed, body)
+                card_painter.draw_text(own, card, self._detailed, face)
         self._cards[card] = look, picture
         if len(self._cards) > self._room:
             del self._cards[next(iter(self._cards))]
         painter.setTransform(_UNSCALED)
         x, y = int(local.dx()) - self._margin, int(local.dy()) - self._margin
-        painter.drawPixmap(x, y, picture or self._chassis_of(card, selected))
+        painter.drawPixmap(x, y, picture or self._chassis_of(card, selected, bool(face.report)))
         painter.setTransform(local)
         if picture is None:
-            card_painter.draw_text(painter, card, self._detailed, body)
+            card_painter.draw_text(painter, card, self._detailed, face)
 
     def _painter_on(self, picture: QPixmap) -> QPainter:
         painter = QPainter(picture)
@@ -59,8 +59,8 @@ class Sprites:
         painter.setTransform(QTransform(self._scale, 0, 0, self._scale, self._margin, self._margin))
         return painter
 
-    def _chassis_of(self, card: Card, selected: bool) -> QPixmap:
-        key = (card.kind.type, selected, len(card.own_ports), *card.offsets)
+    def _chassis_of(self, card: Card, selected: bool, reports: bool) -> QPixmap:
+        key = (card.kind.type, selected, reports, len(card.own_ports), *card.offsets)
         if key not in self._chassis:
             width, height = (
                 math.ceil(side * self._scale) + 2 * self._margin for side in (CARD_WIDTH, card.rect.height())
@@ -68,6 +68,6 @@ class Sprites:
             picture = self._chassis[key] = QPixmap(width, height)
             picture.fill(Qt.GlobalColor.transparent)
             with self._painter_on(picture) as painter:
-                card_painter.draw_chassis(painter, card, self._detailed, selected)
+                card_painter.draw_chassis(painter, card, self._detailed, selected, reports)
                 card_painter.draw_empty_dot(painter, 4, theme.tokens().outline, 0.55)
         return self._chassis[key]

@@ -52,6 +52,14 @@ def two_lines(text: str, width: float, size: int, strong: bool = False) -> list[
     return lines if len(lines) <= 2 else [lines[0], one_line("".join(lines[1:]), width, size, strong)]
 
 
+@lru_cache(maxsize=1024)
+def in_rows(text: str, width: float, size: int, rows: int, *, from_end: bool) -> list[str]:
+    """As much of a text as fits in one row or two."""
+    if from_end:
+        return wrapped(text[-_MOST_CHARACTERS:], width, size)[-rows:]
+    return two_lines(text, width, size) if rows > 1 else [one_line(text, width, size)]
+
+
 @lru_cache(maxsize=512)
 def size_that_fits(text: str, width: float, height: float, largest: int) -> int:
     box = QRectF(0, 0, width, height)

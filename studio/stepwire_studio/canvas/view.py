@@ -27,6 +27,7 @@ from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.values.updates import EditError
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import descriptions, gestures
+from stepwire_studio.canvas.data_links import DataLinks
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.note_editor import NoteEditor
 from stepwire_studio.canvas.scene import Hit
@@ -35,6 +36,7 @@ from stepwire_studio.document import Document
 
 NODE_TYPE_MIME = "application/x-stepwire-node-type"
 _EDGE_BAND = 24
+_LONGEST_TOOLTIP = 6000
 _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 _CURSORS = {
     "input": Qt.CursorShape.CrossCursor,
@@ -68,6 +70,8 @@ class Canvas(Viewport):
         self._edge_scroll = QTimer(self, interval=16)
         self._edge_scroll.timeout.connect(self._scroll_at_edge)
         self.graph_scene.wire_dropped.connect(self.offer_nodes)
+        self.data_links = DataLinks(self.graph_scene)
+        self.data_links.changed.connect(self.viewport().update)
         document.changed.connect(self._cancel_gesture)
         document.selection_changed.connect(self._describe_selection)
 
@@ -133,7 +137,13 @@ class Canvas(Viewport):
         self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(at)), hit)
 
     def draw_overlay(self, painter: QPainter) -> None:
-        if self._gesture and self._dragging:
+        is_dragging = self._gesture is not None and self._dragging
+        if not is_dragging or isinstance(self._gesture, gestures.Pan):
+            painter.save()
+            painter.setTransform(self.viewportTransform())
+            self.data_links.draw(painter, self.in_view())
+            painter.restore()
+        if self._gesture and is_dragging:
             self._gesture.draw(painter)
         elif len(self.graph_scene.cards) <= 1 and not self.graph_scene.notes and self.document.editable:
             area = self.viewport().rect().adjusted(20, self.height() // 2 + CARD_HEIGHT, -20, 0)
@@ -166,6 +176,7 @@ class Canvas(Viewport):
         far = (self._pointer - self._pressed_at).manhattanLength() >= QApplication.startDragDistance() / 2
         if far and not self._dragging:
             self._dragging = True
+            self.viewport().update()
             if self._gesture.scrolls_at_edges:
                 self._edge_scroll.start()
         if self._dragging:
@@ -272,7 +283,7 @@ class Canvas(Viewport):
             self.bring_into_view(scene.cards[nearest].rect)
 
     def _describe_selection(self) -> None:
-        self.setAccessibleDescription(descriptions.of_selection(self.graph_scene))
+        self.setAccessibleDescription(descriptions.of_selection(self.graph_scene, self.data_links.links))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         if event.reason() == QContextMenuEvent.Reason.Keyboard:
@@ -284,7 +295,8 @@ class Canvas(Viewport):
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
             hit = self.graph_scene.hit(self.to_scene(event.pos()), self.zoom)
-            QToolTip.showText(event.globalPos(), widgets.tooltip(descriptions.of_hit(self.graph_scene, hit)), self)
+            words = widgets.tooltip(descriptions.of_hit(self.graph_scene, hit), _LONGEST_TOOLTIP)
+            QToolTip.showText(event.globalPos(), words, self)
             return True
         if event.type() == QEvent.Type.Leave:
             self.graph_scene.set_hover(Hit())

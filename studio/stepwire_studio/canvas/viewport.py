@@ -1,5 +1,7 @@
 """The canvas as a window onto the scene: painting, zooming and panning. `view.py` adds the editing."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QHideEvent,
@@ -11,21 +13,26 @@ from PySide6.QtGui import (
     QTransform,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QGraphicsView
+from PySide6.QtWidgets import QApplication, QGraphicsView, QWidget
 
 from stepwire.graph.editing.card_size import COLUMN
 from stepwire.graph.editing.index import FARTHEST
 from stepwire_studio import theme
 from stepwire_studio.canvas.backing import Backing
+from stepwire_studio.canvas.covers import Covers, clearings, shortest_way
 from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.minimap import Minimap
-from stepwire_studio.canvas.renderer import Renderer
+from stepwire_studio.canvas.renderer import DETAILED_ZOOM, Renderer
 from stepwire_studio.canvas.scene import GraphScene
+from stepwire_studio.canvas.shapes import touching
 from stepwire_studio.document import Document
 
 ZOOM_STEP = 1.2
 _ZOOM_RANGE = (0.002, 3.0)
-_FIT_MARGIN = 20
+_FIT_MARGIN = 12
+_READABLE = DETAILED_ZOOM + 0.03
+_MOST_CARDS_READ = 40
+"""A graph with more opens whole, as a map to zoom into."""
 
 
 class Viewport(QGraphicsView):
@@ -38,8 +45,11 @@ class Viewport(QGraphicsView):
         self._renderer = Renderer(self.graph_scene)
         self._backing = Backing(self._renderer)
         self.minimap = Minimap(self.graph_scene, self)
-        self._keeps_fit = True
-        """Until the user looks elsewhere, a new size of window shows the whole graph again."""
+        self._covers = Covers(self.viewport())
+        self._framing: Callable[[], None] | None = self._open
+        """Until the user looks elsewhere, this shows the graph again in a new size of window."""
+        self._attended: str | None = None
+        """The node that is kept in view until then, such as the one at which a run has paused."""
         self._scope = document.scope
         self._places: dict[tuple[str, ...], tuple[float, QPointF]] = {}
         self._animation = QTimer(self, singleShot=True, interval=90)
@@ -54,6 +64,8 @@ class Viewport(QGraphicsView):
         self.viewport().setAutoFillBackground(False)
         self.graph_scene.damaged.connect(self._damage)
         self.minimap.pointed.connect(self.look_at)
+        self._covers.changed.connect(self._uncover)
+        document.renamed.connect(self._follow_rename)
         document.scope_changed.connect(self._enter_scope)
         theme.events.changed.connect(self.graph_scene.damage_all)
 
@@ -68,7 +80,10 @@ class Viewport(QGraphicsView):
         return self.viewportTransform().inverted()[0].mapRect(QRectF(self.viewport().rect()))
 
     def pan(self, by: QPoint) -> None:
-        self._keeps_fit = False
+        self._framing = self._attended = None
+        self._scroll(by)
+
+    def _scroll(self, by: QPoint) -> None:
         self.horizontalScrollBar().setValue(self.horizontalScrollBar().value() - by.x())
         self.verticalScrollBar().setValue(self.verticalScrollBar().value() - by.y())
 
@@ -95,52 +110,106 @@ class Viewport(QGraphicsView):
             self.look_at(min(points, key=lambda point: (point - centre).manhattanLength()))
 
     def fit(self, area: QRectF | None = None) -> None:
-        whole, size = area is None, self.viewport().size()
-        area = self.graph_scene.bounds().adjusted(-30, -10, 30, 30) if area is None else area
-        if whole and len(self.graph_scene.cards) == 1 and not self.graph_scene.notes:
-            area.setWidth(max(area.width(), size.width() - 2 * _FIT_MARGIN))  # Leave room to draw what follows.
-        width, height = max(size.width() - 2 * _FIT_MARGIN, 40), max(size.height() - 2 * _FIT_MARGIN, 40)
-        self.look_at(area.center(), min(width / max(area.width(), 1), height / max(area.height(), 1), 1))
-        self._keeps_fit = whole
+        """Show an area, or else the whole graph, as large as it can be beside whatever covers the canvas."""
+        self._fit(self._whole() if area is None else area)
+        self._framing = self.fit if area is None else None
+
+    def _open(self) -> None:
+        """As `fit`. But a small graph that would then be too small to read is shown from its start."""
+        scene, whole = self.graph_scene, self._whole()
+        room = self._fit(whole)
+        if self.zoom < _READABLE and 0 < len(scene.cards) <= _MOST_CARDS_READ:
+            first = scene.cards[next(iter(self.document.graph.with_role("start") or scene.cards))]
+            seen = QRectF(QPointF(), room.size() / _READABLE)
+            seen.moveCenter(whole.center())
+            beginning = first.rect.adjusted(-30, -seen.height() / 4, 30, seen.height() / 4) & whole
+            self.look_at(seen.center() - (shortest_way(beginning, [seen]) or QPointF()), _READABLE, room.center())
+        self._framing = self._open
+
+    def _whole(self) -> QRectF:
+        area = self.graph_scene.bounds().adjusted(-16, -24, 16, 30)
+        if len(self.graph_scene.cards) == 1 and not self.graph_scene.notes:
+            area.setWidth(max(area.width(), self.viewport().width() - 2 * _FIT_MARGIN))  # Room to draw what follows.
+        return area
+
+    def _fit(self, area: QRectF) -> QRectF:
+        """Gives the part of the view that it used."""
+
+        def zoom_in(room: QRectF) -> float:
+            return min(max(room.width(), 40) / max(area.width(), 1), max(room.height(), 40) / max(area.height(), 1))
+
+        rooms = (room.adjusted(_FIT_MARGIN, _FIT_MARGIN, -_FIT_MARGIN, -_FIT_MARGIN) for room in self._rooms())
+        room = max(rooms, key=lambda room: (zoom_in(room), room.height()))
+        self.look_at(area.center(), min(zoom_in(room), 1), room.center())
+        return room
+
+    def _rooms(self, *also_covered: QRectF) -> list[QRectF]:
+        return clearings(QRectF(self.viewport().rect()), [*self._covers.areas(), *also_covered])
 
     def bring_into_view(self, area: QRectF, readable: bool = False) -> None:
-        """Scroll no further than needed; from far away, go to the middle."""
-        in_view, padded = self.in_view(), area.adjusted(-24, -24, 24, 24)
-        nearby = in_view.adjusted(-COLUMN, -COLUMN, COLUMN, COLUMN)
+        """Scroll no further than needed to show it uncovered; from far away, go to the middle."""
         if readable and self.zoom < 0.3:
             self.look_at(area.center(), 1)
-        elif not nearby.intersects(padded) or padded.width() > in_view.width() or padded.height() > in_view.height():
+        elif not self.in_view().adjusted(-COLUMN, -COLUMN, COLUMN, COLUMN).intersects(area):
             self.look_at(area.center())
-        elif not in_view.contains(area):
-            dx = min(padded.left() - in_view.left(), 0) + max(padded.right() - in_view.right(), 0)
-            dy = min(padded.top() - in_view.top(), 0) + max(padded.bottom() - in_view.bottom(), 0)
-            self.look_at(in_view.center() + QPointF(dx, dy))
-        self._clear_of_minimap(area)
+        seen = self.viewportTransform().mapRect(area)
+        may_show_map = self.minimap.wanted and not self.in_view().contains(self.graph_scene.bounds())
+        rooms = self._rooms(QRectF(self.minimap.geometry())) if may_show_map else self._rooms()
+        if any(room.contains(seen.adjusted(0, -10, 0, 0)) for room in rooms):  # Its status stands above it.
+            return
+        rooms = self._rooms(QRectF(self.minimap.geometry()))
+        ways = (shortest_way(seen.adjusted(-margin, -margin, margin, margin), rooms) for margin in (24, 8, 0))
+        if (way := next((way for way in ways if way is not None), None)) is not None:
+            self.pan(way.toPoint())
+        else:
+            self.fit(area)
 
-    def _clear_of_minimap(self, area: QRectF) -> None:
-        seen, corner = self.mapFromScene(area).boundingRect().adjusted(-8, -8, 12, 8), self.minimap.geometry()
-        if self.minimap.wanted and seen.intersects(corner) and not self.in_view().contains(self.graph_scene.bounds()):
-            up, left = seen.bottom() - corner.top(), seen.right() - corner.left()
-            if up <= min(seen.top(), left):
-                self.pan(QPoint(0, -up))
-            elif left <= seen.left():
-                self.pan(QPoint(-left, 0))
+    def attend(self, node: str, readable: bool = False) -> None:
+        """Show a node, and keep it in view and uncovered until the user looks elsewhere."""
+        self.bring_into_view(self.graph_scene.cards[node].rect, readable)
+        self._attended = node
+
+    def keep_clear_of(self, widget: QWidget) -> None:
+        """For a widget that floats over the canvas: the graph moves out from under it, as far as there is room."""
+        self._covers.add(widget)
+
+    def _uncover(self) -> None:
+        scene, to_view, attended = self.graph_scene, self.viewportTransform(), self._attended
+        covered = [to_view.inverted()[0].mapRect(area) for area in self._covers.areas()]
+        hidden = [card.id for area in covered for card in touching(scene.cards.values(), area.adjusted(0, -8, 0, 12))]
+        if hidden and not QApplication.mouseButtons():
+            way = shortest_way(to_view.mapRect(self._whole()), self._rooms())
+            if way is not None:
+                self._scroll(way.toPoint())
+            elif self._framing:
+                self._framing()
+            elif len(scene.selected) == 1 and not scene.selected.isdisjoint(hidden):
+                self.bring_into_view(scene.selection_bounds())
+        self._attend_again(attended)
+
+    def _attend_again(self, node: str | None) -> None:
+        if node in self.graph_scene.cards and node is not None:
+            self.attend(node)
+
+    def _follow_rename(self, old: str, new: str) -> None:
+        if self._attended and self.document.address(self._attended) == old:
+            self._attended = new.rpartition("/")[2]
 
     def stay(self) -> None:
-        self._keeps_fit = False
+        self._framing = None
 
     def show_minimap(self, wanted: bool) -> None:
         self.minimap.wanted = wanted
         self._moved()
 
     def _enter_scope(self) -> None:
-        if not self._keeps_fit:
+        if not self._framing:
             self._places[self._scope] = self.zoom, self.in_view().center()
         self._scope = self.document.scope
         if place := self._places.pop(self._scope, None):
             self.look_at(place[1], place[0])
         else:
-            self.fit()
+            self._open()
 
     def _damage(self, area: QRectF) -> None:
         self._backing.damage(area)
@@ -151,7 +220,7 @@ class Viewport(QGraphicsView):
             self.viewport().update(on_screen.toAlignedRect())
 
     def _moved(self) -> None:
-        self.minimap.follow(self.in_view())
+        self.minimap.follow(self.in_view(), self.mapToScene(self.minimap.geometry()).boundingRect())
         self.viewport().update()
 
     def _animate(self) -> None:
@@ -179,8 +248,10 @@ class Viewport(QGraphicsView):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self.minimap.move(self.width() - self.minimap.width() - 12, self.height() - self.minimap.height() - 12)
-        if self._keeps_fit:
-            self.fit()
+        attended = self._attended
+        if self._framing:
+            self._framing()
+        self._attend_again(attended)
         self._moved()
 
     def hideEvent(self, event: QHideEvent) -> None:

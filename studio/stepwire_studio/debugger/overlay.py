@@ -1,4 +1,4 @@
-"""Puts a run on the canvas: each node's status, the wires taken, and what is streaming."""
+"""Puts a run on the canvas: each node's status, result, time and cost, the wires taken, and what is streaming."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QObject
 
 from stepwire.debug.timeline import NodePicture, Picture, lineage
-from stepwire.errors import counted, duration
+from stepwire.journal.trace import TracedStep
 from stepwire_studio.canvas.marks import NodeMark, Status, WireState
-from stepwire_studio.debugger import wording
+from stepwire_studio.debugger import card_reports
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.document import Change
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
@@ -31,6 +32,19 @@ class Overlay(QObject):
         self._at_rest: object = None
         self._nodes: dict[str, NodeMark] = {}
         self._wires: dict[_Wire, tuple[WireState, int]] = {}
+        self._made: dict[str, tuple[NodePicture, NodeMark]] = {}
+        """By address, the picture that was last drawn and the mark that was made of it."""
+        self._outdated: dict[str, TracedStep | None] = {}
+        """By address, a node's latest step when the node was edited. Its card then shows the edit, not that result."""
+        self._is_renaming = False
+        self._asking: str | None = None
+        self._marks.details_of = self._details
+        view.document.changed.connect(self._note_edit)
+        view.document.renamed.connect(self._note_rename)
+        view.document.key_renamed.connect(self._note_rename)
+        view.paused.connect(self._show_present)
+        view.ended.connect(self._show_failure)
+        view.changed.connect(self._show_question)
         view.changed.connect(self._draw)
         view.setup_changed.connect(self._draw_setup)
         view.renamed.connect(self._start_again)
@@ -40,6 +54,46 @@ class Overlay(QObject):
         self._shown = self._at_rest = None
         self._view.refresh_soon()
 
+    def _note_rename(self) -> None:
+        self._is_renaming = True
+
+    def _note_edit(self, change: Change) -> None:
+        """A rename changes nodes too, but not what they do."""
+        is_rename, self._is_renaming = self._is_renaming, False
+        for address in () if is_rename else map(self._view.document.address, change.nodes):
+            if made := self._made.get(address):
+                self._outdated[address] = made[0].step
+                if (mark := self._nodes.get(address)) and mark.result:
+                    self._nodes[address] = mark._replace(result="")
+                    self._marks.set_node(address, self._nodes[address])
+
+    def _show_present(self) -> None:
+        if now := self._view.now:
+            self._attend(now.step)
+
+    def _show_failure(self) -> None:
+        run = self._view.run
+        if run and run.status == "failed" and not self._view.moment:
+            self._show_present()
+
+    def _show_question(self) -> None:
+        run = self._view.run
+        before, self._asking = self._asking, run.waiting[0]["step"] if run and run.waiting else None
+        if run and self._asking and self._asking != before:
+            self._attend(run.trace.by_id[self._asking])
+
+    def _attend(self, step: TracedStep) -> None:
+        """Keep the step's card in view, or that of the subgraph which it is in."""
+        canvas = self._view.tab.canvas
+        address, scene = self._view.address(step), canvas.graph_scene
+        node = address.removeprefix(scene.prefix).partition("/")[0]
+        if address.startswith(scene.prefix) and node in scene.cards:
+            canvas.attend(node, readable=True)
+
+    def _details(self, address: str) -> str:
+        run, made = self._view.run, self._made.get(address)
+        return card_reports.details(run, made[0]) if run and made and address in self._nodes else ""
+
     def _draw_setup(self) -> None:
         self._marks.set_breakpoints(self._view.setup.dots())
         self._marks.set_pins(self._view.setup.pins)
@@ -48,7 +102,7 @@ class Overlay(QObject):
         view, marks, run = self._view, self._marks, self._view.run
         scope = view.path_in_run("/".join(view.document.scope))
         if self._shown != (shown := run and (run.id, scope)):
-            self._shown, self._nodes, self._wires = shown, {}, {}
+            self._shown, self._nodes, self._wires, self._made = shown, {}, {}, {}
             marks.clear_run()
         drawn, self._at_rest = self._at_rest, None
         if not run:
@@ -87,13 +141,17 @@ class Overlay(QObject):
     def _node_marks(self, run: RunMirror, picture: Picture, prefix: str) -> dict[str, NodeMark]:
         view = self._view
         amounts = _amounts(picture, view.heat)
-        most = max((amount for amount, _ in amounts.values()), default=0) or 1
+        most = max(amounts.values(), default=0) or 1
         marks = {}
         for name, node in picture.nodes.items():
-            amount, label = amounts.get(name, (None, ""))
-            heat = None if amount is None else round(amount / most, 2)
-            status = wording.CANVAS_STATUS.get(node.status, Status.NONE)
-            marks[view.address_now(prefix + name)] = NodeMark(status, node.visits, heat, note=_note(node) or label)
+            address = view.address_now(prefix + name)
+            made = self._made.get(address)
+            if not made or made[0] != node:
+                made = self._made[address] = node, card_reports.mark_of(run, node)
+            mark = made[1]
+            if name in amounts:
+                mark = mark._replace(heat=round(amounts[name] / most, 2))
+            marks[address] = mark._replace(result="") if self._outdated.get(address, False) is node.step else mark
 
         def amend(step: str, **fields: object) -> None:
             for address in self._addresses(run, step):
@@ -126,23 +184,12 @@ def _changes(old: dict[_Key, _Look], new: dict[_Key, _Look], blank: _Look) -> li
     return [(key, look) for key, look in (dict.fromkeys(old, blank) | new).items() if look != old.get(key)]
 
 
-def _amounts(picture: Picture, heat: str | None) -> dict[str, tuple[float, str]]:
-    """By node, how hot it is and the words for that. Where nothing has a price, tokens stand in for cost."""
+def _amounts(picture: Picture, heat: str | None) -> dict[str, float]:
+    """By node, how hot it is. Where nothing has a price, tokens stand in for cost."""
     nodes = picture.nodes.items()
     if heat == "time":
-        return {name: (node.seconds, duration(node.seconds) if node.seconds >= 0.001 else "") for name, node in nodes}
-    if heat == "cost" and any(node.cost for _, node in nodes):
-        return {name: (node.cost, wording.money(node.cost)) for name, node in nodes if node.cost}
+        return {name: node.seconds for name, node in nodes}
     if heat == "cost":
-        return {name: (node.tokens, counted(node.tokens, "token")) for name, node in nodes if node.tokens}
+        costs = {name: node.cost for name, node in nodes if node.cost}
+        return costs or {name: node.tokens for name, node in nodes if node.tokens}
     return {}
-
-
-def _note(node: NodePicture) -> str:
-    if node.waits_for:
-        return f"Waits for {', '.join(node.waits_for[:20])}"
-    if node.step and node.status == "failed" and node.step.error:
-        return str(node.step.error["message"])[:200]
-    if node.step and node.status == "skipped":
-        return str((node.step.notes or {}).get("why", "")).removeprefix("Skipped: ")
-    return "Stopped here" if node.status in ("stopped", "cancelled") else ""

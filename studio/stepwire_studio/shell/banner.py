@@ -1,9 +1,9 @@
-"""Messages that float over the canvas, so that nothing moves under the pointer when one appears."""
+"""Messages that float over the canvas. The graph moves only if one would cover a node."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QWidget
 
@@ -23,16 +23,18 @@ Buttons = Mapping[str, Callable[[], object]]
 
 
 class Banners(QObject):
+    added = Signal(QWidget)
+
     def __init__(self, over: QWidget, call: Callable[[Callable[[], object]], None]) -> None:
         super().__init__(over)
         self._over, self._call = over, call
-        self._frames: dict[str, QFrame] = {}
+        self.frames: dict[str, QFrame] = {}
         self.texts: dict[str, str] = {}
         over.installEventFilter(self)
 
     def show(self, text: str, level: str, buttons: Buttons, key: str) -> None:
         self.dismiss(key)
-        frame = self._frames[key] = QFrame(self._over)
+        frame = self.frames[key] = QFrame(self._over)
         self.texts[key] = text
         frame.setObjectName("banner")
         frame.setAccessibleName(text)
@@ -58,10 +60,11 @@ class Banners(QObject):
             timer.timeout.connect(partial(self.dismiss, key))
             timer.start()
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(frame, text))
+        self.added.emit(frame)
         self._arrange()
 
     def dismiss(self, key: str) -> None:
-        if frame := self._frames.pop(key, None):
+        if frame := self.frames.pop(key, None):
             del self.texts[key]
             frame.hide()
             frame.deleteLater()
@@ -73,7 +76,7 @@ class Banners(QObject):
 
     def _arrange(self) -> None:
         bottom = self._over.height() - 12
-        for number, frame in enumerate(reversed(self._frames.values())):
+        for number, frame in enumerate(reversed(self.frames.values())):
             width = min(frame.maximumWidth(), max(self._over.width() - _BESIDE_MINIMAP, 440), self._over.width() - 24)
             height = frame.heightForWidth(width)
             frame.setGeometry(12, bottom - height, width, height)

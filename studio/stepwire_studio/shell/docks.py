@@ -7,6 +7,7 @@ from stepwire_studio import widgets
 
 _Area = Qt.DockWidgetArea
 _AREAS = {"left": _Area.LeftDockWidgetArea, "right": _Area.RightDockWidgetArea, "bottom": _Area.BottomDockWidgetArea}
+_LEAST_HEIGHT = 60
 
 
 class _Heading(QFrame):
@@ -45,6 +46,8 @@ class Docks(QObject):
             QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable
         )
         dock.setWidget(widget)
+        if area == "bottom":  # Otherwise a panel whose content needs more would take it from the canvas.
+            widget.setMinimumHeight(_LEAST_HEIGHT)
         dock.setTitleBarWidget(_Heading(title))
         dock.visibilityChanged.connect(self._changed)
         dock.dockLocationChanged.connect(self._changed)
@@ -65,7 +68,7 @@ class Docks(QObject):
                 dock.raise_()
         left, right, bottom = self._leaders.values()
         window.resizeDocks(
-            left + right, [156] * len(left) + [min(max(window.width() // 4, 330), 400)] * len(right), across
+            left + right, [184] * len(left) + [min(max(window.width() // 4, 330), 380)] * len(right), across
         )
         window.resizeDocks(bottom, [window.height() // 4] * len(bottom), Qt.Orientation.Vertical)
         window.resizeDocks(bottom, [window.width() // (2 + number) for number in range(len(bottom))], across)

@@ -67,6 +67,9 @@ class Workbench(QMainWindow):
         document.undo_stack.indexChanged.connect(lambda: self.dismiss("refusal"))
         tab.canvas.addActions(self.commands.for_canvas())
         tab.canvas.refused.connect(lambda reason: self.report(EditError(reason)))
+        self.banners.added.connect(tab.canvas.keep_clear_of)
+        for frame in self.banners.frames.values():
+            tab.canvas.keep_clear_of(frame)
         self._pages.addTab(tab, "")
         self.tab_opened.emit(tab)
         self.show_tab(tab)

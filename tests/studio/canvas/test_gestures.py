@@ -73,4 +73,4 @@ def test_a_node_dropped_on_a_wire_goes_into_it_and_the_rest_make_room(studio, wi
     studio.drag("set", on_wire(studio, EdgeId("fetch", "next", "fetch2"), 0.5))
     graph = studio.document.graph
     assert (graph.predecessors("set"), graph.successors("set"), steps(studio)) == (["fetch"], ["fetch2"], 2)
-    assert [graph.positions[node] for node in ("fetch", "set", "fetch2")] == [(280, 0), (560, 0), (840, 0)]
+    assert [graph.positions[node] for node in ("fetch", "set", "fetch2")] == [(280, 0), (540, 0), (800, 0)]

@@ -23,7 +23,9 @@ from stepwire.graph.editing.card_size import (
 )
 from stepwire.graph.editing.node_kinds import NodeKind
 
-_WIDEST_UNWRAPPED = 12
+_CANVAS = (1000, 520)
+"""What a usual window leaves between its panels."""
+_READABLE_ZOOM = 0.65
 
 
 class Drawing(Protocol):
@@ -133,10 +135,15 @@ def _columns(graph: Drawing, order: list[str]) -> list[list[str]]:
 
 
 def _bands(columns: list[list[str]], heights: dict[str, int]) -> Iterable[list[list[str]]]:
-    """A long flow wraps like text, to about the shape of a screen."""
-    height = fmean(sum(heights[node] + ROW_GAP for node in column) for column in columns) + ROW_GAP
-    width = max(_WIDEST_UNWRAPPED, math.ceil(math.sqrt(len(columns) * height * 16 / 9 / COLUMN)))
-    width = math.ceil(len(columns) / math.ceil(len(columns) / width))
+    """A long flow wraps like text, into the fewest bands that can be read on a usual canvas, or that come nearest."""
+    tall = [sum(heights[node] + ROW_GAP for node in column) + ROW_GAP for column in columns]
+
+    def zoom_at(width: int) -> float:
+        height = sum(max(tall[first : first + width]) for first in range(0, len(tall), width)) - 2 * ROW_GAP
+        return min(_CANVAS[0] / (width * COLUMN - (COLUMN - CARD_WIDTH)), _CANVAS[1] / height, _READABLE_ZOOM)
+
+    counts = range(1, 2 * math.isqrt(len(columns)) + 1)
+    width = max((math.ceil(len(columns) / count) for count in counts), key=zoom_at)
     return (columns[first : first + width] for first in range(0, len(columns), width))
 
 
