@@ -169,6 +169,31 @@ def unwatched_seconds(path):
     return default_journal().summary(json.loads(done.stdout)["run"]).seconds
 
 
+async def use_the_tree(bench, steps):
+    panel = bench.parts.panels["timeline"]
+    tree, bar = panel.tree, panel.tree.verticalScrollBar()
+
+    def scroll(place):
+        start = clocks()
+        bar.setValue(place)
+        tree.viewport().repaint()
+        return since(start)
+
+    for state, change in (
+        ("as it opens", lambda: None),
+        ("all expanded", lambda: tree.open_all(True)),
+        ("filtered", lambda: panel.filter.setText("log")),
+    ):
+        with Stalls() as stalls:
+            change()
+            await asyncio.sleep(0.05)
+            await wait(lambda: not tree.outline.is_behind)
+        row(f"Longest stall, listing the tree of {steps:,} steps, {state}", worst(stalls.gaps), 50)
+        places = random.Random(1).choices(range(bar.maximum() + 1), k=100)
+        row(f"Scroll its {len(tree.outline.rows):,} rows, slowest of 100", worst(map(scroll, places)), 16)
+    panel.filter.clear()
+
+
 async def main(folder, steps):
     bench, slowdowns = Bench(folder), []
     print("| What | On the clock | Window's CPU | Goal |\n|---|---|---|---|")
@@ -208,7 +233,11 @@ async def main(folder, steps):
     with Stalls() as stalls:
         await asyncio.sleep(0.2)
     row("Longest stall, then selecting that node", worst(stalls.gaps), 50)
-    view.show(None)
+    await use_the_tree(bench, steps)
+    with Stalls() as stalls:
+        view.show(None)
+        await asyncio.sleep(1.5)
+    row("Longest stall, clearing that run away", worst(stalls.gaps), 50)
     with Stalls() as stalls:
         bench.parts.open_run(run_id)
         await wait(lambda: view.run and not view.run.going)

@@ -182,9 +182,12 @@ class RunMirror:
         self.on_change()
 
     def _note_progress(self, progress: Progress) -> None:
+        """An empty text says that the wait is over."""
         step = self.trace.by_id[progress.step]
-        if step.ended is None and not all(call.answer for call in step.calls.values()):
+        if progress.text and step.ended is None and not all(call.answer for call in step.calls.values()):
             self.progress_of[step.step] = progress
+        else:
+            self.progress_of.pop(step.step, None)
 
     def cut_off(self) -> None:
         """Nothing more will come."""

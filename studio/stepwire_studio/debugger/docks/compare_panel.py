@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Callable
-from difflib import SequenceMatcher
 from functools import partial
 from itertools import groupby, islice
-from os.path import commonprefix
 from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QTextFrameFormat, QTextLength, QTextTable, QTextTableCellFormat, QTextTableFormat
@@ -16,21 +13,21 @@ from PySide6.QtWidgets import QVBoxLayout
 
 from stepwire.debug.timeline import Moment
 from stepwire.errors import counted
-from stepwire.values.messages import is_message, text_of
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.docks.differences import WASHES, setting_sides, sides_of
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
-from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link
+from stepwire_studio.debugger.docks.sheet import Sheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.richtext import Span, aside, link
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
     from stepwire.journal.diff import Comparison, Difference, Row
 
 _PAGE = 25
-_CONTEXT, _LONGEST, _LARGEST = 120, 900, 200_000
 
 
 class ComparePanel(Panel):
@@ -107,22 +104,24 @@ class ComparePanel(Panel):
                 self._edits(comparison.graph)
                 for title, differences in (("input", comparison.inputs), ("outcome", comparison.outputs)):
                     for difference in differences[:_PAGE]:
-                        self._difference([Span(difference.what, strong=True), aside(f"\n{title}")], difference)
+                        self._row([Span(difference.what, strong=True), aside(f"\n{title}")], *sides_of(difference))
             self._steps(comparison.rows)
             self._table.removeRows(self._table.rows() - 1, 1)
 
     def _edits(self, differences: list[Difference]) -> None:
         """A node that was added or removed is one row, and not one for each of its settings."""
+        assert self.runs
+        programs = self.runs[0].trace.program, self.runs[1].trace.program
         for node, group in islice(groupby(differences, key=lambda one: one.what.rpartition(".")[0]), _PAGE):
             settings = {one.what.rpartition(".")[2]: one for one in group}
             if node and (kind := settings.get("type")) and None in (kind.left, kind.right):
                 label = [Span(node, strong=True), aside("\nremoved" if kind.left else "\nadded")]
-                sides = ((kind.left, "danger"), (kind.right, "success"))
+                sides = zip((kind.left, kind.right), WASHES, strict=True)
                 self._row(label, *([Span(f"{side} node", wash=wash)] if side else [] for side, wash in sides))
                 continue
             for name, difference in settings.items():
-                said = f"\n{name} edited" if node else "\nedited"
-                self._difference([Span(node or name, strong=True), aside(said)], difference)
+                title, both = setting_sides(difference, programs) if node else ("edited", sides_of(difference))
+                self._row([Span(node or name, strong=True), aside(f"\n{title}")], *both)
 
     def _title(self, run: RunMirror, word: str) -> Span:
         text = f"{word} · {wording.clock(run.trace.started or 0)}"
@@ -149,12 +148,6 @@ class ComparePanel(Panel):
             self.sheet.pen = cell.firstCursorPosition()
             self.sheet.say(*spans, above=0)
 
-    def _difference(self, label: list[Span], difference: Difference, ruled: bool = True) -> None:
-        left, right = (wording.pruned(side, _LARGEST)[0] for side in (difference.left, difference.right))
-        if difference.what == "request":
-            left, right = _changed_messages(left, right)
-        self._row(label, *marked(*difference._replace(left=left, right=right).texts()), ruled=ruled)
-
     def _steps(self, rows: list[Row]) -> None:
         assert self.runs
         written, place = 0, self._from
@@ -177,7 +170,7 @@ class ComparePanel(Panel):
                     continue
                 for number, difference in enumerate(row.differences):
                     label = [aside(difference.what)] if number else [name, aside(f"\n{difference.what}")]
-                    self._difference(label, difference, ruled=not number)
+                    self._row(label, *sides_of(difference), ruled=not number)
         return None
 
     def _go(self, run: RunMirror, step: str | None) -> None:
@@ -192,36 +185,3 @@ class ComparePanel(Panel):
 
 def _name(row: Row) -> str:
     return wording.step_path(row.step)
-
-
-def _changed_messages(left: object, right: object) -> tuple[object, object]:
-    """Of two requests to a model that differ in one message alone, that message's texts."""
-    if isinstance(left, dict) and isinstance(right, dict) and left | {"messages": 0} == right | {"messages": 0}:
-        one, other = left.get("messages", ()), right.get("messages", ())
-        changed = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1] and all(map(is_message, pair))]
-        if len(one) == len(other) and len(changed) == 1:
-            before, after = map(text_of, changed[0])
-            if before != after:
-                return before, after
-    return left, right
-
-
-def _words_from(text: str, start: int) -> list[str]:
-    """Words, spaces and single other characters, with an ellipsis wherever text is left out."""
-    before, after = "…" if start else "", "…" if len(text) > start + _LONGEST else ""
-    return re.findall(r"[A-Za-z0-9_À-ɏ]+|\s+|.", before + text[start : start + _LONGEST] + after, re.DOTALL)
-
-
-def marked(left: str, right: str) -> tuple[list[Span], list[Span]]:
-    """Both texts from just before they differ, with the words that only one has washed in colour."""
-    start = max(len(commonprefix([left, right])) - _CONTEXT, 0)  # noqa: RUF071
-    if start and (gap := re.search(r"\s", left[start : start + _CONTEXT // 4])):
-        start += gap.end()
-    words = [_words_from(text, start) for text in (left, right)]
-    sides: tuple[list[Span], list[Span]] = [], []
-    matcher = SequenceMatcher(str.isspace, words[0], words[1], autojunk=False)
-    for tag, *ends in matcher.get_opcodes():
-        for side, wash in enumerate(("danger", "success")):
-            text = "".join(words[side][ends[2 * side] : ends[2 * side + 1]])
-            sides[side].append(Span(text, wash="" if tag == "equal" and not text.isspace() else wash))
-    return sides

@@ -107,9 +107,9 @@ class RowPainter:
         self._bar(top, facts, is_summary=is_open is not None, is_hollow=is_given)
         self._painter.setOpacity(1)
 
-    def playhead(self, clock: float, color: str, height: int) -> None:
+    def playhead(self, clock: float, height: int) -> None:
         if self._window[0] <= clock <= self._window[1]:
-            self._painter.fillRect(round(self._x_of(clock)), ROW, 1, height, theme.named(color))
+            self._painter.fillRect(round(self._x_of(clock)), ROW, 1, height, theme.tint(self._tokens.accent, 0.45))
 
     def _words(self, left: float, top: int, facts: RowFacts) -> None:
         tokens, right = self._tokens, self._columns.words_right

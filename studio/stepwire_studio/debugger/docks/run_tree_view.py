@@ -68,6 +68,7 @@ class RunTreeView(QAbstractScrollArea):
         self.filter_text = words.strip().casefold()
         self.outline.filter(partial(self.reader.mentions, self.filter_text) if self.filter_text else None)
         self._seeks_current = not self.filter_text
+        self.verticalScrollBar().setValue(0)
         self._catch_up()
 
     def open_all(self, is_open: bool) -> None:
@@ -167,11 +168,14 @@ class RunTreeView(QAbstractScrollArea):
         return crumb_boxes([self.reader.name(row) for row in self.call_stack()], self._columns())
 
     def _window(self, rows: list[Row]) -> tuple[float, float]:
-        spans = [self.reader.span(row) for row in rows if not (row.children and self.outline.is_open(row))]
-        whole = self.reader.clock
-        start, end = min((span[0] for span in spans), default=0), max((span[1] for span in spans), default=whole)
-        is_short = len(self.outline.rows) > self._page and 0 < end - start < whole * _LEAST_SHARE
-        return (start, end) if is_short else (0, whole)
+        """The stretch of time that the bars are drawn to. An open row may go on past its end."""
+        whole, spans = self.reader.clock, [self.reader.span(row) for row in rows]
+        if self.filter_text or len(self.outline.rows) <= self._page:
+            return 0, whole
+        is_open = [row.children and self.outline.is_open(row) for row in rows]
+        start = min((span[0] for span in spans), default=0)
+        end = max((span[0] if opened else span[1] for span, opened in zip(spans, is_open, strict=True)), default=0)
+        return (start, end) if 0 < end - start < whole * _LEAST_SHARE else (0, whole)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         rows, view, timeline, tokens = self._in_view(), self._view, self.run.timeline, theme.tokens()
@@ -190,7 +194,7 @@ class RunTreeView(QAbstractScrollArea):
                 pen.row(place * ROW, len(row.path) - 1, self.reader.facts(row), is_open, is_faint)
             if moment:
                 clocks = timeline.ended_at if moment.after else timeline.began_at
-                pen.playhead(clocks[moment.step.position], "accent", len(rows) * ROW)
+                pen.playhead(clocks[moment.step.position], len(rows) * ROW)
             if self.filter_text and not (rows or self.outline.is_behind):
                 painter.setFont(text.font(12))
                 painter.setPen(tokens.muted)

@@ -14,11 +14,12 @@ from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
-from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
-from stepwire_studio.debugger.docks.sheet import link as text_link
+from stepwire_studio.debugger.docks.sheet import Sheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link
+from stepwire_studio.richtext import Span, aside
+from stepwire_studio.richtext import link as text_link
 
 _MOST_LINES = 200
 
