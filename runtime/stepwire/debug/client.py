@@ -40,6 +40,7 @@ class Client(ABC):
         self.on_paused: Callable[[RunMirror], None] = lambda run: None
         self.on_over: Callable[[RunMirror], None] = lambda run: None
         self.on_explaining: Callable[[str], None] = lambda text: None
+        self.on_trying: Callable[[protocol.TrialNews], None] = lambda news: None
         self.on_lost: Callable[[list[RunMirror]], None] = lambda runs: None
         """Is given the runs that the end of the connection cut off."""
         self._loop = asyncio.get_running_loop()
@@ -111,6 +112,8 @@ class Client(ABC):
                 self.on_opened(run)
             case "reply" if (reply := self._replies.pop(message["id"], None)) and not reply.done():
                 reply.set_result(message)
+            case "trying":
+                self.on_trying(message)
             case "explaining":
                 self.on_explaining(message["text"])
             case "hello" if message["protocol"] != protocol.VERSION:

@@ -117,10 +117,13 @@ def _set_by_step_itself(step: TracedStep, result_key: str | None, key: str, valu
     return RunSpec(edits={step.step: {key: value}}, results={step.step: result} if result_key else {})
 
 
-def alone(document: Document, path: Path, address: str, state: Mapping[str, Json]) -> tuple[Document, Path, RunSpec]:
+def alone(
+    document: Document, path: Path, address: str, state: Mapping[str, Json], settings: Json = None
+) -> tuple[Document, Path, RunSpec]:
     """A graph that runs one node on the given state, the path that it stands at, and the run's spec.
 
     The rest of the graph may be unfinished. The node has usually run before, so the run asks before a side effect.
+    Any `settings` stand in for the node's own.
     """
     *scope, name = address.split("/")
     for outer in scope:
@@ -129,7 +132,7 @@ def alone(document: Document, path: Path, address: str, state: Mapping[str, Json
             document = read_document(path := path.parent / included)
         else:
             document = included | {key: _inherited(document, included, key) for key in _INHERITED if key in document}
-    settings = _node(document, name)
+    settings = settings or _node(document, name)
     node = parse_node(settings)
     if node.role in ("start", "catch") or node.reads_arrivals:
         raise UsageError(f"'{name}' has no work of its own: it depends on the branches around it. Run to it instead.")

@@ -8,6 +8,7 @@ gets a `Reply`. Unasked, it is sent messages whose first field, `is`, says what 
     news        `News` of that run, until one has `over`
     reply       over a pipe, a `Reply` with the `id` of its request
     explaining  the next `text` of a step's explanation
+    trying      `TrialNews` of a prompt that is being tried
 """
 
 from __future__ import annotations
@@ -51,6 +52,14 @@ class Pause(TypedDict):
     paused: bool
     holds: list[HoldInfo]
     focus: str | None
+
+
+class TrialNews(TypedDict):
+    """The fields of a `Token` or a `Progress` event."""
+
+    trial: int
+    token: NotRequired[tuple[str, str, bool]]
+    progress: NotRequired[tuple[str, str, int, int]]
 
 
 class News(TypedDict):

@@ -19,6 +19,7 @@ from pydantic_core import from_json, to_json
 
 from stepwire import launch
 from stepwire.conversations import uses_conversations
+from stepwire.debug import trials
 from stepwire.debug.consent import Consent, StandingConsents
 from stepwire.debug.pipe import Pipe
 from stepwire.debug.session import Session
@@ -46,6 +47,8 @@ class Worker(Session):
     def __init__(self) -> None:
         super().__init__(may_debug=True)
         self.allowed += ("start", "rerun", "resume", "allow", "mend", "explain")
+        self.allowed += ("render_prompt", "count_tokens", "try_prompt", "stop_trials")
+        self._trials = trials.Trials(lambda news: self.publish(to_json({"is": "trying", **news})))
         self.tasks: set[asyncio.Task[object]] = set()
         self._allowed_calls: list[Consent] = []
         self._consents: StandingConsents | None = None
@@ -99,6 +102,18 @@ class Worker(Session):
         if answer.error:
             raise UsageError(answer.error["message"])
         return str(answer.value["text"])
+
+    def render_prompt(self, case: trials.Case) -> list[Message]:
+        return trials.first_request(case)["messages"]
+
+    async def count_tokens(self, messages: list[Json]) -> int:
+        return await asyncio.to_thread(trials.count_tokens, messages)
+
+    async def try_prompt(self, trial: int, case: trials.Case, model: str) -> trials.Outcome:
+        return await self._trials.run(trial, case, model or None)
+
+    def stop_trials(self, trials: list[int]) -> None:
+        self._trials.stop(trials)
 
     def spawn(self, work: Awaitable[object]) -> None:
         self.tasks.add(task := asyncio.ensure_future(work))

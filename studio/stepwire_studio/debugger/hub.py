@@ -62,6 +62,7 @@ class Hub(QObject):
         window.tab_closed.connect(self._detach)
         window.tab_changed.connect(self._announce)
         window.closing.connect(self._close)
+        inspector.of(window).environment_changed.connect(self._renew_child)
         inspector.of(window).set_last_run(lambda tab, address: self.views[tab].state_for(address))
 
     @property
@@ -99,6 +100,11 @@ class Hub(QObject):
             self._warming.start()
         else:
             self.idle_child = child
+
+    def _renew_child(self) -> None:
+        if child := self.idle_child:
+            self.idle_child = None
+            self.give_back(child, spoilt=True)
 
     async def command(self, view: RunView, do: str, **arguments: Json) -> None:
         run = view.run

@@ -69,6 +69,13 @@ class TextBox(QPlainTextEdit):
             elif len(text) < _SHORT and text.count("\n") < self._most:  # A longer one is known by its beginning.
                 self.moveCursor(QTextCursor.MoveOperation.End)
 
+    def fill_its_room(self) -> None:
+        """Take the height that the layout has to spare, and not that of the text."""
+        self.document().documentLayout().documentSizeChanged.disconnect(self._resize)
+        self._most = self._lines
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
+
     def _resize(self) -> None:
         scrolls = self.document().size().height() > self._most
         policies = Qt.ScrollBarPolicy

@@ -22,7 +22,7 @@ from stepwire_studio.inspector.ports import CasesEditor, NamedPorts, PortName, P
 from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
 from stepwire_studio.inspector.subject import Subject
 from stepwire_studio.inspector.tools import ArgumentsEditor, ToolList, ToolPicker, tool_parameters
-from stepwire_studio.settings.models import default_model_text, model_options
+from stepwire_studio.settings.models import ModelPicker, model_options
 
 _EDITOR_FOR_NAMES: dict[tuple[str | None, str], str] = {
     ("port", "string"): "port",
@@ -36,22 +36,6 @@ _EDITOR_FOR_NAMES: dict[tuple[str | None, str], str] = {
     ("input", "object"): "graph_inputs",
 }
 """For a setting with no `editor`: by what it `names`, and its type."""
-
-
-class _ModelPicker(Picker):
-    composite = True
-    explains_itself = True
-
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject, model_options)
-        self.accessory = small_button(
-            "cog-outline", "Models and keys", subject.window.action("settings.models").trigger
-        )
-
-    def show_value(self) -> None:
-        super().show_value()
-        name, is_weak = default_model_text()
-        self.field.setPlaceholderText(f"Default: {name}" + " (small)" * is_weak)
 
 
 class _ResultKey(Picker):
@@ -166,7 +150,9 @@ def prompt_settings(model: type[Node]) -> dict[str, Schema]:
 def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None:
     match schema.get("x-editor") or _EDITOR_FOR_NAMES.get((schema.get("x-names"), str(schema.get("type")))):
         case "model":
-            return _ModelPicker(subject)
+            picker, settings = ModelPicker(subject), subject.window.action("settings.models")
+            picker.accessory = small_button("cog-outline", "Models and keys", settings.trigger)
+            return picker
         case "models":
             return ListEditor(
                 partial(Picker, subject, model_options, "A model or a profile", ""), "model", ordered=True

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QDialog, QMenu, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QDialog, QMenu, QPushButton
 
 from stepwire.errors import StorageError, UsageError
 from stepwire.graph.editing import edits, paths, renames, tool_setup
@@ -154,7 +154,7 @@ class _PythonDialog(QDialog):
         self.resize(720, 520)
         self._code = TextBox("python", lines=6)
         self._code.setAccessibleName("Python code")
-        self._code.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._code.fill_its_room()
         self._code.setPlainText(_NEW_FILE if self._before is None else self._before)
         self._fault = small(role="error")
         cancel, save = QPushButton("Cancel", autoDefault=False), QPushButton("Save", default=True)

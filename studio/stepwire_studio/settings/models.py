@@ -4,7 +4,24 @@ from contextlib import suppress
 
 from stepwire.errors import StepwireError
 from stepwire.settings import SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
+from stepwire_studio.forms import Assist
+from stepwire_studio.forms.simple import Picker
 from stepwire_studio.forms.suggestions import Suggestion
+
+
+class ModelPicker(Picker):
+    """A node's model. Left empty, it names the default one."""
+
+    composite = True
+    explains_itself = True
+
+    def __init__(self, assist: Assist) -> None:
+        super().__init__(assist, model_options)
+
+    def show_value(self) -> None:
+        super().show_value()
+        name, is_weak = default_model_text()
+        self.field.setPlaceholderText(f"Default: {name}" + " (small)" * is_weak)
 
 
 def model_options(settings: UserSettings | None = None) -> list[Suggestion]:

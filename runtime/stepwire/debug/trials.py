@@ -1,0 +1,179 @@
+"""Trying one node's prompt outside any run.
+
+A *case* is a node's settings, perhaps not yet in the graph, with the values that its templates read. A *trial* sends
+the case's first request to one model. It has no side effect: tools are offered but never called, and neither the
+journal, the cache nor a conversation is touched.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from stepwire.debug import forks
+from stepwire.debug.protocol import TrialNews
+from stepwire.engine.calls import Answer, Call, Usage
+from stepwire.engine.events import Event, Progress, Token
+from stepwire.engine.spec import new_run_id
+from stepwire.errors import Failure, UsageError
+from stepwire.files import Holder, scratch
+from stepwire.graph.file import Document
+from stepwire.graph.node import Node
+from stepwire.graph.program import Program, build_program
+from stepwire.graph.settings import RESERVED
+from stepwire.graph.templates import MISSING, render
+from stepwire.graph.validation import parse_node
+from stepwire.services.dispatch import Services
+from stepwire.services.models.providers import LITELLM
+from stepwire.services.schemas import fitting_value
+from stepwire.values import Json
+from stepwire.values.files import files_in
+from stepwire.values.messages import Message, text_of
+from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer
+
+_TOKENS_AROUND_A_MESSAGE = 4
+
+
+class Case(NamedTuple):
+    graph: Document
+    """Holds the node alone, so the rest of the user's graph may be unfinished."""
+    path: Path
+    node: str
+    state: dict[str, Json]
+
+    @classmethod
+    def of(cls, document: Document, path: Path, address: str, settings: Json, state: Mapping[str, Json]) -> Case:
+        """`settings` stand in for those of the node at the address."""
+        read = {key: state[key] for key in (*names_read(settings), "item", "index") if key in state}
+        graph, path, _ = forks.alone(document, path, address, read, settings)
+        return cls(graph, path, settings["id"], read)
+
+
+class Outcome(NamedTuple):
+    reply: ModelReply | None
+    fault: str
+    """Why there is no reply, or why the node would not accept it. Empty if all is well."""
+    seconds: float
+    usage: Usage | None
+
+
+class Trials:
+    """Those under way, each known by the number that its client gave it."""
+
+    def __init__(self, tell: Callable[[TrialNews], None]) -> None:
+        self._tell = tell
+        self._tasks: dict[int, asyncio.Task[Outcome]] = {}
+
+    async def run(self, number: int, case: Case, model: str | None) -> Outcome:
+        self._tasks[number] = task = asyncio.create_task(try_case(case, model, partial(self._pass_on, number)))
+        try:
+            await asyncio.wait([task])
+        finally:
+            self._tasks.pop(number).cancel()
+        return Outcome(None, "Stopped.", 0, None) if task.cancelled() else task.result()
+
+    def stop(self, numbers: Iterable[int]) -> None:
+        for number in self._tasks.keys() & numbers:
+            self._tasks[number].cancel()
+
+    def _pass_on(self, number: int, event: Event) -> None:
+        if isinstance(event, Token):
+            self._tell({"trial": number, "token": event})
+        elif isinstance(event, Progress):
+            self._tell({"trial": number, "progress": event})
+
+
+def names_read(settings: Json) -> set[str]:
+    """The state keys that a node with these settings needs. Raises GraphError or UsageError if they are not valid."""
+    try:
+        return parse_node(settings).reads().difference(RESERVED - {"error"})
+    except Failure as failure:
+        raise UsageError(failure.message) from None
+
+
+def count_tokens(messages: list[Message]) -> int:
+    """The text's tokens as OpenAI's models count them, which is near enough for others. It blocks."""
+    tokenizer = LITELLM.start().result().encoding
+    return sum(len(tokenizer.encode_ordinary(text_of(one))) + _TOKENS_AROUND_A_MESSAGE for one in messages)
+
+
+def first_request(case: Case) -> ModelRequest:
+    """What the node would send, without its tools. Raises UsageError where its step would fail."""
+    return _request(build_program(case.graph, case.path), case)
+
+
+async def try_case(case: Case, model: str | None, emit: Callable[[Event], None]) -> Outcome:
+    """No fallback answers in the model's place. With no `model`, the default one is tried."""
+    program = build_program(case.graph, case.path)
+    node, request = program.node(case.node), _request(program, case)
+    request["model"], request["alone"] = model, True
+    call = Call(CallKind.MODEL, request, "", program, timeout=node.traits.timeout, run=new_run_id())
+    if files := list(
+        files_in(request["messages"])
+    ):  # It may read them as a run would, and holds them no longer than scratch.
+        await asyncio.to_thread(replace(Holder.of_run(call.run), seconds=scratch().seconds).take, files)
+    async with aclosing(Services()) as services:
+        if tools := await _offered_tools(services, program, node):
+            request["tools"] = tools
+        began = time.monotonic()
+        answer = await _perform(services, call, emit)
+        seconds = time.monotonic() - began
+    if answer.error:
+        return Outcome(None, answer.error["message"], seconds, answer.usage)
+    return Outcome(answer.value, _fault(request, answer.value), seconds, answer.usage)
+
+
+def _request(program: Program, case: Case) -> ModelRequest:
+    node = program.node(case.node)
+    state = {name: key.initial for name, key in program.graph.state.items() if key.starts_set} | case.state
+
+    def lookup(name: str) -> Json:
+        return state.get(name, MISSING)
+
+    try:
+        if node.traits.for_each is not None and "item" not in state:
+            items = render(node.traits.for_each, lookup)
+            if not (isinstance(items, list) and items):
+                raise UsageError("The node runs for each item of a list. Give that list at least one item.")
+            state |= {"item": items[0], "index": 0}
+        request = node.first_request(lookup)
+    except Failure as failure:
+        raise UsageError(failure.message) from None
+    if request is None:
+        raise UsageError(f"'{node.id}' sends no prompt with these settings.")
+    return request
+
+
+async def _offered_tools(services: Services, program: Program, node: Node) -> list[ToolOffer]:
+    if not (names := [name for kind, name in node.preflight() if kind == CallKind.TOOL]):
+        return []
+    answer = await _perform(services, Call(CallKind.DESCRIBE, {"tools": names}, "", program), lambda event: None)
+    if answer.error:
+        raise UsageError(answer.error["message"])
+    return [
+        ToolOffer(name=tool["name"], description=tool["description"], parameters=tool["parameters"])
+        for tool in answer.value
+    ]
+
+
+async def _perform(services: Services, call: Call, emit: Callable[[Event], None]) -> Answer:
+    services.prepare(call)
+    return await services.perform(call, emit)
+
+
+def _fault(request: ModelRequest, reply: ModelReply) -> str:
+    if reply.get("tool_calls"):
+        return ""
+    if "schema" not in request:
+        return "" if reply["text"] else "The model's answer was empty."
+    try:
+        fitting_value(reply["text"], request["schema"])
+    except Failure as failure:
+        return failure.message
+    return ""
