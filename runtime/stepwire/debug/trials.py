@@ -26,8 +26,7 @@ from stepwire.files import Holder, scratch
 from stepwire.graph.file import Document
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program, build_program
-from stepwire.graph.settings import RESERVED
-from stepwire.graph.templates import MISSING, render
+from stepwire.graph.templates import MISSING
 from stepwire.graph.validation import parse_node
 from stepwire.services.dispatch import Services
 from stepwire.services.models.providers import LITELLM
@@ -36,6 +35,7 @@ from stepwire.values import Json
 from stepwire.values.files import files_in
 from stepwire.values.messages import Message, text_of
 from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer
+from stepwire.values.updates import REMOVE, with_value
 
 _TOKENS_AROUND_A_MESSAGE = 4
 
@@ -50,7 +50,7 @@ class Case(NamedTuple):
     @classmethod
     def of(cls, document: Document, path: Path, address: str, settings: Json, state: Mapping[str, Json]) -> Case:
         """`settings` stand in for those of the node at the address."""
-        read = {key: state[key] for key in (*names_read(settings), "item", "index") if key in state}
+        read = {key: state[key] for key in names_read(settings) if key in state}
         graph, path, _ = forks.alone(document, path, address, read, settings)
         return cls(graph, path, settings["id"], read)
 
@@ -90,9 +90,9 @@ class Trials:
 
 
 def names_read(settings: Json) -> set[str]:
-    """The state keys that a node with these settings needs. Raises GraphError or UsageError if they are not valid."""
+    """Those that one step, or one item, of such a node needs. Raises GraphError or UsageError for bad settings."""
     try:
-        return parse_node(settings).reads().difference(RESERVED - {"error"})
+        return parse_node(with_value(settings, "for_each", REMOVE)).reads() - {"secrets"}
     except Failure as failure:
         raise UsageError(failure.message) from None
 
@@ -114,9 +114,7 @@ async def try_case(case: Case, model: str | None, emit: Callable[[Event], None])
     node, request = program.node(case.node), _request(program, case)
     request["model"], request["alone"] = model, True
     call = Call(CallKind.MODEL, request, "", program, timeout=node.traits.timeout, run=new_run_id())
-    if files := list(
-        files_in(request["messages"])
-    ):  # It may read them as a run would, and holds them no longer than scratch.
+    if files := list(files_in(request["messages"])):  # No run will ever release them, so the hold ends by itself.
         await asyncio.to_thread(replace(Holder.of_run(call.run), seconds=scratch().seconds).take, files)
     async with aclosing(Services()) as services:
         if tools := await _offered_tools(services, program, node):
@@ -132,17 +130,8 @@ async def try_case(case: Case, model: str | None, emit: Callable[[Event], None])
 def _request(program: Program, case: Case) -> ModelRequest:
     node = program.node(case.node)
     state = {name: key.initial for name, key in program.graph.state.items() if key.starts_set} | case.state
-
-    def lookup(name: str) -> Json:
-        return state.get(name, MISSING)
-
     try:
-        if node.traits.for_each is not None and "item" not in state:
-            items = render(node.traits.for_each, lookup)
-            if not (isinstance(items, list) and items):
-                raise UsageError("The node runs for each item of a list. Give that list at least one item.")
-            state |= {"item": items[0], "index": 0}
-        request = node.first_request(lookup)
+        request = node.first_request(lambda name: state.get(name, MISSING))
     except Failure as failure:
         raise UsageError(failure.message) from None
     if request is None:

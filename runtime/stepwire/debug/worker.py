@@ -112,8 +112,8 @@ class Worker(Session):
     async def try_prompt(self, trial: int, case: trials.Case, model: str) -> trials.Outcome:
         return await self._trials.run(trial, case, model or None)
 
-    def stop_trials(self, trials: list[int]) -> None:
-        self._trials.stop(trials)
+    def stop_trials(self, numbers: list[int]) -> None:
+        self._trials.stop(numbers)
 
     def spawn(self, work: Awaitable[object]) -> None:
         self.tasks.add(task := asyncio.ensure_future(work))

@@ -28,7 +28,7 @@ _TYPES = [
 _WITH_CHOICES = ("string", "number", "integer", "array", None)
 _MERGED = {"append": ("array",), "sum": ("number", "integer"), "update": ("object",)}
 _ORDER = ("description", "choices", "default", "merge", "scope", "ttl", "constant", "input")
-_RARE_FOR_AN_INPUT = ("merge", "scope", "ttl", "constant", "input")
+_RARE_FOR_AN_INPUT = ("merge", "scope", "ttl", "constant")
 
 
 class _Choices(ListEditor):

@@ -26,7 +26,7 @@ from stepwire_studio.prompt_workbench.messages import RenderedMessages
 from stepwire_studio.prompt_workbench.trying import Trier
 from stepwire_studio.prompt_workbench.values import Values
 
-_MARGINS = QSize(70, 70)
+_MARGINS = QSize(40, 36)
 _QUIET_MILLISECONDS = 120
 _MOST_MODELS = 6
 _RIVALS = "workbench_models"
@@ -75,9 +75,9 @@ class WorkbenchDialog(QDialog):
     def _arrange(self) -> None:
         self.setWindowTitle(f"Prompt workbench: {self._node}")
         self.resize(self._window.size() - _MARGINS)
-        right = _splitter(Qt.Orientation.Vertical, {self.values.page: 2, self.messages: 3})
-        top = _splitter(Qt.Orientation.Horizontal, {_padded(self.draft, right=14): 1, _padded(right, left=14): 1})
-        whole = _splitter(Qt.Orientation.Vertical, {_padded(top, bottom=12): 11, self._answers(): 10})
+        panes = {_padded(self.draft, right=14): 2, self.values.page: 1, _padded(self.messages, left=14): 2}
+        top = _splitter(Qt.Orientation.Horizontal, panes)
+        whole = _splitter(Qt.Orientation.Vertical, {_padded(top, bottom=12): 5, self._answers(): 4})
         layout = column(self, 8)
         layout.setContentsMargins(18, 14, 18, 14)
         layout.addLayout(self._heading())

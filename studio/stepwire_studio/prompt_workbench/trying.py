@@ -57,7 +57,7 @@ class Trier:
     def stop(self, trials: Iterable[Trial]) -> None:
         wanted = set(map(id, trials))
         if numbers := [number for number, (trial, _) in self._under_way.items() if id(trial) in wanted]:
-            self._hub.window.spawn(self._child.request("stop_trials", trials=numbers))
+            self._hub.window.spawn(self._child.request("stop_trials", numbers=numbers))
 
     def _take_news(self, news: TrialNews) -> None:
         if found := self._under_way.get(news["trial"]):

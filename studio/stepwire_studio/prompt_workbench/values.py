@@ -25,6 +25,10 @@ from stepwire_studio.forms.simple import Combo
 _MOST_LISTED = 1000
 """Steps in the list, around the one that the workbench opened on."""
 _LARGEST_TYPED = 200_000
+_OF_AN_ITEM: dict[str, Json] = {
+    "item": {"description": "One item of the list."},
+    "index": {"type": "integer", "default": 0, "description": "Its place in the list, from 0."},
+}
 
 
 class Values(QWidget):
@@ -36,17 +40,21 @@ class Values(QWidget):
         super().__init__()
         self._view, self._address = view, address
         self._run = view.run if step else view.base
-        self._declared = view.document.graph.mapped("state")
+        self._declared = view.document.graph.mapped("state") | _OF_AN_ITEM
         self._typed: dict[str, Json] = dict(view.setup.inputs)
         self._kept_files: dict[str, Json] = {}
         self._names: Collection[str] = ()
         self._form: InputsForm | None = None
         self.page = Scroller()
+        self.page.column.addWidget(widgets.label("Values", "strong"))
+        self.page.setMinimumWidth(240)
+        self.page.hide()
         self._steps, first = self._steps_to_offer(step or view.step)
         self._choice = Combo()
         self._choice.setAccessibleName("Values from")
-        self._choice.setMinimumWidth(320)
+        self._choice.setFixedWidth(440)
         self._choice.addItems([*map(self._label, self._steps), "Typed values"])
+        self._choice.setMaxVisibleItems(20)
         self._choice.setCurrentIndex(first)
         self._choice.currentIndexChanged.connect(self._chosen)
         self._back = small_button("chevron-left", "The step before", lambda: self._move(-1))
