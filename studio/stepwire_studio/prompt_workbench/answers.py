@@ -49,6 +49,7 @@ class _Card(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)  # Cards share the width evenly.
         self.page = Page(name)
         self.page.document().setDocumentMargin(2)
+        self.page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.figures = small()
         self.column = column(self)
         self.column.setContentsMargins(10, 10, 10, 10)

@@ -156,9 +156,10 @@ class WorkbenchDialog(QDialog):
     async def _render(self) -> None:
         try:
             self.messages.show_messages(messages := await self._trier.render(await self._case()))
+            self.messages.show_fault(self.values.fault)
             self.messages.show_size(await self._trier.count_tokens(messages))
         except StepwireError as error:
-            self.messages.show_fault(str(error))
+            self.messages.show_fault(self.values.fault or str(error))
 
     # The models and their answers.
 
@@ -206,9 +207,9 @@ class WorkbenchDialog(QDialog):
         settings = self.draft.settings
         try:
             case = await self._case()
+            self.values.check()
             await self._trier.render(case)
         except StepwireError as error:
-            self.messages.show_fault(str(error))
             self._status.setText(f"It cannot be tried yet. {error}")
             return
         # Describing a tool to a model imports its file or starts its server.

@@ -38,7 +38,6 @@ class RenderedMessages(QWidget):
         theme.events.changed.connect(self._write)
 
     def show_messages(self, messages: list[Message]) -> None:
-        self._fault.hide()
         if messages != self._messages:
             self._messages = messages
             self._write()
@@ -51,7 +50,7 @@ class RenderedMessages(QWidget):
     def show_fault(self, text: str) -> None:
         """The last good messages stay, so that the page does not jump while an expression is half typed."""
         self._fault.setText(text[:600])
-        self._fault.show()
+        self._fault.setVisible(bool(text))
 
     def _write(self) -> None:
         messages, half = self._messages, _MOST_MESSAGES // 2

@@ -79,20 +79,30 @@ class Values(QWidget):
     def label(self) -> str:
         return wording.step_path(self.step.step) if self.step else "typed values"
 
+    @property
+    def fault(self) -> str:
+        """Why the typed values cannot be used yet, or nothing."""
+        return next(iter(self._form.faults().values()), "") if self._form else ""
+
+    def check(self) -> None:
+        """Raises that fault, with the cursor in its field."""
+        if self._form:
+            self._form.check()
+
     async def state(self, names: Collection[str]) -> dict[str, Json]:
-        """For a prompt that reads these names. Raises UsageError while a typed value is missing or does not fit."""
+        """For a prompt that reads these names. A typed value that is still missing is stood in for by its name."""
         self._names = names
         self._show_form()
-        if self.step:
-            return self.recorded
         if not self._form:
-            return {}
-        for fault in self._form.faults().values():
-            raise UsageError(fault)
-        keys, typed = self._form.keys, self._form.value.items()
-        return self.recorded | {
-            name: await self._kept(value) if keys[name].takes_files else value for name, value in typed
-        }
+            return self.recorded
+        state, typed, faults = dict(self.recorded), self._form.value, self._form.faults()
+        for name, key in self._form.keys.items():
+            value = typed.get(name)
+            if key.takes_files:
+                state[name] = [] if name in faults else await self._kept(value)
+            else:
+                state[name] = f"‹{name}›" if name in faults else value
+        return state
 
     def _is_own(self, step: TracedStep) -> bool:
         return self._run is not self._view.run or self._view.address(step) == self._address
