@@ -16,6 +16,8 @@ from stepwire_studio.document.trust import Trust
 
 class GraphTab(QWidget):
     file_wanted = Signal(Path)
+    input_given = Signal(str, object)
+    """The name of an input, and a value that the next run should be offered."""
 
     def __init__(self, document: Document, content: bytes | None = None) -> None:
         """`content` is the file as it was read."""

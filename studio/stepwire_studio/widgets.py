@@ -2,8 +2,9 @@
 
 import html
 from collections.abc import Callable
+from pathlib import Path
 
-from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtCore import QMimeData, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
@@ -40,6 +41,10 @@ def tooltip(text: str, most: int = _TOOLTIP_CHARACTERS) -> str:
 def literal(text: str) -> str:
     """Text for a button, tab or menu, where an ampersand would otherwise mark a shortcut."""
     return text.replace("&", "&&")
+
+
+def local_paths(dragged: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]
 
 
 def icon_button(icon: str, tip: str, on_click: Callable[[], object]) -> QToolButton:

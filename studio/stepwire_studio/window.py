@@ -9,7 +9,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QTabBar
 
 from stepwire.graph.file import Document as GraphDocument
-from stepwire_studio import theme
+from stepwire_studio import theme, widgets
 from stepwire_studio.document import Document
 from stepwire_studio.shell.files import Files
 from stepwire_studio.shell.welcome import Welcome
@@ -87,11 +87,11 @@ class MainWindow(Workbench):
             self.spawn(self.files.close(page))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+        event.setAccepted(bool(widgets.local_paths(event.mimeData())))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        for url in event.mimeData().urls():
-            self.open(Path(url.toLocalFile()))
+        for path in widgets.local_paths(event.mimeData()):
+            self.open(path)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.closed.is_set():

@@ -39,6 +39,13 @@ STATUS_LOOKS = {
 }
 
 
+_WARNED = Look("Warning", "alert", "warning", False)
+
+
+def look_of(mark: NodeMark) -> Look | None:
+    return _WARNED if mark.warns and mark.status in (Status.FINISHED, Status.REUSED) else STATUS_LOOKS.get(mark.status)
+
+
 class Face(NamedTuple):
     """What a card says besides its node's own settings."""
 
@@ -154,7 +161,7 @@ def face_of(card: Card, mark: NodeMark, inputs: list[str]) -> Face:
     if mark.stream:
         return Face(mark.stream, "info", True, mark.spent)
     if mark.note:
-        color = STATUS_LOOKS[mark.status].color if mark.status in STATUS_LOOKS else "slate"
+        color = look.color if (look := look_of(mark)) else "slate"
         return Face(mark.note, color, spent=mark.spent)
     if mark.result or mark.spent:
         return Face(mark.result, "success", spent=mark.spent)
@@ -201,7 +208,7 @@ def draw_join_rule(painter: QPainter, needs: str) -> None:
 
 def status_words(mark: NodeMark) -> str:
     """The status is that of the latest visit, which the earlier ones need not share."""
-    word = STATUS_LOOKS[mark.status].word if mark.status in STATUS_LOOKS else ""
+    word = look.word if (look := look_of(mark)) else ""
     if mark.visits <= 1:
         return word
     counts = mark.status is Status.FINISHED or not word
@@ -216,7 +223,7 @@ def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
 
 def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, detailed: bool, phase: int) -> None:
     """What a run has done here."""
-    tokens, look = theme.tokens(), STATUS_LOOKS.get(mark.status)
+    tokens, look = theme.tokens(), look_of(mark)
     if mark.heat is not None:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(theme.tint(theme.hue("orange"), 0.04 + 0.36 * min(max(mark.heat, 0), 1)))

@@ -32,6 +32,8 @@ class NodeMark(NamedTuple):
     stream: str = ""
     note: str = ""
     """Why the node stands as it does. It is shown in place of a result."""
+    warns: bool = False
+    """It finished, but the note says what fell short."""
     result: str = ""
     """The beginning of its latest result."""
     spent: str = ""

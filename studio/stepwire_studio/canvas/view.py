@@ -34,7 +34,7 @@ from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.canvas.viewport import Viewport
 from stepwire_studio.document import Document
 
-NODE_TYPE_MIME = "application/x-stepwire-node-type"
+OFFER_MIME = "application/x-stepwire-offer"
 _EDGE_BAND = 24
 _LONGEST_TOOLTIP = 6000
 _ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
@@ -54,6 +54,9 @@ class Canvas(Viewport):
     """Where on the screen, and the `Hit` there."""
     nodes_wanted = Signal(QPointF, object)
     """The node menu should open at this point of the scene, for a `wiring.Loose` wire end or None."""
+    offer_dropped = Signal(str, QPointF)
+    """The key of something from the palette, and the point of the scene."""
+    files_dropped = Signal(list, QPointF)
     refused = Signal(str)
 
     def __init__(self, document: Document, marks: Marks) -> None:
@@ -103,7 +106,7 @@ class Canvas(Viewport):
         if loose and loose.port and (source := self.graph_scene.cards[loose.node].rect).center().x() < x:
             x = max(x, source.right() + 48)  # Straight below its port, the wire would have to double back.
         corner = snapped(x), snapped(at.y() - HEADER_MIDDLE)
-        wire = self._wire_for_new_node(node_type, at) if into_wires and not loose else None
+        wire = self.wire_near(at) if into_wires and not loose and kind_of(node_type).role is None else None
         self.stay()
         with self._reporting():
             with self.document.gesture(f"Add {kind_of(node_type).label}"):
@@ -116,9 +119,10 @@ class Canvas(Viewport):
             self.node_placed.emit()
         self.setFocus()
 
-    def _wire_for_new_node(self, node_type: str, at: QPointF) -> EdgeId | None:
+    def wire_near(self, at: QPointF) -> EdgeId | None:
+        """The wire into which a node would go if it were placed at this point."""
         wire = self.graph_scene.wire_through(QRectF(at.x() - 16, at.y() - 16, 32, 32))
-        return wire.id if wire and not wire.broken and kind_of(node_type).role is None else None
+        return wire.id if wire and not wire.broken else None
 
     def edit_annotation(self, number: int) -> None:
         if self.document.editable:
@@ -303,20 +307,24 @@ class Canvas(Viewport):
         return super().viewportEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(event.mimeData().hasFormat(NODE_TYPE_MIME) and self.document.editable)
+        wanted = event.mimeData().hasFormat(OFFER_MIME) or bool(widgets.local_paths(event.mimeData()))
+        event.setAccepted(wanted and self.document.editable)
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        wire = self._wire_for_new_node(_dragged_type(event), self.to_scene(event.position()))
+        wire = self.wire_near(self.to_scene(event.position()))
         self.graph_scene.set_hover(Hit("wire", edge=wire) if wire else Hit())
-        event.acceptProposedAction()
+        event.setDropAction(Qt.DropAction.CopyAction)  # A file manager would delete a file that it saw moved.
+        event.accept()
 
     def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
         self.graph_scene.set_hover(Hit())
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.place_node(_dragged_type(event), self.to_scene(event.position()))
-        event.acceptProposedAction()
-
-
-def _dragged_type(event: QDropEvent) -> str:
-    return bytes(event.mimeData().data(NODE_TYPE_MIME).data()).decode()
+        data, at = event.mimeData(), self.to_scene(event.position())
+        self.graph_scene.set_hover(Hit())
+        if data.hasFormat(OFFER_MIME):
+            self.offer_dropped.emit(bytes(data.data(OFFER_MIME).data()).decode(), at)
+        else:
+            self.files_dropped.emit(widgets.local_paths(data), at)
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()

@@ -164,6 +164,15 @@ class Viewport(QGraphicsView):
         else:
             self.fit(area)
 
+    def show_added(self, area: QRectF) -> None:
+        """For several new cards: with the rest of the graph, if all of it can then still be read."""
+        zoom, centre = self.zoom, self.in_view().center()
+        if not self.in_view().contains(area):
+            self.fit()
+            if self.zoom < min(zoom, _READABLE):
+                self.look_at(centre, zoom)
+        self.bring_into_view(area)
+
     def attend(self, node: str, readable: bool = False) -> None:
         """Show a node, and keep it in view and uncovered until the user looks elsewhere."""
         self.bring_into_view(self.graph_scene.cards[node].rect, readable)

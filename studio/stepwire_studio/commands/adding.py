@@ -1,23 +1,27 @@
-"""Every way to add a node, a wire or a note that is not a drag."""
+"""The commands, the node menu and the palette, by which nodes, wires and notes are added."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 
 from PySide6.QtCore import QPointF
 
-from stepwire.graph.editing import edits, guesses, layout
+from stepwire.graph.editing import edits, layout
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, COLUMN, HEADER_MIDDLE, snapped
 from stepwire.graph.editing.index import EdgeId
-from stepwire.graph.editing.node_kinds import NodeKind, kind_of
+from stepwire.graph.editing.node_kinds import NodeKind
+from stepwire.graph.editing.patterns import Pattern
 from stepwire.graph.editing.wiring import Loose
 from stepwire.graph.node import SPECIAL_PORTS
-from stepwire.services.tools.tool import ToolInfo
-from stepwire.values.updates import REMOVE, EditError
+from stepwire.values.updates import EditError
 from stepwire_studio import inspector
 from stepwire_studio.actions import Action
 from stepwire_studio.commands.group import Group
+from stepwire_studio.commands.placing import Placer
 from stepwire_studio.document import Selection
-from stepwire_studio.shell.palette import Palette, entry_for, kinds_by_use
+from stepwire_studio.shell.catalog import Offer, offers
+from stepwire_studio.shell.palette import Palette
 from stepwire_studio.shell.picker import among
 from stepwire_studio.shell.rows import Entry
 from stepwire_studio.tab import GraphTab
@@ -36,11 +40,27 @@ class Adding(Group):
 
     def install(self) -> None:
         super().install()
-        palette = Palette(lambda node_type: self.window.commands.call(partial(self._add_in_view, node_type)))
+        palette = Palette(lambda offer: self.window.commands.call(partial(self._add_in_view, offer)), self._all_offers)
         self.window.add_dock("palette", "Nodes", palette, "left")
 
     def attach(self, tab: GraphTab) -> None:
         tab.canvas.nodes_wanted.connect(self._offer)
+        tab.canvas.offer_dropped.connect(self._take_offer)
+        tab.canvas.files_dropped.connect(self._take_files)
+
+    def _all_offers(self) -> list[Offer]:
+        return offers(inspector.of(self.window).inspector.subject.tools() if self.has_tab() else None)
+
+    def _take_offer(self, key: str, at: QPointF) -> None:
+        if offer := next((one for ones in (offers, self._all_offers) for one in ones() if one.key == key), None):
+            self.window.commands.call(partial(Placer(self.window, self.tab, at).offer, offer))
+
+    def _take_files(self, dropped: list[Path], at: QPointF) -> None:
+        placer, graphs = Placer(self.window, self.tab, at), list(filter(_looks_like_a_graph, dropped))
+        for path in graphs:
+            self.window.open(path)
+        if not graphs:
+            self.window.spawn(placer.files(dropped))
 
     def _can_lead_on(self) -> bool:
         return self.can_edit_node() and self.document.graph.kind(self.selected()[0]).role != "end"
@@ -51,7 +71,9 @@ class Adding(Group):
     def _can_insert(self) -> bool:
         return self.can_edit() and len(self.document.selection.edges) == 1
 
-    def _fits(self, kind: NodeKind, loose: Loose | None) -> bool:
+    def _fits(self, offer: Offer, loose: Loose | None) -> bool:
+        if not isinstance(kind := offer.what, NodeKind):
+            return isinstance(kind, str) or loose is None or loose.port is not None
         if kind.role in ("start", "catch") and self.document.graph.with_role(kind.role):
             return False
         return loose is None or (kind.has_input if loose.port else kind.role != "end")
@@ -59,43 +81,24 @@ class Adding(Group):
     def _offer(self, at: QPointF, loose: Loose | None = None) -> None:
         if not self.can_edit():
             return
-        canvas = self.canvas
-        place = partial(canvas.place_node, at=at, loose=loose)
-        entries = [entry_for(kind, place) for kind in kinds_by_use() if self._fits(kind, loose)]
+        canvas, place = self.canvas, Placer(self.window, self.tab, at, loose).offer
+
+        def entries(listed: Iterable[Offer]) -> list[Entry]:
+            return [offer.entry(place) for offer in listed if self._fits(offer, loose)]
+
         prompt = f"Add a node {'after' if loose.port else 'before'} {loose.node}" if loose else "Add a node"
         on_screen, area = canvas.mapFromScene(at), canvas.viewport().rect()
         on_screen = on_screen if area.contains(on_screen) else area.center()
-        with_tools = cache(lambda: among([*entries, *self._tool_entries(place)]))
+        with_tools = cache(lambda: among(entries(self._all_offers())))
 
         def search(query: str) -> list[Entry]:
-            return with_tools()(query) if query.strip() else entries
+            return (
+                with_tools()(query)
+                if query.strip()
+                else entries(one for one in offers() if not isinstance(one.what, str))
+            )
 
         self.window.pick(prompt, search, canvas.viewport().mapTo(self.window, on_screen))
-
-    def _tool_entries(self, place: Callable[..., None]) -> Iterator[Entry]:
-        """People search for what they want done, such as "csv", and not for the type of node that does it."""
-        kind = kind_of("tool")
-        for tool in inspector.of(self.window).inspector.subject.tools().values():
-            about = " ".join(tool.description.partition("\n\n")[0].split())
-            yield Entry(tool.name, partial(self._add_tool, place, tool), about, kind.icon, kind.hue)
-
-    def _add_tool(self, place: Callable[..., None], tool: ToolInfo) -> None:
-        document, name = self.document, tool.name.rpartition(".")[2]
-        with document.gesture(f"Add {name}"):
-            node = edits.fresh_name(name if name.isidentifier() else "tool", document.graph.names())
-            before = document.graph
-            place("tool", id=node, tool=tool.name)
-            if node not in document.graph.nodes:
-                return
-            document.set_setting(
-                node, "args", guesses.likely_arguments(document.graph, node, tool.parameters) or REMOVE
-            )
-            for follower in document.graph.successors(node):
-                value = guesses.working_value(document.graph, follower)
-                if (
-                    value and value.query
-                ):  # A search was put into a wire. Another tool may be there only for its effect.
-                    document.edit("", partial(guesses.guess_again, before, node=follower))
 
     def _free_near(self, at: QPointF) -> QPointF:
         wanted = snapped(at.x() - CARD_WIDTH / 2), snapped(at.y() - HEADER_MIDDLE)
@@ -105,8 +108,12 @@ class Adding(Group):
     def _add_here(self) -> None:
         self._offer(self._free_near(self.canvas.spot()))
 
-    def _add_in_view(self, node_type: str) -> None:
-        self.canvas.place_node(node_type, self._free_near(self.canvas.in_view().center()), into_wires=False)
+    def _add_in_view(self, offer: Offer) -> None:
+        """A pattern in a new graph begins beside its Start."""
+        graph, at = self.document.graph, self.canvas.in_view().center()
+        if isinstance(offer.what, Pattern) and len(graph.nodes) == 1:
+            at = QPointF(*next(iter(graph.positions.values()))) + QPointF(COLUMN + CARD_WIDTH / 2, HEADER_MIDDLE)
+        Placer(self.window, self.tab, self._free_near(at), into_wires=False).offer(offer)
 
     def _with_port(self, then: Callable[[str, str], None], spare: tuple[str, ...] = ()) -> None:
         """Ask for a port of the selected node, if it has several."""
@@ -155,3 +162,13 @@ class Adding(Group):
         selection = Selection(annotations=(number,))
         self.document.edit("Add note", lambda graph: edits.annotate(graph, {number: note}), selection=selection)
         self.canvas.edit_annotation(number)
+
+
+def _looks_like_a_graph(path: Path) -> bool:
+    """Other JSON is data. A graph that is damaged still counts, so that opening it says where."""
+    with suppress(OSError):
+        if path.suffix.lower() == ".json" and path.is_file():
+            with path.open("rb") as file:
+                head = file.read(2**20).replace(b"\0", b"")
+            return b'"nodes"' in head and (b'"format"' in head or b'"start"' in head)
+    return False

@@ -21,6 +21,7 @@ from stepwire_studio.debugger.docks.step_panel import StepPanel
 from stepwire_studio.debugger.docks.tests_panel import TestsPanel
 from stepwire_studio.debugger.docks.timeline_panel import TimelinePanel
 from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.missed_outputs import MissedOutputNotice
 from stepwire_studio.debugger.prompt_card import PromptCard
 from stepwire_studio.debugger.run_notices import RunNotices
 from stepwire_studio.debugger.running import Runner
@@ -37,6 +38,7 @@ class Debugging(QObject):
         runner = self.runner
         Commands(hub, runner)
         RunNotices(hub, runner)
+        MissedOutputNotice(hub)
         conversations = ConversationCommands(hub)
         hub.view_added.connect(lambda view: PromptCard(hub, runner, view))
         self.panels: dict[str, Panel] = {}

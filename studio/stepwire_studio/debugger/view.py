@@ -79,6 +79,7 @@ class RunView(QObject):
         self.document.changed.connect(self._drop_orphaned_consents)
         self.document.path_changed.connect(self._saved_elsewhere)
         self.document.scope_changed.connect(self.refresh_soon)
+        tab.input_given.connect(self._keep_input)
         if self.document.path:
             try:
                 self.setup = load_setup(self.document.path)
@@ -282,6 +283,10 @@ class RunView(QObject):
             name: value for name, value in given.items() if not same(value, declared[name].get("default", REMOVE))
         }
         self.setup.inputs = others | chosen
+        self.keep_setup()
+
+    def _keep_input(self, name: str, value: Json) -> None:
+        self.setup.inputs = self.setup.inputs | {name: value}
         self.keep_setup()
 
     def note_conversation(self, run: RunMirror) -> None:

@@ -1,63 +1,85 @@
-"""The node types, to drag onto the canvas."""
+"""The nodes, patterns and tools, to search and to drag onto the canvas."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import groupby
 
-from PySide6.QtCore import QMimeData, QModelIndex, Qt
-from PySide6.QtGui import QDrag, QFocusEvent
+from PySide6.QtCore import QEvent, QMimeData, QModelIndex, QObject, Qt
+from PySide6.QtGui import QDrag, QFocusEvent, QHelpEvent, QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QToolTip, QVBoxLayout, QWidget
 
-from stepwire.graph.editing.node_kinds import NodeKind, all_kinds
-from stepwire.graph.node import Node
 from stepwire_studio import widgets
-from stepwire_studio.canvas.view import NODE_TYPE_MIME
+from stepwire_studio.canvas.view import OFFER_MIME
+from stepwire_studio.shell.catalog import FIRST_CATEGORIES, Offer, offers
+from stepwire_studio.shell.picker import among
 from stepwire_studio.shell.rows import Entry, Rows
 
-_FIRST_CATEGORIES = ["Model", "Tools", "Data", "Flow"]
+
+def _category_order(offer: Offer) -> tuple[int, str]:
+    return [*FIRST_CATEGORIES, offer.category].index(offer.category), offer.category
 
 
-def _category_order(kind: NodeKind) -> tuple[int, str]:
-    return [*_FIRST_CATEGORIES, kind.category].index(kind.category), kind.category
-
-
-def kinds_by_use() -> list[NodeKind]:
-    return sorted(all_kinds(), key=lambda kind: ((kind.model or Node).palette_order, kind.role is not None))
-
-
-def entry_for(kind: NodeKind, add: Callable[[str], object]) -> Entry:
-    keywords = f"{kind.type} {(kind.model or Node).palette_words}"
-    return Entry(kind.label, partial(add, kind.type), kind.description, kind.icon, kind.hue, "", keywords)
-
-
-class Palette(Rows):
-    def __init__(self, add: Callable[[str], object]) -> None:
-        """`add` takes a type that was double-clicked or chosen with Enter."""
+class Palette(QWidget):
+    def __init__(self, add: Callable[[Offer], object], described: Callable[[], list[Offer]]) -> None:
+        """`add` takes what was double-clicked or chosen with Enter. `described` gives all offers of the open graph."""
         super().__init__()
-        self.setObjectName("palette")
-        self.setAccessibleName("Node types")
-        self.setViewportMargins(7, 0, 6, 4)
-        self.setDragEnabled(True)
+        self._rows = _OfferRows(add, described)
+        self._field = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
+        self._field.setAccessibleName("Search the nodes")
+        self._field.textChanged.connect(self._rows.search)
+        self._field.returnPressed.connect(self._add_current)
+        self._field.installEventFilter(self)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(7, 0, 6, 4)
+        layout.setSpacing(2)
+        layout.addWidget(self._field)
+        layout.addWidget(self._rows)
+        self.setFocusProxy(self._field)
         self.setMinimumWidth(self.fontMetrics().horizontalAdvance("Aggregator") + 76)
-        kinds = sorted(kinds_by_use(), key=_category_order)
-        entries: list[Entry] = []
-        self._types: dict[int, str] = {}
-        for category, members in groupby(kinds, lambda kind: kind.category):
-            entries.append(Entry(category, None))
-            for kind in members:
-                self._types[len(entries)] = kind.type
-                entries.append(entry_for(kind, add))
-        self.fill(entries)
-        for row in self._types:
-            self.item(row).setToolTip(widgets.tooltip(f"{entries[row].detail}\nDrag it onto the canvas."))
-        self.activated.connect(self._add)
 
-    def _add(self, index: QModelIndex) -> None:
-        if run := self.entries[index.row()].run:
+    def _add_current(self) -> None:
+        if self._field.text().strip():
+            self._rows.add(self._rows.currentIndex())
+            self._field.clear()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
+            if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+                self._rows.keyPressEvent(event)
+                return True
+            if event.key() == Qt.Key.Key_Escape:
+                self._field.clear()
+        return False
+
+
+class _OfferRows(Rows):
+    def __init__(self, add: Callable[[Offer], object], described: Callable[[], list[Offer]]) -> None:
+        super().__init__()
+        self._add, self._described = add, described
+        self._offers: dict[Entry, Offer] = {}
+        self.setObjectName("palette")
+        self.setAccessibleName("Nodes, patterns and tools")
+        self.setDragEnabled(True)
+        self.activated.connect(self.add)
+        self.search("")
+
+    def search(self, query: str) -> None:
+        is_search = bool(query.strip())
+        listed = self._described() if is_search else sorted(offers(), key=_category_order)
+        self._offers = {offer.entry(self._add): offer for offer in listed}
+        if is_search:
+            self.fill(among(list(self._offers))(query) or [Entry("Nothing matches.", None)])
+            self.setCurrentRow(0)
+        else:
+            groups = groupby(self._offers, lambda entry: self._offers[entry].category)
+            self.fill([entry for category, entries in groups for entry in (Entry(category, None), *entries)])
+
+    def add(self, index: QModelIndex) -> None:
+        if index.isValid() and (run := self.entries[index.row()].run):
             run()
 
     def drag_data(self, row: int) -> QMimeData:
         data = QMimeData()
-        data.setData(NODE_TYPE_MIME, self._types[row].encode())
+        data.setData(OFFER_MIME, self._offers[self.entries[row]].key.encode())
         return data
 
     def startDrag(self, actions: Qt.DropAction) -> None:
@@ -67,6 +89,16 @@ class Palette(Rows):
         drag.setHotSpot(area.center() - area.topLeft())
         drag.exec(Qt.DropAction.CopyAction)
         self.clearSelection()
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
+            row = self.indexAt(event.pos()).row()
+            if row >= 0 and (offer := self._offers.get(self.entries[row])):
+                about = next((one.looks.detail for one in self._described() if one.key == offer.key), "")
+                words = f"{offer.looks.title}\n{about}\nDrag it onto the canvas."
+                QToolTip.showText(event.globalPos(), widgets.tooltip(words), self, self.visualItemRect(self.item(row)))
+            return True
+        return super().viewportEvent(event)
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)

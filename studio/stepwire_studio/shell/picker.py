@@ -1,5 +1,7 @@
 """A searchable list that floats over the window: the node menu, the command palette and Find."""
 
+import math
+import re
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt
@@ -16,12 +18,14 @@ Search = Callable[[str], list[Entry]]
 
 
 def among(entries: Sequence[Entry]) -> Search:
-    """Entries that hold every word, those whose title begins with the query first; failing that, near misses."""
+    """Entries that hold every word, the best match first; failing that, near misses."""
 
     def search(query: str) -> list[Entry]:
         words = (query := query.casefold().strip()).split()
-        texts = [f"{entry.title} {entry.keywords} {entry.detail}".casefold() for entry in entries]
-        found = [entry for entry, text in zip(entries, texts, strict=True) if all(word in text for word in words)]
+        found = [entry for entry in entries if all(word in _text_of(entry) for word in words)]
+        # Inside a word is no match where there is a better one: "if" should not find "verify".
+        begins = [re.compile(rf"(?<![^\W_]){re.escape(word)}").search for word in words]
+        found = [entry for entry in found if all(search(_text_of(entry)) for search in begins)] or found
         if found or not entries:
             return sorted(found, key=lambda entry: _rank(entry, query))
         from rapidfuzz import fuzz, process
@@ -32,9 +36,22 @@ def among(entries: Sequence[Entry]) -> Search:
     return search
 
 
-def _rank(entry: Entry, query: str) -> tuple[bool, ...]:
+def _text_of(entry: Entry) -> str:
+    return f"{entry.title} {entry.keywords} {entry.detail}".casefold()
+
+
+def _rank(entry: Entry, query: str) -> tuple[float, ...]:
+    """By the title, then by how early the query stands among the keywords."""
     title = entry.title.casefold()
-    return title != query, not title.startswith(query), query not in title, query not in entry.keywords.casefold()
+    before, is_keyword, _ = f" {entry.keywords.casefold()} ".partition(f" {query} ")
+    place = len(before.split()) if is_keyword else math.inf
+    return (
+        title != query,
+        not title.startswith(query),
+        place,
+        query not in title,
+        query not in entry.keywords.casefold(),
+    )
 
 
 class Picker(QFrame):

@@ -7,6 +7,8 @@ however unfinished it is, keeps whatever it does not understand, and raises `Edi
 |---|---|
 | Add, remove and change nodes and wires | `edits`; `wiring` adds the help of `guesses`, and `remembering` a history |
 | Rename something with all that refers to it | `renames`, which finds the references through `references` |
+| Add several nodes ready-wired | `patterns`, which `placing` puts in |
+| Ask about a node | `data_flow` for what it reads and what reads it, `joining` for its rule as a join |
 | Copy and paste | `fragments`, and `paths` for the files that a graph names |
 | Work on subgraphs | `nesting`, `collapse` and `expand` |
 | Place cards | `layout` and `arranging` |

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stepwire.graph.editing import edits, guesses
-from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
+from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, Point, card_height
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import Document
 from stepwire.graph.plan import reach
@@ -88,6 +88,13 @@ def _with_room_for(graph: GraphIndex, node: str, edge: EdgeId) -> Document:
         x, y = max(x, source_x + COLUMN), source_y if source_y == target_y else y
     moves = {node: (x, y)}
     if target_x < x + CARD_WIDTH + (COLUMN - CARD_WIDTH) / 2:
-        later = reach([edge.target], lambda one: (n for n in graph.successors(one) if at[n][0] >= target_x))
-        moves |= {one: (at[one][0] + x + COLUMN - target_x, at[one][1]) for one in later if one != node}
+        moves = pushed_on(graph, edge.target, x + COLUMN) | moves
     return edits.move(graph, moves)
+
+
+def pushed_on(graph: GraphIndex, node: str, x: float) -> dict[str, Point]:
+    """Where a node and those after it go, for it to stand at least this far to the right."""
+    at = graph.positions
+    left = at[node][0]
+    later = reach([node], lambda one: (other for other in graph.successors(one) if at[other][0] >= left))
+    return {one: (at[one][0] + max(x - left, 0), at[one][1]) for one in later}
