@@ -92,11 +92,9 @@ class Adding(Group):
         with_tools = cache(lambda: among(entries(self._all_offers())))
 
         def search(query: str) -> list[Entry]:
-            return (
-                with_tools()(query)
-                if query.strip()
-                else entries(one for one in offers() if not isinstance(one.what, str))
-            )
+            if query.strip():
+                return with_tools()(query)
+            return entries(offer for offer in offers() if not isinstance(offer.what, str))
 
         self.window.pick(prompt, search, canvas.viewport().mapTo(self.window, on_screen))
 

@@ -42,16 +42,10 @@ def _text_of(entry: Entry) -> str:
 
 def _rank(entry: Entry, query: str) -> tuple[float, ...]:
     """By the title, then by how early the query stands among the keywords."""
-    title = entry.title.casefold()
-    before, is_keyword, _ = f" {entry.keywords.casefold()} ".partition(f" {query} ")
+    title, keywords = entry.title.casefold(), entry.keywords.casefold()
+    before, is_keyword, _ = f" {keywords} ".partition(f" {query} ")
     place = len(before.split()) if is_keyword else math.inf
-    return (
-        title != query,
-        not title.startswith(query),
-        place,
-        query not in title,
-        query not in entry.keywords.casefold(),
-    )
+    return title != query, not title.startswith(query), place, query not in title, query not in keywords
 
 
 class Picker(QFrame):

@@ -5,8 +5,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from stepwire_studio.canvas.marks import Status
+from stepwire_studio.canvas.renderer import DETAILED_ZOOM
 from support.editor import picture
-from support.graphs import document
+from support.graphs import document, value
 
 Key, Keys = Qt.Key, Qt.KeyboardModifier
 
@@ -66,3 +67,41 @@ def test_the_minimap_does_not_cover_a_new_node(studio, inspector):
     studio.wait(canvas.minimap.isVisible)
     seen = canvas.mapFromScene(studio.card("condition").rect).boundingRect()
     assert canvas.rect().contains(seen) and not seen.intersects(canvas.minimap.geometry())
+
+
+def chain(count, **top):
+    names = [f"n{number}" for number in range(count - 2)]
+    return document(f"start-{'-'.join(names)}-done", top=top, **dict.fromkeys(names, value(1)))
+
+
+def test_ten_nodes_open_whole_and_readable(studio):
+    studio.call(studio.open(chain(10)).resize, 1600, 900)
+    assert studio.canvas.zoom > 0.7 and studio.canvas.in_view().contains(studio.canvas.graph_scene.bounds())
+
+
+def test_a_small_graph_that_was_drawn_wide_opens_readable_at_its_start_and_still_fits_on_request(studio):
+    names = [node["id"] for node in chain(10)["nodes"]]
+    studio.open(chain(10, layout={name: [300 * number, 0] for number, name in enumerate(names)}))
+    canvas = studio.canvas
+    assert canvas.zoom > DETAILED_ZOOM and canvas.in_view().contains(studio.card("start").rect)
+    studio.trigger("view.fit")
+    assert canvas.in_view().contains(canvas.graph_scene.bounds())
+
+
+def test_the_graph_moves_only_for_a_notice_that_would_cover_it(studio):
+    window = studio.open(chain(3))
+    before = studio.point("start")
+    studio.call(window.notify, "Clear of the graph", "error")
+    assert studio.point("start") == before
+    studio.call(studio.canvas.pan, QPoint(0, studio.canvas.height() - 90 - before.y()))
+    studio.call(window.notify, "Over the graph", "error")
+    notice = window.banners.frames["Over the graph"]
+    lowest = studio.canvas.mapToGlobal(studio.point(studio.card("start").rect.bottomLeft()))
+    assert lowest.y() < notice.mapToGlobal(QPoint()).y()
+
+
+def test_at_rest_the_minimap_gives_way_to_a_card(studio, window):
+    canvas = studio.canvas
+    studio.call(canvas.pan, canvas.minimap.geometry().center() - studio.point("fetch"))
+    assert canvas.minimap.isVisible()
+    studio.wait(canvas.minimap.isHidden, 10)

@@ -23,28 +23,42 @@ def place(graph: GraphIndex, pattern: Pattern, at: Point, where: wiring.Loose | 
     piece = _with_free_names(graph, pattern.graph)
     entries, last = [node for node in piece.nodes if not piece.incoming(node)], list(piece.nodes)[-1]
     where = where or next((wiring.Loose(n, "next") for n in graph.with_role("start") if not graph.outgoing(n)), None)
-    before = graph
     if isinstance(where, EdgeId):
-        if where not in wiring.awaited_wires(graph, where.target):
-            raise EditError("Several nodes cannot go into a loop's way back. Put them into another wire of the loop.")
-        graph, at = _with_gap(graph, piece, where)
-    elif where and not (graph.outgoing(where.node) and graph.with_role("end") and graph.kind(where.node).role):
-        piece = _with_end(
-            graph, piece, last
-        )  # Not beside a flow that leads from Start already: it would add an output.
-    if isinstance(where, wiring.Loose) and where.replaces:
-        graph = GraphIndex(edits.remove(graph, edges=[where.replaces]), graph)
+        placed = _into_wire(graph, piece, entries, last, where)
+    elif where:
+        # Beside a whole flow from Start, an End of its own would only add an output.
+        is_aside = graph.kind(where.node).role == "start" and graph.outgoing(where.node) and graph.with_role("end")
+        piece = piece if is_aside else _with_end(graph, piece, last)
+        freed = GraphIndex(edits.remove(graph, edges=filter(None, [where.replaces])), graph)
+        placed = _wired(_merged(freed, piece, entries[0], at), where.node, where.port or "next", entries)
+    else:
+        placed = _merged(graph, piece, entries[0], at)
+    return _with_input(placed, piece, pattern, entries[0])
+
+
+def _merged(graph: GraphIndex, piece: GraphIndex, first: str, at: Point) -> GraphIndex:
+    """The input is left out, since the piece may turn out to need none."""
     stateless = GraphIndex(edits.with_parts(piece, state={}, layout=piece.full_layout()))
-    graph = GraphIndex(
-        fragments.merge(graph, stateless, _shift_to_free_place(graph, piece, at, entries[0])).data, graph
-    )
-    for entry in entries if where else ():
-        assert where
-        graph = GraphIndex(edits.add_edge(graph, EdgeId(where[0], where.port or "next", entry)), graph)
-    if isinstance(where, EdgeId):
-        graph = GraphIndex(edits.move_edge(graph, where, EdgeId(last, "next", where.target)), graph)
-        graph = GraphIndex(guesses.guess_again(before, graph, where.target), graph)
-    return _with_input(graph, piece, pattern, entries[0])
+    return GraphIndex(fragments.merge(graph, stateless, _shift_to_free_place(graph, piece, at, first)).data, graph)
+
+
+def _wired(graph: GraphIndex, source: str, port: str, targets: list[str]) -> GraphIndex:
+    for target in targets:
+        graph = GraphIndex(edits.add_edge(graph, EdgeId(source, port, target)), graph)
+    return graph
+
+
+def _into_wire(graph: GraphIndex, piece: GraphIndex, entries: list[str], last: str, wire: EdgeId) -> GraphIndex:
+    """The later nodes make room, and the wire goes on from the piece's last node."""
+    if wire not in wiring.awaited_wires(graph, wire.target):
+        raise EditError("Several nodes cannot go into a loop's way back. Put them into another wire of the loop.")
+    x, y = graph.positions[wire.source]
+    width = max(left for left, _ in piece.positions.values()) + COLUMN
+    moves = wiring.pushed_on(graph, wire.target, x + COLUMN + width) if graph.positions[wire.target][0] > x else {}
+    placed = _merged(GraphIndex(edits.move(graph, moves), graph), piece, entries[0], (x + COLUMN, y))
+    placed = _wired(placed, wire.source, wire.port, entries)
+    placed = GraphIndex(edits.move_edge(placed, wire, EdgeId(last, "next", wire.target)), placed)
+    return GraphIndex(guesses.guess_again(graph, placed, wire.target), placed)
 
 
 def _with_free_names(graph: GraphIndex, data: Document) -> GraphIndex:
@@ -59,14 +73,6 @@ def _with_end(graph: GraphIndex, piece: GraphIndex, last: str) -> GraphIndex:
     node = {"id": end, "type": "end", "outputs": {edits.fresh_name("result", graph.outputs()): inserting(last)}}
     edges = [*piece.listed("edges"), edits.edge_dict(EdgeId(last, "next", end))]
     return GraphIndex(edits.with_parts(piece, nodes=[*piece.listed("nodes"), node], edges=edges))
-
-
-def _with_gap(graph: GraphIndex, piece: GraphIndex, wire: EdgeId) -> tuple[GraphIndex, Point]:
-    """Move the later nodes on, and give the place that this leaves."""
-    x, y = graph.positions[wire.source]
-    width = max(left for left, _ in piece.positions.values()) + COLUMN
-    moves = wiring.pushed_on(graph, wire.target, x + COLUMN + width) if graph.positions[wire.target][0] > x else {}
-    return GraphIndex(edits.move(graph, moves), graph), (x + COLUMN, y)
 
 
 def _shift_to_free_place(graph: GraphIndex, piece: GraphIndex, at: Point, first: str) -> Point:
