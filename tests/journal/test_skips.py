@@ -36,13 +36,13 @@ def test_a_subgraph_that_ran_for_many_items_is_told_of_once(bench):
 
 def test_a_join_that_ran_in_a_later_round_is_not_blamed(bench):
     graph = document(
-        "start-add-a-merge-last add-c c:yes-merge c:else-add last:yes-done last:else-other",
+        "start-add-a-merge-last add-c c:yes-merge c:else-add last:yes-done last:else-other last:again-add",
         {"n": NUMBER},
         add=value("{{ n + 1 }}", output="n"),
         a=value(1),
         c=branch(yes="n > 1"),
         merge=value(2),
-        last=branch(yes="false"),
+        last=branch(yes="false", again="false"),
         done=finish("merge"),
         other=finish("n"),
     )

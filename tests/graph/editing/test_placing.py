@@ -2,13 +2,12 @@ from itertools import combinations
 
 import pytest
 
-
+from stepwire.graph.checks import check
 from stepwire.graph.editing import edits, patterns
 from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.placing import place
 from stepwire.graph.editing.wiring import Loose
-from stepwire.graph.checks import check
 from stepwire.values.updates import EditError
 from support.graphs import branch, document, finish, value
 

@@ -14,7 +14,7 @@ def test_aligning_spacing_and_laying_out(studio, window):
     assert [studio.document.graph.positions[n] for n in ("start", "fetch", "done")] == [(0, 0), (420, 0), (840, 0)]
     studio.call(studio.document.select)
     studio.trigger("arrange.auto")
-    assert list(studio.document.graph.positions.values()) == [(280 * column, 0) for column in range(5)]
+    assert list(studio.document.graph.positions.values()) == [(260 * column, 0) for column in range(5)]
     assert steps(studio) == 3
 
 

@@ -93,7 +93,9 @@ def test_a_dropped_file_is_read_by_the_next_run(studio):
     assert steps(studio) == 1
 
 
-@pytest.mark.parametrize(("names", "node", "key"), [("a.png", "look", "picture"), ("a.pdf b.json", "read", "documents")])
+@pytest.mark.parametrize(
+    ("names", "node", "key"), [("a.png", "look", "picture"), ("a.pdf b.json", "read", "documents")]
+)
 def test_files_dropped_beside_a_flow_get_an_input_and_a_node(studio, names, node, key):
     studio.open(GREETING)
     drop(studio, *(written(studio, name, "[]") for name in names.split()), at=QPointF(400, 200))

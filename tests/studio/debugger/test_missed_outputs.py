@@ -6,7 +6,9 @@ from support.graphs import branch, document, finish, value
 
 def test_a_run_without_its_output_says_so_and_is_mended_in_two_clicks(studio):
     nodes = {"a": value(1), "c": branch(yes="false"), "merge": value("{{ a }}"), "other": finish("c")}
-    d = Debugging(studio, document("start-a-merge-done start-c c:yes-merge c:else-other", **nodes, done=finish("merge")))
+    d = Debugging(
+        studio, document("start-a-merge-done start-c c:yes-merge c:else-other", **nodes, done=finish("merge"))
+    )
     scene = studio.canvas.graph_scene
     assert scene.join_rule(studio.card("merge")) == "all" and scene.join_rule(studio.card("a")) is None
     d.do()
