@@ -46,14 +46,15 @@ class Profile(Settings):
     """A model and the way to it. A graph names the profile, and so holds no endpoint."""
 
     model: str = setting(..., "A LiteLLM name such as openai/gpt-5-mini, or local/ and a repository or path.")
-    api_base: str | None = setting(None, "The endpoint, such as http://localhost:8000/v1.")
+    api_base: str | None = setting(None, "The server's address, such as http://localhost:8000/v1.", title="Endpoint")
     key_variable: str | None = setting(None, "The environment variable that holds the key, in place of the keyring.")
     fallbacks: list[str] = setting([], "Models or profiles to try, in order, when this one fails.")
     api_version: str | None = setting(None, "For Azure.", advanced=True)
-    input_price: float | None = setting(None, "US dollars for a million tokens in.", ge=0, advanced=True)
-    output_price: float | None = setting(None, "US dollars for a million tokens out.", ge=0, advanced=True)
+    input_price: float | None = setting(None, "US dollars for a million tokens in.", title="Input, $ per million tokens", ge=0, advanced=True)
+    output_price: float | None = setting(None, "US dollars for a million tokens out.", title="Output, $ per million tokens", ge=0, advanced=True)
     native_tools: bool | None = setting(None, "Whether it has tool calling; by default, found out.", advanced=True)
     native_schema: bool | None = setting(None, "Whether it can follow a schema; by default, found out.", advanced=True)
+    vision: bool | None = setting(None, "Whether it can see pictures; by default, found out.", advanced=True)
     context_tokens: int | None = setting(None, "The context of a local or Ollama model.", ge=256, advanced=True)
     parameters: dict[str, Json] = setting({}, "Sent with every call, unless the node sets them.", advanced=True)
 

@@ -4,6 +4,7 @@ A graph's requests and history are the same for every model. What a model lacks 
 
 - Without tool calling, it *decides*: it is told of the tools in the prompt, and writes a call or its answer as JSON.
 - Where a schema must describe an object, any other is *wrapped* in one, under `value`.
+- Reasoning state goes back only to the model that it came from (see `reasoning`).
 - Tools go by *wire names*, which have only the characters that providers allow.
 """
 
@@ -11,12 +12,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from copy import deepcopy
 from typing import NamedTuple, cast
 
+from stepwire.services.models.reasoning import restored
+from stepwire.services.models.tool_schemas import acceptable_parameters
 from stepwire.services.readings import readings
 from stepwire.values import Json, JsonSchema, as_text, digest
-from stepwire.values.messages import Message, answered_call, message, tool_calls_of
+from stepwire.values.messages import Message, ReasoningState, answered_call, message, tool_call, tool_calls_of
 from stepwire.values.requests import ModelReply, ModelRequest, ToolOffer
 
 _MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
@@ -43,6 +45,16 @@ class Abilities(NamedTuple):
     """A schema need not describe an object."""
     small: bool = False
     """It needs the help of `_SMALL_SYSTEM` and `_WORKED_EXAMPLE`."""
+    origin: str = ""
+    """Whose reasoning state it takes back."""
+    needs_reasoning: bool = False
+    """With tools, it refuses an earlier turn that has no `reasoning_content`, though that may be blank."""
+    cache_marks: bool = False
+    """It caches a prompt only where asked to."""
+    pictures: bool = True
+    pdfs: bool = False
+    pictures_in_results: bool = False
+    """A tool's message may hold a picture."""
 
 
 class Dialect:
@@ -71,7 +83,11 @@ class Dialect:
         messages = [_cleaned(one) for one in request["messages"]]
         if abilities.small and messages[0]["role"] != "system":
             instructions = instructions or _SMALL_SYSTEM
-        messages = [_with_wire_names(one) for one in messages] if abilities.tools else self._as_plain_chat(messages)
+        if abilities.tools:
+            states = (one.get("reasoning_state") for one in request["messages"])
+            messages = [self._with_calls(one, state, abilities) for one, state in zip(messages, states, strict=True)]
+        else:
+            messages = self._as_plain_chat(messages)
         self.body["messages"] = _with_one_system_message(messages, instructions)
         if abilities.small and self.deciding:
             self.body["messages"][1:1] = _WORKED_EXAMPLE
@@ -86,6 +102,19 @@ class Dialect:
                 call["id"] = digest([len(taken), number, call])[:9]  # The one length that every provider accepts.
             taken.add(call["id"])
         return reply
+
+    def _with_calls(self, original: Message, state: Json, abilities: Abilities) -> Message:
+        if original["role"] != "assistant":
+            return original
+        sent: dict[str, Json] = dict(original)
+        if calls := tool_calls_of(original):
+            functions = [(call["id"], call["function"]) for call in calls]
+            sent["tool_calls"] = [tool_call(id_, wire_name(one["name"]), one["arguments"]) for id_, one in functions]
+            if isinstance(state, dict) and abilities.origin and state.get("origin") == abilities.origin:
+                sent = restored(sent, cast(ReasoningState, state))
+        if abilities.needs_reasoning and "tools" in self.body and "reasoning_details" not in sent:
+            sent.setdefault("reasoning_content", " ")
+        return cast(Message, sent)
 
     def _decoded(self, text: str) -> ModelReply:
         """A model that ignores the form has simply answered."""
@@ -145,7 +174,8 @@ def wire_name(name: str) -> str:
 
 
 def _offered(tool: ToolOffer) -> ToolOffer:
-    return {"name": wire_name(tool["name"]), "description": tool["description"], "parameters": tool["parameters"]}
+    parameters = acceptable_parameters(tool["parameters"])
+    return {"name": wire_name(tool["name"]), "description": tool["description"], "parameters": parameters}
 
 
 def _cleaned(stored: Mapping[str, Json]) -> Message:
@@ -154,15 +184,6 @@ def _cleaned(stored: Mapping[str, Json]) -> Message:
     in_parts = isinstance(content, list) and content and all(isinstance(one, dict) and "type" in one for one in content)
     fields = {field: stored[field] for field in _MESSAGE_FIELDS if stored.get(field)}
     return cast(Message, fields | {"content": content if in_parts else "" if content is None else as_text(content)})
-
-
-def _with_wire_names(original: Message) -> Message:
-    if not tool_calls_of(original):
-        return original
-    renamed = deepcopy(original)
-    for call in tool_calls_of(renamed):
-        call["function"]["name"] = wire_name(call["function"]["name"])
-    return renamed
 
 
 def _with_one_system_message(messages: list[Message], instructions: str | None) -> list[Message]:

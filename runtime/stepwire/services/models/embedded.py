@@ -1,34 +1,29 @@
-"""The embedded model, as the run sees it: a host process, shared by all runs, that speaks chat completions.
-
-It is called directly. LiteLLM would add nothing but its import, which takes longer than loading the model.
-"""
+"""The embedded model, as the run sees it: a host process, shared by all runs, that speaks chat completions."""
 
 from __future__ import annotations
 
 import asyncio
 import atexit
 import json
-from collections.abc import AsyncIterator, Callable
-from functools import cached_property
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from stepwire.child_process import start_module
 from stepwire.errors import Failure
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
-from stepwire.services.models.reply import Chunk
+from stepwire.services.models.endpoints import Endpoint
+from stepwire.services.models.reply import Take
 from stepwire.services.service import Attempt
 from stepwire.services.turns import Turns
-from stepwire.settings import LOCAL, Profile
+from stepwire.settings import LOCAL
 from stepwire.values import Json
-
-if TYPE_CHECKING:
-    import httpx
 
 CONTEXT_TOKENS = 8192
 DEFAULTS = {"temperature": 0.2, "max_tokens": 1024}
 """A small model can ramble until its context is full, which would take minutes."""
+_SPECIAL_TOKEN = re.compile(r"<(?=\||end_of_utterance>|__media)")
 
 
 def local_source(model: str, folder: Path | None = None) -> str:
@@ -41,23 +36,24 @@ def local_source(model: str, folder: Path | None = None) -> str:
     return str(found.absolute()) if found else name
 
 
-class Address(NamedTuple):
+class _Server(NamedTuple):
     url: str
     key: str
+    sees: bool
 
 
 class _Host:
     def __init__(self, source: str, context_tokens: int) -> None:
         self.process = start_module("stepwire.services.models.host", source, str(context_tokens), quiet=True)
-        self.address = Preparation(self._listen)
+        self.server = Preparation(self._listen)
         self.waiting = 0
 
-    def _listen(self, report: Report) -> Address:
+    def _listen(self, report: Report) -> _Server:
         assert self.process.stdout
         with self.process.stdout as lines:
             for message in map(json.loads, lines):
                 if "ready" in message:
-                    return Address(**message["ready"])
+                    return _Server(**message["ready"])
                 if "error" in message:
                     self.process.wait()
                     raise Failure("model", message["error"])
@@ -82,7 +78,9 @@ def end_hosts() -> None:
         _hosts.popitem()[1].end()
 
 
-async def _address(source: str, context_tokens: int, attempt: Attempt) -> Address:
+async def _server(endpoint: Endpoint, attempt: Attempt) -> _Server:
+    source = local_source(endpoint.profile.model, attempt.call.program.folder)
+    context_tokens = endpoint.profile.context_tokens or CONTEXT_TOKENS
     host = _hosts.get((source, context_tokens))
     if host is None or host.process.poll() is not None:
         if host:
@@ -90,7 +88,7 @@ async def _address(source: str, context_tokens: int, attempt: Attempt) -> Addres
         host = _hosts[source, context_tokens] = _Host(source, context_tokens)
     host.waiting += 1
     try:
-        return await host.address.result(attempt)
+        return await host.server.result(attempt)
     except asyncio.CancelledError:
         if host.waiting == 1:
             host.end()  # A stop also stops the download.
@@ -99,65 +97,37 @@ async def _address(source: str, context_tokens: int, attempt: Attempt) -> Addres
         host.waiting -= 1
 
 
-class Embedded:
-    @cached_property
-    def _client(self) -> httpx.AsyncClient:
-        import httpx
+async def embedded_abilities(endpoint: Endpoint, attempt: Attempt) -> Abilities:
+    profile, server = endpoint.profile, await _server(endpoint, attempt)
+    return Abilities(
+        tools=bool(profile.native_tools),
+        schema=profile.native_schema is not False,
+        any_root=True,
+        small="smollm2" in profile.model.lower(),
+        origin=endpoint.origin,
+        pictures=server.sees,
+    )
 
-        # llama.cpp closes a connection after a stream without saying so.
-        return httpx.AsyncClient(timeout=None, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 
-    async def abilities(self, name: str, profile: Profile, attempt: Attempt) -> Abilities:
-        small = "smollm2" in profile.model.lower()
-        return Abilities(bool(profile.native_tools), profile.native_schema is not False, any_root=True, small=small)
+async def stream_embedded(endpoint: Endpoint, body: dict[str, Json], attempt: Attempt, take: Take) -> None:
+    from stepwire.services.models.chat_client import Address, stream_chat
 
-    async def stream(
-        self, name: str, profile: Profile, body: dict[str, Json], attempt: Attempt, take: Callable[[Chunk], None]
-    ) -> None:
-        import httpx
-
-        source = local_source(profile.model, attempt.call.program.folder)
-        address = await _address(source, profile.context_tokens or CONTEXT_TOKENS, attempt)
-        # Progress through a long prompt shows that the model is not silent.
-        body = DEFAULTS | body | {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True}
-        body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
-        url, headers = f"{address.url}/v1/chat/completions", {"Authorization": f"Bearer {address.key}"}
-        try:
-            async with (
-                _ONE_AT_A_TIME.turn(attempt),
-                self._client.stream("POST", url, json=body, headers=headers) as response,
-            ):
-                if response.is_error:
-                    raise _failure(name, json.loads(await response.aread())["error"])
-                async for line in _lines(response):
-                    if line.startswith(b"data: {"):
-                        chunk = json.loads(line.removeprefix(b"data: "))
-                        if "error" in chunk:
-                            raise _failure(name, chunk["error"])
-                        take(chunk)
-        except httpx.TransportError:
+    url, key, _ = await _server(endpoint, attempt)
+    headers = {"Authorization": f"Bearer {key}", "Connection": "close"}
+    # Progress through a long prompt shows that the model is not silent.
+    body = DEFAULTS | body | {"return_progress": True}
+    body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
+    try:
+        async with _ONE_AT_A_TIME.turn(attempt):
+            await stream_chat(endpoint, Address(f"{url}/v1/chat/completions", key, headers), body, take)
+    except Failure as failure:
+        if failure.passing and not failure.detail:
             raise Failure("model", "The embedded model's process ended during the call.", passing=True) from None
-
-    async def aclose(self) -> None:
-        if "_client" in vars(self):
-            await self._client.aclose()
-
-
-async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """httpx's own lines also end at U+2028, which JSON may hold."""
-    rest = b""
-    async for piece in response.aiter_bytes():
-        *lines, rest = (rest + piece).split(b"\n")
-        for line in lines:
-            yield line
+        raise
 
 
 def _inert(content: Json) -> Json:
     """llama.cpp would read <|im_end|> in a user's or a tool's text as the end of the turn."""
-    return content.replace("<|", "<\u200b|") if isinstance(content, str) else content
-
-
-def _failure(name: str, error: Json) -> Failure:
-    if error.get("type") == "exceed_context_size_error":
-        return Failure("model", f"{name}: {error['message']}", overflow=True)
-    return Failure("model", f"{name}: {error['message']}", status=400)
+    if isinstance(content, list):
+        return [part | {"text": _inert(part["text"])} if "text" in part else part for part in content]
+    return _SPECIAL_TOKEN.sub("<\u200b", content) if isinstance(content, str) else content

@@ -23,9 +23,13 @@ def check_repository(source: str) -> None:
         raise Failure("model", f"There is no file or folder '{source}', and it is not a Hugging Face owner/name.")
 
 
+def cache_folder(name: str) -> Path:
+    return model_cache() / _CACHE_FORMAT / name.replace("/", "--")
+
+
 def cached(name: str, make: Callable[[Path, Path], None], report: Report) -> Path:
     """The cache's folder of that name. If it is missing, `make(folder, scratch)` fills it, in one process only."""
-    folder = model_cache() / _CACHE_FORMAT / name.replace("/", "--")
+    folder = cache_folder(name)
     if folder.is_dir():
         return folder
     from filelock import FileLock

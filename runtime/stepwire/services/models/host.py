@@ -95,7 +95,7 @@ def _serve(source: str, context_tokens: int, report: Report) -> tuple[object, Js
             f"llama.cpp cannot load {file}. It may be damaged, not a GGUF model, or too large for this machine's "
             "memory. If Stepwire downloaded it, delete its folder to fetch it again.",
         ) from None
-    return server, {"url": server.listening_address, "key": key}
+    return server, {"url": server.listening_address, "key": key, "sees": False}
 
 
 def main() -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from importlib import import_module
 from typing import Unpack, cast
 
 from stepwire.engine.calls import Answer, Call
@@ -12,26 +12,20 @@ from stepwire.engine.events import Event, Token
 from stepwire.errors import ErrorDetail, Failure, UsageError
 from stepwire.graph.program import Program
 from stepwire.services.dispatch import Services
-from stepwire.services.models.dialect import Dialect
-from stepwire.services.models.embedded import Embedded
-from stepwire.services.models.prices import counts, priced, require_price
-from stepwire.services.models.providers import LITELLM, Providers, conceal_keys
-from stepwire.services.models.reply import Chunk, Reply, TokenCounts
+from stepwire.services.models.endpoints import Endpoint, Keys
+from stepwire.services.models.exchange import Exchange, Lessons
+from stepwire.services.models.litellm_route import LITELLM, needs_litellm
+from stepwire.services.models.prices import require_price
 from stepwire.services.schemas import fitting_value
 from stepwire.services.service import Attempt, Dispatcher, Service
-from stepwire.settings import LOCAL, Profile, default_model, load_settings
-from stepwire.values import Json, as_text, digest
+from stepwire.settings import LOCAL, default_model, load_settings
+from stepwire.values import Json, digest
 from stepwire.values.messages import Message
 from stepwire.values.requests import CallKind, ModelChoice, ModelOptions, ModelReply, ModelRequest, model_request
 
 SILENCE_SECONDS = 120.0
 RETRIES = 2
-_CHARACTERS_PER_TOKEN = 4
-_DECIDES_ANSWER = {"parameters", "native_tools", "native_schema", "context_tokens"}
-_REFUSALS = {
-    "tools": ("tools", re.compile(r"(not|n't|un) ?support.{0,40}(tool|function)|tool.{0,60}(support|requires)", re.I)),
-    "schema": ("response_format", re.compile(r"response[_ ]format|schema|grammar", re.I)),
-}
+_DECIDES_ANSWER = {"parameters", "native_tools", "native_schema", "context_tokens", "vision"}
 
 
 class ModelService(Service[ModelRequest]):
@@ -39,16 +33,14 @@ class ModelService(Service[ModelRequest]):
 
     def __init__(self, services: Dispatcher) -> None:
         super().__init__(services)
-        self._embedded, self._providers = Embedded(), Providers(services.secrets)
-        self._refused: dict[str, dict[str, bool]] = {}
-        """By model: the abilities that it turned out to lack."""
+        self._keys, self._lessons = Keys(services.secrets), Lessons()
 
     def preflight(self, program: Program, known: ModelChoice, root: Program) -> None:
         for name in self._candidates(known):
             profile = load_settings().profile(name)
             require_price(name, profile, program, root)
             if not profile.model.startswith(LOCAL):
-                conceal_keys(self.services.secrets, profile)
+                self._keys.conceal_variables(profile)
 
     def prepare(self, call: Call[ModelRequest]) -> None:
         name = call.request.get("model") or default_model(self.services.model)
@@ -65,23 +57,18 @@ class ModelService(Service[ModelRequest]):
         names = self._candidates(call.request)
         if len(names) > 1:
             return await self._first_to_answer(names, call, attempt)
-        name, profile = names[0], load_settings().profile(names[0])
-        backend = self._embedded if profile.model.startswith(LOCAL) else self._providers
-        abilities = await backend.abilities(name, profile, attempt)
-        lacking = dict(self._refused.get(name, {}))
-        while True:
-            dialect = Dialect(call.request, abilities._replace(**lacking))
-            try:
-                answer = await _exchange(backend, name, profile, dialect, attempt)
-            except Failure as failure:
-                if not (ability := _refused_ability(failure, dialect)):
-                    raise
-                lacking[ability] = False
-            else:
-                # A schema may have been refused for its own sake, so only the lack of tools is remembered.
-                if "tools" in lacking:
-                    self._refused[name] = {"tools": False}
-                return answer
+        return await self.ask(_endpoint(names[0]), attempt)
+
+    async def ask(self, endpoint: Endpoint, attempt: Attempt) -> ModelReply:
+        key = None if endpoint.embedded else await self._keys.find(endpoint)
+        return await Exchange(endpoint, key, attempt, self._lessons).reply()
+
+    def rate_key(self, call: Call[ModelRequest]) -> str | None:
+        """Providers limit each model of an account. With fallbacks, each of those calls has its own key."""
+        name, *others = self._candidates(call.request)
+        if others or (endpoint := _endpoint(name)).embedded:
+            return None
+        return f"{endpoint.origin} {endpoint.profile.key_variable or name}"
 
     def worth_caching(self, call: Call[ModelRequest], value: ModelReply) -> bool:
         if value.get("tool_calls") or "schema" not in call.request:
@@ -91,9 +78,6 @@ class ModelService(Service[ModelRequest]):
         except Failure:
             return False
         return True
-
-    async def aclose(self) -> None:
-        await self._embedded.aclose()
 
     def _candidates(self, request: ModelChoice) -> list[str]:
         settings, named = load_settings(), request.get("model")
@@ -126,60 +110,8 @@ class ModelService(Service[ModelRequest]):
         raise Failure(kind, "\n".join(["Every model failed.", *told]), **detail)
 
 
-async def _exchange(
-    backend: Embedded | Providers, name: str, profile: Profile, dialect: Dialect, attempt: Attempt
-) -> ModelReply:
-    request: ModelRequest = attempt.call.request
-    body = profile.parameters | request.get("parameters", {}) | dialect.body
-    attempt.notes.pop("sent", None)
-    if _contents(body["messages"]) != _contents(request["messages"]):
-        attempt.notes["sent"] = body["messages"]
-    # A decision in JSON is not yet the answer, so it streams as reasoning.
-    reply = Reply(lambda text, reasoning: attempt.stream(text, reasoning=reasoning or dialect.deciding))
-
-    def take(chunk: Chunk) -> None:
-        attempt.alive()
-        reply.add(chunk)
-
-    try:
-        await backend.stream(name, profile, body, attempt, take)
-    finally:
-        if reply.usage or reply.size:
-            attempt.spend(priced(profile, reply.usage or _estimate(body, reply, attempt)))
-    value = reply.value()
-    if reply.finish is None:
-        raise Failure("model", f"{name} broke off its reply.", passing=True)
-    if not (reply.size or reply.usage):
-        remedy = "Check that its endpoint is a chat API, which often ends in /v1, and that it can stream."
-        raise Failure("model", f"{name} answered, but not with a stream of a reply. {remedy}")
-    if reply.finish == "length":
-        attempt.notes["partial"] = value
-        message = f"The reply of {name} was cut off by the token limit. Raise max_tokens, or ask for less."
-        raise Failure("model", message, truncated=True)
-    if reply.finish == "content_filter":
-        raise Failure("model", f"The provider of {name} withheld the reply under its content policy.")
-    value = dialect.read(value)
-    if dialect.deciding:
-        attempt.stream(value["text"])
-    return {**value, "model": name}
-
-
-def _refused_ability(failure: Failure, dialect: Dialect) -> str | None:
-    if failure.detail.get("status") in (400, 404, 422):
-        for ability, (field, complaint) in _REFUSALS.items():
-            if field in dialect.body and complaint.search(failure.message):
-                return ability
-    return None
-
-
-def _contents(messages: list[Message]) -> list[Json]:
-    return [message.get("content") for message in messages]
-
-
-def _estimate(body: dict[str, Json], reply: Reply, attempt: Attempt) -> TokenCounts:
-    """A stream that broke off reports no usage, but is paid for, and counts against the budget."""
-    attempt.notes["usage_estimated"] = True
-    return counts(len(as_text(body)) // _CHARACTERS_PER_TOKEN, 1 + reply.size // _CHARACTERS_PER_TOKEN)
+def _endpoint(name: str) -> Endpoint:
+    return Endpoint.of(name, load_settings().profile(name))
 
 
 async def ask(
@@ -196,11 +128,16 @@ async def ask(
 
 
 def warm_up() -> None:
-    """Import LiteLLM ahead of the first call, if the settings suggest that there will be one. Downloads nothing."""
+    """Import what the models in the settings need, ahead of the first call. Downloads nothing."""
     try:
         settings = load_settings()
-        names = [default_model(), *settings.fallbacks, *settings.profiles]
+        translated = needs_translator([default_model(), *settings.fallbacks, *settings.profiles])
     except UsageError:
         return  # The first run reports it.
-    if not all(settings.profile(name).model.startswith(LOCAL) for name in names):
+    import_module("stepwire.services.models.chat_client")
+    if translated:
         LITELLM.start().result()
+
+
+def needs_translator(names: Iterable[str]) -> bool:
+    return any(needs_litellm(_endpoint(name)) for name in names)

@@ -9,12 +9,15 @@ from __future__ import annotations
 import asyncio
 import atexit
 import os
+from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+
+_GATHERING_SECONDS = 0.05
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process, since a forked child has none of its parent's threads."""
@@ -29,22 +32,38 @@ def submit(work: Coroutine[Any, Any, Value]) -> Future[Value]:
 
 
 async def relay(
-    produce: Callable[[Callable[[Value], object]], Coroutine[Any, Any, None]], take: Callable[[Value], None]
+    produce: Callable[[Callable[[list[Value]], None]], Coroutine[Any, Any, None]], take: Callable[[list[Value]], None]
 ) -> None:
-    """Run `produce` on the shared loop, and call `take` on this one with each piece that it hands over."""
-    here, pieces = asyncio.get_running_loop(), asyncio.Queue[Any]()
+    """Run `produce` on the shared loop, and call `take` on this one with what it hands over, even if that is nothing.
 
-    def hand_over(piece: Value | Future[None]) -> None:
-        here.call_soon_threadsafe(pieces.put_nowait, piece)
+    Waking a thread costs as much as translating a token, so this one looks at intervals while pieces keep coming.
+    """
+    here, arrived, batches = asyncio.get_running_loop(), asyncio.Event(), deque[list[Value]]()
+    asleep = True
 
-    producing = submit(produce(hand_over))
-    producing.add_done_callback(hand_over)
+    def hand_over(pieces: list[Value]) -> None:
+        nonlocal asleep
+        batches.append(pieces)
+        if asleep:
+            asleep = False
+            here.call_soon_threadsafe(arrived.set)
+
+    producing = asyncio.wrap_future(submit(produce(hand_over)))
+    producing.add_done_callback(lambda _: arrived.set())
     try:
-        while (piece := await pieces.get()) is not producing:
-            take(piece)
+        while batches or not producing.done():
+            if batches:
+                take([piece for _ in range(len(batches)) for piece in batches.popleft()])
+                await asyncio.wait([producing], timeout=_GATHERING_SECONDS)
+                continue
+            arrived.clear()
+            asleep = True
+            if not batches:
+                await arrived.wait()
         producing.result()
     finally:
-        producing.cancel()
+        if not (producing.cancel() or producing.cancelled()):
+            producing.exception()  # Marks it as seen, should `take` have failed first.
 
 
 def _start() -> asyncio.AbstractEventLoop:

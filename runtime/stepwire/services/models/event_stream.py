@@ -1,0 +1,54 @@
+"""Reading the bytes of a chat completion, in whatever pieces they come, as chunks."""
+
+from __future__ import annotations
+
+import json
+
+from pydantic_core import from_json
+
+from stepwire.errors import Failure
+from stepwire.services.models.reply import Chunk
+
+LONGEST_EVENT = 32_000_000
+"""Bytes."""
+
+
+class EventStream:
+    """Server-sent events. Comments, which providers send to keep a connection alive, give no chunk."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._unread = bytearray()
+        self._is_stream = False
+        """Until an event has come, the body may be one JSON object, from a server that does not stream."""
+
+    def feed(self, piece: bytes) -> list[Chunk]:
+        self._unread += piece
+        if len(self._unread) > LONGEST_EVENT:
+            raise Failure("model", f"{self._name} sent an event of over {LONGEST_EVENT:,} bytes.")
+        if b"\n" not in piece:
+            return []
+        self._is_stream = self._is_stream or b"data:" in self._unread[:5] or b"\ndata:" in self._unread
+        if not self._is_stream:
+            return []
+        *lines, rest = bytes(self._unread).split(b"\n")
+        self._unread = bytearray(rest)
+        return self._chunks([line[5:] for line in lines if line.startswith((b"data: {", b"data:{"))])
+
+    def end(self) -> list[Chunk]:
+        try:
+            if self._unread.lstrip().startswith(b"{"):
+                return self._chunks([bytes(self._unread)])
+            return self.feed(b"\n")
+        except Failure:
+            return []  # It was cut in the middle, so the reply will be found to have no ending.
+
+    def _chunks(self, events: list[bytes]) -> list[Chunk]:
+        try:
+            chunks: list[Chunk] = from_json(b"[%b]" % b",".join(events), cache_strings="keys")
+        except ValueError:
+            try:  # The slower parser takes half of a surrogate pair, which a token may be.
+                chunks = [json.loads(event.decode(errors="replace")) for event in events]
+            except (ValueError, RecursionError):
+                raise Failure("model", f"{self._name} sent an event that is not JSON.", passing=True) from None
+        return chunks
