@@ -50,8 +50,12 @@ class Profile(Settings):
     key_variable: str | None = setting(None, "The environment variable that holds the key, in place of the keyring.")
     fallbacks: list[str] = setting([], "Models or profiles to try, in order, when this one fails.")
     api_version: str | None = setting(None, "For Azure.", advanced=True)
-    input_price: float | None = setting(None, "US dollars for a million tokens in.", title="Input, $ per million tokens", ge=0, advanced=True)
-    output_price: float | None = setting(None, "US dollars for a million tokens out.", title="Output, $ per million tokens", ge=0, advanced=True)
+    input_price: float | None = setting(
+        None, "US dollars for a million tokens in.", title="Input, $ per million tokens", ge=0, advanced=True
+    )
+    output_price: float | None = setting(
+        None, "US dollars for a million tokens out.", title="Output, $ per million tokens", ge=0, advanced=True
+    )
     native_tools: bool | None = setting(None, "Whether it has tool calling; by default, found out.", advanced=True)
     native_schema: bool | None = setting(None, "Whether it can follow a schema; by default, found out.", advanced=True)
     vision: bool | None = setting(None, "Whether it can see pictures; by default, found out.", advanced=True)

@@ -12,6 +12,7 @@ from typing import Literal, NotRequired, TypeAlias, TypeGuard, get_args
 from typing_extensions import TypedDict
 
 from stepwire.values import Json, as_text
+from stepwire.values.files import FileValue
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -33,8 +34,8 @@ class ImagePart(TypedDict):
 
 class AttachmentPart(TypedDict):
     type: Literal["attachment"]
-    file: Json
-    """A file value. It becomes bytes, in the form that the model takes, only when the message is sent."""
+    file: FileValue
+    """It becomes bytes, in the form that the model takes, only when the message is sent."""
 
 
 Part: TypeAlias = TextPart | ImagePart | AttachmentPart
@@ -75,7 +76,7 @@ class Message(TypedDict):
 
 
 # The order of keys is part of a request's fingerprint. Keep it, or earlier runs' answers are no longer reused.
-def message(role: Role, text: str, files: Sequence[Json] = ()) -> Message:
+def message(role: Role, text: str, files: Sequence[FileValue] = ()) -> Message:
     return {"role": role, "content": _content(text, files)}
 
 
@@ -90,7 +91,7 @@ def tool_call(call_id: str, name: str, arguments: str) -> ToolCall:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def tool_result(call_id: str, text: str, files: Sequence[Json] = ()) -> Message:
+def tool_result(call_id: str, text: str, files: Sequence[FileValue] = ()) -> Message:
     return {"role": "tool", "tool_call_id": call_id, "content": _content(text, files)}
 
 
@@ -98,7 +99,7 @@ def text_part(text: str) -> TextPart:
     return {"type": "text", "text": text}
 
 
-def _content(text: str, files: Sequence[Json]) -> str | list[Part]:
+def _content(text: str, files: Sequence[FileValue]) -> str | list[Part]:
     if not files:
         return text
     attached: list[Part] = [{"type": "attachment", "file": file} for file in files]
@@ -122,7 +123,7 @@ def parts_of(message: Message) -> list[Part]:
     return content if isinstance(content, list) and in_parts else []
 
 
-def files_of(message: Message) -> list[Json]:
+def files_of(message: Message) -> list[FileValue]:
     return [part["file"] for part in parts_of(message) if part["type"] == "attachment"]
 
 

@@ -26,7 +26,7 @@ def test_a_reply_streams_and_is_priced(bench, serve):
     result, tokens = streamed(bench, asking("Greet", system="In French", temperature=0, max_tokens=50, stop=["END"]))
     assert result.outputs["ask"] == "".join(token.text for token in tokens) == "Bonjour tout le monde"
     assert len(tokens) > 1
-    assert result.usage == (1000, 100, pytest.approx(1000 * 0.15e-6 + 100 * 0.6e-6))
+    assert result.usage == (1000, 100, pytest.approx(1000 * 0.15e-6 + 100 * 0.6e-6), 0)
     [request] = server.requests
     assert contents(request) == ["In French", "Greet"]
     assert (request["temperature"], request["max_tokens"], request["stop"]) == (0, 50, ["END"])
@@ -145,7 +145,7 @@ def test_an_endpoint_gets_its_own_key_and_never_the_providers(bench, serve, conf
 
 def test_a_price_is_unknown_until_a_profile_gives_it(bench, serve, configure):
     server = serve("Hi")
-    assert bench.run(asking(model="openai/homemade")).usage == (40, 10, None)
+    assert bench.run(asking(model="openai/homemade")).usage == (40, 10, None, 0)
     limited = {"limits": {"cost": 1}}
     for settings in ({"model": "openai/homemade"}, {"fallbacks": ["openai/homemade"]}):
         with pytest.raises(UsageError, match="price of openai/homemade is unknown"):
@@ -187,7 +187,7 @@ def test_a_process_may_end_while_the_model_library_is_loading():
     code = """
 import atexit, sys, threading, time
 atexit.register(lambda: print(threading.active_count(), LITELLM._future.done()))
-from stepwire.services.models.providers import LITELLM
+from stepwire.services.models.litellm_route import LITELLM
 LITELLM.start()
 while "litellm" not in sys.modules:
     time.sleep(0.001)

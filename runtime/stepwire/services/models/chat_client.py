@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from time import monotonic
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 import aiohttp
@@ -27,7 +27,7 @@ from stepwire.values import Json
 _AZURE_VERSION = "2025-02-01-preview"
 _LONGEST_ERROR = 1 << 16
 _PAUSE_SHARE, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.002, 0.05
-"""Between two reads, tokens gather for a twentieth of the time that the stream has taken so far, within these bounds."""
+"""Between two reads, tokens gather for a twentieth of the time that the stream has taken, within these bounds."""
 
 _answered: set[str] = set()
 """The addresses to which a connection may have been kept."""

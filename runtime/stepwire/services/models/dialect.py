@@ -18,7 +18,15 @@ from stepwire.services.models.reasoning import restored
 from stepwire.services.models.tool_schemas import acceptable_parameters
 from stepwire.services.readings import readings
 from stepwire.values import Json, JsonSchema, as_text, digest
-from stepwire.values.messages import Message, ReasoningState, answered_call, message, tool_call, tool_calls_of
+from stepwire.values.messages import (
+    Message,
+    ReasoningState,
+    answered_call,
+    message,
+    text_part,
+    tool_call,
+    tool_calls_of,
+)
 from stepwire.values.requests import ModelReply, ModelRequest, ToolOffer
 
 _MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
@@ -155,7 +163,8 @@ class Dialect:
                     for call in calls
                 )
             elif role == "tool":
-                role, content = "user", f"Result of {names.get(answered_call(one), 'the tool')}: {content}"
+                role, heading = "user", f"Result of {names.get(answered_call(one), 'the tool')}:"
+                content = [text_part(heading), *content] if isinstance(content, list) else f"{heading} {content}"
             elif role == "assistant" and self.deciding:
                 content = as_text({"answer": content})
             # Many chat templates insist that the roles alternate.

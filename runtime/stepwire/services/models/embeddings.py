@@ -13,12 +13,10 @@ from stepwire.engine.calls import Call
 from stepwire.graph.program import Program
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.embedded import local_source
-from stepwire.services.models.prices import counts, priced, require_price
-from stepwire.services.models.providers import LITELLM, Providers, failure_of
+from stepwire.services.models.litellm_route import embeddings_from
+from stepwire.services.models.prices import require_price
 from stepwire.services.models.service import RETRIES, SILENCE_SECONDS
-from stepwire.services.models.shared_loop import submit
 from stepwire.services.search.words import is_latin, telling, words
-from stepwire.services.secrets import Secrets
 from stepwire.services.service import Attempt, Service
 from stepwire.services.turns import MODEL_CONNECTIONS
 from stepwire.settings import EMBEDDING_MODEL, LOCAL, Profile, load_settings
@@ -56,7 +54,7 @@ async def embed(texts: Sequence[str], attempt: Attempt | None = None) -> Vectors
                 batches.append(await asyncio.to_thread(encoder.encode, batch))
         else:
             async with MODEL_CONNECTIONS.turn(attempt) if attempt else nullcontext():
-                batches.append(np.array(await _from_provider(name, profile, batch, attempt), np.float32))
+                batches.append(np.array(await embeddings_from(name, profile, batch, attempt), np.float32))
         if attempt:
             attempt.alive()
     vectors: Vectors = np.concatenate(batches) if batches else np.zeros((0, 0), np.float32)
@@ -72,20 +70,6 @@ def _encoder(source: str) -> Preparation[Encoder]:
         return Encoder(Path(source) if Path(source).is_absolute() else fetched(source, report))
 
     return Preparation(load)
-
-
-async def _from_provider(name: str, profile: Profile, texts: list[str], attempt: Attempt | None) -> list[list[float]]:
-    litellm = await LITELLM.result(attempt)
-    options = await Providers(attempt.services.secrets if attempt else Secrets()).connection(name, profile)
-    options["model"] = options["model"].replace("ollama_chat/", "ollama/")
-    try:
-        asking = litellm.aembedding(input=[text or " " for text in texts], **profile.parameters | options)
-        response = await asyncio.wrap_future(submit(asking))
-    except Exception as error:
-        raise failure_of(error, name, profile, options.get("api_key")) from None
-    if attempt and response.usage:
-        attempt.spend(priced(profile, counts(response.usage.prompt_tokens, 0)))
-    return [item["embedding"] for item in sorted(response.data, key=lambda item: item["index"])]
 
 
 class EmbeddingService(Service[EmbeddingRequest]):

@@ -88,6 +88,7 @@ class Keys:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._concealed: set[str] = set()
+        self._given: dict[str, str] = {}
         self._stored: dict[str, tuple[str | None, float]] = {}
         """By owner: what the keyring held, and when. Asking it takes longer than the rest of a call."""
 
@@ -96,9 +97,15 @@ class Keys:
             if variable == profile.key_variable or _KEY_VARIABLE.search(variable):
                 self._conceal(os.environ[variable])
 
+    def give(self, endpoint: Endpoint, key: str) -> None:
+        """A key that is not stored anywhere."""
+        self._given[endpoint.name] = key
+
     async def find(self, endpoint: Endpoint) -> str | None:
         """None leaves it to LiteLLM, which knows other ways to sign in."""
-        if key := await self._find(endpoint):
+        if key := self._given.get(endpoint.name) or await self._find(endpoint):
+            if not (key.isascii() and key.isprintable()):
+                raise Failure("model", f"The key for {endpoint.name} has characters that no key has. Copy it again.")
             self._conceal(key)
         return key
 

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stepwire.errors import Failure
-from stepwire.services.models.attachments import with_files
 from stepwire.services.models.dialect import Abilities, Dialect
 from stepwire.services.models.embedded import embedded_abilities, stream_embedded
 from stepwire.services.models.endpoints import Endpoint
@@ -154,7 +153,8 @@ class Exchange:
         pictures = bool(facts.get("supports_vision") or unknown) if profile.vision is None else profile.vision
         return Abilities(
             tools=tools if profile.native_tools is None else profile.native_tools,
-            schema=(schema or unknown if profile.native_schema is None else profile.native_schema) and not unenforceable,
+            schema=(schema or unknown if profile.native_schema is None else profile.native_schema)
+            and not unenforceable,
             reads_schema=schema and not profile.api_base,
             schema_with_tools=schema and facts.get("litellm_provider") in ("openai", "azure"),
             origin=endpoint.origin,
@@ -180,6 +180,8 @@ class Exchange:
             attempt.notes["sent"] = [_without_state(one) for one in dialect.body["messages"]]
         if not any(map(files_of, dialect.body["messages"])):
             return dialect, []
+        from stepwire.services.models.attachments import with_files
+
         dialect.body["messages"], notes = await with_files(dialect.body["messages"], self._endpoint, abilities, attempt)
         return dialect, notes
 

@@ -19,6 +19,8 @@ Facts: TypeAlias = Mapping[str, Json]
 
 _TABLE = "model_prices_and_context_window_backup.json"
 _PROVIDER_LIST = "provider_endpoints_support_backup.json"
+_UNLISTED = ("vertex_ai_beta", "sagemaker_nova", "nano-gpt", "aiohttp_openai", "databricks_agent", "a2a_agent")
+"""Providers that are in neither file."""
 _API_PREFIX = re.compile(r"^(converse|invoke|responses|o_series|gpt5_series|eu|us|global)/")
 
 
@@ -82,4 +84,4 @@ def is_provider(prefix: str) -> bool:
 @cache
 def _providers() -> frozenset[str]:
     priced = (facts.get("litellm_provider") for facts in _packaged(_TABLE).values())
-    return frozenset([*_packaged(_PROVIDER_LIST).get("providers", ()), *filter(None, priced)])
+    return frozenset([*_packaged(_PROVIDER_LIST).get("providers", ()), *filter(None, priced), *_UNLISTED])

@@ -18,7 +18,14 @@ from stepwire.services.models.background import Report
 from stepwire.services.models.fetch import cached, check_repository, download, list_files
 from stepwire.values import Json, digest
 
-_DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_DESCRIPTIONS = (
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "preprocessor_config.json",
+)
 _PREFERRED_BUILDS = ("q4_k_m", "q8_0")
 
 
@@ -45,6 +52,7 @@ def _fetch(source: str, folder: Path, scratch: Path, report: Report) -> None:
     repository = f"{owner}/{name}"
     files = named or list_files(repository)
     if builds := _best_build([file for file in files if file.endswith(".gguf")]):
+        builds += sorted(file for file in files if "mmproj" in file and file.endswith(".gguf"))[:1]
         download(repository, builds, scratch, report)
         for file in builds:
             (scratch / file).rename(folder / Path(file).name)
@@ -67,6 +75,13 @@ def _best_build(files: list[str]) -> list[str]:
     return [file for file in files if file.partition("-000")[0] == best[0].partition("-000")[0]]
 
 
+def _projector_of(model: Path) -> Path | None:
+    """The file that lets it see. In a folder of several models, there is no telling whose it is."""
+    files = sorted(model.parent.glob("*.gguf"))
+    models = {file.name.partition("-000")[0] for file in files if "mmproj" not in file.name}
+    return next((file for file in files if "mmproj" in file.name), None) if len(models) == 1 else None
+
+
 def _serve(source: str, context_tokens: int, report: Report) -> tuple[object, Json]:
     # Threads that spin while they wait make it many times slower whenever another program wants a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -82,6 +97,8 @@ def _serve(source: str, context_tokens: int, report: Report) -> tuple[object, Js
     report("Loading the embedded model", 0, 0)
     options = xllamacpp.CommonParams()
     options.model.path = str(file)
+    if projector := _projector_of(file):
+        options.mmproj.path = str(projector)
     # The defaults would let any web page use the model.
     options.hostnames, options.port, options.api_keys = ["127.0.0.1"], 0, [key]
     options.ui, options.offline, options.endpoint_slots = False, True, False
@@ -95,7 +112,7 @@ def _serve(source: str, context_tokens: int, report: Report) -> tuple[object, Js
             f"llama.cpp cannot load {file}. It may be damaged, not a GGUF model, or too large for this machine's "
             "memory. If Stepwire downloaded it, delete its folder to fetch it again.",
         ) from None
-    return server, {"url": server.listening_address, "key": key, "sees": False}
+    return server, {"url": server.listening_address, "key": key, "sees": projector is not None}
 
 
 def main() -> None:

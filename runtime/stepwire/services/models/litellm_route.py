@@ -15,7 +15,6 @@ from threading import Thread, current_thread
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from stepwire.engine.calls import Usage
 from stepwire.errors import Failure, suggestion
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.endpoints import Endpoint, Keys
@@ -141,9 +140,10 @@ async def stream_translated(endpoint: Endpoint, key: str | None, body: dict[str,
 
 def _as_chunk(chunk: Any) -> Chunk:
     choice, usage = chunk.choices[0] if chunk.choices else None, getattr(chunk, "usage", None)
-    if choice and not (usage or choice.finish_reason or choice.delta.tool_calls) and (text := choice.delta.content):
-        if not getattr(choice.delta, "reasoning_content", None):  # Dumping every token would add a fifth to its cost.
-            return {"choices": [{"delta": {"content": text}}]}
+    # Dumping every token would add a fifth to its cost.
+    plain = choice and not (usage or choice.finish_reason or choice.delta.tool_calls)
+    if plain and choice.delta.content and not getattr(choice.delta, "reasoning_content", None):
+        return {"choices": [{"delta": {"content": choice.delta.content}}]}
     dumped: Chunk = chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False)
     return dumped
 

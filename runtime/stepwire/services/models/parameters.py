@@ -109,12 +109,11 @@ class Parameters:
             self._rename("max_tokens", "max_completion_tokens")
             self.notes.append("max_tokens was sent as max_completion_tokens, as this model asks.")
             return True
+        most = re.search(r"max_(?:completion_)?tokens.*?(?:at most|or equal to|\d >|\[1,) `?(\d+)", complaint)
         for name in _TOKEN_LIMITS:
-            most = re.search(r"(?:at most|less than or equal to|\d >|\[1,) `?(\d+)", complaint)
-            if most and name in self.values and re.search(r"max_(completion_)?tokens", complaint):
-                if 0 < int(most[1]) < self.values[name]:
-                    self._change(name, int(most[1]), "the most that this model takes")
-                    return True
+            if most and 0 < int(most[1]) < self.values.get(name, 0):
+                self._change(name, int(most[1]), "the most that this model takes")
+                return True
         return False
 
     def _leave_out_sampling(self) -> None:

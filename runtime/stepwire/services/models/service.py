@@ -34,6 +34,7 @@ class ModelService(Service[ModelRequest]):
     def __init__(self, services: Dispatcher) -> None:
         super().__init__(services)
         self._keys, self._lessons = Keys(services.secrets), Lessons()
+        self._unsaved: dict[str, Endpoint] = {}
 
     def preflight(self, program: Program, known: ModelChoice, root: Program) -> None:
         for name in self._candidates(known):
@@ -57,16 +58,20 @@ class ModelService(Service[ModelRequest]):
         names = self._candidates(call.request)
         if len(names) > 1:
             return await self._first_to_answer(names, call, attempt)
-        return await self.ask(_endpoint(names[0]), attempt)
-
-    async def ask(self, endpoint: Endpoint, attempt: Attempt) -> ModelReply:
+        endpoint = self._endpoint(names[0])
         key = None if endpoint.embedded else await self._keys.find(endpoint)
         return await Exchange(endpoint, key, attempt, self._lessons).reply()
+
+    def try_out(self, endpoint: Endpoint, key: str | None) -> None:
+        """Have the endpoint's name stand for it, whatever the settings say. For a choice that is not yet saved."""
+        self._unsaved[endpoint.name] = endpoint
+        if key:
+            self._keys.give(endpoint, key)
 
     def rate_key(self, call: Call[ModelRequest]) -> str | None:
         """Providers limit each model of an account. With fallbacks, each of those calls has its own key."""
         name, *others = self._candidates(call.request)
-        if others or (endpoint := _endpoint(name)).embedded:
+        if others or (endpoint := self._endpoint(name)).embedded:
             return None
         return f"{endpoint.origin} {endpoint.profile.key_variable or name}"
 
@@ -78,6 +83,9 @@ class ModelService(Service[ModelRequest]):
         except Failure:
             return False
         return True
+
+    def _endpoint(self, name: str) -> Endpoint:
+        return self._unsaved.get(name) or Endpoint.of(name, load_settings().profile(name))
 
     def _candidates(self, request: ModelChoice) -> list[str]:
         settings, named = load_settings(), request.get("model")
@@ -110,10 +118,6 @@ class ModelService(Service[ModelRequest]):
         raise Failure(kind, "\n".join(["Every model failed.", *told]), **detail)
 
 
-def _endpoint(name: str) -> Endpoint:
-    return Endpoint.of(name, load_settings().profile(name))
-
-
 async def ask(
     services: Services,
     program: Program,
@@ -140,4 +144,4 @@ def warm_up() -> None:
 
 
 def needs_translator(names: Iterable[str]) -> bool:
-    return any(needs_litellm(_endpoint(name)) for name in names)
+    return any(needs_litellm(Endpoint.of(name, load_settings().profile(name))) for name in names)

@@ -43,7 +43,7 @@ class Tap:
         self._hear(piece)
 
     def ending(self) -> str | None:
-        """The provider's own word for why the reply ended. A model's text cannot pass for it, its quotes being escaped."""
+        """The provider's word for why the reply ended. A model's text cannot pass for it, as its quotes are escaped."""
         for field in _ENDING_FIELDS:
             if found := re.findall(rb'"%b": ?"([^"\\]+)"' % field.encode(), self.tail):
                 return str(found[-1].decode(errors="replace"))
