@@ -101,7 +101,7 @@ def test_its_limits_are_errors(bench):
 def test_it_serves_nobody_else_and_comes_back_after_a_crash(bench):
     bench.outputs(asking(**CAPITAL))
     host = embedded._hosts[TINY_MODEL.removeprefix("local/"), embedded.CONTEXT_TOKENS]
-    url = host.address.start().result().url
+    url = host.server.start().result().url
     assert url.startswith("http://127.0.0.1:")
     assert httpx.post(f"{url}/v1/chat/completions", json={}, trust_env=False).status_code == 401
     host.process.kill()
