@@ -7,9 +7,11 @@ progress, the log) exists only while a connection brings news, and is emptied wh
 from __future__ import annotations
 
 import asyncio
+import json
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -18,7 +20,7 @@ from stepwire.debug.timeline import Timeline
 from stepwire.engine.events import CallEnded, Progress, Recorded, StepEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo
-from stepwire.graph.program import from_bundle
+from stepwire.graph.program import Program, from_bundle
 from stepwire.journal.packing import Unpacker
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
@@ -56,6 +58,12 @@ class Held(NamedTuple):
     error: ErrorInfo | None
 
 
+@lru_cache(maxsize=1)
+def _program_of(bundle: str) -> Program:
+    """A graph is often run many times unchanged, and planning a large one delays the first step's showing."""
+    return from_bundle(json.loads(bundle))
+
+
 class RunMirror:
     def __init__(self, run: str, bundle: Json, spec: RunSpec, client: Connection | None = None) -> None:
         self.id, self.bundle, self.spec = run, bundle, spec
@@ -65,7 +73,7 @@ class RunMirror:
         """The address of the server whose run it is."""
         self.going = True
         """More events may come: the run has not ended, or is still being read."""
-        self.trace = Trace(from_bundle(bundle))
+        self.trace = Trace(_program_of(json.dumps(bundle)))
         self.timeline = Timeline(self.trace, is_rerun=spec.parent is not None)
         self.on_change: Callable[[], None] = lambda: None
         self.paused = False

@@ -19,6 +19,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from stepwire.debug.forks import ALONE
 from stepwire.debug.origins import state_at
+from stepwire.debug.release import release_gradually
 from stepwire.debug.timeline import Moment
 from stepwire.engine.events import node_path
 from stepwire.errors import StorageError
@@ -214,6 +215,7 @@ class RunView(QObject):
         self._renames = []
         if run:
             run.on_change = self._take_news
+            release_gradually(run)
         if not self.alone:
             self.base = run
         self.refresh()
