@@ -96,3 +96,27 @@ def test_a_history_must_be_a_list_of_messages(bench):
     assert "not a message" in bench.error(chat(["hello"]))["message"]
     with pytest.raises(GraphError, match="not an append key"):
         bench.program(asking(history="log"))
+
+
+def overflowing(body):
+    return OVERFLOW if len("".join(contents(body))) > 1500 else "gist" if summarising(body) else "ok"
+
+
+def test_later_turns_use_the_summary_of_an_overflow_and_the_key_keeps_every_turn(bench, serve):
+    server, earlier = serve(overflowing), turns(8, "." * 500)
+    log = bench.outputs(chat(earlier))["log"]
+    for settings in ({}, {"record": False}, {"window": 7}):
+        calls = len(server.requests)
+        assert bench.outputs(chat(log, "later", **settings))["log"][:16] == earlier
+        assert len(server.requests) == calls + 1
+        sent = contents(server.requests[-1])
+        assert sent == [SUMMARY + "gist", *(one["content"] for one in earlier[-4:]), "now", "ok", "later"]
+
+
+def test_a_summary_is_not_used_once_its_turns_have_changed_or_lie_outside_the_window(bench, serve):
+    server = serve(overflowing)
+    log = bench.outputs(chat(turns(8, "." * 500)))["log"]
+    bench.outputs(chat([*turns(8), *log[16:]]))
+    assert contents(server.requests[-1])[0] == "q0"
+    bench.outputs(chat(log, window=1))
+    assert contents(server.requests[-1]) == ["now", "ok", "now"]

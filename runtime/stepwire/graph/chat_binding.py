@@ -33,3 +33,10 @@ def reply_text(program: Program, outputs: dict[str, Json]) -> str:
     if (name := reply_output(program)) in outputs:
         return as_text(outputs[name])
     return as_text(next(iter(outputs.values())) if len(outputs) == 1 else outputs)
+
+
+def files_input(program: Program, given: Container[str] = ()) -> str | None:
+    """The input that takes a message's files: the only one for files that is not `given`, or the only required one."""
+    names = [name for name, key in program.inputs.items() if name not in given and key.takes_files]
+    found = [name for name in names if program.inputs[name].required] or names
+    return found[0] if len(found) == 1 else None

@@ -21,11 +21,14 @@ from stepwire.graph.program_view import ProgramView
 from stepwire.graph.settings import Key, Seconds, SettingPath, Settings, Text, setting
 from stepwire.graph.templates import Lookup, expression, template
 from stepwire.values import Json, JsonSchema
+from stepwire.values.files import FileValue
 from stepwire.values.requests import ModelRequest
 
 NodeGraph: TypeAlias = ProgramView["Node"]
 Needs = Literal["all", "no_failure", "any"]
 SPECIAL_PORTS = ("error", "limit")
+PYTHON_TOOL_FIX = "Or make the node a Python tool, which has all of Python and no sandbox."
+"""Ends the message of a problem that `Node.as_python_tool` mends."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +81,15 @@ class TriedCase(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.port}: {self.rule} → {self.working}"
+
+
+class PythonTool(NamedTuple):
+    """A node's code as a function, and what turns the node into a call of it."""
+
+    source: str
+    settings: dict[str, Json]
+    replaces: tuple[str, ...]
+    """The settings that it then no longer has."""
 
 
 class KnownShapes(Protocol):
@@ -223,6 +235,10 @@ class Node(Settings):
         """Faults particular to this type, found without running anything. An error stops the graph from starting."""
         return ()
 
+    def slow_warnings(self) -> Iterable[Problem]:
+        """As `problems`, but only `check` asks for these, so they do not delay a run."""
+        return ()
+
     # For starting, serving and exporting
 
     def preflight(self) -> Iterable[tuple[str, Json]]:
@@ -231,6 +247,10 @@ class Node(Settings):
 
     def needs_to_run(self) -> Requirements:
         return Requirements()
+
+    def folder_paths(self) -> list[str]:
+        """The templates that may give paths which it reads in the graph's `access.folder`, other than by a tool."""
+        return []
 
     def streams_result(self) -> bool:
         """Whether the result is a model's text just as it is written, so that a chat can show it word by word."""
@@ -254,15 +274,26 @@ class Node(Settings):
         """If its result is its port: the cases that a step tested, in order."""
         return []
 
-    def first_request(self, lookup: Lookup) -> ModelRequest | None:
-        """What a step would first ask of a model, or raise Failure. Left out is what takes a call: tools, summaries."""
+    def first_request(self, lookup: Lookup, files: Mapping[str, FileValue] | None = None) -> ModelRequest | None:
+        """What a step would first ask of a model, or raise Failure. Left out is what takes a call: tools, summaries.
+
+        `files` has what the built-in tool `get_file` gives for each of `paths_attached`. Any other path is left out.
+        """
         return None
+
+    def paths_attached(self, lookup: Lookup) -> list[str]:
+        """The paths in the graph's folder that a step would show to a model."""
+        return []
 
     # For editing. The class methods take the node as plain JSON, which need not be valid yet.
 
     def summary(self) -> str:
         """A line or two for the node's card."""
         return ""
+
+    def as_python_tool(self, function: str) -> PythonTool | None:
+        """If it holds Python code. Raises SyntaxError."""
+        return None
 
     @classmethod
     def ports_in(cls, data: Mapping[str, Json]) -> tuple[str, ...]:

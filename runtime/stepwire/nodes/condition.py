@@ -14,6 +14,7 @@ from stepwire.prompting.corrections import SCHEMA_PACKAGES, structured_reply
 from stepwire.services.readings import readings
 from stepwire.services.schemas import fitting_value
 from stepwire.values import Json, JsonSchema, as_text, brief
+from stepwire.values.files import FileValue
 from stepwire.values.messages import message
 from stepwire.values.requests import CallKind, ModelRequest
 
@@ -135,7 +136,7 @@ class ConditionNode(Calling):
                 raise
             return {"category": named[0], "reason": f"the model answered {brief(reply, 200)}"}
 
-    def first_request(self, lookup: Lookup) -> ModelRequest | None:
+    def first_request(self, lookup: Lookup, files: Mapping[str, FileValue] | None = None) -> ModelRequest | None:
         return self._request(as_text(render(self.about or "", lookup))) if self.by == "model" else None
 
     def tried_cases(self, lookup: Lookup, result: Json, notes: Mapping[str, Json]) -> list[TriedCase]:

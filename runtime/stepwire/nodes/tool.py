@@ -10,9 +10,11 @@ from stepwire.prompting.repetition import check_repetition
 from stepwire.services.tools.catalog import is_template, tool_problems
 from stepwire.services.tools.tool import allowed, is_pattern
 from stepwire.values import Json, JsonSchema, as_text, brief
+from stepwire.values.files import FILE_SCHEMA
 from stepwire.values.requests import CallKind, ToolRequest
 
 _TABLE: JsonSchema = {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}}
+_RESULTS = {"read_csv": _TABLE, "get_file": FILE_SCHEMA}
 
 
 class ToolNode(WorkNode):
@@ -98,7 +100,7 @@ class ToolNode(WorkNode):
                 yield from tool_problems(program, self.id, place, name, args)
 
     def result_shape(self, known: KnownShapes) -> JsonSchema:
-        return _TABLE if self.tool == "read_csv" and not self.fallbacks else {}
+        return {} if self.fallbacks else _RESULTS.get(self.tool, {})
 
     def has_fallbacks(self) -> bool:
         return bool(self.fallbacks)

@@ -1,14 +1,20 @@
-"""A chat history: an append key of messages. It is only ever cut between turns, so a call stays with its result."""
+"""A chat history: an append key of messages. It is only ever cut between turns, so a call stays with its result.
+
+A summary is kept in one of two ways. It *replaces* its turns in the key, as a system message at the head. Or the key
+keeps every turn, and a later message carries a `SummaryNote`, so that the next turn need not pay for the summary again.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from typing_extensions import TypedDict
 
 from stepwire.errors import Failure
 from stepwire.graph.context import Context
-from stepwire.values import Json, brief
+from stepwire.values import Json, brief, digest
 from stepwire.values.messages import Message, is_message, message, role_of, text_of, transcript_line
 from stepwire.values.requests import CallKind, ModelChoice, model_request
 
@@ -18,6 +24,17 @@ _INSTRUCTION = (
     "Keep every name, number, decision and open question. Write only the summary."
 )
 _SHORTEST_PART = 200
+_NOTE = "summary_note"
+
+
+class SummaryNote(TypedDict):
+    model: str
+    """The model whose context was full, as the node names it. Another may well have room for the turns themselves."""
+    messages: int
+    """How many messages it stands for, from the first turn on."""
+    digest: str
+    """Of those messages. Once they are compacted, cleared or edited, the note no longer holds."""
+    text: str
 
 
 class ChatHistory(NamedTuple):
@@ -50,11 +67,43 @@ class ChatHistory(NamedTuple):
     def without(self, count: int) -> ChatHistory:
         return self._replace(turns=self.turns[count:])
 
+    def shortened(self, count: int, model: str) -> ChatHistory:
+        """As it is sent: without its first `count` messages, or more if a note stands for them, and without notes."""
+        summary = self.summary
+        noted = [one for one in self.turns[count:] if isinstance(one, dict) and _NOTE in one]
+        for note in (cast(Json, one)[_NOTE] for one in reversed(noted)):
+            if self._holds(note, model) and note["messages"] > count:
+                summary, count = note["text"], note["messages"]
+                break
+        turns = [_without_note(one) for one in self.turns[count:]] if noted else self.turns[count:]
+        return self._replace(summary=summary, turns=turns)
+
+    def with_note(self, newest: Message, shorter: ChatHistory, model: str) -> Message:
+        """A message that is about to be added, with a note of the summary in `shorter`."""
+        count = len(self.turns) - len(shorter.turns)
+        note = SummaryNote(model=model, messages=count, digest=self._digest(count), text=shorter.summary or "")
+        return cast(Message, {**newest, _NOTE: note})
+
+    def _holds(self, note: Json, model: str) -> bool:
+        """Users may write anything to a history."""
+        match note:
+            case {"model": str(), "messages": int(count), "digest": str(), "text": str()}:
+                return bool(note["model"] == model and note["digest"] == self._digest(count))
+        return False
+
+    def _digest(self, count: int) -> str:
+        return digest([self.summary, *map(transcript_line, self.turns[:count])])
+
     async def summarized(self, context: Context, count: int, models: ModelChoice) -> ChatHistory:
         """With its first `count` messages worked into the summary."""
         transcript = "\n".join(map(transcript_line, self.turns[:count]))
         summary = await context.nested("summary", lambda inner: _summary(inner, self.summary, transcript, models))
         return self.without(count)._replace(summary=summary)
+
+
+def _without_note(item: Json) -> Json:
+    is_noted = isinstance(item, dict) and _NOTE in item
+    return {name: field for name, field in item.items() if name != _NOTE} if is_noted else item
 
 
 def history_of(messages: list[Message]) -> ChatHistory:

@@ -11,7 +11,7 @@ from stepwire.values.messages import Message, message
 from stepwire.values.requests import CallKind, ModelRequest
 
 CORRECTIONS = 2
-SCHEMA_PACKAGES = ("json-repair", "jsonschema", "referencing")
+SCHEMA_PACKAGES = ("jsonschema", "referencing")
 
 
 def correction(text: str, failure: Failure) -> list[Message]:

@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from stepwire.engine.calls import Answer, Call, fingerprint
 from stepwire.engine.events import Event, Token
 from stepwire.errors import ErrorInfo, Failure, StepwireError
+from stepwire.files import files_of
 from stepwire.graph.program import Program
 from stepwire.services.rate_limits import shown_waiting, within_rate_limit
+from stepwire.services.secret_files import hidden_in_files
 from stepwire.services.secrets import Secrets
 from stepwire.services.service import FILES_READ, Attempt, Closable, Resource, Service
 from stepwire.services.timeouts import Timeout, Watchdog
@@ -92,7 +94,8 @@ class Services:
             call.safe_retries = SAFE_RETRIES
 
     def perform(self, call: Call, emit: Callable[[Event], None]) -> Coroutine[object, object, Answer]:
-        if call.cache and call.idempotent:
+        # A request that names a file which the run was not given must not get another run's answer.
+        if call.cache and call.idempotent and files_of(call).has_all_in(call.request):
             return self._through_cache(call, call.cache, emit)
         return self._with_retries(call, emit)
 
@@ -122,7 +125,7 @@ class Services:
         self, call: Call, key: str, stamp: str, seconds: float, emit: Callable[[Event], None]
     ) -> Answer:
         try:
-            kept = await self.store.cached(key)
+            kept = await self.store.cached(key, files_of(call))
         except StepwireError as error:
             return Answer(None, {"kind": self.service(call.kind).failure_kind, "message": str(error)})
         if kept and kept.age <= seconds:
@@ -130,7 +133,7 @@ class Services:
         answer = await self._with_retries(call, emit)
         if answer.error is None and self.service(call.kind).worth_caching(call, answer.value):
             try:
-                await self.store.cache(key, answer.value, seconds)
+                await self.store.cache(key, answer.value, seconds, files_of(call))
             except StepwireError as error:  # The answer is paid for, and still good.
                 return answer._replace(notes={**(answer.notes or {}), "not_cached": str(error)})
         elif answer.error and kept and call.stale_on_error:
@@ -177,7 +180,10 @@ class Services:
             finally:
                 timed_out = attempt.timeout.finish()
             if not timed_out:
-                return self.secrets.hide(to_value(value)), None
+                value = self.secrets.hide(to_value(value))
+                if self.secrets.any_known:
+                    value = await hidden_in_files(value, self.secrets, files_of(call))
+                return value, None
         except asyncio.CancelledError:
             if _is_stopping():
                 raise

@@ -209,7 +209,7 @@ _limits_lock = Lock()
 def _limit_of(key: str) -> RateLimit:
     """The one that was used longest ago is forgotten first."""
     with _limits_lock:
-        limit = _limits[key] = _limits.pop(key, None) or RateLimit()
+        limit = _limits[key] = _limits.pop(key) if key in _limits else RateLimit()
         if len(_limits) > _MOST_SERVERS:
             del _limits[next(iter(_limits))]
         return limit

@@ -1,4 +1,4 @@
-"""Getting a value that fits a JSON Schema out of a model's reply: repair and validate."""
+"""Getting a value that fits a JSON Schema out of a model's reply: mend, decode and validate."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from stepwire.errors import Failure
 from stepwire.services.readings import readings
+from stepwire.services.stringified import unstringified
 from stepwire.values import Json, JsonSchema, brief
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ def fitting_value(text: str, schema: JsonSchema) -> Json:
     """Raises `invalid_output` with what is wrong, in words that serve the model and the user alike."""
     validator, values = _validator(json.dumps(schema)), readings(text)
     fitting = [value for value in values if validator.is_valid(value)]
+    fitting = fitting or [one for value in values if validator.is_valid(one := unstringified(value, schema))]
     if fitting and all(value == fitting[0] for value in fitting):
         return fitting[0]
     # A schema without a type lets any text through, though it plainly describes an object or a list.
@@ -33,6 +35,7 @@ def fitting_value(text: str, schema: JsonSchema) -> Json:
         fault = "; ".join(f"at {error.json_path}: {error.message[:300]}" for error in errors)
     else:
         fault = f"{brief(text)} is not JSON"
+        fault += r". Inside a JSON text, write each backslash as \\" if "\\" in text else ""
     raise Failure("invalid_output", f"The answer does not fit the schema: {fault}.")
 
 

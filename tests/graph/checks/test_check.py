@@ -149,7 +149,7 @@ WARNED = {
             TEXT,
             a=value(1),
             c=branch(again="text"),
-            log=value(2),
+            log=value(2, needs="any"),
         ),
         "log",
         ["whole loop"],

@@ -15,6 +15,7 @@ from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
 from stepwire.graph.templates.comparing import contains
 from stepwire.values import Json, JsonSchema, brief
+from stepwire.values.files import FILE_SCHEMA
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{ *(\w+) *\}(?!\})")
 _JINJA_COMMENT = re.compile(r"\{#-?\s[^#]*\s-?#\}")
@@ -34,10 +35,21 @@ def expression_problems(program: Program, shapes: Shapes, sources: list[list[Sou
                     for name in _SINGLE_BRACES.findall(text)
                     if name in program.inputs
                 ]
+            # An agent may hand a file to a tool, and a prompt may name one that is attached.
+            if found and node.has_prompt and not node.is_agent() and not node.folder_paths():
+                is_prompt = setting in node.settings_with(editor="prompt")
+                messages += _files_as_text(found, shapes.inside(node)) if is_prompt else ()
             if (comment := _JINJA_COMMENT.search(text)) and not _RAW.search(text):
                 remedy = "Move a remark to the node's notes. If it is meant to stay, put it in a {% raw %} block."
                 messages.append(f"has {brief(comment[0])}, which stays in the text: it is no comment. {remedy}")
             yield from (Problem("warning", node.id, f"{setting} {message}", setting) for message in messages)
+
+
+def _files_as_text(found: Parsed, shapes: Shapes) -> Iterator[str]:
+    for part in (part for output in found.tree.find_all(nodes.Output) for part in output.nodes):
+        if FILE_SCHEMA in (shape := shapes.of(part, found), shape.get("items")):
+            remedy = "Put it in attach, or read its text with read_file."
+            yield f"inserts {spelt(part)}, which gives the model a file's name and size but not its content. {remedy}"
 
 
 def _may_equal(allowed: list[Json], constant: str) -> bool:
@@ -85,6 +97,7 @@ class _Expressions:
             return
         if known:
             remedy = suggestion(part.attr, known) or f" Its fields are: {', '.join(known)}."
+            remedy += " For its text, use the tool read_file." if shape == FILE_SCHEMA else ""
             yield f"reads {spelt(part)}, but {spelt(part.node)} has no such field.{remedy}"
         elif _is_text(shape):
             remedy = "For fields from a model, give its node a schema."

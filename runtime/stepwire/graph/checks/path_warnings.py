@@ -10,7 +10,8 @@ from stepwire.errors import Problem
 from stepwire.graph import join_wording
 from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.simulation import Simulation, Step
-from stepwire.graph.joins import Runs
+from stepwire.graph.joins import Runs, TurnedAway
+from stepwire.graph.node import Node
 from stepwire.graph.plan import mask_of, members, reach
 from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
@@ -22,7 +23,8 @@ _NODES_SEARCHED = 50
 
 def path_problems(program: Program, shapes: Shapes, sources: list[list[Source]]) -> Iterator[Problem]:
     simulation = Simulation(program, shapes, sources)
-    for find in (_missing_keys, _conflicts, _rival_ends, _unwired_ports, _endless_loops, _joins_after_loops):
+    finds = _missing_keys, _conflicts, _rival_ends, _unwired_ports, _skipped_joins, _endless_loops, _joins_after_loops
+    for find in finds:
         yield from find(program, simulation)
 
 
@@ -118,6 +120,44 @@ def _unwired_ports(program: Program, simulation: Simulation) -> Iterator[Problem
         elif runs & stuck and (number in before_an_end or not runs & ~stuck):
             message = f"The port '{port}' has no wire, so a run that takes it reaches no end and fails. Wire it on."
             yield Problem("warning", plan.ids[number], message)
+
+
+def _skipped_joins(program: Program, simulation: Simulation) -> Iterator[Problem]:
+    """Those that a port without a wire skips have their warning at that port."""
+    plan = program.plan
+    judged: set[TurnedAway] = set()  # One turn skips every join after the first, too.
+    for join, turns in islice(simulation.skipped_for.items(), _NODES_SEARCHED):
+        node = program.nodes[join]
+        wired = [turn for turn in turns if turn not in judged and turn.port in plan.outgoing[turn.node]]
+        judged.update(turns)
+        for turn in wired[:_NODES_SEARCHED]:
+            told = join_wording.turn(plan.ids[turn.node], turn.port, turn.failed)
+            why = f"{join_wording.why_skipped(node.id, node.needs, [told])}. {join_wording.fix(node.id)}"
+            if join not in simulation.visited:
+                message = f"This node never runs: {why}"
+            elif not _is_guarded(node) and (name := _output_lost(program, simulation, join, turns[turn])):
+                meant = f'If skipping it is meant, set it to "{node.needs}".'
+                message = f"A run can finish without the output '{name}': {why} {meant}"
+            else:
+                continue
+            yield Problem("warning", node.id, message, "needs")
+            break
+
+
+def _is_guarded(join: Node) -> bool:
+    """Whether skipping it is likely the point: its rule is spelt out, or it calls a tool, as a refund does."""
+    return "needs" in join.model_fields_set or bool(join.names_of("tool"))
+
+
+def _output_lost(program: Program, simulation: Simulation, join: int, runs: Runs) -> str | None:
+    """An output of an end behind the join, which some of these runs finish without."""
+    given: dict[str, Runs] = defaultdict(int)
+    for end, reaching in simulation.ends.items():
+        for name in program.nodes[end].graph_outputs():
+            given[name] |= reaching
+    finished = runs & simulation.alive & simulation.ended
+    behind = (name for number in sorted(program.plan.reach([join])) for name in program.nodes[number].graph_outputs())
+    return next((name for name in behind if finished & ~given[name]), None)
 
 
 def _endless_loops(program: Program, simulation: Simulation) -> Iterator[Problem]:

@@ -13,6 +13,7 @@ from stepwire.graph.model import StateKey
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.values import Json, JsonSchema, type_name
+from stepwire.values.files import FILE_SCHEMA
 from stepwire.values.updates import as_dict, as_list
 
 UNDECLARED = StateKey.model_construct()
@@ -69,7 +70,13 @@ class Shapes:
 
     def _of_declaration_and_writers(self, name: str) -> JsonSchema:
         key = self._state.get(name, UNDECLARED)
-        declared = {"type": key.value_type} if key.value_type else {}
+        if key.items:
+            return {"type": "array", "items": FILE_SCHEMA}
+        if key.takes_files:
+            return FILE_SCHEMA if key.value_type == "file" else {}
+        declared: JsonSchema = {"type": key.value_type} if key.value_type else {}
+        if key.choices and key.value_type != "array" and not self._writers.get(name):
+            declared["enum"] = key.choices
         results = [self.of_result(node) if node.result_key() == name else {} for node in self._writers.get(name, ())]
         written = _common(results)
         if key.merge == "replace" and not key.input and key.default is not None:

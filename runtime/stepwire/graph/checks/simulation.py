@@ -18,7 +18,7 @@ from stepwire.graph.checks.evaluation import Evaluator
 from stepwire.graph.checks.imagined_runs import ALL, Dice, State, Write, merge_states
 from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.checks.syntax import UNKNOWN, Sources, parsed_sources
-from stepwire.graph.joins import JoinRule, Runs
+from stepwire.graph.joins import JoinRule, Runs, TurnedAway
 from stepwire.graph.node import Node
 from stepwire.graph.plan import Wire
 from stepwire.graph.program import Program
@@ -53,6 +53,10 @@ class Simulation:
         """By key and later writer: the other writer, and the join."""
         self.skipped: dict[int, Runs] = defaultdict(int)
         """By join."""
+        self.skipped_for: dict[int, dict[TurnedAway, Runs]] = defaultdict(dict)
+        """By join: the steps for which it was skipped."""
+        self.visited: set[int] = set()
+        """The nodes that ran in any run."""
         self.left_by: dict[tuple[int, str], Runs] = defaultdict(int)
         """By node and port."""
         self.left_early: list[tuple[Wire, int]] = []
@@ -90,11 +94,12 @@ class Simulation:
 
     def _play_catch(self, catch: int) -> None:
         """Each run fails at one of the steps that can. These are other runs than before, with a record of their own."""
-        record = self.skipped, self.left_by, self.alive, self.ended
+        record = self.skipped, self.skipped_for, self.left_by, self.alive, self.ended
         self.skipped, self.left_by, self.alive, self._ends = defaultdict(int), defaultdict(int), ALL, []
+        self.skipped_for = defaultdict(dict)
         shares = zip(self._may_fail, self._dice.deal(ALL, len(self._may_fail)), strict=True)
         self._play_from(catch, [branch._replace(runs=branch.runs & share) for branch, share in shares])
-        self.skipped, self.left_by, self.alive, self.ended = record
+        self.skipped, self.skipped_for, self.left_by, self.alive, self.ended = record
 
     def _first_state(self) -> State:
         state = State()
@@ -169,13 +174,15 @@ class Simulation:
         branches = [one for one in self._waiting.pop(number, ()) if one.runs & self.alive]
         runs = _runs_of(branches) & self.alive
         if runs and self._plan.is_join[number]:
-            for skipped in self._join_rule.decide(number, runs).values():
+            for turn, skipped in self._join_rule.decide(number, runs).items():
+                self.skipped_for[number][turn] = self.skipped_for[number].get(turn, 0) | skipped
                 self.skipped[number] |= skipped
                 runs &= ~skipped
         if not runs:
             return
         step = Step(self._steps, number, runs, [(one.step, one.port, one.runs) for one in branches])
         self._steps += 1
+        self.visited.add(number)
         seen = 1 << step.number if self._contested else 0
         for branch in branches:
             seen |= branch.seen

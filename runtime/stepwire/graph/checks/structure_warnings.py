@@ -10,6 +10,7 @@ from stepwire.graph.checks.shapes import UNDECLARED, Shapes
 from stepwire.graph.node import Node
 from stepwire.graph.plan import Plan, Wire
 from stepwire.graph.program import Program
+from stepwire.values import brief
 
 
 def structure_problems(program: Program, shapes: Shapes) -> Iterator[Problem]:
@@ -18,11 +19,20 @@ def structure_problems(program: Program, shapes: Shapes) -> Iterator[Problem]:
     yield from _chat(program)
     yield from _unrecorded_histories(program)
     for node in program.nodes:
+        yield from node.slow_warnings()
         yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
+        yield from _paths_without_folder(program, node, shapes)
         if isinstance(items := node.traits.for_each, str) and "{" not in items:
             example = items.strip() if items.strip().replace(".", "_").isidentifier() else "rows"
             message = f"for_each is plain text, so the step will fail. Name a list in braces: {{{{ {example} }}}}."
             yield Problem("warning", node.id, message, "for_each")
+
+
+def _paths_without_folder(program: Program, node: Node, shapes: Shapes) -> Iterator[Problem]:
+    for text in () if program.access.folder else node.folder_paths():
+        if shapes.inside(node).of_setting(text).get("type") == "string":
+            remedy = "Name a folder in the graph's access, or give a file, such as an input of the type file."
+            yield Problem("warning", node.id, f"{brief(text)} is a path, but the graph has no folder. {remedy}")
 
 
 def _reach(program: Program) -> Iterator[Problem]:

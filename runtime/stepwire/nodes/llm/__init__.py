@@ -1,12 +1,12 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from stepwire.errors import Problem
 from stepwire.graph.context import Context
 from stepwire.graph.node import KnownShapes, NodeGraph, Requirements
 from stepwire.graph.settings import inserting
-from stepwire.graph.templates import Lookup
-from stepwire.nodes.llm.prompt import rendered_prompt
+from stepwire.graph.templates import Lookup, texts_in
+from stepwire.nodes.llm.prompt import attachments, rendered_prompt
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.nodes.llm.turn import Turn
 from stepwire.prompting.chat_history import check_messages
@@ -14,6 +14,7 @@ from stepwire.prompting.corrections import SCHEMA_PACKAGES
 from stepwire.services.schemas import schema_fault
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, JsonSchema
+from stepwire.values.files import FileValue
 from stepwire.values.requests import CallKind, ModelRequest, model_request
 
 
@@ -40,18 +41,21 @@ class LlmNode(LlmSettings):
         if self.history and self.record and self.for_each is None:
             Turn(self, context).record(result)
 
-    def first_request(self, lookup: Lookup) -> ModelRequest:
-        prompt = rendered_prompt(self, lookup)
-        prompt = prompt.without(prompt.outside_window(self.window))
+    def first_request(self, lookup: Lookup, files: Mapping[str, FileValue] | None = None) -> ModelRequest:
+        attached = [(files or {}).get(one) if isinstance(one, str) else one for one in attachments(self, lookup)]
+        prompt = rendered_prompt(self, lookup).with_files([one for one in attached if one]).within(self)
         check_messages(prompt.history.turns, self.history or "")
         return model_request(self.model_options(), prompt.messages())
+
+    def paths_attached(self, lookup: Lookup) -> list[str]:
+        return [one for one in attachments(self, lookup) if isinstance(one, str)]
 
     def preflight(self) -> Iterator[tuple[str, Json]]:
         yield CallKind.MODEL, self.model_choice()
         yield from ((CallKind.TOOL, name) for name in self.tools)
 
     def problems(self, program: NodeGraph) -> Iterator[Problem]:
-        if not (self.prompt or self.system or self.history):
+        if not (self.prompt or self.system or self.history or self.attach):
             yield Problem("warning", self.id, "There is nothing to send. Write a prompt.", "prompt")
         if self.output_schema is not None and (fault := schema_fault(self.output_schema)):
             yield Problem("error", self.id, f"The schema is not a usable JSON Schema: {fault}.", "schema")
@@ -89,9 +93,17 @@ class LlmNode(LlmSettings):
         return bool(self.fallbacks)
 
     def needs_to_run(self) -> Requirements:
+        packages = [*SCHEMA_PACKAGES] if self.tools or self.output_schema is not None else []
         if self.tools:
-            return Requirements((*SCHEMA_PACKAGES, "docstring-parser", "rapidfuzz"))
-        return Requirements(() if self.output_schema is None else SCHEMA_PACKAGES)
+            packages += ["docstring-parser", "rapidfuzz"]
+        if self.attach:
+            from stepwire.services.tools.builtin import DOCUMENT_PACKAGES
+
+            packages += DOCUMENT_PACKAGES
+        return Requirements(tuple(packages))
+
+    def folder_paths(self) -> list[str]:
+        return [text for _, text in texts_in(self.attach) if text.strip()]
 
     def streams_result(self) -> bool:
         return self.output_schema is None and self.for_each is None

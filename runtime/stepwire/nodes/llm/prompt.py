@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stepwire.errors import Failure
 from stepwire.graph.templates import MISSING, Lookup, render
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.prompting.chat_history import ChatHistory, history_of
-from stepwire.values import as_text
-from stepwire.values.messages import Message, Role, message
+from stepwire.values import Json, as_text, brief
+from stepwire.values.files import FileValue, is_file
+from stepwire.values.messages import Message, Role, message, text_of
+
+MOST_ATTACHMENTS = 100
+GET_FILE = "get_file"
+"""The built-in tool that gives the file at a path. As a call, the reading is recorded, and bounded by `access`."""
 
 
 class Prompt(NamedTuple):
@@ -29,8 +34,15 @@ class Prompt(NamedTuple):
         """How many of the history's first messages a window leaves out."""
         return 0 if window is None else self.history.start_of_last(window + self.present_turns)
 
-    def without(self, count: int) -> Prompt:
-        return self._replace(history=self.history.without(count))
+    def within(self, node: LlmSettings) -> Prompt:
+        """With as much of the history as the node sends, unless it writes a summary first."""
+        history = self.history.shortened(self.outside_window(node.window), node.model or "")
+        return self._replace(history=history)
+
+    def with_files(self, files: Sequence[FileValue]) -> Prompt:
+        """They go with the user's message, or as a message of their own."""
+        text = "".join(map(text_of, self.asked))
+        return self._replace(asked=[message("user", text, files)]) if files else self
 
     def messages(self, since: Sequence[Message] = ()) -> list[Message]:
         """All system messages come first, as many models require. `since` is what has followed the user's message."""
@@ -47,9 +59,29 @@ def rendered_prompt(node: LlmSettings, lookup: Lookup) -> Prompt:
     pairs = [said("user", example.user) + said("assistant", example.assistant) for example in node.examples]
     stored = lookup(node.history) if node.history else MISSING
     history = history_of([] if stored is MISSING else stored)
-    if not asked and not history.turns:  # Providers want a message from the user.
+    if not asked and not history.turns and not attachments(node, lookup):  # Providers want a message from the user.
         system, asked = [], said("user", node.system)
     return Prompt(system, [one for pair in pairs if len(pair) == 2 for one in pair], history, asked)
+
+
+def attachments(node: LlmSettings, lookup: Lookup) -> list[FileValue | str]:
+    """Files and paths, in order. An optional input that was left out gives neither."""
+    found = list(_flattened(render(node.attach, lookup)))
+    if len(found) > MOST_ATTACHMENTS:
+        raise Failure("arguments", f"attach gives {len(found):,} files; the limit is {MOST_ATTACHMENTS}. Use for_each.")
+    return found
+
+
+def _flattened(value: Json) -> Iterator[FileValue | str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _flattened(item)
+    elif is_file(value):
+        yield value
+    elif isinstance(value, str):
+        yield from filter(None, [value.strip()])
+    elif value is not None:
+        raise Failure("type", f"attach should give a file, a path or a list of those, not {brief(value)}.")
 
 
 def unless_blank(role: Role, text: str) -> list[Message]:

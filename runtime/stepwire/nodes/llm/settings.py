@@ -32,6 +32,12 @@ class LlmSettings(WorkNode):
     system: Text | None = setting(
         None, "Standing instructions, sent first.", title="Instructions", template="value", editor="prompt"
     )
+    attach: str | list[str] | None = setting(
+        None,
+        "Pictures or documents for the model to see: a file, a path in the folder, or a list of those.",
+        template="value",
+        editor="attachments",
+    )
     examples: list[Example] = setting(
         [],
         "Turns that show how to answer, sent before the history.",

@@ -16,12 +16,13 @@ from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
 from stepwire.graph.templates import MISSING
 from stepwire.nodes.llm.observations import READER, Observations
-from stepwire.nodes.llm.prompt import rendered_prompt, unless_blank
+from stepwire.nodes.llm.prompt import GET_FILE, attachments, rendered_prompt, unless_blank
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.prompting.chat_history import check_messages, store_summary
 from stepwire.prompting.corrections import correction
 from stepwire.prompting.repetition import check_repetition
 from stepwire.services.schemas import fitting_value
+from stepwire.services.stringified import unstringified
 from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, as_text, brief
 from stepwire.values.approvals import approval_prompt
@@ -34,7 +35,11 @@ MOST_CALLS_IN_A_ROUND = 128
 class Turn:
     def __init__(self, node: LlmSettings, context: Context) -> None:
         self.node, self.context = node, context
-        self.prompt = rendered_prompt(node, lambda name: context.read(name, MISSING))
+        lookup = partial(context.read, default=MISSING)
+        self.attached = attachments(node, lookup)
+        self.files = [one for one in self.attached if not isinstance(one, str)]
+        self.prompt = rendered_prompt(node, lookup).with_files(self.files)
+        self.whole_history = self.prompt.history
         self.summarized = False
         self.rounds: list[Message] = []
         self.corrections: list[Message] = []
@@ -43,6 +48,8 @@ class Turn:
         self.earlier_calls: list[tuple[ToolRequest, Json]] = []
 
     async def run(self) -> Json:
+        if self.files != self.attached:
+            await self._attach_paths()
         await self._apply_window()
         if self.node.tools:
             await self._describe_tools()
@@ -75,10 +82,16 @@ class Turn:
         """Add this turn to the history."""
         node, context = self.node, self.context
         if node.history and node.record:
+            asked = self.prompt.asked
+            if node.message is not None:
+                text = context.text(node.message)
+                asked = [message("user", text, self.files)] if self.files else unless_blank("user", text)
+            answer = message("assistant", as_text(result))
             if self.summarized and node.summarize and node.for_each is None:
                 store_summary(context, node.history, self.prompt.history)
-            asked = self.prompt.asked if node.message is None else unless_blank("user", context.text(node.message))
-            context.write(node.history, [*asked, *self.rounds, message("assistant", as_text(result))], extend=True)
+            elif self.summarized:
+                answer = self.whole_history.with_note(answer, self.prompt.history, node.model or "")
+            context.write(node.history, [*asked, *self.rounds, answer], extend=True)
 
     def _result(self, text: str) -> Json:
         if self.node.output_schema is not None:
@@ -87,16 +100,23 @@ class Turn:
             raise Failure("model", "The model's answer was empty.")
         return text
 
+    async def _attach_paths(self) -> None:
+        self.files = [
+            await self.context.nested(GET_FILE, partial(_get_file, one)) if isinstance(one, str) else one
+            for one in self.attached
+        ]
+        self.prompt = self.prompt.with_files(self.files)
+
     async def _apply_window(self) -> None:
-        await self._leave_out(self.prompt.outside_window(self.node.window), summarize=self.node.summarize)
+        older = self.prompt.outside_window(self.node.window) if self.node.summarize else 0
+        if older:
+            await self._summarize(older)
+        self.prompt = self.prompt.within(self.node)
         check_messages(self.prompt.history.turns, self.node.history or "")
 
-    async def _leave_out(self, count: int, *, summarize: bool) -> None:
-        if count and summarize:
-            history = await self.prompt.history.summarized(self.context, count, self.node.model_choice())
-            self.prompt, self.summarized = self.prompt._replace(history=history), True
-        elif count:
-            self.prompt = self.prompt.without(count)
+    async def _summarize(self, count: int) -> None:
+        history = await self.prompt.history.summarized(self.context, count, self.node.model_choice())
+        self.prompt, self.summarized = self.prompt._replace(history=history), True
 
     async def _ask(self) -> ModelReply:
         while True:
@@ -121,7 +141,7 @@ class Turn:
         """Summarise the older half of the history, or else cut the tools' results shorter. False if neither helps."""
         earlier_turns = max(self.prompt.history.turn_count() - self.prompt.present_turns, 0)
         if older := self.prompt.outside_window(earlier_turns // 2):
-            await self._leave_out(older, summarize=True)
+            await self._summarize(older)
         elif shorter := self.observations.shortened(self.rounds):
             self.rounds = shorter
         else:
@@ -195,13 +215,18 @@ async def _call_model(request: ModelRequest, context: Context) -> ModelReply:
     return await context.call(CallKind.MODEL, request)
 
 
+async def _get_file(path: str, context: Context) -> Json:
+    return await context.call(CallKind.TOOL, ToolRequest(tool=GET_FILE, args={"path": path}))
+
+
 def _arguments(text: str) -> Json:
     """Never repaired: a guess at broken arguments could act on the wrong thing. The text itself, if it is not JSON."""
     try:
         # For a tool without arguments, some models send nothing and some send null.
-        return {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
+        arguments = {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
     except ValueError:
         return text
+    return unstringified(arguments, {"type": "object"}) if isinstance(arguments, str) else arguments
 
 
 def _as_made(call_id: str, request: ToolRequest) -> ToolCall:

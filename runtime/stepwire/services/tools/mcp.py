@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stepwire.services.stringified import unstringified
 from stepwire.services.tools.sources import scripts_of
 from stepwire.services.tools.threads import in_thread
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
@@ -90,7 +91,9 @@ class McpTool(Tool):
         self._server, self._name, self.version = server, name, server.version
 
     async def call(self, args: dict[str, Json], attempt: Attempt) -> object:
-        return await (await self._server.connection(attempt)).call(self._name, args, attempt)
+        connection = await self._server.connection(attempt)
+        args = unstringified(args, (await connection.tool(self._name)).input_schema)
+        return await connection.call(self._name, args, attempt)
 
     async def describe(self, name: str, attempt: Attempt) -> ToolInfo:
         tool = await (await self._server.connection(attempt)).tool(self._name)

@@ -12,9 +12,11 @@ from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_h
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, with_config
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import from_json, to_json
 from typing_extensions import TypedDict
 
 from stepwire.errors import suggestion
+from stepwire.services.stringified import unstringified
 from stepwire.values import Json, JsonSchema, brief
 
 _EMPTY = inspect.Parameter.empty
@@ -53,7 +55,15 @@ class Signature:
             extra="allow" if open_ended else "forbid", coerce_numbers_to_str=True, arbitrary_types_allowed=True
         )
         self._adapter: TypeAdapter[Any] = TypeAdapter(with_config(config)(TypedDict("Arguments", fields)))  # type: ignore[operator]
-        self.validate = self._adapter.validator.validate_json
+
+    def validate(self, arguments: bytes) -> Any:
+        """The arguments by name, from a JSON object. Raises ValidationError."""
+        try:
+            return self._adapter.validator.validate_json(arguments)
+        except ValidationError:
+            if (decoded := to_json(unstringified(from_json(arguments), self.schema()))) == arguments:
+                raise
+            return self._adapter.validator.validate_json(decoded)
 
     def schema(self) -> JsonSchema:
         schema = self._adapter.json_schema(schema_generator=_Schemas)

@@ -1,13 +1,14 @@
 import ast
-import builtins
 import warnings
 from collections.abc import Iterator
 from typing import ClassVar
 
 from stepwire.errors import Problem
 from stepwire.graph.context import Context
-from stepwire.graph.node import NodeGraph, Requirements, WorkNode
+from stepwire.graph.node import PYTHON_TOOL_FIX, NodeGraph, PythonTool, Requirements, WorkNode
 from stepwire.graph.settings import Identifier, Text, inserting, setting
+from stepwire.nodes.code.as_function import as_function
+from stepwire.services.python_names import undefined_names
 from stepwire.values import Json
 from stepwire.values.requests import CallKind, CodeRequest
 
@@ -42,9 +43,22 @@ class CodeNode(WorkNode):
             if not tree.body or not isinstance(tree.body[-1], ast.Expr | ast.Return | ast.Raise):
                 message = "The code does not end with an expression, so its result is null. End it with the value."
                 yield Problem("warning", self.id, message, "source")
-            for name in sorted((_undefined(tree) - self.inputs.keys()) & program.known_keys):
+            for name in sorted((undefined_names(tree) - self.inputs.keys()) & program.known_keys):
                 message = f"The code reads '{name}', but sees only its inputs. Add it to them as {{{{ {name} }}}}."
                 yield Problem("warning", self.id, message, "inputs")
+
+    def slow_warnings(self) -> Iterator[Problem]:
+        from stepwire.services.sandbox_gaps import gaps
+
+        for line, what in gaps(self.source, frozenset(self.inputs)):
+            message = f"source, line {line}: the sandbox cannot run {what}. Write it another way. {PYTHON_TOOL_FIX}"
+            yield Problem("warning", self.id, message, "source")
+
+    def as_python_tool(self, function: str) -> PythonTool:
+        settings: dict[str, Json] = {"type": "tool", "args": self.inputs}
+        if self.cache:  # Only an idempotent tool's answers are shared.
+            settings["idempotent"] = True
+        return PythonTool(as_function(self.source, function, self.inputs), settings, ("source", "inputs", "memory"))
 
     def needs_to_run(self) -> Requirements:
         return Requirements(packages=("pydantic-monty",))
@@ -57,13 +71,3 @@ class CodeNode(WorkNode):
         """The opening comment, or else the line that gives the result."""
         lines = self.source.strip().splitlines() or [""]
         return lines[0].lstrip("# ") if lines[0].startswith("#") else lines[-1]
-
-
-def _undefined(tree: ast.Module) -> set[str]:
-    read, bound = set(), set(vars(builtins))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            read.add(node.id)
-        else:
-            bound.update(getattr(node, field, "") for field in ("id", "arg", "name", "asname"))
-    return read - bound
