@@ -2,6 +2,7 @@
 
 import locale
 import sys
+from contextlib import suppress
 
 from stepwire.errors import UsageError
 
@@ -21,11 +22,13 @@ _ENCODINGS = (
 
 def decoded(data: bytes, title: str) -> str:
     """`title` names the file in the UsageError for bytes that are no text."""
+    if b"\0" not in data:  # Loading chardet would add a third to the time of every short command.
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
     import chardet
 
     encodings = (*_ENCODINGS, locale.getencoding()) if sys.platform == "win32" else _ENCODINGS
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=encodings, compat_names=False)
-    try:
+    with suppress(UnicodeDecodeError):
         return data.decode(found["encoding"] or "utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{title} is not text, or is in an encoding that cannot be read. Save it as UTF-8.") from None
+    raise UsageError(f"{title} is not text, or is in an encoding that cannot be read. Save it as UTF-8.")

@@ -10,6 +10,7 @@ from stepwire.graph.checks import check
 from stepwire.graph.program import build_program
 from stepwire.services.dispatch import Services
 from support.graphs import call, document, finish
+from support.site import Site
 
 
 class Shed:
@@ -83,3 +84,10 @@ def shed(tmp_path):
         made = Shed(tmp_path / "graph", runner)
         yield made
         runner.run(made.services.aclose())
+
+
+@pytest.fixture
+def site(shed):
+    with Site() as server:
+        shed.top = {"access": {"hosts": [server.host]}}
+        yield server

@@ -1,4 +1,4 @@
-"""A connection to an MCP server, from its start to its end, over stdio or streamable HTTP."""
+"""A connection to an MCP server, from its start to its end, over stdio, streamable HTTP or the older SSE transport."""
 
 from __future__ import annotations
 
@@ -9,24 +9,30 @@ import shutil
 import sysconfig
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import anyio
 import httpx2
 from jsonschema.validators import validator_for
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import OAuthError
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from pydantic_core import from_json
 from referencing import Registry
 
 from stepwire.errors import Failure, suggestion
+from stepwire.files import files_of
 from stepwire.services.tools.faults import passing_status
+from stepwire.services.tools.mcp_sign_in import signed_in
+from stepwire.services.tools.mcp_values import result_value, with_files_sent
 from stepwire.services.tools.threads import Outcome, in_thread
 from stepwire.services.turns import TOOL_CONNECTIONS
-from stepwire.values import Json, check_items
+from stepwire.values import Json
+from stepwire.values.files import files_in
 
 if TYPE_CHECKING:
     from stepwire.graph.model import McpServer
@@ -35,6 +41,8 @@ if TYPE_CHECKING:
 
 MAX_PAGES = 100
 _LAST_LINES = 12
+_LARGEST = 2**26
+"""The bytes of one message."""
 
 # Its faults become the step's error. Its log would repeat them with no secrets hidden.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
@@ -74,16 +82,28 @@ class Connection:
     async def _live(self) -> None:
         try:
             with self._scope:
-                async with Client(self._http() if self._settings.url else self._stdio(), cache=None) as client:
-                    await self._list(client)
-                    self._client = client
-                    self.ready.set()
-                    await anyio.sleep_forever()
+                await (self._serve_over_http() if self._settings.url else self._serve(self._stdio()))
         except Exception as error:
             self._error = error
         finally:
             self.close()
             self.ready.set()
+
+    async def _serve(self, transport: Any) -> None:
+        async with Client(transport, cache=None) as client:
+            await self._list(client)
+            self._client = client
+            self.ready.set()
+            await anyio.sleep_forever()
+
+    async def _serve_over_http(self) -> None:
+        """As the specification has it, a server that turns streamable HTTP away may speak the older transport."""
+        try:
+            await self._serve(self._http(legacy=False))
+        except Exception:
+            if self._client or self._refusal not in (400, 404, 405):
+                raise
+            await self._serve(self._http(legacy=True))
 
     @asynccontextmanager
     async def _stdio(self) -> AsyncIterator[Any]:
@@ -117,21 +137,23 @@ class Connection:
                 self._stderr.append(line)
 
     @asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
+    async def _http(self, legacy: bool) -> AsyncIterator[Any]:
         async def note_status(response: httpx2.Response) -> None:
-            if response.request.method == "POST":
+            if response.request.method == "POST" or legacy:
                 self._refusal = response.status_code if response.is_error else None
 
-        fill = self._secrets.fill
-        headers = {name: fill(value) for name, value in self._settings.headers.items()}
+        url = self._secrets.fill(self._settings.url or "")
+        headers = httpx2.Headers({name: self._secrets.fill(value) for name, value in self._settings.headers.items()})
+        auth = None if "authorization" in headers else await signed_in(url)
         pool = httpx2.Limits(max_connections=None, max_keepalive_connections=20)  # Calls queue in TOOL_CONNECTIONS.
-        async with (
-            httpx2.AsyncClient(
-                headers=headers, timeout=None, limits=pool, event_hooks={"response": [note_status]}
-            ) as http,
-            streamable_http_client(fill(self._settings.url or ""), http_client=http, max_sse_event_size=2**26) as found,
-        ):
-            yield found
+        hooks = {"response": [note_status]}
+        http = httpx2.AsyncClient(headers=headers, auth=auth, timeout=None, limits=pool, event_hooks=hooks)
+        if legacy:
+            async with sse_client(url, httpx_client_factory=lambda **_: http, max_sse_event_size=_LARGEST) as streams:
+                yield streams
+        else:
+            async with http, streamable_http_client(url, http_client=http, max_sse_event_size=_LARGEST) as streams:
+                yield streams
 
     async def _list(self, client: Client) -> None:
         tools: dict[str, types.Tool] = {}
@@ -154,14 +176,22 @@ class Connection:
 
     async def call(self, name: str, args: dict[str, Json], attempt: Attempt) -> Json:
         async def report(progress: float, total: float | None, message: str | None) -> None:
-            attempt.progress(self._secrets.hide(message or ""), int(progress), int(total or 0))
+            attempt.alive()
+            attempt.progress(self._secrets.hide(message or "Working"), int(progress), int(total or 0))
 
-        tool = await self.tool(name)
-        _check(args, tool.input_schema)
+        tool, files = await self.tool(name), files_of(attempt.call)
         assert self._client is not None
         try:
-            async with TOOL_CONNECTIONS.turn(attempt) if self._settings.url else nullcontext():
+            async with AsyncExitStack() as stack:
+                if any(files_in(args)):
+                    folder = None if self._settings.url else Path(stack.enter_context(TemporaryDirectory()))
+                    args = await in_thread(partial(with_files_sent, args, tool.input_schema, files, folder)).result()
+                _check(args, tool.input_schema)
+                if self._settings.url:
+                    await stack.enter_async_context(TOOL_CONNECTIONS.turn(attempt))
                 result = await self._client.call_tool(name, args, progress_callback=report)
+        except OAuthError as error:
+            raise await self._lost(error, "refused the call") from None
         except MCPError as error:
             forgotten = self._refusal == 404  # The server has restarted, and does not know this session.
             if error.code == types.CONNECTION_CLOSED or forgotten:
@@ -175,7 +205,7 @@ class Connection:
         if result.is_error:
             texts = [part.text for part in result.content if isinstance(part, types.TextContent)]
             raise Failure("tool", "\n".join(texts) or "The tool failed and gave no reason.")
-        return _value(result, tool)
+        return await in_thread(partial(result_value, result, tool, files)).result()
 
     def _status(self) -> str:
         return f" (HTTP {self._refusal})" if self._refusal else ""
@@ -192,7 +222,12 @@ class Connection:
         reason = f": {str(error).rstrip('.') or type(error).__name__}" if error else ""
         said = f" Its last output:\n{''.join(self._stderr).strip()}" if self._stderr else ""
         message = f"The MCP server '{self._name}' {what}{reason}{self._status()}.{said}"
-        return Failure("tool", message, passing=self._refusal not in (401, 403))
+        if self._refusal == 401 or isinstance(error, OAuthError):
+            remedy = (
+                f"Sign in from the studio or with `stepwire sign-in GRAPH {self._name}`, or send a token in headers."
+            )
+            return Failure("tool", f"{message} {remedy}")
+        return Failure("tool", message, passing=self._refusal != 403)
 
 
 def _check(args: dict[str, Json], schema: dict[str, Json]) -> None:
@@ -205,24 +240,3 @@ def _check(args: dict[str, Json], schema: dict[str, Json]) -> None:
         places = [f"{'.'.join(map(str, error.path))}: " if error.path else "" for error in errors]
         faults = "; ".join(place + error.message for place, error in zip(places[:10], errors, strict=False))
         raise Failure("arguments", f"The arguments do not fit: {faults}.")
-
-
-def _value(result: types.CallToolResult, tool: types.Tool) -> Json:
-    if (structured := result.structured_content) is not None:
-        # The protocol wants an object, so servers wrap any other value in one.
-        wrapped = isinstance(structured, dict) and list((tool.output_schema or {}).get("properties", ())) == ["result"]
-        return structured.get("result") if wrapped else structured
-    parts = [
-        _parsed(part.text) if isinstance(part, types.TextContent) else part.model_dump(mode="json", exclude_none=True)
-        for part in result.content
-    ]
-    return parts[0] if len(parts) == 1 else parts or None
-
-
-def _parsed(text: str) -> Json:
-    """Most servers send an object or a list as JSON text."""
-    with suppress(ValueError):
-        if text.lstrip().startswith(("{", "[")):
-            check_items(text)
-            return from_json(text)
-    return text

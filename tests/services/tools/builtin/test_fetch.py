@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from stepwire.services.tools.builtin import fetch
+from stepwire.services.tools.builtin import fetch, http_replies
 from support.graphs import call
 
 
@@ -64,12 +64,14 @@ def test_requests_and_answers(shed, sites, caplog):
 
 
 def test_a_post_whose_answer_cannot_be_read_may_have_acted(shed, sites):
-    assert shed.error("http_request", method="POST", url=sites[0].url, query={"text": "\0"})["may_have_acted"]
+    assert shed.error("http_request", method="POST", url=sites[0].url, query={"text": "x" * 1000, "times": 11_000})[
+        "may_have_acted"
+    ]
 
 
 def test_no_fallback_follows_a_post_that_may_have_acted(shed, sites):
     shed.functions = {"again": lambda **_: "sent twice"}
-    post = {"method": "POST", "url": sites[0].url, "query": {"text": "\0"}}
+    post = {"method": "POST", "url": sites[0].url, "query": {"text": "x" * 1000, "times": 11_000}}
     error = shed.step(call("http_request", post, fallbacks=["again"])).error
     assert error["may_have_acted"] and "no fallback" in error["message"]
 
@@ -111,7 +113,7 @@ def test_a_response_is_limited_by_its_unpacked_size(shed, sites, packing):
 
 
 def test_limits(shed, sites, monkeypatch):
-    monkeypatch.setattr(fetch, "MAX_BYTES", 1000)
+    monkeypatch.setattr(http_replies, "MAX_TEXT_BYTES", 1000)
     assert "larger than 1,000" in shed.error("http_get", url=f"{sites[0].url}?text=a&times=1001")["message"]
     assert "redirects more than" in shed.error("http_get", url=f"{sites[0].url}?to=again")["message"]
 
@@ -130,3 +132,22 @@ def test_a_redirect_cannot_leave_the_allowed_path(shed, sites):
         site.seen.clear()
         error = shed.error("http_request", method="POST", url=f"{site.url}public/a", query={"to": target})
         assert "is not allowed" in error["message"] and error["may_have_acted"] and len(site.seen) == 1
+
+
+def test_any_public_host_never_includes_this_machine(shed, sites):
+    shed.top = {"access": {"hosts": ["*:*", sites[0].host]}}
+    port = sites[1].server_port
+    for host in ("127.0.0.1", "localhost", "2130706433", "127.1"):
+        assert "private network" in shed.error("http_get", url=f"http://{host}:{port}/")["message"], host
+    assert "private network" in shed.error("http_get", url=sites[0].url, query={"to": sites[1].url})["message"]
+    assert sites[1].seen == []
+
+
+def test_a_name_that_turns_private_after_it_was_looked_up_is_sent_nothing(shed, sites, monkeypatch):
+    async def seemed_public(url):
+        pass
+
+    monkeypatch.setattr(fetch, "_require_public", seemed_public)
+    shed.top = {"access": {"hosts": ["*:*"]}}
+    error = shed.error("http_request", method="POST", url=f"http://127.1:{sites[1].server_port}/")
+    assert ("private network" in error["message"], "may_have_acted" in error, sites[1].seen) == (True, False, [])

@@ -1,6 +1,7 @@
 import httpx
 import pytest
 
+from stepwire.services.tools.builtin import hosts as host_rules
 from stepwire.services.tools.builtin.hosts import refusal
 
 ESCAPES = ["..", "%2e%2e", ".%2E", "%252e%252e", "..;x", "a%2f..%2f..", "a\\..\\..", "a%5c..%5c..", "..%20", "..%00"]
@@ -15,7 +16,7 @@ ESCAPES = ["..", "%2e%2e", ".%2E", "%252e%252e", "..;x", "a%2f..%2f..", "a\\..\\
         ("*.shop.test", "https://a.b.shop.test/", True),
         ("*.shop.test", "https://myshop.test/", False),
         ("bücher.test", "https://xn--bcher-kva.test/", True),
-        *[(entry, "https://shop.test/", False) for entry in ("", "*", "*.", "ftp://shop.test", "shop.test:x")],
+        *[(entry, "https://shop.test/", False) for entry in ("", "*.", "ftp://shop.test", "shop.test:x")],
         ("shop.test", "http://shop.test:80/", True),
         ("shop.test", "https://shop.test:443/a%2f..%2fb", True),
         ("shop.test", "https://shop.test:8443/", False),
@@ -57,3 +58,43 @@ def test_what_an_entry_allows(entry, url, allowed):
 def test_a_refusal_names_an_entry_that_would_allow_the_address(hosts, url, entry):
     assert f'Add "{entry}"' in refusal(httpx.URL(url), hosts)
     assert refusal(httpx.URL(url), [entry]) is None
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "127.0.0.1",
+        "0.0.0.0",
+        "10.1.2.3",
+        "172.16.0.1",
+        "192.168.1.1",
+        "169.254.1.1",
+        "100.64.0.1",
+        "192.0.0.192",
+        "224.0.0.1",
+        "255.255.255.255",
+        "::",
+        "::1",
+        "fe80::1",
+        "fc00::1",
+        "fec0::1",
+        "ff02::1",
+        "::ffff:127.0.0.1",
+        "::127.0.0.1",
+        "64:ff9b::a00:1",
+        "2002:a00:1::",
+    ],
+)
+def test_a_special_address_is_not_public(address):
+    assert not host_rules.is_public(address)
+
+
+@pytest.mark.parametrize("address", ["93.184.215.14", "2606:2800:21f::1", "::ffff:93.184.215.14", "64:ff9b::5db8:d70e"])
+def test_an_ordinary_address_is_public(address):
+    assert host_rules.is_public(address)
+
+
+def test_any_public_host_keeps_to_the_default_ports_unless_told():
+    refused = [host_rules.refusal(httpx.URL("https://shop.test:8443/"), [entry]) for entry in ("*", "*:8443", "*:*")]
+    assert [bool(one) for one in refused] == [True, False, False]
+    assert host_rules.refusal(httpx.URL("https://shop.test/"), ["*"]) is None

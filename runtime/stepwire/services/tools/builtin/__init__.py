@@ -14,8 +14,10 @@ BUILT_IN = {
     "date_time": "dates",
     "http_get": "web",
     "http_request": "web",
+    "web_search": "web_search",
     "read_file": "files",
     "read_csv": "files",
+    "get_file": "files",
     "list_files": "files",
     "search_files": "knowledge",
     "write_file": "files",
@@ -54,7 +56,8 @@ _SEARCH_PACKAGES = [
     "tqdm",
 ]
 PACKAGES = {
-    "web": ["httpx"],
+    "web": ["httpx", *DOCUMENT_PACKAGES],
+    "web_search": ["keyring", "litellm"],
     "dates": ["tzdata"],
     "files": DOCUMENT_PACKAGES,
     "knowledge": DOCUMENT_PACKAGES + _SEARCH_PACKAGES,
@@ -64,7 +67,9 @@ PACKAGES = {
 
 @cache
 def built_in(name: str) -> FunctionTool:
-    return FunctionTool(resolve_name(f"{__name__}.{BUILT_IN[name]}:{name}"), takes_attempt=name in NEEDS)
+    return FunctionTool(
+        resolve_name(f"{__name__}.{BUILT_IN[name]}:{name}"), takes_attempt=name in NEEDS or name == "web_search"
+    )
 
 
 @lru_cache(maxsize=256)

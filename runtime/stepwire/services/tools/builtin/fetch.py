@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
-import re
+import socket
 import ssl
-import time
-import zlib
 from contextlib import aclosing
-from email.utils import parsedate_to_datetime
 from functools import cache, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import httpx
-from pydantic_core import from_json
 
 from stepwire.errors import Failure
+from stepwire.files import files_of
 from stepwire.services.rate_limits import within_rate_limit
 from stepwire.services.service import Attempt
 from stepwire.services.tools import printing
-from stepwire.services.tools.builtin.hosts import refusal
-from stepwire.services.tools.faults import passing_status
+from stepwire.services.tools.builtin.hosts import is_named, is_public, not_public, refusal
+from stepwire.services.tools.builtin.http_bodies import SendAs, body_arguments, fields_of
+from stepwire.services.tools.builtin.http_replies import Wanted, reply_of
+from stepwire.services.tools.threads import in_thread
 from stepwire.services.turns import TOOL_CONNECTIONS
 from stepwire.values import Json
+from stepwire.values.files import files_in
 
-MAX_BYTES = 10_000_000
 MAX_REDIRECTS = 10
 
 # httpx logs each address, and a tool's can hold a secret.
@@ -50,35 +51,50 @@ def _new_client() -> httpx.AsyncClient:
 
 
 async def fetch(
-    attempt: Attempt, method: str, url: str, query: dict[str, Any] | None, headers: dict[str, str] | None, body: Any
+    attempt: Attempt,
+    method: str,
+    url: str,
+    query: dict[str, Json] | None,
+    headers: dict[str, str] | None,
+    body: Json,
+    send_as: SendAs | None,
+    wanted: Wanted,
 ) -> Json:
     client = attempt.services.resource(_new_client)
     if any(name.strip().lower() == "host" for name in headers or ()):
         raise Failure("arguments", "The Host header cannot be set: it would choose another site.")
+
+    def build() -> httpx.Request:
+        sent = httpx.Headers(headers)
+        content = body_arguments(body, send_as, sent, files_of(attempt.call))
+        request = client.build_request(method, _with_query(httpx.URL(url.strip()), query), headers=sent, **content)
+        request.read()  # So that it can be sent again, after a redirect or a rate limit.
+        return request
+
     try:
-        address = httpx.URL(url.strip())
-        address = address.copy_merge_params(query) if query else address
-        content: dict[str, Any] = {"content": body} if isinstance(body, str) else {"json": body}
-        request = client.build_request(method, address, headers=headers, **content)
+        with attempt.not_yet_sent("its files"):
+            request = await in_thread(build).result() if any(files_in(body)) else build()
     except (httpx.InvalidURL, ValueError) as error:
         raise Failure("arguments", f"The request cannot be made: {error}") from None
     if refused := refusal(request.url, attempt.call.program.access.hosts):
         raise Failure("arguments", refused)
-
-    async def notice_sending(event: str, info: dict[str, Any]) -> None:
-        if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":  # To a proxy.
-            attempt.waiting_for = ""
-
-    request.extensions["trace"] = notice_sending
-    send = partial(_send, client, request, list(headers or ()), attempt)
+    send = partial(_send, client, request, list(headers or ()), wanted, attempt)
     return await within_rate_limit(request.url.netloc.decode(), attempt, send)
 
 
-async def _send(client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], attempt: Attempt) -> Json:
+def _with_query(url: httpx.URL, query: dict[str, Json] | None) -> httpx.URL:
+    """The address keeps its own query as it is written, since that may be signed."""
+    added = urlencode(fields_of(query or {}), doseq=True, quote_via=quote).encode()
+    return url.copy_with(query=b"&".join(filter(None, (url.query, added)))) if added else url
+
+
+async def _send(
+    client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], wanted: Wanted, attempt: Attempt
+) -> Json:
     async with TOOL_CONNECTIONS.turn(attempt):
         attempt.waiting_for = f"a connection to {request.url.host}"
         try:
-            return await _follow(client, request, own_headers, attempt)
+            return await _follow(client, request, own_headers, wanted, attempt)
         except Failure as failure:
             # An error status is the server's own word on the outcome. After any other fault, there is none.
             if request.method != "GET" and not attempt.waiting_for and "status" not in failure.detail:
@@ -86,15 +102,21 @@ async def _send(client: httpx.AsyncClient, request: httpx.Request, own_headers: 
             raise
 
 
-async def _follow(client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], attempt: Attempt) -> Json:
+async def _follow(
+    client: httpx.AsyncClient, request: httpx.Request, own_headers: list[str], wanted: Wanted, attempt: Attempt
+) -> Json:
     """Send the request, and those that it is redirected to as far as the graph's hosts allow."""
-    method = request.method
+    method, hosts = request.method, attempt.call.program.access.hosts
     for _ in range(MAX_REDIRECTS + 1):
         request.headers["Accept-Encoding"] = "gzip"
+        must_be_public = not is_named(request.url, hosts)
+        request.extensions["trace"] = _Watcher(request.url, must_be_public, attempt)
         try:
+            if must_be_public:
+                await _require_public(request.url)
             async with aclosing(await client.send(request, stream=True)) as response:
                 if (following := response.next_request) is None:
-                    return await _answer(response, attempt)
+                    return await reply_of(response, wanted, attempt)
         except Failure as failure:
             if request.method != method:  # The server took the request, and it is the page after it that failed.
                 failure.detail["may_have_acted"] = True
@@ -105,7 +127,7 @@ async def _follow(client: httpx.AsyncClient, request: httpx.Request, own_headers
                 attempt.waiting_for = "headers that can be written"
             reason = str(error) or type(error).__name__
             raise Failure("tool", f"The request to {request.url.host} failed: {reason}", passing=passing) from None
-        if refused := refusal(following.url, attempt.call.program.access.hosts):
+        if refused := refusal(following.url, hosts):
             raise Failure("tool", f"The server answered with a redirect. {refused}")
         if following.url.netloc != request.url.netloc or following.url.scheme not in (request.url.scheme, "https"):
             for name in own_headers:  # They may hold a key that was meant for the first site alone.
@@ -114,43 +136,29 @@ async def _follow(client: httpx.AsyncClient, request: httpx.Request, own_headers
     raise Failure("tool", f"The address redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _content(response: httpx.Response) -> bytearray:
-    """Unpacked here, because httpx unpacks each piece whole, however large it turns out."""
-    data = bytearray()
-    packed = any(name in response.headers.get("content-encoding", "").lower() for name in ("gzip", "deflate"))
-    unpacker = zlib.decompressobj(zlib.MAX_WBITS + 32)  # With either header.
-    async for piece in response.aiter_raw():
-        try:
-            data += unpacker.decompress(piece, MAX_BYTES + 1 - len(data)) if packed else piece
-        except zlib.error as error:
-            raise Failure("tool", f"The response says that it is compressed, but is not: {error}.") from None
-        if max(len(data), response.num_bytes_downloaded) > MAX_BYTES:
-            raise Failure("tool", f"The response is larger than {MAX_BYTES:,} bytes.")
-    return data
-
-
-def _seconds_until(retry_after: str) -> float | None:
-    """The header holds seconds or a date."""
-    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
-        return float(retry_after)
+async def _require_public(url: httpx.URL) -> None:
     try:
-        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    except (ValueError, OverflowError):
-        return None
+        found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
+    except (OSError, ValueError) as error:
+        raise Failure("tool", f"The host {url.host} cannot be found: {error}", passing=True) from None
+    if not all(is_public(str(address[0])) for *_, address in found):
+        raise Failure("arguments", not_public(url))
 
 
-async def _answer(response: httpx.Response, attempt: Attempt) -> Json:
-    text = (await _content(response)).decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if not response.is_success:
-        status = response.status_code
-        said = attempt.services.secrets.hide(text)[:500].strip()
-        message = f"{response.url.host} answered {status} {response.reason_phrase}. {said}".strip()
-        retry_after = _seconds_until(response.headers.get("retry-after", ""))
-        raise Failure("tool", message, passing=passing_status(status), retry_after=retry_after, status=status)
-    if "\0" in text:
-        raise Failure("tool", f"The response is not text but {kind or 'binary data'}.")
-    try:
-        return from_json(text) if text and kind.endswith(("/json", "+json")) else text
-    except ValueError as error:
-        raise Failure("tool", f"The response says that it is JSON, but is not: {error}.") from None
+class _Watcher:
+    """Follows one request's connection, through httpx's trace of it."""
+
+    def __init__(self, url: httpx.URL, must_be_public: bool, attempt: Attempt) -> None:
+        self._url, self._must_be_public, self._attempt = url, must_be_public, attempt
+
+    async def __call__(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":  # To a proxy.
+            self._attempt.waiting_for = ""
+        elif event == "connection.connect_tcp.started" and info["host"] != self._url.raw_host.decode():
+            self._must_be_public = False  # It is the user's own proxy.
+        elif event == "connection.connect_tcp.complete" and self._must_be_public:
+            # A name may point elsewhere now than when it was looked up. Nothing has been sent yet.
+            stream = info["return_value"]
+            if not is_public(stream.get_extra_info("server_addr")[0]):
+                await stream.aclose()
+                raise Failure("arguments", not_public(self._url))

@@ -119,6 +119,18 @@ def read_csv(
 
 
 @idempotent
+def get_file(attempt: Attempt, path: str) -> FileValue:
+    """Give a file itself, to look at a picture or to pass the file on. For its text, use read_file.
+
+    Args:
+        path: The file, relative to the folder.
+    """
+    file, name = located(attempt, path)
+    with explained(path):
+        return files_of(attempt.call).keep(file, name)
+
+
+@idempotent
 def list_files(attempt: Attempt, pattern: str = "*") -> list[str]:
     """List the files in the folder and under it.
 

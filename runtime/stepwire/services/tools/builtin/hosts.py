@@ -4,6 +4,7 @@
     shop.test:8080          either scheme on that port; `shop.test:*` is every port
     *.shop.test             any host under that domain
     https://shop.test/v1    only that scheme and port, and only /v1 and the paths under it
+    *                       any host whose addresses are all public; `*:8080` and `*:*` allow other ports
 
 Entries and addresses are parsed by httpx, which also sends the request, so the two cannot read one differently.
 """
@@ -12,6 +13,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from ipaddress import IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -24,6 +26,10 @@ _ENTRY = re.compile(
 )
 _PARENT_FOLDER = re.compile(r"[/\\]\.\.+[\s\0]*([/\\;?#]|$)")
 _MOST_DECODINGS = 4
+_ANY_PUBLIC_HOST = re.compile(r"\*(?::(?P<port>\d+|\*))?")
+_GLOBAL_UNICAST, _NAT64 = ip_network("2000::/3"), ip_network("64:ff9b::/96")
+_SPECIAL = [ip_network(network) for network in ("192.0.0.0/24", "168.63.129.16/32")]
+"""Not public, though Python takes them for that. The second is a cloud's service for its own machines."""
 
 
 class _Entry(NamedTuple):
@@ -50,12 +56,17 @@ class _Entry(NamedTuple):
 
 
 def refusal(url: httpx.URL, hosts: Sequence[str]) -> str | None:
-    """Why the address may not be reached, and what would allow it. None if it is allowed."""
+    """Why the address may not be reached, and what would allow it. None if it is allowed.
+
+    One that is allowed but not `is_named` must also prove public once its host is looked up.
+    """
     if url.scheme not in _DEFAULT_PORTS or not url.host:
         return "The address must begin with https:// or http://."
-    entries = [entry for entry in map(_parsed, hosts) if entry]
-    if any(entry.allows(url) for entry in entries):
+    if is_named(url, hosts):
         return None
+    if any(_allows_if_public(entry, url) for entry in hosts):
+        return not_public(url) if _is_plainly_private(url.host) else None
+    entries = [entry for entry in map(_parsed, hosts) if entry]
     site = url.netloc.decode()
     place = f"{url.scheme}://{site}{_raw_path(url)}"
     # Where the graph keeps this host to a scheme or a path, the entry to suggest is as narrow.
@@ -64,6 +75,40 @@ def refusal(url: httpx.URL, hosts: Sequence[str]) -> str | None:
         return f"{place} is not allowed. Its path holds an encoded '..', which could lead out of the allowed path."
     present = f"allows only: {', '.join(hosts)}" if hosts else "names no hosts"
     return f'{place} is not allowed. Add "{place if narrow else site}" to the graph\'s access.hosts, which {present}.'
+
+
+def is_named(url: httpx.URL, hosts: Sequence[str]) -> bool:
+    """Whether an entry other than `*` allows the address, in which case it may be a private one."""
+    return any(entry.allows(url) for entry in map(_parsed, hosts) if entry)
+
+
+def is_public(text: str) -> bool:
+    """Whether an IP address is on the internet: not loopback, private, link-local or otherwise special."""
+    address = ip_address(text)
+    if isinstance(address, IPv6Address):
+        nat64 = ip_address(int(address) & 0xFFFF_FFFF) if address in _NAT64 else None
+        if inner := address.ipv4_mapped or address.sixtofour or nat64:
+            return is_public(str(inner))
+        return address in _GLOBAL_UNICAST and address.is_global
+    return address.is_global and not address.is_multicast and not any(address in network for network in _SPECIAL)
+
+
+def not_public(url: httpx.URL) -> str:
+    remedy = f'To reach it, add "{url.netloc.decode()}" to the graph\'s access.hosts.'
+    return f'{url.host} is on this machine or a private network, which "*" does not allow. {remedy}'
+
+
+def _allows_if_public(entry: str, url: httpx.URL) -> bool:
+    found, default = _ANY_PUBLIC_HOST.fullmatch(entry.strip()), _DEFAULT_PORTS[url.scheme]
+    port = default if url.port is None else url.port
+    return found is not None and (found["port"] == "*" or int(found["port"] or default) == port)
+
+
+def _is_plainly_private(host: str) -> bool:
+    try:
+        return not is_public(host)
+    except ValueError:
+        return f".{host}".rstrip(".").endswith(".localhost")
 
 
 def _parsed(text: str) -> _Entry | None:
