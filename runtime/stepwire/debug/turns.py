@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from stepwire.conversations import STUDIO, AnyGraph, Conversation, list_conversations
 from stepwire.debug.forks import ALONE
-from stepwire.engine.events import RunEnded
+from stepwire.debug.sources import Sources
+from stepwire.engine.calls import Answer
+from stepwire.engine.events import CallEnded, RunEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
-from stepwire.graph.chat_binding import message_input, reply_text
+from stepwire.graph.chat_binding import message_input, reply_output
 from stepwire.graph.program import Program
 from stepwire.journal.store import Journal, RunSummary
+from stepwire.journal.warnings import RunWarning, warnings_in
 from stepwire.values import Json
+from stepwire.values.files import FileValue, files_in, is_file
 
 _CHUNKS_AT_ONCE = 20
 
@@ -25,19 +29,57 @@ class Turn(NamedTuple):
     status: str
     message: Json
     """All the run's inputs, where no one of them is the message."""
-    reply: str | None
-    """The error's message, if the run failed."""
+    attached: list[FileValue]
+    replies: dict[str, Json]
+    """By name: the output that is the reply, and any that hold files; or, where none is the reply, all of them."""
+    error: str | None
+    warnings: list[RunWarning]
+    sources: Sources
 
     @classmethod
-    def of(cls, program: Program, spec: RunSpec, status: str, ended: RunEnded | None) -> Turn:
-        message, reply = spec.inputs, None
+    def of(
+        cls, program: Program, spec: RunSpec, status: str, ended: RunEnded | None, answers: Sequence[Answer] = ()
+    ) -> Turn:
+        message, attached = spec.inputs, []
         with suppress(UsageError, KeyError):
             message = spec.inputs[message_input(program)]
-        if ended and ended.error:
-            reply = ended.error["message"]
-        elif ended and ended.outputs:
-            reply = reply_text(program, ended.outputs)
-        return cls(spec.id, status, message, reply)
+            attached = list(
+                files_in([spec.inputs.get(name) for name, key in program.inputs.items() if key.takes_files])
+            )
+        replies = outputs = (ended and ended.outputs) or {}
+        if (reply := reply_output(program)) in outputs:
+            replies = {reply: outputs[reply]} | {name: one for name, one in outputs.items() if _is_files(one)}
+        error = ended.error["message"] if ended and ended.error else None
+        sources = Sources(program, spec, [outputs, *(answer.value for answer in answers)])
+        return cls(spec.id, status, message, attached, replies, error, warnings_in(answers), sources)
+
+
+class Exchange(NamedTuple):
+    """A turn with its reruns and forks, and theirs, oldest first."""
+
+    turn: RunSummary
+    reruns: list[RunSummary]
+
+    @property
+    def rerun(self) -> RunSummary | None:
+        return self.reruns[-1] if self.reruns else None
+
+
+def exchanges_in(runs: Sequence[RunSummary]) -> list[Exchange]:
+    """The turns among a conversation's runs, which come oldest first."""
+    exchanges, by_run = [], dict[str | None, Exchange]()
+    for run in runs:
+        if is_turn(run.parent, run.labels):
+            by_run[run.run] = Exchange(run, [])
+            exchanges.append(by_run[run.run])
+        elif run.parent in by_run and is_turn(None, run.labels):
+            by_run[run.run] = by_run[run.parent]
+            by_run[run.run].reruns.append(run)
+    return exchanges
+
+
+def _is_files(value: Json) -> bool:
+    return is_file(value[0] if isinstance(value, list) and value else value)
 
 
 def is_turn(parent: str | None, labels: Mapping[str, Json]) -> bool:
@@ -47,10 +89,13 @@ def is_turn(parent: str | None, labels: Mapping[str, Json]) -> bool:
 
 async def read_turn(journal: Journal, summary: RunSummary) -> Turn:
     stored, last = journal.open(summary.run, most_chunks=0), None
+    telling: list[Answer] = []  # Only these are kept, since a long run has many answers.
     for events in stored.batches(_CHUNKS_AT_ONCE):
         last = events[-1] if events else last
+        answers = (event.answer for event in events if isinstance(event, CallEnded))
+        telling += [answer for answer in answers if "warning" in (answer.notes or ()) or _is_files(answer.value)]
         await asyncio.sleep(0)
-    return Turn.of(stored.program, stored.spec, summary.status, last if isinstance(last, RunEnded) else None)
+    return Turn.of(stored.program, stored.spec, summary.status, last if isinstance(last, RunEnded) else None, telling)
 
 
 async def studio_conversations(graph: AnyGraph | str) -> list[Conversation]:

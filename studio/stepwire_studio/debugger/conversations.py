@@ -26,6 +26,7 @@ from stepwire_studio.debugger.view import RunView
 if TYPE_CHECKING:
     from stepwire.conversations import Deleted
     from stepwire.debug.run_mirror import RunMirror
+    from stepwire.debug.turns import Exchange
     from stepwire.journal.store import RunSummary
 
 
@@ -46,12 +47,11 @@ async def current(view: RunView) -> str:
     return view.setup.conversation
 
 
-async def turns(view: RunView) -> list[RunSummary]:
-    """The runs that have carried the current conversation on, oldest first."""
-    from stepwire.debug.turns import is_turn
+async def turns(view: RunView) -> list[Exchange]:
+    """The runs that have carried the current conversation on, oldest first, each with its reruns."""
+    from stepwire.debug.turns import exchanges_in
 
-    runs = stored.journal().runs(conversation=(await graph_id(view), await current(view)))
-    return [run for run in reversed(runs) if is_turn(run.parent, run.labels)]
+    return exchanges_in(stored.journal().runs(conversation=(await graph_id(view), await current(view)))[::-1])
 
 
 def switch(view: RunView, conversation: str | None = None) -> None:

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.errors import Failure, StepwireError, UsageError
 from stepwire.graph.file import Document
-from stepwire.values import Json, JsonSchema, fits, type_name
-from stepwire.values.updates import REMOVE, EditError, as_dict, joined_lines
+from stepwire.values import Json, JsonSchema
+from stepwire.values.updates import REMOVE, EditError, as_dict
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.debugger.wording import pruned
 from stepwire_studio.forms import Assist, Field, Form, ValueEditor
 from stepwire_studio.forms.base import column, line
+from stepwire_studio.forms.inputs import InputsForm
 
 _LARGEST_EDITED = 200_000
 _WIDTH = 460
@@ -100,29 +101,9 @@ async def ask_inputs(
     below: QWidget | None = None,
 ) -> dict[str, Json] | None:
     """`inputs` are declarations of state keys, and `last` the values to offer. None if the user cancels."""
-    fields = {
-        name: {"title": name, "description": joined_lines(key.get("description") or "")}
-        | ({"type": key["type"]} if isinstance(key.get("type"), str) else {})
-        for name, key in inputs.items()
-    }
-    form = Form({"properties": fields, "required": list(fields)})
-    for name, field in form.fields.items():
-        field.label.setText(name)
-    given = {name: key["default"] for name, key in inputs.items() if key.get("default") is not None}
-    given |= {name: last[name] for name, key in inputs.items() if name in last and fits(last[name], key.get("type"))}
-    form.set_value({name: False for name, key in inputs.items() if key.get("type") == "boolean"} | given)
-
-    def check() -> None:
-        for name, key in inputs.items():
-            value = form.value.get(name, REMOVE)
-            if value is REMOVE and "default" not in key:
-                form.fields[name].setFocus()
-                raise UsageError(f"Give a value for {name}.")
-            if value is not REMOVE and not fits(value, key.get("type")):
-                form.fields[name].setFocus()
-                raise UsageError(f"{name} should be of type {key['type']}, not {type_name(value)}.")
-
-    dialog = FormDialog(parent, title, text, form, verb, check, below)
+    form = InputsForm(inputs)
+    form.offer(last)
+    dialog = FormDialog(parent, title, text, form, verb, form.check, below)
     return dict(form.value) if await dialogs.show(dialog) else None
 
 

@@ -25,6 +25,7 @@ from stepwire.values.updates import EditError
 from stepwire_studio import inspector
 from stepwire_studio.debugger.overlay import Overlay
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.debugger.viewers.previews import Previews
 from stepwire_studio.tab import GraphTab
 from stepwire_studio.window import MainWindow
 
@@ -51,6 +52,7 @@ class Hub(QObject):
         super().__init__(window)
         self.window = window
         self.views: dict[GraphTab, RunView] = {}
+        self.previews = Previews(self)
         self.remote: Remote | None = None
         self.children_at_work: set[Child] = set()
         self.idle_child: Child | None = None
@@ -185,6 +187,7 @@ class Hub(QObject):
             inspector.of(self.window).refresh_preview()
 
     def _close(self) -> None:
+        self.previews.stop()
         self._warming.stop()
         for view in self.views.values():
             if view.run:

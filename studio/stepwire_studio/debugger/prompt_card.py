@@ -8,17 +8,22 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
-from stepwire.values.requests import CallKind, Question
-from stepwire_studio import widgets
+from stepwire.services.rate_limits import WAITING
+from stepwire.values.requests import Question
+from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.docks.sheet import Sheet
+from stepwire_studio.debugger.answer_focus import AnswerFocus
+from stepwire_studio.debugger.docks.value_sheet import citation_opener
 from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.questions import Asked, Offer, question_to_show
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import column, discard, line
 from stepwire_studio.forms.simple import Combo
+from stepwire_studio.richtext import Page, Span
 
-_WIDEST, _MARGIN, _MOST_LINES, _MOST_BUTTONS = 520, 14, 6, 4
+_WIDEST, _MARGIN, _MOST_BUTTONS = 520, 14, 4
+_SHARE_OF_CANVAS, _FEWEST_LINES = 0.5, 4
 _LONGEST_ERROR = 20_000
 
 
@@ -33,29 +38,37 @@ class PromptCard(QFrame):
         self._hub, self._runner, self._view = hub, runner, view
         self._shown: object = None
         self._content: QWidget | None = None
-        self._text: Sheet | None = None
+        self._text: Page | None = None
+        self._write_text: Callable[[Page], object] = lambda page: None
+        self._question: Question | None = None
+        self._first_control: QWidget | None = None
+        self._last_pressed = ""
+        self._focus = AnswerFocus(view.tab, view.tab.canvas)
         widgets.set_role(self, "floating")
         self._layout = column(self)
         self._layout.setContentsMargins(14, 10, 14, 12)
         self.hide()
         view.tab.canvas.installEventFilter(self)
         view.changed.connect(self._update)
+        theme.events.changed.connect(self._write)
 
     def _update(self) -> None:
         run, hold = self._view.run, self._view.hold
-        question = run.waiting[0] if run and run.waiting else None
+        self._question = question = question_to_show(run, self._question)
         failure = hold if hold and hold.error else None
-        progress = run.progress if run else None
-        wanted = (run and run.id, failure or question or (progress and progress.text), run and len(run.waiting))
+        # A wait of unknown length, as for a rate limit, is told on the timeline and need not cover the canvas.
+        progress = run.progress if run and run.progress and run.progress.text != WAITING else None
+        wanted = run and run.id, failure or question or (progress and progress.text)
         if wanted != self._shown:
-            self._shown, self._text = wanted, None
+            self._shown = wanted
+            self._focus.take_from(self)
             discard(self._content)
-            self._content = None
+            self._content = self._text = self._first_control = None
             if failure and failure.error:
                 self._offer_mending(failure.step, failure.error["message"][:_LONGEST_ERROR], failure.phase == "failure")
             elif run and question:
-                self._ask(question, len(run.waiting) - 1)
-            elif progress:
+                self._ask(Asked.of(run, question))
+            elif progress and progress.text:
                 self._begin("tray-arrow-down", "info", progress.text)
                 self._bar, self._amount = QProgressBar(), widgets.label("", "muted")
                 self._rows.addLayout(line(self._bar, self._amount, spacing=10))
@@ -63,68 +76,88 @@ class PromptCard(QFrame):
                 self._layout.addWidget(self._content)
                 self._content.show()
             self.setVisible(self._content is not None)
-            self._place()
+            self._write()
             self._uncover()
-        if progress and not (failure or question):
+        if self._first_control or hold or not (run and (run.going or run.waiting)):
+            self._focus.pass_to(self._first_control)
+        if run and question and not failure:
+            self._more.setText(f"{len(run.waiting) - 1:,} more waiting" if len(run.waiting) > 1 else "")
+        elif progress and progress.text and not failure:
             self._advance(progress)
 
-    def _begin(self, icon: str, color: str, title: str, text: str = "") -> None:
-        self._content = QWidget()
+    def _begin(self, icon: str, color: str, title: str, write: Callable[[Page], object] | None = None) -> None:
+        self._content, self._more = QWidget(), widgets.label("", "muted")
         self._rows = column(self._content, 8)
-        self._rows.addLayout(line(widgets.Glyph(icon, color), widgets.ElidedLabel(title, "strong"), grow=1, spacing=8))
-        if text:
-            self._text = box = Sheet(title)
-            box.document().setDocumentMargin(0)
-            box.setPlainText(text)  # Whole, however long: an approval is for what the person saw.
-            self._rows.addWidget(box)
+        name = widgets.ElidedLabel(title, "strong")
+        self._rows.addLayout(line(widgets.Glyph(icon, color), name, self._more, grow=1, spacing=8))
+        if write:
+            self._text, self._write_text = Page(title), write
+            self._text.document().setDocumentMargin(1)
+            self._text.followed.connect(self._hub.attempt)
+            self._rows.addWidget(self._text)
         self.setAccessibleName(title)
 
-    def _buttons(self, buttons: dict[str, Callable[[], object]], field: QWidget | None = None) -> None:
+    def _write(self) -> None:
+        if page := self._text:
+            page.resize(_WIDEST, page.height())
+            with page.rewritten():
+                self._write_text(page)
+        self._place()
+
+    def _button(self, offer: Offer, room: int, role: str | None = None) -> QPushButton:
+        button = _Button(widgets.literal(self.fontMetrics().elidedText(offer.label, Qt.TextElideMode.ElideRight, room)))
+        widgets.set_role(button, role)
+        button.setToolTip(widgets.tooltip(offer.tip or offer.label))
+        button.clicked.connect(partial(self._press, offer))
+        self._focus.guard(button)
+        return button
+
+    def _press(self, offer: Offer) -> None:
+        self._last_pressed = offer.label
+        self._hub.attempt(offer.give)
+
+    def _buttons(self, offers: list[Offer], field: QWidget | None = None) -> list[QPushButton]:
         """Without a field beside them they are choices, of which none is the expected one."""
-        row, room = line(field or QWidget(), spacing=8), (_WIDEST - 2 * _MARGIN) // len(buttons) - 40
-        for name, run in buttons.items():
-            button = _Button(widgets.literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)))
-            widgets.set_role(button, "primary" if field and row.count() == 1 else None)
-            button.setToolTip(widgets.tooltip(name))
-            button.clicked.connect(partial(self._hub.attempt, run))
+        row, room = line(field or QWidget(), spacing=8), (_WIDEST - 2 * _MARGIN) // len(offers) - 40
+        buttons = [self._button(offer, room, "primary" if field and offer is offers[0] else None) for offer in offers]
+        for button in buttons:
             row.insertWidget(1 if field else -1, button)
-            if isinstance(field, QLineEdit):
-                field.returnPressed.connect(button.click)
         self._rows.addLayout(row)
+        return buttons
 
     def _offer_mending(self, step: str, message: str, can_retry: bool) -> None:
         place, action = wording.step_path(step), self._hub.window.action
-        self._begin("alert-circle", "danger", f"{place} failed" if can_retry else f"The run fails at {place}", message)
+        title = f"{place} failed" if can_retry else f"The run fails at {place}"
+        self._begin("alert-circle", "danger", title, lambda page: page.say(Span(message), above=0))
         hint = "Fix the node, its tool or the state." if can_retry else "Fix the graph. Answers are reused."
-        mend = {"Retry": action("debug.retry").trigger} if can_retry else {"Rerun": action("debug.rerun").trigger}
-        self._buttons(mend | {"Let it fail": action("debug.continue").trigger}, widgets.ElidedLabel(hint, "muted"))
+        label, command = ("Retry", "debug.retry") if can_retry else ("Rerun", "debug.rerun")
+        offers = [Offer(label, action(command).trigger), Offer("Let it fail", action("debug.continue").trigger)]
+        self._buttons(offers, widgets.ElidedLabel(hint, "muted"))
 
-    def _ask(self, question: Question, more: int) -> None:
-        step, choices, run = question["step"], question["choices"], self._view.run
-        assert run
-        traced = run.trace.by_id[step]
-        is_approval = any(call.started.kind == CallKind.APPROVAL and not call.answer for call in traced.calls.values())
-        name = (traced.in_graph and run.trace.node_of(traced).title) or wording.step_path(step)
-        kind_of_run = "rerun" if run.spec.parent else "run"
-        title = f"Call {name} in this {kind_of_run}?" if is_approval else name
-        self._begin(
-            "account-question", "orange", f"{title} ({more:,} more waiting)" if more else title, question["prompt"]
-        )
-        answer = partial(self._runner.answer, self._view, step)
+    def _ask(self, asked: Asked) -> None:
+        view, choices = self._view, asked.question["choices"]
+        write = partial(asked.write, resolve=citation_opener(self._hub, view.sources))
+        self._begin("account-question", "orange", asked.title, write)
+        answer = partial(self._runner.answer, view, asked.question["step"])
         if not choices:
-            field = QLineEdit(placeholderText="Your answer")
+            self._first_control = field = QLineEdit(placeholderText="Your answer")
             field.setAccessibleName("Your answer")
-            self._buttons({"Send": lambda: answer(field.text())}, field)
+            self._focus.guard(field)
+            field.returnPressed.connect(self._buttons([Offer("Send", lambda: answer(field.text()))], field)[0].click)
         elif len(choices) > _MOST_BUTTONS:
-            menu = Combo()
+            self._first_control = menu = Combo()
             menu.setPlaceholderText("Choose an answer")  # With a placeholder, none is selected at first.
             menu.addItems(choices)
-            self._buttons(
-                {"Send": lambda: answer(menu.currentText()) if menu.currentIndex() >= 0 else menu.showPopup()}, menu
-            )
+            self._focus.guard(menu)
+            send = Offer("Send", lambda: answer(menu.currentText()) if menu.currentIndex() >= 0 else menu.showPopup())
+            self._buttons([send], menu)
         else:
-            names = wording.approval_labels(kind_of_run) if is_approval else {choice: choice for choice in choices}
-            self._buttons({name: partial(answer, choice) for choice, name in names.items()})
+            offers = asked.offers(self._runner, view)
+            by_label = dict(zip((offer.label for offer in offers), self._buttons(offers), strict=True))
+            # Where the last answer is not on offer again, a key must not choose one that the user has not looked at.
+            self._first_control = by_label.get(self._last_pressed, self._text)
+        if standing := asked.standing_offer(self._runner, view):
+            self._rows.addLayout(line(QWidget(), self._button(standing, _WIDEST - 60, "link")))
 
     def _advance(self, progress: Progress) -> None:
         self._bar.setRange(0, 1000 if progress.done < progress.total else 0)  # One file is whole, and more follow.
@@ -138,16 +171,21 @@ class PromptCard(QFrame):
         tab = self._view.tab
         width = min(_WIDEST, tab.width() - 2 * _MARGIN)
         if box := self._text:
+            box.setFixedHeight(0)
+            room = int(tab.canvas.height() * _SHARE_OF_CANVAS) - self._needed_height()
             box.document().setTextWidth(width - 2 * _MARGIN - 2)
-            needed, most = int(box.document().size().height()), _MOST_LINES * box.fontMetrics().lineSpacing()
+            needed, most = int(box.document().size().height()), max(room, _FEWEST_LINES * box.fontMetrics().height())
             policy = Qt.ScrollBarPolicy
             box.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOn if needed > most else policy.ScrollBarAlwaysOff)
             box.setFixedHeight(min(needed, most) + 2)
-        self._rows.activate()
-        self._layout.invalidate()
-        height = self.sizeHint().height()
+        height = self._needed_height()
         self.setGeometry((tab.width() - width) // 2, tab.canvas.y() + _MARGIN, width, height)
         self.raise_()
+
+    def _needed_height(self) -> int:
+        self._rows.activate()
+        self._layout.invalidate()
+        return self.sizeHint().height()
 
     def _uncover(self) -> None:
         """Move the node in question out from under the card."""

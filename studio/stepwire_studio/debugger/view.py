@@ -20,6 +20,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from stepwire.debug.forks import ALONE
 from stepwire.debug.origins import state_at
 from stepwire.debug.release import release_gradually
+from stepwire.debug.sources import Sources
 from stepwire.debug.timeline import Moment
 from stepwire.engine.events import node_path
 from stepwire.errors import StorageError
@@ -146,6 +147,14 @@ class RunView(QObject):
         if key != self._state[0]:
             self._state = key, state_at(self.run.trace, now)
         return self._state[1]
+
+    @property
+    def sources(self) -> Sources | None:
+        """What a citation may open at the moment in view."""
+        if not (run := self.run):
+            return None
+        values = [self.state, run.trace.ended and run.trace.ended.outputs]
+        return Sources(run.trace.program, run.spec, values, ran_here=not run.server)
 
     @property
     def signature(self) -> object:

@@ -9,7 +9,7 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.events import CallStarted, Progress
 from stepwire.errors import counted, dollars
 from stepwire.values import Json, same
-from stepwire.values.files import is_file
+from stepwire.values.files import described, is_file
 from stepwire.values.requests import CallKind
 from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
 from stepwire_studio.canvas.marks import Status
@@ -97,6 +97,9 @@ def pruned(value: Json, characters: int) -> tuple[Json, bool]:
             room, left = max(left, 20), left - len(part)
             whole = whole and len(part) <= room
             return part if len(part) <= room else part[:room] + "…"
+        if is_file(part):
+            left -= 40
+            return part
         left -= 6
         if not isinstance(part, list | dict):
             return part
@@ -115,8 +118,22 @@ def plainly_same(before: Json, after: Json) -> bool:
     return pruned(after, 2000)[1] and same(before, after)
 
 
+def with_files_named(part: Json) -> Json:
+    """A pruned value, with the name and size of each file in its place."""
+    if is_file(part):
+        return described(part)
+    if isinstance(part, dict):
+        return {name: with_files_named(item) for name, item in part.items()}
+    return [with_files_named(item) for item in part] if isinstance(part, list) else part
+
+
+def cell(row: Json, column: str, characters: int) -> str:
+    return one_line(row[column], characters) if isinstance(row, dict) and row.get(column, "") != "" else ""
+
+
 def one_line(value: Json, characters: int = 160) -> str:
     part, whole = pruned(value, characters)
+    part = with_files_named(part)
     if isinstance(part, str):
         return " ".join(part.split()) or json.dumps(part)
     return json.dumps(part, ensure_ascii=False) + ("" if whole else "…")

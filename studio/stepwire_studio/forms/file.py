@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QMimeData
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QFrame, QPushButton
+from PySide6.QtWidgets import QFileDialog, QFrame, QPushButton, QWidget
 
 from stepwire.values.files import size_text
 from stepwire.values.updates import REMOVE, as_dict, as_list
@@ -56,7 +56,7 @@ class FileEditor(Editor):
             self.commit(str(path))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(self._choose.isEnabled() and len(_dropped(event.mimeData())) == 1)
+        event.setAccepted(self._choose.isEnabled() and len(dropped_files(event.mimeData())) == 1)
         widgets.set_role(self._frame, "floating" if event.isAccepted() else "card")
 
     def dragLeaveEvent(self, event: QEvent) -> None:
@@ -64,7 +64,7 @@ class FileEditor(Editor):
 
     def dropEvent(self, event: QDropEvent) -> None:
         widgets.set_role(self._frame, "card")
-        if paths := _dropped(event.mimeData()):
+        if paths := dropped_files(event.mimeData()):
             event.accept()
             self.commit(paths[0])
 
@@ -83,17 +83,21 @@ class FilesEditor(ListEditor):
         self._choosing = asyncio.ensure_future(self._ask())
 
     async def _ask(self) -> None:
-        dialog = QFileDialog(self.window(), "Choose files")
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
-        if await dialogs.show(dialog):
-            self.commit([*as_list(self.value), *dialog.selectedFiles()])
+        if paths := await choose_files(self.window()):
+            self.commit([*as_list(self.value), *paths])
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(self.adder.isEnabled() and bool(_dropped(event.mimeData())))
+        event.setAccepted(self.adder.isEnabled() and bool(dropped_files(event.mimeData())))
 
     def dropEvent(self, event: QDropEvent) -> None:
         event.accept()
-        self.commit([*as_list(self.value), *_dropped(event.mimeData())])
+        self.commit([*as_list(self.value), *dropped_files(event.mimeData())])
+
+
+async def choose_files(parent: QWidget) -> list[str]:
+    dialog = QFileDialog(parent, "Choose files")
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    return dialog.selectedFiles() if await dialogs.show(dialog) else []
 
 
 def _size_of(path: Path) -> int | None:
@@ -103,5 +107,5 @@ def _size_of(path: Path) -> int | None:
         return None
 
 
-def _dropped(data: QMimeData) -> list[str]:
+def dropped_files(data: QMimeData) -> list[str]:
     return [url.toLocalFile() for url in data.urls() if url.isLocalFile() and Path(url.toLocalFile()).is_file()]

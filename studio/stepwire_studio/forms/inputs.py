@@ -20,7 +20,7 @@ class InputsForm(Form):
 
     def __init__(self, declared: Mapping[str, Json]) -> None:
         """`declared` are state keys as the graph file has them."""
-        self.keys = {name: _key(declaration) for name, declaration in declared.items()}
+        self.keys = {name: state_key(declaration) for name, declaration in declared.items()}
         fields = {name: _schema(key) for name, key in self.keys.items()}
         super().__init__({"properties": fields, "required": list(fields)}, special=self._editor)
         for name, field in self.fields.items():
@@ -45,7 +45,7 @@ class InputsForm(Form):
         """Fill in those of these values that fit, and the defaults elsewhere."""
         values: dict[str, Json] = {}
         for name, key in self.keys.items():
-            if name in last and not _objection(key, last[name]):
+            if name in last and not objection(key, last[name]):
                 values[name] = last[name]
             elif key.initial is not None:
                 values[name] = key.initial
@@ -59,8 +59,8 @@ class InputsForm(Form):
         for name, key in self.keys.items():
             if name not in self.value and not key.has_default:
                 found[name] = f"Give a value for {name}."
-            elif name in self.value and (objection := _objection(key, self.value[name])):
-                found[name] = f"{name} {objection}"
+            elif name in self.value and (fault := objection(key, self.value[name])):
+                found[name] = f"{name} {fault}"
         return found
 
     def check(self) -> None:
@@ -70,7 +70,7 @@ class InputsForm(Form):
             raise UsageError(fault)
 
 
-def _key(declaration: Json) -> StateKey:
+def state_key(declaration: Json) -> StateKey:
     try:
         return validated(StateKey, declaration)
     except GraphError:  # The graph's problems say what is wrong with it.
@@ -81,7 +81,7 @@ def _schema(key: StateKey) -> Schema:
     return {"description": key.description or ""} | ({"type": key.type} if isinstance(key.type, str) else {})
 
 
-def _objection(key: StateKey, value: Json) -> str:
+def objection(key: StateKey, value: Json) -> str:
     if key.takes_files and value:
         paths = [one for one in (value if isinstance(value, list) else [value]) if not is_file(one)]
         if paths and all(isinstance(path, str) for path in paths):

@@ -1,7 +1,8 @@
 """Links in text from outside: which may be opened, and how each shows where it leads."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from urllib.parse import unquote
 
 from PySide6.QtCore import QUrl
 
@@ -31,6 +32,15 @@ def linked(label: Sequence[Span], address: str) -> list[Span]:
     if said not in (whole, whole.removeprefix("mailto:")):
         spans.append(Span(f" ({_brief(url)})", "muted", small=True, tip=whole))
     return spans
+
+
+def cited(label: Sequence[Span], address: str, follow: Callable[[], object]) -> list[Span]:
+    """A link to a file. The file's name follows, unless the label has it."""
+    place = unquote(address)
+    spans = [span._replace(color="link", link=follow, address="", tip=place) for span in label]
+    name = place.rpartition("#")[0] or place
+    is_named = name.rpartition("/")[2] in "".join(span.text for span in label)
+    return spans if is_named else [*spans, Span(f" ({name})", "muted", small=True, tip=place)]
 
 
 def with_bare_links(span: Span) -> Iterator[Span]:

@@ -27,17 +27,15 @@ _BULLETS = "•◦"
 _BOXES = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
 _ALIGNMENTS = {"text-align:right": Qt.AlignmentFlag.AlignRight, "text-align:center": Qt.AlignmentFlag.AlignHCenter}
 
-Cite = Callable[[Span], Iterable[Span]]
-"""Splits a span of plain text, making links of the citations in it."""
 Resolve = Callable[[str], Callable[[], object] | None]
 """What a click does on a link whose address is not on the web, if anything."""
 
 
-def write_markdown(page: Page, text: str, cite: Cite | None = None, resolve: Resolve | None = None) -> None:
+def write_markdown(page: Page, text: str, resolve: Resolve | None = None) -> None:
     """Text that is too long or too intricate to format at once is written as it is, so all of it is always there."""
     seconds = _SECONDS - (time.thread_time() - page.writing_began)
     if len(text) <= LONGEST_MARKDOWN and (tree := parsing.parse(text, seconds)) and tree.children:
-        _Writer(page, text, cite, resolve).blocks(tree.children)
+        _Writer(page, text, resolve).blocks(tree.children)
     else:
         page.say(Span(text))
 
@@ -63,8 +61,8 @@ class MarkdownView(Page):
 
 
 class _Writer:
-    def __init__(self, page: Page, text: str, cite: Cite | None, resolve: Resolve | None) -> None:
-        self._page, self._cite, self._resolve = page, cite, resolve
+    def __init__(self, page: Page, text: str, resolve: Resolve | None) -> None:
+        self._page, self._resolve = page, resolve
         self._lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         self._is_first = True
 
@@ -133,7 +131,7 @@ class _Writer:
             match node.type:
                 case "text" | "text_special":
                     span = style._replace(text=node.content)
-                    yield from [span] if in_link else self._with_links(span)
+                    yield from [span] if in_link else links.with_bare_links(span)
                 case "softbreak" | "hardbreak":
                     yield style._replace(text="\n")
                 case "code_inline":
@@ -149,10 +147,6 @@ class _Writer:
                 case _:
                     yield from self._spans(node, style, in_link)
 
-    def _with_links(self, span: Span) -> Iterator[Span]:
-        for part in links.with_bare_links(span):
-            yield from self._cite(part) if self._cite and not part.address else [part]
-
     def _link(self, node: Node, style: Span) -> list[Span]:
         address = str(node.attrs.get("href") or node.attrs.get("src") or "")
         label = list(self._spans(node, style, in_link=True))
@@ -162,7 +156,7 @@ class _Writer:
             label.append(style._replace(text=f" “{title}”"))
         label = label or [style._replace(text=address)]
         if self._resolve and (follow := self._resolve(address)):
-            return [span._replace(color="link", link=follow, address="", tip=address) for span in label]
+            return links.cited(label, address, follow)
         return links.linked(label, address)
 
 

@@ -107,6 +107,7 @@ class Page(QTextBrowser):
         self._links: list[Callable[[], object]] = []
         self._cards: list[_Card] = []
         self._just_closed: _Card | None = None
+        self._awaited: set[str] = set()
         self._parts: Sequence[Part] = ()
         self._written: list[_Written] = []
         self._catching_up = QTimer(self, singleShot=True, interval=0)
@@ -115,9 +116,6 @@ class Page(QTextBrowser):
         self.anchorClicked.connect(self._follow)
         self.verticalScrollBar().rangeChanged.connect(self._keep_to_end)
         self.verticalScrollBar().actionTriggered.connect(self._note_scrolling)
-
-    def loadResource(self, kind: int, name: QUrl | str) -> None:
-        """Nothing is fetched or read from disk."""
 
     @contextmanager
     def rewritten(self, keep_place: bool = False) -> Iterator[None]:
@@ -183,16 +181,24 @@ class Page(QTextBrowser):
         block.setBackground(theme.tokens().outline)
         self.pen.setBlockFormat(block)
 
-    def picture(self, image: QImage, follow: Callable[[], object]) -> None:
-        """In a paragraph of its own. A click on it calls `follow`."""
+    def picture(self, name: str, image: QImage | None, follow: Callable[[], object]) -> None:
+        """In a paragraph of its own. Without an `image` it is blank until `supply_picture`."""
         self.say(above=5)
-        style, size = QTextImageFormat(), image.deviceIndependentSize()
+        style = QTextImageFormat()
         style.merge(self._format(Span("", link=follow)))
-        style.setName(f"picture:{image.cacheKey()}")
-        style.setWidth(size.width())
+        style.setName(f"picture:{name}")
         style.setMaximumWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
+        if image is None:
+            (image := QImage(1, 1, QImage.Format.Format_ARGB32)).fill(Qt.GlobalColor.transparent)
+            self._awaited.add(name)
         self.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(style.name()), image)
         self.pen.insertImage(style)
+
+    def supply_picture(self, name: str, image: QImage) -> None:
+        if name in self._awaited:
+            self._awaited.remove(name)
+            self.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(f"picture:{name}"), image)
+            self.document().markContentsDirty(0, self.document().characterCount())
 
     @contextmanager
     def card(self, tone: str = "", left: int = 0, right: int = 0) -> Iterator[None]:
@@ -249,6 +255,7 @@ class Page(QTextBrowser):
     def _clear(self) -> None:
         self._catching_up.stop()
         self._links, self._cards, self._written, self._just_closed = [], [], [], None
+        self._awaited.clear()
         self.document().clear()
         self.pen = QTextCursor(self.document())
 

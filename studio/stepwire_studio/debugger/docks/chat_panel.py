@@ -1,42 +1,50 @@
 """The graph's current conversation, a turn for each run. A message starts a run like any other, with breakpoints.
 
 Earlier turns are read from the journal, so they outlast the window. The run in view is drawn from its mirror instead,
-so that its reply streams and its questions can be answered here.
+so that its reply streams and its questions can be answered here. A rerun takes its turn's place until the next turn,
+which builds on the original.
 """
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Container
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QLineEdit, QMenu, QVBoxLayout, QWidget
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
 
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import UsageError, counted
+from stepwire.errors import StepwireError, UsageError, counted
 from stepwire.graph.chat_binding import message_input
 from stepwire.graph.file import FORMAT, Document
+from stepwire.graph.model import StateKey
 from stepwire.graph.program import build_program
-from stepwire.values import Json, fits
+from stepwire.values import Json
 from stepwire.values.requests import Question
-from stepwire.values.updates import EditError, as_dict
+from stepwire.values.updates import as_dict
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import conversations, form_dialogs, stored, wording
+from stepwire_studio.debugger.docks.chat_composer import Composer
+from stepwire_studio.debugger.docks.chat_transcript import Present, Transcript, Versions
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
-from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link
 from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.questions import Asked, question_to_show
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link as link_button
 from stepwire_studio.forms.base import menu_under
+from stepwire_studio.forms.file import dropped_files
+from stepwire_studio.forms.inputs import objection, state_key
 
 if TYPE_CHECKING:
     from stepwire.conversations import Conversation
     from stepwire.debug.run_mirror import RunMirror
-    from stepwire.debug.turns import Turn
+    from stepwire.debug.turns import Exchange, Turn
 
 _MOST_TURNS, _MOST_CONVERSATIONS = 20, 15
-_INDENT = 36
 _FRESH = "Memory and conversation keys carry over from turn to turn. In a graph that has any, Run takes a turn too."
 _NO_MESSAGE = (
     "To type messages here, give the graph one text input, or name the one that takes them under Chat in its settings "
@@ -51,13 +59,15 @@ class ChatPanel(Panel):
         super().__init__(hub)
         self._runner = runner
         self.turns: dict[str, Turn] = {}
-        """By run, the conversation's latest turns as the journal had them."""
+        """By run, the conversation's latest turns and their reruns, as the journal had them."""
+        self._exchanges: list[Exchange] = []
         self._earlier = 0
         """How many turns come before those."""
         self._others: list[Conversation] = []
         self._loading: asyncio.Task[None] | None = None
         self._loaded_for: object = None
-        self._written: object = None
+        self._question: Question | None = None
+        """The one that the panel shows. What is typed never answers any other."""
         hub.view_added.connect(lambda view: view.document.changed.connect(self.refresh))
         hub.runs_changed.connect(self._reload)
         theme.events.changed.connect(self.refresh)
@@ -71,98 +81,99 @@ class ChatPanel(Panel):
         self._anew = widgets.icon_button("chat-plus-outline", "New conversation", anew)
         self._delete = widgets.icon_button("delete-outline", "Delete the conversation", delete)
         self._switch = widgets.icon_button("history", "Other conversations", self._offer_others)
-        self.sheet = Sheet("Conversation")
-        self.sheet.followed.connect(self.hub.attempt)
+        self.sheet = Transcript(self.hub, self._runner)
+        self.sheet.reformatted.connect(self.refresh)
         self._fresh = widgets.EmptyState("chat-outline", "Nothing said yet", _FRESH)
         self.other_inputs = widgets.ElidedLabel("", "muted")
         change = link_button("Change", partial(self.hub.attempt, self._ask_other_inputs), None)
         self._inputs_row = _row(self.other_inputs, change)
-        self.field = QLineEdit()
-        self.field.setAccessibleName("Message")
-        send = partial(self.hub.attempt, self._send)
-        self.field.returnPressed.connect(send)
-        self._message_row = _row(self.field, widgets.icon_button("send", "Send", send))
+        self.composer = Composer(self.hub.attempt)
+        self.composer.sent.connect(partial(self.hub.attempt, self._send))
+        self.field = self.composer.field
         self._no_message = _row(widgets.label(_NO_MESSAGE, "muted", wrap=True))
         layout.addLayout(header(self.title, self._switch, self._anew, self._delete))
         layout.addWidget(rule())
         layout.addWidget(self.sheet, 1)
         layout.addWidget(self._fresh, 1)
-        for part in (rule(), self._inputs_row, self._message_row, self._no_message):
+        for part in (rule(), self._inputs_row, self.composer, self._no_message):
             layout.addWidget(part)
         self.setFocusProxy(self.field)
+        self.setAcceptDrops(True)
 
     def fill(self, view: RunView) -> None:
+        if self._loaded_for != _conversation_of(view):
+            self.turns, self._exchanges, self._earlier, self._others = {}, [], 0, []
+            self.composer.set_attachments([])
+            self.sheet.follow_end()
+            self._start_loading(view)
+        run = _own_run(view)
+        if (question := question_to_show(run, self._question)) != self._question:
+            self._question = question
+            self.composer.tell("")
+        places, present = self._places(run), Present()
+        if run:
+            stream = next((one.text for one in reversed(run.streams.values())), "")
+            present = Present(run.id, view.live, stream, question and Asked.of(run, question))
+        self._fill_controls(view, self._earlier + sum(place.turn is not None for place in places))
+        self.sheet.setVisible(bool(places))
+        self._fresh.setVisible(not places)
+        self.sheet.show_turns(self._earlier, places, present)
+
+    def _places(self, run: RunMirror | None) -> list[Versions]:
+        """The stored turns, with the run in view in its place among them."""
         from stepwire.debug.turns import Turn, is_turn
 
-        if self._loaded_for != _conversation_of(view):
-            self.turns, self._earlier, self._others = {}, 0, []
-            self._start_loading(view)
-        turns, run, rerun = dict(self.turns), _own_run(view), None
-        if run:
-            turn = Turn.of(run.trace.program, run.spec, run.status, run.trace.ended)
-            if not is_turn(run.spec.parent, run.spec.labels):
-                rerun = turn
-            elif run.client or run.id in turns:
-                turns[run.id] = turn
-        question = _question(view)
-        stream = next((one.text for one in reversed(run.streams.values())), "") if run else ""
-        self._fill_controls(view, len(turns) + self._earlier, question)
-        self.sheet.setVisible(bool(turns or rerun))
-        self._fresh.setVisible(not (turns or rerun))
-        statuses = [(turn.run, turn.status) for turn in (*turns.values(), rerun) if turn]
-        if self._written == (written := (statuses, len(stream), question, theme.tokens().dark)):
-            return
-        self._written = written
-        with self.sheet.rewritten():
-            if self._earlier:
-                self.sheet.say(aside(f"{counted(self._earlier, 'earlier turn')} in History."))
-            for turn in turns.values():
-                self._write_turn(view, turn, stream, question)
-            if rerun:
-                self.sheet.say(aside("The rerun in view. It is not a turn of the conversation.", "violet"), above=12)
-                self._write_turn(view, rerun, stream, question)
-        self.sheet.follow_end()
+        last_began = self._exchanges[-1].turn.started if self._exchanges else 0
+        places = {}
+        for one in self._exchanges:
+            rerun, is_latest = one.rerun and self.turns[one.rerun.run], one.rerun and one.rerun.started > last_began
+            places[one.turn.run] = Versions(self.turns[one.turn.run], rerun, bool(is_latest))
+        if not run:
+            return list(places.values())
+        own = self.turns.get(run.id)
+        if not own or own.status != run.status:
+            own = Turn.of(run.trace.program, run.spec, run.status, run.trace.ended)
+        if not is_turn(run.spec.parent, run.spec.labels):
+            family = {run.id, run.spec.parent}
+            root = next(
+                (
+                    one.turn.run
+                    for one in self._exchanges
+                    if family & {one.turn.run, *(rerun.run for rerun in one.reruns)}
+                ),
+                run.id,
+            )
+            places[root] = Versions(places[root].turn if root in places else None, own, rerun_first=True)
+        elif run.client or run.id in places:
+            places[run.id] = Versions(own, places[run.id].rerun if run.id in places else None)
+        return list(places.values())
 
-    def _fill_controls(self, view: RunView, turns: int, question: Question | None) -> None:
-        name, others = _message_input(view.document.data), _other_inputs(view)
+    def _fill_controls(self, view: RunView, turns: int) -> None:
+        name, others, question = _message_input(view.document.data), _other_inputs(view), self._question
+        keys = {other: state_key(declared) for other, declared in others.items()}
+        file_inputs = {other: key for other, key in keys.items() if key.takes_files}
         self.title.setText(f"Conversation · {counted(turns, 'turn')}" if turns else "New conversation")
         self._anew.setEnabled(bool(turns) and not view.busy)
         self._delete.setEnabled(not view.busy)
         self._switch.setVisible(bool(self._others))
         self._switch.setEnabled(not view.busy)
-        self.field.setPlaceholderText("Your answer" if question else f"Message, as the input “{name}”")
-        self._message_row.setVisible(bool(name or question))
-        self._no_message.setVisible(not (name or question))
-        values = {other: key.get("default", "?") for other, key in others.items()} | _last_values(view, others)
+        self.field.setPlaceholderText(_placeholder(name, question))
+        self.field.setReadOnly(not (name or question))
+        self.composer.set_file_inputs(file_inputs)
+        self.composer.row.setVisible(can_send := bool(name or question or file_inputs))
+        self._no_message.setVisible(not can_send)
+        values = {other: others[other].get("default", "?") for other in others if other not in file_inputs}
+        values |= {other: _as_shown(keys[other], value) for other, value in _last_values(view, others).items()}
         self.other_inputs.setText(f"With {wording.named_values(values)}")
         self.other_inputs.setToolTip(widgets.tooltip(self.other_inputs.text()))
-        self._inputs_row.setVisible(bool(name and others))
+        self._inputs_row.setVisible(bool((name or file_inputs) and values))
 
-    def _write_turn(self, view: RunView, turn: Turn, stream: str, question: Question | None) -> None:
-        sheet, is_in_view = self.sheet, view.run is not None and view.run.id == turn.run
-        with sheet.card("accent", left=_INDENT):
-            if isinstance(turn.message, dict):
-                sheet.say(Span(wording.named_values(turn.message)) if turn.message else aside("Run"))
-            else:
-                sheet.value("Message", turn.message)
-        with sheet.card("danger" if turn.status == "failed" else "", right=_INDENT):
-            if question and is_in_view:
-                self._write_question(view, question)
-            elif view.live and is_in_view:
-                sheet.say(Span(stream[-3000:]) if stream else aside(f"{turn.status.capitalize()}…"))
-            else:
-                if turn.reply is None:
-                    sheet.say(aside(turn.status.capitalize()))
-                else:
-                    sheet.value("Reply", turn.reply, 8000)
-                sheet.say(link("Show its run", partial(stored.open_run, self.hub, turn.run), small=True), above=4)
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(bool(dropped_files(event.mimeData())))
 
-    def _write_question(self, view: RunView, question: Question) -> None:
-        self.sheet.say(Span(question["prompt"]))  # Whole, however long: an approval is for what the person saw.
-        answer, spans = partial(self._runner.answer, view, question["step"]), []
-        for choice in question["choices"]:
-            spans += [link(choice, partial(answer, choice), strong=True), Span("     ")]
-        self.sheet.say(*spans, above=6)
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.accept()
+        self.composer.attach(dropped_files(event.mimeData()))
 
     def _reload(self) -> None:
         if self.in_sight and (view := self.hub.view) and self.has_content(view):
@@ -180,13 +191,14 @@ class ChatPanel(Panel):
     async def _load(self, view: RunView) -> None:
         from stepwire.debug.turns import read_turn, studio_conversations
 
-        summaries, turns = await conversations.turns(view), {}
-        for summary in summaries[-_MOST_TURNS:]:
+        exchanges, turns = await conversations.turns(view), {}
+        latest = exchanges[-_MOST_TURNS:]
+        for summary in (run for one in latest for run in (one.turn, one.rerun) if run):
             known = self.turns.get(summary.run)
             is_current = known and known.status == summary.status
             turns[summary.run] = known if known and is_current else await read_turn(stored.journal(), summary)
         others = await studio_conversations(await conversations.graph_id(view))
-        self.turns, self._earlier = turns, len(summaries) - len(turns)
+        self.turns, self._exchanges, self._earlier = turns, latest, len(exchanges) - len(latest)
         self._others = [one for one in others if one.id != view.setup.conversation]
         self._loaded_for = _conversation_of(view)
         self.refresh()
@@ -199,9 +211,9 @@ class ChatPanel(Panel):
 
         menu_under(self._switch, fill)
 
-    async def _ask_other_inputs(self) -> bool:
+    async def _ask_other_inputs(self, attached: Container[str] = ()) -> bool:
         view = self.hub.front
-        others = _other_inputs(view)
+        others = {name: key for name, key in _other_inputs(view).items() if name not in attached}
         given = await form_dialogs.ask_inputs(
             self.hub.window, "The other inputs", others, view.setup.inputs, verb="Use"
         )
@@ -211,35 +223,71 @@ class ChatPanel(Panel):
 
     async def _send(self) -> None:
         view, message = self.hub.front, self.field.text().strip()
-        if message and (question := _question(view)):
-            await self._answer(view, question, message)
-        elif message and (name := _message_input(view.document.data)):
-            await self._start_turn(view, name, message)
+        if not (message or self.composer.attachments):
+            return
+        if self._question and view.run:
+            await self._answer(view, Asked.of(view.run, self._question), message)
+        elif view.busy and view.run and view.run.waiting:
+            self.composer.tell("Not sent: the graph is still running, and waits for an answer on the canvas.")
+        elif view.busy:
+            self.composer.tell("Not sent: the graph is still running. Wait for it, or stop it.")
+        else:
+            await self._start_turn(view, message)
 
-    async def _answer(self, view: RunView, question: Question, typed: str) -> None:
+    async def _answer(self, view: RunView, asked: Asked, typed: str) -> None:
         from stepwire.engine.questions import match_answer
 
+        question = asked.question
+        by_label = {label.casefold(): choice for choice, label in asked.labels.items() if label != choice}
         try:
-            step, answer = match_answer([question], question["step"], typed)
+            step, answer = match_answer([question], question["step"], by_label.get(typed.casefold(), typed))
         except UsageError:
-            raise EditError(f"The run waits for an answer first: {' or '.join(question['choices'])}.") from None
-        await self._runner.answer(view, step, answer)
-        self.field.clear()
-
-    async def _start_turn(self, view: RunView, name: str, message: str) -> None:
-        if view.busy:
-            raise EditError("The graph is still running. Wait for it, or stop it.")
-        others = _other_inputs(view)
-        required = {other for other, key in others.items() if "default" not in key}
-        if required - _last_values(view, others).keys() and not await self._ask_other_inputs():
+            choices = " or ".join(question["choices"])
+            self.composer.tell(f"Not sent: the run waits for an answer first. Click one above, or type {choices}.")
             return
-        spec = RunSpec(inputs=_last_values(view, others) | {name: message}, conversation=view.setup.conversation)
+        if not typed:
+            self.composer.tell("Type your answer. The files will go with your next message.")
+            return
+        self.field.clear()  # At once, so that a second Enter cannot give the next question the same answer.
+        try:
+            await self._runner.answer(view, step, answer)
+        except StepwireError:
+            self.field.setText(typed)
+            raise
+
+    async def _start_turn(self, view: RunView, message: str) -> None:
+        others, attached, attachments = _other_inputs(view), self.composer.attached_inputs(), self.composer.attachments
+        required = {other for other, key in others.items() if "default" not in key}
+        if required - {*_last_values(view, others), *attached} and not await self._ask_other_inputs(attached):
+            return
+        inputs = _last_values(view, others) | attached
+        if name := _message_input(view.document.data):
+            inputs[name] = message
+        spec = RunSpec(inputs=inputs, conversation=view.setup.conversation)
         self.field.clear()
+        self.composer.tell("")
+        self.composer.set_attachments([])
+        self.sheet.follow_end()
         try:
             await self._runner.launch(view, spec, converse="always")
         finally:
-            if not (view.run and view.run.id == spec.id) and not self.hub.window.closed.is_set():
+            if view.run and view.run.id == spec.id:
+                # A file that every turn needs stays, as the document that is being talked about.
+                if staying := {name: view.run.spec.inputs[name] for name in required & attached.keys()}:
+                    view.keep_inputs({name: others[name] for name in staying}, staying)
+            elif not self.hub.window.closed.is_set():
                 self.field.setText(message)  # The run never began, and the message must not be lost.
+                self.composer.set_attachments(attachments)
+
+
+def _placeholder(message_input: str | None, question: Question | None) -> str:
+    if question:
+        return f"Type {' or '.join(question['choices'])}" if question["choices"] else "Your answer"
+    return f"Message, as the input “{message_input}”" if message_input else "Attach a file, or drop one here"
+
+
+def _as_shown(key: StateKey, value: Json) -> Json:
+    return Path(value).name if key.takes_files and isinstance(value, str) else value
 
 
 def _row(*parts: QWidget) -> QWidget:
@@ -260,12 +308,6 @@ def _own_run(view: RunView) -> RunMirror | None:
     return run if (run.spec.graph_id, run.spec.conversation) == (view.graph_id, view.setup.conversation) else None
 
 
-def _question(view: RunView) -> Question | None:
-    """The one that the panel shows. What is typed never answers any other."""
-    run = _own_run(view)
-    return run.waiting[0] if run and run.waiting else None
-
-
 def _message_input(graph: Document) -> str | None:
     """Worked out from the inputs alone, since the rest of the graph may be unfinished."""
     inputs, chat = form_dialogs.declared_inputs(graph), {"input": as_dict(graph.get("chat")).get("input")}
@@ -284,4 +326,6 @@ def _other_inputs(view: RunView) -> dict[str, dict[str, Json]]:
 def _last_values(view: RunView, inputs: dict[str, dict[str, Json]]) -> dict[str, Json]:
     """The values that were last given to these inputs, where they still fit."""
     last = view.setup.inputs
-    return {name: last[name] for name, key in inputs.items() if name in last and fits(last[name], key.get("type"))}
+    return {
+        name: last[name] for name, key in inputs.items() if name in last and not objection(state_key(key), last[name])
+    }

@@ -12,21 +12,26 @@ from PySide6.QtWidgets import QLineEdit, QVBoxLayout
 
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.debug.origins import recent_writers, source_of_output
+from stepwire.debug.sources import Source
 from stepwire.debug.timeline import Moment
 from stepwire.engine.events import node_path, parent_of
 from stepwire.errors import Failure, counted
 from stepwire.graph.templates import MISSING, expression
 from stepwire.journal.trace import TracedStep
 from stepwire.values import Json, as_text
+from stepwire.values.files import is_file
 from stepwire.values.operations import Op
 from stepwire_studio import theme
 from stepwire_studio.debugger import setup_commands, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
-from stepwire_studio.debugger.docks.sheet import show_value
+from stepwire_studio.debugger.docks.value_sheet import citation_opener, save_and_tell
 from stepwire_studio.debugger.docks.value_tree import Row, ValueTree, parts_of, path_text, search
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.debugger.viewers.file_viewer import show_file
+from stepwire_studio.debugger.viewers.formats import Format, richer_format
+from stepwire_studio.debugger.viewers.value_viewer import show_value
 from stepwire_studio.forms.simple import Segments
 
 if TYPE_CHECKING:
@@ -58,10 +63,11 @@ class StatePanel(Panel):
         self._side.setToolTip("The state before the step in view, or after it")
         self._side.setFixedWidth(self.fontMetrics().horizontalAdvance("Before") * 2 + 40)
         self._side.edited.connect(self._choose_side)
-        self.tree = ValueTree()
+        self.tree = ValueTree(self.hub.previews)
+        self.tree.view_wanted.connect(self._view)
         self.tree.setAccessibleName("State")
         self.tree.itemClicked.connect(self._show_origin)
-        self.tree.itemDoubleClicked.connect(self._change)
+        self.tree.itemDoubleClicked.connect(self._open_or_change)
         self.tree.customContextMenuRequested.connect(self._offer)
         layout.addLayout(header(self.field, self._side))
         layout.addWidget(rule())
@@ -136,6 +142,22 @@ class StatePanel(Panel):
             else:
                 self.hub.show_step(view, end)
 
+    def _view(self, row: Row) -> None:
+        if is_file(row.value):
+            self.hub.attempt(partial(show_file, self, Source(row.value)))
+        else:
+            self._show_in_full(row, richer_format(row.value) or Format.TEXT)
+
+    def _show_in_full(self, row: Row, first: Format) -> None:
+        opener = citation_opener(self.hub, self.hub.front.sources)
+        self.hub.attempt(partial(show_value, self, path_text(row.path), row.value, first, opener))
+
+    def _open_or_change(self) -> None:
+        if (row := self.tree.current_row()) and not row.stretch and (is_file(row.value) or row.kind == "output"):
+            self._view(row)
+        else:
+            self._change()
+
     def _change(self) -> None:
         if (row := self.tree.current_row()) and _is_editable(row):
             self.hub.attempt(partial(self._runner.change_value, self.hub.front, row.path))
@@ -147,7 +169,11 @@ class StatePanel(Panel):
         menu, name = new_menu(self), path_text(row.path)
         if row.kind != "watch":
             menu.addAction("Show the Step That Wrote It", self._show_origin)
-        menu.addAction("Show in Full", lambda: self.hub.attempt(partial(show_value, self, name, row.value)))
+        menu.addAction("Show in Full", partial(self._show_in_full, row, Format.TEXT))
+        if row.view:
+            menu.addAction(row.view[1], partial(self._view, row))
+        if is_file(row.value):
+            menu.addAction("Save As…", partial(self.hub.attempt, partial(save_and_tell, self.hub, Source(row.value))))
         menu.addAction("Copy", lambda: QGuiApplication.clipboard().setText(as_text(row.value)))
         if _is_editable(row):
             menu.addSeparator()

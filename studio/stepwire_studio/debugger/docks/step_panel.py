@@ -17,11 +17,12 @@ from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import setup_commands, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
-from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside
 from stepwire_studio.debugger.docks.step_report import StepReport
+from stepwire_studio.debugger.docks.value_sheet import ValueSheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import column, discard, line, link, menu_under
+from stepwire_studio.richtext import Span, aside, write_markdown
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
@@ -69,8 +70,8 @@ class StepPanel(Panel):
         tools = line(self._edit, self._fork, explain, grow=-1, spacing=6)
         tools.setContentsMargins(8, 2, 8, 6)
         tools.addStretch()
-        self.sheet = Sheet("Step details")
-        self.sheet.followed.connect(self.hub.attempt)
+        self.sheet = ValueSheet("Step details", self.hub)
+        self.sheet.reformatted.connect(self._restyle)
         layout.addLayout(self._head)
         layout.addLayout(tools)
         layout.addWidget(rule())
@@ -84,11 +85,23 @@ class StepPanel(Panel):
         answered = sum(call.answer is not None for call in step.calls.values())
         stream = len(said.reasoning) + len(said.text) if (said := run.streams.get(step.step)) else 0
         traced = view.traced and (view.traced[0].step.step, view.traced[1])
-        content = status, len(step.calls), answered, len(step.children), stream, explanation, traced, id(step.edits)
+        content: tuple[object, ...] = (
+            status,
+            len(step.calls),
+            answered,
+            len(step.children),
+            stream,
+            explanation,
+            traced,
+            id(step.edits),
+        )
+        if status == "skipped":  # Its fix is shown as made, or not.
+            content += (view.document.node_at(view.address(step)),)
         if self._written == (which, content):
             return
         same_step, self._written = self._written[0] == which, (which, content)
         self._name(view, run, step, status)
+        self.sheet.sources = view.sources
         with self.sheet.rewritten(keep_place=same_step):
             if explanation is not None:
                 self._write_explanation(explanation)
@@ -112,16 +125,17 @@ class StepPanel(Panel):
     def _write_explanation(self, text: str) -> None:
         with self.sheet.card("violet"):
             self.sheet.say(Span("The model's explanation", "violet", strong=True, small=True))
-            self.sheet.say(Span(text) if text else aside("Asking…"))
+            write_markdown(self.sheet, text) if text else self.sheet.say(aside("Asking…"))
             if is_small(default_model()):
                 self.sheet.say(aside("This model is small, and may well be wrong. The record below is exact."), above=5)
 
     def _restyle(self) -> None:
-        self._written = None, None
+        self._written = self._written[0], None
         self.refresh()
 
     def _attach(self, view: RunView) -> None:
         view.document.selection_changed.connect(partial(self._follow_selection, view))
+        view.document.changed.connect(self.refresh)
 
     def _follow_selection(self, view: RunView) -> None:
         nodes, run = view.document.selection.nodes, view.run

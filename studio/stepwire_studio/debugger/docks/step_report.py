@@ -2,39 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from stepwire.debug.decisions import tried_cases
 from stepwire.debug.origins import about_to_use, state_at
 from stepwire.debug.timeline import Moment
 from stepwire.errors import counted, duration
+from stepwire.graph import join_wording
+from stepwire.graph.editing.joining import run_with_any_branch
+from stepwire.graph.node import TriedCase
 from stepwire.graph.templates import MISSING
-from stepwire.journal.trace import TracedCall, TracedStep
-from stepwire.settings import model_label
-from stepwire.values import Json
-from stepwire.values.messages import FunctionCall, Message, role_of, text_of, tool_calls_of
+from stepwire.journal.skips import skip_reason
+from stepwire.journal.trace import TracedStep
+from stepwire.journal.warnings import warnings_in
 from stepwire.values.operations import Op
-from stepwire.values.requests import ASKS_A_PERSON, CallKind, ModelReply, ModelRequest, RequestedCall
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.docks.sheet import Sheet, Span, aside, link, show_value
+from stepwire_studio.debugger.docks.call_report import CallReport
+from stepwire_studio.debugger.docks.value_sheet import ValueSheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.debugger.viewers.value_viewer import show_value
+from stepwire_studio.richtext import Span, aside, link
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
 
 _MOST = 30
 _MOST_MESSAGES = 8
-_SOURCES = {
-    "reused": "Reused from the earlier run: the request was the same.",
-    "cache": "Answered from the cache.",
-    "stale": "The call failed, and an expired cached answer stood in.",
-}
-_TOLD = {"why", "held", "pinned", "stale", "sent", "printed", "traceback", "failed_attempts", "turned_away", "ended"}
-_TOLD |= {"files_read", "files_left"}
-"""The notes that have a place of their own in the report, or none. Json other is listed by its name."""
 _VERBS: dict[str, str] = {
     Op.SET: "set it to",
     Op.SUM: "added",
@@ -45,7 +41,7 @@ _VERBS: dict[str, str] = {
 
 
 class StepReport:
-    def __init__(self, hub: Hub, view: RunView, run: RunMirror, step: TracedStep, sheet: Sheet) -> None:
+    def __init__(self, hub: Hub, view: RunView, run: RunMirror, step: TracedStep, sheet: ValueSheet) -> None:
         self._hub, self._view, self._run, self._step, self._sheet = hub, view, run, step, sheet
 
     def write(self) -> None:
@@ -54,7 +50,11 @@ class StepReport:
         if error := step.error or (hold and hold.error):
             with sheet.card("danger"):
                 sheet.say(Span(f"Failed: {error['kind']}", "danger", strong=True))
-                sheet.value("Error", error["message"])
+                sheet.value("Error", error["message"], exact=True)
+        if step.status == "skipped":
+            self._skip()
+        if step.ended is not None:
+            sheet.warnings(warnings_in(step.answers()))
         if notes.get("pinned"):
             sheet.say(aside("This result was given by you. The node did not run.", "violet"))
         if hold and hold.phase == "before" and (filled := about_to_use(self._run.trace, step)):
@@ -62,10 +62,10 @@ class StepReport:
             for name, value in islice(filled.items(), _MOST_MESSAGES):
                 with sheet.card():
                     sheet.say(Span(wording.one_line(name), "muted", strong=True, small=True))
-                    sheet.value(name, value)
-        calls = list(step.calls.values())
+                    sheet.value(name, value, exact=True)
+        calls, report = list(step.calls.values()), CallReport(self._run, step, sheet)
         for call in calls[-_MOST_MESSAGES:]:
-            self._call(call)
+            report.write(call)
         answers = [call.answer.value for call in calls[-1:] if call.answer]
         said = [answer.get("text") if isinstance(answer, dict) else answer for answer in answers]
         if step.in_graph and self._run.trace.node_of(step).role == "end":
@@ -74,108 +74,52 @@ class StepReport:
                 with sheet.card("success"):
                     sheet.value(name, value)
         elif step.result is not None and step.result not in (*answers, *said, step.port):
-            self._card("Result", step.result, "success")
-        self._notes(notes)
+            sheet.titled("Result", step.result, "success")
+        cases = tried_cases(self._run.trace, step)
+        report.notes({name: note for name, note in notes.items() if not (cases and name == "scores")})
         self._inside()
-        self._route(None if error and notes.get("why", "") in error["message"] else notes.get("why"))
+        is_told = step.status == "skipped" or cases or (error and notes.get("why", "") in error["message"])
+        self._route(None if is_told and step.port != "limit" else notes.get("why"))
+        self._cases(cases)
         self._reads()
         self._writes()
         if self._view.traced:
             self._history(*self._view.traced)
 
-    def _card(self, title: str, value: Json, tone: str = "", mono: bool = False) -> None:
-        self._sheet.section(title)
-        with self._sheet.card(tone):
-            self._sheet.value(title, value, mono=mono)
-
     def _step_link(self, step: TracedStep) -> Span:
         return link(wording.step_name(step.step), partial(self._hub.show_step, self._view, step, self._view.traced))
 
-    def _call(self, call: TracedCall) -> None:
-        sheet, started, answer = self._sheet, call.started, call.answer
-        request, notes = started.request, (answer and answer.notes) or {}
-        if started.kind == CallKind.DESCRIBE and not (answer and answer.error):
-            return
-        if started.kind == CallKind.MODEL:
-            self._exchange(call, notes.get("sent") or request["messages"])
-        elif started.kind in ASKS_A_PERSON:
-            self._card("Asked", request["prompt"])
-            if answer and not answer.error:
-                self._card("Answer", answer.value, "success")
-        else:
-            self._request(started.kind, request)
-            if answer and not answer.error:
-                self._card("Answer", answer.value, "success")
-        if answer and answer.source in _SOURCES:
-            sheet.say(aside(_SOURCES[answer.source], "teal"), above=5)
-        if failed := notes.get("failed_attempts"):
-            sheet.section("Attempts")
-            for number, error in enumerate(failed[-_MOST:], max(len(failed) - _MOST, 0) + 1):
-                sheet.say(aside(f"{number}.  "), Span(wording.one_line(error["message"], 300), "danger"))
-            outcome = "failed too" if answer and answer.error else "answered"
-            sheet.say(aside(f"{len(failed) + 1}.  "), Span(outcome))
-        self._notes(notes)
+    def _skip(self) -> None:
+        sheet, document, address = self._sheet, self._view.document, self._view.address(self._step)
+        with sheet.card("warning"):
+            sheet.say(Span("Skipped", "warning", strong=True))
+            sheet.say(Span(wording.one_line(skip_reason(self._step), 1000)))
+            if document.read_only or not (node := document.node_at(address)):
+                sheet.say(aside(join_wording.fix(self._step.node)), above=6)
+            elif node.get("needs") == join_wording.FIX:
+                rerun = link("Rerun", self._hub.window.action("debug.rerun").trigger, strong=True)
+                sheet.say(Span(f"It now {join_wording.rule(join_wording.FIX)}.  ", "muted"), rerun, above=6)
+            else:
+                sheet.say(link(join_wording.FIX_LABEL, partial(self._fix_join, address), strong=True), above=6)
 
-    def _request(self, kind: str, request: dict[str, Json]) -> None:
-        if kind == CallKind.CODE:
-            self._card("Code", request["source"], mono=True)
-            if request["inputs"]:
-                self._card("Inputs", request["inputs"])
-            return
-        is_tool = kind == CallKind.TOOL
-        self._sheet.section("Call" if is_tool else kind, aside(f"   {request['tool']}" if is_tool else ""))
-        with self._sheet.card():
-            self._sheet.value("Request", request.get("args", request) if is_tool else request)
+    def _fix_join(self, address: str) -> None:
+        self._view.tab.reveal(address)  # An edit is made in the graph that is in view.
+        node = address.rpartition("/")[2]
+        self._view.document.edit(join_wording.FIX_LABEL, lambda graph: run_with_any_branch(graph, node))
 
-    def _exchange(self, call: TracedCall, messages: list[Message]) -> None:
-        """One call to a model: the messages as they were sent, and the reply or what has streamed of it."""
-        sheet, answer = self._sheet, call.answer
-        request: ModelRequest = call.started.request
-        reply: ModelReply | None = answer.value if answer else None
-        exact = link(
-            "exact request", partial(show_value, sheet, "Request", request | {"messages": messages}), small=True
-        )
-        sheet.section("Sent", aside("   "), exact)
-        if (left_out := len(messages) - _MOST_MESSAGES) > 0:
-            sheet.say(aside(f"{counted(left_out, 'earlier message')} are in the exact request."))
-        for message in messages[-_MOST_MESSAGES:]:
-            with sheet.card():
-                sheet.say(Span(str(role_of(message)), "violet", strong=True, small=True))
-                self._message(text_of(message), [one["function"] for one in tool_calls_of(message)])
-        settings = dict(request.get("parameters") or {})
-        if tools := request.get("tools"):
-            settings["tools"] = [tool["name"] for tool in tools]
-        model = model_label((reply and reply.get("model")) or call.started.version)
-        facts = [model, wording.named_values(settings), "with a schema" if "schema" in request else ""]
-        sheet.say(aside(" · ".join(filter(None, facts))), above=5)
-        if not answer and (stream := self._run.streams.get(self._step.step)):
-            reply = {"text": stream.text[-3000:], "reasoning": stream.reasoning}
-        if reply and reply.get("reasoning"):
-            self._card("Reasoning", reply["reasoning"])
-        if reply and (answer or reply["text"]):
-            usage = answer and answer.usage
-            spent = f"   {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage else ""
-            sheet.section("Reply", aside(spent))
-            with sheet.card("success" if answer else "info"):
-                self._message(reply["text"], reply.get("tool_calls", ()))
-
-    def _message(self, text: str, calls: Sequence[FunctionCall | RequestedCall]) -> None:
-        if text or not calls:
-            self._sheet.value("Message", text)
-        for call in calls[:_MOST]:
-            arguments = wording.one_line(call["arguments"], 600)
-            self._sheet.say(Span(f"{call['name']} ", "teal", strong=True, mono=True), Span(arguments, mono=True))
-
-    def _notes(self, notes: dict[str, Json]) -> None:
-        if notes.get("printed"):
-            self._card("Printed", notes["printed"], mono=True)
-        if notes.get("traceback"):
-            self._card("Traceback", notes["traceback"], mono=True)
-        for name, value in notes.items():
-            if name not in _TOLD:
-                self._sheet.say(
-                    aside(f"{name.replace('_', ' ').capitalize()}: {wording.one_line(value, 400)}"), above=5
-                )
+    def _cases(self, cases: list[TriedCase]) -> None:
+        sheet = self._sheet
+        if cases:
+            sheet.section("Cases", aside("   in the order tested"))
+        if (passed := len(cases) - _MOST) > 0:
+            sheet.say(aside(f"{counted(passed, 'case')} before these did not hold."))
+        for case in cases[-_MOST:]:
+            mark = Span("✓ ", "success", strong=True) if case.taken else Span("✗ ", "muted")
+            values = link("values", partial(show_value, sheet, case.rule, case.values), small=True)
+            with sheet.card("success" if case.taken else ""):
+                sheet.say(mark, Span(case.port, strong=True), *([Span("   "), values] if case.values else []))
+                sheet.say(Span(wording.one_line(case.rule, 600), "muted", mono=True))
+                sheet.say(Span(case.working[:1000], mono=True))
 
     def _inside(self) -> None:
         if not (children := self._step.children):

@@ -6,18 +6,27 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QFont, QFontMetrics, QPainter, QResizeEvent
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
+from PySide6.QtCore import QEvent, QModelIndex, QPersistentModelIndex, QPoint, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QFont, QFontMetrics, QHelpEvent, QImage, QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
 
+from stepwire.debug.sources import Source
 from stepwire.errors import counted
 from stepwire.values import Json
+from stepwire.values.files import is_file
 from stepwire_studio import theme
 from stepwire_studio.debugger import wording
+from stepwire_studio.debugger.viewers.formats import Format, richer_format
+from stepwire_studio.debugger.viewers.previews import Previews
 
 _STRETCH = 100
 _MOST_VISITED = 100_000
 _MOST_LINES = 5
+_PREVIEW, _BUTTON = 44, 26
+_VIEWS = {
+    Format.MARKDOWN: ("language-markdown-outline", "Show as Markdown"),
+    Format.TABLE: ("table", "Show as a Table"),
+}
 _ICONS = {"output": "flag-checkered", "watch": "eye-outline", "stream": "message-processing-outline"}
 _Index = QModelIndex | QPersistentModelIndex
 _WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignTop
@@ -47,7 +56,19 @@ class Row(NamedTuple):
 
     @property
     def opens(self) -> bool:
-        return isinstance(self.value, list | dict) and bool(self.value)
+        return isinstance(self.value, list | dict) and bool(self.value) and not is_file(self.value)
+
+    @property
+    def view(self) -> tuple[str, str] | None:
+        """The icon and name of the button that shows the value in a better form than a row can, if there is one."""
+        if is_file(self.value):
+            return "eye-outline", "Open"
+        richer = None if self.stretch or self.fault or self.kind == "stream" else richer_format(self.value)
+        return richer and _VIEWS[richer]
+
+    @property
+    def has_preview(self) -> bool:
+        return is_file(self.value) and Source(self.value).has_pictures
 
 
 def parts_of(row: Row) -> list[Row]:
@@ -97,11 +118,17 @@ def search(state: dict[str, Json], words: str) -> list[Row]:
 class Item(QTreeWidgetItem):
     row: Row
     shown = ""
+    view: tuple[str, str] | None = None
 
 
 class ValueTree(QTreeWidget):
-    def __init__(self) -> None:
+    view_wanted = Signal(object)
+    """Carries the row whose button was clicked."""
+
+    def __init__(self, previews: Previews) -> None:
         super().__init__()
+        self.previews = previews
+        previews.ready.connect(self._repaint)
         self.setColumnCount(2)
         self.setHeaderHidden(True)
         self.setIndentation(16)
@@ -133,7 +160,7 @@ class ValueTree(QTreeWidget):
         for number, row in enumerate(rows):
             item = parent.child(number) or Item(parent)
             assert isinstance(item, Item)
-            item.row = row
+            item.row, item.view = row, row.view
             item.shown = "" if row.stretch else wording.one_line(row.value, 400 if row.wraps else 120)
             item.setText(0, row.label)
             item.setText(1, item.shown)
@@ -153,6 +180,25 @@ class ValueTree(QTreeWidget):
 
     def _closed(self, item: Item) -> None:
         self._open.discard(item.row.identity)
+
+    def _repaint(self) -> None:
+        self.viewport().update()
+
+    def _button_at(self, point: QPoint) -> Item | None:
+        item = self.itemAt(point) if point.x() > self.viewport().width() - _BUTTON - 4 else None
+        return item if isinstance(item, Item) and item.view else None
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton and (item := self._button_at(event.position().toPoint())):
+            self.view_wanted.emit(item.row)
+        else:
+            super().mouseReleaseEvent(event)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (item := self._button_at(event.pos())) and item.view:
+            QToolTip.showText(event.globalPos(), item.view[1], self)
+            return True
+        return super().viewportEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -175,8 +221,9 @@ class _Painter(QStyledItemDelegate):
         height = metrics.height()
         if item.row.wraps:
             room = QRect(0, 0, self._tree.viewport().width() - self._tree.columnWidth(0) - 12, 0)
+            room.adjust(0, 0, -_BUTTON if item.view else 0, 0)
             height = min(metrics.boundingRect(room, _WRAPPED, item.shown).height(), metrics.lineSpacing() * _MOST_LINES)
-        return QSize(0, height + 8)
+        return QSize(0, (_PREVIEW if item.row.has_preview else height) + 8)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
         tokens, item = theme.tokens(), self._item(index)
@@ -205,19 +252,44 @@ class _Painter(QStyledItemDelegate):
 
     def _paint_value(self, painter: QPainter, area: QRectF, item: Item, font: QFont) -> None:
         tokens, row, value = theme.tokens(), item.row, item.row.value
+        if item.view:
+            theme.draw_glyph(painter, item.view[0], QRectF(area.right() - 16, area.top(), 17, 17), tokens.link)
+            area.adjust(0, 0, -_BUTTON, 0)
+        if row.has_preview:
+            _draw_preview(painter, QRectF(area.left(), area.top(), _PREVIEW, _PREVIEW), self._tree.previews.of(value))
+            area.adjust(_PREVIEW + 8, 0, 0, 0)
         aside = row.change or (counted(len(value), "item") if isinstance(value, list) and not row.stretch else "")
         if aside:
             painter.setPen(tokens.warning if row.change else tokens.faint)
             width = min(QFontMetrics(font).horizontalAdvance(aside) + 2, area.width() * 0.4)
             _draw(painter, area.adjusted(area.width() - width, 0, 0, 0), aside, font)
             area.adjust(0, 0, -width - 8, 0)
-        hue = "text" if isinstance(value, str) else "muted" if isinstance(value, list | dict) else "blue"
+        hue = (
+            "text"
+            if isinstance(value, str) or is_file(value)
+            else "muted"
+            if isinstance(value, list | dict)
+            else "blue"
+        )
         painter.setPen(theme.named("faint" if row.fault else hue))
         if row.wraps:
             painter.setFont(font)
             painter.drawText(area, _WRAPPED, item.shown)
         else:
             _draw(painter, area, item.shown, font)
+
+
+def _draw_preview(painter: QPainter, square: QRectF, image: QImage | None) -> None:
+    if image is None:
+        theme.draw_glyph(painter, "file-outline", square.adjusted(8, 8, -8, -8), theme.tokens().faint)
+        return
+    place = QRectF(
+        square.topLeft(), image.deviceIndependentSize().scaled(square.size(), Qt.AspectRatioMode.KeepAspectRatio)
+    )
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    painter.drawImage(place, image)
+    painter.setPen(theme.tokens().outline)
+    painter.drawRect(place)
 
 
 def _draw(painter: QPainter, area: QRectF, text: str, font: QFont) -> None:

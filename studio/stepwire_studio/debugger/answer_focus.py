@@ -1,0 +1,45 @@
+"""Carries the keyboard from one question to the next, and keeps a held key from answering both."""
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QPushButton, QWidget
+
+_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+
+class AnswerFocus(QWidget):
+    """It has no size. Between two questions it holds the focus, so that keys reach nothing.
+
+    If the user puts the focus elsewhere meanwhile, the next question does not take it back.
+    """
+
+    def __init__(self, parent: QWidget, home: QWidget) -> None:
+        """`home` gets the focus when no more questions are coming."""
+        super().__init__(parent)
+        self.setFixedSize(0, 0)
+        self.show()
+        self._home, self._is_pressed_here = home, False
+        self.installEventFilter(self)
+
+    def guard(self, control: QWidget) -> None:
+        control.installEventFilter(self)
+
+    def take_from(self, card: QWidget) -> None:
+        self._is_pressed_here = False
+        if card.isAncestorOf(card.window().focusWidget() or self):
+            self.setFocus()
+
+    def pass_to(self, control: QWidget | None) -> None:
+        if self.window().focusWidget() is self:
+            (control or self._home).setFocus(Qt.FocusReason.TabFocusReason)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
+            return False
+        if event.isAutoRepeat():
+            return event.key() in _ENTER or not self._is_pressed_here
+        self._is_pressed_here = watched is not self
+        if event.key() in _ENTER and isinstance(watched, QPushButton):
+            watched.click()
+            return True
+        return False

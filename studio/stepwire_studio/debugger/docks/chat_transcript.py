@@ -1,0 +1,143 @@
+"""Draws a conversation's turns. While a reply streams, only that reply is written again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtGui import QGuiApplication
+
+from stepwire.errors import counted
+from stepwire.values import as_text
+from stepwire_studio import theme
+from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger.docks.value_sheet import ValueSheet, citation_opener, spaced
+from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.debugger.questions import Asked
+from stepwire_studio.debugger.running import Runner
+from stepwire_studio.debugger.viewers.formats import Format
+from stepwire_studio.richtext import Span, aside, link, write_markdown
+from stepwire_studio.richtext.markdown import LONGEST_MARKDOWN
+from stepwire_studio.richtext.page import Part
+
+if TYPE_CHECKING:
+    from stepwire.debug.turns import Turn
+
+_INDENT, _MOST_OUTPUTS, _MOST_FILES, _TAIL = 36, 12, 12, 600
+
+
+class Versions(NamedTuple):
+    """What stands at one place in the conversation. The `turn` is None if it is not among those in sight."""
+
+    turn: Turn | None
+    rerun: Turn | None = None
+    rerun_first: bool = False
+
+
+class Present(NamedTuple):
+    """What the run in view is doing."""
+
+    run: str = ""
+    is_live: bool = False
+    stream: str = ""
+    asked: Asked | None = None
+
+
+class Transcript(ValueSheet):
+    def __init__(self, hub: Hub, runner: Runner) -> None:
+        super().__init__("Conversation", hub, Format)
+        self._runner = runner
+        self._flipped: set[str] = set()
+        """The reruns for which the user has asked to see the version that does not come first."""
+        self.setAcceptDrops(False)  # They are for the panel.
+
+    def show_turns(self, earlier: int, places: Sequence[Versions], present: Present) -> None:
+        parts = [Part((earlier, theme.tokens().dark), partial(self._write_earlier, earlier))]
+        self.show_parts(parts + [part for place in places for part in self._parts_of(place, present)])
+
+    def _parts_of(self, place: Versions, present: Present) -> Iterator[Part]:
+        turn, rerun, rerun_first = place
+        shows_rerun = rerun and (not turn or rerun_first != (rerun.run in self._flipped))
+        shown = rerun if shows_rerun else turn
+        assert shown
+        now = present if present.run == shown.run else Present()
+        yield Part((shown.run, "message"), partial(self._write_message, shown))
+        content = shown.run, shown.status, shown.warnings, rerun and rerun.run, now
+        yield Part(content, partial(self._write_reply, shown, place, now))
+
+    def _write_earlier(self, count: int) -> None:
+        if count:
+            self.say(aside(f"{counted(count, 'earlier turn')} in History."))
+
+    def _write_message(self, turn: Turn) -> None:
+        self.sources = None
+        with self.card("accent", left=_INDENT):
+            if isinstance(turn.message, dict):
+                self.say(Span(wording.named_values(turn.message)) if turn.message else aside("Run"))
+            elif turn.message != "" or not turn.attached:
+                self.value("Message", turn.message, exact=True)
+            self.files(turn.attached[:_MOST_FILES])
+            if len(turn.attached) > _MOST_FILES:
+                self.say(aside(f"And {counted(len(turn.attached) - _MOST_FILES, 'more file')}."))
+
+    def _write_reply(self, turn: Turn, place: Versions, now: Present) -> None:
+        self.sources = turn.sources
+        with self.card("danger" if turn.status == "failed" else "orange" if now.asked else ""):
+            if turn is place.rerun:
+                self.say(
+                    Span("Rerun", "violet", strong=True, small=True), aside("  Later turns build on the original.")
+                )
+            if now.asked:
+                self._write_question(now.asked)
+            elif now.is_live:
+                self._write_stream(now.stream, turn.status)
+            else:
+                self._write_outcome(turn)
+                self.say(*spaced(self._links_under(turn, place)), above=6)
+        self.warnings(turn.warnings)
+
+    def _write_stream(self, text: str, status: str) -> None:
+        if not text:
+            self.say(aside(f"{status.capitalize()}…"))
+            return
+        write_markdown(self, text[:LONGEST_MARKDOWN], citation_opener(self._hub, self.sources))
+        if rest := text[LONGEST_MARKDOWN:]:
+            self.say(Span(f"…{rest[-_TAIL:]}", "muted"), above=7)
+
+    def _write_outcome(self, turn: Turn) -> None:
+        if turn.error is not None:
+            self.value("Error", turn.error, exact=True)
+        elif not turn.replies:
+            self.say(aside(turn.status.capitalize()))
+        replies = dict(islice(turn.replies.items(), _MOST_OUTPUTS))
+        for number, (name, reply) in enumerate(replies.items()):
+            if len(replies) > 1:
+                self.say(Span(name, "muted", strong=True, small=True), above=8 if number else 2)
+            self.value(name, reply, max(LONGEST_MARKDOWN // len(replies), 3000))
+        if len(turn.replies) > len(replies):
+            self.say(aside(f"And {counted(len(turn.replies) - len(replies), 'more output')}, in State."))
+
+    def _links_under(self, turn: Turn, place: Versions) -> Iterator[Span]:
+        yield link("Show its run", partial(stored.open_run, self._hub, turn.run), small=True)
+        if turn.replies:
+            reply = next(iter(turn.replies.values())) if len(turn.replies) == 1 else turn.replies
+            yield link("Copy", lambda: QGuiApplication.clipboard().setText(as_text(reply)), small=True)
+        if place.turn and place.rerun:
+            other = "Show the original" if turn is place.rerun else "Show its rerun"
+            yield link(other, partial(self._flip, place.rerun.run), small=True)
+
+    def _flip(self, rerun: str) -> None:
+        self._flipped ^= {rerun}
+        self.reformatted.emit()
+
+    def _write_question(self, asked: Asked) -> None:
+        view = self._hub.front
+        if asked.call:
+            self.say(Span(asked.title, strong=True))
+        asked.write(self, citation_opener(self._hub, self.sources))
+        if offers := asked.offers(self._runner, view):
+            self.say(*spaced(link(offer.label, offer.give, strong=True) for offer in offers), above=8)
+        if standing := asked.standing_offer(self._runner, view):
+            self.say(link(standing.label, standing.give, small=True)._replace(tip=standing.tip), above=6)
