@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QPoint, Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
@@ -49,6 +49,7 @@ class PromptCard(QFrame):
         self._layout.setContentsMargins(14, 10, 14, 12)
         self.hide()
         view.tab.canvas.installEventFilter(self)
+        view.tab.canvas.keep_clear_of(self)
         view.changed.connect(self._update)
         theme.events.changed.connect(self._write)
 
@@ -77,7 +78,6 @@ class PromptCard(QFrame):
                 self._content.show()
             self.setVisible(self._content is not None)
             self._write()
-            self._uncover()
         if self._first_control or hold or not (run and (run.going or run.waiting)):
             self._focus.pass_to(self._first_control)
         if run and question and not failure:
@@ -186,16 +186,6 @@ class PromptCard(QFrame):
         self._rows.activate()
         self._layout.invalidate()
         return self.sizeHint().height()
-
-    def _uncover(self) -> None:
-        """Move the node in question out from under the card."""
-        view, canvas = self._view, self._view.tab.canvas
-        scene = canvas.graph_scene
-        node = view.address(view.now.step).removeprefix(scene.prefix) if self._content and view.now else ""
-        if card := scene.cards.get(node):
-            seen = canvas.mapFromScene(card.rect.adjusted(0, -16, 0, 0)).boundingRect().translated(canvas.pos())
-            if seen.intersects(self.geometry()):
-                canvas.pan(QPoint(0, self.geometry().bottom() + 6 - seen.top()))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:

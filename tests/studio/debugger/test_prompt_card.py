@@ -1,9 +1,13 @@
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox, QPushButton
+from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QPushButton
 
-from stepwire_studio.debugger.docks.sheet import Sheet
-from support.debugging import LEFT, Debugging
-from support.graphs import document, question
+from stepwire_studio.richtext import Page
+from support.debugging import LEFT, NO_KEYS, WITH_TOOLS, Debugging, tool
+from support.graphs import document, finish, question
+from support.model_fixtures import serve as serve
+from support.scripted_server import use
 
 
 def button(studio, text):
@@ -38,4 +42,59 @@ def test_none_of_many_choices_is_chosen_for_the_user(studio):
 def test_a_long_question_is_shown_whole(studio):
     d = Debugging(studio, document("start-a a:yes-done", a=question("{{ 'Refund ' * 5000 }} $9,000?")))
     d.do()
-    assert studio.window.tab.findChild(Sheet).toPlainText().endswith("$9,000?")
+    assert studio.window.tab.findChild(Page).toPlainText().endswith("$9,000?")
+
+
+def card_text(studio):
+    return next(page for page in studio.window.tab.findChildren(Page) if page.isVisible()).toPlainText()
+
+
+def hold(studio, key):
+    for kind in (QEvent.Type.KeyRelease, QEvent.Type.KeyPress) * 3:
+        studio.call(QApplication.sendEvent, QApplication.focusWidget(), QKeyEvent(kind, key, NO_KEYS, "", True))
+
+
+def test_a_question_is_markdown(studio):
+    d = Debugging(studio, document("start-a a:yes-done", a=question("# Refund\n- **$9**")))
+    d.do()
+    assert card_text(studio) == "Refund\n•\t$9"
+
+
+def test_the_focus_goes_on_to_the_next_question_and_a_held_key_does_not(studio):
+    each = question("Name {{ item }}?", [], for_each=[1, 2])
+    d = Debugging(
+        studio, document("start-a-b b:yes-c c:yes-done", a=each, b=question("B?"), c=question("C?"), done=finish("a"))
+    )
+    d.do()
+    studio.call(next(one for one in studio.window.tab.findChildren(QLineEdit) if one.isVisible()).setFocus)
+    for name in ("Ann", "Bo"):
+        hold(studio, Qt.Key.Key_Return)
+        studio.type(name)
+        d.do(lambda: studio.key(Qt.Key.Key_Return))
+    studio.call(button(studio, "yes").setFocus)
+    d.do(lambda: studio.key(Qt.Key.Key_Return))
+    hold(studio, Qt.Key.Key_Return)
+    assert card_text(studio) == "C?" and QApplication.focusWidget().text() == "yes"
+    assert d.do(lambda: studio.key(Qt.Key.Key_Space)).trace.ended.outputs == {"a": ["Ann", "Bo"]}
+    assert studio.canvas.hasFocus()
+
+
+def test_consent_shows_the_call_as_it_is_and_can_be_given_for_good(studio):
+    d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=tool("note", text="one")))
+    d.do()
+    studio.call(studio.document.set_setting, "a", "args", {"text": '# "Two"\n**lines**\u202e'})
+    d.do("debug.rerun")
+    assert card_text(studio).split("\n")[:4] == ["t.note", "text", '# "Two"', "**lines**\\u202e"]
+    d.do(lambda: studio.press("Always allow t.note for a"))
+    studio.call(studio.document.set_setting, "a", "args", {"text": "three"})
+    studio.trigger("debug.rerun")
+    studio.wait(lambda: d.calls[-1] == "three")
+
+
+def test_an_agents_approval_shows_the_call(studio, serve):
+    serve(use("t.note", text="a\nb"), "Done")
+    agent = {"type": "llm", "prompt": "Go", "tools": ["t.note"], "approve": ["t.note"]}
+    d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=agent))
+    d.do()
+    assert card_text(studio).split() == ["t.note", "text", "a", "b"]
+    assert d.do(lambda: studio.press("yes")).status == "finished" and d.calls == ["a", "b"]

@@ -6,7 +6,7 @@ import asyncio
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QMenu, QVBoxLayout
+from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
 
 from stepwire.debug.explain import explanation_messages
 from stepwire.debug.timeline import Moment
@@ -70,10 +70,16 @@ class StepPanel(Panel):
         tools = line(self._edit, self._fork, explain, grow=-1, spacing=6)
         tools.setContentsMargins(8, 2, 8, 6)
         tools.addStretch()
+        workbench = link("Open in Workbench", window.action("prompt.workbench_step").trigger, "flask-outline")
+        workbench.setToolTip("Work on this prompt with this step's values, and try it on several models")
+        self._workbench_row = QWidget()
+        self._workbench_row.setLayout(row := line(workbench, QWidget(), grow=1))
+        row.setContentsMargins(8, 0, 8, 6)
         self.sheet = ValueSheet("Step details", self.hub)
         self.sheet.reformatted.connect(self._restyle)
         layout.addLayout(self._head)
         layout.addLayout(tools)
+        layout.addWidget(self._workbench_row)
         layout.addWidget(rule())
         layout.addWidget(self.sheet, 1)
 
@@ -119,6 +125,7 @@ class StepPanel(Panel):
         seconds = step.working_seconds
         facts = [wording.look_of(status).word, *([] if seconds is None else [duration(seconds)])]
         self.facts.setText(" · ".join(facts + wording.spending(run.timeline.usage_of.get(step.position))))
+        self._workbench_row.setVisible(node.has_prompt and view.document.node_at(view.address(step)) is not None)
         self._edit.setVisible(not view.document.read_only)
         self._fork.setEnabled(step.ended is not None and step.position > 0 and run is view.base)
 

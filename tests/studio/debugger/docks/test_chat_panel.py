@@ -1,5 +1,17 @@
-from support.debugging import Debugging
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QPlainTextEdit
+
+from support.debugging import LEFT, NO_KEYS, Debugging
 from support.graphs import LIST, document, finish, question, required, value
+from support.made_documents import pdf, picture
+from support.model_fixtures import serve as serve
+from support.scripted_server import Say
+
+
+def notice(d):
+    label = d.panel("chat").composer.notice
+    return label.text() if label.isVisible() else ""
 
 
 def test_inputs_questions_and_chat(studio):
@@ -23,7 +35,7 @@ def test_inputs_questions_and_chat(studio):
         d.do(lambda: studio.press("Send"))
         d.panel("chat").field.setText("Something else")
         studio.press("Send")
-        studio.wait(lambda: "waits for an answer first: yes or no" in studio.messages(), 10)
+        assert "Click one above, or type yes or no" in notice(d) and d.panel("chat").field.text()
         d.do(lambda: d.follow("chat", "yes"))
     assert "one+two" in d.text("chat")
 
@@ -52,7 +64,7 @@ def test_the_other_inputs_are_shown_and_can_be_changed(studio):
     d.wait_for("chat", "pay for 5", "more for 7")
 
 
-def test_turns_outlast_the_window_and_a_rerun_is_shown_apart(studio):
+def test_turns_outlast_the_window_and_a_rerun_takes_its_turns_place(studio):
     d = Debugging(studio, ECHO)
     d.do(lambda: send(d, "pay"), then=lambda: d.fill("5", "Use"))
     studio.call(studio.window.close_without_asking)
@@ -61,8 +73,14 @@ def test_turns_outlast_the_window_and_a_rerun_is_shown_apart(studio):
     d.do(lambda: d.follow("chat", "Show its run"))
     studio.call(studio.document.set_setting, "done", "outputs", {"reply": "Something new"})
     d.do("debug.rerun")
-    d.wait_for("chat", "pay for 5", "not a turn of the conversation", "Something new")
+    d.wait_for("chat", "Rerun", "Something new")
+    assert "pay for 5" not in d.text("chat")
+    d.follow("chat", "Show the original")
+    d.wait_for("chat", "pay for 5")
     assert d.panel("chat").title.text() == "Conversation · 1 turn"
+    d.follow("chat", "Show its rerun")
+    d.do(lambda: send(d, "more"))
+    d.wait_for("chat", "pay for 5", "Show its rerun", "more")
 
 
 def test_a_message_never_answers_a_question_that_the_chat_does_not_show(studio):
@@ -70,8 +88,66 @@ def test_a_message_never_answers_a_question_that_the_chat_does_not_show(studio):
     studio.trigger("run.start")
     run = d.do(lambda: d.fill("hi", "Run"))
     send(d, "yes")
-    studio.wait(lambda: "still running" in studio.messages())
+    assert "waits for an answer on the canvas" in notice(d)
     assert run.status == "waiting"
     d.do("run.stop")
     d.do(lambda: send(d, "hello"))
     assert d.do(lambda: send(d, " YES ")).trace.by_id["ok#1"].result == "yes"
+
+
+def drop(d, *paths):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+    d.studio.call(d.panel("chat").dropEvent, QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS))
+
+
+def test_a_reply_is_markdown_while_it_streams(studio, serve):
+    serve(Say("## Plan\n1. **Rest**", ending="stall"))
+    agent = {"type": "llm", "prompt": "{{ message }}"}
+    d = Debugging(studio, document("start-a-done", {"message": required("string")}, a=agent, done=finish("a")))
+    send(d, "**mine**")
+    d.wait_for("chat", "**mine**", "Plan\n1.\tRest")
+    d.do("run.stop")
+
+
+def test_a_required_file_stays_and_an_optional_one_goes_with_one_message(studio):
+    state = {"message": required("string"), "photo": required("file") | {"default": None}, "paper": required("file")}
+    reply = "message ~ ':' ~ paper.name ~ '+' ~ (photo.name if photo else 'none')"
+    d = Debugging(studio, document("start-done", state, done=finish(reply=reply)))
+    (paper := studio.folder / "paper.pdf").write_bytes(pdf("One"))
+    (photo := studio.folder / "photo.png").write_bytes(picture())
+    drop(d, paper, photo, studio.folder / "graph.json")
+    assert "takes 2 files at a time" in notice(d)
+    drop(d, paper, photo)
+    d.do(lambda: send(d, "a"))
+    paper.unlink()
+    d.do(lambda: send(d, "b"))
+    d.wait_for("chat", "a:paper.pdf+photo.png", "b:paper.pdf+none", "Save")
+
+
+def test_a_drop_says_so_if_the_graph_takes_no_file(studio):
+    d = Debugging(studio, ECHO)
+    drop(d, studio.folder / "graph.json")
+    assert "takes no file" in notice(d)
+
+
+def test_a_citation_opens_its_page_or_line(studio):
+    (docs := studio.folder / "docs").mkdir()
+    (docs / "terms.pdf").write_bytes(pdf("One", "Two", "Three"))
+    (docs / "my notes.md").write_text("".join(f"😀 row {number}\n" for number in range(1, 9000)), encoding="utf-8")
+    text = "[terms](terms.pdf#page=2) [notes](my%20notes.md#line=7000) [out](../graph.json)"
+    top = {"access": {"folder": "docs"}}
+    d = Debugging(
+        studio, document("start-a-done", {"message": required("string")}, top, a=value(text), done=finish("a"))
+    )
+    d.do(lambda: send(d, "hi"))
+    d.wait_for("chat", "terms (terms.pdf)", "out (../graph.json)")
+    assert not d.panel("chat").sheet.document().find("out").charFormat().isAnchor()
+    d.follow("chat", "terms")
+    pager = studio.dialog().pager
+    studio.wait(lambda: pager.text() == "Page 2 of 3")
+    studio.press("Close")
+    d.follow("chat", "notes")
+    viewer = studio.dialog()
+    box = studio.wait(lambda: viewer.findChild(QPlainTextEdit))
+    assert box.textCursor().block().text() == "😀 row 7000"

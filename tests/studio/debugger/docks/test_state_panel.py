@@ -1,8 +1,12 @@
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QTableView
 
 from stepwire.debug.breakpoints import Breakpoint
-from support.debugging import LOOP, Debugging
-from support.graphs import NUMBER, document, value
+from stepwire_studio.richtext import Page
+from support.debugging import LEFT, LOOP, NO_KEYS, Debugging
+from support.graphs import NUMBER, document, finish, required, value
+from support.made_documents import picture
 
 
 def test_search_and_watch(studio):
@@ -25,3 +29,37 @@ def test_an_edit_at_an_item_shows_at_once(studio):
     d.click_row(d.rows()["state", "n"], double=True)
     d.fill("5", "Set")
     studio.wait(lambda: d.view.state["n"] == 5)
+
+
+def click_button(d, item):
+    tree = item.treeWidget()
+    tree.scrollToItem(item)
+    at = QPoint(tree.viewport().width() - 16, tree.visualItemRect(item).center().y())
+    d.studio.call(QTest.mouseClick, tree.viewport(), LEFT, NO_KEYS, at)
+    return d.studio.dialog()
+
+
+def test_a_value_can_be_seen_as_a_table_or_as_markdown(studio):
+    rows = [{"a": 1}, None, {"b": "x", "a": [2]}]
+    d = Debugging(studio, document("start-rows-text-done", rows=value(rows), text=value("# **Hi**")))
+    d.do()
+    model = click_button(d, d.rows()["state", "rows"]).findChild(QTableView).model()
+    cells = [[model.index(row, column).data() for column in range(2)] for row in range(3)]
+    assert cells == [["1", ""], ["null", None], ["[2]", "x"]]
+    studio.press("Close")
+    assert click_button(d, d.rows()["state", "text"]).findChild(Page).toPlainText() == "Hi"
+
+
+def test_a_file_is_named_previewed_and_saved(studio):
+    (path := studio.folder / "scan.png").write_bytes(picture())
+    d = Debugging(studio, document("start-done", {"scan": required("file")}, done=finish("scan")))
+    d.view.setup.inputs = {"scan": str(path)}
+    d.do(then=lambda: studio.press("Run") if studio.dialog() else None)
+    item = d.rows()["output", "scan"]
+    assert item.shown.startswith("scan.png (") and item.shown.endswith("kB)")
+    assert studio.wait(lambda: d.parts.hub.previews.of(item.row.value)).width() == 320
+    click_button(d, item)
+    studio.press("Save As…")
+    studio.choose(copy := studio.folder / "copy.png")
+    studio.wait(copy.exists)
+    assert copy.read_bytes() == path.read_bytes()

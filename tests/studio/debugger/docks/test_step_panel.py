@@ -1,0 +1,35 @@
+from support.debugging import Debugging
+from support.graphs import branch, document, finish, value
+
+
+def show(d, step):
+    d.studio.call(d.parts.hub.show_step, d.view, d.view.run.trace.by_id[step])
+    return " ".join(d.text("step").split())
+
+
+def test_a_condition_shows_how_each_case_fared(studio):
+    graph = document("start-n-c c:three-done c:big-done", n=value(4), c=branch(three="n == 3", big="n > 3"))
+    d = Debugging(studio, graph)
+    d.do()
+    assert "✗ three values n == 3 4 == 3, false ✓ big values n > 3 4 > 3, true" in show(d, "c#1")
+
+
+def test_a_skipped_join_offers_its_fix(studio):
+    chains = "start-a-merge start-c c:yes-merge c:else-other merge-done"
+    nodes = {"a": value(1), "c": branch(yes="false"), "merge": value(2), "other": finish(), "done": finish("merge")}
+    d = Debugging(studio, document(chains, **nodes))
+    d.do()
+    assert "'merge' needs all branches, and 'c' left by 'else'" in show(d, "merge#1")
+    d.follow("step", "Run it with any branch")
+    assert d.do(lambda: d.follow("step", "Rerun")).trace.ended.outputs == {"merge": 2}
+
+
+def test_markdown_and_tables_are_a_choice_that_lasts(studio):
+    d = Debugging(studio, document("start-a-b-c-done", a=value("**one**"), b=value("**two**"), c=value([{"n": 7}])))
+    d.do()
+    assert "RESULT **one**" in show(d, "a#1")
+    d.follow("step", "Show as Markdown")
+    assert "RESULT two Show as text" in show(d, "b#1")
+    show(d, "c#1")
+    d.follow("step", "Show as a table")
+    assert d.panel("step").sheet.document().find("7").currentTable().rows() == 2
