@@ -46,7 +46,7 @@ class Columns:
     """Where things stand across the width. A figure has a column if the run has any of it, and there is room."""
 
     def __init__(self, width: int, usage: Usage) -> None:
-        self.width, self.bar_width = width, max(56, min(width // 6, 260))
+        self.width, self.bar_width = width, max(96, min(width // 6, 260))
         self.bar_left = width - self.bar_width - _MARGIN
         self.words_right = self.bar_left - 2 * _GAP - _TIME_WIDTH
         self.figures: list[_Figure] = []
@@ -80,11 +80,8 @@ class RowPainter:
             self._write("Step", QRectF(_MARGIN + 4, 0, 100, ROW), muted, 11)
         self._cells(0, ["Time", *(figure.title for figure in columns.figures)], muted)
         axis = QRectF(columns.bar_left, 0, columns.bar_width, ROW)
-        if start:
-            self._write(f"{duration(end - start)} from {duration(start)}", axis, muted, 10)
-        else:
-            self._write("0", axis, muted, 10)
-            self._write(duration(end), axis, muted, 10, _RIGHT)
+        self._write(duration(start) if start else "0", axis, muted, 10)
+        self._write(f"{'+' if start else ''}{duration(end - start)}", axis, muted, 10, _RIGHT)
 
     def highlight(self, top: int, color: QColor) -> None:
         self._painter.fillRect(0, top, self._columns.width, ROW, color)
@@ -94,7 +91,7 @@ class RowPainter:
         tokens, left, look = self._tokens, self._columns.indent(depth), wording.look_of(facts.status)
         for guide in range(_MARGIN + _ICON // 2, left, _INDENT):
             self._painter.fillRect(guide, top, 1, ROW, tokens.border)
-        self._painter.setOpacity(0.45 if is_faint else 1)
+        self._painter.setOpacity(0.6 if is_faint else 1)
         if is_open is not None:
             self._glyph("chevron-down" if is_open else "chevron-right", "muted", left, top)
         self._glyph(look.icon, look.color, left + _ICON + 1, top, 12)

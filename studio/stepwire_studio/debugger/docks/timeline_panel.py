@@ -31,7 +31,7 @@ _MORE = (
     ("run.resume", "debug.compare_with_parent", "run.save_test", "run.save_file"),
     ("run.clear",),
 )
-_ON_A_STEP = ("debug.rerun_from", "debug.fork")
+_ON_A_STEP = ("debug.rerun_from", "debug.fork", "prompt.workbench_step")
 _MOST_BRANCHES = 40
 
 
