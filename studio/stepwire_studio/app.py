@@ -62,8 +62,9 @@ def open_tuned(path: Path | None) -> None:
     gc.disable()  # Start-up makes many objects and no garbage.
     open_window(path)
     gc.freeze()  # Later collections skip the libraries, and so stay shorter than a frame.
-    # A full collection walks every step of the runs in view, about 0.2 s for 100,000. Make those rare.
-    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    # A full collection walks every step of the runs in view, about 0.4 s for 100,000. Make those rare:
+    # runs are freed without one (see `stepwire.debug.release`).
+    gc.set_threshold(*gc.get_threshold()[:2], 2000)
     gc.enable()
 
 

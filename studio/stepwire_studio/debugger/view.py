@@ -268,9 +268,14 @@ class RunView(QObject):
             self.moment = self.inspected = self.traced = None
             self._reveal()
             self.paused.emit()
+        if (
+            run and run.waiting and not run.focus and self._was_led_inside
+        ):  # Lead the user out again, if the question is outside.
+            self._reveal(run.trace.by_id[run.waiting[0]["step"]])
+            self._followed_into = ()
         if run and self._going and not run.going:
             self._going = False
-            if self._followed_into and self._followed_into == self.document.scope and not self.moment:
+            if self._was_led_inside:
                 self._reveal()
             self.ended.emit()
         self.changed.emit()
@@ -320,9 +325,14 @@ class RunView(QObject):
         self.graph_id = None  # A copy is another graph, with conversations of its own.
         self.keep_setup()
 
-    def _reveal(self) -> None:
-        if now := self.now:
-            self.tab.reveal(self.address(now.step), select=False)
+    @property
+    def _was_led_inside(self) -> bool:
+        """The canvas shows a subgraph because a pause took it there, and the view keeps up with the run."""
+        return bool(self._followed_into) and self._followed_into == self.document.scope and not self.moment
+
+    def _reveal(self, step: TracedStep | None = None) -> None:
+        if step := step or (now.step if (now := self.now) else None):
+            self.tab.reveal(self.address(step), select=False)
             self._followed_into = self.document.scope
 
     def _rename(self, follow: _Follow, old: str, new: str) -> None:

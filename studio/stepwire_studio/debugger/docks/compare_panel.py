@@ -59,7 +59,7 @@ class ComparePanel(Panel):
         layout.addLayout(
             row := header(widgets.Glyph("compare-horizontal", "accent", 16), self.headline, self.summary, grow=2)
         )
-        row.setContentsMargins(10, 9, 8, 9)
+        row.setContentsMargins(10, 6, 8, 6)
         layout.addWidget(rule())
         layout.addWidget(self.sheet, 1)
 
@@ -104,7 +104,7 @@ class ComparePanel(Panel):
                 self._edits(comparison.graph)
                 for title, differences in (("input", comparison.inputs), ("outcome", comparison.outputs)):
                     for difference in differences[:_PAGE]:
-                        self._row([Span(difference.what, strong=True), aside(f"\n{title}")], *sides_of(difference))
+                        self._row([Span(difference.what, strong=True), aside(f"  {title}")], *sides_of(difference))
             self._steps(comparison.rows)
             self._table.removeRows(self._table.rows() - 1, 1)
 
@@ -115,13 +115,13 @@ class ComparePanel(Panel):
         for node, group in islice(groupby(differences, key=lambda one: one.what.rpartition(".")[0]), _PAGE):
             settings = {one.what.rpartition(".")[2]: one for one in group}
             if node and (kind := settings.get("type")) and None in (kind.left, kind.right):
-                label = [Span(node, strong=True), aside("\nremoved" if kind.left else "\nadded")]
+                label = [Span(node, strong=True), aside("  removed" if kind.left else "  added")]
                 sides = zip((kind.left, kind.right), WASHES, strict=True)
                 self._row(label, *([Span(f"{side} node", wash=wash)] if side else [] for side, wash in sides))
                 continue
             for name, difference in settings.items():
                 title, both = setting_sides(difference, programs) if node else ("edited", sides_of(difference))
-                self._row([Span(node or name, strong=True), aside(f"\n{title}")], *both)
+                self._row([Span(node or name, strong=True), aside(f"  {title}")], *both)
 
     def _title(self, run: RunMirror, word: str) -> Span:
         text = f"{word} · {wording.clock(run.trace.started or 0)}"
@@ -132,8 +132,8 @@ class ComparePanel(Panel):
         shape.setBorder(0)
         shape.setBorderCollapse(True)
         shape.setCellSpacing(0)
-        shape.setCellPadding(6)
-        shape.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, part) for part in (20, 40, 40)])
+        shape.setCellPadding(4)
+        shape.setColumnWidthConstraints([QTextLength(QTextLength.Type.PercentageLength, part) for part in (24, 38, 38)])
         return self.sheet.pen.insertTable(1, 3, shape)
 
     def _row(self, *cells: list[Span], ruled: bool = True) -> None:
@@ -154,7 +154,8 @@ class ComparePanel(Panel):
         for differs, group in groupby(rows[self._from :], key=lambda row: bool(row.differences)):
             stretch = list(group)
             if not differs:
-                names = ", ".join(map(_name, stretch[:8])) + (", …" if len(stretch) > 8 else "")
+                names = ", ".join(map(_name, stretch[:3]))
+                names += f" and {len(stretch) - 3:,} more" if len(stretch) > 3 else ""
                 self._row([aside("the same")], [aside(names)], [])
                 self._table.mergeCells(self._table.rows() - 2, 1, 1, 2)
                 place += len(stretch)
@@ -169,7 +170,7 @@ class ComparePanel(Panel):
                     self._row([name], *([Span(said)] if said else [aside("did not run")] for said in sides))
                     continue
                 for number, difference in enumerate(row.differences):
-                    label = [aside(difference.what)] if number else [name, aside(f"\n{difference.what}")]
+                    label = [aside(difference.what)] if number else [name, aside(f"  {difference.what}")]
                     self._row(label, *sides_of(difference), ruled=not number)
         return None
 

@@ -73,6 +73,8 @@ def _setting(node: Node, name: str) -> _Setting:
         value = join_wording.CHOICES[value]
     elif isinstance(value, bool):
         value = "on" if value else "off"
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
     elif value in schema.get("enum", ()):
         value = options_of([value])[0][1]
     return _Setting(title_of(name, schema), None if value == "" else value, name not in given)

@@ -45,6 +45,17 @@ class RowReader:
     def __init__(self, run: RunMirror) -> None:
         self.run, self._trace, self._timeline, self._tree = run, run.trace, run.timeline, run.timeline.tree
         self._items_at = lru_cache(maxsize=64)(partial(_items_at, run.trace))
+        self._stopped_in: dict[int, str] = {}
+        """By number, `paused` or `waiting` for the rows around a step that is so."""
+
+    def refresh(self) -> None:
+        """Call when the run has changed."""
+        steps = {question["step"]: "waiting" for question in self.run.waiting} | dict.fromkeys(self.run.holds, "paused")
+        self._stopped_in = {
+            number: status
+            for step, status in steps.items()
+            for number in self._tree.row_of(self._trace.by_id[step]).path[:-1]
+        }
 
     @property
     def clock(self) -> float:
@@ -55,7 +66,8 @@ class RowReader:
         if isinstance(row, Group):
             seconds, usage, failures = span[1] - span[0], row.usage, row.failures
         else:
-            seconds = span[1] - span[0] if status == "running" else step.working_seconds
+            is_working = step.ended is None and (status == "running" or bool(row.children))
+            seconds = span[1] - span[0] if is_working else step.working_seconds
             usage = self._timeline.usage_of.get(step.position)
             failures = row.failures if row.children and status != "failed" else 0
         words = self.name(row), self._place(row), self.outcome(row)
@@ -72,11 +84,13 @@ class RowReader:
 
     def status(self, row: Row) -> str:
         """A step's status, or `reused`, `paused` or `pinned`."""
+        if status := self._stopped_in.get(row.number):
+            return status
         if not isinstance(row, Group):
             status = self.run.status_of(row.step)
             return "pinned" if status == "finished" and "pinned" in (row.step.notes or ()) else status
         if row.unended or not row.last:
-            return self.run.status if self.run.status in ("running", "paused", "waiting") else "stopped"
+            return "running" if self.run.going else "stopped"
         if row.last.status in ("failed", "cancelled") and row.last.port is None:
             return "failed" if row.failures else "stopped"
         return "reused" if row.sources == {"reused"} else "finished"
@@ -118,8 +132,8 @@ class RowReader:
             text = stream.text or stream.reasoning
             return text if len(text) < 60 else f"…{text[-60:]}"
         if hold := self.run.holds.get(step.step):
-            return f"paused {hold.phase} it"
-        return "waits for an answer" if step.status == "waiting" else ""
+            return "paused here" if hold.reason in ("", "Breakpoint") else hold.reason
+        return "waits for an answer" if step.status == "waiting" and not step.children else ""
 
     def _place(self, row: Row) -> str:
         inside = row.children or []

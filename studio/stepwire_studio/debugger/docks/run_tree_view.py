@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 from stepwire.debug.outline import Outline
 from stepwire.debug.run_tree import Group, Row
 from stepwire.errors import duration
+from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.debugger import wording
@@ -57,10 +58,11 @@ class RunTreeView(QAbstractScrollArea):
 
     def follow_view(self) -> None:
         """Take in the run's new rows, and make the view's step the current row."""
-        step = self._view.step
+        self.reader.refresh()
+        step = self._step_to_follow()
         if step and self._followed != (followed := self._view_state()):
             self._followed, self.current = followed, self._tree.row_of(step)
-            self._seeks_current = self._keeps_to_end or not self._is_racing
+            self._seeks_current = self._keeps_to_end or not self._is_at_present
             self._describe()
         self._catch_up()
 
@@ -95,17 +97,26 @@ class RunTreeView(QAbstractScrollArea):
         return rows[place] if 0 <= place < len(rows) else None
 
     @property
+    def _is_at_present(self) -> bool:
+        """The view keeps up with a run that is going on, and not with the user."""
+        return self.run.going and not (self._view.moment or self._view.inspected or self.run.paused)
+
+    @property
     def _is_racing(self) -> bool:
-        """The view keeps up with a run that is going on."""
-        view = self._view
-        return self.run.status == "running" and not (view.moment or view.inspected or self.run.paused)
+        return self._is_at_present and not self.run.waiting
 
     @property
     def _page(self) -> int:
         return max(self.viewport().height() // ROW - 1, 1)
 
+    def _step_to_follow(self) -> TracedStep | None:
+        if self._is_at_present and self.run.waiting:
+            return self.run.trace.by_id[self.run.waiting[0]["step"]]
+        return self._view.step
+
     def _view_state(self) -> object:
-        return self._view.step and self._view.step.position, self.run.pauses, self._is_racing
+        step = self._step_to_follow()
+        return step and step.position, self.run.pauses, self._is_racing
 
     def _describe(self) -> None:
         if row := self.current:
@@ -128,7 +139,7 @@ class RunTreeView(QAbstractScrollArea):
         elif sought:
             self._scroll_to(sought)
         self._seeks_current &= sought is None
-        if outline.is_behind or (self.run.client and self.isVisible() and self.run.status == "running"):
+        if outline.is_behind or (self.run.client and self.isVisible() and not self.run.paused):
             self._timer.start(0 if outline.is_behind else 100)  # The bars of calls under way keep growing.
         self.viewport().update()
         self.listed.emit()

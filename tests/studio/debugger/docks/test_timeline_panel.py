@@ -3,8 +3,10 @@ import asyncio
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from stepwire.services.rate_limits import WAITING
 from support.debugging import LEFT, LOOP, WITH_TOOLS, Debugging, tool
-from support.graphs import collect, document, include, value
+from support.graphs import collect, document, include, question, value
+from support.scripted_server import Refuse, ScriptedServer
 
 HALVE = document(
     "start-half-done half:error-done", {"n": {"input": True}}, top=WITH_TOOLS, half=tool("half", n="{{ n }}")
@@ -49,7 +51,9 @@ def test_the_tree_follows_a_pause_from_round_to_round_and_takes_the_keys(studio)
     d.do()
     d.do("debug.continue")
     assert d.tree_rows() == ["start", "Loop at add", " Round 1", " Round 2", "  add", "  log"]
-    assert facts(d, "log#2").status == "paused"
+    assert (
+        facts(d, "log#2").status == "paused" == d.panel("timeline").tree.reader.status(d.view.run.timeline.tree.top[1])
+    )
     press(d, Qt.Key.Key_Left, Qt.Key.Key_Left, Qt.Key.Key_Up)
     assert d.view.step.step == "more#1" and d.state()["n"] == 1
     press(d, Qt.Key.Key_Right, Qt.Key.Key_Right)
@@ -94,3 +98,28 @@ def test_another_held_branch_can_be_chosen_and_marks_are_kept(studio):
     studio.call(QTest.mouseClick, held, LEFT)
     d.choose("b")
     assert d.view.hold.step == "b#1" == d.panel("timeline").tree.current.step.step
+
+
+def test_a_question_leads_the_tree_and_the_canvas_out_of_a_subgraph(studio):
+    sub = include(document("start-x-done", x=value(1)))
+    d = Debugging(studio, document("start-sub-ask ask:yes-done", sub=sub, ask=question("Go on?")))
+    d.on("sub", "debug.toggle_breakpoint")
+    d.do()
+    d.do("debug.step_into")
+    d.do("debug.continue")
+    assert studio.document.scope == () and d.panel("timeline").tree.current.step.step == "ask#1"
+    assert facts(d, "ask#1").outcome == "waits for an answer"
+
+
+def test_each_step_that_waits_for_a_rate_limit_says_so(studio, monkeypatch):
+    with ScriptedServer(Refuse(429, retry_after=30)) as server:
+        for name, setting in server.environment.items():
+            monkeypatch.setenv(name, setting)
+        ask = {"type": "llm", "prompt": "{{ item }}", "for_each": ["a", "b"]}
+        d = Debugging(studio, document("start-ask-done", ask=ask))
+        studio.trigger("run.start")
+        studio.wait(lambda: d.view.run and len(d.view.run.progress_of) == 2, 60)
+        studio.call(d.view.refresh)
+        assert [facts(d, f"ask#1[{index}]").outcome for index in (0, 1)] == [WAITING, WAITING]
+        assert d.panel("timeline").summary.text().startswith(WAITING)
+        assert not d.do("run.stop").progress_of
