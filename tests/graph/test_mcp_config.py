@@ -23,7 +23,7 @@ def test_a_server_is_read_as_readmes_write_it(text):
 def test_variables_and_placeholders_for_keys_become_secrets():
     found = pasted_servers("""{
         "git-hub": {"command": "npx -y server", "env": {"GITHUB_TOKEN": "<YOUR_TOKEN>", "PORT": 80, "DIR": "<folder>"}},
-        "maps": {"type": "sse", "url": "https://maps.test/sse", "headers": {"Authorization": "Bearer ${env:MAPS_KEY}"}}}""")
+        "maps": {"url": "https://maps.test/sse", "headers": {"Authorization": "Bearer ${env:MAPS_KEY}"}}}""")
     env = {"GITHUB_TOKEN": "{{ secrets.GITHUB_TOKEN }}", "PORT": "80", "DIR": "<folder>"}
     assert found.sources == {
         "git_hub": {"mcp": {"command": "npx", "args": ["-y", "server"], "env": env}},

@@ -33,7 +33,7 @@ SERVER = """
         async def load_authorization_code(self, client, code):
             return codes.pop(code, None)
         async def exchange_authorization_code(self, client, code):
-            token = AccessToken(token=secrets.token_hex(), client_id=client.client_id, scopes=[], resource=code.resource)
+            token = AccessToken(token=code.code[::-1], client_id=client.client_id, scopes=[], resource=code.resource)
             tokens[token.token] = token
             return OAuthToken(access_token=token.token)
         async def load_access_token(self, token):

@@ -149,7 +149,11 @@ class Connection:
         hooks = {"response": [note_status]}
         http = httpx2.AsyncClient(headers=headers, auth=auth, timeout=None, limits=pool, event_hooks=hooks)
         if legacy:
-            async with sse_client(url, httpx_client_factory=lambda **_: http, max_sse_event_size=_LARGEST) as streams:
+            async with sse_client(
+                url,
+                httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,
+                max_sse_event_size=_LARGEST,
+            ) as streams:
                 yield streams
         else:
             async with http, streamable_http_client(url, http_client=http, max_sse_event_size=_LARGEST) as streams:

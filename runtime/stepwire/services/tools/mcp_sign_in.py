@@ -50,7 +50,7 @@ async def _auth(url: str) -> UserAuth:
 
 
 def _make_key() -> None:
-    """Tokens can be too long for a keyring, so it holds the key to their file. Without one, the file is only private."""
+    """Tokens can be too long for a keyring, so it holds their file's key. Without one, the file is only private."""
     if not keyring_value(_KEY_ENTRY):
         with suppress(StorageError):
             write_keyring(_KEY_ENTRY, secrets.token_hex(32), "")
