@@ -11,6 +11,7 @@ from stepwire.engine.events import StepStarted, node_path
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError, suggestion
+from stepwire.graph import join_wording
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.store import Journal, StoredRun
@@ -102,7 +103,7 @@ def _refuse_if_skipped(edits: Edits, stored: StoredRun, replay: Replay, program:
     if skipped and len(skipped) == len(ends) and _documents(program) == _documents(stored.program):
         step, notes = skipped[0].step, skipped[0].notes or {}
         cause = notes["why"].removeprefix("Skipped: ")
-        remedy = f"Set it at '{notes['turned_away'][0]}' or before, or change the join's needs."
+        remedy = f"Set it at '{notes['turned_away'][0]}' or before. {join_wording.fix(node_path(step))}"
         raise UsageError(
             f"A value that is set at {step} would have no effect, as that step is skipped: {cause} {remedy}"
         )

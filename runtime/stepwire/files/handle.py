@@ -87,6 +87,13 @@ class File:
         return holder.keep(self._content, self.name, self.media_type)
 
 
+def has_handles(value: object) -> bool:
+    """Whether there is a `File` in it, at any depth."""
+    if isinstance(value, dict | list):
+        return any(map(has_handles, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, File)
+
+
 def with_files_kept(value: Any, holder: Holder) -> Any:
     """The value with a file value in place of each `File`, at any depth."""
     if isinstance(value, dict):

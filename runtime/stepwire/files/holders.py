@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import os
 import stat
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from stepwire.errors import Failure
-from stepwire.files.shelf import DAY, local_path, shelf, too_large
+from stepwire.errors import Failure, StorageError
+from stepwire.files.shelf import DAY, Shelf, local_path, shelf, too_large
 from stepwire.values.files import MAX_FILE_BYTES, FileValue, files_in, is_file, media_type_of, plain_name
 
 RUN = "run:"
@@ -35,6 +38,16 @@ class Holder:
     def passing(cls, seconds: float = DAY) -> Holder:
         """A new one, for files on their way to a run. Release it afterwards; after a crash its holds expire."""
         return cls(f"passing:{os.urandom(8).hex()}", seconds)
+
+    @staticmethod
+    def of_process() -> Holder:
+        """Holds files until this process ends, and for a day at most."""
+        return _of_process(shelf())
+
+    def until_exit(self) -> Holder:
+        """The same holder, which is now released when the process ends."""
+        atexit.register(_release_quietly, shelf(), self.name, os.getpid())
+        return self
 
     def keep(self, content: bytes | Path | BinaryIO, name: str = "", media_type: str | None = None) -> FileValue:
         """A value for these bytes, which are on disk when it returns. The name and type may come from anyone."""
@@ -97,6 +110,17 @@ def files_of(call: _Call) -> Holder:
 def scratch() -> Holder:
     """For a file that no run has yet, such as a pasted picture. It is kept for a day."""
     return Holder("scratch", DAY)
+
+
+@cache
+def _of_process(place: Shelf) -> Holder:
+    return Holder.passing().until_exit()
+
+
+def _release_quietly(place: Shelf, holder: str, process: int) -> None:
+    with suppress(StorageError):
+        if process == os.getpid():  # Else this is a forked child.
+            place.release(holder)
 
 
 def _opened(path: Path) -> BinaryIO:

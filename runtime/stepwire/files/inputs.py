@@ -20,7 +20,7 @@ from stepwire.values.files import is_file
 def may_hold_files(value: object, key: StateKey | None) -> bool:
     """A path or bytes is a file where the key says so. A `File` is one for any key, alone or in a list."""
     if key and key.takes_files:
-        return value is not None and not (isinstance(value, str) and key.fits(value))
+        return value is not None and (is_file(value) or bool(key.items) or not key.fits(value))
     return isinstance(value, File) or (isinstance(value, list) and bool(value) and isinstance(value[0], File))
 
 

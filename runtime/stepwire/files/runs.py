@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
 
-from stepwire.errors import StorageError
 from stepwire.files.holders import RUN, Holder
-from stepwire.files.shelf import DAY, Shelf, shelf
+from stepwire.files.shelf import DAY, shelf
 from stepwire.values.files import files_in
 
 
@@ -17,7 +13,7 @@ def release_unrecorded(run: str, outputs: object) -> None:
     """Its outputs can still be read, for as long as this process lasts and at most a day."""
     holder = Holder.of_run(run)
     if holder.sizes():
-        _until_exit(shelf()).take(files_in(outputs), holder)
+        Holder.of_process().take(files_in(outputs), holder)
         holder.release()
 
 
@@ -26,15 +22,3 @@ def release_abandoned(is_recorded: Callable[[str], bool]) -> None:
     idle = shelf().holders(RUN, idle=DAY)
     shelf().release(*(holder for holder in idle if not is_recorded(holder.removeprefix(RUN))))
     shelf().tidy()
-
-
-@cache
-def _until_exit(place: Shelf) -> Holder:
-    holder = Holder.passing()
-
-    @atexit.register
-    def release() -> None:
-        with suppress(StorageError):
-            place.release(holder.name)
-
-    return holder

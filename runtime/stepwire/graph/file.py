@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
+from stepwire.encoding import decoded
 from stepwire.errors import Failure, GraphError, Problem, UsageError, other_format
 from stepwire.home import write_atomically
 from stepwire.values import MAX_NESTING, MAX_VALUE_BYTES, Json, brief, check_items, encoded
@@ -37,7 +38,8 @@ def parse_json(data: bytes | str, place: str) -> Json:
         where = f"line {error.lineno}, column {error.colno}" + (f", at {near!r}" if near else "")
         raise UsageError(f"{place} is not valid JSON: {error.msg} ({where}).{_hint(error)}") from None
     except UnicodeDecodeError as error:
-        raise not_utf8(place, error) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{place} is not UTF-8 text (line {line}).") from None
     except RecursionError:
         raise UsageError(f"{place} is nested more than {MAX_NESTING} levels deep.") from None
     except OverflowError as error:
@@ -45,11 +47,6 @@ def parse_json(data: bytes | str, place: str) -> Json:
     except (ValueError, Failure) as error:
         raise UsageError(f"{place}: {error}") from None
     return value
-
-
-def not_utf8(place: str, error: UnicodeDecodeError) -> UsageError:
-    line = error.object.count(b"\n", 0, error.start) + 1
-    return UsageError(f"{place} is not UTF-8 text (line {line}). Save it with the UTF-8 encoding.")
 
 
 def read_bytes(path: Path | None, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -65,7 +62,7 @@ def read_bytes(path: Path | None, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:
-    return parse_json(read_bytes(path, limit), str(path))
+    return parse_json(decoded(read_bytes(path, limit), str(path)), str(path))
 
 
 def read_versioned(path: Path, known: int) -> Json:

@@ -71,6 +71,11 @@ class StateKey(Settings):
         """Whether it is declared to hold a file, or a list of files."""
         return bool(self.items) or "file" in (self.type if isinstance(self.type, list) else [self.type])
 
+    @property
+    def choices_text(self) -> str:
+        choices = self.choices or []
+        return ", ".join(map(brief, choices[:_CHOICES_SHOWN])) + (", …" if len(choices) > _CHOICES_SHOWN else "")
+
     def fits(self, value: Json) -> bool:
         """Whether a whole value is of the key's type."""
         return fits(value, self.value_type) and (not self.items or all(map(is_file, value)))
@@ -90,11 +95,9 @@ class StateKey(Settings):
             return objection
         for item in value if self.value_type == "array" else [value]:
             if not any(same(item, choice) for choice in self.choices):
-                shown = ", ".join(map(brief, self.choices[:_CHOICES_SHOWN]))
-                shown += ", …" if len(self.choices) > _CHOICES_SHOWN else ""
                 words = [choice for choice in self.choices if isinstance(choice, str)]
                 hint = suggestion(item[:100], words) if isinstance(item, str) else ""
-                return f"should be one of {shown}, not {brief(item)}.{hint}"
+                return f"should be one of {self.choices_text}, not {brief(item)}.{hint}"
         return ""
 
     def value_schema(self, file: JsonSchema = FILE_SCHEMA) -> JsonSchema:

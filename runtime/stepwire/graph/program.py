@@ -153,9 +153,7 @@ class Program:
                 faults.append(f"The graph has no input '{name}'.{suggestion(name, declared) or known}")
             elif objection := declared[name].objection_as_input(value):
                 faults.append(f"The input '{name}' {objection}")
-        faults += [
-            f"The input '{name}' is missing." for name, key in declared.items() if key.required and name not in inputs
-        ]
+        faults += [_missing(name, key) for name, key in declared.items() if key.required and name not in inputs]
         if faults:
             raise Failure("arguments", " ".join(faults))
 
@@ -201,6 +199,12 @@ def from_bundle(bundle: Bundle, functions: Functions | None = None) -> Program:
     """A graph as it was once run. Its files, tools included, need not exist any more."""
     loader = _Loader(Path(bundle["path"]) if bundle["path"] else None, functions or {}, bundle["files"])
     return loader.load(bundle["file"])
+
+
+def _missing(name: str, key: StateKey) -> str:
+    about = " ".join((key.description or "").split()).rstrip(".")[:200]
+    choices = f" Its choices are {key.choices_text}." if key.choices else ""
+    return f"The input '{name}' is missing{f' ({about})' if about else ''}.{choices}"
 
 
 def _problems(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iterator[Problem]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from stepwire.errors import ErrorInfo
+from stepwire.graph import join_wording
 from stepwire.graph.program import Program
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
@@ -193,9 +194,11 @@ def _settings(program: Program, inside: str) -> Iterator[tuple[str, Json]]:
     )
     yield f"{inside}(wires)", "\n".join(wires)
     for node in program.nodes:
-        left_out = _NOT_BEHAVIOUR | set(node.settings_with(names="graph"))
+        left_out = _NOT_BEHAVIOUR | {"needs"} | set(node.settings_with(names="graph"))
         for name, value in node.model_dump(exclude=left_out, exclude_defaults=True, by_alias=True).items():
             yield f"{inside}{node.id}.{name}", value
+        if len(program.plan.incoming[program.plan.number[node.id]]) > 1:
+            yield f"{inside}{node.id}.needs", join_wording.CHOICES[node.needs]
     for name, inner in program.included.items():
         yield from _settings(inner, f"{inside}{name}/")
 

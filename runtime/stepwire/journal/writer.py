@@ -37,6 +37,7 @@ from stepwire.journal.pieces import Tree
 from stepwire.journal.presence import Presence
 from stepwire.sqlite import transaction
 from stepwire.values import Json, brief, digest
+from stepwire.values.files import described, is_file
 
 _LATEST_COMMIT = 0.2
 """Steps that can be worked out again wait at most this long for a commit, so that other processes can follow."""
@@ -354,4 +355,8 @@ def _outcome(ended: RunEnded) -> dict[str, object]:
 
 
 def _preview(values: dict[str, Json]) -> str:
-    return ", ".join(f"{name}={brief(value, _PREVIEW)}" for name, value in list(values.items())[:10])[:_PREVIEW]
+    return ", ".join(f"{name}={_shown(value)}" for name, value in list(values.items())[:10])[:_PREVIEW]
+
+
+def _shown(value: Json) -> str:
+    return described(value) if is_file(value) else brief(value, _PREVIEW)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from stepwire.encoding import decoded
 from stepwire.errors import UsageError
-from stepwire.graph.file import not_utf8, parse_json, read_bytes
+from stepwire.graph.file import parse_json, read_bytes
 from stepwire.graph.model import StateKey
-from stepwire.values import MAX_VALUE_BYTES, Json, brief, fits, type_name
+from stepwire.values import MAX_VALUE_BYTES, Json, as_text, brief, fits, type_name
 
 _EXAMPLES = {
     "integer": "a whole number written like 1234",
@@ -26,9 +27,14 @@ def as_inputs(value: Json, place: str) -> dict[str, Json]:
 def typed(name: str, text: str, key: StateKey | None) -> Json:
     """The value that a text stands for. Where text and other types both fit, valid JSON counts as JSON.
 
-    The exception is a code that only happens to be a JSON number. (`007` is not one in the first place.)
+    The exception is a code that only happens to be a JSON number. (`007` is not one in the first place.) For a file,
+    the text stays the path that it is.
     """
     wanted = key.value_type if key else "string"
+    if key and key.takes_files and not re.match(r'\s*(\{\s*"|\[\s*["{\]]|null\s*$)', text):
+        return text
+    if key and (spelt := [choice for choice in key.choices or () if as_text(choice) == text]) and wanted != "array":
+        return spelt[0]
     if wanted == "string":
         return text
     may_be_text = fits(text, wanted)
@@ -57,8 +63,10 @@ def file_title(file: str) -> str:
     return "Standard input" if file == "-" else file
 
 
+def folder_of(file: str) -> Path:
+    """What the paths in a file of inputs are relative to. For a pipe, that is the current folder."""
+    return Path(file).parent if Path(file).is_file() and not file.startswith("/dev/") else Path()
+
+
 def read_text(file: str, limit: int = MAX_VALUE_BYTES) -> str:
-    try:
-        return read_bytes(None if file == "-" else Path(file), limit).decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise not_utf8(file_title(file), error) from None
+    return decoded(read_bytes(None if file == "-" else Path(file), limit), file_title(file)).replace("\r\n", "\n")

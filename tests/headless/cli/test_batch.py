@@ -34,7 +34,7 @@ def test_results_go_where_they_were_sent_and_keep_every_column(project):
     project.command("batch", graph, "-", "-o", "out.csv", stdin=rows)
     assert (project.folder / "out.csv").read_text(encoding="utf-8-sig").split("\n")[1].startswith("b,c,a,a,finished,")
     assert project.lines("batch", graph, "-", "-o", "-", "--fresh", stdin=rows)[0]["outputs"] == {"status": "a"}
-    assert ".csv or .jsonl" in project.command("batch", graph, "-", "-o", "out.xlsx", stdin=rows, code=2).stderr
+    assert ".xlsx or .jsonl" in project.command("batch", graph, "-", "-o", "out.ods", stdin=rows, code=2).stderr
 
 
 def test_a_batch_that_is_still_going_is_not_resumed(project):

@@ -21,6 +21,7 @@ EXPORTED_COMMANDS = (
 )
 _EXTRAS = {
     **dict.fromkeys(("fastapi", "starlette", "uvicorn", "sse_starlette", "prometheus_client"), "serve"),
+    "python_multipart": "serve",
     **dict.fromkeys(("temporalio", "psycopg"), "temporal"),
     "opentelemetry": "otel",
 }

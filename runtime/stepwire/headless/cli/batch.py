@@ -6,15 +6,19 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
-from stepwire.errors import StorageError, UsageError, counted
+from stepwire.engine.events import Event, Progress, StepEnded
+from stepwire.errors import Failure, StorageError, UsageError, counted
 from stepwire.graph.program import Program, load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.interactive import Preparations
+from stepwire.headless.cli.outputs import Notices, saving_folder, with_files_saved
 from stepwire.headless.cli.running import tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.telemetry_options import telemetry_from
@@ -22,17 +26,23 @@ from stepwire.headless.temporal import cluster_for
 from stepwire.home import write_atomically
 from stepwire.runs.batch.batch import Batch, BatchOptions
 from stepwire.runs.batch.plan import Mode
-from stepwire.runs.batch.results import RowResult, as_csv
-from stepwire.runs.batch.rows import WORKBOOKS, Row, read_rows
+from stepwire.runs.batch.results import RowResult, as_table
+from stepwire.runs.batch.rows import Row, read_rows
 from stepwire.runs.launcher import HostedRun
+from stepwire.services import documents
+from stepwire.services.rate_limits import WAITING
+from stepwire.tables import as_csv
 from stepwire.values import Json
+from stepwire.values.files import files_in
+
+_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".tsv")
 
 
 def batch(options: Namespace) -> int:
     program = load_program(options.graph)
     shared = given_inputs(program, options)
-    rows = read_rows(options.rows, program, shared, console.tell)
-    report = _Report(len(rows), _output_file(options), options.quiet)
+    rows = read_rows(options.rows, program, shared, console.tell, options.sheet)
+    report = _Report(len(rows), _output_file(options), saving_folder(options.save), options.quiet)
     return interrupts.run_interruptibly(_execute(program, shared, rows, report, options))
 
 
@@ -40,8 +50,8 @@ def _output_file(options: Namespace) -> Path | None:
     output: Path | None = options.output
     if output is None or output in (Path("-"), Path("/dev/stdout")):
         return None
-    if output.suffix.lower() in (*WORKBOOKS, ".tsv"):
-        raise UsageError(f"Cannot write {output}: results are written as .csv or .jsonl.")
+    if output.suffix.lower() in _NOT_WRITTEN:
+        raise UsageError(f"Cannot write {output}: results are written as .csv, .xlsx or .jsonl.")
     if output.resolve() in (Path(options.rows).resolve(), options.graph.resolve()):
         raise UsageError(f"The results would overwrite {output}. Choose another file.")
     if output.is_dir() or not output.absolute().parent.is_dir():
@@ -56,12 +66,13 @@ async def _execute(
 
     def watch(run: HostedRun) -> None:
         telemetry.watch(run)
+        report.notices.watch(run)
         if not options.quiet:
             run.listen(preparations)
+            run.listen(partial(report.note_waiting, run.spec.id))
 
     def add(result: RowResult) -> None:
         report.add(result)
-        advance()
         if console.reader_left:
             begun.wind_down()
 
@@ -82,7 +93,7 @@ async def _execute(
         stack.enter_context(secrets_hidden(program))
         stack.enter_context(interrupts.if_cut_short(report.conclude))
         stack.callback(report.conclude)
-        advance = stack.enter_context(report.progress())
+        stack.enter_context(report.progress())
         await begun.execute(add)
     return report.exit_code
 
@@ -90,8 +101,13 @@ async def _execute(
 class _Report:
     """Results go to standard output in the rows' order as they come, or to a file at the end."""
 
-    def __init__(self, total: int, output: Path | None, quiet: bool) -> None:
-        self._total, self._output, self._quiet = total, output, quiet
+    def __init__(self, total: int, output: Path | None, save: Path | None, quiet: bool) -> None:
+        self._total, self._output, self._save, self._quiet = total, output, save, quiet
+        self.notices = Notices()
+        self._waiting: set[tuple[str, str]] = set()
+        """The runs and steps that wait for a rate limit."""
+        self._redraw: Callable[[], None] = lambda: None
+        self._has_unsaved_files = False
         self._statuses: Counter[str] = Counter()
         self._unwritten: dict[int, RowResult] = {}
         self._next_number = 1
@@ -105,7 +121,9 @@ class _Report:
         return console.EXIT_CODES[worst if self._statuses.total() == self._total else "stopped"]
 
     def add(self, row: RowResult) -> None:
-        status = row.result.status
+        status, outputs = row.result.status, with_files_saved(row.result.outputs, row.result.run, self._save)
+        row = row._replace(result=replace(row.result, outputs=outputs))
+        self._has_unsaved_files = self._has_unsaved_files or any(files_in(outputs))
         self._statuses[status] += 1
         self._deleted += row.deleted and status == "finished"
         self._outdated += row.outdated
@@ -116,23 +134,37 @@ class _Report:
             console.show_json(self._unwritten.pop(self._next_number).as_json())
             self._next_number += 1
         console.flush()
+        self._redraw()
+
+    def note_waiting(self, run: str, event: Event) -> None:
+        if type(event) is Progress and event.text == WAITING:
+            self._waiting.add((run, event.step))
+            self._redraw()
+        elif isinstance(event, Progress | StepEnded) and (run, event.step) in self._waiting:
+            self._waiting.remove((run, event.step))
+            self._redraw()
 
     @contextmanager
-    def progress(self) -> Iterator[Callable[[], None]]:
-        """Gives the function that moves the bar on."""
+    def progress(self) -> Iterator[None]:
         results_in_view = not self._output and console.out.isatty()
         if self._quiet or results_in_view or not console.err.isatty():
-            yield lambda: None
+            yield
             return
         from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+        from rich.progress import BarColumn, MofNCompleteColumn, TimeRemainingColumn
+        from rich.progress import Progress as ProgressBar
 
         columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
         screen = Console(file=console.err)
-        bar = Progress(*columns, console=screen, transient=True, redirect_stdout=False, redirect_stderr=False)
+        bar = ProgressBar(*columns, console=screen, transient=True, redirect_stdout=False, redirect_stderr=False)
         with bar, interrupts.if_cut_short(bar.stop):
             task = bar.add_task("", total=self._total)
-            yield lambda: bar.update(task, advance=1, description=self._tally())
+            self._redraw = lambda: bar.update(task, completed=self._statuses.total(), description=self._doing())
+            yield
+
+    def _doing(self) -> str:
+        waiting = f"{len(self._waiting):,} waiting for a rate limit" if self._waiting else ""
+        return ", ".join(filter(None, (self._tally(), waiting)))
 
     def conclude(self) -> None:
         results = [self._unwritten[number] for number in sorted(self._unwritten)]
@@ -147,6 +179,9 @@ class _Report:
                 console.tell(example.result.error["message"])
             else:
                 tell_ending(example.result)
+        self.notices.tell()
+        if self._has_unsaved_files:
+            console.tell("To save the files among the outputs, add --resume --save FOLDER.")
         if self._deleted:
             console.tell(f"The outputs of {counted(self._deleted, 'finished row')} were deleted with the runs.")
         if self._outdated:
@@ -161,7 +196,13 @@ class _Report:
 
     def _write(self, results: list[RowResult], output: Path) -> None:
         if output.suffix.lower() == ".csv":
-            data = as_csv(results).encode("utf-8-sig")
+            data = as_csv(as_table(results))
+        elif output.suffix.lower() == ".xlsx":
+            try:
+                data = documents.as_workbook(as_table(results))
+            except Failure as failure:
+                remedy = "The results are kept: with --resume, write them as .csv or .jsonl."
+                raise StorageError(f"Cannot write {output}: {failure.message} {remedy}") from None
         else:
             data = "".join(console.json_line(result.as_json()) + "\n" for result in results).encode()
         try:

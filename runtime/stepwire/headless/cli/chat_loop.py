@@ -13,6 +13,7 @@ from stepwire.headless import console
 from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.interactive import attend, read_line
+from stepwire.headless.cli.outputs import Notices, saving_folder, with_files_saved
 from stepwire.headless.cli.running import launcher_for, tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.telemetry_options import telemetry_from
@@ -25,7 +26,8 @@ def chat(options: Namespace) -> int:
     program = load_program(options.graph)
     inputs = given_inputs(program, options)
     message = message_input(program, inputs)
-    launch.checked_inputs(program, inputs | {message: ""})
+    launch.checked_inputs(program, inputs | {message: (program.inputs[message].choices or [""])[0]})
+    options.save = saving_folder(options.save)
     console.reserve_input()
     return interrupts.run_interruptibly(_converse(program, inputs, message, options))
 
@@ -45,10 +47,13 @@ async def _converse(program: Program, inputs: dict[str, Json], message: str, opt
                 spec = RunSpec(inputs=inputs | {message: line}, model=options.model, conversation=conversation)
                 run = await launcher.start(program, spec, services=services)
                 observer.watch(run)
+                (notices := Notices()).watch(run)
                 result = await attend(run, asks=True, quiet=options.quiet, keeps_steps=False)
                 if result.status == "finished":
-                    console.show(reply_text(program, result.outputs))
+                    outputs = with_files_saved(result.outputs, result.run, options.save)
+                    console.show(reply_text(program, outputs))
                     console.flush()
+                    notices.tell()
                 else:
                     tell_ending(result)
                     code = console.EXIT_CODES[result.status]

@@ -15,6 +15,7 @@ from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.headless import console
 from stepwire.headless.cli.progress import LiveView
+from stepwire.services.rate_limits import WAITING
 from stepwire.values.requests import Question
 
 _next_line: Future[bytes] | None = None
@@ -43,7 +44,7 @@ class Preparations:
         self._told: set[str] = set()
 
     def __call__(self, event: Event) -> None:
-        if type(event) is Progress and event.total and event.text not in self._told:
+        if type(event) is Progress and (event.total or event.text == WAITING) and event.text not in self._told:
             self._told.add(event.text)
             console.tell(event.text)
 

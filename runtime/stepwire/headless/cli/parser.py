@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -27,7 +27,7 @@ def command_parser(chosen: str | None) -> ArgumentParser:
     for name, (handler, summary, *groups) in COMMANDS.items():
         if chosen in COMMANDS and name != chosen:
             continue
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(name, help=summary, description=summary, add_help=_starting not in groups)
         command.set_defaults(handler=f"stepwire.headless.{handler}")
         for add_options in groups if chosen in (name, None) else ():
             add_options(command)
@@ -93,8 +93,28 @@ def _model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="serves the nodes that name no model")
 
 
+class _HelpWithInputs(Action):
+    def __call__(self, parser: ArgumentParser, options: Namespace, *_: object, **__: object) -> None:  # type: ignore[override]
+        console.show(parser.format_help().rstrip())
+        if options.graph:
+            from stepwire.graph.program import load_program
+            from stepwire.headless.cli.inputs import inputs_help
+
+            console.show("\n" + inputs_help(load_program(options.graph)))
+        console.flush()
+        parser.exit()
+
+
+def _saving(parser: ArgumentParser) -> None:
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="write the files among the outputs here")
+
+
 def _starting(parser: ArgumentParser) -> None:
-    _pairs(parser, "-i", "--input", form="NAME=VALUE", summary="an input: as typed if it is a string, else as JSON")
+    summary = "show this help; after GRAPH, with the graph's inputs"
+    parser.add_argument("-h", "--help", action=_HelpWithInputs, nargs=0, help=summary)
+    _pairs(
+        parser, "-i", "--input", form="NAME=VALUE", summary="an input: a string or a file's path as typed, else JSON"
+    )
     _pairs(parser, "-f", "--input-file", form="NAME=FILE", summary="an input read from a file; - is standard input")
     parser.add_argument("--inputs", metavar="FILE", help="a JSON object of inputs; - is standard input")
     parser.add_argument("--conversation", type=_filled, metavar="ID", help="runs with one id share its keys and memory")
@@ -110,6 +130,7 @@ def _reporting(parser: ArgumentParser) -> None:
     forms.add_argument("--json", action="store_true", help="print the result as one JSON object")
     forms.add_argument("--events", action="store_true", help="print every event as a line of JSON")
     _quiet(parser)
+    _saving(parser)
     parser.add_argument("--no-ask", action="store_true", help="leave a question waiting, even on a terminal")
 
 
@@ -144,8 +165,9 @@ def _rerun(parser: ArgumentParser) -> None:
 
 
 def _batch(parser: ArgumentParser) -> None:
-    parser.add_argument("rows", metavar="FILE", help="CSV with a header, or JSON Lines; - is standard input")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the results here, as .csv or .jsonl")
+    parser.add_argument("rows", metavar="FILE", help="a table, a workbook or JSON Lines; - is standard input")
+    parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet (default: the first that has cells)")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the results as .csv, .xlsx or .jsonl")
     parser.add_argument("--concurrency", type=_positive, default=8, metavar="N", help="runs at once (default 8)")
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument(
@@ -267,13 +289,14 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "batch": (
         "cli.batch:batch",
         "Run a graph once for each row of a file.",
-        *(_graph, _batch, _retry_unknown, _starting, _quiet, add_telemetry_options, _cluster),
+        *(_graph, _batch, _retry_unknown, _starting, _saving, _quiet, add_telemetry_options, _cluster),
     ),
     "chat": (
         "cli.chat_loop:chat",
         "Hold a conversation with a graph.",
         _graph,
         _starting,
+        _saving,
         _quiet,
         add_telemetry_options,
         _cluster,

@@ -34,6 +34,8 @@ class _Working:
     since: float
     seconds: float = 0.0
     doing: str = ""
+    call: str = ""
+    """What to show when there is no progress to tell of."""
     streamed: str = ""
     reasoning: bool = False
     reused: bool = False
@@ -76,7 +78,8 @@ class LiveView:
                 self._unshown += 1
         elif isinstance(event, CallStarted) and event.kind != CallKind.DESCRIBE:
             doing = event.request.get("tool") if event.kind == CallKind.TOOL else None
-            self._working.setdefault(event.step, _Working(time.monotonic())).doing = doing or event.kind
+            begun = self._working.setdefault(event.step, _Working(time.monotonic()))
+            begun.doing = begun.call = doing or event.kind
         elif isinstance(event, CallEnded) and (working := self._working.get(event.step)):
             working.seconds, working.reused = time.monotonic() - working.since, event.answer.source == "reused"
         elif isinstance(event, Token) and (working := self._working.get(event.step)):
@@ -86,7 +89,8 @@ class LiveView:
         elif isinstance(event, Progress):
             filled = 20 * event.done // event.total if event.total else 0
             bar = f" {'█' * filled}{'░' * (20 - filled)} {event.done / event.total:.0%}" if event.total else ""
-            self._working.setdefault(event.step, _Working(time.monotonic())).doing = event.text + bar
+            waiting = self._working.setdefault(event.step, _Working(time.monotonic()))
+            waiting.doing = event.text + bar or waiting.call
 
     def _schedule(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._draw)

@@ -21,15 +21,17 @@ from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
-from stepwire.headless.cli.inputs import given_inputs, once_each
+from stepwire.headless.cli.inputs import given_inputs, once_each, with_missing_asked
 from stepwire.headless.cli.interactive import attend
+from stepwire.headless.cli.outputs import Notices, output_text, saving_folder, with_files_saved
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
 from stepwire.headless.faults import Faulty, check_faults
 from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for
-from stepwire.values import Json, as_text
+from stepwire.values import Json
+from stepwire.values.files import files_in
 
 _MOST_QUESTIONS_SHOWN = 20
 _FAULTS_OF_THE_GRAPH = ("template", "conflict", "loop_limit", "dead_end", "budget")
@@ -50,7 +52,10 @@ def run(options: Namespace) -> int:
     check_faults(program, faults)
     if launcher is not launch and (options.no_record or faults):
         raise UsageError("--no-record and --inject work only for runs on this machine.")
-    spec = RunSpec(inputs=given_inputs(program, options), model=options.model, conversation=options.conversation)
+    inputs = given_inputs(program, options)
+    if _asks(options) and console.is_attended():
+        inputs = with_missing_asked(program, inputs)
+    spec = RunSpec(inputs=inputs, model=options.model, conversation=options.conversation)
     spec.pins, spec.labels = mocks, {"inject": faults} if faults else {}
     return _run_and_report(
         launch.start(program, spec, record=False) if options.no_record else launcher.start(program, spec), options
@@ -82,10 +87,16 @@ def _json_values(pairs: list[tuple[str, str]]) -> dict[str, Json]:
     return values
 
 
+def _asks(options: Namespace) -> bool:
+    return not (options.no_ask or options.json or options.events)
+
+
 def _run_and_report(starting: Coroutine[Any, Any, Run], options: Namespace) -> int:
     async def run_and_report() -> int:
         with closing(starting), telemetry_from(options) as observer:
-            run = await starting
+            options.save = saving_folder(options.save)
+            run, notices = await starting, Notices()
+            notices.watch(run, recorded=_is_recorded(options))
             if faults := run.spec.labels.get("inject"):
                 run.outside = Faulty(run.outside, faults)
             if isinstance(run, Run) and not (run.resumed or run.spec.pins or run.spec.parent):
@@ -94,14 +105,16 @@ def _run_and_report(starting: Coroutine[Any, Any, Run], options: Namespace) -> i
             observer.watch(run)
             if options.events:
                 run.listen(lambda event: _print_event(run, event))
-            asks = not (options.no_ask or options.json or options.events)
             quiet = options.quiet or (options.events and console.out.isatty())
             try:
-                with interrupts.if_cut_short(lambda: _report(_stopped(run), options)), secrets_hidden(run.program):
-                    result = await attend(run, asks=asks, quiet=quiet)
+                with (
+                    interrupts.if_cut_short(lambda: _report(_stopped(run), options, notices)),
+                    secrets_hidden(run.program),
+                ):
+                    result = await attend(run, asks=_asks(options), quiet=quiet)
             except asyncio.CancelledError:
                 result = _stopped(run)
-            _report(result, options)
+            _report(result, options, notices)
             return console.EXIT_CODES[result.status]
 
     return interrupts.run_interruptibly(run_and_report())
@@ -116,19 +129,31 @@ def _stopped(run: Run) -> Result:
     return Result(run.id, "stopped", {}, None, [], getattr(run, "usage", Usage()))
 
 
-def _report(result: Result, options: Namespace) -> None:
+def _is_recorded(options: Namespace) -> bool:
+    return not getattr(options, "no_record", False)
+
+
+def _report(result: Result, options: Namespace, notices: Notices) -> None:
+    """With --save, the plain form shows each file as the path of its copy, and JSON adds `saved`."""
+    shown = with_files_saved(result.outputs, result.run, options.save)
     if options.json:
-        console.show_json(result.as_json())
+        saved = {name: value for name, value in shown.items() if value != result.outputs[name]} if options.save else {}
+        more = {"saved": saved, "warnings": notices.warnings}
+        console.show_json(result.as_json() | {name: value for name, value in more.items() if value})
     elif not options.events:
-        _show_outputs(result.outputs)
+        _show_outputs(shown)
         if result.status != "finished" or (console.err.isatty() and not options.quiet):
-            tell_ending(result, recorded=not getattr(options, "no_record", False))
+            tell_ending(result, recorded=_is_recorded(options))
+        if any(files_in(shown)):
+            command = f"{console.program} resume {result.run}" if _is_recorded(options) else "run it again with"
+            console.tell(f"To save the files: {command} --save FOLDER")
+    notices.tell()
 
 
 def _show_outputs(outputs: dict[str, Json]) -> None:
     """A single output stands alone, so that it can be piped on."""
     for name, value in outputs.items():
-        console.show(as_text(value) if len(outputs) == 1 else f"{name}: {as_text(value)}")
+        console.show(output_text(value) if len(outputs) == 1 else f"{name}: {output_text(value)}")
 
 
 def tell_ending(result: Result, *, recorded: bool = True) -> None:

@@ -6,6 +6,7 @@ import asyncio
 import shutil
 from argparse import Namespace
 
+from stepwire.debug.decisions import tried_cases
 from stepwire.engine.events import node_path
 from stepwire.errors import UsageError, counted, duration, suggestion
 from stepwire.headless import console
@@ -14,9 +15,11 @@ from stepwire.journal.diff import Comparison, Difference, Row, compare, readable
 from stepwire.journal.mermaid import path_mermaid
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.report import Reporter, stored_trace
+from stepwire.journal.skips import missed_outputs
 from stepwire.journal.store import default_journal
 from stepwire.journal.trace import TracedStep
 from stepwire.values import Json, brief
+from stepwire.values.files import described, is_file
 
 _MOST_LATER_STEPS = 40
 
@@ -41,11 +44,15 @@ def trace(options: Namespace) -> int:
         if console.reader_left:
             break
         if options.json:
-            console.show_json(reporter.report(step))
+            cases = [case._asdict() for case in tried_cases(traced, step)] if options.step else []
+            console.show_json(reporter.report(step) | ({"cases": cases} if cases else {}))
         elif options.step or options.full:
-            console.show(readable(_without_blanks(reporter.report(step))) + "\n")
+            tried = "".join(f"\ncase {case}" for case in tried_cases(traced, step)) if options.step else ""
+            console.show(readable(_without_blanks(reporter.report(step))) + tried + "\n")
         else:
             console.show(_step_line(step, width))
+    for missed in missed_outputs(traced) if not (options.json or options.step) else ():
+        console.tell(f"Warning: {missed}")
     return console.FINISHED
 
 
@@ -69,10 +76,14 @@ def _step_line(step: TracedStep, width: int) -> str:
         tokens and f"{tokens:,} tokens",
         notes.get("pinned") and "(mocked)",
         step.error and f"{step.error['kind']}: {step.error['message']}",
-        step.result not in (None, step.port) and brief(step.result, width),
+        step.result not in (None, step.port) and _result_text(step.result, width),
         notes.get("why") and f"({notes['why']})",
     ]
     return (line + console.one_line(" ".join(str(fact) for fact in facts if fact), max(20, width - len(line)))).rstrip()
+
+
+def _result_text(result: Json, width: int) -> str:
+    return described(result) if is_file(result) else brief(result, width)
 
 
 def diff(options: Namespace) -> int:

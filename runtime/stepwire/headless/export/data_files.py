@@ -21,7 +21,7 @@ from stepwire import home
 from stepwire.errors import UsageError
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
-from stepwire.services.tools.builtin import BUILT_IN, NEEDS
+from stepwire.services.tools.builtin import BUILT_IN, NEEDS, WRITES_FILES
 from stepwire.services.tools.builtin.folder import matching_files
 from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.tool import allowed
@@ -37,6 +37,7 @@ _IN_A_HOME = re.compile(
     r"(runs\.(sqlite|keys|running)|store\.db|batches\.sqlite|(settings|thresholds)\.json|studio-\d+\.ini|(debugging|drafts|trust)$)"
 )
 _OF_A_PROJECT = re.compile(r"\.(git|hg|svn|env(\..*)?|venv|ssh|aws|config)|pyproject\.toml|package\.json")
+_ONE_KEY = re.compile(r"\{\{\s*(\w+)(\[-?\d+\])?\s*\}\}")
 _TEMPLATE = re.compile(r"\{[{%]")
 _MOST_NAMED = 10
 
@@ -156,8 +157,8 @@ class DataFiles:
         self.folders.add(folder)
         present = [path for path in islice(self._walk(folder, quietly=True), MAX_FILES) if path.is_file()]
         unclear = []
-        for node in (node for program in programs for node in program.nodes):
-            if (wanted := _files_read(node, folder, present)) is None:
+        for program, node in ((one, node) for one in programs for node in one.nodes):
+            if (wanted := _files_read(node, program, folder, present)) is None:
                 unclear.append(node.id)
             for path in wanted or ():
                 self._take_inferred(path)
@@ -208,11 +209,17 @@ def _file_tools(node: Node) -> set[str]:
     return {name for name, bound in NEEDS.items() if bound == "folder" and allowed(name, node.names_of("tool"))}
 
 
-def _files_read(node: Node, folder: Path, present: list[Path]) -> list[Path] | None:
+def _files_read(node: Node, program: Program, folder: Path, present: list[Path]) -> list[Path] | None:
     """What a node's file tools may read in the folder. None if that could be anything."""
-    if _file_tools(node) <= {"write_file"}:
+    if _file_tools(node) <= WRITES_FILES:
         return []
     arguments = dict(_arguments(node))
+    file_keys = {name for name, key in program.keys.items() if key.takes_files}
+    given = _ONE_KEY.fullmatch(arguments.get("path", ""))
+    if given and given[1] == "item":
+        given = _ONE_KEY.fullmatch(str(node.traits.for_each))
+    if given and given[1] in file_keys:
+        return []
     text = str(arguments.get("path") or arguments.get("pattern") or "*").replace("\\", "/")
     if template := _TEMPLATE.search(text):  # `manuals/{{ name }}.md` stays in manuals.
         inner = source_path(folder, text[: template.start()].rpartition("/")[0])

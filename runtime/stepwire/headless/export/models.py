@@ -13,9 +13,9 @@ from stepwire.settings import EMBEDDED_MODEL, EMBEDDING_MODEL, LOCAL, Profile, d
 from stepwire.values.requests import CallKind
 
 _FETCHING = ("huggingface-hub", "numpy", "tqdm")
-_EMBEDDED = (*_FETCHING, "gguf", "httpx", "xllamacpp")
-_EMBEDDING = (*_FETCHING, "onnxruntime", "tokenizers")
-_PROVIDERS = ("litellm", "keyring")
+_EMBEDDED = (*_FETCHING, "aiohttp", "gguf", "httpx", "xllamacpp")
+_EMBEDDING = (*_FETCHING, "gguf", "onnx", "onnxruntime", "PyStemmer", "tokenizers")
+_PROVIDERS = ("aiohttp", "litellm", "keyring")
 
 
 class ModelUse(NamedTuple):

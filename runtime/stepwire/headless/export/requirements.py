@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Iterator
 from importlib.metadata import PackageNotFoundError, distribution, entry_points, packages_distributions
+from importlib.util import find_spec
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -15,13 +16,15 @@ from stepwire.headless.export.models import ModelUse
 from stepwire.services.tools.needs import ToolNeeds
 from stepwire.services.tools.sources import module_of
 
-_ALWAYS = ("jinja2", "platformdirs", "pydantic", "rich", "filelock")
-_SERVING = ("fastapi", "httptools", "httpx", "mcp", "prometheus-client", "sse-starlette", "uvicorn")
+_ALWAYS = ("chardet", "filelock", "jinja2", "platformdirs", "pydantic", "python-calamine", "rich", "xlsxwriter")
+_SERVING = ("fastapi", "httptools", "httpx", "mcp", "prometheus-client", "python-multipart", "sse-starlette", "uvicorn")
 
 
 def pinned_requirements(program: Program, needs: ToolNeeds, models: ModelUse) -> tuple[list[str], list[str]]:
     """The lines of requirements.txt, and notes on what could not be pinned."""
     wanted = {*_ALWAYS, *needs.packages, *models.packages, *_for_nodes(program), *_for_servers(program)}
+    if "pypdfium2" in wanted and find_spec("rapidocr"):  # Scans that are read here are to be read there too.
+        wanted |= {"rapidocr", "onnxruntime"}
     notes = [
         f"A tool imports '{name}', which is not installed here. Add it to requirements.txt."
         for name in sorted(needs.unknown)

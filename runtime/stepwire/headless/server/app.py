@@ -17,7 +17,9 @@ from stepwire.headless.server.web import TokenGuard, error_response, json_respon
 from stepwire.runs.hosting.host import Host
 
 
-def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes: int, debug: bool) -> FastAPI:
+def make_app(
+    host: Host, registry: CollectorRegistry, *, token: str, most_bytes: int, most_upload_bytes: int, debug: bool
+) -> FastAPI:
     release = version("stepwire")
     tools = McpEndpoint(host, release, most_bytes)
     refused: dict[str, Any] = {"model": bodies.Refused, "description": "The request was refused."}
@@ -30,7 +32,7 @@ def make_app(host: Host, registry: CollectorRegistry, *, token: str, most_bytes:
         responses={"4XX": refused},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.most_bytes = most_bytes
+    app.state.most_bytes, app.state.most_upload_bytes = most_bytes, most_upload_bytes
     app.add_middleware(TokenGuard, token=token)
     for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from stepwire.graph.settings import Settings
+from stepwire.graph.validation import validated
 from stepwire.runs.hosting.graphs import Graphs
-from stepwire.values import Json
+from stepwire.values import Json, JsonSchema
 
 Conversation = Annotated[str, Field(min_length=1, max_length=256)]
 
@@ -46,6 +48,7 @@ class Question(BaseModel):
 class RunUsage(BaseModel):
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = Field(0, description="Those of the input tokens that the provider had cached.")
     tokens: int
     cost: float | None = Field(description="US dollars; null where a price is unknown.")
 
@@ -68,6 +71,14 @@ class Refused(BaseModel):
     error: Fault
 
 
+def new_run_in_query(query: Mapping[str, str]) -> NewRun:
+    """With a form, the parts are the inputs, so the rest is in the address."""
+    fields: dict[str, Json] = {name: text for name, text in query.items() if name != "inputs"}
+    if "background" in fields:
+        fields["background"] = {"true": True, "false": False}.get(fields["background"], fields["background"])
+    return validated(NewRun, fields)
+
+
 def request_body(schema: dict[str, Json], *, required: bool = True) -> dict[str, Json]:
     return {"requestBody": {"required": required, "content": {"application/json": {"schema": schema}}}}
 
@@ -86,4 +97,17 @@ def new_run_operation(graphs: Graphs) -> dict[str, Json]:
         "schema": {"type": "string"},
         "description": "A request that is sent again with the same key gives the same run, after a restart too.",
     }
-    return request_body(forms[0] if len(forms) == 1 else {"oneOf": forms}) | {"parameters": [key]}
+    operation = request_body(_one_of(forms)) | {"parameters": [key]}
+    if uploading := [graph for graph in graphs if any(one.takes_files for one in graph.program.inputs.values())]:
+        parts = [graph.inputs_schema({"type": "string", "format": "binary"}) for graph in uploading]
+        operation["requestBody"]["content"]["multipart/form-data"] = {"schema": _one_of(parts)}
+        operation["parameters"] += [
+            {"name": name, "in": "query", "schema": schema, "description": "Only with a multipart form."}
+            for name, schema in NewRun.model_json_schema()["properties"].items()
+            if name != "inputs"
+        ]
+    return operation
+
+
+def _one_of(schemas: list[JsonSchema]) -> JsonSchema:
+    return schemas[0] if len(schemas) == 1 else {"oneOf": schemas}

@@ -10,7 +10,9 @@ from pydantic_core import to_json
 
 from stepwire.engine.spec import Result
 from stepwire.errors import StepwireError, UsageError
-from stepwire.graph.chat_binding import message_input
+from stepwire.files.handle import File
+from stepwire.graph.chat_binding import files_input, message_input
+from stepwire.graph.program import Program
 from stepwire.graph.settings import Settings
 from stepwire.headless.server import bodies, replies
 from stepwire.headless.server.errors import status_of
@@ -24,6 +26,7 @@ from stepwire.headless.server.web import (
     result_for,
 )
 from stepwire.runs.hosting.host import Host, Order
+from stepwire.runs.hosting.uploads import decoded_file, is_data_url
 from stepwire.values import Json
 from stepwire.values.messages import Message, message, role_of
 
@@ -89,10 +92,11 @@ def _with_messages(order: Order, body: ChatRequest) -> Order:
     messages = [sent for sent in body.messages if role_of(sent) not in ("system", "developer")]
     if not messages or role_of(messages[-1]) != "user":
         raise UsageError("The last message should have the role 'user'.")
-    inputs = order.inputs | {message_input(program, order.inputs): _content(messages[-1])}
+    text, attached = _content(messages[-1])
+    inputs = order.inputs | {message_input(program, order.inputs): text} | _as_input(attached, program, order.inputs)
     # The graph has its own instructions and tools, so a client's system and tool messages are left out.
     earlier: list[Message] = [
-        message(role, _content(sent))
+        message(role, *_content(sent))
         for sent in messages[:-1]
         if (role := role_of(sent)) and role != "tool" and sent.get("content")
     ]
@@ -101,13 +105,42 @@ def _with_messages(order: Order, body: ChatRequest) -> Order:
     return replace(order, inputs=given | inputs, remembered={key: earlier for key in keys if key not in given})
 
 
-def _content(sent: dict[str, Json]) -> str:
-    """Unlike `messages.text_of`, this refuses what it would have to leave out."""
+def _as_input(attached: list[File], program: Program, given: dict[str, Json]) -> dict[str, Json]:
+    if not attached:
+        return {}
+    if (name := files_input(program, given)) is None:
+        raise UsageError(f"'{program.name}' has no one input for a message's files. Give it an input of the type file.")
+    if program.inputs[name].items:
+        return {name: attached}
+    if attached[1:]:
+        raise UsageError(f"The input '{name}' takes one file, and the message has {len(attached)}.")
+    return {name: attached[0]}
+
+
+def _content(sent: dict[str, Json]) -> tuple[str, list[File]]:
+    """Its text and its files. Unlike `messages.text_of`, this refuses what it would have to leave out."""
     content = sent.get("content")
-    parts: Json = content if isinstance(content, list) else [{"text": content}]
-    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
-        raise UsageError("A message's content should be text. Images, audio and files are not taken.")
-    return "\n".join(part["text"] for part in parts)
+    texts, attached = [], []
+    for part in content if isinstance(content, list) else [{"text": content}]:
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            texts.append(part["text"])
+        else:
+            attached.append(_attachment(part))
+    return "\n".join(texts), attached
+
+
+def _attachment(part: Json) -> File:
+    match part:
+        case {"image_url": {"url": url} | (str() as url)} if is_data_url(url):
+            return decoded_file(url, None, None, "An image")
+        case {"file": {"file_data": data} as file}:
+            return decoded_file(data, file.get("filename"), None, "A file")
+        case {"input_audio": {"data": data, "format": str() as suffix}}:
+            return decoded_file(data, f"audio.{suffix}", None, "A recording")
+    raise UsageError(
+        "A message's content should be text, or parts that hold their own bytes: an image with a data: URL, or a file "
+        "with file_data. No address is fetched, and no file id is known."
+    )
 
 
 async def _chunks(
@@ -135,6 +168,7 @@ async def _chunks(
     yield b"data: [DONE]\n\n"
 
 
-def _usage(result: Result) -> dict[str, int]:
+def _usage(result: Result) -> dict[str, Json]:
     usage = result.usage
-    return {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens, "total_tokens": usage.tokens}
+    counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
+    return counts | {"total_tokens": usage.tokens, "prompt_tokens_details": {"cached_tokens": usage.cached_tokens}}

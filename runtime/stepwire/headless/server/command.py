@@ -20,7 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("limits")
     for flag, form, default, least, summary in (
         ("--max-runs", "N", 1000, 1, "runs at once; one more is refused with 429"),
-        ("--max-body", "BYTES", 8_000_000, 1, "the largest request body"),
+        ("--max-body", "BYTES", 8_000_000, 1, "the largest request body in JSON"),
+        ("--max-upload", "BYTES", 200_000_000, 1, "the largest form with files"),
         ("--grace", "SECONDS", 20, 0, "how long a shutdown waits for calls that have begun"),
     ):
         summary += " (default: %(default)s)"

@@ -14,9 +14,11 @@ from __future__ import annotations
 import asyncio
 import re
 import secrets
+from base64 import b64encode
 from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
@@ -31,12 +33,16 @@ from starlette.types import Message, Receive, Scope, Send
 
 from stepwire.engine.spec import Result
 from stepwire.errors import StepwireError, UsageError
+from stepwire.files import Holder
+from stepwire.files.handle import File
 from stepwire.headless.server.replies import unfinished
 from stepwire.headless.server.web import idempotency_key
 from stepwire.runs.hosting.graphs import ServedGraph
 from stepwire.runs.hosting.host import Host, Order, Sending
 from stepwire.values import as_text, brief
+from stepwire.values.files import FileValue, files_in
 
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LONGEST_NOTICE = 64_000
 """Of a request that may be an `initialize` or a cancellation."""
 
@@ -75,7 +81,7 @@ class McpEndpoint:
     """An ASGI application. It serves requests while `manager.run()` is entered."""
 
     def __init__(self, host: Host, version: str, most_bytes: int) -> None:
-        self._host = host
+        self._host, self._most_bytes = host, most_bytes
         self._graphs: dict[str, ServedGraph] = {}
         for graph in host.graphs:
             name = re.sub(r"[^A-Za-z0-9_-]", "_", graph.name)[:56]  # What every model provider takes.
@@ -135,8 +141,10 @@ class McpEndpoint:
         except StepwireError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         finished = result.status == "finished"
+        files = list({file["sha256"]: file for file in files_in(result.outputs)}.values())
+        attached = await asyncio.to_thread(_attached, files, result.run, self._most_bytes) if files else []
         return types.CallToolResult(
-            content=[types.TextContent(text=as_text(result.outputs) if finished else unfinished(result))],
+            content=[types.TextContent(text=as_text(result.outputs) if finished else unfinished(result)), *attached],
             structured_content=result.outputs if finished else result.as_json(),
             is_error=result.status not in ("finished", "waiting"),
             _meta={"stepwire/run": result.run},
@@ -177,6 +185,25 @@ class McpEndpoint:
 
         call.task.add_done_callback(forget)
         return call
+
+
+def _attached(files: list[FileValue], run: str, room: int) -> list[types.ContentBlock]:
+    """A picture as an image, and any other file as a resource. Past `room` bytes, only where to get it."""
+    holder, blocks = Holder.of_run(run), list[types.ContentBlock]()
+    for file in filter(holder.has, files):
+        content, address = File(file), f"/runs/{run}/files/{file['sha256']}"
+        if content.size > room:
+            blocks.append(types.TextContent(text=f"{content.name} is too large to include. GET {address} gives it."))
+            continue
+        room -= content.size
+        data = b64encode(content.read()).decode()
+        if content.media_type in _PICTURES:
+            blocks.append(types.ImageContent(data=data, mime_type=content.media_type))
+        else:
+            uri = f"stepwire:{address}/{quote(content.name)}"
+            resource = types.BlobResourceContents(uri=uri, mime_type=content.media_type, blob=data)
+            blocks.append(types.EmbeddedResource(resource=resource))
+    return blocks
 
 
 def _has_sessions(version: str | None) -> bool:

@@ -28,7 +28,8 @@ from stepwire.runs.hosting.host import Host
 from stepwire.services.store import always_needs_store, open_store
 from stepwire.telemetry import Telemetry
 
-_OPEN_FILES = 10_000
+_OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536
+"""macOS refuses more, whatever its hard limit says."""
 _IDLE_SECONDS = 75
 """Longer than proxies and clients keep an idle connection, so that none is closed under a request."""
 
@@ -84,7 +85,14 @@ async def _serve(
         if any(graph.program.conversation_keys or always_needs_store(graph.program) for graph in graphs):
             await open_store().cached("")  # Else a wrong address would show only as requests that fail.
     token = given_token or secrets.token_urlsafe(24)
-    app = make_app(host, registry, token=token, most_bytes=options.max_body, debug=options.debug)
+    app = make_app(
+        host,
+        registry,
+        token=token,
+        most_bytes=options.max_body,
+        most_upload_bytes=options.max_upload,
+        debug=options.debug,
+    )
     config = uvicorn.Config(
         app,
         http=TimedConnection,

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Header, Query, Request, Response
 from pydantic_core import to_json
 
 from stepwire.headless.event_json import event_json
-from stepwire.headless.server import bodies
+from stepwire.headless.server import bodies, files
 from stepwire.headless.server.errors import HttpError
 from stepwire.headless.server.web import event_stream, json_response, order_from, read_body, result_for, sending_of
 from stepwire.runs.hosting.host import Host
@@ -36,9 +36,15 @@ def add_routes(app: FastAPI, host: Host) -> None:
     @app.post("/runs", responses=either, openapi_extra=bodies.new_run_operation(host.graphs))
     async def start_run(request: Request) -> Response:
         """Run a graph until it finishes, fails or waits for an answer."""
-        body = await read_body(request, bodies.NewRun)
-        order = order_from(request, host.graphs.find(body.graph), body.inputs, body.conversation)
-        return await respond(request, await host.start(order), body.background)
+        if files.is_form(request):
+            body = bodies.new_run_in_query(request.query_params)
+            graph = host.graphs.find(body.graph)
+            async with files.form_inputs(request, graph.program) as inputs:
+                run = await host.start(order_from(request, graph, inputs, body.conversation))
+        else:
+            body = await read_body(request, bodies.NewRun)
+            run = await host.start(order_from(request, host.graphs.find(body.graph), body.inputs, body.conversation))
+        return await respond(request, run, body.background)
 
     @app.get("/runs")
     async def list_runs(
@@ -59,6 +65,11 @@ def add_routes(app: FastAPI, host: Host) -> None:
         run: str, wait: Annotated[bool, Query(description="Answer when the run is no longer running.")] = False
     ) -> Response:
         return json_response((await (host.settled if wait else host.status)(run)).as_json())
+
+    @app.get("/runs/{run}/files/{sha256}", response_class=Response, responses={200: {"content": {"*/*": {}}}})
+    async def get_file(run: str, sha256: str) -> Response:
+        """The bytes of a file among the run's outputs."""
+        return files.download(await host.status(run), sha256)
 
     @app.get("/runs/{run}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def follow_run(

@@ -6,7 +6,7 @@ import asyncio
 import hashlib
 import hmac
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -74,21 +74,29 @@ def event_stream(pieces: AsyncIterator[bytes], headers: Mapping[str, str] | None
     return EventSourceResponse(pieces, headers=headers, sep="\n", send_timeout=STALLED_SECONDS)
 
 
-async def read_json(request: Request) -> Json:
-    """An empty body is an empty object."""
-    limit: int = request.app.state.most_bytes
+async def body_of(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
+    """The body as it comes. Its digest is then in `request.state`."""
     too_large = HttpError(413, f"The request body is larger than the limit of {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    data = bytearray()
+    size, seen = 0, hashlib.sha256()
     try:
         async for piece in request.stream():
-            data += piece
-            if len(data) > limit:
+            if (size := size + len(piece)) > limit:
                 raise too_large
-        request.state.body_digest = hashlib.sha256(data).hexdigest()
-        return parse_json(bytes(data), "The request body") if data else {}
-    except (UsageError, ClientDisconnect) as error:
+            seen.update(piece)
+            yield piece
+    except ClientDisconnect as error:
+        raise HttpError(400, str(error)) from None
+    request.state.body_digest = seen.hexdigest()
+
+
+async def read_json(request: Request) -> Json:
+    """An empty body is an empty object."""
+    data = b"".join([piece async for piece in body_of(request, request.app.state.most_bytes)])
+    try:
+        return parse_json(data, "The request body") if data else {}
+    except UsageError as error:
         raise HttpError(400, str(error)) from None
 
 

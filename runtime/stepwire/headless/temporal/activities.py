@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from stepwire.engine.calls import Answer, Call
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure, StepwireError, StorageError
 from stepwire.graph.program import Program
+from stepwire.headless.temporal.files import FileCarrier
 from stepwire.headless.temporal.wire import CALL, Admission, Batch, Edition, Outcome, PackedCall
 from stepwire.services.dispatch import SERVICES, Services
 from stepwire.services.store import Store, always_needs_store, open_store
@@ -57,6 +58,8 @@ class Activities:
     def __init__(self, program: Program, model: str | None, calls: asyncio.AbstractEventLoop) -> None:
         """Calls are made on the loop `calls`, so that a tool which blocks it does not silence the heartbeat."""
         self.edition, self.services, self._calls = Edition(program), WorkerServices(model), calls
+        self.files: FileCarrier
+        """The worker sets it once it is connected."""
         for kind in SERVICES:
             self.services.service(kind)
         tools = self.services.service(CallKind.TOOL)
@@ -78,34 +81,43 @@ class Activities:
             call.request = asked
 
     @activity.defn(name="stepwire.check")
-    async def check(self, model: str | None, conversation: str | None, graph_id: str | None) -> Admission:
+    async def check(
+        self, model: str | None, conversation: str | None, graph_id: str | None, run: str = ""
+    ) -> Admission:
         async def checked() -> Admission:
             program, services = self.edition.program, WorkerServices(model or self.services.model)
             try:
                 services.preflight(program)
                 if always_needs_store(program):
                     await services.store.cached("")
-                spec = RunSpec(conversation=conversation, graph_id=graph_id)
+                spec = RunSpec(id=run, conversation=conversation, graph_id=graph_id)
                 return {"remembered": await launch.remembered(program, spec, services)}
             except (StepwireError, Failure) as error:
                 return {"refused": str(error)}
             finally:
                 await services.aclose()
 
-        return await self._on_calls_loop(checked())
+        admission = await self._on_calls_loop(checked())
+        await self.files.send(run, admission.get("remembered"))
+        return admission
 
     @activity.defn(name=CALL)
     async def call(self, events: Batch, packed: PackedCall, number: int) -> Outcome:
         """`events` and `number` are for followers, who read them from the history."""
-        if packed["idempotent"]:
-            return await self._outcome(self._answer(packed))
-        info = activity.info()
-        if info.heartbeat_details:
+        info, run = activity.info(), packed.get("run", "")
+        if not packed["idempotent"] and info.heartbeat_details:
             return {"value": UNKNOWN_OUTCOME}
-        # Temporal confirms this mark before the call acts, and hands it to any later attempt. So a call moves to
-        # another worker only if it never began, as when it was sent to one that had just died.
-        await activity.client().get_async_activity_handle(task_token=info.task_token).heartbeat(_BEGUN)
-        return await self._outcome(self._answer(packed))
+        async with _beating():  # Without the mark, so that the call can still move while its files are on their way.
+            await self.files.fetch(run, packed["request"])
+        if not packed["idempotent"]:
+            # Temporal confirms this mark before the call acts, and hands it to any later attempt. So a call moves to
+            # another worker only if it never began, as when it was sent to one that had just died.
+            await activity.client().get_async_activity_handle(task_token=info.task_token).heartbeat(_BEGUN)
+        async with _beating(_BEGUN):
+            outcome = await self._outcome(self._answer(packed))
+            if answer := outcome.get("value"):
+                await self.files.send(run, answer.value)
+        return outcome
 
     @activity.defn(name="stepwire.quick_call")
     async def quick_call(self, packed: PackedCall) -> Outcome | None:
@@ -126,7 +138,9 @@ class Activities:
             spec = RunSpec(id=run, conversation=conversation, graph_id=graph_id)
             await conversations.keep(self.services.store, self.edition.program, spec, changes)
 
-        return await self._outcome(kept())
+        async with _beating():
+            await self.files.fetch(run, [operand for _, _, operand in changes])
+            return await self._outcome(kept())
 
     @activity.defn(name="stepwire.publish")
     async def publish(self, events: Batch) -> Outcome:
@@ -140,24 +154,29 @@ class Activities:
         return answer
 
     async def _outcome(self, work: Coroutine[Any, Any, Json]) -> Outcome:
-        beating = asyncio.create_task(_beat())
         try:
             return {"value": await self._on_calls_loop(work)}
         except StorageError as error:
             return {"storage": str(error)}
         except Failure as failure:
             return {"failure": failure.as_json()}
-        finally:
-            beating.cancel()
 
     async def _on_calls_loop(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._calls))
 
 
-async def _beat() -> None:
-    while True:
-        await asyncio.sleep(HEARTBEAT_SECONDS)
-        activity.heartbeat(_BEGUN)
+@asynccontextmanager
+async def _beating(*marks: str) -> AsyncIterator[None]:
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            activity.heartbeat(*marks)
+
+    beating = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        beating.cancel()
 
 
 def for_model(call: Call, model: str | None) -> Call:

@@ -25,13 +25,16 @@ from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import UsageError
+from stepwire.files import Holder
 from stepwire.graph.program import Program
+from stepwire.headless.temporal.files import FileCarrier
 from stepwire.headless.temporal.following import ClusterRun
 from stepwire.headless.temporal.mirror import Mirror
 from stepwire.headless.temporal.references import References
 from stepwire.headless.temporal.wire import ADMIT, Admission, Converter, Edition
 from stepwire.journal.store import Journal, default_journal
 from stepwire.services.dispatch import Services
+from stepwire.services.secret_files import hidden_in_files
 from stepwire.services.secrets import Secrets
 from stepwire.values import Json
 
@@ -78,18 +81,26 @@ class Cluster:
                 self._clients = Client(plain.service_client, namespace=self.namespace, data_converter=converter), plain
             return self._clients
 
+    async def files(self) -> FileCarrier:
+        return FileCarrier((await self.clients())[1], self.queue)
+
     async def start(
         self, program: Program, spec: RunSpec, *, services: Services | None = None, journal: Journal | None = None
     ) -> ClusterRun:
-        inputs = _secrets(program, services).hide(launch.checked_inputs(program, spec.inputs))
-        edition, client = self._edition(program), (await self.clients())[0]
-        labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
-        spec = await conversations.identified(program, spec, journal=journal)
-        has_conversation = spec.conversation is not None and conversations.uses_conversations(program)
-        remembered = spec.remembered | await self._admit(edition, spec.model, spec if has_conversation else None)
+        secrets = _secrets(program, services)
+        with launch.released_on_error(spec.id):
+            inputs = secrets.hide(await launch.given_inputs(program, spec))
+            inputs = await hidden_in_files(inputs, secrets, Holder.of_run(spec.id))
+            edition, client, files = self._edition(program), (await self.clients())[0], await self.files()
+            labels = spec.labels | {"temporal": self.address, "namespace": self.namespace}
+            spec = await conversations.identified(program, spec, journal=journal)
+            has_conversation = spec.conversation is not None and conversations.uses_conversations(program)
+            remembered = spec.remembered | await self._admit(edition, spec.model, spec if has_conversation else None)
+            with self._explained():
+                await files.fetch(spec.id, remembered)
         spec = replace(spec, inputs=inputs, labels=labels, remembered=remembered)
-        mirror = Mirror(client, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
-        return ClusterRun(mirror, spec, edition.queue(self.queue), _secrets(program, services))
+        mirror = Mirror(client, files, edition, spec.id, [], (journal or default_journal()).begin(program, spec))
+        return ClusterRun(mirror, spec, edition.queue(self.queue), secrets)
 
     async def resume(
         self,
@@ -131,10 +142,10 @@ class Cluster:
             raise UsageError(f"Run {run} began on this machine. Resume it without --temporal and STEPWIRE_TEMPORAL.")
         if labels["namespace"] != self.namespace:
             raise UsageError(f"Run {run} is in another namespace. Add --namespace {labels['namespace']}.")
-        client = (await self.clients())[0]
+        client, files = (await self.clients())[0], await self.files()
         stored, recorder = journal.claim(run)
         try:
-            mirror = Mirror(client, Edition(stored.program), stored.id, stored.events, recorder)
+            mirror = Mirror(client, files, Edition(stored.program), stored.id, stored.events, recorder)
             with self._explained():
                 await mirror.catch_up()
         except BaseException:
@@ -175,7 +186,8 @@ class Cluster:
         self, queue: str, seconds: float, model: str | None, in_conversation: RunSpec | None
     ) -> asyncio.Task[Admission | None]:
         """The reply of a worker on that queue, or None. Runs that start together, in no conversation, share one."""
-        conversation = [in_conversation.conversation, in_conversation.graph_id] if in_conversation else [None, None]
+        spec = in_conversation
+        conversation = [spec.conversation, spec.graph_id, spec.id] if spec else [None, None]
 
         async def ask() -> Admission | None:
             try:

@@ -154,6 +154,7 @@ class ClusterRun:
                 await mirror.handle.signal(ANSWER, args=[step, value])
             return
         await self.save()
+        await mirror.files.send_all(self.id)
         order: Order = {
             "spec": vars(self.spec),
             "answers": [*answers.items()],

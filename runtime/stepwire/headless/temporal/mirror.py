@@ -13,6 +13,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded
 from stepwire.engine.replay import Replay
 from stepwire.errors import Abort, ErrorInfo
+from stepwire.headless.temporal.files import FileCarrier
 from stepwire.headless.temporal.references import status_of
 from stepwire.headless.temporal.wire import CALL, Batch, Edition, unpack_answer, workflow_id
 from stepwire.journal.writer import RunWriter
@@ -30,7 +31,16 @@ _CLOSING = {
 class Mirror:
     """A workflow numbers its events on from those that it was given, so the journal's length says what is new."""
 
-    def __init__(self, client: Client, edition: Edition, run: str, events: list[Recorded], recorder: RunWriter) -> None:
+    def __init__(
+        self,
+        client: Client,
+        files: FileCarrier,
+        edition: Edition,
+        run: str,
+        events: list[Recorded],
+        recorder: RunWriter,
+    ) -> None:
+        self.files, self._run = files, run
         self.client, self.edition, self.events, self.recorder = client, edition, events, recorder
         self.handle = client.get_workflow_handle(workflow_id(run))
         self.on_event: Callable[[Event], None] = lambda event: None
@@ -81,7 +91,7 @@ class Mirror:
             await self._add_segments(started.input.payloads[1:])
         elif kind == "activity_task_scheduled_event_attributes":
             scheduled = event.activity_task_scheduled_event_attributes
-            self._add(await self._decoded(scheduled.input.payloads[0]))
+            await self._add(await self._decoded(scheduled.input.payloads[0]))
             if scheduled.activity_type.name == CALL:
                 self._calls[event.event_id] = scheduled.input.payloads[1:]
         elif kind == "activity_task_completed_event_attributes":
@@ -89,7 +99,7 @@ class Mirror:
             if call := self._calls.pop(completed.scheduled_event_id, None):
                 self._answered.append([*call, *completed.result.payloads])
         elif kind == "workflow_execution_completed_event_attributes":
-            self._add(await self._decoded(event.workflow_execution_completed_event_attributes.result.payloads[0]))
+            await self._add(await self._decoded(event.workflow_execution_completed_event_attributes.result.payloads[0]))
         elif kind == "workflow_task_completed_event_attributes":
             self.fault = None
         elif (failed := event.workflow_task_failed_event_attributes).failure.message and failed.cause != _OVERTAKEN:
@@ -108,7 +118,8 @@ class Mirror:
         for payloads in self._answered:
             call, number, outcome = await self.client.data_converter.decode(payloads)
             if "value" in outcome and (call["step"], number) not in replay.answers:
-                self.add(CallEnded(call["step"], number, time.time(), unpack_answer(outcome["value"])))
+                answer = unpack_answer(outcome["value"])
+                await self._add_with_files(CallEnded(call["step"], number, time.time(), answer))
 
     async def _add_segments(self, segments: Sequence[Payload]) -> None:
         """Reads from the back, as a follower lacks at most the last few."""
@@ -118,17 +129,22 @@ class Mirror:
             if lacking[-1]["first"] <= len(self.events):
                 break
         for batch in reversed(lacking):
-            self._add(batch)
+            await self._add(batch)
 
     async def _decoded(self, payload: Payload) -> Batch:
         batch: Batch = (await self.client.data_converter.decode([payload]))[0]
         return batch
 
-    def _add(self, batch: Batch) -> None:
+    async def _add(self, batch: Batch) -> None:
         # After a gap the workflow sends the stretch again from before it.
         if batch["first"] <= len(self.events) < batch["first"] + batch["count"]:
             for event in self.edition.unpack(batch)[len(self.events) - batch["first"] :]:
-                self.add(event)
+                await self._add_with_files(event)
+
+    async def _add_with_files(self, event: Recorded) -> None:
+        if isinstance(event, CallEnded):
+            await self.files.fetch(self._run, event.answer.value)
+        self.add(event)
 
     def add(self, event: Recorded) -> None:
         # Recording an ending gives the run up, so it is held back until it is known whether the run goes on.

@@ -58,26 +58,32 @@ class References(PayloadCodec, WithSerializationContext):
             if encoding == _COMPRESSED:
                 payload = Payload.FromString(zlib.decompress(payload.data))
             elif encoding == _REFERENCE:
-                pieces = await asyncio.gather(*map(self._fetch, payload.data.decode().split("\n")))
+                names = payload.data.decode().split("\n")
+                pieces = await asyncio.gather(*(fetch_piece(self._plain, name) for name in names))
                 payload = Payload.FromString(await asyncio.to_thread(zlib.decompress, b"".join(pieces)))
             decoded.append(payload)
         return decoded
 
     async def _keep(self, piece: bytes) -> str:
         name = f"{self._owner}/value/{hashlib.sha256(piece).hexdigest()[:32]}"
-        await self._plain.start_workflow(
-            HoldValue.run,
-            args=[piece, self._owner],
-            id=name,
-            task_queue=self._queue,
-            start_delay=_CHECK_EVERY,
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-        )
+        await hold_piece(self._plain, self._queue, self._owner, name, piece)
         return name
 
-    async def _fetch(self, name: str) -> bytes:
-        started = await anext(self._plain.get_workflow_handle(name).fetch_history_events(page_size=1))
-        return started.workflow_execution_started_event_attributes.input.payloads[0].data
+
+async def hold_piece(plain: Client, queue: str, owner: str, name: str, piece: bytes) -> None:
+    await plain.start_workflow(
+        HoldValue.run,
+        args=[piece, owner],
+        id=name,
+        task_queue=queue,
+        start_delay=_CHECK_EVERY,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+    )
+
+
+async def fetch_piece(plain: Client, name: str) -> bytes:
+    started = await anext(plain.get_workflow_handle(name).fetch_history_events(page_size=1))
+    return started.workflow_execution_started_event_attributes.input.payloads[0].data
 
 
 async def status_of(client: Client, name: str) -> WorkflowExecutionStatus | None:

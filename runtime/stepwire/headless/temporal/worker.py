@@ -11,23 +11,28 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from temporalio.worker import Worker
 
-from stepwire.errors import Failure, GraphError, UsageError
+from stepwire.errors import Failure, GraphError, StorageError, UsageError
+from stepwire.files.runs import release_abandoned
+from stepwire.files.shelf import shelf
 from stepwire.graph.program import load_program
 from stepwire.headless.temporal.activities import HEARTBEAT_SECONDS, HELD, Activities
 from stepwire.headless.temporal.cluster import Cluster
 from stepwire.headless.temporal.references import HoldValue, is_open
 from stepwire.headless.temporal.workflows import Admit, GraphWorkflow
 from stepwire.headless.warming import warm_up_for
+from stepwire.journal.store import Journal, default_journal_path
 from stepwire.services.store import always_needs_store, open_store
 
 GRACE = timedelta(minutes=2)
 """How long a worker that is asked to stop lets its calls go on."""
+_TIDY_SECONDS = 3600
 _STICKY = timedelta(seconds=2)
 """How long a run waits for the worker that has it in memory, before another replays it."""
 
@@ -53,6 +58,8 @@ def work(cluster: Cluster, paths: Sequence[Path], concurrency: int = 100, model:
 
 async def _serve(cluster: Cluster, concurrency: int) -> None:
     client, plain = await cluster.clients()
+    for held in HELD.values():
+        held.files = await cluster.files()
     name = f"{os.getpid()}@{socket.gethostname()}"
     # More threads would only share the interpreter, and each would be that much nearer to Temporal's two seconds.
     deciding = ThreadPoolExecutor(2, "stepwire-workflow")
@@ -84,11 +91,19 @@ async def _serve(cluster: Cluster, concurrency: int) -> None:
         _say(f"Serving '{program.name}' (version {held.edition.version}) on {cluster}.")
         if (program.conversation_keys or always_needs_store(program)) and not open_store().database.shared:
             _say("  Without STEPWIRE_DATABASE, runs that use a conversation, memory or the cache are refused.")
-    await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
+    while not (await asyncio.wait([running, stopping], timeout=_TIDY_SECONDS, return_when=asyncio.FIRST_COMPLETED))[0]:
+        await asyncio.to_thread(_drop_old_files)
     if not running.done():
         _say("Stopping once the calls that have begun have ended. Interrupt again to stop at once.")
         await asyncio.gather(*(worker.shutdown() for worker in workers))
     await running
+
+
+def _drop_old_files() -> None:
+    """A worker's copies are only a cache, but its machine may have runs of its own too."""
+    if shelf().is_used:
+        with suppress(StorageError), closing(Journal(default_journal_path())) as journal:
+            release_abandoned(journal.has)
 
 
 def _stop_signal() -> asyncio.Future[Any]:

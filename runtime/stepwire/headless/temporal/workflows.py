@@ -65,9 +65,9 @@ class Admit:
     """Asks a worker whether a run may start. Nothing is lost if no one answers."""
 
     @workflow.run
-    async def run(self, model: str | None, conversation: str | None, graph_id: str | None) -> Admission:
+    async def run(self, model: str | None, conversation: str | None, graph_id: str | None, run: str = "") -> Admission:
         return await workflow.execute_local_activity_method(
-            Activities.check, args=[model, conversation, graph_id], start_to_close_timeout=timedelta(minutes=1)
+            Activities.check, args=[model, conversation, graph_id, run], start_to_close_timeout=timedelta(minutes=1)
         )
 
 

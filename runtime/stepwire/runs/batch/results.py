@@ -1,19 +1,15 @@
-"""What came of a batch's rows, as JSON or as CSV for a spreadsheet."""
+"""What came of a batch's rows, as JSON or as a table for a spreadsheet."""
 
 from __future__ import annotations
 
-import csv
-import io
-import re
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from stepwire.engine.spec import Result
 from stepwire.runs.batch.rows import Row
-from stepwire.values import Json, as_text
-
-_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
-_NEGATIVE_NUMBER = re.compile(r" *-[\d.,]+ *")
+from stepwire.values import Json
+from stepwire.values.files import with_files_replaced
 
 
 class RowResult(NamedTuple):
@@ -42,7 +38,7 @@ class RowResult(NamedTuple):
         return {"note": "It ran with other inputs."} if self.outdated else {}
 
 
-def as_csv(results: Sequence[RowResult]) -> str:
+def as_table(results: Sequence[RowResult]) -> list[list[Json]]:
     """The row's own columns, its outputs, and how its run ended. A name that is taken gets its group as a prefix."""
     rows = [result.column_groups() for result in results]
     columns: dict[str, tuple[str, str]] = {}
@@ -52,19 +48,8 @@ def as_csv(results: Sequence[RowResult]) -> str:
             while title in columns:
                 title = f"{group}.{title}"
             columns[title] = group, name
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row[group].get(name)) for group, name in columns.values()] for row in rows)
-    return text.getvalue()
+    return [[*columns], *([_cell(row[group].get(name)) for group, name in columns.values()] for row in rows)]
 
 
-def _cell(value: Json) -> str:
-    """A spreadsheet would run a text that begins like a formula."""
-    if (
-        isinstance(value, str)
-        and value.lstrip(" \n").startswith(_FORMULA_SIGNS)
-        and not _NEGATIVE_NUMBER.fullmatch(value)
-    ):
-        return f"'{value}"
-    return "" if value is None else as_text(value)
+def _cell(value: Json) -> Json:
+    return with_files_replaced(value, itemgetter("name"))

@@ -1,4 +1,4 @@
-"""The rows of a batch: CSV as spreadsheets save it, JSON Lines, or a JSON list. All are checked before any runs."""
+"""The rows of a batch: a workbook, CSV, JSON Lines, or a JSON list. All are checked before any runs."""
 
 from __future__ import annotations
 
@@ -6,21 +6,26 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from stepwire.errors import Failure, UsageError
+from stepwire.files import Holder
+from stepwire.files.inputs import kept_inputs
 from stepwire.graph.file import parse_json
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
+from stepwire.journal.batches import KEPT_SECONDS
 from stepwire.launch import checked_inputs
-from stepwire.runs.text_inputs import as_inputs, file_title, read_text, typed
+from stepwire.runs.text_inputs import as_inputs, file_title, folder_of, read_text, typed
+from stepwire.services import documents
 from stepwire.tables import Table, lines_of
 from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, digest, fits
 
 MAX_BATCH_BYTES = 256_000_000
 MAX_ROWS = 1_000_000
 MAX_CELLS = 25_000_000
-WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_FENCED_JSON = re.compile(r"\s*+(```|~~~)\w*+\s*+([\[{].*)\n\1\s*+", re.DOTALL)
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -33,16 +38,18 @@ class Row(NamedTuple):
     """A digest of the row as it was written, which no edit to the graph changes."""
 
 
-def read_rows(file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]) -> list[Row]:
-    """`shared` holds the inputs of every row that lacks them. `tell` hears of lines that are left out."""
-    if file.lower().endswith(WORKBOOKS):
-        raise UsageError(f'{file} is a workbook. Save the sheet as "CSV UTF-8".')
-    text, rows = read_text(file, MAX_BATCH_BYTES), list[Row]()
-    is_json = file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text)
-    title = file_title(file)
-    found = _json_rows(text, title, program, shared) if is_json else _csv_rows(text, title, program, shared, tell)
-    for place, row in found:
+def read_rows(
+    file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None], sheet: str | None = None
+) -> list[Row]:
+    """`shared` holds the inputs of every row that lacks them. `tell` hears of what is left out.
+
+    A file that a cell names is read now, so a row whose file has changed is a row with other inputs.
+    """
+    title, rows = file_title(file), list[Row]()
+    holder, folder = Holder.passing(KEPT_SECONDS).until_exit(), folder_of(file)
+    for place, row in _rows_in(file, program, shared, tell, sheet):
         try:
+            row = row._replace(inputs=kept_inputs(program.inputs, row.inputs, holder, folder))
             checked_inputs(program, shared | row.inputs)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None
@@ -50,6 +57,36 @@ def read_rows(file: str, program: Program, shared: dict[str, Json], tell: Callab
     if not rows:
         raise UsageError(f"{title} has no rows.")
     return rows
+
+
+def _rows_in(
+    file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None], sheet: str | None
+) -> Iterator[tuple[str, Row]]:
+    def known(cells: list[str]) -> int:
+        return len(set(_columns(cells, program).values()))
+
+    title = file_title(file)
+    if file.lower().endswith(".numbers"):
+        raise UsageError(f"{file} cannot be read. Export it from Numbers as Excel or CSV.")
+    if documents.is_workbook(file):
+        if not Path(file).is_file():
+            raise UsageError(f"There is no file {file}.")
+        try:
+            table = documents.read_table(Path(file), file, sheet, known=known)
+        except Failure as failure:
+            raise UsageError(failure.message) from None
+        if table.other_sheets and sheet is None:
+            tell(f"{file} has more sheets, which are left out: {brief(table.other_sheets, 200)}. --sheet chooses one.")
+        return _table_rows(table, title, program, shared, tell)
+    if sheet is not None:
+        raise UsageError(f"{title} is not a workbook, so it has no sheets.")
+    text = read_text(file, MAX_BATCH_BYTES)
+    fenced = _FENCED_JSON.fullmatch(text)
+    if fenced:
+        text = "\n" * text.count("\n", 0, fenced.start(2)) + fenced[2]  # Lines keep their numbers.
+    if file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text):
+        return _json_rows(text, title, program, shared)
+    return _table_rows(Table(text, title, known=known), title, program, shared, tell)
 
 
 def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
@@ -101,10 +138,9 @@ def _is_blank(value: Json, key: StateKey) -> bool:
     return value is None and key.has_default and not fits(None, key.value_type)
 
 
-def _csv_rows(
-    text: str, file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]
+def _table_rows(
+    table: Table, file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]
 ) -> Iterator[tuple[str, Row]]:
-    table = Table(text, file, known=lambda cells: len(set(_columns(cells, program).values())))
     header, columns = table.header, _columns(table.header, program)
     given = {*shared, *columns.values()}
     missing = [name for name, key in program.inputs.items() if key.required and name not in given]
@@ -121,9 +157,9 @@ def _csv_rows(
         if place not in columns and name
     }
     _refuse_misspelt(others.values(), program.inputs.keys() - columns.values(), file)
-    if text.count("\n") + text.count("\r") >= MAX_ROWS:
-        _refuse_too_many(table.body(), file)
-    if text.count(table.delimiter) > MAX_CELLS and sum(len(cells) for _, cells in table.body()) > MAX_CELLS:
+    if table.row_count(MAX_ROWS) > MAX_ROWS:
+        raise _past_limit(file, MAX_ROWS, "rows")
+    if table.cell_count(MAX_CELLS) > MAX_CELLS:
         raise _past_limit(file, MAX_CELLS, "cells")
     for number, cells in table.rows("", "Remove it, or move it up if it is data."):
         try:

@@ -8,7 +8,8 @@ from pathlib import Path
 from stepwire.errors import GraphError, UsageError, suggestion
 from stepwire.graph.program import Program, load_program
 from stepwire.runs.hosting.refusals import NotFound
-from stepwire.values import Json, brief, digest
+from stepwire.runs.hosting.uploads import UPLOAD_SCHEMA
+from stepwire.values import JsonSchema, brief, digest
 
 
 class ServedGraph:
@@ -25,16 +26,19 @@ class ServedGraph:
     def description(self) -> str:
         return self.program.graph.description or self.program.name
 
-    def inputs_schema(self) -> dict[str, Json]:
-        properties: dict[str, Json] = {}
+    def inputs_schema(self, file: JsonSchema = UPLOAD_SCHEMA) -> JsonSchema:
+        properties: dict[str, JsonSchema] = {}
         for name, key in self.program.inputs.items():
-            schema = properties[name] = {"description": key.description} if key.description else {}
-            if wanted := key.value_type:
-                types = wanted if isinstance(wanted, list) else [wanted]
-                optional = key.has_default and key.initial is None and "null" not in types
-                schema["type"] = [*types, "null"] if optional else wanted
-                if "array" in types:
-                    schema["items"] = {}  # Some model providers refuse a tool whose array does not say.
+            schema = properties[name] = key.value_schema(file)
+            wanted = schema.get("type", [])
+            types = wanted if isinstance(wanted, list) else [wanted]
+            if key.has_default and key.initial is None:
+                if types and "null" not in types:
+                    schema["type"] = [*types, "null"]
+                if None not in schema.get("enum", [None]):
+                    schema["enum"] = [*schema["enum"], None]
+            if "array" in types:
+                schema.setdefault("items", {})  # Some model providers refuse a tool whose array does not say.
             if key.has_default:
                 schema["default"] = key.initial
         required = [name for name, key in self.program.inputs.items() if key.required]

@@ -16,7 +16,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -28,6 +28,7 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
+from stepwire.runs.hosting import uploads
 from stepwire.runs.hosting.graphs import Graphs, ServedGraph
 from stepwire.runs.hosting.ledger import CANCELLED, FINGERPRINT, FOLLOW_UPS, REQUEST, SERVED, Ledger
 from stepwire.runs.hosting.live import LiveRun
@@ -64,6 +65,7 @@ class Order:
 
     graph: ServedGraph
     inputs: dict[str, Json]
+    """As the client sent them. Where a front end has read an upload itself, they hold a `File`."""
     conversation: str | None = None
     remembered: dict[str, Json] = field(default_factory=dict)
     sending: Sending = _ONCE
@@ -97,6 +99,10 @@ class Host:
     async def start(self, order: Order) -> str:
         """Give the run's id, which for a repeated request is that of its first run."""
         _refuse_if_reserved(order.conversation)
+        async with uploads.received(order.graph.program.inputs, order.inputs, order.remembered) as (inputs, remembered):
+            return await self._start(replace(order, inputs=inputs, remembered=remembered))
+
+    async def _start(self, order: Order) -> str:
         spec = RunSpec(
             inputs=order.inputs, model=self._model, conversation=order.conversation, remembered=order.remembered
         )
