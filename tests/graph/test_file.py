@@ -27,7 +27,6 @@ SOUND = document(
         (b'{"format": 1, "format": 1}', "twice"),
         (b'{"format": 1, "name": NaN}', "NaN"),
         (b'{"format": 1, "name": "\\ud83d"}', "surrogate"),
-        ('{"format": 1,\n"name": "é"}'.encode("cp1252"), "not UTF-8 text (line 2)"),
         pytest.param(b"[" * 100_000, "nested", id="deep"),
         pytest.param(b" " * 32_000_001, "larger than the limit", id="large"),
     ],
@@ -37,6 +36,12 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, data, named):
     with pytest.raises(GraphError) as caught:
         read_document(tmp_path / "g.json")
     assert named in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_file_is_read_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "g.json").write_bytes('{"format": 1,\r\n"name": "Grüße aus Köln"}'.encode(encoding))
+    assert read_document(tmp_path / "g.json")["name"] == "Grüße aus Köln"
 
 
 def test_saving_puts_each_line_of_a_text_and_each_position_on_a_line_of_its_own():

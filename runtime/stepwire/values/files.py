@@ -116,7 +116,7 @@ def plain_name(name: str, media_type: str = UNKNOWN_TYPE) -> str:
     """A name from outside as one that is safe in a folder, a header and a terminal on every system."""
     last = re.split(r"[/\\]", name)[-1]
     shown = "".join(letter for letter in last if not _is_hidden(letter))
-    plain = re.sub(r'[<>:"|?*]', "_", shown).strip().rstrip(". ").lstrip(".")
+    plain = re.sub(r'[<>:"|?*]', "_", shown).strip().strip(". ")
     if not plain:
         return "file" + (_types().guess_extension(media_type) or "" if media_type != UNKNOWN_TYPE else "")
     if PureWindowsPath(plain).stem.upper().partition(".")[0] in _DEVICES:

@@ -146,7 +146,7 @@ def test_bad_requests_are_the_clients_own_errors(chat):
     with pytest.raises(openai.UnprocessableEntityError, match=r"chat\.input"):
         say(chat, "hi", graph="mute")
     with pytest.raises(openai.UnprocessableEntityError, match="should be text"):
-        say(chat, [{"type": "image_url", "image_url": {"url": "data:,"}}])
+        say(chat, [{"type": "image_url", "image_url": {"url": "cat.png"}}])
     with pytest.raises(openai.AuthenticationError):
         chat.openai.with_options(api_key="wrong").models.list()
 
