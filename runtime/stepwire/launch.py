@@ -72,7 +72,7 @@ async def _with_files(keys: Mapping[str, StateKey], values: Mapping[str, Json], 
 
 
 async def _take_files(value: Json, holder: Holder) -> None:
-    if files := list(files_in(value)):
+    if files := [file for file in files_in(value) if not holder.has(file)]:
         await asyncio.to_thread(holder.take, files)
 
 

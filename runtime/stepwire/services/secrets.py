@@ -14,6 +14,7 @@ from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
 from stepwire.system_keyring import keyring_value
 from stepwire.values import Json
+from stepwire.values.files import is_file
 from stepwire.values.requests import ToolArguments
 
 _SHORTEST_PART = 12
@@ -106,6 +107,8 @@ class Secrets:
             return value
         if isinstance(value, list):
             return [self.hide(item, cut_too) for item in value]
+        if is_file(value):  # A short secret may turn up in a digest by chance.
+            return {**value, "name": self.hide(value["name"]), "media_type": self.hide(value["media_type"])}
         if isinstance(value, dict):
             return {self.hide(key): self.hide(item, cut_too) for key, item in value.items()}
         return self._masks.get(str(value), value) if type(value) is int else value
