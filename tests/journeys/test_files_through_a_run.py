@@ -41,6 +41,7 @@ def test_it_outlives_its_source_and_its_parent_run(project, home):
     assert stepwire.resume(run, {"ok": "yes"}).outputs["it"] == "SOME WORDS"
     assert on_disk(home, "some words") == [file_value(b"some words")["sha256"]]
     again = stepwire.rerun(run, from_step="it")
+    assert again.outputs["it"] == "SOME WORDS" and stepwire.trace(again.run)[1]["reused"]
     default_journal().delete(run)
     assert stepwire.File(again.outputs["loud"]).read() == b"SOME WORDS"
     default_journal().delete(again.run)

@@ -156,7 +156,7 @@ class McpServer(Settings):
     command: str | None = setting(None, "The program of a server that speaks over stdio.")
     args: list[str] = setting([], "Its arguments.")
     env: dict[str, str] = setting({}, "Its environment variables.")
-    url: str | None = setting(None, "The address of a server that speaks streamable HTTP.")
+    url: str | None = setting(None, "The address of a server that speaks streamable HTTP or SSE.")
     headers: dict[str, str] = setting({}, "Headers sent to that address.")
 
     @model_validator(mode="after")
@@ -189,7 +189,7 @@ class Access(Settings):
     hosts: list[str] = setting(
         [],
         "What the HTTP tools may reach: a host (on its default ports), host:port, host:* or an address such as "
-        "https://host/path.",
+        'https://host/path. "*" is any public host.',
     )
     data: list[str] | None = setting(
         None,

@@ -15,3 +15,10 @@ def test_a_secret_goes_into_the_keyring(project, monkeypatch):
     use = call("kit.note", {"text": "{{ secrets.TOKEN }}"})
     project.command("run", project.graph(document("start-use-done", top={"secrets": ["TOKEN"]}, use=use)))
     assert project.calls == ["hush-hush"]
+
+
+def test_signing_in_needs_a_server_with_an_address(project):
+    tools = {"kit": {"python": "kit.py"}, "desk": {"mcp": {"url": "{{ secrets.DESK }}"}}}
+    graph = project.graph(document("start-done", top={"tools": tools, "secrets": ["DESK"]}))
+    assert "Those are: desk." in project.command("sign-in", graph, "kit", code=2).stderr
+    assert "STEPWIRE_SECRET_DESK" in project.command("sign-in", graph, "desk", code=2).stderr

@@ -260,6 +260,11 @@ def _keyring(what: str) -> Options:
     return add
 
 
+def _sign_in(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="the server's name in the graph's tools")
+    parser.add_argument("--delete", action="store_true", help="sign out")
+
+
 def _worker(parser: ArgumentParser) -> None:
     parser.add_argument("graphs", type=Path, nargs="+", metavar="GRAPH", help="the graph files to run")
     parser.add_argument("--concurrency", type=_positive, default=100, metavar="N", help="calls at once (default 100)")
@@ -322,6 +327,7 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
         "Keep a model's key in the keyring.",
         _keyring("a provider, such as openai, or a profile"),
     ),
+    "sign-in": ("cli.setup:sign_in", "Sign in to a graph's MCP server, in the browser.", _graph, _sign_in),
     "schema": ("cli.graphs:schema", "Print the JSON Schema of graph or test files.", _schema),
     "completion": ("cli.setup:completion", "Print the script that completes commands in a shell.", _shell),
 }

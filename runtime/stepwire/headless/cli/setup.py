@@ -1,16 +1,17 @@
-"""Commands that set a machine up: keys, secrets, shell completion and workers."""
+"""Commands that set a machine up: keys, secrets, sign-ins, shell completion and workers."""
 
 from __future__ import annotations
 
+import asyncio
 import sys
 from argparse import Namespace
 from getpass import getpass
 
-from stepwire.errors import UsageError
+from stepwire.errors import Failure, UsageError
 from stepwire.headless import console
 from stepwire.headless.temporal import cluster_for
 from stepwire.runs.text_inputs import read_text
-from stepwire.services.secrets import secret_entry
+from stepwire.services.secrets import Secrets, secret_entry
 from stepwire.settings import store_key, write_keyring
 
 
@@ -26,6 +27,24 @@ def secret(options: Namespace) -> int:
 def key(options: Namespace) -> int:
     store_key(options.name, "" if options.delete else _value(options.name))
     console.tell(f"{'Removed' if options.delete else 'Stored'} the key for {options.name}.")
+    return console.FINISHED
+
+
+def sign_in(options: Namespace) -> int:
+    from stepwire.graph.program import load_program
+    from stepwire.services.tools import mcp_sign_in
+
+    family = load_program(options.graph).family.values()
+    addresses = {name: one.mcp.url for part in family for name, one in part.tools.items() if one.mcp and one.mcp.url}
+    if options.source not in addresses:
+        known = f"Those are: {', '.join(addresses)}." if addresses else "It has none."
+        raise UsageError(f"'{options.source}' is not one of the graph's MCP servers with a url. {known}")
+    try:
+        url = Secrets().fill(addresses[options.source])
+    except Failure as failure:
+        raise UsageError(failure.message) from None
+    asyncio.run(mcp_sign_in.sign_out(url) if options.delete else mcp_sign_in.sign_in(url))
+    console.tell(f"Signed {'out of' if options.delete else 'in to'} {options.source}.")
     return console.FINISHED
 
 

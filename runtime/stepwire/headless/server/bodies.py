@@ -97,7 +97,7 @@ def new_run_operation(graphs: Graphs) -> dict[str, Json]:
         "schema": {"type": "string"},
         "description": "A request that is sent again with the same key gives the same run, after a restart too.",
     }
-    operation = request_body(_one_of(forms)) | {"parameters": [key]}
+    operation: dict[str, Json] = request_body(_one_of(forms)) | {"parameters": [key]}
     if uploading := [graph for graph in graphs if any(one.takes_files for one in graph.program.inputs.values())]:
         parts = [graph.inputs_schema({"type": "string", "format": "binary"}) for graph in uploading]
         operation["requestBody"]["content"]["multipart/form-data"] = {"schema": _one_of(parts)}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from pydantic import ConfigDict, Field
@@ -28,7 +29,8 @@ from stepwire.headless.server.web import (
 from stepwire.runs.hosting.host import Host, Order
 from stepwire.runs.hosting.uploads import decoded_file, is_data_url
 from stepwire.values import Json
-from stepwire.values.messages import Message, message, role_of
+from stepwire.values.files import FileValue
+from stepwire.values.messages import Message, Role, message, role_of
 
 # OpenAI's clients repeat a request after a 5xx, and would only find the same run again.
 _FINAL = {"x-should-retry": "false"}
@@ -96,13 +98,18 @@ def _with_messages(order: Order, body: ChatRequest) -> Order:
     inputs = order.inputs | {message_input(program, order.inputs): text} | _as_input(attached, program, order.inputs)
     # The graph has its own instructions and tools, so a client's system and tool messages are left out.
     earlier: list[Message] = [
-        message(role, *_content(sent))
+        _earlier(role, sent)
         for sent in messages[:-1]
         if (role := role_of(sent)) and role != "tool" and sent.get("content")
     ]
     keys = replies.history_keys(program) if earlier and order.conversation is None else []
     given = {key: earlier for key in keys if key in program.inputs}
     return replace(order, inputs=given | inputs, remembered={key: earlier for key in keys if key not in given})
+
+
+def _earlier(role: Role, sent: dict[str, Json]) -> Message:
+    text, attached = _content(sent)
+    return message(role, text, cast(list[FileValue], attached))  # The host makes values of them.
 
 
 def _as_input(attached: list[File], program: Program, given: dict[str, Json]) -> dict[str, Json]:
