@@ -23,9 +23,9 @@ import numpy as np
 from stepwire.engine.calls import Call
 from stepwire.services.dispatch import Services
 from stepwire.services.memory.entries import with_terms
-from stepwire.services.memory.index import stored_vector
 from stepwire.services.memory.service import space_of
-from stepwire.services.models.embeddings import embed, embedding_model
+from stepwire.services.models.embeddings import ENGLISH, embed
+from stepwire.services.search.ranking import stored_vectors
 
 REPEATS = 40
 PLACE = {"scope": "shared", "collection": f"benchmark {uuid.uuid4()}"}
@@ -39,15 +39,15 @@ ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 def sentence(length, chinese=False):
     if chinese:
         return "".join(chance.choices(CHARACTERS, cum_weights=ZIPF[: len(CHARACTERS)], k=2 * length))
-    return " ".join(chance.choices(WORDS, cum_weights=ZIPF, k=length))
+    return " ".join(["the", *chance.choices(WORDS, cum_weights=ZIPF, k=length)])
 
 
 async def fill(services, count):
     memories, space = services.store.memories, space_of(PLACE)
     entries = [with_terms(f"k{n}", sentence(chance.randint(8, 40), n % 10 == 0)) for n in range(count)]
     await memories.put(space, entries)
-    vectors = np.random.default_rng(1).normal(size=(count, (await embed(["warm"])).shape[1]))
-    await memories.keep_vectors(space, embedding_model(), dict(enumerate(map(stored_vector, vectors), 1)))
+    vectors = np.random.default_rng(1).normal(size=(count, (await embed(["warm"], ENGLISH)).shape[1]))
+    await memories.keep_vectors(space, ENGLISH.model, dict(enumerate(map(stored_vectors, vectors), 1)))
 
 
 async def milliseconds(services, request):
@@ -66,7 +66,7 @@ async def main(count):
     cases = {
         "Recall by meaning and words": lambda: [search | {"query": sentence(8)}],
         "Recall by words": lambda: [search | {"query": sentence(8), "by": "words"}],
-        "Recall in Chinese": lambda: [search | {"query": sentence(4, chinese=True)}],
+        "Recall by words, in Chinese": lambda: [search | {"query": sentence(4, chinese=True), "by": "words"}],
         "Recall by key": lambda: [search | {"key": f"k{chance.randrange(count)}"}],
         "Remember": lambda: [{"op": "remember", "value": sentence(20)}],
         "Remember, then recall by meaning and words": lambda: [

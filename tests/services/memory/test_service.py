@@ -1,3 +1,5 @@
+import struct
+import zlib
 from asyncio import run
 
 import pytest
@@ -7,6 +9,9 @@ from stepwire.services.dispatch import Services
 from stepwire.services.memory.entries import with_terms
 from stepwire.services.memory.index import index_of
 from stepwire.services.memory.service import space_of
+from stepwire.services.models import embeddings
+from stepwire.services.search.ranking import stored_vectors
+from stepwire.services.search.terms import is_current
 
 SEARCH = {"limit": 5, "by": "words", "threshold": 0.1}
 
@@ -114,8 +119,6 @@ def test_forgetting_by_query_takes_only_entries_with_all_its_words(store):
 
 
 def test_meaning_finds_what_shares_no_word_and_vectors_are_made_once(store, monkeypatch):
-    from stepwire.services.models import embeddings
-
     fill(store, ["I am allergic to peanuts", "My dog is called Rex", "Ticket ZX-77 is open", "Ticket ZX-78 is open"])
     assert found("Which food makes me ill?", by="both")[0] == "I am allergic to peanuts"
     assert found("ZX-77", by="both")[0] == "Ticket ZX-77 is open"
@@ -123,12 +126,57 @@ def test_meaning_finds_what_shares_no_word_and_vectors_are_made_once(store, monk
     memory("remember", value="I work as a nurse")
     index_of.cache_clear()
     embedded, embed = [], embeddings.embed
-    monkeypatch.setattr(embeddings, "embed", lambda texts, attempt: embedded.extend(texts) or embed(texts, attempt))
+    monkeypatch.setattr(embeddings, "embed", lambda texts, *rest: embedded.extend(texts) or embed(texts, *rest))
     assert found("profession", by="both")[0] == "I work as a nurse"
     assert embedded == ["profession", "I work as a nurse"]
 
 
-def test_the_english_model_does_not_bring_up_unrelated_text_in_other_scripts(store):
+def test_other_languages_are_recalled_by_meaning_and_unrelated_text_is_not(store):
     fill(store, ["用户对花生过敏", "明天下午三点开会", "Моя кошка серая", "Поезд уходит утром"])
     assert found("кошка", by="both") == ["Моя кошка серая"]
     assert found("花生", by="both") == ["用户对花生过敏"]
+    assert found("какое у меня домашнее животное", by="both")[0] == "Моя кошка серая"
+
+
+LONG = "The meeting covered desks, parking, printers and badges for the new office. " * 30 + "I am allergic to peanuts."
+
+
+def test_the_end_of_a_long_entry_counts(store):
+    fill(store, [LONG, "The canteen opens at noon"])
+    assert found("Which allergy do I have to nuts?", by="both")[0] == LONG
+    assert found("anaphylaxis", by="both") == [LONG]
+
+
+@pytest.mark.parametrize(
+    ("query", "gone", "kept"),
+    [
+        ("مُحَمَّد", "هاتف محمد", "هاتف أَحْمَد مُدَرِّس مَحْمُود"),
+        ("حَسَن", "حَسَن في البيت", "حُسْن في البيت"),
+        ("university", "She left the university", "She studies the universe"),
+        ("orders", "The order is late", "She ordered tea"),
+        ("李明", "李明的电话", "明天见李华"),
+    ],
+)
+def test_forgetting_spares_entries_that_only_look_alike(store, query, gone, kept):
+    fill(store, [gone, kept])
+    assert memory("forget", query=query) == 1
+    assert [entry["value"] for entry in memory("recall")] == [kept]
+
+
+def test_entries_of_release_0_2_are_indexed_again_and_keep_their_vectors(store, monkeypatch):
+    space, texts = space_of({"scope": "shared"}), ["Two colours of paint", "I work as a nurse", LONG]
+    old_terms = [sorted({zlib.crc32(word.encode()) for word in text.lower().split()}) for text in texts]
+    entries = [with_terms(None, text)[0] for text in texts]
+    packed = [struct.pack(f"<{len(terms)}I", *terms) for terms in old_terms]
+    run(store.memories.put(space, list(zip(entries, packed, strict=True))))
+    vectors = run(embeddings.embed([text[:1000] for text in texts], embeddings.ENGLISH))
+    model = "local/Xenova/all-MiniLM-L6-v2"
+    run(store.memories.keep_vectors(space, model, dict(enumerate(map(stored_vectors, vectors), 1))))
+    embedded, embed = [], embeddings.embed
+    monkeypatch.setattr(embeddings, "embed", lambda texts, *rest: embedded.extend(texts) or embed(texts, *rest))
+
+    assert found("color") == texts[:1]
+    assert found("profession", by="both")[0] == texts[1] and not set(texts[:2]) & set(embedded)
+    assert found("anaphylaxis", by="both") == [LONG]
+    assert all(is_current(row.terms) for row in run(store.memories.searchable(space, 0, 9, None)))
+    assert memory("forget", query="nurse") == 1

@@ -1,31 +1,28 @@
 import pytest
 
-from stepwire.services.memory.entries import packed
-from stepwire.services.search.passages import best_passages
-from stepwire.services.search.words import words
-
-
-def test_the_words_that_memory_stores_stay_as_they_are():
-    text = "Does its Café sell ＢＯＯＫＳ, glass or order_ids? This was हिंदी 花生"
-    assert words(text) == {
-        *("does", "its", "cafe", "sell", "book", "glass", "or", "order", "ids", "this", "was"),
-        *("हिंदी", "花", "生", "花生"),
-    }
-    assert packed({"book", "cafe"}).hex() == "107fbd4f31a3e5cb"
+from stepwire.services.search.words import closed_up, folded, holds_every_word, tokens
 
 
 @pytest.mark.parametrize(
-    ("query", "fitting", "other"),
+    ("text", "words"),
     [
-        ("order id", "the order_id column", "the border"),
-        ("order_id", "the order id", "the border"),
-        ("किताब", "मेरी किताब", "कुत्ता बाग"),
-        ("ເຂົ້າ", "ຂ້ອຍກິນເຂົ້າແລ້ວ", "ຝົນຕກ"),
-        ("ＣＡＦÉ", "the cafe", "the cave"),
+        ("Does its Café sell ＢＯＯＫＳ, or order_ids?", "does its cafe sell books or order ids"),
+        ("Straße Øre Łódź", "strasse ore lodz"),
+        ("مَوْعِدُ الطَّبِيبِ ٣", "موعد الطبيب 3"),
+        ("שָׁלוֹם עוֹלָם", "שלום עולם"),
+        ("मेरी किताब", "मेरी किताब"),
+        ("Ver\u00adtrag, cafe\u0301", "vertrag cafe"),
+        ("买了iPhone手机", "买了 iphone 手机"),
     ],
 )
-def test_memory_and_files_agree_on_what_a_word_is(query, fitting, other):
-    assert words(query) <= words(fitting) and not words(query) <= words(other)
-    assert [passage["path"] for passage in best_passages(query, [("other", other), ("fitting", fitting)], 5)] == [
-        "fitting"
-    ]
+def test_words_are_split_and_folded(text, words):
+    assert [folded(token.text) for token in tokens(text)] == words.split()
+
+
+def test_a_hyphenated_word_is_also_closed_up():
+    assert list(closed_up("Send an e-mail - now")) == ["email"]
+
+
+def test_holding_every_word_is_strict():
+    assert holds_every_word("Old addresses in Zürich", "zurich OLD")
+    assert not holds_every_word("vitamin C", "c++") and not holds_every_word("running late", "run")

@@ -1,13 +1,12 @@
-"""An entry of long-term memory as it is searched: its text, and the numbers that are stored for its words."""
+"""An entry of long-term memory as it is searched: its text, its terms and its pieces."""
 
 from __future__ import annotations
 
-import struct
-import zlib
-
-from stepwire.services.search.words import words
+from stepwire.services.search.passages import pieces
+from stepwire.services.search.terms import packed
 from stepwire.services.store.memories import Entry
 from stepwire.values import Json, as_text, digest
+from stepwire.values.files import with_files_replaced
 
 UNNAMED = "#"
 """Begins the key of an entry that was given none. Such a key is not searched."""
@@ -15,18 +14,17 @@ UNNAMED = "#"
 
 def with_terms(key: str | None, value: Json) -> tuple[Entry, bytes]:
     entry = Entry(key or UNNAMED + digest(value), value)
-    return entry, packed(words(text_of(entry)))
+    return entry, packed(text_of(entry))
 
 
 def text_of(entry: Entry) -> str:
-    text = _readable(entry.value)
+    text = _readable(with_files_replaced(entry.value, lambda file: file["name"]))
     return text if entry.key == UNNAMED + digest(entry.value) else f"{entry.key.replace('_', ' ')}: {text}"
 
 
-def packed(found: set[str]) -> bytes:
-    """The *terms*: a 32-bit hash of each word, sorted. This is a stored format."""
-    numbers = sorted({zlib.crc32(word.encode()) for word in found})
-    return struct.pack(f"<{len(numbers)}I", *numbers)
+def pieces_of(entry: Entry) -> list[str]:
+    """The texts that get a vector each."""
+    return pieces(text_of(entry), shortest=120)
 
 
 def _readable(value: Json) -> str:

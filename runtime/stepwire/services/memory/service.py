@@ -7,30 +7,32 @@ from __future__ import annotations
 
 import asyncio
 import math
-import re
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from stepwire.engine.calls import Call
 from stepwire.engine.spec import PRIVATE
 from stepwire.errors import Failure, StepwireError
-from stepwire.services.memory.entries import packed, text_of, with_terms
-from stepwire.services.search.words import is_latin, telling, words
+from stepwire.files import files_of
+from stepwire.services.memory.entries import pieces_of, text_of, with_terms
+from stepwire.services.search.passages import pieces
+from stepwire.services.search.terms import candidate_clues, is_current, packed, query_of
+from stepwire.services.search.words import holds_every_word
 from stepwire.services.service import Attempt, Service
 from stepwire.services.store.memories import Searchable, space_in
 from stepwire.values import Json, digest
 from stepwire.values.requests import MemoryRequest
 
 if TYPE_CHECKING:
-    from stepwire.services.memory.index import Floats, Index
+    from stepwire.services.memory.index import Index
+    from stepwire.services.models.embeddings import Embedder
 
 PRIVATE_SECONDS = 30 * 86_400
 """How long the memory of a run with no conversation lasts. The run may wait for a person, or fail and be resumed."""
 PAGE = 2048
 EMBEDDED_AT_ONCE = 64
-_SIGNED_WORD = re.compile(r"\b\w+[+#]+")
-"""Such as C++ or A+, which the index knows only by their letters."""
 
 
 def space_of(request: MemoryRequest, address: str | None = None) -> str:
@@ -65,27 +67,41 @@ class MemoryService(Service):
             await self.services.store.conversations.inherit_memory(address, request.get("collection"))
         if request["op"] == "remember":
             entry, terms = with_terms(key, request["value"])
-            await memories.put(space, [(entry, terms)], _lifetime(request, address))
+            await memories.put(space, [(entry, terms)], _lifetime(request, address), files_of(call))
             return entry.key
         if request["op"] == "forget":
             if query is not None:
                 return await memories.forget(space, await self._keys_holding(space, query, attempt))
             return await memories.forget(space, None if key is None else [key])
-        if key is not None:
+        recalled = await self._recall(space, request, attempt)
+        await self.services.store.files.lend_memories(space, recalled, files_of(call))
+        return recalled
+
+    async def _recall(self, space: str, request: MemoryRequest, attempt: Attempt) -> Json:
+        memories = self.services.store.memories
+        if (key := request.get("key")) is not None:
             found = await memories.get(space, key)
             attempt.notes["found"] = found is not None
             return found.value if found else None
-        if query is None:
+        if request.get("query") is None:
             return [entry._asdict() for entry in await memories.newest(space, request["limit"])]
         return await self._search(space, request, attempt)
 
     async def _search(self, space: str, request: MemoryRequest, attempt: Attempt) -> Json:
-        memories, query, limit = self.services.store.memories, request["query"], request["limit"]
-        if not query.strip() or await memories.space(space) is None:
+        memories, text, limit = self.services.store.memories, request["query"], request["limit"]
+        if not text.strip():
             return []
-        embedder, vector = await self._meaning(query, attempt) if request["by"] == "both" else (None, None)
-        index = await self._index(space, embedder, attempt)
-        serials, scores = index.search(packed(telling(words(query))), vector, request["threshold"])
+        query, index, vectors = query_of(text), await self._index(space, None, attempt), None
+        if request["by"] == "both" and index.languages:
+            from stepwire.services.models.embeddings import ENGLISH, embed, embedder_for
+
+            if embedder := await embedder_for(query.language, index.languages, ENGLISH, attempt):
+                try:
+                    vectors = await embed(pieces(text), embedder, attempt)
+                except (Failure, StepwireError) as error:
+                    raise Failure("model", f'{error} Or recall with "by": "words", which needs no model.') from None
+                index = await self._index(space, embedder, attempt, vectors.shape[1])
+        serials, scores = index.search(query.clues, vectors, request["threshold"])
         results: list[Json] = []
         start, count = 0, limit
         while len(results) < limit and start < len(serials):
@@ -95,61 +111,63 @@ class MemoryService(Service):
             start, count = start + count, count * 2
         return results[:limit]
 
-    async def _meaning(self, query: str, attempt: Attempt) -> tuple[str, Floats] | tuple[None, None]:
-        """The embedding model and the query's vector; or neither, with a note of why words must do."""
-        from stepwire.services.models.embeddings import embed, embedding_model
-        from stepwire.settings import load_settings
-
-        if not is_latin(query) and load_settings().embedding_model is None:
-            # To that model all such texts mean much the same, which would bring up entries that have no bearing.
-            attempt.notes["by_words_alone"] = "The default embedding model does not read this script."
-            return None, None
-        try:
-            return embedding_model(), (await embed([query], attempt))[0]
-        except (Failure, StepwireError) as error:
-            raise Failure("model", f'{error} Or recall with "by": "words", which needs no model.') from None
-
     async def _keys_holding(self, space: str, query: str, attempt: Attempt) -> list[str]:
-        if not (wanted := words(query)):
+        if not (clues := candidate_clues(query)):
             raise Failure("arguments", "The query has no words, so nothing was forgotten.")
         index = await self._index(space, None, attempt)
-        entries = await self.services.store.memories.numbered(space, index.holding(packed(wanted)))
-        # Two words can share a number, which does for a ranking but not for a removal.
-        texts = {entry.key: text_of(entry).casefold() for entry in entries.values()}
-        signed = _SIGNED_WORD.findall(query.casefold())
-        return [key for key, text in texts.items() if wanted <= words(text) and all(word in text for word in signed)]
+        entries = await self.services.store.memories.numbered(space, index.holding(clues))
+        return [entry.key for entry in entries.values() if holds_every_word(text_of(entry), query)]
 
-    async def _index(self, space: str, embedder: str | None, attempt: Attempt) -> Index:
+    async def _index(self, space: str, embedder: Embedder | None, attempt: Attempt, dimensions: int = 1) -> Index:
         from stepwire.services.memory.index import Index, index_of
 
         memories = self.services.store.memories
         async with self._loading.setdefault(space, asyncio.Lock()):
             if (now := await memories.space(space)) is None:
                 return Index()
-            index = index_of(now.birth, embedder)
+            model = embedder.model if embedder else None
+            index = index_of(now.birth, model)
             index.drop_if_stale(now)
             while (after := index.serial) < now.serial:
-                rows = await memories.searchable(space, after, PAGE, embedder)
+                rows = await memories.searchable(space, after, PAGE, model)
                 last = rows[-1].serial if len(rows) == PAGE else max([now.serial, *(row.serial for row in rows)])
+                if not all(is_current(row.terms) for row in rows):
+                    attempt.progress("Indexing older memories", after, now.serial)
+                    rows = await self._with_current_terms(space, rows, attempt)
                 if embedder and any(row.vector is None for row in rows):
                     attempt.progress("Reading new memories", after, now.serial)
                     rows = await self._with_vectors(space, rows, embedder, attempt)
-                index.extend(after, last, rows)
+                index.extend(after, last, rows, dimensions)
             return index
 
+    async def _with_current_terms(self, space: str, rows: list[Searchable], attempt: Attempt) -> list[Searchable]:
+        """For entries of an earlier release. Their vectors stay, unless they left out the end of a long text."""
+        memories = self.services.store.memories
+        entries = await memories.numbered(space, [row.serial for row in rows if not is_current(row.terms)])
+        made = await asyncio.to_thread(lambda: {serial: packed(text_of(entry)) for serial, entry in entries.items()})
+        long = {serial for serial, entry in entries.items() if len(pieces_of(entry)) > 1}
+        await memories.keep_terms(space, made, drop_vectors=long)
+        attempt.alive()
+        return [
+            row._replace(terms=terms, vector=None if row.serial in long else row.vector)
+            for row in rows
+            if is_current(terms := made.get(row.serial, row.terms))
+        ]
+
     async def _with_vectors(
-        self, space: str, rows: list[Searchable], embedder: str, attempt: Attempt
+        self, space: str, rows: list[Searchable], embedder: Embedder, attempt: Attempt
     ) -> list[Searchable]:
-        from stepwire.services.memory.index import stored_vector
         from stepwire.services.models.embeddings import embed
+        from stepwire.services.search.ranking import stored_vectors
 
         memories, made = self.services.store.memories, dict[int, bytes]()
         missing = [row.serial for row in rows if row.vector is None]
         for start in range(0, len(missing), EMBEDDED_AT_ONCE):
             if entries := await memories.numbered(space, missing[start : start + EMBEDDED_AT_ONCE]):
-                vectors = await embed([text_of(entry) for entry in entries.values()], attempt)
-                some = dict(zip(entries, map(stored_vector, vectors), strict=True))
-                await memories.keep_vectors(space, embedder, some)
+                texts = {serial: pieces_of(entry) for serial, entry in entries.items()}
+                vectors = iter(await embed(list(chain(*texts.values())), embedder, attempt))
+                some = {at: b"".join(stored_vectors(next(vectors)) for _ in own) for at, own in texts.items()}
+                await memories.keep_vectors(space, embedder.model, some)
                 made |= some
                 attempt.alive()
         return [row._replace(vector=vector) for row in rows if (vector := row.vector or made.get(row.serial))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,51 +16,85 @@ from stepwire.services.models.fetch import cached, check_repository, download
 
 Vectors: TypeAlias = NDArray[np.float32]
 
-_FILES = ("tokenizer.json", "onnx/model.onnx")
-_MOST_TOKENS = 256
-_MOST_CHARACTERS = 32 * _MOST_TOKENS
-_TOKENS_AT_ONCE = 2048
+_TOKENIZER, _MODEL = "tokenizer.json", "onnx/model.onnx"
+_TOKENS_AT_ONCE = 256
+_THREADS = min(os.cpu_count() or 1, 8)
 
 
 def fetched(repository: str, report: Report) -> Path:
     check_repository(repository)
-    return cached(repository, lambda folder, _: download(repository, _FILES, folder, report), report)
+    return cached(repository, lambda folder, _: download(repository, (_TOKENIZER, _MODEL), folder, report), report)
+
+
+def fetched_quantized(repository: str, report: Report) -> Path:
+    """The repository's own 8-bit build."""
+
+    def make(folder: Path, _: Path) -> None:
+        download(repository, (_TOKENIZER, "onnx/model_quantized.onnx"), folder, report)
+        (folder / "onnx/model_quantized.onnx").rename(folder / _MODEL)
+
+    return cached(f"{repository}-8-bit", make, report)
+
+
+def converted(repository: str, report: Report) -> Path:
+    """An 8-bit build, made here from the repository's BERT checkpoint."""
+
+    def make(folder: Path, scratch: Path) -> None:
+        from stepwire.services.models.bert import convert
+
+        download(repository, (_TOKENIZER, "config.json", "model.safetensors"), scratch, report)
+        report(f"Converting {Path(repository).name}, once", 0, 0)
+        (folder / _MODEL).parent.mkdir()
+        convert(scratch, folder / _MODEL)
+        (scratch / _TOKENIZER).rename(folder / _TOKENIZER)
+
+    return cached(f"{repository}-8-bit", make, report)
 
 
 class Encoder:
-    def __init__(self, folder: Path) -> None:
+    """Runs each text by itself. Nothing is spent on padding, and no vector depends on the texts beside it."""
+
+    def __init__(self, folder: Path, *, centred: bool = False) -> None:
+        """`centred` is for a model that finds all short texts alike. What they share is then taken out."""
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from tokenizers import Tokenizer
 
-        if not all((folder / file).is_file() for file in _FILES):
-            raise Failure("model", f"An embedding model needs {' and '.join(_FILES)}, and {folder} lacks one.")
-        self._tokenizer = Tokenizer.from_file(str(folder / _FILES[0]))
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        if not all((folder / file).is_file() for file in (_TOKENIZER, _MODEL)):
+            raise Failure("model", f"An embedding model needs {_TOKENIZER} and {_MODEL}, and {folder} lacks one.")
+        self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        self._tokenizer.enable_truncation(_TOKENS_AT_ONCE)
         self._tokenizer.no_padding()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(folder / _FILES[1], options, providers=["CPUExecutionProvider"])
+        options.intra_op_num_threads = 1  # Cores do more on a text each than on one together.
+        self._session = onnxruntime.InferenceSession(folder / _MODEL, options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
+        empty = self._pooled("") if centred else None
+        self._shared = None if empty is None else empty / np.linalg.norm(empty)
 
     def encode(self, texts: list[str]) -> Vectors:
-        """Texts of like length go through together, since each is padded to the longest of its group."""
-        tokens = [self._tokenizer.encode(text[:_MOST_CHARACTERS]).ids for text in texts]
-        order = sorted(range(len(texts)), key=lambda number: -len(tokens[number]))
-        groups, start = [], 0
-        while start < len(order):
-            count = _TOKENS_AT_ONCE // max(len(tokens[order[start]]), 1)
-            groups.append(self._pooled([tokens[number] for number in order[start : start + count]]))
-            start += count
-        return np.concatenate(groups)[np.argsort(order)]
+        """Not yet scaled to unit length."""
+        if len(texts) == 1:
+            vectors = self._pooled(texts[0])[None]
+        else:
+            with ThreadPoolExecutor(_THREADS) as threads:
+                vectors = np.stack(list(threads.map(self._pooled, texts)))
+        return vectors if self._shared is None else vectors - np.outer(np.vecdot(vectors, self._shared), self._shared)
 
-    def _pooled(self, rows: list[list[int]]) -> Vectors:
-        mask = np.arange(len(rows[0])) < np.array([len(row) for row in rows])[:, None]
-        ids = np.zeros(mask.shape, np.int64)
-        ids[mask] = np.concatenate(rows)
-        feed = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        summed: Vectors = (states * mask[..., None]).sum(axis=1)  # Scaled to unit length later, as a mean would be.
+    def tokens_a_word(self, words: list[str]) -> float:
+        """A model splits the words that it does not know into many tokens."""
+        return sum(len(self._tokenizer.encode(word, add_special_tokens=False)) for word in words) / max(len(words), 1)
+
+    def _pooled(self, text: str) -> Vectors:
+        """The sum of all tokens' states. A text that is too long for the model goes through in windows."""
+        first = self._tokenizer.encode(text)
+        summed: Vectors = np.sum([self._states(window.ids).sum(axis=0) for window in (first, *first.overflowing)], 0)
         return summed
+
+    def _states(self, tokens: list[int]) -> Vectors:
+        ids = np.array([tokens], np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        return states

@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired
 from urllib.parse import quote, unquote
+
+from typing_extensions import TypedDict
 
 _TARGET = re.compile(r"(?![/\\])(?P<path>[^#:]+)(?:#(?P<unit>page|line)=(?P<number>[1-9][0-9]{0,8}))?")
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&]")
+
+
+class Hit(TypedDict):
+    """A passage as a search gives it: with a `page` if its file has pages, and otherwise a `line`."""
+
+    path: str
+    page: NotRequired[int]
+    line: NotRequired[int]
+    text: str
+    score: float
+    citation: str
 
 
 class Citation(NamedTuple):
@@ -16,7 +29,7 @@ class Citation(NamedTuple):
     line: int | None = None
 
     def link(self) -> str:
-        label, target = _MARKDOWN_SIGN.sub(r"\\\g<0>", " ".join(self.path.split())), quote(self.path)
+        label, target = _MARKDOWN_SIGN.sub(r"\\\g<0>", " ".join(self.path.split())), quote(self.path, errors="replace")
         unit, number = ("page", self.page) if self.page else ("line", self.line)
         return f"[{label}, {unit} {number}]({target}#{unit}={number})" if number else f"[{label}]({target})"
 

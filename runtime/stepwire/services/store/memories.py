@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pydantic_core import to_json
@@ -117,6 +117,16 @@ class Memories:
         statement = "UPDATE stepwire_memories SET embedder = ?, vector = ? WHERE space = ? AND serial = ?"
         rows = [(embedder, vector, space, serial) for serial, vector in vectors.items()]
         await self._database.write(space, lambda connection: connection.execute_many(statement, rows))
+
+    async def keep_terms(self, space: str, terms: dict[int, bytes], *, drop_vectors: Collection[int]) -> None:
+        """Replace the search terms of entries, by their serials."""
+
+        def work(connection: Connection) -> None:
+            update, where = "UPDATE stepwire_memories SET", "WHERE space = ? AND serial = ?"
+            connection.execute_many(f"{update} terms = ? {where}", [(new, space, at) for at, new in terms.items()])
+            connection.execute_many(f"{update} embedder = NULL {where}", [(space, at) for at in drop_vectors])
+
+        await self._database.write(space, work)
 
     async def _select(self, space: str, rest: str, *parameters: object) -> dict[int, Entry]:
         statement = f"SELECT serial, entry FROM stepwire_memories WHERE space = ? AND {ALIVE} {rest}"

@@ -109,19 +109,6 @@ def test_an_append_that_does_not_fit_leaves_the_file_as_it_was(shed, docs):
     assert "log.txt" in error["message"] and (docs / "log.txt").read_text() == "kept"
 
 
-def test_search_gives_the_best_passages(shed, docs):
-    best = shed.value("search_files", query="Which bee is laying an egg?")
-    assert [(found["line"], found["text"][:9]) for found in best] == [(5, "The queen"), (1, "# Bees\n\nB")]
-    assert [found["line"] for found in shed.value("search_files", query="月球有什么作用")] == [3]
-    assert shed.value("search_files", query="what is the moon") == shed.value("search_files", query="outside") == []
-
-
-@pytest.mark.parametrize("query", ["zurich", "CAFÉ", "shipping", "stopped"])
-def test_search_looks_past_accents_and_doubled_letters(shed, docs, query):
-    shed.write("We ship to a cafe in Zürich, where the van stops.", "docs/van.md")
-    assert [found["path"] for found in shed.value("search_files", query=query)] == ["van.md"]
-
-
 def test_a_folders_name_is_a_pattern_for_its_files(shed, docs):
     assert shed.value("list_files", pattern="zh") == shed.value("list_files", pattern="./zh/") == ["zh/notes.txt"]
     assert shed.value("list_files", pattern=".") == shed.value("list_files")
@@ -141,7 +128,7 @@ def test_no_path_leaves_the_folder(shed, docs):
         assert shed.error("write_file", path=path, text="changed")["kind"] == "arguments", path
     assert [path.read_text() for path in private.iterdir()] == ["outside"]
     assert shed.value("list_files") == ["bees.md", "zh/notes.txt"]
-    assert shed.value("search_files", query="outside") == []
+    assert shed.value("search_files", query="outside", by="words") == []
 
 
 def test_a_graph_cannot_be_made_to_rewrite_its_own_code(shed):

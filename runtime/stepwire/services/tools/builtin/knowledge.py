@@ -2,42 +2,39 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
-from stepwire.errors import Failure
-from stepwire.services.documents.limits import MAX_TEXT_BYTES as MAX_BYTES
-from stepwire.services.search.passages import Passage, best_passages
+from stepwire.services.search.citations import Hit
 from stepwire.services.service import Attempt
 from stepwire.services.tools.builtin.files import Count
-from stepwire.services.tools.builtin.folder import explained, folder_of, matching_files
+from stepwire.services.tools.builtin.folder import folder_of, matching_files
 from stepwire.services.tools.declare import idempotent
-from stepwire.values import brief
+from stepwire.services.tools.threads import in_thread
+
+if TYPE_CHECKING:
+    from stepwire.services.knowledge.base import KnowledgeBase
 
 
 @idempotent
-def search_files(attempt: Attempt, query: str, pattern: str = "*", limit: Count = 5) -> list[Passage]:
-    """Search a folder of text documents for words, and give the best passages with their paths and lines.
+async def search_files(
+    attempt: Attempt, query: str, pattern: str = "*", limit: Count = 5, by: Literal["both", "words"] = "both"
+) -> list[Hit]:
+    """Search the folder's documents by words and meaning, and give the best passages, each with a link that cites it.
 
     Args:
         query: Words or a question.
         pattern: Only paths like this, such as *.md or reports/*.
         limit: The most passages to give.
+        by: With words, only passages that share a word with the query are found.
     """
-    return best_passages(query, _texts(folder_of(attempt), pattern), limit)
+    with attempt.untimed():
+        base = await in_thread(partial(_knowledge_base, attempt)).result()
+    return await base.search(partial(matching_files, base.root, pattern), query, limit, by == "both", attempt)
 
 
-def _texts(root: Path, pattern: str) -> Iterator[tuple[str, str]]:
-    skipped = []
-    for name, file in matching_files(root, pattern):
-        try:
-            with explained(name), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-                if os.fstat(stream.fileno()).st_size > MAX_BYTES:
-                    raise Failure("tool", f"{brief(name)} is larger than {MAX_BYTES:,} bytes.")
-                text = stream.read().decode("utf-8-sig")
-            yield name, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        except Failure as failure:
-            skipped.append(failure.message)
-    if skipped:
-        print("Not searched:", *skipped, sep="\n")
+def _knowledge_base(attempt: Attempt) -> KnowledgeBase:
+    # Not at the top, since merely listing the tools should not load numpy.
+    from stepwire.services.knowledge.base import knowledge_base
+
+    return knowledge_base(folder_of(attempt))
