@@ -25,7 +25,7 @@ from stepwire.debug.timeline import Moment
 from stepwire.journal.store import default_journal
 from stepwire_studio import debugger
 from stepwire_studio.app import open_tuned
-from stepwire_studio.debugger.docks.sheet import show_value
+from stepwire_studio.debugger.viewers.value_viewer import show_value
 from stepwire_studio.window import open_windows
 
 TOOLS = """

@@ -156,7 +156,9 @@ class Debugging:
     def click_step(self, step):
         tree = self.panel("timeline").tree
         row = self.view.run.timeline.tree.row_of(self.view.run.trace.by_id[step])
-        self.studio.call(tree.outline.reveal, row)
+        self.tree_rows()
+        tree.outline.reveal(row)
+        tree.outline.keep_revealed()
         self.studio.call(tree.follow_view)
         tree.verticalScrollBar().setValue(tree.outline.place_of(row))
         self.studio.call(QTest.mouseClick, tree.viewport(), LEFT, NO_KEYS, tree.rect_of(row).center().toPoint())

@@ -18,10 +18,9 @@ from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.differences import WASHES, setting_sides, sides_of
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
-from stepwire_studio.debugger.docks.sheet import Sheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.richtext import Span, aside, link
+from stepwire_studio.richtext import Page, Span, aside, link
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
@@ -53,7 +52,7 @@ class ComparePanel(Panel):
 
     def build(self, layout: QVBoxLayout) -> None:
         self.headline, self.summary = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
-        self.sheet = Sheet("Comparison of two runs")
+        self.sheet = Page("Comparison of two runs")
         self.sheet.document().setDocumentMargin(4)
         self.sheet.followed.connect(self.hub.attempt)
         layout.addLayout(

@@ -18,7 +18,7 @@ from stepwire_studio.debugger.docks.row_reader import RowFacts
 ROW = 20
 """The height of a row, and of the titles."""
 _MARGIN, _INDENT, _ICON, _GAP = 6, 14, 14, 7
-_LEAST_FOR_WORDS, _THINNEST_BAR = 250, 2
+_LEAST_FOR_WORDS, _ENOUGH_FOR_WORDS, _LEAST_FOR_BARS, _THINNEST_BAR = 250, 380, 100, 2
 _LEFT, _RIGHT = (
     side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
 )
@@ -46,14 +46,15 @@ class Columns:
     """Where things stand across the width. A figure has a column if the run has any of it, and there is room."""
 
     def __init__(self, width: int, usage: Usage) -> None:
-        self.width, self.bar_width = width, max(96, min(width // 6, 260))
-        self.bar_left = width - self.bar_width - _MARGIN
-        self.words_right = self.bar_left - 2 * _GAP - _TIME_WIDTH
+        left = width - _MARGIN - _LEAST_FOR_BARS - 2 * _GAP - _TIME_WIDTH
         self.figures: list[_Figure] = []
         for figure in _FIGURES:
-            if figure.of_usage(usage) and self.words_right - figure.width >= _LEAST_FOR_WORDS:
+            if figure.of_usage(usage) and left - figure.width >= _LEAST_FOR_WORDS:
                 self.figures.append(figure)
-                self.words_right -= figure.width
+                left -= figure.width
+        spare = max(left - _ENOUGH_FOR_WORDS, 0) // 2
+        self.width, self.words_right, self.bar_width = width, left - spare, _LEAST_FOR_BARS + spare
+        self.bar_left = width - _MARGIN - self.bar_width
 
     def indent(self, depth: int) -> int:
         """The left edge of a row's arrow. Very deep rows stop moving right, to keep room for their words."""

@@ -63,6 +63,8 @@ class RowReader:
 
     def facts(self, row: Row) -> RowFacts:
         step, status, span = row.step, self.status(row), self.span(row)
+        seconds: float | None
+        usage: Usage | None
         if isinstance(row, Group):
             seconds, usage, failures = span[1] - span[0], row.usage, row.failures
         else:

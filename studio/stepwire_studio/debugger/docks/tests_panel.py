@@ -14,11 +14,10 @@ from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
-from stepwire_studio.debugger.docks.sheet import Sheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link
-from stepwire_studio.richtext import Span, aside
+from stepwire_studio.richtext import Page, Span, aside
 from stepwire_studio.richtext import link as text_link
 
 _MOST_LINES = 200
@@ -63,7 +62,7 @@ class TestsPanel(Panel):
     def build(self, layout: QVBoxLayout) -> None:
         self.headline, self._graph = widgets.ElidedLabel("", "strong"), widgets.ElidedLabel("", "muted")
         again = link("Run again", self.hub.window.action("run.tests").trigger, "replay")
-        self.rows, self.sheet = plain_list("Test results", 1), Sheet("The selected test")
+        self.rows, self.sheet = plain_list("Test results", 1), Page("The selected test")
         self.rows.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.rows.currentItemChanged.connect(self._describe)
         self.rows.itemActivated.connect(lambda: self.hub.attempt(self._open))

@@ -62,7 +62,7 @@ class TimelinePanel(Panel):
         self.filter.setAccessibleName("Filter the steps")
         self.filter.setToolTip("Show only the steps with this in their name, item, status or result")
         self.filter.setFixedWidth(130)
-        self.filter.textChanged.connect(lambda words: self.tree and self.tree.set_filter(words))
+        self.filter.textChanged.connect(self._filter_by)
         self.scrubber = QSlider(Qt.Orientation.Horizontal)
         self.scrubber.setAccessibleName("Moment of the run")
         self.scrubber.setToolTip("Drag to go back in the run")
@@ -126,6 +126,10 @@ class TimelinePanel(Panel):
             found = f"{tree.outline.match_count:,} found{'…' if tree.outline.is_behind else ''}"
             self.summary.setText(found if tree.filter_text else " · ".join(_facts(view, tree.run)))
             self.summary.setToolTip(widgets.tooltip(f"Run {tree.run.id}\n{self.summary.text()}"))
+
+    def _filter_by(self, words: str) -> None:
+        if self.tree:
+            self.tree.set_filter(words)
 
     def _begin_filter(self, letter: str) -> None:
         self.filter.setFocus()
