@@ -4,7 +4,7 @@ from stepwire.errors import GraphError
 from stepwire.prompting.chat_history import SUMMARY
 from support.asking import asking, contents, llm, roles
 from support.graphs import LIST, document, finish
-from support.scripted_server import OVERFLOW, use
+from support.scripted_server import MODEL, OVERFLOW, Say, use
 
 
 def user(text):
@@ -120,3 +120,19 @@ def test_a_summary_is_not_used_once_its_turns_have_changed_or_lie_outside_the_wi
     assert contents(server.requests[-1])[0] == "q0"
     bench.outputs(chat(log, window=1))
     assert contents(server.requests[-1]) == ["now", "ok", "now"]
+
+
+def test_another_model_is_given_the_summary_only_if_it_overflows_too(bench, serve):
+    server = serve(overflowing)
+    log = bench.outputs(chat(turns(8, "." * 500)))["log"]
+    calls = len(server.requests)
+    bench.outputs(chat(log, model=MODEL, record=False))
+    assert [contents(request)[0][:2] for request in server.requests[calls:]] == ["q0", SUMMARY[:2]]
+
+
+def test_reasoning_state_stays_with_its_tool_call_in_the_history(bench, serve):
+    server = serve(Say(calls=[("count", {})], reasoning="I should count"), "One")
+    log = bench.outputs(chat([], tools=["count"]))["log"]
+    assert ["reasoning_state" in one for one in log] == [False, True, False, False]
+    bench.outputs(chat(log, tools=["count"]))
+    assert [one["messages"][1].get("reasoning_content") for one in server.requests[1:]] == ["I should count"] * 2

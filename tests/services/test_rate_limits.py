@@ -8,8 +8,9 @@ import pytest
 from stepwire.engine.events import Progress
 from stepwire.services import rate_limits
 from stepwire.services.rate_limits import WAITING, Pace
-from support.asking import answers, watched
+from support.asking import answers, asking, watched
 from support.graphs import call, document, finish
+from support.scripted_server import Refuse
 
 
 def bucket(rate, burst):
@@ -155,3 +156,10 @@ def test_a_post_that_is_stopped_while_it_waits_is_resumed_without_asking(bench, 
     rate_limits._limits.clear()
     site.admits = lambda _: True
     assert (stopped.status, bench.resume(stopped).status) == ("stopped", "finished")
+
+
+def test_a_models_calls_wait_without_using_up_a_retry(bench, serve, site):
+    admits = bucket(15, 2)
+    server = serve(lambda _: "Yes" if admits(time.monotonic()) else Refuse(429, retry_after=0.05))
+    assert bench.outputs(asking("{{ item }}?", for_each=list(range(20)), retries=0)) == {"ask": ["Yes"] * 20}
+    assert len(server.requests) > 20

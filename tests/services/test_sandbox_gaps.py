@@ -33,6 +33,7 @@ def warnings(source):
         ("max(row, key=row.get)", "`.get` without calling it"),
         ("callable(row)", "callable"),
         ("open(text).read()", "open"),
+        ("from pathlib import Path\nPath(text).read_text()", "read_text"),
         ("import os\nos.getenv('HOME')", "os.getenv"),
     ],
 )
@@ -57,6 +58,7 @@ def test_what_would_fail_is_said_beforehand(shed, source, said):
         "import csv, hashlib, base64\nhashlib.sha256(text.encode()).hexdigest(), list(csv.reader([text]))",
         "from decimal import Decimal\nstr(Decimal('1.25').quantize(Decimal('0.1')))",
         "from dataclasses import dataclass, field\n@dataclass\nclass A:\n    index: int\nA(index=1).index",
+        "from collections import namedtuple\nbook = namedtuple('Book', 'title count')('a', 1)\nbook.title",
         "import itertools, functools, random\nfunctools.reduce(lambda a, b: a + b, itertools.chain([1], [2]))",
         "try:\n    int(text)\nexcept ValueError as error:\n    print(error.args, end='')\neval('1')",
     ],

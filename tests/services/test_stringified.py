@@ -1,9 +1,21 @@
+import sys
+
 import pytest
 
 from stepwire.services.stringified import unstringified
 from support.asking import asking, contents
 from support.scripted_server import Say
 
+SERVER = """
+    from mcp.server.mcpserver import MCPServer
+    server = MCPServer("shop")
+
+    @server.tool()
+    def total(prices: list[int]) -> int:
+        return sum(prices)
+
+    server.run()
+"""
 NUMBERS = {"type": "array", "items": {"type": "integer"}}
 TREE = {"type": "object", "properties": {"size": {"type": "number"}, "next": {"$ref": "#"}}}
 
@@ -48,3 +60,9 @@ def test_a_python_tool_gets_what_the_model_meant(bench, serve):
     server = serve(Say(calls=calls), "Done")
     bench.outputs(asking(tools=["total"]))
     assert contents(server.requests[1], "tool") == ["5[1]", "7"]
+
+
+def test_so_does_an_mcp_tool(shed):
+    shed.write(SERVER, "server.py")
+    shed.top = {"tools": {"shop": {"mcp": {"command": sys.executable, "args": ["server.py"]}}}}
+    assert shed.value("shop.total", prices="[2, 3]") == 5

@@ -6,7 +6,7 @@ a timeout, retries and a cache. `WorkNode` has them all.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -274,16 +274,12 @@ class Node(Settings):
         """If its result is its port: the cases that a step tested, in order."""
         return []
 
-    def first_request(self, lookup: Lookup, files: Mapping[str, FileValue] | None = None) -> ModelRequest | None:
+    def first_request(self, lookup: Lookup, file_at: Callable[[str], FileValue] | None = None) -> ModelRequest | None:
         """What a step would first ask of a model, or raise Failure. Left out is what takes a call: tools, summaries.
 
-        `files` has what the built-in tool `get_file` gives for each of `paths_attached`. Any other path is left out.
+        `file_at` gives the file at a path in the graph's folder. Without it, such files are left out too.
         """
         return None
-
-    def paths_attached(self, lookup: Lookup) -> list[str]:
-        """The paths in the graph's folder that a step would show to a model."""
-        return []
 
     # For editing. The class methods take the node as plain JSON, which need not be valid yet.
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -136,7 +136,7 @@ class ConditionNode(Calling):
                 raise
             return {"category": named[0], "reason": f"the model answered {brief(reply, 200)}"}
 
-    def first_request(self, lookup: Lookup, files: Mapping[str, FileValue] | None = None) -> ModelRequest | None:
+    def first_request(self, lookup: Lookup, file_at: Callable[[str], FileValue] | None = None) -> ModelRequest | None:
         return self._request(as_text(render(self.about or "", lookup))) if self.by == "model" else None
 
     def tried_cases(self, lookup: Lookup, result: Json, notes: Mapping[str, Json]) -> list[TriedCase]:

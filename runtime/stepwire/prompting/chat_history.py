@@ -67,8 +67,11 @@ class ChatHistory(NamedTuple):
     def without(self, count: int) -> ChatHistory:
         return self._replace(turns=self.turns[count:])
 
-    def shortened(self, count: int, model: str) -> ChatHistory:
-        """As it is sent: without its first `count` messages, or more if a note stands for them, and without notes."""
+    def shortened(self, count: int, model: str | None) -> ChatHistory:
+        """As it is sent: without its first `count` messages, or more if a note stands for them, and without notes.
+
+        Only the notes of this `model` count, or with None those of any.
+        """
         summary = self.summary
         noted = [one for one in self.turns[count:] if isinstance(one, dict) and _NOTE in one]
         for note in (cast(Json, one)[_NOTE] for one in reversed(noted)):
@@ -84,11 +87,11 @@ class ChatHistory(NamedTuple):
         note = SummaryNote(model=model, messages=count, digest=self._digest(count), text=shorter.summary or "")
         return cast(Message, {**newest, _NOTE: note})
 
-    def _holds(self, note: Json, model: str) -> bool:
+    def _holds(self, note: Json, model: str | None) -> bool:
         """Users may write anything to a history."""
         match note:
             case {"model": str(), "messages": int(count), "digest": str(), "text": str()}:
-                return bool(note["model"] == model and note["digest"] == self._digest(count))
+                return bool(model in (None, note["model"]) and note["digest"] == self._digest(count))
         return False
 
     def _digest(self, count: int) -> str:

@@ -6,7 +6,7 @@ import builtins
 
 def bound_names(tree: ast.AST) -> set[str]:
     """Those that it gives a value."""
-    names = set()
+    names: set[str] = set()
     for part in ast.walk(tree):
         if not isinstance(part, ast.keyword) and not isinstance(getattr(part, "ctx", None), ast.Load):
             names.update(getattr(part, field, "") for field in ("id", "arg", "name", "asname"))

@@ -59,7 +59,8 @@ def _bracketed(text: str) -> Iterator[str]:
 
 def _mended(text: str) -> str:
     """As strict JSON, if its slips are those that can be mended. May raise ValueError."""
-    written, unclosed = [""], []
+    written = [""]
+    unclosed: list[str] = []
     for kind, token, begins_line in _tokens(text):
         if token == ":" and written[-1].isidentifier():
             written[-1] = f'"{written[-1]}"'

@@ -38,6 +38,7 @@ _SAMPLES = {
     "datetime.date": "datetime.date(2000, 1, 1)",
     "datetime.timedelta": "datetime.timedelta(1)",
     "decimal.Decimal": "decimal.Decimal(1)",
+    "pathlib.Path": "pathlib.Path('a')",
     "collections.Counter": "collections.Counter('a')",
     "collections.deque": "collections.deque([1])",
 }
@@ -173,7 +174,13 @@ class _Probes:
 
 
 def _members(parts: list[ast.AST]) -> set[str]:
-    return {name for part in parts if isinstance(part, ast.ClassDef) for name in bound_names(part)}
+    names: set[str] = set()
+    for part in parts:
+        if isinstance(part, ast.ClassDef):
+            names |= bound_names(part)
+        elif isinstance(part, ast.Call) and ast.unparse(part.func).lower().endswith("namedtuple"):
+            names.update(re.findall(r"\w+", ast.unparse(part)))
+    return names
 
 
 def _import_of(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:

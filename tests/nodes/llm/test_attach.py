@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import stepwire
+from stepwire.files import scratch
 from stepwire.graph.checks import check
 from stepwire.graph.program import build_program
 from stepwire.nodes.llm.observations import MOST_FILES_SHOWN
@@ -110,3 +111,9 @@ def test_files_in_a_tools_result_are_shown_until_the_context_is_full(seeing, ser
 def test_checks_know_files(node, said):
     problems = check(document("start-ask-done", {"scan": required("file")}, ask=node))
     assert [said in problem.message for problem in problems] == [True] * bool(said)
+
+
+def test_the_first_request_holds_a_file_at_a_path_if_it_can_be_had(seeing):
+    node, file = seeing(None, FOLDER, attach="red.png").node("ask"), scratch().keep(picture("red"), "red.png")
+    assert files_of(node.first_request({}.get, {"red.png": file}.get)["messages"][0]) == [file]
+    assert node.first_request({}.get)["messages"] == [{"role": "user", "content": "What is it?"}]

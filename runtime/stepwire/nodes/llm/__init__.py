@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 from stepwire.errors import Problem
@@ -41,14 +41,11 @@ class LlmNode(LlmSettings):
         if self.history and self.record and self.for_each is None:
             Turn(self, context).record(result)
 
-    def first_request(self, lookup: Lookup, files: Mapping[str, FileValue] | None = None) -> ModelRequest:
-        attached = [(files or {}).get(one) if isinstance(one, str) else one for one in attachments(self, lookup)]
-        prompt = rendered_prompt(self, lookup).with_files([one for one in attached if one]).within(self)
+    def first_request(self, lookup: Lookup, file_at: Callable[[str], FileValue] | None = None) -> ModelRequest:
+        files = [file_at and file_at(one) if isinstance(one, str) else one for one in attachments(self, lookup)]
+        prompt = rendered_prompt(self, lookup).with_files([file for file in files if file]).within(self)
         check_messages(prompt.history.turns, self.history or "")
         return model_request(self.model_options(), prompt.messages())
-
-    def paths_attached(self, lookup: Lookup) -> list[str]:
-        return [one for one in attachments(self, lookup) if isinstance(one, str)]
 
     def preflight(self) -> Iterator[tuple[str, Json]]:
         yield CallKind.MODEL, self.model_choice()

@@ -140,7 +140,11 @@ class Turn:
     async def _make_room(self) -> bool:
         """Summarise the older half of the history, or else cut the tools' results shorter. False if neither helps."""
         earlier_turns = max(self.prompt.history.turn_count() - self.prompt.present_turns, 0)
-        if older := self.prompt.outside_window(earlier_turns // 2):
+        left_out = len(self.whole_history.turns) - len(self.prompt.history.turns)
+        noted = self.whole_history.shortened(left_out, None)
+        if len(noted.turns) < len(self.prompt.history.turns):  # A node with another model has paid for a summary.
+            self.prompt, self.summarized = self.prompt._replace(history=noted), True
+        elif older := self.prompt.outside_window(earlier_turns // 2):
             await self._summarize(older)
         elif shorter := self.observations.shortened(self.rounds):
             self.rounds = shorter
