@@ -71,7 +71,7 @@ asyncio.Runner(loop_factory=Loop).run(stepwire.arun(sys.argv[1], record=False))
 
 def test_a_forked_child_is_refused_rather_than_left_waiting(shed, monkeypatch):
     assert shed.step(code("1")).status == "finished"
-    monkeypatch.setattr("stepwire.services.sandbox._first_process", os.getppid)
+    monkeypatch.setattr("stepwire.services.sandbox.first_process", os.getppid)
     assert "spawn" in shed.step(code("1")).error["message"]
 
 

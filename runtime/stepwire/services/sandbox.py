@@ -25,7 +25,7 @@ _DESCRIPTION = re.compile(
     rb'(?<!\\)"(dict_(keys|values|items)\(\[|range\(-?\d+, |<(function \w+ at |re\.Match |[\w.]+ object>))[^"]*'
 )
 """What the sandbox gives, as text, in place of a value that it cannot hand out."""
-_first_process = cache(os.getpid)
+first_process = cache(os.getpid)
 """The pool's threads do not survive a fork. A child would wait on them for ever, and hold up its parent too."""
 
 
@@ -68,7 +68,7 @@ class CodeService(Service[CodeRequest]):
         return result
 
     async def _open(self) -> AsyncMonty:
-        if _first_process() != os.getpid():
+        if first_process() != os.getpid():
             cause = "The sandbox cannot run in a process that was forked after it had run."
             raise Failure("tool", f'{cause} Start processes with multiprocessing\'s "spawn" method.')
         async with self._opening:

@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeAlias, TypeGuard
 from pydantic_monty import Monty, MontyError, MontyRuntimeError, MontySyntaxError
 
 from stepwire.services.python_names import bound_names
-from stepwire.services.sandbox import _first_process
+from stepwire.services.sandbox import first_process
 
 _MOST_PROBES = 500
 _SAMPLES = {
@@ -68,7 +68,7 @@ _Ask: TypeAlias = Callable[[str], _Fault | None]
 @lru_cache(maxsize=1024)
 def gaps(source: str, inputs: frozenset[str]) -> list[Gap]:
     """Empty for code that Python itself cannot parse."""
-    if _first_process() != os.getpid():
+    if first_process() != os.getpid():
         return []
     try:
         with warnings.catch_warnings(action="ignore"):
