@@ -22,8 +22,8 @@ def proposed_call(step: TracedStep, asking: CallStarted) -> ProposedCall | None:
             return ProposedCall(" or ".join([tool, *others]), args)
         case {"tool": str(tool), "args": dict(args)}:
             return ProposedCall(tool, args)
-        case {"op": str(operation), "scope": str(), **rest} as request:
-            return ProposedCall(operation, {"scope": request["scope"], **rest})
+        case {"op": str(operation), "scope": str()} as request:
+            return ProposedCall(operation, {name: part for name, part in request.items() if name != "op"})
         case dict(request):
             return ProposedCall("a service", request)
     return None

@@ -28,7 +28,7 @@ class Turn(NamedTuple):
     run: str
     status: str
     message: Json
-    """All the run's inputs, where no one of them is the message."""
+    """All the run's inputs but its files, where no one of them is the message."""
     attached: list[FileValue]
     replies: dict[str, Json]
     """By name: the output that is the reply, and any that hold files; or, where none is the reply, all of them."""
@@ -40,12 +40,11 @@ class Turn(NamedTuple):
     def of(
         cls, program: Program, spec: RunSpec, status: str, ended: RunEnded | None, answers: Sequence[Answer] = ()
     ) -> Turn:
-        message, attached = spec.inputs, []
+        of_files = [name for name, key in program.inputs.items() if key.takes_files]
+        attached = list(files_in([spec.inputs.get(name) for name in of_files]))
+        message = {name: value for name, value in spec.inputs.items() if name not in of_files}
         with suppress(UsageError, KeyError):
             message = spec.inputs[message_input(program)]
-            attached = list(
-                files_in([spec.inputs.get(name) for name, key in program.inputs.items() if key.takes_files])
-            )
         replies = outputs = (ended and ended.outputs) or {}
         if (reply := reply_output(program)) in outputs:
             replies = {reply: outputs[reply]} | {name: one for name, one in outputs.items() if _is_files(one)}
@@ -59,6 +58,9 @@ class Exchange(NamedTuple):
 
     turn: RunSummary
     reruns: list[RunSummary]
+
+    def has(self, run: str | None) -> bool:
+        return any(one.run == run for one in (self.turn, *self.reruns))
 
     @property
     def rerun(self) -> RunSummary | None:

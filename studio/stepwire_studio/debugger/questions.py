@@ -23,7 +23,7 @@ from stepwire_studio.richtext.markdown import Resolve
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
 
-_LONGEST, _MOST_ARGUMENTS = 60_000, 200
+_LONGEST, _MOST_ARGUMENTS = 40_000, 200
 """An approval is for what the person saw, so only what would stall the window is cut, and never in silence."""
 _WIDEST_NAME = 130
 

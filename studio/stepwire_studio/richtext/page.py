@@ -113,6 +113,7 @@ class Page(QTextBrowser):
         self._catching_up = QTimer(self, singleShot=True, interval=0)
         self._catching_up.timeout.connect(lambda: self.show_parts(self._parts))
         self._follows_end = False
+        self._part_wanted: int | None = None
         self.anchorClicked.connect(self._follow)
         self.verticalScrollBar().rangeChanged.connect(self._keep_to_end)
         self.verticalScrollBar().actionTriggered.connect(self._note_scrolling)
@@ -145,11 +146,20 @@ class Page(QTextBrowser):
                     break
         if len(self._written) < len(parts):
             self._catching_up.start()
+        elif self._part_wanted is not None:
+            self.scroll_to_part(self._part_wanted)
 
     def follow_end(self) -> None:
         """Keep the end in view as the page grows, until the user scrolls away from it."""
-        self._follows_end = True
+        self._follows_end, self._part_wanted = True, None
         self._keep_to_end()
+
+    def scroll_to_part(self, number: int) -> None:
+        """Bring it to the top, once all the parts are written."""
+        self._follows_end, self._part_wanted = False, number
+        if number < len(self._written) == len(self._parts):
+            self._part_wanted, block = None, self.document().findBlock(self._written[number].position)
+            self.verticalScrollBar().setValue(int(self.document().documentLayout().blockBoundingRect(block).top()))
 
     def say(self, *spans: Span, above: int = 2, left: int = 0, hanging: int = 0) -> None:
         """A paragraph. With `hanging`, what comes before its first tab stands that far out to the left."""

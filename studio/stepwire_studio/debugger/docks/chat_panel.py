@@ -103,7 +103,6 @@ class ChatPanel(Panel):
     def fill(self, view: RunView) -> None:
         if self._loaded_for != _conversation_of(view):
             self.turns, self._exchanges, self._earlier, self._others = {}, [], 0, []
-            self.composer.set_attachments([])
             self.sheet.follow_end()
             self._start_loading(view)
         run = _own_run(view)
@@ -126,23 +125,16 @@ class ChatPanel(Panel):
         last_began = self._exchanges[-1].turn.started if self._exchanges else 0
         places = {}
         for one in self._exchanges:
-            rerun, is_latest = one.rerun and self.turns[one.rerun.run], one.rerun and one.rerun.started > last_began
-            places[one.turn.run] = Versions(self.turns[one.turn.run], rerun, bool(is_latest))
+            rerun = self.turns[one.rerun.run] if one.rerun else None
+            is_latest = one.rerun is not None and one.rerun.started > last_began
+            places[one.turn.run] = Versions(self.turns[one.turn.run], rerun, is_latest)
         if not run:
             return list(places.values())
         own = self.turns.get(run.id)
         if not own or own.status != run.status:
             own = Turn.of(run.trace.program, run.spec, run.status, run.trace.ended)
         if not is_turn(run.spec.parent, run.spec.labels):
-            family = {run.id, run.spec.parent}
-            root = next(
-                (
-                    one.turn.run
-                    for one in self._exchanges
-                    if family & {one.turn.run, *(rerun.run for rerun in one.reruns)}
-                ),
-                run.id,
-            )
+            root = next((one.turn.run for one in self._exchanges if one.has(run.spec.parent)), run.id)
             places[root] = Versions(places[root].turn if root in places else None, own, rerun_first=True)
         elif run.client or run.id in places:
             places[run.id] = Versions(own, places[run.id].rerun if run.id in places else None)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtGui import QGuiApplication
 
 from stepwire.errors import counted
-from stepwire.values import as_text
+from stepwire.values import Json, as_text
+from stepwire.values.files import is_file
 from stepwire_studio import theme
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.value_sheet import ValueSheet, citation_opener, spaced
@@ -51,11 +52,20 @@ class Transcript(ValueSheet):
         self._runner = runner
         self._flipped: set[str] = set()
         """The reruns for which the user has asked to see the version that does not come first."""
+        self._run_in_view = ""
         self.setAcceptDrops(False)  # They are for the panel.
 
     def show_turns(self, earlier: int, places: Sequence[Versions], present: Present) -> None:
         parts = [Part((earlier, theme.tokens().dark), partial(self._write_earlier, earlier))]
-        self.show_parts(parts + [part for place in places for part in self._parts_of(place, present)])
+        starts = {}
+        for place in places:
+            starts |= {turn.run: len(parts) for turn in (place.turn, place.rerun) if turn}
+            parts += self._parts_of(place, present)
+        self.show_parts(parts)
+        if present.run != self._run_in_view and present.run in starts:
+            self._run_in_view = present.run
+            is_last = starts[present.run] == max(starts.values())
+            self.follow_end() if is_last else self.scroll_to_part(starts[present.run])
 
     def _parts_of(self, place: Versions, present: Present) -> Iterator[Part]:
         turn, rerun, rerun_first = place
@@ -75,7 +85,8 @@ class Transcript(ValueSheet):
         self.sources = None
         with self.card("accent", left=_INDENT):
             if isinstance(turn.message, dict):
-                self.say(Span(wording.named_values(turn.message)) if turn.message else aside("Run"))
+                if turn.message or not turn.attached:
+                    self.say(Span(wording.named_values(turn.message)) if turn.message else aside("Run"))
             elif turn.message != "" or not turn.attached:
                 self.value("Message", turn.message, exact=True)
             self.files(turn.attached[:_MOST_FILES])
@@ -112,17 +123,18 @@ class Transcript(ValueSheet):
         elif not turn.replies:
             self.say(aside(turn.status.capitalize()))
         replies = dict(islice(turn.replies.items(), _MOST_OUTPUTS))
+        said = _without_files(replies)
         for number, (name, reply) in enumerate(replies.items()):
-            if len(replies) > 1:
+            if len(said) > 1 and name in said:
                 self.say(Span(name, "muted", strong=True, small=True), above=8 if number else 2)
-            self.value(name, reply, max(LONGEST_MARKDOWN // len(replies), 3000))
+            self.value(name, reply, max(LONGEST_MARKDOWN // max(len(said), 1), 3000))
         if len(turn.replies) > len(replies):
             self.say(aside(f"And {counted(len(turn.replies) - len(replies), 'more output')}, in State."))
 
     def _links_under(self, turn: Turn, place: Versions) -> Iterator[Span]:
         yield link("Show its run", partial(stored.open_run, self._hub, turn.run), small=True)
-        if turn.replies:
-            reply = next(iter(turn.replies.values())) if len(turn.replies) == 1 else turn.replies
+        if said := _without_files(turn.replies):
+            reply = next(iter(said.values())) if len(said) == 1 else said
             yield link("Copy", lambda: QGuiApplication.clipboard().setText(as_text(reply)), small=True)
         if place.turn and place.rerun:
             other = "Show the original" if turn is place.rerun else "Show its rerun"
@@ -141,3 +153,8 @@ class Transcript(ValueSheet):
             self.say(*spaced(link(offer.label, offer.give, strong=True) for offer in offers), above=8)
         if standing := asked.standing_offer(self._runner, view):
             self.say(link(standing.label, standing.give, small=True)._replace(tip=standing.tip), above=6)
+
+
+def _without_files(outputs: dict[str, Json]) -> dict[str, Json]:
+    """A file's own name says what it is, and it cannot be copied as text."""
+    return {name: value for name, value in outputs.items() if not is_file(value)}

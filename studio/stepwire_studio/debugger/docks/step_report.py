@@ -17,6 +17,7 @@ from stepwire.graph.templates import MISSING
 from stepwire.journal.skips import skip_reason
 from stepwire.journal.trace import TracedStep
 from stepwire.journal.warnings import warnings_in
+from stepwire.values.files import is_file
 from stepwire.values.operations import Op
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.call_report import CallReport
@@ -159,6 +160,10 @@ class StepReport:
             sheet.section(title)
         for name, value in values.items():
             origin = partial(self._hub.show_writer, self._view, moment, (name,))
+            if is_file(value):
+                sheet.say(link(name, origin, strong=True), above=3)
+                sheet.files([value])
+                continue
             said = aside("not set", "warning") if value is MISSING else Span(wording.one_line(value, 140))
             sheet.say(link(name, origin, strong=True), Span("  "), said, above=3)
 

@@ -50,15 +50,17 @@ class ValueSheet(Page):
         part, whole = wording.pruned(value, most)
         richer = None if exact or mono else richer_format(value)
         shown = richer if richer in self.formats else Format.TEXT
-        if is_file(value) or (isinstance(value, list) and value and all(map(is_file, value[:_MOST_FILES]))):
-            self.files(files := [value] if is_file(value) else value[:_MOST_FILES])
-            whole = is_file(value) or len(files) == len(value)
+        items = value if isinstance(value, list) else [value]
+        if items and all(map(is_file, items[:_MOST_FILES])):
+            self.files(items[:_MOST_FILES])
+            whole = len(items) <= _MOST_FILES
+        elif richer and _are_hits(value):
+            self._hits(value)
+            richer, shown, whole = None, Format.TABLE, False
         elif shown is Format.MARKDOWN:
             write_markdown(self, part if whole else part[: most - 1] + "…", self._opener)
         elif shown is Format.TABLE:
             whole = self._rows(value)
-        elif richer and _are_hits(value):
-            whole = self._hits(value)
         else:
             whole = self._plain(part, most // 75, mono) and whole
             self.files(list(islice(files_in(part), _MOST_FILES)))
@@ -108,7 +110,7 @@ class ValueSheet(Page):
         self.reformatted.emit()
 
     def _plain(self, part: Json, most_lines: int, mono: bool) -> bool:
-        """Gives whether all its lines fit, as `_rows` and `_hits` do."""
+        """Gives whether all its lines fit, as `_rows` does."""
         from stepwire.journal.diff import readable
 
         lines = readable(wording.with_files_named(part)).rstrip("\n").split("\n")
@@ -136,15 +138,18 @@ class ValueSheet(Page):
             self.say(aside(f"Of {counted(len(rows), 'row')} and {counted(len(every), 'column')}."), above=4)
         return fits and not any("…" in text for row in cells for text in row)
 
-    def _hits(self, hits: list[Json]) -> bool:
+    def _hits(self, hits: list[Json]) -> None:
         for number, hit in enumerate(hits[:_MOST_HITS]):
             unit = "page" if hit.get("page") else "line"
             place = wording.one_line(hit["path"]) + (f", {unit} {hit[unit]}" if hit.get(unit) else "")
             source = self.sources and self.sources.find(Citation(hit["path"], hit.get("page"), hit.get("line")))
             name = link(place, partial(show_file, self, source), strong=True) if source else Span(place, strong=True)
-            self.say(name, aside(f"   {hit['score']:.2f}"), above=9 if number else 2)
+            self.say(
+                name,
+                aside(f"   {hit['score']:.2f}" if isinstance(hit.get("score"), float) else ""),
+                above=9 if number else 2,
+            )
             self.say(Span(wording.one_line(hit["text"], 240), small=True))
-        return False
 
 
 def spaced(links: Iterable[Span]) -> list[Span]:
@@ -171,7 +176,7 @@ def _are_hits(rows: Json) -> bool:
 
     def is_hit(row: Json) -> bool:
         match row:
-            case {"path": str(), "text": str(), "score": int() | float()}:
+            case {"path": str(), "text": str()}:
                 places = [row[unit] for unit in ("page", "line") if row.get(unit) is not None]
                 return bool(places) and all(type(place) is int and place > 0 for place in places)
         return False

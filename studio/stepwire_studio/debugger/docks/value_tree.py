@@ -29,6 +29,7 @@ _VIEWS = {
 }
 _ICONS = {"output": "flag-checkered", "watch": "eye-outline", "stream": "message-processing-outline"}
 _Index = QModelIndex | QPersistentModelIndex
+_SMOOTHLY = Qt.TransformationMode.SmoothTransformation
 _WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignTop
 
 Path = tuple[str | int, ...]
@@ -64,7 +65,7 @@ class Row(NamedTuple):
         if is_file(self.value):
             return "eye-outline", "Open"
         richer = None if self.stretch or self.fault or self.kind == "stream" else richer_format(self.value)
-        return richer and _VIEWS[richer]
+        return _VIEWS[richer] if richer else None
 
     @property
     def has_preview(self) -> bool:
@@ -118,7 +119,6 @@ def search(state: dict[str, Json], words: str) -> list[Row]:
 class Item(QTreeWidgetItem):
     row: Row
     shown = ""
-    view: tuple[str, str] | None = None
 
 
 class ValueTree(QTreeWidget):
@@ -160,7 +160,7 @@ class ValueTree(QTreeWidget):
         for number, row in enumerate(rows):
             item = parent.child(number) or Item(parent)
             assert isinstance(item, Item)
-            item.row, item.view = row, row.view
+            item.row = row
             item.shown = "" if row.stretch else wording.one_line(row.value, 400 if row.wraps else 120)
             item.setText(0, row.label)
             item.setText(1, item.shown)
@@ -186,7 +186,7 @@ class ValueTree(QTreeWidget):
 
     def _button_at(self, point: QPoint) -> Item | None:
         item = self.itemAt(point) if point.x() > self.viewport().width() - _BUTTON - 4 else None
-        return item if isinstance(item, Item) and item.view else None
+        return item if isinstance(item, Item) and item.row.view else None
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and (item := self._button_at(event.position().toPoint())):
@@ -195,8 +195,8 @@ class ValueTree(QTreeWidget):
             super().mouseReleaseEvent(event)
 
     def viewportEvent(self, event: QEvent) -> bool:
-        if isinstance(event, QHelpEvent) and (item := self._button_at(event.pos())) and item.view:
-            QToolTip.showText(event.globalPos(), item.view[1], self)
+        if isinstance(event, QHelpEvent) and (item := self._button_at(event.pos())) and item.row.view:
+            QToolTip.showText(event.globalPos(), item.row.view[1], self)
             return True
         return super().viewportEvent(event)
 
@@ -221,8 +221,9 @@ class _Painter(QStyledItemDelegate):
         height = metrics.height()
         if item.row.wraps:
             room = QRect(0, 0, self._tree.viewport().width() - self._tree.columnWidth(0) - 12, 0)
-            room.adjust(0, 0, -_BUTTON if item.view else 0, 0)
-            height = min(metrics.boundingRect(room, _WRAPPED, item.shown).height(), metrics.lineSpacing() * _MOST_LINES)
+            room.adjust(0, 0, -_BUTTON if item.row.view else 0, 0)
+            most = metrics.boundingRect(room, _WRAPPED, "\n".join("x" * _MOST_LINES)).height()
+            height = min(metrics.boundingRect(room, _WRAPPED, item.shown).height(), most)
         return QSize(0, (_PREVIEW if item.row.has_preview else height) + 8)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
@@ -252,8 +253,8 @@ class _Painter(QStyledItemDelegate):
 
     def _paint_value(self, painter: QPainter, area: QRectF, item: Item, font: QFont) -> None:
         tokens, row, value = theme.tokens(), item.row, item.row.value
-        if item.view:
-            theme.draw_glyph(painter, item.view[0], QRectF(area.right() - 16, area.top(), 17, 17), tokens.link)
+        if item.row.view:
+            theme.draw_glyph(painter, item.row.view[0], QRectF(area.right() - 16, area.top(), 17, 17), tokens.link)
             area.adjust(0, 0, -_BUTTON, 0)
         if row.has_preview:
             _draw_preview(painter, QRectF(area.left(), area.top(), _PREVIEW, _PREVIEW), self._tree.previews.of(value))
@@ -283,11 +284,9 @@ def _draw_preview(painter: QPainter, square: QRectF, image: QImage | None) -> No
     if image is None:
         theme.draw_glyph(painter, "file-outline", square.adjusted(8, 8, -8, -8), theme.tokens().faint)
         return
-    place = QRectF(
-        square.topLeft(), image.deviceIndependentSize().scaled(square.size(), Qt.AspectRatioMode.KeepAspectRatio)
-    )
-    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-    painter.drawImage(place, image)
+    ratio = painter.device().devicePixelRatioF()
+    fitted = image.scaled((square.size() * ratio).toSize(), Qt.AspectRatioMode.KeepAspectRatio, _SMOOTHLY)
+    painter.drawImage(place := QRectF(square.topLeft(), fitted.size().toSizeF() / ratio), fitted)
     painter.setPen(theme.tokens().outline)
     painter.drawRect(place)
 

@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QLabel, QScrollArea, QWidget
 from stepwire.debug.sources import Source
 from stepwire.errors import Failure, StepwireError, counted
 from stepwire.values.files import size_text
-from stepwire_studio import dialogs, widgets
+from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger.viewers.frame import PagedText, Viewer
 from stepwire_studio.debugger.viewers.previews import picture_of
 
-_LONGEST_SIDE = 1800
+_LONGEST_SIDE, _BORDER = 1800, 14
 
 
 async def show_file(parent: QWidget, source: Source) -> None:
@@ -42,6 +42,8 @@ class _FileViewer(Viewer):
         self._notice = widgets.EmptyState("file-outline", "Opening…", "")
         self._picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self._picture.setAccessibleName("Picture")
+        self._picture.setMargin(_BORDER)
+        self._picture.setStyleSheet(f"background: {theme.tokens().hover.name()}")
         self._scroller = QScrollArea(widgetResizable=True)
         self._scroller.setWidget(self._picture)
         self.bodies.addWidget(self._scroller)
@@ -85,7 +87,7 @@ class _FileViewer(Viewer):
         except Failure as failure:
             self._refuse(failure)
             return
-        room = round((self._notice.width() - 24) * ratio)
+        room = round((self._notice.width() - 2 * _BORDER - 16) * ratio)
         if image.width() > room:
             image = image.scaledToWidth(room, Qt.TransformationMode.SmoothTransformation)
         image.setDevicePixelRatio(ratio)

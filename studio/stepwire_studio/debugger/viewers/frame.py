@@ -19,7 +19,8 @@ class Viewer(QDialog):
         self.setWindowTitle(title)
         self.resize(820, min(760, parent.window().height() - 80))
         self.bodies, self.facts = QStackedLayout(), widgets.ElidedLabel("", "muted")
-        self.pager = QSpinBox(minimum=1, keyboardTracking=False)
+        self.pager = QSpinBox(minimum=1)
+        self.pager.setKeyboardTracking(False)
         self.pager.setAccessibleName("Page")
         self._earlier = widgets.icon_button("chevron-left", "Previous page", self.pager.stepDown)
         self._later = widgets.icon_button("chevron-right", "Next page", self.pager.stepUp)
@@ -44,6 +45,8 @@ class Viewer(QDialog):
         if self.bodies.indexOf(body) < 0:
             self.bodies.addWidget(body)
         self.bodies.setCurrentWidget(body)
+        if not self.pager.hasFocus():
+            body.setFocus()
 
 
 class PagedText(QPlainTextEdit):

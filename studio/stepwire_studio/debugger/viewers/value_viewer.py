@@ -48,7 +48,9 @@ class _ValueViewer(Viewer):
         self._format, page = chosen, self.pager.value()
         if chosen is Format.TABLE:
             self.show_body(self._table)
-            self.facts.setText(counted(len(self._value), "row"))
+            self.facts.setText(
+                f"{counted(len(self._value), 'row')}, {counted(self._table.model().columnCount(), 'column')}"
+            )
             self.set_pages(1)
             return
         self.facts.setText(counted(len(self._text), "character"))

@@ -1,5 +1,5 @@
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent
+from PySide6.QtGui import QDropEvent, QGuiApplication, QImage
 from PySide6.QtWidgets import QPlainTextEdit
 
 from support.debugging import LEFT, NO_KEYS, Debugging
@@ -151,3 +151,13 @@ def test_a_citation_opens_its_page_or_line(studio):
     viewer = studio.dialog()
     box = studio.wait(lambda: viewer.findChild(QPlainTextEdit))
     assert box.textCursor().block().text() == "😀 row 7000"
+
+
+def test_a_pasted_picture_is_attached_even_to_a_graph_that_takes_no_text(studio):
+    d = Debugging(studio, document("start-done", {"photo": required("file")}, done=finish(kind="photo.media_type")))
+    QGuiApplication.clipboard().setImage(QImage.fromData(picture()))
+    studio.call(d.panel("chat").field.setFocus)
+    studio.key(Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
+    QGuiApplication.clipboard().clear()
+    d.do(lambda: studio.press("Send"))
+    d.wait_for("chat", "pasted.png", "image/png")
