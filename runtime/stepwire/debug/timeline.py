@@ -22,6 +22,7 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.events import node_path
 from stepwire.graph.plan import Plan
 from stepwire.journal.trace import Trace, TracedStep
+from stepwire.journal.warnings import RunWarning, warnings_in
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
 NEVER = sys.maxsize
@@ -86,6 +87,8 @@ class Timeline:
         self.tree = RunTree()
         self.usage = Usage()
         self.usage_of: dict[int, Usage] = {}
+        self._warnings: dict[int, dict[str, RunWarning]] = {}
+        """By position, and then by text."""
         self.fresh_calls = self.reused_calls = 0
         self.reused: set[int] = set()
         self.cut_short: list[TracedStep] = []
@@ -147,6 +150,9 @@ class Timeline:
         else:
             self.fresh_calls += 1
         self.tree.count(step, event.answer)
+        for warning in warnings_in([event.answer]):
+            for one in lineage(step):
+                self._warnings.setdefault(one.position, {})[warning.text] = warning
         if usage := event.answer.usage:
             self.usage = self.usage.plus(usage)
             for one in lineage(step):
@@ -211,6 +217,10 @@ class Timeline:
         if tick < self.tick and tick < self.ended[step.position]:
             return "running"
         return "reused" if step.position in self.reused and step.status == "finished" else step.status
+
+    def warnings_of(self, step: TracedStep) -> list[RunWarning]:
+        """What its calls, and those of the steps inside it, have warned of."""
+        return list(self._warnings.get(step.position, {}).values())
 
     def neighbour(self, step: TracedStep, forward: bool) -> TracedStep | None:
         """The next or previous step at the same level, passing over inner ones. At either end, one level up."""
