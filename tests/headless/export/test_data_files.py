@@ -5,6 +5,7 @@ import pytest
 from stepwire import UsageError
 from stepwire.headless.export import export_graph
 from support.graphs import call, document, required
+from support.with_files import FILE, FILES
 
 
 def test_data_beside_the_tools_folder_and_a_server_run_as_a_module_are_taken(project, tmp_path):
@@ -84,9 +85,22 @@ def test_a_folder_of_documents_is_taken_whole_until_it_is_a_repository(project):
 def test_stepwires_own_files_are_never_taken(project, monkeypatch, home):
     monkeypatch.setenv("STEPWIRE_HOME", str(project.folder / home))
     own = [f"{home}/{name}" for name in ("runs.sqlite", "runs.sqlite-wal", "store.db", "trust/a.json")]
+    own += [f"{home}/{name}" for name in ("sign-ins/a.json", "files/holds.sqlite", f"search/{'a' * 32}.sqlite")]
     for name in [*own, "former/runs.sqlite", "former/store.db", "shop/store.db"]:
         project.write(name, "")
     project.write(f"{home}/settings.json", '{"format": 1}')
     files, notes = exported_from(project, call("list_files"), data=[".", "former", *own[:3]])
     assert files == {*NEIGHBOURS, "kit.py", "shop/store.db"} - {".env"}
     assert "never exported" in notes
+
+
+def test_what_is_attached_is_taken_and_a_file_input_needs_nothing(project):
+    look = {"type": "llm", "model": "openai/gpt-4o", "prompt": "Look", "attach": ["manuals/a.md", "{{ doc }}"]}
+    read = call("read_file", {"path": "{{ item }}"}, for_each="{{ docs }}")
+    for name in NEIGHBOURS:
+        project.write(name, "x")
+    graph = document(
+        "start-look-read-done", {"doc": FILE, "docs": FILES}, {"access": {"folder": "."}}, look=look, read=read
+    )
+    exported = export_graph(project.write("g.json", json.dumps(graph)), project.folder.parent / "out")
+    assert sorted(exported.files) == ["graph/g.json", "graph/manuals/a.md"]

@@ -12,6 +12,7 @@ from stepwire.files.handle import File
 from stepwire.headless import console
 from stepwire.home import writing
 from stepwire.journal.store import default_journal
+from stepwire.journal.warnings import warnings_in
 from stepwire.telemetry.watch import Watchable
 from stepwire.values import Json, as_text
 from stepwire.values.files import FileValue, described, is_file, with_files_replaced
@@ -85,8 +86,9 @@ class Notices:
                 kept.append(event)
             if type(event) is StepEnded:
                 skipped = skipped or event.status == "skipped"
-            elif type(event) is CallEnded and (warning := (event.answer.notes or {}).get("warning")):
-                self._places.setdefault(str(warning), event.step)
+            elif type(event) is CallEnded and event.answer.notes:
+                for warning in warnings_in([event.answer]):
+                    self._places.setdefault(warning.text, event.step)
             elif type(event) is RunEnded and event.status == "finished" and skipped and has_joins:
                 from stepwire.journal.skips import missed_outputs
                 from stepwire.journal.trace import Trace

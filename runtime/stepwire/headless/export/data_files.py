@@ -34,8 +34,11 @@ _CREDENTIAL_FILE = re.compile(
 _NOT_DATA = re.compile(r"^(__pycache__|node_modules|venv)$|\.test\.json$|\.stepwire-run$|-shm$")
 _JOURNAL = "runs.sqlite"
 _IN_A_HOME = re.compile(
-    r"(runs\.(sqlite|keys|running)|store\.db|batches\.sqlite|(settings|thresholds)\.json|studio-\d+\.ini|(debugging|drafts|trust)$)"
+    r"(runs\.(sqlite|keys|running)|store\.db|batches\.sqlite|(settings|thresholds)\.json|studio-\d+\.ini|"
+    r"(debugging|drafts|sign-ins|trust)$)"
 )
+_SHARED_NAMES = {"files": "holds.sqlite", "search": "[0-9a-f]" * 32 + ".sqlite"}
+"""Folders of a home whose names a user may well choose too, each with a pattern that tells Stepwire's own."""
 _OF_A_PROJECT = re.compile(r"\.(git|hg|svn|env(\..*)?|venv|ssh|aws|config)|pyproject\.toml|package\.json")
 _ONE_KEY = re.compile(r"\{\{\s*(\w+)(\[-?\d+\])?\s*\}\}")
 _TEMPLATE = re.compile(r"\{[{%]")
@@ -69,7 +72,7 @@ class DataFiles:
                     self._take_mentioned([text for _, text in _arguments(node)], program.folder)
         by_folder: dict[Path, list[Program]] = {}
         for program in programs:
-            if program.access.folder and any(map(_file_tools, program.nodes)):
+            if program.access.folder and any(_file_tools(node) or node.folder_paths() for node in program.nodes):
                 by_folder.setdefault(source_path(program.folder, program.access.folder), []).append(program)
         for folder, users in by_folder.items():
             self._take_for_file_tools(folder, users)
@@ -118,7 +121,8 @@ class DataFiles:
         return (folder / _JOURNAL).exists() or folder.resolve() in self._homes
 
     def _is_stepwires(self, path: Path) -> bool:
-        if _IN_A_HOME.match(path.name) and self._is_home(path.parent):
+        is_marked = path.name in _SHARED_NAMES and any(path.glob(_SHARED_NAMES[path.name]))
+        if (is_marked or _IN_A_HOME.match(path.name)) and self._is_home(path.parent):
             return True
         return path.is_dir() and self._is_home(path) and not self._holds(path, self._graphs)
 
@@ -210,25 +214,33 @@ def _file_tools(node: Node) -> set[str]:
 
 
 def _files_read(node: Node, program: Program, folder: Path, present: list[Path]) -> list[Path] | None:
-    """What a node's file tools may read in the folder. None if that could be anything."""
-    if _file_tools(node) <= WRITES_FILES:
+    """What a node and its file tools may read in the folder. None if that could be anything."""
+    found = [_read_at(text, node, program, folder) for text in node.folder_paths()]
+    if not _file_tools(node) <= WRITES_FILES:
+        arguments = dict(_arguments(node))
+        text = (arguments.get("path") or arguments.get("pattern") or "*").replace("\\", "/")
+        if "path" in arguments or _TEMPLATE.search(text):
+            found.append(_read_at(text, node, program, folder))
+        elif re.search(r"\w", text):
+            matching = {folder / name for name, _ in matching_files(folder.resolve(), text)}
+            found.append(sorted(matching.intersection(present)))
+        else:
+            return None
+    return None if None in found else [path for paths in found for path in paths or ()]
+
+
+def _read_at(text: str, node: Node, program: Program, folder: Path) -> list[Path] | None:
+    """The same for one path, or a template that gives one. A key that holds files needs nothing from the folder."""
+    key = _ONE_KEY.fullmatch(text)
+    if key and key[1] == "item":
+        key = _ONE_KEY.fullmatch(str(node.traits.for_each))
+    if key and key[1] in program.keys and program.keys[key[1]].takes_files:
         return []
-    arguments = dict(_arguments(node))
-    file_keys = {name for name, key in program.keys.items() if key.takes_files}
-    given = _ONE_KEY.fullmatch(arguments.get("path", ""))
-    if given and given[1] == "item":
-        given = _ONE_KEY.fullmatch(str(node.traits.for_each))
-    if given and given[1] in file_keys:
-        return []
-    text = str(arguments.get("path") or arguments.get("pattern") or "*").replace("\\", "/")
+    text = text.replace("\\", "/")
     if template := _TEMPLATE.search(text):  # `manuals/{{ name }}.md` stays in manuals.
         inner = source_path(folder, text[: template.start()].rpartition("/")[0])
         return [inner] if folder in inner.parents else None
-    if "path" in arguments:
-        return [path] if folder in (path := source_path(folder, text)).parents and path.is_file() else []
-    if not re.search(r"\w", text):
-        return None
-    return sorted({folder / name for name, _ in matching_files(folder.resolve(), text)}.intersection(present))
+    return [path] if folder in (path := source_path(folder, text)).parents and path.is_file() else []
 
 
 def _texts_of(script: Path) -> list[str]:
