@@ -29,7 +29,7 @@ from stepwire.services.tools.stateless import is_stateless
 from stepwire.services.tools.threads import Outcome, in_thread
 from stepwire.services.tools.tool import Tool, ToolInfo, set_up
 from stepwire.services.tools.versions import file_version, function_version
-from stepwire.values import MAX_ITEMS, Json
+from stepwire.values import MAX_ITEMS, Json, JsonSchema
 from stepwire.values.files import files_in
 
 _MOST_REMEMBERED = 256
@@ -48,8 +48,12 @@ class FunctionTool(Tool):
     def signature(self) -> Signature:
         return Signature(self.function, self._takes_attempt)
 
+    @cached_property
+    def _documented(self) -> tuple[str, JsonSchema]:
+        return documented(self.signature.docstring, self.signature.schema())
+
     def info(self, name: str) -> ToolInfo:
-        return ToolInfo(name, *documented(self.signature.docstring, self.signature.schema()), self.idempotent)
+        return ToolInfo(name, *self._documented, self.idempotent)
 
     async def describe(self, name: str, attempt: Attempt) -> ToolInfo:
         return self.info(name)
