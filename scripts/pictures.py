@@ -128,8 +128,6 @@ async def main(folder):
         window.action(name).trigger()
     document.select()
     window.show_dock("inspector")
-    parts.hub.window.show_dock("compare")
-    window.docks.by_id["compare"].hide()
     window.show_dock("timeline")
     await asyncio.sleep(0.3)
     window.action("view.fit").trigger()

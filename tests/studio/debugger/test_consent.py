@@ -26,7 +26,8 @@ def test_a_consent_covers_one_node_from_now_on_until_it_is_taken_back(studio):
     d.do()
     rerun_with(d, "1")
     asking(d, "a#1[0]", "a#1[1]")
-    studio.run(d.parts.runner.allow_always(d.view, "a#1[0]"))
+    studio.call(d.view.refresh)
+    studio.press("Always allow t.note for a")
     asking(d, "b#1")
     assert load_setup(d.view.path).consents == [Consent(at="a", call="t.note")]
     rerun_with(d, "2")

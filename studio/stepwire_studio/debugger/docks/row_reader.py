@@ -110,12 +110,12 @@ class RowReader:
         if step.is_item and step.parent:
             index, items = index_of(step), self._items_at(step.parent.position)
             return f"[{index}] {wording.label_of(items[index])}" if index < len(items) else f"[{index}]"
-        return (step.in_graph and self._trace.node_of(step).title) or step.node
+        return self._title(step)
 
     def outcome(self, row: Row) -> str:
         if isinstance(row, Group):
             last = row.last if row.round and not row.unended else None
-            return f"{last.node} → {last.port}" if last and last.port not in (None, "next") else ""
+            return f"{self._title(last)} → {last.port}" if last and last.port not in (None, "next") else ""
         step = row.step
         if error := step.error or ((hold := self.run.holds.get(step.step)) and hold.error):
             return error["message"][:_SAID]
@@ -125,7 +125,10 @@ class RowReader:
             return skip_reason(step) if step.status == "skipped" else step.status
         if step.port not in (None, "next"):
             return f"→ {step.port}"
-        return _call_and_result(step)
+        return call_and_result(step)
+
+    def _title(self, step: TracedStep) -> str:
+        return (step.in_graph and self._trace.node_of(step).title) or step.node
 
     def _activity(self, step: TracedStep) -> str:
         if progress := self.run.progress_of.get(step.step):
@@ -153,12 +156,12 @@ class RowReader:
         if len(sources) > _MOST_NAMED:
             return f"joins {len(row.step.after):,} branches"
         if len(sources) > 1:
-            return f"joins {', '.join(source.node for source in sources)}"
+            return f"joins {', '.join(map(self._title, sources))}"
         if sources and len(self._trace.wires_taken(sources[0])) > 1:
-            return f"branch of {sources[0].node}"
+            return f"branch of {self._title(sources[0])}"
         above = self._tree.row_before(row)
         follows = not above or (above.last if isinstance(above, Group) else above.step) is next(iter(sources), None)
-        return f"after {sources[0].node}" if sources and not follows else ""
+        return f"after {self._title(sources[0])}" if sources and not follows else ""
 
     def _icon(self, row: Row) -> tuple[str, str]:
         """With its hue. Inside an agent, a tool's call stands out from the model's."""
@@ -178,7 +181,7 @@ def _tool_request(step: TracedStep) -> Json:
     return next((call.started.request for call in step.calls.values() if call.started.kind == CallKind.TOOL), None)
 
 
-def _call_and_result(step: TracedStep) -> str:
+def call_and_result(step: TracedStep) -> str:
     """An agent's steps also say what the model asked for, since no node's settings do."""
     result = step.result
     if not (step.in_graph or step.is_item):
