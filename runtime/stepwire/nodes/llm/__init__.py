@@ -17,6 +17,9 @@ from stepwire.values import Json, JsonSchema
 from stepwire.values.files import FileValue
 from stepwire.values.requests import CallKind, ModelRequest, model_request
 
+_TOOLS_WITHOUT_FILES = {"calculator", "date_time"}
+"""Any other may return a file, which the model is then shown."""
+
 
 class LlmNode(LlmSettings):
     """Asks a language model. With tools it is an agent, which calls them until it has an answer."""
@@ -93,7 +96,7 @@ class LlmNode(LlmSettings):
         packages = [*SCHEMA_PACKAGES] if self.tools or self.output_schema is not None else []
         if self.tools:
             packages += ["docstring-parser", "rapidfuzz"]
-        if self.attach:
+        if self.attach or set(self.tools) - _TOOLS_WITHOUT_FILES:
             from stepwire.services.tools.builtin import DOCUMENT_PACKAGES
 
             packages += DOCUMENT_PACKAGES
