@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic_core import to_json
@@ -18,9 +18,9 @@ class Child(QProcess):
     answered = Signal(object)
     """An object that it printed, or one with an `error` if it ended."""
 
-    def __init__(self, parent: QObject | None, module: str, arguments: Sequence[str] = ()) -> None:
+    def __init__(self, parent: QObject | None, module: str) -> None:
         super().__init__(parent)
-        program, *words = python_command(module, *arguments)
+        program, *words = python_command(module)
         self.setProgram(program)
         self.setArguments(words)
         self.readyReadStandardOutput.connect(self._read)
@@ -58,11 +58,19 @@ class Child(QProcess):
             self.answered.emit({"error": self.errorString()})
 
 
-async def ask_once(module: str, arguments: Sequence[str], request: Json) -> Json:
-    """Cancelling this ends the process."""
+async def ask_once(module: str, request: Json, on_progress: Callable[[str, int, int], None] | None = None) -> Json:
+    """Cancelling this ends the process. Before its answer it may print `progress`: a text, how much is done, of what."""
+
+    def take(found: Json) -> None:
+        if "progress" in found:
+            if on_progress:
+                on_progress(*found["progress"])
+        elif not answer.done():
+            answer.set_result(found)
+
     answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-    child = Child(None, module, arguments)
-    child.answered.connect(lambda found: None if answer.done() else answer.set_result(found))
+    child = Child(None, module)
+    child.answered.connect(take)
     try:
         child.ask(request)
         child.closeWriteChannel()

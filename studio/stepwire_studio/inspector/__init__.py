@@ -93,6 +93,7 @@ class Panels(QObject):
 
         dialog = SettingsDialog(self._window)
         dialog.saved.connect(self.settings_changed)
+        dialog.environment_changed.connect(self.environment_changed)
         await dialogs.show(dialog)
 
     def model_button(self) -> QToolButton:

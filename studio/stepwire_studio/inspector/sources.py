@@ -134,7 +134,7 @@ async def list_tools(subject: Subject, name: str) -> None:
     secrets = [secret for graph in (document.data, document.graph.data) for secret in graph.get("secrets", ())]
     request = {"name": name, "source": source.model_dump(exclude_defaults=True), "secrets": secrets}
     window.notify(f"Asking '{name}' for its tools…", "busy", key="listing")
-    answer = await ask_once("stepwire.services.tools.listing", (), request | {"folder": str(document.graph_folder)})
+    answer = await ask_once("stepwire.services.tools.listing", request | {"folder": str(document.graph_folder)})
     window.dismiss("listing")
     if "error" in answer:
         raise UsageError(f"The tools of '{name}' could not be listed. {answer['error']}")

@@ -2,171 +2,35 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QDialog, QFrame, QPushButton, QTabWidget, QWidget
+from PySide6.QtWidgets import QDialog, QPushButton, QTabWidget, QWidget
 
 from stepwire.errors import GraphError, StepwireError
 from stepwire.graph.validation import validated
-from stepwire.settings import (
-    EMBEDDED_MODEL,
-    EMBEDDING_MODEL,
-    LOCAL,
-    TINY_MODEL,
-    Profile,
-    UserSettings,
-    key_entry,
-    load_settings,
-    move_key,
-    provider_of,
-    save_settings,
-)
+from stepwire.settings import EMBEDDED_MODEL, UserSettings, load_settings, model_label, move_key, save_settings
 from stepwire.values.updates import REMOVE, as_dict, with_value
-from stepwire_studio import theme, widgets
-from stepwire_studio.child_process import ask_once
-from stepwire_studio.forms import Assist, Editor, Field, Form, schema_of
-from stepwire_studio.forms.base import Schema, column, line, small
+from stepwire_studio import widgets
+from stepwire_studio.forms import Field, Form, schema_of
+from stepwire_studio.forms.base import column, line
 from stepwire_studio.forms.field import Messages
-from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.scroller import Scroller
-from stepwire_studio.forms.simple import LineEditor, NameField, Picker
-from stepwire_studio.forms.suggestions import Suggestion
+from stepwire_studio.forms.simple import NameField
+from stepwire_studio.settings.chooser import Chooser
+from stepwire_studio.settings.connection import Connection
 from stepwire_studio.settings.key_field import KeyField
-from stepwire_studio.settings.models import model_options
+from stepwire_studio.settings.profiles import ProfileEditor, Profiles, following, model_editor
 from stepwire_studio.window import MainWindow
-
-_SMALL = (
-    "It runs on this machine with no account, and is good for learning Stepwire. It is often wrong, and weak with "
-    "tools. For real work, choose a stronger model above: a provider's, with its key, or a free one that Ollama serves."
-)
-_KEYLESS = (LOCAL, "ollama/", "ollama_chat/")
-
-
-class _Connection(QWidget):
-    """The key of a model or a profile, and a button that tries it."""
-
-    def __init__(self, dialog: "SettingsDialog") -> None:
-        super().__init__()
-        self._dialog, self._name = dialog, ""
-        self._task: asyncio.Task[None] | None = None
-        self._label = widgets.label()
-        self.key = KeyField(dialog.spawn, "API key")
-        self._button = QPushButton(theme.icon("flash-outline", "muted"), "Test", autoDefault=False)
-        self._button.clicked.connect(self._toggle)
-        self.outcome = small()
-        self.outcome.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        layout = column(self, 4)
-        layout.addWidget(self._label)
-        layout.addWidget(self.key)
-        layout.addSpacing(4)
-        layout.addLayout(row := line(self._button, self.outcome, grow=1, spacing=10))
-        row.setAlignment(self._button, Qt.AlignmentFlag.AlignTop)
-
-    def point_at(self, name: str, profile: dict[str, Any] | None) -> None:
-        model = str(profile.get("model", "")) if profile else name
-        provider = provider_of(model)
-        if name != self._name:
-            self._name = name
-            self._stop("Sends one short message.")
-        needs_key = bool(model) and not model.startswith(_KEYLESS)
-        self._label.setText("API key" if profile else f"API key for {provider}")
-        for part in (self._label, self.key):
-            part.setVisible(needs_key)
-        if needs_key:
-            variable = (profile or {}).get("key_variable") or f"{provider.upper()}_API_KEY"
-            self.key.point_at(key_entry(name if profile else provider), str(variable))
-
-    def _toggle(self) -> None:
-        if self._task:
-            self._stop("Stopped.")
-        else:
-            self._task = self._dialog.spawn(self._test())
-
-    def _stop(self, text: str, role: str = "muted") -> None:
-        if self._task:
-            self._task.cancel()
-        self._task = None
-        self._button.setText("Test")
-        self._say(text, role)
-
-    def _say(self, text: str, role: str = "muted") -> None:
-        self.outcome.setText(text)
-        widgets.set_role(self.outcome, role)
-
-    async def _test(self) -> None:
-        if not self._dialog.save() or not await self.key.store_typed():
-            self._stop("Mend what is marked in red first.", "error")
-            return
-        self._button.setText("Stop")
-        self._say("Asking… The first time, it is downloaded." if self._name.startswith(LOCAL) else "Asking…")
-        answer = await ask_once("stepwire.services.models.probe", [self._name], {})
-        message = str(answer.get("message") or answer.get("error"))[:1000]
-        self._stop(f"It works. {message}" if answer.get("ok") else message, "success" if answer.get("ok") else "error")
-
-
-class _ProfileEditor(Editor):
-    composite = True
-
-    def __init__(self, dialog: "SettingsDialog") -> None:
-        super().__init__()
-        self.name = ""
-        schema = schema_of(Profile, api_base="Endpoint", api_version="API version")
-        rare = {name: schema["properties"][name] | {"x-advanced": True} for name in ("key_variable", "fallbacks")}
-        schema = schema | {"properties": schema["properties"] | rare}
-        self._form = Form(schema, special=partial(_model_editor, False), terse=True)
-        self._form.edited.connect(self.commit)
-        self._connection = _Connection(dialog)
-        self._form.add_before_more(self._connection)
-        self.hold(self._form)
-
-    def show_value(self) -> None:
-        self._form.set_value(self.value)
-        self._connection.point_at(self.name, as_dict(self.value))
-
-
-class _Profiles(MappingEditor):
-    def show_row(self, row: Row, name: str, value: Any) -> None:
-        assert isinstance(row.editor, _ProfileEditor)
-        row.editor.name = name
-        super().show_row(row, name, value)
-
-
-def _model_editor(with_profiles: bool, name: str, schema: Schema) -> Editor | None:
-    options: Callable[[], list[Suggestion]] = model_options if with_profiles else partial(model_options, UserSettings())
-    match name:
-        case "model" if with_profiles:
-            return Picker(Assist(), options, "The embedded model")
-        case "model":
-            return Picker(Assist(), options, "Such as openai/gpt-5-mini", "")
-        case "api_base":
-            return LineEditor(Assist(), "The provider's own, or such as http://localhost:8000/v1")
-        case "embedding_model":
-            return LineEditor(Assist(), EMBEDDING_MODEL)
-        case "fallbacks":
-            return ListEditor(
-                partial(Picker, Assist(), model_options, "A model or a profile", ""), "model", ordered=True
-            )
-    return None
-
-
-def _following(values: dict[str, Any], old: str, new: str | None) -> dict[str, Any]:
-    """The settings, with whatever named a profile now naming it by its new name, or not at all."""
-    for field in ("model", "embedding_model"):
-        values = with_value(values, field, new or REMOVE) if values.get(field) == old else values
-
-    def with_fallbacks(owner: dict[str, Any]) -> dict[str, Any]:
-        names = [new if name == old else name for name in owner.get("fallbacks", ())]
-        return owner | {"fallbacks": [name for name in names if name is not None]} if names else owner
-
-    profiles = {name: with_fallbacks(profile) for name, profile in as_dict(values.get("profiles")).items()}
-    return with_fallbacks(values) | {"profiles": profiles}
 
 
 class SettingsDialog(QDialog):
+    """It is the `Host` of its pages."""
+
     saved = Signal()
+    environment_changed = Signal()
 
     def __init__(self, window: MainWindow) -> None:
         """Raises if the settings file cannot be read, so that it is never replaced unseen."""
@@ -176,7 +40,7 @@ class SettingsDialog(QDialog):
         self._unsaved = self._warned = False
         self._moving: asyncio.Task[None] | None = None
         self.setWindowTitle("Models and keys")
-        self.resize(580, min(500, self.screen().availableSize().height() - 60))
+        self.resize(880, min(640, self.screen().availableSize().height() - 60))
         self._timer = QTimer(self, singleShot=True, interval=300)
         self._timer.timeout.connect(self.save)
         self._faults = Messages()
@@ -184,36 +48,30 @@ class SettingsDialog(QDialog):
         widgets.set_role(done, "primary")
         done.clicked.connect(self.reject)
         tabs = QTabWidget()
-        tabs.addTab(self._model_page(), "Default model")
+        self._in_use = widgets.ElidedLabel(role="muted")
+        self.chooser = Chooser(self, self._by_name_page())
+        tabs.addTab(self.chooser, "Default model")
         tabs.addTab(self._profiles_page(), "Profiles")
         layout = column(self, 8)
         layout.setContentsMargins(8, 8, 8, 16)
         layout.addWidget(tabs, 1)
-        layout.addLayout(foot := line(self._faults, spacing=12))
-        foot.addStretch()
+        layout.addWidget(self._faults)
+        layout.addLayout(foot := line(self._in_use, spacing=12))
         foot.addWidget(done, 0, Qt.AlignmentFlag.AlignBottom)
-        foot.setContentsMargins(14, 0, 14, 0)
+        for part in (foot, self._faults):
+            part.setContentsMargins(14, 0, 14, 0)
         self._refresh()
+        self.chooser.show_default()
 
-    def _model_page(self) -> QWidget:
+    def _by_name_page(self) -> QWidget:
         page = Scroller()
         settings = schema_of(UserSettings)["properties"]
-        about = "It serves every node that names none. Choose one, or type any LiteLLM name."
+        about = "Choose a profile, or type any name that LiteLLM knows, such as one of Bedrock or Vertex AI."
         shown = {"model": settings["model"] | {"description": about}}
         shown |= {name: settings[name] | {"x-advanced": True} for name in ("fallbacks", "embedding_model")}
-        self._form = Form({"properties": shown}, special=partial(_model_editor, True))
+        self._form = Form({"properties": shown}, special=partial(model_editor, True))
         self._form.changed.connect(self._change)
-        self._notice = QFrame()
-        widgets.set_role(self._notice, "card")
-        notice = column(self._notice, 4)
-        notice.setContentsMargins(12, 10, 12, 12)
-        title = widgets.label("The embedded model is small", "strong")
-        notice.addLayout(line(widgets.Glyph("information-outline", "warning"), title, grow=1, spacing=6))
-        notice.addWidget(widgets.label(_SMALL, "muted", wrap=True))
-        self._connection = _Connection(self)
-        if override := os.environ.get("STEPWIRE_MODEL"):
-            self._form.add_before_more(small(f"STEPWIRE_MODEL is set, so runs use {override} instead.", "warning"))
-        self._form.add_before_more(self._notice)
+        self._connection = Connection(self)
         self._form.add_before_more(self._connection)
         page.column.addWidget(self._form)
         return page
@@ -224,22 +82,40 @@ class SettingsDialog(QDialog):
             "A profile gives a model a name of your own, with its endpoint, key and prices: for a server of yours, or "
             "a second account. Use that name as the default model or in a node."
         )
-        self._profiles = Field("Profiles", _Profiles(partial(_ProfileEditor, self), "profile", {"model": ""}), about)
+        self._profiles = Field("Profiles", Profiles(partial(ProfileEditor, self), "profile", {"model": ""}), about)
         self._profiles.edited.connect(partial(self._change, "profiles"))
         page.column.addWidget(self._profiles)
         return page
 
-    def spawn(self, work: Any) -> asyncio.Task[None]:
+    @property
+    def default_model(self) -> str:
+        return str(self._values.get("model") or "").strip() or EMBEDDED_MODEL
+
+    @property
+    def profiles(self) -> dict[str, dict[str, Any]]:
+        return as_dict(self._values.get("profiles"))
+
+    def use(self, name: str, profile: dict[str, Any] | None = None) -> bool:
+        if profile:
+            self._values = with_value(self._values, ("profiles", name), profile)
+        self._change("model", REMOVE if name == EMBEDDED_MODEL else name, False)
+        return not self._unsaved
+
+    def set_variable(self, variable: str, key: str) -> None:
+        os.environ[variable] = key
+        self.environment_changed.emit()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks = [task for task in self._tasks if not task.done()] + [self._window.spawn(work)]
         return self._tasks[-1]
 
     def _change(self, name: str, value: Any, typing: bool) -> None:
-        before = as_dict(self._values.get("profiles"))
+        before = self.profiles
         self._values, self._unsaved, self._warned = with_value(self._values, name, value), True, False
-        after = as_dict(self._values.get("profiles"))
+        after = self.profiles
         for old in before.keys() - after.keys():
             new = next(iter(after.keys() - before.keys()), None)
-            self._values = _following(self._values, old, new)
+            self._values = following(self._values, old, new)
             self._moving = self.spawn(self._move_key(self._moving, old, new, str(before[old].get("model", ""))))
         self._timer.start()
         if not typing:
@@ -255,10 +131,13 @@ class SettingsDialog(QDialog):
     def _refresh(self) -> None:
         self._form.set_value(self._values)
         self._profiles.set_value(self._values.get("profiles", REMOVE))
-        name = str(self._values.get("model") or "").strip() or EMBEDDED_MODEL
-        profile = as_dict(self._values.get("profiles")).get(name)
-        self._notice.setVisible((profile or {}).get("model", name) in (EMBEDDED_MODEL, TINY_MODEL))
-        self._connection.point_at(name, profile)
+        name = self.default_model
+        self._connection.point_at(name, self.profiles.get(name))
+        self.chooser.mark_default()
+        override = os.environ.get("STEPWIRE_MODEL")
+        in_use = f"Nodes that name no model use {model_label(name)}."
+        self._in_use.setText(f"STEPWIRE_MODEL is set, so runs use {override} instead." if override else in_use)
+        widgets.set_role(self._in_use, "warning" if override else "muted")
 
     def save(self) -> bool:
         self._timer.stop()
