@@ -59,7 +59,7 @@ class Child(QProcess):
 
 
 async def ask_once(module: str, request: Json, on_progress: Callable[[str, int, int], None] | None = None) -> Json:
-    """Cancelling this ends the process. Before its answer it may print `progress`: a text, how much is done, of what."""
+    """Cancelling this ends the process. Before its answer it may print `progress`: text, done and total."""
 
     def take(found: Json) -> None:
         if "progress" in found:

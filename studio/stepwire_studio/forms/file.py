@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QEvent, QMimeData
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -98,6 +99,11 @@ async def choose_files(parent: QWidget) -> list[str]:
     dialog = QFileDialog(parent, "Choose files")
     dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
     return dialog.selectedFiles() if await dialogs.show(dialog) else []
+
+
+def holds_files(declaration: dict[str, Any]) -> bool:
+    """Whether a state key, which need not be valid yet, is declared as a file or a list of files."""
+    return "file" in (declaration.get("type"), declaration.get("items"))
 
 
 def _size_of(path: Path) -> int | None:

@@ -18,6 +18,7 @@ from stepwire_studio.forms.shape import ShapeEditor
 from stepwire_studio.forms.simple import Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.forms.text import TextEditor
+from stepwire_studio.inspector.files import AttachmentsEditor
 from stepwire_studio.inspector.ports import CasesEditor, NamedPorts, PortName, PortsEditor
 from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
 from stepwire_studio.inspector.subject import Subject
@@ -163,6 +164,8 @@ def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None
             large.setProperty("navigates", True)
             editor.add_accessory(large)
             return editor
+        case "attachments":
+            return AttachmentsEditor(subject, name)
         case "examples":
             return ExamplesEditor(schema, subject)
         case "key":

@@ -8,6 +8,7 @@ from stepwire.graph.model import StateKey
 from stepwire.values.updates import REMOVE, as_dict, with_value
 from stepwire_studio.forms import Editor, Form, ValueEditor, schema_of
 from stepwire_studio.forms.base import Disclosure, Schema
+from stepwire_studio.forms.file import holds_files
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import Choice, LineEditor, NameField, Toggle, number_or_text
 from stepwire_studio.inspector.subject import Subject
@@ -77,7 +78,7 @@ class _KeyEditor(Editor):
         form = self._form = self._form or self._make_form()
         default, choices = form.fields["default"].editor, form.fields["choices"].editor
         assert isinstance(default, ValueEditor) and isinstance(choices, _Choices)
-        kind, has_files = key.get("type"), _has_files(key)
+        kind, has_files = key.get("type"), holds_files(key)
         default.expect({"type": kind} | ({"enum": key["choices"]} if key.get("choices") and kind != "array" else {}))
         choices.of_numbers = kind in ("number", "integer")
         form.set_value(key)
@@ -113,7 +114,7 @@ class _KeyEditor(Editor):
     def _retyped(self, kind: Any) -> None:
         key = with_value(as_dict(self.value), "type", "array" if kind == _FILES else kind)
         key = with_value(key, "items", "file" if kind == _FILES else REMOVE)
-        if _has_files(key):
+        if holds_files(key):
             key = {name: value for name, value in key.items() if name not in ("choices", "default")}
         self.commit(key)
 
@@ -124,10 +125,6 @@ class _KeyEditor(Editor):
         if name == "scope" and value != "conversation":
             key = with_value(key, "ttl", REMOVE)
         self.commit(key, typing)
-
-
-def _has_files(key: dict[str, Any]) -> bool:
-    return "file" in (key.get("type"), key.get("items"))
 
 
 class KeysEditor(MappingEditor):

@@ -18,6 +18,7 @@ from stepwire_studio.forms.form import simplified
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.simple import Picker
 from stepwire_studio.forms.suggestions import Suggestion
+from stepwire_studio.inspector.files import FolderRow
 from stepwire_studio.inspector.sources import offer_sources
 from stepwire_studio.inspector.subject import Subject
 
@@ -48,8 +49,9 @@ class ToolPicker(_ToolName):
         offer = partial(offer_sources, subject, take=self.pick)
         self._more = link("Add your own tools", lambda: menu_under(self._more, offer))
         self.column.setSpacing(4)
-        self.column.addWidget(self._about)
-        self.column.addWidget(self._more)
+        self._folder = FolderRow(subject)
+        for part in (self._about, self._folder, self._more):
+            self.column.addWidget(part)
         self.field.editingFinished.connect(self._typed_out)
 
     def _typed_out(self) -> None:
@@ -66,6 +68,7 @@ class ToolPicker(_ToolName):
         self.chooses = bool(tool and tool.parameters.get("properties"))  # Its arguments are then what one types.
         self._about.setText(" ".join(about.split()))
         self._about.setVisible(bool(about))
+        self._folder.show_for([name])
 
     def pick(self, name: str) -> None:
         """Arguments that the new tool does not take go with the old one, and those that it needs start filled."""
@@ -88,6 +91,12 @@ class ToolList(ListEditor):
     def __init__(self, subject: Subject, *, patterns: bool, among: str | None = None) -> None:
         super().__init__(partial(_ToolName, subject, self._options, "Choose a tool", ""), "tool")
         self._subject, self._patterns, self._among = subject, patterns, among
+        self._folder = FolderRow(subject)
+        self.column.insertWidget(self.column.indexOf(self.adder), self._folder)
+
+    def show_value(self) -> None:
+        super().show_value()
+        self._folder.show_for([] if self._among else as_list(self.value))
 
     def _options(self) -> list[Suggestion]:
         options = _suggestions(self._subject, patterns=self._patterns)

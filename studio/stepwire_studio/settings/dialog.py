@@ -23,6 +23,7 @@ from stepwire_studio.settings.chooser import Chooser
 from stepwire_studio.settings.connection import Connection
 from stepwire_studio.settings.key_field import KeyField
 from stepwire_studio.settings.profiles import ProfileEditor, Profiles, following, model_editor
+from stepwire_studio.settings.provider_page import ProviderPage
 from stepwire_studio.window import MainWindow
 
 
@@ -164,11 +165,13 @@ class SettingsDialog(QDialog):
         if self._moving:
             await asyncio.wait([self._moving])
         keys_stored = [await key.store_typed() for key in self.findChildren(KeyField)]
-        if (self.save() and all(keys_stored)) or self._warned:
+        is_untested = any(page.has_unsaved_key for page in self.findChildren(ProviderPage))
+        if (self.save() and all(keys_stored) and not is_untested) or self._warned:
             for task in self._tasks:
                 task.cancel()
             self.accept()
         else:
             self._warned = True
-            warning = ("warning", "Something here is not saved. Close again to leave without it.")
+            what = "The key is saved once you press Test and Use" if is_untested else "Something here is not saved"
+            warning = ("warning", f"{what}. Close again to leave without it.")
             self._faults.set_findings([*self._faults.findings, warning])

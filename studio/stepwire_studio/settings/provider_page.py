@@ -75,6 +75,10 @@ class ProviderPage(QWidget):
         layout.addLayout(line(self._test, self._anyway))
         self.setFocusProxy(self._address if not self._usual else self._models.field if provider.local else self._key)
 
+    @property
+    def has_unsaved_key(self) -> bool:
+        return bool(self._key.text().strip())
+
     # What is typed, and what the settings already hold.
 
     @property
