@@ -29,15 +29,11 @@ from stepwire.graph.program import Program, build_program
 from stepwire.graph.templates import MISSING
 from stepwire.graph.validation import parse_node
 from stepwire.services.dispatch import Services
-from stepwire.services.models.providers import LITELLM
 from stepwire.services.schemas import fitting_value
 from stepwire.values import Json
 from stepwire.values.files import files_in
-from stepwire.values.messages import Message, text_of
 from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer
 from stepwire.values.updates import REMOVE, with_value
-
-_TOKENS_AROUND_A_MESSAGE = 4
 
 
 class Case(NamedTuple):
@@ -95,12 +91,6 @@ def names_read(settings: Json) -> set[str]:
         return parse_node(with_value(settings, "for_each", REMOVE)).reads() - {"secrets"}
     except Failure as failure:
         raise UsageError(failure.message) from None
-
-
-def count_tokens(messages: list[Message]) -> int:
-    """The text's tokens as OpenAI's models count them, which is near enough for others. It blocks."""
-    tokenizer = LITELLM.start().result().encoding
-    return sum(len(tokenizer.encode_ordinary(text_of(one))) + _TOKENS_AROUND_A_MESSAGE for one in messages)
 
 
 def first_request(case: Case) -> ModelRequest:

@@ -19,7 +19,7 @@ from pydantic_core import from_json, to_json
 
 from stepwire import launch
 from stepwire.conversations import uses_conversations
-from stepwire.debug import trials
+from stepwire.debug import token_count, trials
 from stepwire.debug.consent import Consent, StandingConsents
 from stepwire.debug.pipe import Pipe
 from stepwire.debug.session import Session
@@ -107,7 +107,7 @@ class Worker(Session):
         return trials.first_request(case)["messages"]
 
     async def count_tokens(self, messages: list[Json]) -> int:
-        return await asyncio.to_thread(trials.count_tokens, messages)
+        return await asyncio.to_thread(token_count.count_tokens, messages)
 
     async def try_prompt(self, trial: int, case: trials.Case, model: str) -> trials.Outcome:
         return await self._trials.run(trial, case, model or None)

@@ -2,8 +2,8 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QWidget
-from stepwire.services.models.catalog import EMBEDDED_MODELS, PROVIDERS
 
+from stepwire.services.models.catalog import EMBEDDED_MODELS, PROVIDERS
 from stepwire_studio import theme
 from stepwire_studio.forms.base import line
 from stepwire_studio.settings.embedded_page import EmbeddedPage

@@ -1,8 +1,8 @@
 """The models that run inside Stepwire. One click downloads one, tests it and makes it the default."""
 
 from PySide6.QtWidgets import QFrame
-from stepwire.services.models.catalog import EMBEDDED_MODELS, EmbeddedModel
 
+from stepwire.services.models.catalog import EMBEDDED_MODELS, EmbeddedModel
 from stepwire.values.files import size_text
 from stepwire_studio import widgets
 from stepwire_studio.forms.base import column, line, small

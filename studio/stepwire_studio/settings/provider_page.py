@@ -12,11 +12,11 @@ from typing import Any
 from PySide6.QtCore import QTimer, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QLineEdit, QWidget
-from stepwire.services.models.catalog import PROVIDERS, Provider
-from stepwire.services.models.endpoints import Endpoint
 
 from stepwire.errors import GraphError, StorageError
 from stepwire.graph.validation import validated
+from stepwire.services.models.catalog import PROVIDERS, Provider
+from stepwire.services.models.endpoints import Endpoint
 from stepwire.settings import Profile, key_entry, stored_key, write_keyring
 from stepwire.values.updates import REMOVE, numbered_name, with_value
 from stepwire_studio import widgets
