@@ -1,6 +1,6 @@
 """Choosing the default model: where it may come from on the left, and a page for that on the right."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
 from stepwire.services.models.catalog import EMBEDDED_MODELS, PROVIDERS
@@ -28,6 +28,7 @@ class Chooser(QWidget):
         self.sources = QListWidget()
         self.sources.setAccessibleName("Where the model comes from")
         self.sources.setFixedWidth(210)
+        self.sources.setIconSize(QSize(18, 18))
         self._rows: dict[str, QListWidgetItem] = {}
         offered = [provider for provider in PROVIDERS.values() if provider.offered]
         self._add("Providers", {one.id: one.title for one in offered if not one.local})

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from stepwire.errors import StepwireError
-from stepwire.settings import SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
+from stepwire.settings import LOCAL, SUGGESTED_MODELS, UserSettings, default_model, is_small, load_settings, model_label
 from stepwire_studio.forms import Assist
 from stepwire_studio.forms.simple import Picker
 from stepwire_studio.forms.suggestions import Suggestion
@@ -25,13 +25,13 @@ class ModelPicker(Picker):
 
 
 def model_options(settings: UserSettings | None = None) -> list[Suggestion]:
-    profiles = []
+    own: dict[str, str] = {}
     with suppress(StepwireError):  # The settings dialog says what is wrong with the file.
-        named = (settings or load_settings()).profiles
-        profiles = [Suggestion(name, f"Your profile for {profile.model}") for name, profile in named.items()]
-    return profiles + [
-        Suggestion(name, "Embedded, small" if name.startswith("local/") else "") for name in SUGGESTED_MODELS
-    ]
+        settings = settings or load_settings()
+        own = {settings.model: "Your default"} if settings.model else {}
+        own |= {name: f"Your profile for {profile.model}" for name, profile in settings.profiles.items()}
+    others = [Suggestion(name, "Embedded, small" * name.startswith(LOCAL)) for name in SUGGESTED_MODELS]
+    return [Suggestion(*pair) for pair in own.items()] + [option for option in others if option.text not in own]
 
 
 def default_model_text() -> tuple[str, bool]:

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from stepwire.errors import GraphError, StorageError
 from stepwire.graph.validation import validated
-from stepwire.services.models.catalog import PROVIDERS, Provider
+from stepwire.services.models.catalog import Provider
 from stepwire.services.models.endpoints import Endpoint
 from stepwire.settings import Profile, key_entry, stored_key, write_keyring
 from stepwire.values.updates import REMOVE, numbered_name, with_value
@@ -27,6 +27,7 @@ from stepwire_studio.settings.model_list import ModelList
 from stepwire_studio.settings.probing import PROBE, TestButton, message_of
 
 _QUIET_MILLISECONDS = 500
+_NO_ADDRESS = "An endpoint begins with http:// or https://."
 
 
 class ProviderPage(QWidget):
@@ -39,20 +40,22 @@ class ProviderPage(QWidget):
         self._address = QLineEdit(self._address_in_use(), placeholderText="Such as http://localhost:8000/v1")
         self._address.setAccessibleName("Endpoint")
         self._address.editingFinished.connect(self._list_if_changed)
+        self._address.textEdited.connect(lambda: self._choice_changed())
         self._key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self._key.setAccessibleName("API key")
         self._key_note = small()
         self._pasted = QTimer(self, singleShot=True, interval=_QUIET_MILLISECONDS)
         self._pasted.timeout.connect(self._list_if_changed)
         self._key.textEdited.connect(lambda: self._pasted.start())
+        self._key.textEdited.connect(lambda: self._choice_changed())  # A test under way is of the old key.
         self._models = ModelList()
         self._test = TestButton(host, "Test and Use", self._test_and_use)
         widgets.set_role(self._test.button, "primary")
         self._anyway = link("Use it anyway", lambda: host.spawn(self._use()), None)
-        self._models.changed.connect(self._model_changed)
+        self._models.changed.connect(self._choice_changed)
         self._models.activated.connect(lambda: self._models.chosen and self._test.begin())
         self._arrange()
-        self._model_changed()
+        self._choice_changed()
         self._list()
 
     def _arrange(self) -> None:
@@ -119,6 +122,7 @@ class ProviderPage(QWidget):
             self._list()
 
     def _list(self) -> None:
+        self._pasted.stop()
         if self._listing:
             self._listing.cancel()
         self._listed_for = self._address.text(), self._key.text()
@@ -128,7 +132,7 @@ class ProviderPage(QWidget):
         try:
             address = self._own_address
         except GraphError:
-            return self._models.say("An endpoint begins with http:// or https://.", "error")
+            return self._models.say(_NO_ADDRESS, "error")
         known, variable = await self._known_key(address)
         self._describe_key(bool(known), variable)
         key = self._key.text().strip() or known
@@ -148,13 +152,17 @@ class ProviderPage(QWidget):
 
     def _describe_key(self, is_known: bool, variable: str) -> None:
         self._key.setPlaceholderText("Paste a new one to replace it" if is_known else "Paste it here")
-        stored = "One is stored in this system's keyring." if is_known else "It is kept in this system's keyring."
+        stored = (
+            "One is stored in this system's keyring."
+            if is_known
+            else "It goes into this system's keyring, and never into a file."
+        )
         self._key_note.setText(f"It comes from {variable}." if variable else stored)
         widgets.set_role(self._key_note, "muted")
 
     # Testing and saving.
 
-    def _model_changed(self) -> None:
+    def _choice_changed(self) -> None:
         model = self._models.chosen
         self._test.reset(f"Sends one short message to {model}." if model else "Choose a model.")
         self._test.button.setEnabled(bool(model))
@@ -169,14 +177,15 @@ class ProviderPage(QWidget):
         for name, profile in self._profiles_at(address).items():
             if profile["model"] == model:
                 return name, profile
-        name = numbered_name(own_name.rstrip("/").rpartition("/")[2] or "model", {*self._host.profiles, *PROVIDERS})
+        # Under the model's bare name, the profile would take over the graphs that mean the provider's own.
+        name = numbered_name("my-" + own_name.rpartition("/")[2], self._host.profiles)
         return name, {"model": model, "api_base": address}
 
     async def _test_and_use(self) -> None:
         try:
             address = self._own_address
         except GraphError:
-            return self._test.say("An endpoint begins with http:// or https://.", "error")
+            return self._test.say(_NO_ADDRESS, "error")
         name, profile = self._choice(address)
         key = self._key.text().strip() or (await self._known_key(address))[0]
         works = await self._test.send({"test": name, "profile": profile, "key": key or None})
@@ -194,7 +203,7 @@ class ProviderPage(QWidget):
 
     async def _store(self, owner: str, key: str, known_in: str) -> str:
         """Gives the variable that holds the key, where the keyring cannot or where that variable would overrule it."""
-        variable = known_in or re.sub(r"\W|^(?=\d)", "_", f"{owner.upper()}_API_KEY", flags=re.ASCII)
+        variable = known_in or re.sub(r"\W", "_", f"{owner.upper()}_API_KEY", flags=re.ASCII)
         try:
             await asyncio.to_thread(write_keyring, key_entry(owner), key, variable)
         except StorageError:

@@ -81,7 +81,6 @@ def test_a_try_can_be_stopped_and_an_edit_is_not_lost_by_closing(studio, inspect
     server = serve(Say("Half", ending="stall"))
     Debugging(studio, document("start-ask-done", ask={"type": "llm", "prompt": "Hi"}))
     studio.click("ask", Qt.MouseButton.RightButton)
-    studio.call(studio.canvas.menu_requested.emit, studio.point("ask"), studio.canvas.hit_at(studio.point("ask")))
     menu = studio.window.findChild(QMenu, "canvas_menu")
     assert studio.window.action("prompt.workbench") in menu.actions()
     studio.call(menu.close)

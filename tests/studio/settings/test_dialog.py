@@ -25,12 +25,17 @@ def words(dialog):
     return " ".join(label.text() for label in dialog.findChildren(QLabel) if label.isVisible())
 
 
+def by_name(dialog):
+    dialog.chooser.sources.setCurrentRow(dialog.chooser.sources.count() - 1)
+
+
 def test_it_says_that_the_embedded_model_is_small_until_another_is_chosen_with_its_key(studio, inspector, dialog):
     button = inspector.panels.model_button()
-    assert "The embedded model is small" in words(dialog) and button.text().endswith("small")
+    assert "They are small" in words(dialog) and button.text().endswith("small")
+    assert "3.4 GB" in words(dialog) and inspector.widget("Use SmolLM2 1.7B").isEnabled()
+    by_name(dialog)
     inspector.fill("Model", "anthropic/claude-haiku-4-5")
     inspector.fill("API key", " sk-typed ")
-    assert "is small" not in words(dialog)
     studio.press("Done")
     studio.wait(lambda: stored_key("anthropic") == "sk-typed")
     assert load_settings().model == button.text() == "anthropic/claude-haiku-4-5"
@@ -39,6 +44,7 @@ def test_it_says_that_the_embedded_model_is_small_until_another_is_chosen_with_i
 
 def test_without_a_keyring_the_key_stays_and_the_message_names_the_variable(studio, inspector, dialog):
     keyring.set_keyring(NoKeyring())
+    by_name(dialog)
     inspector.fill("Model", "openai/gpt-5")
     inspector.fill("API key", "sk-typed")
     studio.press("Done")
@@ -80,6 +86,11 @@ def test_a_damaged_settings_file_is_reported_and_left_alone(studio, inspector):
     settings_path().write_text('{"format": 9}')
     studio.trigger("settings.models")
     assert "format 9" in studio.messages() and settings_path().read_text() == '{"format": 9}'
+
+
+def test_the_tool_service_is_not_loaded_at_launch():
+    program = "import sys, stepwire_studio.inspector; print('stepwire.services.tools' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
 
 
 def test_the_panels_import_no_heavy_library():
