@@ -34,6 +34,7 @@ class Panels(QObject):
         self.problems.counter.clicked.connect(lambda: window.show_dock("problems"))
         self.problems.chosen.connect(lambda problem: self.show_problem(self.inspector.subject.tab, problem))
         self.inspector.subject.files_changed.connect(self.checker.check_soon)
+        self.inspector.subject.graph_setting_wanted.connect(self._show_graph)
         self.settings_changed.connect(self.inspector.reread)
         self.checker.changed.connect(window.refresh_actions)
         window.edit_requested.connect(lambda: self.inspector.focus())
@@ -80,10 +81,10 @@ class Panels(QObject):
         else:
             self.inspector.show_top()
 
-    def _show_graph(self) -> None:
+    def _show_graph(self, setting: str | None = None) -> None:
         if self._window.tab:
             self._window.tab.document.select()
-            self.inspector.focus()
+            self.inspector.focus(setting)
 
     def open_settings(self) -> None:
         self._window.spawn(self._run_settings())

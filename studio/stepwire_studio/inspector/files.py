@@ -13,7 +13,7 @@ from stepwire_studio import theme, widgets
 from stepwire_studio.forms import TextEditor
 from stepwire_studio.forms.base import line, link, menu_under
 from stepwire_studio.forms.file import holds_files
-from stepwire_studio.inspector.sources import choose_access_folder
+from stepwire_studio.inspector.access import choose_access_folder
 from stepwire_studio.inspector.subject import Subject
 
 

@@ -19,11 +19,14 @@ from stepwire_studio.forms.base import Disclosure, Schema, column, line, small, 
 from stepwire_studio.forms.rows import ListEditor
 from stepwire_studio.forms.simple import LineEditor, NumberEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
+from stepwire_studio.inspector.access import ANY_PUBLIC_HOST, HostsEditor, choose_access_folder
 from stepwire_studio.inspector.page import Page, by_setting, rule
 from stepwire_studio.inspector.secrets import SecretsEditor
-from stepwire_studio.inspector.sources import SourcesEditor, choose_access_folder
+from stepwire_studio.inspector.sources import SourcesEditor
 from stepwire_studio.inspector.state import KeysEditor
 from stepwire_studio.inspector.subject import Subject
+
+_ACCESS_IN_WORDS = {".": "the graph's folder", ANY_PUBLIC_HOST: "any public host"}
 
 
 def _heading(icon: str, title: QWidget) -> QLayout:
@@ -58,7 +61,7 @@ class _Section(QWidget):
             self.field.set_value(value)
         names = list(value) if isinstance(value, dict | list) else []
         if self.setting == "access":
-            names = ["the graph's folder" if text == "." else text for _, text in texts_in(as_dict(value), ())]
+            names = [_ACCESS_IN_WORDS.get(text, text) for _, text in texts_in(as_dict(value), ())]
         elif self.setting == "state":
             inputs = self._subject.document.graph.inputs()
             names = inputs if self._title == "Inputs" else [name for name in names if name not in inputs]
@@ -127,9 +130,10 @@ class GraphPage(Page):
         self.sections[0].fold.set_open(True)
 
     def _access_editor(self, name: str, schema: Schema) -> Editor | None:
-        if name in ("hosts", "data"):
-            noun, example = ("host", "api.example.com or localhost:8000") if name == "hosts" else ("path", "notes.csv")
-            return ListEditor(partial(LineEditor, self.subject, f"Such as {example}", ""), noun)
+        if name == "hosts":
+            return HostsEditor(self.subject)
+        if name == "data":
+            return ListEditor(partial(LineEditor, self.subject, "Such as notes.csv", ""), "path")
         editor = LineEditor(self.subject, "None")
         choose = partial(choose_access_folder, self.subject)
         editor.accessory = small_button(

@@ -10,13 +10,15 @@ from stepwire.errors import Failure, GraphError, Problem, StorageError
 from stepwire.graph import join_wording
 from stepwire.graph.editing import edits, guesses, joining, nesting
 from stepwire.graph.editing.make_secret import make_secret
+from stepwire.graph.node import PYTHON_TOOL_FIX
 from stepwire.graph.settings import inserting
 from stepwire.graph.typed_keys import TypedKey, find_typed_keys
 from stepwire.graph.validation import parse_node
 from stepwire.services.secrets import Secrets, secret_entry
 from stepwire.settings import write_keyring
-from stepwire.values.updates import numbered_name
-from stepwire_studio.inspector.sources import allow_host, choose_access_folder
+from stepwire.values.updates import as_list, numbered_name
+from stepwire_studio.inspector.access import ANY_PUBLIC_HOST, add_host, allow_host, choose_access_folder
+from stepwire_studio.inspector.sources import make_python_tool
 from stepwire_studio.inspector.subject import Subject
 
 _MOST_NEW_INPUTS = 3
@@ -42,6 +44,10 @@ def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None
         yield Remedy("Choose the folder…", "folder-outline", partial(choose_access_folder, subject))
     elif "access names its hosts" in message or "access.hosts" in message:
         yield Remedy("Allow a host…", "web", partial(allow_host, subject))
+        if ANY_PUBLIC_HOST not in as_list(subject.document.graph.mapped("access").get("hosts")):
+            yield Remedy("Allow any public host", "earth", partial(add_host, subject.document, ANY_PUBLIC_HOST))
+    elif PYTHON_TOOL_FIX in message:
+        yield Remedy("Make it a Python tool", "language-python", partial(make_python_tool, subject))
     elif problem.node and join_wording.fix(problem.node) in message:
         label, edit = join_wording.FIX_LABEL, partial(joining.run_with_any_branch, node=problem.node)
         yield Remedy(label, "call-merge", partial(subject.document.edit, label, edit))

@@ -1,6 +1,5 @@
 """Giving a graph tools of its own: Python files and MCP servers."""
 
-import re
 from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
@@ -8,26 +7,26 @@ from typing import Any
 
 from PySide6.QtWidgets import QDialog, QMenu, QPushButton
 
-from stepwire.errors import StorageError, UsageError
-from stepwire.graph.editing import edits, paths, renames, tool_setup
+from stepwire.errors import StorageError
+from stepwire.graph.editing import edits, paths, renames
+from stepwire.graph.editing.code_to_tool import code_to_tool
 from stepwire.graph.model import McpServer, ToolSource
-from stepwire.home import write_atomically
+from stepwire.home import write_atomically, writing
 from stepwire.values import Json
-from stepwire.values.updates import as_dict, as_list
+from stepwire.values.updates import as_dict
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.child_process import ask_once
 from stepwire_studio.document import Document
 from stepwire_studio.forms import Editor, Form, schema_of
 from stepwire_studio.forms.base import column, line, link, menu_under, small
 from stepwire_studio.forms.rows import MappingEditor, Row
 from stepwire_studio.forms.text_box import TextBox
+from stepwire_studio.inspector.servers import announce, connect_server, list_tools, listed, source_name
 from stepwire_studio.inspector.subject import Subject, server_key
 
 _NEW_FILE = '''def count_words(text: str) -> int:
     """Count the words in a text."""
     return len(text.split())
 '''
-_TOOLS_NAMED = 12
 
 
 def offer_sources(subject: Subject, menu: QMenu, take: Callable[[str], None] | None = None) -> None:
@@ -50,59 +49,39 @@ def offer_sources(subject: Subject, menu: QMenu, take: Callable[[str], None] | N
             offer("refresh", widgets.literal(f"List the tools of {name}"), partial(list_tools, name=name))
     offer("file-plus-outline", "Write Python tools…", _write_python)
     offer("language-python", "Use a Python file…", _choose_python)
-    offer("connection", "Connect an MCP server…", _connect_server)
-
-
-async def choose_access_folder(subject: Subject) -> None:
-    document = subject.document
-    if folder := await dialogs.choose_folder(subject.window, "The folder of the file tools", document.graph_folder):
-        document.set_graph_setting(("access", "folder"), relative(folder, document))
-
-
-async def allow_host(subject: Subject) -> None:
-    document, url = subject.document, subject.arguments.get("url")
-    hint = (
-        "The built-in HTTP tools reach only what the graph names: api.example.com, localhost:8000, or "
-        "https://example.com/v1 for that path alone."
-    )
-    typed = await dialogs.ask_text(subject.window, "Allow a host", hint, tool_setup.host_of(url)) or ""
-    entry = typed.partition("?")[0].strip()  # A query limits nothing, and may hold a key.
-    if entry and entry not in (hosts := as_list(document.graph.mapped("access").get("hosts"))):
-        document.set_graph_setting(("access", "hosts"), [*hosts, entry])
+    offer("connection", "Connect an MCP server…", connect_server)
 
 
 def relative(path: Path, document: Document) -> str:
     return paths.named_from(document.graph_folder if document.path else None, path)
 
 
-def _add(subject: Subject, wanted: str, source: dict[str, Json]) -> str:
-    name = re.sub(r"\W", "_", wanted)
-    name = edits.fresh_name(name if name.isidentifier() else "tools", subject.sources())
-    subject.document.set_graph_setting(("tools", name), source)
-    return name
-
-
 def _add_file(subject: Subject, path: Path) -> None:
-    name = _add(subject, path.stem, {"python": relative(path, subject.document)})
-    _announce(subject, name)
+    name = source_name(path.stem, subject.sources())
+    subject.document.set_graph_setting(("tools", name), {"python": relative(path, subject.document)})
+    announce(subject, name)
 
 
-def _announce(subject: Subject, source: str) -> None:
-    names = [name for name in subject.tools() if name.startswith(f"{source}.")]
-    if names:
-        subject.window.notify(f"Ready to choose: {_listed(names)}.", "success")
-    else:
-        subject.window.notify(f"No tools were found in '{source}'.", "warning")
+async def _has_a_folder(subject: Subject) -> bool:
+    title = "Save the graph first: the Python file goes beside it"
+    return bool(subject.document.path) or await subject.window.files.save(subject.tab, title=title)
 
 
-def _listed(names: list[str]) -> str:
-    more = len(names) - _TOOLS_NAMED
-    return ", ".join(names[:_TOOLS_NAMED]) + (f" and {more} more" if more > 0 else "")
+async def make_python_tool(subject: Subject) -> None:
+    """The code leaves the sandbox, and may be a stranger's, so the next run asks before it runs the file."""
+    document, node = subject.document, subject.node
+    if await _has_a_folder(subject):
+        folder = document.graph_folder
+        made = code_to_tool(document.graph, node, {file.name for file in folder.iterdir()})
+        with writing(path := folder / made.file_name):
+            write_atomically(path, made.source.encode())
+        document.edit(f"Make {node} a Python tool", lambda graph: made.graph, foreign=True)
+        edit = {"Edit the Code": partial(edit_python, subject, path)}
+        subject.window.notify(f"“{node}” now calls {made.file_name}, beside the graph.", "success", edit)
 
 
 async def _write_python(subject: Subject) -> None:
-    title = "Save the graph first: the Python file goes beside it"
-    if subject.document.path or await subject.window.files.save(subject.tab, title=title):
+    if await _has_a_folder(subject):
         folder = subject.document.graph_folder
         path = folder / f"{edits.fresh_name('my_tools', {file.stem for file in folder.glob('*.py')})}.py"
         if await edit_python(subject, path):
@@ -113,35 +92,6 @@ async def _choose_python(subject: Subject) -> None:
     folder = subject.document.graph_folder
     if path := await dialogs.choose_open(subject.window, "Use a Python file", "Python (*.py)", folder):
         _add_file(subject, path)
-
-
-async def _connect_server(subject: Subject) -> None:
-    hint = "The command that starts it, such as uvx mcp-server-time, or its address, such as http://localhost:8000/mcp."
-    text = (await dialogs.ask_text(subject.window, "Connect an MCP server", hint) or "").strip()
-    if not text:
-        return
-    wanted, server = tool_setup.server_from(text)
-    await list_tools(subject, _add(subject, wanted, {"mcp": server}))
-
-
-async def list_tools(subject: Subject, name: str) -> None:
-    """Start a server, with the user's consent, to ask what it offers."""
-    from stepwire.services.tools.tool import ToolInfo  # Not needed at launch.
-
-    window, document, source = subject.window, subject.document, subject.sources().get(name)
-    if source is None or not await window.confirm_trust(subject.tab):
-        return
-    secrets = [secret for graph in (document.data, document.graph.data) for secret in graph.get("secrets", ())]
-    request = {"name": name, "source": source.model_dump(exclude_defaults=True), "secrets": secrets}
-    window.notify(f"Asking '{name}' for its tools…", "busy", key="listing")
-    answer = await ask_once("stepwire.services.tools.listing", request | {"folder": str(document.graph_folder)})
-    window.dismiss("listing")
-    if "error" in answer:
-        raise UsageError(f"The tools of '{name}' could not be listed. {answer['error']}")
-    subject.server_tools[server_key(name, source)] = [ToolInfo(**tool) for tool in answer["tools"]]
-    subject.stale.emit()
-    if window.tab is subject.tab:
-        _announce(subject, name)
 
 
 class _PythonDialog(QDialog):
@@ -223,7 +173,9 @@ class _SourceEditor(Editor):
         self._found = small()
         self._edit = link("Edit the code…", self._edit_file, "pencil-outline")
         self._list = link("List its tools", lambda: subject.window.spawn(list_tools(subject, self.name)), "refresh")
-        for part in (self._file, self._server, self._found, self._edit, self._list):
+        self._sign_in = link("Sign In", lambda: subject.window.spawn(list_tools(subject, self.name, True)), "login")
+        self._sign_in.setToolTip("For a server that has you sign in through your browser")
+        for part in (self._file, self._server, self._found, self._edit, self._list, self._sign_in):
             self.column.addWidget(part)
 
     def show_value(self) -> None:
@@ -237,8 +189,9 @@ class _SourceEditor(Editor):
             part.setVisible(not is_server)
         for part in (self._server, self._list):
             part.setVisible(is_server)
+        self._sign_in.setVisible("url" in server)
         names = [name.partition(".")[2] for name in self._subject.tools() if name.startswith(f"{self.name}.")]
-        self._found.setText(f"Tools: {_listed(names)}" if names else "" if is_server else "No tools were found in it.")
+        self._found.setText(f"Tools: {listed(names)}" if names else "" if is_server else "No tools were found in it.")
         self._found.setVisible(bool(self._found.text()))
 
     def _edit_file(self) -> None:

@@ -30,6 +30,8 @@ class Subject(Assist):
     stale = Signal()
     """The editors must read everything again, though the document has not changed."""
     files_changed = Signal()
+    graph_setting_wanted = Signal(str)
+    """Carries the name of a setting of the graph, to show."""
     workbench_wanted = Signal(str)
     """Carries the name of a prompt of the node, to open large."""
 

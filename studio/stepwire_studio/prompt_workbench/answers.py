@@ -183,7 +183,7 @@ class ModelCard(_Card):
         self._bar.setRange(0, 1000 if progress and progress.done < progress.total else 0)
         if progress:
             self._bar.setValue(int(1000 * progress.done / (progress.total or 1)))
-            self.figures.setText(progress.text)
+            self.figures.setText(wording.progress_line(progress))
 
 
 def _write_trial(page: Page, trial: Trial) -> None:

@@ -8,7 +8,7 @@ from stepwire.errors import counted
 from stepwire.values.files import described
 from stepwire.values.messages import Message, files_of, text_of, tool_calls_of
 from stepwire_studio import theme, widgets
-from stepwire_studio.debugger.docks.sheet import show_value
+from stepwire_studio.debugger.viewers.value_viewer import show_value
 from stepwire_studio.forms.base import column, line, small
 from stepwire_studio.richtext import Page, Span, aside, link
 

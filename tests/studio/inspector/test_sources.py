@@ -1,8 +1,7 @@
+import subprocess
 import sys
 
-from PySide6.QtWidgets import QLineEdit
-
-from support.graphs import call, document
+from support.graphs import call, document, finish
 
 
 def test_the_only_tool_of_a_new_file_is_given_to_the_model_at_once(studio, inspector, tmp_path):
@@ -25,8 +24,8 @@ def test_a_connected_server_lists_its_tools_with_typed_arguments(studio, inspect
     doc = inspector.open(document("start-t-done", t=call("calculator")), "t")
     studio.press("Add your own tools")
     inspector.menu("Connect an MCP server")
-    studio.dialog().findChild(QLineEdit).setText(f'"{sys.executable}" mcp_adder.py')
-    studio.press("OK")
+    inspector.widget("The server").setPlainText(f'"{sys.executable}" mcp_adder.py')
+    studio.press("Connect")
     studio.wait(lambda: inspector.node("t")["tool"] == "adder.add")
     studio.activate()
     inspector.fill("a", "2")
@@ -42,3 +41,18 @@ def test_a_strangers_server_is_not_started_without_consent(studio, inspector, tm
     studio.call(studio.dialog().reject)
     inspector.problems()
     assert not (tmp_path / "started").exists() and "Asking" not in studio.messages()
+
+
+def test_code_that_the_sandbox_cannot_run_becomes_a_tool_that_runs_with_consent(studio, inspector, tmp_path):
+    code = {"type": "code", "source": "import uuid\nstr(uuid.UUID(int=n))", "inputs": {"n": 1}}
+    doc = inspector.open(document("start-make-done", make=code, done=finish("make")), "make")
+    before = doc.data
+    studio.press("Make it a Python tool")
+    studio.wait(lambda: inspector.node("make").get("tool") == "make_tool.make")
+    assert inspector.problems() == [] and studio.window.tab.trust.pending()
+    studio.trigger("file.save")
+    studio.wait(lambda: not doc.modified)
+    command = [sys.executable, "-m", "stepwire", "run", doc.path]
+    assert "-000000000001" in subprocess.run(command, capture_output=True, text=True).stdout
+    studio.trigger("edit.undo")
+    assert doc.data == before

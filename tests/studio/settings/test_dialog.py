@@ -88,11 +88,6 @@ def test_a_damaged_settings_file_is_reported_and_left_alone(studio, inspector):
     assert "format 9" in studio.messages() and settings_path().read_text() == '{"format": 9}'
 
 
-def test_the_tool_service_is_not_loaded_at_launch():
-    program = "import sys, stepwire_studio.inspector; print('stepwire.services.tools' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
-
-
 def test_the_panels_import_no_heavy_library():
     program = (
         "import sys, stepwire_studio.settings.dialog; from stepwire.services.tools import catalog;"

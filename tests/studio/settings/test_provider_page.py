@@ -12,10 +12,16 @@ from support.graphs import document
 from support.scripted_server import KEY, Refuse
 
 
+def list_models(exchange):
+    exchange.server.keys.append(exchange.headers.get("Authorization", "").removeprefix("Bearer "))
+    exchange.send_json(200, {"data": [{"id": name} for name in exchange.server.models]})
+
+
 @pytest.fixture
 def server(serve, monkeypatch):
     """It stands where OpenAI's usual endpoint would be."""
     server = serve("Hello", default=False)
+    monkeypatch.setattr(server.RequestHandlerClass, "do_GET", list_models, raising=False)
     server.models = ["gpt-4o-mini", "gpt-4.1", "text-embedding-3-small"]
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "")
