@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from PIL import Image
 
 from stepwire.debug.trials import Case, Trials, first_request, names_read, try_case
 from stepwire.errors import UsageError
@@ -15,6 +16,10 @@ def case(folder, settings=ASK, state=None, graph=None, address="ask"):
     return Case.of(graph, folder / "graph.json", address, settings, {"topic": "tea"} if state is None else state)
 
 
+def requested(one):
+    return asyncio.run(first_request(one))
+
+
 def tried(one, model=None):
     return asyncio.run(try_case(one, model, lambda event: None))
 
@@ -22,7 +27,7 @@ def tried(one, model=None):
 def test_the_given_settings_stand_in_though_the_rest_of_the_graph_is_broken(tmp_path):
     inner = document("start-ask-missing", ask=ASK | {"prompt": "{{ unfinished"})
     draft = ASK | {"system": "Be brief.", "examples": [{"user": "About milk", "assistant": "White."}]}
-    request = first_request(case(tmp_path, draft, graph=document("start-sub", sub=include(inner)), address="sub/ask"))
+    request = requested(case(tmp_path, draft, graph=document("start-sub", sub=include(inner)), address="sub/ask"))
     assert [one["content"] for one in request["messages"]] == ["Be brief.", "About milk", "White.", "About tea"]
 
 
@@ -30,12 +35,12 @@ def test_one_item_needs_no_list_and_a_history_may_start_empty(tmp_path):
     each = ASK | {"for_each": "{{ rows }}", "prompt": "{{ item }}", "history": "chat"}
     graph = document("start-ask-done", {"chat": LIST}, ask=each)
     assert names_read(each) == {"item", "chat"}
-    assert first_request(case(tmp_path, each, {"item": "a"}, graph))["messages"] == [{"role": "user", "content": "a"}]
+    assert requested(case(tmp_path, each, {"item": "a"}, graph))["messages"] == [{"role": "user", "content": "a"}]
 
 
 def test_a_missing_value_is_named(tmp_path):
     with pytest.raises(UsageError, match="topic"):
-        first_request(case(tmp_path, state={}))
+        requested(case(tmp_path, state={}))
 
 
 def test_a_tool_is_offered_but_not_called_and_nothing_is_stored(tmp_path, serve, home):
@@ -69,3 +74,15 @@ def test_a_trial_streams_until_it_is_stopped_and_then_hangs_up(tmp_path, serve):
         return await trials.run(7, case(tmp_path), None)
 
     assert asyncio.run(stop_midway()).fault == "Stopped." and server.hung_up.wait(10)
+
+
+def test_a_picture_in_the_folder_is_sent_and_one_outside_it_is_refused(tmp_path, serve):
+    server = serve("Red")
+    (folder := tmp_path / "scans").mkdir()
+    for place in (folder, tmp_path):
+        Image.new("RGB", (8, 8), "red").save(place / "a.png")
+    graph = document("start-ask", top={"access": {"folder": "scans"}}, ask=ASK)
+    assert tried(case(tmp_path, ASK | {"attach": "a.png"}, graph=graph)).reply["text"] == "Red"
+    assert "data:image/png" in str(server.requests[0]["messages"])
+    with pytest.raises(UsageError, match="folder"):
+        requested(case(tmp_path, ASK | {"attach": "../a.png"}, graph=graph))

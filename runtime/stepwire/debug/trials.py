@@ -30,8 +30,10 @@ from stepwire.graph.templates import MISSING
 from stepwire.graph.validation import parse_node
 from stepwire.services.dispatch import Services
 from stepwire.services.schemas import fitting_value
+from stepwire.services.tools.builtin.folder import existing_file, explained
+from stepwire.services.tools.sources import source_path
 from stepwire.values import Json
-from stepwire.values.files import files_in
+from stepwire.values.files import FileValue, files_in
 from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer
 from stepwire.values.updates import REMOVE, with_value
 
@@ -93,15 +95,15 @@ def names_read(settings: Json) -> set[str]:
         raise UsageError(failure.message) from None
 
 
-def first_request(case: Case) -> ModelRequest:
+async def first_request(case: Case) -> ModelRequest:
     """What the node would send, without its tools. Raises UsageError where its step would fail."""
-    return _request(build_program(case.graph, case.path), case)
+    return await asyncio.to_thread(_request, build_program(case.graph, case.path), case)
 
 
 async def try_case(case: Case, model: str | None, emit: Callable[[Event], None]) -> Outcome:
     """No fallback answers in the model's place. With no `model`, the default one is tried."""
     program = build_program(case.graph, case.path)
-    node, request = program.node(case.node), _request(program, case)
+    node, request = program.node(case.node), await asyncio.to_thread(_request, program, case)
     request["model"], request["alone"] = model, True
     call = Call(CallKind.MODEL, request, "", program, timeout=node.traits.timeout, run=new_run_id())
     if files := list(files_in(request["messages"])):  # No run will ever release them, so the hold ends by itself.
@@ -121,12 +123,19 @@ def _request(program: Program, case: Case) -> ModelRequest:
     node = program.node(case.node)
     state = {name: key.initial for name, key in program.graph.state.items() if key.starts_set} | case.state
     try:
-        request = node.first_request(lambda name: state.get(name, MISSING))
+        request = node.first_request(lambda name: state.get(name, MISSING), partial(_file_at, program))
     except Failure as failure:
         raise UsageError(failure.message) from None
     if request is None:
         raise UsageError(f"'{node.id}' sends no prompt with these settings.")
     return request
+
+
+def _file_at(program: Program, path: str) -> FileValue:
+    if not program.access.folder:
+        raise Failure("tool", f"To attach '{path}', name a folder in the graph's access.")
+    with explained(path):
+        return scratch().keep(existing_file(source_path(program.folder, program.access.folder).resolve(), path))
 
 
 async def _offered_tools(services: Services, program: Program, node: Node) -> list[ToolOffer]:

@@ -103,8 +103,8 @@ class Worker(Session):
             raise UsageError(answer.error["message"])
         return str(answer.value["text"])
 
-    def render_prompt(self, case: trials.Case) -> list[Message]:
-        return trials.first_request(case)["messages"]
+    async def render_prompt(self, case: trials.Case) -> list[Message]:
+        return (await trials.first_request(case))["messages"]
 
     async def count_tokens(self, messages: list[Json]) -> int:
         return await asyncio.to_thread(token_count.count_tokens, messages)

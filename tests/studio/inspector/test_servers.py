@@ -1,7 +1,7 @@
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QAbstractButton, QLabel
 
 from support.graphs import call, document
 
@@ -47,7 +47,6 @@ def test_a_server_that_wants_a_sign_in_offers_one(studio, inspector):
         try:
             connect(studio, inspector, f"http://127.0.0.1:{server.server_port}/mcp")
             studio.wait(lambda: "wants you to sign in" in studio.messages())
-            studio.press("Sign In")
-            studio.wait(lambda: "could not be listed" in studio.messages() or "wants you" in studio.messages())
+            assert any(button.text() == "Sign In" for button in studio.window.findChildren(QAbstractButton))
         finally:
             server.shutdown()

@@ -1,7 +1,6 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QLabel, QMenu
 
-from stepwire.journal.store import Journal
 from support.debugging import Debugging
 from support.graphs import document, required
 from support.scripted_server import Say
@@ -46,7 +45,7 @@ def test_models_are_compared_on_typed_values_and_the_winner_is_one_undo_step(stu
     studio.wait(lambda: all("40 tokens in, 10 out · $0.0" in words(card) for card in bench.cards))
     answers = [card.page.toPlainText() for card in bench.cards]
     assert answers == ["gpt-4o-mini read: About <b>tea</b>", "gpt-4.1 read: About <b>tea</b>"]
-    assert studio.document.data is before and not Journal().runs(10) and len(server.requests) == 2
+    assert studio.document.data is before and d.view.run is None and len(server.requests) == 2
     studio.call(bench.draft.focus, "prompt")
     studio.type("Not tried. ")
     assert "earlier prompt" in words(bench.cards[1])

@@ -46,7 +46,8 @@ def says(studio, dialog, text):
 
 
 def listed(studio):
-    table = studio.wait(lambda: next((w for w in studio.dialog().findChildren(QTreeWidget) if w.isVisible()), None))
+    table = studio.dialog().findChild(QTreeWidget)
+    studio.wait(table.topLevelItemCount)
     return [[table.topLevelItem(row).text(n) for n in range(3)] for row in range(table.topLevelItemCount())]
 
 
