@@ -70,6 +70,8 @@ class _Card(NamedTuple):
     frame: QTextFrame
     tone: str
     shape: QTextFrameFormat
+    continues: QTextFrame | None
+    """The first frame of the card that this one is drawn as more of."""
 
 
 class _Written(NamedTuple):
@@ -211,14 +213,22 @@ class Page(QTextBrowser):
             self.document().markContentsDirty(0, self.document().characterCount())
 
     @contextmanager
-    def card(self, tone: str = "", left: int = 0, right: int = 0) -> Iterator[None]:
-        shape = QTextFrameFormat()
+    def card(self, tone: str = "", left: int = 0, right: int = 0, continued: bool = False) -> Iterator[None]:
+        """A `continued` one is drawn as more of the card before it, so that one card can be several parts."""
+        shape, outer = QTextFrameFormat(), self.pen.currentFrame()
+        before = (
+            next((one for one in reversed(self._cards) if one.frame.parentFrame() is outer), None)
+            if continued
+            else None
+        )
         shape.setPadding(1 if tone == _QUOTE else _PADDING)
-        shape.setTopMargin(5)
+        shape.setTopMargin(0 if before else 5)
         shape.setLeftMargin(left)
         shape.setRightMargin(right)
         self._shrink_if_empty()
-        self._cards.append(card := _Card(self.pen.insertFrame(shape), tone, shape))
+        self._cards.append(
+            card := _Card(self.pen.insertFrame(shape), tone, shape, before and (before.continues or before.frame))
+        )
         self.pen.setBlockFormat(QTextBlockFormat())
         self.pen.setBlockCharFormat(QTextCharFormat())
         yield
@@ -345,13 +355,16 @@ class Page(QTextBrowser):
         self._follows_end = bool(self._parts) and bar.sliderPosition() == bar.maximum()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        layout, top = self.document().documentLayout(), self.verticalScrollBar().value()
+        layout, outlines = self.document().documentLayout(), dict[QTextFrame, tuple[QRectF, str]]()
+        for frame, tone, shape, continues in self._cards:
+            margins = QMarginsF(shape.leftMargin(), shape.topMargin(), shape.rightMargin(), shape.bottomMargin())
+            rect = layout.frameBoundingRect(frame).marginsRemoved(margins + 0.5)
+            outlines[continues or frame] = outlines[continues][0].united(rect) if continues else rect, tone
         with QPainter(self.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.translate(0, -top)
-            for frame, tone, shape in self._cards:
-                margins = QMarginsF(shape.leftMargin(), shape.topMargin(), shape.rightMargin(), shape.bottomMargin())
-                _paint_card(painter, layout.frameBoundingRect(frame).marginsRemoved(margins + 0.5), tone)
+            painter.translate(0, -self.verticalScrollBar().value())
+            for rect, tone in outlines.values():
+                _paint_card(painter, rect, tone)
         super().paintEvent(event)
 
 

@@ -6,6 +6,7 @@ otherwise vanish from a page that a person may be about to approve.
 
 from __future__ import annotations
 
+import re
 import time
 from functools import cache
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ _MOST_BOXES = 200
 _BOXES = ("fence", "code_block", "hr", "blockquote_open", "table_open")
 """These take far longer to lay out than text."""
 _DEEPEST = 24
+_FENCE = re.compile(r" *(`{3,}|~{3,})(.*)")
 
 
 class _TooIntricateError(Exception):
@@ -40,6 +42,22 @@ def parse(text: str, seconds: float) -> SyntaxTreeNode | None:
     if len(every) > _MOST_TOKENS or any(token.level >= _DEEPEST for token in every):
         return None
     return SyntaxTreeNode(tokens) if sum(token.type in _BOXES for token in tokens) <= _MOST_BOXES else None
+
+
+def stretches_of(text: str, size: int) -> list[str]:
+    """The text, cut between blocks once a stretch has that size. Adding to the text changes only the last one."""
+    stretches, start, offset, fence, after_blank = [], 0, 0, "", False
+    for line in text.splitlines(keepends=True):
+        if after_blank and not fence and not line[0].isspace() and offset - start >= size:
+            stretches.append(text[start:offset])
+            start = offset
+        if found := _FENCE.match(line):
+            if not fence:
+                fence = found[1]
+            elif found[1].startswith(fence) and not found[2].strip():
+                fence = ""
+        offset, after_blank = offset + len(line), line.isspace()
+    return [*stretches, text[start:]]
 
 
 def cells_of(line: str) -> list[str]:

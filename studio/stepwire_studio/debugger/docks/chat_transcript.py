@@ -1,4 +1,4 @@
-"""Draws a conversation's turns. While a reply streams, only that reply is written again."""
+"""Draws a conversation's turns. While a reply streams, only its end is written again."""
 
 from __future__ import annotations
 
@@ -22,11 +22,14 @@ from stepwire_studio.debugger.viewers.formats import Format
 from stepwire_studio.richtext import Span, aside, link, write_markdown
 from stepwire_studio.richtext.markdown import LONGEST_MARKDOWN
 from stepwire_studio.richtext.page import Part
+from stepwire_studio.richtext.parsing import stretches_of
 
 if TYPE_CHECKING:
     from stepwire.debug.turns import Turn
 
 _INDENT, _MOST_OUTPUTS, _MOST_FILES, _TAIL = 36, 12, 12, 600
+_STRETCH = 1500
+_RERUN = Span("Rerun", "violet", strong=True, small=True), aside("  Later turns build on the original.")
 
 
 class Versions(NamedTuple):
@@ -74,8 +77,26 @@ class Transcript(ValueSheet):
         assert shown
         now = present if present.run == shown.run else Present()
         yield Part((shown.run, "message"), partial(self._write_message, shown))
+        if now.stream and now.is_live and not now.asked:
+            yield from self._streaming(shown, now.stream, is_rerun=shown is rerun)
+            return
         content = shown.run, shown.status, shown.warnings, rerun and rerun.run, now
         yield Part(content, partial(self._write_reply, shown, place, now))
+
+    def _streaming(self, turn: Turn, text: str, is_rerun: bool) -> Iterator[Part]:
+        """In stretches, so that a long reply costs no more for each new word than a short one."""
+
+        def write(stretch: str, is_first: bool) -> None:
+            with self.card(continued=not is_first):
+                if is_first and is_rerun:
+                    self.say(*_RERUN)
+                write_markdown(self, stretch, citation_opener(self._hub, turn.sources))
+
+        stretches = stretches_of(text[:LONGEST_MARKDOWN], _STRETCH)
+        if rest := text[LONGEST_MARKDOWN:]:
+            stretches.append(f"…{rest[-_TAIL:]}")
+        for number, stretch in enumerate(stretches):
+            yield Part((turn.run, number, stretch), partial(write, stretch, not number))
 
     def _write_earlier(self, count: int) -> None:
         if count:
@@ -97,25 +118,15 @@ class Transcript(ValueSheet):
         self.sources = turn.sources
         with self.card("danger" if turn.status == "failed" else "orange" if now.asked else ""):
             if turn is place.rerun:
-                self.say(
-                    Span("Rerun", "violet", strong=True, small=True), aside("  Later turns build on the original.")
-                )
+                self.say(*_RERUN)
             if now.asked:
                 self._write_question(now.asked)
             elif now.is_live:
-                self._write_stream(now.stream, turn.status)
+                self.say(aside(f"{turn.status.capitalize()}…"))
             else:
                 self._write_outcome(turn)
                 self.say(*spaced(self._links_under(turn, place)), above=6)
         self.warnings(turn.warnings)
-
-    def _write_stream(self, text: str, status: str) -> None:
-        if not text:
-            self.say(aside(f"{status.capitalize()}…"))
-            return
-        write_markdown(self, text[:LONGEST_MARKDOWN], citation_opener(self._hub, self.sources))
-        if rest := text[LONGEST_MARKDOWN:]:
-            self.say(Span(f"…{rest[-_TAIL:]}", "muted"), above=7)
 
     def _write_outcome(self, turn: Turn) -> None:
         if turn.error is not None:
