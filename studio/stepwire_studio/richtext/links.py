@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from PySide6.QtCore import QUrl
 
-from stepwire_studio.richtext.page import Span
+from stepwire_studio.richtext.spans import Span
 
 _BARE = re.compile(r"https?://[^\s<>\"`，。）]*[^\s<>\"`，。）.,:;!?'\])]")
 _LONGEST_PATH = 28

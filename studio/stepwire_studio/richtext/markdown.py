@@ -11,7 +11,8 @@ from PySide6.QtCore import Qt
 from stepwire.errors import counted
 from stepwire_studio import theme
 from stepwire_studio.richtext import links, parsing
-from stepwire_studio.richtext.page import Page, Span, aside
+from stepwire_studio.richtext.page import Page
+from stepwire_studio.richtext.spans import Span, aside
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from PySide6.QtCore import QMarginsF, QRectF, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import (
     QDesktopServices,
-    QFont,
     QImage,
     QPainter,
     QPaintEvent,
@@ -31,7 +30,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextBrowser
 
-from stepwire_studio import theme, widgets
+from stepwire_studio import theme
+from stepwire_studio.richtext.spans import Span, look_of
 
 _PADDING = 8
 _SECONDS_AT_ONCE = 0.02
@@ -40,23 +40,6 @@ _LONGEST_PARAGRAPH = 4000
 _UNFIT = dict.fromkeys(map(ord, "\r\u2029\ufdd0\ufdd1\ufffc"))
 """Qt would take these for the ends of paragraphs and frames."""
 _QUOTE = "quote"
-
-
-class Span(NamedTuple):
-    text: str
-    color: str = "text"
-    strong: bool = False
-    small: bool = False
-    mono: bool = False
-    wash: str = ""
-    """The colour behind it."""
-    link: Callable[[], object] | None = None
-    address: str = ""
-    """In place of `link`: a place outside, which a click opens in the user's browser."""
-    tip: str = ""
-    italic: bool = False
-    struck: bool = False
-    scale: float = 1.0
 
 
 class Part(NamedTuple):
@@ -81,14 +64,6 @@ class _Written(NamedTuple):
     position: int
     cards: int
     links: int
-
-
-def link(text: str, follow: Callable[[], object], *, small: bool = False, strong: bool = False) -> Span:
-    return Span(text, "link", strong, small, link=follow)
-
-
-def aside(text: str, color: str = "muted") -> Span:
-    return Span(text, color, small=True)
 
 
 class Page(QTextBrowser):
@@ -320,19 +295,7 @@ class Page(QTextBrowser):
         self.pen.insertText(text.replace("\n", "\u2028"), style)
 
     def _format(self, span: Span) -> QTextCharFormat:
-        style, font = QTextCharFormat(), QFont(theme.mono_font() if span.mono else self.font())
-        if (scale := span.scale * (0.88 if span.small or span.mono else 1)) != 1:
-            size = self.font().pointSizeF()
-            font.setPointSizeF(size * scale) if size > 0 else font.setPixelSize(round(self.font().pixelSize() * scale))
-        font.setWeight(QFont.Weight.DemiBold if span.strong else QFont.Weight.Normal)
-        font.setItalic(span.italic)
-        font.setStrikeOut(span.struck)
-        style.setFont(font)
-        style.setForeground(theme.named(span.color))
-        if span.wash:
-            style.setBackground(theme.tint(theme.named(span.wash), 0.26))
-        if span.tip:
-            style.setToolTip(widgets.tooltip(span.tip))
+        style = look_of(span, self.font())
         if span.link or span.address:
             style.setAnchor(True)
             style.setAnchorHref(span.address or f"#{len(self._links)}")

@@ -16,11 +16,11 @@ from stepwire.graph.node import TriedCase
 from stepwire.graph.templates import MISSING
 from stepwire.journal.skips import skip_reason
 from stepwire.journal.trace import TracedStep
-from stepwire.journal.warnings import warnings_in
 from stepwire.values.files import is_file
 from stepwire.values.operations import Op
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.call_report import CallReport
+from stepwire_studio.debugger.docks.row_reader import call_and_result
 from stepwire_studio.debugger.docks.value_sheet import ValueSheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
@@ -54,8 +54,7 @@ class StepReport:
                 sheet.value("Error", error["message"], exact=True)
         if step.status == "skipped":
             self._skip()
-        if step.ended is not None:
-            sheet.warnings(warnings_in(step.answers()))
+        sheet.warnings(self._run.timeline.warnings_of(step))
         if notes.get("pinned"):
             sheet.say(aside("This result was given by you. The node did not run.", "violet"))
         if hold and hold.phase == "before" and (filled := about_to_use(self._run.trace, step)):
@@ -128,7 +127,7 @@ class StepReport:
         self._sheet.section("Inside")
         for child in children[:_MOST]:
             status = self._run.status_of(child)
-            said = wording.one_line(child.error["message"] if child.error else child.result, 70)
+            said = wording.one_line(child.error["message"] if child.error else call_and_result(child), 110)
             said = wording.look_of(status).word.lower() if child.result is None and not child.error else said
             self._sheet.say(self._step_link(child), aside(f"  {said}", "danger" if child.error else "muted"))
         if len(children) > _MOST:

@@ -3,8 +3,8 @@ from PySide6.QtGui import QDropEvent, QGuiApplication, QImage
 from PySide6.QtWidgets import QPlainTextEdit
 
 from support.debugging import LEFT, NO_KEYS, Debugging
-from support.graphs import LIST, document, finish, question, required, value
-from support.made_documents import pdf, picture
+from support.graphs import LIST, call, document, finish, question, required, value
+from support.made_documents import locked_pdf, pdf, picture
 from support.model_fixtures import serve as serve
 from support.scripted_server import Say
 
@@ -161,3 +161,18 @@ def test_a_pasted_picture_is_attached_even_to_a_graph_that_takes_no_text(studio)
     QGuiApplication.clipboard().clear()
     d.do(lambda: studio.press("Send"))
     d.wait_for("chat", "pasted.png", "image/png")
+
+
+def test_a_search_tells_what_it_could_not_read_and_its_results_open(studio):
+    (docs := studio.folder / "docs").mkdir()
+    (docs / "terms.pdf").write_bytes(pdf("Welcome", "A refund takes five days"))
+    (docs / "locked.pdf").write_bytes(locked_pdf())
+    find, top = call("search_files", {"query": "{{ message }}", "by": "words"}), {"access": {"folder": "docs"}}
+    d = Debugging(studio, document("start-find-done", {"message": required("string")}, top, find=find))
+    run = d.do(lambda: send(d, "refund"))
+    d.wait_for("chat", "locked.pdf", "password")
+    studio.call(d.parts.hub.show_step, d.view, run.trace.by_id["find#1"])
+    d.wait_for("step", "locked.pdf", "password")
+    d.follow("step", "terms.pdf, page 2")
+    pager = studio.dialog().pager
+    studio.wait(lambda: pager.text() == "Page 2 of 2")
