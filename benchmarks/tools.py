@@ -1,7 +1,6 @@
 """The cost of a tool call, beside the plainest way to do the same work. Run: python benchmarks/tools.py"""
 
 import asyncio
-import random
 import sys
 import tempfile
 from pathlib import Path
@@ -39,21 +38,11 @@ async def compare(name, count, ours, other_name, other):
     print(f"| {name} | {median(seconds[ours]) * 1e6:,.0f} | {other_name} | {median(seconds[other]) * 1e6:,.0f} |")
 
 
-def write_notes(folder, numbers):
-    chance = random.Random(0)
-    words = ["".join(chance.choices("abcdefghijklmnop", k=chance.randint(3, 9))) for _ in range(5000)]
-    for number in numbers:
-        text = "\n\n".join(" ".join(chance.choices(words, k=60)) for _ in range(10))
-        (folder / f"{number}.md").write_text(text, encoding="utf-8")
-    return " ".join(words[:3])
-
-
 async def main(folder):
     document = {
         "format": 1,
         "nodes": [{"id": "start", "type": "start"}],
         "tools": {"library": {"mcp": {"command": sys.executable, "args": [str(SERVER)]}}},
-        "access": {"folder": "."},
     }
     program, services = build_program(document, folder / "graph.json", {"add": add, "add_async": add_async}), Services()
 
@@ -83,13 +72,6 @@ async def main(folder):
         book = {"title": "Dracula"}
         ours = calling("tool", tool="library.find_book", args=book)
         await compare("MCP over stdio", 100, ours, "the MCP client alone", lambda: client.call_tool("find_book", book))
-
-    async def read_all():
-        return [path.read_text(encoding="utf-8") for path in folder.iterdir()]
-
-    for numbers in (range(500), range(500, 5000)):
-        ours = calling("tool", tool="search_files", args={"query": write_notes(folder, numbers)})
-        await compare(f"`search_files`, {numbers.stop:,} files of 4 KB", 1, ours, "only reading them", read_all)
     await services.aclose()
 
 

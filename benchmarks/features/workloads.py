@@ -217,7 +217,7 @@ def files(job):
     for number, text in enumerate(job.sentences(words=300)):
         (shelf / f"{number}.txt").write_text(text.replace(" size ", "\n\n"), encoding="utf-8")
     read = {"id": "read", "for_each": "{{ paths }}", **tool("read_file", path="{{ item }}")}
-    search = {"id": "search", **tool("search_files", query="broken kettle")}
+    search = {"id": "search", **tool("search_files", query="broken kettle", by="words")}
     return graph({"id": "paths", **tool("list_files", pattern="*.txt")}, read, search, access={"folder": shelf.name})
 
 

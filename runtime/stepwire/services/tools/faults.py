@@ -14,7 +14,7 @@ from stepwire.services.tools.importer import PACKAGE_PREFIX
 _TIMEOUTS = {"TimeoutError", "TimeoutException", "Timeout", "APITimeoutError"}
 _LOST = {"ConnectionError", "NetworkError", "RemoteProtocolError", "ClientConnectionError", "APIConnectionError"}
 _LOST |= {"gaierror", "IncompleteRead", "ChunkedEncodingError"}
-_OURS = (str(Path(__file__).parent), "<frozen importlib")
+_OURS = (str(Path(__file__).parent), "<frozen ")
 _PACKAGE = re.compile(rf"{PACKAGE_PREFIX}\d+\.?")
 
 

@@ -7,7 +7,7 @@ from stepwire.services.tools.builtin import web_search
 
 @pytest.fixture(autouse=True)
 def no_provider(monkeypatch):
-    for variable in web_search._VARIABLES.values():
+    for variable in web_search.SEARCH_VARIABLES.values():
         monkeypatch.delenv(variable, raising=False)
 
 

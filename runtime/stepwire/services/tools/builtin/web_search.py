@@ -16,7 +16,7 @@ from stepwire.services.tools.declare import idempotent
 from stepwire.services.tools.faults import passing_status
 from stepwire.settings import stored_key
 
-_VARIABLES = {
+SEARCH_VARIABLES = {
     "searxng": "SEARXNG_API_BASE",
     "tavily": "TAVILY_API_KEY",
     "brave": "BRAVE_API_KEY",
@@ -42,7 +42,7 @@ async def web_search(attempt: Attempt, query: str, limit: Annotated[int, Field(g
         query: Words or a question.
         limit: The most pages to give.
     """
-    from stepwire.services.models.providers import LITELLM
+    from stepwire.services.models.litellm_route import LITELLM
     from stepwire.services.models.shared_loop import submit
 
     provider, key = await asyncio.to_thread(_provider)
@@ -68,10 +68,11 @@ async def web_search(attempt: Attempt, query: str, limit: Annotated[int, Field(g
 def _provider() -> tuple[str, str | None]:
     """Its name, and its key if that is in the keyring rather than in a variable."""
     chosen = os.environ.get("STEPWIRE_SEARCH", "").strip()
-    for name in [chosen] if chosen else _VARIABLES:
-        if os.environ.get(_VARIABLES.get(name, "")):
+    for name in [chosen] if chosen else SEARCH_VARIABLES:
+        if os.environ.get(SEARCH_VARIABLES.get(name, "")):
             return name, None
         if (key := stored_key(name)) or chosen:
             return name, key
-    remedy = f"Keep a key with `stepwire key tavily`, or set one of {', '.join(_VARIABLES.values())}."
+    variables = ", ".join(SEARCH_VARIABLES.values())
+    remedy = f"Keep a key in the studio's settings or with `stepwire key tavily`, or set one of {variables}."
     raise Failure("tool", f"web_search has no search provider. {remedy}")
