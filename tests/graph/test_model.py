@@ -3,7 +3,7 @@ import pytest
 import stepwire
 from stepwire import GraphError, UsageError
 from stepwire.graph.program import build_program
-from support.graphs import document, include, required
+from support.graphs import document, include, required, value
 
 TONE = required("string") | {"choices": ["dry", "warm"], "description": "How to say it."}
 
@@ -45,3 +45,9 @@ def test_a_subgraph_holds_to_its_choices_and_a_missing_input_is_described():
 def test_a_key_that_contradicts_itself_is_refused(key, words):
     with pytest.raises(GraphError, match=words):
         build_program(document("start-done", {"it": key}))
+
+
+@pytest.mark.parametrize(("merge", "written"), [("replace", ["a.pdf"]), ("append", "a.pdf")])
+def test_a_list_of_files_takes_nothing_else(merge, written):
+    graph = document("start-docs-done", {"docs": {"items": "file", "merge": merge}}, docs=value(written))
+    assert stepwire.run(build_program(graph)).error["kind"] == "type"

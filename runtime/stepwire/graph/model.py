@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from stepwire.errors import suggestion
 from stepwire.graph.settings import Identifier, Key, Seconds, Settings, Text, setting
 from stepwire.values import Json, JsonSchema, brief, fits, same, type_name
-from stepwire.values.files import FILE_SCHEMA, is_file
+from stepwire.values.files import FILE_LIST, FILE_SCHEMA
 from stepwire.values.operations import Op
 
 MAX_NODES = 50_000
@@ -78,7 +78,7 @@ class StateKey(Settings):
 
     def fits(self, value: Json) -> bool:
         """Whether a whole value is of the key's type."""
-        return fits(value, self.value_type) and (not self.items or all(map(is_file, value)))
+        return fits(value, FILE_LIST if self.items else self.value_type)
 
     def objection(self, value: Json) -> str:
         """Why the key cannot be given this whole value, as the rest of a sentence about it; or nothing."""
@@ -117,7 +117,8 @@ class StateKey(Settings):
     @property
     def rule(self) -> KeyRule:
         op = Op.SET if self.merge == "replace" else Op(self.merge)
-        return op, None if op == Op.APPEND else self.value_type, self.constant
+        whole = FILE_LIST if self.items else self.value_type
+        return op, self.items if op == Op.APPEND else whole, self.constant
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

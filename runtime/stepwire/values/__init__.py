@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from pydantic_core import from_json, to_json, to_jsonable_python
 
 from stepwire.errors import Failure
-from stepwire.values.files import is_file
+from stepwire.values.files import FILE_LIST, is_file
 
 Json: TypeAlias = Any
 """A user's value, of any shape. Whatever has a known shape has a type of its own."""
@@ -82,6 +82,8 @@ def fits(value: Json, wanted: str | list[str] | None) -> bool:
         return bool(value.is_integer())
     if wanted == "file":
         return is_file(value)
+    if wanted == FILE_LIST:
+        return found == "array" and all(map(is_file, value))
     return wanted == "number" and found == "integer"
 
 

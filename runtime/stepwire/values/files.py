@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import mimetypes
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import PurePosixPath, PureWindowsPath
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from typing_extensions import TypedDict
 
+if TYPE_CHECKING:
+    from mimetypes import MimeTypes
+
 MAX_FILE_BYTES = 200_000_000
+FILE_LIST = "list of files"
+"""A type for `values.fits`. A graph spells it as an array with `items`."""
 UNKNOWN_TYPE = "application/octet-stream"
 
 _LONGEST_NAME = 200
@@ -26,6 +30,8 @@ _SIGNATURES = {
     "image/gif": re.compile(rb"GIF8[79]a"),
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
+_DEVICES = frozenset(("CON", "PRN", "AUX", "NUL", *(f"{port}{n}" for port in ("COM", "LPT") for n in range(1, 10))))
+"""Names that Windows takes for devices, whatever their suffix."""
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _NEWER_TYPES = {
     ".docx": f"{_OFFICE}.wordprocessingml.document",
@@ -138,19 +144,17 @@ def media_type_of(name: str, head: bytes = b"", stated: str | None = None) -> st
     return _types().types_map[True].get(PurePosixPath(name).suffix.lower(), UNKNOWN_TYPE)
 
 
-_DEVICES = frozenset(("CON", "PRN", "AUX", "NUL", *(f"{port}{n}" for port in ("COM", "LPT") for n in range(1, 10))))
-"""Names that Windows takes for devices, whatever their suffix."""
-
-
 def _is_hidden(letter: str) -> bool:
     """Control characters, and marks that turn text around. The joiners are part of Persian and of emoji."""
     return unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp") and letter not in "\u200c\u200d"
 
 
 @cache
-def _types() -> mimetypes.MimeTypes:
+def _types() -> MimeTypes:
     """Python's own table and not the system's, so that a file is the same value on every machine."""
-    types = mimetypes.MimeTypes()
+    from mimetypes import MimeTypes
+
+    types = MimeTypes()
     for suffix, media_type in _NEWER_TYPES.items():
         types.add_type(media_type, suffix)
     return types

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from hashlib import file_digest
 from itertools import count
 from pathlib import Path
 
@@ -40,20 +42,22 @@ def _saved(file: FileValue, run: str, folder: Path) -> str | FileValue:
     except Failure as failure:
         console.tell(f"Not saved: {failure.message}")
         return file
-    first, data = folder / content.name, content.read()
+    first = folder / content.name
     with writing(first):
         folder.mkdir(parents=True, exist_ok=True)
         # A batch may give thousands of files one name, and its digest finds a free one at once.
         marked = first.with_stem(f"{first.stem}-{file['sha256'][:8]}")
         others = (marked.with_stem(f"{marked.stem}-{number}") for number in count(2))
-        path = next(one for some in ([first, marked], others) for one in some if _is_free_for(data, one))
+        path = next(one for some in ([first, marked], others) for one in some if _is_free_for(file, one))
     return str(path if path.exists() else content.save(path))
 
 
-def _is_free_for(data: bytes, path: Path) -> bool:
-    if path.is_symlink() or not path.exists():
-        return not path.is_symlink()
-    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+def _is_free_for(file: FileValue, path: Path) -> bool:
+    """Whether nothing is there, or this very content."""
+    if path.is_symlink() or not path.is_file():
+        return not os.path.lexists(path)
+    with path.open("rb") as present:
+        return path.stat().st_size == file["size"] and file_digest(present, "sha256").hexdigest() == file["sha256"]
 
 
 def output_text(value: Json) -> str:
