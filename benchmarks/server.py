@@ -77,9 +77,17 @@ class Server:
         return aiohttp.ClientSession(f"http://127.0.0.1:{self.port}", headers={"Authorization": f"Bearer {TOKEN}"})
 
     async def megabytes(self):
+        found = await self._metric("process_resident_memory_bytes")
+        return f"{found / 1e6:.0f} MB" if found else "unknown"
+
+    async def processor_seconds(self):
+        found = await self._metric("process_cpu_seconds_total")
+        return f"{found:.1f} s" if found else "unknown"
+
+    async def _metric(self, name):
         async with self.session() as http, http.get("/metrics") as response:
-            found = re.search(r"^process_resident_memory_bytes (\S+)", await response.text(), re.MULTILINE)
-        return f"{float(found[1]) / 1e6:.0f} MB" if found else "unknown"
+            found = re.search(rf"^{name} (\S+)", await response.text(), re.MULTILINE)
+        return found and float(found[1])
 
 
 async def waiting(http, inputs, headers=None):

@@ -49,6 +49,7 @@ class Figures:
     max_rounds: int | None
     seconds: Latency | None
     input_tokens: int
+    cached_tokens: int
     output_tokens: int
     tokens: int
     cost: float
@@ -116,6 +117,7 @@ def _added(runs: Sequence[RunFacts], several_graphs: bool) -> Figures:
         max_rounds=max((run.rounds for run in decided), default=None),
         seconds=Latency.of([run.summary.seconds for run in decided]) if decided else None,
         input_tokens=sum(run.usage.input_tokens for run in runs),
+        cached_tokens=sum(run.usage.cached_tokens for run in runs),
         output_tokens=sum(run.usage.output_tokens for run in runs),
         tokens=sum(run.usage.tokens for run in runs),
         cost=math.fsum(run.usage.cost or 0 for run in runs),

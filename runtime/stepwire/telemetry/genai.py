@@ -102,6 +102,7 @@ def answer(started: CallStarted, given: Answer, content: bool) -> Attributes:
         attributes |= {
             "gen_ai.usage.input_tokens": usage.input_tokens,
             "gen_ai.usage.output_tokens": usage.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens or None,
             "stepwire.cost": usage.cost,
         }
     if given.error:

@@ -33,6 +33,7 @@ class Metrics:
         self._calls = counter("calls", "Calls that were answered.", "kind", "name", "outcome")
         self._retries = counter("retries", "Attempts that were followed by another.", "kind", "name")
         self._tokens = counter("tokens", "Model tokens.", "model", "direction")
+        self._cached = counter("cached_tokens", "Input tokens that came from a prompt cache.", "model")
         self._cost = counter("cost_dollars", "Model cost, where the price is known.", "model")
         self._unpriced = counter("unpriced_calls", "Model calls whose price is unknown.", "model")
         self._run_seconds = seconds("run_duration_seconds", "Running time of runs that finished or failed.")
@@ -70,6 +71,7 @@ class Metrics:
         if usage := answer.usage:
             self._tokens.labels(graph, name, "input").inc(usage.input_tokens)
             self._tokens.labels(graph, name, "output").inc(usage.output_tokens)
+            self._cached.labels(graph, name).inc(usage.cached_tokens)
             if usage.cost is None:
                 self._unpriced.labels(graph, name).inc()
             else:
