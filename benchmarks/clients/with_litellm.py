@@ -1,7 +1,10 @@
 """LiteLLM alone, making the same two calls with no engine around them."""
 
-import litellm
+import os
+
 from work import KEY, MODELS, QUESTION, measure
+
+os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")  # Or it goes online.
 
 PARAMETERS = {"type": "object", "properties": {"ware": {"type": "string"}}, "required": ["ware"]}
 TOOLS = [{"type": "function", "function": {"name": "price", "description": "Look it up.", "parameters": PARAMETERS}}]
@@ -14,6 +17,8 @@ MESSAGES = [
 
 
 def make(protocol, address, streamed):
+    import litellm
+
     options = {"model": f"{protocol}/{MODELS[protocol]}", "api_base": address, "api_key": KEY, "tools": TOOLS}
 
     async def ask(messages):

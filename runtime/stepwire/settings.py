@@ -94,11 +94,25 @@ class UserSettings(Settings):
 
     def profile(self, name: str) -> Profile:
         """Any name that is not a profile's is a model's."""
-        return self.profiles.get(name) or Profile.model_validate(profile_settings(name))
+        return self.profiles.get(name) or _plain_profile(**profile_settings(name))
+
+
+_DEFAULTS = UserSettings()
+
+
+@lru_cache(maxsize=64)
+def _plain_profile(**settings: str) -> Profile:
+    return Profile.model_validate(settings)
 
 
 def settings_path() -> Path:
-    return config_folder() / "settings.json"
+    return _settings_in(config_folder())
+
+
+@lru_cache(maxsize=4)
+def _settings_in(folder: Path) -> Path:
+    """A model's call reads the settings several times, and making a path takes longer than looking at the file."""
+    return folder / "settings.json"
 
 
 def load_settings() -> UserSettings:
@@ -106,7 +120,7 @@ def load_settings() -> UserSettings:
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
-        return UserSettings()
+        return _DEFAULTS
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror}.") from None
     return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))

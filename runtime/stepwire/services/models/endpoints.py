@@ -57,12 +57,12 @@ class Endpoint:
         variables = ["OPENAI_BASE_URL"] * (self.provider == "openai") + [f"{self.provider.upper()}_API_BASE"]
         return self.profile.api_base or _first_set(variables).rstrip("/").removesuffix("/chat/completions")
 
-    @property
+    @cached_property
     def address(self) -> str:
         known = PROVIDERS.get(self.provider)
         return self.own_address or (known.api_base if known else "")
 
-    @property
+    @cached_property
     def speaks_chat(self) -> bool:
         """Whether the endpoint takes chat completions, so that nothing need be translated."""
         known = PROVIDERS.get(self.provider)

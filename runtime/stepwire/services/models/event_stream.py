@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from stepwire.errors import Failure
 from stepwire.services.models.reply import Chunk
+from stepwire.services.models.token_runs import TokenRuns
 
 LONGEST_EVENT = 32_000_000
 """Bytes."""
@@ -18,12 +19,12 @@ class EventStream:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._unread = bytearray()
+        self._runs, self._unread = TokenRuns(), bytearray()
         self._is_stream = False
         """Until an event has come, the body may be one JSON object, from a server that does not stream."""
 
     def feed(self, piece: bytes) -> list[Chunk]:
-        self._unread += piece
+        self._unread += self._runs.joined(piece)
         if len(self._unread) > LONGEST_EVENT:
             raise Failure("model", f"{self._name} sent an event of over {LONGEST_EVENT:,} bytes.")
         if b"\n" not in piece:

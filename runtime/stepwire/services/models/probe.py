@@ -11,6 +11,7 @@ It prints lines of JSON: any `progress`, and then `ok` and `message`, with `mode
 import asyncio
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 
@@ -64,6 +65,8 @@ async def answer_to(request: dict[str, Json], emit: Callable[[Event], None] = la
         ok, outcome = await try_model(request["test"], profile, key, emit)
     except (Failure, StepwireError) as error:
         ok, outcome = False, str(error)
+    if key:  # It is in front of the user, so where to put one is no advice.
+        outcome = re.sub(r"(refused the key \(.*\))\..*", r"\1. Check that it is whole, and still valid.", outcome)
     return {"ok": ok, "message": outcome}
 
 

@@ -76,7 +76,7 @@ class Reply:
             delta = choice.get("delta") or choice.get("message") or {}
             if len(delta) == 1 and type(text := delta.get("content")) is str:  # Nearly every chunk is just this.
                 self._unshown.append(text)
-                if len(self._unshown) > len(self._pieces[False]):  # The first words never wait for a whole batch.
+                if len(self._unshown) > len(self._pieces[False]):  # The first words show one by one.
                     self._show_content()
             elif delta:
                 self._add_delta(delta)

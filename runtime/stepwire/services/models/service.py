@@ -34,7 +34,11 @@ class ModelService(Service[ModelRequest]):
     def __init__(self, services: Dispatcher) -> None:
         super().__init__(services)
         self._keys, self._lessons = Keys(services.secrets), Lessons()
+        self._endpoints: dict[str, Endpoint] = {}
         self._unsaved: dict[str, Endpoint] = {}
+
+    def begin_run(self) -> None:
+        self._endpoints.clear()  # The variables that give addresses may have changed.
 
     def preflight(self, program: Program, known: ModelChoice, root: Program) -> None:
         for name in self._candidates(known):
@@ -85,7 +89,12 @@ class ModelService(Service[ModelRequest]):
         return True
 
     def _endpoint(self, name: str) -> Endpoint:
-        return self._unsaved.get(name) or Endpoint.of(name, load_settings().profile(name))
+        if name in self._unsaved:
+            return self._unsaved[name]
+        profile = load_settings().profile(name)
+        if name not in self._endpoints or self._endpoints[name].profile is not profile:
+            self._endpoints[name] = Endpoint.of(name, profile)
+        return self._endpoints[name]
 
     def _candidates(self, request: ModelChoice) -> list[str]:
         settings, named = load_settings(), request.get("model")

@@ -2,7 +2,7 @@
 
 LiteLLM drops keep-alives, reports several error endings as a plain stop, and rewrites error replies. It has no hook for
 the bytes that works for every provider, so its one transport is wrapped. A request that was made with no tap
-`listening`, such as the user's own, passes through untouched.
+`listening`, such as the user's own, passes through untouched. Tokens that arrive together reach LiteLLM as one.
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ from contextvars import ContextVar
 from typing import Any
 
 import httpx
+
+from stepwire.services.models.token_runs import TokenRuns
 
 _ENDING_FIELDS = ("finishReason", "done_reason", "stopReason", "finish_reason", "stop_reason")
 """Gemini's, Ollama's, Bedrock's, OpenAI's and Claude's. The first that is there counts, as vLLM has the last two."""
@@ -55,9 +57,10 @@ class _Tapped(httpx.AsyncByteStream):
         self._stream, self._tap = stream, tap
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        runs = TokenRuns()
         async for piece in self._stream:
             self._tap.add(piece)
-            yield piece
+            yield runs.joined(piece)
 
     async def aclose(self) -> None:
         await self._stream.aclose()
