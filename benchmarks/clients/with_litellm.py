@@ -4,7 +4,9 @@ import os
 
 from work import KEY, MODELS, QUESTION, measure
 
-os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True")  # Or it goes online.
+os.environ.update(
+    LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True"
+)  # Or it goes online.
 
 PARAMETERS = {"type": "object", "properties": {"ware": {"type": "string"}}, "required": ["ware"]}
 TOOLS = [{"type": "function", "function": {"name": "price", "description": "Look it up.", "parameters": PARAMETERS}}]

@@ -219,7 +219,10 @@ class Anthropic:
             thoughts = [{"type": "thinking_delta", "thinking": part} for part in halves(THOUGHT)]
             use = {"type": "tool_use", "id": "toolu_1", "name": body["tools"][0]["name"], "input": {}}
             blocks = [
-                ({"type": "thinking", "thinking": ""}, [*thoughts, {"type": "signature_delta", "signature": SIGNATURE}]),
+                (
+                    {"type": "thinking", "thinking": ""},
+                    [*thoughts, {"type": "signature_delta", "signature": SIGNATURE}],
+                ),
                 (use, [{"type": "input_json_delta", "partial_json": json.dumps(turn.call)}]),
             ]
         usage = {"input_tokens": SENT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": 1}
@@ -230,7 +233,9 @@ class Anthropic:
             events.append({"type": "content_block_stop", "index": index})
         ending = "refusal" if turn.refusal else turn.ending or ("end_turn" if turn.call is None else "tool_use")
         events.append({"type": "message_delta", "delta": {"stop_reason": ending}, "usage": {"output_tokens": RECEIVED}})
-        return b"".join(b"event: %b\n%b" % (one["type"].encode(), sse([one])) for one in [*events, {"type": "message_stop"}])
+        return b"".join(
+            b"event: %b\n%b" % (one["type"].encode(), sse([one])) for one in [*events, {"type": "message_stop"}]
+        )
 
 
 class Gemini:
@@ -239,7 +244,12 @@ class Gemini:
     too_long, bad_endings = "MAX_TOKENS", ("MALFORMED_FUNCTION_CALL", "OTHER", "UNEXPECTED_TOOL_CALL")
 
     def objection(self, body):
-        calls = [part for one in body["contents"] for part in one["parts"] if "function_call" in part or "functionCall" in part]
+        calls = [
+            part
+            for one in body["contents"]
+            for part in one["parts"]
+            if "function_call" in part or "functionCall" in part
+        ]
         signed = all(part.get("thoughtSignature") for part in calls)
         return None if signed else "Function call is missing a thought_signature in functionCall parts."
 

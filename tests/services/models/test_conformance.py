@@ -152,7 +152,11 @@ def test_claude_is_not_held_to_a_schema_that_would_empty_a_map(bench, server):
     schema = {"type": "object", "properties": {"prices": prices}}
     assert bench.outputs(asking(schema=schema)) == {"ask": {"prices": {"tea": 3}}}
     [body] = server.requests
-    assert "additionalProperties" in str(body["system"]) and not body.keys() & {"output_format", "output_config", "tools"}
+    assert "additionalProperties" in str(body["system"]) and not body.keys() & {
+        "output_format",
+        "output_config",
+        "tools",
+    }
 
 
 @among(lambda kind: kind in (strict.OpenAI, strict.Anthropic, strict.Gemini, strict.Bedrock))

@@ -86,7 +86,9 @@ def needs_litellm(endpoint: Endpoint) -> bool:
     if endpoint.embedded:
         return False
     module = getattr(sys.modules.get("litellm"), "__dict__", {})
-    hooked = any(map(module.get, _HOOKS)) or module.get("ssl_verify", True) is not True
+    # LiteLLM adds the callback "cache" by itself, when it loads its code for Gemini.
+    hooks = [hook for name in _HOOKS if (hook := module.get(name)) and hook != ["cache"]]
+    hooked = bool(hooks) or module.get("ssl_verify", True) is not True
     return hooked or not endpoint.speaks_chat or not _OWN_PARAMETERS.isdisjoint(endpoint.profile.parameters)
 
 
