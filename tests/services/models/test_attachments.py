@@ -3,8 +3,9 @@ import json
 import pytest
 
 import stepwire
+from stepwire.graph.program import build_program
 from stepwire.settings import VISION_MODEL
-from support.asking import answers, llm, roles
+from support.asking import answers, asking, llm, roles
 from support.graphs import document, finish
 from support.made_documents import pdf, picture
 from support.scripted_server import Refuse, use
@@ -13,12 +14,12 @@ BLIND = "openai/gpt-3.5-turbo"
 
 
 @pytest.fixture
-def show(bench, tmp_path):
+def show(tmp_path):
     def run(name, data, **settings):
         (tmp_path / name).write_bytes(data)
         state = {"file": {"type": "file", "input": True}}
         graph = document("start-ask-done", state, ask=llm(attach="{{ file }}", **settings), done=finish("ask"))
-        return bench.run(graph, {"file": str(tmp_path / name)})
+        return stepwire.run(build_program(graph), {"file": str(tmp_path / name)})
 
     return run
 
@@ -46,9 +47,8 @@ def test_a_tools_picture_follows_its_result_if_the_model_can_see(serve, model, l
         return stepwire.File(picture(), "a.png")
 
     server = serve(use("snap"), "Seen")
-    graph = document("start-ask-done", ask=llm(tools=["kit.snap"], model=model), done=finish("ask"))
-    graph["tools"] = {"kit": {"python": "kit.py"}}
-    assert stepwire.run(stepwire.load(graph, tools={"kit": [snap]})).outputs == {"ask": "Seen"}
+    graph = build_program(asking(tools=["snap"], model=model), None, {"snap": snap})
+    assert stepwire.run(graph).outputs == {"ask": "Seen"}
     assert roles(server.requests[1])[-1] == last
     assert ("data:image/png" in json.dumps(server.requests[1])) == (last == "user")
 

@@ -13,27 +13,33 @@ from support.asking import asking
 from support.scripted_server import ScriptedServer
 
 
-def test_a_call_needs_no_litellm_and_leaves_nothing_open(serve):
+@pytest.fixture
+def graph(tmp_path):
+    (path := tmp_path / "graph.json").write_text(json.dumps(asking()))
+    return path
+
+
+def test_a_call_needs_no_litellm_and_leaves_nothing_open(serve, graph):
     serve("Hi")
-    code = "import json, sys, stepwire; print(stepwire.run(json.loads(sys.argv[1])).outputs, 'litellm' in sys.modules)"
-    done = subprocess.run([sys.executable, "-c", code, json.dumps(asking())], capture_output=True, text=True)
+    code = "import sys, stepwire; print(stepwire.run(sys.argv[1]).outputs, 'litellm' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, graph], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("{'ask': 'Hi'} False\n", "")
 
 
-def test_a_programs_litellm_callbacks_are_called(serve):
+def test_a_programs_litellm_callbacks_are_called(serve, graph):
     serve("Hi")
     code = """
-import json, sys, threading, litellm, stepwire
+import sys, threading, litellm, stepwire
 called = threading.Event()
 async def note(call, reply, began, ended):
     print(reply.choices[0].message.content)
     called.set()
 litellm.success_callback = [note]
-stepwire.run(json.loads(sys.argv[1]))
+stepwire.run(sys.argv[1])
 called.wait(60)
 """
     offline = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
-    assert subprocess.check_output([sys.executable, "-c", code, json.dumps(asking())], env=offline).strip() == b"Hi"
+    assert subprocess.check_output([sys.executable, "-c", code, graph], env=offline).strip() == b"Hi"
 
 
 def test_a_proxy_is_used(bench, serve, configure, monkeypatch):

@@ -14,11 +14,12 @@ from stepwire.errors import Failure
 from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.dialect import Abilities
 from stepwire.services.models.endpoints import Endpoint
-from stepwire.services.models.reply import Take
+from stepwire.services.models.reply import Chunk, Take
 from stepwire.services.service import Attempt
 from stepwire.services.turns import Turns
 from stepwire.settings import LOCAL
 from stepwire.values import Json
+from stepwire.values.messages import parts_of
 
 CONTEXT_TOKENS = 8192
 DEFAULTS = {"temperature": 0.2, "max_tokens": 1024}
@@ -117,9 +118,19 @@ async def stream_embedded(endpoint: Endpoint, body: dict[str, Json], attempt: At
     # Progress through a long prompt shows that the model is not silent.
     body = DEFAULTS | body | {"return_progress": True}
     body["messages"] = [message | {"content": _inert(message["content"])} for message in body["messages"]]
+    looking = any(part["type"] == "image_url" for message in body["messages"] for part in parts_of(message))
+
+    def take_patiently(chunks: list[Chunk]) -> None:
+        """It reports no progress through pictures, which may take minutes, so the clock waits for its first word."""
+        nonlocal looking
+        take(chunks)
+        if looking := looking and all("prompt_progress" in chunk for chunk in chunks):
+            attempt.timeout.pause()
+
     try:
         async with _ONE_AT_A_TIME.turn(attempt):
-            await stream_chat(endpoint, Address(f"{url}/v1/chat/completions", key, headers), body, take)
+            take_patiently([])
+            await stream_chat(endpoint, Address(f"{url}/v1/chat/completions", key, headers), body, take_patiently)
     except Failure as failure:
         if failure.passing and not failure.detail:
             raise Failure("model", "The embedded model's process ended during the call.", passing=True) from None
