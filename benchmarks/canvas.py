@@ -5,7 +5,9 @@
 PYTHON is an interpreter with `NodeGraphQt qtpynodeeditor PySide6-Essentials setuptools`; by default this one.
 Each editor runs in a process of its own, off screen, with a view of 1600x900 and the same graph: a grid of nodes, each
 wired to the next and some to the row below. Stepwire runs as the whole studio, panels included; its memory is that of
-the window's process. A frame is one input event and the painting that follows, in the main thread's processor time.
+the window's process. Each of its cards shows a result, a time and a cost, and the node that is selected has
+nodes that it reads and that read it.
+ A frame is one input event and the painting that follows, in the main thread's processor time.
 Gestures begin two seconds after opening. A pan or drag is the mean of its frames, since a few of them paint for the
 rest; other work is the median. The editors take three turns each, and the table gives the medians of those.
 """
@@ -99,6 +101,8 @@ class Stepwire:
             {"type": "set", "value": "{{ topic | upper }}"},
         ]
         nodes = [{"id": f"n{n}"} | (kinds[n % 3] if n else {"type": "start"}) for n in range(len(places))]
+        for n in range(7, min(len(nodes), 200), 9):
+            nodes[n] = nodes[n] | {"args": {"expression": "{{ n3 }} * {{ n6 }}"}}
         graph = {"format": 1, "state": {"topic": {"input": True}}, "nodes": nodes}
         graph["edges"] = [{"from": f"n{a}", "to": f"n{b}"} for a, b in wires]
         file.write_text(json.dumps(graph | {"layout": {f"n{n}": at for n, at in enumerate(places)}}))
@@ -111,6 +115,15 @@ class Stepwire:
 
     def open(self, file):
         self.view = self.window.open(file).canvas
+
+    def show_results(self):
+        from stepwire_studio.canvas.marks import NodeMark, Status
+
+        marks = self.window.tab.marks
+        for n, node in enumerate(self.view.document.graph.nodes):
+            result = f"Answer {n}: the customer would like a refund for an order that arrived broken."
+            marks.nodes[node] = NodeMark(Status.FINISHED, 1, result=result, spent=f"{n % 90 + 10} ms · $0.0012")
+        marks.all_changed.emit()
 
     def show(self, area):
         self.view.look_at(area.center(), SIZE[0] / area.width())
@@ -202,6 +215,8 @@ def measure(name, count, shape, folder):
     editor = EDITORS[name](places, wires, file := folder / "graph.json")
     QApplication.processEvents()
     found = {"Open to first paint": frame(lambda: editor.open(file))}
+    if isinstance(editor, Stepwire):
+        editor.show_results()
     view, rested = editor.view, time.monotonic() + 2
     while time.monotonic() < rested:
         frame(lambda: time.sleep(0.01))
@@ -248,6 +263,8 @@ def editing(editor, near, far):
         frame(lambda change=change: document.edit("", change))
         actions = [editor.window.action(f"edit.{name}") for name in ("undo", "redo")]
         found[f"Undo or redo {work}"] = frames(lambda n, actions=actions: actions[n % 2].trigger(), 10)
+    names = ("n6", "renamed")
+    found["Rename a node"] = frames(lambda n: document.rename_node(names[n % 2], names[1 - n % 2]), 10)
     return found
 
 

@@ -1,5 +1,6 @@
 """Paints one card, with its top left corner at the painter's origin."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -177,7 +178,13 @@ def _draw_report(painter: QPainter, face: Face, box: QRectF, size: int) -> None:
     painter.setPen(theme.tokens().text)
     painter.setFont(text.font(size))
     for number, line in enumerate(text.in_rows(face.report, _BODY_WIDTH, size, rows, from_end=face.is_streaming)):
-        painter.drawText(QPointF(12, box.top() + 2 + size + (size + 3) * number), line)
+        painter.drawText(QPointF(12, box.top() + 1.5 + size + (size + 3) * number), line)
+
+
+@lru_cache(maxsize=1024)
+def _with_spent(subtitle: str, spent: str) -> str:
+    both = f"{subtitle} · {spent}"
+    return both if text.metrics(11).horizontalAdvance(both) <= _TITLE_WIDTH else text.one_line(spent, _TITLE_WIDTH, 11)
 
 
 def draw_text(painter: QPainter, card: Card, detailed: bool, face: Face) -> None:
@@ -189,10 +196,10 @@ def draw_text(painter: QPainter, card: Card, detailed: bool, face: Face) -> None
     painter.drawText(48, 22, lines.title)
     painter.setFont(text.font(11))
     painter.setPen(tokens.muted)
-    painter.drawText(48, 37, text.one_line(face.spent, _TITLE_WIDTH, 11) if face.spent else lines.subtitle)
+    painter.drawText(48, 37, _with_spent(lines.subtitle, face.spent) if face.spent else lines.subtitle)
     painter.setFont(text.font(12))
     if face.report:
-        _draw_report(painter, face, QRectF(6, 43, CARD_WIDTH - 12, 35), 12)
+        _draw_report(painter, face, QRectF(6, 43, CARD_WIDTH - 12, 36), 13)
     else:
         for number, line in enumerate(text.two_lines(face.summary, _BODY_WIDTH, 12) if face.summary else lines.body):
             painter.drawText(12, 58 + 16 * number, line)

@@ -14,7 +14,7 @@ from stepwire_studio.canvas.shapes import Card
 from stepwire_studio.document import Change
 
 _MOST_ARCS = 8
-"""In each direction, to the nearest nodes. The others have only their outline and label."""
+"""In each direction, to the nearest nodes. The others have only their tint and label."""
 _SMALLEST_ZOOM = 0.3
 _LABEL_ABOVE, _LONGEST_LABEL = 22, 150
 
@@ -65,13 +65,13 @@ class DataLinks(QObject):
         cards = self._scene.cards
         selected, labels = cards[self._document.selection.nodes[0]], []
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setBrush(Qt.BrushStyle.NoBrush)
         for side, linked in zip((_SOURCE, _READER), self.links, strict=True):
-            painter.setPen(QPen(theme.hue(side.hue), 1.6, Qt.PenStyle.DotLine))
+            pen = QPen(theme.hue(side.hue), 1.8, Qt.PenStyle.DotLine)
             others = sorted(map(cards.__getitem__, linked), key=lambda other: _distance(selected, other))
             for other in others[:_MOST_ARCS]:
-                painter.drawPath(_arc(selected, other, side.inset))
-            painter.setPen(QPen(theme.hue(side.hue), 1.6))
+                painter.strokePath(_arc(selected, other, side.inset), pen)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.tint(theme.hue(side.hue), 0.13))
             for other in others:
                 if other.extent().intersects(in_view):
                     painter.drawRoundedRect(other.rect, RADIUS, RADIUS)
@@ -88,9 +88,11 @@ def _distance(one: Card, other: Card) -> float:
 
 
 def _arc(selected: Card, other: Card, inset: int) -> QPainterPath:
-    """From the top of the selected card to the other's label."""
-    start, end = QPointF(selected.left + inset, selected.top), QPointF(other.left + inset, other.top - _LABEL_ABOVE)
-    rise = QPointF(0, min(40 + _distance(selected, other) / 16, 90))
+    """Between the edges that face each other; for cards in one row, over the top."""
+    is_above, is_below = other.bottom < selected.top, other.top - _LABEL_ABOVE > selected.bottom
+    start = QPointF(selected.left + inset, selected.bottom if is_below else selected.top)
+    end = QPointF(other.left + inset, other.bottom if is_above else other.top - _LABEL_ABOVE)
+    rise = QPointF(0, min(30 + _distance(selected, other) / 16, 90))
     path = QPainterPath(start)
-    path.cubicTo(start - rise, end - rise / 2, end)
+    path.cubicTo(start + rise if is_below else start - rise, end + rise if is_above else end - rise / 2, end)
     return path

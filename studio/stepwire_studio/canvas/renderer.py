@@ -18,7 +18,7 @@ from stepwire_studio.canvas.scene import GraphScene
 from stepwire_studio.canvas.shapes import CARD_MARGINS, Card, Route, Wire, touching
 from stepwire_studio.canvas.sprites import Sprites
 
-DETAILED_ZOOM = 0.62
+DETAILED_ZOOM = 0.6
 _CROWD = 250
 _LONG_WIRES_FROM_AFAR = 300
 _ARROW = QPolygonF([QPointF(0, 0), QPointF(-ARROW_LENGTH, -4), QPointF(-ARROW_LENGTH, 4)])

@@ -30,7 +30,7 @@ from stepwire_studio.document import Document
 ZOOM_STEP = 1.2
 _ZOOM_RANGE = (0.002, 3.0)
 _FIT_MARGIN = 12
-_READABLE = DETAILED_ZOOM + 0.03
+_READABLE = 0.7
 _MOST_CARDS_READ = 40
 """A graph with more opens whole, as a map to zoom into."""
 
@@ -118,7 +118,7 @@ class Viewport(QGraphicsView):
         """As `fit`. But a small graph that would then be too small to read is shown from its start."""
         scene, whole = self.graph_scene, self._whole()
         room = self._fit(whole)
-        if self.zoom < _READABLE and 0 < len(scene.cards) <= _MOST_CARDS_READ:
+        if self.zoom < DETAILED_ZOOM and 0 < len(scene.cards) <= _MOST_CARDS_READ:
             first = scene.cards[next(iter(self.document.graph.with_role("start") or scene.cards))]
             seen = QRectF(QPointF(), room.size() / _READABLE)
             seen.moveCenter(whole.center())
@@ -169,7 +169,7 @@ class Viewport(QGraphicsView):
         zoom, centre = self.zoom, self.in_view().center()
         if not self.in_view().contains(area):
             self.fit()
-            if self.zoom < min(zoom, _READABLE):
+            if self.zoom < min(zoom, DETAILED_ZOOM):
                 self.look_at(centre, zoom)
         self.bring_into_view(area)
 

@@ -54,7 +54,7 @@ def _result(run: RunMirror, step: TracedStep) -> Json:
 
 def _spent(node: NodePicture) -> list[str]:
     """What matters most comes first."""
-    time = [duration(node.seconds)] if node.seconds else []
+    time = [duration(node.seconds)] if node.seconds and node.status != "skipped" else []
     cost = [wording.money(node.cost)] if node.cost else []
     return time + cost + ([counted(node.tokens, "token")] if node.tokens else [])
 

@@ -42,4 +42,4 @@ class MissedOutputNotice(QObject):
         if view.document.scope == tuple(scope):
             view.document.edit(join_wording.FIX_LABEL, partial(joining.run_with_any_branch, node=node))
             text = f"'{node}' now {join_wording.rule(join_wording.FIX)}."
-            self._hub.window.notify(text, "success", {"Rerun": self._hub.window.action("debug.rerun").trigger})
+            self._hub.window.notify(text, "info", {"Rerun": self._hub.window.action("debug.rerun").trigger}, _NOTICE)

@@ -29,7 +29,7 @@ class Palette(QWidget):
         self._field.returnPressed.connect(self._add_current)
         self._field.installEventFilter(self)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(7, 0, 6, 4)
+        layout.setContentsMargins(7, 5, 6, 4)
         layout.setSpacing(2)
         layout.addWidget(self._field)
         layout.addWidget(self._rows)

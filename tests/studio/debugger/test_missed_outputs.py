@@ -16,5 +16,5 @@ def test_a_run_without_its_output_says_so_and_is_mended_in_two_clicks(studio):
     assert d.window.tab.marks.get("merge").note == "needs all branches, and 'c' left by 'else'."
     studio.call(d.window.banners.frames["missed outputs"].findChildren(QPushButton)[0].click)
     assert scene.join_rule(studio.card("merge")) == "any"
-    run = d.do(d.window.banners.frames["success"].findChild(QPushButton).click)
+    run = d.do(d.window.banners.frames["missed outputs"].findChild(QPushButton).click)
     assert run.trace.ended.outputs == {"merge": 1, "c": "else"} and "without" not in studio.messages()

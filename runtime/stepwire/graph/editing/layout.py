@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import accumulate
 from statistics import fmean
 from typing import Protocol
 
@@ -26,6 +27,7 @@ from stepwire.graph.editing.node_kinds import NodeKind
 _CANVAS = (1000, 520)
 """What a usual window leaves between its panels."""
 _READABLE_ZOOM = 0.65
+_READABLE_COLUMNS = 5
 
 
 class Drawing(Protocol):
@@ -49,7 +51,7 @@ def arrange(graph: Drawing, nodes: Collection[str]) -> dict[str, Point]:
     placed: dict[str, Point] = {}
     top = 0.0
     for component in _components(graph, order):
-        for band in _bands(_columns(graph, component), heights):
+        for band in _bands(graph, _columns(graph, component), heights):
             tops = _tops(graph, band, heights)
             shift = top - min(tops.values())
             placed |= {node: (n * COLUMN, tops[node] + shift) for n, column in enumerate(band) for node in column}
@@ -134,7 +136,7 @@ def _columns(graph: Drawing, order: list[str]) -> list[list[str]]:
     return [columns[number] for number in sorted(columns)]
 
 
-def _bands(columns: list[list[str]], heights: dict[str, int]) -> Iterable[list[list[str]]]:
+def _bands(graph: Drawing, columns: list[list[str]], heights: dict[str, int]) -> Iterable[list[list[str]]]:
     """A long flow wraps like text, into the fewest bands that can be read on a usual canvas, or that come nearest."""
     tall = [sum(heights[node] + ROW_GAP for node in column) + ROW_GAP for column in columns]
 
@@ -144,7 +146,25 @@ def _bands(columns: list[list[str]], heights: dict[str, int]) -> Iterable[list[l
 
     counts = range(1, 2 * math.isqrt(len(columns)) + 1)
     width = max((math.ceil(len(columns) / count) for count in counts), key=zoom_at)
-    return (columns[first : first + width] for first in range(0, len(columns), width))
+    bands, widest = math.ceil(len(columns) / width), max(width, _READABLE_COLUMNS)
+    crossing, first = _wires_crossing(graph, columns), 0
+    for later in range(bands - 1, 0, -1):  # Each break lies where the fewest wires would have to lead back.
+        cuts = range(max(first + 1, len(columns) - later * widest), min(first + widest, len(columns) - later) + 1)
+        cut = min((crossing[cut], abs(cut - first - width), cut) for cut in cuts)[-1]
+        yield columns[first:cut]
+        first = cut
+    yield columns[first:]
+
+
+def _wires_crossing(graph: Drawing, columns: list[list[str]]) -> list[int]:
+    """By column, how many wires cross the gap before it, in either direction."""
+    place = {node: number for number, column in enumerate(columns) for node in column}
+    changes = [0] * (len(columns) + 1)
+    for node, here in place.items():
+        for there in (place[other] for other in graph.successors(node) if other in place):
+            changes[min(here, there) + 1] += 1
+            changes[max(here, there) + 1] -= 1
+    return list(accumulate(changes))
 
 
 def _tops(graph: Drawing, columns: list[list[str]], heights: dict[str, int]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Renaming nodes, state keys, ports, tool sources and secrets together with everything that refers to them."""
 
-from collections.abc import Callable, Container, Mapping
+import re
+from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any
 
 from stepwire.graph.editing import edits, references
@@ -15,6 +16,8 @@ from stepwire.graph.templates import texts_in
 from stepwire.graph.validation import SECRET
 from stepwire.values import Json
 from stepwire.values.updates import EditError, JsonPath, as_dict, as_list, with_value
+
+_MOST_NAMES_SOUGHT = 8
 
 
 def _check_identifier(name: str, taken: Container[str] = ()) -> None:
@@ -47,6 +50,14 @@ def rewritten(nodes: list[Any], *rewrites: references.Rewrite) -> list[Any]:
     return [references.rewrite_node(node, in_turn) if isinstance(node, dict) else node for node in nodes]
 
 
+def _naming(nodes: list[Any], names: Collection[str]) -> list[Any]:
+    """The nodes that may refer to one of the names. Walking every node's templates is slow in a large graph."""
+    if len(names) > _MOST_NAMES_SOUGHT or not all(map(str.isidentifier, names)):
+        return nodes
+    mention = re.compile(rf"(?:{'|'.join(names)})\b").search
+    return [node for node in nodes if mention(repr(node))]
+
+
 def results_by_node(graph: GraphIndex) -> set[str]:
     """The keys whose values have node ids as their fields."""
     gatherers = (
@@ -57,17 +68,22 @@ def results_by_node(graph: GraphIndex) -> set[str]:
 
 def rename_all(graph: GraphIndex, ids: Mapping[str, str], keys: Mapping[str, str]) -> Document:
     """Rename nodes and keys at once, unchecked. A node whose id and key part ways names its key as `output`."""
-    replacements = {}
-    for name, node in graph.nodes.items():
+    replacements, renamed = {}, ids.keys() | keys.keys()
+    for name in renamed & graph.nodes.keys():
+        node = graph.nodes[name]
         new = node | {"id": ids[name]} if name in ids else node
         if not node.get("output") and graph.result_key(name) and keys.get(name, name) != ids.get(name, name):
             new = new | {"output": name}
         replacements[id(node)] = new
     nodes = [replacements.get(id(node), node) for node in graph.listed("nodes")]
-    nodes = rewritten(nodes, references.renaming_mentions(ids, results_by_node(graph)), references.renaming(keys))
-    ends = {edge: EdgeId(ids.get(edge[0], edge[0]), edge[1], ids.get(edge[2], edge[2])) for edge in graph.edges}
+    concerned = _naming(nodes, renamed)
+    holders = results_by_node(graph) if ids else set()
+    changed = rewritten(concerned, references.renaming_mentions(ids, holders), references.renaming(keys))
+    replacements = dict(zip(map(id, concerned), changed, strict=True))
+    wires = (edge for node in ids for edge in graph.incoming(node) + graph.outgoing(node))
+    ends = {edge: EdgeId(ids.get(edge[0], edge[0]), edge[1], ids.get(edge[2], edge[2])) for edge in wires}
     parts: dict[str, Json] = {
-        "nodes": nodes,
+        "nodes": [replacements.get(id(node), node) for node in nodes],
         "edges": edits.redirected(graph, {a: b for a, b in ends.items() if a != b}),
     }
     parts |= {"layout": _rekeyed(graph.mapped("layout"), ids), "state": _rekeyed(graph.mapped("state"), keys)}
