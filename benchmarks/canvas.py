@@ -7,7 +7,8 @@ Each editor runs in a process of its own, off screen, with a view of 1600x900 an
 wired to the next and some to the row below. Stepwire runs as the whole studio, panels included; its memory is that of
 the window's process. Each of its cards shows a result, a time and a cost, and the node that is selected has
 nodes that it reads and that read it.
- A frame is one input event and the painting that follows, in the main thread's processor time.
+
+A frame is one input event and the painting that follows, in the main thread's processor time.
 Gestures begin two seconds after opening. A pan or drag is the mean of its frames, since a few of them paint for the
 rest; other work is the median. The editors take three turns each, and the table gives the medians of those.
 """
@@ -303,7 +304,7 @@ from stepwire_studio import app
 
 def when_painted(path, wait=app._until_closed):
     from stepwire_studio.canvas.view import Canvas
-    Canvas.draw_overlay = lambda canvas, painter: (print(flush=True), QTimer.singleShot(0, canvas.window().close))
+    Canvas.draw_overlay = lambda canvas, *_: (print(flush=True), QTimer.singleShot(0, canvas.window().close))
     return wait(path)
 
 app._until_closed = when_painted

@@ -19,6 +19,7 @@ RADIUS = 10
 _PORT_RADIUS = 4.5
 _BODY_WIDTH = CARD_WIDTH - 24
 _TITLE_WIDTH = CARD_WIDTH - 48 - 10
+_REPORT, _REPORT_FROM_AFAR = QRectF(6, 43, CARD_WIDTH - 12, 36), QRectF(6, 51, CARD_WIDTH - 12, 27)
 _SPINNER = tuple(f"circle-slice-{number}" for number in range(1, 9))
 
 
@@ -52,7 +53,8 @@ class Face(NamedTuple):
 
     report: str = ""
     """From a run. It stands in a box in place of the node's summary."""
-    color: str = "slate"
+    color: str = ""
+    """Of that box."""
     is_streaming: bool = False
     spent: str = ""
     summary: str = ""
@@ -108,8 +110,8 @@ def _draw_port(painter: QPainter, at: QPointF, color: QColor, filled: bool, radi
     painter.drawEllipse(at, radius, radius)
 
 
-def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool, reports: bool) -> None:
-    """All that cards of one type and shape have in common."""
+def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool, box: str) -> None:
+    """All that cards of one type and shape have in common. `box` is the colour behind a report, if there is one."""
     tokens, outline, color = theme.tokens(), _outline(card), theme.hue(card.kind.hue)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(8, 12, 30, 26 if tokens.dark else 6))
@@ -123,8 +125,12 @@ def draw_chassis(painter: QPainter, card: Card, detailed: bool, selected: bool, 
     if outline.height() > CARD_HEIGHT:
         painter.setPen(QPen(tokens.hover if tokens.dark else tokens.border, 1))
         painter.drawLine(QLineF(1.5, CARD_HEIGHT + 0.5, CARD_WIDTH - 1.5, CARD_HEIGHT + 0.5))
-    tile = QRectF(12, 10, 28, 28) if detailed else QRectF(11, 9 if reports else 23, 38, 38)
+    tile = QRectF(12, 10, 28, 28) if detailed else QRectF(11, 9 if box else 23, 38, 38)
     widgets.draw_tile(painter, card.kind.icon, tile, color)
+    if box:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.tint(theme.named(box), 0.14 if tokens.dark else 0.09))
+        painter.drawRoundedRect(_REPORT if detailed else _REPORT_FROM_AFAR, 6, 6)
     if selected:
         _ring(painter, card, QPen(tokens.accent, 2))
     _draw_ports(painter, card)
@@ -144,7 +150,7 @@ def _draw_from_afar(painter: QPainter, card: Card, face: Face) -> None:
     painter.setPen(theme.tokens().text)
     if face.report:
         painter.drawText(56, 36, text.one_line(title_of(card), CARD_WIDTH - 64, 20, True))
-        _draw_report(painter, face, QRectF(6, 51, CARD_WIDTH - 12, 27), 17)
+        _draw_report(painter, face, _REPORT_FROM_AFAR, 17)
     else:
         if card.large_title is None:
             card.large_title = text.two_lines(title_of(card), CARD_WIDTH - 64, 20, True)
@@ -165,16 +171,13 @@ def face_of(card: Card, mark: NodeMark, inputs: list[str]) -> Face:
         color = look.color if (look := look_of(mark)) else "slate"
         return Face(mark.note, color, spent=mark.spent)
     if mark.result or mark.spent:
-        return Face(mark.result, "success", spent=mark.spent)
+        return Face(mark.result, "success" if mark.result else "", spent=mark.spent)
     return Face(summary=f"Takes {', '.join(inputs)}") if inputs and card.kind.role == "start" else _PLAIN
 
 
 def _draw_report(painter: QPainter, face: Face, box: QRectF, size: int) -> None:
     """Text that is streaming in shows its end, and any other its beginning."""
     rows = int(box.height() // (size + 3))
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(theme.tint(theme.named(face.color), 0.14 if theme.tokens().dark else 0.09))
-    painter.drawRoundedRect(box, 6, 6)
     painter.setPen(theme.tokens().text)
     painter.setFont(text.font(size))
     for number, line in enumerate(text.in_rows(face.report, _BODY_WIDTH, size, rows, from_end=face.is_streaming)):
@@ -199,7 +202,7 @@ def draw_text(painter: QPainter, card: Card, detailed: bool, face: Face) -> None
     painter.drawText(48, 37, _with_spent(lines.subtitle, face.spent) if face.spent else lines.subtitle)
     painter.setFont(text.font(12))
     if face.report:
-        _draw_report(painter, face, QRectF(6, 43, CARD_WIDTH - 12, 36), 13)
+        _draw_report(painter, face, _REPORT, 13)
     else:
         for number, line in enumerate(text.two_lines(face.summary, _BODY_WIDTH, 12) if face.summary else lines.body):
             painter.drawText(12, 58 + 16 * number, line)

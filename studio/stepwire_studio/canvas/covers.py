@@ -11,7 +11,7 @@ _GAP = 4
 
 class Covers(QObject):
     changed = Signal()
-    """One has appeared, moved or grown."""
+    """One has appeared, moved, grown or gone."""
 
     def __init__(self, under: QWidget) -> None:
         super().__init__(under)
@@ -31,7 +31,7 @@ class Covers(QObject):
         return [QRectF(self._under.mapFromGlobal(one.mapToGlobal(QPoint())), one.size()) for one in shown]
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Show, QEvent.Type.Move, QEvent.Type.Resize):
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move, QEvent.Type.Resize):
             self._settling.start()
         return False
 

@@ -39,6 +39,7 @@ class DataLinks(QObject):
         self._flow: DataFlow | None = None
         """Made at the first selection, so that opening a graph does not wait for it."""
         self.links = Links({}, {})
+        self._selected: tuple[str, ...] = ()
         self._document.changed.connect(self._follow)
         self._document.selection_changed.connect(self._find)
 
@@ -55,10 +56,11 @@ class DataLinks(QObject):
         if len(selected := self._document.selection.nodes) == 1:
             self._flow = self._flow or DataFlow(self._document.graph)
             self.links = self._flow.links(selected[0])
-        if any(before) or any(self.links):
+        if self.links != before or (any(before) and self._document.selection.nodes != self._selected):
             self.changed.emit()
+        self._selected = self._document.selection.nodes
 
-    def draw(self, painter: QPainter, in_view: QRectF) -> None:
+    def draw(self, painter: QPainter, area: QRectF) -> None:
         """The painter's transform is from the scene to the view."""
         if not any(self.links) or painter.transform().m11() < _SMALLEST_ZOOM:
             return
@@ -66,14 +68,14 @@ class DataLinks(QObject):
         selected, labels = cards[self._document.selection.nodes[0]], []
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for side, linked in zip((_SOURCE, _READER), self.links, strict=True):
-            pen = QPen(theme.hue(side.hue), 1.8, Qt.PenStyle.DotLine)
+            pen = QPen(theme.hue(side.hue), 0, Qt.PenStyle.DashLine)  # A hairline is many times quicker to draw.
             others = sorted(map(cards.__getitem__, linked), key=lambda other: _distance(selected, other))
             for other in others[:_MOST_ARCS]:
                 painter.strokePath(_arc(selected, other, side.inset), pen)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.tint(theme.hue(side.hue), 0.13))
             for other in others:
-                if other.extent().intersects(in_view):
+                if other.rect.adjusted(0, -3 * _LABEL_ABOVE, 0, 0).intersects(area):
                     painter.drawRoundedRect(other.rect, RADIUS, RADIUS)
                     labels.append((other, side, ", ".join(linked[other.id]) or "the result"))
         for card, side, keys in labels:

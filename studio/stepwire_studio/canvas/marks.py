@@ -64,7 +64,14 @@ class Marks(QObject):
         self.wires: dict[tuple[str, str, str], WireMark] = {}
         self.details_of: Callable[[str], str] = lambda address: ""
         """A node's whole result and more, which is worked out only for the node under the pointer."""
+        self.version = 0
+        """Goes up with every change that is announced."""
         self._default = _BLANK
+        self.node_changed.connect(self._count)
+        self.all_changed.connect(self._count)
+
+    def _count(self) -> None:
+        self.version += 1
 
     def get(self, address: str) -> NodeMark:
         mark = self.nodes.get(address, self._default)

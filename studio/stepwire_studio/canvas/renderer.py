@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTransform
@@ -35,17 +36,23 @@ def draw_wires(painter: QPainter, routes: Sequence[Route], pen: QPen, area: QRec
             painter.drawConvexPolygon(_ARROW.translated(route.tip))
 
 
-def draw_blocks(painter: QPainter, cards: Sequence[Card], selected: Container[str] = ()) -> None:
-    """Cards as blocks of colour, in a few batched calls."""
+def draw_blocks(painter: QPainter, cards: Sequence[Card], colors: Mapping[str, str] = {}) -> None:
+    """Cards as blocks, in a few batched calls. Those that are not among `colors` have the colour of their type."""
     groups = defaultdict(list)
     for card in cards:
-        groups[None if card.id in selected else card.kind.hue].append(card.rect)
+        groups[colors.get(card.id) or card.kind.hue].append(card.rect)
     vanishing = painter.transform().m11() * CARD_HEIGHT < 1.2
-    for hue, rects in groups.items():
-        color = theme.tokens().text if hue is None else theme.hue(hue)
-        painter.setBrush(theme.tint(color, 0.8 if hue is None else 0.55))
+    for color, rects in groups.items():
+        painter.setBrush(theme.tint(theme.named(color), 0.8 if color == "text" else 0.55))
         painter.setPen(QPen(painter.brush(), 0) if vanishing else QPen(Qt.PenStyle.NoPen))
         painter.drawRects(rects)
+
+
+class _Afar(NamedTuple):
+    colors: dict[str, str]
+    """By node."""
+    ringed: dict[str, list[str]]
+    """By colour."""
 
 
 class Renderer:
@@ -53,6 +60,7 @@ class Renderer:
         """An export is all vectors, and leaves out the selection and the pointer."""
         self._scene, self._for_export = scene, for_export
         self._sprites = Sprites()
+        self._afar: tuple[object, _Afar] = None, _Afar({}, {})
         self.phase = 0
         """Counts the frames of whatever is animated."""
         self.animated: set[Card | Wire] = set()
@@ -83,17 +91,26 @@ class Renderer:
             wires = [wire for wire in wires if not (wire.is_long and hash(wire.id) % one_in)]
         painter.drawLines([wire.line or wire.from_afar() for wire in wires])
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        draw_blocks(painter, cards, scene.selected)
-        marks, marked = scene.marks, defaultdict(list)
-        for address, mark in marks.nodes.items():
-            if mark.status in card_painter.STATUS_LOOKS:
-                marked[card_painter.STATUS_LOOKS[mark.status].color].append(address)
-        marked["danger"] += marks.breakpoints
+        colors, ringed = self._marks_from_afar()
+        draw_blocks(painter, cards, colors | dict.fromkeys(scene.selected, "text") if scene.selected else colors)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for color, addresses in marked.items():
-            here = (scene.cards.get(one[len(scene.prefix) :]) for one in addresses if one.startswith(scene.prefix))
+        for color, nodes in ringed.items():
             painter.setPen(QPen(theme.named(color), 0))
-            painter.drawRects([card.rect.adjusted(-8, -8, 8, 8) for card in here if card])
+            painter.drawRects([scene.cards[node].rect.adjusted(-8, -8, 8, 8) for node in nodes if node in scene.cards])
+
+    def _marks_from_afar(self) -> _Afar:
+        """A run colours the cards that it reached, and rings those that want attention. It is kept between frames."""
+        marks, prefix = self._scene.marks, self._scene.prefix
+        if self._afar[0] != (made_for := (marks.version, prefix)):
+            afar = _Afar({}, defaultdict(list))
+            for address, mark in marks.nodes.items():
+                if address.startswith(prefix) and (look := card_painter.look_of(mark)):
+                    afar.colors[node := address[len(prefix) :]] = look.color
+                    if look.urgent or mark.status is Status.WAITING:
+                        afar.ringed[look.color].append(node)
+            afar.ringed["danger"] += [one[len(prefix) :] for one in marks.breakpoints if one.startswith(prefix)]
+            self._afar = made_for, afar
+        return self._afar[1]
 
     def _draw_annotations(self, painter: QPainter, area: QRectF, kind: str, zoom: float) -> None:
         selected = () if self._for_export else self._scene.document.selection.annotations
@@ -167,7 +184,7 @@ class Renderer:
                 self._sprites.draw(painter, card, local, selected, face)
             else:
                 painter.setTransform(local)
-                card_painter.draw_chassis(painter, card, detailed, selected, bool(face.report))
+                card_painter.draw_chassis(painter, card, detailed, selected, face.color)
                 card_painter.draw_text(painter, card, detailed, face)
             if mark.status is not Status.NONE or address in marks.nodes:
                 card_painter.draw_state(painter, card, mark, selected, detailed, self.phase)

@@ -40,7 +40,7 @@ class Sprites:
         if seen != look:
             picture = None
         elif picture is None:
-            picture = self._chassis_of(card, selected, bool(face.report)).copy()
+            picture = self._chassis_of(card, selected, face.color).copy()
             with self._painter_on(picture) as own:
                 card_painter.draw_text(own, card, self._detailed, face)
         self._cards[card] = look, picture
@@ -48,7 +48,7 @@ class Sprites:
             del self._cards[next(iter(self._cards))]
         painter.setTransform(_UNSCALED)
         x, y = int(local.dx()) - self._margin, int(local.dy()) - self._margin
-        painter.drawPixmap(x, y, picture or self._chassis_of(card, selected, bool(face.report)))
+        painter.drawPixmap(x, y, picture or self._chassis_of(card, selected, face.color))
         painter.setTransform(local)
         if picture is None:
             card_painter.draw_text(painter, card, self._detailed, face)
@@ -59,8 +59,8 @@ class Sprites:
         painter.setTransform(QTransform(self._scale, 0, 0, self._scale, self._margin, self._margin))
         return painter
 
-    def _chassis_of(self, card: Card, selected: bool, reports: bool) -> QPixmap:
-        key = (card.kind.type, selected, reports, len(card.own_ports), *card.offsets)
+    def _chassis_of(self, card: Card, selected: bool, box: str) -> QPixmap:
+        key = (card.kind.type, selected, box, len(card.own_ports), *card.offsets)
         if key not in self._chassis:
             width, height = (
                 math.ceil(side * self._scale) + 2 * self._margin for side in (CARD_WIDTH, card.rect.height())
@@ -68,6 +68,6 @@ class Sprites:
             picture = self._chassis[key] = QPixmap(width, height)
             picture.fill(Qt.GlobalColor.transparent)
             with self._painter_on(picture) as painter:
-                card_painter.draw_chassis(painter, card, self._detailed, selected, reports)
+                card_painter.draw_chassis(painter, card, self._detailed, selected, box)
                 card_painter.draw_empty_dot(painter, 4, theme.tokens().outline, 0.55)
         return self._chassis[key]

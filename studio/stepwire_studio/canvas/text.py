@@ -1,13 +1,26 @@
 """The canvas's fonts, and text cut to fit a card."""
 
+import math
 from functools import cache, lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QGuiApplication, QPainter, QPen, QTextLayout, QTextOption
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QFontMetricsF,
+    QGuiApplication,
+    QPaintEngine,
+    QPainter,
+    QPen,
+    QPixmap,
+    QTextLayout,
+    QTextOption,
+)
 
 from stepwire_studio import theme
 
 PILL_HEIGHT = 18
+_PILL_MIDDLE = PILL_HEIGHT / 2 + 1
 _MOST_CHARACTERS = 400
 _SMALLEST_NOTE = 12
 
@@ -28,7 +41,12 @@ def metrics(size: int, strong: bool = False) -> QFontMetricsF:
 
 
 def one_line(text: str, width: float, size: int, strong: bool = False) -> str:
-    flat = " ".join(text[:_MOST_CHARACTERS].split())
+    return _elided(text[:_MOST_CHARACTERS], width, size, strong)
+
+
+@lru_cache(maxsize=2048)
+def _elided(text: str, width: float, size: int, strong: bool) -> str:
+    flat = " ".join(text.split())
     return metrics(size, strong).elidedText(flat, Qt.TextElideMode.ElideRight, width)
 
 
@@ -70,12 +88,43 @@ def size_that_fits(text: str, width: float, height: float, largest: int) -> int:
     return next(fitting, _SMALLEST_NOTE)
 
 
+@lru_cache(maxsize=512)
 def pill_width(text: str, icon: str | None) -> float:
     return metrics(10, True).horizontalAdvance(text) + (26 if icon else 14)
 
 
 def draw_pill(painter: QPainter, left: QPointF, text: str, color: QColor, icon: str | None, filled: bool) -> None:
-    """A small rounded label. `left` is the middle of its left end."""
+    """A small rounded label. `left` is the middle of its left end.
+
+    Many cards bear the same one, so on a screen it is stamped from a picture.
+    """
+    if painter.paintEngine().type() != QPaintEngine.Type.Raster:
+        return _paint_pill(painter, left, text, color, icon, filled)
+    to_device, ratio = painter.transform(), painter.device().devicePixelRatioF()
+    scale = to_device.m11()
+    stamp = _pill_picture(text, color.rgba(), icon, filled, scale, ratio, theme.tokens().dark)
+    at = to_device.map(left)
+    painter.resetTransform()
+    painter.drawPixmap(math.floor(at.x() - scale + 0.5), math.floor(at.y() - _PILL_MIDDLE * scale + 0.5), stamp)
+    painter.setTransform(to_device)
+
+
+@lru_cache(maxsize=128)
+def _pill_picture(
+    text: str, rgba: int, icon: str | None, filled: bool, scale: float, ratio: float, dark: bool
+) -> QPixmap:
+    width, height = pill_width(text, icon) + 2, 2 * _PILL_MIDDLE
+    picture = QPixmap(math.ceil(width * scale * ratio), math.ceil(height * scale * ratio))
+    picture.setDevicePixelRatio(ratio)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.scale(scale, scale)
+        _paint_pill(painter, QPointF(1, _PILL_MIDDLE), text, QColor.fromRgba(rgba), icon, filled)
+    return picture
+
+
+def _paint_pill(painter: QPainter, left: QPointF, text: str, color: QColor, icon: str | None, filled: bool) -> None:
     card = theme.tokens().card
     rect = QRectF(left.x(), left.y() - PILL_HEIGHT / 2, pill_width(text, icon), PILL_HEIGHT)
     painter.setPen(QPen(color, 1))

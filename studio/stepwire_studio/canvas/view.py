@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QCursor,
@@ -140,19 +140,19 @@ class Canvas(Viewport):
             self.document.select(annotations=[hit.annotation])
         self.menu_requested.emit(self.viewport().mapToGlobal(self.mapFromScene(at)), hit)
 
-    def draw_overlay(self, painter: QPainter) -> None:
+    def draw_overlay(self, painter: QPainter, area: QRect) -> None:
         is_dragging = self._gesture is not None and self._dragging
         if not is_dragging or isinstance(self._gesture, gestures.Pan):
             painter.save()
             painter.setTransform(self.viewportTransform())
-            self.data_links.draw(painter, self.in_view())
+            self.data_links.draw(painter, self.mapToScene(area).boundingRect())
             painter.restore()
         if self._gesture and is_dragging:
             self._gesture.draw(painter)
         elif len(self.graph_scene.cards) <= 1 and not self.graph_scene.notes and self.document.editable:
-            area = self.viewport().rect().adjusted(20, self.height() // 2 + CARD_HEIGHT, -20, 0)
+            below = self.viewport().rect().adjusted(20, self.height() // 2 + CARD_HEIGHT, -20, 0)
             painter.setPen(theme.tokens().muted)
-            painter.drawText(area, Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap, descriptions.FIRST_STEPS)
+            painter.drawText(below, Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap, descriptions.FIRST_STEPS)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.setFocus()

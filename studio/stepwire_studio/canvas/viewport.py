@@ -1,8 +1,9 @@
 """The canvas as a window onto the scene: painting, zooming and panning. `view.py` adds the editing."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QHideEvent,
     QInputDevice,
@@ -35,6 +36,12 @@ _MOST_CARDS_READ = 40
 """A graph with more opens whole, as a map to zoom into."""
 
 
+class _Outlook(NamedTuple):
+    zoom: float
+    centre: QPointF
+    framing: Callable[[], None] | None
+
+
 class Viewport(QGraphicsView):
     zoom_changed = Signal(float)
 
@@ -50,6 +57,8 @@ class Viewport(QGraphicsView):
         """Until the user looks elsewhere, this shows the graph again in a new size of window."""
         self._attended: str | None = None
         """The node that is kept in view until then, such as the one at which a run has paused."""
+        self._displaced_from: _Outlook | None = None
+        """Where the view was before it made way for a cover. Until then too, it goes back there afterwards."""
         self._scope = document.scope
         self._places: dict[tuple[str, ...], tuple[float, QPointF]] = {}
         self._animation = QTimer(self, singleShot=True, interval=90)
@@ -80,7 +89,7 @@ class Viewport(QGraphicsView):
         return self.viewportTransform().inverted()[0].mapRect(QRectF(self.viewport().rect()))
 
     def pan(self, by: QPoint) -> None:
-        self._framing = self._attended = None
+        self._framing = self._attended = self._displaced_from = None
         self._scroll(by)
 
     def _scroll(self, by: QPoint) -> None:
@@ -175,26 +184,39 @@ class Viewport(QGraphicsView):
 
     def attend(self, node: str, readable: bool = False) -> None:
         """Show a node, and keep it in view and uncovered until the user looks elsewhere."""
+        displaced_from = self._displaced_from
         self.bring_into_view(self.graph_scene.cards[node].rect, readable)
-        self._attended = node
+        self._attended, self._displaced_from = node, displaced_from
 
     def keep_clear_of(self, widget: QWidget) -> None:
         """For a widget that floats over the canvas: the graph moves out from under it, as far as there is room."""
         self._covers.add(widget)
 
     def _uncover(self) -> None:
-        scene, to_view, attended = self.graph_scene, self.viewportTransform(), self._attended
-        covered = [to_view.inverted()[0].mapRect(area) for area in self._covers.areas()]
-        hidden = [card.id for area in covered for card in touching(scene.cards.values(), area.adjusted(0, -8, 0, 12))]
-        if hidden and not QApplication.mouseButtons():
-            way = shortest_way(to_view.mapRect(self._whole()), self._rooms())
-            if way is not None:
-                self._scroll(way.toPoint())
-            elif self._framing:
-                self._framing()
-            elif len(scene.selected) == 1 and not scene.selected.isdisjoint(hidden):
-                self.bring_into_view(scene.selection_bounds())
+        attended, origin = self._attended, self._displaced_from
+        now = _Outlook(self.zoom, self.in_view().center(), self._framing)
+        if areas := self._covers.areas():
+            self._make_way(areas)
+        elif origin:
+            self.look_at(origin.centre, origin.zoom)
+            self._framing = origin.framing
         self._attend_again(attended)
+        if areas:
+            self._displaced_from = origin or (now if now[:2] != (self.zoom, self.in_view().center()) else None)
+
+    def _make_way(self, areas: list[QRectF]) -> None:
+        """Shift the whole graph into the open, or else frame it anew, or at least uncover the selected node."""
+        scene, to_view = self.graph_scene, self.viewportTransform()
+        covered = (to_view.inverted()[0].mapRect(area).adjusted(0, -8, 0, 12) for area in areas)
+        hidden = [card.id for area in covered for card in touching(scene.cards.values(), area)]
+        if not hidden or QApplication.mouseButtons():
+            return
+        if (way := shortest_way(to_view.mapRect(self._whole()), self._rooms())) is not None:
+            self._scroll(way.toPoint())
+        elif self._framing:
+            self._framing()
+        elif len(scene.selected) == 1 and not scene.selected.isdisjoint(hidden):
+            self.bring_into_view(scene.selection_bounds())
 
     def _attend_again(self, node: str | None) -> None:
         if node in self.graph_scene.cards and node is not None:
@@ -205,7 +227,7 @@ class Viewport(QGraphicsView):
             self._attended = new.rpartition("/")[2]
 
     def stay(self) -> None:
-        self._framing = None
+        self._framing = self._displaced_from = None
 
     def show_minimap(self, wanted: bool) -> None:
         self.minimap.wanted = wanted
@@ -239,14 +261,14 @@ class Viewport(QGraphicsView):
         for shape in animated:
             self._damage(shape.extent())
 
-    def draw_overlay(self, painter: QPainter) -> None:
-        """Whatever lies over the scene and is not worth keeping, in the view's coordinates."""
+    def draw_overlay(self, painter: QPainter, area: QRect) -> None:
+        """Whatever lies over the scene and is not worth keeping, in the view's coordinates. Only `area` will show."""
 
     def paintEvent(self, event: QPaintEvent) -> None:
         viewport = self.viewport()
         with QPainter(viewport) as painter:
             self._backing.draw(painter, self.viewportTransform(), viewport.size(), viewport.devicePixelRatioF())
-            self.draw_overlay(painter)
+            self.draw_overlay(painter, event.rect())
         if self._renderer.animated and not self._animation.isActive():
             self._animation.start()
 

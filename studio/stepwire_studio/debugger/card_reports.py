@@ -27,14 +27,14 @@ def mark_of(run: RunMirror, node: NodePicture) -> NodeMark:
     result = _briefly(_result(run, node.step)) if node.step and node.status in _GAVE_A_RESULT else ""
     status = wording.CANVAS_STATUS.get(node.status, Status.NONE)
     spent = " · ".join(_spent(node)[:2])
-    warning = _warning(node)
+    warning = _warning(run, node)
     note = (warning or _note(node))[: 2 * _ON_THE_FACE]
     return NodeMark(status, node.visits, note=note, warns=bool(warning), result=result, spent=spent)
 
 
 def details(run: RunMirror, node: NodePicture) -> str:
     spent = " · ".join(_spent(node))
-    lines = [f"{spent}, over all visits" if spent and node.visits > 1 else spent, _warning(node)]
+    lines = [f"{spent}, over all visits" if spent and node.visits > 1 else spent, _warning(run, node)]
     if node.step and node.status in _GAVE_A_RESULT:
         lines.append(_in_full(_result(run, node.step)))
     elif node.step and (stream := run.streams.get(node.step.step)):
@@ -59,10 +59,10 @@ def _spent(node: NodePicture) -> list[str]:
     return time + cost + ([counted(node.tokens, "token")] if node.tokens else [])
 
 
-def _warning(node: NodePicture) -> str:
+def _warning(run: RunMirror, node: NodePicture) -> str:
     """What a call said had fallen short, such as files that a search could not read."""
-    answers = node.step.answers() if node.step and node.status in _GAVE_A_RESULT else ()
-    return next((str(one.notes["warning"]) for one in answers if one.notes and "warning" in one.notes), "")
+    warnings = run.timeline.warnings_of(node.step) if node.step and node.status in _GAVE_A_RESULT else ()
+    return next((one.text for one in warnings), "")
 
 
 def _note(node: NodePicture) -> str:

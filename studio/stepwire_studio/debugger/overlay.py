@@ -161,6 +161,8 @@ class Overlay(QObject):
         if not view.moment:
             for step, stream in run.streams.items():
                 amend(step, stream=(stream.text or stream.reasoning)[-300:])
+            for step, progress in run.progress_of.items():
+                amend(step, note=wording.progress_line(progress))
             for question in run.waiting:
                 amend(question["step"], status=Status.WAITING, note="Waits for your answer")
             for hold in run.holds.values():

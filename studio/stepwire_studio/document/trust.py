@@ -65,7 +65,10 @@ def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
     if access.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access['folder'])}")
     for host in map(str, as_list(access.get("hosts"))):
-        yield Power(f"Reach the host {host[:-2]} on any port" if host.endswith(":*") else f"Reach the host {host}")
+        if host == "*":
+            yield Power("Reach any public host")
+        else:
+            yield Power(f"Reach the host {host[:-2]} on any port" if host.endswith(":*") else f"Reach the host {host}")
 
 
 def _version(power: Power) -> str:

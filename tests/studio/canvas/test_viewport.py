@@ -94,10 +94,14 @@ def test_the_graph_moves_only_for_a_notice_that_would_cover_it(studio):
     studio.call(window.notify, "Clear of the graph", "error")
     assert studio.point("start") == before
     studio.call(studio.canvas.pan, QPoint(0, studio.canvas.height() - 90 - before.y()))
+    low = studio.point("start")
     studio.call(window.notify, "Over the graph", "error")
     notice = window.banners.frames["Over the graph"]
     lowest = studio.canvas.mapToGlobal(studio.point(studio.card("start").rect.bottomLeft()))
     assert lowest.y() < notice.mapToGlobal(QPoint()).y()
+    for text in list(window.banners.frames):
+        studio.call(window.dismiss, text)
+    assert (studio.point("start") - low).manhattanLength() <= 2
 
 
 def test_at_rest_the_minimap_gives_way_to_a_card(studio, window):

@@ -12,6 +12,7 @@ from stepwire.graph.editing.node_kinds import parsed
 
 MOST_LINKS = 60
 """In each direction. An input may be read by every node of a large graph."""
+_MOST_WORDS_KEPT = 32
 
 
 class Links(NamedTuple):
@@ -27,15 +28,28 @@ class DataFlow:
     def __init__(self, graph: GraphIndex) -> None:
         self._graph = graph
         self._texts = {name: repr(node) for name, node in graph.nodes.items()}
+        self._read_by: dict[str, set[str]] = {}
+        self._holding: dict[str, dict[str, None]] = {}
+        """By a word that was lately looked for, the nodes whose text holds it."""
 
     def follow(self, graph: GraphIndex, changed: Iterable[str]) -> None:
         """`changed` are the nodes that were added, removed or edited."""
         self._graph = graph
         for name in changed:
-            if name in graph.nodes:
-                self._texts[name] = repr(graph.nodes[name])
-            else:
-                self._texts.pop(name, None)
+            text = self._texts[name] = repr(graph.nodes[name]) if name in graph.nodes else ""
+            self._read_by.pop(name, None)
+            for word, names in self._holding.items():
+                if word in text:
+                    names[name] = None
+                else:
+                    names.pop(name, None)
+
+    def _with(self, word: str) -> dict[str, None]:
+        if word not in self._holding:
+            if len(self._holding) >= _MOST_WORDS_KEPT:
+                self._holding.clear()
+            self._holding[word] = {name: None for name, text in self._texts.items() if word in text}
+        return self._holding[word]
 
     def links(self, node: str) -> Links:
         graph = self._graph
@@ -50,18 +64,20 @@ class DataFlow:
 
     def _writers(self, key: str) -> Iterator[str]:
         whole = [repr(key), *([repr("start")] if key in self._graph.inputs() else [])]
-        likely = [name for text in whole for name, settings in self._texts.items() if text in settings]
+        likely = [name for word in whole for name in self._with(word)]
         return islice((name for name in dict.fromkeys(likely) if key in self._writes(name)), MOST_LINKS)
 
     def _readers(self, key: str) -> Iterator[str]:
         word = re.compile(rf"{re.escape(key)}\b")
-        likely = (name for name, settings in self._texts.items() if key in settings and word.search(settings))
+        likely = (name for name in self._with(key) if word.search(self._texts[name]))
         return islice((name for name in likely if key in self._reads(name)), MOST_LINKS)
 
     def _reads(self, name: str) -> set[str]:
-        with suppress(Failure):  # A template is half typed.
-            return node.reads() if (node := parsed(self._graph.nodes[name])) else set()
-        return set()
+        if name not in self._read_by:
+            self._read_by[name] = set()
+            with suppress(Failure):  # A template is half typed.
+                self._read_by[name] = node.reads() if (node := parsed(self._graph.nodes[name])) else set()
+        return self._read_by[name]
 
     def _writes(self, name: str) -> set[str]:
         """The start stands for whoever gives the inputs."""
