@@ -233,6 +233,9 @@ def _ring(painter: QPainter, card: Card, pen: QPen, spread: float = 0) -> None:
 
 def draw_state(painter: QPainter, card: Card, mark: NodeMark, selected: bool, detailed: bool, phase: int) -> None:
     """What a run has done here."""
+    is_plainly_done = mark.status is Status.FINISHED and mark.visits == 1 and not (mark.warns or mark.current)
+    if not detailed and is_plainly_done and mark.result and mark.heat is None:
+        return  # From afar its result says so, and the labels of the other cards stand out.
     tokens, look = theme.tokens(), look_of(mark)
     if mark.heat is not None:
         painter.setPen(Qt.PenStyle.NoPen)

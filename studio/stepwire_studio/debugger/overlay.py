@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject
 from stepwire.debug.timeline import NodePicture, Picture, lineage
 from stepwire.journal.trace import TracedStep
 from stepwire_studio.canvas.marks import NodeMark, Status, WireState
-from stepwire_studio.debugger import card_reports
+from stepwire_studio.debugger import card_reports, wording
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.document import Change
 

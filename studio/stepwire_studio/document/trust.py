@@ -20,6 +20,7 @@ from stepwire.errors import UsageError
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.nesting import walk
 from stepwire.graph.file import read_json
+from stepwire.graph.registry import type_in
 from stepwire.home import config_folder, write_atomically
 from stepwire.values import Json
 from stepwire.values.updates import as_dict, as_list
@@ -27,6 +28,7 @@ from stepwire_studio.document.document import Document
 
 _FORMAT = 1
 _ANY_VERSION = "*"
+_WEB_SEARCH = "web_search"
 _SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".bat", ".ps1")
 
 
@@ -61,6 +63,8 @@ def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
             headers = ", ".join(f"{name}: {value}" for name, value in as_dict(server.get("headers")).items())
             yield Power(f"Connect to the server at {url}" + (f", sending {headers}" if headers else ""))
     yield from (Power(f"Read the secret {name}") for name in graph.listed("secrets"))
+    if any(map(_searches_the_web, graph.nodes.values())):
+        yield Power("Search the web")
     access = graph.mapped("access")
     if access.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access['folder'])}")
@@ -69,6 +73,11 @@ def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
             yield Power("Reach any public host")
         else:
             yield Power(f"Reach the host {host[:-2]} on any port" if host.endswith(":*") else f"Reach the host {host}")
+
+
+def _searches_the_web(node: dict[str, Json]) -> bool:
+    model = type_in(node) if _WEB_SEARCH in repr(node) else None
+    return model is not None and any(named.text == _WEB_SEARCH for named in model.marked_texts(node, "tool"))
 
 
 def _version(power: Power) -> str:

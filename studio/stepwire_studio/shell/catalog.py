@@ -18,7 +18,7 @@ _TOOL_LOOKS = {
     "http_request": ("swap-horizontal", "http request post put api rest webhook curl send upload form"),
     "web_search": ("search-web", "web search google internet tavily brave"),
     "read_file": ("file-document-outline", "pdf file read document extractor loader word docx powerpoint html ocr"),
-    "get_file": ("paperclip", "attachment file path binary"),
+    "get_file": ("paperclip", "attachment picture image binary"),
     "read_csv": ("table", "csv excel xlsx spreadsheet workbook table rows"),
     "write_table": ("table-edit", "export save csv excel xlsx spreadsheet workbook table"),
     "list_files": ("folder-outline", "directory folder glob"),

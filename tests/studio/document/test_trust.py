@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from stepwire.graph.editing import edits
 from stepwire.graph.file import document_text, save_document
+from stepwire_studio.document.trust import powers
 from support.drawings import drawing, setter
 from support.editor import is_trusted
 
@@ -67,3 +68,10 @@ def test_what_the_user_sets_up_is_allowed_but_not_what_is_pasted_or_merely_touch
     studio.call(studio.document.set_graph_setting, ("tools", "shop", "python"), "helper.py")
     assert not is_trusted(window.tab)
     assert not list(studio.folder.glob("*.ran"))
+
+
+def test_the_open_web_is_named_in_plain_words(tmp_path):
+    agent = {"id": "ask", "type": "llm", "prompt": "About web_search", "tools": ["web_search"]}
+    found = powers({"access": {"hosts": ["*"]}, "nodes": [agent]}, tmp_path)
+    assert [power.description for power in found] == ["Search the web", "Reach any public host"]
+    assert powers({"nodes": [agent | {"tools": []}]}, tmp_path) == []
