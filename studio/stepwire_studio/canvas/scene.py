@@ -108,7 +108,7 @@ class GraphScene(QGraphicsScene):
         graph = self.document.graph
         if len(wires := graph.incoming(card.id)) < 2:
             return None
-        meeting = [edge for edge in wires if edge not in self.rounds and "max" not in graph.edges[edge]]
+        meeting = {edge.source for edge in wires if edge not in self.rounds and "max" not in graph.edges[edge]}
         return joining.needs_of(graph, card.id) if len(meeting) > 1 else None
 
     def wire_under(self, card: QRectF) -> EdgeId | None:

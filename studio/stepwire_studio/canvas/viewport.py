@@ -32,6 +32,8 @@ ZOOM_STEP = 1.2
 _ZOOM_RANGE = (0.002, 3.0)
 _FIT_MARGIN = 12
 _READABLE = 0.7
+_LEAST_MAKING_WAY = 0.45
+"""The graph shrinks no further than this to make way for a cover. Titles can still be read."""
 _MOST_CARDS_READ = 40
 """A graph with more opens whole, as a map to zoom into."""
 
@@ -143,14 +145,19 @@ class Viewport(QGraphicsView):
 
     def _fit(self, area: QRectF) -> QRectF:
         """Gives the part of the view that it used."""
+        zoom, room = self._best_room(area)
+        self.look_at(area.center(), min(zoom, 1), room.center())
+        return room
+
+    def _best_room(self, area: QRectF) -> tuple[float, QRectF]:
+        """The largest zoom at which an area can be seen uncovered, and where."""
 
         def zoom_in(room: QRectF) -> float:
             return min(max(room.width(), 40) / max(area.width(), 1), max(room.height(), 40) / max(area.height(), 1))
 
         rooms = (room.adjusted(_FIT_MARGIN, _FIT_MARGIN, -_FIT_MARGIN, -_FIT_MARGIN) for room in self._rooms())
         room = max(rooms, key=lambda room: (zoom_in(room), room.height()))
-        self.look_at(area.center(), min(zoom_in(room), 1), room.center())
-        return room
+        return zoom_in(room), room
 
     def _rooms(self, *also_covered: QRectF) -> list[QRectF]:
         return clearings(QRectF(self.viewport().rect()), [*self._covers.areas(), *also_covered])
@@ -205,14 +212,18 @@ class Viewport(QGraphicsView):
             self._displaced_from = origin or (now if now[:2] != (self.zoom, self.in_view().center()) else None)
 
     def _make_way(self, areas: list[QRectF]) -> None:
-        """Shift the whole graph into the open, or else frame it anew, or at least uncover the selected node."""
+        """Shift or shrink the whole graph into the open, or else frame it anew, or at least uncover the selection."""
         scene, to_view = self.graph_scene, self.viewportTransform()
         covered = (to_view.inverted()[0].mapRect(area).adjusted(0, -8, 0, 12) for area in areas)
         hidden = [card.id for area in covered for card in touching(scene.cards.values(), area)]
         if not hidden or QApplication.mouseButtons():
             return
-        if (way := shortest_way(to_view.mapRect(self._whole()), self._rooms())) is not None:
+        whole, framing = self._whole(), self._framing
+        if (way := shortest_way(to_view.mapRect(whole), self._rooms())) is not None:
             self._scroll(way.toPoint())
+        elif self.in_view().contains(scene.bounds()) and self._best_room(whole)[0] >= _LEAST_MAKING_WAY:
+            self._fit(whole)
+            self._framing = framing
         elif self._framing:
             self._framing()
         elif len(scene.selected) == 1 and not scene.selected.isdisjoint(hidden):

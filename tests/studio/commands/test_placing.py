@@ -36,7 +36,7 @@ def test_the_words_of_other_editors_find_the_same_thing_in_the_menu_and_the_pale
         "iteration": "For each item",
         "if": "Condition",
         "switch": "Condition",
-        "retry": "Retry, then fall back",
+        "retry": "Retry or fall back",
         "http": "http_get",
         "pdf": "read_file",
         "excel": "read_csv",
@@ -86,7 +86,7 @@ def test_a_dropped_file_is_read_by_the_next_run(studio):
     d = Debugging(studio, edits.new_graph())
     drop(studio, written(studio, "invoice.txt"))
     studio.wait(lambda: "invoice.txt is ready" in studio.messages(), 10)
-    run = d.do(then=lambda: (studio.dialog(), studio.call(studio.dialog().accept)))
+    run = d.do(then=lambda: studio.press("Run"))
     assert run.trace.ended.outputs == {"result": "Total: 12"} and steps(studio) == 1
     drop(studio, second := written(studio, "second.txt"), at="read")
     studio.wait(lambda: d.view.setup.inputs == {"document": str(second)}, 10)

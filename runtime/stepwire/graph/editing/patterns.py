@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stepwire.graph.editing.card_size import COLUMN
 from stepwire.graph.file import FORMAT, Document
 from stepwire.values import Json
 
@@ -85,7 +86,7 @@ FOR_EACH = Pattern(
     takes="list",
 )
 RETRY = Pattern(
-    "Retry, then fall back",
+    "Retry or fall back",
     "Tries a call again after a passing fault, and takes another way if it still fails.",
     "backup-restore",
     "retry fallback fall back try catch error handling on fail branch backoff default value",
@@ -96,7 +97,8 @@ RETRY = Pattern(
         | {"retries": 2},
         fallback=_set("Fall back", "That failed: {{ error.message }}"),
         outcome=_WHICHEVER_CAME,
-    ),
+    )
+    | {"layout": {"attempt": [0, 0], "fallback": [COLUMN, 80], "outcome": [2 * COLUMN, 0]}},
     takes="nothing",
 )
 PARALLEL = Pattern(

@@ -72,7 +72,9 @@ def _with_end(graph: GraphIndex, piece: GraphIndex, last: str) -> GraphIndex:
     end = edits.fresh_name("done", graph.names() | piece.names())
     node = {"id": end, "type": "end", "outputs": {edits.fresh_name("result", graph.outputs()): inserting(last)}}
     edges = [*piece.listed("edges"), edits.edge_dict(EdgeId(last, "next", end))]
-    return GraphIndex(edits.with_parts(piece, nodes=[*piece.listed("nodes"), node], edges=edges))
+    x, y = piece.positions[last]
+    places = piece.full_layout() | {end: edits.point((x + COLUMN, y))}
+    return GraphIndex(edits.with_parts(piece, nodes=[*piece.listed("nodes"), node], edges=edges, layout=places))
 
 
 def _shift_to_free_place(graph: GraphIndex, piece: GraphIndex, at: Point, first: str) -> Point:
