@@ -13,6 +13,7 @@ from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document
 from stepwire.graph.mcp_config import PastedServers, pasted_servers
 from stepwire.services.secrets import Secrets
+from stepwire.values import Json
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.child_process import ask_once
 from stepwire_studio.forms.base import column, line, small
@@ -98,7 +99,7 @@ async def list_tools(subject: Subject, name: str, sign_in: bool = False) -> None
     if source is None or not await window.confirm_trust(subject.tab):
         return
     secrets = [secret for graph in (document.data, document.graph.data) for secret in graph.get("secrets", ())]
-    request = {"name": name, "source": source.model_dump(exclude_defaults=True), "secrets": secrets}
+    request: dict[str, Json] = {"name": name, "source": source.model_dump(exclude_defaults=True), "secrets": secrets}
     request |= {"folder": str(document.graph_folder), "sign_in": sign_in}
     text = f"Sign in to '{name}' in your browser…" if sign_in else f"Asking '{name}' for its tools…"
     asking = asyncio.ensure_future(ask_once("stepwire.services.tools.listing", request))

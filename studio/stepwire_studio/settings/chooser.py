@@ -35,7 +35,7 @@ class Chooser(QWidget):
         self._add("On your machine", {_EMBEDDED: "Embedded"} | {one.id: one.title for one in offered if one.local})
         self._add("Other", {_BY_NAME: "A profile, or any name"})
         self.sources.currentItemChanged.connect(self._turn_to)
-        self.sources.itemClicked.connect(lambda: self._stack.currentWidget().setFocus())
+        self.sources.itemClicked.connect(lambda row: row.data(_SOURCE) and self._pages[row.data(_SOURCE)].setFocus())
         self.setLayout(layout := line(self.sources, self._stack, grow=1))
         layout.setContentsMargins(6, 6, 0, 0)
 

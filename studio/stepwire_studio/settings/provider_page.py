@@ -53,7 +53,7 @@ class ProviderPage(QWidget):
         widgets.set_role(self._test.button, "primary")
         self._anyway = link("Use it anyway", lambda: host.spawn(self._use()), None)
         self._models.changed.connect(self._choice_changed)
-        self._models.activated.connect(lambda: self._models.chosen and self._test.begin())
+        self._models.activated.connect(lambda: self._test.begin() if self._models.chosen else None)
         self._arrange()
         self._choice_changed()
         self._list()
