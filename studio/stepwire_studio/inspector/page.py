@@ -37,7 +37,7 @@ def by_setting(problems: Sequence[Problem]) -> dict[str, list[Finding]]:
     for problem in problems:
         setting = problem.setting or ""
         message = problem.message
-        if setting and (named := re.match(rf"{re.escape(setting)}:? (\w)", message)):
+        if setting and (named := re.match(rf"{re.escape(setting)}[:,]? (\w)", message)):
             message = named[1].upper() + message[named.end() :]
         findings[setting.partition(".")[0]].append((problem.severity, message))
     return findings

@@ -13,7 +13,6 @@ from stepwire.errors import Failure, UsageError
 from stepwire.files import scratch
 from stepwire.journal.trace import TracedStep
 from stepwire.values import Json
-from stepwire.values.updates import as_dict
 from stepwire_studio import widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.view import RunView
@@ -150,7 +149,7 @@ class Values(QWidget):
         self.changed.emit()
 
     def _show_form(self) -> None:
-        names = [] if self.step else sorted(name for name in self._names if self._is_asked_for(name))
+        names = [] if self.step else sorted(name for name in self._names if _can_be_typed(self.recorded.get(name)))
         if names != (list(self._form.keys) if self._form else []):
             self._drop_form()
             if names:
@@ -159,10 +158,6 @@ class Values(QWidget):
                 self._form.edited.connect(self._edited)
                 self.page.column.addWidget(self._form)
         self.page.setVisible(bool(names))
-
-    def _is_asked_for(self, name: str) -> bool:
-        """A key that collects values, such as a chat's history, stays as it was recorded or as it starts."""
-        return _can_be_typed(self.recorded.get(name)) and "merge" not in as_dict(self._declared.get(name))
 
     def _drop_form(self) -> None:
         discard(self._form)

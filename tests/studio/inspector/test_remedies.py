@@ -3,7 +3,7 @@ import json
 import pytest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
-from support.graphs import call, document, finish, required, value
+from support.graphs import branch, call, document, finish, required, value
 
 QUESTION = {"question": required("string")}
 
@@ -97,3 +97,12 @@ def test_an_allowed_address_is_not_widened_to_its_host(studio, inspector, typed)
     studio.dialog().findChild(QLineEdit).setText(f" {typed} ")
     studio.press("OK")
     assert studio.wait(lambda: doc.data.get("access")) == {"hosts": [typed.removesuffix("?key=1")]}
+
+
+def test_a_join_that_can_be_skipped_offers_to_run_with_any_branch(studio, inspector):
+    nodes = {"risk": branch(low="question == 'a'"), "a": value(1), "b": value(2), "merge": value("{{ a }}")}
+    chains = "start-a-merge-done start-risk risk:low-b-merge a-other"
+    inspector.open(document(chains, QUESTION, **nodes, done=finish("merge"), other=finish("a")), "merge")
+    assert "It is skipped if a branch went elsewhere" in inspector.text()
+    studio.press("Run it with any branch")
+    assert inspector.node("merge")["needs"] == "any" and "whichever branches came" in inspector.text()
