@@ -48,8 +48,8 @@ def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None
             yield Remedy("Allow any public host", "earth", partial(add_host, subject.document, ANY_PUBLIC_HOST))
     elif PYTHON_TOOL_FIX in message:
         yield Remedy("Make it a Python tool", "language-python", partial(make_python_tool, subject))
-    elif problem.node and join_wording.fix(problem.node) in message:
-        label, edit = join_wording.FIX_LABEL, partial(joining.run_with_any_branch, node=problem.node)
+    elif joins := [name for name in message.split("'") if join_wording.fix(name) in message]:
+        label, edit = join_wording.FIX_LABEL, partial(joining.run_with_any_branch, node=joins[0])
         yield Remedy(label, "call-merge", partial(subject.document.edit, label, edit))
     elif "secrets." in message:
         keys = [key for key in find_typed_keys(subject.document.data) if key.replaceable and key.problem() == problem]

@@ -24,6 +24,7 @@ from stepwire_studio.settings.connection import Connection
 from stepwire_studio.settings.key_field import KeyField
 from stepwire_studio.settings.profiles import ProfileEditor, Profiles, following, model_editor
 from stepwire_studio.settings.provider_page import ProviderPage
+from stepwire_studio.settings.web_search import WebSearchPage
 from stepwire_studio.window import MainWindow
 
 
@@ -53,6 +54,7 @@ class SettingsDialog(QDialog):
         self.chooser = Chooser(self, self._by_name_page())
         tabs.addTab(self.chooser, "Default model")
         tabs.addTab(self._profiles_page(), "Profiles")
+        tabs.addTab(WebSearchPage(self), "Web search")
         layout = column(self, 8)
         layout.setContentsMargins(8, 8, 8, 16)
         layout.addWidget(tabs, 1)

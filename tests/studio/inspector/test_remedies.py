@@ -104,5 +104,7 @@ def test_a_join_that_can_be_skipped_offers_to_run_with_any_branch(studio, inspec
     chains = "start-a-merge-done start-risk risk:low-b-merge a-other"
     inspector.open(document(chains, QUESTION, **nodes, done=finish("merge"), other=finish("a")), "merge")
     assert "It is skipped if a branch went elsewhere" in inspector.text()
+    inspector.select("risk")
     studio.press("Run it with any branch")
+    inspector.select("merge")
     assert inspector.node("merge")["needs"] == "any" and "whichever branches came" in inspector.text()

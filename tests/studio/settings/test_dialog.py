@@ -80,6 +80,12 @@ def test_a_renamed_profile_keeps_its_key_and_its_place(studio, inspector, dialog
     assert load_settings().fallbacks == ["office"]
 
 
+def test_a_search_providers_key_is_stored_under_its_name(studio, inspector, dialog):
+    dialog.findChild(QTabWidget).setCurrentIndex(2)
+    inspector.fill("Exa key", "typed", enter=True)
+    assert studio.wait(lambda: stored_key("exa_ai")) == "typed"
+
+
 def test_a_damaged_settings_file_is_reported_and_left_alone(studio, inspector):
     inspector.open(document("start-done"))
     settings_path().parent.mkdir(exist_ok=True)
