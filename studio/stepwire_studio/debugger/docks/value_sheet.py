@@ -95,8 +95,9 @@ class ValueSheet(Page):
             with self.card("warning"):
                 self.say(Span(wording.one_line(warning.text, 600), "warning"))
                 for one in warning.unread[:_MOST_HITS]:
-                    path, why = wording.one_line(one["path"]), wording.one_line(one["why"], 300)
-                    self.say(Span(path, strong=True, small=True), aside(f"  {why}"), above=4)
+                    if one["why"] not in warning.text:
+                        said = one["why"] if one["path"] in one["why"] else f"{one['path']}: {one['why']}"
+                        self.say(aside(wording.one_line(said, 400), "text"), above=4)
                 if len(warning.unread) > _MOST_HITS:
                     everything = partial(show_value, self, "Files not searched", warning.unread, Format.TABLE)
                     self.say(link(f"Show all {len(warning.unread):,}", everything, small=True), above=4)
