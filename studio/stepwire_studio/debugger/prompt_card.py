@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtGui import QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
 from stepwire.services.rate_limits import WAITING
 from stepwire.values.requests import Question
-from stepwire_studio import theme, widgets
+from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.answer_focus import AnswerFocus
 from stepwire_studio.debugger.docks.value_sheet import citation_opener
@@ -18,7 +18,8 @@ from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.questions import Asked, Offer, question_to_show
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import column, discard, line
+from stepwire_studio.debugger.viewers.frame import Viewer
+from stepwire_studio.forms.base import column, discard, line, small_button
 from stepwire_studio.forms.simple import Combo
 from stepwire_studio.richtext import Page, Span
 
@@ -89,7 +90,11 @@ class PromptCard(QFrame):
         self._content, self._more = QWidget(), widgets.label("", "muted")
         self._rows = column(self._content, 8)
         name = widgets.ElidedLabel(title, "strong")
-        self._rows.addLayout(line(widgets.Glyph(icon, color), name, self._more, grow=1, spacing=8))
+        self._enlarge = small_button(
+            "arrow-expand", "Read it in a window", partial(self._hub.attempt, self._show_large)
+        )
+        self._rows.addLayout(line(widgets.Glyph(icon, color), name, self._more, self._enlarge, grow=1, spacing=8))
+        self._enlarge.hide()
         if write:
             self._text, self._write_text = Page(title), write
             self._text.document().setDocumentMargin(1)
@@ -103,6 +108,16 @@ class PromptCard(QFrame):
             with page.rewritten():
                 self._write_text(page)
         self._place()
+
+    async def _show_large(self) -> None:
+        viewer, page = Viewer(self, self.accessibleName(), "Copy all"), Page(self.accessibleName())
+        viewer.action.clicked.connect(lambda: QGuiApplication.clipboard().setText(page.toPlainText()))
+        viewer.show_body(page)
+        page.resize(viewer.size())
+        page.followed.connect(self._hub.attempt)
+        with page.rewritten():
+            self._write_text(page)
+        await dialogs.show(viewer)
 
     def _button(self, offer: Offer, room: int, role: str | None = None) -> QPushButton:
         button = _Button(widgets.literal(self.fontMetrics().elidedText(offer.label, Qt.TextElideMode.ElideRight, room)))
@@ -172,9 +187,11 @@ class PromptCard(QFrame):
         width = min(_WIDEST, tab.width() - 2 * _MARGIN)
         if box := self._text:
             box.setFixedHeight(0)
+            self._enlarge.hide()
             room = int(tab.canvas.height() * _SHARE_OF_CANVAS) - self._needed_height()
             box.document().setTextWidth(width - 2 * _MARGIN - 2)
             needed, most = int(box.document().size().height()), max(room, _FEWEST_LINES * box.fontMetrics().height())
+            self._enlarge.setVisible(needed > most)
             policy = Qt.ScrollBarPolicy
             box.setVerticalScrollBarPolicy(policy.ScrollBarAlwaysOn if needed > most else policy.ScrollBarAlwaysOff)
             box.setFixedHeight(min(needed, most) + 2)

@@ -50,9 +50,9 @@ class Asked(NamedTuple):
         labels = {choice: choice for choice in question["choices"]}
         if asking and asking.kind == CallKind.APPROVAL:
             kind_of_run = "rerun" if run.spec.parent else "run"
-            title, labels = f"Let {title} act in this {kind_of_run}?", wording.approval_labels(kind_of_run)
+            title, labels = f"Allow this call by “{title}”?", wording.approval_labels(kind_of_run)
         elif call:
-            title = f"Allow this call by {wording.step_path(step.node_step.step)}?"
+            title = f"Allow this call by “{wording.step_path(step.node_step.step)}”?"
         return cls(question, title, call, labels)
 
     def write(self, page: Page, resolve: Resolve | None = None) -> None:
@@ -76,6 +76,11 @@ class Asked(NamedTuple):
         return Offer(
             wording.always_label(consent), partial(runner.allow_always, view, step), wording.always_tip(consent)
         )
+
+
+def either(choices: list[str]) -> str:
+    """Such as "yes, no or all"."""
+    return " or ".join(filter(None, [", ".join(choices[:-1]), *choices[-1:]]))
 
 
 def question_to_show(run: RunMirror | None, shown: Question | None) -> Question | None:

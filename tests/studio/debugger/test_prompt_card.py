@@ -43,6 +43,8 @@ def test_a_long_question_is_shown_whole(studio):
     d = Debugging(studio, document("start-a a:yes-done", a=question("{{ 'Refund ' * 5000 }} $9,000?")))
     d.do()
     assert studio.window.tab.findChild(Page).toPlainText().endswith("$9,000?")
+    studio.press("Read it in a window")
+    assert studio.dialog().findChild(Page).toPlainText().endswith("$9,000?")
 
 
 def card_text(studio):

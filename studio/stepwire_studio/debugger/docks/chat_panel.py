@@ -31,7 +31,7 @@ from stepwire_studio.debugger.docks.chat_composer import Composer
 from stepwire_studio.debugger.docks.chat_transcript import Present, Transcript, Versions
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.questions import Asked, question_to_show
+from stepwire_studio.debugger.questions import Asked, either, question_to_show
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link as link_button
@@ -234,7 +234,7 @@ class ChatPanel(Panel):
         try:
             step, answer = match_answer([question], question["step"], by_label.get(typed.casefold(), typed))
         except UsageError:
-            choices = " or ".join(question["choices"])
+            choices = either(question["choices"])
             self.composer.tell(f"Not sent: the run waits for an answer first. Click one above, or type {choices}.")
             return
         if not typed:
@@ -274,7 +274,7 @@ class ChatPanel(Panel):
 
 def _placeholder(message_input: str | None, question: Question | None) -> str:
     if question:
-        return f"Type {' or '.join(question['choices'])}" if question["choices"] else "Your answer"
+        return f"Type {either(question['choices'])}" if question["choices"] else "Your answer"
     return f"Message, as the input “{message_input}”" if message_input else "Attach a file, or drop one here"
 
 

@@ -96,6 +96,7 @@ def test_a_message_never_answers_a_question_that_the_chat_does_not_show(studio):
 
 
 def drop(d, *paths):
+    assert not (d.panel("chat").sheet.viewport().acceptDrops() or d.panel("chat").field.acceptDrops())
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
     d.studio.call(d.panel("chat").dropEvent, QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS))

@@ -1,5 +1,8 @@
 from support.debugging import Debugging
-from support.graphs import branch, document, finish, value
+from support.graphs import branch, document, finish, required, value
+from support.made_documents import picture
+from support.model_fixtures import serve as serve
+from support.scripted_server import Refuse
 
 
 def show(d, step):
@@ -33,3 +36,19 @@ def test_markdown_and_tables_are_a_choice_that_lasts(studio):
     show(d, "c#1")
     d.follow("step", "Show as a table")
     assert d.panel("step").sheet.document().find("7").currentTable().rows() == 2
+
+
+def test_a_models_step_shows_its_files_and_what_was_left_out_and_leads_to_the_workbench(studio, serve):
+    serve(Refuse(400, "Unsupported parameter: 'temperature' is not supported with this model."), "Fine")
+    (path := studio.folder / "scan.png").write_bytes(picture())
+    ask = {"type": "llm", "prompt": "Read it", "attach": "{{ scan }}", "temperature": 0.2}
+    d = Debugging(studio, document("start-a-done", {"scan": required("file")}, a=ask))
+    d.view.setup.inputs = {"scan": str(path)}
+    run = d.do(then=lambda: studio.dialog() and studio.press("Run"))
+    call = next(iter(run.trace.by_id["a#1"].calls.values()))
+    call.answer = call.answer._replace(usage=call.answer.usage._replace(cached_tokens=32))
+    text = show(d, "a#1")
+    assert "Read it \ufffc scan.png" in text and "temperature was left out" in text
+    assert "40 tokens in (32 cached), 10 out" in text
+    studio.press("Open in Workbench")
+    assert "orkbench" in type(studio.dialog()).__name__
