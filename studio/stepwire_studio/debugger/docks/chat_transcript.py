@@ -60,7 +60,7 @@ class Transcript(ValueSheet):
 
     def show_turns(self, earlier: int, places: Sequence[Versions], present: Present) -> None:
         parts = [Part((earlier, theme.tokens().dark), partial(self._write_earlier, earlier))]
-        starts = {}
+        starts: dict[str, int] = {}
         for place in places:
             starts |= {turn.run: len(parts) for turn in (place.turn, place.rerun) if turn}
             parts += self._parts_of(place, present)
