@@ -1,10 +1,11 @@
-"""Makes docs/images/debugger.gif and docs/images/studio.png from the real window, on the embedded model.
+"""Makes debugger.gif, studio.png and tutorial.png in docs/images from the real window, on the embedded model.
 
 Run it with `python scripts/pictures.py`. It needs Pillow, and no display.
 """
 
 import asyncio
 import io
+import json
 import os
 import shutil
 import tempfile
@@ -28,6 +29,27 @@ DOCS = Path(__file__).parent.parent / "docs"
 SIZE = 1440, 900
 CAPTION_HEIGHT = 52
 POINTER = [(0, 0), (0, 19), (5, 15), (8, 22), (11, 21), (8, 14), (14, 14)]
+SHIPPING = {
+    "format": 1,
+    "name": "Shipping",
+    "state": {"quantity": {"input": True, "default": 3}, "price": {"input": True, "default": 40}},
+    "nodes": [
+        {"id": "start", "type": "start"},
+        {"id": "total", "type": "tool", "tool": "calculator", "args": {"expression": "{{ price }} + {{ quantity }}"}},
+        {"id": "condition", "type": "condition", "cases": [{"port": "yes", "when": "total > 100"}]},
+        {"id": "llm", "type": "llm", "prompt": "Write one sentence that thanks a customer for {{ total }} euros."},
+        {"id": "end", "type": "end", "outputs": {"result": "{{ llm }}"}},
+        {"id": "end_2", "type": "end", "outputs": {"result": "Shipping is 5 euros."}},
+    ],
+    "edges": [
+        {"from": "start", "to": "total"},
+        {"from": "total", "to": "condition"},
+        {"from": "condition", "port": "yes", "to": "llm"},
+        {"from": "llm", "to": "end"},
+        {"from": "condition", "port": "else", "to": "end_2"},
+    ],
+}
+"""The tutorial's graph, with its bug."""
 
 
 class Film:
@@ -107,7 +129,27 @@ async def wait(condition):
             await asyncio.sleep(0.05)
 
 
-async def main(folder):
+async def picture_the_tutorial(folder):
+    (path := Path(folder) / "shipping.json").write_text(json.dumps(SHIPPING))
+    window = open_window(path)
+    theme.use("light")
+    window.resize(SIZE[0], 760)
+    hub = debugger.of(window).hub
+    window.tab.document.select(["total"])
+    window.action("debug.toggle_breakpoint").trigger()
+    await start(window)
+    await wait(lambda: hub.view.hold)
+    await hub.step(hub.view, "over")
+    await wait(lambda: hub.view.hold)
+    hub.view.refresh()
+    hub.show_writer(hub.view, hub.view.now, ("total",))
+    window.action("view.fit").trigger()
+    await asyncio.sleep(0.5)
+    window.grab().save(str(DOCS / "images" / "tutorial.png"))
+    window.close_without_asking()
+
+
+async def picture_the_debugger(folder):
     window = open_window(shutil.copy(DOCS / "examples" / "trip.json", folder))
     window.memory.setValue(SMALL_MODEL_TOLD, True)
     theme.use("light")
@@ -164,6 +206,11 @@ async def main(folder):
     await film.frame(4500)
     film.save(DOCS / "images" / "debugger.gif")
     window.close_without_asking()
+
+
+async def main(folder):
+    await picture_the_debugger(folder)
+    await picture_the_tutorial(folder)
 
 
 if __name__ == "__main__":
