@@ -36,7 +36,7 @@ def test_going_back_moves_the_canvas_and_the_state(studio):
         studio.trigger("debug.step_back")
     assert d.view.now.step.step == "more#2" and d.state()["n"] == 2
     assert marks.get("add").visits == 2 and d.status("done") == "not_reached"
-    assert "n < 3 is true" in d.text("step")
+    assert "2 < 3, true" in d.text("step")
     studio.call(d.panel("timeline").scrubber.setValue, 1)
     assert d.state() == {"n": 1, "seen": []}
     studio.trigger("debug.present")
