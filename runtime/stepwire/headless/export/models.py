@@ -13,9 +13,9 @@ from stepwire.settings import EMBEDDED_MODEL, EMBEDDING_MODEL, LOCAL, Profile, d
 from stepwire.values.requests import CallKind
 
 _FETCHING = ("huggingface-hub", "numpy", "tqdm")
-_EMBEDDED = (*_FETCHING, "aiohttp", "gguf", "httpx", "xllamacpp")
+_EMBEDDED = (*_FETCHING, "aiohttp", "gguf", "xllamacpp")
 _EMBEDDING = (*_FETCHING, "gguf", "onnx", "onnxruntime", "PyStemmer", "tokenizers")
-_PROVIDERS = ("aiohttp", "litellm", "keyring")
+_PROVIDERS = ("aiohttp", "certifi", "keyring", "litellm", "truststore")
 
 
 class ModelUse(NamedTuple):
