@@ -5,6 +5,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPushButton, QWidget
 
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_QUICKEST_FINGER = 15
+"""Milliseconds from letting a key go to pressing it again."""
 
 
 class AnswerFocus(QWidget):
@@ -19,6 +21,8 @@ class AnswerFocus(QWidget):
         self.setFixedSize(0, 0)
         self.show()
         self._home, self._is_pressed_here = home, False
+        self._released = 0, 0
+        """The last key to be let go, and when."""
         self.installEventFilter(self)
 
     def guard(self, control: QWidget) -> None:
@@ -33,10 +37,20 @@ class AnswerFocus(QWidget):
         if self.window().focusWidget() is self:
             (control or self._home).setFocus(Qt.FocusReason.TabFocusReason)
 
+    def _is_held(self, press: QKeyEvent) -> bool:
+        """X11 repeats a key as a release and a press at one time, and Qt does not always mark those as repeats."""
+        key, when = self._released
+        follows_at_once = key == press.key() and 0 < when <= press.timestamp() < when + _QUICKEST_FINGER
+        return press.isAutoRepeat() or follows_at_once
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
+        if not isinstance(event, QKeyEvent):
             return False
-        if event.isAutoRepeat():
+        if event.type() == QEvent.Type.KeyRelease:
+            self._released = event.key(), event.timestamp()
+        if event.type() != QEvent.Type.KeyPress:
+            return False
+        if self._is_held(event):
             return event.key() in _ENTER or not self._is_pressed_here
         self._is_pressed_here = watched is not self
         if event.key() in _ENTER and isinstance(watched, QPushButton):

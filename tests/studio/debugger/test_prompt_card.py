@@ -52,8 +52,11 @@ def card_text(studio):
 
 
 def hold(studio, key):
-    for kind in (QEvent.Type.KeyRelease, QEvent.Type.KeyPress) * 3:
-        studio.call(QApplication.sendEvent, QApplication.focusWidget(), QKeyEvent(kind, key, NO_KEYS, "", True))
+    """Repeats that are marked as such, and one that only its time gives away."""
+    for is_marked, time in ((True, 0), (False, 5000), (True, 0)):
+        for kind in (QEvent.Type.KeyRelease, QEvent.Type.KeyPress):
+            (event := QKeyEvent(kind, key, NO_KEYS, "", is_marked)).setTimestamp(time)
+            studio.call(QApplication.sendEvent, QApplication.focusWidget(), event)
 
 
 def test_a_question_is_markdown(studio):
