@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
@@ -44,8 +44,7 @@ def stored_vectors(vectors: Floats) -> bytes:
 def similarities(vectors: Floats, query: Floats) -> Floats:
     """For each vector, its product with the nearest of the query's."""
     # Not a matrix product, whose threads cost more than they save, and far more on a busy machine.
-    nearest: Floats = np.vecdot(vectors[:, None], query).max(axis=1)
-    return nearest
+    return reduce(np.maximum, [np.vecdot(vectors, piece) for piece in query])
 
 
 class Block(NamedTuple):
@@ -85,7 +84,8 @@ class Block(NamedTuple):
     def meaning(self, query: Floats) -> Floats:
         starts = range(0, len(self.vectors), _VECTORS_AT_ONCE)
         products = [similarities(self.vectors[at : at + _VECTORS_AT_ONCE].astype(np.float32), query) for at in starts]
-        return np.maximum.reduceat(np.concatenate(products) / self.norms, self.pieces.cumsum() - self.pieces)
+        each = np.concatenate(products) / self.norms
+        return each if len(each) == len(self.pieces) else np.maximum.reduceat(each, self.pieces.cumsum() - self.pieces)
 
 
 class Scores(NamedTuple):
