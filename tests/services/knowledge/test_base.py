@@ -57,6 +57,7 @@ def test_a_result_depends_on_the_files_alone(shed, docs, paths):
 def test_files_that_cannot_be_read_are_told_on_every_search_until_they_can(shed, docs):
     (docs / "broken.pdf").write_bytes(b"%PDF-1.4 and no more")
     (docs / "program.bin").write_bytes(bytes(range(256)))
+    (docs / "~$returns.docx").write_bytes(bytes(162))
     for _ in range(2):
         answer = shed.answer("search_files", {"query": "honey"})
         assert answer.value[0]["path"] == "bees.md"

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,18 @@ def test_an_edit_that_keeps_the_size_and_the_time_is_noticed(shed, paths):
     file.write_text("code 5678")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert paths("1234", by="words") == [] and paths("5678", by="words") == ["door.txt"]
+
+
+def test_a_file_that_was_locked_is_tried_again(shed, docs, paths, monkeypatch):
+    def locked(path, *given, opened=Path.open, **named):
+        if path.name == "bees.md":
+            raise PermissionError(13, "Permission denied")
+        return opened(path, *given, **named)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", locked)
+        assert "Permission denied" in shed.answer("search_files", {"query": "honey"}).notes["warning"]
+    assert paths("honey")[0] == "bees.md"
 
 
 def test_indexing_shows_progress_and_outlasts_the_timeout(shed, docs, monkeypatch):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stepwire.services.search.ranking import Block, Ranker, best_first, stored_vectors
+from stepwire.services.search.ranking import BLOCK_ROWS, Block, Ranker, best_first, stored_vectors
 from stepwire.services.search.terms import packed, query_of
 
 TEXTS = ["red apple", "", "red red wine", "green apple pie with cream and sugar", *(f"red {n}" for n in range(40))]
@@ -36,3 +36,11 @@ def test_a_row_means_what_its_nearest_piece_does():
     vectors = [stored_vectors(np.stack(own)) for own in ([x], [x, y], [-y], [(y + z) / 2**0.5])]
     ranker = Ranker().plus(Block.of([packed("")] * 4, vectors, 3))
     assert ranker.scores([], y[None], np.ones(4, bool)).meaning.tolist() == pytest.approx([0, 1, 0, 0.707], abs=0.01)
+
+
+def test_many_blocks_keep_their_rows_in_order():
+    vectors, ranker = np.random.default_rng(1).standard_normal((3 * BLOCK_ROWS, 64), np.float32), Ranker()
+    for some in np.split(vectors, 3):
+        ranker = ranker.plus(Block.of_single_vectors([packed("")] * BLOCK_ROWS, stored_vectors(some)))
+    query = vectors[[10_000]] / np.linalg.norm(vectors[10_000])
+    assert ranker.scores([], query, np.ones(len(ranker), bool)).combined().argmax() == 10_000

@@ -38,7 +38,8 @@ class _View:
     def __init__(self, files: dict[str, Status], records: Mapping[str, FileRecord]) -> None:
         if not files.keys() <= records.keys():
             raise Outdated
-        self.files = files
+        self.files = {name: status for name, status in files.items() if records[name].stamp}
+        """Without those that must be tried again."""
         self.problems = {name: problem for name in files if (problem := records[name].problem)}
         held = [(name, part, codes) for name in files for part, codes in records[name].parts]
         self.parts = [(name, part) for name, part, _ in held]

@@ -47,6 +47,7 @@ class Reading(NamedTuple):
     """What came of reading a file."""
 
     stamp: str
+    """Stands for the file's status and the reader's version. It is empty if the file could not even be opened."""
     problem: str | None
     """Why it, or some of it, could not be read."""
     parts: list[Part]

@@ -33,6 +33,8 @@ Value = TypeVar("Value")
 Status: TypeAlias = tuple[int, int, int, int]
 """A file's size, times of change and inode."""
 
+_CLUTTER = ("~$", "Thumbs.db", "desktop.ini")
+"""What Windows and Office leave in folders, and hide."""
 _STEP_SECONDS = 0.5
 _CLOCK_TICK = 0.02
 """Seconds within which two changes to a file may get the same time."""
@@ -42,6 +44,8 @@ def statuses(files: Iterable[tuple[str, str]]) -> dict[str, Status]:
     """From each file's name and path."""
     found = {}
     for name, path in files:
+        if name.rpartition("/")[2].startswith(_CLUTTER):
+            continue
         try:
             status = os.stat(path)  # noqa: PTH116
         except OSError:
@@ -120,7 +124,7 @@ class Indexing:
         return os.path.isfile(self._root / name)  # noqa: PTH113  Which, unlike Path's, never raises.
 
     def _read_some(self, waiting: deque[str], stamps: Mapping[str, str]) -> None:
-        readings, until = {}, time.monotonic() + _STEP_SECONDS
+        readings, until = dict[str, Reading](), time.monotonic() + _STEP_SECONDS
         while waiting and (not readings or time.monotonic() < until):
             name = waiting.popleft()
             readings[name] = self._read(name, stamps[name])
@@ -130,8 +134,8 @@ class Indexing:
         try:
             document = documents.read(self._root / name, name, partial(self._tell_page, name))
         except Failure as failure:
-            # A file that another program has locked is tried again, although unlocking does not change its stamp.
-            return Reading(stamp if os.access(self._root / name, os.R_OK) else "", failure.message, [])
+            # A file that another program has locked is tried again, as unlocking it will not change its stamp.
+            return Reading(stamp if _opens(self._root / name) else "", failure.message, [])
         problem = None
         if pages := document.unread_pages:
             listed = ", ".join(map(str, pages[:10])) + (", …" if pages[10:] else "")
@@ -157,6 +161,14 @@ class Indexing:
             yield
         finally:
             lock.release()
+
+
+def _opens(file: Path) -> bool:
+    try:
+        with file.open("rb"):
+            return True
+    except OSError:
+        return False
 
 
 def _acquired(lock: FileLock) -> bool:

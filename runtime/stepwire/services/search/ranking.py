@@ -10,7 +10,9 @@ block (24) and how often the row has the term (8). So the rows with a term are f
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain
@@ -33,6 +35,7 @@ _K1, _B = 1.2, 0.75
 _ABSENT_WEIGHT, _MOST_ABSENT = 0.25, 8
 _VECTORS_AT_ONCE = 512
 """As floats, so many stay in the processor's cache."""
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def stored_vectors(vectors: Floats) -> bytes:
@@ -44,7 +47,8 @@ def stored_vectors(vectors: Floats) -> bytes:
 def similarities(vectors: Floats, query: Floats) -> Floats:
     """For each vector, its product with the nearest of the query's."""
     # Not a matrix product, whose threads cost more than they save, and far more on a busy machine.
-    return reduce(np.maximum, [np.vecdot(vectors, piece) for piece in query])
+    nearest: Floats = reduce(np.maximum, [np.vecdot(vectors, piece) for piece in query])
+    return nearest
 
 
 class Block(NamedTuple):
@@ -77,7 +81,7 @@ class Block(NamedTuple):
 
     def followed_by(self, other: Block) -> Block:
         moved = other._replace(postings=other.postings + (len(self.lengths) << 8))
-        joined = Block._make(map(np.concatenate, zip(self, moved, strict=True)))
+        joined = Block._make(np.append(own, more, axis=0) for own, more in zip(self, moved, strict=True))
         joined.postings.sort(kind="stable")  # Which merges two sorted runs in one pass.
         return joined
 
@@ -118,8 +122,10 @@ class Ranker:
             return Scores(np.zeros(len(self), np.float32), None)
         if query is None:
             return Scores(self._word_scores(clues, eligible), None)
-        meaning = np.concatenate([block.meaning(query) for block in self.blocks])
-        return Scores(self._word_scores(clues, eligible), meaning.clip(0, 1) * eligible)
+        with ThreadPoolExecutor(_THREADS) as threads:  # It starts none until it is given work.
+            mapped = threads.map if len(self) > 2 * BLOCK_ROWS else map
+            meanings = mapped(lambda block: block.meaning(query), self.blocks)
+            return Scores(self._word_scores(clues, eligible), np.concatenate(list(meanings)).clip(0, 1) * eligible)
 
     def shares_held(self, clues: Sequence[Clue]) -> Floats:
         """For each row, how many of the clues it holds, as a share. Unlike a score, it depends on no other row."""
