@@ -24,7 +24,7 @@ _TOOLS_NAMED = 12
 _NOTICE = "listing"
 _HINT = (
     "Paste the mcpServers JSON from its README. Or give the command that starts it, such as uvx mcp-server-time, or "
-    "its address, such as http://localhost:8000/mcp or …/sse."
+    "its HTTP or SSE address, such as http://localhost:8000/mcp."
 )
 
 
