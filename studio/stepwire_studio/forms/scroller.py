@@ -1,13 +1,10 @@
 """A scrolling column of fields."""
 
-from collections.abc import Iterator
-
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
     QComboBox,
-    QLayout,
     QLineEdit,
     QPlainTextEdit,
     QScrollArea,
@@ -17,18 +14,32 @@ from PySide6.QtWidgets import (
 from stepwire_studio import theme
 from stepwire_studio.forms.base import column
 
+_CONTROLS = QAbstractButton | QComboBox | QLineEdit | QPlainTextEdit
+_SAME_LINE = 14
+"""Pixels by which the tops of controls may differ in one line."""
 
-def _in_reading_order(layout: QLayout | None) -> Iterator[QWidget]:
-    for number in range(layout.count()) if layout else ():
-        item = layout.itemAt(number) if layout else None
-        widget = item.widget() if item else None
-        if item and widget is None:
-            yield from _in_reading_order(item.layout())
-        elif widget and widget.isVisible() and widget.isEnabled():
-            if isinstance(widget, QAbstractButton | QComboBox | QLineEdit | QPlainTextEdit):
-                yield widget
-            else:
-                yield from _in_reading_order(widget.layout())
+
+def _in_reading_order(content: QWidget) -> list[QWidget]:
+    """By their places on the screen.
+
+    Walking the layouts would be simpler, but PySide keeps the wrapper of a layout's item after Qt has deleted the item,
+    and then hands it out for whatever new object gets that address.
+    """
+    places = {
+        control: control.mapTo(content, QPoint())
+        for control in content.findChildren(QWidget)
+        if isinstance(control, _CONTROLS) and _takes_tab(control) and content.isAncestorOf(control)
+    }
+    lines: list[list[QWidget]] = []
+    for control in sorted(places, key=lambda control: places[control].y()):
+        if not lines or places[control].y() - places[lines[-1][0]].y() > _SAME_LINE:
+            lines.append([])
+        lines[-1].append(control)
+    return [control for line in lines for control in sorted(line, key=lambda control: places[control].x())]
+
+
+def _takes_tab(widget: QWidget) -> bool:
+    return bool(widget.focusPolicy() & Qt.FocusPolicy.TabFocus) and widget.isVisible() and widget.isEnabled()
 
 
 class Scroller(QScrollArea):
@@ -55,7 +66,7 @@ class Scroller(QScrollArea):
             self._settling.start()
 
     def focusNextPrevChild(self, next: bool) -> bool:
-        stops, focus = list(_in_reading_order(self.column)), QApplication.focusWidget()
+        stops, focus = _in_reading_order(self.content), QApplication.focusWidget()
         if focus not in stops:
             return super().focusNextPrevChild(next)
         place = stops.index(focus) + (1 if next else -1)
@@ -69,8 +80,7 @@ class Scroller(QScrollArea):
         return True
 
     def _is_way_out(self, widget: QWidget) -> bool:
-        takes_tab = widget.focusPolicy() & Qt.FocusPolicy.TabFocus and widget.isVisible() and widget.isEnabled()
-        return bool(takes_tab) and not self.isAncestorOf(widget.focusProxy() or widget)
+        return _takes_tab(widget) and not self.isAncestorOf(widget.focusProxy() or widget)
 
     def _follow_focus(self) -> None:
         """Not under a pressed mouse button, which would then be let go over something else."""

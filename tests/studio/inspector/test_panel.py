@@ -92,8 +92,9 @@ def test_each_random_gesture_is_at_most_one_step_and_undo_restores_the_file(stud
             unfold(studio, inspector.page)
         kinds = (QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit)
         controls = [w for w in inspector.page.findChildren(QWidget) if isinstance(w, kinds) and w.isVisible()]
-        safe = [w for w in controls if not any(word in getattr(w, "text", str)() for word in ("…", "List its", "Open"))]
-        control = rng.choice([w for w in safe if w.accessibleName() not in ("Models and keys", "Secret value")])
+        leaving = ("…", "List its", "Sign In", "Open", "Make it a", "Models and keys", "Secret value")
+        names = {w: getattr(w, "text", str)() + w.accessibleName() for w in controls}
+        control = rng.choice([w for w in controls if not any(word in names[w] for word in leaving)])
         steps = doc.undo_stack.index()
 
         def gesture(control=control):
