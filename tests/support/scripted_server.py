@@ -27,6 +27,8 @@ class Say:
     """`cut` drops the connection after the text; `stall` goes silent there until the client hangs up."""
     pause: float = 0
     """Seconds before each piece."""
+    lingers: bool = False
+    """It keeps the connection open after a whole reply."""
     tokens: tuple[int, int] | None = (40, 10)
 
 
@@ -123,6 +125,8 @@ class _Exchange(BaseHTTPRequestHandler):
                 [], usage={"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
             )
         self.wfile.write(b"data: [DONE]\n\n")
+        if say.lingers:
+            self.server.closing.wait()
 
     def send_delta(self, delta, finish=None):
         self.send_chunk([{"index": 0, "delta": delta, "finish_reason": finish}])

@@ -10,7 +10,7 @@ from stepwire.services.models.chat_client import address_of
 from stepwire.services.models.endpoints import Endpoint
 from stepwire.settings import Profile
 from support.asking import asking
-from support.scripted_server import ScriptedServer
+from support.scripted_server import Say, ScriptedServer
 
 
 @pytest.fixture
@@ -40,6 +40,11 @@ called.wait(60)
 """
     offline = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
     assert subprocess.check_output([sys.executable, "-c", code, graph], env=offline).strip() == b"Hi"
+
+
+def test_a_reply_is_whole_when_the_server_says_so(bench, serve):
+    serve(Say("Hi", lingers=True))
+    assert bench.outputs(asking(retries=0)) == {"ask": "Hi"}
 
 
 def test_a_proxy_is_used(bench, serve, configure, monkeypatch):

@@ -21,6 +21,8 @@ def failure(status, error, headers=None):
         ({"message": "Slow down"}, {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, True, 0),
         ({"message": "Slow down"}, {"retry-after": "soon"}, True, None),
         ({"message": "Limit on tokens per minute. Please try again in 1m2.5s."}, {}, True, 62.5),
+        ({"message": "Limit on requests per day (RPD). Please try again in 9s."}, {}, True, 9),
+        ({"message": "Limit on tokens per day (TPD). Please try again in 2h."}, {}, False, 7200),
         ({"message": "Please retry after 6 seconds."}, {}, True, 6),
         (
             {"message": "You exceeded your current quota. Retry in 4.2s.", "details": [{"retryDelay": "5s"}]},

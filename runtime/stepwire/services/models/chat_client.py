@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -25,6 +26,7 @@ from stepwire.services.models.reply import Take
 from stepwire.values import Json
 
 _AZURE_VERSION = "2025-02-01-preview"
+_END_SECONDS = 0.25
 _LONGEST_ERROR = 1 << 16
 _PAUSE_SHARE, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.002, 0.05
 """Between two reads, tokens gather for a twentieth of the time that the stream has taken, within these bounds."""
@@ -81,8 +83,11 @@ async def stream_chat(endpoint: Endpoint, address: Address, body: dict[str, Json
 
 async def _post(name: str, url: str, data: bytes, headers: dict[str, str]) -> aiohttp.ClientResponse:
     connections = await session()
+    follow = "api-key" not in headers  # On the way to another host, aiohttp leaves only `Authorization` behind.
     try:
-        response = await connections.post(url, data=data, headers=headers, proxy=proxy_for(url), ssl=trust_for(url))
+        response = await connections.post(
+            url, data=data, headers=headers, proxy=proxy_for(url), ssl=trust_for(url), allow_redirects=follow
+        )
     except (aiohttp.ClientError, OSError) as error:
         dropped = isinstance(error, aiohttp.ServerDisconnectedError | ConnectionResetError)
         if (dropped or type(error) is aiohttp.ClientOSError) and url in _answered:
@@ -116,6 +121,8 @@ async def _read(response: aiohttp.ClientResponse, events: EventStream, take: Tak
     began = 0.0
     while piece := await response.content.readany():
         take(events.feed(piece))
+        if events.is_done:
+            return await _read_to_end(response)
         began = began or monotonic()
         pause = min((monotonic() - began) * _PAUSE_SHARE, _LONGEST_PAUSE)
         if pause >= _SHORTEST_PAUSE and response.connection and (transport := response.connection.transport):
@@ -123,3 +130,11 @@ async def _read(response: aiohttp.ClientResponse, events: EventStream, take: Tak
             await asyncio.sleep(pause)
             transport.resume_reading()
     take(events.end())
+
+
+async def _read_to_end(response: aiohttp.ClientResponse) -> None:
+    """Only then can the connection serve another call. The reply is whole, whatever the server does now."""
+    if not response.content.is_eof():
+        with suppress(aiohttp.ClientError, OSError):  # TimeoutError is one too.
+            async with asyncio.timeout(_END_SECONDS):
+                await response.content.wait_eof()

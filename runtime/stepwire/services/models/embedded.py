@@ -134,6 +134,8 @@ async def stream_embedded(endpoint: Endpoint, body: dict[str, Json], attempt: At
     except Failure as failure:
         if failure.passing and not failure.detail:
             raise Failure("model", "The embedded model's process ended during the call.", passing=True) from None
+        if failure.passing:  # llama.cpp answers 500 to a request that its template or its grammar cannot take.
+            raise Failure("model", failure.message, status=400) from None
         raise
 
 

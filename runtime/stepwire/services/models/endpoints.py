@@ -107,6 +107,8 @@ class Keys:
             if not (key.isascii() and key.isprintable()):
                 raise Failure("model", f"The key for {endpoint.name} has characters that no key has. Copy it again.")
             self._conceal(key)
+        else:
+            self.conceal_variables(endpoint.profile)
         return key
 
     def _conceal(self, key: str) -> None:

@@ -20,6 +20,8 @@ class EventStream:
     def __init__(self, name: str) -> None:
         self._name = name
         self._runs, self._unread = TokenRuns(), bytearray()
+        self.is_done = False
+        """The server has said that nothing follows."""
         self._is_stream = False
         """Until an event has come, the body may be one JSON object, from a server that does not stream."""
 
@@ -34,6 +36,7 @@ class EventStream:
             return []
         *lines, rest = bytes(self._unread).split(b"\n")
         self._unread = bytearray(rest)
+        self.is_done = self.is_done or any(line.startswith((b"data: [DONE]", b"data:[DONE]")) for line in lines[-3:])
         return self._chunks([line[5:] for line in lines if line.startswith((b"data: {", b"data:{"))])
 
     def end(self) -> list[Chunk]:

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from stepwire.errors import Failure
+from stepwire.services.models.abilities import Concession, abilities_of, concession_to
 from stepwire.services.models.dialect import Abilities, Dialect
 from stepwire.services.models.embedded import embedded_abilities, stream_embedded
 from stepwire.services.models.endpoints import Endpoint
@@ -21,7 +21,6 @@ from stepwire.services.models.parameters import Parameters
 from stepwire.services.models.prices import counts, priced
 from stepwire.services.models.quirks import in_own_words, with_cache_marks
 from stepwire.services.models.reply import Chunk, Reply, Take, TokenCounts
-from stepwire.services.models.tool_schemas import has_open_object
 from stepwire.services.service import Attempt
 from stepwire.services.turns import MODEL_CONNECTIONS
 from stepwire.values import Json, as_text
@@ -30,44 +29,6 @@ from stepwire.values.requests import ModelReply, ModelRequest
 
 _CHARACTERS_PER_TOKEN = 4
 _MOST_LESSONS = 256
-
-
-class _Concession(NamedTuple):
-    """An ability to change when the provider complains of something that was sent."""
-
-    ability: str
-    value: Json
-    sent: str
-    """A pattern for the request as JSON."""
-    complaint: str
-    note: str = ""
-    lasting: bool = True
-    """False where the request may have been refused for its own sake, and the next may be taken."""
-
-
-_NOT = r"(not|n't|un) ?(support|permit|allow|accept|known|recogni)"
-_CONCESSIONS = (
-    _Concession("needs_reasoning", True, '"tool_calls"', r"reasoning_content.{0,60}(passed back|missing)"),
-    _Concession(
-        "origin",
-        "",
-        r'"(reasoning\w*|thinking_blocks|extra_content|provider_specific_fields)":',
-        rf"(reasoning(_content|_details)?|extra_content)\b.{{0,60}}{_NOT}|invalid.{{0,20}}signature|corrupted thought",
-        "The earlier reasoning was left out: the provider refused it.",
-        lasting=False,
-    ),
-    _Concession("cache_marks", False, '"cache_control"', r"cache_control|cachePoint|prompt caching"),
-    _Concession("pdfs", False, '"file_data"', r"\b(file|pdf|document)s?\b|content.{0,30}type", lasting=False),
-    _Concession(
-        "pictures",
-        False,
-        '"image_url"',
-        rf"{_NOT}.{{0,30}}(image|vision|multi-?modal)(?! ?(format|type|size))|not a multi-?modal|support image input"
-        rf"|(image_url|image input|vision).{{0,30}}(only supported|{_NOT}|expected)",
-    ),
-    _Concession("tools", False, '"tools"', rf"{_NOT}.{{0,40}}(tool|function)|tool.{{0,60}}(support|requires)"),
-    _Concession("schema", False, '"response_format"', r"response[_ ]format|schema|grammar", lasting=False),
-)
 
 
 @dataclass
@@ -97,7 +58,7 @@ class Exchange:
         complaints, parameters = list(lessons.complaints.get(topic, ())), self._parameters()
         for complaint in complaints:
             parameters.give_way(complaint)
-        conceded: list[_Concession] = []
+        conceded: list[Concession] = []
         while True:
             changed = lessons.abilities.get(endpoint.origin, {}) | {one.ability: one.value for one in conceded}
             able = abilities._replace(**changed)
@@ -114,7 +75,7 @@ class Exchange:
                 complaint = failure.message.removeprefix(f"{endpoint.name}: ")
                 if parameters.give_way(complaint):
                     complaints.append(complaint)
-                elif concession := _concession(complaint, body, able):
+                elif concession := concession_to(complaint, body, able):
                     conceded.append(concession)
                 else:
                     raise
@@ -137,33 +98,14 @@ class Exchange:
         return bool(self._asked.get("reasoning_effort", by_default) != "none")
 
     async def _abilities(self) -> Abilities:
-        """A model that the table does not know is taken to be able, until it refuses."""
-        endpoint, profile, facts = self._endpoint, self._endpoint.profile, self._endpoint.facts
+        endpoint = self._endpoint
         if endpoint.embedded:
             return await embedded_abilities(endpoint, self._attempt)
         if self._translated:
             await LITELLM.result(self._attempt)
         elif not self._key:
             raise key_failure(endpoint, "needs a key")
-        unknown = "mode" not in facts
-        tools = bool(facts.get("supports_function_calling") or unknown or profile.api_base)
-        schema = bool(facts.get("supports_response_schema"))
-        # Claude enforces only objects whose keys are all listed, so a map could come back only as {}.
-        unenforceable = endpoint.is_claude and has_open_object(self._request.get("schema"))
-        pictures = bool(facts.get("supports_vision") or unknown) if profile.vision is None else profile.vision
-        return Abilities(
-            tools=tools if profile.native_tools is None else profile.native_tools,
-            schema=(schema or unknown if profile.native_schema is None else profile.native_schema)
-            and not unenforceable,
-            reads_schema=schema and not profile.api_base,
-            schema_with_tools=schema and facts.get("litellm_provider") in ("openai", "azure"),
-            origin=endpoint.origin,
-            needs_reasoning=endpoint.provider in ("deepseek", "moonshot"),
-            cache_marks=endpoint.is_claude and _takes_cache_marks(endpoint),
-            pictures=pictures,
-            pdfs=pictures and bool(facts.get("supports_pdf_input")) and _takes_pdfs(endpoint),
-            pictures_in_results=endpoint.is_claude and not endpoint.speaks_chat,
-        )
+        return abilities_of(endpoint, self._request.get("schema"))
 
     def _parameters(self) -> Parameters:
         parameters = Parameters(self._endpoint, {"stream_options": {"include_usage": True}} | self._asked)
@@ -244,27 +186,6 @@ class Exchange:
         self._attempt.notes["usage_estimated"] = True
         sent = sum(len(text_of(one)) for one in dialect.body["messages"]) + len(as_text(dialect.body.get("tools", "")))
         return counts(1 + sent // _CHARACTERS_PER_TOKEN, 1 + reply.size // _CHARACTERS_PER_TOKEN)
-
-
-def _takes_cache_marks(endpoint: Endpoint) -> bool:
-    if endpoint.speaks_chat:
-        return endpoint.provider in ("openrouter", "litellm_proxy")
-    return bool(endpoint.facts.get("supports_prompt_caching"))
-
-
-def _takes_pdfs(endpoint: Endpoint) -> bool:
-    """A model that reads them may be behind an endpoint that has no way to take one."""
-    own_model = endpoint.facts.get("litellm_provider") == "openai"
-    return not endpoint.speaks_chat or own_model or endpoint.provider in ("openrouter", "litellm_proxy")
-
-
-def _concession(complaint: str, body: dict[str, Json], abilities: Abilities) -> _Concession | None:
-    sent = as_text(body)
-    for one in _CONCESSIONS:
-        applies = getattr(abilities, one.ability) != one.value and re.search(one.sent, sent)
-        if applies and re.search(one.complaint, complaint, re.IGNORECASE):
-            return one
-    return None
 
 
 def _contents(messages: list[Message]) -> list[Json]:

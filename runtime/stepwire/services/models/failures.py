@@ -15,6 +15,7 @@ from stepwire.values import Json, as_text
 
 _GOOD_ENDINGS = {
     *("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"),
+    *("finish", "endoftext", "stop_criteria_met"),
     *("tool_calls", "tool_call", "tool_use", "function_call"),
 }
 """In lower case, as every provider's are compared. Any other ending is a bad one."""
@@ -28,10 +29,17 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|(invalid|incorrect|valid) api[_ ]key", re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|PerDay|per[ -]day|limit: 0\b", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"[Ii]nsufficient[_ ](quota|[Bb]alance|credit)|PerDay|limit: 0\b")
+_LONGEST_DAILY_WAIT = 60
+"""Seconds. A daily limit that refills bit by bit is waited for, if the next bit is near."""
 _DELAY = re.compile(r'(?:"retryDelay": ?"|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?(?:ms|h|m|s))+)', re.IGNORECASE)
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_STATUS_OF_TYPE = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "invalid_request_error": 400}
+_STATUS_OF_TYPE = {
+    "insufficient_quota": 429,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "invalid_request_error": 400,
+}
 
 
 def bad_ending(name: str, ending: str | None, refusal: str) -> Failure | None:
@@ -85,18 +93,23 @@ def provider_failure(
     said = (said.replace(key, "[hidden]") if key and len(key) > 3 else said)[:_LONGEST_MESSAGE]
     if status == 401 or (status in (400, 403) and _BAD_KEY.search(body)):
         return key_failure(endpoint, f"refused the key ({said})" if key and key != NO_KEY else "needs a key")
-    if status in (None, 400, 413, 422, 500) and _OVERFLOW.search(body):
+    too_long = status in (None, 400, 413, 422, 500) and (_OVERFLOW.search(said) or "context_length_exceeded" in body)
+    # A request for more tokens than a whole minute allows is refused however long it waits.
+    if too_long or said.startswith("Request too large"):
         remedy = " (a profile's context_tokens sets that)" * endpoint.provider.startswith("ollama")
         return Failure("model", f"{name}: {said}{remedy}", overflow=True)
     delay = _delay(headers, body)
-    # Gemini words a limit for the minute as OpenAI words an empty account. Only the former says when to come back.
-    out_of_credit = _NO_CREDIT.search(body) or (delay is None and _is_openai_quota(body))
-    passing = status is None or status in (408, 429) or status >= 500
-    return Failure("model", f"{name}: {said}", passing=passing and not out_of_credit, retry_after=delay, status=status)
+    passing = status is None or status == 408 or status >= 500 or (status == 429 and not _is_used_up(body, delay))
+    return Failure("model", f"{name}: {said}", passing=passing, retry_after=delay, status=status)
 
 
-def _is_openai_quota(body: str) -> bool:
-    return "exceeded your current quota" in body and "RESOURCE_EXHAUSTED" not in body
+def _is_used_up(body: str, delay: float | None) -> bool:
+    """Whether a 429 is for an empty account or the day's quota, and not for going too fast."""
+    if re.search(r"per[ -]day", body):
+        return delay is None or delay > _LONGEST_DAILY_WAIT
+    # Gemini words a limit for the minute as OpenAI words an empty account.
+    as_openai = "exceeded your current quota" in body and "RESOURCE_EXHAUSTED" not in body and delay is None
+    return as_openai or bool(_NO_CREDIT.search(body))
 
 
 def _said(body: str) -> str:
