@@ -128,8 +128,8 @@ class Keys:
         if provider == "openai" and known and profile.api_base not in (None, known.api_base):
             return NO_KEY  # The user's OpenAI key is not for other people's servers.
         variables = [f"{provider.upper()}_API_KEY", *(known.other_key_variables if known else ())]
-        if key := _first_set(variables) or await self._from_keyring(provider):
-            return key
+        if shared := _first_set(variables) or await self._from_keyring(provider):
+            return shared
         open_to_all = known and known.speaks_chat and (known.local or (provider != "azure" and endpoint.own_address))
         return NO_KEY if open_to_all else None
 

@@ -128,7 +128,8 @@ class Exchange:
         return dialect, notes
 
     def _body(self, dialect: Dialect, parameters: Parameters, abilities: Abilities) -> dict[str, Json]:
-        endpoint, body = self._endpoint, parameters.values | dialect.body | {"stream": True}
+        endpoint, body = self._endpoint, parameters.values | dialect.body
+        body["stream"] = True
         if abilities.cache_marks and "cache_control_injection_points" not in body:
             goes_on = "tools" in body or any(one["role"] == "assistant" for one in body["messages"])
             body["messages"] = with_cache_marks(body["messages"], goes_on=goes_on, on_parts=endpoint.speaks_chat)

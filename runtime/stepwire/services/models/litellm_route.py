@@ -141,9 +141,9 @@ async def stream_translated(endpoint: Endpoint, key: str | None, body: dict[str,
 
 
 def _as_chunk(chunk: Any) -> Chunk:
-    choice, usage = chunk.choices[0] if chunk.choices else None, getattr(chunk, "usage", None)
+    choice: Any = chunk.choices[0] if chunk.choices else None
     # Dumping every token would add a fifth to its cost.
-    plain = choice and not (usage or choice.finish_reason or choice.delta.tool_calls)
+    plain = choice and not (getattr(chunk, "usage", None) or choice.finish_reason or choice.delta.tool_calls)
     if plain and choice.delta.content and not getattr(choice.delta, "reasoning_content", None):
         return {"choices": [{"delta": {"content": choice.delta.content}}]}
     dumped: Chunk = chunk.model_dump(include={"choices", "usage"}, exclude_none=True, warnings=False)
