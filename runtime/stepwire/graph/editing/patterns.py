@@ -157,6 +157,7 @@ def for_files(*, are_pictures: bool, several: bool) -> Pattern:
     key = {"type": "array", "items": "file"} if several else {"type": "file"}
     each = {"for_each": f"{{{{ {name} }}}}"} if several else {}
     file = "{{ item }}" if several else f"{{{{ {name} }}}}"
+    node: dict[str, dict[str, Json]]
     if are_pictures:
         node = {"look": {"type": "llm", "prompt": "Describe this picture.", "attach": file} | each}
     else:
