@@ -139,6 +139,7 @@ async def picture_the_tutorial(folder):
     window.action("debug.toggle_breakpoint").trigger()
     await start(window)
     await wait(lambda: hub.view.hold)
+    await asyncio.sleep(0.5)
     await hub.step(hub.view, "over")
     await wait(lambda: hub.view.hold)
     hub.view.refresh()
@@ -209,15 +210,15 @@ async def picture_the_debugger(folder):
 
 
 async def main(folder):
-    await picture_the_debugger(folder)
-    await picture_the_tutorial(folder)
+    for picture in (picture_the_tutorial, picture_the_debugger):
+        os.environ["STEPWIRE_HOME"] = str(Path(folder, picture.__name__))  # Each begins with the default layout.
+        await picture(folder)
 
 
 if __name__ == "__main__":
     application = QApplication([])
     application.setQuitOnLastWindowClosed(False)
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["STEPWIRE_HOME"] = scratch
         os.environ.pop("STEPWIRE_MODEL", None)
         with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(application)) as runner:
             runner.run(main(scratch))

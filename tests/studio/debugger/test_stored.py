@@ -21,7 +21,7 @@ def test_an_old_run_opens_on_the_graph_as_it_was_and_reruns_on_the_graph_as_it_i
 
     studio.call(editable.add_node, "set", (0, 300))
     d.do("debug.rerun")
-    assert "set\u2028added" in d.panel("compare").sheet.document().toRawText()
+    assert "set  added" in d.text("compare")
 
     history = d.listed(3)
     history.field.setText("a=42")
