@@ -25,7 +25,7 @@ def _in_reading_order(content: QWidget) -> list[QWidget]:
     Walking the layouts would be simpler, but PySide keeps the wrapper of a layout's item after Qt has deleted the item,
     and then hands it out for whatever new object gets that address.
     """
-    places = {
+    places: dict[QWidget, QPoint] = {
         control: control.mapTo(content, QPoint())
         for control in content.findChildren(QWidget)
         if isinstance(control, _CONTROLS) and _takes_tab(control) and content.isAncestorOf(control)
