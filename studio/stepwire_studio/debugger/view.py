@@ -1,7 +1,7 @@
 """What the debugger shows of one tab: a run, the moment of it in view, and the step being looked at.
 
 Terms:
-    present   Where the run stands: its pause, its failure, or its latest step.
+    present   Where the run stands: its pause, its first question, its failure, or its latest step.
     moment    An earlier place that the user has gone back to. `now` is the moment if there is one, else the present.
     address   A node's place in the document, such as `refund/check`. The run knows it by the *path* that it had when
               the run began, which differs once a node is renamed.
@@ -125,6 +125,8 @@ class RunView(QObject):
             return None
         if hold := self.hold:
             return Moment(held := run.trace.by_id[hold.step], held.ended is not None)
+        if run.waiting:
+            return Moment(run.trace.by_id[run.waiting[0]["step"]], False)
         ended = run.trace.ended
         failed = ended and ended.error and run.trace.by_id.get(ended.error.get("step", ""))
         step = failed or (ended and ended.status == "finished" and run.timeline.last_end) or run.timeline.latest
@@ -271,7 +273,7 @@ class RunView(QObject):
         if (
             run and run.waiting and not run.focus and self._was_led_inside
         ):  # Lead the user out again, if the question is outside.
-            self._reveal(run.trace.by_id[run.waiting[0]["step"]])
+            self._reveal()
             self._followed_into = ()
         if run and self._going and not run.going:
             self._going = False
@@ -330,9 +332,9 @@ class RunView(QObject):
         """The canvas shows a subgraph because a pause took it there, and the view keeps up with the run."""
         return bool(self._followed_into) and self._followed_into == self.document.scope and not self.moment
 
-    def _reveal(self, step: TracedStep | None = None) -> None:
-        if step := step or (now.step if (now := self.now) else None):
-            self.tab.reveal(self.address(step), select=False)
+    def _reveal(self) -> None:
+        if now := self.now:
+            self.tab.reveal(self.address(now.step), select=False)
             self._followed_into = self.document.scope
 
     def _rename(self, follow: _Follow, old: str, new: str) -> None:

@@ -16,7 +16,6 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 from stepwire.debug.outline import Outline
 from stepwire.debug.run_tree import Group, Row
 from stepwire.errors import duration
-from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
 from stepwire_studio.debugger import wording
@@ -59,7 +58,7 @@ class RunTreeView(QAbstractScrollArea):
     def follow_view(self) -> None:
         """Take in the run's new rows, and make the view's step the current row."""
         self.reader.refresh()
-        step = self._step_to_follow()
+        step = self._view.step
         if step and self._followed != (followed := self._view_state()):
             self._followed, self.current = followed, self._tree.row_of(step)
             self._seeks_current = self._keeps_to_end or not self._is_at_present
@@ -109,13 +108,8 @@ class RunTreeView(QAbstractScrollArea):
     def _page(self) -> int:
         return max(self.viewport().height() // ROW - 1, 1)
 
-    def _step_to_follow(self) -> TracedStep | None:
-        if self._is_at_present and self.run.waiting:
-            return self.run.trace.by_id[self.run.waiting[0]["step"]]
-        return self._view.step
-
     def _view_state(self) -> object:
-        step = self._step_to_follow()
+        step = self._view.step
         return step and step.position, self.run.pauses, self._is_racing
 
     def _describe(self) -> None:

@@ -123,3 +123,11 @@ def test_each_step_that_waits_for_a_rate_limit_says_so(studio, monkeypatch):
         assert [facts(d, f"ask#1[{index}]").outcome for index in (0, 1)] == [WAITING, WAITING]
         assert d.panel("timeline").summary.text().startswith(WAITING)
         assert not d.do("run.stop").progress_of
+
+
+def test_the_present_is_the_item_whose_question_is_open(studio):
+    d = Debugging(studio, document("start-ask-done", ask=question("{{ item }}?", [], for_each=["a", "b", "c"])))
+    d.do()
+    studio.wait(lambda: len(d.view.run.waiting) == 3)
+    d.do(lambda: studio.run(d.parts.runner.answer(d.view, "ask#1[0]", "fine")))
+    assert d.view.state["item"] == "b" and d.panel("timeline").tree.current.step.step == "ask#1[1]"
