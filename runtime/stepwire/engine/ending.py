@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from stepwire.engine.events import RunOutcome
 from stepwire.engine.tasks import Spare, TaskGroup
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json
@@ -11,7 +12,7 @@ from stepwire.values.requests import Question
 class Ending:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self.status: str | None = None
+        self.status: RunOutcome | None = None
         self.outputs: dict[str, Json] = {}
         self.error: ErrorInfo | None = None
         self.waiting: list[Question] = []
@@ -38,6 +39,6 @@ class Ending:
         """Like `finish`, for a graph that failed."""
         self.status, self.outputs, self.error = "failed", {}, error
 
-    def _cancel_as(self, status: str, spare: Spare) -> None:
+    def _cancel_as(self, status: RunOutcome, spare: Spare) -> None:
         self.status = self.status or status
         self._tasks.cancel(spare)

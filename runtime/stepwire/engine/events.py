@@ -7,13 +7,16 @@ adds its index, and a nested step follows the step around it: `refund#1[2]/check
 from __future__ import annotations
 
 import re
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from stepwire.engine.calls import Answer, Usage
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json
 from stepwire.values.operations import Change, Op
 from stepwire.values.requests import Question
+
+StepOutcome: TypeAlias = Literal["finished", "failed", "skipped", "cancelled"]
+RunOutcome: TypeAlias = Literal["finished", "failed", "waiting", "stopped"]
 
 
 class RunStarted(NamedTuple):
@@ -57,8 +60,7 @@ class CallEnded(NamedTuple):
 class StepEnded(NamedTuple):
     step: str
     time: float
-    status: str
-    """`finished`, `failed`, `skipped` or `cancelled`."""
+    status: StepOutcome
     result: Json = None
     port: str | None = None
     """None where no wire took the branch on from a failure, and for an item or a nested step."""
@@ -100,8 +102,7 @@ class Voided(NamedTuple):
 
 class RunEnded(NamedTuple):
     time: float
-    status: str
-    """`finished`, `failed`, `waiting` or `stopped`."""
+    status: RunOutcome
     outputs: dict[str, Json]
     error: ErrorInfo | None
     waiting: list[Question]

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import Protocol
 
-from stepwire.engine.events import Event, StepEnded, StepStarted
+from stepwire.engine.events import Event, StepEnded, StepOutcome, StepStarted
 from stepwire.engine.step import Step
 from stepwire.errors import Abort, ErrorInfo, StorageError
 from stepwire.values import Json
@@ -45,7 +45,12 @@ class Reporter:
             self.tell(StepStarted(step.step, self.now(), after))
 
     def step_ended(
-        self, step: Step, status: str, result: Json = None, port: str | None = None, error: ErrorInfo | None = None
+        self,
+        step: Step,
+        status: StepOutcome,
+        result: Json = None,
+        port: str | None = None,
+        error: ErrorInfo | None = None,
     ) -> None:
         if step.reported:
             changes = () if step.parent else step.changes

@@ -16,8 +16,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import count
+from operator import getitem
 from typing import NamedTuple, TypeAlias
 
 from stepwire.errors import Problem
@@ -98,20 +99,29 @@ def keys_in_value(value: Json, label: str = "", *, is_sent: bool = False) -> Ite
 
     `is_sent`: the value goes to a tool or a server, so that a label such as `password` is taken at its word.
     """
-    before: Path = ()
-    option = ""
     for path, text in texts_in(value):
-        if not path:
-            own_label = label
-        elif isinstance(path[-1], str):
-            own_label = path[-1]
-        else:  # An item of a command line is labelled by the option before it.
-            own_label = option if before == (*path[:-1], path[-1] - 1) else ""
-        before, option = path, text if _OPTION.fullmatch(text) else ""
+        own_label = _label_at(value, path) if path else label
         spans = (keys_in_text if len(text) > _LONGEST_CACHED else _cached_keys)(text, is_sent)
         if own_label and (whole := _labelled(own_label, text, is_sent)):
             spans = _without_overlaps([*spans, whole])
         yield from ((path, text, span) for span in spans)
+
+
+def _label_at(value: Json, path: Path) -> str:
+    """What the text at this path is called: by its field, or by a neighbour that names it."""
+    *outer, last = path
+    holder = reduce(getitem, outer, value)
+    if isinstance(last, str):  # As in {"name": "X-Api-Key", "value": ...}.
+        name = holder.get("name", holder.get("key")) if last == "value" else None
+        return name if isinstance(name, str) else last
+    list_name = outer[-1] if outer and isinstance(outer[-1], str) else ""
+    if list_name == "auth" and len(holder) == 2:  # A user and a password.
+        return "password" if last else ""
+    before = holder[last - 1] if last and isinstance(holder[last - 1], str) else ""
+    is_header_pair = len(holder) == 2 and outer[-2:-1] == ["headers"]
+    if is_header_pair or _OPTION.fullmatch(before):
+        return before
+    return list_name if _looks_random(holder[last]) else ""
 
 
 def keys_in_text(text: str, is_sent: bool = False) -> list[Span]:
@@ -123,8 +133,15 @@ def keys_in_text(text: str, is_sent: bool = False) -> list[Span]:
         elif _looks_random(found["user"]):
             spans.append(Span(*found.span("user"), "token"))
     spans += [Span(*found.span(1), "token") for found in _SCHEME.finditer(text) if _is_credential_word(found)]
-    spans += [Span(*found.span(1), "password") for found in _USER_OPTION.finditer(text)]
-    spans += [Span(*found.span(1), "token") for found in _MCP_PATH.finditer(text) if _looks_random(found[1])]
+    spans += [Span(*found.span(1), "password") for login in _LOGINS for found in login.finditer(text)]
+    spans += [
+        Span(*found.span(1), "token")
+        for part in _ADDRESS_PARTS
+        for found in part.finditer(text)
+        if _looks_random(found[1])
+    ]
+    if _CONNECTION_STRING.search(text):
+        spans += [Span(*found.span(found.lastindex or 0), "password") for found in _SPACED_PASSWORD.finditer(text)]
     spans += filter(None, map(_assigned, _ASSIGNMENT.finditer(text)))
     return _without_overlaps([span for span in spans if not _PLACEHOLDER.search(text[span.start : span.end])])
 
@@ -160,6 +177,7 @@ _SHAPES = re.compile(
     | (?P<TOKEN>eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})
     | (?:bot)?(?P<TELEGRAM_TOKEN>\d{8,10}:AA[\w-]{30,})
     | (?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<WEBHOOK>\w+/[\w/-]{20,})
+    | (?:hooks\.zapier\.com/hooks/catch/\d+|hook\.\w+\.make\.com|webhook\.office\.com/webhookb2)/(?P<HOOK>[\w@/-]{6,})
     | (?P<PRIVATE_KEY>-----BEGIN[A-Z ]{0,20}PRIVATE\ KEY-----[\w\s+/=\\:,]{30,}(?:-----END[A-Z ]{1,40}-----)?)
     )""",
     re.VERBOSE | re.ASCII,
@@ -168,14 +186,26 @@ _USER_INFO = re.compile(
     r"""://(?P<user>(?:\{\{[^{}]{0,200}\}\}|[^\s/:@?#"'{]){0,200})(?::(?P<password>[^\s/?"]{1,500}))?@(?=[\w\[{/])"""
 )
 _SCHEME = re.compile(r"\b(?:Bearer|Basic|Token) ([\w.~+/=-]{12,})", re.ASCII | re.IGNORECASE)
-_USER_OPTION = re.compile(r"""\bcurl\b.{0,500}? (?:-u|--user) ["']?[\w.@-]+:([^\s"']+)""")
-_MCP_PATH = re.compile(r"/([\w=-]{24,500})/(?:mcp|sse)\b")
-"""Hosted MCP servers often take their key as a part of the path."""
+_LOGINS = (
+    re.compile(r"""\bcurl\b.{0,500}? (?:-u|--user) ["']?[\w.@-]+:([^\s"']+)"""),
+    re.compile(r"""\w:([^\s:"']{1,200})@(?:tcp|unix)\("""),  # MySQL's address, as Go writes it.
+    re.compile(r"""\bjdbc:oracle:\w+:\w+/([^\s@"']{1,200})@"""),
+)
+_ADDRESS_PARTS = (
+    re.compile(r"/([\w=-]{24,500})/(?:mcp|sse)\b"),  # Hosted MCP servers.
+    re.compile(r"://[\w.-]+/v\d+/([\w-]{20,500})"),  # An id would come after the name of what it identifies.
+    re.compile(r"[?&]code=([\w=%/+-]{40,500})"),  # Azure Functions.
+)
+"""Places in an address where a random text is a key, though no label says so."""
+_SPACED_PASSWORD = re.compile(
+    r"""; ?password=([^\s;'"]{1,200} [^\n;'"=]{1,200})(?:;|$)|\w password='([^\n']{3,200})' ?(?:\w+=|$)""", re.I
+)
+"""In a connection string, a password may hold spaces."""
 _OPTION = re.compile(r"--?[A-Za-z][\w-]*")
 # A lookahead takes the value, so that a label within it is tried too, as in `--url=https://host?token=...`.
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?P<label>[\w-]{0,60}?
-      (?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig(?:nature)?|cookie|credentials?|appid|pat))
+      (?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig(?:nature)?|cookie|credentials?|app_?id|pat|jwt))
     (?:\\?["']\]?)?(?P<sign>(?::\ str)?\ {0,3}[=:]\ {0,3}|\ )(?P<quote>\\?["'])?
     (?=(?P<value>(?(quote)[^\s"'\\]|[^\s"'\\&;,)<>\#`]){3,2000}))""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
@@ -219,6 +249,8 @@ def _label_kind(label: str) -> _Label | None:
     *earlier, last = ["", *(word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])", label))]
     if earlier and earlier[-1] in _NOT_SECRET:
         return None
+    if (earlier[-1], last) in (("app", "id"), ("api", "keys")):
+        return _Label.FAINT
     is_qualified = len(earlier) > 1
     if last.endswith(("password", "passwd", "passphrase")) or last == "pwd" or (last == "pass" and is_qualified):
         return _Label.PASSWORD
@@ -229,7 +261,7 @@ def _label_kind(label: str) -> _Label | None:
         return _Label.CLEAR if earlier[-1] in _SECRET_KEYS or is_variable_or_header else _Label.FAINT
     if last in ("authorization", "apikey", "accesskey", "secretkey", "apitoken", "accesstoken", "authtoken"):
         return _Label.CLEAR
-    if last in ("auth", "cookie", "credential", "credentials"):
+    if last in ("auth", "bearer", "cookie", "credential", "credentials", "jwt"):
         return _Label.VAGUE
     return _Label.FAINT if last in ("sig", "signature", "appid", "pat", "pass") else None
 
@@ -271,7 +303,8 @@ def _labelled(label: str, text: str, is_sent: bool) -> Span | None:
     if (kind := _label_kind(label)) is None:
         return None
     # The name of a scheme is no part of the key, and stays in the graph.
-    prefix = re.match(r"\s*(?:(?:Bearer|Basic|Token|Bot|Api-?Key|Key) +)?", text, re.IGNORECASE)
+    scheme = r"[a-z][\w-]*(?= [^\s=\d]*\d\S*$)|" if label.lower().endswith("authorization") else ""
+    prefix = re.match(rf"\s*(?:(?:{scheme}Bearer|Basic|Token|Bot|Api-?Key|Key) +)?", text, re.IGNORECASE)
     start, end = prefix.end() if prefix else 0, len(text.rstrip())
     value = text[start:end].replace("; ", ";") if label.lower() == "cookie" else text[start:end]
     is_next_option = label.startswith("-") and _OPTION.fullmatch(text)
