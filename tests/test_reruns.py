@@ -117,3 +117,24 @@ def test_a_value_set_at_a_join_that_is_skipped_is_refused_with_the_step_that_dec
 def test_a_rerun_fails_if_it_never_comes_to_the_step_where_its_value_is_set(bench):
     error = bench.rerun(bench.run(guarded(needs="any")), guarded(), {"first": 5}, from_step="join").error
     assert error["message"].startswith("Step join#1 did not run this time, so 'first' was never set.")
+
+
+@pytest.mark.parametrize("failed_reruns", [0, 1])
+def test_a_resume_asks_before_an_effect_once_a_rerun_has_acted(bench, failed_reruns):
+    graph = document("start-order-pay-done", order=say("order"), pay=boom("pay"))
+    first = latest = bench.run(graph)
+    for _ in range(failed_reruns):
+        latest = bench.rerun(latest, graph, allow_effects=True)
+    bench.broken = False
+    assert bench.rerun(latest, graph, allow_effects=True).status == "finished"
+    bench.calls.clear()
+    assert (bench.resume(first).status, bench.calls) == ("waiting", [])
+    assert (bench.resume(first, {"pay": "yes"}).status, bench.calls) == ("finished", ["pay"])
+
+
+def test_a_resume_does_not_ask_after_a_rerun_that_did_nothing_new(bench):
+    graph = document("start-order-pay-done", order=say("order"), pay=boom("pay"))
+    first = bench.run(graph)
+    assert bench.rerun(first, graph).status == "waiting"
+    bench.broken = False
+    assert bench.resume(first).status == "finished"

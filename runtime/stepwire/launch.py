@@ -28,7 +28,7 @@ from stepwire.graph.model import StateKey
 from stepwire.graph.program import Functions, Program, from_bundle, load_program
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.writer import RunWriter
-from stepwire.reruns import answers_of, offered_to, rerun_spec
+from stepwire.reruns import answers_of, has_acted_since, offered_to, rerun_spec
 from stepwire.services.dispatch import Services
 from stepwire.services.secret_files import hidden_in_files
 from stepwire.values import Json, to_value
@@ -165,6 +165,8 @@ async def resume(
         if not finished and spec.graph_id is None and spec.conversation is not None:
             spec = await _as_owned_now(stored, program, spec)
             await remembered(program, replace(spec, remembered={}), used, journal)
+        if not finished and has_acted_since(stored.id, journal):
+            spec = replace(spec, ask_before_effects=True)
         given = match_answers(replay.questions(), answers)
         reusable = offered_to(spec, journal)
         made = Run(

@@ -14,6 +14,7 @@ from stepwire.errors import UsageError, suggestion
 from stepwire.graph import join_wording
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
+from stepwire.journal.effects import acting_calls
 from stepwire.journal.store import Journal, StoredRun
 from stepwire.values import Json
 
@@ -129,6 +130,19 @@ def answers_of(parent: StoredRun, replay: Replay, spec: RunSpec, depth: int = 0)
     credit_own_writes(replay.calls, replay.answers)
     unfinished = not replay.finished and not parent.spec.from_step
     return replay.reusable(_is_fork(spec), offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
+
+
+def has_acted_since(run: str, journal: Journal) -> bool:
+    """Whether a rerun of the run, or of one of those, had a side effect. Carrying the run on might repeat that."""
+    unread, seen = journal.reruns_of(run), {run}
+    while unread:
+        if (rerun := unread.pop()) not in seen:  # Imported runs may name any parent.
+            seen.add(rerun)
+            stored = journal.open(rerun)
+            if any(effect.own for effect, _ in acting_calls(stored.spec, Replay(stored.events))):
+                return True
+            unread += journal.reruns_of(rerun)
+    return False
 
 
 def _is_fork(spec: RunSpec) -> bool:

@@ -26,6 +26,8 @@ def _about(field: str) -> str:
     return f"json_extract(CAST(about AS TEXT), '$.{field}')"
 
 
+PARENT = f"CASE WHEN json_valid(CAST(about AS TEXT)) THEN {_about('parent')} END"
+"""The run that one is a rerun of. A query must spell it so to use the index."""
 # Imported runs, and those with a one-off conversation, stored nothing that a later run could read.
 _STORED_BY_NAME = f"""json_valid(CAST(about AS TEXT)) AND {_about("labels.imported")} IS NULL
     AND coalesce({_about("conversation")}, '') NOT GLOB 'one-off:*'"""
@@ -34,6 +36,7 @@ _FORMAT_2 = (
     "ALTER TABLE runs ADD graph_id TEXT",
     "ALTER TABLE runs ADD old_graph INTEGER",
     "CREATE INDEX runs_by_conversation ON runs (conversation, graph_id) WHERE conversation IS NOT NULL",
+    f"CREATE INDEX runs_by_parent ON runs ({PARENT}) WHERE {PARENT} IS NOT NULL",
     # See `pieces`.
     "CREATE TABLE pieces (digest BLOB PRIMARY KEY, uses INTEGER NOT NULL, level INTEGER NOT NULL, data BLOB NOT NULL)",
     "CREATE TABLE roots (run INTEGER, digest BLOB, PRIMARY KEY (run, digest)) WITHOUT ROWID",

@@ -33,7 +33,7 @@ from stepwire.files.shelf import shelf
 from stepwire.graph.program import Bundle, Program, from_bundle
 from stepwire.journal import pieces
 from stepwire.journal.batches import Batches
-from stepwire.journal.database import CHUNK_BITS, connect, explained
+from stepwire.journal.database import CHUNK_BITS, PARENT, connect, explained
 from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
 from stepwire.journal.writer import RunWriter, Writer, close_in, presence_folder
@@ -223,6 +223,9 @@ class Journal:
             tests["(? IS NULL OR graph_id = ?) AND conversation = ?"] = (conversation[0], *conversation)
         found = self._summaries(" AND ".join(tests), *chain(*tests.values()), limit=-1 if status else limit)
         return list(islice((run for run in found if status in (None, run.status)), None if limit < 0 else limit))
+
+    def reruns_of(self, run: str) -> list[str]:
+        return [rerun for (rerun,) in self.rows(f"SELECT id FROM runs WHERE {PARENT} = ?", run)]
 
     def conversations(self) -> list[tuple[str, str | None, str, int, float]]:
         """Of each: its id, its graph's id and latest name, the number of its runs, and when the latest began."""
