@@ -91,3 +91,27 @@ def test_a_run_that_read_a_key_and_wrote_it_conflicts_with_one_that_changed_it_m
 
 def test_a_write_that_did_not_depend_on_the_old_value_is_no_conflict(bench):
     assert [run.outputs for run in overlap(bench, spending("{{ n }}"), 50, 30)] == [{"balance": 50}, {"balance": 30}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "late_outputs"),
+    [
+        ({"balance": "{{ account.balance - n }}"}, None),
+        ({"balance": "{{ n }}"}, {"account": {"balance": 30}}),
+        ("{{ {'paid' ~ n: account.balance} }}", {"account": {"balance": 100, "paid30": 100}}),
+    ],
+)
+def test_only_a_field_that_both_runs_wrote_after_reading_is_a_conflict(bench, fields, late_outputs):
+    account = {"merge": "update", "default": {"balance": 100}, "scope": "conversation"}
+    state, pay = {"n": required("integer"), "account": account}, value(fields, output="account")
+    graph = document("start-ask-pay-done", state, ask=question("Go?", ()), pay=pay, done=finish("account"))
+    first, late = overlap(bench, graph, 50, 30)
+    assert first.status == "finished"
+    assert late.outputs == late_outputs if late_outputs else late.error["kind"] == "conflict"
+
+
+@pytest.mark.parametrize(("new_balance", "kind"), [("{{ balance - n }}", "conflict"), ("{{ n }}", None)])
+def test_items_that_each_read_and_replace_a_key_conflict(bench, new_balance, kind):
+    inner = document("start-pay-done", spending()["state"], pay=value(new_balance, output="balance"))
+    graph = document("start-each-done", each=include(inner, {"n": "{{ item }}"}, for_each=[50, 30]))
+    assert (bench.run(graph, conversation="c").error or {}).get("kind") == kind

@@ -46,7 +46,7 @@ def for_the_store(
     stored: list[Change] = []
     for key, own in _by_key(changes).items():
         ops = {op for _, op, _ in own}
-        if key in read and keys[key].merge == "replace":
+        if key in read and keys[key].merge in ("replace", "update"):
             stored.append((key, Op.EXPECT, [began[key]] if key in began else []))
         if Op.DEDUCT not in ops:
             stored += own

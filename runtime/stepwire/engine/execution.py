@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,7 +26,7 @@ from stepwire.graph.node import Node
 from stepwire.graph.step_counts import fewest_steps
 from stepwire.graph.templates import MISSING
 from stepwire.values import Json, brief, measured, storable, type_name
-from stepwire.values.operations import REMOVALS, Change
+from stepwire.values.operations import REMOVALS, REPLACEMENTS, Change
 
 _STEPS_BETWEEN_YIELDS = 128
 
@@ -183,6 +183,8 @@ class Executor:
             raise
         finally:
             parent.fresh = parent.fresh or batch.fresh
+        if self.spec.conversation is not None:
+            batch.refuse_lost_updates(parent.scope.conversation_reads)
         parent.changes += batch.merged_changes()
         return batch.results
 
@@ -234,6 +236,15 @@ class _Children:
             self._size = measured(result, *self._size)
         if child.changes:
             self._changes[index] = child.changes
+
+    def refuse_lost_updates(self, read: Collection[str]) -> None:
+        """All of them saw the same conversation, so only one may replace a key that was `read` from it."""
+        writers: dict[str, int] = {}
+        for index in sorted(self._changes):
+            for key, op, _ in self._changes[index]:
+                if op in REPLACEMENTS and key in read and writers.setdefault(key, index) != index:
+                    cause = f"Items {writers[key]} and {index} each replace '{key}' without seeing the other's write."
+                    raise Failure("conflict", f"{cause} Give the key a merge rule such as sum, or use a loop.")
 
     def merged_changes(self) -> tuple[Change, ...]:
         """All of them saw the same state. So what several of them clear is taken away once, before any of them adds."""

@@ -89,6 +89,8 @@ class State:
         write = Write(key, op, operand, node)
         if op in REPLACEMENTS:
             write.replaced, self._latest[key] = self.latest(key), (write,)
+        elif op == Op.UPDATE and key in self._conversation_keys and not self.latest(key):
+            self._latest[key] = (write,)  # Reading it from now on is not reading before writing.
         self.log = logged(self.log, write)
 
     def fork(self) -> State:

@@ -41,7 +41,9 @@ class Op(StrEnum):
     RESTART = "restart"
     """A `Restart` of a sum."""
     EXPECT = "expect"
-    """The value that the run read before it replaced it: `[value]`, or `[]` for none. Any other is a conflict."""
+    """The value that the run read before it replaced it: `[value]`, or `[]` for none. Any other is a conflict.
+
+    Of an `update` key, only the fields that the run wrote are compared."""
 
 
 REPLACEMENTS = (Op.SET, Op.UNSET)

@@ -48,7 +48,8 @@ def apply(
     connection.execute("INSERT INTO stepwire_applied_runs VALUES (?, ?)", receipt, expiry(RECEIPT_SECONDS))
     for name, operation, expected in changes:
         if operation == Op.EXPECT:
-            _check_unchanged(connection, address, name, keys[name], expected)
+            fields = {field for key, op, operand in changes if (key, op) == (name, Op.UPDATE) for field in operand}
+            _check_unchanged(connection, address, name, keys[name], expected, fields)
     writes = sorted((change for change in changes if change[1] != Op.EXPECT), key=itemgetter(0))
     for name, group in groupby(writes, itemgetter(0)):
         own = list(group)
@@ -90,17 +91,24 @@ def delete(connection: Connection, address: str) -> None:
     connection.execute("DELETE FROM stepwire_conversation_keys WHERE conversation = ?", address)
 
 
-def _check_unchanged(connection: Connection, address: str, name: str, key: StateKey, expected: list[Json]) -> None:
+def _check_unchanged(
+    connection: Connection, address: str, name: str, key: StateKey, expected: list[Json], fields: set[str]
+) -> None:
+    """`fields` are those that the run wrote, if the key is an `update` one."""
     kept = _kept(connection, digest([address, name]), MISSING)
     if kept is MISSING and key.ttl is not None:
         return  # It has expired, which is no other run's write.
     found = [kept] if kept is not MISSING else [key.initial] if key.has_default else []
+    if key.merge == "update":
+        found, expected = (
+            [{field: value[field] for value in values if isinstance(value, dict) for field in fields & value.keys()}]
+            for values in (found, expected)
+        )
     if not same(found, expected):
         raise Failure(
             "conflict",
             f"Another run changed the conversation's '{name}' after this run read it, so none of this run's writes "
-            "were kept. Start a new run. For runs to add to the key at once, give it the merge rule sum, append or "
-            "update.",
+            "were kept. Start a new run. For runs to add to the key at once, give it the merge rule sum or append.",
         )
 
 
