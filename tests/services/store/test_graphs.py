@@ -100,6 +100,12 @@ def test_a_deleted_graphs_id_goes_neither_to_a_stranger_nor_to_an_older_twin(sav
     assert known not in (id_of(stranger), id_of(twin), id_of(saved("a/bot.json", OTHER | {"name": "Other"})))
 
 
+def test_a_deleted_graphs_id_does_not_go_to_another_from_the_same_template(saved):
+    known = id_of(path := saved("clinic/bot.json"))
+    path.unlink()
+    assert id_of(saved("shop/sales.json", BOT | {"name": "Sales"})) != known
+
+
 def test_a_link_leads_to_the_same_graph(saved, tmp_path):
     known = id_of(path := saved("bot.json"))
     (tmp_path / "link.json").symlink_to(path)

@@ -78,9 +78,17 @@ def _in_place(graph: Sighting, known: Known) -> str | None:
 def _moved(graph: Sighting, known: Known) -> str | None:
     def could_be(old: Sighting) -> bool:
         existed_together = old.inode is not None and graph.changed < old.seen - _CLOCK_TICK
-        return old.likeness(graph) >= ALIKE and old.is_gone and not existed_together and not old.is_now_beside(graph)
+        if existed_together or _shares_only_content(old, graph):
+            return False
+        return old.likeness(graph) >= ALIKE and old.is_gone and not old.is_now_beside(graph)
 
     return _closest(graph, [(graph_id, old) for graph_id, old in known if graph.inode and could_be(old)])
+
+
+def _shares_only_content(old: Sighting, graph: Sighting) -> bool:
+    """Another name, file name and folder: a second graph from the same template, more likely than three changes."""
+    was, now = PurePath(old.path or ""), PurePath(graph.path or "")
+    return old.named and graph.named and old.name != graph.name and was.name != now.name and was.parent != now.parent
 
 
 def _elsewhere(graph: Sighting, known: Known, here: Mapping[str, Sighting]) -> str | None:
