@@ -47,6 +47,16 @@ def test_a_key_in_any_other_file_is_refused(project, tmp_path, name, text):
     assert f"{name}: line 2 holds" in refusal(graph, tmp_path / "out")
 
 
+@pytest.mark.parametrize(("text", "found"), [(f"api_key: {KEY}", "line 1 holds"), ("x: sesame1", "secret TOKEN")])
+def test_a_key_in_a_utf_16_file_is_refused(project, tmp_path, monkeypatch, text, found):
+    monkeypatch.setenv("STEPWIRE_SECRET_TOKEN", "sesame1")
+    top = {"secrets": ["TOKEN"], "tools": {"kit": {"python": "kit.py", "data": ["conf.yaml"]}}}
+    graph = project.graph(document("start-done", top=top))
+    graph.with_name("conf.yaml").write_text(text, encoding="utf-16")
+    with pytest.raises(UsageError, match=found):
+        export_graph(graph, tmp_path / "out")
+
+
 def test_examples_in_documents_and_listed_credentials_may_go(project, tmp_path):
     project.write("help.md", "Type password: hunter2 to sign in.")
     project.write(".env", f"API_KEY={KEY}")

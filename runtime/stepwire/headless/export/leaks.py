@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import mmap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,9 +24,7 @@ _MOST_LISTED = 20
 def refuse_leaks(documents: Mapping[Path, Document], files: set[Path], secret_names: list[str]) -> list[str]:
     """Gives notes on the files of credentials that the user listed, and so means to take."""
     secrets = Secrets()
-    values = {
-        name: value.encode() for name in secret_names if len(value := secrets.find(name) or "") >= _SHORTEST_SECRET
-    }
+    values = {name: value for name in secret_names if len(value := secrets.find(name) or "") >= _SHORTEST_SECRET}
     for path in sorted({*documents, *files}):
         if name := _secret_in(path, values):
             raise UsageError(f"{path} holds the value of the secret {name}. Take it out of the file, and export again.")
@@ -46,14 +45,21 @@ def refuse_leaks(documents: Mapping[Path, Document], files: set[Path], secret_na
 def _lines(path: Path) -> Iterator[int]:
     """The numbers of the lines that hold keys."""
     with path.open("rb") as file:
-        text = file.read(_SEARCHED_BYTES).decode(errors="replace")
+        data = file.read(_SEARCHED_BYTES)
+    text = data.decode(_encoding(data), errors="replace")
     if "\0" not in text:
         search = keys_in_text if path.suffix.lower() in _CODE_OR_SETTINGS else keys_in_prose
         yield from dict.fromkeys(text.count("\n", 0, span.start) + 1 for span in search(text))
 
 
-def _secret_in(path: Path, values: dict[str, bytes]) -> str | None:
+def _secret_in(path: Path, values: dict[str, str]) -> str | None:
     if not values or not path.stat().st_size:
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return next((name for name, value in values.items() if data.find(value) >= 0), None)
+        encoding = _encoding(data[:2])
+        return next((name for name, value in values.items() if data.find(value.encode(encoding)) >= 0), None)
+
+
+def _encoding(data: bytes) -> str:
+    """Windows PowerShell writes UTF-16. A key looks in any other usual encoding as it does in UTF-8."""
+    return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")
