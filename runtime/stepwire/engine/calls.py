@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from typing import Generic, Literal, NamedTuple
 
 from typing_extensions import TypeVar
 
@@ -67,8 +67,8 @@ class Answer(NamedTuple):
     value: Json = None
     error: ErrorInfo | None = None
     """`kind`, `message` and any detail."""
-    source: str = "fresh"
-    """Or `reused` (from an earlier run), `cache`, or `stale` (expired, standing in for a failed call)."""
+    source: Literal["fresh", "reused", "cache", "stale"] = "fresh"
+    """A reused answer is an earlier run's. A stale one has expired in the cache, and stands in for a failed call."""
     usage: Usage | None = None
     notes: dict[str, Json] | None = None
     """What the service saw, such as `printed`, `traceback` and `failed_attempts` (the errors before the last)."""

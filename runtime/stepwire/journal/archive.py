@@ -156,9 +156,7 @@ def _check_event(event: events.Recorded) -> None:
     sound &= 0 <= getattr(event, "time", 0) < 1e11
     match event:
         case events.RunEnded():
-            sound &= event.status in ("finished", "failed", "waiting", "stopped") and (not error or "node" in error)
-        case events.StepEnded():
-            sound &= event.status in ("finished", "failed", "skipped", "cancelled")
+            sound &= not error or "node" in error
         case events.CallStarted() if event.kind in ASKS_A_PERSON:
             sound &= isinstance(event.request["prompt"], str) and isinstance(event.request["choices"], list)
     if not sound:

@@ -10,7 +10,7 @@ from temporalio.api.enums.v1 import WorkflowTaskFailedCause
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import Client, WorkflowExecutionStatus
 
-from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded
+from stepwire.engine.events import CallEnded, Event, Progress, Recorded, RunEnded, RunOutcome
 from stepwire.engine.replay import Replay
 from stepwire.errors import Abort, ErrorInfo
 from stepwire.headless.temporal.files import FileCarrier
@@ -158,7 +158,7 @@ class Mirror:
             self.recorder.record(event)
             self.on_event(event)
 
-    def ending(self, status: str, error: ErrorInfo | None = None) -> RunEnded:
+    def ending(self, status: RunOutcome, error: ErrorInfo | None = None) -> RunEnded:
         """One that the workflow did not give."""
         replay = Replay(self.events)
         return RunEnded(time.time(), status, {}, error, [], replay.usage, replay.seconds)
