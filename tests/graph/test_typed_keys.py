@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from stepwire.graph.typed_keys import find_typed_keys, keys_in_text
+from stepwire.graph.key_search import keys_in_text
+from stepwire.graph.typed_keys import find_typed_keys
 
 KEY = "made-up-0123456789abcdef0123"
 SHAPED = "ghp_" + "a1B2" * 9

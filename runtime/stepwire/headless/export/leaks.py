@@ -9,7 +9,8 @@ from pathlib import Path
 
 from stepwire.errors import UsageError
 from stepwire.graph.file import Document
-from stepwire.graph.typed_keys import find_typed_keys, keys_in_prose, keys_in_text
+from stepwire.graph.key_search import keys_in_prose, keys_in_text
+from stepwire.graph.typed_keys import find_typed_keys
 from stepwire.headless.export.data_files import is_credential
 from stepwire.services.secrets import Secrets
 
