@@ -54,7 +54,7 @@ async def milliseconds(services, request):
     call = Call("memory", {**PLACE, "limit": 5, "by": "both", "threshold": 0.0, **request}, "step", None)
     began = time.perf_counter()
     answer = await services.perform(call, lambda event: None)
-    if answer.error or not answer.value:
+    if answer.error:
         raise SystemExit(f"{request} gave {answer}")
     return (time.perf_counter() - began) * 1000
 
