@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,30 +26,35 @@ _API_PREFIX = re.compile(r"^(converse|invoke|responses|o_series|gpt5_series|eu|u
 
 
 @cache
-def _packaged(name: str) -> dict[str, Json]:
-    """Empty where LiteLLM is not installed, as in an export that uses only the embedded model."""
+def _packaged(name: str) -> bytes:
+    """An empty object where LiteLLM is not installed, as in an export that uses only the embedded model."""
     package = find_spec("litellm")
     path = Path(package.origin).with_name(name) if package and package.origin else None
-    return from_json(path.read_bytes()) if path and path.is_file() else {}
+    return path.read_bytes() if path and path.is_file() else b"{}"
+
+
+@lru_cache(maxsize=1024)
+def _packaged_entry(key: str) -> Facts:
+    """Parses just that entry. The whole table has thousands, and would add a tenth to a command's time."""
+    table = _packaged(_TABLE)
+    if not (found := re.search(re.escape(json.dumps(key).encode()) + rb":\s*(?=\{)", table)):
+        return {}
+    entry: Facts = json.JSONDecoder().raw_decode(table[found.end() :].decode())[0]
+    return entry
 
 
 def facts_of(provider: str, model: str) -> Facts:
     """`model` is without the provider's prefix."""
     # A program may have told LiteLLM of more models, with `register_model`.
     registered = getattr(sys.modules.get("litellm"), "__dict__", {}).get("model_cost", {})
-    return _packaged_facts(provider, model) or _entry(registered, provider, model) or _family_facts(model)
+    return _entry(_packaged_entry, provider, model) or _entry(registered.get, provider, model) or _family_facts(model)
 
 
-@lru_cache(maxsize=256)
-def _packaged_facts(provider: str, model: str) -> Facts:
-    return _entry(_packaged(_TABLE), provider, model)
-
-
-def _entry(table: Mapping[str, Facts], provider: str, model: str) -> Facts:
+def _entry(look_up: Callable[[str], Facts | None], provider: str, model: str) -> Facts:
     for spelling in _spellings(model):
-        if entry := table.get(f"{provider}/{spelling}"):
+        if entry := look_up(f"{provider}/{spelling}"):
             return entry
-        if (entry := table.get(spelling)) and entry.get("litellm_provider", provider).startswith(provider):
+        if (entry := look_up(spelling)) and entry.get("litellm_provider", provider).startswith(provider):
             return entry
     return {}
 
@@ -64,14 +70,14 @@ def _spellings(model: str) -> Iterator[str]:
 @lru_cache(maxsize=256)
 def _family_facts(model: str) -> Facts:
     """The table has rules for models that are newer than it, such as any Claude. They give no prices."""
-    rules = _packaged(_TABLE).get("fallback_generalizations", {}).get("rules", ())
+    rules = _packaged_entry("fallback_generalizations").get("rules", ())
     fitting = [rule["model_info"] for rule in rules if re.search(rule["pattern"], model, re.IGNORECASE)]
     return {name: fact for facts in fitting for name, fact in facts.items()}
 
 
 def provider_of_bare_name(model: str) -> str:
     """Of a name without a prefix, such as gpt-4o. Empty if the table does not tell."""
-    facts = _packaged(_TABLE).get(model) or _family_facts(model)
+    facts = _packaged_entry(model) or _family_facts(model)
     return str(facts.get("litellm_provider", "")).partition("-")[0]
 
 
@@ -83,5 +89,5 @@ def is_provider(prefix: str) -> bool:
 
 @cache
 def _providers() -> frozenset[str]:
-    priced = (facts.get("litellm_provider") for facts in _packaged(_TABLE).values())
-    return frozenset([*_packaged(_PROVIDER_LIST).get("providers", ()), *filter(None, priced), *_UNLISTED])
+    priced = (facts.get("litellm_provider") for facts in from_json(_packaged(_TABLE)).values())
+    return frozenset([*from_json(_packaged(_PROVIDER_LIST)).get("providers", ()), *filter(None, priced), *_UNLISTED])
