@@ -9,7 +9,7 @@ def test_an_export_learns_what_the_tools_need(shed):
         shed.write("", name)
     server = {"mcp": {"command": "python", "args": ["server.py", "--fast"]}}
     shed.top = {"tools": {"kit": {"python": "kit.py", "data": ["a.db"]}, "own": server}, "access": {"folder": "docs"}}
-    needs = tool_needs(shed.program(document("start-a-b", a=call("list_files"), b=call("date_time"))))
+    needs = tool_needs(shed.program(document("start-a-b", a=call("calculator"), b=call("date_time"))))
     files = {path.relative_to(shed.folder).as_posix() for path in needs.files}
     assert files == {"kit.py", "lib/__init__.py", "lib/sql.py", "lib/util.py", "server.py"}
     assert {name.lower() for name in needs.packages} == {"jinja2", "mcp", "tzdata"}
