@@ -12,6 +12,7 @@ from support.graphs import LIST, NUMBER, document, finish, value
         ({"merge": "sum"}, value([1], output="k")),
         ({"merge": "update"}, value(1, output="k")),
         (LIST, value("ab", output="k", write="extend")),
+        (LIST | {"items": "file"}, value(["a.pdf"], output="k", write="extend")),
         ({}, value([1], output="k", write="extend")),
     ],
 )

@@ -9,6 +9,7 @@ from stepwire.errors import Failure
 from stepwire.graph.model import KeyRule, StateKey
 from stepwire.graph.templates import MISSING
 from stepwire.values import GrowingDict, GrowingList, Json, brief, detached, fits, same, type_name
+from stepwire.values.files import FILE_LIST
 from stepwire.values.operations import Change, Op, Removal
 
 _UNDECLARED: KeyRule = (Op.SET, None, False)
@@ -66,7 +67,7 @@ def change_for(rules: Mapping[str, KeyRule], key: str, value: Json, extend: bool
     if extend:
         if op != Op.APPEND:
             raise Failure("type", f'\'{key}\' cannot be extended. Declare it with "merge": "append".')
-        op, wanted = Op.EXTEND, "array"
+        op, wanted = Op.EXTEND, FILE_LIST if wanted == "file" else "array"
     if wanted and not fits(value, wanted):
         raise Failure("type", f"'{key}' takes a value of type {wanted}, not {type_name(value)}: {brief(value)}.")
     if op == Op.SUM and abs(value) > _LARGEST_TERM:
