@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 SERVICES: dict[str, str] = {
     CallKind.MODEL: "stepwire.services.models:ModelService",
     CallKind.EMBEDDING: "stepwire.services.models:EmbeddingService",
-    CallKind.TOOL: "stepwire.services.tools:ToolService",
-    CallKind.DESCRIBE: "stepwire.services.tools:DescribeService",
+    CallKind.TOOL: "stepwire.services.tools.service:ToolService",
+    CallKind.DESCRIBE: "stepwire.services.tools.service:DescribeService",
     CallKind.MEMORY: "stepwire.services.memory:MemoryService",
     CallKind.CODE: "stepwire.services.sandbox:CodeService",
 }

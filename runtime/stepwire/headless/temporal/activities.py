@@ -22,7 +22,7 @@ from stepwire.headless.temporal.files import FileCarrier
 from stepwire.headless.temporal.wire import CALL, Admission, Batch, Edition, Outcome, PackedCall
 from stepwire.services.dispatch import SERVICES, Services
 from stepwire.services.store import Store, always_needs_store, open_store
-from stepwire.services.tools import ToolService
+from stepwire.services.tools.service import ToolService
 from stepwire.values import Json
 from stepwire.values.operations import Change
 from stepwire.values.requests import CallKind

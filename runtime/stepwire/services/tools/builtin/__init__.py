@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from functools import cache, lru_cache
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from stepwire.graph.model import Access
-from stepwire.services.tools.python import FunctionTool
 from stepwire.values import digest
+
+if TYPE_CHECKING:
+    from stepwire.services.tools.python import FunctionTool
 
 BUILT_IN = {
     "calculator": "calculator",
@@ -67,6 +70,8 @@ PACKAGES = {
 
 @cache
 def built_in(name: str) -> FunctionTool:
+    from stepwire.services.tools.python import FunctionTool  # The studio reads the tables above at launch.
+
     return FunctionTool(
         resolve_name(f"{__name__}.{BUILT_IN[name]}:{name}"), takes_attempt=name in NEEDS or name == "web_search"
     )
@@ -74,6 +79,8 @@ def built_in(name: str) -> FunctionTool:
 
 @lru_cache(maxsize=256)
 def _bounded(name: str, reach: str) -> FunctionTool:
+    from stepwire.services.tools.python import FunctionTool
+
     tool = FunctionTool(built_in(name).function, takes_attempt=True)
     tool.version = reach
     return tool
