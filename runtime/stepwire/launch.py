@@ -14,7 +14,6 @@ from pathlib import Path
 from stepwire import conversations
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.conversation_writes import CLEARED
-from stepwire.engine.events import Event, RunEnded
 from stepwire.engine.outside import Outside
 from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
@@ -249,17 +248,13 @@ def _is_live(spec: RunSpec) -> bool:
 
 
 def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_services: bool, keeps: bool) -> Run:
-    program, spec, outputs = run.program, run.spec, dict[str, Json]()
+    program, spec = run.program, run.spec
 
     async def keep_conversation(changes: list[Change]) -> None:
         if keeps and spec.conversation is not None:
             await conversations.keep(services.store, program, spec, changes)
 
-    def note_outputs(event: Event) -> None:
-        if type(event) is RunEnded:
-            outputs.update(event.outputs)
-
-    async def clean_up() -> None:
+    async def clean_up(outputs: dict[str, Json]) -> None:
         if recorder:
             recorder.close()
         else:
@@ -267,7 +262,5 @@ def _equip(run: Run, recorder: RunWriter | None, services: Services, owns_servic
         if owns_services:
             await services.aclose()
 
-    if not recorder:
-        run.listen(note_outputs)
     run.keep_conversation, run.clean_up = keep_conversation, clean_up
     return run

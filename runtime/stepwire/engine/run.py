@@ -57,7 +57,8 @@ class Run:
         """Someone will `answer`, so the run stays alive while it waits."""
         self.keep_conversation: Callable[[list[Change]], Awaitable[None]] | None = None
         """Applies a finished run's writes to its conversation. Called again if the run is resumed before its end."""
-        self.clean_up: Callable[[], Awaitable[None]] | None = None
+        self.clean_up: Callable[[dict[str, Json]], Awaitable[None]] | None = None
+        """Is awaited last, however the run ended, with its outputs."""
         self.stopwatch = Stopwatch(replay.seconds)
         self._voided = replay.prepare_to_resume(program, retry_unknown)
         self._budget = Budget.of_run(program, replay.usage)
@@ -147,7 +148,7 @@ class Run:
         finally:
             self._activity.on_idle = None  # It refers back to the run, and would keep its values alive.
             if self.clean_up:
-                await self.clean_up()
+                await self.clean_up(self._ending.outputs)
 
     async def _run_graph(self, task: Task) -> None:
         if self._ending.status:

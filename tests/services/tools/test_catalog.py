@@ -91,7 +91,7 @@ def test_the_picker_gets_typed_arguments(shed):
     order = tools["kit.order"]
     assert (order.description, order.idempotent, order.parameters["required"]) == ("Find an order.", True, ["number"])
     assert order.parameters["properties"]["number"] == {"type": "integer", "description": "Its number."}
-    assert list(tools["http_get"].parameters["properties"]) == ["url", "query", "headers"]
+    assert list(tools["http_get"].parameters["properties"]) == ["url", "query", "headers", "read_as", "full"]
 
 
 def test_an_address_that_the_hosts_do_not_allow_is_found_before_a_run(shed):
