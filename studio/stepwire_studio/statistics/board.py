@@ -61,7 +61,8 @@ class Board(QWidget):
             slow = f"p95 {wording.duration(total.seconds.p95)}"
             self.seconds.show_figure(wording.duration(total.seconds.median), slow, plots.seconds())
         tokens = f"{wording.number(round(total.tokens / total.runs))} a run"
-        self.tokens.show_figure(f"{total.tokens:,}", tokens, plots.tokens())
+        cached = f", {total.cached_tokens:,} cached in all" if total.cached_tokens else ""
+        self.tokens.show_figure(f"{total.tokens:,}", tokens + cached, plots.tokens())
         each = f"{wording.dollars(total.cost / total.runs)} a run"
         unpriced = f"no price in {total.unpriced_runs:,} of the runs"
         self.cost.show_figure(wording.cost(total), unpriced if total.unpriced_runs else each, plots.cost())
@@ -113,9 +114,13 @@ class _Plots:
         return Plot(self._moments, (median, slow), wording.duration, limits=self._limits("seconds"))
 
     def tokens(self) -> Plot:
-        taken = self._series("in", "accent", lambda f: f.input_tokens)
+        # The bars are stacked, and the cached tokens are among those that went in.
+        taken = self._series("in", "accent", lambda f: f.input_tokens - f.cached_tokens)
+        cached = (
+            [self._series("cached", "muted", lambda f: f.cached_tokens)] if self._report.total.cached_tokens else []
+        )
         given = self._series("out", "teal", lambda f: f.output_tokens)
-        return Plot(self._moments, (taken, given), wording.number, bars=True)
+        return Plot(self._moments, (taken, *cached, given), wording.number, bars=True)
 
     def cost(self) -> Plot:
         name = "where the price is known" if self._report.total.unpriced_runs else "US dollars"

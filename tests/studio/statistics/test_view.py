@@ -22,10 +22,12 @@ def rows(card):
 def test_it_says_what_to_do_and_then_follows_new_runs(studio):
     view = opened(studio)
     studio.wait(lambda: "No runs in this period" in [label.text() for label in view.empty.findChildren(QLabel)])
-    past_run(usage=Usage(30, 12, None))
+    past_run(usage=Usage(30, 12, None, cached_tokens=20))
     studio.wait(view.board.isVisible)
     board = view.board
     assert [card.figure.text() for card in (board.runs, board.tokens, board.cost)] == ["1", "42", "unknown"]
+    assert "20 cached" in board.tokens.detail.toolTip()
+    assert [sum(filter(None, series.values)) for series in board.tokens.chart.plot.series] == [10, 20, 12]
 
 
 def test_a_graph_a_period_and_a_row_can_be_chosen(studio):
