@@ -27,7 +27,7 @@ class _Side(NamedTuple):
     """How far from a card's left edge its arcs end."""
 
 
-_SOURCE, _READER = _Side("gives", "export", "teal", 28), _Side("reads", "import", "pink", 52)
+_SOURCE, _READER = _Side("gives", "export", "teal", 28), _Side("reads", "import", "violet", 52)
 
 
 class DataLinks(QObject):
