@@ -4,6 +4,7 @@ Terms:
     position  A step's place in `Trace.steps`. The lists on `Timeline` are indexed by it.
     tick      A counter that goes up at every start and end of a step. It orders moments, as times cannot: they may tie.
     moment    Just before or just after one step.
+    pass      One time through a subgraph: for one visit of its node, or for one item of a For each.
     clock     The seconds for which the run has worked, leaving out pauses and waits for a person.
 
 Every list of ticks is sorted, so "how many by this moment" is a bisection. A step that is open has `NEVER` as its end.
@@ -236,13 +237,15 @@ class Timeline:
         node = self._graphs.get(scope, {}).get(name)
         return node.steps if node else []
 
-    def latest_of(self, path: str, tick: int) -> TracedStep | None:
-        steps = self.steps_of(path)
+    def latest_of(self, path: str, tick: int, focus: TracedStep | None = None) -> TracedStep | None:
+        """In a subgraph that ran several times, a step of the same pass as `focus` comes first."""
+        scope, _, name = path.rpartition("/")
+        steps = [step for step in _pass_with(focus, scope) if step.node == name] or self.steps_of(path)
         count = bisect_right(steps, tick, key=lambda step: self.began[step.position])
         return steps[count - 1] if count else None
 
-    def picture(self, scope: str, moment: Moment | None = None) -> Picture:
-        """`scope` is the path of a subgraph's node, or empty."""
+    def picture(self, scope: str, moment: Moment | None = None, focus: TracedStep | None = None) -> Picture:
+        """`scope` is the path of a subgraph's node, or empty. With a `focus` inside it, only that pass is pictured."""
         tick, picture = self.tick_of(moment), Picture({}, {}, set())
         visited = self._graphs.get(scope, {})
         arrived: dict[str, _NodeVisits] = {}
@@ -265,7 +268,28 @@ class Timeline:
                         arrived[target] = node  # The target has not started since the wire was last taken.
         if arrived and (tick < self.tick or not self.trace.ended or self.trace.ended.status == "waiting"):
             _add_waiting_joins(picture, next(iter(arrived.values())).plan, set(arrived))
+        if steps := _pass_with(focus, scope):
+            return self._narrowed(picture, steps, tick)
         return picture
+
+    def _narrowed(self, picture: Picture, steps: list[TracedStep], tick: int) -> Picture:
+        """To the nodes, results and wires of these steps. Counts and amounts stay those of all passes."""
+        begun = steps[: bisect_right(steps, tick, key=lambda step: self.began[step.position])]
+        nodes = {name: node for name, node in picture.nodes.items() if node.waits_for}
+        for name, step in {step.node: step for step in begun if step.node not in nodes}.items():
+            nodes[name] = picture.nodes[name]._replace(step=step, status=self.status(step, tick))
+        left = {(step.node, step.port) for step in begun if self.ended[step.position] <= tick}
+        return Picture(
+            nodes, {wire: times for wire, times in picture.wires.items() if wire[:2] in left}, picture.active
+        )
+
+
+def _pass_with(focus: TracedStep | None, scope: str) -> list[TracedStep]:
+    """The steps of the pass through a subgraph that `focus` is, or is in. Empty if there is no such pass."""
+    for around in lineage(focus) if focus and scope else ():
+        if around.children and around.children[-1].in_graph and node_path(around.step) == scope:
+            return [step for step in around.children if step.in_graph]
+    return []
 
 
 def _add_waiting_joins(picture: Picture, plan: Plan, arrived: set[str]) -> None:

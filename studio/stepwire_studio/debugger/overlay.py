@@ -119,7 +119,7 @@ class Overlay(QObject):
             name = view.alone.rpartition("/")[2]
             picture = Picture({view.alone: picture.nodes[name]} if name in picture.nodes else {}, {}, set())
         else:
-            picture = run.timeline.picture(scope, view.moment)
+            picture = run.timeline.picture(scope, view.moment, view.focus)
         dimmed = not view.alone and (view.moment or not run.going)
         marks.set_default_status(Status.NOT_REACHED if dimmed else Status.NONE)
         nodes = self._node_marks(run, picture, prefix)

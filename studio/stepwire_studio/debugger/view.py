@@ -142,6 +142,12 @@ class RunView(QObject):
         return self.inspected or (now.step if (now := self.now) else None)
 
     @property
+    def focus(self) -> TracedStep | None:
+        """The step in view, unless that merely follows a run as it goes."""
+        is_still = self.moment or self.inspected or self.hold or not (self.run and self.run.going)
+        return self.step if is_still else None
+
+    @property
     def state(self) -> dict[str, Json]:
         if not (self.run and (now := self.now)):
             return {}
@@ -162,8 +168,7 @@ class RunView(QObject):
     def signature(self) -> object:
         """A value that changes whenever menus may need enabling again, but not with each step of a running graph."""
         run, step = self.run, self.step
-        still = self.moment or self.inspected or self.hold or not (run and run.going)
-        place = step and (step.step if still else bool(step.position))
+        place = step and (step.step if self.focus else bool(step.position))
         return id(self), self.busy, self.moment is None, run and (run.id, run.status, run.paused, run.pauses), place
 
     @property
@@ -197,7 +202,8 @@ class RunView(QObject):
         """The node's latest step, up to the moment in view."""
         if not self.run or self.alone:
             return None
-        return self.run.timeline.latest_of(self.path_in_run(address), self.run.timeline.tick_of(self.moment))
+        timeline = self.run.timeline
+        return timeline.latest_of(self.path_in_run(address), timeline.tick_of(self.moment), self.focus)
 
     def state_for(self, address: str) -> dict[str, Json] | None:
         """The state as the node last saw it, or else as its graph was left."""
@@ -205,7 +211,7 @@ class RunView(QObject):
             return None
         address = self.path_in_run(address)
         tick = run.timeline.tick_of(self.moment if run is self.run else None)
-        if step := run.timeline.latest_of(address, tick):
+        if step := run.timeline.latest_of(address, tick, self.focus if run is self.run else None):
             items = [child for child in step.children[:1] if child.is_item]
             return state_at(run.trace, Moment((items or [step])[0], False))
         step = run.timeline.last_end or run.timeline.top[-1]
