@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
 
 from stepwire import conversations, launch
 from stepwire.engine.events import Event
@@ -21,6 +21,9 @@ from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
 from stepwire.journal.store import default_journal
 from stepwire.values import Json, to_value
+
+if TYPE_CHECKING:
+    from stepwire.journal.report import StepReport
 
 T = TypeVar("T")
 Tools: TypeAlias = Functions | Iterable[Callable[..., object]]
@@ -119,7 +122,7 @@ def rerun(run: str, **options: Unpack[RerunOptions]) -> Result:
     return _blocking(arerun(run, **options))
 
 
-def trace(run: str, *, full: bool = False) -> list[dict[str, Json]]:
+def trace(run: str, *, full: bool = False) -> list[StepReport]:
     """What each step of a recorded run read, asked, got and wrote."""
     from stepwire.journal.report import step_reports, stored_trace
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeAlias, cast
 
-from typing_extensions import TypeVar
+from typing_extensions import TypedDict, TypeVar
 
+from stepwire.engine.notes import AnswerNotes
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Program
 from stepwire.values import Json, digest
 from stepwire.values.requests import CallKind
 
 Request = TypeVar("Request", default=Json)
+AnswerSource: TypeAlias = Literal["fresh", "reused", "cache", "stale"]
 
 
 @dataclass(slots=True)
@@ -42,6 +44,17 @@ class Call(Generic[Request]):
     """Set by the outside when the call is cancelled before it could act, as while it waited for a connection."""
 
 
+class UsageJson(TypedDict, total=False):
+    """A `Usage` as JSON. The summary of a run has none of the keys until the run has ended."""
+
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    cached_tokens: int
+    """Missing in the summary of a run that 0.2.0 recorded."""
+    tokens: int
+
+
 class Usage(NamedTuple):
     input_tokens: int = 0
     output_tokens: int = 0
@@ -59,24 +72,29 @@ class Usage(NamedTuple):
         sent, received = self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
         return Usage(sent, received, cost, self.cached_tokens + other.cached_tokens)
 
-    def as_json(self) -> dict[str, Json]:
-        return {**self._asdict(), "tokens": self.tokens}
+    def as_json(self) -> UsageJson:
+        return cast(UsageJson, {**self._asdict(), "tokens": self.tokens})
 
 
 class Answer(NamedTuple):
     value: Json = None
     error: ErrorInfo | None = None
     """`kind`, `message` and any detail."""
-    source: Literal["fresh", "reused", "cache", "stale"] = "fresh"
+    source: AnswerSource = "fresh"
     """A reused answer is an earlier run's. A stale one has expired in the cache, and stands in for a failed call."""
     usage: Usage | None = None
     notes: dict[str, Json] | None = None
-    """What the service saw, such as `printed`, `traceback` and `failed_attempts` (the errors before the last)."""
+    """What the service saw. Any service may add notes of its own."""
+
+    @property
+    def known_notes(self) -> AnswerNotes:
+        """For reading the notes that Stepwire's own services take."""
+        return cast(AnswerNotes, self.notes or {})
 
     @property
     def may_have_acted(self) -> bool:
         """Whether a failure leaves that open. An attempt that timed out counts, though a later one failed plainly."""
-        errors = [self.error, *(self.notes or {}).get("failed_attempts", ())]
+        errors = [self.error, *self.known_notes.get("failed_attempts", ())]
         return any(error and may_have_acted(error) for error in errors)
 
 

@@ -10,6 +10,7 @@ import re
 from typing import Literal, NamedTuple, TypeAlias
 
 from stepwire.engine.calls import Answer, Usage
+from stepwire.engine.notes import StepNotes
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json
 from stepwire.values.operations import Change, Op
@@ -17,6 +18,9 @@ from stepwire.values.requests import Question
 
 StepOutcome: TypeAlias = Literal["finished", "failed", "skipped", "cancelled"]
 RunOutcome: TypeAlias = Literal["finished", "failed", "waiting", "stopped"]
+RunStatus: TypeAlias = Literal["running", RunOutcome]
+StepStatus: TypeAlias = Literal["running", "waiting", "stopped", StepOutcome]
+"""A step is `stopped` if its run ended before it did."""
 
 
 class RunStarted(NamedTuple):
@@ -66,7 +70,7 @@ class StepEnded(NamedTuple):
     """None where no wire took the branch on from a failure, and for an item or a nested step."""
     changes: tuple[Change, ...] = ()
     error: ErrorInfo | None = None
-    notes: dict[str, Json] | None = None
+    notes: StepNotes | None = None
 
 
 class Caught(NamedTuple):

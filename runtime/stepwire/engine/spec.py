@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 
 from stepwire.engine.calls import Usage
-from stepwire.engine.events import RunEnded
+from stepwire.engine.events import RunEnded, RunStatus
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json, digest
 from stepwire.values.requests import Question
@@ -75,8 +75,8 @@ class RunSpec:
 @dataclass(frozen=True)
 class Result:
     run: str
-    status: str
-    """`finished`, `failed`, `waiting` or `stopped`."""
+    status: RunStatus
+    """`finished`, `failed`, `waiting` or `stopped`. Only a server also reports `running`."""
     outputs: dict[str, Json]
     error: ErrorInfo | None
     """`node`, `kind` and `message`, and where known the innermost `step`."""

@@ -13,11 +13,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.budget import Budget
 from stepwire.engine.calls import Answer, Call
+from stepwire.engine.notes import StepNotes
 from stepwire.engine.scheduler import Branch
 from stepwire.engine.tasks import Task
 from stepwire.graph.context import Work
@@ -75,7 +76,7 @@ class Step:
     """What its templates see in front of the state, such as `item` and `index`."""
     changes: tuple[Change, ...] = ()
     """Its writes so far. They reach the state only if it succeeds."""
-    notes: dict[str, Json] | None = None
+    notes: StepNotes | None = None
     calls_made: list[MadeCall] | None = None
     """Kept only while a supervisor could have the step tried again."""
     effects_made: AnswerPool | None = None
@@ -109,4 +110,5 @@ class Step:
             self.scope.conversation_reads.add(key)
 
     def note(self, **facts: Json) -> None:
-        self.notes = self.notes | facts if self.notes else facts
+        """Besides those of `StepNotes`, a plugin's node may note facts of its own."""
+        self.notes = cast(StepNotes, {**(self.notes or {}), **facts})

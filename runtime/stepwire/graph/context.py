@@ -68,7 +68,10 @@ class Context(Protocol):
         """Clear what this step sees in a key; of an append key, `count` items from the front, leaving `put` there."""
 
     def note(self, **facts: Json) -> None:
-        """Record facts about this step. `why` says why it took its port, or why its loop ended."""
+        """Record facts about this step. `why` says why it took its port, or why its loop ended.
+
+        `engine.notes.StepNotes` lists the names that have a meaning already.
+        """
 
     @overload
     async def call(self, kind: Literal[CallKind.MODEL], request: ModelRequest) -> ModelReply: ...

@@ -40,7 +40,8 @@ MAX_RUN_ITEMS = 3 * MAX_ITEMS
 
 _KIND = "stepwire run"
 _UNSOUND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, Failure)
-_EVENT_NAMES = {**vars(events), "Answer": Answer, "Usage": Usage}
+_EVENT_NAMES = {**vars(events), "Answer": Answer, "Usage": Usage, "StepNotes": dict[str, Json]}
+"""For checking the events of a file. A plugin's node may note anything, so any notes are taken."""
 
 
 def save_run(stored: StoredRun, path: Path) -> None:

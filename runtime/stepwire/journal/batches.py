@@ -12,8 +12,9 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+from stepwire.engine.events import RunStatus
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.journal.effects import Effect, acting_calls, names_conversation
@@ -77,7 +78,7 @@ class StoredRow(NamedTuple):
 
 class Attempt(NamedTuple):
     run: str
-    status: str
+    status: RunStatus | Literal["deleted"]
     """That of the run, or `deleted` for one that was deleted before it had finished."""
     exists: bool
     """False where only the receipt is left."""

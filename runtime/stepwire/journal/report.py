@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from stepwire.engine.events import parent_of
+from typing_extensions import TypedDict
+
+from stepwire.engine.calls import AnswerSource, UsageJson
+from stepwire.engine.events import StepStatus, parent_of
+from stepwire.engine.notes import AnswerNotes, StepNotes
+from stepwire.engine.step import KEPT
 from stepwire.engine.write_log import Log, Write
 from stepwire.engine.writes import applied
+from stepwire.errors import ErrorInfo
 from stepwire.graph.templates import MISSING
 from stepwire.journal.store import StoredRun
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
@@ -19,6 +25,47 @@ _MOST_CARRIED = 200
 """Writes by which a value is brought forward. Beyond that, the trace's snapshots are quicker."""
 
 
+class CallReport(TypedDict):
+    kind: str
+    request: Json
+    idempotent: bool
+    result: Json
+    error: ErrorInfo | None
+    source: AnswerSource | None
+    """None, as `seconds` is, for a call that has no answer."""
+    attempts: int
+    seconds: float | None
+    usage: UsageJson | None
+    notes: AnswerNotes
+
+
+class StepReport(TypedDict):
+    step: str
+    node: str
+    status: StepStatus
+    port: str | None
+    result: Json
+    reused: bool
+    error: ErrorInfo | None
+    parent: str | None
+    after: tuple[str, ...]
+    reads: list[dict[str, Json]]
+    """Each has `key`, and `value` or `value_length` if the key had a value."""
+    edits: dict[str, Json] | None
+    calls: list[CallReport]
+    writes: list[dict[str, Json]]
+    """Each has `key`, `op` and `value`, and `before` or `before_length` if the key had a value."""
+    to: list[str]
+    """The nodes to which its branch went on."""
+    why: str | None
+    attempts: int
+    started: float
+    seconds: float | None
+    usage: UsageJson
+    notes: StepNotes
+    """All but `why`."""
+
+
 def stored_trace(stored: StoredRun) -> Trace:
     traced = Trace(stored.program, stored.events)
     if traced.ended is None and stored.journal.summary(stored.id).status == "stopped":  # Its process died.
@@ -27,7 +74,7 @@ def stored_trace(stored: StoredRun) -> Trace:
     return traced
 
 
-def step_reports(trace: Trace, *, full: bool = False) -> Iterator[dict[str, Json]]:
+def step_reports(trace: Trace, *, full: bool = False) -> Iterator[StepReport]:
     reporter = Reporter(trace, full)
     return map(reporter.report, trace.steps)
 
@@ -44,8 +91,8 @@ class Reporter:
         self._latest: dict[tuple[str, str], tuple[Log, Json]] = {}
         self._reads: dict[int, list[str]] = {}
 
-    def report(self, step: TracedStep) -> dict[str, Json]:
-        trace, notes = self._trace, dict(step.notes or {})
+    def report(self, step: TracedStep) -> StepReport:
+        trace, notes = self._trace, (step.notes or StepNotes()).copy()
         edges = trace.program_of(step).graph.edges
         calls = [_call(call) for call in step.calls.values()]
         return {
@@ -56,7 +103,7 @@ class Reporter:
             "result": step.result,
             "reused": step.reused,
             "error": step.error,
-            "parent": step.parent and step.parent.step,
+            "parent": step.parent.step if step.parent else None,
             "after": step.after,
             "reads": [{"key": key, **self._seen(step, key, "value")} for key in self._keys_read(step)],
             "edits": step.edits,
@@ -64,7 +111,7 @@ class Reporter:
             "writes": [
                 {"key": key, "op": op, "value": value, **self._seen(step, key, "before", op in (Op.APPEND, Op.EXTEND))}
                 for key, op, value in step.changes
-                if op != Op.CLEAR_ERROR and not key.startswith("~")
+                if op != Op.CLEAR_ERROR and not key.startswith(KEPT)
             ],
             "to": [edges[number].to for number in trace.wires_taken(step)],
             "why": notes.pop("why", None),
@@ -107,9 +154,9 @@ class Reporter:
         return value
 
 
-def _call(call: TracedCall) -> dict[str, Json]:
+def _call(call: TracedCall) -> CallReport:
     started, answer = call.started, call.answer
-    notes = dict((answer and answer.notes) or {})
+    notes = answer.known_notes.copy() if answer else AnswerNotes()
     made = answer is not None and answer.source in ("fresh", "stale")
     return {
         "kind": started.kind,

@@ -24,7 +24,8 @@ from pathlib import Path
 from pydantic_core import from_json, to_json
 
 from stepwire import home, sqlite
-from stepwire.engine.events import Recorded
+from stepwire.engine.calls import UsageJson
+from stepwire.engine.events import Recorded, RunStatus
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, StorageError, UsageError
 from stepwire.files import Holder
@@ -51,8 +52,7 @@ _local = threading.local()
 @dataclass
 class RunSummary:
     run: str
-    status: str
-    """That of a Result, or `running`."""
+    status: RunStatus
     started: float
     name: str
     path: str | None
@@ -64,7 +64,7 @@ class RunSummary:
     outputs: str = ""
     ended: float | None = None
     seconds: float = 0.0
-    usage: dict[str, Json] = field(default_factory=dict)
+    usage: UsageJson = field(default_factory=UsageJson)
     error: ErrorInfo | None = None
     graph_id: str | None = None
     """Of the graph that its conversation belongs to."""
@@ -195,7 +195,7 @@ class Journal:
         since: float = 0,
         *,
         label: tuple[str, Sequence[str]] | None = None,
-        status: str | None = None,
+        status: RunStatus | None = None,
         before: str | None = None,
         conversation: tuple[str | None, str] | None = None,
     ) -> list[RunSummary]:
@@ -355,6 +355,7 @@ class Journal:
         columns = "id, status, owner, started, about, outcome, graph_id"
         query = f"SELECT {columns} FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
         present: dict[str, bool] = {}
+        status: RunStatus
         for run, status, owner, started, about, outcome, graph_id in self.rows(query, *values, limit):
             running = self._carries(owner, run, present)
             status = "running" if running else "stopped" if status == "running" else status

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.events import node_of, node_path, parent_of
+from stepwire.engine.notes import StepNotes
 from stepwire.engine.removals import replayed
 from stepwire.engine.write_log import Log, Write, diverging, logged
 from stepwire.engine.writes import Later, deferred
@@ -49,14 +50,13 @@ class TracedStep:
     parent: TracedStep | None
     in_graph: bool
     """A node's step in a graph, rather than an item or a step nested in a node."""
-    status: str = "running"
-    """That of StepEnded; until then `running`, `waiting`, or `stopped` if the run ended first."""
+    status: events.StepStatus = "running"
     ended: float | None = None
     result: Json = None
     port: str | None = None
     error: ErrorInfo | None = None
     changes: tuple[Change, ...] = ()
-    notes: dict[str, Json] | None = None
+    notes: StepNotes | None = None
     edited: events.Edited | None = None
     calls: dict[int, TracedCall] = field(default_factory=dict)
     children: list[TracedStep] = field(default_factory=list)

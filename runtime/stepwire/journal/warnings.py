@@ -3,14 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from typing_extensions import TypedDict
-
 from stepwire.engine.calls import Answer
-
-
-class UnreadFile(TypedDict):
-    path: str
-    why: str
+from stepwire.engine.notes import UnreadFile
 
 
 class RunWarning(NamedTuple):
@@ -20,5 +14,5 @@ class RunWarning(NamedTuple):
 
 def warnings_in(answers: Iterable[Answer]) -> list[RunWarning]:
     """Each one once."""
-    noted = (answer.notes for answer in answers if answer.notes and "warning" in answer.notes)
+    noted = (answer.known_notes for answer in answers if "warning" in answer.known_notes)
     return list({notes["warning"]: RunWarning(notes["warning"], notes.get("unread", [])) for notes in noted}.values())

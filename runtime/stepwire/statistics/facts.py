@@ -123,7 +123,7 @@ def _add_answer(facts: RunFacts, answer: Answer, tool: str | None) -> None:
         facts.unpriced |= usage.cost is None
     if tool is None or answer.source not in ("fresh", "stale"):
         return
-    notes = answer.notes or {}
+    notes = answer.known_notes
     # A fallback that stood in, or an expired answer, must not hide that a tool failed.
     outcomes = {failure["tool"]: False for failure in notes.get("failed_tools", ())}
     if answer.error is None and answer.source == "fresh":

@@ -95,7 +95,7 @@ def _local(moment: float) -> int:
 
 
 def _added(runs: Sequence[RunFacts], several_graphs: bool) -> Figures:
-    statuses = Counter(run.summary.status for run in runs)
+    statuses = Counter[str](run.summary.status for run in runs)
     decided = [run for run in runs if run.summary.status in ("finished", "failed")]
     calls: Counter[str] = Counter()
     failures: Counter[str] = Counter()

@@ -96,7 +96,7 @@ def call(started: CallStarted, conversation: str | None, content: bool) -> tuple
 def answer(started: CallStarted, given: Answer, content: bool) -> Attributes:
     attributes: Attributes = {
         "stepwire.source": given.source,
-        "stepwire.attempts": len((given.notes or {}).get("failed_attempts", ())) + 1,
+        "stepwire.attempts": len(given.known_notes.get("failed_attempts", ())) + 1,
     }
     if usage := given.usage:
         attributes |= {

@@ -91,7 +91,7 @@ def _entry(watch: Watch, event: events.Event) -> tuple[str, str, dict[str, Json]
                 "kind": call.kind,
                 "name": callee(call),
                 "source": answer.source,
-                "attempts": len((answer.notes or {}).get("failed_attempts", ())) + 1,
+                "attempts": len(answer.known_notes.get("failed_attempts", ())) + 1,
                 "seconds": round(event.time - call.time, 6),
             }
             usage = {"usage": answer.usage.as_json()} if answer.usage else {}

@@ -66,7 +66,7 @@ class Metrics:
         self._calls.labels(graph, call.kind, name, outcome).inc()
         if answer.source == "fresh":
             self._call_seconds.labels(graph, call.kind, name).observe(max(0.0, ended.time - call.time))
-        if failed := (answer.notes or {}).get("failed_attempts"):
+        if failed := answer.known_notes.get("failed_attempts"):
             self._retries.labels(graph, call.kind, name).inc(len(failed))
         if usage := answer.usage:
             self._tokens.labels(graph, name, "input").inc(usage.input_tokens)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import shutil
 from argparse import Namespace
+from collections.abc import Mapping
 
 from stepwire.debug.decisions import tried_cases
 from stepwire.engine.events import node_path
@@ -56,7 +57,7 @@ def trace(options: Namespace) -> int:
     return console.FINISHED
 
 
-def _without_blanks(report: dict[str, Json]) -> dict[str, Json]:
+def _without_blanks(report: Mapping[str, Json]) -> dict[str, Json]:
     shown = {name: value for name, value in report.items() if value or (name == "result" and value is not None)}
     if "calls" in shown:
         shown["calls"] = [_without_blanks(call) for call in shown["calls"]]

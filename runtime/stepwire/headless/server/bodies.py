@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from stepwire.engine.events import RunStatus
 from stepwire.graph.settings import Settings
 from stepwire.graph.validation import validated
 from stepwire.runs.hosting.graphs import Graphs
@@ -55,7 +56,7 @@ class RunUsage(BaseModel):
 
 class RunResult(BaseModel):
     run: str
-    status: Literal["running", "finished", "failed", "waiting", "stopped"]
+    status: RunStatus
     outputs: dict[str, Json]
     error: RunError | None
     waiting: list[Question]

@@ -3,11 +3,12 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Header, Query, Request, Response
 from pydantic_core import to_json
 
+from stepwire.engine.events import RunStatus
 from stepwire.headless.event_json import event_json
 from stepwire.headless.server import bodies, files
 from stepwire.headless.server.errors import HttpError
@@ -21,8 +22,6 @@ from stepwire.values import brief
 _PLACE = re.compile(r"([0-9]{1,15})(?:\.([0-9]{1,15}))?")
 _BYTES_AT_ONCE = 64_000
 _LISTED = ("run", "status", "started", "ended", "seconds", "conversation", "usage", "error")
-
-Status = Literal["running", "finished", "failed", "waiting", "stopped"]
 
 
 def add_routes(app: FastAPI, host: Host) -> None:
@@ -49,7 +48,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
     @app.get("/runs")
     async def list_runs(
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-        status: Status | None = None,
+        status: RunStatus | None = None,
         before: Annotated[str | None, Query(description="The last run of the previous page.")] = None,
     ) -> Response:
         """This server's runs, newest first."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-from stepwire.engine.events import RunEnded, node_path
+from stepwire.engine.events import RunEnded, RunOutcome, node_path
 from stepwire.errors import Failure
 from stepwire.graph.templates import MISSING, expression
 from stepwire.headless.testing.case import Expectations
@@ -45,7 +45,7 @@ def unmet(expect: Expectations, trace: Trace) -> list[Finding]:
     return found
 
 
-def _status(expected: str, ended: RunEnded) -> Finding:
+def _status(expected: RunOutcome, ended: RunEnded) -> Finding:
     message = f"The status should be {expected}, but is {ended.status}"
     if error := ended.error:
         return Finding(f"{message}: {error['node'] or 'the run'}: {error['message']}", error.get("step"))

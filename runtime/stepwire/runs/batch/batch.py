@@ -119,7 +119,9 @@ class Batch:
         latest = row.attempts[0]
         if latest.exists:
             stored = self._journal.open(latest.run)
-            return _ending(stored) if row.has_finished else await self._carry_on(row, stored, latest.status)
+            return (
+                _ending(stored) if row.has_finished else await self._carry_on(row, stored, latest.status == "waiting")
+            )
         if row.has_finished:
             return Result(latest.run, "finished", {}, None, [], Usage())
         if self._options.allow_effects:
@@ -135,12 +137,12 @@ class Batch:
         run = await self._launcher.start(self._program, spec, services=self._services, journal=self._journal)
         return await self._execute(run, row)
 
-    async def _carry_on(self, row: PlannedRow, stored: StoredRun, status: str) -> Result:
+    async def _carry_on(self, row: PlannedRow, stored: StoredRun, is_waiting: bool) -> Result:
         earlier = self._earlier_effects(row)
         inputs = launch.checked_inputs(self._program, row.inputs)
         defaults = {name: key.initial for name, key in self._program.inputs.items() if key.has_default}
         changed = stored.bundle != self._program.bundle() or not same(defaults | stored.spec.inputs, defaults | inputs)
-        if status == "waiting" and not (changed and _awaiting_consent(stored)):
+        if is_waiting and not (changed and _awaiting_consent(stored)):
             result = _ending(stored)
         elif self._options.cluster:  # It cannot rerun, so a row that has acted stays on the graph that it began with.
             result = await (self._start(row) if changed and not earlier else self._resume(row, stored.id))

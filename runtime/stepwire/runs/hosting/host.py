@@ -191,8 +191,8 @@ class Host:
                 self._note_taken(run, sending)
                 if await self._answer_live(live, answers):
                     return
-                if (status := live.task.result().status) != "waiting":
-                    raise WrongState(f"Run {run} has {status} before it could take the answer.")
+                if (ending := live.task.result().status) != "waiting":
+                    raise WrongState(f"Run {run} has {ending} before it could take the answer.")
             await (await self._resume(run, answers, sending)).answered(answers)
 
     async def _was_taken(self, run: str, sending: Sending) -> bool:
@@ -328,7 +328,7 @@ class Host:
     def _lock(self, run: str) -> asyncio.Lock:
         return self._locks.setdefault(run, asyncio.Lock())
 
-    def _status_at_rest(self, run: str) -> str:
+    def _status_at_rest(self, run: str) -> events.RunOutcome:
         if (status := self.ledger.summary(run).status) == "running":
             raise WrongState(f"Another process is carrying run {run}.")
         return status

@@ -58,7 +58,7 @@ class Ledger:
         return summary
 
     def runs(
-        self, limit: int, status: str | None = None, before: str | None = None, search: str = ""
+        self, limit: int, status: events.RunStatus | None = None, before: str | None = None, search: str = ""
     ) -> list[RunSummary]:
         own = SERVED, list(self._graphs.by_mark)
         return self.journal.runs(limit, search, label=own, status=status, before=before)
