@@ -8,14 +8,12 @@ stopped, and another process may then *claim* it.
 from __future__ import annotations
 
 import os
-import shutil
-import sqlite3
 import threading
 import time
 import weakref
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -37,15 +35,12 @@ from stepwire.journal.batches import Batches
 from stepwire.journal.database import CHUNK_BITS, PARENT, connect, explained
 from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
+from stepwire.journal.space import MOST_IN_A_ROUND, ROUND_SECONDS, DiskSpace, rounds, runs_to_prune
 from stepwire.journal.writer import RunWriter, Writer, close_in, presence_folder
 from stepwire.values import Json
 
 _OF_RUN = "key BETWEEN ? AND ?"
 _DELETE_UNUSED_GRAPHS = "DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)"
-_ROUND_SECONDS = 0.03
-_PAGES_A_ROUND = 1000
-_BYTES_A_CHANGE = 8000
-_QUICKLY_REWRITTEN = 20_000_000
 _local = threading.local()
 
 
@@ -127,6 +122,7 @@ class Journal:
         self.path = path
         self._database = connect(path)
         self._writer = Writer(path)
+        self._space = DiskSpace(self._database, path)
         self._close_database = weakref.finalize(self, close_in, os.getpid(), self._database)
 
     def close(self) -> None:
@@ -252,25 +248,24 @@ class Journal:
                 self._delete(run, number)
             self.rows(_DELETE_UNUSED_GRAPHS)
         _release_files([run for run, _ in found])
-        self._erase_if_quick()
+        self._space.erase_if_quick()
 
     def erase_deleted(self) -> None:
         """Leave no copy of what was deleted in the journal's files."""
-        self._shrink()
-        with explained(self.path):
-            sqlite.erase_deleted(self._database)
+        self._space.erase_deleted()
 
     def prune(self, older_than: float | None = None, most_bytes: int | None = None) -> int:
         """Delete the runs older than so many seconds, and the oldest until the rest fit. Give their number.
 
         Runs that are running or wait for an answer are kept.
         """
-        doomed = self._beyond(older_than, most_bytes)
+        with explained(self.path):
+            doomed = runs_to_prune(self._database, older_than, most_bytes)
         deleted = 0
-        for _ in _rounds(lambda: bool(doomed)):
-            most, gone = self._room(), []
+        for _ in rounds(lambda: bool(doomed)):
+            most, gone = self._space.room(), []
             with self.transaction():
-                deadline, left = time.monotonic() + _ROUND_SECONDS, max(len(doomed) - most, 0)
+                deadline, left = time.monotonic() + ROUND_SECONDS, max(len(doomed) - most, 0)
                 while len(doomed) > left and time.monotonic() < deadline:
                     run, number = doomed.pop()
                     if not self._is_running(run) and not self.batches.is_needed(run):
@@ -278,40 +273,17 @@ class Journal:
                         gone.append(run)
             _release_files(gone)
             deleted += len(gone)
-            if most < _PAGES_A_ROUND:
-                self._shrink()
+            if most < MOST_IN_A_ROUND:
+                self._space.shrink()
         with explained(self.path):
             self.batches.tidy()
         self.rows(_DELETE_UNUSED_GRAPHS)
         if self.path == default_journal_path():
             release_abandoned(self.has)
-        self._shrink()
+        self._space.shrink()
         if deleted:
-            self._erase_if_quick()
+            self._space.erase_if_quick()
         return deleted
-
-    def _beyond(self, older_than: float | None, most_bytes: int | None) -> list[tuple[str, int]]:
-        """The ids and numbers of the runs to prune, newest first. What runs share counts for the newest of them."""
-        of_run = f"key >= number << {CHUNK_BITS} AND key < (number + 1) << {CHUNK_BITS}"
-        size = f"(SELECT total(length(records)) FROM chunks WHERE {of_run})"
-        own = "length(about) + coalesce(length(outcome), 0)"
-        graph_sizes = dict(self.rows("SELECT digest, length(bundle) FROM graphs"))
-        query = f"SELECT id, number, started, status, graph, {size} + {own} FROM runs ORDER BY number DESC"
-        doomed, total, now = [], 0, time.time()
-        counted: set[bytes] = set()
-        counted_files: set[str] = set()
-        for run, number, started, status, graph, length in self.rows(query):
-            if most_bytes is not None and total <= most_bytes:
-                with explained(self.path):
-                    total += length + graph_sizes.pop(graph, 0) + pieces.size_beyond(self._database, number, counted)
-                files = Holder.of_run(run).sizes()
-                total += sum(files[name] for name in files.keys() - counted_files)
-                counted_files.update(files)
-            too_old = older_than is not None and now - started > older_than
-            too_much = most_bytes is not None and total > most_bytes
-            if status != "waiting" and (too_old or too_much):
-                doomed.append((run, number))
-        return doomed
 
     def _delete(self, run: str, number: int) -> None:
         """Every deletion of a run comes through here, inside a transaction."""
@@ -319,24 +291,6 @@ class Journal:
         pieces.release(self._database, number)
         self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
         self.rows("DELETE FROM runs WHERE number=?", number)
-
-    def _erase_if_quick(self) -> None:
-        with suppress(sqlite3.Error):  # Deleting runs is how a full disk is freed, and rewriting needs room.
-            sqlite.erase_deleted(self._database, _QUICKLY_REWRITTEN)
-
-    def _room(self) -> int:
-        """How many runs or pages one round may take. On a full disk that is few, as the log must hold the change."""
-        with suppress(sqlite3.Error):
-            self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
-        return min(max(shutil.disk_usage(self.path).free // _BYTES_A_CHANGE, 8), _PAGES_A_ROUND)
-
-    def _shrink(self) -> None:
-        """Pages that cannot be given back to the disk are still used again."""
-        with suppress(sqlite3.Error):
-            if self.rows("PRAGMA auto_vacuum")[0][0]:
-                for _ in _rounds(lambda: self.rows("PRAGMA freelist_count")[0][0] > 0):
-                    self._database.executescript(f"PRAGMA incremental_vacuum({self._room()})")
-            self._database.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _find(self, run: str) -> tuple[str, int]:
         if run == "last":
@@ -403,13 +357,6 @@ def default_journal() -> Journal:
 def _release_files(runs: list[str]) -> None:
     """After the deletion is committed. A crash between the two leaves only what the next prune releases."""
     shelf().release(*(Holder.of_run(run).name for run in runs))
-
-
-def _rounds(more: Callable[[], bool]) -> Iterator[None]:
-    """Long work goes in short transactions with a rest between, so that other processes' runs can commit."""
-    while more():
-        yield
-        time.sleep(_ROUND_SECONDS if more() else 0)
 
 
 def _keys(number: int) -> tuple[int, int]:
