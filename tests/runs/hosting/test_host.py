@@ -4,8 +4,9 @@ import gc
 from stepwire.engine.run import Run
 from stepwire.graph.program import Program
 from stepwire.runs.hosting.graphs import Graphs
-from stepwire.runs.hosting.host import MOST_CRASHES, Host, Order, Sending
+from stepwire.runs.hosting.host import MOST_CRASHES, Host
 from stepwire.runs.hosting.live import LiveRun, Place
+from stepwire.runs.hosting.orders import Order, Sending
 from stepwire.runs.hosting.stream import follow
 from support.served import GRAPHS, Served
 
@@ -64,11 +65,11 @@ def test_servers_with_other_names_share_no_runs(tmp_path):
 def test_a_run_at_which_the_server_keeps_dying_is_given_up(tmp_path, caplog):
     async def die(host, run):
         """Leaves the journal as a kill would: the run has no end."""
-        live = host.live[run]
+        live = host.carrier.live[run]
         await live.saved()
         live.run._reporter.recorder.close()
         live.run._reporter.recorder = None
-        host.closing = True
+        host.carrier.closing = True
         live.run.stop()
         await live.task
 
@@ -76,7 +77,7 @@ def test_a_run_at_which_the_server_keeps_dying_is_given_up(tmp_path, caplog):
         host = host_of(tmp_path)
         run, count = await host.start(Order(host.graphs.find("gate"), {"text": "never"})), 0
         await _reached_gate(host, run)
-        while run in host.live:
+        while run in host.carrier.live:
             await die(host, run)
             host = host_of(tmp_path)
             count += await host.recover()

@@ -45,7 +45,9 @@ def make_app(
     @app.get("/health", openapi_extra={"security": []})
     async def health() -> Response:
         """200 while the server takes runs, and 503 once it is shutting down. It needs no token."""
-        return json_response({"status": "stopping" if host.closing else "ok"}, 503 if host.closing else 200)
+        return json_response(
+            {"status": "stopping" if host.carrier.closing else "ok"}, 503 if host.carrier.closing else 200
+        )
 
     @app.get("/graphs")
     async def list_graphs() -> Response:

@@ -26,7 +26,8 @@ from stepwire.headless.server.web import (
     read_body,
     result_for,
 )
-from stepwire.runs.hosting.host import Host, Order
+from stepwire.runs.hosting.host import Host
+from stepwire.runs.hosting.orders import Order
 from stepwire.runs.hosting.uploads import decoded_file, is_data_url
 from stepwire.values import Json
 from stepwire.values.files import FileValue
@@ -77,7 +78,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
         headers = {"Location": f"/runs/{run}", "X-Request-Id": run}
         if body.stream:
             with_usage = bool((body.stream_options or {}).get("include_usage"))
-            reply = replies.StreamedReply(graph.program, host.live.get(run))
+            reply = replies.StreamedReply(graph.program, host.carrier.live.get(run))
             return event_stream(_chunks(host, run, reply, head, with_usage), headers)
         try:
             result = await result_for(request, host, run)

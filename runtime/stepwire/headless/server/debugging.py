@@ -35,7 +35,7 @@ def add_routes(app: FastAPI, host: Host, may_debug: bool) -> None:
         if isinstance(run, Run):
             session.adopt(run)
 
-    host.watchers.append(adopt)
+    host.carrier.watchers.append(adopt)
 
     @app.get("/debug/events", include_in_schema=False)
     async def debug_events() -> Response:
@@ -55,13 +55,13 @@ async def _messages(session: Session, host: Host) -> AsyncIterator[bytes]:
         ready.set()
 
     # Leaving lets paused runs go on, which a shutdown must not wait for.
-    host.on_closing.add(ready.set)
+    host.carrier.on_closing.add(ready.set)
     try:
         with session.subscribed(send):
-            while await ready.wait() and len(queued) <= MOST_QUEUED_BYTES and not host.closing:
+            while await ready.wait() and len(queued) <= MOST_QUEUED_BYTES and not host.carrier.closing:
                 ready.clear()
                 text = bytes(queued)
                 queued.clear()
                 yield text
     finally:
-        host.on_closing.discard(ready.set)
+        host.carrier.on_closing.discard(ready.set)

@@ -38,7 +38,8 @@ from stepwire.files.handle import File
 from stepwire.headless.server.replies import unfinished
 from stepwire.headless.server.web import idempotency_key
 from stepwire.runs.hosting.graphs import ServedGraph
-from stepwire.runs.hosting.host import Host, Order, Sending
+from stepwire.runs.hosting.host import Host
+from stepwire.runs.hosting.orders import Order, Sending
 from stepwire.values import as_text, brief
 from stepwire.values.files import FileValue, files_in
 
@@ -163,7 +164,7 @@ class McpEndpoint:
             try:
                 result = await asyncio.shield(call.task)
             except asyncio.CancelledError:
-                if not has_sessions and not self._host.closing:
+                if not has_sessions and not self._host.carrier.closing:
                     call.cancelled.set()
                 raise
             if not call.cancelled.is_set():

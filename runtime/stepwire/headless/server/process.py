@@ -44,8 +44,8 @@ class _Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        if self._host.live:
-            _say(f"Winding down {counted(len(self._host.live), 'run')}. Ctrl+C again cuts their calls off.")
+        if self._host.carrier.live:
+            _say(f"Winding down {counted(len(self._host.carrier.live), 'run')}. Ctrl+C again cuts their calls off.")
         await self._host.close(self._grace, lambda: self.force_exit)
         self.force_exit = False
         await super().shutdown(sockets)
@@ -76,12 +76,12 @@ async def _serve(
     if cluster and options.debug:
         raise UsageError("--debug cannot hold runs that are on Temporal. Leave one of the two out.")
     host = Host(graphs, most_runs=options.max_runs, model=options.model, cluster=cluster)
-    host.watchers.append(observer.watch)
+    host.carrier.watchers.append(observer.watch)
     if cluster:
         await cluster.clients()
     else:
         for graph in graphs:
-            host.services(options.model).preflight(graph.program)
+            host.carrier.services(options.model).preflight(graph.program)
         if any(graph.program.conversation_keys or always_needs_store(graph.program) for graph in graphs):
             await open_store().cached("")  # Else a wrong address would show only as requests that fail.
     token = given_token or secrets.token_urlsafe(24)

@@ -23,7 +23,8 @@ from stepwire.graph.settings import Settings
 from stepwire.graph.validation import validated
 from stepwire.headless.server.errors import HttpError
 from stepwire.runs.hosting.graphs import ServedGraph
-from stepwire.runs.hosting.host import Host, Order, Sending
+from stepwire.runs.hosting.host import Host
+from stepwire.runs.hosting.orders import Order, Sending
 from stepwire.runs.hosting.retries import Attempt
 from stepwire.telemetry.watch import TRACEPARENT
 from stepwire.values import Json, digest

@@ -1,6 +1,9 @@
 """Keeps many runs going in one long-lived process, for clients that come and go. Nothing here knows of HTTP.
 
 host      starts, answers, cancels and recovers runs
+orders    what a client asks of it
+carrier   keeps the live runs going, up to a limit and until a shutdown
+uploads   the files that come with an order
 graphs    what is offered
 live      a run that this process is carrying
 retries   tells a client's own retry from a new request

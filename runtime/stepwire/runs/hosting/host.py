@@ -3,7 +3,7 @@
 A run is *live* while this process carries it, and *at rest* once it has finished, failed, stopped or has only
 questions left. These always hold:
 
-- Each live run is a task of its own, which no request owns: a client that is slow or gone changes nothing.
+- No request owns a live run; the `Carrier` does. So a client that is slow or gone changes nothing.
 - The journal is the only record. A run at rest takes no memory, and a restarted host knows all that the old one did.
 - Requests that change one run take its lock, so that two of them never resume it twice.
 - A stopped run without the label CANCELLED was cut short by a crash or a shutdown, and is resumed.
@@ -14,10 +14,8 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from stepwire import conversations, launch
@@ -29,17 +27,16 @@ from stepwire.engine.spec import Result, RunSpec
 from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
 from stepwire.runs.hosting import uploads
+from stepwire.runs.hosting.carrier import Carrier
 from stepwire.runs.hosting.graphs import Graphs, ServedGraph
 from stepwire.runs.hosting.ledger import CANCELLED, FINGERPRINT, FOLLOW_UPS, REQUEST, SERVED, Ledger
 from stepwire.runs.hosting.live import LiveRun
-from stepwire.runs.hosting.refusals import AtCapacity, NotFound, ShuttingDown, WrongState
+from stepwire.runs.hosting.orders import ONCE, Order, Sending
+from stepwire.runs.hosting.refusals import NotFound, ShuttingDown, WrongState
 from stepwire.runs.hosting.retries import Attempt, Retries
-from stepwire.runs.launcher import HostedRun, Launcher
-from stepwire.services.dispatch import Services
+from stepwire.runs.launcher import Launcher
 from stepwire.values import Json, brief, digest
 
-FINISHING_SECONDS = 3.0
-"""At a shutdown, short runs are given this long to finish before all are wound down."""
 MOST_CRASHES = 5
 """A run that was resumed this often without getting anywhere may be what kills the process."""
 POLL_SECONDS = 0.1
@@ -48,53 +45,16 @@ POLL_SECONDS = 0.1
 _log = logging.getLogger("stepwire")
 
 
-class Sending(NamedTuple):
-    """What makes a request known when it comes again."""
-
-    key: str | None = None
-    """An idempotency key. It takes precedence."""
-    attempt: Attempt | None = None
-
-
-_ONCE = Sending()
-
-
-@dataclass
-class Order:
-    """What a client asks for."""
-
-    graph: ServedGraph
-    inputs: dict[str, Json]
-    """As the client sent them. Where a front end has read an upload itself, they hold a `File`."""
-    conversation: str | None = None
-    remembered: dict[str, Json] = field(default_factory=dict)
-    sending: Sending = _ONCE
-    traceparent: str | None = None
-
-
 class Host:
     def __init__(
         self, graphs: Graphs, *, most_runs: int, model: str | None = None, cluster: Launcher | None = None
     ) -> None:
         self.graphs, self.ledger = graphs, Ledger(default_journal(), graphs)
-        self.live: dict[str, LiveRun] = {}
-        self.watchers: list[Callable[[HostedRun], None]] = []
-        """Each is called with every run, before that is executed."""
+        self.carrier = Carrier(self.ledger.journal, cluster or launch, most_runs)
         self.retries = Retries()
-        self.closing = False
-        self.on_closing: set[Callable[[], None]] = set()
-        self._most_runs, self._model = most_runs, model
-        self._launcher: Launcher = cluster or launch
-        self._services: dict[str | None, Services] = {}
+        self._model = model
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._starting = 0
         self._takeover: asyncio.Task[None] | None = None
-
-    def services(self, model: str | None) -> Services:
-        """Shared by all runs with this default model. A resumed run keeps the one that it began with."""
-        if model not in self._services:
-            self._services[model] = Services(model)
-        return self._services[model]
 
     async def start(self, order: Order) -> str:
         """Give the run's id, which for a repeated request is that of its first run."""
@@ -113,7 +73,7 @@ class Host:
             return await self._start_by_key(order, spec, key)
         if attempt is not None:
             return await self._start_unless_retried(order, spec, attempt)
-        await self._begin(order.graph, spec)
+        await self.carrier.start(order.graph.program, spec)
         return spec.id
 
     async def _start_by_key(self, order: Order, spec: RunSpec, key: str) -> str:
@@ -122,7 +82,7 @@ class Host:
         spec.labels[REQUEST] = digest(json.dumps([order.inputs, order.conversation, order.remembered], sort_keys=True))
         async with self._lock(spec.id), self.ledger.reserving(spec.id):
             if (earlier := self.ledger.find(spec.id)) is None:
-                await (await self._begin(order.graph, spec)).saved()
+                await (await self.carrier.start(order.graph.program, spec)).saved()
             elif earlier.labels.get(REQUEST) != spec.labels[REQUEST]:
                 raise UsageError(f"This idempotency key belongs to run {spec.id}, which had other inputs.")
         return spec.id
@@ -133,7 +93,7 @@ class Host:
             if attempt.number and (first := self.retries.first_run(attempt, self._sent_before(attempt))):
                 return first
             try:
-                await self._begin(order.graph, spec)
+                await self.carrier.start(order.graph.program, spec)
             except StepwireError:
                 self.retries.note_refusal(attempt)
                 raise
@@ -142,25 +102,29 @@ class Host:
     def _sent_before(self, attempt: Attempt) -> list[str]:
         """Newest first. A run that has just begun is not in the journal yet."""
         stored = self.ledger.sent_before(attempt)
-        alike = (run for run, live in self.live.items() if live.run.spec.labels.get(FINGERPRINT) == attempt.fingerprint)
+        alike = (
+            run
+            for run, live in self.carrier.live.items()
+            if live.run.spec.labels.get(FINGERPRINT) == attempt.fingerprint
+        )
         return [run for run in alike if run not in stored][::-1] + stored
 
     async def accepted(self, run: str) -> Result:
         """Where the run stands, once it would survive a crash."""
-        if live := self.live.get(run):
+        if live := self.carrier.live.get(run):
             await live.saved()
             if live.task.done():
                 return live.task.result()
         return await self.status(run)
 
     async def status(self, run: str) -> Result:
-        if live := self.live.get(run):
+        if live := self.carrier.live.get(run):
             return Result(run, "running", {}, None, live.run.questions.waiting, live.run.usage)
         return await self.ledger.result(run)
 
     async def settled(self, run: str) -> Result:
         """The result, once the run has finished, failed, stopped or come to wait."""
-        while not (live := self.live.get(run)) and not self.closing:
+        while not (live := self.carrier.live.get(run)) and not self.carrier.closing:
             status = self.ledger.summary(run).status
             if status == "stopped" and await self._recover(run):  # The process that carried it has just gone.
                 continue
@@ -168,11 +132,11 @@ class Host:
                 return result
             await asyncio.sleep(POLL_SECONDS)
         result = await (live.result() if live else self.ledger.result(run))
-        if self.closing and result.status in ("stopped", "running") and not (live and live.cancelled):
+        if self.carrier.closing and result.status in ("stopped", "running") and not (live and live.cancelled):
             raise ShuttingDown(f"The server is shutting down. Run {run} goes on when it is started again.")
         return result
 
-    async def answer(self, run: str, answers: Mapping[str, Json], sending: Sending = _ONCE) -> None:
+    async def answer(self, run: str, answers: Mapping[str, Json], sending: Sending = ONCE) -> None:
         """Either all of the answers fit and are taken, or none is.
 
         A repeat of the request does nothing. Otherwise a yes to one question could approve the next one too.
@@ -180,7 +144,7 @@ class Host:
         async with self._lock(run):
             if await self._was_taken(run, sending):
                 return
-            live = self.live.get(run)
+            live = self.carrier.live.get(run)
             if not live and (status := self._status_at_rest(run)) != "waiting":
                 raise WrongState(f"Run {run} is not waiting for an answer: it has {status}.")
             if live:
@@ -196,16 +160,15 @@ class Host:
             await (await self._resume(run, answers, sending)).answered(answers)
 
     async def _was_taken(self, run: str, sending: Sending) -> bool:
-        is_first_attempt = sending.key is None and not (sending.attempt and sending.attempt.number)
-        if is_first_attempt:
+        if not sending.may_be_a_repeat:
             return False
-        if live := self.live.get(run):
+        if live := self.carrier.live.get(run):
             await live.saved()
-        return _mark_of(sending) in self.ledger.summary(run).labels.get(FOLLOW_UPS, {})
+        return sending.mark in self.ledger.summary(run).labels.get(FOLLOW_UPS, {})
 
     def _note_taken(self, run: str, sending: Sending) -> None:
         """Before the request has any effect, so that no crash comes between the two."""
-        if mark := _mark_of(sending):
+        if mark := sending.mark:
             self.ledger.journal.add_labels(run, {FOLLOW_UPS: {mark: True}})
 
     async def _answer_live(self, live: LiveRun, answers: Mapping[str, Json]) -> bool:
@@ -213,7 +176,7 @@ class Host:
         while not live.task.done():
             is_open = answers.keys() <= {question["step"] for question in live.run.questions.waiting}
             if is_open and not (isinstance(live.run, Run) and live.run.suspending):
-                secrets = self.services(live.run.spec.model).secrets
+                secrets = self.carrier.services(live.run.spec.model).secrets
                 for step, value in answers.items():
                     live.run.answer(step, secrets.hide(value))
                 await live.answered(answers)
@@ -221,12 +184,12 @@ class Host:
             await live.changed(live.events_seen)
         return False
 
-    async def resume(self, run: str, retry_unknown: bool, sending: Sending = _ONCE) -> None:
+    async def resume(self, run: str, retry_unknown: bool, sending: Sending = ONCE) -> None:
         """Carry on a run that failed or was stopped. A repeat of the request does nothing."""
         async with self._lock(run):
             if await self._was_taken(run, sending):
                 return
-            if run not in self.live and self._status_at_rest(run) != "finished":
+            if run not in self.carrier.live and self._status_at_rest(run) != "finished":
                 await self._resume(run, {}, sending, retry_unknown)
                 self.ledger.journal.add_labels(run, {CANCELLED: False})
 
@@ -235,13 +198,14 @@ class Host:
 
         No new step begins. Calls that have begun are cut off, or with `finish_calls` awaited and recorded.
         """
-        if live := self.live.get(run):  # Before the lock, which an answer may hold until the run gets somewhere.
+        # Before the lock, which an answer may hold until the run gets somewhere.
+        if live := self.carrier.live.get(run):
             await self._stop(live, finish_calls)
         async with self._lock(run):
-            if live := self.live.get(run):
+            if live := self.carrier.live.get(run):
                 await self._stop(live, finish_calls)
             if (status := self._status_at_rest(run)) == "waiting":
-                await self._stop(self._carry(*await self._reopened(run, {}, False)))
+                await self._stop(await self.carrier.resume(run, {}))
             elif status == "stopped":
                 self.ledger.journal.add_labels(run, {CANCELLED: True})
         return await self.ledger.result(run)
@@ -259,7 +223,7 @@ class Host:
     async def delete_conversation(self, graph: ServedGraph, conversation: str) -> conversations.Deleted:
         """All of its runs go, also those that another program made."""
         _refuse_if_reserved(conversation)
-        for run, live in self.live.items():  # The journal may not know of one that has just begun.
+        for run, live in self.carrier.live.items():  # The journal may not know of one that has just begun.
             if (live.run.spec.labels.get(SERVED), live.run.spec.conversation) == (graph.mark, conversation):
                 raise WrongState(f"Run {run} of this conversation is running. Wait for it, or cancel it first.")
         try:
@@ -293,37 +257,16 @@ class Host:
                     return False
                 if _crashes(self.ledger.journal.open(run).events) >= MOST_CRASHES:
                     raise StepwireError(f"The server has died {MOST_CRASHES} times at the same point of it.")
-                self._carry(*await self._reopened(run, {}, False))
+                await self.carrier.resume(run, {})
         except StepwireError as error:
             _log.warning("Run %s was not resumed. %s", run, error)
             return False
         return True
 
     async def close(self, grace: float, hurry: Callable[[], bool]) -> None:
-        """Let the runs reach a point from which nothing is lost. A call that outlasts `grace` is cut off."""
-        self.closing = True
-        for tell in self.on_closing:
-            tell()
         if self._takeover:
             self._takeover.cancel()
-        await self._until_idle(min(FINISHING_SECONDS, grace), hurry)
-        for live in self.live.values():
-            live.run.wind_down()
-        await self._until_idle(grace - FINISHING_SECONDS, hurry)
-        for live in self.live.values():
-            if isinstance(live.run, Run):
-                live.run.stop()
-            else:  # Stopping a run on a cluster would cancel it there.
-                live.run.wind_down()
-        await asyncio.gather(*(live.task for live in self.live.values()), return_exceptions=True)
-        for services in self._services.values():
-            await services.aclose()
-
-    async def _until_idle(self, seconds: float, hurry: Callable[[], bool]) -> None:
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + seconds
-        while (self.live or self._starting) and loop.time() < deadline and not hurry():
-            await asyncio.sleep(0.02)
+        await self.carrier.close(grace, hurry)
 
     def _lock(self, run: str) -> asyncio.Lock:
         return self._locks.setdefault(run, asyncio.Lock())
@@ -333,69 +276,19 @@ class Host:
             raise WrongState(f"Another process is carrying run {run}.")
         return status
 
-    @contextmanager
-    def _admitted(self) -> Iterator[None]:
-        if self.closing:
-            raise ShuttingDown("The server is shutting down.")
-        if len(self.live) + self._starting >= self._most_runs:
-            raise AtCapacity(f"The server is at its limit of {self._most_runs:,} runs at once. Try again shortly.")
-        self._starting += 1
-        try:
-            yield
-        finally:
-            self._starting -= 1
-
-    async def _begin(self, graph: ServedGraph, spec: RunSpec) -> LiveRun:
-        with self._admitted():
-            services, journal = self.services(spec.model), self.ledger.journal
-            return self._carry(await self._launcher.start(graph.program, spec, services=services, journal=journal), 0)
-
     async def _resume(
         self, run: str, answers: Mapping[str, Json], sending: Sending, retry_unknown: bool = False
     ) -> LiveRun:
-        with self._admitted():
-            live = self._carry(*await self._reopened(run, answers, retry_unknown))
+        with self.carrier.admitted():
+            live = await self.carrier.resume(run, answers, retry_unknown)
         self._note_taken(run, sending)
         return live
-
-    async def _reopened(self, run: str, answers: Mapping[str, Json], retry_unknown: bool) -> tuple[HostedRun, int]:
-        journal = self.ledger.journal
-        stored = journal.open(run)
-        services = self.services(stored.spec.model)
-        made = await self._launcher.resume(
-            run, answers, retry_unknown=retry_unknown, services=services, journal=journal
-        )
-        return made, len(stored.events)
-
-    def _carry(self, run: HostedRun, recorded: int) -> LiveRun:
-        live = self.live[run.spec.id] = LiveRun(run, recorded)
-        for watch in self.watchers:
-            watch(run)
-        live.task = asyncio.create_task(self._execute(live))
-        live.task.add_done_callback(live.wake)
-        return live
-
-    async def _execute(self, live: LiveRun) -> Result:
-        try:
-            result = await live.run.execute()
-            # Only a shutdown stops a run that is meant to go on.
-            if result.status == "stopped" and (live.cancelled or not self.closing):
-                self.ledger.journal.add_labels(result.run, {CANCELLED: True})
-            return result
-        finally:
-            del self.live[live.run.spec.id]
 
 
 def _refuse_if_reserved(conversation: str | None) -> None:
     """These hold what the machine's own user said."""
     if conversation in (conversations.UNNAMED, conversations.STUDIO):
         raise UsageError(f"The conversation id '{conversation}' is reserved. Choose another.")
-
-
-def _mark_of(sending: Sending) -> str | None:
-    if sending.key is not None:
-        return digest(sending.key)[:16]
-    return sending.attempt.fingerprint if sending.attempt else None
 
 
 def _crashes(recorded: list[events.Recorded]) -> int:

@@ -24,7 +24,7 @@ async def follow(host: Host, run: str, after: Place) -> AsyncIterator[list[tuple
     stored, read = host.ledger.journal.open(run, most_chunks=0), 0
     latest: LiveRun | None = None
     while True:
-        live = host.live.get(run)
+        live = host.carrier.live.get(run)
         latest = live or latest  # Its last tokens are still sent after it has come to rest.
         seen = live.events_seen if live else 0
         running = bool(live) or host.ledger.summary(run).status == "running"
@@ -43,7 +43,7 @@ async def follow(host: Host, run: str, after: Place) -> AsyncIterator[list[tuple
             if read >= live.recorded:
                 await live.changed(seen)
             await asyncio.sleep(_GATHER_SECONDS)
-        elif running and not host.closing:
+        elif running and not host.carrier.closing:
             await asyncio.sleep(POLL_SECONDS)
         else:
             return
