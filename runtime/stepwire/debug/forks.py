@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from stepwire.debug.timeline import Moment
 from stepwire.engine.spec import RunSpec
@@ -30,7 +30,7 @@ from stepwire.values.operations import Op
 if TYPE_CHECKING:  # The window imports this module at launch, and needs the journal only later.
     from stepwire.debug.run_mirror import RunMirror
 
-ALONE = "alone"
+ALONE: Final = "alone"
 """The label of a run of one node: that node's path."""
 _INHERITED = ("tools", "secrets", "access")
 """What an inline subgraph takes from the graph around it."""
