@@ -116,7 +116,9 @@ class Actions:
 def _sequences(shortcut: Shortcut | Sequence[Shortcut] | None) -> list[QKeySequence]:
     wanted = [shortcut] if isinstance(shortcut, Shortcut) else shortcut or []
     lists = ([QKeySequence(one)] if isinstance(one, str) else QKeySequence.keyBindings(one) for one in wanted)
-    return list({keys.toString(): keys for found in lists for keys in found}.values())
+    # A menu shows these names, and no keyboard has a key called Backtab.
+    names = (keys.toString().replace("Shift+Backtab", "Shift+Tab") for found in lists for keys in found)
+    return [QKeySequence(name) for name in dict.fromkeys(names)]
 
 
 def describe(error: BaseException) -> str:

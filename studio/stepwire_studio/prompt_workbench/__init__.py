@@ -24,7 +24,7 @@ class _Commands(QObject):
         super().__init__(window)
         self._window, self._hub = window, debugger.of(window).hub
         for name, text, run, enabled, keys in (
-            ("prompt.workbench", "Open Prompt in Workbench…", self._open_selected, _selected, "F4"),
+            ("prompt.workbench", "Open Prompt in Workbench…", self._open_selected, _selected, "F3"),
             ("prompt.workbench_step", "Open Step in Workbench…", self._open_step, _step_in_view, None),
         ):
             window.add_action(Action(name, text, run, "Run", keys, _ICON, self._hub.when(enabled), group=2))
