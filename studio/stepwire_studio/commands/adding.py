@@ -12,7 +12,7 @@ from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, COLUMN, HE
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind
 from stepwire.graph.editing.patterns import Pattern
-from stepwire.graph.editing.wiring import Loose
+from stepwire.graph.editing.wiring import Loose, next_after
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.values.updates import EditError
 from stepwire_studio import inspector
@@ -134,7 +134,7 @@ class Adding(Group):
     def _offer_after(self, node: str, port: str) -> None:
         x, y = self.document.graph.positions[node]
         x, y = layout.free_spot(self.document.graph, (x + COLUMN, y), CARD_HEIGHT)
-        self._offer(QPointF(x, y + HEADER_MIDDLE), Loose(node, port))
+        self._offer(QPointF(x, y + HEADER_MIDDLE), next_after(self.document.graph, node, port))
 
     def _connect(self) -> None:
         self._with_port(self._offer_targets, SPECIAL_PORTS)

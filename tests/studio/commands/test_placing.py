@@ -112,3 +112,16 @@ def test_a_dropped_graph_opens_and_a_file_that_is_gone_changes_nothing(studio):
     assert steps(studio) == 0
     drop(studio, written(studio, "other.json", json.dumps(document("start-done"))))
     assert studio.document.title == "other"
+
+
+def test_what_is_added_after_the_last_step_goes_before_the_end(studio):
+    studio.open(edits.new_graph())
+    drop(studio, written(studio, "invoice.txt"))
+    studio.wait(lambda: "read" in studio.document.graph.nodes, 10)
+    for last, search, new_last in (("read", "llm", "llm"), ("llm", "loop", "final")):
+        studio.call(studio.document.select, [last])
+        add_next(studio, search)
+        graph = studio.document.graph
+        assert (graph.with_role("end"), graph.predecessors("done")) == (["done"], [new_last])
+        assert graph.nodes["done"]["outputs"] == {"result": f"{{{{ {new_last} }}}}"}
+        assert len(set(graph.positions.values())) == len(graph.nodes)

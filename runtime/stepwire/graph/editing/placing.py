@@ -25,6 +25,8 @@ def place(graph: GraphIndex, pattern: Pattern, at: Point, where: wiring.Loose | 
     where = where or next((wiring.Loose(n, "next") for n in graph.with_role("start") if not graph.outgoing(n)), None)
     if isinstance(where, EdgeId):
         placed = _into_wire(graph, piece, entries, last, where)
+    elif where and where.into:
+        placed = _into_wire(graph, piece, entries, last, where.into)
     elif where:
         # Beside a whole flow from Start, an End of its own would only add an output.
         is_aside = graph.kind(where.node).role == "start" and graph.outgoing(where.node) and graph.with_role("end")

@@ -16,6 +16,16 @@ class Loose(NamedTuple):
     node: str
     port: str | None
     replaces: EdgeId | None = None
+    into: EdgeId | None = None
+    """The port's present wire, if a new node is to go into that rather than begin a branch beside it."""
+
+
+def next_after(graph: GraphIndex, node: str, port: str) -> Loose:
+    """Where the next step goes. After a branch's last step, that is before its End, which then gives the new result."""
+    wires = [wire for wire in graph.outgoing(node) if wire.port == port]
+    if len(wires) != 1 or graph.kind(node).role or (end := wires[0].target) not in graph.with_role("end"):
+        return Loose(node, port)
+    return Loose(node, port, into=wires[0] if len(graph.incoming(end)) == 1 else None)
 
 
 def connect(graph: GraphIndex, edge: EdgeId) -> Document:
@@ -32,6 +42,11 @@ def reconnect(graph: GraphIndex, old: EdgeId, new: EdgeId) -> Document:
 
 def attach(graph: GraphIndex, loose: Loose, node: str) -> Document:
     """Tie a loose wire to a node."""
+    if loose.into and can_insert(graph, node):
+        place = graph.positions[loose.into.target]
+        if place[0] > graph.positions[loose.node][0]:  # The End will move on, and leave its place free.
+            graph = GraphIndex(edits.move(graph, {node: place}), graph)
+        return insert(graph, node, loose.into)
     if loose.port:
         edge = EdgeId(loose.node, loose.port, node)
     else:
