@@ -41,11 +41,11 @@ STATUS_LOOKS = {
 }
 
 
-_WARNED = Look("Warning", "alert", "warning", False)
+WARNED = Look("Warning", "alert", "warning", False)
 
 
 def look_of(mark: NodeMark) -> Look | None:
-    return _WARNED if mark.warns and mark.status in (Status.FINISHED, Status.REUSED) else STATUS_LOOKS.get(mark.status)
+    return WARNED if mark.warns and mark.status in (Status.FINISHED, Status.REUSED) else STATUS_LOOKS.get(mark.status)
 
 
 class Face(NamedTuple):

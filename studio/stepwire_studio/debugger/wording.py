@@ -11,7 +11,7 @@ from stepwire.errors import counted, dollars
 from stepwire.values import Json, same
 from stepwire.values.files import described, is_file
 from stepwire.values.requests import CallKind
-from stepwire_studio.canvas.card_painter import STATUS_LOOKS, Look
+from stepwire_studio.canvas.card_painter import STATUS_LOOKS, WARNED, Look
 from stepwire_studio.canvas.marks import Status
 
 CANVAS_STATUS = {
@@ -31,6 +31,8 @@ _STOPPED = Look("Stopped", "stop", "muted", False)
 def look_of(status: str) -> Look:
     if status == "pinned":
         return _PINNED
+    if status == "warning":
+        return WARNED
     return STATUS_LOOKS[CANVAS_STATUS[status]] if status in CANVAS_STATUS else _STOPPED
 
 

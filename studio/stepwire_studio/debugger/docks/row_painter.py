@@ -111,7 +111,7 @@ class RowPainter:
 
     def _words(self, left: float, top: int, facts: RowFacts) -> None:
         tokens, right = self._tokens, self._columns.words_right
-        ink = tokens.danger if facts.status == "failed" else tokens.muted
+        ink = {"failed": tokens.danger, "warning": tokens.warning}.get(facts.status, tokens.muted)
         failures = f"{facts.failures:,} failed" if facts.failures else ""
         # A long name leaves room for what follows it.
         room = (right - left) * (0.6 if failures or facts.outcome else 1)

@@ -85,11 +85,13 @@ class RowReader:
         return text in "\n".join(words).casefold()
 
     def status(self, row: Row) -> str:
-        """A step's status, or `reused`, `paused` or `pinned`."""
+        """A step's status, or `reused`, `paused`, `pinned` or `warning`."""
         if status := self._stopped_in.get(row.number):
             return status
         if not isinstance(row, Group):
             status = self.run.status_of(row.step)
+            if status in ("finished", "reused") and self._timeline.warnings_of(row.step):
+                return "warning"
             return "pinned" if status == "finished" and "pinned" in (row.step.notes or ()) else status
         if row.unended or not row.last:
             return "running" if self.run.going else "stopped"
@@ -123,6 +125,8 @@ class RowReader:
             return self._activity(step)
         if step.status != "finished":
             return skip_reason(step) if step.status == "skipped" else step.status
+        if warnings := self._timeline.warnings_of(step):
+            return warnings[0].text[:_SAID]
         if step.port not in (None, "next"):
             return f"→ {step.port}"
         return call_and_result(step)

@@ -221,4 +221,5 @@ def _facts(view: RunView, run: RunMirror) -> list[str]:
     facts += [duration(ended.seconds)] if ended else []
     facts += [f"{len(run.timeline.reused):,} reused"] if run.timeline.reused else []
     facts += [f"{len(run.spec.pins):,} pinned"] if run.spec.pins else []
-    return facts + wording.spending(run.timeline.usage)
+    # Room is short, and the Cost column already says where a price is unknown.
+    return facts + [part for part in wording.spending(run.timeline.usage) if part != wording.money(None)]

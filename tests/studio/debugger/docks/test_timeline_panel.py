@@ -3,9 +3,11 @@ import asyncio
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from stepwire.engine.calls import Answer
+from stepwire.engine.events import CallEnded
 from stepwire.services.rate_limits import WAITING
 from support.debugging import LEFT, LOOP, WITH_TOOLS, Debugging, tool
-from support.graphs import collect, document, include, question, value
+from support.graphs import call, collect, document, include, question, value
 from support.scripted_server import Refuse, ScriptedServer
 
 HALVE = document(
@@ -131,3 +133,10 @@ def test_the_present_is_the_item_whose_question_is_open(studio):
     studio.wait(lambda: len(d.view.run.waiting) == 3)
     d.do(lambda: studio.run(d.parts.runner.answer(d.view, "ask#1[0]", "fine")))
     assert d.view.state["item"] == "b" and d.panel("timeline").tree.current.step.step == "ask#1[1]"
+
+
+def test_a_step_that_warned_has_no_green_tick(studio):
+    d = Debugging(studio, document("start-work-done", work=call("calculator", {"expression": "1"})))
+    d.do().add([CallEnded("work#1", 0, 0, Answer(notes={"warning": "Cut short."}))])
+    row = facts(d, "work#1")
+    assert (row.status, row.outcome) == ("warning", "Cut short.")
