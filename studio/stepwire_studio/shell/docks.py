@@ -1,6 +1,8 @@
 """The panels around the canvas, and the memory of how they were arranged."""
 
-from PySide6.QtCore import QByteArray, QObject, QSize, Qt, QTimer
+from functools import partial
+
+from PySide6.QtCore import QByteArray, QObject, QSize, Qt, QTimer, Slot
 from PySide6.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QMainWindow, QTabBar, QTabWidget, QWidget
 
 from stepwire_studio import widgets
@@ -106,13 +108,28 @@ class Docks(QObject):
     def _changed(self) -> None:
         self._tidy_timer.start()
 
+    @Slot(int)
+    def _focus_clicked(self, index: int) -> None:
+        """Otherwise what is typed next, as after a click on Chat, would reach the canvas as shortcuts."""
+        bar = self.sender()
+        title = bar.tabText(index) if isinstance(bar, QTabBar) else None
+        for dock in self.by_id.values():
+            if dock.windowTitle() == title:
+                QTimer.singleShot(0, dock, partial(_focus_main_control, dock))  # By then it is shown, and built.
+
     def _tidy(self) -> None:
         """A tab already says a panel's name, so only a lone panel shows a title."""
         for dock in self.by_id.values():
             tabbed = any(not other.isHidden() for other in self._window.tabifiedDockWidgets(dock))
             dock.titleBarWidget().setFixedHeight(1 if tabbed else dock.fontMetrics().height() + 18)
         for bar in self._window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            bar.tabBarClicked.connect(self._focus_clicked, Qt.ConnectionType.UniqueConnection)
             bar.setExpanding(False)
             bar.setElideMode(Qt.TextElideMode.ElideNone)
             bar.setUsesScrollButtons(True)
             bar.setAccessibleName("Panels")
+
+
+def _focus_main_control(dock: QDockWidget) -> None:
+    if (panel := dock.widget()) and (control := panel.focusProxy()) and control.isVisible():
+        control.setFocus()

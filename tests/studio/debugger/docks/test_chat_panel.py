@@ -1,6 +1,7 @@
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QGuiApplication, QImage
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPlainTextEdit, QTabBar
 
 from support.debugging import LEFT, NO_KEYS, Debugging
 from support.graphs import LIST, call, document, finish, question, required, value
@@ -177,3 +178,12 @@ def test_a_search_tells_what_it_could_not_read_and_its_results_open(studio):
     d.follow("step", "terms.pdf, page 2")
     pager = studio.dialog().pager
     studio.wait(lambda: pager.text() == "Page 2 of 2")
+
+
+def test_a_click_on_its_tab_is_enough_to_type_a_message(studio):
+    d = Debugging(studio, ECHO)
+    bar = next(bar for bar in studio.window.findChildren(QTabBar) if "Chat" in map(bar.tabText, range(bar.count())))
+    index = list(map(bar.tabText, range(bar.count()))).index("Chat")
+    studio.call(QTest.mouseClick, bar, LEFT, NO_KEYS, bar.tabRect(index).center())
+    studio.type("in and out")
+    assert d.panel("chat").field.text() == "in and out"
