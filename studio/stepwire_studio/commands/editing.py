@@ -16,12 +16,13 @@ from stepwire.graph.registry import included_in
 from stepwire.graph.templates import texts_in
 from stepwire.values import Json
 from stepwire.values.updates import EditError
-from stepwire_studio import dialogs, theme
+from stepwire_studio import dialogs, inspector, theme
 from stepwire_studio.actions import Action
 from stepwire_studio.canvas.scene import Hit
 from stepwire_studio.commands.group import Group
 from stepwire_studio.document import Selection
 from stepwire_studio.document.storage import parse_graph
+from stepwire_studio.inspector.servers import connect_server
 from stepwire_studio.shell.picker import MOST_ROWS
 from stepwire_studio.shell.rows import Entry
 from stepwire_studio.tab import GraphTab
@@ -126,6 +127,9 @@ class Editing(Group):
 
     def _paste(self) -> None:
         text = QGuiApplication.clipboard().text()
+        if len(text) <= MAX_FILE_BYTES and '"mcpServers"' in text and '"nodes"' not in text:
+            self.window.spawn(connect_server(inspector.of(self.window).inspector.subject, text))
+            return
         if len(text) > MAX_FILE_BYTES or not text.lstrip().startswith("{"):
             raise EditError("The clipboard holds no nodes. Copy some first, or the text of a graph file.")
         try:

@@ -29,7 +29,7 @@ _HINT = (
 
 
 class _ConnectDialog(QDialog):
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, text: str) -> None:
         super().__init__(parent)
         self.servers = PastedServers({}, [])
         self.is_pasted = False
@@ -39,6 +39,7 @@ class _ConnectDialog(QDialog):
         widgets.set_role(self._box, "mono")
         self._box.setAccessibleName("The server")
         self._box.fill_its_room()
+        self._box.setPlainText(text)
         self._fault = small(role="error")
         cancel, connect = QPushButton("Cancel", autoDefault=False), QPushButton("Connect", default=True)
         widgets.set_role(connect, "primary")
@@ -67,8 +68,8 @@ class _ConnectDialog(QDialog):
             self.accept()
 
 
-async def connect_server(subject: Subject) -> None:
-    dialog, document, window = _ConnectDialog(subject.window), subject.document, subject.window
+async def connect_server(subject: Subject, text: str = "") -> None:
+    dialog, document, window = _ConnectDialog(subject.window, text), subject.document, subject.window
     if not await dialogs.show(dialog) or not dialog.servers.sources:
         return
     sources, secrets = subject.sources(), dialog.servers.secrets

@@ -1,6 +1,7 @@
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
 from support.graphs import call, document
@@ -30,6 +31,15 @@ def test_pasted_json_is_one_edit_that_asks_for_its_secret_and_starts_nothing(stu
     assert "npx -y server-github" in str(studio.window.tab.trust.pending())
     studio.trigger("edit.undo")
     assert doc.data == before
+
+
+def test_json_pasted_on_the_canvas_is_offered_as_a_server(studio, inspector):
+    doc = inspector.open(document("start-done"))
+    QGuiApplication.clipboard().setText(README)
+    studio.trigger("edit.paste")
+    studio.press("Connect")
+    studio.wait(lambda: "git_hub" in doc.data.get("tools", ()))
+    assert "npx -y server-github" in str(studio.window.tab.trust.pending())
 
 
 class Locked(BaseHTTPRequestHandler):
