@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.events import StepStarted, node_path
+from stepwire.engine.labels import Labels
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError, suggestion
@@ -22,7 +23,6 @@ Edits: TypeAlias = dict[str, dict[str, Json]]
 """By step, values to put in the state before it."""
 
 _GENERATIONS = 20
-_INHERITED_LABELS = ("batch_row",)
 
 
 def rerun_spec(
@@ -30,6 +30,7 @@ def rerun_spec(
 ) -> RunSpec:
     """`values` go into the state before `changes.from_step`, or at the start. Raises UsageError."""
     old, labels = stored.spec, stored.journal.summary(stored.id).labels
+    inherited: Labels = {"batch_row": labels["batch_row"]} if "batch_row" in labels else {}
     spec = replace(
         changes,
         parent=stored.id,
@@ -38,7 +39,7 @@ def rerun_spec(
         conversation=old.conversation,
         remembered=old.remembered,
         from_step=changes.from_step and _find_step(stored, program, changes.from_step),
-        labels={name: labels[name] for name in _INHERITED_LABELS if name in labels} | changes.labels,
+        labels=inherited | changes.labels,
     )
     if spec.from_step is None:
         spec.inputs |= {name: value for name, value in values.items() if name in program.inputs}

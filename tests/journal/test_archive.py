@@ -6,6 +6,7 @@ import random
 import pytest
 
 import stepwire
+from stepwire.engine.events import StepEnded
 from stepwire.journal.archive import import_run, save_run
 from stepwire.journal.diff import compare
 from stepwire.journal.mermaid import path_mermaid
@@ -87,3 +88,12 @@ def test_a_file_that_unfolds_without_end_is_refused(bench, tmp_path):
     path.write_bytes(gzip.compress(json.dumps(saved).encode()))
     with pytest.raises(stepwire.UsageError, match="damaged"):
         import_run(path)
+
+
+def test_a_file_keeps_whatever_a_plugin_noted(bench, tmp_path):
+    stored, noted = default_journal().open(bench.run(story()).run), {"ended": 3, "mood": ["calm"]}
+    stored.events = [one._replace(notes=noted) if isinstance(one, StepEnded) else one for one in stored.events]
+    save_run(stored, path := tmp_path / "run")
+    journal = Journal(tmp_path / "other.sqlite")
+    imported = journal.open(import_run(path, journal))
+    assert Trace(imported.program, imported.events).steps[0].notes == noted

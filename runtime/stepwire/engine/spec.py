@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import GetPydanticSchema
 
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import RunEnded, RunStatus
+from stepwire.engine.labels import Labels
 from stepwire.errors import ErrorInfo
 from stepwire.values import Json, digest
 from stepwire.values.requests import Question
 
 PRIVATE = "one-off:"
 """Begins the address of a private memory. Release 0.2.0 named the conversations of served runs and batch rows so."""
+_ANY_OBJECT = GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, Json]))
+"""Where a spec is validated, pydantic would otherwise drop the labels that `Labels` does not list."""
 
 
 def conversation_address(graph_id: str, conversation: str) -> str:
@@ -53,8 +59,7 @@ class RunSpec:
     """By step, a result to give without running it."""
     pins: dict[str, Json] = field(default_factory=dict)
     """The same by node path, for every step of that node."""
-    labels: dict[str, Json] = field(default_factory=dict)
-    """Free for whoever starts the run, to find it again."""
+    labels: Annotated[Labels, _ANY_OBJECT] = field(default_factory=Labels)
 
     @property
     def memory_address(self) -> str | None:

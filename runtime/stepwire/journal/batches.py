@@ -12,7 +12,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple, Protocol
 
 from stepwire.engine.events import RunStatus
 from stepwire.engine.replay import Replay
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from stepwire.engine.events import Recorded
     from stepwire.graph.program import Program
 
-ROW_LABEL = "batch_row"
+ROW_LABEL: Final = "batch_row"
 KEPT_SECONDS = 30 * 86_400
 """How long pruning spares what an unfinished batch needs in order to carry on."""
 OLD_GRAPH = "path:"

@@ -24,6 +24,7 @@ from pydantic_core import from_json, to_json
 from stepwire import home, sqlite
 from stepwire.engine.calls import UsageJson
 from stepwire.engine.events import Recorded, RunStatus
+from stepwire.engine.labels import Labels
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, StorageError, UsageError
 from stepwire.files import Holder
@@ -53,7 +54,7 @@ class RunSummary:
     path: str | None
     conversation: str | None
     parent: str | None
-    labels: dict[str, Json]
+    labels: Labels
     inputs: str
     """A short preview, as `outputs` is."""
     outputs: str = ""
@@ -230,7 +231,7 @@ class Journal:
             "FROM runs WHERE conversation IS NOT NULL GROUP BY conversation, coalesce(graph_id, old_graph)"
         )
 
-    def add_labels(self, run: str, labels: dict[str, Json]) -> None:
+    def add_labels(self, run: str, labels: Labels) -> None:
         """They show in the run's summary; its spec keeps the labels that it began with."""
         if self._writer.label(run, labels):
             return

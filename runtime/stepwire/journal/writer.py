@@ -22,11 +22,12 @@ from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from pydantic_core import to_json
 
 from stepwire.engine.events import UNRECORDED, CallEnded, Event, RunEnded
+from stepwire.engine.labels import Labels
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError
 from stepwire.graph.program import Program
@@ -52,13 +53,24 @@ _END_RUNS = """WITH ends (run, status, outcome) AS (VALUES {})
 _bundles: weakref.WeakKeyDictionary[Program, tuple[str, bytes]] = weakref.WeakKeyDictionary()
 
 
+class _About(TypedDict):
+    """The fields that a RunSummary has from the start."""
+
+    name: str
+    path: str | None
+    conversation: str | None
+    parent: str | None
+    labels: Labels
+    inputs: str
+
+
 class _Opening(NamedTuple):
     """What a new run's row is made from."""
 
     program: Program
     spec: RunSpec
     started: float
-    about: dict[str, Json]
+    about: _About
 
 
 class _Unsaved(NamedTuple):
@@ -156,12 +168,12 @@ class Writer:
         return "presence" in vars(self) and self.presence.name == owner
 
     def begin(self, program: Program, spec: RunSpec) -> RunWriter:
-        about = {
+        about: _About = {
             "name": program.name,
-            "path": program.root_path and str(program.root_path),
+            "path": str(program.root_path) if program.root_path else None,
             "conversation": spec.conversation,
             "parent": spec.parent,
-            "labels": dict(spec.labels),
+            "labels": spec.labels.copy(),
             "inputs": _preview(spec.inputs),
         }
         opening = _Opening(program, spec, time.time(), about)
@@ -204,7 +216,7 @@ class Writer:
         """The same for one recorder that is not on an event loop."""
         self._write({recorder: recorder.for_commit()})
 
-    def label(self, run: str, labels: dict[str, Json]) -> bool:
+    def label(self, run: str, labels: Labels) -> bool:
         """Add labels to a run that has no row yet, and say whether it was one."""
         with self._database_lock:
             if (recorder := self.carried.get(run)) is None or recorder.opening is None:

@@ -66,8 +66,9 @@ class Host:
         spec = RunSpec(
             inputs=order.inputs, model=self._model, conversation=order.conversation, remembered=order.remembered
         )
-        labels = {SERVED: order.graph.mark, "traceparent": order.traceparent}
-        spec.labels = {name: value for name, value in labels.items() if value}
+        spec.labels[SERVED] = order.graph.mark
+        if order.traceparent:
+            spec.labels["traceparent"] = order.traceparent
         key, attempt = order.sending
         if key is not None:
             return await self._start_by_key(order, spec, key)

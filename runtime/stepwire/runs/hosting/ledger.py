@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Final
 
 from filelock import FileLock, Timeout
 
@@ -20,16 +21,12 @@ from stepwire.runs.hosting.refusals import NotFound
 from stepwire.runs.hosting.retries import Attempt
 from stepwire.values import brief
 
-# The labels of a served run.
-SERVED = "served"
-"""The mark of its graph."""
-REQUEST = "request"
-"""The digest of a request that had an idempotency key."""
-FINGERPRINT = "fingerprint"
-"""That of a request from a client that retries by itself."""
-FOLLOW_UPS = "follow_ups"
-"""An object whose keys stand for the answers and resumptions that were taken, and that their clients may repeat."""
-CANCELLED = "cancelled"
+# The labels of a served run, which `Labels` explains.
+SERVED: Final = "served"
+REQUEST: Final = "request"
+FINGERPRINT: Final = "fingerprint"
+FOLLOW_UPS: Final = "follow_ups"
+CANCELLED: Final = "cancelled"
 
 _RUN_ID = re.compile("[0-9a-f]{16}")
 _PAGE = 500

@@ -1,0 +1,43 @@
+"""A run's labels say who started it and why, so that it can be found again. They change nothing that it computes."""
+
+from __future__ import annotations
+
+from typing_extensions import TypedDict
+
+from stepwire.values import Json
+
+
+class Labels(TypedDict, total=False):
+    """Those that Stepwire itself gives. Whoever starts a run may add others, with any JSON as the value."""
+
+    test: str
+    """The file of the graph test that it is a run of."""
+    inject: dict[str, Json]
+    """By node, the `headless.faults.Fault` that is injected into it."""
+    alone: str
+    """The address of the one node that the studio ran by itself."""
+    imported: str
+    """The name of the run file that it came from."""
+    traceparent: str
+    """The W3C trace context of its caller."""
+
+    batch: str
+    """The id of its batch."""
+    batch_row: str
+    """The id of its row. A rerun keeps this label."""
+
+    temporal: str
+    """The address of the Temporal cluster that it runs on."""
+    namespace: str
+    """Its namespace there."""
+
+    served: str
+    """The mark of the served graph."""
+    request: str
+    """The digest of a request that had an idempotency key."""
+    fingerprint: str
+    """The fingerprint of a request from a client that retries by itself."""
+    follow_ups: dict[str, bool]
+    """The marks of the requests that have answered or resumed it, and that their clients may repeat."""
+    cancelled: bool
+    """It was stopped on purpose, so a restarted server does not resume it."""
