@@ -93,7 +93,7 @@ async def remembered(
     values = spec.remembered
     if spec.conversation is not None and conversations.uses_conversations(program):
         stored = await conversations.load(services.store, program, spec, journal)
-        values = values | stored if _is_live(spec) else values
+        values = values | stored if _joins_conversation(spec) else values
     values = {key: value for key, value in values.items() if key.removesuffix(CLEARED) in program.conversation_keys}
     for key, value in values.items():
         try:
@@ -132,7 +132,7 @@ async def start(
         spec.remembered = await remembered(program, spec, used, journal)
     recorder = (journal or default_journal()).begin(program, spec) if record else None
     made = Run(program, spec, outside or used, recorder, reusable=reusable)
-    return _equip(made, recorder, used, services is None, keeps=_is_live(spec))
+    return _equip(made, recorder, used, services is None, keeps=_joins_conversation(spec))
 
 
 async def resume(
@@ -181,7 +181,7 @@ async def resume(
         recorder.close()
         raise
     made.questions.given = {step: used.secrets.hide(value) for step, value in given.items()}
-    return _equip(made, recorder, used, services is None, keeps=_is_live(spec) and not finished)
+    return _equip(made, recorder, used, services is None, keeps=_joins_conversation(spec) and not finished)
 
 
 async def rerun(
@@ -191,16 +191,14 @@ async def rerun(
     values: Mapping[str, Json] | None = None,
     program: Program | None = None,
     services: Services | None = None,
-    outside: Outside | None = None,
-    journal: Journal | None = None,
 ) -> Run:
     """A new run from an old one's inputs and answers, on `program`: by default the graph's file as it is now.
 
     `changes` may give `from_step`, `allow_effects`, `model`, `inputs`, `edits`, `results`, `pins` and `labels`.
     `values` are put in the state before `from_step`, or at the start.
     """
-    stored = (journal or default_journal()).open(run)
-    program = program or current_program(stored)
+    stored = default_journal().open(run)
+    program = program or _current_program(stored)
     replay = Replay(stored.events)
     changes = changes or RunSpec()
     holder = Holder.of_run(changes.id)
@@ -213,16 +211,14 @@ async def rerun(
             await asyncio.to_thread(holder.take_all, Holder.of_run(stored.id))
         spec = await _as_owned_now(stored, program, rerun_spec(stored, replay, program, changes, values))
     reusable = answers_of(stored, replay, spec)
-    return await start(program, spec, services=services, outside=outside, journal=journal, reusable=reusable)
+    return await start(program, spec, services=services, reusable=reusable)
 
 
-def current_program(stored: StoredRun, functions: Functions | None = None) -> Program:
+def _current_program(stored: StoredRun) -> Program:
     """The run's graph as its file is now; as it was run, if it had no file or the file is gone."""
     _refuse_if_imported(stored)
     path = stored.bundle["path"]
-    return (
-        load_program(Path(path), functions) if path and Path(path).exists() else from_bundle(stored.bundle, functions)
-    )
+    return load_program(Path(path)) if path and Path(path).exists() else from_bundle(stored.bundle)
 
 
 def _refuse_if_imported(stored: StoredRun) -> None:
@@ -242,7 +238,7 @@ async def _as_owned_now(stored: StoredRun, program: Program, spec: RunSpec) -> R
     return replace(spec, graph_id=graph_id, first_run=old.first_run)
 
 
-def _is_live(spec: RunSpec) -> bool:
+def _joins_conversation(spec: RunSpec) -> bool:
     """Whether the run reads and writes its conversation's keys. A rerun works on a copy of them as they once were."""
     return spec.parent is None or spec.takes_over
 

@@ -129,9 +129,9 @@ class Cluster:
             raise
         return made
 
-    async def refresh(self, run: str, journal: Journal | None = None) -> None:
+    async def refresh(self, run: str) -> None:
         """Bring into the journal what a run did while no one followed it."""
-        journal = journal or default_journal()
+        journal = default_journal()
         summary = journal.summary(run)
         if summary.status in ("stopped", "waiting") and summary.labels.get("namespace") == self.namespace:
             await (await self._caught_up(run, journal))[1].close()
