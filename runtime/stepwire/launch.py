@@ -56,7 +56,7 @@ async def given_inputs(program: Program, spec: RunSpec) -> dict[str, Json]:
 
     So whoever starts runs for strangers must let none of those into a spec.
     """
-    if spec.parent is not None:  # `rerun` has seen to its files.
+    if spec.parent is not None:  # `rerun` has taken its files already.
         return checked_inputs(program, spec.inputs)
     holder = Holder.of_run(spec.id)
     inputs = checked_inputs(program, await _with_files(program.inputs, spec.inputs, holder))

@@ -238,7 +238,7 @@ class _Children:
             self._changes[index] = child.changes
 
     def refuse_lost_updates(self, read: Collection[str]) -> None:
-        """All of them saw the same conversation, so only one may replace a key that was `read` from it."""
+        """The children all saw the same conversation, so only one may replace a key that was `read` from it."""
         writers: dict[str, int] = {}
         for index in sorted(self._changes):
             for key, op, _ in self._changes[index]:
@@ -247,7 +247,7 @@ class _Children:
                     raise Failure("conflict", f"{cause} Give the key a merge rule such as sum, or use a loop.")
 
     def merged_changes(self) -> tuple[Change, ...]:
-        """All of them saw the same state. So what several of them clear is taken away once, before any of them adds."""
+        """The children all saw the same state. So what several of them clear is taken away once, before any adds."""
         changes = [change for index in sorted(self._changes) for change in self._changes[index]]
         removals = {key: (key, op, operand) for key, op, operand in changes if op in REMOVALS}
         return (*removals.values(), *(change for change in changes if change[1] not in REMOVALS))

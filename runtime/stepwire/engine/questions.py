@@ -36,7 +36,7 @@ def match_answer(waiting: Sequence[Question], name: str, value: Json) -> tuple[s
 
 
 def match_answers(waiting: Sequence[Question], answers: Mapping[str, Json] | None) -> dict[str, Json]:
-    """By step. Either all of them fit, or none is taken."""
+    """The answers, by the step that each is for. Raises UsageError unless all of them fit."""
     by_step = {one["step"]: [one] for one in waiting}
     return dict(match_answer(by_step.get(name, waiting), name, value) for name, value in (answers or {}).items())
 

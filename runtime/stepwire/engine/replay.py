@@ -210,7 +210,7 @@ class Replay:
         return False
 
     def _at_fault(self, bad_answer_kinds: tuple[str, ...], *, catch_handles: bool) -> Iterator[tuple[str, CallId]]:
-        """Each with the step of its node or item."""
+        """The calls at fault, each with the step of the node or item that made it."""
         for owner, calls in self._last_calls.items():
             if not self._went_on(owner, catch_handles):
                 end = self._unhandled.get(owner) or self.ended.get(owner)

@@ -7,7 +7,7 @@ from stepwire.values.requests import CallKind
 
 
 def warm_up_for(programs: Iterable[Program], model: str | None, *, one_run: bool = False) -> None:
-    """Begin the import, if a node of these graphs calls a model through it. For one run, a cache may spare it."""
+    """Begin importing LiteLLM if a node needs it. With `one_run`, nodes that have a cache are not counted."""
     nodes = [node for program in programs for node in program.family_nodes]
     nodes = [node for node in nodes if not (one_run and node.traits.cache)]
     if names := {known.get("model") for node in nodes for kind, known in node.preflight() if kind == CallKind.MODEL}:

@@ -107,7 +107,7 @@ class Batches:
         self._database, self._open_run = database, open_run
 
     def of_graph(self, graph: str) -> list[StoredBatch]:
-        """Newest first, and with every batch from 0.2.0, whose graph may be this one."""
+        """The graph's batches, newest first. All batches from 0.2.0 are included, since any may be of this graph."""
         query = "SELECT id, graph, started, owner FROM batches WHERE graph = ? OR graph GLOB ? ORDER BY started DESC"
         return [StoredBatch(*fields) for fields in self._database.execute(query, (graph, OLD_GRAPH + "*"))]
 
@@ -120,7 +120,7 @@ class Batches:
         return [Attempt(run, "finished" if finished else "deleted", exists=False) for run, finished in found]
 
     def effects_of(self, run: str) -> list[Effect]:
-        """From its receipt, if it has one, and otherwise from its events."""
+        """The run's side effects: from its receipt if it has one, and otherwise from its events."""
         for (effects,) in self._database.execute("SELECT effects FROM batch_receipts WHERE run = ?", (run,)):
             return [Effect(*fields) for fields in json.loads(effects)]
         stored = self._open_run(run)

@@ -178,7 +178,7 @@ def _ending(trace: Trace) -> dict[str, Json]:
 
 
 def _inputs(trace: Trace) -> dict[str, Json]:
-    """With what the conversation held, since that is given to a run as much as its inputs are."""
+    """The run's inputs, and what its conversation held, which it was given as well."""
     state = trace.state(trace.steps[0]) if trace.steps else {}
     return {
         name: state[name] for name in state if name in trace.program.inputs or name in trace.program.conversation_keys

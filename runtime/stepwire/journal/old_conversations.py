@@ -23,7 +23,7 @@ class OldGraph(NamedTuple):
 
 
 def old_graphs(journal: Journal, conversation: str | None) -> list[OldGraph]:
-    """Those that ran in the conversation, or in none, the latest first."""
+    """The old graphs that ran in the conversation, or in none. The latest comes first."""
     rows = journal.rows(
         "SELECT number, name, path, graph_id FROM old_graphs JOIN old_conversations ON number = old_graph "
         "WHERE conversation IS ? ORDER BY number DESC",
@@ -38,7 +38,7 @@ def unclaimed(journal: Journal) -> list[OldGraph]:
 
 
 def document_of(journal: Journal, graph: OldGraph) -> Document:
-    """As it was last run."""
+    """The old graph's document, as it was last run."""
     bundle = from_json(journal.rows("SELECT bundle FROM old_graphs WHERE number = ?", graph.number)[0][0])
     return dict(bundle["files"][bundle["file"]])
 
@@ -66,7 +66,7 @@ def unfinished_runs(journal: Journal, conversation: str) -> list[str]:
 
 
 def forget(journal: Journal, graph_id: str | None, conversation: str | None) -> None:
-    """That this graph, or with None that any graph, used the conversation."""
+    """Forget that this graph used the conversation. None stands for every graph."""
     journal.rows(
         "DELETE FROM old_conversations WHERE conversation IS ?2 "
         "AND old_graph IN (SELECT number FROM old_graphs WHERE ?1 IS NULL OR graph_id = ?1)",

@@ -121,7 +121,7 @@ def read(database: sqlite3.Connection, root: bytes) -> bytes:
 
 
 def size_beyond(database: sqlite3.Connection, run: int, counted: set[bytes]) -> int:
-    """The bytes of a run's pieces that are not yet among those `counted`, which they are added to."""
+    """The bytes of those of a run's pieces that are not in `counted`. Adds these pieces to `counted`."""
     size, pending = 0, _roots(database, run)
     while pending:
         if (digest := pending.pop()) not in counted:

@@ -94,7 +94,7 @@ class TracedStep:
         return step
 
     def answers(self) -> list[Answer]:
-        """Its own, and those of the steps inside it."""
+        """The answers to its own calls, and to those of the steps inside it."""
         own = [call.answer for number, call in self.calls.items() if call.answer and number >= 0]
         return own + [answer for child in self.children for answer in child.answers()]
 
@@ -280,7 +280,7 @@ class Trace:
         return sorted(self.node_of(step).reads() - {"item", "index", "secrets"})
 
     def wires_taken(self, step: TracedStep) -> list[int]:
-        """By their places among the edges of the step's graph."""
+        """The wires that the step left by, as indexes into its graph's edges."""
         if not step.in_graph or step.port is None:
             return []
         plan = self.program_of(step).plan

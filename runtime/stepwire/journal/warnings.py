@@ -13,6 +13,6 @@ class RunWarning(NamedTuple):
 
 
 def warnings_in(answers: Iterable[Answer]) -> list[RunWarning]:
-    """Each one once."""
+    """The warnings of these answers, without repeats."""
     noted = (answer.known_notes for answer in answers if "warning" in answer.known_notes)
     return list({notes["warning"]: RunWarning(notes["warning"], notes.get("unread", [])) for notes in noted}.values())

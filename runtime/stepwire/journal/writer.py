@@ -85,7 +85,7 @@ class RunWriter:
     """The recorder of one run."""
 
     def __init__(self, writer: Writer, run: str, packer: Packer, next_key: int = 0) -> None:
-        """`next_key` is that of the run's next chunk, if it has some already."""
+        """`next_key` is the key for the run's next chunk, if the run is in the journal already."""
         self.writer, self.run, self.next_key, self._packer = writer, run, next_key, packer
         self.opening: _Opening | None = None
         self.reopening = next_key != 0
@@ -213,7 +213,7 @@ class Writer:
         return waiter
 
     def commit(self, recorder: RunWriter) -> None:
-        """The same for one recorder that is not on an event loop."""
+        """Put one recorder's records on disk, and block until that is done. It needs no event loop."""
         self._write({recorder: recorder.for_commit()})
 
     def label(self, run: str, labels: Labels) -> bool:
@@ -233,7 +233,7 @@ class Writer:
             self.commit_within(seconds)
 
     def _commit_soon(self) -> None:
-        """After the other tasks that are ready, so that their records share the commit."""
+        """Commit once the other ready tasks have run, so that their records share the commit."""
         if self._starting is None and self._under_way is None:
             self._starting = asyncio.get_running_loop().call_soon(self._start_commit)
 
@@ -268,7 +268,7 @@ class Writer:
         return {recorder: recorder.for_commit() for recorder in self.pending}
 
     def _write(self, taken: dict[RunWriter, _Unsaved]) -> None:
-        """With few statements, however many runs: after each one this thread must win the interpreter back."""
+        """Uses few statements, however many runs there are, because the thread waits for the GIL after each one."""
         with self._database_lock, explained(self.path):
             # A recorder that has been closed since has nothing unsaved any more.
             taken = {recorder: unsaved for recorder, unsaved in taken.items() if recorder.unsaved}

@@ -144,7 +144,7 @@ def rules_path() -> Path:
 
 
 def saved_rules() -> list[Rule]:
-    """Those that the studio and `stepwire stats` share."""
+    """The alert rules that the studio and `stepwire stats` share."""
     if not (path := rules_path()).exists():
         return []
     stored = read_versioned(path, FORMAT)

@@ -66,7 +66,7 @@ class FactReader:
 
 
 def real_runs(journal: Journal, since: float) -> list[RunSummary]:
-    """Those begun since then that are not running now."""
+    """The runs begun since that time, except those that are running or have a label in `NOT_REAL_WORK`."""
     return [
         summary
         for summary in journal.runs(since=since)

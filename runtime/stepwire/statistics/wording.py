@@ -10,7 +10,7 @@ from stepwire.statistics.figures import Figures
 
 
 def share(value: float) -> str:
-    """Never rounded to all or to none."""
+    """A percentage, which shows as 0 or 100 only if it is exactly that."""
     percent = min(max(value * 100, 0.1), 99.9) if 0 < value < 1 else value * 100
     return f"{round(percent, 1):g}%"
 

@@ -49,7 +49,7 @@ def sign_in(options: Namespace) -> int:
 
 
 def _value(name: str) -> str:
-    """Never an argument, which the shell's history and the list of processes would show."""
+    """The secret's value. It is never an argument, which the shell's history and the process list would show."""
     try:
         value = (
             getpass(f"Value for {console.safe(name)}: ") if sys.stdin.isatty() else read_text("-").removesuffix("\n")

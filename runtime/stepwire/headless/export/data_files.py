@@ -46,7 +46,7 @@ _MOST_NAMED = 10
 
 
 def is_credential(path: Path) -> bool:
-    """By its name."""
+    """Whether the name is that of a file of credentials."""
     return path.name.startswith(".") or bool(_CREDENTIAL_FILE.search(path.name))
 
 

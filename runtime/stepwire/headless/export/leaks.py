@@ -23,7 +23,7 @@ _MOST_LISTED = 20
 
 
 def refuse_leaks(documents: Mapping[Path, Document], files: set[Path], secret_names: list[str]) -> list[str]:
-    """Gives notes on the files of credentials that the user listed, and so means to take."""
+    """A file of credentials that the user listed is not refused. Gives a note on each such file."""
     secrets = Secrets()
     values = {name: value for name in secret_names if len(value := secrets.find(name) or "") >= _SHORTEST_SECRET}
     for path in sorted({*documents, *files}):

@@ -62,7 +62,7 @@ def json_response(value: Json, status: int = 200, headers: Mapping[str, str] | N
 
 
 def error_json(status: int, message: str) -> dict[str, Json]:
-    """The shape that OpenAI's clients expect, for all."""
+    """Every error of the server has the shape that OpenAI's clients expect."""
     kind = HTTPStatus(status).name.lower() if status not in (413, 422) else "invalid_request"
     return {"error": {"type": kind, "message": message.encode(errors="backslashreplace").decode()}}
 

@@ -144,7 +144,7 @@ class Activities:
 
     @activity.defn(name="stepwire.publish")
     async def publish(self, events: Batch) -> Outcome:
-        """Its argument is its whole purpose: followers read it from the history."""
+        """Does nothing. Calling it puts the events in the workflow's history, where followers read them."""
         return {"value": None}
 
     async def _answer(self, packed: PackedCall) -> Answer:

@@ -159,7 +159,7 @@ class Mirror:
             self.on_event(event)
 
     def ending(self, status: RunOutcome, error: ErrorInfo | None = None) -> RunEnded:
-        """One that the workflow did not give."""
+        """An ending for a run whose workflow closed without reporting one."""
         replay = Replay(self.events)
         return RunEnded(time.time(), status, {}, error, [], replay.usage, replay.seconds)
 

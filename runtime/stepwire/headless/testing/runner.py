@@ -168,7 +168,7 @@ def _explained(miss: Miss) -> Finding:
 
 
 def _updated(expect: Expectations, trace: Trace) -> Expectations:
-    """The status and the expressions say what the test is for, so they stay. So does leaving a part unchecked."""
+    """Keeps the status and the expressions, which say what the test is for. An unchecked part stays unchecked."""
     stated = expect.model_dump(exclude_unset=True)
     seen = {key: value for key, value in observed(trace).items() if key in stated and key != "status"}
     return Expectations.model_validate(stated | seen)

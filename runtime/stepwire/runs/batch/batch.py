@@ -177,14 +177,14 @@ class Batch:
         return await run.execute()
 
     def _earlier_effects(self, row: PlannedRow) -> Counter[str]:
-        """Each call, as often as any one attempt has it."""
+        """The side effects of the row's attempts. Each counts as often as the attempt that made it most often."""
         found: Counter[str] = Counter()
         for attempt in row.attempts:
             found |= self._effects(attempt.run)
         return found
 
     def _effects(self, run: str) -> Counter[str]:
-        """Those that must not happen again."""
+        """The run's side effects that must not happen again."""
         with explained(self._journal.path):
             effects = self._journal.batches.effects_of(run)
         return Counter(effect.call for effect in effects if effect.certain or not self._options.retry_unknown)
@@ -195,7 +195,7 @@ def _ending(stored: StoredRun) -> Result:
 
 
 def _awaiting_consent(stored: StoredRun) -> list[str]:
-    """The steps that wait for leave to have a side effect."""
+    """The steps that wait for a person to allow a side effect."""
     history = Replay(stored.events)
     unanswered = (call for key, call in history.calls.items() if key not in history.answers)
     asking = {call.step for call in unanswered if call.kind == CallKind.APPROVAL}
