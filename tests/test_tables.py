@@ -28,6 +28,15 @@ def test_a_pasted_table_loses_its_fence_and_its_rules(text):
     assert rows(text) == [["a", "b"], ["1", "2"]]
 
 
+def test_a_markdown_table_has_escaped_bars_and_plain_quotes():
+    assert rows('| a | b |\n|-|-|\n| x \\| y | "Hi" she said |\n') == [["a", "b"], ["x | y", '"Hi" she said']]
+
+
+def test_a_row_of_dashes_for_missing_values_is_no_ruled_line():
+    assert rows("a,b,c\n-,-,-\n") == [["a", "b", "c"], ["-", "-", "-"]]
+    assert rows("| a | b |\n|---|---|\n| - | - |\n") == [["a", "b"], ["-", "-"]]
+
+
 def test_a_fence_in_a_quoted_cell_is_text_and_one_between_rows_is_refused():
     assert rows('code\n"```\nx\n```"\n') == [["code"], ["```\nx\n```"]]
     with pytest.raises(UsageError, match="line 3 is a Markdown fence"):

@@ -1,6 +1,8 @@
 """Turns the bytes of a user's file into text."""
 
+import codecs
 import locale
+import re
 import sys
 from contextlib import suppress
 
@@ -18,6 +20,9 @@ _ENCODINGS = (
     "gb18030",
     "cp932",
 )
+_DECLARATION = re.compile(rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""")
+_DECLARATION_BYTES = 4096
+_SAID_BY_DEFAULT = ("ascii", "iso8859-1", "utf-8")
 
 
 def decoded(data: bytes, title: str) -> str:
@@ -25,6 +30,8 @@ def decoded(data: bytes, title: str) -> str:
     if b"\0" not in data:  # Loading chardet would add a third to the time of every short command.
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
+        if (declared := _declared(data)) is not None:
+            return declared
     import chardet
 
     encodings = (*_ENCODINGS, locale.getencoding()) if sys.platform == "win32" else _ENCODINGS
@@ -32,3 +39,13 @@ def decoded(data: bytes, title: str) -> str:
     with suppress(UnicodeDecodeError):
         return data.decode(found["encoding"] or "utf-8-sig")
     raise UsageError(f"{title} is not text, or is in an encoding that cannot be read. Save it as UTF-8.")
+
+
+def _declared(data: bytes) -> str | None:
+    """The text of a web page or an XML file that names its own encoding, if that fits."""
+    found = data[:_DECLARATION_BYTES].lstrip().startswith(b"<") and _DECLARATION.search(data, 0, _DECLARATION_BYTES)
+    with suppress(LookupError, ValueError):
+        if found and codecs.lookup(name := found[1].decode()).name not in _SAID_BY_DEFAULT:
+            text = data.decode(name)
+            return text if found[0].decode(name) == found[0].decode("ascii") else None  # Not so for UTF-16.
+    return None

@@ -31,6 +31,9 @@ _NUMBER = re.compile(r"[$€£¥]? ?(-?\d[\d.,' ]{0,30}?) ?[$€£¥%]?")
 _FENCE = re.compile(r"\s*(```+|~~~+) *\w*\s*")
 _MOST_LINES_AROUND_A_FENCE = 5
 _RULE = re.compile(r"(?=.*[-=─═]{3})[-=:+|─-╿ ]+")
+_MARKDOWN_RULE = re.compile(r"^ *\|( *:?-+:? *\|)+ *\r?$", re.MULTILINE)
+_SAMPLE_CHARACTERS = 10_000
+_BAR = re.compile(r"(?<!\\)\|")
 _REMARK = re.compile(
     r"(#|//) .*|\(\d+ rows?( affected)?\)|\d+ rows? in set.*|page \d+( ?(of|/) ?\d+)?|\.\.\.|…", re.IGNORECASE
 )
@@ -128,12 +131,14 @@ class Table:
 
     def _lines(self, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
         """The lines that are not empty, as cells."""
-        source = islice(lines_of(self._text), self._skipped, self._end)
+        source: Iterator[str] = islice(lines_of(self._text), self._skipped, self._end)
+        if delimiter == "|" and (rule := _MARKDOWN_RULE.search(self._text, 0, _SAMPLE_CHARACTERS)):
+            source = ("" if line.strip() == rule[0].strip() else _markdown_as_csv(line) for line in source)
         reader, begins = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
         try:
             for cells in reader:
                 joined = "".join(cells)
-                if joined.strip() and not _RULE.fullmatch(joined):
+                if joined.strip() and not (_RULE.fullmatch(joined) and any(map(_RULE.fullmatch, cells))):
                     yield Line(begins + self._skipped, [_unescaped(cell) for cell in cells] if "'" in joined else cells)
                 begins = reader.line_num + 1
         except csv.Error:
@@ -254,6 +259,12 @@ class Sheet(Table):
 
     def cell_count(self, limit: int) -> int:
         return self.row_count(limit) * len(self.header)
+
+
+def _markdown_as_csv(line: str) -> str:
+    r"""In Markdown a quote is only text, and a bar in a cell is written `\|`."""
+    cells = (cell.strip().replace("\\|", "|").replace('"', '""') for cell in _BAR.split(line))
+    return "|".join(f'"{cell}"' for cell in cells)
 
 
 def _unescaped(cell: str) -> str:

@@ -6,14 +6,15 @@ import zipfile
 from PIL import Image, ImageDraw, ImageFont
 
 
-def pdf(*pages, trailer=""):
-    """Each page is a text, with a line for each of its lines."""
-    objects = ["<< /Type /Catalog /Pages 2 0 R >>", "", "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>"]
+def pdf(*pages, trailer="", catalog="", page=""):
+    """Each page is a text, with a line for each of its lines. The other arguments are further entries."""
+    font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>"
+    objects = [f"<< /Type /Catalog /Pages 2 0 R {catalog}>>", "", font]
     for text in pages:
         stream = "BT /F1 12 Tf 14 TL 72 720 Td " + " ".join(f"({line}) Tj T*" for line in text.split("\n")) + " ET"
         objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
         resources = "/MediaBox [0 0 612 792] /Resources << /Font << /F1 3 0 R >> >>"
-        objects.append(f"<< /Type /Page /Parent 2 0 R {resources} /Contents {len(objects)} 0 R >>")
+        objects.append(f"<< /Type /Page /Parent 2 0 R {resources} /Contents {len(objects)} 0 R {page}>>")
     kids = " ".join(f"{5 + 2 * number} 0 R" for number in range(len(pages)))
     objects[1] = f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>"
     body, offsets = "%PDF-1.4\n", []
@@ -39,7 +40,8 @@ def zipped(parts):
     return data.getvalue()
 
 
-def docx(*paragraphs):
+def docx(*paragraphs, **margins):
+    """`margins` has the text of parts such as `header1`."""
     schemas = "http://schemas.openxmlformats.org"
     main = "application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"
     body = "".join(f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>" for text in paragraphs)
@@ -52,6 +54,11 @@ def docx(*paragraphs):
             "</Relationships>",
             "word/document.xml": f'<w:document xmlns:w="{schemas}/wordprocessingml/2006/main">'
             f"<w:body>{body}</w:body></w:document>",
+        }
+        | {
+            f"word/{name}.xml": f'<w:hdr xmlns:w="{schemas}/wordprocessingml/2006/main">'
+            f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:hdr>"
+            for name, text in margins.items()
         }
     )
 

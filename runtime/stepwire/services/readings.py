@@ -25,6 +25,11 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _MEANINGS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "\\": "\\", "/": "/", '"': '"', "'": "'"}
 _LIKE_LATEX = re.compile(r"\\[bfrt][a-z]")
+_LATEX = re.compile(
+    r"(?<!\\)(?:\\\\)*+\\(?:times|theta|tilde|triangle|t?frac|forall|nabla|notin|beta|binom|boxed|bullet|rho|right"
+    r"|rightarrow|rangle|rfloor|rceil|(?:text(?:bf|it|rm)?|begin|bar)(?=\{))(?![a-zA-Z])"
+)
+"""Commands whose first letter makes a valid escape. To JSON, `\\times` is a tab and "imes", which no one means."""
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 _CLOSING = {"{": "}", "[": "]"}
 _MOST_READINGS = 50
@@ -33,11 +38,13 @@ _MOST_READINGS = 50
 def readings(text: str) -> list[Json]:
     """The JSON values in a reply: the whole of it, or else what stands in brackets among its prose, mended."""
     with suppress(ValueError):
-        return [from_json(_FENCE.sub("", text), allow_inf_nan=False)]
+        whole = from_json(_FENCE.sub("", text), allow_inf_nan=False)
+        return [] if _LATEX.search(text) else [whole]
     values = []
     for part in islice(_bracketed(text), _MOST_READINGS):
         try:
-            values.append(from_json(part, allow_inf_nan=False))
+            value = from_json(part, allow_inf_nan=False)
+            values += [] if _LATEX.search(part) else [value]
         except ValueError:
             with suppress(ValueError):
                 if value := from_json(_mended(part), allow_inf_nan=False):
@@ -100,6 +107,6 @@ def _text_of(quoted: str) -> str:
         if escapes != stray:
             raise ValueError("its backslashes have two readings")
         return inner
-    if _LIKE_LATEX.search(inner.replace("\\\\", "")):
+    if _LIKE_LATEX.search(inner.replace("\\\\", "")) or _LATEX.search(inner):
         raise ValueError("its backslashes have two readings")
     return _ESCAPE.sub(lambda found: _MEANINGS.get(found[1]) or chr(int(found[1][1:], 16)), inner)

@@ -41,10 +41,43 @@ def test_a_pdf_gives_its_pages_with_broken_words_joined(stored):
     assert (document.pages, document.paged) == (["One\nTwo", "It is guaranteed"], True)
 
 
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_turned_page_keeps_the_order_of_its_text(stored, degrees):
+    data = pdf("One\nTwo\nThree", page=f"/Rotate {degrees}")
+    assert documents.read(*stored("a.pdf", data)).text == "One\nTwo\nThree"
+
+
+def test_what_is_filled_into_a_form_stands_beside_its_label(stored):
+    fields = [
+        "/Subtype /Widget /FT /Tx /T (a) /V (Ada) /Rect [120 718 300 730]",
+        "/Subtype /Widget /FT /Btn /T (b) /AS /Yes /Rect [55 704 67 716]",
+        "/Subtype /Widget /FT /Tx /T (c) /V (1 Mill Lane) /Rect [70 670 300 686]",
+        "/Subtype /Widget /FT /Tx /T (d) /V (unseen) /F 2 /Rect [320 718 400 730]",
+        "/Subtype /FreeText /Contents (today) /Rect [120 648 300 660]",
+    ]
+    annotations = " ".join(f"<< {field} >>" for field in fields)
+    form = {"catalog": "/AcroForm << /Fields [] >>", "page": f"/Annots [{annotations}]"}
+    text = documents.read(*stored("a.pdf", pdf("Name:\nI agree\nStreet\n\n\nDate:", **form))).text
+    assert text.splitlines() == ["Name: Ada", "[x] I agree", "Street 1 Mill Lane", "Date: today"]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(stored):
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["region", "hours"])
+        sheet.merge_range("A2:A4", "North")
+        sheet.write_column("B2", [1.5, 0.25], book.add_format({"num_format": "[h]:mm"}))
+    table = documents.read_table(*stored("a.xlsx", data.getvalue()))
+    assert [row.cells for row in table.body()] == [["North", "36:00:00"], ["North", "6:00:00"]]
+
+
 @pytest.mark.parametrize(
     ("name", "data", "text"),
     [
         ("a.docx", docx("First", "Second"), "First\n\nSecond"),
+        ("a.docx", docx("Hi", header1="Acme", header2="Acme", footer1="IBAN", footer2="2"), "Acme\n\nHi\n\nIBAN"),
+        ("a.html", '<meta charset="windows-1251"><p>Привет</p>'.encode("cp1251"), "Привет"),
+        ("a.html", '<meta charset="utf-16"><p>Größe und Maße</p>'.encode("cp1252"), "Größe und Maße"),
         ("download", docx("Nameless"), "Nameless"),
         ("a.html", b"<style>p{}</style><script>track()</script><h1>Hi</h1><p>A &amp; B</p>", "# Hi\n\nA & B"),
         ("a.htm", '<meta charset="gbk"><p>退款需要三个工作日</p>'.encode("gbk"), "退款需要三个工作日"),

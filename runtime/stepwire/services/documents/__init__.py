@@ -2,7 +2,7 @@
 
 reading    which kind a file is, and its text, rows or picture
 processes  the child processes that parse files, so that a parser's crash costs one file
-parser     what such a process runs: pdf, office, pictures
+parser     what such a process runs: pdf, pdf_forms, office, pictures
 workbooks  writes a workbook
 
 Every function blocks, may be called from any thread, and raises a Failure that names the file and the cause.

@@ -1,8 +1,10 @@
 """Office files, workbooks and web pages, in the parser's process."""
 
 import datetime
+import re
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 from stepwire.services.documents.limits import (
     LOCKED,
@@ -12,6 +14,8 @@ from stepwire.services.documents.limits import (
     Unreadable,
     require_at_most,
 )
+
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 
 def text(path: str) -> str:
@@ -27,8 +31,29 @@ def text(path: str) -> str:
         raise Unreadable(f"is past a limit on its contents ({error.limit}).") from None
     except anydoc.UnsupportedError:
         raise Unreadable("is damaged, or is an archive and no document.") from None
+    markdown = "\n\n".join([*_margin_lines(path, "header"), markdown.strip(), *_margin_lines(path, "footer")])
     require_at_most(len(markdown), MAX_CHARACTERS, "characters")
     return markdown.strip()
+
+
+def _margin_lines(path: str, margin: str) -> list[str]:
+    """A Word file's headers or footers, which anydoc leaves out, though a letter has its sender and its bank there."""
+    if not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as archive:
+        names = sorted(name for name in archive.namelist() if re.fullmatch(rf"word/{margin}\d*\.xml", name))
+        parts = [ElementTree.fromstring(archive.read(name)) for name in names]
+    lines = (_paragraph_text(paragraph) for part in parts for paragraph in part.iter(f"{_WORD}p"))
+    return [line for line in dict.fromkeys(lines) if line and not line.isdigit()]  # A lone number is the page's.
+
+
+def _paragraph_text(paragraph: ElementTree.Element) -> str:
+    """Without its text boxes, which have paragraphs of their own."""
+    runs = (run for piece in paragraph for run in ([piece] if piece.tag == f"{_WORD}r" else piece.iter(f"{_WORD}r")))
+    spaces = {f"{_WORD}tab": " ", f"{_WORD}br": " "}
+    return "".join(
+        one.text or "" if one.tag == f"{_WORD}t" else spaces.get(one.tag, "") for run in runs for one in run
+    ).strip()
 
 
 def html_text(html: str) -> str:
@@ -62,6 +87,11 @@ def sheet(path: str, name: str | None) -> tuple[str, list[str], list[list[str]]]
         return name or "", [], []
     require_at_most((first.total_height + 1) * (first.total_width + 1), MAX_CELLS, "cells")
     rows = first.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, column), (bottom, _) in first.merged_cell_ranges or ():
+        # A cell that is merged downwards holds for each of its rows, but does not make a row of an empty one.
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
     return first.name, [other.name for other in filled], [[_shown(cell) for cell in row] for row in rows]
 
 
@@ -74,6 +104,9 @@ def _shown(cell: object) -> str:
             return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else f"{cell:.15g}"
         case datetime.datetime() | datetime.date() | datetime.time():
             return cell.isoformat()
+        case datetime.timedelta():
+            minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+            return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(getattr(cell, "value", cell))  # An error, such as #DIV/0!, has a `value`.
 
 

@@ -1,10 +1,12 @@
 """PDF files, in the parser's process."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import mode
 
 import pypdfium2
 import pypdfium2.raw
@@ -20,7 +22,9 @@ from stepwire.services.documents.limits import (
     has_ocr,
     require_at_most,
 )
+from stepwire.services.documents.pdf_forms import filled_text
 
+_SAMPLE_LETTERS = 25
 _STAMP_CHARACTERS = 100
 """A scanner may add this much real text, such as a page number or its own name."""
 _OCR_PIXELS = 2000
@@ -35,8 +39,8 @@ def text(path: str) -> Generator[tuple[int, int], None, list[str | None]]:
     scanned, characters = [], 0
     with _opened(path) as document:
         for number in range(len(document)):
-            page = _page(document, number)
-            pages.append(written := _clean(page.get_textpage().get_text_bounded(errors="replace")))
+            page = document[number]
+            pages.append(written := _written(page))
             require_at_most(characters := characters + len(written), MAX_CHARACTERS, "characters or more")
             if _is_scanned(page, written):
                 scanned.append(number)
@@ -46,7 +50,7 @@ def text(path: str) -> Generator[tuple[int, int], None, list[str | None]]:
         require_at_most(len(scanned), MAX_SCANNED_PAGES, "scanned pages")
         for done, number in enumerate(scanned):
             yield done, len(scanned)
-            pages[number] = pictures.recognised(_drawn(_page(document, number), _OCR_PIXELS)) or pages[number]
+            pages[number] = pictures.recognised(_drawn(document[number], _OCR_PIXELS)) or pages[number]
     return pages
 
 
@@ -59,7 +63,7 @@ def picture(path: str, number: int, longest: int) -> pictures.Packed:
     with _opened(path) as document:
         if not 1 <= number <= len(document):
             raise Unreadable(f"has no page {number}; its last is {len(document)}.")
-        return pictures.packed(_drawn(_page(document, number - 1), longest), "PNG")
+        return pictures.packed(_drawn(document[number - 1], longest), "PNG")
 
 
 @contextmanager
@@ -77,13 +81,22 @@ def _opened(path: str) -> Iterator[pypdfium2.PdfDocument]:
         document.close()
 
 
-def _page(document: pypdfium2.PdfDocument, number: int) -> pypdfium2.PdfPage:
-    """What was typed into a form counts as text only once it has been merged into the page."""
-    page = document[number]
-    if document.formenv and page.flatten() == pypdfium2.raw.FLATTEN_SUCCESS:
-        page.close()
-        page = document[number]
-    return page
+def _written(page: pypdfium2.PdfPage) -> str:
+    """PDFium orders the text as the page is shown, so the page is turned upright meanwhile."""
+    letters, rotation = page.get_textpage(), page.get_rotation()
+    if rotation != (upright := _upright_rotation(letters)):
+        page.set_rotation(upright)
+        letters = page.get_textpage()
+        page.set_rotation(rotation)
+    return _clean(filled_text(page, letters) or letters.get_text_bounded(errors="replace"))
+
+
+def _upright_rotation(letters: pypdfium2.PdfTextPage) -> int:
+    count = letters.count_chars()
+    sample = range(0, count, count // _SAMPLE_LETTERS + 1)
+    shown = (at for at in sample if pypdfium2.raw.FPDFText_GetUnicode(letters, at) > ord(" "))
+    angles = (math.degrees(pypdfium2.raw.FPDFText_GetCharAngle(letters, at)) for at in shown)
+    return mode([round(-angle / 90) % 4 * 90 for angle in angles] or [0])
 
 
 def _is_scanned(page: pypdfium2.PdfPage, written: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from pydantic_core import from_json
 
@@ -12,6 +13,7 @@ from stepwire.services.models.token_runs import TokenRuns
 
 LONGEST_EVENT = 32_000_000
 """Bytes."""
+_EVENT = re.compile(rb"data:\s*\{")
 
 
 class EventStream:
@@ -37,14 +39,18 @@ class EventStream:
         *lines, rest = bytes(self._unread).split(b"\n")
         self._unread = bytearray(rest)
         self.is_done = self.is_done or any(line.startswith((b"data: [DONE]", b"data:[DONE]")) for line in lines[-3:])
-        return self._chunks([line[5:] for line in lines if line.startswith((b"data: {", b"data:{"))])
+        return self._chunks([line[5:] for line in lines if _EVENT.match(line)])
 
     def end(self) -> list[Chunk]:
         try:
             if self._unread.lstrip().startswith(b"{"):
-                return self._chunks([bytes(self._unread)])
+                [whole] = self._chunks([bytes(self._unread)])
+                for choice in whole.get("choices") or ():  # One that parses is not cut short, whatever it leaves out.
+                    if "message" in choice and not choice.get("finish_reason"):
+                        choice["finish_reason"] = "stop"
+                return [whole]
             return self.feed(b"\n")
-        except Failure:
+        except (Failure, ValueError):
             return []  # It was cut in the middle, so the reply will be found to have no ending.
 
     def _chunks(self, events: list[bytes]) -> list[Chunk]:

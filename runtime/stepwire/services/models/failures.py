@@ -21,6 +21,7 @@ _GOOD_ENDINGS = {
 """In lower case, as every provider's are compared. Any other ending is a bad one."""
 _TOO_LONG = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 _WITHHELD = re.compile(r"content_filter|safety|recitation|blocklist|prohibited|spii|guardrail|sensitive|toxic")
+_FAULT = re.compile(r"malformed|unexpected|missing|error|refusal")
 
 _LONGEST_MESSAGE = 1000
 _OVERFLOW = re.compile(
@@ -40,6 +41,16 @@ _STATUS_OF_TYPE = {
     "rate_limit_exceeded": 429,
     "invalid_request_error": 400,
 }
+
+
+def ending_after(earlier: str | None, later: str | None) -> str | None:
+    """A reply may report several endings. The last counts, but a good one never hides a fault."""
+    return earlier if not later or (later.lower() in _GOOD_ENDINGS and is_fault(earlier or "")) else later
+
+
+def is_fault(ending: str) -> bool:
+    word = ending.lower()
+    return word in _TOO_LONG or bool(_WITHHELD.search(word) or _FAULT.search(word))
 
 
 def bad_ending(name: str, ending: str | None, refusal: str) -> Failure | None:

@@ -134,6 +134,8 @@ async def stream_translated(endpoint: Endpoint, key: str | None, body: dict[str,
                 raise _failure(error, endpoint, key, tap) from None
         if as_sent():
             hand_over(events.end())
+        elif refusal := tap.refusal():
+            hand_over([{"choices": [{"delta": {"refusal": refusal}}]}])
         elif ending := tap.ending() or getattr(stream, "received_finish_reason", None):
             hand_over([{"choices": [{"finish_reason": ending}]}])
 

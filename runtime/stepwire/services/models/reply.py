@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TypeAlias
 
 from typing_extensions import TypedDict
 
 from stepwire.errors import Failure
+from stepwire.services.models.failures import ending_after, is_fault
 from stepwire.services.models.reasoning import CALL_FIELDS, Thoughts
 from stepwire.values import Json, as_text
 from stepwire.values.requests import ModelReply, RequestedCall
@@ -17,7 +17,6 @@ MAX_REPLY_CHARACTERS = 4_000_000
 _THOUGHT_TAGS = {"<think>": "</think>", "<thinking>": "</thinking>", "<thought>": "</thought>"}
 _SIGNATURE_IN_ID = "__thought__"
 """LiteLLM adds Gemini's signature to a call's id, where every other provider would be sent it."""
-_UPSTREAM_FAULT = re.compile(r"malformed|unexpected|missing|error", re.IGNORECASE)
 
 
 class TokenCounts(TypedDict, total=False):
@@ -125,6 +124,8 @@ class Reply:
             if part.get("type") == "thinking":
                 self._thoughts.in_content = "parts"
                 self._keep("".join(one.get("text", "") for one in part["thinking"]), True)
+            elif part.get("type") == "refusal":
+                self._add_delta({"refusal": part.get("refusal")})
             else:
                 self._unshown.append(part.get("text") or "")
 
@@ -133,7 +134,7 @@ class Reply:
         self.error = self.error or chunk.get("error") or choice.get("error")
         # OpenRouter may report a plain stop for what the provider behind it calls a fault.
         upstream = choice.get("native_finish_reason") or ""
-        self.finish = upstream if _UPSTREAM_FAULT.search(upstream) else choice.get("finish_reason") or self.finish
+        self.finish = ending_after(self.finish, upstream if is_fault(upstream) else choice.get("finish_reason"))
 
     def _show_content(self) -> None:
         if text := "".join(self._unshown):

@@ -7,6 +7,7 @@ the bytes that works for every provider, so its one transport is wrapped. A requ
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextvars import ContextVar
@@ -18,6 +19,7 @@ from stepwire.services.models.token_runs import TokenRuns
 
 _ENDING_FIELDS = ("finishReason", "done_reason", "stopReason", "finish_reason", "stop_reason")
 """Gemini's, Ollama's, Bedrock's, OpenAI's and Claude's. The first that is there counts, as vLLM has the last two."""
+_REFUSAL = re.compile(rb'"type": ?"refusal", ?"refusal": ?("(?:[^"\\]|\\.)++")')
 _KEPT_BYTES = 1 << 14
 
 listening: ContextVar[Tap | None] = ContextVar("listening", default=None)
@@ -50,6 +52,11 @@ class Tap:
             if found := re.findall(rb'"%b": ?"([^"\\]+)"' % field.encode(), self.tail):
                 return str(found[-1].decode(errors="replace"))
         return None
+
+    def refusal(self) -> str:
+        """From OpenAI's Responses API, whose refusals LiteLLM does not pass on as such."""
+        found = self.path.endswith("/responses") and _REFUSAL.search(self.tail)
+        return str(json.loads(found[1])) if found else ""
 
 
 class _Tapped(httpx.AsyncByteStream):

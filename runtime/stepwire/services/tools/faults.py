@@ -6,7 +6,7 @@ import re
 import traceback
 from pathlib import Path
 
-from stepwire.errors import Failure
+from stepwire.errors import Failure, UsageError
 from stepwire.services.service import Attempt
 from stepwire.services.tools.importer import PACKAGE_PREFIX
 
@@ -25,6 +25,8 @@ def passing_status(status: object) -> bool:
 def failure_of(error: BaseException, attempt: Attempt, prefix: str = "") -> Failure:
     if isinstance(error, Failure):
         return error
+    if isinstance(error, UsageError):  # Its message is written for the user.
+        return Failure("tool", f"{prefix}{error}")
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_OURS)]
     attempt.notes["traceback"] = _PACKAGE.sub("", "".join(report.format()))
