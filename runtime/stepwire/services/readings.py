@@ -38,18 +38,28 @@ _MOST_READINGS = 50
 def readings(text: str) -> list[Json]:
     """The JSON values in a reply: the whole of it, or else what stands in brackets among its prose, mended."""
     with suppress(ValueError):
-        whole = from_json(_FENCE.sub("", text), allow_inf_nan=False)
-        return [] if _LATEX.search(text) else [whole]
+        return [as_written(_FENCE.sub("", text))]
     values = []
     for part in islice(_bracketed(text), _MOST_READINGS):
         try:
-            value = from_json(part, allow_inf_nan=False)
-            values += [] if _LATEX.search(part) else [value]
+            values.append(as_written(part))
         except ValueError:
             with suppress(ValueError):
                 if value := from_json(_mended(part), allow_inf_nan=False):
                     values.append(value)
     return values
+
+
+def as_written(text: str) -> Json:
+    """JSON that needs no mending. Raises ValueError for any other, and for one whose LaTeX would lose its letters."""
+    if _LATEX.search(text):
+        raise ValueError("its backslashes have two readings")
+    return from_json(text, allow_inf_nan=False)
+
+
+def backslash_advice(text: str) -> str:
+    """A sentence for a model whose JSON could not be read, if it may help."""
+    return r" Inside a JSON text, write each backslash as \\." if "\\" in text else ""
 
 
 def _bracketed(text: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from stepwire.errors import Failure
-from stepwire.services.readings import readings
+from stepwire.services.readings import backslash_advice, readings
 from stepwire.services.stringified import unstringified
 from stepwire.values import Json, JsonSchema, brief
 
@@ -35,8 +35,8 @@ def fitting_value(text: str, schema: JsonSchema) -> Json:
         fault = "; ".join(f"at {error.json_path}: {error.message[:300]}" for error in errors)
     else:
         fault = f"{brief(text)} is not JSON"
-        fault += r". Inside a JSON text, write each backslash as \\" if "\\" in text else ""
-    raise Failure("invalid_output", f"The answer does not fit the schema: {fault}.")
+    advice = "" if values else backslash_advice(text)
+    raise Failure("invalid_output", f"The answer does not fit the schema: {fault}.{advice}")
 
 
 def schema_fault(schema: JsonSchema) -> str | None:

@@ -60,6 +60,13 @@ def test_null_stands_for_no_arguments(bench, serve):
     assert bench.calls == ["count"]
 
 
+def test_a_tool_is_not_given_latex_that_has_lost_its_backslashes(bench, serve):
+    server = serve(Say(calls=[("say", r'{"text": "2 \times 3"}')]), use("say", text=r"2 \times 3"), "Done")
+    bench.outputs(asking(tools=["say"]))
+    assert bench.calls == [r"2 \times 3"]
+    assert "backslash" in server.requests[1]["messages"][-1]["content"]
+
+
 def test_the_nodes_retries_never_repeat_a_tool_that_may_have_acted(bench, serve):
     serve(use("drop", times=1), "Done")
     bench.outputs(asking(tools=["drop"], retries=3))

@@ -47,3 +47,7 @@ def test_the_words_of_the_provider_behind_openrouter_are_shown_without_the_key()
 @pytest.mark.parametrize(("code", "passing"), [(502, True), ("server_error", True), (429, True), (403, False)])
 def test_an_error_inside_a_stream_is_sorted_by_its_code(code, passing):
     assert stream_failure(ENDPOINT, None, {"code": code, "message": "Gone"}).passing == passing
+
+
+def test_a_complaint_names_its_parameter():
+    assert failure(400, {"message": "Not supported.", "param": "top_p"}).message == "it: top_p: Not supported."

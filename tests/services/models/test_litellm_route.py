@@ -138,3 +138,21 @@ def test_a_schema_is_sent_natively(bench, provider):
 def test_part_of_a_reply_is_not_an_answer(bench, provider, finish, said):
     provider.script = [("Once upon", None, finish)]
     assert said in bench.error(asking(retries=0))["message"]
+
+
+@pytest.mark.parametrize("provider", ["anthropic/claude-haiku-4-5"], indirect=True)
+def test_claude_is_sent_another_providers_call_under_an_id_that_it_takes(bench, provider):
+    provider.script = [("Hi", None, "stop")]
+    call = {"id": "functions.say:0", "type": "function", "function": {"name": "say", "arguments": "{}"}}
+    earlier = [
+        {"role": "user", "content": "Go"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": "Done"},
+    ]
+    graph = asking(tools=["say"], history="talk")
+    graph["state"] = {"talk": {"type": "array", "merge": "append", "default": earlier}}
+    bench.outputs(graph)
+    _, called, answered, *_ = provider.requests[0]["messages"]
+    assert (
+        called["content"][-1]["id"].isalnum() and called["content"][-1]["id"] == answered["content"][0]["tool_use_id"]
+    )

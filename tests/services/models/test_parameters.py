@@ -26,6 +26,20 @@ def test_known_refusals_are_avoided_and_noted(model, asked, sent):
     assert (fitted.values, bool(fitted.notes)) == (sent, sent != asked)
 
 
+def test_the_step_says_when_claude_cannot_think_on():
+    fitted = parameters("anthropic/claude-haiku-4-5", {"reasoning_effort": "low"})
+    fitted.fit_messages([{"tool_calls": [{}], "thinking_blocks": [{}]}, {"tool_calls": [{}]}])
+    assert fitted.values and not fitted.notes
+    fitted.fit_messages([{"tool_calls": [{}]}])
+    assert not fitted.values and "reasoning_effort was left out" in fitted.notes[0]
+
+
+def test_a_token_limit_that_is_refused_goes_by_its_new_name():
+    fitted = parameters("openai/ours", {"max_tokens": 9})
+    assert fitted.give_way("Unsupported parameter: 'max_tokens' is not supported with this model.")
+    assert fitted.values == {"max_completion_tokens": 9}
+
+
 @pytest.mark.parametrize(
     ("complaint", "change"),
     [

@@ -9,8 +9,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from pydantic_core import from_json
-
 from stepwire.engine.calls import may_have_acted
 from stepwire.errors import Failure, counted, suggestion
 from stepwire.graph.context import Context
@@ -21,6 +19,7 @@ from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.prompting.chat_history import check_messages, store_summary
 from stepwire.prompting.corrections import correction
 from stepwire.prompting.repetition import check_repetition
+from stepwire.services.readings import as_written, backslash_advice
 from stepwire.services.schemas import fitting_value
 from stepwire.services.stringified import unstringified
 from stepwire.services.tools.tool import allowed
@@ -204,7 +203,8 @@ class Turn:
         if name not in self._offered():
             raise Failure("arguments", f"There is no tool {brief(name)}. The tools are: {', '.join(self._offered())}.")
         if not isinstance(args, dict):
-            raise Failure("arguments", f"The arguments should be one JSON object, not {brief(args, 200)}.")
+            advice = backslash_advice(args) if isinstance(args, str) else ""
+            raise Failure("arguments", f"The arguments should be one JSON object, not {brief(args, 200)}.{advice}")
         if name not in self.tools:
             return self.observations.page(args)
         if allowed(name, self.node.approve):
@@ -227,7 +227,7 @@ def _arguments(text: str) -> Json:
     """Never repaired: a guess at broken arguments could act on the wrong thing. The text itself, if it is not JSON."""
     try:
         # For a tool without arguments, some models send nothing and some send null.
-        arguments = {} if text.strip() in ("", "null") else from_json(text, allow_inf_nan=False)
+        arguments = {} if text.strip() in ("", "null") else as_written(text)
     except ValueError:
         return text
     return unstringified(arguments, {"type": "object"}) if isinstance(arguments, str) else arguments

@@ -19,7 +19,7 @@ from stepwire.services.models.failures import bad_ending, key_failure, stream_fa
 from stepwire.services.models.litellm_route import LITELLM, needs_litellm, stream_translated, translated_parameters
 from stepwire.services.models.parameters import Parameters
 from stepwire.services.models.prices import counts, priced
-from stepwire.services.models.quirks import in_own_words, with_cache_marks
+from stepwire.services.models.quirks import in_own_words, with_cache_marks, with_claudes_call_ids
 from stepwire.services.models.reply import Chunk, Reply, Take, TokenCounts
 from stepwire.services.service import Attempt
 from stepwire.services.turns import MODEL_CONNECTIONS
@@ -63,6 +63,7 @@ class Exchange:
             changed = lessons.abilities.get(endpoint.origin, {}) | {one.ability: one.value for one in conceded}
             able = abilities._replace(**changed)
             dialect, notes = await self._dialect(able)
+            parameters.fit_messages(dialect.body["messages"])
             if notes := [*parameters.notes, *notes, *(one.note for one in conceded if one.note)]:
                 self._attempt.notes["adjusted"] = notes
             body = self._body(dialect, parameters, able)
@@ -130,6 +131,8 @@ class Exchange:
     def _body(self, dialect: Dialect, parameters: Parameters, abilities: Abilities) -> dict[str, Json]:
         endpoint, body = self._endpoint, parameters.values | dialect.body
         body["stream"] = True
+        if endpoint.is_claude:
+            body["messages"] = with_claudes_call_ids(body["messages"])
         if abilities.cache_marks and "cache_control_injection_points" not in body:
             goes_on = "tools" in body or any(one["role"] == "assistant" for one in body["messages"])
             body["messages"] = with_cache_marks(body["messages"], goes_on=goes_on, on_parts=endpoint.speaks_chat)

@@ -139,6 +139,8 @@ def _message_in(error: Json) -> str:
         return f"{'.'.join(map(str, error['loc']))}: {error.get('msg')}"
     inner = next((error[field] for field in ("error", "message", "detail") if error.get(field)), None)
     said = as_text(error) if inner is None else _message_in(inner)
+    if isinstance(parameter := error.get("param"), str) and parameter not in said:
+        said = f"{parameter}: {said}"
     # OpenRouter's own message is only "Provider returned error".
     upstream = metadata.get("raw") if isinstance(metadata := error.get("metadata"), dict) else None
     return f"{said}: {_said(as_text(upstream))}" if upstream else said

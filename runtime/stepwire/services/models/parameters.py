@@ -25,6 +25,7 @@ _OBJECTION = re.compile(
     r"|deprecated|forbidden|cannot|extra|range|should be",
     re.IGNORECASE,
 )
+_WANTS_NEW_NAME = re.compile(r"\buse\W+max_completion_tokens|unsupported parameter\W+max_tokens", re.IGNORECASE)
 
 
 class Parameters:
@@ -33,6 +34,7 @@ class Parameters:
         self.notes: list[str] = []
         """A sentence for each change."""
         facts = endpoint.facts
+        self._needs_own_thoughts = False
         if facts.get("supports_sampling_params") is False:
             self._leave_out(_SAMPLING, "this model does not take it")
         if endpoint.is_claude and not endpoint.speaks_chat:
@@ -42,6 +44,12 @@ class Parameters:
 
     def keep_only(self, taken: Collection[str]) -> None:
         self._leave_out([name for name in _DISPENSABLE if name not in taken], "the provider does not have it")
+
+    def fit_messages(self, messages: list[dict[str, Json]]) -> None:
+        """LiteLLM would turn Claude's thinking off here without a word."""
+        calls = [one for one in messages if one.get("tool_calls")] if self._needs_own_thoughts else []
+        if calls and not any(one.get("thinking_blocks") for one in calls):
+            self._leave_out(["reasoning_effort", "thinking"], "Claude cannot think on from calls made without thinking")
 
     def give_way(self, complaint: str) -> bool:
         """Change what the provider complains of. False if that is none of these parameters."""
@@ -82,6 +90,7 @@ class Parameters:
             self._fit_budget()
         thinking = self.values.get("thinking") or {}
         if self.values.get("reasoning_effort") not in (None, "none") or thinking.get("type", "disabled") != "disabled":
+            self._needs_own_thoughts = not adaptive
             self._leave_out_sampling()
         if self.values.get("temperature", 0) > 1:
             self._change("temperature", 1, "the most that Claude takes")
@@ -105,7 +114,7 @@ class Parameters:
         return True
 
     def _fit_token_limit(self, complaint: str) -> bool:
-        if "max_tokens" in self.values and re.search(r"\buse\W+max_completion_tokens", complaint, re.IGNORECASE):
+        if "max_tokens" in self.values and _WANTS_NEW_NAME.search(complaint):
             self._rename("max_tokens", "max_completion_tokens")
             self.notes.append("max_tokens was sent as max_completion_tokens, as this model asks.")
             return True

@@ -33,6 +33,11 @@ def in_own_words(endpoint: Endpoint, body: dict[str, Json]) -> dict[str, Json]:
     return body
 
 
+def with_claudes_call_ids(messages: list[Json]) -> list[Json]:
+    """Claude refuses an id such as Kimi's `functions.search:0`."""
+    return _with_call_ids(messages, lambda call_id: bool(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call_id)))
+
+
 def _for_mistral(body: dict[str, Json]) -> dict[str, Json]:
     body.pop("stream_options", None)  # It reports usage unasked, and refuses any field that it does not know.
     if "seed" in body:
