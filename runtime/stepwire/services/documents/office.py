@@ -86,13 +86,13 @@ def sheet(path: str, name: str | None) -> tuple[str, list[str], list[list[str]]]
     if (first := next(filled, None)) is None:
         return name or "", [], []
     require_at_most((first.total_height + 1) * (first.total_width + 1), MAX_CELLS, "cells")
-    rows = first.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [[_shown(cell) for cell in row] for row in first.to_python(skip_empty_area=False, preserve_errors=True)]
     for (top, column), (bottom, _) in first.merged_cell_ranges or ():
         # A cell that is merged downwards holds for each of its rows, but does not make a row of an empty one.
         for row in rows[top + 1 : bottom + 1]:
-            if column < len(row) and any(cell != "" for cell in row):
+            if column < len(row) and any(row):
                 row[column] = rows[top][column]
-    return first.name, [other.name for other in filled], [[_shown(cell) for cell in row] for row in rows]
+    return first.name, [other.name for other in filled], rows
 
 
 def _shown(cell: object) -> str:
