@@ -4,8 +4,8 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from features.workloads import timed
-
 from server import Server
+
 from stepwire.engine.spec import new_run_id
 
 

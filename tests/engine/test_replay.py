@@ -103,7 +103,7 @@ def test_a_handled_subgraph_failure_is_replayed_from_the_record(bench):
 
 def test_a_replayed_failure_does_not_get_past_a_call_with_an_unknown_outcome(bench):
     graph = document(
-        "start-bad-done start-pay-done rescue-done", bad=boom(), pay=say("pay", 60), rescue={"type": "catch"}
+        "start-bad-done start-pay-done rescue-done", bad=boom(), pay=say("pay", 60, timeout=3), rescue={"type": "catch"}
     )
 
     async def stopped_while_paying():

@@ -18,6 +18,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from stepwire.errors import ErrorInfo, Problem
+from stepwire.graph.program import Bundle
 from stepwire.values import Json
 from stepwire.values.requests import Question
 
@@ -35,7 +36,7 @@ class RunRecords(TypedDict):
     """A run so far. The records are the journal's own (see `journal.packing`), and the first holds the spec."""
 
     run: str
-    bundle: Json
+    bundle: Bundle
     records: list[list[Json]]
 
 

@@ -20,7 +20,7 @@ from stepwire.debug.timeline import Timeline
 from stepwire.engine.events import CallEnded, Progress, Recorded, StepEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo
-from stepwire.graph.program import Program, from_bundle
+from stepwire.graph.program import Bundle, Program, from_bundle
 from stepwire.journal.packing import Unpacker
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
@@ -65,7 +65,7 @@ def _program_of(bundle: str) -> Program:
 
 
 class RunMirror:
-    def __init__(self, run: str, bundle: Json, spec: RunSpec, client: Connection | None = None) -> None:
+    def __init__(self, run: str, bundle: Bundle, spec: RunSpec, client: Connection | None = None) -> None:
         self.id, self.bundle, self.spec = run, bundle, spec
         self.client = client
         """Takes this run's commands, for as long as it goes on."""

@@ -81,7 +81,7 @@ class Block(NamedTuple):
 
     def followed_by(self, other: Block) -> Block:
         moved = other._replace(postings=other.postings + (len(self.lengths) << 8))
-        joined = Block._make(np.append(own, more, axis=0) for own, more in zip(self, moved, strict=True))
+        joined = Block._make(np.append(self[field], moved[field], axis=0) for field in range(len(self)))
         joined.postings.sort(kind="stable")  # Which merges two sorted runs in one pass.
         return joined
 
