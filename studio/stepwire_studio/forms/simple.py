@@ -176,6 +176,7 @@ class Choice(Editor):
         self._options, self._default = options, default
         self._listed: list[Option] = []
         self.combo = Combo()
+        self.combo.setPlaceholderText("Choose…")
         self.combo.activated.connect(lambda number: self.commit(self._listed[number][0]))
         self.hold(self.combo)
 
@@ -185,13 +186,13 @@ class Choice(Editor):
 
     def show_value(self) -> None:
         value, listed = self.chosen, list(self._options)
-        if not any(same(option, value) for option, _ in listed):
-            listed.append((value, "Choose…" if value is REMOVE else brief(value)))
+        if value is not REMOVE and not any(same(option, value) for option, _ in listed):
+            listed.append((value, brief(value)))
         if listed != self._listed:
             self._listed = listed
             self.combo.clear()
             self.combo.addItems([text for _, text in listed])
-        self.combo.setCurrentIndex(next(n for n, (option, _) in enumerate(listed) if same(option, value)))
+        self.combo.setCurrentIndex(next((n for n, (option, _) in enumerate(listed) if same(option, value)), -1))
 
 
 class SeveralChoices(Editor):

@@ -29,6 +29,15 @@ def test_a_last_value_that_is_no_longer_a_choice_gives_way_to_the_default(qtbot)
     assert form.value["tags"] == ["a", "b"] and not form.faults()
 
 
+def test_the_down_key_makes_the_first_choice_where_none_is_made(qtbot):
+    form = form_of(qtbot, tone={"choices": ["warm", "cold"]})
+    form.offer({})
+    menu = form.fields["tone"].editor.combo
+    assert form.faults() and menu.count() == 2
+    qtbot.keyClick(menu, Qt.Key.Key_Down)
+    assert form.value == {"tone": "warm"}
+
+
 def test_files_are_dropped_and_one_that_has_gone_is_named(qtbot, tmp_path):
     paths = [tmp_path / name for name in ("a.pdf", "b.pdf")]
     for path in paths:
