@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
 _ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _QUICKEST_FINGER = 15
@@ -21,6 +21,8 @@ class AnswerFocus(QWidget):
         self.setFixedSize(0, 0)
         self.show()
         self._home, self._is_pressed_here = home, False
+        self._is_unbidden = False
+        """Whether a field took the focus from `home`. While it is empty, an Enter was not meant for it."""
         self._released = 0, 0
         """The last key to be let go, and when."""
         self.installEventFilter(self)
@@ -29,9 +31,15 @@ class AnswerFocus(QWidget):
         control.installEventFilter(self)
 
     def take_from(self, card: QWidget) -> None:
-        self._is_pressed_here = False
+        self._is_pressed_here = self._is_unbidden = False
         if card.isAncestorOf(card.window().focusWidget() or self):
             self.setFocus()
+
+    def draw_to(self, control: QWidget | None) -> None:
+        """For a new question's field. Otherwise an answer typed at once would edit the graph, as shortcuts."""
+        if isinstance(control, QLineEdit) and self.window().focusWidget() is self._home:
+            self._is_unbidden = True
+            control.setFocus()
 
     def pass_to(self, control: QWidget | None) -> None:
         if self.window().focusWidget() is self:
@@ -52,6 +60,8 @@ class AnswerFocus(QWidget):
             return False
         if self._is_held(event):
             return event.key() in _ENTER or not self._is_pressed_here
+        if self._is_unbidden and event.key() in _ENTER and isinstance(watched, QLineEdit) and not watched.text():
+            return True
         self._is_pressed_here = watched is not self
         if event.key() in _ENTER and isinstance(watched, QPushButton):
             watched.click()

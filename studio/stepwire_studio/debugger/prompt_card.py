@@ -79,6 +79,7 @@ class PromptCard(QFrame):
                 self._content.show()
             self.setVisible(self._content is not None)
             self._write()
+            self._focus.draw_to(self._first_control)
         if self._first_control or hold or not (run and (run.going or run.waiting)):
             self._focus.pass_to(self._first_control)
         if run and question and not failure:

@@ -84,6 +84,15 @@ def test_the_focus_goes_on_to_the_next_question_and_a_held_key_does_not(studio):
     assert studio.canvas.hasFocus()
 
 
+def test_an_answer_can_be_typed_at_once_and_a_stray_enter_gives_none(studio):
+    d = Debugging(studio, document("start-a-done", a=question("Name?", []), done=finish("a")))
+    studio.call(studio.canvas.setFocus)
+    d.do()
+    studio.key(Qt.Key.Key_Return)
+    studio.type("Ann")
+    assert d.do(lambda: studio.key(Qt.Key.Key_Return)).trace.ended.outputs == {"a": "Ann"}
+
+
 def test_consent_shows_the_call_as_it_is_and_can_be_given_for_good(studio):
     d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=tool("note", text="one")))
     d.do()
