@@ -41,6 +41,7 @@ def test_a_subgraph_is_pictured_as_the_item_in_focus_went_through_it(bench):
     for focus in (second, second.children[0]):
         picture = timeline.picture("each", focus=focus)
         assert picture.nodes["big"].step.result == 2
+        assert {node.visits for node in picture.nodes.values()} == set(picture.wires.values()) == {1}
         assert "small" not in picture.nodes
         assert {wire[1] for wire in picture.wires if wire[0] == "size"} == {"yes"}
     assert timeline.latest_of("each/size", timeline.tick, first).port == "else"

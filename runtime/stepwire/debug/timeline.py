@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -202,11 +203,14 @@ class Timeline:
         if node and not step.parent and step.status == "finished" and step.port is None:
             self.last_end = step
         if node:
-            seconds, cost, tokens = node.spent[-1]
-            if usage := self.usage_of.get(position):
-                cost, tokens = cost + (usage.cost or 0), tokens + usage.tokens
             node.ended.append(self.tick)
-            node.spent.append((seconds + (step.working_seconds or 0), cost, tokens))
+            node.spent.append(self._spent_with(step, node.spent[-1]))
+
+    def _spent_with(self, step: TracedStep, before: tuple[float, float, int]) -> tuple[float, float, int]:
+        seconds, cost, tokens = before
+        if usage := self.usage_of.get(step.position):
+            cost, tokens = cost + (usage.cost or 0), tokens + usage.tokens
+        return seconds + (step.working_seconds or 0), cost, tokens
 
     def tick_of(self, moment: Moment | None) -> int:
         """No moment stands for the present."""
@@ -273,15 +277,19 @@ class Timeline:
         return picture
 
     def _narrowed(self, picture: Picture, steps: list[TracedStep], tick: int) -> Picture:
-        """To the nodes, results and wires of these steps. Counts and amounts stay those of all passes."""
-        begun = steps[: bisect_right(steps, tick, key=lambda step: self.began[step.position])]
-        nodes = {name: node for name, node in picture.nodes.items() if node.waits_for}
-        for name, step in {step.node: step for step in begun if step.node not in nodes}.items():
-            nodes[name] = picture.nodes[name]._replace(step=step, status=self.status(step, tick))
-        left = {(step.node, step.port) for step in begun if self.ended[step.position] <= tick}
-        return Picture(
-            nodes, {wire: times for wire, times in picture.wires.items() if wire[:2] in left}, picture.active
-        )
+        """To what these steps had done by the tick."""
+        nodes: dict[str, NodePicture] = {}
+        left: Counter[tuple[str, str | None]] = Counter()
+        for step in steps[: bisect_right(steps, tick, key=lambda step: self.began[step.position])]:
+            before = nodes.get(step.node, NodePicture(None, ""))
+            spent = before.seconds, before.cost, before.tokens
+            if self.ended[step.position] <= tick:
+                left[step.node, step.port] += 1
+                spent = self._spent_with(step, spent)
+            nodes[step.node] = NodePicture(step, self.status(step, tick), before.visits + 1, *spent)
+        nodes |= {name: node for name, node in picture.nodes.items() if node.waits_for}
+        wires = {wire: left[wire[:2]] for wire in picture.wires if wire[:2] in left}
+        return Picture(nodes, wires, picture.active)
 
 
 def _pass_with(focus: TracedStep | None, scope: str) -> list[TracedStep]:
