@@ -126,9 +126,10 @@ def offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> AnswerPool | 
 
 def answers_of(parent: StoredRun, replay: Replay, spec: RunSpec, depth: int = 0) -> AnswerPool:
     """A rerun that failed or was given up hands on the answers that it never came to, so none is paid for twice."""
-    from stepwire.services.tools.freshness import credit_own_writes  # A plain run need not import the tools.
+    from stepwire.services.tools import freshness  # A plain run need not import the tools.
 
-    credit_own_writes(replay.calls, replay.answers)
+    freshness.date_unstamped_reads(replay.calls, replay.answers, lambda: parent.program)
+    freshness.credit_own_writes(replay.calls, replay.answers)
     unfinished = not replay.finished and not parent.spec.from_step
     return replay.reusable(_is_fork(spec), offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
 

@@ -1,5 +1,6 @@
 import json
 import os
+import time
 
 import pytest
 
@@ -110,6 +111,26 @@ def test_a_read_that_was_recorded_with_no_stamp_is_checked_by_reading_again(proj
     assert reused(stepwire.rerun(first.run)) == ["read"]
     project.edit_unnoticeably()
     assert "14 days" in stepwire.rerun(first.run).outputs["read"]
+
+
+@pytest.mark.parametrize("change", [None, "edit", "delete", "another folder"])
+def test_an_earlier_releases_read_stands_until_its_files_change(project, monkeypatch, change):
+    async def as_it_answered_then(*_):
+        return "then"
+
+    project.write("", "other/a.txt")
+    spare = project.write("", "docs/sub/b.txt")
+    time.sleep(0.05)  # A change in the same tick as the read may have come after it.
+    with monkeypatch.context() as patch:
+        patch.setattr(ToolService, "perform", as_it_answered_then)
+        first = project.run(read=call("list_files"))
+    if change == "edit":
+        project.edit_unnoticeably()
+    elif change == "delete":
+        spare.unlink()
+    elif change:
+        project.path.write_text(project.path.read_text().replace('"folder": "docs"', '"folder": "other"'))
+    assert (stepwire.rerun(first.run).outputs == {"read": "then"}) == (change is None)
 
 
 def test_a_file_that_the_run_writes_itself(project):

@@ -6,16 +6,20 @@ recorded in the answer's notes: as `files_read` before a call that reads, and as
 
 A rerun reuses a read whose stamp is the same. If it differs or is missing, a built-in tool reads again, and the
 answer still counts as reused if it comes out the same. A call that may write is never repeated because of its files.
+
+Release 0.2.0 recorded no stamps, and its tools gave other texts for the same files. So its reads are *dated* instead,
+and one is reused if nothing that it touched has changed since.
 """
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +36,7 @@ from stepwire.values import digest, same
 from stepwire.values.requests import CallKind, ToolRequest
 
 FILES_LEFT = "files_left"
+_DATED = "files_read_at"
 
 _CLOCK_TICK = 0.02
 """Seconds within which two changes to a file may get the same time."""
@@ -57,7 +62,7 @@ def touched_by(call: Call[ToolRequest]) -> Touched | None:
     names = [name for name in tool_names(call.request) if name not in program.functions]
     built_in = [name for name in names if NEEDS.get(name) == "folder"]
     if built_in and program.access.folder:
-        paths.append(_path_given(call.request, source_path(program.folder, program.access.folder)))
+        paths.append(_path_given(call.request, _folder(program)))
     for name in names:
         if "." in name and (source := program.tools.get(name.partition(".")[0])):
             paths += [source_path(program.folder, entry) for entry in source.data]
@@ -65,6 +70,14 @@ def touched_by(call: Call[ToolRequest]) -> Touched | None:
         return None
     only_reads = WRITES_FILES.isdisjoint(built_in) and (bool(call.idempotent) or names == built_in)
     return Touched(tuple(paths), bool(built_in), only_reads)
+
+
+def _folder(program: Program) -> Path:
+    return source_path(program.folder, program.access.folder or "")
+
+
+def _folder_digest(program: Program) -> str:
+    return digest(ascii(_folder(program)))[:8]
 
 
 def _path_given(request: ToolRequest, folder: Path) -> Path:
@@ -102,6 +115,10 @@ class Stamps:
             return True
         if not touched.by_built_in:
             return recorded is None  # With nothing to compare, the answer stands.
+        if (dated := (old.notes or {}).get(_DATED)) and dated["folder"] == _folder_digest(call.program):
+            last_change = await in_thread(partial(_last_change, touched, _folder(call.program))).result()
+            if last_change < dated["time"] - _CLOCK_TICK:
+                return True
         if "fallbacks" in call.request:
             return False
         again = await services.perform(replace(call, cache=None), lambda _: None)
@@ -121,6 +138,19 @@ def _stamp(touched: Touched) -> str:
     return f"{digest(ascii(touched.paths))[:8]}:{digest(sorted(states))[:16]}"
 
 
+def _last_change(touched: Touched, folder: Path) -> float:
+    """Folders and links count too, since a file may have been deleted, or an older one put in its place."""
+    entries = [*_files(touched.paths)]
+    for path in touched.paths:
+        entries += [inner for inner, _, _ in os.walk(path)]
+        entries += [str(outer) for outer in path.parents if outer.is_relative_to(folder)]
+    try:
+        statuses = (look(entry) for entry in entries for look in (os.stat, os.lstat))
+        return max((max(status.st_ctime, status.st_mtime) for status in statuses), default=inf)
+    except (OSError, ValueError):
+        return inf
+
+
 def _files(paths: tuple[Path, ...]) -> Iterator[str]:
     """Each path that is no folder, and the files under the others, without hidden ones and Python's caches."""
     for path in map(str, paths):
@@ -130,6 +160,20 @@ def _files(paths: tuple[Path, ...]) -> Iterator[str]:
         for folder, folders, files in os.walk(path):
             folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
             yield from (folder + os.sep + name for name in files if not name.startswith("."))
+
+
+def date_unstamped_reads(
+    calls: Mapping[CallId, CallStarted], answers: MutableMapping[CallId, Answer], program: Callable[[], Program]
+) -> None:
+    """`program` gives the recorded run's graph. An answer that it reused is older than its call, so it gets no date."""
+    for key, call in calls.items():
+        if call.kind != CallKind.TOOL or NEEDS.get(call.request["tool"]) != "folder" or key not in answers:
+            continue
+        answer, notes = answers[key], answers[key].notes or {}
+        is_unstamped = FILES_READ not in notes and call.request["tool"] not in WRITES_FILES
+        if is_unstamped and answer.source == "fresh" and not answer.error and program().access.folder:
+            dated = {"folder": _folder_digest(program()), "time": call.time}
+            answers[key] = answer._replace(notes={**notes, _DATED: dated})
 
 
 def credit_own_writes(calls: Mapping[CallId, CallStarted], answers: MutableMapping[CallId, Answer]) -> None:
