@@ -21,7 +21,7 @@ from typing import NamedTuple
 from stepwire.errors import UsageError
 from stepwire.values import MAX_VALUE_BYTES, Json, as_text, brief
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = ",;\t|│"
 _SAMPLE_ROWS = 30
 """Enough for a title and notes above the header."""
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -31,7 +31,7 @@ _NUMBER = re.compile(r"[$€£¥]? ?(-?\d[\d.,' ]{0,30}?) ?[$€£¥%]?")
 _FENCE = re.compile(r"\s*(```+|~~~+) *\w*\s*")
 _MOST_LINES_AROUND_A_FENCE = 5
 _RULE = re.compile(r"(?=.*[-=─═]{3})[-=:+|─-╿ ]+")
-_MARKDOWN_RULE = re.compile(r"^ *\|( *:?-+:? *\|)+ *\r?$", re.MULTILINE)
+_MARKDOWN_RULE = re.compile(r"^ *+(?=\||:|-[-:])\|?(?: *+:?-++:? *+\|)++(?: *+:?-++:?)? *+\r?$", re.MULTILINE)
 _SAMPLE_CHARACTERS = 10_000
 _BAR = re.compile(r"(?<!\\)\|")
 _REMARK = re.compile(
@@ -132,13 +132,14 @@ class Table:
     def _lines(self, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
         """The lines that are not empty, as cells."""
         source: Iterator[str] = islice(lines_of(self._text), self._skipped, self._end)
-        if delimiter == "|" and (rule := _MARKDOWN_RULE.search(self._text, 0, _SAMPLE_CHARACTERS)):
+        if rule := delimiter == "|" and _MARKDOWN_RULE.search(self._text, 0, _SAMPLE_CHARACTERS):
             source = ("" if line.strip() == rule[0].strip() else _markdown_as_csv(line) for line in source)
+        lone_dashes_rule = delimiter == "|" and not rule  # As in the shortest Markdown, -|-|-
         reader, begins = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
         try:
             for cells in reader:
                 joined = "".join(cells)
-                if joined.strip() and not (_RULE.fullmatch(joined) and any(map(_RULE.fullmatch, cells))):
+                if joined.strip() and not (_RULE.fullmatch(joined) and (lone_dashes_rule or not _are_missing(cells))):
                     yield Line(begins + self._skipped, [_unescaped(cell) for cell in cells] if "'" in joined else cells)
                 begins = reader.line_num + 1
         except csv.Error:
@@ -259,6 +260,10 @@ class Sheet(Table):
 
     def cell_count(self, limit: int) -> int:
         return self.row_count(limit) * len(self.header)
+
+
+def _are_missing(cells: list[str]) -> bool:
+    return all(cell.strip() in ("", "-") for cell in cells)
 
 
 def _markdown_as_csv(line: str) -> str:

@@ -47,6 +47,11 @@ def test_a_turned_page_keeps_the_order_of_its_text(stored, degrees):
     assert documents.read(*stored("a.pdf", data)).text == "One\nTwo\nThree"
 
 
+def test_text_that_is_set_sideways_keeps_its_lines(stored):
+    data = pdf("One\nTwo\nThree", page="/Rotate 90").replace(b"72 720 Td", b"0 1 -1 0 99 99 Tm")
+    assert documents.read(*stored("a.pdf", data)).text == "One\nTwo\nThree"
+
+
 def test_what_is_filled_into_a_form_stands_beside_its_label(stored):
     fields = [
         "/Subtype /Widget /FT /Tx /T (a) /V (Ada) /Rect [120 718 300 730]",
@@ -59,6 +64,13 @@ def test_what_is_filled_into_a_form_stands_beside_its_label(stored):
     form = {"catalog": "/AcroForm << /Fields [] >>", "page": f"/Annots [{annotations}]"}
     text = documents.read(*stored("a.pdf", pdf("Name:\nI agree\nStreet\n\n\nDate:", **form))).text
     assert text.splitlines() == ["Name: Ada", "[x] I agree", "Street 1 Mill Lane", "Date: today"]
+
+
+@pytest.mark.parametrize("reader", [documents.read, documents.read_table])
+def test_a_locked_office_file_is_called_so(stored, reader):
+    data = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1".ljust(1024, b"\0") + "EncryptedPackage".encode("utf-16-le")
+    with pytest.raises(Failure, match="locked with a password"):
+        reader(*stored("a.xlsx", data))
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(stored):

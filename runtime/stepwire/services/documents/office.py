@@ -16,13 +16,15 @@ from stepwire.services.documents.limits import (
 )
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_COMPOUND_FILE, _SEALED_PART = b"\xd0\xcf\x11\xe0", "EncryptedPackage".encode("utf-16-le")
+"""Office locks a file by putting it, encrypted, in its older kind of container."""
 
 
 def text(path: str) -> str:
     """As Markdown."""
     import anydoc
 
-    _require_modest_size(path)
+    _require_readable(path)
     try:
         markdown = anydoc.to_markdown_bytes(Path(path).read_bytes(), ocr="reject")  # "hosted" would upload the file.
     except anydoc.EncryptedError:
@@ -71,7 +73,7 @@ def sheet(path: str, name: str | None) -> tuple[str, list[str], list[list[str]]]
     """
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-    _require_modest_size(path)
+    _require_readable(path)
     try:
         with Path(path).open("rb") as file:  # By its content, whatever its suffix.
             workbook = CalamineWorkbook.from_filelike(file)
@@ -110,7 +112,9 @@ def _shown(cell: object) -> str:
     return str(getattr(cell, "value", cell))  # An error, such as #DIV/0!, has a `value`.
 
 
-def _require_modest_size(path: str) -> None:
+def _require_readable(path: str) -> None:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             require_at_most(sum(part.file_size for part in archive.infolist()), MAX_UNPACKED_BYTES, "bytes unpacked")
+    elif (data := Path(path).read_bytes()).startswith(_COMPOUND_FILE) and _SEALED_PART in data:
+        raise Unreadable(LOCKED)

@@ -88,7 +88,9 @@ def _written(page: pypdfium2.PdfPage) -> str:
         page.set_rotation(upright)
         letters = page.get_textpage()
         page.set_rotation(rotation)
-    return _clean(filled_text(page, letters) or letters.get_text_bounded(errors="replace"))
+    # Only the second leaves out what lies off the page, but it runs sideways lines together.
+    read = letters.get_text_range if upright else letters.get_text_bounded
+    return _clean(filled_text(page, letters) or read(errors="replace"))
 
 
 def _upright_rotation(letters: pypdfium2.PdfTextPage) -> int:
