@@ -39,7 +39,8 @@ class Driver(AsyncExitStack):
     async def stream(self, job):
         async def read():
             async with stepwire.stream(job.path, {"message": "Go"}) as run:
-                assert sum([type(event) is stepwire.events.Token async for event in run]) >= job.size
+                texts = [event.text async for event in run if type(event) is stepwire.events.Token]
+                assert len("".join(texts).split()) == job.size
 
         return await timed(read())
 
