@@ -61,8 +61,8 @@ class Board(QWidget):
             slow = f"p95 {wording.duration(total.seconds.p95)}"
             self.seconds.show_figure(wording.duration(total.seconds.median), slow, plots.seconds())
         tokens = f"{wording.number(round(total.tokens / total.runs))} a run"
-        cached = f", {total.cached_tokens:,} cached in all" if total.cached_tokens else ""
-        self.tokens.show_figure(f"{total.tokens:,}", tokens + cached, plots.tokens())
+        cached = f"{total.cached_tokens:,} cached · " if total.cached_tokens else ""
+        self.tokens.show_figure(f"{total.tokens:,}", cached + tokens, plots.tokens())
         each = f"{wording.dollars(total.cost / total.runs)} a run"
         unpriced = f"no price in {total.unpriced_runs:,} of the runs"
         self.cost.show_figure(wording.cost(total), unpriced if total.unpriced_runs else each, plots.cost())
