@@ -108,8 +108,8 @@ class GraphScene(QGraphicsScene):
         graph = self.document.graph
         if len(wires := graph.incoming(card.id)) < 2:
             return None
-        meeting = {edge.source for edge in wires if edge not in self.rounds and "max" not in graph.edges[edge]}
-        return joining.needs_of(graph, card.id) if len(meeting) > 1 else None
+        meeting = [edge for edge in wires if edge not in self.rounds and "max" not in graph.edges[edge]]
+        return None if joining.are_alternatives(graph, meeting) else joining.needs_of(graph, card.id)
 
     def wire_under(self, card: QRectF) -> EdgeId | None:
         wire = self.wire_through(card.adjusted(CARD_WIDTH / 4, 8, -CARD_WIDTH / 4, -8))

@@ -2,10 +2,33 @@
 
 from stepwire.graph import join_wording
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import Document
 from stepwire.graph.node import Node
 from stepwire.values.updates import REMOVE
+
+_LONGEST_WAY = 50
+"""Nodes that are followed back from a wire. This is asked for each card that is drawn."""
+
+
+def are_alternatives(graph: GraphIndex, wires: list[EdgeId]) -> bool:
+    """Whether the wires plainly stem from different ports of one node, so that only one of them brings a branch."""
+    node, ports = None, set()
+    for origin in (_origin(graph, wire) for wire in wires):
+        if node not in (None, origin.source) or origin.port in ports:
+            return False
+        node = origin.source
+        ports.add(origin.port)
+    return True
+
+
+def _origin(graph: GraphIndex, wire: EdgeId) -> EdgeId:
+    """Back along nodes with one way in and one way out."""
+    for _ in range(_LONGEST_WAY):
+        if len(before := graph.incoming(wire.source)) != 1 or len(graph.outgoing(wire.source)) != 1:
+            break
+        wire = before[0]
+    return wire
 
 
 def default_needs(graph: GraphIndex, node: str) -> str:
