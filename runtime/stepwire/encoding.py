@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from stepwire.errors import UsageError
 
-# Each further code page makes short Western texts likelier to be misread, so only these and the system's are tried.
+# Each further code page makes short Western texts likelier to be misread, so these are the usual candidates.
 _ENCODINGS = (
     "utf-8",
     "utf-8-sig",
@@ -20,6 +20,10 @@ _ENCODINGS = (
     "gb18030",
     "cp932",
 )
+# Western words mix accents with plain letters. Several words with no plain letter suggest another script.
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp949", "big5hkscs")
+_NON_LATIN_WORD = re.compile(rb"[\xa1-\xff]{4,}")
+_NON_LATIN_WORDS_NEEDED = 3
 _DECLARATION = re.compile(rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""")
 _DECLARATION_BYTES = 4096
 _SAID_BY_DEFAULT = ("ascii", "iso8859-1", "utf-8")
@@ -34,11 +38,19 @@ def decoded(data: bytes, title: str) -> str:
             return declared
     import chardet
 
-    encodings = (*_ENCODINGS, locale.getencoding()) if sys.platform == "win32" else _ENCODINGS
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=encodings, compat_names=False)
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_candidates(data), compat_names=False)
     with suppress(UnicodeDecodeError):
         return data.decode(found["encoding"] or "utf-8-sig")
     raise UsageError(f"{title} is not text, or is in an encoding that cannot be read. Save it as UTF-8.")
+
+
+def _candidates(data: bytes) -> list[str]:
+    encodings = list(_ENCODINGS)
+    if len(_NON_LATIN_WORD.split(data, maxsplit=_NON_LATIN_WORDS_NEEDED)) > _NON_LATIN_WORDS_NEEDED:
+        encodings += _OTHER_SCRIPTS
+    if sys.platform == "win32":
+        encodings.append(locale.getencoding())
+    return encodings
 
 
 def _declared(data: bytes) -> str | None:
