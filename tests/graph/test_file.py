@@ -5,17 +5,7 @@ import pytest
 from stepwire.errors import GraphError
 from stepwire.graph.file import document_text, read_document
 from stepwire.graph.program import build_program
-from support.graphs import LIST, branch, call, document, finish, include, value
-
-SOUND = document(
-    "start-a-c:yes-a(3) c:else-sub-t-done",
-    {"log": LIST},
-    a=value("{{ log | length }}", output="log", notes=["one", "two"]),
-    c=branch(yes="log | length < 2"),
-    sub=include(document("start-done")),
-    t=call("calculator", {"expression": "1"}),
-    done=finish("log"),
-)
+from support.graphs import document, value
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,7 @@
 import json
 
 from stepwire.journal.mermaid import path_mermaid
-from support.graphs import LIST, branch, document, required, value
-
-
-def loop(rounds):
-    return document(
-        "start-add-more more:again-add(5000) more:else-done",
-        {"log": LIST, "text": required("string")},
-        add=value("{{ log | length }} {{ text[:50] }}", output="log"),
-        more=branch(again=f"log | length < {rounds}"),
-    )
+from support.shared_graphs import loop
 
 
 def test_mermaid_draws_the_path_with_counts_and_plain_labels(bench):

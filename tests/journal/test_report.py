@@ -1,16 +1,8 @@
 import json
 
 import stepwire
-from support.graphs import LIST, branch, call, document, required, value
-
-
-def loop(rounds):
-    return document(
-        "start-add-more more:again-add(5000) more:else-done",
-        {"log": LIST, "text": required("string")},
-        add=value("{{ log | length }} {{ text[:50] }}", output="log"),
-        more=branch(again=f"log | length < {rounds}"),
-    )
+from support.graphs import call, document, required
+from support.shared_graphs import loop
 
 
 def test_a_trace_tells_what_a_step_read_asked_and_wrote(bench):
