@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from PySide6.QtGui import QColor
 
+from stepwire.colors import HUES, TOKENS
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -32,45 +34,9 @@ class Tokens:
     info: QColor
 
 
-# Each entry is (light, dark).
-_TOKENS = {
-    "window": ("#f5f6f8", "#181a20"),
-    "panel": ("#ffffff", "#1c1f26"),
-    "canvas": ("#f7f8fa", "#131519"),
-    "card": ("#ffffff", "#242831"),
-    "field": ("#ffffff", "#16181e"),
-    "hover": ("#eceef2", "#2b303a"),
-    "border": ("#e3e6eb", "#2b2f39"),
-    "outline": ("#d0d5de", "#3b414e"),
-    "grid": ("#d3d8e0", "#2b2f39"),
-    "wire": ("#939cac", "#667083"),
-    "text": ("#1b1f29", "#e6e8ee"),
-    "muted": ("#5d6677", "#9ca4b4"),
-    "faint": ("#939baa", "#6b7485"),
-    "accent": ("#5558e3", "#6569f0"),
-    "accent_hover": ("#474ad0", "#767af5"),
-    "on_accent": ("#ffffff", "#ffffff"),
-    "link": ("#4a4dd6", "#a0a4ff"),
-    "selection": ("#e8e9fd", "#2f3357"),
-    "success": ("#15884f", "#45c98a"),
-    "warning": ("#b26a00", "#f0b13f"),
-    "danger": ("#d92d3a", "#ff6b72"),
-    "info": ("#1c6fdc", "#62a8ff"),
-}
-_HUES = {
-    "blue": ("#2272e5", "#5fa5ff"),
-    "violet": ("#7c4ce6", "#ad8dff"),
-    "green": ("#159455", "#4acb8c"),
-    "amber": ("#c27a00", "#f0b544"),
-    "teal": ("#0b9198", "#3fc9cf"),
-    "pink": ("#d13c86", "#f782b9"),
-    "orange": ("#dd5c17", "#fb9558"),
-    "red": ("#d92d3a", "#ff6b72"),
-    "slate": ("#62708a", "#9aa8c0"),
-}
-HUE_NAMES = tuple(_HUES)
+HUE_NAMES = tuple(HUES)
 
-_THEMES = {dark: Tokens(dark, **{name: QColor(pair[dark]) for name, pair in _TOKENS.items()}) for dark in (False, True)}
+_THEMES = {dark: Tokens(dark, **{name: QColor(pair[dark]) for name, pair in TOKENS.items()}) for dark in (False, True)}
 _current = _THEMES[False]
 
 
@@ -84,12 +50,12 @@ def tokens() -> Tokens:
 
 
 def hue(name: str) -> QColor:
-    return QColor(_HUES.get(name, _HUES["slate"])[_current.dark])
+    return QColor(HUES.get(name, HUES["slate"])[_current.dark])
 
 
 def named(name: str) -> QColor:
     """A token or a hue."""
-    return getattr(_current, name) if name in _TOKENS else hue(name)
+    return getattr(_current, name) if name in TOKENS else hue(name)
 
 
 def tint(color: QColor, alpha: float) -> QColor:
