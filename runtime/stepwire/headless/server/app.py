@@ -1,5 +1,6 @@
-"""The web application: the front ends of one host, behind one token."""
+"""The web application: the front ends of one host, behind the guards of `access`."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -8,17 +9,26 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from stepwire.errors import StepwireError
 from stepwire.headless.server import bodies, chat_completions, conversations, debugging, runs
+from stepwire.headless.server.access import OriginGuard, TokenGuard, listed_origins
 from stepwire.headless.server.errors import status_of
 from stepwire.headless.server.mcp_tools import McpEndpoint
-from stepwire.headless.server.web import TokenGuard, error_response, json_response
+from stepwire.headless.server.web import error_response, json_response
 from stepwire.runs.hosting.host import Host
 
 
 def make_app(
-    host: Host, registry: CollectorRegistry, *, token: str, most_bytes: int, most_upload_bytes: int, debug: bool
+    host: Host,
+    registry: CollectorRegistry,
+    *,
+    token: str,
+    most_bytes: int,
+    most_upload_bytes: int,
+    debug: bool,
+    origins: Iterable[str] = (),
 ) -> FastAPI:
     release = version("stepwire")
     tools = McpEndpoint(host, release, most_bytes)
@@ -34,6 +44,11 @@ def make_app(
     )
     app.state.most_bytes, app.state.most_upload_bytes = most_bytes, most_upload_bytes
     app.add_middleware(TokenGuard, token=token)
+    if origins := listed_origins(origins):
+        app.add_middleware(
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
+    app.add_middleware(OriginGuard, origins=origins)  # The last to be added is the first to see a request.
     for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
     runs.add_routes(app, host)

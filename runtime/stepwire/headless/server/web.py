@@ -1,10 +1,9 @@
-"""What every endpoint shares: the bearer token, reading a body within its limit, and the shape of an error."""
+"""What every endpoint shares: reading a body within its limit, and the shape of an error."""
 
 from __future__ import annotations
 
 import asyncio
 import hashlib
-import hmac
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from http import HTTPStatus
@@ -14,7 +13,6 @@ from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
@@ -37,24 +35,6 @@ _LONGEST_KEY = 256
 _CLIENT_TIMEOUT = 600.0
 """That of OpenAI's clients, for one that does not tell its own."""
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
-
-
-class TokenGuard:
-    """Stands before every path, known or not. Only `/health`, which tells nothing, is open to a load balancer."""
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] == "/health" or self._admits(scope):
-            await self._app(scope, receive, send)
-        else:
-            message = "Send the server's token in the header `Authorization: Bearer TOKEN`."
-            await error_response(401, message)(scope, receive, send)
-
-    def _admits(self, scope: Scope) -> bool:
-        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        return scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self._token)
 
 
 def json_response(value: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
