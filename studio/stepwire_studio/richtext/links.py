@@ -1,14 +1,13 @@
 """Links in text from outside: which may be opened, and how each shows where it leads."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from PySide6.QtCore import QUrl
 
+from stepwire.markdown import bare_links
 from stepwire_studio.richtext.spans import Span
 
-_BARE = re.compile(r"https?://[^\s<>\"`，。）]*[^\s<>\"`，。）.,:;!?'\])]")
 _LONGEST_PATH = 28
 
 
@@ -45,10 +44,9 @@ def cited(label: Sequence[Span], address: str, follow: Callable[[], object]) -> 
 
 def with_bare_links(span: Span) -> Iterator[Span]:
     done = 0
-    for found in _BARE.finditer(span.text):
-        end = found.end() + (found[0].count("(") > found[0].count(")") and span.text.startswith(")", found.end()))
-        address = span.text[found.start() : end]
-        yield span._replace(text=span.text[done : found.start()])
+    for start, end in bare_links(span.text):
+        address = span.text[start:end]
+        yield span._replace(text=span.text[done:start])
         yield from linked([span._replace(text=address)], address)
         done = end
     yield span._replace(text=span.text[done:])

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 
 from stepwire.errors import counted
+from stepwire.markdown import cells_of, parse
 from stepwire_studio import theme
-from stepwire_studio.richtext import links, parsing
+from stepwire_studio.richtext import links
 from stepwire_studio.richtext.page import Page
 from stepwire_studio.richtext.spans import Span, aside
 
@@ -35,7 +36,7 @@ Resolve = Callable[[str], Callable[[], object] | None]
 def write_markdown(page: Page, text: str, resolve: Resolve | None = None) -> None:
     """Text that is too long or too intricate to format at once is written as it is, so all of it is always there."""
     seconds = _SECONDS - (time.thread_time() - page.writing_began)
-    if len(text) <= LONGEST_MARKDOWN and (tree := parsing.parse(text, seconds)) and tree.children:
+    if len(text) <= LONGEST_MARKDOWN and (tree := parse(text, seconds)) and tree.children:
         _Writer(page, text, resolve).blocks(tree.children)
     else:
         page.say(Span(text))
@@ -116,7 +117,7 @@ class _Writer:
         lines = [row for group in node.children for row in group.children]
         rows = [[list(self._spans(cell, style)) for cell in line.children] for line in lines]
         for line, row in zip(lines[1:], rows[1:], strict=True):
-            surplus = parsing.cells_of(self._lines[line.map[0]])[len(row) :] if line.map else []
+            surplus = cells_of(self._lines[line.map[0]])[len(row) :] if line.map else []
             row[-1] += [style._replace(text=f" | {cell.strip()}") for cell in surplus if cell.strip()]
         if len(rows) > 1 and len(rows[0]) * _NARROWEST_COLUMN > max(self._page.width() - 60, 270):
             for row in rows[1:]:  # Too wide to read, so each row becomes a small table of its own.

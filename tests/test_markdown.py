@@ -1,4 +1,4 @@
-from stepwire_studio.richtext.parsing import stretches_of
+from stepwire.markdown import stretches_of
 
 
 def test_text_is_cut_between_blocks_and_never_inside_code_or_an_item():
