@@ -4,8 +4,8 @@ import pytest
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from stepwire.graph.editing import edits
+from stepwire.graph.editing.powers import powers
 from stepwire.graph.file import document_text, save_document
-from stepwire_studio.document.trust import powers
 from support.drawings import drawing, setter
 from support.editor import is_trusted
 
