@@ -33,6 +33,8 @@ class Labels(TypedDict, total=False):
 
     served: str
     """The mark of the served graph."""
+    trigger: str
+    """The name of the trigger that started it."""
     request: str
     """The digest of a request that had an idempotency key."""
     fingerprint: str

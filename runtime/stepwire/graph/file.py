@@ -24,7 +24,7 @@ ONLY_DRAWN = ("layout", "annotations")
 TEXT_SETTINGS = ("prompt", "system", "source", "notes", "description")
 
 _WIDTH = 120
-_ONE_ENTRY_A_LINE = ("state", "tools", "nodes", "edges", "layout", "annotations")
+_ONE_ENTRY_A_LINE = ("state", "tools", "triggers", "nodes", "edges", "layout", "annotations")
 
 
 def parse_json(data: bytes | str, place: str) -> Json:

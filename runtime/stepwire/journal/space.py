@@ -6,10 +6,11 @@ Deleting runs is how a full disk is freed, so all of this must also work when th
 
 from __future__ import annotations
 
+import json
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,27 +27,50 @@ _BYTES_A_CHANGE = 8000
 _QUICKLY_REWRITTEN = 20_000_000
 
 
+def _field(column: str, path: str) -> str:
+    """A damaged run has none, and can still be deleted."""
+    return f"CASE WHEN json_valid(CAST({column} AS TEXT)) THEN json_extract(CAST({column} AS TEXT), '$.{path}') END"
+
+
+_SERVED = _field("about", "labels.served")
+_UNFINISHED = f"""status = 'waiting' OR (
+    status IN ('running', 'stopped') AND {_SERVED} IS NOT NULL AND {_field("about", "labels.cancelled")} IS NOT 1
+    AND {_field("about", "labels.imported")} IS NULL
+)"""
+
+
+def is_unfinished(database: sqlite3.Connection, number: int) -> bool:
+    """Whether a run waits for an answer, or was cut short and will be resumed by its server."""
+    return bool(database.execute(f"SELECT 1 FROM runs WHERE number = ? AND ({_UNFINISHED})", (number,)).fetchall())
+
+
 def runs_to_prune(
-    database: sqlite3.Connection, older_than: float | None, most_bytes: int | None
+    database: sqlite3.Connection, older_than: float | None, most_bytes: int | None, served: Sequence[str] | None = None
 ) -> list[tuple[str, int]]:
-    """Their ids and numbers, newest first. What several runs share counts for the newest of them."""
+    """Their ids and numbers, newest first. What several runs share counts for the newest of them.
+
+    A server's run is as old as its end, so that one which waited for weeks does not go as soon as it is answered.
+    """
     of_run = f"key >= number << {CHUNK_BITS} AND key < (number + 1) << {CHUNK_BITS}"
     size = f"(SELECT total(length(records)) FROM chunks WHERE {of_run})"
     own = "length(about) + coalesce(length(outcome), 0)"
     graph_sizes = dict(database.execute("SELECT digest, length(bundle) FROM graphs").fetchall())
-    query = f"SELECT id, number, started, status, graph, {size} + {own} FROM runs ORDER BY number DESC"
+    dated = "started" if served is None else f"coalesce({_field('outcome', 'ended')}, started)"
+    query = f"""SELECT id, number, {dated}, {_UNFINISHED}, graph, {size} + {own} FROM runs
+        WHERE ?1 OR {_SERVED} IN (SELECT value FROM json_each(?2)) ORDER BY number DESC"""
+    rows = database.execute(query, (served is None, json.dumps(served or []))).fetchall()
     doomed, total, now = [], 0, time.time()
     counted_pieces: set[bytes] = set()
     counted_files: set[str] = set()
-    for run, number, started, status, graph, length in database.execute(query).fetchall():
+    for run, number, date, unfinished, graph, length in rows:
         if most_bytes is not None and total <= most_bytes:
             total += length + graph_sizes.pop(graph, 0) + pieces.size_beyond(database, number, counted_pieces)
             files = Holder.of_run(run).sizes()
             total += sum(files[name] for name in files.keys() - counted_files)
             counted_files.update(files)
-        too_old = older_than is not None and now - started > older_than
+        too_old = older_than is not None and now - date > older_than
         too_much = most_bytes is not None and total > most_bytes
-        if status != "waiting" and (too_old or too_much):
+        if not unfinished and (too_old or too_much):
             doomed.append((run, number))
     return doomed
 
