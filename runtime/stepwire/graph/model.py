@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from stepwire.errors import suggestion
 from stepwire.graph.settings import Identifier, Key, Seconds, Settings, Text, setting
+from stepwire.graph.triggers import Trigger
 from stepwire.values import Json, JsonSchema, brief, fits, same, type_name
 from stepwire.values.files import FILE_LIST, FILE_SCHEMA
 from stepwire.values.operations import Op
@@ -227,6 +228,7 @@ class Graph(Settings):
     tools: dict[Identifier, ToolSource] = Field(default_factory=dict)
     access: Access | None = None
     secrets: list[Identifier] = Field(default_factory=list)
+    triggers: dict[Identifier, Trigger] = Field(default_factory=dict)
     chat: Chat | None = None
     limits: Limits | None = None
     nodes: list[Json] = Field(max_length=MAX_NODES)
