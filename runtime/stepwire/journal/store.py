@@ -36,7 +36,8 @@ from stepwire.journal.batches import Batches
 from stepwire.journal.database import CHUNK_BITS, PARENT, connect, explained
 from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
-from stepwire.journal.space import MOST_IN_A_ROUND, ROUND_SECONDS, DiskSpace, rounds, runs_to_prune
+from stepwire.journal.space import MOST_IN_A_ROUND, ROUND_SECONDS, DiskSpace, is_unfinished, rounds, runs_to_prune
+from stepwire.journal.triggers import keep_receipts
 from stepwire.journal.writer import RunWriter, Writer, close_in, presence_folder
 from stepwire.values import Json
 
@@ -244,6 +245,7 @@ class Journal:
         """All of them, or none if one is running."""
         with self.transaction():
             found = [self._find(run) for run in runs]
+            keep_receipts(self._database, self.path, found)
             for run, number in found:
                 self._refuse_if_running(run)
                 self._delete(run, number)
@@ -255,13 +257,17 @@ class Journal:
         """Leave no copy of what was deleted in the journal's files."""
         self._space.erase_deleted()
 
-    def prune(self, older_than: float | None = None, most_bytes: int | None = None) -> int:
+    def prune(
+        self, older_than: float | None = None, most_bytes: int | None = None, served: Sequence[str] | None = None
+    ) -> int:
         """Delete the runs older than so many seconds, and the oldest until the rest fit. Give their number.
 
-        Runs that are running or wait for an answer are kept.
+        Runs that are running, wait for an answer or are to be resumed by a server are kept. With `served`, only the
+        runs of the served graphs with these marks are counted and deleted.
         """
         with explained(self.path):
-            doomed = runs_to_prune(self._database, older_than, most_bytes)
+            doomed = runs_to_prune(self._database, older_than, most_bytes, served)
+            keep_receipts(self._database, self.path, doomed)
         deleted = 0
         for _ in rounds(lambda: bool(doomed)):
             most, gone = self._space.room(), []
@@ -269,7 +275,8 @@ class Journal:
                 deadline, left = time.monotonic() + ROUND_SECONDS, max(len(doomed) - most, 0)
                 while len(doomed) > left and time.monotonic() < deadline:
                     run, number = doomed.pop()
-                    if not self._is_running(run) and not self.batches.is_needed(run):
+                    in_use = self._is_running(run) or is_unfinished(self._database, number)
+                    if not in_use and not self.batches.is_needed(run):
                         self._delete(run, number)
                         gone.append(run)
             _release_files(gone)
