@@ -15,9 +15,10 @@ from stepwire.graph.editing.collapse import collapse
 from stepwire.graph.editing.expand import expand
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.program import build_program
+from stepwire.graph.speakers import speakers
 from stepwire.headless.export.models import model_use
 from stepwire.headless.export.requirements import pinned_requirements
-from stepwire.headless.server.replies import history_keys, speakers
+from stepwire.headless.server.replies import history_keys
 from stepwire.services.store import always_needs_store
 from stepwire.services.tools.needs import tool_needs
 from stepwire.values.updates import EditError
@@ -35,6 +36,7 @@ BUILT_IN = [
     "set",
     "code",
     "human",
+    "reply",
     "subgraph",
     "catch",
 ]
@@ -66,6 +68,9 @@ GRAPHS = {
         rescue={"type": "catch"},
         oops=finish(why="error.message", lost="py"),
         done=finish(out="all.agent"),
+    ),
+    "say": document(
+        "start-ask-say-done", CHAT, ask=llm("{{ q }}"), say={"type": "reply", "text": "{{ q }}: {{ ask }}"}
     ),
     "rules": document(
         "start-n-c c:big-done c:else-done",

@@ -58,3 +58,7 @@ def include(graph, inputs=None, **more):
 
 def required(kind):
     return {"type": kind, "input": True}
+
+
+def reply(text, **more):
+    return {"type": "reply", "text": text} | more

@@ -128,4 +128,7 @@ def _imprint(value: Json) -> Json:
 
 def _is_handled(step: Step | None) -> bool:
     steps = (step, *step.callers()) if step else ()
-    return any("error" in one.scope.program.plan.outgoing[one.branch.node] for one in steps)
+    return any(
+        "error" in one.scope.program.plan.outgoing[one.branch.node] or (one.is_item and one.node.item_errors_key())
+        for one in steps
+    )

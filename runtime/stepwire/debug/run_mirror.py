@@ -22,6 +22,7 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Bundle, Program, from_bundle
 from stepwire.journal.packing import Unpacker
+from stepwire.journal.speech import Speech
 from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 from stepwire.values.requests import CallKind, Question
@@ -75,6 +76,7 @@ class RunMirror:
         """More events may come: the run has not ended, or is still being read."""
         self.trace = Trace(_program_of(json.dumps(bundle)))
         self.timeline = Timeline(self.trace, is_rerun=spec.parent is not None)
+        self.speech = Speech(self.trace.program)
         self.on_change: Callable[[], None] = lambda: None
         self.paused = False
         self.holds: dict[str, Held] = {}
@@ -148,6 +150,7 @@ class RunMirror:
         for event in events:
             self.trace.add(event)
             self.timeline.add(event)
+            self.speech.hear(event)
             if type(event) is CallEnded:
                 self._end_call(event)
             elif self.progress_of and type(event) is StepEnded:

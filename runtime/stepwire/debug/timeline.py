@@ -24,7 +24,7 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.events import node_path
 from stepwire.graph.plan import Plan
 from stepwire.journal.trace import Trace, TracedStep
-from stepwire.journal.warnings import RunWarning, warnings_in
+from stepwire.journal.warnings import RunWarning, warning_in
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
 NEVER = sys.maxsize
@@ -117,7 +117,8 @@ class Timeline:
         elif isinstance(event, events.StepEnded):
             self._advance(event.time)
             self._calling.discard(event.step)
-            self._end(self.trace.by_id[event.step])
+            self._end(step := self.trace.by_id[event.step])
+            self._note_warning(step, event)
         elif isinstance(event, events.CallStarted) and event.kind not in ASKS_A_PERSON:
             self._advance(event.time)
             self._calling.add(event.step)
@@ -152,13 +153,16 @@ class Timeline:
         else:
             self.fresh_calls += 1
         self.tree.count(step, event.answer)
-        for warning in warnings_in([event.answer]):
-            for one in lineage(step):
-                self._warnings.setdefault(one.position, {})[warning.text] = warning
+        self._note_warning(step, event)
         if usage := event.answer.usage:
             self.usage = self.usage.plus(usage)
             for one in lineage(step):
                 self.usage_of[one.position] = self.usage_of.get(one.position, Usage()).plus(usage)
+
+    def _note_warning(self, step: TracedStep, event: events.Event) -> None:
+        if warning := warning_in(event):
+            for one in lineage(step):
+                self._warnings.setdefault(one.position, {})[warning.text] = warning
 
     def _start(self, step: TracedStep) -> None:
         self.tick += 1
@@ -224,7 +228,7 @@ class Timeline:
         return "reused" if step.position in self.reused and step.status == "finished" else step.status
 
     def warnings_of(self, step: TracedStep) -> list[RunWarning]:
-        """What its calls, and those of the steps inside it, have warned of."""
+        """What it, its calls and the steps inside it have warned of."""
         return list(self._warnings.get(step.position, {}).values())
 
     def neighbour(self, step: TracedStep, forward: bool) -> TracedStep | None:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from stepwire.conversations import STUDIO, AnyGraph, Conversation, list_conversations
 from stepwire.debug.forks import ALONE
 from stepwire.debug.sources import Sources
-from stepwire.engine.calls import Answer
-from stepwire.engine.events import CallEnded, RunEnded
+from stepwire.engine.events import CallEnded, Event, RunEnded
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
 from stepwire.graph.chat_binding import message_input, reply_output
 from stepwire.graph.program import Program
+from stepwire.journal.speech import Speech
 from stepwire.journal.store import Journal, RunSummary
-from stepwire.journal.warnings import RunWarning, warnings_in
+from stepwire.journal.warnings import RunWarning, warning_in
 from stepwire.values import Json
 from stepwire.values.files import FileValue, files_in, is_file
 
@@ -35,22 +35,36 @@ class Turn(NamedTuple):
     error: str | None
     warnings: list[RunWarning]
     sources: Sources
+    said: list[str]
+    """The messages that came before the outputs, such as those of reply nodes."""
 
     @classmethod
     def of(
-        cls, program: Program, spec: RunSpec, status: str, ended: RunEnded | None, answers: Sequence[Answer] = ()
+        cls,
+        program: Program,
+        spec: RunSpec,
+        status: str,
+        ended: RunEnded | None,
+        speech: Speech | None = None,
+        telling: Sequence[Event] = (),
     ) -> Turn:
+        """`telling` are the events that hold a warning, or an answer with files."""
         of_files = [name for name, key in program.inputs.items() if key.takes_files]
         attached = list(files_in([spec.inputs.get(name) for name in of_files]))
         message = {name: value for name, value in spec.inputs.items() if name not in of_files}
         with suppress(UsageError, KeyError):
             message = spec.inputs[message_input(program)]
         replies = outputs = (ended and ended.outputs) or {}
+        said = speech.before_output() if speech else []
         if (reply := reply_output(program)) in outputs:
-            replies = {reply: outputs[reply]} | {name: one for name, one in outputs.items() if _is_files(one)}
+            replies = {reply: outputs[reply]}
+            if speech and said and isinstance(outputs[reply], str):
+                replies = {reply: speech.output.text} if speech.output else {}
+            replies |= {name: one for name, one in outputs.items() if _is_files(one)}
         error = ended.error["message"] if ended and ended.error else None
-        sources = Sources(program, spec, [outputs, *(answer.value for answer in answers)])
-        return cls(spec.id, status, message, attached, replies, error, warnings_in(answers), sources)
+        sources = Sources(program, spec, [outputs, *(one.answer.value for one in telling if type(one) is CallEnded)])
+        warnings = {warning.text: warning for warning in map(warning_in, telling) if warning}
+        return cls(spec.id, status, message, attached, replies, error, list(warnings.values()), sources, said)
 
 
 class Exchange(NamedTuple):
@@ -91,13 +105,16 @@ def is_turn(parent: str | None, labels: Mapping[str, Json]) -> bool:
 
 async def read_turn(journal: Journal, summary: RunSummary) -> Turn:
     stored, last = journal.open(summary.run, most_chunks=0), None
-    telling: list[Answer] = []  # Only these are kept, since a long run has many answers.
+    speech = Speech(stored.program)
+    telling: list[Event] = []  # Only these are kept, since a long run has many answers.
     for events in stored.batches(_CHUNKS_AT_ONCE):
-        last = events[-1] if events else last
-        answers = (event.answer for event in events if isinstance(event, CallEnded))
-        telling += [answer for answer in answers if "warning" in (answer.notes or ()) or _is_files(answer.value)]
+        for last in events:
+            speech.hear(last)
+            if warning_in(last) or (type(last) is CallEnded and _is_files(last.answer.value)):
+                telling.append(last)
         await asyncio.sleep(0)
-    return Turn.of(stored.program, stored.spec, summary.status, last if isinstance(last, RunEnded) else None, telling)
+    ended = last if isinstance(last, RunEnded) else None
+    return Turn.of(stored.program, stored.spec, summary.status, ended, speech, telling)
 
 
 async def studio_conversations(graph: AnyGraph | str) -> list[Conversation]:

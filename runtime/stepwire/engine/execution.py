@@ -11,6 +11,7 @@ from functools import partial
 from stepwire.engine.calling import Caller
 from stepwire.engine.context import NodeContext
 from stepwire.engine.ending import Ending
+from stepwire.engine.failed_items import without_failures
 from stepwire.engine.overrides import Overrides
 from stepwire.engine.replay import Replay
 from stepwire.engine.reporting import Reporter
@@ -105,6 +106,8 @@ class Executor:
                 result = given
                 if not step.work:
                     node.stand_in(context, given)
+                if not step.parent and (errors_key := node.item_errors_key()):
+                    context.write(errors_key, [])
             elif step.work:
                 result = await step.work(context)
             elif traits.for_each is not None and not step.is_item:
@@ -163,7 +166,9 @@ class Executor:
             return step
 
         steps = (item_step(index, item) for index, item in enumerate(items))
-        return await self._together(parent, steps, len(items), parent.node.traits.concurrency, settle=False)
+        traits = parent.node.traits
+        outcomes = await self._together(parent, steps, len(items), traits.concurrency, traits.on_item_error != "fail")
+        return outcomes if traits.on_item_error == "fail" else without_failures(parent, items, outcomes)
 
     async def _together(
         self, parent: Step, children: Iterable[Step], count: int, at_once: int, settle: bool

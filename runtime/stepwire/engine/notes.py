@@ -34,6 +34,10 @@ class StepNotes(TypedDict, total=False):
     """What ended a model's rounds of tool calls."""
     compacted: str
     """Why the chat was shortened during the step."""
+    said: bool
+    """Its result was said in the chat."""
+    warning: str
+    """What the user should know, although the step succeeded."""
 
 
 class UnreadFile(TypedDict):

@@ -26,6 +26,7 @@ from stepwire.values.requests import ModelRequest
 
 NodeGraph: TypeAlias = ProgramView["Node"]
 Needs = Literal["all", "no_failure", "any"]
+OnItemError = Literal["fail", "null", "skip"]
 SPECIAL_PORTS = ("error", "limit")
 PYTHON_TOOL_FIX = "Or make the node a Python tool, which has all of Python and no sandbox."
 """Ends the message of a problem that `Node.as_python_tool` mends."""
@@ -41,6 +42,7 @@ class Traits:
     extends: bool
     for_each: Json
     concurrency: int
+    on_item_error: OnItemError
     timeout: float | None
     retries: int | None
     cache: float | None
@@ -105,6 +107,10 @@ class KnownShapes(Protocol):
         """Whether the graph declares a type for a state key."""
 
 
+def item_errors_key(node_id: str) -> str:
+    return f"{node_id}_errors"
+
+
 def needs_setting(default: Needs) -> Any:
     return setting(default, join_wording.HINT, title=join_wording.LABEL, advanced=True)
 
@@ -160,6 +166,7 @@ class Node(Settings):
             isinstance(self, ResultNode) and self.write == "extend",
             for_each=repeats.for_each if repeats else None,
             concurrency=repeats.concurrency if repeats else 1,
+            on_item_error=repeats.on_item_error if repeats and repeats.for_each is not None else "fail",
             timeout=calls.timeout if calls else None,
             retries=calls.retries if calls else None,
             cache=calls.cache if calls else None,
@@ -198,7 +205,11 @@ class Node(Settings):
 
     def writes(self) -> Iterable[str]:
         """The state keys that a step may write."""
-        return (key,) if (key := self.result_key()) else ()
+        return tuple(filter(None, (self.result_key(), self.item_errors_key())))
+
+    def item_errors_key(self) -> str | None:
+        """The state key that lists its failed items, if it goes on past them."""
+        return None if self.traits.on_item_error == "fail" else item_errors_key(self.id)
 
     def takes_from(self) -> Iterable[str]:
         """Those of `writes` from which a step takes items away."""
@@ -255,6 +266,10 @@ class Node(Settings):
     def streams_result(self) -> bool:
         """Whether the result is a model's text just as it is written, so that a chat can show it word by word."""
         return False
+
+    def says(self) -> str:
+        """The template of what a step says in the chat, if anything. Such a step must also note `said`."""
+        return ""
 
     def chat_history_key(self) -> str | None:
         """The state key from which it reads the earlier turns of a chat."""
@@ -349,6 +364,12 @@ class Repeatable(ResultNode):
         None, "A list: run once for each item, with item and index in the templates.", template="value", editor="list"
     )
     concurrency: int = setting(8, "How many items run at once.", ge=1, advanced=True, shown_when={"for_each": []})
+    on_item_error: OnItemError = setting(
+        "fail",
+        "With null or skip, the other items go on. The failures are listed in the key ID_errors, for the node's id.",
+        title="If an item fails",
+        shown_when={"for_each": []},
+    )
 
 
 class Calling(ResultNode):

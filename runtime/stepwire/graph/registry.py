@@ -20,6 +20,7 @@ _types: dict[str, str | type[Node]] = {
     "set": "stepwire.nodes.set:SetNode",
     "code": "stepwire.nodes.code:CodeNode",
     "human": "stepwire.nodes.human:HumanNode",
+    "reply": "stepwire.nodes.reply:ReplyNode",
     "subgraph": "stepwire.nodes.subgraph:SubgraphNode",
     "catch": "stepwire.nodes.catch:CatchNode",
 }

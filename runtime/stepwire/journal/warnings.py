@@ -1,9 +1,8 @@
-"""What a run's answers warned of, such as files that a search could not read."""
+"""What a run's answers and steps warned of, such as files that a search could not read, or items that failed."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from stepwire.engine.calls import Answer
+from stepwire.engine.events import CallEnded, Event, StepEnded
 from stepwire.engine.notes import UnreadFile
 
 
@@ -12,7 +11,9 @@ class RunWarning(NamedTuple):
     unread: list[UnreadFile]
 
 
-def warnings_in(answers: Iterable[Answer]) -> list[RunWarning]:
-    """The warnings of these answers, without repeats."""
-    noted = (answer.known_notes for answer in answers if "warning" in answer.known_notes)
-    return list({notes["warning"]: RunWarning(notes["warning"], notes.get("unread", [])) for notes in noted}.values())
+def warning_in(event: Event) -> RunWarning | None:
+    if type(event) is CallEnded and event.answer.notes and "warning" in (notes := event.answer.known_notes):
+        return RunWarning(notes["warning"], notes.get("unread", []))
+    if type(event) is StepEnded and event.notes and "warning" in event.notes:
+        return RunWarning(event.notes["warning"], [])
+    return None

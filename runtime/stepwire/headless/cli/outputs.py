@@ -14,7 +14,7 @@ from stepwire.files.handle import File
 from stepwire.headless import console
 from stepwire.home import writing
 from stepwire.journal.store import default_journal
-from stepwire.journal.warnings import warnings_in
+from stepwire.journal.warnings import warning_in
 from stepwire.telemetry.watch import Watchable
 from stepwire.values import Json, as_text
 from stepwire.values.files import FileValue, described, is_file, with_files_replaced
@@ -66,7 +66,7 @@ def output_text(value: Json) -> str:
 
 
 class Notices:
-    """Gathers what a finished run would otherwise hide: its calls' warnings, and outputs that a skipped join cost."""
+    """Gathers what a finished run would otherwise hide: its warnings, and outputs that a skipped join cost."""
 
     def __init__(self) -> None:
         self._places: dict[str, str] = {}
@@ -88,11 +88,10 @@ class Notices:
             nonlocal skipped
             if has_joins and not recorded and type(event) not in UNRECORDED:
                 kept.append(event)
+            if isinstance(event, StepEnded | CallEnded) and (warning := warning_in(event)):
+                self._places.setdefault(warning.text, event.step)
             if type(event) is StepEnded:
                 skipped = skipped or event.status == "skipped"
-            elif type(event) is CallEnded and event.answer.notes:
-                for warning in warnings_in([event.answer]):
-                    self._places.setdefault(warning.text, event.step)
             elif type(event) is RunEnded and event.status == "finished" and skipped and has_joins:
                 from stepwire.journal.skips import missed_outputs
                 from stepwire.journal.trace import Trace
