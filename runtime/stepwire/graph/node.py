@@ -153,6 +153,12 @@ class Node(Settings):
     type: str
     title: str | None = setting(None, "Shown on the canvas in place of the id.")
     notes: Text | None = setting(None, "For people who read the graph.", editor="text", advanced=True)
+    todo: list[str] = setting(
+        [],
+        "What is left to do or to check here. Each is listed as a warning until you remove it.",
+        title="To do",
+        advanced=True,
+    )
     needs: Needs = needs_setting("all")
 
     @cached_property

@@ -24,8 +24,8 @@ _types: dict[str, str | type[Node]] = {
     "subgraph": "stepwire.nodes.subgraph:SubgraphNode",
     "catch": "stepwire.nodes.catch:CatchNode",
 }
-_UNDRAWN = {"flow": "stepwire.flows:FlowNode"}
-"""Types that stand in recorded runs, but not in the palette."""
+_UNDRAWN = {"flow": "stepwire.flows:FlowNode", "placeholder": "stepwire.nodes.placeholder:PlaceholderNode"}
+"""Types that stand in recorded runs and imported graphs, but not in the palette."""
 
 
 def register_node(name: str, node_class: type[Node]) -> None:
