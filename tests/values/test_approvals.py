@@ -7,7 +7,7 @@ def test_the_call_is_read_back_from_its_question():
     args = {"note": "a with b?\n\u202egnp \U000e0041", "amount": 1.5, "to": [None, {"é": True}]}
     prompt = approval_prompt("shop.refund", args)
     assert "\u202e" not in prompt
-    assert call_in_prompt(prompt) == ("shop.refund", args)
+    assert call_in_prompt(prompt) == {"tool": "shop.refund", "args": args}
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.calls import Answer, Call, callee, fingerprint
 from stepwire.engine.events import CallEnded, CallStarted, Voided, node_of
 from stepwire.engine.outside import Outside
-from stepwire.engine.questions import Questions
+from stepwire.engine.questions import Questions, question_of
 from stepwire.engine.replay import Replay, unknown_outcome
 from stepwire.engine.reporting import Reporter
 from stepwire.engine.spec import RunSpec
@@ -24,7 +24,7 @@ from stepwire.engine.step import Step
 from stepwire.engine.tasks import InCall
 from stepwire.errors import Abort, AwaitedCall, Failure
 from stepwire.values import as_text, same, to_value
-from stepwire.values.requests import ASKS_A_PERSON, CallKind, PersonRequest, Question
+from stepwire.values.requests import ASKS_A_PERSON, CallKind, PersonRequest
 
 
 class Caller:
@@ -32,13 +32,15 @@ class Caller:
         self, spec: RunSpec, outside: Outside, replay: Replay, reusable: AnswerPool | None, reporter: Reporter
     ) -> None:
         self.outside = outside
-        self.questions = Questions()
+        self.questions = Questions(reporter.now)
         self._allow_effects = (
             not (spec.parent or spec.ask_before_effects) or spec.allow_effects or replay.allows_effects
         )
         self._replay, self._reusable, self._reporter = replay, reusable, reporter
         self._own_answers_first = bool(spec.from_step)
         self._awaiting_consent: set[str] = set()
+        self._first_asked: dict[str, float] = {}
+        """By step, when an open question with a timeout was asked, before the run was resumed."""
 
     async def answer(self, step: Step, call: Call, number: int, reusable: bool) -> Answer:
         """`number` counts the step's calls from 0. The consent to call n is itself a call, numbered -n - 1."""
@@ -51,13 +53,10 @@ class Caller:
         if answer is None and not call.idempotent and not self._allow_effects:
             await self._require_consent(step, call, number)
         step.reported = reporter.has_audience
-        if step.reported:
-            idempotent = bool(call.idempotent)
-            reporter.tell(
-                CallStarted(step.step, number, reporter.now(), call.kind, call.request, idempotent, call.version)
-            )
+        if step.reported or asks_a_person:
+            reporter.tell(started := self._started(call, number))
         if answer is None:
-            answer = await (self._ask(step, call) if asks_a_person else self._perform(step, call, number))
+            answer = await (self._ask(step, started) if asks_a_person else self._perform(step, call, number))
         reporter.count_answer()
         if step.reported:
             reporter.tell(CallEnded(step.step, number, reporter.now(), answer))
@@ -72,6 +71,12 @@ class Caller:
             if not call.idempotent and not answer.error:
                 step.effects_made.add(call.step, fingerprint(call.kind, call.request, call.version), answer)
         step.calls_made = []
+
+    def _started(self, call: Call, number: int) -> CallStarted:
+        time, idempotent = self._first_asked.pop(call.step, None) or self._reporter.now(), bool(call.idempotent)
+        return CallStarted(
+            call.step, number, time, call.kind, call.request, idempotent, call.version, call.argument_schema
+        )
 
     def _replayed(self, step: Step, call: Call, number: int) -> Answer | None:
         replay, call_id = self._replay, (step.step, number)
@@ -89,6 +94,8 @@ class Caller:
                 self._take(self._reusable, started)
             if answer.usage and step.reported:
                 step.budget.check_spending(about_to_spend=False)
+        elif call.kind == CallKind.HUMAN and "timeout" in call.request:
+            self._first_asked[step.step] = started.time
         return answer
 
     def _prepare(self, call: Call) -> Answer | None:
@@ -154,28 +161,27 @@ class Caller:
         if error := (await self.answer(step, consent, -number - 1, reusable=False)).error:
             raise Failure.of(error)
 
-    async def _ask(self, step: Step, call: Call[PersonRequest]) -> Answer:
-        name, is_consent = step.step, call.kind == CallKind.APPROVAL
+    async def _ask(self, step: Step, asked: CallStarted) -> Answer:
+        name, is_consent = step.step, asked.kind == CallKind.APPROVAL
         if name in self.questions.given:
-            value = self.questions.given.pop(name)
+            answer = Answer(self.questions.given.pop(name))
         else:
             await self._reporter.save()
             if is_consent and self._allow_effects:  # Another step was told "all" meanwhile.
                 return Answer("yes")
             if is_consent:
                 self._awaiting_consent.add(name)
-            question = Question(step=name, prompt=call.request["prompt"], choices=call.request["choices"])
             try:
-                value = await self.questions.ask(question, step.task, self._reporter.tell)
+                answer = await self.questions.ask(question_of(asked), step.task, self._reporter.tell)
             finally:
                 self._awaiting_consent.discard(name)
-        if is_consent and value == "no":
+        if is_consent and answer.value == "no":
             return Answer(None, {"kind": "tool", "message": "The call was not allowed, so it was not made."})
-        if is_consent and value == "all":
+        if is_consent and answer.value == "all":
             self._allow_effects = True
             for other in filter(self.questions.is_open, sorted(self._awaiting_consent)):
                 self.questions.answer(other, "yes")
-        return Answer(value)
+        return answer
 
 
 def _is_same_question(asked: CallStarted, call: Call[PersonRequest]) -> bool:

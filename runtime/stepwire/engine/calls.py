@@ -11,7 +11,7 @@ from typing_extensions import TypedDict, TypeVar
 from stepwire.engine.notes import AnswerNotes
 from stepwire.errors import ErrorInfo
 from stepwire.graph.program import Program
-from stepwire.values import Json, digest
+from stepwire.values import Json, JsonSchema, digest
 from stepwire.values.requests import CallKind
 
 Request = TypeVar("Request", default=Json)
@@ -40,6 +40,8 @@ class Call(Generic[Request]):
     """Where the run's long-term memory is kept. It is no part of the request, which is the same in every run."""
     is_current: Callable[[Answer], Awaitable[bool]] | None = None
     """Set by `prepare` where the answer depends on files. Tells whether an earlier run's answer still holds."""
+    argument_schema: JsonSchema | None = None
+    """See `CallStarted`."""
     unsent: bool = False
     """Set by the outside when the call is cancelled before it could act, as while it waited for a connection."""
 

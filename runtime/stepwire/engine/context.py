@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, Unpack
 
 from stepwire.engine.arguments import render_arguments
 from stepwire.engine.calling import Caller
@@ -17,9 +17,10 @@ from stepwire.errors import Failure
 from stepwire.graph.context import Arrived, Work
 from stepwire.graph.node import Node
 from stepwire.graph.templates import MISSING, expression, render, template
-from stepwire.values import Json, as_text, detached, digest, storable
+from stepwire.values import Json, JsonSchema, as_text, detached, digest, storable
+from stepwire.values.approvals import YES_OR_NO, Verdict, approval_prompt
 from stepwire.values.operations import Op
-from stepwire.values.requests import CallKind, PersonRequest, ToolArguments
+from stepwire.values.requests import CallKind, PersonRequest, QuestionDetails, ToolArguments
 
 _KEPT_ROUNDS = 8
 _NOT_IN_NAMES = str.maketrans("/#[]=", "_____")
@@ -115,13 +116,13 @@ class NodeContext:
             call.cache = None
         return await self._make(call, reusable)
 
-    async def ask(self, prompt: str, choices: Sequence[str] = ()) -> Json:
-        # The state is part of the request's version, so that a rerun asks again if anything in it has changed.
-        steps = (self._step, *self._step.callers())
-        seen = [part for step in steps for part in (step.branch.state.values(), step.local_names)]
-        version = digest(json.dumps(seen, sort_keys=True, default=lambda _: None))
-        request = PersonRequest(prompt=prompt, choices=list(choices))
-        return await self._make(Call(CallKind.HUMAN, request, self.step, self.program, True, version=version), True)
+    async def ask(self, prompt: str, choices: Sequence[str] = (), **details: Unpack[QuestionDetails]) -> Json:
+        return await self._make(self._question({"prompt": prompt, "choices": list(choices), **details}), True)
+
+    async def approve(self, tool: str, args: dict[str, Json], schema: JsonSchema) -> Verdict:
+        call = self._question({"prompt": approval_prompt(tool, args), "choices": list(YES_OR_NO)})
+        call.argument_schema = schema
+        return Verdict.of(await self._make(call, True), args)
 
     async def nested(self, name: str, work: Work) -> Json:
         return await self._nesting.perform_child(self._child(name, self._step.node, work))
@@ -140,6 +141,13 @@ class NodeContext:
 
     async def run_included(self, inputs: dict[str, Json]) -> dict[str, Json]:
         return await self._nesting.run_included(self._step, inputs)
+
+    def _question(self, request: PersonRequest) -> Call:
+        # The state is part of the request's version, so that a rerun asks again if anything in it has changed.
+        steps = (self._step, *self._step.callers())
+        seen = [part for step in steps for part in (step.branch.state.values(), step.local_names)]
+        version = digest(json.dumps(seen, sort_keys=True, default=lambda _: None))
+        return Call(CallKind.HUMAN, request, self.step, self.program, True, version=version)
 
     async def _make(self, call: Call, reusable: bool) -> Json:
         number = self._calls

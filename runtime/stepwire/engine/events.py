@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.notes import StepNotes
 from stepwire.errors import ErrorInfo
-from stepwire.values import Json
+from stepwire.values import Json, JsonSchema
 from stepwire.values.operations import Change, Op
 from stepwire.values.requests import Question
 
@@ -52,6 +52,8 @@ class CallStarted(NamedTuple):
     request: Json
     idempotent: bool
     version: str
+    argument_schema: JsonSchema | None = None
+    """For an agent's approval: what changed arguments must fit. It is no part of the request."""
 
 
 class CallEnded(NamedTuple):
@@ -121,6 +123,12 @@ class Waiting(NamedTuple):
     step: str
     prompt: str
     choices: list[str]
+    question: Question
+    """All of it, with its form, its call and its deadline."""
+
+    @classmethod
+    def of(cls, question: Question) -> Waiting:
+        return cls(question["step"], question["prompt"], question["choices"], question)
 
 
 class Token(NamedTuple):

@@ -33,6 +33,7 @@ from stepwire.engine import events
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.calls import Answer, Usage, callee, fingerprint
 from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, node_of, node_path, parent_of
+from stepwire.engine.questions import question_of
 from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.program import Program
 from stepwire.values import Json
@@ -84,7 +85,7 @@ class Replay:
         """What was asked of people and is still open, whether the run ended as waiting or its process died."""
         asked = (call for key, call in self.calls.items() if call.kind in ASKS_A_PERSON and key not in self.answers)
         return [
-            Question(step=call.step, prompt=call.request["prompt"], choices=call.request["choices"])
+            question_of(call)
             for call in asked
             if not self._went_on(call.step) and not self._cancelled_by_catch(call.step)
         ]

@@ -80,6 +80,7 @@ class Run:
         )
         self._idle = False
         self.questions = self._caller.questions
+        self.questions.on_settled = self._end_wait
 
     @property
     def usage(self) -> Usage:
@@ -112,9 +113,6 @@ class Run:
     def answer(self, step: str, value: Json) -> None:
         """Answer a waiting step, or raise UsageError."""
         self.questions.answer(step, value)
-        if self._idle:
-            self._idle = False
-            self.stopwatch.unpause()
 
     def stop(self) -> None:
         """Cancel every call at once, and start nothing more. The run can be resumed."""
@@ -146,7 +144,8 @@ class Run:
             ended = await self._report_ending()
             return Result.of(self.id, ended._replace(outputs=copied(ended.outputs)))
         finally:
-            self._activity.on_idle = None  # It refers back to the run, and would keep its values alive.
+            # These refer back to the run, and would keep its values alive.
+            self._activity.on_idle = self.questions.on_settled = None
             if self.clean_up:
                 await self.clean_up(self._ending.outputs)
 
@@ -208,3 +207,8 @@ class Run:
             self.stopwatch.pause()
         else:
             self._ending.wait_for(self.questions.waiting)
+
+    def _end_wait(self) -> None:
+        if self._idle:
+            self._idle = False
+            self.stopwatch.unpause()

@@ -7,11 +7,20 @@ its settings and its context alone can be resumed, rerun, tested and moved to an
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, overload
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, Unpack, overload
 
 from stepwire.graph.program_view import ProgramView
-from stepwire.values import Json
-from stepwire.values.requests import CallKind, DescribeRequest, ModelReply, ModelRequest, ToolArguments, ToolDescription
+from stepwire.values import Json, JsonSchema
+from stepwire.values.approvals import Verdict
+from stepwire.values.requests import (
+    CallKind,
+    DescribeRequest,
+    ModelReply,
+    ModelRequest,
+    QuestionDetails,
+    ToolArguments,
+    ToolDescription,
+)
 
 Work: TypeAlias = Callable[["Context"], Awaitable[Json]]
 
@@ -89,8 +98,11 @@ class Context(Protocol):
         Without `idempotent`, the service says. A rerun never reuses a call that is not `reusable`.
         """
 
-    async def ask(self, prompt: str, choices: Sequence[str] = ()) -> Json:
-        """Wait for a person's answer."""
+    async def ask(self, prompt: str, choices: Sequence[str] = (), **details: Unpack[QuestionDetails]) -> Json:
+        """Wait for a person's answer, which fits the choices and the schema. Raises Failure at a `timeout`."""
+
+    async def approve(self, tool: str, args: dict[str, Json], schema: JsonSchema) -> Verdict:
+        """Ask an operator to allow a call, from a nested step. They may change the arguments, within `schema`."""
 
     async def nested(self, name: str, work: Work) -> Json:
         """Do the work as a step of its own inside this one."""

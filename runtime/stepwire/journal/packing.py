@@ -48,7 +48,7 @@ _EVENTS: dict[str, tuple[Any, tuple[int, ...]]] = {
     "run": (events.RunStarted, ()),
     "graph": (events.GraphEntered, (1,)),
     "step": (events.StepStarted, ()),
-    "call": (events.CallStarted, (4,)),
+    "call": (events.CallStarted, (4, 7)),
     "answer": (events.CallEnded, (3,)),
     "end": (events.StepEnded, (3, 5, 6, 7)),
     "caught": (events.Caught, (1,)),

@@ -12,6 +12,7 @@ from typing import Literal, NotRequired, TypeAlias, cast
 from typing_extensions import TypedDict
 
 from stepwire.values import Json, JsonSchema
+from stepwire.values.files import FileValue
 from stepwire.values.messages import Message, ReasoningState
 
 
@@ -151,18 +152,50 @@ class MemoryRequest(TypedDict):
     threshold: NotRequired[float]
 
 
-class PersonRequest(TypedDict):
-    """Answered with one of the choices, or with any value where there are none."""
+Audience: TypeAlias = Literal["operator", "chat"]
+"""Whom a question is for: someone who runs the graph, or the person who chats with it."""
+
+
+class QuestionDetails(TypedDict, total=False):
+    audience: Audience
+    """The operator, if it is left out."""
+    schema: JsonSchema
+    """What the answer must fit."""
+    value: Json
+    """Fills the form in advance. It need not fit."""
+    documents: list[FileValue | str]
+    """Files and texts to show beside the question."""
+    timeout: float
+    """Seconds after which the question fails with `timeout`."""
+
+
+class PersonRequest(QuestionDetails):
+    """Answered as `values.answers` says."""
 
     prompt: str
     choices: list[str]
     call: NotRequired[Json]
-    """In an approval: the request that waits for it."""
+    """In a request for consent: the request that waits for it."""
 
 
-class Question(TypedDict):
+class ProposedCall(TypedDict):
+    tool: str
+    args: dict[str, Json]
+    schema: NotRequired[JsonSchema]
+    """Of the arguments. It is there if the approver may change them, or refuse with a reason."""
+
+
+class Question(QuestionDetails):
     """What a run waits for a person to answer."""
 
     step: str
     prompt: str
     choices: list[str]
+    call: NotRequired[ProposedCall]
+    """The call that the person is asked to allow."""
+    deadline: NotRequired[float]
+    """When its `timeout` is up, in seconds since the epoch."""
+
+
+def is_for_chat(question: Question) -> bool:
+    return question.get("audience") == "chat"

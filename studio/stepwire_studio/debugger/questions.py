@@ -7,12 +7,11 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from stepwire.debug.proposals import open_question, proposed_call
+from stepwire.engine.questions import question_of
 from stepwire.errors import counted
 from stepwire.values import Json
-from stepwire.values.approvals import ProposedCall
 from stepwire.values.invisible import revealed
-from stepwire.values.requests import CallKind, Question
+from stepwire.values.requests import CallKind, ProposedCall, Question
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
@@ -44,8 +43,8 @@ class Asked(NamedTuple):
     @classmethod
     def of(cls, run: RunMirror, question: Question) -> Asked:
         step = run.trace.by_id[question["step"]]
-        asking = open_question(step)
-        call = asking and proposed_call(step, asking)
+        asking = next((call.started for call in reversed(step.calls.values()) if not call.answer), None)
+        call = question_of(asking).get("call") if asking else None
         title = (step.in_graph and run.trace.node_of(step).title) or wording.step_path(step.step)
         labels = {choice: choice for choice in question["choices"]}
         if asking and asking.kind == CallKind.APPROVAL:
@@ -91,19 +90,19 @@ def question_to_show(run: RunMirror | None, shown: Question | None) -> Question 
 
 def write_call(page: Page, call: ProposedCall) -> None:
     """Never as Markdown, and with hidden characters spelt out. Long arguments come last, so they bury no others."""
-    page.say(Span(revealed(call.tool), "teal", strong=True, mono=True, scale=1.15))
-    if not call.args:
+    page.say(Span(revealed(call["tool"]), "teal", strong=True, mono=True, scale=1.15))
+    if not call["args"]:
         page.say(aside("With no arguments."))
         return
-    args = dict(islice(call.args.items(), _MOST_ARGUMENTS))
+    args = dict(islice(call["args"].items(), _MOST_ARGUMENTS))
     long = {name for name, value in args.items() if not _is_short(value)}
     room = _LONGEST // max(len(long), 1)
     names = sorted(args, key=long.__contains__)
     rows = [[[Span(revealed(name[:room]), "muted")], _argument(page, name, args[name], room)] for name in names]
     widest = max(page.fontMetrics().horizontalAdvance(name[:40]) for name in args)
     page.table(rows, headed=False, first_width=min(widest + 20, _WIDEST_NAME))
-    if len(args) < len(call.args):
-        page.say(*_rest(page, "Arguments", call.args))
+    if len(args) < len(call["args"]):
+        page.say(*_rest(page, "Arguments", call["args"]))
 
 
 def _is_short(value: Json) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -11,7 +12,7 @@ from functools import partial
 from temporalio.service import RPCError, RPCStatusCode
 
 from stepwire.engine.events import CallEnded, CallStarted, Event, Progress, RunEnded, StepEnded, Voided, Waiting
-from stepwire.engine.questions import match_answer
+from stepwire.engine.questions import is_overdue, match_answer, question_of
 from stepwire.engine.replay import Replay
 from stepwire.engine.reporting import notify
 from stepwire.engine.spec import Result, RunSpec
@@ -73,7 +74,9 @@ class ClusterRun:
         ended = self._mirror.ended
         if ended is None:
             return not self._mirror.is_open
-        return ended.status != "finished" and (ended.status != "waiting" or bool(self._given or self._retry_unknown))
+        if ended.status != "waiting":
+            return ended.status != "finished"
+        return bool(self._given or self._retry_unknown) or any(is_overdue(one, time.time()) for one in ended.waiting)
 
     def listen(self, listener: Callable[[Event], None]) -> None:
         self._listeners.append(listener)
@@ -127,7 +130,7 @@ class ClusterRun:
     async def _until_settled(self) -> RunEnded:
         mirror = self._mirror
         for question in self.questions.waiting:
-            self._tell(Waiting(**question))
+            self._tell(Waiting.of(question))
         if (self.needs_worker or self._given) and not self._stopping:
             await self._deliver(dict(self._given))
         jobs = [asyncio.ensure_future(job) for job in (self._follow(), self._send(), self._let_go.wait())]
@@ -171,7 +174,8 @@ class ClusterRun:
     def _is_settled(self) -> bool:
         ended = self._mirror.ended
         if ended and ended.status == "waiting" and not self._stopping:
-            return not self.attended and not any(one["step"] in self._given for one in ended.waiting)
+            goes_on = any(one["step"] in self._given or is_overdue(one, time.time()) for one in ended.waiting)
+            return not (self.attended or goes_on)
         return not self._mirror.is_open
 
     async def _follow(self) -> None:
@@ -228,9 +232,8 @@ class ClusterRun:
         known = self.questions.by_step
         if isinstance(event, CallStarted) and event.kind in ASKS_A_PERSON:
             if event.step not in known and event.step not in self._given:
-                prompt, choices = event.request["prompt"], event.request["choices"]
-                known[event.step] = Question(step=event.step, prompt=prompt, choices=choices)
-                self._tell(Waiting(event.step, prompt, choices))
+                known[event.step] = question_of(event)
+                self._tell(Waiting.of(known[event.step]))
         elif isinstance(event, CallEnded | StepEnded | Voided):
             known.pop(event.step, None)
             self._given.pop(event.step, None)

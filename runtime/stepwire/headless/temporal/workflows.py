@@ -20,7 +20,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import CallStarted, Event, Recorded, RunEnded, Voided
-from stepwire.engine.questions import match_answer
+from stepwire.engine.questions import first_deadline, match_answer
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
@@ -121,15 +121,15 @@ class GraphWorkflow:
             self._run.answer(step, value)
         except UsageError:
             with suppress(UsageError):  # The question may be an old one, which the replay has yet to reach.
-                self._run.questions.given.setdefault(*match_answer(self._asked_before, step, value))
+                self._run.questions.given.setdefault(*match_answer(self._asked_before, step, value, workflow.time()))
 
     async def _carry(self, retry_unknown: bool) -> RunEnded | None:
         """Run until the end, waiting for people on the way. Gives None when it is time to continue as new."""
         while not self._renewing:
             replay = Replay(self._events)
             given = self._take_answers(replay)
-            if replay.last and replay.last.status == "waiting" and not (given or retry_unknown):
-                await workflow.wait_condition(lambda: bool(self._answers) or self._renewing)
+            waits = replay.last and replay.last.status == "waiting" and not (given or retry_unknown)
+            if waits and await self._is_woken_in_time():
                 continue
             program = self._held.edition.program
             run = Run(
@@ -156,11 +156,21 @@ class GraphWorkflow:
                 return ended
         return None
 
+    async def _is_woken_in_time(self) -> bool:
+        """Wait for an answer or a renewal. False if a question's deadline comes first."""
+        deadline = first_deadline(self._asked_before)
+        seconds = None if deadline is None else deadline - workflow.time()
+        if seconds is None or seconds > 0:
+            with suppress(TimeoutError):
+                await workflow.wait_condition(lambda: bool(self._answers) or self._renewing, timeout=seconds)
+                return True
+        return False
+
     def _take_answers(self, replay: Replay) -> dict[str, Json]:
         self._asked_before, given = replay.questions(), dict[str, Json]()
         for name, value in self._answers:
             with suppress(UsageError):
-                given.setdefault(*match_answer(self._asked_before, name, value))
+                given.setdefault(*match_answer(self._asked_before, name, value, workflow.time()))
         self._answers = []
         return given
 

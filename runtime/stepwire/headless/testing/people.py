@@ -56,7 +56,7 @@ class People:
             question, unanswered = await self._to_ask.get()
             is_consent = self._last_call[question.step].kind == CallKind.APPROVAL
             if any(one["step"] == question.step for one in self._run.questions.waiting):
-                answer = await self._ask(Question(step=question.step, prompt=question.prompt, choices=question.choices))
+                answer = await self._ask(question.question)
                 if is_consent and answer not in ("yes", "all", None):
                     self._stop(Finding(f"The side effect of {question.step} was not allowed.", question.step))
                 elif answer is None:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from stepwire.debug.proposals import proposed_call
 from stepwire.engine.calls import Usage
+from stepwire.engine.questions import question_of
 from stepwire.errors import counted, duration
 from stepwire.journal.trace import TracedCall, TracedStep
 from stepwire.settings import model_label
@@ -47,7 +47,7 @@ class CallReport:
         if started.kind == CallKind.MODEL:
             self._exchange(call, notes.get("sent") or request["messages"])
         elif started.kind in ASKS_A_PERSON:
-            if proposed := proposed_call(self._step, started):
+            if proposed := question_of(started).get("call"):
                 sheet.section("Asked to allow")
                 with sheet.card():
                     write_call(sheet, proposed)

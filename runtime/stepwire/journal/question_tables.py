@@ -1,0 +1,32 @@
+"""The journal's tables for runs that wait on people. `questions` and `chat_waits` are the modules that use them."""
+
+
+def label(name: str) -> str:
+    """Of a row of `runs`."""
+    return f"json_extract(CAST(about AS TEXT), '$.labels.{name}')"
+
+
+IS_ANSWERABLE = f"coalesce({label('imported')}, {label('test')}, {label('evaluation')}) IS NULL"
+"""No one is meant to answer a run that came from a file, a test or an evaluation."""
+
+TABLES = (
+    """CREATE TABLE questions (
+        run INTEGER NOT NULL, step TEXT NOT NULL, served TEXT, audience TEXT, asked REAL, deadline REAL, question BLOB,
+        UNIQUE (run, step)
+    )""",
+    "CREATE INDEX questions_by_audience ON questions (audience, served)",
+    "CREATE INDEX questions_by_deadline ON questions (deadline) WHERE deadline IS NOT NULL",
+    # SQL cannot read a run's events, so a row with no audience stands for all the questions of an earlier run.
+    f"""INSERT INTO questions (run, step) SELECT number, '' FROM runs
+        WHERE status = 'waiting' AND json_valid(CAST(about AS TEXT)) AND {IS_ANSWERABLE}""",
+    """CREATE TABLE chat_waits (
+        chat TEXT NOT NULL, run INTEGER NOT NULL, step TEXT, line TEXT NOT NULL, said INTEGER NOT NULL,
+        opened_by TEXT, closed_by TEXT
+    )""",
+    "CREATE INDEX chat_waits_by_chat ON chat_waits (chat)",
+    "CREATE INDEX chat_waits_by_run ON chat_waits (run)",
+    """CREATE TRIGGER questions_go_with_their_run AFTER DELETE ON runs BEGIN
+        DELETE FROM questions WHERE run = old.number;
+        DELETE FROM chat_waits WHERE run = old.number;
+    END""",
+)
