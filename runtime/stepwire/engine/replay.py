@@ -194,9 +194,16 @@ class Replay:
         self.ended.pop(event.step, None)
 
     def _went_on(self, step: str, catch_handles: bool = True) -> bool:
-        """Whether the run has gone on from this step, or from one around it."""
+        """Whether the run has gone on from this step, or from one around it.
+
+        Without `catch_handles`, going on from a catch node or past a failed item does not count.
+        """
         while step:
             end, caught = self.ended.get(step), self.caught.get(parent_of(step))
+            if not catch_handles and step.endswith("]") and not (end and end.status == "finished"):
+                around = self.ended.get(parent_of(step))
+                if around and not around.error:
+                    return False
             if (end and (end.port or not end.error)) or (catch_handles and caught and caught.step == step):
                 return True
             step = parent_of(step)

@@ -4,9 +4,7 @@ from pathlib import Path
 import openai
 import pytest
 
-from stepwire.graph.program import build_program
-from stepwire.headless.server.replies import speakers
-from support.graphs import branch, document, finish, question, required, value
+from support.graphs import branch, document, finish, required
 from support.scripted_server import Refuse, Say, ScriptedServer
 from support.served import GRAPHS, Served
 
@@ -149,21 +147,3 @@ def test_bad_requests_are_the_clients_own_errors(chat):
         say(chat, [{"type": "image_url", "image_url": {"url": "cat.png"}}])
     with pytest.raises(openai.AuthenticationError):
         chat.openai.with_options(api_key="wrong").models.list()
-
-
-@pytest.mark.parametrize(
-    ("chains", "nodes", "speaks"),
-    [
-        ("start-reply-done", {}, True),
-        ("start-reply-c c:a-n-done c:else-done", {"c": branch(a="true"), "n": value(1)}, True),
-        ("start-reply-c c:a-done", {"c": branch(a="true")}, False),
-        ("start-reply-c c:a-reply c:else-done", {"c": branch(a="false")}, False),
-        ("start-reply-ok-done", {"ok": question("Send?", ())}, False),
-        ("start-reply-n-done", {"n": value("other", output="reply")}, False),
-        ("start-reply-n-done start-c c:a-n", {"c": branch(a="true"), "n": value(1)}, False),
-        ("start-c c:a-reply-done c:else-n-done", {"c": branch(a="true"), "n": value("other", output="reply")}, True),
-    ],
-)
-def test_which_nodes_may_stream(chains, nodes, speaks):
-    program = build_program(document(chains, STATE, reply=REPLY, done=finish("reply"), **nodes))
-    assert speakers(program) == ({"reply"} if speaks else set())

@@ -28,6 +28,7 @@ from stepwire.headless.server.web import (
 )
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.orders import Order
+from stepwire.runs.hosting.speaking import settled_speech, speech_of
 from stepwire.runs.hosting.uploads import decoded_file, is_data_url
 from stepwire.values import Json
 from stepwire.values.files import FileValue
@@ -78,11 +79,12 @@ def add_routes(app: FastAPI, host: Host) -> None:
         headers = {"Location": f"/runs/{run}", "X-Request-Id": run}
         if body.stream:
             with_usage = bool((body.stream_options or {}).get("include_usage"))
-            reply = replies.StreamedReply(graph.program, host.carrier.live.get(run))
+            reply = replies.StreamedReply(host, run)
             return event_stream(_chunks(host, run, reply, head, with_usage), headers)
+        speech = speech_of(host, run)
         try:
             result = await result_for(request, host, run)
-            answer = message("assistant", replies.reply_to(graph.program, result))
+            answer = message("assistant", replies.reply_to(await settled_speech(speech), result))
         except StepwireError as error:
             return error_response(status_of(error), str(error), headers | _FINAL)
         choices = [{"index": 0, "message": answer, "finish_reason": "stop"}]
@@ -161,9 +163,9 @@ async def _chunks(
         return [{"index": 0, "delta": said, "finish_reason": finish}]
 
     yield chunk(choices=delta(role="assistant", content=""))
-    async for piece in reply.pieces():
-        yield chunk(choices=delta(content=piece))
     try:
+        async for piece in reply.pieces():
+            yield chunk(choices=delta(content=piece))
         result = await host.settled(run)
         if rest := reply.rest(result):
             yield chunk(choices=delta(content=rest))

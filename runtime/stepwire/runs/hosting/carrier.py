@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from stepwire.engine.events import Event
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
 from stepwire.graph.program import Program
@@ -54,7 +55,7 @@ class Carrier:
     async def start(self, program: Program, spec: RunSpec) -> LiveRun:
         with self.admitted():
             services = self.services(spec.model)
-            return self._carry(await self._launcher.start(program, spec, services=services, journal=self._journal), 0)
+            return self._carry(await self._launcher.start(program, spec, services=services, journal=self._journal))
 
     async def resume(self, run: str, answers: Mapping[str, Json], retry_unknown: bool = False) -> LiveRun:
         """Whatever the limit, since recovering or cancelling a run is never refused. Other callers use `admitted`."""
@@ -63,10 +64,10 @@ class Carrier:
         resumed = await self._launcher.resume(
             run, answers, retry_unknown=retry_unknown, services=services, journal=self._journal
         )
-        return self._carry(resumed, len(stored.events))
+        return self._carry(resumed, stored.events)
 
-    def _carry(self, run: HostedRun, recorded: int) -> LiveRun:
-        live = self.live[run.spec.id] = LiveRun(run, recorded)
+    def _carry(self, run: HostedRun, earlier: Sequence[Event] = ()) -> LiveRun:
+        live = self.live[run.spec.id] = LiveRun(run, earlier)
         for watch in self.watchers:
             watch(run)
         live.task = asyncio.create_task(self._execute(live))

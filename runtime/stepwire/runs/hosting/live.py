@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from stepwire.engine.events import CallEnded, Event, Progress, Token, Waiting
 from stepwire.engine.spec import Result
 from stepwire.errors import Abort, StorageError
+from stepwire.journal.speech import Speech
 from stepwire.runs.launcher import HostedRun
 
 KEPT_TRANSIENT_EVENTS = 4096
@@ -32,8 +33,10 @@ class LiveRun:
 
     task: asyncio.Task[Result]
 
-    def __init__(self, run: HostedRun, recorded: int) -> None:
-        self.run, self.recorded = run, recorded
+    def __init__(self, run: HostedRun, earlier: Sequence[Event] = ()) -> None:
+        """`earlier` is what a resumed run had recorded."""
+        self.run, self.recorded = run, len(earlier)
+        self.speech = Speech(run.program, earlier)
         self.transient: deque[tuple[Place, Event]] = deque(maxlen=KEPT_TRANSIENT_EVENTS)
         """The latest of the events that the journal does not keep."""
         self.events_seen = 0
@@ -44,6 +47,7 @@ class LiveRun:
 
     def _note(self, event: Event) -> None:
         self.events_seen += 1
+        self.speech.hear(event)
         if isinstance(event, Token | Waiting | Progress):
             self.transient.append((Place(self.recorded, self.events_seen), event))
         else:
