@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtGui import QGuiApplication
 
 from stepwire.errors import counted
+from stepwire.markdown import stretches_of
 from stepwire.values import Json, as_text
 from stepwire.values.files import is_file
 from stepwire_studio import theme
@@ -22,7 +23,6 @@ from stepwire_studio.debugger.viewers.formats import Format
 from stepwire_studio.richtext import Span, aside, link, write_markdown
 from stepwire_studio.richtext.markdown import LONGEST_MARKDOWN
 from stepwire_studio.richtext.page import Part
-from stepwire_studio.richtext.parsing import stretches_of
 
 if TYPE_CHECKING:
     from stepwire.debug.turns import Turn
