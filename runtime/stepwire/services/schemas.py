@@ -5,20 +5,17 @@ from __future__ import annotations
 import json
 from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from stepwire.errors import Failure
 from stepwire.services.readings import backslash_advice, readings
 from stepwire.services.stringified import unstringified
 from stepwire.values import Json, JsonSchema, brief
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
+from stepwire.values.validators import validator_of
 
 
 def fitting_value(text: str, schema: JsonSchema) -> Json:
     """Raises `invalid_output` with what is wrong, in words that serve the model and the user alike."""
-    validator, values = _validator(json.dumps(schema)), readings(text)
+    validator, values = validator_of(schema), readings(text)
     fitting = [value for value in values if validator.is_valid(value)]
     fitting = fitting or [one for value in values if validator.is_valid(one := unstringified(value, schema))]
     if fitting and all(value == fitting[0] for value in fitting):
@@ -55,7 +52,7 @@ def _fault(source: str) -> str | None:
     schema = json.loads(source)
     if not isinstance(schema.get("$schema", ""), str):
         return "$schema should be the address of a JSON Schema version"
-    validator = _validator(source)
+    validator = validator_of(schema)
     try:
         validator.check_schema(schema)
     except SchemaError as error:
@@ -71,15 +68,3 @@ def _fault(source: str) -> str | None:
     if schema and known.isdisjoint(schema):
         return 'it has no JSON Schema keyword. Fields go in {"type": "object", "properties": {...}}'
     return None
-
-
-@lru_cache(maxsize=1024)
-def _validator(source: str) -> Validator:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    schema = json.loads(source)
-    kind = validators.validator_for(schema, default=Draft202012Validator)
-    # An empty registry, or references would be fetched from the network.
-    validator: Validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-    return validator
