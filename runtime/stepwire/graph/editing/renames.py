@@ -9,7 +9,7 @@ from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import ports_of
 from stepwire.graph.file import Document
 from stepwire.graph.names import why_unreadable
-from stepwire.graph.node import SPECIAL_PORTS
+from stepwire.graph.node import SPECIAL_PORTS, item_errors_key
 from stepwire.graph.registry import included_in, type_in
 from stepwire.graph.settings import NameKind, TemplateKind, inserting
 from stepwire.graph.templates import texts_in
@@ -68,6 +68,8 @@ def results_by_node(graph: GraphIndex) -> set[str]:
 
 def rename_all(graph: GraphIndex, ids: Mapping[str, str], keys: Mapping[str, str]) -> Document:
     """Rename nodes and keys at once, unchecked. A node whose id and key part ways names its key as `output`."""
+    listing = (name for name in ids if graph.nodes.get(name, {}).get("on_item_error", "fail") != "fail")
+    keys = {item_errors_key(name): item_errors_key(ids[name]) for name in listing} | dict(keys)
     replacements, renamed = {}, ids.keys() | keys.keys()
     for name in renamed & graph.nodes.keys():
         node = graph.nodes[name]
