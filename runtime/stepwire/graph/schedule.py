@@ -6,8 +6,11 @@ skipped, and the first time round if it is repeated. A line with * for the minut
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import takewhile
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -43,7 +46,11 @@ class Schedule:
             raise UsageError(f"{brief(cron)} names a day that never comes. {_FORM}") from None
 
     def __str__(self) -> str:
-        return f"{self._whole.explain()} ({self.zone.key})"
+        return f"{self.words} ({self.zone.key})"
+
+    @property
+    def words(self) -> str:
+        return self._whole.explain()
 
     def times_after(self, moment: float) -> Iterator[datetime]:
         """In the schedule's zone. `moment` is a timestamp."""
@@ -55,6 +62,22 @@ class Schedule:
                 if (due := minute.astimezone(UTC) + timedelta(seconds=second)).timestamp() > moment:
                     moment = due.timestamp()
                     yield due.astimezone(self.zone)
+
+    def last_times(self, after: float, until: float, most: int) -> list[datetime]:
+        """The latest so many between two timestamps. It looks ever further back, so a long stretch costs little."""
+        found: deque[datetime] = deque(maxlen=most)
+        start, reach = until, 60.0
+        while start > after and len(found) < most:
+            start, reach = max(after, until - reach), reach * 8
+            found.clear()
+            found += takewhile(lambda due: due.timestamp() <= until, self.times_after(start))
+        return list(found)
+
+
+@lru_cache(maxsize=256)
+def in_words(cron: str) -> str:
+    """Such as `At 09:00 on Monday through Friday`. Raises UsageError."""
+    return Schedule(cron, "UTC").words
 
 
 def _zone(name: str) -> ZoneInfo:

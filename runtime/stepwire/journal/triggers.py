@@ -29,6 +29,7 @@ _FORMAT_1 = (
         source TEXT, path BLOB, size INTEGER NOT NULL, modified INTEGER NOT NULL, inode TEXT NOT NULL, sha256 TEXT,
         event TEXT NOT NULL, state TEXT NOT NULL, gone REAL, PRIMARY KEY (source, path)
     )""",
+    "CREATE INDEX files_by_date ON files (source, modified, size)",
     """CREATE TABLE refusals (
         number INTEGER PRIMARY KEY, source TEXT NOT NULL, event TEXT NOT NULL, time REAL NOT NULL, why TEXT NOT NULL,
         payload BLOB NOT NULL, UNIQUE (source, event)

@@ -25,6 +25,7 @@ from stepwire import exported_models
 from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.graph.file import read_json
 from stepwire.graph.program import Program, load_program
+from stepwire.graph.trigger_checks import watched_folder
 from stepwire.headless.export.contents import Contents
 from stepwire.headless.export.data_files import MANIFEST
 from stepwire.headless.export.models import ModelUse, model_use
@@ -60,6 +61,7 @@ def export_graph(path: Path, folder: Path) -> Exported:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
             draft = Path(scratch) / "export"
             files = contents.write(draft)
+            notes += _make_watched_folders(program, draft, contents.graph)
             ignored = shutil.ignore_patterns(*_NOT_FOR_RUNNING)
             shutil.copytree(Path(stepwire.__file__).parent, draft / "stepwire", ignore=ignored)
             meanings = {name: model._asdict() for name, model in models.meanings.items()}
@@ -91,6 +93,20 @@ def _earlier_export(folder: Path) -> dict[str, str]:
     ):
         raise UsageError(f"{folder} was exported by another version of Stepwire. Choose a new or empty folder.")
     return dict(manifest["files"])
+
+
+def _make_watched_folders(program: Program, draft: Path, graph: str) -> list[str]:
+    """They begin empty. Gives a note for each, since the copy does not watch the folder that the original does."""
+    notes = []
+    for name, trigger in program.graph.triggers.items():
+        if not trigger.folder:
+            continue
+        if (watched := watched_folder(trigger, (draft / graph).parent)).is_relative_to(draft):
+            watched.mkdir(parents=True, exist_ok=True)
+            notes.append(f"The trigger '{name}' watches {watched.relative_to(draft).as_posix()} in the export.")
+        else:
+            notes.append(f"The trigger '{name}' watches {trigger.folder}, which lies outside the export.")
+    return notes
 
 
 def _write_lines(path: Path, lines: list[str]) -> None:

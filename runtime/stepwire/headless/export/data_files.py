@@ -34,8 +34,8 @@ _CREDENTIAL_FILE = re.compile(
 _NOT_DATA = re.compile(r"^(__pycache__|node_modules|venv)$|\.test\.json$|\.stepwire-run$|-shm$")
 _JOURNAL = "runs.sqlite"
 _IN_A_HOME = re.compile(
-    r"(runs\.(sqlite|keys|running)|store\.db|batches\.sqlite|(settings|thresholds)\.json|studio-\d+\.ini|"
-    r"(debugging|drafts|sign-ins|trust)$)"
+    r"(runs\.(sqlite|keys|running)|store\.db|(batches|triggers)\.sqlite|(settings|thresholds)\.json|"
+    r"studio-\d+\.ini|(debugging|drafts|sign-ins|trust)$)"
 )
 _SHARED_NAMES = {"files": "holds.sqlite", "search": "[0-9a-f]" * 32 + ".sqlite"}
 """Folders of a home whose names a user may well choose too, each with a pattern that tells Stepwire's own."""

@@ -49,6 +49,8 @@ def _for_nodes(program: Program) -> Iterator[str]:
     for part in program.family.values():
         if part.secrets:
             yield "keyring"
+        if any(trigger.kind == "cron" for trigger in part.graph.triggers.values()):
+            yield from ("cronsim", "tzdata")
         if part.plan.rounds:
             yield "networkx"
     for node in program.family_nodes:
