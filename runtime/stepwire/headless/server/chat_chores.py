@@ -23,6 +23,7 @@ from stepwire.values.messages import Message, message, role_of, text_of
 
 TASK_HEADER = "x-openwebui-task"
 """Open WebUI can be set to name each chore in a header, which also covers prompts that its admin has rewritten."""
+CONVERSATION_HEADER = "x-stepwire-conversation"
 
 _TITLE_LENGTH = 48
 _OPENING = 2000
@@ -51,6 +52,13 @@ _BY_FIELD = {
 """Open WebUI rewords these often. Each still shows the JSON that it wants, and then quotes the chat."""
 _WANTED_FIELD = re.compile(rf'\{{\s*"({"|".join(_BY_FIELD)})"\s*:')
 _USERS_LINE = re.compile(r"^(?:\|\|>)?user:\s*(.+)", re.IGNORECASE | re.MULTILINE)
+
+
+def conversation_in(headers: Mapping[str, str]) -> str | None:
+    """A front end can put its chat's id in a header, where it cannot add to the body."""
+    named = headers.get(CONVERSATION_HEADER, "").strip()
+    # What a front end sends when it has no id must not put all its users in one conversation.
+    return None if named in ("", "new", "local", "null", "undefined") or "{{" in named else named[:256]
 
 
 def chore_answer(messages: Sequence[dict[str, Json]], headers: Mapping[str, str]) -> str | None:
