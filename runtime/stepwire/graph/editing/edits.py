@@ -14,7 +14,19 @@ from stepwire.values import Json
 from stepwire.values.updates import EditError, JsonPath, numbered_name, with_value
 
 _TEMPLATE_WORDS = ("and", "or", "in", "is", "if", "else", "self", "loop", "range", "dict", "namespace")
-_KEY_ORDER = ("$schema", "format", "name", "description", "state", "tools", "access", "secrets", "chat", "limits")
+_KEY_ORDER = (
+    "$schema",
+    "format",
+    "name",
+    "description",
+    "state",
+    "tools",
+    "access",
+    "secrets",
+    "triggers",
+    "chat",
+    "limits",
+)
 _PARTS = ("nodes", "edges", "layout", "annotations")
 
 

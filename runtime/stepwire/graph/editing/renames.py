@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any
 
-from stepwire.graph.editing import edits, references
+from stepwire.graph.editing import edits, references, triggers
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import ports_of
 from stepwire.graph.file import Document
@@ -90,6 +90,7 @@ def rename_all(graph: GraphIndex, ids: Mapping[str, str], keys: Mapping[str, str
     }
     parts |= {"layout": _rekeyed(graph.mapped("layout"), ids), "state": _rekeyed(graph.mapped("state"), keys)}
     data = edits.with_parts(graph, **{key: part for key, part in parts.items() if part})
+    data = triggers.with_inputs_renamed(data, keys)
     message = str(graph.mapped("chat").get("input"))
     return with_value(data, ("chat", "input"), keys[message]) if message in keys else data
 
@@ -187,6 +188,7 @@ def rename_secret(graph: GraphIndex, old: str, new: str) -> Document:
         return SECRET.sub(lambda found: inserting(f"secrets.{new}") if found[1] == old else found[0], text)
 
     data = edits.with_parts(graph, secrets=[new if name == old else name for name in graph.listed("secrets")])
+    data = triggers.with_secret_renamed(data, old, new)
     for path, text in texts_in(graph.mapped("tools"), ("tools",)):
         data = with_value(data, path, renamed(text))
     return _in_all_nodes(data, "arguments", renamed, lambda inline: old in as_list(inline.get("secrets")))
