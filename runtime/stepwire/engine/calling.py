@@ -63,6 +63,11 @@ class Caller:
         self._account_for(step, call, answer)
         return answer
 
+    def recorded_version(self, step: Step, number: int) -> str | None:
+        """Of a call that the run had made before it was resumed."""
+        started = self._replay.calls.get((step.step, number))
+        return started.version if started else None
+
     def start_over(self, step: Step) -> None:
         """Set a failed step's calls aside, for it to be tried again. Those that acted will be answered as before."""
         step.effects_made = step.effects_made or AnswerPool()

@@ -143,11 +143,14 @@ class NodeContext:
         return await self._nesting.run_included(self._step, inputs)
 
     def _question(self, request: PersonRequest) -> Call:
-        # The state is part of the request's version, so that a rerun asks again if anything in it has changed.
+        version = self._nesting.caller.recorded_version(self._step, self._calls) or self._digest_of_state()
+        return Call(CallKind.HUMAN, request, self.step, self.program, True, version=version)
+
+    def _digest_of_state(self) -> str:
+        """It is a question's version, so that a rerun asks again if anything in the state has changed."""
         steps = (self._step, *self._step.callers())
         seen = [part for step in steps for part in (step.branch.state.values(), step.local_names)]
-        version = digest(json.dumps(seen, sort_keys=True, default=lambda _: None))
-        return Call(CallKind.HUMAN, request, self.step, self.program, True, version=version)
+        return digest(json.dumps(seen, sort_keys=True, default=lambda _: None))
 
     async def _make(self, call: Call, reusable: bool) -> Json:
         number = self._calls

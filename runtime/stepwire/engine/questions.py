@@ -23,7 +23,7 @@ from stepwire.values.requests import CallKind, Question
 
 
 class TooLate(UsageError):
-    """The question's deadline has passed."""
+    """The question has been answered already, or its deadline has passed."""
 
 
 def question_of(asked: CallStarted) -> Question:
@@ -61,7 +61,8 @@ def match_answer(waiting: Sequence[Question], name: str, value: Json, now: float
         raise UsageError(f"'{name}' does not name one waiting step.{open_steps}")
     step = found[0]["step"]
     if is_overdue(found[0], now or time.time()):
-        raise TooLate(f"The answer to {step} is too late: the question has timed out. Resume the run without it.")
+        cure = "Resumed without it, the run goes on by the error port."
+        raise TooLate(f"The answer to {step} is too late: the question has timed out. {cure}")
     try:
         return step, fitting_answer(found[0], to_value(value))
     except Failure as failure:
@@ -118,6 +119,10 @@ class Questions:
         among = [self._open[name].question] if name in self._open else self.waiting
         step, value = match_answer(among, name, value, self._now())
         self._settle(step, Answer(value))
+
+    def time_out(self, step: str) -> None:
+        """Before its deadline, as a test does whose recording has the time-out."""
+        self._settle(step, _timed_out(self._open[step].question))
 
     def is_open(self, step: str) -> bool:
         return step in self._open

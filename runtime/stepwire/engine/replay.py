@@ -26,14 +26,14 @@ leaves the outcome unknown, and the run would fail with `unknown_outcome`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from stepwire.engine import events
 from stepwire.engine.answer_pool import AnswerPool
 from stepwire.engine.calls import Answer, Usage, callee, fingerprint
 from stepwire.engine.events import CallStarted, Caught, Edited, StepEnded, Voided, node_of, node_path, parent_of
-from stepwire.engine.questions import question_of
+from stepwire.engine.questions import TooLate, match_answers, question_of
 from stepwire.errors import Abort, ErrorInfo, Failure
 from stepwire.graph.program import Program
 from stepwire.values import Json
@@ -83,12 +83,26 @@ class Replay:
 
     def questions(self) -> list[Question]:
         """What was asked of people and is still open, whether the run ended as waiting or its process died."""
+        return list(map(question_of, self.open_calls()))
+
+    def matched(self, answers: Mapping[str, Json] | None) -> dict[str, Json]:
+        """The answers, by the open question that each is for. Raises UsageError unless all of them fit."""
+        waiting = self.questions()
+        closed = {
+            call.step: self.answers[key]
+            for key, call in self.calls.items()
+            if call.kind in ASKS_A_PERSON and key in self.answers
+        }
+        for step in (closed.keys() & (answers or {}).keys()) - {question["step"] for question in waiting}:
+            timed_out = (error := closed[step].error) and error["kind"] == "timeout"
+            cause = "the question has timed out" if timed_out else "it has been answered already"
+            raise TooLate(f"The answer to {step} is too late: {cause}.")
+        return match_answers(waiting, answers)
+
+    def open_calls(self) -> list[CallStarted]:
+        """The calls by which those questions were asked."""
         asked = (call for key, call in self.calls.items() if call.kind in ASKS_A_PERSON and key not in self.answers)
-        return [
-            question_of(call)
-            for call in asked
-            if not self._went_on(call.step) and not self._cancelled_by_catch(call.step)
-        ]
+        return [call for call in asked if not self._went_on(call.step) and not self._cancelled_by_catch(call.step)]
 
     def prepare_to_resume(self, program: Program, retry_unknown: bool) -> list[Voided]:
         """Set aside the answers that are at fault, and give the events that say so."""

@@ -114,6 +114,13 @@ class Run:
         """Answer a waiting step, or raise UsageError."""
         self.questions.answer(step, value)
 
+    def leave_waiting(self) -> None:
+        """No one here will answer after all. The run ends as waiting, once nothing else in it can go on."""
+        self.attended = False
+        if self._idle:
+            self._end_wait()
+            self._wait_for_people()
+
     def stop(self) -> None:
         """Cancel every call at once, and start nothing more. The run can be resumed."""
         self._ending.stop(Spare.NOTHING)
@@ -200,7 +207,7 @@ class Run:
 
     def _wait_for_people(self) -> None:
         """Called when no task can go on by itself."""
-        if self._activity.count or self._ending.status or self._idle:
+        if self._activity.count or self._ending.status or self._idle or self._activity.start_held_back():
             return
         if self.attended:
             self._idle = True

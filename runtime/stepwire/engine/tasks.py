@@ -36,6 +36,14 @@ class Activity:
     def __init__(self, on_idle: Callable[[], object]) -> None:
         self.count = 0
         self.on_idle: Callable[[], object] | None = on_idle
+        self.held_back: dict[Callable[[], None], None] = {}
+        """Each spawns tasks for items that `concurrency` has kept from starting, if any are left."""
+
+    def start_held_back(self) -> bool:
+        """Called when every task waits for a person. Says whether any more work began."""
+        for start in self.held_back:
+            start()
+        return self.count > 0
 
     def decrease(self) -> None:
         self.count -= 1

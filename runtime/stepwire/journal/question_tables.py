@@ -6,8 +6,9 @@ def label(name: str) -> str:
     return f"json_extract(CAST(about AS TEXT), '$.labels.{name}')"
 
 
-IS_ANSWERABLE = f"coalesce({label('imported')}, {label('test')}, {label('evaluation')}) IS NULL"
-"""No one is meant to answer a run that came from a file, a test or an evaluation."""
+_REHEARSALS = ("imported", "test", "evaluation", "trial", "assistant")
+"""The labels of runs whose questions no operator is meant to answer."""
+IS_ANSWERABLE = f"coalesce({', '.join(map(label, _REHEARSALS))}) IS NULL"
 
 TABLES = (
     """CREATE TABLE questions (

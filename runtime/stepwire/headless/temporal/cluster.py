@@ -21,7 +21,6 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError
 
 from stepwire import conversations, launch
-from stepwire.engine.questions import match_answers
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec, new_run_id
 from stepwire.errors import UsageError
@@ -42,6 +41,7 @@ PICKUP_SECONDS = 30.0
 MISMATCH_SECONDS = 8.0
 """Where only workers of another version are seen: time enough for one that is restarting."""
 _CONNECT_SECONDS = 15
+_SHORTEST_RETENTION = 3600
 _SEEN_SECONDS = 75
 """An idle worker asks for work once a minute."""
 
@@ -112,10 +112,13 @@ class Cluster:
         journal: Journal | None = None,
     ) -> ClusterRun:
         """Follow a run that is still going, or hand over again one that has failed or was stopped."""
-        spec, mirror = await self._caught_up(run, journal or default_journal())
+        journal = journal or default_journal()
+        spec, mirror = await self._caught_up(run, journal)
         try:
-            given = match_answers(Replay(mirror.events).questions(), answers)
-            if not mirror.is_known and not mirror.ended and not retry_unknown:
+            given = Replay(mirror.events).matched(answers)
+            # Temporal forgets no workflow this soon, so a crash must have come before the run was handed over.
+            is_new = not mirror.events and time.time() - journal.summary(run).started < _SHORTEST_RETENTION
+            if not mirror.is_known and not mirror.ended and not retry_unknown and not is_new:
                 raise UsageError(
                     f"{self} does not know run {spec.id}, which may have gone further there than its journal here "
                     "shows. If repeating those calls is safe, resume with --retry-unknown."

@@ -92,6 +92,9 @@ class ClusterRun:
         self._given[step] = self._secrets.hide(value)
         self._requests.put_nowait(partial(self._deliver, {step: self._given[step]}))
 
+    def leave_waiting(self) -> None:
+        self.wind_down()
+
     def stop(self) -> None:
         """Cancel the workflow. The run can be resumed."""
         if not self._stopping:

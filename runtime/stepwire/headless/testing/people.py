@@ -107,7 +107,9 @@ class People:
             cause = f"The question of {step} has changed, so its recorded answer does not hold."
             return Finding(f"{cause} {_RECORD_AGAIN}", step, diff)
         recorded = self._answers.calls[position]
-        if not recorded.unanswered:
+        if recorded.error and "timeout" in question.request:
+            self._run.questions.time_out(step)
+        elif not recorded.unanswered:
             if node_of(step) in self._run.program.around(node_path(step)).plan.number:
                 self._answered_node = step
             self._answer(step, recorded.result)

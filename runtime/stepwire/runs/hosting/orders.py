@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from stepwire.engine.labels import Labels
 from stepwire.runs.hosting.graphs import ServedGraph
 from stepwire.runs.hosting.retries import Attempt
 from stepwire.values import Json, digest
@@ -43,3 +44,10 @@ class Order:
     remembered: dict[str, Json] = field(default_factory=dict)
     sending: Sending = ONCE
     traceparent: str | None = None
+    labels: Labels = field(default_factory=Labels)
+    """For the run, such as who its visitor is."""
+
+
+def run_of_key(graph: ServedGraph, key: str) -> str:
+    """An idempotency key decides its run's id, so the journal is all that a restarted server needs to know it again."""
+    return digest([graph.mark, key])[:16]

@@ -11,6 +11,10 @@ class WrongState(StepwireError):
     """The run is not in a state to take this request."""
 
 
+class NotAsked(WrongState):
+    """The question has been answered already, or has timed out."""
+
+
 class AtCapacity(StepwireError):
     """The host carries as many runs as it may."""
 
