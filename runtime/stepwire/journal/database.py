@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from stepwire import sqlite
-from stepwire.journal import batches
+from stepwire.journal import batches, question_tables
 
 CHUNK_BITS = 32
 """A chunk's key is its run's number and then its own, so that one index-free table keeps each run in order."""
@@ -54,7 +54,7 @@ _FORMAT_2 = (
     "INSERT INTO old_conversations SELECT DISTINCT conversation, old_graph FROM runs WHERE old_graph IS NOT NULL",
     *batches.TABLES,
 )
-FORMATS = (_FORMAT_1, _FORMAT_2)
+FORMATS = (_FORMAT_1, _FORMAT_2, question_tables.TABLES)
 
 
 def explained(path: Path) -> AbstractContextManager[None]:
