@@ -21,8 +21,10 @@ from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
 from stepwire.journal.store import default_journal
 from stepwire.values import Json, to_value
+from stepwire.values.requests import Audience
 
 if TYPE_CHECKING:
+    from stepwire.journal.questions import ListedQuestion
     from stepwire.journal.report import StepReport
 
 T = TypeVar("T")
@@ -127,6 +129,13 @@ def trace(run: str, *, full: bool = False) -> list[StepReport]:
     from stepwire.journal.report import step_reports, stored_trace
 
     return list(step_reports(stored_trace(default_journal().open(run)), full=full))
+
+
+def questions(*, audience: Audience | None = None, limit: int | None = None) -> list[ListedQuestion]:
+    """What waits for a person, across all runs, oldest first. Answer one with `resume(run, {step: answer})`."""
+    from stepwire.journal.questions import Among, waiting_questions
+
+    return waiting_questions(default_journal(), Among(audience), -1 if limit is None else limit)
 
 
 async def alist_conversations(graph: GraphSource | None = None) -> list[conversations.Conversation]:

@@ -31,11 +31,12 @@ from stepwire.engine.labels import Labels
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import StorageError
 from stepwire.graph.program import Program
-from stepwire.journal import pieces
+from stepwire.journal import pieces, question_writer
 from stepwire.journal.database import CHUNK_BITS, connect, explained
 from stepwire.journal.packing import Packer
 from stepwire.journal.pieces import Tree
 from stepwire.journal.presence import Presence
+from stepwire.journal.question_writer import QuestionChange, QuestionWriter
 from stepwire.sqlite import transaction
 from stepwire.values import Json, brief, digest
 from stepwire.values.files import described, is_file
@@ -79,6 +80,7 @@ class _Unsaved(NamedTuple):
     records: list[bytes]
     shared: list[Tree]
     ended: RunEnded | None
+    questions: list[QuestionChange]
 
 
 class RunWriter:
@@ -93,11 +95,13 @@ class RunWriter:
         """Each event's records. The loop adds to the end, and the thread takes from the front."""
         self.ended: RunEnded | None = None
         self.lost_records = False
+        self._questions = QuestionWriter(resumed=self.reopening)
         writer.carried[run] = self
 
     def add(self, event: Event) -> None:
         """Keep it for the next commit, without asking for one. This needs no event loop."""
         self.unsaved.append(self._packer.encoded(event))
+        self._questions.note(event)
         self.ended = event if type(event) is RunEnded else None
         self.writer.pending[self] = None
 
@@ -107,11 +111,12 @@ class RunWriter:
             self.writer.commit_within(_LATEST_ANSWER if type(event) is CallEnded else _LATEST_COMMIT)
 
     def for_commit(self) -> _Unsaved:
-        return _Unsaved(self.unsaved[:], self._packer.shared[:], self.ended)
+        return _Unsaved(self.unsaved[:], self._packer.shared[:], self.ended, self._questions.unsaved[:])
 
     def saved(self, taken: _Unsaved, key: int) -> None:
         self.next_key, self.opening, self.reopening = key + 1, None, False
         del self._packer.shared[: len(taken.shared)]
+        del self._questions.unsaved[: len(taken.questions)]
         del self.unsaved[: len(taken.records)]
 
     async def flush(self) -> None:
@@ -273,7 +278,7 @@ class Writer:
             # A recorder that has been closed since has nothing unsaved any more.
             taken = {recorder: unsaved for recorder, unsaved in taken.items() if recorder.unsaved}
             one_statement = len(taken) <= 1 and not any(
-                recorder.opening or recorder.reopening or unsaved.ended or unsaved.shared
+                recorder.opening or recorder.reopening or unsaved.ended or unsaved.shared or unsaved.questions
                 for recorder, unsaved in taken.items()
             )
             with nullcontext() if one_statement else transaction(self.database):
@@ -306,6 +311,7 @@ class Writer:
             chunks.append((keys[recorder], zlib.crc32(records), records))
             for tree in unsaved.shared:
                 pieces.store(self.database, number, tree)
+            question_writer.apply(self.database, number, unsaved.questions)
             if recorder.reopening:
                 self.database.execute("UPDATE runs SET status='running', outcome=NULL WHERE number=?", (number,))
             if unsaved.ended:

@@ -4,6 +4,7 @@ from pathlib import Path
 import openai
 import pytest
 
+from stepwire.values.chat_questions import WITH_AN_OPERATOR
 from support.graphs import branch, document, finish, required
 from support.scripted_server import Refuse, Say, ScriptedServer
 from support.served import GRAPHS, Served
@@ -134,7 +135,7 @@ def test_a_failed_run_is_an_error_that_the_client_does_not_repeat(chat, model):
 
 def test_a_waiting_run_says_so(chat):
     completion = say(chat, "refund", graph="waits")
-    assert "Go ahead?" in completion.choices[0].message.content
+    assert completion.choices[0].message.content == WITH_AN_OPERATOR
     assert chat.answer(completion.stepwire["run"], ok="yes").json()["status"] == "finished"
 
 

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-import sys
-import threading
-from concurrent.futures import Future
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 
-from stepwire.engine.events import Event, Progress, Waiting
-from stepwire.engine.questions import match_answer
+from stepwire.engine.events import Event, Progress, StepEnded, Waiting
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.headless import console
+from stepwire.headless.cli.asking import ask
 from stepwire.headless.cli.progress import LiveView
 from stepwire.services.rate_limits import WAITING
-from stepwire.values.requests import Question
-
-_next_line: Future[bytes] | None = None
 
 
-async def attend(run: Run, *, asks: bool, quiet: bool, keeps_steps: bool = True) -> Result:
+async def attend(
+    run: Run, *, asks: bool, quiet: bool, keeps_steps: bool = True, said: Callable[[], list[str]] | None = None
+) -> Result:
+    """`said` gives the messages of a chat that have not been shown yet."""
     with ExitStack() as stack:
         view = None
         if not quiet and console.err.isatty():
@@ -29,6 +27,8 @@ async def attend(run: Run, *, asks: bool, quiet: bool, keeps_steps: bool = True)
             run.listen(view.add)
         elif not quiet:
             run.listen(Preparations())
+        if said:
+            run.listen(lambda event: _show(said(), view) if type(event) is StepEnded else None)
         if asks and console.is_attended():
             questions: asyncio.Queue[Waiting] = asyncio.Queue()
             run.attended = True
@@ -49,64 +49,30 @@ class Preparations:
             console.tell(event.text)
 
 
+def _show(messages: list[str], view: LiveView | None) -> None:
+    if messages:
+        with view.paused() if view else nullcontext():
+            console.show("\n".join(messages))
+            console.flush()
+
+
 async def _ask_each(run: Run, questions: asyncio.Queue[Waiting], view: LiveView | None) -> None:
     while True:
         question = await questions.get()
-        with ExitStack() as stack:
-            if view:
-                stack.enter_context(view.paused())
-            await _settle(run, question.step)
+        with view.paused() if view else nullcontext():
+            try:
+                await _settle(run, question.step)
+            except EOFError:
+                run.leave_waiting()
+                return
         await asyncio.sleep(0)  # The step takes its answer, and `all` then settles the other questions.
 
 
 async def _settle(run: Run, step: str) -> None:
-    while question := next((one for one in run.questions.waiting if one["step"] == step), None):
-        if (answer := await ask(question)) is None:
-            run.wind_down()
-            return
+    for question in (one for one in run.questions.waiting if one["step"] == step):
         try:
-            run.answer(step, answer)
+            run.answer(step, await ask(question))
+        except TimeoutError:
+            console.tell("The question has timed out.")
         except UsageError as error:
             console.tell(str(error))
-
-
-async def ask(question: Question) -> str | None:
-    """The person's answer, or None at the end of the input. The first letters of a choice are enough."""
-    choices = question["choices"]
-    console.tell(f"{question['step']} asks: {question['prompt']}")
-    while (line := await read_line(f"[{'/'.join(choices)}] > " if choices else "> ")) is not None:
-        begun = [choice for choice in choices if choice.casefold().startswith(line.strip().casefold())]
-        try:
-            typed = begun[0] if len(begun) == 1 and line.strip() else line
-            return str(match_answer([question], question["step"], typed)[1])
-        except UsageError as error:
-            console.tell(str(error))
-    return None
-
-
-async def read_line(prompt: str) -> str | None:
-    """None at the end of the input. A read that was given up on serves the next caller."""
-    global _next_line
-    if sys.stdin.isatty():
-        console.tell(prompt, end="")
-    if _next_line is None:
-        _next_line = Future()
-        _next_line.set_running_or_notify_cancel()
-        threading.Thread(target=_read, args=(_next_line,), daemon=True).start()
-    line = b""
-    try:
-        line = await asyncio.wrap_future(_next_line)
-    finally:
-        if not line and sys.stdin.isatty():
-            console.tell("")
-    _next_line = None
-    return line.decode("utf-8-sig", errors="replace").rstrip("\r\n") if line else None
-
-
-def _read(line: Future[bytes]) -> None:
-    # Unbuffered, because a thread that waits inside sys.stdin holds a lock that Python needs in order to exit.
-    try:
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stream:
-            line.set_result(stream.readline())
-    except OSError:
-        line.set_result(b"")

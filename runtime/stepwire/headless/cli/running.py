@@ -21,6 +21,7 @@ from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
+from stepwire.headless.cli.asking import answer_forms
 from stepwire.headless.cli.inputs import given_inputs, once_each, with_missing_asked
 from stepwire.headless.cli.interactive import attend
 from stepwire.headless.cli.outputs import Notices, output_text, saving_folder, with_files_saved
@@ -179,6 +180,7 @@ def tell_ending(result: Result, *, recorded: bool = True) -> None:
             choices = f" [{'/'.join(question['choices'])}]" if question["choices"] else ""
             console.tell(f"  {question['step']}: {question['prompt']}{choices}")
         advice = f"Answer with: {resume} --answer {shlex.quote(result.waiting[0]['step'] + '=ANSWER')}"
+        advice = f"{advice}\n{answer_forms(result.waiting[0])}".strip()
     else:
         console.tell(f"Run {result.run} stopped.")
         advice = f"Carry on with: {resume}"

@@ -12,12 +12,13 @@ from stepwire.errors import StepwireError, UsageError
 from stepwire.graph.program import Program, load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
-from stepwire.headless.cli.interactive import ask, read_line
+from stepwire.headless.cli.asking import ask, read_line
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.testing import Outcome, find_tests, run_test, save_test
 from stepwire.headless.testing.case import read_case
 from stepwire.home import writing
 from stepwire.journal.store import default_journal
+from stepwire.values import Json
 from stepwire.values.requests import Question
 
 _MOST_DIFF_LINES = 80
@@ -75,10 +76,13 @@ async def _run_all(paths: list[Path], options: Namespace) -> int:
     return console.FAILED if failed else console.FINISHED
 
 
-async def _ask(path: Path, as_json: bool, question: Question) -> str | None:
+async def _ask(path: Path, as_json: bool, question: Question) -> Json:
     if not as_json:
         console.tell(f"{path}: ", end="")
-        return await ask(question)
+        try:
+            return await ask(question)
+        except (EOFError, TimeoutError):
+            return None
     console.show_json({"question": question, "path": str(path)})
     console.flush()
     return await read_line("")

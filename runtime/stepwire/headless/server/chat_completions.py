@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import AsyncIterator
-from dataclasses import replace
-from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from pydantic import ConfigDict, Field
@@ -12,10 +10,8 @@ from pydantic_core import to_json
 from stepwire.engine.spec import Result
 from stepwire.errors import StepwireError, UsageError
 from stepwire.files.handle import File
-from stepwire.graph.chat_binding import files_input, message_input
-from stepwire.graph.program import Program
 from stepwire.graph.settings import Settings
-from stepwire.headless.server import bodies, replies
+from stepwire.headless.server import bodies, chat_chores, replies
 from stepwire.headless.server.errors import status_of
 from stepwire.headless.server.web import (
     error_json,
@@ -26,13 +22,12 @@ from stepwire.headless.server.web import (
     read_body,
     result_for,
 )
+from stepwire.runs.hosting.chat_messages import ChatMessage, EarlierMessage
 from stepwire.runs.hosting.host import Host
-from stepwire.runs.hosting.orders import Order
 from stepwire.runs.hosting.speaking import settled_speech, speech_of
 from stepwire.runs.hosting.uploads import decoded_file, is_data_url
 from stepwire.values import Json
-from stepwire.values.files import FileValue
-from stepwire.values.messages import Message, Role, message, role_of
+from stepwire.values.messages import message, role_of
 
 # OpenAI's clients repeat a request after a 5xx, and would only find the same run again.
 _FINAL = {"x-should-retry": "false"}
@@ -48,6 +43,7 @@ class ChatRequest(Settings):
     stream: bool | None = False
     stream_options: dict[str, Json] | None = None
     n: int | None = Field(1, ge=1, le=1)
+    user: str | None = Field(None, description="Tells apart two people whose chats are word for word the same.")
     inputs: dict[str, Json] = Field({}, description="The graph's other inputs.")
     conversation: bodies.Conversation | None = Field(
         None, description="The server then keeps the history, and only the last message is read."
@@ -71,60 +67,42 @@ def add_routes(app: FastAPI, host: Host) -> None:
 
     @app.post("/v1/chat/completions", openapi_extra=bodies.request_body(ChatRequest.model_json_schema()))
     async def complete_chat(request: Request) -> Response:
-        """OpenAI's chat completions. The last message goes to the graph's chat input."""
+        """OpenAI's chat completions. The last message answers the chat's open question, or else starts a run."""
         body = await read_body(request, ChatRequest)
         graph = host.graphs.find(body.model if len(host.graphs) > 1 else None)
-        run = await host.start(_with_messages(order_from(request, graph, body.inputs, body.conversation), body))
+        if (chore := chat_chores.chore_answer(body.messages, request.headers)) is not None:
+            return chat_chores.chore_response(chore, graph.name, bool(body.stream))
+        conversation = body.conversation or chat_chores.conversation_in(request.headers)
+        turn = await host.chats.receive(order_from(request, graph, body.inputs, conversation), _last_message(body))
+        run = turn.run
         head = {"id": f"chatcmpl-{run}", "created": int(time.time()), "model": graph.name}
         headers = {"Location": f"/runs/{run}", "X-Request-Id": run}
         if body.stream:
             with_usage = bool((body.stream_options or {}).get("include_usage"))
-            reply = replies.StreamedReply(host, run)
+            reply = replies.StreamedReply(host, turn)
             return event_stream(_chunks(host, run, reply, head, with_usage), headers)
         speech = speech_of(host, run)
         try:
             result = await result_for(request, host, run)
-            answer = message("assistant", replies.reply_to(await settled_speech(speech), result))
+            answer = message("assistant", replies.reply_to(await settled_speech(speech), result, turn))
         except StepwireError as error:
             return error_response(status_of(error), str(error), headers | _FINAL)
         choices = [{"index": 0, "message": answer, "finish_reason": "stop"}]
         completion = head | {"object": "chat.completion", "choices": choices, "usage": _usage(result)}
-        return json_response(completion | {"stepwire": result.as_json()}, headers=headers)
+        return json_response(completion | {"stepwire": replies.as_seen_from_chat(result)}, headers=headers)
 
 
-def _with_messages(order: Order, body: ChatRequest) -> Order:
-    program = order.graph.program
+def _last_message(body: ChatRequest) -> ChatMessage:
     messages = [sent for sent in body.messages if role_of(sent) not in ("system", "developer")]
     if not messages or role_of(messages[-1]) != "user":
         raise UsageError("The last message should have the role 'user'.")
-    text, attached = _content(messages[-1])
-    inputs = order.inputs | {message_input(program, order.inputs): text} | _as_input(attached, program, order.inputs)
     # The graph has its own instructions and tools, so a client's system and tool messages are left out.
-    earlier: list[Message] = [
-        _earlier(role, sent)
+    earlier = [
+        EarlierMessage(role, *_content(sent))
         for sent in messages[:-1]
         if (role := role_of(sent)) and role != "tool" and sent.get("content")
     ]
-    keys = replies.history_keys(program) if earlier and order.conversation is None else []
-    given = {key: earlier for key in keys if key in program.inputs}
-    return replace(order, inputs=given | inputs, remembered={key: earlier for key in keys if key not in given})
-
-
-def _earlier(role: Role, sent: dict[str, Json]) -> Message:
-    text, attached = _content(sent)
-    return message(role, text, cast(list[FileValue], attached))  # The host makes values of them.
-
-
-def _as_input(attached: list[File], program: Program, given: dict[str, Json]) -> dict[str, Json]:
-    if not attached:
-        return {}
-    if (name := files_input(program, given)) is None:
-        raise UsageError(f"'{program.name}' has no one input for a message's files. Give it an input of the type file.")
-    if program.inputs[name].items:
-        return {name: attached}
-    if attached[1:]:
-        raise UsageError(f"The input '{name}' takes one file, and the message has {len(attached)}.")
-    return {name: attached[0]}
+    return ChatMessage(*_content(messages[-1]), earlier, body.user)
 
 
 def _content(sent: dict[str, Json]) -> tuple[str, list[File]]:
@@ -172,7 +150,7 @@ async def _chunks(
     except StepwireError as error:
         yield b"data: " + to_json(error_json(status_of(error), str(error))) + b"\n\n"
         return
-    yield chunk(choices=delta("stop"), stepwire=result.as_json())
+    yield chunk(choices=delta("stop"), stepwire=replies.as_seen_from_chat(result))
     if with_usage:
         yield chunk(choices=[], usage=_usage(result))
     yield b"data: [DONE]\n\n"

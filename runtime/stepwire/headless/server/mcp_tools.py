@@ -35,7 +35,7 @@ from stepwire.engine.spec import Result
 from stepwire.errors import StepwireError, UsageError
 from stepwire.files import Holder
 from stepwire.files.handle import File
-from stepwire.headless.server.replies import unfinished
+from stepwire.headless.server.replies import as_seen_from_chat, unfinished
 from stepwire.headless.server.web import idempotency_key
 from stepwire.runs.hosting.graphs import ServedGraph
 from stepwire.runs.hosting.host import Host
@@ -145,8 +145,8 @@ class McpEndpoint:
         files = list({file["sha256"]: file for file in files_in(result.outputs)}.values())
         attached = await asyncio.to_thread(_attached, files, result.run, self._most_bytes) if files else []
         return types.CallToolResult(
-            content=[types.TextContent(text=as_text(result.outputs) if finished else unfinished(result)), *attached],
-            structured_content=result.outputs if finished else result.as_json(),
+            content=[types.TextContent(text=as_text(result.outputs) if finished else _unfinished(result)), *attached],
+            structured_content=result.outputs if finished else as_seen_from_chat(result),
             is_error=result.status not in ("finished", "waiting"),
             _meta={"stepwire/run": result.run},
         )
@@ -186,6 +186,11 @@ class McpEndpoint:
 
         call.task.add_done_callback(forget)
         return call
+
+
+def _unfinished(result: Result) -> str:
+    waits = f"Run {result.run} is not finished. It waits for a person's answer. " if result.status == "waiting" else ""
+    return waits + unfinished(result)
 
 
 def _attached(files: list[FileValue], run: str, room: int) -> list[types.ContentBlock]:

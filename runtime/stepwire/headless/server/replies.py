@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from itertools import islice
 
 from stepwire.engine.spec import Result
-from stepwire.graph.program import Program
 from stepwire.headless.server.errors import HttpError
 from stepwire.journal.speech import BETWEEN_MESSAGES, Speech
+from stepwire.runs.hosting.chats import ChatTurn
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.speaking import speech_of
+from stepwire.values import Json
+from stepwire.values.chat_questions import for_chat, waiting_line
 
 
 class StreamedReply:
-    """Make it straight after the run was started or answered. `since` counts the messages of its earlier replies."""
+    """Make it straight after the run was started or answered."""
 
-    def __init__(self, host: Host, run: str, since: int = 0) -> None:
-        self._speech = speech_of(host, run)
-        self._message, self._sent = since, ""
+    def __init__(self, host: Host, turn: ChatTurn) -> None:
+        self._speech, self._preface = speech_of(host, turn.run), turn.preface
+        self._message, self._sent = turn.since, ""
         """The message that is being sent, and how much of it has been."""
-        self._has_begun = False
+        self._has_begun = bool(turn.preface)
 
     async def pieces(self) -> AsyncIterator[str]:
         """What is said, as it is said, until the run comes to rest."""
+        if self._preface:
+            yield self._preface
         async for speech in self._speech:
             if piece := self._unsent(speech):
                 yield piece
@@ -50,9 +55,14 @@ class StreamedReply:
         return piece
 
 
-def reply_to(speech: Speech, result: Result, since: int = 0) -> str:
+def reply_to(speech: Speech, result: Result, turn: ChatTurn) -> str:
     """In one piece, and so without asides."""
-    return BETWEEN_MESSAGES.join(filter(None, (speech.text(since), _ending(result))))
+    return BETWEEN_MESSAGES.join(filter(None, (turn.preface, speech.text(turn.since), _ending(result))))
+
+
+def as_seen_from_chat(result: Result) -> dict[str, Json]:
+    """As JSON, without the operator's questions."""
+    return replace(result, waiting=for_chat(result.waiting)).as_json()
 
 
 def _ending(result: Result) -> str:
@@ -64,16 +74,8 @@ def _ending(result: Result) -> str:
 def unfinished(result: Result) -> str:
     """Why there are no outputs, for a person or a model to read."""
     if result.status == "waiting":
-        questions = " ".join(question["prompt"] for question in result.waiting)
-        return f"Run {result.run} is not finished. It waits for a person's answer: {questions}"
+        return waiting_line(result.waiting)
     if not result.error:
         return f"Run {result.run} was stopped."
     place = f" at {result.error['node']}" if result.error["node"] else ""
     return f"Run {result.run} failed{place} ({result.error['kind']}): {result.error['message']}"
-
-
-def history_keys(program: Program) -> list[str]:
-    """The keys from which the graph's models read the turns that came before the run."""
-    own = {key for node in program.nodes if (key := node.chat_history_key())}
-    inner = {f"{node}/{key}" for node, graph in program.included.items() for key in history_keys(graph)}
-    return sorted(key for key in own | inner if key in program.conversation_keys or key in program.inputs)

@@ -20,7 +20,7 @@ from weakref import WeakValueDictionary
 
 from stepwire import conversations, launch
 from stepwire.engine import events
-from stepwire.engine.questions import match_answers
+from stepwire.engine.questions import TooLate
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
@@ -28,11 +28,13 @@ from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
 from stepwire.runs.hosting import uploads
 from stepwire.runs.hosting.carrier import Carrier
+from stepwire.runs.hosting.chats import Chats
+from stepwire.runs.hosting.deadlines import watch_deadlines
 from stepwire.runs.hosting.graphs import Graphs, ServedGraph
 from stepwire.runs.hosting.ledger import CANCELLED, FINGERPRINT, FOLLOW_UPS, REQUEST, SERVED, Ledger
 from stepwire.runs.hosting.live import LiveRun
-from stepwire.runs.hosting.orders import ONCE, Order, Sending
-from stepwire.runs.hosting.refusals import NotFound, ShuttingDown, WrongState
+from stepwire.runs.hosting.orders import ONCE, Order, Sending, run_of_key
+from stepwire.runs.hosting.refusals import NotAsked, NotFound, ShuttingDown, WrongState
 from stepwire.runs.hosting.retries import Attempt, Retries
 from stepwire.runs.launcher import Launcher
 from stepwire.values import Json, brief, digest
@@ -51,10 +53,10 @@ class Host:
     ) -> None:
         self.graphs, self.ledger = graphs, Ledger(default_journal(), graphs)
         self.carrier = Carrier(self.ledger.journal, cluster or launch, most_runs)
-        self.retries = Retries()
+        self.retries, self.chats = Retries(), Chats(self)
         self._model = model
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._takeover: asyncio.Task[None] | None = None
+        self._chores: list[asyncio.Task[None]] = []
 
     async def start(self, order: Order) -> str:
         """Give the run's id, which for a repeated request is that of its first run."""
@@ -66,7 +68,7 @@ class Host:
         spec = RunSpec(
             inputs=order.inputs, model=self._model, conversation=order.conversation, remembered=order.remembered
         )
-        spec.labels[SERVED] = order.graph.mark
+        spec.labels = order.labels | {SERVED: order.graph.mark}
         if order.traceparent:
             spec.labels["traceparent"] = order.traceparent
         key, attempt = order.sending
@@ -78,10 +80,9 @@ class Host:
         return spec.id
 
     async def _start_by_key(self, order: Order, spec: RunSpec, key: str) -> str:
-        # The key decides the id, so the journal is all that a restarted server needs in order to know it again.
-        spec.id = digest([order.graph.mark, key])[:16]
+        spec.id = run_of_key(order.graph, key)
         spec.labels[REQUEST] = digest(json.dumps([order.inputs, order.conversation, order.remembered], sort_keys=True))
-        async with self._lock(spec.id), self.ledger.reserving(spec.id):
+        async with self.lock(spec.id), self.ledger.reserving(spec.id):
             if (earlier := self.ledger.find(spec.id)) is None:
                 await (await self.carrier.start(order.graph.program, spec)).saved()
             elif earlier.labels.get(REQUEST) != spec.labels[REQUEST]:
@@ -90,7 +91,7 @@ class Host:
 
     async def _start_unless_retried(self, order: Order, spec: RunSpec, attempt: Attempt) -> str:
         spec.labels[FINGERPRINT] = attempt.fingerprint
-        async with self._lock(attempt.fingerprint):
+        async with self.lock(attempt.fingerprint):
             if attempt.number and (first := self.retries.first_run(attempt, self._sent_before(attempt))):
                 return first
             try:
@@ -142,23 +143,32 @@ class Host:
 
         A repeat of the request does nothing. Otherwise a yes to one question could approve the next one too.
         """
-        async with self._lock(run):
+        async with self.lock(run):
             if await self._was_taken(run, sending):
                 return
             live = self.carrier.live.get(run)
             if not live and (status := self._status_at_rest(run)) != "waiting":
-                raise WrongState(f"Run {run} is not waiting for an answer: it has {status}.")
+                raise NotAsked(f"Run {run} is not waiting for an answer: it has {status}.")
             if live:
                 await live.saved()
-            asked = Replay(self.ledger.journal.open(run).events).questions()
-            answers = match_answers(asked, answers)
+            try:
+                answers = Replay(self.ledger.journal.open(run).events).matched(answers)
+            except TooLate as error:
+                raise NotAsked(str(error)) from None
             if live:
                 self._note_taken(run, sending)
                 if await self._answer_live(live, answers):
                     return
                 if (ending := live.task.result().status) != "waiting":
-                    raise WrongState(f"Run {run} has {ending} before it could take the answer.")
+                    raise NotAsked(f"Run {run} has {ending} before it could take the answer.")
             await (await self._resume(run, answers, sending)).answered(answers)
+
+    async def time_out(self, run: str) -> None:
+        """Resume a run at rest, if the deadline of one of its questions has passed."""
+        async with self.lock(run):
+            is_at_rest = run not in self.carrier.live and self.ledger.summary(run).status == "waiting"
+            if is_at_rest and self.ledger.overdue(run):
+                await self._resume(run, {}, ONCE)
 
     async def _was_taken(self, run: str, sending: Sending) -> bool:
         if not sending.may_be_a_repeat:
@@ -187,7 +197,7 @@ class Host:
 
     async def resume(self, run: str, retry_unknown: bool, sending: Sending = ONCE) -> None:
         """Carry on a run that failed or was stopped. A repeat of the request does nothing."""
-        async with self._lock(run):
+        async with self.lock(run):
             if await self._was_taken(run, sending):
                 return
             if run not in self.carrier.live and self._status_at_rest(run) != "finished":
@@ -202,7 +212,7 @@ class Host:
         # Before the lock, which an answer may hold until the run gets somewhere.
         if live := self.carrier.live.get(run):
             await self._stop(live, finish_calls)
-        async with self._lock(run):
+        async with self.lock(run):
             if live := self.carrier.live.get(run):
                 await self._stop(live, finish_calls)
             if (status := self._status_at_rest(run)) == "waiting":
@@ -236,10 +246,11 @@ class Host:
         return deleted
 
     async def recover(self) -> int:
-        """Resume the runs that a crash or a shutdown cut short, and give their number."""
+        """Resume the runs that a crash or a shutdown cut short, and give their number. Begin to watch deadlines."""
         runs = self.ledger.unfinished()
         elsewhere = [run for run in runs if self.ledger.summary(run).status == "running"]
-        self._takeover = asyncio.create_task(self._take_over(elsewhere))
+        chores = self._take_over(elsewhere), watch_deadlines(self.ledger, self.time_out)
+        self._chores += map(asyncio.create_task, chores)
         return sum(await asyncio.gather(*map(self._recover, runs)))
 
     async def _take_over(self, runs: list[str]) -> None:
@@ -252,7 +263,7 @@ class Host:
 
     async def _recover(self, run: str) -> bool:
         try:
-            async with self._lock(run):
+            async with self.lock(run):
                 summary = self.ledger.find(run)
                 if not summary or summary.status != "stopped" or summary.labels.get(CANCELLED):
                     return False
@@ -265,12 +276,12 @@ class Host:
         return True
 
     async def close(self, grace: float, hurry: Callable[[], bool]) -> None:
-        if self._takeover:
-            self._takeover.cancel()
+        for chore in self._chores:
+            chore.cancel()
         await self.carrier.close(grace, hurry)
 
-    def _lock(self, run: str) -> asyncio.Lock:
-        return self._locks.setdefault(run, asyncio.Lock())
+    def lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
 
     def _status_at_rest(self, run: str) -> events.RunOutcome:
         if (status := self.ledger.summary(run).status) == "running":

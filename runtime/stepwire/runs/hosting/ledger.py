@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Final
@@ -15,11 +16,13 @@ from stepwire.engine.calls import Usage
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.home import private_file
+from stepwire.journal.questions import Among, ListedQuestion, count_questions, overdue_runs, waiting_questions
 from stepwire.journal.store import Journal, RunSummary
 from stepwire.runs.hosting.graphs import Graphs
 from stepwire.runs.hosting.refusals import NotFound
 from stepwire.runs.hosting.retries import Attempt
 from stepwire.values import brief
+from stepwire.values.requests import Audience
 
 # The labels of a served run, which `Labels` explains.
 SERVED: Final = "served"
@@ -89,6 +92,26 @@ class Ledger:
             return Result.of(run, last)
         # Any other status belongs to an ending that came after the last read.
         return Result(run, "stopped" if status == "stopped" else "running", {}, None, [], usage)
+
+    def waiting_result(self, run: str) -> Result | None:
+        """None unless the run is at rest and waits."""
+        last = self.journal.open(run).events[-1] if self.summary(run).status == "waiting" else None
+        return Result.of(run, last) if isinstance(last, events.RunEnded) else None
+
+    def questions(self, audience: Audience | None, limit: int, offset: int) -> tuple[list[ListedQuestion], int]:
+        """A page of the open questions, each with its graph's served name, and the number of them all."""
+        among = Among(audience, list(self._graphs.by_mark))
+        page = waiting_questions(self.journal, among, limit, offset)
+        names = {
+            run: self._graphs.by_mark[self.summary(run).labels[SERVED]].name for run in {one["run"] for one in page}
+        }
+        for question in page:
+            question["graph"], question["path"] = names[question["run"]], None
+        return page, count_questions(self.journal, among)
+
+    def overdue(self, run: str | None = None) -> list[str]:
+        """The runs with a question whose deadline has passed."""
+        return overdue_runs(self.journal, time.time(), Among(served=list(self._graphs.by_mark), run=run))
 
     @asynccontextmanager
     async def reserving(self, run: str) -> AsyncIterator[None]:
