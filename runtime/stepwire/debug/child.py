@@ -22,9 +22,9 @@ _STOP_PATIENCE = 1.5
 class Child(Client):
     """Make one on a running loop. Requests may be sent at once; they wait for the process to start."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str = "stepwire.debug.worker") -> None:
         super().__init__()
-        self.process = start_module("stepwire.debug.worker", own_group=True)
+        self.process = start_module(module, own_group=True)
         assert self.process.stdin and self.process.stdout
         self.killed = False
         """It was ended from here, and did not crash."""

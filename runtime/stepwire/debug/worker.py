@@ -147,8 +147,8 @@ def _warm_up() -> None:
         node_types()
 
 
-async def _serve(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-    loop, worker, gone = asyncio.get_running_loop(), Worker(), asyncio.Event()
+async def _serve(kind: type[Worker], incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+    loop, worker, gone = asyncio.get_running_loop(), kind(), asyncio.Event()
 
     async def reply(request: Json) -> None:
         number = request.pop("id")
@@ -179,14 +179,14 @@ def _exit_with_children() -> None:
     os._exit(0)
 
 
-def main() -> None:
+def main(kind: type[Worker] = Worker) -> None:
     # Tools, and the programs that they start, must not read or write the protocol's streams.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if sys.platform == "linux":  # Even a tool that never lets go of the interpreter ends with the studio.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    asyncio.run(_serve(incoming, outgoing))
+    asyncio.run(_serve(kind, incoming, outgoing))
 
 
 if __name__ == "__main__":

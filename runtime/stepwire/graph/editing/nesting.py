@@ -46,9 +46,9 @@ def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Le
     return None
 
 
-def descend(data: Document, folder: Path, scope: Sequence[str], before: Sequence[Level]) -> list[Level]:
+def descend(data: Document, folder: Path, scope: Sequence[str], before: Sequence[Level] = ()) -> list[Level]:
     """The levels along a scope, as far as they exist."""
-    levels = [Level(GraphIndex(data, before[0].graph), folder, None)]
+    levels = [Level(GraphIndex(data, before[0].graph if before else None), folder, None)]
     for depth, node in enumerate(scope, 1):
         if (level := inner_level(levels[-1], node, before[depth].graph if depth < len(before) else None)) is None:
             break

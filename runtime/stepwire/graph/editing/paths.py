@@ -8,20 +8,28 @@ from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document
 from stepwire.graph.registry import included_in, type_in
 from stepwire.graph.templates import texts_in
-from stepwire.values.updates import with_value
+from stepwire.values.updates import as_dict, with_value
 
 
-def _paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def own_paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Each text that may be a path, with its place in the document. Inline subgraphs are left out."""
     for place, text in texts_in(graph.mapped("tools"), ("tools",)):
         if place[2:3] in (("python",), ("data",)) or place[3:4] in (("command",), ("args",)):
             yield place, text
     for setting in ("folder", "data"):
         yield from texts_in(graph.mapped("access").get(setting), ("access", setting))
+    for name, trigger in graph.mapped("triggers").items():
+        yield from texts_in(as_dict(trigger).get("folder"), ("triggers", name, "folder"))
     for number, node in enumerate(graph.listed("nodes")):
-        model, included = type_in(node), included_in(node)
+        model = type_in(node)
         for source in model.marked_texts(node, "graph", "file") if model else ():
             yield ("nodes", number, *source.path), source.text
-        if included and isinstance(inline := included[1], dict):
+
+
+def _paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    yield from own_paths(graph)
+    for number, node in enumerate(graph.listed("nodes")):
+        if (included := included_in(node)) and isinstance(inline := included[1], dict):
             yield from ((("nodes", number, included[0], *place), text) for place, text in _paths(GraphIndex(inline)))
 
 

@@ -1,0 +1,159 @@
+"""Stands between a model's runs and the outside, and refuses each call that the user has not allowed.
+
+The graph's own word counts for nothing, since the model may have written it. So `idempotent` on a node is ignored, and
+`access` and `secrets` open nothing by themselves. With no permission at all, a run can still:
+- call models, run sandboxed code, and read files in the folder;
+- call a Python tool in the folder that declares itself idempotent, if its code is older than the workspace;
+- use memory, conversations and the cache, which are kept apart from the user's own.
+
+An answer that a rerun reuses is no call, and so is never refused.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import cast
+
+from stepwire.authoring.workspace import Workspace
+from stepwire.engine.calls import Answer, Call
+from stepwire.engine.events import Event
+from stepwire.errors import Failure
+from stepwire.files import Holder
+from stepwire.graph.program import Program
+from stepwire.graph.validation import SECRET
+from stepwire.home import data_folder
+from stepwire.services.dispatch import Services
+from stepwire.services.store import Store
+from stepwire.services.store.sqlite import Sqlite
+from stepwire.services.tools.builtin import BUILT_IN, NEEDS
+from stepwire.services.tools.catalog import known_tools
+from stepwire.services.tools.fallbacks import tool_names
+from stepwire.services.tools.service import ToolService
+from stepwire.services.tools.sources import Sources, source_path
+from stepwire.services.tools.tool import allowed
+from stepwire.values import digest
+from stepwire.values.requests import CallKind, DescribeRequest
+
+
+class Guard(Services):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._may = workspace, workspace.permissions
+        self._objections: dict[str, str] = {}
+        """By step, to the call that it last prepared."""
+        self.refused: dict[str, str] = {}
+        """By step, why its call was not made."""
+
+    @cached_property
+    def store(self) -> Store:
+        return _store_at(data_folder() / "trials" / f"{digest(str(self._workspace.root))}.db")
+
+    def prepare(self, call: Call) -> None:
+        super().prepare(call)
+        if call.kind == CallKind.TOOL and not self._may.effects and not self._only_reads(call):
+            call.idempotent = False
+        self._objections[call.step] = self._objection(call)
+
+    def consents_to(self, step: str) -> bool:
+        """The answer to a run that asks before a step's side effect."""
+        if objection := self._objections.get(step, ""):
+            self.refused[step] = objection
+        return not objection
+
+    async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
+        if objection := self._objection(call):
+            self.refused[call.step] = objection
+            return Answer(None, {"kind": "tool", "message": f"The call was not made. {objection}"})
+        if call.kind == CallKind.DESCRIBE:
+            return await self._describe(call, emit)
+        return await super().perform(call, emit)
+
+    def _objection(self, call: Call) -> str:
+        """Why the call may not be made, or nothing."""
+        program = call.program
+        if call.kind == CallKind.DESCRIBE:
+            servers = [name for name in _sources_of(program, call.request["tools"]) if program.tools[name].mcp]
+            return next(filter(None, (self._to_source(program, name) for name in servers)), "")
+        if call.kind != CallKind.TOOL:
+            is_harmless = call.idempotent or call.kind == CallKind.MEMORY
+            return "" if is_harmless else self._unless("effects", f"{call.kind} may change things.")
+        names = tool_names(call.request)
+        objections = [
+            "" if self._only_reads(call) else self._unless("effects", f"{' or '.join(names)} may change things."),
+            self._unless("secrets", "It would use a secret.") if call.request.get("secrets") else "",
+            *(self._to_tool(program, name) for name in names),
+        ]
+        return next(filter(None, objections), "")
+
+    def _only_reads(self, call: Call) -> bool:
+        tools = cast(ToolService, self.service(CallKind.TOOL))
+        try:
+            return all(tools.find(call.program, name).idempotent for name in tool_names(call.request))
+        except Failure:
+            return False
+
+    def _to_tool(self, program: Program, name: str) -> str:
+        if name not in BUILT_IN:
+            return self._to_source(program, name.partition(".")[0])
+        if NEEDS.get(name) == "hosts" or name == "web_search":
+            return self._unless("network", f"{name} would reach the network.")
+        folder = program.access.folder if name in NEEDS else None
+        if folder and not self._workspace.reaches(source_path(program.folder, folder), as_access=True):
+            return "The folder of the graph's access is outside the one that you work in."
+        return ""
+
+    def _to_source(self, program: Program, name: str) -> str:
+        """Why a source's server may not be started, or its file imported."""
+        if (source := program.tools.get(name)) is None:
+            return ""
+        if server := source.mcp:
+            if SECRET.search(repr(server)) and (objection := self._unless("secrets", f"'{name}' would use a secret.")):
+                return objection
+            if server.url:
+                return self._unless("network", f"'{name}' is a server on the network.")
+            return self._unless("code", f"'{name}' would start a program.")
+        return self._to_file(source_path(program.folder, source.python)) if source.python else ""
+
+    def _to_file(self, file: Path) -> str:
+        if not self._workspace.reaches(file):
+            return f"{file.name} is outside the folder."
+        if self._may.code:
+            return ""
+        sources = Sources(file.parent)
+        try:
+            outline, imported = sources.outline(file), sources.reached_from(file).files
+        except Failure as failure:
+            return failure.message
+        if new := [one.name for one in sorted(imported) if _last_change(one) > self._workspace.began]:
+            return self._unless("code", f"{new[0]} was written after this server started. A restart takes it in.")
+        # Importing runs a file's top level, and a file with no such tool may be a script, such as one that deploys.
+        has_reader = any(map(outline.idempotent, outline.listed))
+        return "" if has_reader else self._unless("effects", f"Every tool of {file.name} may change things.")
+
+    def _unless(self, permission: str, objection: str) -> str:
+        return "" if getattr(self._may, permission) else objection + self._workspace.way_to_allow(permission)
+
+    async def _describe(self, call: Call[DescribeRequest], emit: Callable[[Event], None]) -> Answer:
+        """Tools of a file that may not be imported are described from its text, so that an agent can still be tried."""
+        program, wanted = call.program, call.request["tools"]
+        shut = [one for one in wanted if any(self._to_source(program, name) for name in _sources_of(program, [one]))]
+        others = replace(call, request=DescribeRequest(tools=[one for one in wanted if one not in shut]))
+        if (answer := await super().perform(others, emit)).error or not shut:
+            return answer
+        read = [tool.as_json() for tool in known_tools(program.tools, program.folder) if allowed(tool.name, shut)]
+        return answer._replace(value=read + answer.value)
+
+
+def _sources_of(program: Program, patterns: list[str]) -> list[str]:
+    return [name for name in program.tools if allowed(name, [pattern.partition(".")[0] for pattern in patterns])]
+
+
+def _last_change(file: Path) -> float:
+    status = file.stat()
+    return max(status.st_mtime, status.st_ctime)
+
+
+@cache
+def _store_at(file: Path) -> Store:
+    return Store(Sqlite(file), Holder(f"trials:{file.stem}"))

@@ -1,0 +1,157 @@
+"""A *trial* is a run that a model starts: with its mocks, with its answers in place of people's, and behind the guard.
+
+A trial asks before each side effect, and the guard answers. So if the user later resumes one, it asks them, and an
+approval that the model made up never leads to a real call.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from stepwire import launch
+from stepwire.authoring.guard import Guard
+from stepwire.authoring.workspace import Workspace
+from stepwire.engine.events import CallStarted, Event, Waiting, node_path
+from stepwire.engine.labels import Labels
+from stepwire.engine.run import Run
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import UsageError
+from stepwire.files.inputs import may_hold_files
+from stepwire.graph.node_paths import check_nodes
+from stepwire.graph.program import Program
+from stepwire.journal.store import StoredRun
+from stepwire.journal.trace import Trace
+from stepwire.values import Json
+from stepwire.values.files import files_in
+from stepwire.values.requests import CallKind
+
+MOST_SECONDS = 300
+
+
+class Setup(NamedTuple):
+    inputs: Mapping[str, Json]
+    mocks: Mapping[str, Json]
+    """By node or step, a result to give without running it."""
+    answers: Mapping[str, Json]
+    """By node or step, what the person says."""
+
+
+class Trial(NamedTuple):
+    run: str
+    trace: Trace
+    refused: dict[str, str]
+    """By step, why its call was not made."""
+    remarks: list[str]
+
+
+async def run_trial(workspace: Workspace, path: Path, setup: Setup, conversation: str | None) -> Trial:
+    program, guard = workspace.program(path), Guard(workspace)
+    spec = _spec(workspace, program, setup)
+    spec.conversation = conversation and f"trial-{conversation}"
+    try:
+        return await _execute(await launch.start(program, spec, services=guard), guard, setup)
+    finally:
+        await guard.aclose()
+
+
+async def rerun_trial(workspace: Workspace, path: Path, old: StoredRun, setup: Setup, from_step: str | None) -> Trial:
+    program, guard = workspace.program(path), Guard(workspace)
+    spec = _spec(workspace, program, setup)
+    spec.from_step, spec.keep_set_values = from_step or _first_answered_otherwise(old, setup), not is_trial(old)
+    try:
+        return await _execute(await launch.rerun(old.id, spec, program=program, services=guard), guard, setup)
+    finally:
+        await guard.aclose()
+
+
+def is_trial(run: StoredRun) -> bool:
+    return "trial" in run.spec.labels
+
+
+def setup_of(run: StoredRun, program: Program) -> Setup:
+    """What a rerun takes over: the mocks and answers that were given for nodes which the graph still has."""
+
+    def still_used(given: Mapping[str, Json]) -> dict[str, Json]:
+        return {name: value for name, value in given.items() if node_path(name).split("/")[0] in program.plan.number}
+
+    spec = run.spec
+    mocks = spec.pins | spec.results if is_trial(run) else spec.pins
+    return Setup({}, still_used(mocks), still_used(spec.labels.get("trial", {}).get("answers", {})))
+
+
+def _spec(workspace: Workspace, program: Program, setup: Setup) -> RunSpec:
+    if any(files_in([dict(part) for part in setup])):  # Such a value would open any file that Stepwire keeps.
+        raise UsageError("Give a file as the path of one in the folder, for an input of type file.")
+    check_nodes(program, map(node_path, setup.mocks), "mock")
+    check_nodes(program, map(node_path, setup.answers), "answer")
+    return RunSpec(
+        inputs={name: _located(workspace, program, name, value) for name, value in setup.inputs.items()},
+        pins={name: value for name, value in setup.mocks.items() if name == node_path(name)},
+        results={name: value for name, value in setup.mocks.items() if name != node_path(name)},
+        ask_before_effects=True,
+        labels=Labels(trial={"answers": dict(setup.answers)}),
+    )
+
+
+def _located(workspace: Workspace, program: Program, name: str, value: Json) -> Json:
+    """The value of an input, with each path of a file checked and made absolute."""
+    if (key := program.inputs.get(name)) is None or not may_hold_files(value, key):
+        return value
+    paths = [workspace.data_file(str(one)) for one in (value if isinstance(value, list) else [value])]
+    if folder := next((path for path in paths if not path.is_file()), None):
+        raise UsageError(f"The input '{name}': {workspace.name_of(folder)} is not a file. Name each file.")
+    return list(map(str, paths)) if isinstance(value, list) else str(paths[0])
+
+
+def _name_for(step: str, given: Mapping[str, Json]) -> str | None:
+    """The most exact of the names that cover a step: its own, its node's, or that of a node around it."""
+    parts = node_path(step).split("/")
+    names = (step, *("/".join(parts[:count]) for count in range(len(parts), 0, -1)))
+    return next((name for name in names if name in given), None)
+
+
+def _first_answered_otherwise(old: StoredRun, setup: Setup) -> str | None:
+    """A rerun would reuse the old answer to the same question, unless it runs afresh from there."""
+    for step in Trace(old.program, old.events).steps if setup.answers else ():
+        name = _name_for(step.step, setup.answers)
+        said = [
+            call.answer.value for call in step.calls.values() if call.answer and call.started.kind == CallKind.HUMAN
+        ]
+        if name and said and said[0] != setup.answers[name]:
+            return step.step
+    return None
+
+
+async def _execute(run: Run, guard: Guard, setup: Setup) -> Trial:
+    trace, remarks, asking_consent = Trace(run.program), [], set[str]()
+
+    def attend(event: Event) -> None:
+        trace.add(event)
+        if isinstance(event, CallStarted) and event.kind == CallKind.APPROVAL and event.number < 0:
+            asking_consent.add(event.step)
+        elif isinstance(event, Waiting) and event.step in asking_consent:
+            asking_consent.remove(event.step)
+            run.answer(event.step, "yes" if guard.consents_to(event.step) else "no")
+        elif isinstance(event, Waiting) and (name := _name_for(event.step, setup.answers)):
+            try:
+                run.answer(event.step, setup.answers[name])
+            except UsageError as error:
+                remarks.append(str(error))
+
+    def give_up() -> None:
+        remarks.append(f"It was stopped after {MOST_SECONDS} seconds. Mock what is slow, or give it less to do.")
+        run.stop()
+
+    run.listen(attend)
+    deadline = asyncio.get_running_loop().call_later(MOST_SECONDS, give_up)
+    try:
+        await run.execute()
+    finally:
+        deadline.cancel()
+    mocked = {
+        name for step in trace.steps if "pinned" in (step.notes or {}) for name in (step.step, node_path(step.step))
+    }
+    if unused := [name for name in setup.mocks if name not in mocked]:
+        remarks.append(f"No step used the mock for: {', '.join(unused)}.")
+    return Trial(run.id, trace, guard.refused, remarks)

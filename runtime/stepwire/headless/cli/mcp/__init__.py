@@ -1,0 +1,1 @@
+"""`stepwire mcp`: the authoring tools as an MCP server."""
