@@ -8,21 +8,24 @@ from pathlib import Path
 
 from stepwire.errors import Failure, Problem, UsageError, suggestion
 from stepwire.graph.model import Graph, StateKey
+from stepwire.graph.registry import type_in
 from stepwire.graph.settings import inserting
 from stepwire.graph.templates import expression, template, texts_in
 from stepwire.graph.triggers import EVENT_NAMES, Trigger
 
 
 def trigger_problems(graph: Graph, secrets: Collection[str], folder: Path) -> Iterator[Problem]:
-    """`folder` is that of the graph's file."""
+    """`folder` is that of the graph's file. The problems stand at the start node, where triggers are edited."""
+    starts = (node["id"] for node in graph.nodes if (model := type_in(node)) and model.role == "start")
+    start = next(starts, None) if graph.triggers else None
     inputs = {name: key for name, key in graph.state.items() if key.input}
     for name, trigger in graph.triggers.items():
         place = f"triggers.{name}"
         for fault in (*_source_faults(trigger, secrets), *_template_faults(trigger), *_input_faults(trigger, inputs)):
-            yield Problem("error", None, f"{place}: {fault}", place)
+            yield Problem("error", start, f"{place}: {fault}", place)
         if trigger.folder and not os.path.isdir(watched := watched_folder(trigger, folder)):  # noqa: PTH112
             remedy = "A server makes it when it starts." if _can_be_made(watched) else "Make it, or name another."
-            yield Problem("warning", None, f"{place}: There is no folder {watched}. {remedy}", place)
+            yield Problem("warning", start, f"{place}: There is no folder {watched}. {remedy}", place)
 
 
 def watched_folder(trigger: Trigger, graph_folder: Path) -> Path:

@@ -164,7 +164,7 @@ def _draw_from_afar(painter: QPainter, card: Card, face: Face) -> None:
             painter.drawText(QPointF(CARD_WIDTH - 13 - text.metrics(17).horizontalAdvance(label), offset + 6), label)
 
 
-def face_of(card: Card, mark: NodeMark, inputs: list[str]) -> Face:
+def face_of(card: Card, mark: NodeMark, start_summary: str) -> Face:
     if mark.stream:
         return Face(mark.stream, "info", True, mark.spent)
     if mark.note:
@@ -172,7 +172,7 @@ def face_of(card: Card, mark: NodeMark, inputs: list[str]) -> Face:
         return Face(mark.note, color, spent=mark.spent)
     if mark.result or mark.spent:
         return Face(mark.result, "success" if mark.result else "", spent=mark.spent)
-    return Face(summary=f"Takes {', '.join(inputs)}") if inputs and card.kind.role == "start" else _PLAIN
+    return Face(summary=start_summary) if start_summary and card.kind.role == "start" else _PLAIN
 
 
 def _draw_report(painter: QPainter, face: Face, box: QRectF, size: int) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTextOption, QTransform
 
 from stepwire.graph.editing.card_size import CARD_HEIGHT, FRAME_TITLE
+from stepwire.graph.editing.triggers import start_summary
 from stepwire.values import Json
 from stepwire.values.updates import joined_lines
 from stepwire_studio import theme
@@ -172,14 +173,14 @@ class Renderer:
 
     def _draw_cards(self, painter: QPainter, cards: list[Card], zoom: float) -> None:
         scene, marks, live = self._scene, self._scene.marks, not self._for_export
-        base, inputs = painter.transform(), scene.document.graph.inputs()
+        base, at_start = painter.transform(), start_summary(scene.document.graph)
         scale, dx, dy = base.m11(), base.dx(), base.dy()
         self._sprites.begin(scale, zoom, detailed := zoom >= DETAILED_ZOOM)
         for card in sorted(cards, key=lambda card: card.id in scene.selected):
             x, y = math.floor(card.left * scale + 0.5 + dx), math.floor(card.top * scale + 0.5 + dy)
             address, selected = scene.prefix + card.id, live and card.id in scene.selected
             mark, local = marks.get(address), QTransform(scale, 0, 0, scale, x, y)
-            face = card_painter.face_of(card, mark, inputs)
+            face = card_painter.face_of(card, mark, at_start)
             if live:
                 self._sprites.draw(painter, card, local, selected, face)
             else:

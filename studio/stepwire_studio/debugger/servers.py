@@ -62,7 +62,8 @@ class Servers(QObject):
             except StepwireError as error:
                 self._window.notify(str(error), "error", {"Try again": self._ask}, "server")
 
-    async def attach(self, address: str, token: str) -> None:
+    async def attach(self, address: str, token: str, shared: bool = False) -> None:
+        """`shared` is for the studio's own server, which the toolbar tells of."""
         from stepwire.debug.remote import Remote
 
         remote = Remote(address, token)
@@ -72,7 +73,7 @@ class Servers(QObject):
         self._badge.setText(widgets.literal(f"Attached to {address}{'' if remote.may_debug else ' (watching only)'}"))
         self._badge.setIcon(theme.icon("lan-connect", "success"))
         self._badge.setToolButtonStyle(self._badge.toolButtonStyle().ToolButtonTextBesideIcon)
-        self._badge.show()
+        self._badge.setVisible(not shared)
         for view in list(self._hub.views.values()):
             if view.setup.breakpoints or view.setup.failures != "never":
                 await self._send_stops(view)

@@ -9,6 +9,7 @@ source      one trigger, which turns an event into one run
 inputs      what an event gives to a run; the studio uses it too
 webhook     who may deliver, and which deliveries are one event
 bodies      a delivery's body as a value
+samples     a made-up delivery, for the studio
 clock       the times of a schedule, and those that were missed
 folder      watches for files that have come to rest
 listing     which files of a folder count

@@ -16,6 +16,7 @@ from stepwire.graph.file import parse_json
 from stepwire.values import Json
 
 MOST_FIELDS = 1000
+FORM = "application/x-www-form-urlencoded"
 
 _PLACE = "The body"
 _OPENS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*["{\[\]\d])')
@@ -33,7 +34,7 @@ def body_value(body: bytes, content_type: str) -> Json:
         return {}
     if media_type.endswith("json") or _OPENS_AS_JSON.match(text):  # curl calls any body a form, unless told.
         return parse_json(text, _PLACE)
-    if media_type == "application/x-www-form-urlencoded" and "=" in text:
+    if media_type == FORM and "=" in text:
         return _form(_fields(text, charset))
     return text
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from typing import Final, NamedTuple
 
 from stepwire import conversations, launch
 from stepwire.errors import StepwireError, UsageError
-from stepwire.files.handle import File
+from stepwire.files import Holder
+from stepwire.files.handle import File, has_handles, with_files_kept
 from stepwire.journal.triggers import TriggerRecords
 from stepwire.runs.hosting import uploads
 from stepwire.runs.hosting.graphs import ServedGraph
@@ -16,6 +18,7 @@ from stepwire.runs.hosting.orders import Order, Sending, run_of_key
 from stepwire.runs.triggers.inputs import Event, given_by
 from stepwire.services.secrets import Secrets
 from stepwire.values import Json
+from stepwire.values.files import with_files_replaced
 
 TRIGGER: Final = "trigger"
 RETRY_SECONDS = 5.0
@@ -52,28 +55,40 @@ class Source:
 
     async def fire(self, event_id: str, event: Event) -> Fired:
         """Return once the event's run is on disk."""
-        repeat = Fired(run_of_key(self.graph, self._key(event_id)), repeated=True)
         if self.began(event_id) is not None:
-            return repeat
+            return self._repeat(event_id)
+        if not has_handles(event):
+            return await self._start(event_id, event, None)
+        holder = Holder.passing()  # Templates read a file as its value, with its name and size.
+        try:
+            return await self._start(event_id, await asyncio.to_thread(with_files_kept, event, holder), holder)
+        finally:
+            await asyncio.to_thread(holder.release)
+
+    async def _start(self, event_id: str, event: Event, holder: Holder | None) -> Fired:
         keys = self.graph.program.inputs
         try:
             if (given := given_by(self.trigger, keys, event)) is None:
                 return Fired(None)
             if given.conversation in (conversations.UNNAMED, conversations.STUDIO):
                 raise UsageError(f"The conversation id '{given.conversation}' is reserved.")
+            # Only the event's own files become uploads. The host refuses a description that a sender made up.
+            uploaded = with_files_replaced(
+                given.inputs, lambda file: File(file) if holder and holder.has(file) else file
+            )
             # The host's own refusal of the inputs could not be told from a fault that passes, such as a missing worker.
-            async with uploads.received(keys, given.inputs, {}) as (inputs, _):
+            async with uploads.received(keys, uploaded, {}) as (inputs, _):
                 launch.checked_inputs(self.graph.program, inputs)
         except UsageError as error:
             raise self.refuse(event_id, str(error), event) from None
         conversation, sending = self.secrets.hide(given.conversation), Sending(self._key(event_id))
         try:
             run = await self.host.start(
-                Order(self.graph, given.inputs, conversation, sending=sending, labels={TRIGGER: self.name})
+                Order(self.graph, uploaded, conversation, sending=sending, labels={TRIGGER: self.name})
             )
         except UsageError as error:
             if self.began(event_id) is not None:  # Another delivery of it was quicker, and differed in some detail.
-                return repeat
+                return self._repeat(event_id)
             raise StepwireError(str(error)) from None
         self.records.drop_refusal(self.id, event_id)
         return Fired(run)
@@ -94,6 +109,9 @@ class Source:
     def runs_going_on(self) -> int:
         labels = (live.run.spec.labels for live in self.host.carrier.live.values())
         return sum((one.get("served"), one.get(TRIGGER)) == (self.graph.mark, self.name) for one in labels)
+
+    def _repeat(self, event_id: str) -> Fired:
+        return Fired(run_of_key(self.graph, self._key(event_id)), repeated=True)
 
     def _key(self, event_id: str) -> str:
         """No client's own key has a line break."""
