@@ -164,7 +164,8 @@ async def resume(
         if not finished and spec.graph_id is None and spec.conversation is not None:
             spec = await _as_owned_now(stored, program, spec)
             await remembered(program, replace(spec, remembered={}), used, journal)
-        if not finished and has_acted_since(stored.id, journal):
+        # An evaluation held its run's side effects back, and is no longer there to do so.
+        if not finished and ("evaluation" in spec.labels or has_acted_since(stored.id, journal)):
             spec = replace(spec, ask_before_effects=True)
         given = match_answers(replay.questions(), answers)
         reusable = offered_to(spec, journal)

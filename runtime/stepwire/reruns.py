@@ -18,6 +18,7 @@ from stepwire.graph.program import Program
 from stepwire.journal.effects import acting_calls
 from stepwire.journal.store import Journal, StoredRun
 from stepwire.values import Json
+from stepwire.values.requests import CallKind
 
 Edits: TypeAlias = dict[str, dict[str, Json]]
 """By step, values to put in the state before it."""
@@ -126,12 +127,18 @@ def offered_to(spec: RunSpec, journal: Journal, depth: int = 0) -> AnswerPool | 
 
 def answers_of(parent: StoredRun, replay: Replay, spec: RunSpec, depth: int = 0) -> AnswerPool:
     """A rerun that failed or was given up hands on the answers that it never came to, so none is paid for twice."""
-    from stepwire.services.tools import freshness  # A plain run need not import the tools.
-
-    freshness.date_unstamped_reads(replay.calls, replay.answers, lambda: parent.program)
-    freshness.credit_own_writes(replay.calls, replay.answers)
+    date_reads(parent, replay)
     unfinished = not replay.finished and not parent.spec.from_step
     return replay.reusable(_is_fork(spec), offered_to(parent.spec, parent.journal, depth + 1) if unfinished else None)
+
+
+def date_reads(stored: StoredRun, replay: Replay) -> None:
+    """Note in the answers that came from files what `Call.is_current` needs in order to tell whether they hold."""
+    if any(call.kind == CallKind.TOOL for call in replay.calls.values()):
+        from stepwire.services.tools import freshness  # A run without tools need not import them.
+
+        freshness.date_unstamped_reads(replay.calls, replay.answers, lambda: stored.program)
+        freshness.credit_own_writes(replay.calls, replay.answers)
 
 
 def has_acted_since(run: str, journal: Journal) -> bool:

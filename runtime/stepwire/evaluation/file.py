@@ -73,6 +73,7 @@ class EvaluationFile(Settings):
     description: Text | None = None
     cases: str | list[str | dict[str, Json]] = setting([], "A table's file, or a list of rows and tables' files.")
     sheet: str | None = setting(None, "The sheet of a workbook, if not its first.")
+    columns: dict[str, str] = setting({}, "By input, the column that holds it, where their names differ.")
     inputs: dict[str, Json] = setting({}, "Inputs for every case that lacks them.")
     answers: dict[str, Json] = setting({}, "By node, a person's answer for every case that lacks one.")
     mocks: dict[str, Json] = setting({}, "By node or by tool, a result to give without running it.")

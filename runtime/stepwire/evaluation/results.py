@@ -16,6 +16,10 @@ from stepwire.values import Json
 PASS_MARK = 0.5
 """A score below this counts as a failure of its cell."""
 
+NEEDS_A_MOCK = "side_effect"
+UNANSWERED = "unanswered"
+"""Kinds of error for a cell that lacks a mock, or a person's answer."""
+
 EvaluationStatus: TypeAlias = Literal["running", "finished", "stopped", "over_budget"]
 
 
@@ -136,7 +140,7 @@ class Options:
     """Reuse nothing from earlier evaluations. Variants still share their common calls."""
     allow_effects: bool = False
     budget: float | None = None
-    """US dollars. Once they are spent, no further call begins."""
+    """US dollars. No call begins that is likely to go beyond them."""
     max_calls: int | None = None
     """The same for calls to models, which also holds where no price is known."""
     concurrency: int = 8
@@ -156,3 +160,5 @@ class Estimate:
     """About how many US dollars. None where a price is unknown."""
     effects: list[str]
     """The tools with side effects that may be called, and have no mock."""
+    may_be_more: bool = False
+    """How many calls there are depends on the answers, as it does for an agent."""

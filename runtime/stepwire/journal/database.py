@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from stepwire import sqlite
-from stepwire.journal import batches, question_tables
+from stepwire.journal import batches, evaluations, question_tables
 
 CHUNK_BITS = 32
 """A chunk's key is its run's number and then its own, so that one index-free table keeps each run in order."""
@@ -54,7 +54,13 @@ _FORMAT_2 = (
     "INSERT INTO old_conversations SELECT DISTINCT conversation, old_graph FROM runs WHERE old_graph IS NOT NULL",
     *batches.TABLES,
 )
-FORMATS = (_FORMAT_1, _FORMAT_2, question_tables.TABLES)
+GROUP = (
+    "CASE WHEN json_valid(CAST(about AS TEXT)) "
+    f"THEN coalesce({_about('labels.evaluation')}, {_about('labels.batch')}) END"
+)
+"""The evaluation or batch that a run was made for. A query must spell it so to use the index."""
+_FORMAT_4 = (f"CREATE INDEX runs_by_group ON runs ({GROUP}) WHERE {GROUP} IS NOT NULL", *evaluations.TABLES)
+FORMATS = (_FORMAT_1, _FORMAT_2, question_tables.TABLES, _FORMAT_4)
 
 
 def explained(path: Path) -> AbstractContextManager[None]:

@@ -33,7 +33,8 @@ from stepwire.files.shelf import shelf
 from stepwire.graph.program import Bundle, Program, from_bundle
 from stepwire.journal import pieces
 from stepwire.journal.batches import Batches
-from stepwire.journal.database import CHUNK_BITS, PARENT, connect, explained
+from stepwire.journal.database import CHUNK_BITS, GROUP, PARENT, connect, explained
+from stepwire.journal.evaluations import Evaluations
 from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
 from stepwire.journal.space import MOST_IN_A_ROUND, ROUND_SECONDS, DiskSpace, is_unfinished, rounds, runs_to_prune
@@ -139,6 +140,10 @@ class Journal:
     def batches(self) -> Batches:
         return Batches(self._database, self.open)
 
+    @property
+    def evaluations(self) -> Evaluations:
+        return Evaluations(self._database, self.path)
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with explained(self.path), sqlite.transaction(self._database):
@@ -225,6 +230,10 @@ class Journal:
     def reruns_of(self, run: str) -> list[str]:
         return [rerun for (rerun,) in self.rows(f"SELECT id FROM runs WHERE {PARENT} = ?", run)]
 
+    def runs_made_for(self, group: str) -> list[str]:
+        """For an evaluation or a batch, by its id. Oldest first."""
+        return [run for (run,) in self.rows(f"SELECT id FROM runs WHERE {GROUP} = ? ORDER BY number", group)]
+
     def conversations(self) -> list[tuple[str, str | None, str, int, float]]:
         """Of each: its id, its graph's id and latest name, the number of its runs, and when the latest began."""
         return self.rows(
@@ -262,11 +271,14 @@ class Journal:
     ) -> int:
         """Delete the runs older than so many seconds, and the oldest until the rest fit. Give their number.
 
-        Runs that are running, wait for an answer or are to be resumed by a server are kept. With `served`, only the
-        runs of the served graphs with these marks are counted and deleted.
+        Runs that are running, wait for an answer or are to be resumed by a server are kept, and so are those that a
+        batch or an evaluation still needs. With `served`, only the runs of the served graphs with these marks are
+        counted and deleted.
         """
         with explained(self.path):
             doomed = runs_to_prune(self._database, older_than, most_bytes, served)
+            spared = self.evaluations.needed_runs(self.runs_made_for)
+            doomed = [(run, number) for run, number in doomed if run not in spared]
             keep_receipts(self._database, self.path, doomed)
         deleted = 0
         for _ in rounds(lambda: bool(doomed)):
@@ -296,6 +308,7 @@ class Journal:
     def _delete(self, run: str, number: int) -> None:
         """Every deletion of a run comes through here, inside a transaction."""
         self.batches.before_deleting(run)
+        self.evaluations.before_deleting(run)
         pieces.release(self._database, number)
         self.rows(f"DELETE FROM chunks WHERE {_OF_RUN}", *_keys(number))
         self.rows("DELETE FROM runs WHERE number=?", number)

@@ -12,12 +12,13 @@ from itertools import count
 from pathlib import Path
 
 from stepwire.engine.events import Event, Progress, StepEnded
-from stepwire.errors import Failure, StorageError, UsageError, counted
+from stepwire.errors import StorageError, counted
 from stepwire.graph.program import Program, load_program
 from stepwire.headless import console
 from stepwire.headless.cli import interrupts
 from stepwire.headless.cli.inputs import given_inputs
 from stepwire.headless.cli.interactive import Preparations
+from stepwire.headless.cli.many_runs import check_table_file, progress_bar, table_bytes, writable
 from stepwire.headless.cli.outputs import Notices, saving_folder, with_files_saved
 from stepwire.headless.cli.running import tell_ending
 from stepwire.headless.cli.stray_output import secrets_hidden
@@ -29,13 +30,9 @@ from stepwire.runs.batch.plan import Mode
 from stepwire.runs.batch.results import RowResult, as_table
 from stepwire.runs.batch.rows import Row, read_rows
 from stepwire.runs.launcher import HostedRun
-from stepwire.services import documents
 from stepwire.services.rate_limits import WAITING
-from stepwire.tables import as_csv
 from stepwire.values import Json
 from stepwire.values.files import files_in
-
-_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".tsv")
 
 
 def batch(options: Namespace) -> int:
@@ -50,13 +47,8 @@ def _output_file(options: Namespace) -> Path | None:
     output: Path | None = options.output
     if output is None or output in (Path("-"), Path("/dev/stdout")):
         return None
-    if output.suffix.lower() in _NOT_WRITTEN:
-        raise UsageError(f"Cannot write {output}: results are written as .csv, .xlsx or .jsonl.")
-    if output.resolve() in (Path(options.rows).resolve(), options.graph.resolve()):
-        raise UsageError(f"The results would overwrite {output}. Choose another file.")
-    if output.is_dir() or not output.absolute().parent.is_dir():
-        raise UsageError(f"Cannot write {output}: it should be a file in a folder that exists.")
-    return output.absolute()  # A tool may change the current folder.
+    check_table_file(output)
+    return writable(output, [Path(options.rows), options.graph])
 
 
 async def _execute(
@@ -147,19 +139,8 @@ class _Report:
     @contextmanager
     def progress(self) -> Iterator[None]:
         results_in_view = not self._output and console.out.isatty()
-        if self._quiet or results_in_view or not console.err.isatty():
-            yield
-            return
-        from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, TimeRemainingColumn
-        from rich.progress import Progress as ProgressBar
-
-        columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
-        screen = Console(file=console.err)
-        bar = ProgressBar(*columns, console=screen, transient=True, redirect_stdout=False, redirect_stderr=False)
-        with bar, interrupts.if_cut_short(bar.stop):
-            task = bar.add_task("", total=self._total)
-            self._redraw = lambda: bar.update(task, completed=self._statuses.total(), description=self._doing())
+        with progress_bar(self._total, shown=not (self._quiet or results_in_view)) as show:
+            self._redraw = lambda: show(self._statuses.total(), self._doing())
             yield
 
     def _doing(self) -> str:
@@ -195,16 +176,7 @@ class _Report:
             console.tell(f"{counted(self._total, 'row')}: {tally}.{advice}")
 
     def _write(self, results: list[RowResult], output: Path) -> None:
-        if output.suffix.lower() == ".csv":
-            data = as_csv(as_table(results))
-        elif output.suffix.lower() == ".xlsx":
-            try:
-                data = documents.as_workbook(as_table(results))
-            except Failure as failure:
-                remedy = "The results are kept: with --resume, write them as .csv or .jsonl."
-                raise StorageError(f"Cannot write {output}: {failure.message} {remedy}") from None
-        else:
-            data = "".join(console.json_line(result.as_json()) + "\n" for result in results).encode()
+        data = table_bytes(output, partial(as_table, results), map(RowResult.as_json, results), "with --resume,")
         try:
             if self._deleted and output.is_file() and (earlier := output.read_bytes()) != data:
                 # It may hold the only copy of the deleted outputs.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from stepwire.graph.templates import MISSING, expression
 from stepwire.headless.testing.case import Expectations
 from stepwire.headless.testing.recording import path_taken
 from stepwire.journal.diff import Difference
-from stepwire.journal.order import in_causal_order
+from stepwire.journal.outcome import final_state, node_steps, visits
 from stepwire.journal.trace import Trace
 from stepwire.values import Json, brief, same
 
@@ -77,13 +76,6 @@ def _path(expected: list[str], taken: list[tuple[str, str]]) -> Iterator[Finding
 
 def _names(trace: Trace, ended: RunEnded) -> dict[str, Json]:
     """What the expressions see: the state where each branch ended, the outputs, and facts about the run."""
-    steps = in_causal_order(trace)
-    top = [step for step in steps if step.parent is None]
-    followed = {source for step in top for source in step.after}
-    state: dict[str, Json] = {}
-    for step in top:
-        if step.step not in followed:
-            state |= trace.state(step, after=True)
-    path = [node_path(step.step) for step in steps if step.in_graph and step.status != "skipped"]
-    facts = {"status": ended.status, "path": path, "visits": dict.fromkeys(trace.program.plan.ids, 0) | Counter(path)}
+    state, path = final_state(trace), [node_path(step.step) for step in node_steps(trace)]
+    facts = {"status": ended.status, "path": path, "visits": visits(trace.program, path)}
     return facts | state | {"outputs": ended.outputs, "error": ended.error or state.get("error")}

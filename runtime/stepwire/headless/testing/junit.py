@@ -1,27 +1,49 @@
-"""Test results in the JUnit XML form that CI systems read."""
+"""The results of tests and evaluations in the JUnit XML form that CI systems read."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from stepwire.headless.testing.runner import Outcome
+if TYPE_CHECKING:
+    from stepwire.headless.testing.runner import Outcome
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+class Check(NamedTuple):
+    group: str
+    name: str
+    file: str
+    seconds: float
+    failure: Sequence[str] = ()
+    """Its message, and any lines of detail."""
+
+
 def junit_xml(outcomes: Sequence[Outcome]) -> bytes:
-    failed = sum(not outcome.passed for outcome in outcomes)
-    seconds = sum(outcome.seconds for outcome in outcomes)
-    totals = {"tests": str(len(outcomes)), "failures": str(failed), "errors": "0", "time": f"{seconds:.3f}"}
-    suites = Element("testsuites", totals)
-    suite = SubElement(suites, "testsuite", totals, name="stepwire")
+    checks = []
     for outcome in outcomes:
         graph, _, name = outcome.name.partition(".")
-        about = {"classname": graph, "name": name or graph, "file": str(outcome.path), "time": f"{outcome.seconds:.3f}"}
-        case = SubElement(suite, "testcase", about)
-        if not outcome.passed:
-            SubElement(case, "failure", message=outcome.failures[0]).text = "\n".join([*outcome.failures, outcome.diff])
-    text = _NOT_IN_XML.sub("\ufffd", tostring(suites, encoding="unicode"))
+        failure = [] if outcome.passed else [*outcome.failures, outcome.diff]
+        checks.append(Check(graph, name or graph, str(outcome.path), outcome.seconds, failure))
+    return suites_xml({"stepwire": checks})
+
+
+def suites_xml(suites: Mapping[str, Sequence[Check]]) -> bytes:
+    root = Element("testsuites", _totals([check for checks in suites.values() for check in checks]))
+    for name, checks in suites.items():
+        suite = SubElement(root, "testsuite", _totals(checks), name=name)
+        for check in checks:
+            about = {"classname": check.group, "name": check.name, "file": check.file, "time": f"{check.seconds:.3f}"}
+            case = SubElement(suite, "testcase", about)
+            if check.failure:
+                SubElement(case, "failure", message=check.failure[0]).text = "\n".join(check.failure)
+    text = _NOT_IN_XML.sub("\ufffd", tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
+
+
+def _totals(checks: Sequence[Check]) -> dict[str, str]:
+    failed, seconds = sum(bool(check.failure) for check in checks), sum(check.seconds for check in checks)
+    return {"tests": str(len(checks)), "failures": str(failed), "errors": "0", "time": f"{seconds:.3f}"}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import tempfile
 import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -29,6 +28,7 @@ from stepwire.journal.store import default_journal
 from stepwire.journal.trace import Trace
 from stepwire.launch import checked_inputs
 from stepwire.services.dispatch import Services
+from stepwire.services.store import scratch_store
 from stepwire.values import Json, brief
 from stepwire.values.files import files_in
 
@@ -128,7 +128,7 @@ async def _play(
     async with AsyncExitStack() as stack:
         stack.push_async_callback(services.aclose)
         if real:
-            _use_scratch_store(services, stack)
+            services.store = stack.enter_context(scratch_store())
             services.preflight(program)
         playback = Playback([] if live else case.calls, services, makes_missing=real)
         faulty = Faulty(playback, case.inject, None if live else playback.example)
@@ -145,17 +145,6 @@ async def _play(
         return events, [stopped_by]
     unused = [node for node in case.inject if node not in faulty.injected]
     return events, [Finding(f"The fault for '{node}' was never injected: it made no call.") for node in unused]
-
-
-def _use_scratch_store(services: Services, stack: AsyncExitStack) -> None:
-    """A test neither reads nor changes the user's memory and cache."""
-    from stepwire.services.store import Store
-    from stepwire.services.store.sqlite import Sqlite
-
-    folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-    holder = Holder.passing()
-    stack.callback(holder.release)
-    services.store = Store(Sqlite(Path(folder) / "store.db"), holder)
 
 
 def _explained(miss: Miss) -> Finding:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -38,16 +38,39 @@ class Row(NamedTuple):
     """A digest of the row as it was written, which no edit to the graph changes."""
 
 
+class Reading(NamedTuple):
+    """What a file's rows are read for."""
+
+    program: Program
+    shared: dict[str, Json]
+    """The inputs of every row that lacks them."""
+    tell: Callable[[str], None]
+    """Hears of what is left out."""
+    sheet: str | None = None
+    sheet_option: str = "--sheet"
+    inputs_column: str | None = None
+    """A column that may stand in place of those for the inputs."""
+    columns: Mapping[str, str] = {}
+    """By input, the title of its column, where that is not its name."""
+
+    def inputs_in(self, header: Sequence[str]) -> dict[int, str]:
+        """By their places. `Order ID` is the column of the input `order_id`."""
+        titles = {self.columns.get(name, name): name for name in self.program.inputs}
+        plain = {plain_name(title): name for title, name in titles.items()}
+        found = ((place, titles.get(cell) or plain.get(plain_name(cell))) for place, cell in enumerate(header))
+        return {place: name for place, name in found if name}
+
+    def has_inputs_column(self, names: Iterable[str]) -> bool:
+        return self.inputs_column in map(plain_name, names)
+
+
 def read_rows(
     file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None], sheet: str | None = None
 ) -> list[Row]:
-    """`shared` holds the inputs of every row that lacks them. `tell` hears of what is left out.
-
-    A file that a cell names is read now, so a row whose file has changed is a row with other inputs.
-    """
+    """A file that a cell names is read now, so a row whose file has changed is a row with other inputs."""
     title, rows = file_title(file), list[Row]()
     holder, folder = Holder.passing(KEPT_SECONDS).until_exit(), folder_of(file)
-    for place, row in _rows_in(file, program, shared, tell, sheet):
+    for place, row in rows_in(file, Reading(program, shared, tell, sheet)):
         try:
             row = row._replace(inputs=kept_inputs(program.inputs, row.inputs, holder, folder))
             checked_inputs(program, shared | row.inputs)
@@ -59,13 +82,17 @@ def read_rows(
     return rows
 
 
-def _rows_in(
-    file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None], sheet: str | None
-) -> Iterator[tuple[str, Row]]:
-    def known(cells: list[str]) -> int:
-        return len(set(_columns(cells, program).values()))
+def rows_in(file: str, reading: Reading) -> Iterator[tuple[str, Row]]:
+    """Each row with its place, for messages. Its inputs are not yet checked, and its files not yet read."""
+    found, title = table_or_objects(file, reading), file_title(file)
+    return _table_rows(found, title, reading) if isinstance(found, Table) else object_rows(found, reading)
 
-    title = file_title(file)
+
+def table_or_objects(file: str, reading: Reading) -> Table | Iterator[tuple[str, Json]]:
+    def known(cells: list[str]) -> int:
+        return len(set(reading.inputs_in(cells).values())) + reading.has_inputs_column(cells)
+
+    title, sheet = file_title(file), reading.sheet
     if file.lower().endswith(".numbers"):
         raise UsageError(f"{file} cannot be read. Export it from Numbers as Excel or CSV.")
     if documents.is_workbook(file):
@@ -76,8 +103,9 @@ def _rows_in(
         except Failure as failure:
             raise UsageError(failure.message) from None
         if table.other_sheets and sheet is None:
-            tell(f"{file} has more sheets, which are left out: {brief(table.other_sheets, 200)}. --sheet chooses one.")
-        return _table_rows(table, title, program, shared, tell)
+            others = brief(table.other_sheets, 200)
+            reading.tell(f"{file} has more sheets, which are left out: {others}. {reading.sheet_option} chooses one.")
+        return table
     if sheet is not None:
         raise UsageError(f"{title} is not a workbook, so it has no sheets.")
     text = read_text(file, MAX_BATCH_BYTES)
@@ -85,11 +113,11 @@ def _rows_in(
     if fenced:
         text = "\n" * text.count("\n", 0, fenced.start(2)) + fenced[2]  # Lines keep their numbers.
     if file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r"\s*(\[\s*)?\{", text):
-        return _json_rows(text, title, program, shared)
-    return _table_rows(Table(text, title, known=known), title, program, shared, tell)
+        return _json_values(text, title)
+    return Table(text, title, known=known)
 
 
-def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) -> Iterator[tuple[str, Row]]:
+def _json_values(text: str, file: str) -> Iterator[tuple[str, Json]]:
     if text.lstrip().startswith("["):
         if len(text) > MAX_VALUE_BYTES:
             raise UsageError(f"{file} is past the limit of {MAX_VALUE_BYTES:,} bytes for one list. Use JSON Lines.")
@@ -103,13 +131,20 @@ def _json_rows(text: str, file: str, program: Program, shared: dict[str, Json]) 
         _refuse_too_many((line for line in lines_of(text) if line.strip()), file)
         lines = ((f"{file}, line {number}", line) for number, line in enumerate(lines_of(text), 1))
         found = ((place, parse_json(line, place)) for place, line in lines if line.strip())
+    return found
+
+
+def object_rows(objects: Iterable[tuple[str, Json]], reading: Reading) -> Iterator[tuple[str, Row]]:
+    """Rows from JSON objects, each with its place."""
+    program, renamed = reading.program, {title: name for name, title in reading.columns.items()}
     checked_names: set[tuple[str, ...]] = set()
-    for place, value in found:
-        fields = as_inputs(value, place)
+    for place, value in objects:
+        fields = {renamed.get(title, title): item for title, item in as_inputs(value, place).items()}
         inputs = {name: item for name, item in fields.items() if name in program.inputs}
         if (names := tuple(fields)) not in checked_names:
             _refuse_misspelt(fields.keys() - inputs.keys(), program.inputs.keys() - inputs.keys(), place)
-            if program.inputs.keys() - shared.keys() and not inputs and fields:
+            gives_inputs = inputs or reading.has_inputs_column(fields)
+            if program.inputs.keys() - reading.shared.keys() and not gives_inputs and fields:
                 raise UsageError(f"{place} names none of the graph's inputs: {', '.join(program.inputs)}.")
             checked_names.add(names)
         given = {name: item for name, item in inputs.items() if not _is_blank(item, program.inputs[name])}
@@ -138,14 +173,14 @@ def _is_blank(value: Json, key: StateKey) -> bool:
     return value is None and key.has_default and not fits(None, key.value_type)
 
 
-def _table_rows(
-    table: Table, file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None]
-) -> Iterator[tuple[str, Row]]:
-    header, columns = table.header, _columns(table.header, program)
-    given = {*shared, *columns.values()}
+def _table_rows(table: Table, file: str, reading: Reading) -> Iterator[tuple[str, Row]]:
+    program = reading.program
+    header, columns = table.header, reading.inputs_in(table.header)
+    given = {*reading.shared, *columns.values()}
     missing = [name for name, key in program.inputs.items() if key.required and name not in given]
-    if missing or not columns:
-        wanted = ", ".join(missing or program.inputs) or "the graph's inputs, and the graph has none"
+    if (missing or not columns) and not reading.has_inputs_column(header):
+        wanted = ", ".join(reading.columns.get(name, name) for name in missing or program.inputs)
+        wanted = wanted or "the graph's inputs, and the graph has none"
         seen = brief(table.delimiter.join(header), 200)
         raise UsageError(f"{file} needs a header row with a column for {wanted}. It has {seen}.")
     if len(set(columns.values())) < len(columns):
@@ -170,7 +205,7 @@ def _table_rows(
         written = sorted((name, cell.strip()) for name, cell in zip(header, cells, strict=False) if cell.strip())
         yield table.place(number), Row(inputs, extra, digest(written))
     if table.total:
-        tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
+        reading.tell(f"{table.place(table.total.number)} sums the rows above it, and is left out.")
 
 
 def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimiter: str) -> dict[str, Json]:
@@ -187,21 +222,14 @@ def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimit
     return inputs
 
 
-def _columns(header: list[str], program: Program) -> dict[int, str]:
-    """`Order ID` is the column of the input `order_id`."""
-    names = {_plain(name): name for name in program.inputs}
-    found = ((place, cell if cell in program.inputs else names.get(_plain(cell))) for place, cell in enumerate(header))
-    return {place: name for place, name in found if name}
-
-
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
 def _refuse_misspelt(extra: Iterable[str], unfilled: Iterable[str], place: str) -> None:
     """Otherwise an input with a default would silently keep it."""
-    wanted = {_plain(name): name for name in unfilled}
+    wanted = {plain_name(name): name for name in unfilled}
     for name in extra:
-        if close := get_close_matches(_plain(name), wanted, n=1, cutoff=0.8):
+        if close := get_close_matches(plain_name(name), wanted, n=1, cutoff=0.8):
             hint = f"Did you mean '{wanted[close[0]]}'? If not, give it a name less like that one."
             raise UsageError(f"{place}: the graph has no input '{name}'. {hint}")

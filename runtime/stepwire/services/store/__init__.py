@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from stepwire.errors import StorageError
+from stepwire.files import Holder
 from stepwire.graph.program import Program
 from stepwire.home import data_folder
 from stepwire.services.store.store import Cached, Store
 
-__all__ = ["DATABASE_VARIABLE", "Cached", "Store", "always_needs_store", "open_store"]
+__all__ = ["DATABASE_VARIABLE", "Cached", "Store", "always_needs_store", "open_store", "scratch_store"]
 
 DATABASE_VARIABLE = "STEPWIRE_DATABASE"
 
@@ -19,6 +22,21 @@ DATABASE_VARIABLE = "STEPWIRE_DATABASE"
 def open_store() -> Store:
     """The store that the environment names. It connects when first used, serves every thread, and needs no closing."""
     return _store_at(os.environ.get(DATABASE_VARIABLE, "").strip() or data_folder().absolute(), os.getpid())
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    """An empty store that lasts for the block, for runs that must neither read nor change the user's."""
+    from tempfile import TemporaryDirectory
+
+    from stepwire.services.store.sqlite import Sqlite
+
+    holder = Holder.passing()
+    try:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield Store(Sqlite(Path(folder) / "store.db"), holder)
+    finally:
+        holder.release()
 
 
 def always_needs_store(root: Program) -> bool:

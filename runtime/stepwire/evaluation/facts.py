@@ -1,0 +1,85 @@
+"""What a score may know about a cell. Each fact is worked out only if a score asks for it."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from stepwire.engine.events import node_path
+from stepwire.evaluation.outcome import Outcome
+from stepwire.evaluation.results import Case
+from stepwire.graph.templates import MISSING
+from stepwire.journal.order import in_causal_order
+from stepwire.journal.outcome import final_state, node_steps, visits
+from stepwire.values import Json
+from stepwire.values.requests import CallKind
+
+NAMES = frozenset(
+    (
+        "case",
+        "inputs",
+        "outputs",
+        "turns",
+        "state",
+        "path",
+        "visits",
+        "tools",
+        "tool_calls",
+        "tokens",
+        "cost",
+        "seconds",
+    )
+)
+
+
+class Facts:
+    """Has an attribute for each of `NAMES`. In a chat, the path and the tool calls are those of all the turns."""
+
+    def __init__(self, case: Case, outcome: Outcome) -> None:
+        self._case, self._traces = case, outcome.traces
+        self.run = outcome.runs[-1]
+        self.inputs, self.outputs = case.turns[-1], outcome.outputs
+        self.tokens, self.cost, self.seconds = outcome.usage.tokens, outcome.usage.cost, outcome.seconds
+
+    def lookup(self, name: str) -> Json:
+        """A state key may go by its bare name too."""
+        return getattr(self, name) if name in NAMES else self.state.get(name, MISSING)
+
+    @cached_property
+    def case(self) -> dict[str, Json]:
+        """`Expected label` is also there as `expected_label`."""
+        row = self._case.row
+        return {re.sub(r"[\s-]+", "_", title.strip()).lower(): value for title, value in row.items()} | row
+
+    @cached_property
+    def turns(self) -> list[dict[str, Json]]:
+        return [
+            {"inputs": inputs, "outputs": trace.ended.outputs if trace.ended else {}}
+            for inputs, trace in zip(self._case.turns, self._traces, strict=False)
+        ]
+
+    @cached_property
+    def state(self) -> dict[str, Json]:
+        return final_state(self._traces[-1])
+
+    @cached_property
+    def path(self) -> list[str]:
+        return [node_path(step.step) for trace in self._traces for step in node_steps(trace)]
+
+    @cached_property
+    def visits(self) -> dict[str, int]:
+        return visits(self._traces[-1].program, self.path)
+
+    @cached_property
+    def tool_calls(self) -> list[dict[str, Json]]:
+        return [
+            {"tool": request["tool"], "args": request["args"], "result": call.answer.value, "error": call.answer.error}
+            for trace in self._traces
+            for step in in_causal_order(trace)
+            for call in step.calls.values()
+            if call.answer and call.started.kind == CallKind.TOOL and (request := call.started.request)
+        ]
+
+    @cached_property
+    def tools(self) -> list[str]:
+        return [call["tool"] for call in self.tool_calls]

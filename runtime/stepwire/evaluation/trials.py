@@ -1,0 +1,234 @@
+"""Runs one graph on one sample: a variant through the case's turns, or a judge on what came of that.
+
+A trial is *kept* if an earlier evaluation ran the same graph on the same inputs, and each of its answers would be
+reused. Running it again could only give the same result, so the earlier runs stand for it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from stepwire import launch
+from stepwire.engine.calls import Answer, Call
+from stepwire.engine.events import Event, Waiting, node_path
+from stepwire.engine.labels import Labels
+from stepwire.engine.outside import Outside
+from stepwire.engine.run import Run
+from stepwire.engine.spec import RunSpec
+from stepwire.errors import ErrorInfo, Failure, StorageError, UsageError
+from stepwire.evaluation.calls import CallRules, Sample, TrialCalls
+from stepwire.evaluation.earlier import Earlier
+from stepwire.evaluation.outcome import Outcome, answer_places, calls_in, is_reusable, origin_of
+from stepwire.evaluation.results import NEEDS_A_MOCK, UNANSWERED, Case
+from stepwire.evaluation.spending import OVER_BUDGET
+from stepwire.evaluation.suite import is_node
+from stepwire.graph.file import ONLY_DRAWN
+from stepwire.graph.program import Program
+from stepwire.journal.evaluations import Progress
+from stepwire.journal.store import Journal
+from stepwire.journal.trace import Trace, TracedCall
+from stepwire.services.dispatch import Services
+from stepwire.services.store.conversations import Inheritance
+from stepwire.values import Json, digest
+from stepwire.values.operations import Change, Op
+from stepwire.values.requests import ASKS_A_PERSON, CallKind
+
+_PASSING_FAILURES = (NEEDS_A_MOCK, "timeout")
+"""Another try may end otherwise, though every recorded answer holds."""
+
+
+class CutShort(Exception):
+    """The evaluation was stopped, or its budget is spent, before the trial had ended."""
+
+
+@dataclass
+class Subject:
+    """What is tried: a variant or a judge."""
+
+    program: Program
+    services: Services
+    outside: Outside
+    is_judge: bool = False
+    tool_lists: dict[str, Json] = field(default_factory=dict)
+    """What its agents are offered today, by the request for that."""
+
+    @cached_property
+    def content(self) -> str:
+        files = self.program.bundle()["files"].values()
+        return digest([{key: part for key, part in file.items() if key not in ONLY_DRAWN} for file in files])
+
+    @cached_property
+    def is_all_built_in(self) -> bool:
+        """The code of a node type from elsewhere may have changed."""
+        return all(type(node).__module__.startswith("stepwire.") for node in self.program.family_nodes)
+
+
+class Trials:
+    def __init__(self, rules: CallRules, journal: Journal | None) -> None:
+        """Without a journal, nothing is recorded."""
+        self._rules, self._journal = rules, journal
+        self._live: set[Run] = set()
+        self.watch: Callable[[Run], None] = lambda _: None
+        self.progress = Progress()
+        """What has yet to be stored."""
+        self.is_stopping = False
+
+    def stop(self) -> None:
+        self.is_stopping = True
+        for run in self._live:
+            run.wind_down()
+
+    def key(self, subject: Subject, case: Case, repeat: int) -> str:
+        given = case.key, repeat, case.turns, case.answers, case.mocks, case.remembered
+        return digest([self._rules.graph_id, subject.content, subject.services.model, given])
+
+    async def outcome(self, subject: Subject, case: Case, sample: Sample, labels: Labels) -> Outcome:
+        """`case` is the sample's own, or what a judge is given. Raises CutShort."""
+        key, earlier = self.key(subject, case, sample.repeat), self._rules.earlier
+        outcome = await self._kept(earlier, key, subject) if earlier and subject.is_all_built_in else None
+        if outcome:
+            for run, trace in zip(outcome.runs, outcome.traces, strict=True):
+                self._list(run, trace, subject)
+        else:
+            outcome = await self._run_turns(subject, case, sample, labels)
+        if outcome.runs:
+            self.progress.trials[key] = outcome.runs
+        return outcome
+
+    async def _kept(self, earlier: Earlier, key: str, subject: Subject) -> Outcome | None:
+        outcome = Outcome(kept=True)
+        for stored in earlier.runs_of_trial(key):
+            trace = Trace(subject.program, stored.events)
+            if trace.ended is None or trace.ended.status not in ("finished", "failed"):
+                return None
+            if (error := trace.ended.error) and (subject.is_judge or error["kind"] in _PASSING_FAILURES):
+                return None
+            for call in calls_in(trace):
+                if not await _holds(call, stored.id, error is None, subject, earlier):
+                    return None
+            outcome.add(stored.id, trace)
+        return outcome if outcome.runs else None
+
+    async def _run_turns(self, subject: Subject, case: Case, sample: Sample, labels: Labels) -> Outcome:
+        program, services, outcome = subject.program, subject.services, Outcome()
+        pins = {name: result for name, result in case.mocks.items() if is_node(program, name)}
+        tools = {name: result for name, result in case.mocks.items() if name not in pins}
+        calls, people = TrialCalls(self._rules, sample, program, subject.outside, tools), _People(case.answers)
+        chat = _Chat(subject, calls.memory_address) if case.turns[1:] and program.conversation_keys else None
+        for inputs in case.turns:
+            spec = RunSpec(inputs=inputs, model=services.model, remembered=case.remembered, pins=pins, labels=labels)
+            if chat:
+                spec.remembered = await chat.keys(case.remembered)
+            run = await launch.start(
+                program, spec, record=bool(self._journal), services=services, outside=calls, journal=self._journal
+            )
+            if chat:
+                run.keep_conversation = partial(chat.keep, run.id)
+            run.listen(partial(people.hear, run))
+            outcome.add(run.id, trace := await self._execute(run, subject))
+            outcome.error = people.failure or outcome.error
+            if outcome.error and outcome.error["kind"] == "storage":
+                raise StorageError(outcome.error["message"])
+            finished = trace.ended is not None and trace.ended.status == "finished"
+            if outcome.error["kind"] == OVER_BUDGET if outcome.error else not finished:
+                raise CutShort
+            if outcome.error:
+                break
+        return outcome
+
+    async def _execute(self, run: Run, subject: Subject) -> Trace:
+        trace = Trace(subject.program)
+        run.listen(trace.add)
+        self.watch(run)
+        self._live.add(run)
+        try:
+            if self.is_stopping:
+                run.stop()
+            await run.execute()
+        finally:
+            self._live.remove(run)
+            self._list(run.id, trace, subject)
+        return trace
+
+    def _list(self, run: str, trace: Trace, subject: Subject) -> None:
+        self.progress.verdicts.setdefault(run, None)
+        # A judge is no sample of the graph, so one that gave no verdict is asked again.
+        if not (subject.is_judge and trace.ended and trace.ended.error):
+            self.progress.answers += answer_places(run, trace)
+
+
+async def _holds(traced: TracedCall, run: str, run_finished: bool, subject: Subject, earlier: Earlier) -> bool:
+    """Whether the call would be given the same answer today."""
+    started, answer = traced.started, traced.answer
+    if started.kind in ASKS_A_PERSON:
+        return True
+    if answer is None or not is_reusable(started.kind, started.idempotent, answer, run_finished):
+        return False
+    if started.kind != CallKind.DESCRIBE and not origin_of(answer):
+        return answer.error is None
+    program = subject.program.around(node_path(started.step))
+    call = Call(started.kind, started.request, started.step, program, started.idempotent, run=run)
+    try:
+        subject.services.prepare(call)
+    except Failure:
+        return False
+    if started.kind == CallKind.DESCRIBE:
+        if (request := digest([program.key, call.request])) not in subject.tool_lists:
+            subject.tool_lists[request] = (await subject.services.perform(call, lambda _: None)).value
+        return bool(subject.tool_lists[request] == answer.value)
+    if call.version != started.version or not call.is_current:
+        return call.version == started.version
+    dated: Answer = earlier.answers_in(run).get((started.step, started.number), answer)
+    return await call.is_current(dated)
+
+
+class _Chat:
+    """Carries the conversation's keys from turn to turn, in the evaluation's scratch store."""
+
+    def __init__(self, subject: Subject, name: str) -> None:
+        self._conversations, self._program, self._name = subject.services.store.conversations, subject.program, name
+        self._has_begun = False
+
+    async def keys(self, at_first: dict[str, Json]) -> dict[str, Json]:
+        if not self._has_begun:
+            self._has_begun = True
+            await self._conversations.create(self._name, self._program.name, self._name, Inheritance())
+            await self.keep(self._name, [(key, Op.SET, value) for key, value in at_first.items()])
+        return await self._conversations.load(self._name, self._name)
+
+    async def keep(self, run: str, changes: list[Change]) -> None:
+        await self._conversations.apply(self._name, self._name, run, changes, self._program.keys)
+
+
+class _People:
+    """Answers a trial's questions as its case says."""
+
+    def __init__(self, answers: dict[str, Json]) -> None:
+        self._answers, self._asked = answers, Counter[str]()
+        self.failure: ErrorInfo | None = None
+
+    def hear(self, run: Run, event: Event) -> None:
+        if type(event) is not Waiting:
+            return
+        # An agent asks from a step inside its own, and the agent's name will do for that.
+        path = node_path(event.step)
+        name = max((name for name in self._answers if f"{path}/".startswith(f"{name}/")), key=len, default=None)
+        try:
+            if name is None:
+                raise UsageError(f"{path} asks a person. Give the case an answer, as answers.{path.partition('/')[0]}.")
+            run.answer(event.step, self._next_answer(name))
+        except UsageError as error:
+            self.failure = self.failure or {"node": path, "kind": UNANSWERED, "message": str(error), "step": event.step}
+            run.wind_down()  # Left waiting, it would show among the questions that real people have to answer.
+
+    def _next_answer(self, name: str) -> Json:
+        given, asked = self._answers[name], self._asked[name]
+        self._asked[name] += 1
+        if not isinstance(given, list):
+            return given
+        if asked >= len(given):
+            raise UsageError(f"{name} asks a person more often than the case has answers for it.")
+        return given[asked]

@@ -1,0 +1,1 @@
+"""`stepwire eval`. The work is in `stepwire.evaluation`."""
