@@ -14,22 +14,20 @@ from stepwire.journal.outcome import final_state, node_steps, visits
 from stepwire.values import Json
 from stepwire.values.requests import CallKind
 
-NAMES = frozenset(
-    (
-        "case",
-        "inputs",
-        "outputs",
-        "turns",
-        "state",
-        "path",
-        "visits",
-        "tools",
-        "tool_calls",
-        "tokens",
-        "cost",
-        "seconds",
-    )
-)
+NAMES = {
+    "case": "The case's row, by column.",
+    "inputs": "The run's inputs.",
+    "outputs": "The run's outputs.",
+    "turns": "The inputs and outputs of each turn of a chat.",
+    "state": "The state when the run ended.",
+    "path": "The nodes that ran, in order.",
+    "visits": "By node, how often it ran.",
+    "tools": "The names of the tools that were called, in order.",
+    "tool_calls": "Those calls, each with tool, args, result and error.",
+    "tokens": "The tokens that its calls took.",
+    "cost": "What they cost in US dollars, or none if a price is unknown.",
+    "seconds": "How long they took.",
+}
 
 
 class Facts:

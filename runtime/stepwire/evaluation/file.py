@@ -19,8 +19,10 @@ MAX_REPEATS = 100
 AS_IT_IS = "now"
 """The one variant of a file that names none."""
 
-ScoreKind: TypeAlias = Literal["match", "that", "close_to", "judge", "python", "mark"]
+ScoreKind: TypeAlias = Literal["match", "contains", "that", "close_to", "judge", "python", "mark"]
 SCORE_KINDS: tuple[ScoreKind, ...] = get_args(ScoreKind)
+COLUMN_KINDS: tuple[ScoreKind, ...] = ("match", "contains", "close_to")
+"""These hold an output against a column."""
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -35,12 +37,13 @@ class ScoreRule(Settings):
     """Has exactly one of the settings in `SCORE_KINDS`."""
 
     match: str | None = setting(None, "The column that the output must equal, whatever its case and spacing.")
+    contains: str | None = setting(None, "The column whose words or number must be in the output.")
     that: str | None = setting(None, "An expression that is true, or that gives a number from 0 to 1.")
     close_to: str | None = setting(None, "The column that the output should be close to in meaning.")
     judge: Text | None = setting(None, "A statement that a model holds the outputs to. It is a template.")
     python: str | None = setting(None, "A function, written as FILE.py:NAME.")
     mark: str | None = setting(None, "What a person is asked about each cell.")
-    output: str | None = setting(None, "For match and close_to: the output, if the graph has several.")
+    output: str | None = setting(None, "For match, contains and close_to: the output, if the graph has several.")
     model: ModelName | None = setting(None, "For judge: the model. A variant never changes it.", names="model")
     at_least: Share | None = setting(None, "Turns a number into a pass or a fail.")
 
@@ -59,8 +62,8 @@ class ScoreRule(Settings):
             raise ValueError(f"a score needs exactly one of {', '.join(SCORE_KINDS)}")
         if not self.text.strip():
             raise ValueError(f"'{self.kind}' is empty")
-        if self.output is not None and self.kind not in ("match", "close_to"):
-            raise ValueError("'output' is only for match and close_to")
+        if self.output is not None and self.kind not in COLUMN_KINDS:
+            raise ValueError("'output' is only for match, contains and close_to")
         if self.model is not None and self.kind != "judge":
             raise ValueError("'model' is only for judge")
         return self

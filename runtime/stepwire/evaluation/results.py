@@ -49,7 +49,7 @@ class Score:
     """The score could not be worked out, as when a judge did not answer. It counts as 0, and `reason` says why."""
     expected: Json = None
     got: Json = None
-    """With `expected`, what `match` or `close_to` compared."""
+    """With `expected`, what a rule about a column compared."""
     run: str | None = None
     """A judge's own run."""
 

@@ -9,7 +9,7 @@ from jinja2 import nodes
 
 from stepwire.errors import Failure, UsageError, suggestion
 from stepwire.evaluation.facts import NAMES
-from stepwire.evaluation.file import ScoreRule, beside
+from stepwire.evaluation.file import COLUMN_KINDS, ScoreRule, beside
 from stepwire.evaluation.results import Case
 from stepwire.graph.chat_binding import reply_output
 from stepwire.graph.program import Program
@@ -28,7 +28,7 @@ def checked_rule(rule: ScoreRule, cases: Sequence[Case], programs: Sequence[Prog
     """The rule, with the `output` that it compares filled in. Raises UsageError."""
     columns = _columns(cases)
     outputs = {name for program in programs for node in program.nodes for name in node.graph_outputs()}
-    if rule.kind in ("match", "close_to"):
+    if rule.kind in COLUMN_KINDS:
         _require_column(rule.text, columns)
         output = rule.output or _output_for(rule.text, outputs, programs[0])
         _require_output(output if output in outputs else output.partition(".")[0], outputs)
@@ -74,8 +74,8 @@ def _output_for(column: str, outputs: Collection[str], program: Program) -> str:
 
 
 def _check_names(parsed: Template, columns: set[str], outputs: set[str], keys: set[str]) -> None:
-    for name in sorted(parsed.names - keys - NAMES):
-        hint = f" For the column, write case.{name}." if name in columns else suggestion(name, keys | NAMES)
+    for name in sorted(parsed.names - keys - NAMES.keys()):
+        hint = f" For the column, write case.{name}." if name in columns else suggestion(name, [*keys, *NAMES])
         raise UsageError(f"Nothing is called '{name}'.{hint}")
     for owner, name in _fields_read(parsed):
         if owner == "case":

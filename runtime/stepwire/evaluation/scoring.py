@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
 
 from stepwire.engine.calls import Call
 from stepwire.engine.labels import Labels
@@ -13,17 +10,15 @@ from stepwire.errors import Failure, UsageError, suggestion
 from stepwire.evaluation.calls import Sample
 from stepwire.evaluation.cases import column
 from stepwire.evaluation.facts import NAMES, Facts
-from stepwire.evaluation.file import ScoreRule
+from stepwire.evaluation.file import COLUMN_KINDS, ScoreRule
 from stepwire.evaluation.judge import judge_case, judge_program
+from stepwire.evaluation.matching import contains, matches
 from stepwire.evaluation.outcome import Outcome
 from stepwire.evaluation.results import Cell, Score
 from stepwire.evaluation.suite import Suite
 from stepwire.evaluation.trials import Subject, Trials
-from stepwire.graph.file import parse_json
 from stepwire.graph.program import Program, build_program
 from stepwire.graph.templates import MISSING, expression, render
-from stepwire.graph.templates.comparing import equal
-from stepwire.graph.templates.number_texts import number_text
 from stepwire.graph.templates.working import working
 from stepwire.services.dispatch import Services
 from stepwire.values import Json, as_text, brief
@@ -55,7 +50,7 @@ class Scorer:
         facts = Facts(sample.case, outcome)
         for name, rule in self._suite.scores.items():
             try:
-                if rule.kind in ("match", "close_to"):
+                if rule.kind in COLUMN_KINDS:
                     score = await self._compared(rule, facts, cell)
                 elif cell.error:
                     score = Score(0.0, "The run failed.")
@@ -90,12 +85,11 @@ class Scorer:
         if cell.error or got is MISSING:
             reason = "The run failed." if cell.error else f"The run gave no '{rule.output}'."
             return Score(0.0, reason, expected=expected)
-        if rule.kind == "match":
-            value = float(matches(got, expected))
-            reason = "" if value else f"Expected {brief(expected, 200)}, and got {brief(got, 200)}."
-        else:
-            value, reason = await self._closeness(as_text(got), as_text(expected)), ""
-        return Score(value, reason, expected=expected, got=got)
+        if rule.kind == "close_to":
+            return Score(await self._closeness(as_text(got), as_text(expected)), expected=expected, got=got)
+        passed = (matches if rule.kind == "match" else contains)(got, expected)
+        reason = "" if passed else f"Expected {brief(expected, 200)}, and got {brief(got, 200)}."
+        return Score(float(passed), reason, expected=expected, got=got)
 
     async def _closeness(self, got: str, expected: str) -> float:
         if not got.strip():
@@ -111,7 +105,7 @@ class Scorer:
         document = {"format": 1, "tools": tools, "nodes": [{"id": "start", "type": "start"}]}
         program = build_program(document, self._suite.path, functions)
         (described,) = await self._perform(Call(CallKind.DESCRIBE, {"tools": [tool]}, "", program))
-        for name in sorted(set(described["parameters"].get("required", ())) - NAMES):
+        for name in sorted(set(described["parameters"].get("required", ())) - NAMES.keys()):
             hint = suggestion(name, NAMES) or f" Choose from: {', '.join(sorted(NAMES))}."
             raise Failure("arguments", f"{source} takes '{name}', which a score is not given.{hint}")
         return program, tool, [name for name in described["parameters"].get("properties", ()) if name in NAMES]
@@ -132,31 +126,6 @@ class Scorer:
         if answer.error:
             raise Failure.of(answer.error)
         return answer.value
-
-
-def matches(got: Json, expected: Json) -> bool:
-    """Equal as a person would read them: whatever the case, the spacing or a closing full stop, and 8 is "8.0"."""
-    if isinstance(got, str) and isinstance(expected, list | dict):
-        with suppress(UsageError):
-            got = parse_json(got, "The output")
-    try:
-        return equal(_plain(got), _plain(expected))
-    except ValueError as error:  # Such as 5% against 5.
-        raise Failure("type", f"{error}.") from None
-
-
-def _plain(value: Json) -> Json:
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if not isinstance(value, str):
-        return value
-    text = " ".join(unicodedata.normalize("NFC", value).split()).removesuffix(".")
-    # Only decimals lose their trailing zeros. A code such as 007 is not 7.
-    if re.fullmatch(r"-?\d+\.\d+", text):
-        return text.rstrip("0").removesuffix(".")
-    return text if number_text(text) else text.casefold()
 
 
 def _output(outputs: dict[str, Json], path: str) -> Json:
