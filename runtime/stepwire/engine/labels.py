@@ -16,6 +16,10 @@ class Labels(TypedDict, total=False):
     """By node, the `headless.faults.Fault` that is injected into it."""
     alone: str
     """The address of the one node that the studio ran by itself."""
+    trial: dict[str, Json]
+    """A model started it, with the authoring tools. Holds the `answers` that it gave in place of people."""
+    assistant: bool
+    """It is a run of the Assistant's own graph."""
     imported: str
     """The name of the run file that it came from."""
     traceparent: str
