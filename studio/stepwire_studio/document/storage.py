@@ -13,6 +13,7 @@ from PySide6.QtCore import QFileSystemWatcher, QLockFile, QObject, QTimer, Signa
 
 from stepwire.errors import StepwireError, StorageError, UsageError
 from stepwire.graph.editing import paths, splicing
+from stepwire.graph.editing.merging import merge
 from stepwire.graph.file import check_format, parse_json, read_bytes, read_json
 from stepwire.home import data_folder, write_atomically
 from stepwire.values import Json
@@ -66,7 +67,10 @@ def abandoned_drafts() -> Iterator[Draft]:
 
 
 class Storage(QObject):
+    taken_in = Signal()
+    """A change on disk is now part of the document."""
     changed_outside = Signal()
+    """Follows each change. It was not taken in if the file is gone or damaged, or it clashes with unsaved work."""
     draft_failed = Signal(str)
 
     def __init__(self, document: Document, content: bytes | None) -> None:
@@ -188,4 +192,27 @@ class Storage(QObject):
         self._watch()
         if (content := self.on_disk()) != self._noticed:
             self._noticed = content
+            if self._take_in(content):
+                self.taken_in.emit()
             self.changed_outside.emit()
+
+    def _take_in(self, content: bytes | None) -> bool:
+        """Add a change on disk to the document, as a step that can be undone, unless it would cost unsaved work."""
+        document = self._document
+        if not content or not self.content or content == self.content:
+            return False
+        try:
+            base, theirs = (parse_graph(one, str(document.path)) for one in (self.content, content))
+            was_modified = document.modified
+            data, conflicts = merge(base, document.data, theirs) if was_modified else (theirs, [])
+        except StepwireError:
+            return False
+        if conflicts:
+            return False
+        document.replace("Change on disk", data)
+        self.content, self._as_read = content, (theirs if was_modified else document.data, content)
+        if was_modified:
+            document.undo_stack.resetClean()  # No step of the history is what the file now holds.
+        else:
+            document.undo_stack.setClean()
+        return True
