@@ -121,7 +121,8 @@ class Executor:
             raise Failure("tool", f"{type(error).__name__}: {error}") from None
         if result is not context.within_limits:
             result = storable(result)
-        if step.parent is None and traits.result_key:
+        hands_off = traits.handoff_ports and node.port_for(result) in traits.handoff_ports
+        if step.parent is None and traits.result_key and not hands_off:
             step.changes += (change_for(step.scope.program.key_rules, traits.result_key, result, traits.extends),)
         return result
 

@@ -171,6 +171,9 @@ class McpServer(Settings):
 class ToolSource(Settings):
     python: str | None = setting(None, "A Python file whose functions are tools, relative to the graph file.")
     mcp: McpServer | None = setting(None, "An MCP server.")
+    graph: Annotated[str, Field(min_length=1)] | None = setting(
+        None, "A graph file, relative to this one. It is one tool, which takes its inputs and gives its outputs."
+    )
     data: list[str] = setting(
         [],
         "Files and folders that these tools read. An export takes them along, and reruns and the cache notice "
@@ -179,8 +182,8 @@ class ToolSource(Settings):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.python is None) == (self.mcp is None):
-            raise ValueError("give either python or mcp")
+        if [self.python, self.mcp, self.graph].count(None) != 2:
+            raise ValueError("give one of python, mcp and graph")
         return self
 
 

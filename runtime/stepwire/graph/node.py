@@ -48,6 +48,7 @@ class Traits:
     cache: float | None
     stale_on_error: bool
     result_is_port: bool
+    handoff_ports: tuple[str, ...]
 
 
 class Requirements(NamedTuple):
@@ -178,6 +179,7 @@ class Node(Settings):
             cache=calls.cache if calls else None,
             stale_on_error=calls.stale_on_error if calls else False,
             result_is_port=self.result_is_port(),
+            handoff_ports=self.handoff_ports(),
         )
 
     # Running
@@ -199,6 +201,10 @@ class Node(Settings):
 
     def port_for(self, result: Json) -> str:
         return str(result) if self.result_is_port() else "next"
+
+    def handoff_ports(self) -> tuple[str, ...]:
+        """The ports by which it leaves the answer to another node. A step that takes one does not store its result."""
+        return ()
 
     def result_key(self) -> str | None:
         return None
@@ -223,8 +229,15 @@ class Node(Settings):
 
     def reads(self) -> set[str]:
         """The names that a step may read."""
-        parsed = ((expression if source.kind == "expression" else template)(source.text) for source in self.sources())
-        return {name for found in parsed if found for name in found.names}
+        names: set[str] = set()
+        for source in self.sources():
+            if found := (expression if source.kind == "expression" else template)(source.text):
+                names |= found.names.difference(self.local_names(str(source.path[0])))
+        return names
+
+    def local_names(self, setting: str) -> tuple[str, ...]:
+        """What the node itself gives a setting's templates to read, in front of the state."""
+        return ()
 
     def result_shape(self, known: KnownShapes) -> JsonSchema:
         """What the result fits; under `for_each`, that of one item."""
