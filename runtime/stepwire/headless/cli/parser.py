@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from stepwire.headless import console
+from stepwire.headless import amounts, console
 from stepwire.headless.telemetry_options import add_telemetry_options
 
 _EXIT_CODES = "Exit codes: 0 finished, 1 failed, 2 bad graph, input or usage (nothing ran), 3 waiting, 130 stopped."
-_SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-"""No `m`: whoever meant six months by 6m would lose nearly every run."""
-_BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 
 Options = Callable[[ArgumentParser], None]
 
@@ -71,16 +67,6 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"{text!r} should be a whole number above 0")
     return int(text)
-
-
-def _amount(units: dict[str, int], example: str) -> Callable[[str], float]:
-    def amount(text: str) -> float:
-        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
-        if not found or found[2] not in units:
-            raise ArgumentTypeError(f"{text!r} should be a number and a unit ({', '.join(units)}), such as {example}")
-        return float(found[1]) * units[found[2]]
-
-    return amount
 
 
 def _filled(text: str) -> str:
@@ -227,8 +213,8 @@ def _conversations(parser: ArgumentParser) -> None:
 
 
 def _prune(parser: ArgumentParser) -> None:
-    parser.add_argument("--older-than", type=_amount(_SECONDS, "30d"), metavar="AGE", help="such as 12h, 30d or 4w")
-    parser.add_argument("--max-size", type=_amount(_BYTES, "500MB"), metavar="SIZE", help="such as 500MB or 2GB")
+    parser.add_argument("--older-than", type=amounts.age, metavar="AGE", help="such as 12h, 30d or 4w")
+    parser.add_argument("--max-size", type=amounts.size, metavar="SIZE", help="such as 500MB or 2GB")
 
 
 def _run_file(parser: ArgumentParser) -> None:
