@@ -17,7 +17,7 @@ from stepwire.headless.console import BAD_USAGE, FAILED, FINISHED, STOPPED
 
 EXPORTED_COMMANDS = (
     *("run", "resume", "rerun", "batch", "chat"),
-    *("runs", "conversations", "trace", "diff", "save-run", "delete", "prune", "sign-in"),
+    *("runs", "questions", "conversations", "trace", "diff", "save-run", "delete", "prune", "sign-in"),
 )
 _EXTRAS = {
     **dict.fromkeys(("fastapi", "starlette", "uvicorn", "sse_starlette", "prometheus_client"), "serve"),

@@ -180,6 +180,12 @@ def _runs(parser: ArgumentParser) -> None:
     parser.add_argument("--search", default="", metavar="TEXT", help="in id, status, graph, inputs, outputs")
 
 
+def _questions(parser: ArgumentParser) -> None:
+    _run_id(parser, "run", "?")
+    parser.add_argument("-n", "--limit", type=_positive, metavar="N", help="at most N (on a terminal, 30 by default)")
+    parser.add_argument("--for", dest="audience", choices=("operator", "chat"), help="only the questions for them")
+
+
 def _trace(parser: ArgumentParser) -> None:
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print a line of JSON for each step")
@@ -297,6 +303,7 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "save-test": ("cli.tests:save", "Turn a run into a test beside its graph.", _run_id, _save_test),
     "export": ("cli.graphs:export", "Write a folder that runs without Stepwire installed.", _graph, _export),
     "runs": ("cli.stored_runs:runs", "List the recorded runs, newest first.", _runs, _json),
+    "questions": ("cli.questions:questions", "List what waits for a person, across runs.", _questions, _json),
     "conversations": ("cli.conversations:conversations", "List the conversations.", _conversations, _json),
     "trace": ("cli.tracing:trace", "Show what each step of a run did.", _run_id, _trace, _cluster),
     "diff": ("cli.tracing:diff", "Compare two runs from their first difference.", _run_id, _diff, _json),
