@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         delete_conversation,
         list_conversations,
         load,
+        questions,
         rerun,
         resume,
         run,
@@ -39,14 +40,14 @@ __all__ = [
     "Builder", "Context", "Failure", "File", "GraphError", "Program", "Requirements", "Result", "ResultNode",
     "RetryableError", "Service", "Settings", "StepwireError", "Stream", "Telemetry", "Template", "UsageError",
     "WorkNode", "adelete_conversation", "alist_conversations", "arerun", "aresume", "arun", "delete_conversation",
-    "events", "flow", "idempotent", "list_conversations", "load", "register_node", "rerun", "resume", "run", "setting",
-    "step", "stream", "trace",
+    "events", "flow", "idempotent", "list_conversations", "load", "questions", "register_node", "rerun", "resume",
+    "run", "setting", "step", "stream", "trace",
 ]  # fmt: skip
 
 _MODULES = {
     "api": (
         *("Stream", "arerun", "aresume", "arun", "load", "rerun", "resume", "run", "stream", "trace"),
-        *("adelete_conversation", "alist_conversations", "delete_conversation", "list_conversations"),
+        *("adelete_conversation", "alist_conversations", "delete_conversation", "list_conversations", "questions"),
     ),
     "builder": ("Builder",),
     "engine.spec": ("Result",),

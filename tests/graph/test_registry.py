@@ -18,7 +18,7 @@ from stepwire.graph.program import build_program
 from stepwire.graph.speakers import speakers
 from stepwire.headless.export.models import model_use
 from stepwire.headless.export.requirements import pinned_requirements
-from stepwire.headless.server.replies import history_keys
+from stepwire.runs.hosting.chat_messages import history_keys
 from stepwire.services.store import always_needs_store
 from stepwire.services.tools.needs import tool_needs
 from stepwire.values.updates import EditError
