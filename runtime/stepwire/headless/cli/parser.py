@@ -314,6 +314,7 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "stats": ("cli.stats.command:execute", "Sum up the recorded runs.", _own_options("cli.stats")),
     "serve": ("server.command:execute", "Serve graphs over HTTP.", _own_options("server"), _cluster),
     "worker": ("cli.setup:worker", "Carry out runs for a Temporal cluster.", _worker, _model, _cluster),
+    "mcp": ("cli.mcp.command:execute", "Let a coding agent build and debug graphs.", _own_options("cli.mcp")),
     "secret": ("cli.setup:secret", "Keep a graph's secret in the keyring.", _keyring("as in the graph's secrets")),
     "key": (
         "cli.setup:key",
