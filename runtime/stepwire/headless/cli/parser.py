@@ -288,6 +288,11 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
         "Run a graph once for each row of a file.",
         *(_graph, _batch, _retry_unknown, _starting, _saving, _quiet, add_telemetry_options, _cluster),
     ),
+    "eval": (
+        "cli.evaluation.command:execute",
+        "Score a graph and its variants on a set of cases.",
+        *(_own_options("cli.evaluation"), _model, _json, _quiet, add_telemetry_options),
+    ),
     "chat": (
         "cli.chat_loop:chat",
         "Hold a conversation with a graph.",
