@@ -30,6 +30,14 @@ class Labels(TypedDict, total=False):
     batch_row: str
     """The id of its row. A rerun keeps this label."""
 
+    evaluation: str
+    """The id of the evaluation that made it."""
+    variant: str
+    case: str
+    """The names of its variant and its case there."""
+    judge: str
+    """The name of the score, on the run of a judge."""
+
     temporal: str
     """The address of the Temporal cluster that it runs on."""
     namespace: str
