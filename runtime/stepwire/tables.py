@@ -140,7 +140,7 @@ class Table:
             for cells in reader:
                 joined = "".join(cells)
                 if joined.strip() and not (_RULE.fullmatch(joined) and (lone_dashes_rule or not _are_missing(cells))):
-                    yield Line(begins + self._skipped, [_unescaped(cell) for cell in cells] if "'" in joined else cells)
+                    yield Line(begins + self._skipped, [unescaped(cell) for cell in cells] if "'" in joined else cells)
                 begins = reader.line_num + 1
         except csv.Error:
             raise UsageError(f"{self.place(begins + self._skipped)}: a quote is out of place or not closed.") from None
@@ -272,7 +272,7 @@ def _markdown_as_csv(line: str) -> str:
     return "|".join(f'"{cell}"' for cell in cells)
 
 
-def _unescaped(cell: str) -> str:
+def unescaped(cell: str) -> str:
     """Takes away the ' that `as_csv` and other programs put before a text that begins like a formula."""
     return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 

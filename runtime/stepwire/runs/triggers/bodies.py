@@ -28,7 +28,7 @@ def body_value(body: bytes, content_type: str) -> Json:
     header["content-type"] = content_type
     media_type, charset = header.get_content_type(), header.get_content_charset()
     if media_type == "multipart/form-data":
-        return _form(_parts(body, header))
+        return _form(_parts(body, header.get_boundary("")))
     text = _text(body, charset)
     if not text.strip():
         return {}
@@ -57,10 +57,11 @@ def _fields(text: str, charset: str | None) -> list[tuple[str, Json]]:
         raise _too_many_fields() from None
 
 
-def _parts(body: bytes, header: Message) -> Iterator[tuple[str, Json]]:
-    if body.count(f"--{header.get_boundary()}".encode()) > MOST_FIELDS + 1:
+def _parts(body: bytes, boundary: str) -> Iterator[tuple[str, Json]]:
+    if body.count(f"--{boundary}".encode()) > MOST_FIELDS + 1:
         raise _too_many_fields()
-    form = BytesParser(policy=email.policy.HTTP).parsebytes(header.as_bytes() + body)
+    head = f'Content-Type: multipart/form-data; boundary="{boundary}"\r\n\r\n'
+    form = BytesParser(policy=email.policy.HTTP).parsebytes(head.encode() + body)
     if form.defects:
         raise UsageError("The form is cut off, or does not have the boundary that its Content-Type names.")
     for part in form.iter_parts():

@@ -23,7 +23,9 @@ def sample_of(name: str, trigger: Trigger, keys: Mapping[str, StateKey]) -> dict
         for (*outer, last), compared in _paths_in(text, name):
             holder = sample
             for field in outer:
-                holder = holder[field] = inner if isinstance(inner := holder.get(field), dict) else {}
+                if not isinstance(holder.get(field), dict):
+                    holder[field] = {}
+                holder = holder[field]
             if compared is not None:  # So that the trigger's condition lets the sample through.
                 holder[last] = compared
             else:

@@ -91,7 +91,10 @@ def _is_unfinished_json(content: bytes) -> bool:
     try:
         json.loads(content)
     except json.JSONDecodeError as error:
-        return error.pos >= len(error.doc.rstrip("\0 \r\n")) or error.msg.startswith("Unterminated string")
+        closes_later = "}" in error.doc[error.pos :] or "]" in error.doc[error.pos :]
+        return error.msg.startswith("Unterminated") or not (closes_later or error.msg == "Extra data")
+    except UnicodeDecodeError as error:
+        return error.end == len(content)
     except (ValueError, RecursionError):
         pass
     return False

@@ -15,6 +15,7 @@ from filelock import FileLock
 from stepwire import home
 from stepwire.encoding import decoded
 from stepwire.errors import Failure, UsageError
+from stepwire.tables import unescaped
 from stepwire.values import MAX_ITEMS, Json, as_text, brief, too_many_items
 
 _WOULD_BE_LOST = re.compile(r"xl/(worksheets/sheet(?!1\.)\d+\.xml|calcChain|drawings/|comments|threadedComments|pivot)")
@@ -47,7 +48,7 @@ def _earlier_rows(file: Path, name: str) -> list[list[Json]]:
 def _of_csv(file: Path, name: str) -> list[list[Json]]:
     text = decoded(file.read_bytes(), name)
     delimiter = max(",;\t", key=text.partition("\n")[0].count)  # A spreadsheet may have saved it its own way.
-    return [[*row] for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if row]
+    return [[*map(unescaped, row)] for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if row]
 
 
 def _of_workbook(file: Path, name: str) -> list[list[Json]]:
@@ -58,7 +59,7 @@ def _of_workbook(file: Path, name: str) -> list[list[Json]]:
             lost = "formulas, comments, pictures or a second sheet"
             raise Failure("tool", f"{brief(name)} has {lost}, which adding rows would lose. Move them to a copy.")
     try:
-        with CalamineWorkbook.from_path(file) as workbook:
+        with CalamineWorkbook.from_path(file, load_merged_cells=False) as workbook:
             return [[_cell(cell) for cell in row] for row in workbook.get_sheet_by_index(0).to_python()]
     except CalamineError as error:
         raise UsageError(str(error)) from None
