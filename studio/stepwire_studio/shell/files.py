@@ -1,6 +1,7 @@
 """Opening, saving and closing graphs, with every question that keeps work from being lost."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from stepwire.graph.file import read_bytes
 from stepwire_studio import dialogs
 from stepwire_studio.document import Document
 from stepwire_studio.document.storage import Draft, abandoned_drafts, fingerprint, parse_graph
+from stepwire_studio.document.trust import Trust
 from stepwire_studio.shell import samples
 from stepwire_studio.shell.workbench import Workbench
 from stepwire_studio.tab import GraphTab
@@ -31,6 +33,8 @@ class Files(QObject):
         super().__init__(window)
         self._window = window
         self._drafts: list[Draft] = []
+        self.openers: dict[str, Callable[[Path], object]] = {}
+        """By how its name ends, the command that opens a file which is not a graph."""
 
     def begin(self, path: Path | None, reopen: bool) -> None:
         window = self._window
@@ -89,6 +93,10 @@ class Files(QObject):
 
     def open(self, path: Path) -> GraphTab | None:
         path = path.expanduser().absolute()
+        for ending, opener in self.openers.items():
+            if path.name.lower().endswith(ending):
+                self._window.commands.call(partial(opener, path))
+                return None
         if tab := self._tab_of(path):
             self._window.show_tab(tab)
             return tab
@@ -197,16 +205,19 @@ class Files(QObject):
             self._drafts.pop().discard()
 
     async def confirm_trust(self, tab: GraphTab) -> bool:
-        pending = tab.trust.pending()
+        return await self.confirm_powers(tab.trust, tab.document.title)
+
+    async def confirm_powers(self, trust: Trust, title: str) -> bool:
+        pending = trust.pending()
         if not pending:
             return True
-        edited = {power for power in pending if tab.trust.is_known(power)}
+        edited = {power for power in pending if trust.is_known(power)}
         notes = {power: "  (changed since you allowed it)" if power in edited else "" for power in pending}
         lines = [f"•  {' '.join(power.description.split())}{note}" for power, note in notes.items()]
         buttons = ["Cancel", "Allow", *(["Allow, and later edits too"] if edited == pending.keys() else [])]
         text = "It can then do all of this with your rights. Allow it only if you trust where it came from."
-        answer = await dialogs.ask(self._window, f"Allow {tab.document.title} to run?", text, buttons, lines)
+        answer = await dialogs.ask(self._window, f"Allow {title} to run?", text, buttons, lines)
         if answer in buttons[1:]:
-            tab.trust.allow(pending, later_edits_too=answer != "Allow")
-            return await self.confirm_trust(tab)  # The files may have changed while the question was open.
+            trust.allow(pending, later_edits_too=answer != "Allow")
+            return await self.confirm_powers(trust, title)  # The files may have changed while the question was open.
         return False
