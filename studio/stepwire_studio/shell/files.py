@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject
 
 from stepwire.errors import StepwireError
 from stepwire.graph.editing import edits
+from stepwire.graph.file import Document as GraphDocument
 from stepwire.graph.file import read_bytes
 from stepwire_studio import dialogs
 from stepwire_studio.document import Document
@@ -20,6 +21,7 @@ from stepwire_studio.tab import GraphTab
 
 _FILTER = "Stepwire graphs (*.json)"
 _MOST_RECENT = 12
+_TAKEN_IN = "Another program changed the file. Undo takes its change back."
 
 
 def _file_name(document: Document) -> str:
@@ -80,6 +82,7 @@ class Files(QObject):
     def add(self, document: Document, content: bytes | None = None) -> GraphTab:
         tab = GraphTab(document, content)
         tab.storage.changed_outside.connect(partial(self._offer_reload, tab))
+        tab.storage.taken_in.connect(partial(self._window.statusBar().showMessage, _TAKEN_IN, 6000))
         tab.storage.draft_failed.connect(self._warn_of_draft)
         tab.file_wanted.connect(self.open)
         self._window.add_tab(tab)
@@ -204,11 +207,11 @@ class Files(QObject):
         while self._drafts:
             self._drafts.pop().discard()
 
-    async def confirm_trust(self, tab: GraphTab) -> bool:
-        return await self.confirm_powers(tab.trust, tab.document.title)
+    async def confirm_trust(self, tab: GraphTab, draft: GraphDocument | None = None) -> bool:
+        return await self.confirm_powers(tab.trust, tab.document.title, draft)
 
-    async def confirm_powers(self, trust: Trust, title: str) -> bool:
-        pending = trust.pending()
+    async def confirm_powers(self, trust: Trust, title: str, draft: GraphDocument | None = None) -> bool:
+        pending = trust.pending(draft)
         if not pending:
             return True
         edited = {power for power in pending if trust.is_known(power)}
@@ -219,5 +222,6 @@ class Files(QObject):
         answer = await dialogs.ask(self._window, f"Allow {title} to run?", text, buttons, lines)
         if answer in buttons[1:]:
             trust.allow(pending, later_edits_too=answer != "Allow")
-            return await self.confirm_powers(trust, title)  # The files may have changed while the question was open.
+            # The files may have changed while the question was open.
+            return await self.confirm_powers(trust, title, draft)
         return False
