@@ -35,8 +35,8 @@ class Turn(NamedTuple):
     error: str | None
     warnings: list[RunWarning]
     sources: Sources
-    said: list[str]
-    """The messages that came before the outputs, such as those of reply nodes."""
+    dialogue: Sequence[tuple[str, Json]]
+    """Who said what before the outputs, such as reply nodes, and the chat's questions with their answers."""
 
     @classmethod
     def of(

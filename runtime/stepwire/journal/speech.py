@@ -14,8 +14,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from operator import itemgetter
+from typing import Literal, NamedTuple
 
-from stepwire.engine.events import UNRECORDED, CallEnded, Event, RunEnded, StepEnded, Token, node_path, parent_of
+from stepwire.engine.events import (
+    UNRECORDED,
+    CallEnded,
+    CallStarted,
+    Event,
+    RunEnded,
+    StepEnded,
+    Token,
+    node_path,
+    parent_of,
+)
 from stepwire.errors import Failure
 from stepwire.graph.chat_binding import reply_output, reply_text
 from stepwire.graph.program import Program
@@ -23,7 +35,7 @@ from stepwire.graph.speakers import Speaker, speakers
 from stepwire.graph.templates import render, template
 from stepwire.journal.trace import Trace
 from stepwire.values import Json, as_text
-from stepwire.values.requests import CallKind
+from stepwire.values.requests import CallKind, is_for_chat
 
 BETWEEN_MESSAGES = "\n\n"
 
@@ -51,9 +63,21 @@ class _Speaking:
     answered: bool = False
 
 
+class Answered(NamedTuple):
+    """A question for the chat, which is no message, and its answer."""
+
+    after: int
+    """How many messages came before it."""
+    prompt: str
+    answer: Json
+
+
 class Speech:
     def __init__(self, program: Program, events: Iterable[Event] = ()) -> None:
         self.said: list[Said] = []
+        self.answered: list[Answered] = []
+        self._asked: dict[str, str] = {}
+        """By step, the prompts of the chat's open questions."""
         self.output: Said | None = None
         """The message that gives the chat's output, if the run has finished and any of that was left to say."""
         self._program, self._speakers = program, speakers(program)
@@ -70,9 +94,18 @@ class Speech:
         messages = (one for one in self.said[since:] if one.text and (asides or not one.aside))
         return BETWEEN_MESSAGES.join(one.text if asides else one.lead + one.text for one in messages)
 
-    def before_output(self) -> list[str]:
-        """The messages that are done, other than the chat's output."""
-        return [one.text for one in self.said if one.done and one.text and one is not self.output]
+    def before_output(self) -> list[tuple[Literal["graph", "person"], Json]]:
+        """Who said what: the messages that are done, other than the chat's output, and the questions with answers."""
+        lines: list[tuple[float, Literal["graph", "person"], Json]] = [
+            (place, "graph", one.text)
+            for place, one in enumerate(self.said)
+            if one.done and one.text and one is not self.output
+        ]
+        for after, prompt, answer in self.answered:
+            lines.append((after - 0.5, "graph", prompt))
+            if answer is not None:
+                lines.append((after - 0.5, "person", answer))
+        return [(speaker, said) for _, speaker, said in sorted(lines, key=itemgetter(0))]
 
     def hear(self, event: Event) -> None:
         if self._trace and type(event) not in UNRECORDED:
@@ -81,6 +114,11 @@ class Speech:
             self._hear_end(event)
         elif isinstance(event, RunEnded):
             self._hear_run_end(event)
+        elif isinstance(event, CallStarted):
+            if event.kind == CallKind.HUMAN and is_for_chat(event.request):
+                self._asked[event.step] = event.request["prompt"]
+        elif isinstance(event, CallEnded) and event.step in self._asked:
+            self.answered.append(Answered(len(self.said), self._asked.pop(event.step), event.answer.value))
         elif not self._speakers:
             return
         elif isinstance(event, Token) and not event.reasoning and (step := self._speaker_of(event.step)):
