@@ -17,7 +17,7 @@ from stepwire.errors import UsageError
 from stepwire.headless.server.web import error_response
 from stepwire.values import brief
 
-_OPEN_PATHS = ("/", "/health", "/operator", "/favicon.ico")
+_OPEN_PATHS = ("/", "/health", "/operator")
 _OPEN_FOLDERS = ("/static/", "/g/", "/hooks/")
 """The last two ask for a credential of their own: a visitor's pass, or a signature."""
 _ORIGIN = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")

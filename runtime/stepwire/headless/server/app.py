@@ -14,10 +14,12 @@ from starlette.middleware.cors import CORSMiddleware
 from stepwire.errors import StepwireError
 from stepwire.headless.server import bodies, chat_completions, conversations, debugging, runs
 from stepwire.headless.server.access import OriginGuard, TokenGuard, listed_origins
-from stepwire.headless.server.errors import status_of
+from stepwire.headless.server.errors import HttpError, status_of
 from stepwire.headless.server.mcp_tools import McpEndpoint
+from stepwire.headless.server.pages import operating, shell, visiting
 from stepwire.headless.server.web import error_response, json_response
 from stepwire.runs.hosting.host import Host
+from stepwire.runs.visitors.links import Links
 
 
 def make_app(
@@ -55,6 +57,10 @@ def make_app(
     conversations.add_routes(app, host)
     chat_completions.add_routes(app, host)
     debugging.add_routes(app, host, debug)
+    links = Links()
+    shell.add_routes(app, origins)
+    visiting.add_routes(app, host, links)
+    operating.add_routes(app, host, links)
     app.router.add_route("/mcp", tools, include_in_schema=False)  # type: ignore[arg-type]
 
     @app.get("/health", openapi_extra={"security": []})
@@ -87,7 +93,9 @@ def make_app(
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, StepwireError):
-        return error_response(status_of(error), str(error))
+        if request.scope["path"].startswith("/g/") and not request.state.is_operator:
+            error = visiting.for_a_visitor(error)
+        return error_response(status_of(error), str(error), error.headers if isinstance(error, HttpError) else None)
     if isinstance(error, HTTPException):
         message = f"{request.method} {request.url.path[:200]}: {error.detail}. /openapi.json lists the endpoints."
         return error_response(error.status_code, message, error.headers)

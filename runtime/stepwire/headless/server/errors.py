@@ -9,9 +9,9 @@ _STATUSES = {NotFound: 404, WrongState: 409, UsageError: 422, AtCapacity: 429}
 class HttpError(StepwireError):
     """An error that only HTTP has, with its status."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.headers = status, headers
 
 
 def status_of(error: StepwireError) -> int:

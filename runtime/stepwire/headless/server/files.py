@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import FormData, UploadFile
@@ -19,10 +20,9 @@ from stepwire.files.handle import File
 from stepwire.graph.program import Program
 from stepwire.headless.server.errors import HttpError
 from stepwire.headless.server.web import body_of
-from stepwire.runs.hosting.refusals import NotFound
 from stepwire.runs.text_inputs import typed
 from stepwire.values import Json, brief
-from stepwire.values.files import files_in, media_type_of, plain_name
+from stepwire.values.files import FileValue, files_in, media_type_of, plain_name
 
 MOST_PARTS = 1000
 # A browser must neither run nor show what a model or a stranger made, as if it were a page of this server.
@@ -78,16 +78,27 @@ async def _parsed(request: Request) -> FormData:
         raise HttpError(400, f"The form cannot be read: {error}") from None
 
 
-def download(result: Result, digest: str) -> Response:
-    """Only a file that is among the run's outputs, and that the run really has."""
-    file = next((one for one in files_in(result.outputs) if one["sha256"] == digest), None)
-    holder = Holder.of_run(result.run)
-    if file is None or not holder.has(file):
-        raise NotFound(f"Run {result.run} has no file {brief(digest, 70)} among its outputs.")
+def of_result(result: Result, digest: str) -> FileValue:
+    """A file among the run's outputs, or one that an open question shows."""
+    return among(files_in([result.outputs, result.waiting]), result.run, digest)
+
+
+def among(shown: Iterable[FileValue], run: str, digest: str) -> FileValue:
+    """Only a file that is shown, and that the run really has."""
+    file = next((one for one in shown if one["sha256"] == digest), None)
+    if file is None or not Holder.of_run(run).has(file):
+        raise HttpError(404, f"Run {run} has no file {brief(digest, 70)} among its outputs or questions.")
+    return file
+
+
+def path_of(file: FileValue, run: str) -> Path:
     try:
-        path = holder.path(file)
-    except Failure as failure:
-        raise NotFound(failure.message) from None
+        return Holder.of_run(run).path(file)
+    except Failure:
+        raise HttpError(404, f"The file '{plain_name(file['name'])}' is no longer kept.") from None
+
+
+def download(file: FileValue, run: str) -> Response:
     name = plain_name(file["name"])
     media_type = media_type_of(name, stated=file["media_type"])
-    return FileResponse(path, headers=_INERT | {"Content-Type": media_type}, filename=name)
+    return FileResponse(path_of(file, run), headers=_INERT | {"Content-Type": media_type}, filename=name)

@@ -67,8 +67,8 @@ def add_routes(app: FastAPI, host: Host) -> None:
 
     @app.get("/runs/{run}/files/{sha256}", response_class=Response, responses={200: {"content": {"*/*": {}}}})
     async def get_file(run: str, sha256: str) -> Response:
-        """The bytes of a file among the run's outputs."""
-        return files.download(await host.status(run), sha256)
+        """The bytes of a file among the run's outputs, or one that an open question shows."""
+        return files.download(files.of_result(await host.status(run), sha256), run)
 
     @app.get("/runs/{run}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def follow_run(

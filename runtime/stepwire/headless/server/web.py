@@ -72,17 +72,17 @@ async def body_of(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
     request.state.body_digest = seen.hexdigest()
 
 
-async def read_json(request: Request) -> Json:
+async def read_json(request: Request, limit: int | None = None) -> Json:
     """An empty body is an empty object."""
-    data = b"".join([piece async for piece in body_of(request, request.app.state.most_bytes)])
+    data = b"".join([piece async for piece in body_of(request, limit or request.app.state.most_bytes)])
     try:
         return parse_json(data, "The request body") if data else {}
     except UsageError as error:
         raise HttpError(400, str(error)) from None
 
 
-async def read_body(request: Request, model: type[Body]) -> Body:
-    if not isinstance(value := await read_json(request), dict):
+async def read_body(request: Request, model: type[Body], limit: int | None = None) -> Body:
+    if not isinstance(value := await read_json(request, limit), dict):
         raise UsageError("The request body should be a JSON object.")
     return validated(model, value)
 

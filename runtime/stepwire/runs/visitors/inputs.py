@@ -48,8 +48,26 @@ def visitor_inputs(program: Program, given: dict[str, Json]) -> dict[str, Json]:
         raise UsageError(f"There is no input {brief(min(unknown))}.")
     if missing := [name for name, key in fields.items() if key.required and name not in given]:
         raise UsageError(f"The input '{missing[0]}' is missing.")
-    no_history = {name: [] for name in history_keys(program) if name in program.inputs and program.inputs[name].required}
+    no_history = {
+        name: [] for name in history_keys(program) if name in program.inputs and program.inputs[name].required
+    }
     return no_history | {name: _checked(f"The input '{name}'", value, fields[name]) for name, value in given.items()}
+
+
+def check_message(program: Program, text: str, files: list[File]) -> None:
+    """For a message that begins a run."""
+    offer = offer_of(program)
+    key = program.inputs[offer.files] if offer.files else None
+    if not text.strip() and not files:
+        raise UsageError("The message is empty.")
+    if offer.message and (objection := program.inputs[offer.message].objection_as_input(text)):
+        raise UsageError(f"The message {objection}")
+    if files and key is None:
+        raise UsageError("This chat takes no files.")
+    if key and key.required and not files and not key.items:
+        raise UsageError("Attach a file to your message.")
+    if key and files[1:] and not key.items:
+        raise UsageError("Attach one file at a time.")
 
 
 def _checked(place: str, value: Json, key: StateKey) -> Json:

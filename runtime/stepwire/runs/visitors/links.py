@@ -96,9 +96,6 @@ class Links:
             # Each model call is charged, and must not wait for the disk. `_write_for_good` does.
             self._database.execute("PRAGMA synchronous = NORMAL")
 
-    def close(self) -> None:
-        self._database.close()
-
     def make(self, graph: str, name: str, limits: LinkLimits) -> Link:
         link = Link(os.urandom(6).hex(), graph, name, time.time(), os.urandom(32), limits)
         self._write_for_good("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", *link[:-1], limits.model_dump_json())
@@ -114,6 +111,9 @@ class Links:
 
     def find(self, link_id: str) -> Link | None:
         return next(iter(self._links("id = ?", link_id)), None)
+
+    def is_revoked(self, link: Link) -> bool:
+        return not self._rows("SELECT 1 FROM links WHERE id = ? AND key IS NOT NULL", link.id)
 
     def in_use(self) -> list[Link]:
         """Newest first."""

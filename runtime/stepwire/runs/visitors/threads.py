@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from stepwire.graph.program import Bundle, Program
@@ -40,7 +40,7 @@ class Threads:
         stored = self._host.ledger.journal.runs(limit, label=(SERVED, [graph.mark]), conversation=(None, conversation))
         specs = (live.run.spec for live in self._host.carrier.live.values())
         live = [spec.id for spec in specs if spec.conversation == conversation and spec.labels[SERVED] == graph.mark]
-        return list(dict.fromkeys([*(summary.run for summary in reversed(stored)), *live]))[-limit:]
+        return list(dict.fromkeys([*(one.run for one in reversed(stored) if one.parent is None), *live]))[-limit:]
 
     def is_open(self, run: str) -> bool:
         return run in self._host.carrier.live or self._host.ledger.summary(run).status in ("running", "waiting")

@@ -116,7 +116,9 @@ def _question_or_answer(run: str, event: Recorded, asked: dict[tuple[str, int], 
             return Line(asked[event.step, event.number], "assistant", question["prompt"])
     elif isinstance(event, CallEnded) and (event.step, event.number) in asked and not event.answer.error:
         answer, name = event.answer.value, line_id(run, event.step, event.number, "answer")
-        return Line(name, "user", "", values=answer) if isinstance(answer, dict) else Line(name, "user", as_text(answer))
+        return (
+            Line(name, "user", "", values=answer) if isinstance(answer, dict) else Line(name, "user", as_text(answer))
+        )
     return None
 
 

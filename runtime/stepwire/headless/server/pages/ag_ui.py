@@ -113,7 +113,12 @@ class Telling:
             elif line.text != sent:
                 if not sent:
                     self._open.add(line.id)
-                    yield {"type": "TEXT_MESSAGE_START", "messageId": line.id, "role": "assistant", "metadata": {"run": run}}
+                    yield {
+                        "type": "TEXT_MESSAGE_START",
+                        "messageId": line.id,
+                        "role": "assistant",
+                        "metadata": {"run": run},
+                    }
                 self._sent[line.id] = line.text
                 yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": line.id, "delta": line.text[len(sent) :]}
             if line.done:

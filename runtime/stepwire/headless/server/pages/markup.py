@@ -47,9 +47,12 @@ class Stretch(TypedDict):
     """None if it is too long or too intricate to format."""
 
 
-async def formatted(request: Request) -> Response:
-    body = await read_body(request, Texts, _MOST_BYTES)
-    return json_response({"texts": await asyncio.to_thread(stretches, body.texts)})
+async def texts_in(request: Request) -> list[str]:
+    return (await read_body(request, Texts, _MOST_BYTES)).texts
+
+
+async def formatted(texts: list[str]) -> Response:
+    return json_response({"texts": await asyncio.to_thread(stretches, texts)})
 
 
 def stretches(texts: list[str]) -> list[list[Stretch]]:

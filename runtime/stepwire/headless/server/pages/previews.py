@@ -16,11 +16,12 @@ from typing_extensions import TypedDict
 from stepwire.debug.sources import Source, Sources
 from stepwire.errors import Failure
 from stepwire.graph.settings import Settings
+from stepwire.headless.server import files
 from stepwire.headless.server.errors import HttpError
 from stepwire.headless.server.web import json_response, read_body
 from stepwire.journal.store import Journal
 from stepwire.runs.visitors.passages import passages_at
-from stepwire.services.search.citations import cited
+from stepwire.services.search.citations import Citation, cited
 from stepwire.values.files import FileValue
 
 _MOST_CHARACTERS = 200_000
@@ -37,17 +38,20 @@ class Cited(Settings):
     target: str = Field(max_length=4000, description="The target of a Markdown link.")
 
 
-async def of_file(file: FileValue, path: Path, page: int) -> Response:
-    source = Source(file)
+async def of_file(file: FileValue, run: str, page: int) -> Response:
+    source, path = Source(file), files.path_of(file, run)
     try:
         return json_response(await asyncio.to_thread(_read, source, path, page))
     except (Failure, ImportError):  # An export has the readers of only those documents that its graph reads.
         raise HttpError(415, f"{source.name} cannot be shown here. Download it instead.") from None
 
 
-async def of_citation(request: Request, journal: Journal, runs: Iterable[str]) -> Response:
+async def citation_in(request: Request) -> Citation | None:
+    return cited((await read_body(request, Cited)).target)
+
+
+async def of_citation(citation: Citation | None, journal: Journal, runs: Iterable[str]) -> Response:
     """The passages that the first of these runs found there, with the picture of their page if they share one."""
-    citation = cited((await read_body(request, Cited)).target)
     for run in runs:
         stored = journal.open(run)
         if citation and (hits := passages_at(stored, citation)):
@@ -67,7 +71,10 @@ def _read(source: Source, path: Path, page: int) -> Preview:
     if source.has_pictures:
         return {"pages": documents.page_count(path, source.name), "picture": _drawn(source, path, page)}
     text = documents.read(path, source.name).text
-    return {"pages": 1, "text": text[:_MOST_CHARACTERS] + "\n\n[Download the file for the rest.]" * (len(text) > _MOST_CHARACTERS)}
+    return {
+        "pages": 1,
+        "text": text[:_MOST_CHARACTERS] + "\n\n[Download the file for the rest.]" * (len(text) > _MOST_CHARACTERS),
+    }
 
 
 def _drawn(source: Source, path: Path, page: int) -> str:

@@ -3,11 +3,12 @@
 import { isObject } from "./api.js";
 import { alertBox, attempt, box, button, element, fill, icon, iconButton, openDialog } from "./dom.js";
 
+/** One that the server keeps, or one that was just chosen. */
 export function isFile(value) {
-  return isObject(value) && Object.keys(value).sort().join() === "media_type,name,sha256,size";
+  return value instanceof File || (isObject(value) && Object.keys(value).sort().join() === "media_type,name,sha256,size");
 }
 
-export function sizeText(size) {
+function sizeText(size) {
   const [unit, bytes] = [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]].find(([, bytes]) => size >= 0.9995 * bytes) ?? ["bytes", 1];
   return `${Number((size / bytes).toPrecision(3))} ${unit}`;
 }
@@ -53,8 +54,22 @@ export class ChosenFiles {
   }
 }
 
-/** A chosen file as the server takes it. */
-export function uploadOf(file) {
+/** The value with each chosen file in it as the server takes one. */
+export async function withUploads(value, mostBytes) {
+  let bytes = 0;
+  async function sendable(part) {
+    if (part instanceof File && (bytes += part.size) > mostBytes) {
+      throw new Error(`The files are too large. The most is ${sizeText(mostBytes)} in all.`);
+    }
+    if (part instanceof File) return uploadOf(part);
+    if (Array.isArray(part)) return Promise.all(part.map(sendable));
+    if (!isObject(part)) return part;
+    return Object.fromEntries(await Promise.all(Object.entries(part).map(async ([name, one]) => [name, await sendable(one)])));
+  }
+  return sendable(value);
+}
+
+function uploadOf(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onerror = () => reject(new Error(`${file.name} cannot be read. Choose it again.`));

@@ -1,0 +1,74 @@
+// The form that answers a question: for the visitor's page and the operator's alike.
+
+import { alertBox, attempt, box, element, labelOf } from "./dom.js";
+import { isFile } from "./files.js";
+import { buildForm } from "./form.js";
+import { Markdown } from "./markdown.js";
+import { showValue } from "./values.js";
+
+/** `send(answer)` may throw an error to show. `files` is the run's `RunFiles`. */
+export function questionForm(question, files, send) {
+  const { fields, choices, answer } = question.call ? approval(question, files) : review(question);
+  const problem = alertBox();
+  const buttons = choices.map(({ label, value, className }) => element("button", { value, className }, label));
+  const deadline = question.deadline && element("small", {}, `Answer by ${timeText(question.deadline)}`);
+  const form = element("form", { noValidate: true }, fields, problem, box("actions", buttons, deadline));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    attempt(form, problem, async () => send(answer(event.submitter.value)));
+  };
+  // Enter in a field would press the first button, and so make a choice that no one made.
+  form.onkeydown = (event) => {
+    if (event.key === "Enter" && event.target.matches("input") && choices.length > 1) event.preventDefault();
+  };
+  const documents = (question.documents ?? []).map((one) => showDocument(one, files));
+  return box(documents.length ? "question beside" : "question", documents.length > 0 && box("documents", documents), form);
+}
+
+function review({ choices, schema, value }) {
+  const form = (schema || !choices.length) && buildForm(schema ?? { type: "string" }, value);
+  const labelled = choices.map((choice) => ({ label: labelOf(choice), value: choice }));
+  return {
+    fields: form?.element,
+    choices: choices.length ? labelled : [{ label: "Send", className: "primary" }],
+    answer: (choice) => (!form ? choice : choices.length ? { ...form.read(), choice } : form.read()),
+  };
+}
+
+function approval({ call, choices }, files) {
+  const labels = { yes: "Approve", no: "Refuse", all: "Approve all" };
+  const labelled = choices.map((value) => ({ label: labels[value], value, className: value === "yes" ? "primary" : "" }));
+  if (!call.schema) return { fields: showValue(call.args, files), choices: labelled, answer: (choice) => choice };
+  const args = buildForm({ ...call.schema, description: "" }, call.args);
+  const asShown = JSON.stringify(attemptToRead(args));
+  const why = { type: "string", title: "Reason, if you refuse", description: "The model is told it." };
+  const reason = buildForm({ properties: { reason: why } }, { reason: "" });
+  return {
+    fields: [args.element, element("hr"), reason.element],
+    choices: labelled,
+    answer(choice) {
+      if (choice === "no") return { choice, ...reason.read() };
+      const now = args.read(); // The form shows defaults that the model left out, which is no change.
+      return JSON.stringify(now) === asShown ? choice : { choice, args: now };
+    },
+  };
+}
+
+function attemptToRead(form) {
+  try {
+    return form.read();
+  } catch {
+    return undefined;
+  }
+}
+
+function showDocument(document, files) {
+  if (isFile(document)) return box("document", files.chip(document), files.viewer(document));
+  return box("document sheet", new Markdown(files.api, files.openSource, document).element);
+}
+
+export function timeText(seconds) {
+  const time = new Date(seconds * 1000);
+  const isToday = time.toDateString() === new Date().toDateString();
+  return time.toLocaleString([], { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
+}

@@ -1,0 +1,64 @@
+// The server's recent runs. Each opens to show its outputs or its error, and can be stopped or carried on.
+
+import { alertBox, attempt, box, button, element, fill, labelOf, openDialog } from "./dom.js";
+import { RunFiles } from "./files.js";
+import { timeText } from "./question.js";
+import { showValue, table } from "./values.js";
+
+export function runsView(api, graphs) {
+  const view = { element: box("runs"), refresh };
+  let shown;
+
+  async function refresh() {
+    const { runs } = await api.json("GET", "runs?limit=100");
+    if (shown === (shown = JSON.stringify(runs))) return;
+    const hint = element("p", { className: "muted" }, "Runs from links, triggers and programs appear here. Make a link under Links, and try it.");
+    const focused = document.activeElement.id;
+    const headings = ["Run", "Status", "Graph", "Started", "Time", "Tokens", "Cost"];
+    fill(view.element, runs.length ? table(headings, runs.map(cellsOf)) : box("empty", element("h2", {}, "No runs yet"), hint));
+    document.getElementById(focused)?.focus();
+  }
+
+  function cellsOf({ run, status, graph, started, ended, seconds, usage }) {
+    return [
+      Object.assign(button(run, () => open(run), "citation"), { id: `run-${run}` }),
+      statusOf(status),
+      graphs.find(({ name }) => name === graph).title,
+      timeText(started),
+      ended && `${seconds.toFixed(seconds < 10 ? 2 : 0)} s`,
+      usage.tokens?.toLocaleString(),
+      usage.cost === null ? "Unknown" : usage.cost !== undefined && dollars(usage.cost),
+    ];
+  }
+
+  function open(run) {
+    const [content, problem] = [box("run"), alertBox()];
+    const dialog = openDialog(`Run ${run}`, content, problem);
+    const act = (label, path, body) => button(label, () => load(() => api.json("POST", `runs/${run}/${path}`, body)));
+    const load = (request) =>
+      attempt(dialog, problem, async () => {
+        const { status, outputs, error, waiting } = await request();
+        fill(
+          content,
+          element("p", {}, statusOf(status)),
+          error && element("p", { className: "problem plain" }, `${error.node ?? "The run"} (${error.kind}): ${error.message}`),
+          waiting.map(({ prompt }) => element("p", { className: "plain" }, prompt)),
+          showValue(outputs, new RunFiles(api, `runs/${run}`), true),
+          ["running", "waiting"].includes(status) && act("Stop this run", "cancel"),
+          ["failed", "stopped"].includes(status) && act("Resume this run", "resume", { background: true }),
+        );
+      });
+    load(() => api.json("GET", `runs/${run}`));
+  }
+
+  return view;
+}
+
+function statusOf(status) {
+  return element("span", { className: `status ${status}` }, labelOf(status));
+}
+
+/** A small cost keeps two digits, and so never reads as nothing. */
+export function dollars(cost) {
+  return `$${cost >= 0.1 || !cost ? cost.toFixed(2) : cost.toLocaleString("en", { maximumSignificantDigits: 2 })}`;
+}
