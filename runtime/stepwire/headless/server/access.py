@@ -1,4 +1,4 @@
-"""What stands before every path, known or not: the origin, the operator's token, and the headers of each response.
+"""What stands before every path, known or not: the origin, the credential, and the headers of each response.
 
 No cookie is ever set. Each request brings its credential in a header, so another site cannot make a browser act for
 someone, and no address that is logged or passed on holds a secret.
@@ -15,11 +15,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stepwire.errors import UsageError
 from stepwire.headless.server.web import error_response
+from stepwire.runs.hosting.graphs import Graphs
+from stepwire.runs.visitors.links import REVOKED, Links
 from stepwire.values import brief
 
-_OPEN_PATHS = ("/", "/health", "/operator")
-_OPEN_FOLDERS = ("/static/", "/g/", "/hooks/")
-"""The last two ask for a credential of their own: a visitor's pass, or a signature."""
+_OPEN = re.compile(r"/(|health|operator|static/[^/]+|g/[^/]+|hooks/.*)")
+"""The pages' own files, and the webhooks, which ask for a signature instead."""
+_OF_A_GRAPH = re.compile(r"/g/(?P<graph>[^/]+)/(?P<rest>.*)")
 _ORIGIN = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
 _UNLESS_SET = {
     b"x-content-type-options": b"nosniff",
@@ -38,7 +40,7 @@ def listed_origins(given: Iterable[str]) -> list[str]:
     return origins
 
 
-def bearer_of(headers: Headers) -> str:
+def _bearer_of(headers: Headers) -> str:
     scheme, _, credential = headers.get("authorization", "").partition(" ")
     return credential.strip() if scheme.lower() == "bearer" else ""
 
@@ -69,20 +71,32 @@ class OriginGuard:
         return origin.partition("://")[2] == headers.get("host") or headers.get("sec-fetch-site") == "same-origin"
 
 
-class TokenGuard:
-    """Keeps everything but the open paths for the operator, and notes in `request.state` whether that is who asks."""
+class CredentialGuard:
+    """Keeps all but the open paths for the operator, and a graph's own for the holders of its links too.
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token.encode()
+    `request.state.visitor` is then who is calling, or None.
+    """
+
+    def __init__(self, app: ASGIApp, token: str, links: Links, graphs: Graphs) -> None:
+        self._app, self._token, self._links, self._graphs = app, token.encode(), links, graphs
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._admits(scope):
+        if scope["type"] == "lifespan" or (refusal := self._refusal(scope)) is None:
             await self._app(scope, receive, send)
         else:
-            message = "Send the server's token in the header `Authorization: Bearer TOKEN`."
-            await error_response(401, message)(scope, receive, send)
+            await error_response(401, refusal)(scope, receive, send)
 
-    def _admits(self, scope: Scope) -> bool:
-        is_operator = hmac.compare_digest(bearer_of(Headers(scope=scope)).encode(), self._token)
-        scope.setdefault("state", {})["is_operator"] = is_operator
-        return is_operator or scope["path"] in _OPEN_PATHS or scope["path"].startswith(_OPEN_FOLDERS)
+    def _refusal(self, scope: Scope) -> str | None:
+        credential, state = _bearer_of(Headers(scope=scope)), scope.setdefault("state", {})
+        state["visitor"] = None
+        if hmac.compare_digest(credential.encode(), self._token) or _OPEN.fullmatch(scope["path"]):
+            return None
+        if not (place := _OF_A_GRAPH.fullmatch(scope["path"])):
+            return "Send the server's token in the header `Authorization: Bearer TOKEN`."
+        visitor = state["visitor"] = self._links.holder_of(credential)
+        graph = self._graphs.by_mark.get(visitor.link.graph) if visitor else None
+        if visitor is None or graph is None or graph.name != place["graph"]:
+            return REVOKED
+        if not visitor.id and place["rest"] != "passes":
+            return f"Exchange the link's secret for a pass first, with POST /g/{graph.name}/passes."
+        return None

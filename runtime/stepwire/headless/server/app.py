@@ -12,13 +12,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from stepwire.errors import StepwireError
-from stepwire.headless.server import bodies, chat_completions, conversations, debugging, runs
-from stepwire.headless.server.access import OriginGuard, TokenGuard, listed_origins
+from stepwire.headless.server import bodies, chat_completions, conversations, debugging, hooks, questions, runs
+from stepwire.headless.server.access import CredentialGuard, OriginGuard, listed_origins
 from stepwire.headless.server.errors import HttpError, status_of
 from stepwire.headless.server.mcp_tools import McpEndpoint
 from stepwire.headless.server.pages import operating, shell, visiting
 from stepwire.headless.server.web import error_response, json_response
 from stepwire.runs.hosting.host import Host
+from stepwire.runs.triggers.served import Triggers
 from stepwire.runs.visitors.links import Links
 
 
@@ -30,6 +31,7 @@ def make_app(
     most_bytes: int,
     most_upload_bytes: int,
     debug: bool,
+    triggers: Triggers | None = None,
     origins: Iterable[str] = (),
 ) -> FastAPI:
     release = version("stepwire")
@@ -45,7 +47,8 @@ def make_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.most_bytes, app.state.most_upload_bytes = most_bytes, most_upload_bytes
-    app.add_middleware(TokenGuard, token=token)
+    links = Links()
+    app.add_middleware(CredentialGuard, token=token, links=links, graphs=host.graphs)
     if origins := listed_origins(origins):
         app.add_middleware(
             CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
@@ -54,10 +57,11 @@ def make_app(
     for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
     runs.add_routes(app, host)
+    questions.add_routes(app, host)
+    hooks.add_routes(app, triggers or Triggers())
     conversations.add_routes(app, host)
     chat_completions.add_routes(app, host)
     debugging.add_routes(app, host, debug)
-    links = Links()
     shell.add_routes(app, origins)
     visiting.add_routes(app, host, links)
     operating.add_routes(app, host, links)
@@ -93,7 +97,7 @@ def make_app(
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, StepwireError):
-        if request.scope["path"].startswith("/g/") and not request.state.is_operator:
+        if request.state.visitor:
             error = visiting.for_a_visitor(error)
         return error_response(status_of(error), str(error), error.headers if isinstance(error, HttpError) else None)
     if isinstance(error, HTTPException):

@@ -12,6 +12,7 @@ from stepwire.graph.settings import Settings
 from stepwire.graph.validation import validated
 from stepwire.runs.hosting.graphs import Graphs
 from stepwire.values import Json, JsonSchema
+from stepwire.values.requests import Question
 
 Conversation = Annotated[str, Field(min_length=1, max_length=256)]
 
@@ -38,12 +39,6 @@ class RunError(BaseModel):
     node: str | None
     kind: str
     message: str
-
-
-class Question(BaseModel):
-    step: str
-    prompt: str
-    choices: list[str]
 
 
 class RunUsage(BaseModel):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from stepwire.errors import UsageError
 from stepwire.files.handle import File
-from stepwire.graph.chat_binding import files_input, history_keys, message_input
+from stepwire.graph.chat_binding import files_input, message_input
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
+from stepwire.runs.hosting.chat_messages import history_keys
 from stepwire.runs.hosting.uploads import decoded_file
 from stepwire.values import Json, brief
 from stepwire.values.files import files_in
@@ -25,6 +26,8 @@ class Offer(NamedTuple):
     """The input that takes a message's files."""
     fields: dict[str, StateKey]
     """The others that a visitor fills in."""
+    histories: list[str]
+    """The inputs that take the conversation so far, which the server gives."""
 
 
 @lru_cache(maxsize=256)
@@ -32,13 +35,14 @@ def offer_of(program: Program) -> Offer:
     """A history is never a field. Nor is a chat's input that has a default, which is the author's to set."""
     history = history_keys(program)
     fields = {name: key for name, key in program.inputs.items() if name not in history}
+    histories = [name for name in history if name in program.inputs and name not in program.conversation_keys]
     if program.graph.chat or history:
         with suppress(UsageError):
-            message = message_input(program, history)
+            message = message_input(program, histories)
             files = files_input(program, [message])
             asked = {name: key for name, key in fields.items() if key.required and name not in (message, files)}
-            return Offer(message, files, asked)
-    return Offer(None, None, fields)
+            return Offer(message, files, asked, histories)
+    return Offer(None, None, fields, histories)
 
 
 def visitor_inputs(program: Program, given: dict[str, Json]) -> dict[str, Json]:
@@ -48,10 +52,7 @@ def visitor_inputs(program: Program, given: dict[str, Json]) -> dict[str, Json]:
         raise UsageError(f"There is no input {brief(min(unknown))}.")
     if missing := [name for name, key in fields.items() if key.required and name not in given]:
         raise UsageError(f"The input '{missing[0]}' is missing.")
-    no_history = {
-        name: [] for name in history_keys(program) if name in program.inputs and program.inputs[name].required
-    }
-    return no_history | {name: _checked(f"The input '{name}'", value, fields[name]) for name, value in given.items()}
+    return {name: _checked(f"The input '{name}'", value, fields[name]) for name, value in given.items()}
 
 
 def check_message(program: Program, text: str, files: list[File]) -> None:

@@ -21,6 +21,8 @@ from stepwire import home, sqlite
 from stepwire.graph.settings import Settings
 from stepwire.values import Json, digest
 
+REVOKED = "This link does not work any more. Ask whoever gave it to you for a new one."
+
 _FORMAT_1 = (
     """CREATE TABLE links (
         id TEXT PRIMARY KEY, graph TEXT NOT NULL, name TEXT NOT NULL, made REAL NOT NULL, key BLOB, limits TEXT NOT NULL
@@ -37,10 +39,12 @@ _HOUR = 3600
 class LinkLimits(Settings):
     """Most are for all of a link's visitors together, since anyone who has the link can become a new visitor."""
 
-    dollars_a_day: float = Field(5, ge=0, le=10**6, description="What its visitors' models may cost in 24 hours.")
-    messages_a_minute: int = Field(120, ge=1, le=10**6, description="From all of its visitors.")
-    visitor_messages_a_minute: int = Field(20, ge=1, le=10**6, description="From any one of them.")
-    upload_megabytes_a_day: int = Field(1000, ge=0, le=10**6, description="What they may upload in 24 hours.")
+    dollars_a_day: float = Field(
+        5, ge=0, le=10**6, title="Dollars a day", description="What models may cost for all of its visitors."
+    )
+    messages_a_minute: int = Field(120, ge=1, le=10**6, title="Messages a minute, from all visitors")
+    visitor_messages_a_minute: int = Field(20, ge=1, le=10**6, title="Messages a minute, from one visitor")
+    upload_megabytes_a_day: int = Field(1000, ge=0, le=10**6, title="Megabytes of uploads a day")
 
 
 class Link(NamedTuple):

@@ -16,6 +16,7 @@ from stepwire.runs.hosting.refusals import ShuttingDown
 from stepwire.runs.hosting.speaking import speech_of
 from stepwire.runs.launcher import HostedRun
 from stepwire.runs.visitors.turns import Line, Turn, read_turn, said_lines
+from stepwire.values.messages import Message, message
 
 MOST_TURNS = 200
 """Older ones are not shown again."""
@@ -26,14 +27,9 @@ _POLL_SECONDS = 1
 class Threads:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._resumed: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._programs: list[tuple[Bundle, Program]] = []
         host.carrier.watchers.append(self._note_resumed)
-
-    def lock(self, conversation: str) -> asyncio.Lock:
-        """Held while a message is taken, so that two at once do not both begin a run."""
-        return self._locks.setdefault(conversation, asyncio.Lock())
 
     def runs(self, graph: ServedGraph, conversation: str, limit: int = MOST_TURNS) -> list[str]:
         """The latest, oldest first. A run that has just begun is not in the journal yet."""
@@ -58,6 +54,11 @@ class Threads:
             turns.append(await self.turn(run))
             await asyncio.sleep(0)  # Other visitors are served while a long conversation is read.
         return turns
+
+    async def history(self, graph: ServedGraph, conversation: str) -> list[Message]:
+        """The words of the turns that finished, for a graph that keeps no history of its own."""
+        turns = [turn for turn in await self.turns(self.runs(graph, conversation)) if turn.standing == "finished"]
+        return [message(line.role, line.text) for turn in turns for line in turn.lines if line.text]
 
     async def follow(self, run: str) -> AsyncIterator[Turn | list[Line]]:
         """What the run has said while it works, and the whole turn whenever it comes to rest.

@@ -15,7 +15,7 @@ from stepwire.headless.server.errors import HttpError
 from stepwire.headless.server.pages.ag_ui import Event, Resumption, RunAgentInput, Telling
 from stepwire.headless.server.pages.streams import told
 from stepwire.headless.server.web import read_body
-from stepwire.runs.hosting.chats import ChatMessage
+from stepwire.runs.hosting.chat_messages import ChatMessage
 from stepwire.runs.hosting.graphs import ServedGraph
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.orders import Order
@@ -55,7 +55,7 @@ class Agent:
         with shown_to_the_caller():
             body = await read_body(request, RunAgentInput, self.most_upload_bytes * 4 // 3 + 2_000_000)
         conversation = caller.conversation(body.thread)
-        async with self.threads.lock(conversation):
+        async with self._host.lock(f"thread {conversation}"):
             latest = self.threads.runs(caller.graph, conversation, 1)
             turn = await self.threads.turn(latest[0]) if latest and self.threads.is_open(latest[0]) else None
             if turn and turn.standing == "waiting":
@@ -80,7 +80,7 @@ class Agent:
 
     async def stop(self, caller: Caller, thread: str) -> None:
         conversation = caller.conversation(thread)
-        async with self.threads.lock(conversation):
+        async with self._host.lock(f"thread {conversation}"):
             latest = self.threads.runs(caller.graph, conversation, 1)
         if latest:
             await self._host.cancel(latest[0])
@@ -96,6 +96,8 @@ class Agent:
             if offer.message and not is_answer:
                 check_message(program, text, files)
         self._admit(caller, [text, *files, *inputs.values()])
+        for name in offer.histories:
+            inputs[name] = await self.threads.history(caller.graph, conversation)
         order = Order(caller.graph, inputs, conversation)
         if not offer.message:
             return await self._host.start(order), ""

@@ -12,8 +12,8 @@ from starlette.responses import Response
 from stepwire.headless.server.pages.ag_ui import Event
 from stepwire.headless.server.web import event_stream
 from stepwire.runs.hosting.refusals import ShuttingDown
+from stepwire.runs.visitors.links import REVOKED
 
-REVOKED = "This link does not work any more. Ask whoever gave it to you for a new one."
 FAULT = "Something went wrong on the server. Try again, or tell whoever gave you this link."
 _CHECK_SECONDS = 0.5
 

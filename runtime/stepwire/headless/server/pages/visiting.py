@@ -1,4 +1,4 @@
-"""The endpoints under /g/GRAPH. Each begins by finding out who is calling."""
+"""The endpoints under /g/GRAPH. `access` has let in only the operator and the holders of that graph's links."""
 
 import asyncio
 import logging
@@ -9,17 +9,16 @@ from fastapi import FastAPI, Query, Request, Response
 
 from stepwire.errors import StepwireError
 from stepwire.headless.server import bodies, files
-from stepwire.headless.server.access import bearer_of
 from stepwire.headless.server.errors import HttpError, status_of
 from stepwire.headless.server.pages import markup, previews
 from stepwire.headless.server.pages.ag_ui import RunAgentInput
 from stepwire.headless.server.pages.agent import Agent, Caller, shown_to_the_caller
-from stepwire.headless.server.pages.streams import FAULT, REVOKED
+from stepwire.headless.server.pages.streams import FAULT
 from stepwire.headless.server.web import json_response
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.refusals import AtCapacity, ShuttingDown
 from stepwire.runs.visitors.inputs import offer_of
-from stepwire.runs.visitors.links import Links, Visitor
+from stepwire.runs.visitors.links import Links
 from stepwire.values.files import FileValue
 
 _log = logging.getLogger("stepwire")
@@ -30,22 +29,8 @@ def add_routes(app: FastAPI, host: Host, links: Links) -> None:
     # Formatting and drawing take threads, of which one link's visitors must not get all.
     turns_at_work: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(2))
 
-    def holder_of(request: Request) -> tuple[Caller, Visitor]:
-        visitor = links.holder_of(bearer_of(request.headers))
-        graph = host.graphs.by_mark.get(visitor.link.graph) if visitor else None
-        if visitor is None or graph is None or graph.name != request.path_params["graph"]:
-            raise HttpError(401, REVOKED)
-        return Caller(graph, visitor), visitor
-
     def caller_of(request: Request) -> Caller:
-        if request.state.is_operator:
-            return Caller(host.graphs.find(request.path_params["graph"]), None)
-        caller, visitor = holder_of(request)
-        if not visitor.id:
-            raise HttpError(
-                401, f"Exchange the link's secret for a pass first, with POST /g/{caller.graph.name}/passes."
-            )
-        return caller
+        return Caller(host.graphs.find(request.path_params["graph"]), request.state.visitor)
 
     def at_work(caller: Caller) -> asyncio.Semaphore:
         return turns_at_work[caller.visitor.link.id if caller.visitor else ""]
@@ -64,43 +49,46 @@ def add_routes(app: FastAPI, host: Host, links: Links) -> None:
     @app.post("/g/{graph}/passes", status_code=201)
     async def make_pass(graph: str, request: Request) -> Response:
         """Give a link's secret as the bearer token, and get a new visitor's `pass`, which the other requests take."""
-        return json_response({"pass": holder_of(request)[1].link.new_pass()}, 201)
+        if (visitor := caller_of(request).visitor) is None:
+            raise HttpError(422, "A pass is made from a link's secret. The server's token needs none.")
+        return json_response({"pass": visitor.link.new_pass()}, 201)
 
     @app.post("/g/{graph}/agent", openapi_extra=bodies.request_body(RunAgentInput.model_json_schema()))
     async def run_agent(graph: str, request: Request) -> Response:
         """AG-UI: take a message, a form or an answer, and give server-sent events."""
         return await agent.run(request, caller_of(request))
 
-    @app.get("/g/{graph}/threads/{thread}")
-    async def connect_to_thread(graph: str, thread: str, request: Request) -> Response:
-        """AG-UI's events: a snapshot of the conversation, and then whatever its last run goes on to say."""
-        return agent.connect(caller_of(request), thread)
-
-    @app.post("/g/{graph}/threads/{thread}/stop")
+    @app.post("/g/{graph}/threads/{thread:path}/stop")
     async def stop_thread(graph: str, thread: str, request: Request) -> Response:
         """Stop the conversation's last run."""
         await agent.stop(caller_of(request), thread)
         return json_response({})
 
-    @app.get("/g/{graph}/threads/{thread}/runs/{run}/files/{sha256}", response_class=Response)
+    @app.get("/g/{graph}/threads/{thread:path}/runs/{run}/files/{sha256}", response_class=Response)
     async def get_visitors_file(graph: str, thread: str, run: str, sha256: str, request: Request) -> Response:
         """The bytes of a file that the conversation shows."""
         return files.download(await file_of(caller_of(request), thread, run, sha256), run)
 
-    @app.get("/g/{graph}/threads/{thread}/runs/{run}/files/{sha256}/preview", include_in_schema=False)
+    @app.get("/g/{graph}/threads/{thread:path}/runs/{run}/files/{sha256}/preview", include_in_schema=False)
     async def preview_visitors_file(
         thread: str, run: str, sha256: str, request: Request, page: Annotated[int, Query(ge=1)] = 1
     ) -> Response:
         async with at_work(caller := caller_of(request)):
             return await previews.of_file(await file_of(caller, thread, run, sha256), run, page)
 
-    @app.post("/g/{graph}/threads/{thread}/runs/{run}/source", include_in_schema=False)
+    @app.post("/g/{graph}/threads/{thread:path}/runs/{run}/source", include_in_schema=False)
     async def preview_visitors_source(thread: str, run: str, request: Request) -> Response:
         runs = runs_up_to(caller := caller_of(request), thread, run)
         with shown_to_the_caller():
             citation = await previews.citation_in(request)
         async with at_work(caller):
             return await previews.of_citation(citation, host.ledger.journal, runs)
+
+    # After the others, since a thread's name may have slashes.
+    @app.get("/g/{graph}/threads/{thread:path}")
+    async def connect_to_thread(graph: str, thread: str, request: Request) -> Response:
+        """AG-UI's events: a snapshot of the conversation, and then whatever its last run goes on to say."""
+        return agent.connect(caller_of(request), thread)
 
     @app.post("/g/{graph}/markdown", include_in_schema=False)
     async def format_for_visitor(request: Request) -> Response:

@@ -1,16 +1,17 @@
 // The page of a chat graph: the conversation, and the box that a message is written in.
 
-import { alertBox, attempt, box, button, element, fill, icon, iconButton, randomId } from "./dom.js";
+import { alertBox, attempt, box, button, element, fill, icon, iconButton, openDialog, randomId } from "./dom.js";
 import { ChosenFiles, isFile, withUploads } from "./files.js";
 import { buildForm } from "./form.js";
 import { Transcript } from "./transcript.js";
 
+const MOST_THREADS = 50;
 const NEAR_THE_END = 80; // Pixels. Someone who has scrolled further up is reading, and is left there.
 
 /** Gives the page's parts. `visit` is as `visitor.js` makes it. */
 export function chatPage(visit) {
   const { about, saved } = visit;
-  const thread = visit.openThread(saved.threads[0]);
+  const thread = visit.openThread(saved.current);
   const fields = about.inputs.required.length > 0 && buildForm(about.inputs, saved.inputs);
   const details = fields && element("details", { className: "card", open: true }, element("summary", {}, "About this conversation"), fields.element);
   const welcome = box("welcome", visit.logo(), element("h2", {}, about.title), element("p", { className: "muted" }, about.description || "Write a message to begin."));
@@ -29,13 +30,16 @@ export function chatPage(visit) {
     const message = { id: randomId(), role: "user", content: parts.length ? [{ type: "text", text }, ...parts] : text };
     const shown = { content: text, metadata: files.length ? { values: { files } } : undefined };
     const typed = Object.entries(inputs).filter(([, value]) => ![value].flat().some(isFile));
-    visit.save({ threads: [thread.id], inputs: { ...saved.inputs, ...Object.fromEntries(typed) } });
+    remember(visit, thread.id, text || files[0].name);
+    visit.save({ inputs: { ...saved.inputs, ...Object.fromEntries(typed) } });
     keepInView();
     await thread.send({ messages: [message], forwardedProps: { inputs: sent.inputs } }, shown);
     if (details) details.open = false;
   });
 
-  const again = button([icon("add"), element("span", {}, "New conversation")], () => visit.startAgain(), "quiet");
+  const again = button([icon("add"), element("span", {}, "New conversation")], () => visit.goTo(), "quiet");
+  const earlier = button([icon("clock"), element("span", {}, "Earlier")], () => chooseEarlier(visit), "quiet");
+  earlier.hidden = saved.threads.every((id) => id === thread.id);
   const show = () => {
     welcome.hidden = thread.messages.size > 0 || thread.state === "connecting";
     again.hidden = !thread.messages.size;
@@ -44,7 +48,22 @@ export function chatPage(visit) {
   show();
   const main = element("main", { className: "chat" }, scroller, box("column", composer.element));
   if (about.files) composer.files.takeDropsOn(main);
-  return { action: again, main, focus: composer.input };
+  return { actions: [earlier, again], main, focus: composer.input };
+}
+
+function remember({ saved, save }, id, firstWords) {
+  const threads = [...new Set([id, ...saved.threads])].slice(0, MOST_THREADS);
+  const titles = Object.fromEntries(threads.map((one) => [one, saved.titles[one] ?? firstWords.slice(0, 80)]));
+  save({ current: id, threads, titles });
+}
+
+function chooseEarlier({ saved, goTo }) {
+  const choose = (id) => {
+    dialog.close();
+    goTo(id);
+  };
+  const dialog = openDialog("Your conversations", box("threads", saved.threads.map((id) => button(saved.titles[id], () => choose(id), "bare"))));
+  dialog.classList.add("narrow");
 }
 
 function readOpening(details, fields) {

@@ -65,7 +65,7 @@ function labelled(control, schema, initial, { label, required, depth }) {
   const isWhole = depth === 0 && control.isObject;
   const title = [schema.title && !isWhole ? schema.title : label, !required && initial == null && element("small", {}, " optional")];
   const made = input
-    ? box(`field ${input.type ?? ""}`, element("label", { htmlFor: id }, title), hint, control.element ?? input, problem)
+    ? box(input.type === "checkbox" ? "field checkbox" : "field", element("label", { htmlFor: id }, title), hint, control.element ?? input, problem)
     : element("fieldset", { className: isWhole ? "whole" : "field" }, !isWhole && element("legend", {}, title), hint, control.element, problem);
   problem.id = `${id}-problem`;
   if (input) Object.assign(input, { id, ariaRequired: required }).setAttribute("aria-describedby", `${id}-hint ${problem.id}`);

@@ -6,8 +6,8 @@ import { buildForm } from "./form.js";
 import { Markdown } from "./markdown.js";
 import { showValue } from "./values.js";
 
-/** `send(answer)` may throw an error to show. `files` is the run's `RunFiles`. */
-export function questionForm(question, files, send) {
+/** `send(answer)` may throw an error to show. `files` is the run's `RunFiles`. `context` goes with the documents. */
+export function questionForm(question, files, send, ...context) {
   const { fields, choices, answer } = question.call ? approval(question, files) : review(question);
   const problem = alertBox();
   const buttons = choices.map(({ label, value, className }) => element("button", { value, className }, label));
@@ -21,7 +21,7 @@ export function questionForm(question, files, send) {
   form.onkeydown = (event) => {
     if (event.key === "Enter" && event.target.matches("input") && choices.length > 1) event.preventDefault();
   };
-  const documents = (question.documents ?? []).map((one) => showDocument(one, files));
+  const documents = [...(question.documents ?? []).map((one) => showDocument(one, files)), ...context];
   return box(documents.length ? "question beside" : "question", documents.length > 0 && box("documents", documents), form);
 }
 
@@ -35,16 +35,19 @@ function review({ choices, schema, value }) {
   };
 }
 
-function approval({ call, choices }, files) {
+function approval({ call, choices, prompt }, files) {
+  // The prompt spells such characters out.
+  const hidden = /[\p{Cf}\p{Zl}\p{Zp}]/u.test(JSON.stringify(call.args)) && `These arguments have characters that do not show. ${prompt}`;
+  const warning = hidden && element("p", { className: "problem plain" }, hidden);
   const labels = { yes: "Approve", no: "Refuse", all: "Approve all" };
   const labelled = choices.map((value) => ({ label: labels[value], value, className: value === "yes" ? "primary" : "" }));
-  if (!call.schema) return { fields: showValue(call.args, files), choices: labelled, answer: (choice) => choice };
+  if (!call.schema) return { fields: [warning, showValue(call.args, files)], choices: labelled, answer: (choice) => choice };
   const args = buildForm({ ...call.schema, description: "" }, call.args);
   const asShown = JSON.stringify(attemptToRead(args));
   const why = { type: "string", title: "Reason, if you refuse", description: "The model is told it." };
   const reason = buildForm({ properties: { reason: why } }, { reason: "" });
   return {
-    fields: [args.element, element("hr"), reason.element],
+    fields: [warning, args.element, element("hr"), reason.element],
     choices: labelled,
     answer(choice) {
       if (choice === "no") return { choice, ...reason.read() };

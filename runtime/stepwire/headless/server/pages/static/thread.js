@@ -17,14 +17,25 @@ export class Thread extends EventTarget {
   #retryMs = 0;
   #timer;
 
-  /** It tells of "change", of "done" when a response ends well, and of "revoked". */
+  /** It tells of "change" and of "revoked". */
   constructor(api, id = randomId()) {
     super();
-    Object.assign(this, { api, id, path: `threads/${id}` });
+    Object.assign(this, { api, id, path: `threads/${encodeURIComponent(id)}` });
   }
 
   get isWaiting() {
     return this.state === "busy" && [...this.messages.values()].at(-1)?.content?.standing === "waiting";
+  }
+
+  /** Only the messages so far, to look at. */
+  async read() {
+    const signal = this.#begin();
+    for await (const event of eventsOf(await this.api.request("GET", this.path, undefined, signal))) {
+      if (event.type !== "MESSAGES_SNAPSHOT") continue;
+      this.#take({ ...event, messages: event.messages.filter(({ activityType }) => activityType !== "standing") });
+      this.#change({ state: "idle" });
+      return this.close();
+    }
   }
 
   async connect() {
@@ -115,7 +126,6 @@ export class Thread extends EventTarget {
     if (code === "revoked") return this.dispatchEvent(new Event("revoked"));
     if (code === "restarting" || code === "fault") throw new Error(code);
     this.#change({ state: "idle", interrupts: outcome?.interrupts ?? [] });
-    this.dispatchEvent(new Event("done"));
     const deadlines = this.interrupts.filter((one) => one.expiresAt).map((one) => Date.parse(one.expiresAt));
     if (deadlines.length) this.#connectIn(Math.max(Math.min(...deadlines) - Date.now(), 0) + 1000);
   }

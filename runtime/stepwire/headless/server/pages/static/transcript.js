@@ -18,6 +18,7 @@ export class Transcript {
   /** With `isChat`, a question that takes plain text has no form, since the next message answers it. */
   constructor(thread, isChat) {
     Object.assign(this, { thread, isChat });
+    this.element.classList.toggle("bubbles", isChat);
     thread.addEventListener("change", () => this.#show());
   }
 
@@ -64,7 +65,7 @@ export class Transcript {
     if (role === "user") {
       const text = content && element("p", { className: "plain", dir: "auto" }, content);
       const values = metadata?.values && this.#valuesOf(metadata.values, files);
-      return { element: text || values ? box("message user", speaker("You:"), text, values) : box() };
+      return { element: text || values ? box("message user", speaker("Visitor:"), text, values) : box() };
     }
     if (activityType === "outputs") return { element: box("message outputs", this.#valuesOf(content, files, true)) };
     const { standing, text } = content;

@@ -11,8 +11,8 @@ const secret = location.hash.slice(1);
 const base = `g/${location.pathname.split("/").at(-1)}/`;
 const storageKey = `stepwire ${secret.split(".")[0]}`;
 
-/** What this browser keeps of a link: its pass, its threads, and what was filled in for a chat. */
-const saved = { threads: [] };
+/** What this browser keeps of a link: its pass, its threads with their titles, the current one, and what was filled in for a chat. */
+const saved = { threads: [], titles: {} };
 let threads = [];
 
 // A browser that refuses storage, as in a frame, still works until the page is closed.
@@ -64,14 +64,15 @@ function show(api, about) {
       else thread.state = "idle";
       return thread;
     },
-    startAgain() {
-      save({ threads: [] });
+    /** Opens a chat's thread, or without an id a new one. */
+    goTo(id) {
+      save({ current: id });
       show(api, about);
     },
   };
-  const { main, action, focus } = (about.is_chat ? chatPage : jobPage)(visit);
+  const { main, actions, focus } = (about.is_chat ? chatPage : jobPage)(visit);
   document.title = about.title;
-  fill(page, element("header", { className: "bar" }, box("column", logo(), element("h1", {}, about.title), action)), main);
+  fill(page, element("header", { className: "bar" }, box("column", logo(), element("h1", {}, about.title), actions)), main);
   if (hasKeyboard()) focus?.focus();
 }
 
@@ -79,7 +80,9 @@ async function start() {
   try {
     if (!/^[\w.]+$/.test(secret)) return showRefusal();
     load();
-    if (!saved.pass) save(await new Api(base, secret).json("POST", "passes"));
+    const made = saved.pass ? null : await new Api(base, secret).json("POST", "passes");
+    load(); // Another tab may have been quicker.
+    if (!saved.pass) save(made);
     const api = new Api(base, saved.pass);
     show(api, await api.json("GET", "about"));
   } catch (error) {

@@ -1,9 +1,12 @@
 // What waits for the operator, across all runs: a list, and the form of the question that is chosen in it.
 
+import { Api } from "./api.js";
 import { announce, box, button, element, fill, icon, showInOrder } from "./dom.js";
 import { RunFiles } from "./files.js";
 import { Markdown } from "./markdown.js";
 import { questionForm, timeText } from "./question.js";
+import { Thread } from "./thread.js";
+import { Transcript } from "./transcript.js";
 
 const MOST_LISTED = 200;
 
@@ -67,9 +70,18 @@ export function waitingView(api, graphs, showTotal) {
       announce("Answered");
       await refresh();
     };
+    const context = question.conversation && !question.documents ? [conversationOf(question)] : [];
     const heading = question.call ? element("h2", {}, `Approve ${question.call.tool}?`) : new Markdown(api, files.openSource, question.prompt).element;
     const place = element("small", {}, `${placeOf(question)} · run ${question.run}`);
-    return element("article", { tabIndex: -1 }, element("header", {}, heading, place), questionForm(question, files, send));
+    return element("article", { tabIndex: -1 }, element("header", {}, heading, place), questionForm(question, files, send, ...context));
+  }
+
+  /** What led to the question, as the person in the chat saw it. */
+  function conversationOf({ graph, conversation }) {
+    const thread = new Thread(new Api(`g/${encodeURIComponent(graph)}/`, api.credential), conversation);
+    const sheet = element("div", { className: "sheet", tabIndex: 0 }, new Transcript(thread, true).element);
+    thread.read().catch((error) => fill(sheet, element("p", { className: "problem" }, error.message)));
+    return element("section", { className: "document conversation" }, element("h3", {}, "The conversation"), sheet);
   }
 
   return view;
