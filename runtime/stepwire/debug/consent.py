@@ -48,12 +48,7 @@ def _name_of(request: Json) -> str | None:
 
 def _node_around(step: str, program: Program) -> str:
     """The path of the step's node. For an agent's call, that is the agent."""
-    names = node_path(step).split("/")
-    for depth, name in enumerate(names, 1):
-        if name not in program.included:
-            return "/".join(names[:depth])
-        program = program.included[name]
-    return "/".join(names)
+    return program.trail(node_path(step))[-1].path
 
 
 class StandingConsents:

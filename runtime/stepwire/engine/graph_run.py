@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from stepwire.engine.branch_ends import BranchEnds
 from stepwire.engine.conversation_writes import conversation_changes, input_change
-from stepwire.engine.events import Caught, GraphEntered, node_path
+from stepwire.engine.events import Caught, GraphEntered, node_of, node_path
 from stepwire.engine.execution import Executor
 from stepwire.engine.routing import is_usable, route, why_skipped
 from stepwire.engine.scheduler import Branch, Scheduler
@@ -43,8 +43,11 @@ class Finished(NamedTuple):
 
 
 async def run_included(executor: Executor, step: Step, inputs: dict[str, Json]) -> dict[str, Json]:
-    """The graph around a subgraph node holds the subgraph's conversation keys, each as `node/key`."""
-    name = step.node.id
+    """Runs a subgraph node's graph or, in a nested step, the graph tool that the step is named after.
+
+    The graph around it holds its conversation keys, each as `node/key` or `node/tool/key`.
+    """
+    name = f"{step.node.id}/{node_of(step.step)}" if step.work else step.node.id
     program = step.scope.program.included[name]
     program.check_inputs(inputs)
     held = ((key, step.lookup(f"{name}/{key}")) for key in sorted(program.conversation_keys))

@@ -11,10 +11,5 @@ from stepwire.graph.program import Program
 def check_nodes(root: Program, paths: Iterable[str], purpose: str) -> None:
     """Refuse a path that leads to no node, since its mock or fault would silently do nothing."""
     for path in paths:
-        program = root
-        for name in path.split("/"):
-            if name not in program.plan.number:
-                raise UsageError(f"There is no node '{path}' to {purpose}.{suggestion(name, program.plan.ids)}")
-            if name not in program.included:
-                break
-            program = program.included[name]
+        if (last := root.trail(path)[-1]).node is None:
+            raise UsageError(f"There is no node '{path}' to {purpose}.{suggestion(last.name, last.program.plan.ids)}")

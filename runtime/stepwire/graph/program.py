@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import NotRequired
+from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -17,6 +18,8 @@ from stepwire.graph.node import Node
 from stepwire.graph.plan import Plan
 from stepwire.graph.validation import parse_node, program_problems, shape_problems, validated
 from stepwire.values import Json
+from stepwire.values.handoffs import HANDOFFS
+from stepwire.values.operations import Op
 
 MAX_GRAPH_NESTING = 20
 UNSAVED = "untitled.json"
@@ -33,6 +36,18 @@ class Bundle(TypedDict):
     files: dict[str, Document]
     functions: NotRequired[list[str]]
     """The names of the Python functions that were handed over as tools."""
+
+
+class Stop(NamedTuple):
+    """A node on the way along a path."""
+
+    program: Program
+    name: str
+    path: str
+
+    @property
+    def node(self) -> Node | None:
+        return self.program.node(self.name) if self.name in self.program.plan.number else None
 
 
 class Program:
@@ -64,7 +79,9 @@ class Program:
             [node.id for node in self.nodes if node.role in ("start", "catch")],
         )
         self.included: dict[str, Program] = {}
-        """Its subgraphs, by the id of the node that runs each."""
+        """Its subgraphs, by the path of the steps that run each: a node's id, or `node/tool` for a graph tool."""
+        self.graph_tools: dict[str, Program] = {}
+        """The graphs among its tools, by name."""
         self.depth = 0
         """How many levels of subgraphs it has."""
 
@@ -93,7 +110,7 @@ class Program:
 
     @cached_property
     def key_rules(self) -> dict[str, KeyRule]:
-        return {name: key.rule for name, key in self.keys.items()}
+        return {name: key.rule for name, key in self.keys.items()} | {HANDOFFS: (Op.APPEND, None, False)}
 
     @cached_property
     def conversation_keys(self) -> frozenset[str]:
@@ -115,14 +132,23 @@ class Program:
     def node(self, name: str) -> Node:
         return self.nodes[self.plan.number[name]]
 
-    def around(self, path: str) -> Program:
-        """The graph that holds the node at a path such as `refund/check`, or the node that the path leads into."""
-        program = self
-        for node in path.split("/")[:-1]:
-            if node not in program.included:
+    def trail(self, path: str) -> list[Stop]:
+        """The nodes along a path such as `refund/check`, outermost first. The last may be one that its graph lacks.
+
+        A path may go on into a node's own nested steps, as `desk/model` does. The trail then ends at that node.
+        """
+        program, names, place, stops = self, path.split("/"), 0, []
+        while place < len(names):
+            stops.append(Stop(program, names[place], "/".join(names[: place + 1])))
+            size = next((size for size in (1, 2) if "/".join(names[place : place + size]) in program.included), 0)
+            if not size:
                 break
-            program = program.included[node]
-        return program
+            program, place = program.included["/".join(names[place : place + size])], place + size
+        return stops
+
+    def around(self, path: str) -> Program:
+        """The graph that holds the node at a path, or the node that the path leads into."""
+        return self.trail(path)[-1].program if "/" in path else self
 
     @cached_property
     def family(self) -> dict[str, Program]:
@@ -212,7 +238,7 @@ def _problems(program: Program, inside: tuple[str, ...], seen: set[str]) -> Iter
     yield from (problem._replace(inside=inside) for problem in program_problems(program))
     for node, inner in program.included.items():
         if inner.key not in seen:
-            yield from _problems(inner, (*inside, node), seen)
+            yield from _problems(inner, (*inside, *node.split("/")), seen)
 
 
 def _parse(document: Document) -> tuple[Graph, list[Node]]:
@@ -252,23 +278,46 @@ class _Loader:
             raise GraphError([too_deep])
         program = Program(self, document, file, key, around)
         self._open.append(key)
+        self._load_graph_tools(program)
         for node in program.nodes:
+            for name in _graph_tools_of(node, program):
+                program.included[f"{node.id}/{name}"] = program.graph_tools[name]
             if (included := node.included()) is None:
                 continue
             try:
                 if isinstance(included, str):
-                    relative = posixpath.join(posixpath.dirname(file), included.replace("\\", "/"))
-                    inner = self.load(posixpath.normpath(relative))
+                    program.included[node.id] = self._load_beside(file, included)
                 else:
-                    inner = self._build(included, file, f"{key}#{node.id}", program)
+                    program.included[node.id] = self._build(included, file, f"{key}#{node.id}", program)
             except GraphError as error:
                 raise GraphError([_within(node, problem) for problem in error.problems]) from None
-            program.included[node.id] = inner
-            program.depth = max(program.depth, inner.depth + 1)
         self._open.pop()
+        program.depth = max((inner.depth + 1 for inner in program.included.values()), default=0)
         if program.depth > MAX_GRAPH_NESTING:
             raise GraphError([too_deep])
         return program
+
+    def _load_beside(self, file: str, relative: str) -> Program:
+        return self.load(posixpath.normpath(posixpath.join(posixpath.dirname(file), relative.replace("\\", "/"))))
+
+    def _load_graph_tools(self, program: Program) -> None:
+        for name, source in program.tools.items():
+            try:
+                if source.graph:
+                    program.graph_tools[name] = self._load_beside(program.file, source.graph)
+            except GraphError as error:
+                raise GraphError([_of_tool(name, problem) for problem in error.problems]) from None
+
+
+def _graph_tools_of(node: Node, program: Program) -> list[str]:
+    """Those that the node names, or that fit a pattern which it names."""
+    named = node.names_of("tool") if program.graph_tools else []
+    return [name for name in program.graph_tools if any(fnmatchcase(name, pattern) for pattern in named)]
+
+
+def _of_tool(name: str, problem: Problem) -> Problem:
+    place = f" at '{'/'.join((*problem.inside, problem.node))}'" if problem.node else ""
+    return Problem(problem.severity, None, f"The graph of the tool '{name}'{place}: {problem.message}", "tools")
 
 
 def _within(node: Node, problem: Problem) -> Problem:

@@ -30,6 +30,9 @@ class ProgramView(Protocol[NodeType]):
     def included(self) -> Mapping[str, ProgramView[NodeType]]: ...
 
     @property
+    def graph_tools(self) -> Mapping[str, ProgramView[NodeType]]: ...
+
+    @property
     def inputs(self) -> Mapping[str, StateKey]: ...
 
     @property

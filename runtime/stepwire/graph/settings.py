@@ -257,7 +257,9 @@ def _changed(value: Json, kind: str, change: Callable[[str, str], str], is_text:
     if is_text and isinstance(text := _joined(value), str):  # A template's block may span lines.
         return value if (new := change(text, kind)) == text else new.split("\n")
     if isinstance(value, list):
-        return [_changed(item, kind, change) for item in value]
+        # An object in a list of names has settings of its own, and its keys are no names.
+        holds_names = kind not in TEMPLATE_KINDS
+        return [item if holds_names and isinstance(item, dict) else _changed(item, kind, change) for item in value]
     if isinstance(value, dict) and kind in TEMPLATE_KINDS:
         return {key: _changed(item, kind, change) for key, item in value.items()}
     if isinstance(value, dict) and kind != "graph":

@@ -18,10 +18,10 @@ def planned_steps(program: Program, known: dict[str, int] | None = None) -> int:
     """
     known = {} if known is None else known
     plan, steps = program.plan, [1] * len(program.nodes)
-    for node, inner in program.included.items():
+    for path, inner in program.included.items():
         if inner.key not in known:
             known[inner.key] = planned_steps(inner, known)
-        steps[plan.number[node]] += known[inner.key]
+        steps[plan.number[path.partition("/")[0]]] += known[inner.key]
     for head, loop in plan.loops.items():
         back = [wire for wire in plan.incoming[head] if wire.number in plan.rounds]
         ends_by_limit = all("limit" in plan.outgoing[wire.source] for wire in back)

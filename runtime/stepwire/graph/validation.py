@@ -147,7 +147,7 @@ def _template_problems(program: NodeGraph, node: Node, source: Source, suggestio
         yield Problem("error", node.id, f"{setting}: {failure.message}", setting)
         return
     has_items = node.traits.for_each is not None and setting != "for_each"
-    for name in sorted(parsed.names - program.known_keys) if parsed else ():
+    for name in sorted((parsed.names - program.known_keys).difference(node.local_names(setting))) if parsed else ():
         if name == "secrets":
             remedy = "A secret can stand only in tool arguments and MCP settings, as plain {{ secrets.NAME }}."
             yield Problem("error", node.id, f"{setting}: {remedy}", setting)

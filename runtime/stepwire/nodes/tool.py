@@ -1,13 +1,15 @@
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Literal, cast
 
 from stepwire.errors import Failure, Problem, suggestion
 from stepwire.graph.context import Context
 from stepwire.graph.node import KnownShapes, NodeGraph, Requirements, WorkNode
 from stepwire.graph.settings import setting
+from stepwire.graph.validation import SECRET
 from stepwire.prompting.repetition import check_repetition
 from stepwire.services.tools.catalog import is_template, tool_problems
+from stepwire.services.tools.graphs import NO_FALLBACKS, NO_SECRETS, is_graph_tool, run_graph_tool
 from stepwire.services.tools.tool import allowed, is_pattern
 from stepwire.values import Json, JsonSchema, as_text, brief
 from stepwire.values.files import FILE_SCHEMA
@@ -18,7 +20,7 @@ _RESULTS = {"read_csv": _TABLE, "get_file": FILE_SCHEMA}
 
 
 class ToolNode(WorkNode):
-    """Calls a Python function, a tool of an MCP server, or a built-in tool."""
+    """Calls a Python function, a tool of an MCP server, a graph, or a built-in tool."""
 
     label = "Tool"
     category = "Tools"
@@ -66,14 +68,19 @@ class ToolNode(WorkNode):
         if self.fallbacks:
             request["fallbacks"] = {"tools": self.fallbacks, "prefer": self.prefer, "idempotent": self.idempotent}
         if not self._is_templated:
-            return await context.call(CallKind.TOOL, request, idempotent=self.idempotent)
+            return await self._call(context, request)
         try:
-            result = await context.call(CallKind.TOOL, self._permitted(request), idempotent=self.idempotent)
+            result = await self._call(context, self._permitted(request))
         except Failure as failure:
             _guard(context, request, failure.as_json())
             raise
         _guard(context, request, result)
         return result
+
+    async def _call(self, context: Context, request: ToolRequest) -> Json:
+        if is_graph_tool(context.program, request["tool"]):
+            return await context.nested(request["tool"], partial(run_graph_tool, request))
+        return await context.call(CallKind.TOOL, request, idempotent=self.idempotent)
 
     def _permitted(self, request: ToolRequest) -> ToolRequest:
         name = request["tool"]
@@ -98,9 +105,14 @@ class ToolNode(WorkNode):
                 yield Problem("error", self.id, f"'{name}' is a pattern. Name one tool.", place)
             else:
                 yield from tool_problems(program, self.id, place, name, args)
+        for name in (name for name in program.graph_tools if allowed(name, self.names_of("tool"))):
+            if self.fallbacks:
+                yield Problem("error", self.id, f"'{name}' {NO_FALLBACKS}", "fallbacks")
+            elif name == self.tool and SECRET.search(as_text(self.args)):
+                yield Problem("error", self.id, f"'{name}' {NO_SECRETS}", "args")
 
     def result_shape(self, known: KnownShapes) -> JsonSchema:
-        return {} if self.fallbacks else _RESULTS.get(self.tool, {})
+        return {} if self.fallbacks else known.of_included(f"{self.id}/{self.tool}") or _RESULTS.get(self.tool, {})
 
     def has_fallbacks(self) -> bool:
         return bool(self.fallbacks)

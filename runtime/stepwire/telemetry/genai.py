@@ -50,12 +50,9 @@ def run(program: Program, spec: RunSpec) -> tuple[str, Attributes]:
 def step(program: Program, step: str) -> tuple[str, Attributes]:
     path, name = node_path(step), node_of(step)
     attributes: Attributes = {"stepwire.step": step, "stepwire.node": path}
-    graph = program
-    for around in path.split("/")[:-1]:
-        if around not in graph.included:
-            return f"step {name}", attributes
-        graph = graph.included[around]
-    node = graph.node(name)
+    last = program.trail(path)[-1]
+    if last.path != path or (node := last.node) is None:
+        return f"step {name}", attributes
     attributes["stepwire.node.type"] = node.type
     if node.is_agent():
         return f"invoke_agent {name}", attributes | {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}

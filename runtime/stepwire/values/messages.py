@@ -73,6 +73,10 @@ class Message(TypedDict):
     """In a tool's message: the call that it answers."""
     reasoning_state: NotRequired[ReasoningState]
     """In an assistant's message that calls tools."""
+    handoff: NotRequired[str]
+    """In the result of a call that handed the conversation off: the port."""
+    route: NotRequired[dict[str, str]]
+    """In a sticky team's answer: the way by which the turn came to the agent that gave it."""
 
 
 # The order of keys is part of a request's fingerprint. Keep it, or earlier runs' answers are no longer reused.

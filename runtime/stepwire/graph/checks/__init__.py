@@ -53,9 +53,10 @@ def _warnings(program: Program, inside: tuple[str, ...], seen: set[str], step_li
             yield from (problem._replace(inside=inside) for problem in problems)
         except RecursionError:
             yield Problem("warning", None, "A template is nested too deeply to be checked. Split it.", inside=inside)
-    for node, inner in program.included.items():
+    for path, inner in program.included.items():
         if inner.key not in seen:
+            scope = (*inside, *path.split("/"))
             if inner.file != program.file:  # An inline graph was searched with the document around it.
                 for key in find_typed_keys(inner.document):
-                    yield key.problem()._replace(inside=(*inside, node, *key.inside))
-            yield from _warnings(inner, (*inside, node), seen, step_limit)
+                    yield key.problem()._replace(inside=(*scope, *key.inside))
+            yield from _warnings(inner, scope, seen, step_limit)

@@ -247,6 +247,8 @@ class Simulation:
             return writes[0] if len(writes) == 1 else None
 
         for key in self._followed.intersection(node.writes()):
+            if key == node.result_key() and port in node.traits.handoff_ports:
+                continue
             write = Write(here.step.number, node.id)
             if key == node.result_key():
                 merge = self._program.graph.state[key].merge if key in self._program.graph.state else "replace"

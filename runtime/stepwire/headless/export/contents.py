@@ -80,7 +80,7 @@ class Contents:
         access = document.get("access") or {}
         places: list[tuple[Json, str | int]] = [(access, "folder"), *_items(access.get("data"))]
         for name, source in document.get("tools", {}).items():
-            places += [(source, "python"), *_items(source.get("data"))]
+            places += [(source, "python"), (source, "graph"), *_items(source.get("data"))]
             if server := source.get("mcp"):
                 places += self._server_paths(name, server, file.parent)
         for node in document["nodes"]:

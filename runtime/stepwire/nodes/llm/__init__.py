@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar
 
 from stepwire.errors import Problem
@@ -6,15 +6,16 @@ from stepwire.graph.context import Context
 from stepwire.graph.node import KnownShapes, NodeGraph, Requirements
 from stepwire.graph.settings import inserting
 from stepwire.graph.templates import Lookup, texts_in
-from stepwire.nodes.llm.prompt import attachments, rendered_prompt
-from stepwire.nodes.llm.settings import LlmSettings
-from stepwire.nodes.llm.turn import Turn
+from stepwire.nodes.llm.problems import handoff_problems, tool_problems
+from stepwire.nodes.llm.prompt import attachments
+from stepwire.nodes.llm.settings import ARGS, NEXT, LlmSettings, handoff_result
+from stepwire.nodes.llm.turn import Turn, begin_turn
 from stepwire.prompting.chat_history import check_messages
 from stepwire.prompting.corrections import SCHEMA_PACKAGES
 from stepwire.services.schemas import schema_fault
-from stepwire.services.tools.tool import allowed
 from stepwire.values import Json, JsonSchema
 from stepwire.values.files import FileValue
+from stepwire.values.handoffs import HANDOFFS
 from stepwire.values.requests import CallKind, ModelRequest, model_request
 
 _TOOLS_WITHOUT_FILES = {"calculator", "date_time"}
@@ -30,9 +31,10 @@ class LlmNode(LlmSettings):
     card_hue = "violet"
     palette_words = (
         "model prompt agent chat ai openai gpt claude generate summarize summarise translate extract extractor "
-        "parameter structured output json vision image chain"
+        "parameter structured output json vision image chain handoff team supervisor"
     )
     palette_order = 10
+    fixed_ports = (NEXT,)
     has_prompt = True
     answers_questions = True
     starter: ClassVar[dict[str, Json]] = {"prompt": "Say hello in one sentence."}
@@ -41,12 +43,17 @@ class LlmNode(LlmSettings):
         return await Turn(self, context).run()
 
     def stand_in(self, context: Context, result: Json) -> None:
-        if self.history and self.record and self.for_each is None:
-            Turn(self, context).record(result)
+        if (port := self.port_for(result)) != NEXT:
+            Turn(self, context).hand_off(port)
+        elif self.for_each is None and ((self.history and self.record) or context.read(HANDOFFS)):
+            Turn(self, context).answer(result)
+
+    def port_for(self, result: Json) -> str:
+        return next((port for port in self.traits.handoff_ports if result == handoff_result(port)), NEXT)
 
     def first_request(self, lookup: Lookup, file_at: Callable[[str], FileValue] | None = None) -> ModelRequest:
         files = [file_at and file_at(one) if isinstance(one, str) else one for one in attachments(self, lookup)]
-        prompt = rendered_prompt(self, lookup).with_files([file for file in files if file]).within(self)
+        prompt = begin_turn(self, [file for file in files if file], lookup).prompt.within(self)
         check_messages(prompt.history.turns, self.history or "")
         return model_request(self.model_options(), prompt.messages())
 
@@ -63,7 +70,8 @@ class LlmNode(LlmSettings):
             if not (example.user.strip() and example.assistant.strip()):
                 message = f"Example {number} is not sent, as it needs both a user's message and an answer."
                 yield Problem("warning", self.id, message, "examples")
-        yield from self._tool_problems(program)
+        yield from tool_problems(self, program)
+        yield from handoff_problems(self, program)
         if self.history is None:
             for name in ("window", "summarize", "message"):
                 if getattr(self, name) is not None and getattr(self, name) is not False:
@@ -74,17 +82,6 @@ class LlmNode(LlmSettings):
         elif self.history == self.result_key():
             message = "The answer is added to the history as a message already. Choose another key for the output."
             yield Problem("error", self.id, message, "output")
-
-    def _tool_problems(self, program: NodeGraph) -> Iterator[Problem]:
-        if self.tools or self.approve:
-            from stepwire.services.tools.catalog import tool_problems
-
-            for place, names in (("tools", self.tools), ("approve", self.approve)):
-                for name in names:
-                    yield from tool_problems(program, self.id, place, name)
-            for name in self.approve:
-                if not allowed(name, self.tools) and not any(allowed(tool, [name]) for tool in self.tools):
-                    yield Problem("warning", self.id, f"'{name}' is not among this node's tools.", "approve")
 
     def result_shape(self, known: KnownShapes) -> JsonSchema:
         return self.output_schema or {"type": "string"}
@@ -112,7 +109,10 @@ class LlmNode(LlmSettings):
         return self.history
 
     def is_agent(self) -> bool:
-        return bool(self.tools)
+        return bool(self.tools or self.handoffs)
+
+    def local_names(self, setting: str) -> tuple[str, ...]:
+        return (ARGS,) if setting == "approve" else ()
 
     @classmethod
     def settings_to_read(cls, key: str) -> dict[str, Json]:
@@ -123,6 +123,10 @@ class LlmNode(LlmSettings):
         if not records:
             return {"history": history, "record": False}
         return {"history": history, "message": inserting(said)} if said else {"history": history}
+
+    @classmethod
+    def gives_content(cls, data: Mapping[str, Json]) -> bool:
+        return True
 
     def summary(self) -> str:
         return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")

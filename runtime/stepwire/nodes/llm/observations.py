@@ -55,9 +55,9 @@ class Observations:
         self.cut: dict[str, str] = {}
         """The texts that were cut, by handle."""
 
-    def message(self, call_id: str, result: Json) -> Message:
+    def message(self, call_id: str, result: Json, notice: str = "") -> Message:
         files = list({file["sha256"]: file for file in files_in(result)}.values())
-        text = as_text(cleaned(result))
+        text = notice + as_text(cleaned(result))
         if len(files) > MOST_FILES_SHOWN:
             text = f"[Only the first {MOST_FILES_SHOWN} of these {len(files):,} files are shown.]\n{text}"
         self._results[call_id], self._files[call_id] = (text, 0), files[:MOST_FILES_SHOWN]

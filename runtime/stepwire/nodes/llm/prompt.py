@@ -23,7 +23,7 @@ class Prompt(NamedTuple):
     examples: list[Message]
     history: ChatHistory
     asked: list[Message]
-    """The user's message. Empty if the history's last turn is the one to answer."""
+    """The user's message, and after a hand-off what has followed it. Empty if the history's last turn is the one to answer."""
 
     @property
     def present_turns(self) -> int:
@@ -51,7 +51,9 @@ class Prompt(NamedTuple):
         return [*self.system, *self.history.head(), *self.examples, *self.history.turns, *self.asked, *since]
 
 
-def rendered_prompt(node: LlmSettings, lookup: Lookup) -> Prompt:
+def rendered_prompt(node: LlmSettings, lookup: Lookup, *, is_receiver: bool) -> Prompt:
+    """A receiver of a hand-off is given the user's message, and so needs none of its own."""
+
     def said(role: Role, setting: str | None) -> list[Message]:
         return unless_blank(role, as_text(render(setting or "", lookup)))
 
@@ -59,9 +61,17 @@ def rendered_prompt(node: LlmSettings, lookup: Lookup) -> Prompt:
     pairs = [said("user", example.user) + said("assistant", example.assistant) for example in node.examples]
     stored = lookup(node.history) if node.history else MISSING
     history = history_of([] if stored is MISSING else stored)
-    if not asked and not history.turns and not attachments(node, lookup):  # Providers want a message from the user.
+    if not (asked or history.turns or is_receiver or attachments(node, lookup)):  # Providers want a user's message.
         system, asked = [], said("user", node.system)
     return Prompt(system, [one for pair in pairs if len(pair) == 2 for one in pair], history, asked)
+
+
+def stored_message(node: LlmSettings, prompt: Prompt, files: Sequence[FileValue], lookup: Lookup) -> list[Message]:
+    """The user's message, as a history is to have it."""
+    if node.message is None or not node.history or not (node.record or node.handoffs):
+        return prompt.asked
+    text = as_text(render(node.message, lookup))
+    return [message("user", text, files)] if files else unless_blank("user", text)
 
 
 def attachments(node: LlmSettings, lookup: Lookup) -> list[FileValue | str]:

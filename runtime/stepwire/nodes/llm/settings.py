@@ -1,13 +1,19 @@
 """The settings of an LLM node, and the request that they make."""
 
+from functools import cached_property
 from typing import Literal, cast
 
-from stepwire.graph.node import WorkNode
+from pydantic import field_validator
+
+from stepwire.graph.node import SPECIAL_PORTS, WorkNode
 from stepwire.graph.settings import Key, ModelName, Settings, Text, setting
 from stepwire.prompting.corrections import CORRECTIONS
 from stepwire.values import Json
-from stepwire.values.requests import ModelChoice, ModelOptions
+from stepwire.values.requests import ModelChoice, ModelOptions, ToolOffer
 
+ARGS = "args"
+"""The name under which an approval's `when` reads the arguments of the call."""
+NEXT = "next"
 _SAMPLING = (
     "temperature",
     "top_p",
@@ -23,6 +29,38 @@ _SAMPLING = (
 class Example(Settings):
     user: Text = setting("", "What a user might say.", template="value", editor="prompt")
     assistant: Text = setting("", "The answer that the model should give to it.", template="value", editor="prompt")
+
+
+class Approval(Settings):
+    tool: str = setting(..., "A tool's name, or a pattern such as shop.*.", names="tool")
+    when: str | None = setting(
+        None, "Ask only if this is true, such as args.amount > 100, or if it fails.", template="expression"
+    )
+
+
+class Handoff(Settings):
+    port: str = setting(..., "The port to leave by.", names="port")
+    means: Text = setting("", "Tells the model when to hand off this way.")
+
+    @field_validator("port")
+    @classmethod
+    def _usable(cls, port: str) -> str:
+        if port in ("", NEXT, *SPECIAL_PORTS):
+            raise ValueError("a hand-off's port cannot be empty, 'next', 'error' or 'limit'")
+        return port
+
+    @property
+    def tool_name(self) -> str:
+        return f"transfer_to_{self.port}"
+
+    def offer(self) -> ToolOffer:
+        description = f"Hand the conversation to {self.port}. {self.means}".strip()
+        return {"name": self.tool_name, "description": description, "parameters": {"type": "object", "properties": {}}}
+
+
+def handoff_result(port: str) -> dict[str, str]:
+    """The result of a step that hands off. Given as a pin or a mock, it makes the step hand off."""
+    return {"handoff": port}
 
 
 class LlmSettings(WorkNode):
@@ -57,17 +95,26 @@ class LlmSettings(WorkNode):
     tools: list[str] = setting(
         [], "Tools that the model may call until it has an answer.", names="tool", editor="tools"
     )
-    approve: list[str] = setting(
+    approve: list[str | Approval] = setting(
         [],
-        "Those of the tools for which a person must approve each call.",
+        "Those of the tools whose calls a person must approve: each call, or those for which `when` is true.",
         names="tool",
-        editor="tools",
+        editor="approvals",
         among="tools",
         shown_when={"tools": []},
         title="Ask before calling",
     )
     history: Key | None = setting(
         None, "An append key of chat messages, sent and then added to.", names="key", editor="history"
+    )
+    handoffs: list[Handoff] = setting(
+        [], "Ports by which the model may pass the conversation to another agent.", editor="handoffs", title="Hand-offs"
+    )
+    sticky: bool = setting(
+        False,
+        "The next message goes straight to the agent that answered the last one, until that one hands it back.",
+        title="Stay with whoever answered last",
+        shown_when={"handoffs": []},
     )
 
     window: int | None = setting(
@@ -114,6 +161,13 @@ class LlmSettings(WorkNode):
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = setting(
         None, "How long a reasoning model thinks.", advanced=True
     )
+
+    @cached_property
+    def approvals(self) -> list[Approval]:
+        return [Approval(tool=rule) if isinstance(rule, str) else rule for rule in self.approve]
+
+    def handoff_ports(self) -> tuple[str, ...]:
+        return tuple(handoff.port for handoff in self.handoffs)
 
     def model_choice(self) -> ModelChoice:
         choice: ModelChoice = {"model": self.model} if self.model else {}

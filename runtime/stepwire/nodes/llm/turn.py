@@ -1,4 +1,4 @@
-"""One turn of an LLM node: ask the model, run the tools that it calls, and go on until it has an answer that fits.
+"""One step of an LLM node: ask the model, run the tools that it calls, and go on until it answers or hands off.
 
 A *round* is one reply that calls tools, with those calls' results. A *correction* sends back an answer that does not
 fit the schema. Each request holds the `Prompt`, the rounds so far and the corrections since the last round. The history
@@ -7,90 +7,122 @@ is given the user's message, the rounds and the answer, but no examples or corre
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
-from stepwire.engine.calls import may_have_acted
-from stepwire.errors import Failure, counted, suggestion
+from stepwire.errors import Failure, counted
 from stepwire.graph.context import Context
-from stepwire.graph.templates import MISSING
-from stepwire.nodes.llm.observations import READER, Observations
-from stepwire.nodes.llm.prompt import GET_FILE, attachments, rendered_prompt, unless_blank
-from stepwire.nodes.llm.settings import LlmSettings
+from stepwire.graph.templates import MISSING, Lookup
+from stepwire.nodes.llm.handoffs import Beginning, beginning, received, route_so_far
+from stepwire.nodes.llm.prompt import GET_FILE, attachments, rendered_prompt, stored_message
+from stepwire.nodes.llm.settings import LlmSettings, handoff_result
+from stepwire.nodes.llm.tool_use import ToolUse
 from stepwire.prompting.chat_history import check_messages, store_summary
 from stepwire.prompting.corrections import correction
-from stepwire.prompting.repetition import check_repetition
-from stepwire.services.readings import as_written, backslash_advice
 from stepwire.services.schemas import fitting_value
-from stepwire.services.stringified import unstringified
-from stepwire.services.tools.tool import allowed
-from stepwire.values import Json, as_text, brief
-from stepwire.values.approvals import approval_prompt
-from stepwire.values.messages import Message, ToolCall, calling_tools, message, tool_call
-from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer, ToolRequest, model_request
+from stepwire.values import Json, as_text
+from stepwire.values.files import FileValue
+from stepwire.values.handoffs import HANDOFFS, Handover
+from stepwire.values.messages import Message, message
+from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolRequest, model_request
 
-MOST_CALLS_IN_A_ROUND = 128
+
+def begin_turn(node: LlmSettings, files: Sequence[FileValue], lookup: Lookup) -> Beginning:
+    handover = received(node, lookup)
+    prompt = rendered_prompt(node, lookup, is_receiver=handover is not None).with_files(files)
+    return beginning(node, prompt, stored_message(node, prompt, files, lookup), handover, lookup)
 
 
 class Turn:
     def __init__(self, node: LlmSettings, context: Context) -> None:
         self.node, self.context = node, context
-        lookup = partial(context.read, default=MISSING)
-        self.attached = attachments(node, lookup)
-        self.files = [one for one in self.attached if not isinstance(one, str)]
-        self.prompt = rendered_prompt(node, lookup).with_files(self.files)
-        self.whole_history = self.prompt.history
+        self.lookup = partial(context.read, default=MISSING)
+        self.attached = attachments(node, self.lookup)
+        self.handover = received(node, self.lookup)
+        self.tools = ToolUse(node, context)
         self.summarized = False
-        self.rounds: list[Message] = []
         self.corrections: list[Message] = []
-        self.tools: dict[str, ToolOffer] = {}
-        self.observations = Observations()
-        self.earlier_calls: list[tuple[ToolRequest, Json]] = []
+        self._begin([one for one in self.attached if not isinstance(one, str)])
+        self.route, self.following = route_so_far(node, self.whole_history.turns, self.handover)
+
+    def _begin(self, files: list[FileValue]) -> None:
+        self.began = begin_turn(self.node, files, self.lookup)
+        self.prompt, self.whole_history, self.tools.idle = self.began.prompt, self.began.prompt.history, self.began.idle
 
     async def run(self) -> Json:
-        if self.files != self.attached:
-            await self._attach_paths()
+        if any(isinstance(one, str) for one in self.attached):
+            self._begin(await self._attached_files())
+        if self.following and self.route and (port := self.route.get(self.node.id)) in self.node.handoff_ports():
+            self.context.note(why="the last message went this way, so no model was asked", ended="handoff")
+            return self.hand_off(port, following=True)
         await self._apply_window()
         if self.node.tools:
-            await self._describe_tools()
+            await self.tools.describe()
         rounds = corrected = 0
         while True:
             reply = await self._ask()
-            if self.tools and reply.get("tool_calls"):
-                if rounds == self.node.rounds:
+            if self.tools.offered() and reply.get("tool_calls"):
+                if rounds >= self.node.rounds and not self.tools.only_hands_off(reply):
                     self.context.note(why=f"reached the limit of {rounds} rounds", ended="rounds")
                     raise Failure("loop_limit", f"The model had no answer after {rounds} rounds of tool calls.")
-                rounds += 1
-                await self._use_tools(reply)
+                rounds, self.corrections = rounds + 1, []
+                if port := await self.tools.play_round(reply):
+                    self.context.note(why="the model handed the conversation off", ended="handoff")
+                    return self.hand_off(port)
                 continue
             try:
                 result = self._result(reply["text"])
             except Failure as failure:
                 unfit = failure.kind == "invalid_output"
-                # Some models fall silent once their tools have acted, and that work should not be lost.
-                if not (unfit or self.rounds) or corrected == self.node.corrections:
+                # Some models fall silent once tools have acted, and that work should not be lost.
+                if not (unfit or rounds or self.handover) or corrected == self.node.corrections:
                     raise
                 corrected += 1
                 self.corrections += correction(reply["text"], failure) if unfit else [message("user", "Now answer.")]
                 continue
-            if self.tools:
+            if self.tools.offered():
                 self.context.note(why=f"answered after {counted(rounds, 'round')} of tool calls", ended="answer")
-            self.record(result)
+            self.answer(result)
             return result
 
-    def record(self, result: Json) -> None:
-        """Add this turn to the history."""
-        node, context = self.node, self.context
+    def answer(self, result: Json) -> None:
+        """End the turn."""
+        node, answer = self.node, message("assistant", as_text(result))
+        if route := {name: port for name, port in (self.route or {}).items() if name != node.id}:
+            answer["route"] = route
+        if self.summarized and not (node.summarize and node.for_each is None):
+            answer = self.whole_history.with_note(answer, self.prompt.history, node.model or "")
+        self._record([*self.tools.rounds, answer])
+        if self.handover:
+            self.context.write(HANDOFFS, None)
+
+    def hand_off(self, port: str, *, following: bool = False) -> Json:
+        """Pass the turn on. Gives the step's result."""
+        node, context, plan = self.node, self.context, self.context.program.plan
+        if not following:
+            self._record(self.tools.rounds)
+        wires = plan.outgoing[plan.number[node.id]].get(port, ()) if node.id in plan.number else ()
+        handover = Handover(
+            to=[plan.ids[wire.target] for wire in wires],
+            history=node.history,
+            messages=[*self.began.said, *self.tools.rounds],
+            made_from=self.began.made_from,
+            idle=self.tools.idle,
+            route=None if self.route is None else self.route | {node.id: port},
+            following=following,
+        )
+        context.write(HANDOFFS, handover)
+        if node.id not in context.program.keys and node.output is None and self.lookup(node.id) is not MISSING:
+            context.take_away(node.id)  # Its answer from an earlier round must not pass for this one's.
+        return handoff_result(port)
+
+    def _record(self, messages: list[Message]) -> None:
+        """Add to the history what it lacks of the turn so far, and these messages."""
+        node = self.node
         if node.history and node.record:
-            asked = self.prompt.asked
-            if node.message is not None:
-                text = context.text(node.message)
-                asked = [message("user", text, self.files)] if self.files else unless_blank("user", text)
-            answer = message("assistant", as_text(result))
             if self.summarized and node.summarize and node.for_each is None:
-                store_summary(context, node.history, self.prompt.history)
-            elif self.summarized:
-                answer = self.whole_history.with_note(answer, self.prompt.history, node.model or "")
-            context.write(node.history, [*asked, *self.rounds, answer], extend=True)
+                store_summary(self.context, node.history, self.prompt.history)
+            self.context.write(node.history, [*self.began.said[self.began.stored :], *messages], extend=True)
 
     def _result(self, text: str) -> Json:
         if self.node.output_schema is not None:
@@ -99,12 +131,11 @@ class Turn:
             raise Failure("model", "The model's answer was empty.")
         return text
 
-    async def _attach_paths(self) -> None:
-        self.files = [
+    async def _attached_files(self) -> list[FileValue]:
+        return [
             await self.context.nested(GET_FILE, partial(_get_file, one)) if isinstance(one, str) else one
             for one in self.attached
         ]
-        self.prompt = self.prompt.with_files(self.files)
 
     async def _apply_window(self) -> None:
         older = self.prompt.outside_window(self.node.window) if self.node.summarize else 0
@@ -119,11 +150,12 @@ class Turn:
 
     async def _ask(self) -> ModelReply:
         while True:
-            request = model_request(self.node.model_options(), self.prompt.messages([*self.rounds, *self.corrections]))
+            since = [*self.tools.rounds, *self.corrections]
+            request = model_request(self.node.model_options(), self.prompt.messages(since))
             try:
-                if not self.tools:
+                if not (offered := self.tools.offered()):
                     return await _call_model(request, self.context)
-                request["tools"] = list(self._offered().values())
+                request["tools"] = list(offered.values())
                 reply = await self.context.nested(CallKind.MODEL, partial(_call_model, request))
                 # In a fork, a person may have typed the answer itself.
                 typed = not (isinstance(reply, dict) and "text" in reply)
@@ -145,74 +177,9 @@ class Turn:
             self.prompt, self.summarized = self.prompt._replace(history=noted), True
         elif older := self.prompt.outside_window(earlier_turns // 2):
             await self._summarize(older)
-        elif shorter := self.observations.shortened(self.rounds):
-            self.rounds = shorter
         else:
-            return False
+            return self.tools.shorten()
         return True
-
-    async def _describe_tools(self) -> None:
-        described = await self.context.call(
-            CallKind.DESCRIBE, {"tools": self.node.tools}, idempotent=True, reusable=False
-        )
-        for tool in described:
-            name = tool["name"]
-            self.tools[name] = {"name": name, "description": tool["description"], "parameters": tool["parameters"]}
-        for setting, patterns in (("tools", self.node.tools), ("approve", self.node.approve)):
-            for pattern in patterns:
-                # A misspelt name in `approve` would let the real tool run unasked.
-                if not any(allowed(name, [pattern]) for name in self.tools):
-                    hint = suggestion(pattern, self.tools)
-                    raise Failure("tool", f"{setting} names '{pattern}', which is none of this node's tools.{hint}")
-
-    def _offered(self) -> dict[str, ToolOffer]:
-        return {READER["name"]: READER} | self.tools if self.observations.cut else self.tools
-
-    async def _use_tools(self, reply: ModelReply) -> None:
-        calls, offered = reply["tool_calls"], self._offered()
-        if len(calls) > MOST_CALLS_IN_A_ROUND:
-            raise Failure("model", f"The model made {len(calls)} calls at once; the limit is {MOST_CALLS_IN_A_ROUND}.")
-        requests: list[ToolRequest] = [{"tool": call["name"], "args": _arguments(call["arguments"])} for call in calls]
-        works = [
-            (request["tool"] if request["tool"] in offered else "unknown_tool", partial(self._run_tool, request))
-            for request in requests
-        ]
-        outcomes = await self.context.parallel(works, settle=True)
-        made = [_as_made(call["id"], request) for call, request in zip(calls, requests, strict=True)]
-        self.rounds.append(calling_tools(reply["text"], made, reply.get("reasoning_state")))
-        self.corrections = []
-        answered = []
-        for call, request, outcome in zip(calls, requests, outcomes, strict=True):
-            result = _failure_text(outcome) if isinstance(outcome, Failure) else outcome
-            if request["tool"] in self.tools or isinstance(outcome, Failure):
-                self.rounds.append(self.observations.message(call["id"], result))
-            else:
-                self.rounds.append(self.observations.read_on(call["id"], request["args"]))
-            answered.append((request, result))
-        try:
-            # The calls of one round were made blind to each other's results, so they do not repeat one another.
-            for request, result in answered:
-                check_repetition(self.earlier_calls, request, result)
-        except Failure:
-            self.context.note(why="the model repeated itself", ended="repetition")
-            raise
-        self.earlier_calls += answered
-
-    async def _run_tool(self, request: ToolRequest, context: Context) -> Json:
-        name, args = request["tool"], request["args"]
-        if name not in self._offered():
-            raise Failure("arguments", f"There is no tool {brief(name)}. The tools are: {', '.join(self._offered())}.")
-        if not isinstance(args, dict):
-            advice = backslash_advice(args) if isinstance(args, str) else ""
-            raise Failure("arguments", f"The arguments should be one JSON object, not {brief(args, 200)}.{advice}")
-        if name not in self.tools:
-            return self.observations.page(args)
-        if allowed(name, self.node.approve):
-            answer = await context.ask(approval_prompt(name, args), ["yes", "no"])
-            if answer != "yes":
-                context.note(why="a person refused the call")
-                return "A person refused this call, so it was not made. Do not try it again."
-        return await context.call(CallKind.TOOL, request)
 
 
 async def _call_model(request: ModelRequest, context: Context) -> ModelReply:
@@ -221,24 +188,3 @@ async def _call_model(request: ModelRequest, context: Context) -> ModelReply:
 
 async def _get_file(path: str, context: Context) -> Json:
     return await context.call(CallKind.TOOL, ToolRequest(tool=GET_FILE, args={"path": path}))
-
-
-def _arguments(text: str) -> Json:
-    """Never repaired: a guess at broken arguments could act on the wrong thing. The text itself, if it is not JSON."""
-    try:
-        # For a tool without arguments, some models send nothing and some send null.
-        arguments = {} if text.strip() in ("", "null") else as_written(text)
-    except ValueError:
-        return text
-    return unstringified(arguments, {"type": "object"}) if isinstance(arguments, str) else arguments
-
-
-def _as_made(call_id: str, request: ToolRequest) -> ToolCall:
-    """Providers reject a history whose arguments are not an object."""
-    return tool_call(call_id, request["tool"], as_text(request["args"] if isinstance(request["args"], dict) else {}))
-
-
-def _failure_text(failure: Failure) -> str:
-    if may_have_acted(failure.as_json()):
-        return f"Error: {failure.message} The tool may have acted all the same, so do not simply call it again."
-    return f"Error: {failure.message}"

@@ -45,6 +45,8 @@ _CONCESSIONS = (
         rf"|(image_url|image input|vision).{{0,30}}(only supported|{_NOT}|expected)",
     ),
     Concession("tools", False, '"tools"', rf"{_NOT}.{{0,40}}(tool|function)|tool.{{0,60}}(support|requires)"),
+    # Some gateways take earlier calls only in a request that offers tools. The calls are then sent as text.
+    Concession("tools", False, r'^(?!.*"tools":).*"tool_calls"', r"tool", lasting=False),
     Concession("schema", False, '"response_format"', r"response[_ ]format|schema|grammar", lasting=False),
 )
 

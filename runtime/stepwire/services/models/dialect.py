@@ -18,6 +18,7 @@ from stepwire.services.models.reasoning import restored
 from stepwire.services.models.tool_schemas import acceptable_parameters
 from stepwire.services.readings import readings
 from stepwire.values import Json, JsonSchema, as_text, digest
+from stepwire.values.handoffs import with_handoffs_closed
 from stepwire.values.messages import (
     Message,
     ReasoningState,
@@ -88,11 +89,12 @@ class Dialect:
                 self.body["response_format"] = {"type": "json_schema", "json_schema": described}
             if not instructions and not (enforced and abilities.reads_schema):
                 instructions = f"Give your answer as JSON alone, fitting this JSON Schema:\n{as_text(schema)}"
-        messages = [_cleaned(one) for one in request["messages"]]
+        stored = with_handoffs_closed(request["messages"], hide="tools" not in self.body)
+        messages = [_cleaned(one) for one in stored]
         if abilities.small and messages[0]["role"] != "system":
             instructions = instructions or _SMALL_SYSTEM
         if abilities.tools:
-            states = (one.get("reasoning_state") for one in request["messages"])
+            states = (one.get("reasoning_state") for one in stored)
             messages = [self._with_calls(one, state, abilities) for one, state in zip(messages, states, strict=True)]
         else:
             messages = self._as_plain_chat(messages)

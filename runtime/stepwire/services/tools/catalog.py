@@ -10,9 +10,13 @@ from weakref import WeakKeyDictionary
 
 from pydantic_core import SchemaValidator, to_json
 
-from stepwire.errors import Failure, Problem, suggestion
+from stepwire.errors import Failure, GraphError, Problem, suggestion
+from stepwire.graph.file import read_document
+from stepwire.graph.model import Graph
 from stepwire.graph.templates import template
+from stepwire.graph.validation import validated
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS, TAKES_FILE_VALUES, built_in
+from stepwire.services.tools.graphs import graph_tool_info
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import handed_tool
 from stepwire.services.tools.signature import documented, unknown_argument
@@ -50,6 +54,9 @@ def known_tools(sources: Mapping[str, ToolSource], folder: Path) -> list[ToolInf
     for name, source in sources.items():
         with suppress(Failure):
             found += file_tools(name, source_path(folder, source.python)) if source.python else []
+        with suppress(GraphError):
+            if source.graph:
+                found.append(graph_tool_info(name, validated(Graph, read_document(source_path(folder, source.graph)))))
     return found + built_in_tools()
 
 
@@ -58,6 +65,7 @@ class Catalog:
 
     def __init__(self, program: ProgramView[Any], parse: Callable[[Path], Outline] = _parsed) -> None:
         self._sources, self._folder, self._functions = program.tools, program.folder, program.functions
+        self._graphs = {name: inner.graph for name, inner in program.graph_tools.items()}
         self._parse = parse
         self._outlines: dict[str, Outline] = {}
         self._parameters: dict[str, JsonSchema | None] = {}
@@ -69,7 +77,7 @@ class Catalog:
 
     def names(self) -> list[str]:
         """Those that are known without starting a server."""
-        found = list(self._functions)
+        found = [*self._graphs, *self._functions]
         for name, source in self._sources.items():
             with suppress(Failure):
                 found += [f"{name}.{function}" for function in self.outline(name).listed] if source.python else []
@@ -78,9 +86,11 @@ class Catalog:
     def require(self, name: str, *, listed: bool = False) -> None:
         """Raise a Failure that says why there is no such tool, or no tool that fits the pattern."""
         source, _, function = name.partition(".")
-        if name in self._functions or name in BUILT_IN:
+        if name in self._graphs or name in self._functions or name in BUILT_IN:
             return
         if function and source in self._sources:
+            if source in self._graphs:
+                raise Failure("tool", f"There is no tool '{name}'. A graph is one tool: write '{source}'.")
             if self._sources[source].mcp:
                 return
             outline = self.outline(source)
@@ -106,7 +116,9 @@ class Catalog:
         if name not in self._parameters:
             source, _, function = name.partition(".")
             found = None
-            if name in self._functions:
+            if name in self._graphs:
+                found = graph_tool_info(name, self._graphs[name]).parameters
+            elif name in self._functions:
                 found = handed_tool(self._functions[name]).signature.schema()
             elif name in BUILT_IN:
                 found = built_in(name).signature.schema()
@@ -119,12 +131,17 @@ class Catalog:
 _catalogs: WeakKeyDictionary[ProgramView[Any], Catalog] = WeakKeyDictionary()
 
 
+def catalog_of(program: ProgramView[Any]) -> Catalog:
+    if (catalog := _catalogs.get(program)) is None:
+        catalog = _catalogs[program] = Catalog(program)
+    return catalog
+
+
 def tool_problems(
     program: ProgramView[Any], node: str, setting: str, name: str, args: dict[str, Json] | None = None
 ) -> Iterator[Problem]:
     """An error if the name or pattern means no tool, and warnings where `args`, as in the file, do not fit it."""
-    if (catalog := _catalogs.get(program)) is None:
-        catalog = _catalogs[program] = Catalog(program)
+    catalog = catalog_of(program)
     try:
         catalog.require(name)
     except Failure as failure:

@@ -15,6 +15,7 @@ from stepwire.services.tools import fallbacks
 from stepwire.services.tools.builtin import BUILT_IN, built_in_with
 from stepwire.services.tools.catalog import Catalog
 from stepwire.services.tools.freshness import FILES_LEFT, Stamps, has_files, touched_by
+from stepwire.services.tools.graphs import GraphTool
 from stepwire.services.tools.mcp import McpTool, Servers
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import Folder, current_folder, handed_tool
@@ -88,7 +89,9 @@ class ToolService(Service[ToolRequest]):
     def find(self, program: Program, name: str) -> Tool:
         if (tool := self._tools.get((program, name))) is not None:
             return tool
-        if name in program.functions:
+        if name in program.graph_tools:
+            tool = GraphTool(name, program.graph_tools[name].graph)
+        elif name in program.functions:
             tool = handed_tool(program.functions[name])
         elif name in BUILT_IN:
             tool = built_in_with(name, program.access)
