@@ -16,6 +16,8 @@ from stepwire.graph.node import SPECIAL_PORTS, Node, NodeGraph
 from stepwire.graph.registry import node_type, type_in, type_names
 from stepwire.graph.settings import Settings, Source
 from stepwire.graph.templates import expression, template, texts_in
+from stepwire.graph.trigger_checks import trigger_problems
+from stepwire.graph.triggers import Trigger, Webhook
 from stepwire.values import Json, brief
 
 Model = TypeVar("Model", bound=Settings)
@@ -29,6 +31,7 @@ _PARTS: dict[str, tuple[type[Settings], ...]] = {
     "state": (StateKey,),
     "edges": (Edge,),
     "tools": (ToolSource, McpServer),
+    "triggers": (Trigger, Webhook),
     "limits": (Limits,),
     "chat": (Chat,),
     "access": (Access,),
@@ -125,6 +128,7 @@ def program_problems(program: NodeGraph) -> Iterator[Problem]:
             message = f"The edge to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
             yield Problem("error", plan.ids[wire.source], message)
     yield from name_problems(program)
+    yield from trigger_problems(program.graph, program.secrets, program.folder)
     suggestions = iter(range(_MOST_SUGGESTIONS))
     for node in program.nodes:
         for source in node.sources():

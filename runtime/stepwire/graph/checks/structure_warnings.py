@@ -19,6 +19,7 @@ def structure_problems(program: Program, shapes: Shapes) -> Iterator[Problem]:
     yield from _chat(program)
     yield from _unrecorded_histories(program)
     for node in program.nodes:
+        yield from (Problem("warning", node.id, entry, "todo") for entry in node.todo)
         yield from node.slow_warnings()
         yield from (Problem("warning", node.id, *found) for found in _writes(program, node, shapes))
         yield from _paths_without_folder(program, node, shapes)

@@ -155,13 +155,16 @@ def write_file(attempt: Attempt, path: str, text: str | FileValue, append: bool 
     return name
 
 
-def write_table(attempt: Attempt, path: str, rows: list[dict[str, Json]], columns: list[str] | None = None) -> str:
+def write_table(
+    attempt: Attempt, path: str, rows: list[dict[str, Json]], columns: list[str] | None = None, append: bool = False
+) -> str:
     """Write rows as a CSV file or an Excel workbook, and give its path.
 
     Args:
         path: The file, relative to the folder, ending in .csv or .xlsx.
         rows: An object for each row, with a value for each column.
         columns: Which columns to write, in their order. By default, all that the rows have.
+        append: Add the rows to those in the file instead of replacing them.
     """
     writer = {".csv": as_csv, ".xlsx": documents.as_workbook}.get(Path(path).suffix.lower())
     if writer is None:
@@ -170,6 +173,11 @@ def write_table(attempt: Attempt, path: str, rows: list[dict[str, Json]], column
     if absent := [title for title in columns or () if rows and title not in found]:
         raise Failure("arguments", f"No row has the column {brief(absent[0])}.{suggestion(absent[0], found)}")
     titles = columns or found
+    if append:
+        with explained(path):
+            file, name = writable_file(attempt, path)
+            documents.append_rows(file, path, [{title: row.get(title) for title in titles} for row in rows], writer)
+        return name
     if len(rows) * len(titles) > MAX_ITEMS:
         raise too_many_items()
     data = writer([titles, *([row.get(title) for title in titles] for row in rows)])
