@@ -126,8 +126,8 @@ def alone(
     Any `settings` stand in for the node's own.
     """
     *scope, name = address.split("/")
-    for outer in scope:
-        _, included = included_in(_node(document, outer)) or ("", {})
+    for outer in (names := iter(scope)):
+        _, included = included_in(_node(document, outer)) or ("", _graph_tool(document, next(names, "")))
         if isinstance(included, str):
             document = read_document(path := path.parent / included)
         else:
@@ -162,6 +162,10 @@ def _node(document: Document, name: str) -> Json:
     if found is None:
         raise UsageError(f"The graph has no node '{name}'.")
     return found
+
+
+def _graph_tool(document: Document, name: str) -> Json:
+    return document.get("tools", {}).get(name, {}).get("graph", {})
 
 
 def _inherited(outer: Document, inner: Document, key: str) -> Json:

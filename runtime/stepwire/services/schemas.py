@@ -36,6 +36,11 @@ def fitting_value(text: str, schema: JsonSchema) -> Json:
     raise Failure("invalid_output", f"The answer does not fit the schema: {fault}.{advice}")
 
 
+def fits_schema(value: Json, schema: JsonSchema) -> bool:
+    """False, too, for a schema that cannot be used."""
+    return schema_fault(schema) is None and validator_of(schema).is_valid(value)
+
+
 def schema_fault(schema: JsonSchema) -> str | None:
     return _fault(json.dumps(schema))
 

@@ -27,7 +27,7 @@ from stepwire_studio.inspector.subject import Subject
 _IN_THE_HEADING = ("id", "title", "needs")
 
 
-def _form_schema(model: type[Node]) -> Schema:
+def form_schema(model: type[Node]) -> Schema:
     """A type's own settings come before those that all types share."""
     schema = schema_of(model)
     names = sorted(schema["properties"], key=lambda name: (name in WorkNode.model_fields) + (name == "notes"))
@@ -89,7 +89,7 @@ class NodePage(Page):
         self.column.addWidget(self.messages)
         self._inputs = self._graph_inputs() if kind.role == "start" else None
         unknown: Schema = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
-        schema: Schema = _form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
+        schema: Schema = form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
         self.form = Form(
             schema,
             subject,

@@ -88,7 +88,8 @@ class Playback:
     def attach(self, run: Run) -> None:
         """Call this before the run begins."""
         programs = run.program.family.values()
-        timed = any(program.node(name).traits.timeout for program in programs for name in program.included)
+        callers = (program.node(path.partition("/")[0]) for program in programs for path in program.included)
+        timed = any(node.traits.timeout for node in callers)
         self._can_time_out = timed or any(program.limits.seconds is not None for program in programs)
         # Only a budget needs the recorded usage; a replay spends nothing.
         self._counts_usage = any(one.limits.tokens is not None or one.limits.cost is not None for one in programs)

@@ -57,7 +57,7 @@ class Beginning(NamedTuple):
 def received(node: LlmSettings, lookup: Lookup) -> Handover | None:
     """The open handover, if the node is a receiver of it."""
     handovers = lookup(HANDOFFS)
-    if handovers is MISSING or (handover := handovers[-1]) is None or node.for_each is not None:
+    if not isinstance(handovers, list) or (handover := handovers[-1]) is None or node.for_each is not None:
         return None
     return handover if node.id in handover["to"] or node.history == handover["history"] or not node.prompt else None
 
@@ -93,7 +93,7 @@ def beginning(
 
 
 def _turn_so_far(carried: list[Message], turns: list[Message]) -> tuple[list[Message], int]:
-    """The turn, and how many of its messages stand at the end of a history. Nothing, if a later turn has begun there."""
+    """The turn, and how many of its messages end a history. Nothing, if a later turn has begun there."""
     if len(carried) > 1 and carried[-1] in turns:
         start = len(turns) - turns[::-1].index(carried[-1]) - len(carried)
         is_latest = all(role_of(one) != "user" for one in turns[start + len(carried) :])

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
-from jinja2 import nodes
-
-from stepwire.errors import Failure, Problem, suggestion
+from stepwire.errors import Problem, suggestion
 from stepwire.graph.node import NodeGraph
-from stepwire.graph.templates import ENVIRONMENT, expression
 from stepwire.nodes.llm.settings import ARGS, Approval, LlmSettings
 from stepwire.services.tools.tool import allowed, is_pattern
+
+_ARGUMENT = re.compile(rf"(?<![\w.]){ARGS}\.(\w+)\b(?!\()")
 
 
 def tool_problems(node: LlmSettings, program: NodeGraph) -> Iterator[Problem]:
@@ -32,14 +32,10 @@ def tool_problems(node: LlmSettings, program: NodeGraph) -> Iterator[Problem]:
 
 
 def _unknown_arguments(node: str, rule: Approval, known: list[str]) -> Iterator[Problem]:
-    try:
-        expression(rule.when or "")
-    except Failure:
-        return  # It is reported with the other faults in templates.
-    for part in ENVIRONMENT.parse(f"{{{{ {rule.when} }}}}").find_all(nodes.Getattr):
-        if isinstance(part.node, nodes.Name) and part.node.name == ARGS and part.attr not in (*known, "get"):
-            remedy = suggestion(part.attr, known) or f" Its arguments are: {', '.join(known) or 'none'}."
-            yield Problem("warning", node, f"{rule.tool} has no argument '{part.attr}' to test.{remedy}", "approve")
+    for name in _ARGUMENT.findall(rule.when or ""):
+        if name not in known:
+            remedy = suggestion(name, known) or f" Its arguments are: {', '.join(known) or 'none'}."
+            yield Problem("warning", node, f"{rule.tool} has no argument '{name}' to test.{remedy}", "approve")
 
 
 def handoff_problems(node: LlmSettings, program: NodeGraph) -> Iterator[Problem]:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from stepwire.errors import Failure
+from stepwire.graph.attachments import files_and_paths
 from stepwire.graph.templates import MISSING, Lookup, render
 from stepwire.nodes.llm.settings import LlmSettings
 from stepwire.prompting.chat_history import ChatHistory, history_of
-from stepwire.values import Json, as_text, brief
-from stepwire.values.files import FileValue, is_file
+from stepwire.values import as_text
+from stepwire.values.files import FileValue
 from stepwire.values.messages import Message, Role, message, text_of
-
-MOST_ATTACHMENTS = 100
-GET_FILE = "get_file"
-"""The built-in tool that gives the file at a path. As a call, the reading is recorded, and bounded by `access`."""
 
 
 class Prompt(NamedTuple):
@@ -23,7 +20,7 @@ class Prompt(NamedTuple):
     examples: list[Message]
     history: ChatHistory
     asked: list[Message]
-    """The user's message, and after a hand-off what has followed it. Empty if the history's last turn is the one to answer."""
+    """The user's message, with what has followed it before a hand-off. Empty if the history's last turn is answered."""
 
     @property
     def present_turns(self) -> int:
@@ -75,23 +72,7 @@ def stored_message(node: LlmSettings, prompt: Prompt, files: Sequence[FileValue]
 
 
 def attachments(node: LlmSettings, lookup: Lookup) -> list[FileValue | str]:
-    """Files and paths, in order. An optional input that was left out gives neither."""
-    found = list(_flattened(render(node.attach, lookup)))
-    if len(found) > MOST_ATTACHMENTS:
-        raise Failure("arguments", f"attach gives {len(found):,} files; the limit is {MOST_ATTACHMENTS}. Use for_each.")
-    return found
-
-
-def _flattened(value: Json) -> Iterator[FileValue | str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _flattened(item)
-    elif is_file(value):
-        yield value
-    elif isinstance(value, str):
-        yield from filter(None, [value.strip()])
-    elif value is not None:
-        raise Failure("type", f"attach should give a file, a path or a list of those, not {brief(value)}.")
+    return files_and_paths(render(node.attach, lookup))
 
 
 def unless_blank(role: Role, text: str) -> list[Message]:

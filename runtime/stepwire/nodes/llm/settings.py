@@ -97,7 +97,7 @@ class LlmSettings(WorkNode):
     )
     approve: list[str | Approval] = setting(
         [],
-        "Those of the tools whose calls a person must approve: each call, or those for which `when` is true.",
+        "Tools whose calls a person must approve: all of them, or those for which a test is true.",
         names="tool",
         editor="approvals",
         among="tools",

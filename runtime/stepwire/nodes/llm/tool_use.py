@@ -51,7 +51,8 @@ class ToolUse:
 
     def offered(self) -> dict[str, ToolOffer]:
         reader = {READER["name"]: READER} if self._observations.cut else {}
-        return reader | self._tools | {name: handoff.offer() for name, handoff in self._handoffs.items()}
+        handoffs = {} if self._was_told_to_answer else self._handoffs
+        return reader | self._tools | {name: handoff.offer() for name, handoff in handoffs.items()}
 
     def only_hands_off(self, reply: ModelReply) -> bool:
         return all(call["name"] in self._handoffs for call in reply["tool_calls"])
@@ -67,6 +68,9 @@ class ToolUse:
         calls = reply["tool_calls"]
         if len(calls) > MOST_CALLS_IN_A_ROUND:
             raise Failure("model", f"The model made {len(calls)} calls at once; the limit is {MOST_CALLS_IN_A_ROUND}.")
+        if self._was_told_to_answer and any(call["name"] not in self.offered() for call in calls):
+            self._context.note(why="the agents passed the message back and forth", ended="repetition")
+            raise _ping_pong([*(name for name, _ in self.idle), self._node.id])
         results = await self._call_tools([call for call in calls if call["name"] not in self._handoffs])
         port, told = self._hand_off([call for call in calls if call["name"] in self._handoffs])
         self.rounds.append(calling_tools(reply["text"], list(map(_as_made, calls)), reply.get("reasoning_state")))
@@ -74,14 +78,11 @@ class ToolUse:
         return port
 
     def _hand_off(self, calls: list[RequestedCall]) -> tuple[str | None, list[Message]]:
-        """The first hand-off is made, unless the agents are only passing the message back and forth."""
+        """The first is made. But if the agents only pass the message back and forth, this one must now answer."""
         if not calls:
             return None, []
         node, port = self._node.id, self._handoffs[calls[0]["name"]].port
         if self.idle.count([node, port]) >= MOST_IDLE_REPEATS and not has_own_limit(self._context.program.plan, node):
-            if self._was_told_to_answer:
-                self._context.note(why="the agents passed the message back and forth", ended="repetition")
-                raise _ping_pong([name for name, _ in self.idle] + [node])
             self._was_told_to_answer = True
             advice = "Not handed off: it has come back each time. Answer the user yourself, as well as you can."
             return None, [tool_result(call["id"], advice) for call in calls]
@@ -94,10 +95,8 @@ class ToolUse:
     async def _call_tools(self, calls: list[RequestedCall]) -> list[Message]:
         offered, notices = self.offered(), dict[int, str]()
         requests: list[ToolRequest] = [{"tool": call["name"], "args": _arguments(call["arguments"])} for call in calls]
-        works = [
-            (request["tool"] if request["tool"] in offered else "unknown_tool", partial(self._run, request, notices, at))
-            for at, request in enumerate(requests)
-        ]
+        names = (request["tool"] if request["tool"] in offered else "unknown_tool" for request in requests)
+        works = [(name, partial(self._run, requests[at], notices, at)) for at, name in enumerate(names)]
         outcomes = await self._context.parallel(works, settle=True)
         messages, answered = [], []
         for at, (call, request, outcome) in enumerate(zip(calls, requests, outcomes, strict=True)):

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from stepwire.errors import Failure, counted
+from stepwire.graph.attachments import GET_FILE, get_file
 from stepwire.graph.context import Context
 from stepwire.graph.templates import MISSING, Lookup
 from stepwire.nodes.llm.handoffs import Beginning, beginning, received, route_so_far
-from stepwire.nodes.llm.prompt import GET_FILE, attachments, rendered_prompt, stored_message
+from stepwire.nodes.llm.prompt import attachments, rendered_prompt, stored_message
 from stepwire.nodes.llm.settings import LlmSettings, handoff_result
 from stepwire.nodes.llm.tool_use import ToolUse
 from stepwire.prompting.chat_history import check_messages, store_summary
@@ -24,7 +25,7 @@ from stepwire.values import Json, as_text
 from stepwire.values.files import FileValue
 from stepwire.values.handoffs import HANDOFFS, Handover
 from stepwire.values.messages import Message, message
-from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolRequest, model_request
+from stepwire.values.requests import CallKind, ModelReply, ModelRequest, model_request
 
 
 def begin_turn(node: LlmSettings, files: Sequence[FileValue], lookup: Lookup) -> Beginning:
@@ -61,7 +62,7 @@ class Turn:
         rounds = corrected = 0
         while True:
             reply = await self._ask()
-            if self.tools.offered() and reply.get("tool_calls"):
+            if self.node.is_agent() and reply.get("tool_calls"):
                 if rounds >= self.node.rounds and not self.tools.only_hands_off(reply):
                     self.context.note(why=f"reached the limit of {rounds} rounds", ended="rounds")
                     raise Failure("loop_limit", f"The model had no answer after {rounds} rounds of tool calls.")
@@ -80,7 +81,7 @@ class Turn:
                 corrected += 1
                 self.corrections += correction(reply["text"], failure) if unfit else [message("user", "Now answer.")]
                 continue
-            if self.tools.offered():
+            if self.node.is_agent():
                 self.context.note(why=f"answered after {counted(rounds, 'round')} of tool calls", ended="answer")
             self.answer(result)
             return result
@@ -133,7 +134,7 @@ class Turn:
 
     async def _attached_files(self) -> list[FileValue]:
         return [
-            await self.context.nested(GET_FILE, partial(_get_file, one)) if isinstance(one, str) else one
+            await self.context.nested(GET_FILE, partial(get_file, one)) if isinstance(one, str) else one
             for one in self.attached
         ]
 
@@ -153,9 +154,10 @@ class Turn:
             since = [*self.tools.rounds, *self.corrections]
             request = model_request(self.node.model_options(), self.prompt.messages(since))
             try:
-                if not (offered := self.tools.offered()):
+                if not self.node.is_agent():
                     return await _call_model(request, self.context)
-                request["tools"] = list(offered.values())
+                if offered := self.tools.offered():
+                    request["tools"] = list(offered.values())
                 reply = await self.context.nested(CallKind.MODEL, partial(_call_model, request))
                 # In a fork, a person may have typed the answer itself.
                 typed = not (isinstance(reply, dict) and "text" in reply)
@@ -184,7 +186,3 @@ class Turn:
 
 async def _call_model(request: ModelRequest, context: Context) -> ModelReply:
     return await context.call(CallKind.MODEL, request)
-
-
-async def _get_file(path: str, context: Context) -> Json:
-    return await context.call(CallKind.TOOL, ToolRequest(tool=GET_FILE, args={"path": path}))
