@@ -7,7 +7,7 @@ allowed by that act. Whatever arrives by opening, pasting, the Assistant or a ch
 import ast
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -53,9 +53,10 @@ def _record_of(graph_file: Path) -> Path:
 
 
 class Trust(QObject):
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, powers_of: Callable[[dict[str, Json], Path], list[Power]] = powers) -> None:
+        """`powers_of` is for a document that is not a graph, such as an evaluation."""
         super().__init__(document)
-        self._document = document
+        self._document, self._powers_of = document, powers_of
         self._allowed: dict[str, str] = {}
         """The version allowed, by description."""
         with suppress(UsageError, KeyError, TypeError, ValueError):  # A record that cannot be read allows nothing.
@@ -78,15 +79,17 @@ class Trust(QObject):
         self._store_if_possible()
 
     def _unsettled(self, data: dict[str, Json]) -> list[Power]:
-        found = powers(data, self._document.folder)
+        found = self._powers_of(data, self._document.folder)
         return [power for power in found if self._allowed.get(power.description) != _ANY_VERSION]
 
     def _allow_authored(self, before: dict[str, Json]) -> None:
         """Allow what the user just set up, if all else was allowed. Editing a stranger's command is not consent."""
-        old = powers(before, self._document.folder)
+        old = self._powers_of(before, self._document.folder)
         if all(map(self.is_known, old)):
             added = {
-                power.description for power in powers(self._document.data, self._document.folder) if power not in old
+                power.description
+                for power in self._powers_of(self._document.data, self._document.folder)
+                if power not in old
             }
             self._allowed = dict.fromkeys(added, _ANY_VERSION) | self._allowed
 
@@ -94,7 +97,7 @@ class Trust(QObject):
         """If this fails, the question is merely asked again next time."""
         if not (path := self._document.path) or not self._allowed:
             return
-        present = {power.description for power in powers(self._document.data, self._document.folder)}
+        present = {power.description for power in self._powers_of(self._document.data, self._document.folder)}
         allowed = {name: version for name, version in self._allowed.items() if name in present}
         with suppress(OSError):
             _record_of(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
