@@ -186,7 +186,7 @@ class _Label(Enum):
 @lru_cache(maxsize=1024)
 def _label_kind(label: str) -> _Label | None:
     *earlier, last = ["", *(word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])", label))]
-    if earlier and earlier[-1] in _NOT_SECRET:
+    if not earlier or earlier[-1] in _NOT_SECRET:
         return None
     if (earlier[-1], last) in (("app", "id"), ("api", "keys")):
         return _Label.FAINT
