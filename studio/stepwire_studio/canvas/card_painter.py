@@ -78,7 +78,7 @@ def title_of(card: Card) -> str:
 def _lines(card: Card) -> Lines:
     if card.text is None:
         parts = [card.kind.label, *([card.id] if card.node.get("title") else [])]
-        parts += ["with tools"] if (node := parsed(card.node)) and node.is_agent() else []
+        parts += ["with tools"] if (node := parsed(card.node)) and node.is_agent() and node.names_of("tool") else []
         parts += ["for each"] if card.node.get("for_each") is not None else []
         ports = []
         for port, offset in card.offsets.items():
