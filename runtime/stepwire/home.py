@@ -34,9 +34,9 @@ def model_cache() -> Path:
 
 
 def shipped(name: str) -> Path:
-    """The `assets` or `sample_graphs` folder: inside the package when installed, else in the checkout."""
+    """`assets`, `sample_graphs` or `constraints.txt`: inside the package when installed, else in the checkout."""
     package = Path(__file__).parent
-    return package / name if (package / name).is_dir() else package.parent.parent / name
+    return package / name if (package / name).exists() else package.parent.parent / name
 
 
 def private_file(path: Path) -> Path:

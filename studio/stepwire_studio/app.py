@@ -47,6 +47,7 @@ def main() -> int:
     application = QApplication(sys.argv[:1])
     qInstallMessageHandler(None)
     application.setApplicationName("Stepwire")
+    application.setDesktopFileName("stepwire")
     application.setQuitOnLastWindowClosed(False)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would sit on it. Unsaved work is offered back.
     with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(application)) as runner:

@@ -186,6 +186,10 @@ def _questions(parser: ArgumentParser) -> None:
     parser.add_argument("--for", dest="audience", choices=("operator", "chat"), help="only the questions for them")
 
 
+def _install(parser: ArgumentParser) -> None:
+    parser.add_argument("--remove", action="store_true", help="take the menu entry away")
+
+
 def _trace(parser: ArgumentParser) -> None:
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print a line of JSON for each step")
@@ -328,5 +332,6 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     ),
     "sign-in": ("cli.setup:sign_in", "Sign in to a graph's MCP server, in the browser.", _graph, _sign_in),
     "schema": ("cli.graphs:schema", "Print the JSON Schema of graph or test files.", _schema),
+    "install": ("cli.setup:install", "Install the studio as an application, with a menu entry.", _install),
     "completion": ("cli.setup:completion", "Print the script that completes commands in a shell.", _shell),
 }

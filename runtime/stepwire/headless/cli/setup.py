@@ -61,6 +61,16 @@ def _value(name: str) -> str:
     return value
 
 
+def install(options: Namespace) -> int:
+    from stepwire.headless.installing import environment, menu_entry
+
+    if options.remove:
+        console.tell(f"Removed {menu_entry.remove_entry()}. To remove the program too: uv tool uninstall stepwire")
+    else:
+        console.tell(f"Stepwire is in your menu: {menu_entry.add_entry(environment.lasting_python())}")
+    return console.FINISHED
+
+
 def completion(options: Namespace) -> int:
     from argcomplete.shell_integration import shellcode
 
