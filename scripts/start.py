@@ -9,6 +9,7 @@ python3 scripts/start.py run GRAPH ...  or any other command of `stepwire`
 import ctypes
 import hashlib
 import os
+import platform
 import shlex
 import shutil
 import signal
@@ -34,6 +35,11 @@ QT_LIBRARIES = {
     "libxcb-shape.so.0": "libxcb-shape0",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
+
+NOT_INSTALLED = f"""The packages could not be installed, and pip gives the reason above.
+- If it could not connect, run this again once it can.
+- If it found no distribution, a package has no build for Python {platform.python_version()} on {platform.platform()}.
+  docs/install.md lists the systems that have them all."""
 
 
 def must(command, failure):
@@ -80,9 +86,7 @@ def install_packages(for_tests):
         stamp.unlink()
     project = f"{ROOT}[{'dev' if for_tests else 'serve,otel,temporal'}]"
     pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt"]
-    must(
-        [*pip, "--editable", project], "The packages could not be installed. Check the connection, and run this again."
-    )
+    must([*pip, "--only-binary", ":all:", "--editable", project], NOT_INSTALLED)
     # Where Python is told to write no bytecode, every start would compile the source again.
     subprocess.call([PROGRAMS / "python", "-m", "compileall", "-qq", ROOT / "runtime", ROOT / "studio"])
     stamps[0 if for_tests else 1].touch()

@@ -134,9 +134,8 @@ class MemoryNode(WorkNode):
         return [(CallKind.MODEL, {"model": self.model})] if self.op == "compact" and self.summarize else []
 
     def needs_to_run(self) -> Requirements:
-        return Requirements(
-            ("numpy", "PyStemmer"), store=self.op in _LONG_TERM, embeddings=bool(self.query) and self.by == "both"
-        )
+        packages, by_meaning = ("numpy", "PyStemmer", "snowballstemmer"), bool(self.query) and self.by == "both"
+        return Requirements(packages, store=self.op in _LONG_TERM, embeddings=by_meaning)
 
     @classmethod
     def settings_to_read(cls, key: str) -> dict[str, Json]:

@@ -14,7 +14,7 @@ from stepwire.values.requests import CallKind
 
 _FETCHING = ("huggingface-hub", "numpy", "tqdm")
 _EMBEDDED = (*_FETCHING, "aiohttp", "gguf", "xllamacpp")
-_EMBEDDING = (*_FETCHING, "gguf", "onnx", "onnxruntime", "PyStemmer", "tokenizers")
+_EMBEDDING = (*_FETCHING, "gguf", "onnx", "onnxruntime", "PyStemmer", "snowballstemmer", "tokenizers")
 _PROVIDERS = ("aiohttp", "certifi", "keyring", "litellm", "truststore")
 
 

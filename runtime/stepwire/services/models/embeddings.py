@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -136,6 +137,12 @@ async def _from_provider(texts: list[str], embedder: Embedder, attempt: Attempt 
     return await within_rate_limit(f"{Endpoint.of(name, profile).origin} {profile.key_variable or name}", attempt, send)
 
 
+_NO_RUNTIME = (
+    "The embedded embedding models need onnxruntime, which has no build for this Python on this machine. "
+    "Use Python 3.13, choose a provider's embedding model in the settings, or search by words."
+)
+
+
 async def encoder_of(embedder: Embedder, attempt: Attempt | None) -> Encoder:
     return await _encoder(local_source(embedder.model)).result(attempt)
 
@@ -145,6 +152,8 @@ def _encoder(source: str) -> Preparation[Encoder]:
     def load(report: Report) -> Encoder:
         from stepwire.services.models.encoder import Encoder, converted, fetched, fetched_quantized
 
+        if not find_spec("onnxruntime"):  # Before anything is downloaded.
+            raise Failure("model", _NO_RUNTIME)
         if LOCAL + source == MULTILINGUAL.model:
             return Encoder(converted(source, report), centred=True)
         if LOCAL + source == QUICK_ENGLISH.model:

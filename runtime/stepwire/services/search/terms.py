@@ -22,7 +22,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from Stemmer import Stemmer
+from snowballstemmer import stemmer
 
 from stepwire.services.search.languages import FILLERS, Language, is_latin, language_of
 from stepwire.services.search.words import Token, closed_up, folded, tokens
@@ -149,8 +149,8 @@ def _spellings_and_stems(word: str, foreign: tuple[Language, ...], shortest: int
     plain = folded(word)
     forms = {plain, folded(word.lower().translate(_UMLAUTS)), plain.translate(_ARABIC_ENDINGS)}
     if not is_latin(plain):
-        if stemmer := _SCRIPT_STEMMERS.get(unicodedata.name(plain[0], "").partition(" ")[0]):
-            forms.add(_stem(plain, stemmer))
+        if of_script := _SCRIPT_STEMMERS.get(unicodedata.name(plain[0], "").partition(" ")[0]):
+            forms.add(_stem(plain, of_script))
     elif plain.isalpha():
         forms |= {_stem(spelling, Language.ENGLISH) for spelling in (plain, _american(plain))}
         stems = {(language, folded(_stem(spelling, language))) for language in foreign for spelling in (plain, word)}
@@ -173,7 +173,7 @@ def _american(word: str) -> str:
 
 def _stem(word: str, language: str) -> str:
     # A stemmer is cheap to make, and must not be shared between threads.
-    return str(Stemmer(str(language), 0).stemWord(word.lower()))
+    return str(stemmer(str(language)).stemWord(word.lower()))
 
 
 def _term(form: str) -> int:

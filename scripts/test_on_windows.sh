@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Runs tests on Windows' Python under Wine, against the wheel. The arguments go to pytest: by default, the runtime's tests.
+# Needs micromamba, a .venv from `scripts/start.py test`, and Debian's wine, wine64 and binutils-mingw-w64-x86-64.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+work=${STEPWIRE_WINE:-${XDG_CACHE_HOME:-$HOME/.cache}/stepwire/wine}
+export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml="
+export WINEPATH='C:\python;C:\python\Scripts;C:\python\Library\bin'
+python_folder=$WINEPREFIX/drive_c/python
+
+# Windows' Python takes a pipe for its standard streams, but not a Unix terminal or file.
+windows_python() {
+    : | wine "$python_folder/python.exe" "$@" 2>&1 | cat
+}
+
+if [ ! -e "$python_folder/python.exe" ]; then
+    mkdir -p "$work"
+    wineboot --init
+    wine winecfg -v win10
+    micromamba create -q -y -p "$python_folder" -c conda-forge --platform win-64 python=3.11
+    # Wheels that are written in Rust need ProcessPrng, which Wine 8 lacks.
+    printf 'EXPORTS\nProcessPrng=advapi32.SystemFunction036\n' >"$work/random.def"
+    x86_64-w64-mingw32-ld -shared -e 0 -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" "$work/random.def"
+    windows_python -m ensurepip
+fi
+
+.venv/bin/uv pip compile -q pyproject.toml --extra dev -c constraints.txt --python-platform windows --python-version 3.11 \
+    --no-header --no-annotate >"$work/wanted.txt"
+if ! cmp -s "$work/wanted.txt" "$work/installed.txt"; then
+    .venv/bin/python -m pip download -q --no-deps --only-binary :all: --platform win_amd64 --python-version 3.11 \
+        -d "$work/wheels" -r "$work/wanted.txt"
+    windows_python -m pip install -q --no-deps --no-index --no-compile -f "Z:$work/wheels" -r "Z:$work/wanted.txt"
+    cp "$work/wanted.txt" "$work/installed.txt"
+fi
+
+.venv/bin/uv build -q --wheel --clear -o "$work/stepwire"
+windows_python -m pip install -q --no-deps --no-index --force-reinstall -f "Z:$work/stepwire" stepwire
+
+[ $# -gt 0 ] || set -- tests --ignore tests/studio --ignore tests/journeys
+windows_python -m pytest -p no:cacheprovider "$@"
