@@ -30,7 +30,7 @@ class StepNotes(TypedDict, total=False):
     """Of an exception that its node did not expect."""
     scores: dict[str, float]
     """Of a choice by meaning: how near each case came, by port."""
-    ended: Literal["answer", "rounds", "repetition"]
+    ended: Literal["answer", "handoff", "rounds", "repetition"]
     """What ended a model's rounds of tool calls."""
     compacted: str
     """Why the chat was shortened during the step."""
