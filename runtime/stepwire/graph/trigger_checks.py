@@ -76,5 +76,6 @@ def _input_faults(trigger: Trigger, inputs: Mapping[str, StateKey]) -> Iterator[
             yield f"The input '{name}' {objection}"
     for name, key in inputs.items():
         if key.required and name not in trigger.inputs:
-            example = inserting(next(iter(EVENT_NAMES[trigger.kind])))
-            yield f"It gives nothing for the required input '{name}'. Give it a value, such as {example}, or a default."
+            example = {"webhook": f"body.{name}", "cron": "date", "folder": "file" if key.takes_files else "path"}
+            remedy = f"Give it a value, such as {inserting(example[trigger.kind])}, or a default."
+            yield f"It gives nothing for the required input '{name}'. {remedy}"

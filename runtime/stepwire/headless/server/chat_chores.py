@@ -58,7 +58,7 @@ def conversation_in(headers: Mapping[str, str]) -> str | None:
     """A front end can put its chat's id in a header, where it cannot add to the body."""
     named = headers.get(CONVERSATION_HEADER, "").strip()
     # What a front end sends when it has no id must not put all its users in one conversation.
-    return None if named in ("", "new", "local", "null", "undefined") or "{{" in named else named[:256]
+    return None if named.lower() in ("", "new", "local", "none", "null", "undefined") or "{{" in named else named[:256]
 
 
 def chore_answer(messages: Sequence[dict[str, Json]], headers: Mapping[str, str]) -> str | None:

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from stepwire.headless import amounts
 from stepwire.headless.telemetry_options import add_telemetry_options
 
 
@@ -17,6 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", help="serves the nodes that name no model")
     add("--name", default="", help="keeps this server's runs apart from those of another with the same graph files")
     add("--debug", action="store_true", help="let a studio that has the token set breakpoints and pause runs")
+    summary = "a site whose pages may call this server, such as https://app.example.com; repeat it for more"
+    add("--allow-origin", action="append", default=[], metavar="ORIGIN", help=summary)
+    add("--no-triggers", action="store_true", help="start no run by a webhook, a schedule or a folder")
+    add("--stop-with-input", action="store_true", help="stop when standard input ends, as when its program has gone")
+    add = parser.add_argument_group("retention", "Runs that are going on or waiting are always kept.").add_argument
+    add("--keep-for", type=amounts.age, metavar="AGE", help="delete this server's runs after 12h, 30d or the like")
+    add("--keep-size", type=amounts.size, metavar="SIZE", help="delete its oldest runs beyond 500MB, 2GB or the like")
     group = parser.add_argument_group("limits")
     for flag, form, default, least, summary in (
         ("--max-runs", "N", 1000, 1, "runs at once; one more is refused with 429"),

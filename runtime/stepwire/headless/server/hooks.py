@@ -8,7 +8,6 @@ from fastapi import FastAPI, Request, Response
 from stepwire.errors import counted
 from stepwire.headless.server.errors import HttpError
 from stepwire.headless.server.web import body_of, json_response
-from stepwire.runs.hosting.refusals import NotFound
 from stepwire.runs.triggers.served import Triggers
 from stepwire.runs.triggers.source import Source
 from stepwire.runs.triggers.webhook import Unproven, deliver
@@ -19,10 +18,10 @@ def add_routes(app: FastAPI, triggers: Triggers) -> None:
     @app.post("/hooks/{graph}/{name}", status_code=202, openapi_extra={"security": []})
     async def deliver_webhook(graph: str, name: str, request: Request) -> Response:
         """Start a run by a trigger. It needs no token, but a signature by the trigger's secret."""
-        if (source := triggers.webhooks.get(f"{graph}/{name}")) is None:
-            raise NotFound("This server has no such webhook. The address is /hooks/GRAPH/TRIGGER.")
-        body = b"".join([piece async for piece in body_of(request, request.app.state.most_bytes)])
         try:
+            if (source := triggers.webhooks.get(f"{graph}/{name}")) is None:
+                raise Unproven  # A stranger is not told which graphs there are.
+            body = b"".join([piece async for piece in body_of(request, request.app.state.most_bytes)])
             # A sender that hangs up must not cut the start of its run short.
             fired = await asyncio.shield(deliver(source, dict(request.headers), body))
         except Unproven as error:

@@ -9,6 +9,7 @@ import os
 import secrets
 import socket
 import sys
+import threading
 from argparse import Namespace
 from types import FrameType
 
@@ -17,6 +18,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 
 from stepwire.errors import UsageError, counted
 from stepwire.headless import console
+from stepwire.headless.server import hooks
 from stepwire.headless.server.app import make_app
 from stepwire.headless.server.connections import TimedConnection
 from stepwire.headless.server.web import STALLED_SECONDS
@@ -25,6 +27,8 @@ from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for
 from stepwire.runs.hosting.graphs import Graphs
 from stepwire.runs.hosting.host import Host
+from stepwire.runs.retention import Retention
+from stepwire.runs.triggers.served import Triggers
 from stepwire.services.store import always_needs_store, open_store
 from stepwire.telemetry import Telemetry
 
@@ -35,15 +39,24 @@ _IDLE_SECONDS = 75
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, host: Host, grace: float) -> None:
+    def __init__(self, config: uvicorn.Config, host: Host, triggers: Triggers, grace: float) -> None:
         super().__init__(config)
-        self._host, self._grace = host, grace
+        self._host, self._triggers, self._grace = host, triggers, grace
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """A signal is the ordinary way to end a server, so it is not raised again. A second one means hurry."""
         self.force_exit, self.should_exit = self.should_exit, True
 
+    def stop_with_input(self) -> None:
+        def wait() -> None:
+            while os.read(0, 4096):  # Not through sys.stdin, whose lock this thread would still hold at the exit.
+                pass
+            self.should_exit = True
+
+        threading.Thread(target=wait, daemon=True).start()
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._triggers.stop()
         if self._host.carrier.live:
             _say(f"Winding down {counted(len(self._host.carrier.live), 'run')}. Ctrl+C again cuts their calls off.")
         await self._host.close(self._grace, lambda: self.force_exit)
@@ -84,6 +97,9 @@ async def _serve(
             host.carrier.services(options.model).preflight(graph.program)
         if any(graph.program.conversation_keys or always_needs_store(graph.program) for graph in graphs):
             await open_store().cached("")  # Else a wrong address would show only as requests that fail.
+    triggers = Triggers()
+    if not options.no_triggers:
+        triggers.set_up(host, host.carrier.services(options.model).secrets)
     token = given_token or secrets.token_urlsafe(24)
     app = make_app(
         host,
@@ -92,6 +108,8 @@ async def _serve(
         most_bytes=options.max_body,
         most_upload_bytes=options.max_upload,
         debug=options.debug,
+        origins=options.allow_origin,
+        triggers=triggers,
     )
     config = uvicorn.Config(
         app,
@@ -113,12 +131,20 @@ async def _serve(
     lines = [f"Serving {', '.join(graph.name for graph in graphs)} at {url}"]
     if not given_token:
         lines.append(f"Token: {token}")
+    lines.append(f"Operator's page: {url}/operator{'' if given_token else f'#{token}'}")
+    lines += hooks.announcement(triggers, url)
     if resumed:
         lines.append(f"Resumed {counted(resumed, 'unfinished run')}.")
     if not ipaddress.ip_address(address).is_loopback:
         lines.append("Other machines can reach this address, and HTTP shows them the token. Put a TLS proxy in front.")
     _say("\n".join(lines))
-    await _Server(config, host, options.grace).serve([listener])
+    server = _Server(config, host, triggers, options.grace)
+    if options.stop_with_input:
+        server.stop_with_input()
+    triggers.start()
+    pruning = asyncio.create_task(Retention(options.keep_for, options.keep_size).keep(host))
+    await server.serve([listener])
+    pruning.cancel()
 
 
 def _listener(host: str, port: int) -> socket.socket:

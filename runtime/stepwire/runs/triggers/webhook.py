@@ -40,7 +40,7 @@ class Unproven(StepwireError):
 
     def __init__(self, reason: str = "") -> None:
         how = "X-Hub-Signature-256, or Standard Webhooks' headers; or send the secret itself in X-Webhook-Secret"
-        super().__init__(reason or f"The signature is missing or wrong. Sign the body with the secret, in {how}.")
+        super().__init__(reason or f"The address or the signature is wrong. Sign the body with the secret, in {how}.")
 
 
 def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
