@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from stepwire.headless import amounts, console
+from stepwire.headless.cli.importing import import_options
 from stepwire.headless.telemetry_options import add_telemetry_options
 
 _EXIT_CODES = "Exit codes: 0 finished, 1 failed, 2 bad graph, input or usage (nothing ran), 3 waiting, 130 stopped."
@@ -310,6 +311,7 @@ COMMANDS: dict[str, tuple[str, str, *tuple[Options, ...]]] = {
     "check": ("cli.graphs:check", "Find a graph's problems without running it.", _graph, _check, _json),
     "test": ("cli.tests:test", "Replay the tests of graphs.", _test, _model, _json),
     "save-test": ("cli.tests:save", "Turn a run into a test beside its graph.", _run_id, _save_test),
+    "import": ("cli.importing:import_", "Make a graph of a Dify flow.", import_options, _json),
     "export": ("cli.graphs:export", "Write a folder that runs without Stepwire installed.", _graph, _export),
     "runs": ("cli.stored_runs:runs", "List the recorded runs, newest first.", _runs, _json),
     "questions": ("cli.questions:questions", "List what waits for a person, across runs.", _questions, _json),
