@@ -81,7 +81,7 @@ async def arun(graph: GraphSource, inputs: Mapping[str, object] | None = None, *
 
 
 def run(graph: GraphSource, inputs: Mapping[str, object] | None = None, **options: Unpack[RunOptions]) -> Result:
-    return _blocking(arun(graph, inputs, **options))
+    return blocking(arun(graph, inputs, **options))
 
 
 def stream(
@@ -107,7 +107,7 @@ async def aresume(run: str, answers: Mapping[str, object] | None = None, **optio
 
 
 def resume(run: str, answers: Mapping[str, object] | None = None, **options: Unpack[ResumeOptions]) -> Result:
-    return _blocking(aresume(run, answers, **options))
+    return blocking(aresume(run, answers, **options))
 
 
 async def arerun(run: str, **options: Unpack[RerunOptions]) -> Result:
@@ -121,7 +121,7 @@ async def arerun(run: str, **options: Unpack[RerunOptions]) -> Result:
 
 
 def rerun(run: str, **options: Unpack[RerunOptions]) -> Result:
-    return _blocking(arerun(run, **options))
+    return blocking(arerun(run, **options))
 
 
 def trace(run: str, *, full: bool = False) -> list[StepReport]:
@@ -144,7 +144,7 @@ async def alist_conversations(graph: GraphSource | None = None) -> list[conversa
 
 
 def list_conversations(graph: GraphSource | None = None) -> list[conversations.Conversation]:
-    return _blocking(alist_conversations(graph))
+    return blocking(alist_conversations(graph))
 
 
 async def adelete_conversation(graph: GraphSource | None, conversation: object) -> conversations.Deleted:
@@ -153,7 +153,7 @@ async def adelete_conversation(graph: GraphSource | None, conversation: object) 
 
 
 def delete_conversation(graph: GraphSource | None, conversation: object) -> conversations.Deleted:
-    return _blocking(adelete_conversation(graph, conversation))
+    return blocking(adelete_conversation(graph, conversation))
 
 
 class Stream:
@@ -244,7 +244,7 @@ def _watched(run: Run, options: Watching) -> Run:
     return run
 
 
-def _blocking(work: Coroutine[Any, Any, T]) -> T:
+def blocking(work: Coroutine[Any, Any, T]) -> T:
     """Where an event loop is running already, as in a notebook, the work gets a thread with a loop of its own."""
     try:
         asyncio.get_running_loop()
