@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -66,12 +66,27 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
         path.write_bytes(data)
         return
     target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
-        draft = Path(folder) / target.name
+    mode = 0o600 if private else target.stat().st_mode if target.exists() else None
+    with draft_of(target) as draft:
+        draft.touch(0o666 if mode is None else 0o600)
         with draft.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if private or target.exists():
-            draft.chmod(0o600 if private else target.stat().st_mode)
+        if mode is not None:
+            draft.chmod(mode)
         draft.replace(target)
+
+
+@contextmanager
+def draft_of(target: Path) -> Iterator[Path]:
+    """A free path at which to make a file or a folder, before moving it into place. What is left there is removed.
+
+    `tempfile` would make the folder around it private, and on Windows a file takes those permissions with it.
+    """
+    folder = target.parent / f".{target.name[:40]}.{os.urandom(6).hex()}"
+    folder.mkdir()
+    try:
+        yield folder / target.name
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

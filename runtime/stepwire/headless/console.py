@@ -5,6 +5,7 @@ All text passes through here, so that nothing from a model, a tool or a file can
 
 from __future__ import annotations
 
+import errno
 import io
 import json
 import os
@@ -125,7 +126,7 @@ def _give_up_output(error: OSError) -> None:
     global reader_left
     _discard(out)
     reader_left = True
-    if not isinstance(error, BrokenPipeError):
+    if error.errno != errno.EPIPE and not (sys.platform == "win32" and error.errno == errno.EINVAL):
         raise StorageError(f"Cannot write the output: {error.strerror}.") from None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import sys
 from collections.abc import MappingView
 from typing import Any, TypeAlias
 
@@ -19,7 +20,8 @@ JsonSchema: TypeAlias = dict[str, Json]
 MAX_VALUE_BYTES = 64_000_000
 MAX_ITEMS = 5_000_000
 """Items and fields at all depths. Bytes alone do not bound memory: `[],` takes three as JSON and 64 once read."""
-MAX_NESTING = 100
+MAX_NESTING = 80 if sys.platform == "win32" else 100
+"""On Windows, pydantic writes JSON only 99 levels deep, and a record wraps a value in several more."""
 
 _PLAIN_SCALARS = frozenset((float, bool, type(None)))
 _PIECE = 1_000_000

@@ -4,13 +4,12 @@ import shutil
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from stepwire.errors import GraphError, StorageError
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import read_document
-from stepwire.home import data_folder, shipped
+from stepwire.home import data_folder, draft_of, shipped
 from stepwire.values.updates import joined_lines
 
 _FIRST = ("tour", "hello")
@@ -62,8 +61,7 @@ def _copy_whole(sample: Path, folder: Path) -> None:
         return ["__pycache__"] if has_own_folder else [one for one in names if one.partition(".")[0] != sample.stem]
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        draft = Path(scratch, "copy")
+    with draft_of(folder) as draft:
         shutil.copytree(sample.parent, draft, ignore=left_out, copy_function=shutil.copyfile)
         try:
             draft.rename(folder)
