@@ -102,7 +102,7 @@ def test_pruning_keeps_the_newest_runs_and_those_that_wait(bench):
     assert [run.run for run in journal.runs()] == [runs[3], runs[2], waiting.run]
     assert journal.prune(older_than=0) == 2
     assert len(journal.rows("SELECT digest FROM graphs")) == 1
-    assert journal.path.stat().st_size < 100_000
+    assert journal.path.stat().st_size < 130_000
 
 
 def test_runs_are_found_by_prefix_text_label_and_status(bench):

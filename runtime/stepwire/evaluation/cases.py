@@ -34,9 +34,11 @@ TURNS = "turns"
 _NAMING_COLUMNS = ("name", "id")
 
 
-def read_cases(file: EvaluationFile, path: Path, program: Program, tell: Callable[[str], None]) -> list[Case]:
-    """`path` is the evaluation's, and `tell` hears of what is left out. A file that a cell names is read now."""
-    holder, seen, cases = Holder.of_process(), Counter[str](), list[Case]()
+def read_cases(
+    file: EvaluationFile, path: Path, program: Program, tell: Callable[[str], None], holder: Holder | None = None
+) -> list[Case]:
+    """`path` is the evaluation's, and `tell` hears of what is left out. `holder` now reads the files in cells."""
+    holder, seen, cases = holder or Holder.of_process(), Counter[str](), list[Case]()
     shared = kept_inputs(program.inputs, file.inputs, holder, path.parent)
     reading = Reading(program, shared, tell, file.sheet, '"sheet"', TURNS, file.columns)
     for name in sorted(file.columns.keys() - program.inputs.keys()):

@@ -6,25 +6,24 @@ its request, so that variants which would share the next call share it here too.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 from stepwire import conversations
 from stepwire.engine.calls import Answer, Call, Usage
 from stepwire.engine.events import Event
-from stepwire.errors import Failure, UsageError
+from stepwire.errors import Failure
 from stepwire.evaluation.bench import Bench, MakeServices
 from stepwire.evaluation.calls import Sample
 from stepwire.evaluation.facts import Facts
+from stepwire.evaluation.prices import price, require_prices
 from stepwire.evaluation.results import Estimate, Options
-from stepwire.evaluation.suite import Suite
-from stepwire.evaluation.trials import Subject
+from stepwire.evaluation.suite import Suite, tools_of
 from stepwire.graph.program import Program
 from stepwire.journal.store import default_journal
 from stepwire.services.dispatch import Services
 from stepwire.services.tools.tool import is_pattern
-from stepwire.settings import default_model, load_settings
 from stepwire.values import Json, JsonSchema, as_text, digest
 from stepwire.values.requests import CallKind
 
@@ -45,9 +44,9 @@ class _Tally:
     cost: float | None = 0.0
     may_be_more: bool = False
 
-    def add_model_call(self, model: str, sent: int, received: int) -> None:
+    def add_model_call(self, model: str | None, sent: int, received: int) -> None:
         self.model_calls += self.weight
-        cost = _price(model, sent, received)
+        cost = price(model, sent, received)
         self.cost = None if cost is None or self.cost is None else self.cost + self.weight * cost
 
 
@@ -65,25 +64,9 @@ async def estimate(suite: Suite, options: Options, make_services: MakeServices =
             for number in range(count):
                 tally.weight = len(group) / count
                 await _rehearse(bench, group[number * len(group) // count], tally)
-        cells = len(suite.cases) * len(suite.variants) * suite.file.repeats
-        effects = await _effects(bench) if round(tally.kept) < cells else []
+        effects = await _effects(bench) if round(tally.kept) < suite.cell_count else []
     calls = map(round, (tally.model_calls, tally.judge_calls, tally.other_calls))
-    return Estimate(cells, round(tally.kept), *calls, tally.cost, effects, tally.may_be_more)
-
-
-def require_prices(subjects: Iterable[Subject]) -> None:
-    for subject in subjects:
-        for node in subject.program.family_nodes:
-            for choice in (choice for kind, choice in node.preflight() if kind == CallKind.MODEL):
-                for name in (
-                    choice.get("model") or default_model(subject.services.model),
-                    *choice.get("fallbacks", ()),
-                ):
-                    if _price(name, 1, 1) is None:
-                        cure = (
-                            "Give it a profile with input_price and output_price in the settings, or use --max-calls."
-                        )
-                        raise UsageError(f"The price of {name} is unknown, so a budget cannot be kept. {cure}")
+    return Estimate(suite.cell_count, round(tally.kept), *calls, tally.cost, effects, tally.may_be_more)
 
 
 def _old_and_new(bench: Bench) -> tuple[list[Sample], list[Sample]]:
@@ -104,7 +87,7 @@ async def _rehearse(bench: Bench, sample: Sample, tally: _Tally) -> None:
             passed = {node for node, _ in cell.path}
             for path, model in _model_nodes(subject.program):
                 if path not in passed and path not in sample.case.mocks:
-                    tally.add_model_call(model or default_model(subject.services.model), _REPLY_TOKENS, _REPLY_TOKENS)
+                    tally.add_model_call(model or subject.services.model, _REPLY_TOKENS, _REPLY_TOKENS)
         elif cell.error:
             continue
         before = tally.model_calls
@@ -112,7 +95,7 @@ async def _rehearse(bench: Bench, sample: Sample, tally: _Tally) -> None:
             try:
                 await bench.scorer.judged(name, Facts(sample.case, outcome), sample, cell, {})
             except Failure:  # Its statement reads what a stand-in lacks.
-                model = bench.suite.scores[name].model or default_model(bench.suite.model)
+                model = bench.suite.scores[name].model or bench.suite.model
                 tally.add_model_call(model, 2 * _REPLY_TOKENS, _REPLY_TOKENS)
         tally.judge_calls += tally.model_calls - before
 
@@ -138,9 +121,7 @@ async def _effects_in(program: Program, services: Services, mocked: set[str], pr
     for node in (node for node in program.nodes if prefix + node.id not in mocked):
         if node.id in program.included:
             found |= await _effects_in(program.included[node.id], services, mocked, f"{prefix}{node.id}/")
-        for name in await _tool_names(
-            [name for kind, name in node.preflight() if kind == CallKind.TOOL], program, services
-        ):
+        for name in await _tool_names(tools_of(node), program, services):
             call = Call(CallKind.TOOL, {"tool": name, "args": {}}, "", program, getattr(node, "idempotent", None))
             with suppress(Failure):
                 services.prepare(call)
@@ -171,10 +152,11 @@ class _StandIn:
         text = digest([request, call.version])
         if call.kind != CallKind.MODEL:
             tally.other_calls += tally.weight
+            tally.may_be_more |= any(len(node.ports()) > 1 for node in call.program.nodes)
             return Answer([1.0] * len(request["texts"]) if call.kind == CallKind.EMBEDDING else text)
         sent = len(as_text([request["messages"], request.get("tools")])) // _CHARACTERS_A_TOKEN
         received = min(request.get("parameters", {}).get("max_tokens", _REPLY_TOKENS), _REPLY_TOKENS)
-        tally.add_model_call(request.get("model") or default_model(self._services.model), sent, received)
+        tally.add_model_call(request.get("model") or self._services.model, sent, received)
         tally.may_be_more |= "tools" in request
         return Answer(
             {"text": as_text(_example(request["schema"], text)) if "schema" in request else text}, usage=Usage()
@@ -198,11 +180,3 @@ def _example(schema: JsonSchema | bool, text: str) -> Json:
         case "boolean":
             return True
     return text[: schema.get("maxLength")]
-
-
-def _price(model: str, sent: int, received: int) -> float | None:
-    # A graph that asks no model need not import these.
-    from stepwire.services.models.endpoints import Endpoint
-    from stepwire.services.models.prices import counts, priced
-
-    return priced(Endpoint.of(model, load_settings().profile(model)), counts(sent, received)).cost

@@ -16,7 +16,7 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import new_run_id
 from stepwire.evaluation.bench import Bench, MakeServices
 from stepwire.evaluation.calls import Sample
-from stepwire.evaluation.estimate import require_prices
+from stepwire.evaluation.prices import require_prices
 from stepwire.evaluation.results import Cell, Evaluation, Heading, Options
 from stepwire.evaluation.stored import Recorder, apply_marks
 from stepwire.evaluation.suite import Suite
@@ -27,6 +27,8 @@ from stepwire.journal.store import default_journal
 from stepwire.services.dispatch import Services
 
 _SAVE_EVERY_SECONDS = 1.0
+_AT_ONCE_WITHOUT_CALLS = 64
+"""Such runs wait only for the disk, and those that end together share a commit."""
 
 
 class Evaluator:
@@ -77,10 +79,8 @@ class Evaluator:
         bench.trials.watch = watch
         # A case's variants come together, so that a slow minute at the provider falls on all of them alike.
         cells = ((sample, variant) for sample in bench.samples() for variant in bench.variants)
-        workers = [
-            asyncio.create_task(self._work(cells, on_cell))
-            for _ in range(min(self._options.concurrency, heading.cell_count))
-        ]
+        at_once = self._options.concurrency if bench.suite.makes_calls else _AT_ONCE_WITHOUT_CALLS
+        workers = [asyncio.create_task(self._work(cells, on_cell)) for _ in range(min(at_once, heading.cell_count))]
         try:
             async with aclosing(bench):
                 await self._wait_for(workers)

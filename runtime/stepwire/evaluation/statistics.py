@@ -33,10 +33,10 @@ def interval(values: Sequence[float]) -> tuple[float, float]:
 
 
 def difference_interval(differences: Sequence[float]) -> tuple[float, float]:
-    """For the mean of paired differences. After Bonett and Price, it adds one win and one loss to them."""
-    count = len(differences) + 2
+    """For the mean of paired differences. After Bonett and Price, it adds a win and a loss as large as the largest."""
+    count, largest = len(differences) + 2, max(map(abs, differences)) or 1.0
     centre = math.fsum(differences) / count
-    variance = (math.fsum(one**2 for one in differences) + 2) / count - centre**2
+    variance = (math.fsum(one**2 for one in differences) + 2 * largest**2) / count - centre**2
     half = _Z * math.sqrt(variance / count)
     return max(centre - half, -1.0), min(centre + half, 1.0)
 

@@ -22,13 +22,16 @@ from stepwire.evaluation.file import (
 from stepwire.evaluation.results import Case
 from stepwire.evaluation.rules import checked_rule, default_rules
 from stepwire.evaluation.variants import varied_program
+from stepwire.files import Holder
 from stepwire.graph.file import Document, read_document
+from stepwire.graph.node import Node
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, build_program
 from stepwire.services.tools.tool import allowed
 from stepwire.values.requests import CallKind
 
 MAX_CELLS = 1_000_000
+_CALLING = ("judge", "close_to", "python")
 
 
 @dataclass
@@ -54,6 +57,16 @@ class Suite:
     def variant_settings(self) -> dict[str, Variant]:
         return self.file.variants or {AS_IT_IS: Variant()}
 
+    @property
+    def makes_calls(self) -> bool:
+        """Whether a variant or a score reaches the outside."""
+        nodes = (node for program in self.variants.values() for node in program.family_nodes)
+        return any(node.makes_calls() for node in nodes) or any(one.kind in _CALLING for one in self.scores.values())
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.cases) * len(self.variants) * self.file.repeats
+
     def model_of(self, variant: str) -> str | None:
         return self.variant_settings[variant].model or self.model
 
@@ -66,6 +79,7 @@ def load_suite(
     model: str | None = None,
     functions: Functions | None = None,
     limit: int | None = None,
+    holder: Holder | None = None,
 ) -> Suite:
     """`document` and `graph` stand in for the files, which may be unsaved. `limit` keeps only the first cases."""
     file = parse_evaluation(document or read_evaluation(path), path)
@@ -76,11 +90,11 @@ def load_suite(
         with _about(path, f"the variant '{name}'"):
             suite.variants[name] = varied_program(program, variant)
             suite.notes += _model_notes(name, variant, suite.variants[name])
-    cases = read_cases(file, path, program, suite.notes.append)
+    cases = read_cases(file, path, program, suite.notes.append, holder)
     suite.cases, suite.case_keys = cases[:limit], frozenset(case.key for case in cases)
     if not cases:
         raise UsageError(f'{path} has no cases. Give "cases" a table with rows, or a list of rows.')
-    if len(suite.cases) * len(suite.variants) * file.repeats > MAX_CELLS:
+    if suite.cell_count > MAX_CELLS:
         raise UsageError(f"{path} has more than the limit of {MAX_CELLS:,} cases times variants times repeats.")
     with _about(path, "mocks"):
         _check_mocks({name for case in cases for name in case.mocks}, list(suite.variants.values()))
@@ -95,9 +109,9 @@ def is_node(program: Program, path: str) -> bool:
     return path.partition("/")[0] in program.plan.number
 
 
-def tools_named(program: Program) -> list[str]:
-    """Names and patterns."""
-    return [name for node in program.family_nodes for kind, name in node.preflight() if kind == CallKind.TOOL]
+def tools_of(node: Node) -> list[str]:
+    """Names and patterns. Where a template chooses the tool, they are those that it may choose."""
+    return [name for name in node.names_of("tool") if "{" not in name]
 
 
 @contextmanager
@@ -123,7 +137,7 @@ def _model_notes(name: str, variant: Variant, program: Program) -> list[str]:
 
 
 def _check_mocks(names: set[str], programs: list[Program]) -> None:
-    tools = [tool for program in programs for tool in tools_named(program)]
+    tools = [tool for program in programs for node in program.family_nodes for tool in tools_of(node)]
     for name in sorted(names):
         if is_node(programs[0], name):
             check_nodes(programs[0], [name], "mock")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from statistics import fmean, median
 from typing import Literal, TypeAlias
 
 from stepwire.engine.calls import Usage
-from stepwire.evaluation.results import NEEDS_A_MOCK, PASS_MARK, UNANSWERED, Cell, Evaluation, Heading
+from stepwire.evaluation.results import NEEDS_A_MOCK, PASS_MARK, Cell, Evaluation, Heading
 from stepwire.evaluation.statistics import CHANCE, adjusted_for_many, difference_interval, interval, paired_p
 from stepwire.values import Json
 
@@ -132,7 +132,7 @@ def summarize(evaluation: Evaluation, baseline: tuple[Evaluation, str] | None = 
         found = {name: _compared(by_case[name][score], theirs, base) for name in cells if name != base or not is_own}
         compared = {name: comparison for name, comparison in found.items() if comparison}
         for name, p in zip(compared, adjusted_for_many([one.p for one in compared.values()]), strict=True):
-            compared[name].p, variants[name].scores[score].comparison = p, compared[name]
+            variants[name].scores[score].comparison = _with_p(compared[name], p)
     agreement = {name: one for name in heading.scores if (one := _agreement(heading, evaluation.cells, name))}
     return Summary(evaluation, variants, agreement, _unmet(evaluation, variants))
 
@@ -208,6 +208,13 @@ def _compared(own: Mapping[str, float], theirs: Mapping[str, float], baseline: s
     return Comparison(baseline, len(differences), fmean(differences), low, high, better, worse, paired_p(differences))
 
 
+def _with_p(comparison: Comparison, p: float) -> Comparison:
+    """The test is stricter than the interval, which must not rule out 0 where the test does not."""
+    if p < CHANCE:
+        return replace(comparison, p=p)
+    return replace(comparison, p=p, low=min(comparison.low, 0.0), high=max(comparison.high, 0.0))
+
+
 def _agreement(heading: Heading, cells: Iterable[Cell], judge: str) -> Agreement | None:
     """A judge is held to the marks on its own score, or else to those of the only score that is made of marks."""
     if heading.scores[judge].kind != "judge":
@@ -229,9 +236,9 @@ def _unmet(evaluation: Evaluation, variants: Mapping[str, VariantSummary]) -> li
     heading, unmet = evaluation.heading, list[str]()
     if len(evaluation.cells) < heading.cell_count:
         unmet.append(f"Only {len(evaluation.cells):,} of {heading.cell_count:,} cells are done.")
-    # These say nothing about the graph, so their zeros must not pass for a result.
+    # A missing mock says nothing about the graph, so its zeros must not pass for a result.
     errors = (cell.error for cell in evaluation.cells if cell.error)
-    unmet += list(dict.fromkeys(one["message"] for one in errors if one["kind"] in (NEEDS_A_MOCK, UNANSWERED)))[:5]
+    unmet += list(dict.fromkeys(one["message"] for one in errors if one["kind"] == NEEDS_A_MOCK))[:5]
     for name, variant in variants.items():
         for score, required in heading.require.items():
             if not meets(mean := variant.scores[score].mean, required):

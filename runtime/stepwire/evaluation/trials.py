@@ -218,7 +218,7 @@ class _People:
         name = max((name for name in self._answers if f"{path}/".startswith(f"{name}/")), key=len, default=None)
         try:
             if name is None:
-                raise UsageError(f"{path} asks a person. Give the case an answer, as answers.{path.partition('/')[0]}.")
+                raise UsageError(f"It asks a person. Give the case an answer, as answers.{path.partition('/')[0]}.")
             run.answer(event.step, self._next_answer(name))
         except UsageError as error:
             self.failure = self.failure or {"node": path, "kind": UNANSWERED, "message": str(error), "step": event.step}
@@ -230,5 +230,5 @@ class _People:
         if not isinstance(given, list):
             return given
         if asked >= len(given):
-            raise UsageError(f"{name} asks a person more often than the case has answers for it.")
+            raise UsageError("It asks a person more often than the case has answers for it.")
         return given[asked]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 
 from stepwire.errors import counted, dollars, duration
@@ -18,7 +19,8 @@ def percent(share: float) -> str:
 
 
 def interval_text(low: float, high: float) -> str:
-    return f"{low * 100:.0f} to {high * 100:.0f}%"
+    """Rounded outwards, so that it never claims more than is known."""
+    return f"{math.floor(round(low * 100, 6))} to {math.ceil(round(high * 100, 6))}%"
 
 
 def score_text(score: ScoreSummary) -> str:

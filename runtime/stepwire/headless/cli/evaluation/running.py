@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -29,9 +30,12 @@ from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.home import write_atomically, writing
 
 _FAILURES_SHOWN = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+"""At Python's usual 700, looking for garbage among the runs takes a sixth of the time."""
 
 
 def evaluate(options: Namespace) -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     suite = load_suite(options.file, model=options.model, limit=options.limit)
     if options.output:
         check_table_file(options.output)
@@ -55,7 +59,7 @@ async def _execute(suite: Suite, options: Namespace) -> int:
 
     with ExitStack() as stack:
         stack.enter_context(secrets_hidden(*suite.variants.values()))
-        if options.estimate or not options.quiet:
+        if options.estimate or (suite.makes_calls and not options.quiet):
             await _tell_estimate(suite, settings, options)
         if options.estimate:
             return console.FINISHED
