@@ -85,14 +85,8 @@ def _kept_results(stored: StoredRun, replay: Replay, program: Program, from_step
 
 def _settings(program: Program, step: str) -> dict[str, Json] | None:
     """Those that decide the result of the node which the step belongs to."""
-    for name in node_path(step).split("/"):
-        if name not in program.plan.number:
-            return None
-        node = program.node(name)
-        if name not in program.included:
-            break
-        program = program.included[name]
-    return node.model_dump(exclude={"title", "notes"})
+    node = program.trail(node_path(step))[-1].node
+    return node.model_dump(exclude={"title", "notes"}) if node else None
 
 
 def _merged(first: Edits, second: Edits) -> Edits:
