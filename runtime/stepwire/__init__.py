@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from stepwire.engine import events
     from stepwire.engine.spec import Result
     from stepwire.errors import Failure, GraphError, StepwireError, UsageError
+    from stepwire.evaluation.api import aevaluate, evaluate
     from stepwire.files.handle import File
     from stepwire.flows import Template, flow, step
     from stepwire.graph.context import Context
@@ -39,9 +40,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Builder", "Context", "Failure", "File", "GraphError", "Program", "Requirements", "Result", "ResultNode",
     "RetryableError", "Service", "Settings", "StepwireError", "Stream", "Telemetry", "Template", "UsageError",
-    "WorkNode", "adelete_conversation", "alist_conversations", "arerun", "aresume", "arun", "delete_conversation",
-    "events", "flow", "idempotent", "list_conversations", "load", "questions", "register_node", "rerun", "resume",
-    "run", "setting", "step", "stream", "trace",
+    "WorkNode", "adelete_conversation", "aevaluate", "alist_conversations", "arerun", "aresume", "arun",
+    "delete_conversation", "evaluate", "events", "flow", "idempotent", "list_conversations", "load", "questions",
+    "register_node", "rerun", "resume", "run", "setting", "step", "stream", "trace",
 ]  # fmt: skip
 
 _MODULES = {
@@ -52,6 +53,7 @@ _MODULES = {
     "builder": ("Builder",),
     "engine.spec": ("Result",),
     "errors": ("Failure", "GraphError", "StepwireError", "UsageError"),
+    "evaluation.api": ("aevaluate", "evaluate"),
     "files.handle": ("File",),
     "flows": ("Template", "flow", "step"),
     "graph.context": ("Context",),
