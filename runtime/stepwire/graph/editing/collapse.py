@@ -21,6 +21,7 @@ from jinja2 import nodes as syntax
 
 from stepwire.graph.editing import edits, flow, layout, references, renames
 from stepwire.graph.editing.card_size import CARD_HEIGHT, COLUMN
+from stepwire.graph.editing.guesses import hands_off
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.plan import reach
@@ -53,6 +54,7 @@ class _Cut:
         self.exits = self._find_exits()
         self.targets = list(dict.fromkeys(edge.target for edge in self.leaving))
         self.in_loop = not chosen.isdisjoint(reach(self.targets, graph.successors))
+        self._check_handoffs()
         self._check_way_in()
         self._check_way_out()
         self.level = layout.middle_row(graph, self.entries)
@@ -71,6 +73,14 @@ class _Cut:
 
     def _onward(self, node: str) -> list[str]:
         return [target for target in self.graph.successors(node) if target in self.chosen]
+
+    def _check_handoffs(self) -> None:
+        graph = self.graph
+        for edge in (edge for edge in (*self.entering, *self.leaving) if hands_off(graph, edge)):
+            beyond = reach([edge.target], self._onward if edge.target in self.chosen else graph.successors)
+            agents = [node for node in beyond if (model := graph.kind(node).model) and model.has_prompt]
+            if agents:
+                raise EditError(f"'{edge.source}' hands the conversation to '{agents[0]}'. Select the whole team.")
 
     def _check_way_in(self) -> None:
         graph, entries = self.graph, self.entries

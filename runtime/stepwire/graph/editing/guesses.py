@@ -58,6 +58,20 @@ def gives_content(graph: GraphIndex, node: str) -> bool:
     return (graph.kind(node).model or ResultNode).gives_content(graph.nodes[node])
 
 
+def hands_off(graph: GraphIndex, wire: EdgeId) -> bool:
+    """Whether an agent passes the conversation along this wire, and so has given no answer."""
+    sender = parsed(graph.nodes[wire.source]) if wire.port != "next" and wire.source in graph.nodes else None
+    return sender is not None and wire.port in sender.handoff_ports()
+
+
+def teammate_settings(graph: GraphIndex, sender: str) -> dict[str, Json]:
+    """What an agent takes over from the one that hands off to it."""
+    settings, model = graph.nodes[sender], graph.kind(sender).model or ResultNode
+    shared = model.settings_to_read("") | model.settings_to_remember("", "said", records=True)
+    own = {name: settings[name] for name in (*shared, *model.settings_with(editor="model")) if name in settings}
+    return own | {"output": graph.result_key(sender)}
+
+
 def message_inputs(graph: GraphIndex) -> list[str]:
     """The inputs that may hold what a user says: the one that `chat` names, or else the text inputs."""
     if (named := graph.mapped("chat").get("input")) in graph.inputs():
@@ -69,10 +83,11 @@ def message_inputs(graph: GraphIndex) -> list[str]:
 def working_value(graph: GraphIndex, node: str) -> WorkingValue | None:
     if graph.nodes[node].get("for_each") is not None:
         return WorkingValue("item")
-    for source, port, _ in wires_before(graph, node):
+    for wire in wires_before(graph, node):
+        source, port, _ = wire
         if port == "error" or graph.kind(source).role == "catch":
             return WorkingValue(_FAILURE)
-        if gives_content(graph, source):
+        if gives_content(graph, source) and not hands_off(graph, wire):
             settings = graph.nodes[source]
             query = (type_in(settings) or ResultNode).query_in(settings)
             can_be_read_later = settings.get("for_each") is None and "secrets." not in query
@@ -120,6 +135,10 @@ def fill_in(graph: GraphIndex, node: str) -> Document:
         return graph.data
     if graph.outgoing(node) and model.marked_texts(guessed, "port"):  # Its wires rely on the ports that it has.
         return graph.data
+    for wire in graph.incoming(node)[:1]:
+        if hands_off(graph, wire) and graph.kind(wire.source).model is model:
+            drawn = {name: value for name, value in settings.items() if name not in guessed}
+            return edits.replace_node(graph, node, drawn | teammate_settings(graph, wire.source) | drawn)
     if model.answers_questions and working_value(graph, node) is None:
         place = ("state", edits.fresh_name(FIRST_INPUT, graph.names()))
         graph = GraphIndex(edits.set_graph_setting(graph.data, place, {"type": "string", "input": True}), graph)

@@ -1,7 +1,7 @@
 """The way from a document down to one of its subgraphs, and an edit's way back up.
 
 A *scope* is the ids of the subgraph nodes that lead from the top graph to an inner one. Each graph on that way is a
-*level*.
+*level*. The way into a graph tool has two names, the calling node's and the tool's, and an empty level between them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,9 @@ from stepwire.graph.editing import edits
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document, read_document
 from stepwire.graph.model import ToolSource
-from stepwire.graph.registry import included_in
+from stepwire.graph.registry import included_in, type_in
 from stepwire.graph.validation import validated
+from stepwire.values.updates import as_dict
 
 
 class Level(NamedTuple):
@@ -36,8 +37,12 @@ def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Le
     _, included = included_in(level.graph.nodes.get(node)) or ("", None)
     if isinstance(included, dict):
         return level._replace(graph=GraphIndex(included, before))
-    if isinstance(included, str):
-        path = level.folder / included.replace("\\", "/")
+    return _level_in_file(level, included, before)
+
+
+def _level_in_file(around: Level, file: object, before: GraphIndex | None = None) -> Level | None:
+    if isinstance(file, str):
+        path = around.folder / file.replace("\\", "/")
         with suppress(GraphError, OSError, ValueError):
             if path.is_file():
                 status = path.stat()
@@ -46,13 +51,21 @@ def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Le
     return None
 
 
+def _tool_levels(levels: Sequence[Level], names: Sequence[str]) -> list[Level]:
+    """The two levels that a node and its graph tool lead to, or none."""
+    source = tool_sources(levels).get(names[1]) if len(names) == 2 else None
+    inner = source and _level_in_file(levels[-1], source.graph)
+    return [inner._replace(graph=GraphIndex({})), inner] if inner else []
+
+
 def descend(data: Document, folder: Path, scope: Sequence[str], before: Sequence[Level] = ()) -> list[Level]:
     """The levels along a scope, as far as they exist."""
     levels = [Level(GraphIndex(data, before[0].graph if before else None), folder, None)]
-    for depth, node in enumerate(scope, 1):
-        if (level := inner_level(levels[-1], node, before[depth].graph if depth < len(before) else None)) is None:
+    while (depth := len(levels)) <= len(scope):
+        level = inner_level(levels[-1], scope[depth - 1], before[depth].graph if depth < len(before) else None)
+        if not (further := [level] if level else _tool_levels(levels, scope[depth - 1 : depth + 1])):
             break
-        levels.append(level)
+        levels += further
     return levels
 
 
@@ -76,6 +89,19 @@ def walk(data: Document, folder: Path) -> Iterator[tuple[tuple[str, ...], Level]
                 if isinstance(included[1], dict) or place not in files:
                     files.add(place)
                     queue.append(((*scope, name), inner))
+        for tool, source in level.graph.mapped("tools").items():
+            inner = _level_in_file(level, as_dict(source).get("graph"))
+            if inner and (place := (inner.file, inner.folder.resolve())) not in files:
+                files.add(place)
+                queue.append(((*scope, _caller(level.graph, tool), tool), inner))
+
+
+def _caller(graph: GraphIndex, tool: str) -> str:
+    """A node that names the tool. If none does, the tool's own name serves as well on the way down."""
+    for name, node in graph.nodes.items():
+        if (model := type_in(node)) and any(named.text == tool for named in model.marked_texts(node, "tool")):
+            return name
+    return tool
 
 
 def tool_sources(levels: Sequence[Level]) -> dict[str, ToolSource]:

@@ -14,7 +14,7 @@ from stepwire.values.updates import as_dict, with_value
 def own_paths(graph: GraphIndex) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """Each text that may be a path, with its place in the document. Inline subgraphs are left out."""
     for place, text in texts_in(graph.mapped("tools"), ("tools",)):
-        if place[2:3] in (("python",), ("data",)) or place[3:4] in (("command",), ("args",)):
+        if place[2:3] in (("python",), ("graph",), ("data",)) or place[3:4] in (("command",), ("args",)):
             yield place, text
     for setting in ("folder", "data"):
         yield from texts_in(graph.mapped("access").get(setting), ("access", setting))

@@ -93,11 +93,17 @@ def _turn_up_to(graph: GraphIndex, node: str) -> set[str]:
     return set(reach([node], lambda one: () if _begins_turn(graph, one) else graph.predecessors(one)))
 
 
+def _after_answer(graph: GraphIndex, node: str) -> set[str]:
+    """What can run in the same turn once the node has answered. Agents that hand off share the recording."""
+    answered = [wire.target for wire in graph.outgoing(node) if not guesses.hands_off(graph, wire)]
+    return set(reach(answered, lambda one: () if _begins_turn(graph, one) else graph.successors(one)))
+
+
 def _run_together(graph: GraphIndex, one: str, other: str) -> bool:
     """Whether both can run in one turn: one after the other, or on branches that start from the same port."""
-    before_one, before_other = _turn_up_to(graph, one), _turn_up_to(graph, other)
-    if one in before_other or other in before_one:
+    if other in _after_answer(graph, one) or one in _after_answer(graph, other):
         return True
+    before_one, before_other = _turn_up_to(graph, one), _turn_up_to(graph, other)
     only_one, only_other = before_one - before_other, before_other - before_one
     pairs = (pair for fork in before_one & before_other for pair in permutations(graph.outgoing(fork), 2))
     return any(

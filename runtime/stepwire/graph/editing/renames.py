@@ -173,9 +173,10 @@ def _follow_port(graph: GraphIndex, node: str, old: str, new: str) -> Document:
 def rename_source(graph: GraphIndex, old: str, new: str) -> Document:
     """Rename a source of tools, and so `old.tool` wherever a node names it."""
     _check_identifier(new, graph.mapped("tools"))
+    is_graph = "graph" in as_dict(graph.mapped("tools").get(old))
 
     def renamed(tool: str) -> str:
-        return new + tool.removeprefix(old) if tool.startswith(f"{old}.") else tool
+        return new + tool.removeprefix(old) if tool.startswith(f"{old}.") or (is_graph and tool == old) else tool
 
     data = edits.with_parts(graph, tools=_rekeyed(graph.mapped("tools"), {old: new}))
     return _in_all_nodes(data, "tool", renamed, lambda inline: old in as_dict(inline.get("tools")))

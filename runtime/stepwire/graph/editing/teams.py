@@ -1,0 +1,60 @@
+"""Building a *team*: agents that hand-off wires connect. They share a prompt, a history and the answer's key."""
+
+from stepwire.graph.editing import edits, layout, remembering, renames
+from stepwire.graph.editing.card_size import COLUMN, ROW_GAP, card_height
+from stepwire.graph.editing.guesses import hands_off, teammate_settings
+from stepwire.graph.editing.index import EdgeId, GraphIndex
+from stepwire.graph.file import Document
+from stepwire.graph.plan import reach
+from stepwire.values.updates import as_list
+
+_BACK = {"port": "back", "means": "The user asks about something that is not your job."}
+
+
+def _setting(graph: GraphIndex, node: str, editor: str = "handoffs") -> str | None:
+    model = graph.kind(node).model
+    return next(iter(model.settings_with(editor=editor)), None) if model else None
+
+
+def team_of(graph: GraphIndex, node: str) -> list[str]:
+    """Nearest first, beginning with the node itself."""
+
+    def teammates(one: str) -> list[str]:
+        wires = (wire for wire in (*graph.incoming(one), *graph.outgoing(one)) if hands_off(graph, wire))
+        return [end for wire in wires for end in (wire.source, wire.target) if _setting(graph, end)]
+
+    return list(reach([node], teammates))
+
+
+def remember(graph: GraphIndex, node: str, history: str = "") -> Document:
+    """As `remembering.remember`, for the node's whole team."""
+    for member in team_of(graph, node):
+        graph = GraphIndex(remembering.remember(graph, member, history), graph)
+        history = graph.nodes[node].get(_setting(graph, node, "history") or "", "")
+    return graph.data
+
+
+def add_agent(graph: GraphIndex, sender: str, port: str) -> tuple[Document, str]:
+    """A new agent for a hand-off, and its id. Its answer goes where the sender's does, and it can hand back."""
+    if renames.owns_key(graph, sender):
+        graph = GraphIndex(renames.rename_key(graph, sender, edits.fresh_name("answer", graph.names())), graph)
+    agent = edits.fresh_name(port if edits.is_good_name(port) else "agent", graph.names())
+    (x, y), height = graph.positions[sender], card_height(graph.shown_ports(sender))
+    at = layout.free_spot(graph, (x + COLUMN + ROW_GAP, y + height), height)
+    settings = {"id": agent, "type": graph.kind(sender).type} | teammate_settings(graph, sender)
+    nodes, places = [*graph.listed("nodes"), settings], graph.full_layout() | {agent: edits.point(at)}
+    graph = GraphIndex(edits.with_parts(graph, nodes=nodes, layout=places), graph)
+    onward = [EdgeId(agent, "next", wire.target) for wire in graph.outgoing(sender) if wire.port == "next"]
+    for wire in (EdgeId(sender, port, agent), *onward):
+        graph = GraphIndex(edits.add_edge(graph, wire), graph)
+    return add_way_back(graph, agent), agent
+
+
+def add_way_back(graph: GraphIndex, agent: str) -> Document:
+    """A hand-off to the first agent that hands to this one."""
+    sender = next((wire.source for wire in graph.incoming(agent) if hands_off(graph, wire)), None)
+    if sender is None or not (setting := _setting(graph, agent)):
+        return graph.data
+    back = _BACK | {"port": edits.fresh_name(_BACK["port"], graph.ports(agent))}
+    data = edits.set_setting(graph, agent, setting, [*as_list(graph.nodes[agent].get(setting)), back])
+    return edits.add_edge(GraphIndex(data, graph), EdgeId(agent, back["port"], sender))
