@@ -8,7 +8,7 @@ Terms:
 
 - A call is identified by its step and its number in that step.
 - A failure is *handled* once the run has gone on from it: by an error wire, a catch node, or a step around it that
-  succeeded all the same. A handled failure is replayed, since what followed depends on it.
+  succeeded all the same or told its model. A handled failure is replayed, since what followed depends on it.
 - An answer is *at fault* if it caused a failure that nothing handled. Resuming *voids* it, so the call is made again.
 - A call's outcome is *unknown* if it is not idempotent, was begun, and has no answer that says how it went.
 
@@ -67,6 +67,10 @@ class Replay:
         self._usage_inside: dict[str, Usage] = {}
         self._last_calls: dict[str, list[CallId]] = {}
         """By the step of a node or item, the calls that it had not yet followed with another."""
+        self._failed_tools: dict[str, list[str]] = {}
+        """By an agent's step, the graph tools that have failed since it last began a nested step."""
+        self._told: set[str] = set()
+        """The failed graph tools that an agent has gone on from."""
         self._unknown: CallStarted | None = None
         for event in recorded:
             self._add(event)
@@ -165,9 +169,12 @@ class Replay:
             case events.StepStarted():
                 self.ended.pop(event.step, None)
                 if not event.after:
-                    self._parents.add(parent_of(event.step))
+                    self._parents.add(parent := parent_of(event.step))
+                    self._told.update(step for step in self._failed_tools.pop(parent, ()) if step != event.step)
             case StepEnded() if event.status != "cancelled":
                 self.ended[event.step] = event
+                if event.error and event.step in self.graphs and self._is_nested(event.step):
+                    self._failed_tools.setdefault(parent_of(event.step), []).append(event.step)
             case CallStarted():
                 self._start_call(event)
             case events.CallEnded():
@@ -188,12 +195,16 @@ class Replay:
             case events.RunEnded():
                 self.last, self.seconds = event, event.seconds
 
+    def _is_nested(self, step: str) -> bool:
+        """Whether it is neither a node's step nor an item."""
+        return not step.endswith("]") and bool(parent := parent_of(step)) and parent not in self.graphs
+
     def _start_call(self, event: CallStarted) -> None:
         call, owner = (event.step, event.number), event.step
         self.calls[call] = event
         self.answers.pop(call, None)
-        while not owner.endswith("]") and (parent := parent_of(owner)) and parent not in self.graphs:
-            owner = parent
+        while self._is_nested(owner):
+            owner = parent_of(owner)
         self._last_calls[owner] = [one for one in self._last_calls.get(owner, ()) if one not in self.answers] + [call]
 
     def _spend(self, step: str, usage: Usage) -> None:
@@ -219,6 +230,8 @@ class Replay:
                 if around and not around.error:
                     return False
             if (end and (end.port or not end.error)) or (catch_handles and caught and caught.step == step):
+                return True
+            if step in self._told:
                 return True
             step = parent_of(step)
         return False
@@ -254,11 +267,6 @@ def _visit_order(call: CallId) -> tuple[list[tuple[bool, int]], int]:
     return [(bool(after_catch), int(count)) for after_catch, count in re.findall(r"[#[](c?)(\d+)", step)], number
 
 
-def _has_error_wire(program: Program | None, step: str) -> bool:
-    for node in node_path(step).split("/"):
-        if program is None or node not in program.plan.number:
-            break
-        if "error" in program.plan.outgoing[program.plan.number[node]]:
-            return True
-        program = program.included.get(node)
-    return False
+def _has_error_wire(program: Program, step: str) -> bool:
+    stops = ((stop.program.plan, stop.name) for stop in program.trail(node_path(step)) if stop.node)
+    return any("error" in plan.outgoing[plan.number[name]] for plan, name in stops)
