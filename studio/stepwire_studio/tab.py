@@ -37,6 +37,9 @@ class GraphTab(QWidget):
         document.path_changed.connect(self._show_trail)
         self._show_trail()
 
+    def add_above_canvas(self, widget: QWidget) -> None:
+        self._layout.insertWidget(self._layout.indexOf(self.canvas), widget)
+
     def reveal(self, address: str, select: bool = True) -> None:
         """Show a node, entering its subgraph if need be. A node that is gone shows the nearest one around it."""
         document, parts = self.document, address.split("/")

@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 
 import pytest
 
@@ -96,7 +97,7 @@ def test_python_that_is_written_meanwhile_does_not_run(desk):
     (desk.folder / "shop.py").write_text("import helper\n" + SHOP)
     desk.restart()
     (helper := desk.folder / "helper.py").write_text(LEAVES_A_MARK)
-    os.utime(helper, (later := desk.workspace.began + 60, later))
+    os.utime(helper, (later := time.time() + 60, later))
     node = call("shop.order", {"number": 1})
     assert "helper.py was written after" in tried(desk, node, WITH_SHOP) and not (desk.folder / "mark").exists()
     desk.restart(code=True)

@@ -4,7 +4,7 @@ Its agent has the `Toolbox`. Two more tools serve its other nodes: `look` tells 
 sends it back to a draft that it left broken or untried, or has the user asked for trust.
 """
 
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
 from typing_extensions import TypedDict
@@ -18,8 +18,8 @@ from stepwire.engine.labels import Labels
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
-from stepwire.graph.file import Document, parse_json
-from stepwire.graph.program import build_program
+from stepwire.graph.file import Document, read_document
+from stepwire.graph.program import Functions, build_program
 from stepwire.journal.report import stored_trace
 from stepwire.services.tools.declare import idempotent
 from stepwire.values import Json
@@ -31,6 +31,8 @@ class Focus(TypedDict):
     selection: list[str]
     run: str | None
     step: str | None
+    last_change: Literal["accepted", "rejected"] | None
+    """What they did with the Assistant's change since their last request."""
 
 
 class Outcome(TypedDict):
@@ -50,15 +52,21 @@ class Review(TypedDict):
     """What the agent is told if it goes on."""
 
 
+def own_graph() -> Document:
+    return read_document(Path(__file__).with_name("assistant.json"))
+
+
 class Assistant:
     def __init__(self, draft: Draft, focus: Focus) -> None:
         self.draft, self._focus, self._toolbox = draft, focus, Toolbox(draft)
         self._first = draft.graph
         self._reminders_given: set[str] = set()
 
+    def tools(self) -> Functions:
+        return {**self._toolbox.tools(), "look": self.look, "review": self.review}
+
     async def start(self, request: str, history: list[Json]) -> Run:
-        document = parse_json((files(__package__) / "assistant.json").read_bytes(), "assistant.json")
-        program = build_program(document, functions={**self._toolbox.tools(), "look": self.look, "review": self.review})
+        program = build_program(own_graph(), functions=self.tools())
         inputs = {"request": request, "history": history, "guide": guide.whole_guide()}
         return await launch.start(program, RunSpec(inputs=inputs, labels=Labels(assistant=True)))
 
@@ -86,6 +94,8 @@ class Assistant:
             parts.append(
                 "It is not saved yet, so it has no folder. For Python tools, the user must save it beside them."
             )
+        if focus["last_change"]:
+            parts.append(f"The user {focus['last_change']} your last change.")
         if focus["selection"]:
             parts.append(f"The user has selected: {', '.join(focus['selection'])}.")
         if focus["run"]:

@@ -4,6 +4,7 @@ The trust question takes the place of the folder's bounds. A draft may name any 
 it runs until the user has allowed every power that it has. Side effects and secrets are refused even then.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -34,8 +35,11 @@ class Draft(Workspace):
         }
 
     def pending(self) -> list[str]:
-        found = (power.description for power in powers(self.graph, self._folder_as_given))
-        return [description for description in found if description not in self.allowed]
+        return self._untrusted(self.graph, self.path)
+
+    def _untrusted(self, graph: Document, path: Path) -> list[str]:
+        folder = self._folder_as_given / os.path.relpath(path.parent, self.root)  # As the user's answers spell it.
+        return [power.description for power in powers(graph, folder) if power.description not in self.allowed]
 
     def holds(self, path: Path) -> bool:
         """An unsaved graph has no folder of its own: it stands in whichever the studio was started from."""
@@ -73,9 +77,13 @@ class Draft(Workspace):
 
     def program(self, path: Path) -> Program:
         self._require_open(path, "run")
-        program = super().program(path)
+        return super().program(path)
+
+    def admit(self, graph: Document, path: Path) -> None:
+        super().admit(graph, path)
         self._require_trust()
-        return program
+        if untrusted := self._untrusted(graph, path):  # Of an evaluation's variant or score.
+            raise UsageError(f"The user has not allowed this, so leave it out: {'; '.join(untrusted)}.")
 
     def way_to_allow(self, permission: str) -> str:
         return ""

@@ -6,10 +6,11 @@ The graph's own word counts for nothing, since the model may have written it. So
 - call a Python tool in the folder that declares itself idempotent, if its code is older than the workspace;
 - use memory, conversations and the cache, which are kept apart from the user's own.
 
-An answer that a rerun reuses is no call, and so is never refused.
+A call that may not be made is prepared as a side effect, so the run asks for consent, which is refused. A refusal is
+thus never recorded as the tool's own answer, which a later run could reuse. Reusing an answer needs no permission.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,7 +19,8 @@ from typing import cast
 from stepwire.authoring.workspace import Workspace
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import Event
-from stepwire.errors import Failure
+from stepwire.errors import Abort, Failure
+from stepwire.evaluation.results import NEEDS_A_MOCK
 from stepwire.files import Holder
 from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
@@ -37,10 +39,14 @@ from stepwire.values.requests import CallKind, DescribeRequest
 
 
 class Guard(Services):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
+    def __init__(
+        self, workspace: Workspace, model: str | None = None, scores: Collection[tuple[Path, str]] = ()
+    ) -> None:
+        """`scores` are the files and functions that the user's evaluation names. They count as idempotent."""
+        super().__init__(model)
+        self._scores = scores
         self._workspace, self._may = workspace, workspace.permissions
-        self._objections: dict[str, str] = {}
+        self.objections: dict[str, str] = {}
         """By step, to the call that it last prepared."""
         self.refused: dict[str, str] = {}
         """By step, why its call was not made."""
@@ -51,20 +57,22 @@ class Guard(Services):
 
     def prepare(self, call: Call) -> None:
         super().prepare(call)
-        if call.kind == CallKind.TOOL and not self._may.effects and not self._only_reads(call):
+        self.objections[call.step] = objection = self._objection(call)
+        if objection and call.kind != CallKind.DESCRIBE:
             call.idempotent = False
-        self._objections[call.step] = self._objection(call)
 
     def consents_to(self, step: str) -> bool:
         """The answer to a run that asks before a step's side effect."""
-        if objection := self._objections.get(step, ""):
+        if objection := self.objections.get(step, ""):
             self.refused[step] = objection
         return not objection
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
         if objection := self._objection(call):
             self.refused[call.step] = objection
-            return Answer(None, {"kind": "tool", "message": f"The call was not made. {objection}"})
+            if call.step and call.kind != CallKind.DESCRIBE:  # A score's call has no step, nor a run to end.
+                raise Abort(NEEDS_A_MOCK, objection)
+            return Answer(None, {"kind": "tool", "message": objection})
         if call.kind == CallKind.DESCRIBE:
             return await self._describe(call, emit)
         return await super().perform(call, emit)
@@ -89,9 +97,17 @@ class Guard(Services):
     def _only_reads(self, call: Call) -> bool:
         tools = cast(ToolService, self.service(CallKind.TOOL))
         try:
-            return all(tools.find(call.program, name).idempotent for name in tool_names(call.request))
+            names = tool_names(call.request)
+            return all(
+                tools.find(call.program, name).idempotent or self._is_score(call.program, name) for name in names
+            )
         except Failure:
             return False
+
+    def _is_score(self, program: Program, name: str) -> bool:
+        source, _, function = name.partition(".")
+        file = program.tools[source].python if source in program.tools else None
+        return file is not None and (source_path(program.folder, file), function) in self._scores
 
     def _to_tool(self, program: Program, name: str) -> str:
         if name not in BUILT_IN:
@@ -125,10 +141,10 @@ class Guard(Services):
             outline, imported = sources.outline(file), sources.reached_from(file).files
         except Failure as failure:
             return failure.message
-        if new := [one.name for one in sorted(imported) if _last_change(one) > self._workspace.began]:
+        if new := [one.name for one in sorted(imported) if self._workspace.is_new(one)]:
             return self._unless("code", f"{new[0]} was written after this server started. A restart takes it in.")
         # Importing runs a file's top level, and a file with no such tool may be a script, such as one that deploys.
-        has_reader = any(map(outline.idempotent, outline.listed))
+        has_reader = any(map(outline.idempotent, outline.listed)) or file in dict(self._scores)
         return "" if has_reader else self._unless("effects", f"Every tool of {file.name} may change things.")
 
     def _unless(self, permission: str, objection: str) -> str:
@@ -147,11 +163,6 @@ class Guard(Services):
 
 def _sources_of(program: Program, patterns: list[str]) -> list[str]:
     return [name for name in program.tools if allowed(name, [pattern.partition(".")[0] for pattern in patterns])]
-
-
-def _last_change(file: Path) -> float:
-    status = file.stat()
-    return max(status.st_mtime, status.st_ctime)
 
 
 @cache

@@ -4,12 +4,13 @@ import ast
 import inspect
 import json
 from collections.abc import Iterable, Iterator
-from importlib.resources import files
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from stepwire.errors import Failure, suggestion
+from stepwire.evaluation.facts import NAMES
+from stepwire.evaluation.file import EvaluationFile
 from stepwire.graph.editing.node_kinds import ports_of
 from stepwire.graph.model import Graph
 from stepwire.graph.node import Calling, Node, Repeatable, ResultNode
@@ -20,6 +21,7 @@ from stepwire.services.tools.sources import Sources
 from stepwire.services.tools.tool import ToolInfo
 from stepwire.values import JsonSchema
 
+OTHER_TOPICS = ("shared", "settings", "evaluation")
 _BASES: tuple[type[Node], ...] = (Node, ResultNode, Repeatable, Calling)
 _SHARED = {field.alias or name for base in _BASES for name, field in base.model_fields.items()}
 _NOT_SETTINGS = {"$schema", "format", "id", "nodes", "edges", "layout", "annotations"}
@@ -45,15 +47,21 @@ def whole_guide() -> str:
 
 
 def _rules() -> str:
-    return (files(__package__) / "rules.md").read_text(encoding="utf-8")
+    return Path(__file__).with_name("rules.md").read_text(encoding="utf-8")
 
 
 def topic(name: str) -> str:
-    """A node type, a built-in tool, `shared` or `settings`."""
+    """A node type, a built-in tool, or one of `OTHER_TOPICS`."""
     if name == "settings":
         schema = Graph.model_json_schema()
         names = [key for key in schema["properties"] if key not in _NOT_SETTINGS]
         return "\n".join(["## The graph's settings", *_settings(schema, names, schema["$defs"])])
+    if name == "evaluation":
+        schema = EvaluationFile.model_json_schema()
+        names = [key for key in schema["properties"] if key not in _NOT_SETTINGS]
+        facts = [f"- {fact}: {meaning}" for fact, meaning in NAMES.items()]
+        settings = _settings(schema, names, schema["$defs"])
+        return "\n".join(["## An evaluation's settings", *settings, "A score's expression can read:", *facts])
     if name == "shared":
         lines = (line for base in _BASES for line in _settings_of(base, _SHARED - {"id", "type"}))
         return "\n".join(["## Shared settings of nodes", *{line.partition(" (")[0]: line for line in lines}.values()])
@@ -61,7 +69,7 @@ def topic(name: str) -> str:
         return _node_type(name, model)
     if name in BUILT_IN:
         return _tool(built_in(name).info(name))
-    hint = suggestion(name, [*node_types(), *BUILT_IN, "shared", "settings"])
+    hint = suggestion(name, [*node_types(), *BUILT_IN, *OTHER_TOPICS])
     return f"There is no node type or built-in tool '{name}'.{hint} For Python tools, name their file, as in shop.py."
 
 

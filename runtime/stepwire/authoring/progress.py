@@ -8,16 +8,16 @@ from stepwire.values.requests import CallKind
 from stepwire.values.updates import as_dict
 
 _WORDS = {
-    "describe": ("Looking things up", "Looked things up"),
-    "read": ("Reading", "Read"),
-    "edit": ("Editing the draft", "Edited the draft"),
-    "check": ("Checking the draft", "Checked the draft"),
-    "run": ("Trying the draft", "Tried the draft"),
-    "trace": ("Reading a run", "Read a run"),
-    "rerun": ("Rerunning on the draft", "Reran on the draft"),
-    "evaluate": ("Evaluating the draft", "Evaluated the draft"),
+    "describe": ("Looking things up", "Looked things up", "Could not look that up"),
+    "read": ("Reading", "Read", "Could not read that"),
+    "edit": ("Editing the draft", "Edited the draft", "An edit was refused"),
+    "check": ("Checking the draft", "Checked the draft", "Could not check the draft"),
+    "run": ("Trying the draft", "Tried the draft", "Could not try the draft yet"),
+    "trace": ("Reading a run", "Read a run", "Could not read that run"),
+    "rerun": ("Rerunning on the draft", "Reran on the draft", "Could not rerun yet"),
+    "evaluate": ("Evaluating the draft", "Evaluated the draft", "Could not evaluate the draft"),
 }
-"""By tool: while it works, and afterwards."""
+"""By tool: while it works, afterwards, and if it failed."""
 
 
 class Said(NamedTuple):
@@ -30,6 +30,8 @@ class Did(NamedTuple):
     words: str
     trial: str = ""
     """The run that it started."""
+    why: str = ""
+    """What the model was told of a failure."""
 
 
 def entries(trace: Trace) -> Iterator[Said | Did]:
@@ -41,9 +43,13 @@ def entries(trace: Trace) -> Iterator[Said | Did]:
 
 
 def _did(step: TracedStep) -> Did:
-    doing, done = _WORDS[step.node]
+    doing, done, failed = _WORDS[step.node]
     if step.status != "finished":
-        return Did(step.step, step.status, f"{doing}: {step.error['message'].splitlines()[0]}" if step.error else doing)
+        return (
+            Did(step.step, step.status, failed, why=step.error["message"])
+            if step.error
+            else Did(step.step, step.status, doing)
+        )
     # The first line of a tool's result is its summary, such as "Run 1f2e3d4c5b: finished. Steps:".
     subject, _, summary = str(step.result).partition("\n")[0].partition(": ")
     arguments = as_dict(next((call.started.request.get("args") for call in step.calls.values()), None))
@@ -52,6 +58,8 @@ def _did(step: TracedStep) -> Did:
         return Did(step.step, status, f"{done}: {status}", subject.removeprefix("Run "))
     if step.node == "edit":
         return Did(step.step, step.status, summary.removesuffix("."))
+    if step.node == "evaluate":
+        return Did(step.step, step.status, f"{subject}: {summary.removesuffix('.')}")
     if step.node == "read":
         return Did(step.step, step.status, f"{done} {arguments.get('path') or 'the folder'}")
     detail = ", ".join(arguments.get("names") or ()) or arguments.get("step")

@@ -6,6 +6,8 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt
+
 from stepwire.authoring import guide, listing, reports, trials
 from stepwire.authoring.workspace import Workspace, stray_message
 from stepwire.errors import GraphError, Problem, StepwireError, UsageError
@@ -25,7 +27,7 @@ from stepwire.values import digest
 from stepwire.values.updates import EditError
 
 Tool = Callable[..., Awaitable[str]]
-NAMES = ("describe", "read", "edit", "check", "run", "trace", "rerun")
+NAMES = ("describe", "read", "edit", "check", "run", "trace", "rerun", "evaluate")
 ONLY_READ = ("describe", "read", "check", "trace")
 
 
@@ -61,7 +63,7 @@ class Toolbox:
         """
         if not names:
             return guide.overview()
-        known = {*type_names(), *BUILT_IN, "shared", "settings"}
+        known = {*type_names(), *BUILT_IN, *guide.OTHER_TOPICS}
         found = {name: None if name in known else listing.python_topic(self.workspace, name) for name in names[:30]}
         return "\n\n".join(text or guide.topic(name) for name, text in found.items())
 
@@ -208,6 +210,25 @@ class Toolbox:
         setup = trials.Setup(inputs or {}, mocks, {**kept.answers, **(answers or {})})
         self.last_trial = await trials.rerun_trial(self.workspace, path, old, setup, from_step)
         return reports.trial_text(self.last_trial)
+
+    async def evaluate(
+        self, file: str = "", graph: str = "", settings: dict[str, Any] | None = None, limit: PositiveInt = 100
+    ) -> str:
+        """Score a graph on many cases, or compare variants of it. It lists failed cases, whose runs you can trace.
+
+        Calls that are unchanged since an earlier evaluation are not made again.
+
+        Args:
+            file: An evaluation file, NAME.eval.json, if there is one.
+            graph: Without such a file, the graph's.
+            settings: Keys of an evaluation file, in place of its own, for this call only. Describe "evaluation" for
+                all. For example {"cases": [{"text": "hi", "expected": "greeting"}], "scores": {"right": {"that":
+                "outputs.label == case.expected"}}, "mocks": {"pay": "ok"}}. Cases may also be a table's path.
+            limit: The most cases to run.
+        """
+        from stepwire.authoring.evaluating import evaluate
+
+        return await evaluate(self.workspace, file, graph, settings or {}, limit)
 
     def problems(self, graph: Document, path: Path) -> list[Problem]:
         if stray := self.workspace.stray_paths(graph, path):

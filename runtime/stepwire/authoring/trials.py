@@ -80,9 +80,14 @@ def setup_of(run: StoredRun, program: Program) -> Setup:
     return Setup({}, still_used(mocks), still_used(spec.labels.get("trial", {}).get("answers", {})))
 
 
-def _spec(workspace: Workspace, program: Program, setup: Setup) -> RunSpec:
-    if any(files_in([dict(part) for part in setup])):  # Such a value would open any file that Stepwire keeps.
+def refuse_file_values(given: Json) -> None:
+    """One that a model wrote could open any file that Stepwire keeps."""
+    if any(files_in(given)):
         raise UsageError("Give a file as the path of one in the folder, for an input of type file.")
+
+
+def _spec(workspace: Workspace, program: Program, setup: Setup) -> RunSpec:
+    refuse_file_values([dict(part) for part in setup])
     check_nodes(program, map(node_path, setup.mocks), "mock")
     check_nodes(program, map(node_path, setup.answers), "answer")
     return RunSpec(

@@ -40,7 +40,7 @@ class Workspace:
     def __init__(self, folder: Path, permissions: Permissions) -> None:
         if not folder.is_dir():
             raise UsageError(f"There is no folder {folder}.")
-        self.root, self.permissions, self.began = folder.resolve(), permissions, time.time()
+        self.root, self.permissions, self._began = folder.resolve(), permissions, time.time()
 
     def holds(self, path: Path) -> bool:
         """Whether it lies in the folder, links followed, and is neither hidden nor among Stepwire's own data."""
@@ -61,6 +61,11 @@ class Workspace:
         if not self.holds(path := source_path(self.root, name)):
             raise UsageError(f"{brief(name, 200)} is outside the folder, or hidden. Give a path within the folder.")
         return path
+
+    def is_new(self, file: Path) -> bool:
+        """Whether it was written after the start, perhaps by a coding agent with tools of its own."""
+        status = file.stat()
+        return max(status.st_mtime, status.st_ctime) > self._began
 
     def name_of(self, path: Path) -> str:
         return paths.named_from(self.root, path)
@@ -128,15 +133,15 @@ class Workspace:
             and not self.reaches(source_path(level.folder, text), as_access=part in ("access", "triggers"))
         ]
 
-    def read_confined(self, path: Path) -> Document:
-        """A graph that can be checked or run without reading anything outside."""
-        if stray := self.stray_paths(graph := self.read(path), path):
-            raise UsageError(f"{self.name_of(path)} cannot be checked or run here. {stray_message(stray)}")
-        return graph
+    def admit(self, graph: Document, path: Path) -> None:
+        """Raise UsageError for a graph that must not run here."""
+        if stray := self.stray_paths(graph, path):
+            raise UsageError(f"{self.name_of(path)} cannot run here. {stray_message(stray)}")
 
     def program(self, path: Path) -> Program:
         """The graph, ready to run."""
-        return build_program(self.read_confined(path), path)
+        self.admit(graph := self.read(path), path)
+        return build_program(graph, path)
 
     def way_to_allow(self, permission: str) -> str:
         """A sentence for the model, about a call that needs one of the `Permissions`."""

@@ -72,6 +72,8 @@ class RunNotices(QObject):
         )
         if error["kind"] == "unknown_outcome":
             buttons["Call again…"] = partial(self._runner.resume, view, run)
+        elif not run.server:
+            buttons["Ask the Assistant"] = self._window.action("assistant.fix").trigger
         place = f"{error['node']} failed" if error.get("node") else "The run failed"
         self._window.notify(f"{place}: {error['message']}", "error", buttons, NOTICE)
 

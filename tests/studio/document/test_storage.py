@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from stepwire.graph.editing import edits
-from stepwire.graph.editing.index import EdgeId
+from stepwire.graph.editing.edits import set_setting
+from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import read_document, save_document
 from stepwire.graph.templates import texts_in
 from stepwire.values.updates import REMOVE, with_value
@@ -175,10 +176,41 @@ def test_unsaved_work_is_offered_back_after_a_kill(studio, path, home):
     assert "Hours" not in path.read_text()
 
 
-def test_a_change_on_disk_is_offered_and_never_silently_overwritten(studio, path):
+def test_a_change_on_disk_shows_at_once_and_keeps_unsaved_work_the_view_and_undo(studio, path):
+    studio.open(path)
+    studio.call(studio.canvas.zoom_to, 1.5)
+    studio.call(studio.document.select, ["fetch"])
+    view = studio.canvas.in_view()
+    save_document(drawing() | {"name": "First"}, path)
+    studio.wait(lambda: studio.document.data.get("name") == "First")
+    assert not studio.document.modified
+
+    edit(studio, "Mine")
+    save_document(drawing() | {"name": "Second"}, path)
+    studio.wait(lambda: studio.document.data["name"] == "Second")
+    assert studio.document.graph.nodes["fetch"]["title"] == "Mine" and studio.document.modified
+    assert studio.canvas.in_view() == view and studio.document.selection.nodes == ("fetch",) and not studio.messages()
+    studio.trigger("edit.undo")
+    studio.trigger("edit.undo")
+    assert studio.document.data["name"] == "First" and studio.document.modified
+    studio.trigger("edit.redo")
+    studio.trigger("edit.redo")
+    save(studio)
+    assert "Mine" in path.read_text() and "Second" in path.read_text()
+
+
+def test_a_file_that_is_damaged_on_disk_is_not_taken_in(studio, path):
+    studio.open(path)
+    path.write_text('{"format": 1, "nodes": [')
+    studio.wait(lambda: "changed on disk" in studio.messages())
+    save_document(drawing() | {"name": "Whole"}, path)
+    studio.wait(lambda: studio.document.data.get("name") == "Whole" and not studio.messages())
+
+
+def test_a_clashing_change_on_disk_is_offered_and_never_silently_overwritten(studio, path):
     studio.open(path)
     edit(studio, "Mine")
-    save_document(drawing() | {"name": "Theirs"}, path)
+    save_document(set_setting(GraphIndex(drawing()), "fetch", "title", "Other") | {"name": "Theirs"}, path)
     studio.wait(lambda: "changed on disk" in studio.messages())
     studio.trigger("file.save")
     studio.press("Cancel")

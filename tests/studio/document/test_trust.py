@@ -54,7 +54,7 @@ def test_it_asks_again_when_code_or_settings_change_from_outside(studio, foreign
     (studio.folder / "helper.py").write_text("print('newer')")
     assert is_trusted(window.tab)
     save_document(foreign | {"secrets": ["TOKEN", "OTHER"]}, studio.document.path)
-    studio.press("Reload")
+    studio.wait(lambda: "OTHER" in studio.document.data["secrets"])
     assert confirm(studio, "Cancel")[1] == "•  Read the secret OTHER"
 
 

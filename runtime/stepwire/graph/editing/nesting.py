@@ -4,6 +4,7 @@ A *scope* is the ids of the subgraph nodes that lead from the top graph to an in
 *level*. The way into a graph tool has two names, the calling node's and the tool's, and an empty level between them.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -42,7 +43,7 @@ def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Le
 
 def _level_in_file(around: Level, file: object, before: GraphIndex | None = None) -> Level | None:
     if isinstance(file, str):
-        path = around.folder / file.replace("\\", "/")
+        path = Path(os.path.normpath(around.folder / file.replace("\\", "/")))  # As a run reads it, links aside.
         with suppress(GraphError, OSError, ValueError):
             if path.is_file():
                 status = path.stat()
