@@ -117,7 +117,7 @@ def test_an_export_turns_new_documents_into_rows(tmp_path):
     def rows():
         path = folder / "out" / "rows.xlsx"
         return (
-            CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0).to_python()[1:]
+            CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()[1:]
             if path.exists()
             else []
         )

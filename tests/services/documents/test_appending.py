@@ -14,7 +14,7 @@ def test_rows_from_many_runs_keep_their_types_and_columns(tmp_path):
     append_rows(path, "a.xlsx", [{"code": "007", "total": 1.5}], as_workbook)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: append_rows(path, "a.xlsx", [{"paid": True, "total": n}], as_workbook), range(16)))
-    header, first, *others = CalamineWorkbook.from_path(path, load_merged_cells=False).get_sheet_by_index(0).to_python()
+    header, first, *others = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert (header, first) == (["code", "total", "paid"], ["007", 1.5, ""])
     assert sorted(others) == [["", n, True] for n in range(16)]
 

@@ -59,8 +59,11 @@ def _of_workbook(file: Path, name: str) -> list[list[Json]]:
             lost = "formulas, comments, pictures or a second sheet"
             raise Failure("tool", f"{brief(name)} has {lost}, which adding rows would lose. Move them to a copy.")
     try:
-        with CalamineWorkbook.from_path(file, load_merged_cells=False) as workbook:
-            return [[_cell(cell) for cell in row] for row in workbook.get_sheet_by_index(0).to_python()]
+        with CalamineWorkbook.from_path(file) as workbook:
+            return [
+                [_cell(cell) for cell in row]
+                for row in workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
+            ]
     except CalamineError as error:
         raise UsageError(str(error)) from None
 
