@@ -13,7 +13,6 @@ import hashlib
 import json
 import shutil
 import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +29,7 @@ from stepwire.headless.export.contents import Contents
 from stepwire.headless.export.data_files import MANIFEST
 from stepwire.headless.export.models import ModelUse, model_use
 from stepwire.headless.export.requirements import pinned_requirements, serving_requirements
+from stepwire.home import draft_of
 from stepwire.values import as_text
 
 __all__ = ["Exported", "export_graph"]
@@ -58,8 +58,7 @@ def export_graph(path: Path, folder: Path) -> Exported:
         contents, models = Contents(program, target), model_use(program)
         requirements, notes = pinned_requirements(program, contents.needs, models)
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
-            draft = Path(scratch) / "export"
+        with draft_of(target) as draft:
             files = contents.write(draft)
             notes += _make_watched_folders(program, draft, contents.graph)
             ignored = shutil.ignore_patterns(*_NOT_FOR_RUNNING)
