@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, time, timedelta
 from pathlib import Path
 
-from filelock import FileLock
-
 from stepwire import home
 from stepwire.encoding import decoded
 from stepwire.errors import Failure, UsageError
@@ -26,6 +24,8 @@ def append_rows(
     file: Path, name: str, rows: list[dict[str, Json]], write: Callable[[Iterable[Sequence[Json]]], bytes]
 ) -> None:
     """Runs of any process take turns, so that none writes over another's rows."""
+    from filelock import FileLock  # Reading a table need not import it.
+
     with FileLock(home.private_file(home.data_folder() / "tables.lock")):
         header, *earlier = _earlier_rows(file, name) or [[]]
         titles = ["" if title is None else as_text(title) for title in header]
