@@ -119,9 +119,10 @@ def test_the_users_memory_is_neither_read_nor_changed(desk):
     assert "1234" in str(as_user(memory("recall")))
 
 
-def test_a_models_approval_never_pays_when_the_user_carries_on(desk):
+@pytest.mark.parametrize("faults", [{}, {"pay": "error"}, {"pay": "timeout"}])
+def test_a_models_approval_never_pays_when_the_user_carries_on(desk, faults):
     desk.edit(graph="g.json", **REFUNDS)
-    desk.run(inputs={"number": 1}, answers={"ask": "yes"})
+    desk.run(inputs={"number": 1}, answers={"ask": "yes"}, faults=faults)
     trial = default_journal().runs(1)[0].run
     assert stepwire.resume(trial).status != "finished" and stepwire.rerun(trial).status == "waiting"
     assert not desk.has_paid()

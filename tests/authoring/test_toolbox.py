@@ -98,6 +98,23 @@ def test_an_agents_tool_is_approved_and_mocked(desk, monkeypatch):
     assert '"tools": ["shop.order", "shop.refund"]' in desk.trace(step="agent#1/model#1")
 
 
+def test_a_fault_tries_the_error_port(desk):
+    nodes = {"pay": call("shop.refund", {"amount": 1}), "sorry": finish(why="error.kind")}
+    desk.save(document("start-pay-done pay:error-sorry", top=WITH_SHOP, **nodes))
+    said = desk.run(faults={"pay": "timeout"})
+    assert "→ error" in said and "Refused" not in said and not desk.has_paid()
+    assert 'Outputs: {"why": "tool"}' in desk.run(faults={"pay": "error"})
+    assert "Refused at pay" in desk.run(faults={}) and "makes no calls" in desk.refused("run", faults={"done": "error"})
+
+
+def test_a_graph_that_is_a_tool_is_guarded_too(desk):
+    desk.save(document("start-pay-done", top=WITH_SHOP, pay=call("shop.refund", {"amount": 1})), "worker.json")
+    tools = {"tools": {"worker": {"graph": "worker.json"}}}
+    desk.save(document("start-a-done", top=tools, a=call("worker", idempotent=True), done=finish("a")))
+    assert "Refused at a/worker/pay" in desk.run(graph="graph.json") and not desk.has_paid()
+    assert "finished" in desk.run(graph="graph.json", mocks={"a/worker/pay": "ok"})
+
+
 def test_turns_of_a_conversation_remember(desk):
     state = {"word": required("string"), "said": LIST | {"scope": "conversation"}}
     desk.save(document("start-a-done", state, a=value("{{ word }}", output="said"), done=finish("said")))

@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 
 from stepwire.authoring import guide, listing, reports, trials
 from stepwire.authoring.workspace import Workspace, stray_message
+from stepwire.debug.faults import Fault
 from stepwire.errors import GraphError, Problem, StepwireError, UsageError
 from stepwire.graph import checks
 from stepwire.graph.editing import edits
@@ -152,6 +153,7 @@ class Toolbox:
         inputs: dict[str, Any] | None = None,
         mocks: dict[str, Any] | None = None,
         answers: dict[str, Any] | None = None,
+        faults: dict[str, Fault] | None = None,
         conversation: str | None = None,
     ) -> str:
         """Run a graph, and see its steps and outputs. Calls that may change things are refused, so mock those.
@@ -164,9 +166,10 @@ class Toolbox:
             mocks: Results to give without running a node, by its id. Also by step (draft#2), item (each#1[0]), node in
                 a subgraph (outer/inner) or an agent's tool (agent/shop.refund). Mock a condition with a port's name.
             answers: What people say, by node or step. An agent's approvals go by its id, with "yes" or "no".
+            faults: To try what happens when a call goes wrong, by node. With "fallback", its first tool or model fails.
             conversation: Runs that give the same name are turns of one conversation.
         """
-        setup = trials.Setup(inputs or {}, mocks or {}, answers or {})
+        setup = trials.Setup(inputs or {}, mocks or {}, answers or {}, faults or {})
         self.last_trial = await trials.run_trial(self.workspace, self.workspace.graph_path(graph), setup, conversation)
         return reports.trial_text(self.last_trial)
 
@@ -207,7 +210,7 @@ class Toolbox:
         path = self.workspace.graph_of(old.journal.summary(old.id))
         kept = trials.setup_of(old, self.workspace.program(path))
         mocks = {} if mocks == {} else {**kept.mocks, **(mocks or {})}
-        setup = trials.Setup(inputs or {}, mocks, {**kept.answers, **(answers or {})})
+        setup = trials.Setup(inputs or {}, mocks, {**kept.answers, **(answers or {})}, kept.faults)
         self.last_trial = await trials.rerun_trial(self.workspace, path, old, setup, from_step)
         return reports.trial_text(self.last_trial)
 

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from stepwire import launch
 from stepwire.authoring.guard import Guard
 from stepwire.authoring.workspace import Workspace
+from stepwire.debug.faults import Fault, Faulty, check_faults, is_replaced
+from stepwire.engine.calls import Call
 from stepwire.engine.events import CallStarted, Event, Waiting, node_path
 from stepwire.engine.labels import Labels
 from stepwire.engine.run import Run
@@ -35,6 +37,8 @@ class Setup(NamedTuple):
     """By node or step, a result to give without running it."""
     answers: Mapping[str, Json]
     """By node or step, what the person says."""
+    faults: Mapping[str, Fault]
+    """By node, what goes wrong with its calls."""
 
 
 class Trial(NamedTuple):
@@ -43,6 +47,15 @@ class Trial(NamedTuple):
     refused: dict[str, str]
     """By step, why its call was not made."""
     remarks: list[str]
+
+
+class _HarmlessFaults(Faulty):
+    """A call that a fault replaces asks for no consent, since a resume would take that for the real call."""
+
+    def prepare(self, call: Call) -> None:
+        super().prepare(call)
+        if is_replaced(self._faults, call.step):
+            call.idempotent = True
 
 
 async def run_trial(workspace: Workspace, path: Path, setup: Setup, conversation: str | None) -> Trial:
@@ -70,14 +83,19 @@ def is_trial(run: StoredRun) -> bool:
 
 
 def setup_of(run: StoredRun, program: Program) -> Setup:
-    """What a rerun takes over: the mocks and answers that were given for nodes which the graph still has."""
+    """What a rerun takes over: the mocks, answers and faults that were given for nodes which the graph still has."""
 
     def still_used(given: Mapping[str, Json]) -> dict[str, Json]:
         return {name: value for name, value in given.items() if node_path(name).split("/")[0] in program.plan.number}
 
     spec = run.spec
     mocks = spec.pins | spec.results if is_trial(run) else spec.pins
-    return Setup({}, still_used(mocks), still_used(spec.labels.get("trial", {}).get("answers", {})))
+    return Setup(
+        {},
+        still_used(mocks),
+        still_used(spec.labels.get("trial", {}).get("answers", {})),
+        still_used(spec.labels.get("inject", {})),
+    )
 
 
 def refuse_file_values(given: Json) -> None:
@@ -90,12 +108,14 @@ def _spec(workspace: Workspace, program: Program, setup: Setup) -> RunSpec:
     refuse_file_values([dict(part) for part in setup])
     check_nodes(program, map(node_path, setup.mocks), "mock")
     check_nodes(program, map(node_path, setup.answers), "answer")
+    check_faults(program, setup.faults)
+    faults = Labels(inject=dict(setup.faults)) if setup.faults else Labels()
     return RunSpec(
         inputs={name: _located(workspace, program, name, value) for name, value in setup.inputs.items()},
         pins={name: value for name, value in setup.mocks.items() if name == node_path(name)},
         results={name: value for name, value in setup.mocks.items() if name != node_path(name)},
         ask_before_effects=True,
-        labels=Labels(trial={"answers": dict(setup.answers)}),
+        labels=Labels(trial={"answers": dict(setup.answers)}) | faults,
     )
 
 
@@ -148,6 +168,7 @@ async def _execute(run: Run, guard: Guard, setup: Setup) -> Trial:
         remarks.append(f"It was stopped after {MOST_SECONDS} seconds. Mock what is slow, or give it less to do.")
         run.stop()
 
+    run.outside = _HarmlessFaults(guard, setup.faults, example=lambda _: None)
     run.listen(attend)
     deadline = asyncio.get_running_loop().call_later(MOST_SECONDS, give_up)
     try:

@@ -16,7 +16,7 @@ from stepwire.errors import StepwireError
 from stepwire.journal.store import Journal, RunSummary
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
-NOT_REAL_WORK = ("test", "inject", "alone", "imported")
+NOT_REAL_WORK = ("test", "inject", "alone", "imported", "trial", "assistant")
 """Labels of replayed tests, injected faults, one node run alone, and runs from other machines."""
 _CHUNKS_AT_ONCE = 16
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import stepwire
-from stepwire.headless.faults import request_under
+from stepwire.debug.faults import request_under
 from stepwire.headless.testing import find_tests, run_test, save_test
 from stepwire.journal.store import default_journal
 from support.graph_tests import edit, note, outcome_of, recorded

@@ -8,11 +8,11 @@ from typing import Literal, cast
 
 from pydantic import Field
 
+from stepwire.debug.faults import Fault
 from stepwire.errors import ErrorInfo, GraphError, UsageError
 from stepwire.graph.file import read_versioned, save_document
 from stepwire.graph.settings import Settings, Text, setting
 from stepwire.graph.validation import validated
-from stepwire.headless.faults import Fault
 from stepwire.home import writing
 from stepwire.values import Json
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
+from stepwire.debug.faults import request_under
 from stepwire.engine.calls import Answer
 from stepwire.engine.events import CallStarted, Event, node_path
 from stepwire.engine.replay import Replay
 from stepwire.errors import UsageError
 from stepwire.files import Holder
-from stepwire.headless.faults import request_under
 from stepwire.headless.testing.case import FORMAT, SUFFIX, Case, RecordedCall, write_case
 from stepwire.headless.testing.case_files import save_files
 from stepwire.journal.order import in_causal_order
