@@ -68,6 +68,11 @@ class Remote(Client):
         """A served run that only waits has left the server's memory, so its answer resumes it."""
         await self._send("POST", f"/runs/{quote(run, safe='')}/answers", {"answers": {step: value}, "background": True})
 
+    async def questions(self, limit: int) -> tuple[list[Json], int]:
+        """The oldest of the server's open questions, and the number of them all."""
+        listed = await self._send("GET", f"/questions?limit={limit}")
+        return listed["questions"], listed["total"]
+
     async def delete_conversation(self, graph: str, conversation: str) -> int:
         """`graph` is its name on the server. Give the number of runs that went with the conversation."""
         path = f"/graphs/{quote(graph, safe='')}/conversations/{quote(conversation, safe='').replace('.', '%2E')}"

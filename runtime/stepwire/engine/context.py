@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol, Unpack
+from typing import Protocol, Unpack, cast
 
 from stepwire.engine.arguments import render_arguments
 from stepwire.engine.calling import Caller
@@ -117,7 +117,8 @@ class NodeContext:
         return await self._make(call, reusable)
 
     async def ask(self, prompt: str, choices: Sequence[str] = (), **details: Unpack[QuestionDetails]) -> Json:
-        return await self._make(self._question({"prompt": prompt, "choices": list(choices), **details}), True)
+        request = cast(PersonRequest, {"prompt": prompt, "choices": list(choices), **details})
+        return await self._make(self._question(request), True)
 
     async def approve(self, tool: str, args: dict[str, Json], schema: JsonSchema) -> Verdict:
         call = self._question({"prompt": approval_prompt(tool, args), "choices": list(YES_OR_NO)})

@@ -51,6 +51,13 @@ class HumanNode(Repeatable):
         title="Form",
     )
     value: Json = setting(None, "Fills the form in advance. It need not fit.", template="value", title="Filled in with")
+    skip_form: list[str] = setting(
+        ["no", "reject"],
+        "The choices that need no fields, as for a document that cannot be read. They keep the fields that fit.",
+        title="Choices that skip the form",
+        advanced=True,
+        shown_when={"schema": [], "choices": []},
+    )
     attach: str | list[str] | None = setting(
         None,
         "Documents to show beside the question: a file, a path in the folder, or a list of those.",
@@ -61,7 +68,7 @@ class HumanNode(Repeatable):
         None, "Text to show beside the question, such as an email.", template="value", editor="prompt", advanced=True
     )
     timeout: Seconds | None = setting(
-        None, "Seconds to wait for the answer. After that the step leaves by error.", le=LONGEST_TIMEOUT
+        None, "Seconds to wait for the answer. After that, the step leaves by its error port.", le=LONGEST_TIMEOUT
     )
 
     @field_validator("choices")
@@ -88,6 +95,10 @@ class HumanNode(Repeatable):
             details["audience"] = "chat"
         if self.answer_schema is not None:
             details["schema"] = self.answer_schema
+            if skipping := [
+                choice for choice in self.choices if choice.casefold() in map(str.casefold, self.skip_form)
+            ]:
+                details["skip_form"] = skipping
         if (value := context.render(self.value)) is not None:
             details["value"] = storable(value)
         if documents := await self._documents(context):

@@ -4,7 +4,7 @@
 |---|---|
 | `choices` | One of them |
 | `schema` | A value that fits it |
-| both | The fields, and `choice` |
+| both | The fields, and `choice`. A choice in `skip_form` needs no fields, and keeps only those that fit |
 | a `call` with a `schema` | `yes`, `no`, `{"choice": "no", "reason": ...}` or `{"choice": "yes", "args": {...}}` |
 | none of these | Any value |
 """
@@ -17,7 +17,7 @@ from typing import NoReturn
 from stepwire.errors import UsageError, suggestion
 from stepwire.values import Json, JsonSchema, as_text, same
 from stepwire.values.approvals import YES_OR_NO
-from stepwire.values.forms import Misfit, fields_of, misfits, typed_value
+from stepwire.values.forms import Misfit, as_filled, field_fits, fields_of, misfits, typed_value
 from stepwire.values.requests import ProposedCall, Question
 
 CHOICE = "choice"
@@ -49,6 +49,8 @@ def fitting_answer(question: Question, answer: Json) -> Json:
         return _choice(question, answer) if question["choices"] else answer
     if isinstance(answer, str) and (misfits(answer, schema) or fields_of(schema)):
         answer = _typed_form(question, answer, schema)
+    if isinstance(answer, dict) and answer.get(CHOICE) in question.get("skip_form", ()):
+        return _fitting_fields(answer, schema)
     _require_fit(question, answer, schema)
     return answer
 
@@ -67,7 +69,13 @@ def with_choice(schema: JsonSchema, choices: list[str]) -> JsonSchema:
 def _typed_form(question: Question, text: str, schema: JsonSchema) -> Json:
     """A choice alone takes the fields as they were filled in."""
     is_choice = text.strip().casefold() in map(str.casefold, question["choices"])
-    return typed_value(f"{CHOICE}: {text}" if is_choice else text, schema, question.get("value"))
+    return typed_value(f"{CHOICE}: {text}" if is_choice else text, schema, as_filled(question.get("value"), schema))
+
+
+def _fitting_fields(answer: dict[str, Json], schema: JsonSchema) -> dict[str, Json]:
+    return {
+        name: answer[name] for name in fields_of(schema) if name in answer and field_fits(name, answer[name], schema)
+    }
 
 
 def _choice(question: Question, answer: Json) -> Json:

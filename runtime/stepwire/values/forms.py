@@ -93,6 +93,27 @@ def fields_of(schema: Json) -> dict[str, JsonSchema]:
     return {name: field if isinstance(field, dict) else {} for name, field in fields.items()}
 
 
+def as_filled(value: Json, schema: JsonSchema) -> Json:
+    """What a form begins with: the value and the defaults, less any fault that a person could neither see nor mend."""
+    if value is None and "default" in schema:
+        return schema["default"]
+    if (fields := fields_of(schema)) and isinstance(value, dict | None):
+        given = value or {}
+        others = {} if schema.get("additionalProperties") is False else given
+        filled = others | {name: as_filled(given.get(name), field) for name, field in fields.items()}
+        nullable = {name for name, one in given.items() if one is None and field_fits(name, None, schema)}
+        return {name: one for name, one in filled.items() if one is not None or name in nullable}
+    if isinstance(value, list) and isinstance(schema.get("items"), dict):
+        return [as_filled(item, schema["items"]) for item in value]
+    if isinstance(value, str) and schema.get("type") in ("number", "integer"):
+        return _parsed(value) if value.strip() else None
+    return as_text(value) if schema.get("type") == "string" and type(value) in (int, float) else value
+
+
+def field_fits(name: str, value: Json, schema: JsonSchema) -> bool:
+    return not any(error.path and error.path[0] == name for error in validator_of(schema).iter_errors({name: value}))
+
+
 def typed_value(text: str, schema: JsonSchema, filled: Json = None, *, bare: bool = True) -> Json:
     """What a person means by a text, in a chat or at a terminal. Whether that fits is for `misfits` to say.
 

@@ -163,6 +163,8 @@ class QuestionDetails(TypedDict, total=False):
     """What the answer must fit."""
     value: Json
     """Fills the form in advance. It need not fit."""
+    skip_form: list[str]
+    """The choices that may be taken although the fields do not fit."""
     documents: list[FileValue | str]
     """Files and texts to show beside the question."""
     timeout: float

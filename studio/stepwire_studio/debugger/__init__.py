@@ -16,6 +16,7 @@ from stepwire_studio.debugger.docks.compare_panel import ComparePanel
 from stepwire_studio.debugger.docks.history_panel import HistoryPanel
 from stepwire_studio.debugger.docks.log_panel import LogPanel
 from stepwire_studio.debugger.docks.panel import Panel
+from stepwire_studio.debugger.docks.questions_panel import QuestionsPanel
 from stepwire_studio.debugger.docks.state_panel import StatePanel
 from stepwire_studio.debugger.docks.step_panel import StepPanel
 from stepwire_studio.debugger.docks.tests_panel import TestsPanel
@@ -23,6 +24,7 @@ from stepwire_studio.debugger.docks.timeline_panel import TimelinePanel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.missed_outputs import MissedOutputNotice
 from stepwire_studio.debugger.prompt_card import PromptCard
+from stepwire_studio.debugger.review.inbox import Inbox
 from stepwire_studio.debugger.run_notices import RunNotices
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.saving_runs import RunSaving
@@ -40,13 +42,16 @@ class Debugging(QObject):
         RunNotices(hub, runner)
         MissedOutputNotice(hub)
         conversations = ConversationCommands(hub)
-        hub.view_added.connect(lambda view: PromptCard(hub, runner, view))
+        self.inbox = Inbox(hub, runner)
+        questions = QuestionsPanel(hub, self.inbox, self.servers)
+        hub.view_added.connect(lambda view: PromptCard(hub, runner, view, questions.review_in))
         self.panels: dict[str, Panel] = {}
         self._dock("step", StepPanel(hub), "right")
-        self._dock("chat", ChatPanel(hub, runner), "right")
+        self._dock("chat", ChatPanel(hub, runner, self.inbox), "right")
         self._dock("timeline", TimelinePanel(hub))
         self._dock("breakpoints", BreakpointsPanel(hub))
         self._dock("history", HistoryPanel(hub, runner, saving, self.servers, conversations))
+        self._dock("questions", questions)
         for name, panel in (("compare", ComparePanel(hub)), ("log", LogPanel(hub)), ("tests", TestsPanel(hub))):
             self._dock(name, panel)
             window.docks.by_id[name].hide()  # Each appears when it first has something to show.

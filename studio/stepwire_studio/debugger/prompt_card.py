@@ -1,21 +1,26 @@
 """The card at the top of the canvas, for what a run needs now: an answer, a decision after a failure, or patience."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QGuiApplication, QMouseEvent
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from stepwire.engine.events import Progress
 from stepwire.services.rate_limits import WAITING
+from stepwire.values import as_text
 from stepwire.values.requests import Question
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.answer_focus import AnswerFocus
 from stepwire_studio.debugger.docks.value_sheet import citation_opener
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.questions import Asked, Offer, question_to_show
+from stepwire_studio.debugger.questions import Asked, Offer, question_to_show, write_question
+from stepwire_studio.debugger.review.sheet import AnswerButton
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.debugger.viewers.frame import Viewer
@@ -23,19 +28,19 @@ from stepwire_studio.forms.base import column, discard, line, small_button
 from stepwire_studio.forms.simple import Combo
 from stepwire_studio.richtext import Page, Span
 
+if TYPE_CHECKING:
+    from stepwire.debug.run_mirror import RunMirror
+
 _WIDEST, _MARGIN, _MOST_BUTTONS = 520, 14, 4
 _SHARE_OF_CANVAS, _FEWEST_LINES = 0.5, 4
 _LONGEST_ERROR = 20_000
 
 
-class _Button(QPushButton):
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """Ignored: by the second click, the next question may have put its own button in this place."""
-
-
 class PromptCard(QFrame):
-    def __init__(self, hub: Hub, runner: Runner, view: RunView) -> None:
+    def __init__(self, hub: Hub, runner: Runner, view: RunView, review: Callable[[RunMirror, Question], None]) -> None:
+        """`review` opens a question in the window that has room for forms and documents."""
         super().__init__(view.tab)
+        self._review = review
         self._hub, self._runner, self._view = hub, runner, view
         self._shown: object = None
         self._content: QWidget | None = None
@@ -56,7 +61,7 @@ class PromptCard(QFrame):
 
     def _update(self) -> None:
         run, hold = self._view.run, self._view.hold
-        self._question = question = question_to_show(run, self._question)
+        self._question = question = question_to_show(run.waiting if run else [], self._question)
         failure = hold if hold and hold.error else None
         # A wait of unknown length, as for a rate limit, is told on the timeline and need not cover the canvas.
         progress = run.progress if run and run.progress and run.progress.text != WAITING else None
@@ -69,7 +74,7 @@ class PromptCard(QFrame):
             if failure and failure.error:
                 self._offer_mending(failure.step, failure.error["message"][:_LONGEST_ERROR], failure.phase == "failure")
             elif run and question:
-                self._ask(Asked.of(run, question))
+                self._ask(run, Asked.of(run, question))
             elif progress and progress.text:
                 self._begin("tray-arrow-down", "info", progress.text)
                 self._bar, self._amount = QProgressBar(), widgets.label("", "muted")
@@ -113,7 +118,7 @@ class PromptCard(QFrame):
     async def _show_large(self) -> None:
         viewer, page = Viewer(self, self.accessibleName(), "Copy all"), Page(self.accessibleName())
         viewer.action.clicked.connect(lambda: QGuiApplication.clipboard().setText(page.toPlainText()))
-        viewer.show_body(page)
+        viewer.paged.show_body(page)
         page.resize(viewer.size())
         page.followed.connect(self._hub.attempt)
         with page.rewritten():
@@ -121,7 +126,9 @@ class PromptCard(QFrame):
         await dialogs.show(viewer)
 
     def _button(self, offer: Offer, room: int, role: str | None = None) -> QPushButton:
-        button = _Button(widgets.literal(self.fontMetrics().elidedText(offer.label, Qt.TextElideMode.ElideRight, room)))
+        button = AnswerButton(
+            widgets.literal(self.fontMetrics().elidedText(offer.label, Qt.TextElideMode.ElideRight, room))
+        )
         widgets.set_role(button, role)
         button.setToolTip(widgets.tooltip(offer.tip or offer.label))
         button.clicked.connect(partial(self._press, offer))
@@ -150,13 +157,19 @@ class PromptCard(QFrame):
         offers = [Offer(label, action(command).trigger), Offer("Let it fail", action("debug.continue").trigger)]
         self._buttons(offers, widgets.ElidedLabel(hint, "muted"))
 
-    def _ask(self, asked: Asked) -> None:
+    def _ask(self, run: RunMirror, asked: Asked) -> None:
         view, choices = self._view, asked.question["choices"]
-        write = partial(asked.write, resolve=citation_opener(self._hub, view.sources))
+        write = partial(write_question, question=asked.question, resolve=citation_opener(self._hub, view.sources))
         self._begin("account-question", "orange", asked.title, write)
         answer = partial(self._runner.answer, view, asked.question["step"])
-        if not choices:
-            self._first_control = field = QLineEdit(placeholderText="Your answer")
+        review = partial(self._review, run, asked.question)
+        if asked.needs_room:
+            label = "Open the form" if "schema" in asked.question else "Open it"
+            self._first_control = self._buttons([Offer(label, review)], QWidget())[0]
+        elif not choices:
+            self._first_control = field = QLineEdit(
+                as_text(asked.question.get("value", "")), placeholderText="Your answer"
+            )
             field.setAccessibleName("Your answer")
             self._focus.guard(field)
             field.returnPressed.connect(self._buttons([Offer("Send", lambda: answer(field.text()))], field)[0].click)
@@ -172,6 +185,9 @@ class PromptCard(QFrame):
             by_label = dict(zip((offer.label for offer in offers), self._buttons(offers), strict=True))
             # Where the last answer is not on offer again, a key must not choose one that the user has not looked at.
             self._first_control = by_label.get(self._last_pressed, self._text)
+        if "schema" in asked.question.get("call", ()):
+            more = Offer("Change the arguments, or give a reason…", review)
+            self._rows.addLayout(line(QWidget(), self._button(more, _WIDEST - 60, "link")))
         if standing := asked.standing_offer(self._runner, view):
             self._rows.addLayout(line(QWidget(), self._button(standing, _WIDEST - 60, "link")))
 

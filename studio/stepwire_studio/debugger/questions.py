@@ -1,4 +1,4 @@
-"""A question as the card and Chat both put it: its text or its call, and the answers on offer."""
+"""A question as the studio puts it: its text or its call, and the answers on offer."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _LONGEST, _MOST_ARGUMENTS = 40_000, 200
 """An approval is for what the person saw, so only what would stall the window is cut, and never in silence."""
 _WIDEST_NAME = 130
+APPROVAL_LABELS = {"yes": "Allow", "no": "Refuse"}
 
 
 class Offer(NamedTuple):
@@ -36,7 +37,6 @@ class Offer(NamedTuple):
 class Asked(NamedTuple):
     question: Question
     title: str
-    call: ProposedCall | None
     labels: dict[str, str]
     """By choice."""
 
@@ -52,16 +52,13 @@ class Asked(NamedTuple):
             title, labels = f"Allow this call by “{title}”?", wording.approval_labels(kind_of_run)
         elif call:
             title = f"Allow this call by “{wording.step_path(step.node_step.step)}”?"
-        return cls(question, title, call, labels)
+            labels = APPROVAL_LABELS
+        return cls(question | {"call": call} if call else question, title, labels)
 
-    def write(self, page: Page, resolve: Resolve | None = None) -> None:
-        if self.call:
-            write_call(page, self.call)
-            return
-        prompt = self.question["prompt"]
-        write_markdown(page, prompt[:_LONGEST], resolve)
-        if len(prompt) > _LONGEST:
-            page.say(*_rest(page, "The question", prompt))
+    @property
+    def needs_room(self) -> bool:
+        """Whether it has a form or documents, for which the card is too small."""
+        return "schema" in self.question or "documents" in self.question
 
     def offers(self, runner: Runner, view: RunView) -> list[Offer]:
         answer = partial(runner.answer, view, self.question["step"])
@@ -82,10 +79,19 @@ def either(choices: list[str]) -> str:
     return " or ".join(filter(None, [", ".join(choices[:-1]), *choices[-1:]]))
 
 
-def question_to_show(run: RunMirror | None, shown: Question | None) -> Question | None:
+def question_to_show(waiting: list[Question], shown: Question | None) -> Question | None:
     """One that is `shown` stays until it is answered, so that a click never lands on a question that just came."""
-    waiting = run.waiting if run else []
     return shown if shown in waiting else next(iter(waiting), None)
+
+
+def write_question(page: Page, question: Question, resolve: Resolve | None = None) -> None:
+    if "call" in question:
+        write_call(page, question["call"])
+        return
+    prompt = question["prompt"]
+    write_markdown(page, prompt[:_LONGEST], resolve)
+    if len(prompt) > _LONGEST:
+        page.say(*_rest(page, "The question", prompt))
 
 
 def write_call(page: Page, call: ProposedCall) -> None:

@@ -111,4 +111,4 @@ def test_an_agents_approval_shows_the_call(studio, serve):
     d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=agent))
     d.do()
     assert card_text(studio).split() == ["t.note", "text", "a", "b"]
-    assert d.do(lambda: studio.press("yes")).status == "finished" and d.calls == ["a", "b"]
+    assert d.do(lambda: studio.press("Allow")).status == "finished" and d.calls == ["a", "b"]

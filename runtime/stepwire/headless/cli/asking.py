@@ -13,7 +13,7 @@ from stepwire.headless import console
 from stepwire.values import Json, JsonSchema, as_text, brief
 from stepwire.values.answers import answer_schema, fitting_answer
 from stepwire.values.files import described
-from stepwire.values.forms import fields_of, misfits, typed_value
+from stepwire.values.forms import as_filled, fields_of, misfits, typed_value
 from stepwire.values.requests import Question
 
 _next_line: Future[bytes] | None = None
@@ -27,7 +27,7 @@ async def ask(question: Question) -> Json:
     if "call" in question and (forms := answer_forms(question)):
         console.tell(forms)
     async with asyncio.timeout(question["deadline"] - time.time() if "deadline" in question else None):
-        filled = question.get("value")
+        filled = as_filled(question.get("value"), question.get("schema", {}))
         while True:
             filled = await _fill_in(question, filled)
             try:

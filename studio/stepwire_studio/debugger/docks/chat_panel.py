@@ -8,7 +8,7 @@ which builds on the original.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ from stepwire.graph.file import FORMAT, Document
 from stepwire.graph.model import StateKey
 from stepwire.graph.program import build_program
 from stepwire.values import Json
+from stepwire.values.answers import UnfitAnswer, fitting_answer
+from stepwire.values.chat_questions import for_chat
 from stepwire.values.requests import Question
 from stepwire.values.updates import as_dict
 from stepwire_studio import theme, widgets
@@ -31,7 +33,9 @@ from stepwire_studio.debugger.docks.chat_composer import Composer
 from stepwire_studio.debugger.docks.chat_transcript import Present, Transcript, Versions
 from stepwire_studio.debugger.docks.panel import Panel, header, rule
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.questions import Asked, either, question_to_show
+from stepwire_studio.debugger.questions import either, question_to_show
+from stepwire_studio.debugger.review.inbox import Inbox
+from stepwire_studio.debugger.review.rows import has_timed_out
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link as link_button
@@ -43,6 +47,7 @@ if TYPE_CHECKING:
     from stepwire.conversations import Conversation
     from stepwire.debug.run_mirror import RunMirror
     from stepwire.debug.turns import Exchange, Turn
+    from stepwire.journal.questions import ListedQuestion
 
 _MOST_TURNS, _MOST_CONVERSATIONS = 20, 15
 _FRESH = "Memory and conversation keys carry over from turn to turn. In a graph that has any, Run takes a turn too."
@@ -55,9 +60,9 @@ _NO_MESSAGE = (
 class ChatPanel(Panel):
     empty = "chat-outline", "This graph is read only", "Open the graph itself to talk to it."
 
-    def __init__(self, hub: Hub, runner: Runner) -> None:
+    def __init__(self, hub: Hub, runner: Runner, inbox: Inbox) -> None:
         super().__init__(hub)
-        self._runner = runner
+        self._runner, self._inbox = runner, inbox
         self.turns: dict[str, Turn] = {}
         """By run, the conversation's latest turns and their reruns, as the journal had them."""
         self._exchanges: list[Exchange] = []
@@ -68,6 +73,10 @@ class ChatPanel(Panel):
         self._loaded_for: object = None
         self._question: Question | None = None
         """The one that the panel shows. What is typed never answers any other."""
+        self._asking_run, self._waits = "", False
+        self._left_waiting: list[ListedQuestion] = []
+        """The open questions of the latest turn, as the journal had them."""
+        inbox.changed.connect(self._reload)
         hub.view_added.connect(lambda view: view.document.changed.connect(self.refresh))
         hub.runs_changed.connect(self._reload)
         theme.events.changed.connect(self.refresh)
@@ -81,7 +90,8 @@ class ChatPanel(Panel):
         self._anew = widgets.icon_button("chat-plus-outline", "New conversation", anew)
         self._delete = widgets.icon_button("delete-outline", "Delete the conversation", delete)
         self._switch = widgets.icon_button("history", "Other conversations", self._offer_others)
-        self.sheet = Transcript(self.hub, self._runner)
+        self.sheet = Transcript(self.hub)
+        self.sheet.chosen.connect(lambda choice: self.hub.attempt(partial(self._answer, choice)))
         self.sheet.reformatted.connect(self.refresh)
         self._fresh = widgets.EmptyState("chat-outline", "Nothing said yet", _FRESH)
         self.other_inputs = widgets.ElidedLabel("", "muted")
@@ -103,20 +113,32 @@ class ChatPanel(Panel):
     def fill(self, view: RunView) -> None:
         if self._loaded_for != _conversation_of(view):
             self.turns, self._exchanges, self._earlier, self._others = {}, [], 0, []
+            self._left_waiting = []
             self.sheet.follow_end()
             self._start_loading(view)
         run = _own_run(view)
-        if (question := question_to_show(run, self._question)) != self._question:
-            self._question = question
+        run_id, waiting = self._open_questions(run)
+        question = question_to_show(for_chat(waiting), self._question)
+        if (question, bool(waiting)) != (self._question, self._waits):
             self.composer.tell("")
-        places, present = self._places(run), Present()
+        self._asking_run, self._question, self._waits = run_id, question, bool(waiting)
+        places, present, left = self._places(run), Present(), Present(run_id, False, "", question, bool(waiting))
         if run:
             stream = next((one.text for one in reversed(run.streams.values())), "")
-            present = Present(run.id, view.live, stream, question and Asked.of(run, question))
+            present = Present(run.id, view.live, stream)
+            if run.id == run_id:
+                present, left = present._replace(asked=question, waits=bool(waiting)), Present()
         self._fill_controls(view, self._earlier + sum(place.turn is not None for place in places))
         self.sheet.setVisible(bool(places))
         self._fresh.setVisible(not places)
-        self.sheet.show_turns(self._earlier, places, present)
+        self.sheet.show_turns(self._earlier, places, present, left)
+
+    def _open_questions(self, run: RunMirror | None) -> tuple[str, Sequence[Question]]:
+        """Those of the run in view, or else of the latest turn, with the id of that run."""
+        left = self._left_waiting
+        if run and (run.going or run.waiting or (left and left[0]["run"] == run.id and run.trace.ended)):
+            return run.id, run.waiting
+        return left[0]["run"] if left else "", left
 
     def _places(self, run: RunMirror | None) -> list[Versions]:
         """The stored turns, with the run in view in its place among them."""
@@ -131,8 +153,8 @@ class ChatPanel(Panel):
         if not run:
             return list(places.values())
         own = self.turns.get(run.id)
-        if not own or own.status != run.status:
-            own = Turn.of(run.trace.program, run.spec, run.status, run.trace.ended)
+        if not own or own.status != run.status or run.going:
+            own = Turn.of(run.trace.program, run.spec, run.status, run.trace.ended, run.speech)
         if not is_turn(run.spec.parent, run.spec.labels):
             root = next((one.turn.run for one in self._exchanges if one.has(run.spec.parent)), run.id)
             places[root] = Versions(places[root].turn if root in places else None, own, rerun_first=True)
@@ -182,6 +204,7 @@ class ChatPanel(Panel):
 
     async def _load(self, view: RunView) -> None:
         from stepwire.debug.turns import read_turn, studio_conversations
+        from stepwire.journal.questions import Among, waiting_questions
 
         exchanges, turns = await conversations.turns(view), {}
         latest = exchanges[-_MOST_TURNS:]
@@ -191,6 +214,7 @@ class ChatPanel(Panel):
             turns[summary.run] = known if known and is_current else await read_turn(stored.journal(), summary)
         others = await studio_conversations(await conversations.graph_id(view))
         self.turns, self._exchanges, self._earlier = turns, latest, len(exchanges) - len(latest)
+        self._left_waiting = waiting_questions(stored.journal(), Among(run=latest[-1].turn.run)) if latest else []
         self._others = [one for one in others if one.id != view.setup.conversation]
         self._loaded_for = _conversation_of(view)
         self.refresh()
@@ -217,8 +241,10 @@ class ChatPanel(Panel):
         view, message = self.hub.front, self.field.text().strip()
         if not (message or self.composer.attachments):
             return
-        if self._question and view.run:
-            await self._answer(view, Asked.of(view.run, self._question), message)
+        if self._question:
+            await self._answer(message)
+        elif self._waits:
+            self.composer.tell("Not sent: an operator must answer first. Do that on the canvas, or under Questions.")
         elif view.busy and view.run and view.run.waiting:
             self.composer.tell("Not sent: the graph is still running, and waits for an answer on the canvas.")
         elif view.busy:
@@ -226,25 +252,24 @@ class ChatPanel(Panel):
         else:
             await self._start_turn(view, message)
 
-    async def _answer(self, view: RunView, asked: Asked, typed: str) -> None:
-        from stepwire.engine.questions import match_answer
-
-        question = asked.question
-        by_label = {label.casefold(): choice for choice, label in asked.labels.items() if label != choice}
-        try:
-            step, answer = match_answer([question], question["step"], by_label.get(typed.casefold(), typed))
-        except UsageError:
-            choices = either(question["choices"])
-            self.composer.tell(f"Not sent: the run waits for an answer first. Click one above, or type {choices}.")
+    async def _answer(self, typed: str) -> None:
+        if not (question := self._question):
             return
         if not typed:
             self.composer.tell("Type your answer. The files will go with your next message.")
             return
-        self.field.clear()  # At once, so that a second Enter cannot give the next question the same answer.
         try:
-            await self._runner.answer(view, step, answer)
+            answers = {} if has_timed_out(question) else {question["step"]: fitting_answer(question, typed)}
+        except UnfitAnswer as unfit:
+            self.composer.tell(f"Not sent. {unfit.advice}")
+            return
+        draft = self.field.text()
+        if answers and draft.strip() == typed:
+            self.field.clear()  # At once, so that a second Enter cannot give the next question the same answer.
+        try:
+            await self._inbox.send(self._asking_run, question, answers)
         except StepwireError:
-            self.field.setText(typed)
+            self.field.setText(draft)
             raise
 
     async def _start_turn(self, view: RunView, message: str) -> None:

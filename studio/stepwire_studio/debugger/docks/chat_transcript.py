@@ -7,18 +7,19 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
 
 from stepwire.errors import counted
 from stepwire.markdown import stretches_of
 from stepwire.values import Json, as_text
+from stepwire.values.chat_questions import WITH_AN_OPERATOR, as_message
 from stepwire.values.files import is_file
+from stepwire.values.requests import Question
 from stepwire_studio import theme
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.value_sheet import ValueSheet, citation_opener, spaced
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.questions import Asked
-from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.viewers.formats import Format
 from stepwire_studio.richtext import Span, aside, link, write_markdown
 from stepwire_studio.richtext.markdown import LONGEST_MARKDOWN
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from stepwire.debug.turns import Turn
 
 _INDENT, _MOST_OUTPUTS, _MOST_FILES, _TAIL = 36, 12, 12, 600
-_STRETCH = 1500
+_STRETCH, _MOST_SAID = 1500, 100
 _RERUN = Span("Rerun", "violet", strong=True, small=True), aside("  Later turns build on the original.")
 
 
@@ -46,24 +47,29 @@ class Present(NamedTuple):
     run: str = ""
     is_live: bool = False
     stream: str = ""
-    asked: Asked | None = None
+    asked: Question | None = None
+    """The question for the chat. An operator's is never shown here."""
+    waits: bool = False
 
 
 class Transcript(ValueSheet):
-    def __init__(self, hub: Hub, runner: Runner) -> None:
+    chosen = Signal(str)
+    """Carries one of the question's choices."""
+
+    def __init__(self, hub: Hub) -> None:
         super().__init__("Conversation", hub, Format)
-        self._runner = runner
         self._flipped: set[str] = set()
         """The reruns for which the user has asked to see the version that does not come first."""
         self._run_in_view = ""
         self.setAcceptDrops(False)  # They are for the panel.
 
-    def show_turns(self, earlier: int, places: Sequence[Versions], present: Present) -> None:
+    def show_turns(self, earlier: int, places: Sequence[Versions], present: Present, left: Present) -> None:
+        """`left` is the latest turn, if it was left waiting and is not the run in view."""
         parts = [Part((earlier, theme.tokens().dark), partial(self._write_earlier, earlier))]
         starts: dict[str, int] = {}
         for place in places:
             starts |= {turn.run: len(parts) for turn in (place.turn, place.rerun) if turn}
-            parts += self._parts_of(place, present)
+            parts += self._parts_of(place, left if place.turn and place.turn.run == left.run else present)
         self.show_parts(parts)
         if present.run != self._run_in_view and present.run in starts:
             self._run_in_view = present.run
@@ -77,6 +83,9 @@ class Transcript(ValueSheet):
         assert shown
         now = present if present.run == shown.run else Present()
         yield Part((shown.run, "message"), partial(self._write_message, shown))
+        for number, (speaker, said) in enumerate(shown.dialogue[-_MOST_SAID:]):
+            write = partial(self._write_said, shown, said) if speaker == "graph" else partial(self._write_answer, said)
+            yield Part((shown.run, "said", number, said), write)
         if now.stream and now.is_live and not now.asked:
             yield from self._streaming(shown, now.stream, is_rerun=shown is rerun)
             return
@@ -121,6 +130,8 @@ class Transcript(ValueSheet):
                 self.say(*_RERUN)
             if now.asked:
                 self._write_question(now.asked)
+            elif now.waits:
+                self.say(aside(WITH_AN_OPERATOR))
             elif now.is_live:
                 self.say(aside(f"{turn.status.capitalize()}…"))
             else:
@@ -131,7 +142,7 @@ class Transcript(ValueSheet):
     def _write_outcome(self, turn: Turn) -> None:
         if turn.error is not None:
             self.value("Error", turn.error, exact=True)
-        elif not turn.replies:
+        elif not turn.replies and not (turn.dialogue and turn.status == "finished"):
             self.say(aside(turn.status.capitalize()))
         replies = dict(islice(turn.replies.items(), _MOST_OUTPUTS))
         said = _without_files(replies)
@@ -155,15 +166,24 @@ class Transcript(ValueSheet):
         self._flipped ^= {rerun}
         self.reformatted.emit()
 
-    def _write_question(self, asked: Asked) -> None:
-        view = self._hub.front
-        if asked.call:
-            self.say(Span(asked.title, strong=True))
-        asked.write(self, citation_opener(self._hub, self.sources))
-        if offers := asked.offers(self._runner, view):
-            self.say(*spaced(link(offer.label, offer.give, strong=True) for offer in offers), above=8)
-        if standing := asked.standing_offer(self._runner, view):
-            self.say(link(standing.label, standing.give, small=True)._replace(tip=standing.tip), above=6)
+    def _write_question(self, question: Question) -> None:
+        has_links = question["choices"] and "schema" not in question
+        text = as_message(question | {"choices": []} if has_links else question)
+        write_markdown(self, text[:LONGEST_MARKDOWN], citation_opener(self._hub, self.sources))
+        self.files([one for one in question.get("documents", ()) if not isinstance(one, str)][:_MOST_FILES])
+        if has_links:
+            choices = (link(choice, partial(self.chosen.emit, choice), strong=True) for choice in question["choices"])
+            self.say(*spaced(choices), above=8)
+
+    def _write_said(self, turn: Turn, text: str) -> None:
+        with self.card():
+            write_markdown(self, text[:LONGEST_MARKDOWN], citation_opener(self._hub, turn.sources))
+
+    def _write_answer(self, answer: Json) -> None:
+        with self.card("accent", left=_INDENT):
+            self.say(
+                Span(wording.named_values(answer) if isinstance(answer, dict) else as_text(answer)[:LONGEST_MARKDOWN])
+            )
 
 
 def _without_files(outputs: dict[str, Json]) -> dict[str, Json]:

@@ -166,7 +166,11 @@ class TestsPanel(Panel):
         else:
             title, text = f"{step} asks", "The recorded answer was given to something else."
             answers = {"Stop recording": None} | {choice: choice for choice in question["choices"]}
-        if question["choices"]:
+        if "schema" in question or "schema" in question.get("call", ()):
+            from stepwire_studio.debugger.review.window import ask_alone
+
+            answer = await ask_alone(self.hub, title, question)
+        elif question["choices"]:
             answer = answers.get(await dialogs.ask(window, title, text, list(answers), prompt.splitlines()) or "")
         else:
             answer = await dialogs.ask_text(window, title, prompt)

@@ -4,25 +4,37 @@ import asyncio
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtGui import QImage, QMouseEvent, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QLabel, QScrollArea, QWidget
 
 from stepwire.debug.sources import Source
 from stepwire.errors import Failure, StepwireError, counted
 from stepwire.values.files import size_text
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.debugger.viewers.frame import PagedText, Viewer
+from stepwire_studio.debugger.viewers.frame import Paged, PagedText, Viewer
 from stepwire_studio.debugger.viewers.previews import picture_of
 
 _LONGEST_SIDE, _BORDER = 1800, 14
 
 
 async def show_file(parent: QWidget, source: Source) -> None:
-    viewer = _FileViewer(parent, source)
+    pages = FilePages(source)
+    viewer, saving = Viewer(parent, source.name, "Save As…", paged=pages), list[asyncio.Task[None]]()
+    viewer.action.clicked.connect(lambda: saving.append(asyncio.ensure_future(_save(viewer, source))))
     try:
         await dialogs.show(viewer)
     finally:
-        viewer.stop()
+        pages.stop()
+        for task in saving:
+            task.cancel()
+
+
+async def _save(viewer: Viewer, source: Source) -> None:
+    try:
+        if path := await save_as(viewer, source):
+            viewer.paged.facts.setText(f"Saved as {path}")
+    except (StepwireError, OSError) as error:
+        await dialogs.ask(viewer, "The file was not saved", str(error), ["OK"])
 
 
 async def save_as(parent: QWidget, source: Source) -> Path | None:
@@ -35,26 +47,20 @@ async def save_as(parent: QWidget, source: Source) -> Path | None:
     return await asyncio.to_thread(file.save, path) if path else None
 
 
-class _FileViewer(Viewer):
-    def __init__(self, parent: QWidget, source: Source) -> None:
-        super().__init__(parent, source.name, "Save As…")
+class FilePages(Paged):
+    """Call `stop` before it goes."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__()
         self._source, self._size = source, ""
         self._notice = widgets.EmptyState("file-outline", "Opening…", "")
-        self._picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
-        self._picture.setAccessibleName("Picture")
-        self._picture.setMargin(_BORDER)
-        self._picture.setStyleSheet(f"background: {theme.tokens().hover.name()}")
-        self._scroller = QScrollArea(widgetResizable=True)
-        self._scroller.setWidget(self._picture)
-        self.bodies.addWidget(self._scroller)
+        self._picture = _Picture()
+        self.bodies.addWidget(self._picture)
         self.show_body(self._notice)
-        self._saving: asyncio.Task[None] | None = None
         self._loading = asyncio.ensure_future(self._open())
-        self.action.clicked.connect(self._begin_saving)
 
     def stop(self) -> None:
-        for task in filter(None, (self._loading, self._saving)):
-            task.cancel()
+        self._loading.cancel()
 
     async def _open(self) -> None:
         try:
@@ -87,13 +93,8 @@ class _FileViewer(Viewer):
         except Failure as failure:
             self._refuse(failure)
             return
-        room = round((self._notice.width() - 2 * _BORDER - 16) * ratio)
-        if image.width() > room:
-            image = image.scaledToWidth(room, Qt.TransformationMode.SmoothTransformation)
-        image.setDevicePixelRatio(ratio)
-        self._picture.setPixmap(QPixmap.fromImage(image))
-        self._scroller.verticalScrollBar().setValue(0)
-        self.show_body(self._scroller)
+        self._picture.show_image(image)
+        self.show_body(self._picture)
 
     async def _open_text(self, path: Path) -> None:
         from stepwire.services import documents
@@ -101,12 +102,7 @@ class _FileViewer(Viewer):
         name, line = self._source.name, self._source.line
         text = (await asyncio.to_thread(documents.read, path, name)).text
         marked = await asyncio.to_thread(_offset_of_line, text, line) if line else None
-        box = PagedText(name, text, marked)
-        self.show_body(box)
-        self.set_pages(box.pages, "Part")
-        self.pager.setValue(box.marked_page)
-        self.pager.valueChanged.connect(box.turn_to)
-        box.turn_to(box.marked_page)
+        self.show_text(PagedText(name, text, marked))
         if line:
             self.facts.setText(f"{self._size} · {'There is no line' if marked is None else 'Line'} {line:,}")
 
@@ -114,15 +110,44 @@ class _FileViewer(Viewer):
         self._notice.set_text("It cannot be shown", str(error))
         self.show_body(self._notice)
 
-    def _begin_saving(self) -> None:
-        self._saving = asyncio.ensure_future(self._save())
 
-    async def _save(self) -> None:
-        try:
-            if path := await save_as(self, self._source):
-                self.facts.setText(f"Saved as {path}")
-        except (StepwireError, OSError) as error:
-            await dialogs.ask(self, "The file was not saved", str(error), ["OK"])
+class _Picture(QScrollArea):
+    """It fits the width. A click shows it at its full size, and another makes it fit again."""
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self._image, self._fits = QImage(), True
+        self._label = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
+        self._label.setAccessibleName("Picture")
+        self._label.setToolTip("Click to zoom in or out")
+        self._label.setMargin(_BORDER)
+        self._label.setStyleSheet(f"QLabel {{ background: {theme.tokens().hover.name()} }}")
+        self.setWidget(self._label)
+
+    def show_image(self, image: QImage) -> None:
+        self._image = image
+        self._draw()
+        self.verticalScrollBar().setValue(0)
+
+    def _draw(self) -> None:
+        ratio, image = self.devicePixelRatioF(), self._image
+        room = max(round((self.width() - 2 * _BORDER - 16) * ratio), 1)
+        if self._fits and image.width() > room:
+            image = image.scaledToWidth(room, Qt.TransformationMode.SmoothTransformation)
+        (pixmap := QPixmap.fromImage(image)).setDevicePixelRatio(ratio)
+        self._label.setPixmap(pixmap)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._draw()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        spot, before = self._label.mapFrom(self.viewport(), event.position()), self._label.size()
+        self._fits = not self._fits
+        self._draw()
+        self._label.resize(after := self._label.sizeHint().expandedTo(self.viewport().size()))
+        self.horizontalScrollBar().setValue(round(spot.x() * after.width() / before.width() - event.position().x()))
+        self.verticalScrollBar().setValue(round(spot.y() * after.height() / before.height() - event.position().y()))
 
 
 def _offset_of_line(text: str, line: int) -> int | None:

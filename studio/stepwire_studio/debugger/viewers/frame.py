@@ -11,27 +11,23 @@ PAGE = 20_000
 """Characters shown at once, since laying out megabytes of text would freeze the window."""
 
 
-class Viewer(QDialog):
-    """A title over one of several `bodies`, with `facts`, a `pager` and buttons below."""
+class Paged(QWidget):
+    """One of several `bodies`, with `facts` and a `pager` below, in the `foot`."""
 
-    def __init__(self, parent: QWidget, title: str, action: str, beside_title: QWidget | None = None) -> None:
-        super().__init__(parent.window())
-        self.setWindowTitle(title)
-        self.resize(820, min(760, parent.window().height() - 80))
+    def __init__(self) -> None:
+        super().__init__()
         self.bodies, self.facts = QStackedLayout(), widgets.ElidedLabel("", "muted")
+        self.takes_focus = False
         self.pager = QSpinBox(minimum=1)
         self.pager.setKeyboardTracking(False)
         self.pager.setAccessibleName("Page")
         self._earlier = widgets.icon_button("chevron-left", "Previous page", self.pager.stepDown)
         self._later = widgets.icon_button("chevron-right", "Next page", self.pager.stepUp)
         self.pager.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-        self.action, close = QPushButton(action, autoDefault=False), QPushButton("Close", autoDefault=False)
-        close.clicked.connect(self.accept)
+        self.foot = line(self.facts, self._earlier, self.pager, self._later, spacing=8)
         layout = column(self, 10)
-        layout.setContentsMargins(18, 16, 18, 16)
-        layout.addLayout(line(widgets.ElidedLabel(title, "heading"), beside_title))
         layout.addLayout(self.bodies, 1)
-        layout.addLayout(line(self.facts, self._earlier, self.pager, self._later, self.action, close, spacing=8))
+        layout.addLayout(self.foot)
         self.set_pages(1)
 
     def set_pages(self, count: int, noun: str = "Page") -> None:
@@ -45,8 +41,36 @@ class Viewer(QDialog):
         if self.bodies.indexOf(body) < 0:
             self.bodies.addWidget(body)
         self.bodies.setCurrentWidget(body)
-        if not self.pager.hasFocus():
+        if self.takes_focus and not self.pager.hasFocus():
             body.setFocus()
+
+    def show_text(self, box: "PagedText") -> None:
+        self.show_body(box)
+        self.set_pages(box.pages, "Part")
+        self.pager.setValue(box.marked_page)
+        self.pager.valueChanged.connect(box.turn_to)
+        box.turn_to(box.marked_page)
+
+
+class Viewer(QDialog):
+    """A title over what is `paged`, with buttons below."""
+
+    def __init__(
+        self, parent: QWidget, title: str, action: str, beside_title: QWidget | None = None, paged: Paged | None = None
+    ) -> None:
+        super().__init__(parent.window())
+        self.setWindowTitle(title)
+        self.resize(820, min(760, parent.window().height() - 80))
+        self.paged = paged or Paged()
+        self.paged.takes_focus = True
+        self.action, close = QPushButton(action, autoDefault=False), QPushButton("Close", autoDefault=False)
+        close.clicked.connect(self.accept)
+        for button in (self.action, close):
+            self.paged.foot.addWidget(button)
+        layout = column(self, 10)
+        layout.setContentsMargins(18, 16, 18, 16)
+        layout.addLayout(line(widgets.ElidedLabel(title, "heading"), beside_title))
+        layout.addWidget(self.paged, 1)
 
 
 class PagedText(QPlainTextEdit):

@@ -41,25 +41,25 @@ class _ValueViewer(Viewer):
             choice.set_value(first.value)
             choice.edited.connect(lambda name: self._use(Format(name)))
         self.action.clicked.connect(lambda: QGuiApplication.clipboard().setText(self._text))
-        self.pager.valueChanged.connect(lambda: self._use(self._format))
+        self.paged.pager.valueChanged.connect(lambda: self._use(self._format))
         self._use(first)
 
     def _use(self, chosen: Format) -> None:
-        self._format, page = chosen, self.pager.value()
+        self._format, page = chosen, self.paged.pager.value()
         if chosen is Format.TABLE:
-            self.show_body(self._table)
-            self.facts.setText(
+            self.paged.show_body(self._table)
+            self.paged.facts.setText(
                 f"{counted(len(self._value), 'row')}, {counted(self._table.model().columnCount(), 'column')}"
             )
-            self.set_pages(1)
+            self.paged.set_pages(1)
             return
-        self.facts.setText(counted(len(self._text), "character"))
-        self.set_pages(self._box.pages)
+        self.paged.facts.setText(counted(len(self._text), "character"))
+        self.paged.set_pages(self._box.pages)
         if chosen is Format.TEXT:
             self._box.turn_to(page)
-            self.show_body(self._box)
+            self.paged.show_body(self._box)
         else:
-            self.show_body(self._page)
+            self.paged.show_body(self._page)
             with self._page.rewritten():
                 write_markdown(self._page, self._box.text_of(page), self._resolve)
 
@@ -69,7 +69,7 @@ class _ValueViewer(Viewer):
 
     @cached_property
     def _box(self) -> PagedText:
-        self.bodies.addWidget(box := PagedText(self.windowTitle(), self._text))
+        self.paged.bodies.addWidget(box := PagedText(self.windowTitle(), self._text))
         return box
 
     @cached_property

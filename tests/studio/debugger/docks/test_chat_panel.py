@@ -1,10 +1,13 @@
+import re
+
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QGuiApplication, QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPlainTextEdit, QTabBar
 
+from stepwire.values.chat_questions import WITH_AN_OPERATOR
 from support.debugging import LEFT, NO_KEYS, Debugging
-from support.graphs import LIST, call, document, finish, question, required, value
+from support.graphs import LIST, call, document, finish, question, reply, required, value
 from support.made_documents import locked_pdf, pdf, picture
 from support.model_fixtures import serve as serve
 from support.scripted_server import Say
@@ -21,7 +24,7 @@ def test_inputs_questions_and_chat(studio):
         "start-keep-ok ok:yes-done",
         state,
         keep=value("{{ message }}", output="said"),
-        ok=question("Really {{ message }}?"),
+        ok=question("Really {{ message }}?", audience="chat"),
         done=finish(reply="said | join('+')"),
     )
     d = Debugging(studio, graph)
@@ -36,7 +39,7 @@ def test_inputs_questions_and_chat(studio):
         d.do(lambda: studio.press("Send"))
         d.panel("chat").field.setText("Something else")
         studio.press("Send")
-        assert "Click one above, or type yes or no" in notice(d) and d.panel("chat").field.text()
+        assert "Please answer with one of: yes, no." in notice(d) and d.panel("chat").field.text()
         d.do(lambda: d.follow("chat", "yes"))
     assert "one+two" in d.text("chat")
 
@@ -93,7 +96,27 @@ def test_a_message_never_answers_a_question_that_the_chat_does_not_show(studio):
     assert run.status == "waiting"
     d.do("run.stop")
     d.do(lambda: send(d, "hello"))
-    assert d.do(lambda: send(d, " YES ")).trace.by_id["ok#1"].result == "yes"
+    d.wait_for("chat", WITH_AN_OPERATOR)
+    send(d, "yes")
+    assert "an operator must answer first" in notice(d) and "Go?" not in d.text("chat")
+    assert d.do(lambda: studio.press("yes")).status == "finished"
+
+
+def test_a_question_for_the_chat_is_answered_by_a_later_message_after_its_run_has_gone(studio):
+    ask = question("How many?", (), audience="chat", schema={"type": "integer"})
+    state, done = {"message": required("string")}, finish(reply="(ask + 1) ~ ' it is'")
+    d = Debugging(studio, document("start-hello-ask-done", state, hello=reply("Welcome."), ask=ask, done=done))
+    run = d.do(lambda: send(d, "hi"))
+    studio.call(run.client.close)
+    studio.wait(lambda: not d.view.busy)
+    studio.call(d.view.show, None)
+    studio.call(d.parts.hub.runs_changed.emit)
+    d.wait_for("chat", "Welcome.", "How many?")
+    send(d, "few")
+    assert "should be a whole number" in notice(d)
+    send(d, "41")
+    d.wait_for("chat", "42 it is")
+    assert re.search(r"hi.*Welcome.*How many.*41.*42 it is", d.text("chat"), re.DOTALL)
 
 
 def drop(d, *paths):
@@ -146,7 +169,7 @@ def test_a_citation_opens_its_page_or_line(studio):
     d.wait_for("chat", "terms (terms.pdf)", "out (../graph.json)")
     assert not d.panel("chat").sheet.document().find("out").charFormat().isAnchor()
     d.follow("chat", "terms")
-    pager = studio.dialog().pager
+    pager = studio.dialog().paged.pager
     studio.wait(lambda: pager.text() == "Page 2 of 3")
     studio.press("Close")
     d.follow("chat", "notes")
@@ -176,7 +199,7 @@ def test_a_search_tells_what_it_could_not_read_and_its_results_open(studio):
     studio.call(d.parts.hub.show_step, d.view, run.trace.by_id["find#1"])
     d.wait_for("step", "locked.pdf", "password")
     d.follow("step", "terms.pdf, page 2")
-    pager = studio.dialog().pager
+    pager = studio.dialog().paged.pager
     studio.wait(lambda: pager.text() == "Page 2 of 2")
 
 
