@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from stepwire import launch
+from stepwire.debug.faults import Faulty, check_faults
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import Event
 from stepwire.engine.run import Run
@@ -27,7 +28,6 @@ from stepwire.headless.cli.interactive import attend
 from stepwire.headless.cli.outputs import Notices, output_text, saving_folder, with_files_saved
 from stepwire.headless.cli.stray_output import secrets_hidden
 from stepwire.headless.event_json import event_json
-from stepwire.headless.faults import Faulty, check_faults
 from stepwire.headless.telemetry_options import telemetry_from
 from stepwire.headless.temporal import cluster_for
 from stepwire.headless.warming import warm_up_for

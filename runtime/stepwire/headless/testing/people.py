@@ -14,11 +14,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
+from stepwire.debug.faults import is_replaced
 from stepwire.engine.calls import Call
 from stepwire.engine.events import CallStarted, Event, Waiting, node_of, node_path
 from stepwire.engine.run import Run
 from stepwire.errors import UsageError
-from stepwire.headless.faults import is_replaced
 from stepwire.headless.testing.case import Case
 from stepwire.headless.testing.expectations import Finding
 from stepwire.headless.testing.playback import Playback, Recording
