@@ -14,6 +14,7 @@ from stepwire.graph.editing.node_kinds import NodeKind
 from stepwire.graph.editing.patterns import Pattern
 from stepwire.graph.editing.wiring import Loose, next_after
 from stepwire.graph.node import SPECIAL_PORTS
+from stepwire.importing import is_flow_file
 from stepwire.values.updates import EditError
 from stepwire_studio import inspector
 from stepwire_studio.actions import Action
@@ -56,7 +57,7 @@ class Adding(Group):
             self.window.commands.call(partial(Placer(self.window, self.tab, at).offer, offer))
 
     def _take_files(self, dropped: list[Path], at: QPointF) -> None:
-        placer, graphs = Placer(self.window, self.tab, at), list(filter(_looks_like_a_graph, dropped))
+        placer, graphs = Placer(self.window, self.tab, at), [path for path in dropped if _is_to_be_opened(path)]
         for path in graphs:
             self.window.open(path)
         if not graphs:
@@ -162,11 +163,13 @@ class Adding(Group):
         self.canvas.edit_annotation(number)
 
 
-def _looks_like_a_graph(path: Path) -> bool:
-    """Other JSON is data. A graph that is damaged still counts, so that opening it says where."""
+def _is_to_be_opened(path: Path) -> bool:
+    """A graph or a Dify flow, even a damaged one, so that opening it says where. Other JSON and YAML is data."""
     with suppress(OSError):
-        if path.suffix.lower() == ".json" and path.is_file():
+        if (path.suffix.lower() == ".json" or is_flow_file(path)) and path.is_file():
             with path.open("rb") as file:
                 head = file.read(2**20).replace(b"\0", b"")
+            if is_flow_file(path):
+                return b"app" in head and (b"workflow" in head or b"model_config" in head)
             return b'"nodes"' in head and (b'"format"' in head or b'"start"' in head)
     return False

@@ -14,6 +14,7 @@ from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from stepwire.graph.editing.edits import fresh_name
 from stepwire.graph.templates import ENVIRONMENT
+from stepwire.graph.templates.rendering import sole_expression
 from stepwire.importing.dify.fields import Unsupported
 from stepwire.importing.dify.texts import escaped
 from stepwire.importing.dify.values import Value, access, atom, inserted, literal, operand, python_text
@@ -61,7 +62,12 @@ class NeedsStockJinja(Exception):
 def rewritten(source: str, variables: Mapping[str, Value], taken: Collection[str]) -> str:
     """`variables` must always exist. `taken` are the state's names, which the template's own must not hide."""
     try:
-        return _Writer(taken).block(_STOCK.parse(source).body, dict(variables))
+        tree = _STOCK.parse(source)
+        text = _Writer(taken).block(tree.body, dict(variables))
+        # A template that is one expression would keep a number's type.
+        if (only := sole_expression(tree)) and (value := _Writer(taken).value(only, dict(variables))).type == "number":
+            return inserted(_text(value, is_whole=True))
+        return text
     except TemplateSyntaxError as error:
         raise Unsupported(f"Its template has a fault in line {error.lineno}: {error.message}. Mend it.") from None
     except RecursionError:
@@ -83,18 +89,18 @@ class _Writer:
             case nodes.If():
                 text = ""
                 for word, case in (("if", node), *(("elif", other) for other in node.elif_)):
-                    text += f"{{% {word} {self._value(case.test, names).code} %}}{self.block(case.body, names, True)}"
+                    text += f"{{% {word} {self.value(case.test, names).code} %}}{self.block(case.body, names, True)}"
                 return text + self._otherwise(node.else_, names) + "{% endif %}"
             case nodes.For(recursive=False):
-                items, inner = self._value(node.iter, names), names | {"loop": _LOOP}
+                items, inner = self.value(node.iter, names), names | {"loop": _LOOP}
                 target = self._bind(node.target, items.item(""), inner)
-                test = f" if {self._value(node.test, inner).code}" if node.test else ""
+                test = f" if {self.value(node.test, inner).code}" if node.test else ""
                 head = f"{{% for {target} in {operand(items.code)}{test} %}}"
                 return head + self.block(node.body, inner) + self._otherwise(node.else_, names) + "{% endfor %}"
             case nodes.Assign(target=nodes.NSRef() as target) if target.name in names:
-                return f"{{% set {names[target.name].code}.{target.attr} = {self._value(node.node, names).code} %}}"
+                return f"{{% set {names[target.name].code}.{target.attr} = {self.value(node.node, names).code} %}}"
             case nodes.Assign(target=nodes.Name(name=name)):
-                value = self._value(node.node, names)
+                value = self.value(node.node, names)
                 if is_nested and name in names and names[name].code != self._own.get(name):
                     raise NeedsStockJinja("an input that is set again under a condition")
                 if is_nested and name in names and names[name].type != value.type:
@@ -120,9 +126,9 @@ class _Writer:
     def _output(self, node: nodes.Node, names: dict[str, Value]) -> str:
         if isinstance(node, nodes.TemplateData):
             return escaped(node.data, is_last=False)
-        return inserted(_text(self._value(node, names)))
+        return inserted(_text(self.value(node, names)))
 
-    def _value(self, node: nodes.Node, names: dict[str, Value]) -> Value:
+    def value(self, node: nodes.Node, names: dict[str, Value]) -> Value:
         """What is missing is an empty text, which stock Jinja's undefined value behaves much like."""
         value = self._maybe(node, names)
         return replace(value, code=f"{operand(value.code)} | default('')", present=None) if value.present else value
@@ -131,7 +137,7 @@ class _Writer:
         """A value that has `present` may be undefined."""
 
         def code(part: nodes.Node) -> str:
-            return self._value(part, names).code
+            return self.value(part, names).code
 
         match node:
             case nodes.Const(value=value):
@@ -146,21 +152,21 @@ class _Writer:
                     "{" + ", ".join(f"{code(one.key)}: {code(one.value)}" for one in node.items) + "}", "object"
                 )
             case nodes.Getattr(attr=name) | nodes.Getitem(arg=nodes.Const(value=str(name))):
-                holder = self._value(node.node, names)
+                holder = self.value(node.node, names)
                 known = holder.fields.get(name) if holder.type == "object" else None
                 is_sure = (holder is _LOOP and name not in ("previtem", "nextitem")) or (known and not known.optional)
                 return replace(known or Value(""), code=access(holder.code, name), present=None if is_sure else "maybe")
             case nodes.Getitem(arg=nodes.Slice() as part):
                 bounds = [code(one) if one else "" for one in (part.start, part.stop, part.step)]
-                holder = self._value(node.node, names)
+                holder = self.value(node.node, names)
                 return replace(holder, code=f"{atom(holder.code)}[{':'.join(bounds).removesuffix(':')}]")
             case nodes.Getitem():
-                holder = self._value(node.node, names)
+                holder = self.value(node.node, names)
                 return replace(holder.item(f"{atom(holder.code)}[{code(node.arg)}]"), present="maybe")
             case nodes.Concat():
-                return Value(" ~ ".join(operand(_text(self._value(part, names))) for part in node.nodes), "string")
+                return Value(" ~ ".join(operand(_text(self.value(part, names))) for part in node.nodes), "string")
             case nodes.BinExpr(operator=sign):
-                left, right = self._value(node.left, names), self._value(node.right, names)
+                left, right = self.value(node.left, names), self.value(node.right, names)
                 kind = left.type if left.type == right.type else "number" if sign in ("-", "/", "//", "**") else "any"
                 nullable = (sign == "and" and left.nullable) or (sign in ("and", "or") and right.nullable)
                 return Value(f"{operand(left.code)} {sign} {operand(right.code)}", kind, nullable)
@@ -172,8 +178,8 @@ class _Writer:
                 rest = "".join(f" {_COMPARISONS[one.op]} {operand(code(one.expr))}" for one in node.ops)
                 return Value(operand(code(node.expr)) + rest, "boolean")
             case nodes.CondExpr():
-                first = self._value(node.expr1, names)
-                second = self._value(node.expr2, names) if node.expr2 else Value("''", "string")
+                first = self.value(node.expr1, names)
+                second = self.value(node.expr2, names) if node.expr2 else Value("''", "string")
                 return _either(f"{operand(first.code)} if {operand(code(node.test))} else {second.code}", first, second)
             case nodes.Test(name=name) if name in ENVIRONMENT.tests:
                 subject = self._maybe(node.node, names).code if name.endswith("defined") else code(node.node)
@@ -190,13 +196,13 @@ class _Writer:
         raise NeedsStockJinja(f"a {type(node).__name__.lower()}")
 
     def _filtered(self, node: nodes.Filter, subject: Value, names: dict[str, Value]) -> Value:
-        name, arguments = node.name, _arguments(node, lambda part: self._value(part, names).code)
+        name, arguments = node.name, _arguments(node, lambda part: self.value(part, names).code)
 
         def piped(source: str) -> str:
             return f"{operand(source)} | {name}" + (f"({arguments})" if arguments else "")
 
         if name in ("default", "d"):
-            return _either(piped(subject.code), subject, self._value(node.args[0], names) if node.args else subject)
+            return _either(piped(subject.code), subject, self.value(node.args[0], names) if node.args else subject)
         if subject.present:
             subject = replace(subject, code=f"{operand(subject.code)} | default('')", present=None)
         if name == "string":

@@ -20,6 +20,12 @@ from stepwire.services.sandbox_gaps import gaps
 from stepwire.values import Json
 from stepwire.values.updates import numbered_name
 
+_PYTHON_TYPES = {"string": "str", "number": "(int, float)", "boolean": "(bool, int)", "object": "dict"}
+_CHECKED_CALL = """outputs = main({arguments})
+for output, wanted_type in {{{types}}}.items():
+    if outputs[output] is not None and not isinstance(outputs[output], wanted_type):
+        raise TypeError(f"The output {{output}} has the wrong type.")
+outputs"""
 _RENDERER = '''from jinja2.sandbox import SandboxedEnvironment
 
 TEMPLATE = (
@@ -86,7 +92,7 @@ def code(site: Site) -> None:
         arguments = ", ".join(f"{name}={given}" for name, given in names.items())
     else:
         arguments = "**{" + ", ".join(f"{name!r}: {given}" for name, given in names.items()) + "}"
-    source = f"# {site.block.title or 'Code'}\n{source}\n\nmain({arguments})"
+    source = f"# {site.block.title or 'Code'}\n{source}\n\n{_call(site, arguments)}"
     if secrets or any(value.is_secret for value in variables.values()):
         _as_tool(site, source, inputs, tree, "It needs a secret")
     elif lacking := gaps(source, frozenset(inputs)):
@@ -96,11 +102,19 @@ def code(site: Site) -> None:
     may_be_null = _may_give_null(tree) or any(value.nullable or value.present for value in variables.values())
     for name, output in Fields(data.get("outputs")).raw.items():
         site.gives(**{name: replace(_declared(Fields(output), may_be_null), code=access(site.id, name))})
-    site.differs_everywhere(
-        "Dify failed a Code node whose result did not fit its declared outputs. That is not checked."
-    )
     if any(value.holds_files for value in variables.values()):
         site.differs("Its code gets a file as name, media_type and size, with no url.")
+
+
+def _call(site: Site, arguments: str) -> str:
+    """Where the flow goes on after a failure, a result of the wrong type has to be one, as it is in Dify."""
+    modes = (str(container.data.raw.get("error_handle_mode")) for container in site.draft.flow.around(site.block))
+    if not site.data.raw.get("error_strategy") and all(mode in ("None", "terminated") for mode in modes):
+        site.differs_everywhere("A Code node's result is not checked against the outputs that Dify declared for it.")
+        return f"main({arguments})"
+    declared = {name: Fields(output).text("type") for name, output in Fields(site.data.get("outputs")).raw.items()}
+    types = ", ".join(f"{name!r}: {_PYTHON_TYPES.get(kind, 'list')}" for name, kind in declared.items())
+    return _CHECKED_CALL.format(arguments=arguments, types=types)
 
 
 def _may_give_null(tree: ast.Module) -> bool:
@@ -129,7 +143,7 @@ def _parsed(source: str) -> ast.Module:
 
 def _input_names(tree: ast.Module, wanted: list[str]) -> dict[str, str]:
     """A node's inputs are global variables, so they must keep clear of the code's own, and of Python's."""
-    taken = {*vars(builtins), *keyword.kwlist}
+    taken = {*vars(builtins), *keyword.kwlist, "outputs"}
     for statement in tree.body:
         is_definition = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
         for part in [statement] if is_definition else ast.walk(statement):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from stepwire.importing.dify.flow import NEXT, REFERENCE
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import template_of
 from stepwire.importing.dify.values import Value, access, inserted, json_type, literal
+from stepwire.services.models.catalog import PROVIDERS, Provider
+from stepwire.settings import stored_key
 from stepwire.values import Json
 
 _PROVIDERS = {
@@ -30,6 +33,7 @@ _PROVIDERS = {
 """LiteLLM's name for each of Dify's."""
 _SAMPLING = ("temperature", "top_p", "stop", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort")
 _LENGTH_LIMITS = ("max_tokens", "max_output_tokens", "max_completion_tokens", "max_tokens_to_sample", "num_predict")
+_ALL_TURNS = 100
 _EXTRACT = "Extract the fields from the user's text. Leave out an optional field that the text does not give."
 _PASS_ON_OTHER_FAILURES = """# An answer that does not fit gives empty values. Any other failure still counts.
 if kind != "invalid_output":
@@ -43,11 +47,21 @@ def model_name(site: Site, model: Fields) -> str | None:
     if site.draft.default_model or not name:
         return None
     if provider in _PROVIDERS and "://" not in name:
+        _require_key(site, _PROVIDERS[provider])
         return f"{_PROVIDERS[provider]}/{name}"
     site.differs_everywhere(
         f"The default model stands in for {name} from {provider}. To use that, add it in the settings."
     )
     return None
+
+
+def _require_key(site: Site, owner: str) -> None:
+    provider = PROVIDERS.get(owner) or Provider(owner, owner)
+    why = f"It needs a key for {provider.title}. Add one under Models and Keys, or choose another model."
+    if provider.local or any(gap.why == why for gap in site.draft.missing):
+        return
+    if not any(map(os.environ.get, (provider.key_variable, *provider.other_key_variables))) and not stored_key(owner):
+        site.lacks("key", why)
 
 
 def model_settings(site: Site, model: Fields) -> dict[str, Json]:
@@ -102,6 +116,8 @@ def classifier(site: Site) -> None:
     data.part("model").ignore("completion_params")
     about = inserted(site.value(data.selector("query_variable_selector")).as_text())
     history = {key: value for key, value in history_settings(site, data.part("memory")).items() if key != "record"}
+    if history:
+        history["window"] = history["window"] or _ALL_TURNS
     site.add("condition", by="model", about=about, cases=cases, model=model_name(site, data.part("model")), **history)
     first = next(iter(ports))
     site.result.exits = {handle: [Exit(site.id, port)] for handle, port in ports.items()}

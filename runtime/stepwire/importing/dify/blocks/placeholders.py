@@ -8,7 +8,7 @@ from stepwire.importing.dify.blocks.control import port_name
 from stepwire.importing.dify.blocks.starts import begin
 from stepwire.importing.dify.blocks.tools import arguments_of
 from stepwire.importing.dify.draft import Exit
-from stepwire.importing.dify.fields import Unsupported
+from stepwire.importing.dify.fields import Fields, Unsupported
 from stepwire.importing.dify.flow import FAILED, NEXT, ONLY_FOR_THE_EDITOR, ROOTS, handles_of, selectors_in
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant, escaped, template_of
@@ -64,5 +64,10 @@ def _settings(site: Site) -> dict[str, Json]:
             return arguments_of(site)
     own = {key: value for key, value in site.data.raw.items() if key not in ONLY_FOR_THE_EDITOR}
     inner = {block.id: block.data.raw for block in site.draft.flow.inside(site.block)}
-    settings: dict[str, Json] = converted(own)
+    if site.block.type == "code":
+        with suppress(Unsupported):
+            named = Fields(own).parts("variables")
+            own = {one.text("variable"): one.get("value_selector") for one in named} | own
+            own.pop("variables", None)
+    settings: dict[str, Json] = converted({key: value for key, value in own.items() if value not in (None, "", [], {})})
     return settings | ({"nodes": constant(inner)} if inner else {})
