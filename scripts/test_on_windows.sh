@@ -4,7 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-work=${STEPWIRE_WINE:-${XDG_CACHE_HOME:-$HOME/.cache}/stepwire/wine}
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/stepwire
+work=$cache/wine
 export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml="
 export WINEPATH='C:\python;C:\python\Scripts;C:\python\Library\bin'
 python_folder=$WINEPREFIX/drive_c/python
@@ -14,21 +15,30 @@ windows_python() {
     : | wine "$python_folder/python.exe" "$@" 2>&1 | cat
 }
 
+# Stands in for a library of Windows that Wine 8 lacks. Each line of the input is NAME=OTHER_LIBRARY.NAME.
+forwarding_library() {
+    { echo EXPORTS && cat; } >"$work/$1.def"
+    x86_64-w64-mingw32-ld -shared -e 0 -o "$WINEPREFIX/drive_c/windows/system32/$1.dll" "$work/$1.def"
+}
+
 if [ ! -e "$python_folder/python.exe" ]; then
     mkdir -p "$work"
     wineboot --init
     wine winecfg -v win10
-    micromamba create -q -y -p "$python_folder" -c conda-forge --platform win-64 python=3.11
-    # Wheels that are written in Rust need ProcessPrng, which Wine 8 lacks.
-    printf 'EXPORTS\nProcessPrng=advapi32.SystemFunction036\n' >"$work/random.def"
-    x86_64-w64-mingw32-ld -shared -e 0 -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" "$work/random.def"
+    micromamba create -q -y -p "$python_folder" -c conda-forge --platform win-64 python=3.11 icu
+    echo ProcessPrng=advapi32.SystemFunction036 | forwarding_library bcryptprimitives # For wheels written in Rust.
+    icu=$(basename "$python_folder"/Library/bin/icuuc[0-9]*.dll .dll) # For Qt. Its names end in its version.
+    x86_64-w64-mingw32-objdump -p "$python_folder/Library/bin/$icu.dll" |
+        sed -nE "s/.*\] ((ucnv|UCNV)_\w+)(_[0-9]+)$/\1=$icu.\1\3/p" | forwarding_library icuuc
     windows_python -m ensurepip
+    mkdir -p "$cache/models" "${windows_cache:=$WINEPREFIX/drive_c/users/$(id -un)/AppData/Local/stepwire/Cache}"
+    ln -s "$cache/models" "$windows_cache/models"
 fi
 
 .venv/bin/uv pip compile -q pyproject.toml --extra dev -c constraints.txt --python-platform windows --python-version 3.11 \
     --no-header --no-annotate >"$work/wanted.txt"
 if ! cmp -s "$work/wanted.txt" "$work/installed.txt"; then
-    .venv/bin/python -m pip download -q --no-deps --only-binary :all: --platform win_amd64 --python-version 3.11 \
+    .venv/bin/python -m pip download -qq --no-deps --only-binary :all: --platform win_amd64 --python-version 3.11 \
         -d "$work/wheels" -r "$work/wanted.txt"
     windows_python -m pip install -q --no-deps --no-index --no-compile -f "Z:$work/wheels" -r "Z:$work/wanted.txt"
     cp "$work/wanted.txt" "$work/installed.txt"
@@ -38,4 +48,5 @@ fi
 windows_python -m pip install -q --no-deps --no-index --force-reinstall -f "Z:$work/stepwire" stepwire
 
 [ $# -gt 0 ] || set -- tests --ignore tests/studio --ignore tests/journeys
-windows_python -m pytest -p no:cacheprovider "$@"
+# On Windows a test that times out ends its process. With -n, the others still run.
+windows_python -m pytest -p no:cacheprovider -n 1 --max-worker-restart 100 "$@"
