@@ -120,7 +120,7 @@ class Worker(Session):
         task.add_done_callback(self.tasks.discard)
 
     def _execute(self, run: Run, until: str | None) -> str:
-        run.attended = True
+        run.attended = "served" not in run.spec.labels  # Its server must be able to take the next answer.
         debugger = self.adopt(run)
         self._consents = StandingConsents(run, self._allowed_calls) if run.spec.parent else None
         if debugger and until is not None:
