@@ -107,7 +107,7 @@ class Driver(AsyncExitStack):
         window, parts, _ = await self._open(job)
         window.show_dock("timeline")
         await asyncio.sleep(0.1)
-        (panel := parts.panels["history"]).summaries = []
+        (panel := parts.panels["history"]).listing.entries = ()
         return await timed(self._until(lambda: window.show_dock("history"), lambda: panel.summaries))
 
     async def statistics(self, job):

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
+import signal
 import subprocess
 import sys
+from typing import IO
+
+_PR_SET_PDEATHSIG = 1
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
@@ -25,3 +31,13 @@ def start_module(module: str, *arguments: str, quiet: bool = False, own_group: b
         start_new_session=own_group,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
+
+
+def streams_to_parent() -> tuple[IO[bytes], IO[bytes]]:
+    """In a child that runs tools: its standard input and output, which nothing else in it can then read or write."""
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    if sys.platform == "linux":  # Even a tool that never lets go of the interpreter ends with the parent.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    return incoming, outgoing

@@ -85,6 +85,8 @@ class MainWindow(Workbench):
     def _close_page(self, index: int) -> None:
         if isinstance(page := self._pages.widget(index), GraphTab):
             self.spawn(self.files.close(page))
+        elif page:
+            page.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(bool(widgets.local_paths(event.mimeData())))

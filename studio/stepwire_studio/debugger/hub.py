@@ -47,6 +47,10 @@ class Hub(QObject):
     runs_deleted = Signal(object)
     """Carries a test of whether a run is among them."""
     compare_wanted = Signal(object, object)
+    case_wanted = Signal(str)
+    """Carries a run that should be added to its graph's cases."""
+    evaluation_wanted = Signal(str)
+    """Carries a run whose evaluation should be shown."""
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)

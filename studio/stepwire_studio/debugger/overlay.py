@@ -106,6 +106,9 @@ class Overlay(QObject):
             marks.clear_run()
         drawn, self._at_rest = self._at_rest, None
         if not run:
+            for address, mark in _changes(self._nodes, view.shading, _BLANK):
+                marks.set_node(address, mark)
+            self._nodes = view.shading
             return
         if not run.going:
             moment = view.moment and (view.moment.step.step, view.moment.after)

@@ -122,7 +122,7 @@ def is_edited_since(view: RunView, run: RunMirror) -> bool:
         graph = view.document.graph_at(scope)
         if not graph or _behaviour(graph.data) != _behaviour(program.document):
             return False
-        return all(agrees(inner, (*scope, name)) for name, inner in program.included.items())
+        return all(agrees(inner, (*scope, *path.split("/"))) for path, inner in program.included.items())
 
     return not view.document.read_only and not agrees(run.trace.program, ())
 

@@ -27,6 +27,7 @@ from stepwire.errors import StorageError
 from stepwire.journal.trace import TracedStep
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, same
+from stepwire_studio.canvas.marks import NodeMark
 from stepwire_studio.debugger.setup import Setup, load_setup, moved, new_conversation_id, save_setup
 from stepwire_studio.tab import GraphTab
 
@@ -64,6 +65,8 @@ class RunView(QObject):
         """The key whose writer is being looked at, and the moment at which it was picked."""
         self.heat: str | None = None
         """`time` or `cost`, if nodes are shaded by that."""
+        self.shading: dict[str, NodeMark] = {}
+        """By address, what the canvas shows of many runs at once, while no one run is in view."""
         self.pinned_as: dict[str, Json] = {}
         """By address, a node's settings when the user last pinned it or agreed to its pin."""
         self.graph_id: str | None = None

@@ -81,6 +81,12 @@ class Workbench(QMainWindow):
         tab.storage.close()
         tab.deleteLater()
 
+    def add_page(self, page: QWidget, title: str, icon: str) -> None:
+        """A tab that is not a graph, and has the window to itself. Its close button calls `close`."""
+        page.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._pages.addTab(page, theme.icon(icon, "muted"), widgets.literal(title))
+        self.show_tab(page)
+
     def show_tab(self, tab: QWidget) -> None:
         self._pages.setCurrentWidget(tab)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,12 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem, QVBoxLayout
 
 from stepwire.debug.forks import ALONE
-from stepwire.errors import counted, duration
+from stepwire.errors import counted
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.debugger import stored, wording
+from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.conversations import ConversationCommands
+from stepwire_studio.debugger.docks import history_rows
+from stepwire_studio.debugger.docks.history_rows import Listing
 from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
@@ -24,6 +27,7 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import link, menu_under
 
 if TYPE_CHECKING:
+    from stepwire.journal.groups import RunGroup
     from stepwire.journal.store import RunSummary
 
 _PAGE = 100
@@ -39,12 +43,19 @@ class HistoryPanel(Panel):
         super().__init__(hub)
         self._runner, self._saving, self._servers = runner, saving, servers
         self._conversations = conversations
-        self.summaries: list[RunSummary] = []
+        self.listing = Listing()
         self._limit = _PAGE
+        self._opened: dict[str, int] = {}
+        """By open group, how many of its runs to list."""
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(lambda: hub.window.spawn(self._reload()))
         hub.runs_changed.connect(self._reload_soon)
         hub.window.closing.connect(self._timer.stop)
+
+    @property
+    def summaries(self) -> list[RunSummary]:
+        """The runs that are listed, newest first."""
+        return self.listing.runs
 
     def has_content(self, view: RunView) -> bool:
         return True
@@ -65,10 +76,13 @@ class HistoryPanel(Panel):
         self.rows.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         columns = self.rows.header()
         columns.setStretchLastSection(False)
-        columns.resizeSection(0, 170)
+        columns.resizeSection(0, 190)
         for number, mode in enumerate(("ResizeToContents", "Stretch", "ResizeToContents"), 1):
             columns.setSectionResizeMode(number, QHeaderView.ResizeMode[mode])
         self.rows.itemActivated.connect(lambda: self.hub.attempt(self._open))
+        self.rows.setExpandsOnDoubleClick(False)
+        self.rows.itemExpanded.connect(partial(self._fold, True))
+        self.rows.itemCollapsed.connect(partial(self._fold, False))
         self.rows.itemSelectionChanged.connect(self.refresh)
         self.rows.customContextMenuRequested.connect(self._offer)
         self.rows.verticalScrollBar().valueChanged.connect(self._scrolled)
@@ -92,52 +106,41 @@ class HistoryPanel(Panel):
             self._timer.start(40)
 
     def _scrolled(self, value: int) -> None:
-        if value == self.rows.verticalScrollBar().maximum() and len(self.summaries) == self._limit:
+        if value == self.rows.verticalScrollBar().maximum() and len(self.listing.entries) == self._limit:
             self._limit += _PAGE
             self._reload_soon()
+
+    def _fold(self, is_open: bool, item: QTreeWidgetItem) -> None:
+        if (group := history_rows.group_of(item)) and is_open:
+            self._opened.setdefault(group.id, _PAGE)
+        elif group:
+            self._opened.pop(group.id, None)
+        self._reload_soon()
 
     async def _reload(self) -> None:
         from stepwire.journal.store import RunSummary
 
         if not self.in_sight:
             return
-        search, limit = self.field.text().strip(), self._limit
+        search, limit, opened, began = self.field.text().strip(), self._limit, dict(self._opened), time.monotonic()
         if remote := self.hub.remote:
-            found = [RunSummary(**one) for one in await remote.request("runs", search=search, limit=limit)]
-        else:
-            found = stored.journal().runs(limit, search)
-        if found != self.summaries:
-            self._list(found)
-        self.rows.setVisible(bool(found))
-        self._none.setVisible(not found)
-        if not self._timer.isActive():
-            self._timer.start(_LOOK_AGAIN)  # Other processes add runs too.
-
-    def _list(self, found: list[RunSummary]) -> None:
-        chosen, tokens = {one.run for one in self._chosen()}, theme.tokens()
-        self.rows.clearSelection()
-        self.summaries = found
-        while self.rows.topLevelItemCount() > len(found):
-            self.rows.takeTopLevelItem(len(found))
-        for number, run in enumerate(found):
-            item, look = self.rows.topLevelItem(number) or QTreeWidgetItem(self.rows), wording.look_of(run.status)
-            outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
-            kind = "Test: " if "test" in run.labels else "Rerun: " if run.parent else ""
-            story = kind + " → ".join(filter(None, (run.inputs, outcome)))
-            within = "" if run.conversation is None else f", in the conversation “{run.conversation}”"
-            tip = f"Run {run.run}: {run.status}{within}\n{run.path or ''}\n{story}"
-            taken = duration(run.seconds) if run.ended else ""
-            for column, text in enumerate((run.name, wording.clock(run.started), " ".join(story.split()), taken)):
-                item.setText(column, text)
-                item.setToolTip(column, widgets.tooltip(tip))
-                if column:
-                    item.setForeground(column, tokens.muted)
-            item.setIcon(0, theme.icon(look.icon, look.color))
-            item.setSelected(run.run in chosen)
+            found = Listing([RunSummary(**one) for one in await remote.request("runs", search=search, limit=limit)])
+        else:  # With many runs in groups, or a search, the query takes longer than a frame.
+            found = await asyncio.to_thread(history_rows.read_listing, search, limit, opened)
+        if (search, opened) == (self.field.text().strip(), self._opened) and found != self.listing:
+            self.listing = found
+            history_rows.show_listing(self.rows, found)
+        self.rows.setVisible(bool(self.listing.entries))
+        self._none.setVisible(not self.listing.entries)
+        if not self._timer.isActive():  # Other processes add runs too.
+            self._timer.start(max(_LOOK_AGAIN, round(10_000 * (time.monotonic() - began))))
 
     def _chosen(self) -> list[RunSummary]:
-        places = sorted(index.row() for index in self.rows.selectionModel().selectedRows())
-        return [self.summaries[place] for place in places]
+        chosen = {run.run for item in self.rows.selectedItems() if (run := history_rows.run_of(item))}
+        return [run for run in self.summaries if run.run in chosen]
+
+    def _chosen_groups(self) -> list[RunGroup]:
+        return [group for item in self.rows.selectedItems() if (group := history_rows.group_of(item))]
 
     def _pair(self) -> list[str]:
         """The older run first."""
@@ -148,6 +151,15 @@ class HistoryPanel(Panel):
         return sorted(runs, key=lambda run: -order.index(run) if run in order else 0)
 
     async def _open(self) -> None:
+        item = self.rows.currentItem()
+        if item and (group := history_rows.group_of(item)):
+            if group.kind == "evaluation":
+                self.hub.evaluation_wanted.emit(group.id)
+            else:
+                item.setExpanded(not item.isExpanded())
+        elif item and not history_rows.run_of(item) and (group := history_rows.group_of(item.parent())):
+            self._opened[group.id] += _PAGE
+            self._reload_soon()
         for run in self._chosen()[:1]:
             await (self._servers.open_run(run.run) if self.hub.remote else stored.open_run(self.hub, run.run))
 
@@ -163,14 +175,16 @@ class HistoryPanel(Panel):
         self.hub.compare_wanted.emit(*await asyncio.gather(*map(load, self._pair())))
 
     async def _delete(self) -> None:
-        if not (runs := self._chosen()):
+        runs, groups = self._chosen(), self._chosen_groups()
+        if not (count := len(runs) + sum(group.runs for group in groups)):
             return
-        title, text = f"Delete {counted(len(runs), 'run')}?", "Their records and answers cannot be brought back."
+        title, text = f"Delete {counted(count, 'run')}?", "Their records and answers cannot be brought back."
+        if any(group.kind == "evaluation" for group in groups):
+            text += " An evaluation's results go too. Runs that another evaluation uses are kept."
         if any(run.conversation is not None for run in runs):
             text += " What they left in a conversation stays, until that is deleted."
         if await dialogs.ask(self.hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
-            deleted = {run.run for run in runs}
-            await asyncio.to_thread(lambda: stored.journal().delete(*deleted))
+            deleted = await asyncio.to_thread(history_rows.delete, runs, groups)
             self.hub.forget_runs(lambda shown: shown.id in deleted)
 
     async def _delete_conversation(self) -> None:
@@ -184,14 +198,16 @@ class HistoryPanel(Panel):
     def _fill_menu(self, menu: QMenu) -> None:
         chosen, local = self._chosen(), not self.hub.remote
         one = chosen[0] if len(chosen) == 1 else None
-        run = one.run if one and local else ""
+        run, groups = one.run if one and local else "", self._chosen_groups()
+        is_whole = one and run and ALONE not in one.labels and "judge" not in one.labels
         for text, work, enabled in (
-            ("Open", self._open, one),
+            ("Open", self._open, one or len(groups) == 1),
             ("Resume", self._resume, one and run and one.status in ("failed", "stopped", "waiting")),
             ("Compare", self._compare_chosen, len(self._pair()) == 2),
-            ("Save as a Test", partial(self._saving.save_test, run), one and run and ALONE not in one.labels),
+            ("Add to the Cases…", partial(self.hub.case_wanted.emit, run), is_whole),
+            ("Save as a Test", partial(self._saving.save_test, run), is_whole),
             ("Save as a File…", partial(self._saving.save_file, run), run),
-            ("Delete…", self._delete, chosen and local),
+            ("Delete…", self._delete, (chosen or groups) and local),
             (
                 "Delete Its Conversation…",
                 self._delete_conversation,
