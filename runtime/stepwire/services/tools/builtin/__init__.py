@@ -55,6 +55,7 @@ _SEARCH_PACKAGES = [
     "onnx",
     "onnxruntime",
     "PyStemmer",
+    "snowballstemmer",
     "tokenizers",
     "tqdm",
 ]
