@@ -6,8 +6,11 @@ import struct
 import threading
 import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
+
+from support.scripted_server import protocol_fault
 
 THOUGHT, SIGNATURE = "First I look it up.", "c2lnbmVkLXRob3VnaHQ="
 SENT, CACHED, RECEIVED = 2000, 1500, 10
@@ -23,6 +26,13 @@ class Turn:
     quiet_seconds: float = 0
     """For how long it first sends only keep-alives."""
     refusal: str = ""
+    calls: list = field(default_factory=list)
+    """In place of `call`: the end of a tool's name and its arguments, for each of several calls at once."""
+
+    def calls_among(self, offered):
+        if self.call is not None:
+            return [(offered[0], self.call)]
+        return [(next(name for name in offered if name.endswith(end)), args) for end, args in self.calls]
 
 
 @dataclass
@@ -52,6 +62,23 @@ def schema_objection(schema):
     return None
 
 
+def blocks_objection(messages, call_ids, result_ids, *, has_tools, is_thought):
+    """The rules that Anthropic and Bedrock share. `is_thought` is None unless thinking is on."""
+    if [one["role"] for one in messages] != ["user", "assistant"] * (len(messages) // 2) + ["user"]:
+        return "The roles must alternate, from user to user."
+    for asking, answering in pairwise([{"content": []}, *messages]):
+        if call_ids(asking["content"]) != result_ids(answering["content"]):
+            return "Each tool_use must have its tool_result in the next message."
+    if not has_tools and any(call_ids(one["content"]) for one in messages):
+        return "Requests with tool_use blocks must define tools."
+    start = max(
+        number for number, one in enumerate(messages) if one["role"] == "user" and not result_ids(one["content"])
+    )
+    if is_thought and messages[start + 1 :] and not is_thought(messages[start + 1]["content"][0]):
+        return "When thinking is enabled, the final assistant turn must start with a thinking block."
+    return None
+
+
 class OpenAI:
     model, base, path = "openai/o4-mini", "/v1", "/v1/chat/completions"
     speaks_chat, thinks, keep_alive = True, False, b": waiting\n\n"
@@ -73,7 +100,7 @@ class OpenAI:
             if calls and (fault := self.round_objection(message)):
                 return fault
         faults = [schema_objection(tool["function"]["parameters"]) for tool in body.get("tools", ())]
-        return next(filter(None, faults), None) or self.parameter_objection(body)
+        return next(filter(None, faults), None) or protocol_fault(body) or self.parameter_objection(body)
 
     def round_objection(self, message):
         own = message["tool_calls"][0]["id"] == self.call_id
@@ -97,13 +124,14 @@ class OpenAI:
         return {"prompt_tokens_details": {"cached_tokens": CACHED}}
 
     def reply(self, turn, body):
-        deltas = [{"role": "assistant", "content": ""}, *(self.thinking() if turn.call is not None else ())]
+        calls = turn.calls_among([tool["function"]["name"] for tool in body.get("tools", ())])
+        deltas = [{"role": "assistant", "content": ""}, *(self.thinking() if calls else ())]
         deltas += [{"content": word} for word in words(turn.text)] + [{"refusal": one} for one in words(turn.refusal)]
-        if turn.call is not None:
-            function = {"name": body["tools"][0]["function"]["name"], "arguments": json.dumps(turn.call)}
-            call = {"index": 0, "id": self.call_id, "type": "function", "function": function}
-            deltas.append({"tool_calls": [self.signed(call)]})
-        ending = turn.ending or ("stop" if turn.call is None else "tool_calls")
+        for index, (name, args) in enumerate(calls):
+            call = {"index": index, "id": f"{index}{self.call_id[1:]}" if index else self.call_id, "type": "function"}
+            call["function"] = {"name": name, "arguments": json.dumps(args)}
+            deltas.append({"tool_calls": [call if index else self.signed(call)]})
+        ending = turn.ending or ("tool_calls" if calls else "stop")
         choices = [{"delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"delta": {}, "finish_reason": ending})
         usage = {"prompt_tokens": SENT, "completion_tokens": RECEIVED, "total_tokens": SENT + RECEIVED} | self.usage()
@@ -194,6 +222,29 @@ class Groq(Lenient):
         return [{"reasoning": part} for part in halves(THOUGHT)]
 
 
+class Alternating(Lenient):
+    """A server whose chat template counts the user's messages and the answers, as those of Mistral's open models do."""
+
+    model, thinks = "hosted_vllm/our-model", False
+
+    def parameter_objection(self, body):
+        roles = [
+            one["role"] for one in body["messages"] if one["role"] in ("user", "assistant") and "tool_calls" not in one
+        ]
+        alternate = roles == ["user", "assistant"] * (len(roles) // 2) + ["user"]
+        return None if alternate else "Conversation roles must alternate user/assistant/user/assistant/..."
+
+
+class Gateway(Lenient):
+    """Chat completions in front of Bedrock."""
+
+    model, thinks = "openai/our-gateway", False
+
+    def parameter_objection(self, body):
+        undeclared = "tools" not in body and any("tool_calls" in one for one in body["messages"])
+        return "The toolConfig field must be defined when using toolUse and toolResult blocks." if undeclared else None
+
+
 class Anthropic:
     model, base, path = "anthropic/claude-sonnet-4-5", "", "/v1/messages"
     speaks_chat, thinks, keep_alive = False, True, b'event: ping\ndata: {"type": "ping"}\n\n'
@@ -211,27 +262,31 @@ class Anthropic:
             own = any(isinstance(block, dict) and block.get("id") == "toolu_1" for block in blocks)
             if own and blocks[0] != {"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE}:
                 return "The thoughts were not given back as they were."
-        return next(filter(None, (schema_objection(tool["input_schema"]) for tool in body.get("tools", ()))), None)
+        faults = [schema_objection(tool["input_schema"]) for tool in body.get("tools", ())]
+        return next(filter(None, faults), None) or blocks_objection(
+            body["messages"],
+            lambda blocks: [one["id"] for one in blocks if one["type"] == "tool_use"],
+            lambda blocks: [one["tool_use_id"] for one in blocks if one["type"] == "tool_result"],
+            has_tools=bool(body.get("tools")),
+            is_thought=budget and (lambda block: block["type"] == "thinking"),
+        )
 
     def reply(self, turn, body):
         blocks = [({"type": "text", "text": ""}, [{"type": "text_delta", "text": one} for one in words(turn.text)])]
-        if turn.call is not None:
+        if calls := turn.calls_among([tool["name"] for tool in body.get("tools", ())]):
             thoughts = [{"type": "thinking_delta", "thinking": part} for part in halves(THOUGHT)]
-            use = {"type": "tool_use", "id": "toolu_1", "name": body["tools"][0]["name"], "input": {}}
-            blocks = [
-                (
-                    {"type": "thinking", "thinking": ""},
-                    [*thoughts, {"type": "signature_delta", "signature": SIGNATURE}],
-                ),
-                (use, [{"type": "input_json_delta", "partial_json": json.dumps(turn.call)}]),
-            ]
+            signature = {"type": "signature_delta", "signature": SIGNATURE}
+            blocks = [({"type": "thinking", "thinking": ""}, [*thoughts, signature])]
+        for number, (name, args) in enumerate(calls, 1):
+            use = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
+            blocks.append((use, [{"type": "input_json_delta", "partial_json": json.dumps(args)}]))
         usage = {"input_tokens": SENT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": 1}
         events = [{"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], "usage": usage}}]
         for index, (block, deltas) in enumerate(blocks):
             events.append({"type": "content_block_start", "index": index, "content_block": block})
             events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
             events.append({"type": "content_block_stop", "index": index})
-        ending = "refusal" if turn.refusal else turn.ending or ("end_turn" if turn.call is None else "tool_use")
+        ending = "refusal" if turn.refusal else turn.ending or ("tool_use" if calls else "end_turn")
         events.append({"type": "message_delta", "delta": {"stop_reason": ending}, "usage": {"output_tokens": RECEIVED}})
         return b"".join(
             b"event: %b\n%b" % (one["type"].encode(), sse([one])) for one in [*events, {"type": "message_stop"}]
@@ -244,20 +299,21 @@ class Gemini:
     too_long, bad_endings = "MAX_TOKENS", ("MALFORMED_FUNCTION_CALL", "OTHER", "UNEXPECTED_TOOL_CALL")
 
     def objection(self, body):
-        calls = [
-            part
-            for one in body["contents"]
-            for part in one["parts"]
-            if "function_call" in part or "functionCall" in part
-        ]
-        signed = all(part.get("thoughtSignature") for part in calls)
-        return None if signed else "Function call is missing a thought_signature in functionCall parts."
+        for asking, answering in pairwise([*body["contents"], {"parts": []}]):
+            calls = [part for part in asking["parts"] if part.keys() & {"function_call", "functionCall"}]
+            results = [part for part in answering["parts"] if part.keys() & {"function_response", "functionResponse"}]
+            if len(calls) != len(results):
+                return "The number of function response parts must equal the number of function call parts."
+            if calls and not calls[0].get("thoughtSignature"):
+                return "Function call is missing a thought_signature in functionCall parts."
+        return None
 
     def reply(self, turn, body):
         parts = [{"text": word} for word in words(turn.text)]
-        if turn.call is not None:
-            [[tool, *_]] = body["tools"][0].values()
-            parts = [{"functionCall": {"name": tool["name"], "args": turn.call}, "thoughtSignature": SIGNATURE}]
+        offered = [tool["name"] for group in body.get("tools", ()) for tools in group.values() for tool in tools]
+        if calls := turn.calls_among(offered):
+            parts = [{"functionCall": {"name": name, "args": args}} for name, args in calls]
+            parts[0]["thoughtSignature"] = SIGNATURE
         usage = {"promptTokenCount": SENT, "cachedContentTokenCount": CACHED, "candidatesTokenCount": RECEIVED}
         last = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": turn.ending or "STOP"}
         chunks = [{"candidates": [{"content": {"role": "model", "parts": [part]}}]} for part in parts]
@@ -274,24 +330,33 @@ class Bedrock:
         for blocks in (message["content"] for message in body["messages"]):
             if any(block.get("toolUse", {}).get("toolUseId") == "use_1" for block in blocks) and blocks[0] != thought:
                 return "The thoughts were not given back as they were."
-        return None
+        thinks = "thinking" in body.get("additionalModelRequestFields", {})
+        return blocks_objection(
+            body["messages"],
+            lambda blocks: [one["toolUse"]["toolUseId"] for one in blocks if "toolUse" in one],
+            lambda blocks: [one["toolResult"]["toolUseId"] for one in blocks if "toolResult" in one],
+            has_tools="toolConfig" in body,
+            is_thought=thinks and (lambda block: "reasoningContent" in block),
+        )
 
     def reply(self, turn, body):
         deltas = [{"text": word} for word in words(turn.text)]
-        if turn.call is not None:
+        if calls := turn.calls_among(
+            [one["toolSpec"]["name"] for one in body.get("toolConfig", {}).get("tools", ()) if "toolSpec" in one]
+        ):
             deltas = [{"reasoningContent": part} for part in ({"text": THOUGHT}, {"signature": SIGNATURE})]
         events = [("messageStart", {"role": "assistant"})]
         events += [("contentBlockDelta", {"contentBlockIndex": 0, "delta": delta}) for delta in deltas]
         events.append(("contentBlockStop", {"contentBlockIndex": 0}))
-        if turn.call is not None:
-            use = {"toolUseId": "use_1", "name": body["toolConfig"]["tools"][0]["toolSpec"]["name"]}
+        for number, (name, args) in enumerate(calls, 1):
+            use, place = {"toolUseId": f"use_{number}", "name": name}, {"contentBlockIndex": number}
             events += [
-                ("contentBlockStart", {"contentBlockIndex": 1, "start": {"toolUse": use}}),
-                ("contentBlockDelta", {"contentBlockIndex": 1, "delta": {"toolUse": {"input": json.dumps(turn.call)}}}),
-                ("contentBlockStop", {"contentBlockIndex": 1}),
+                ("contentBlockStart", place | {"start": {"toolUse": use}}),
+                ("contentBlockDelta", place | {"delta": {"toolUse": {"input": json.dumps(args)}}}),
+                ("contentBlockStop", place),
             ]
         usage = {"inputTokens": SENT - CACHED, "cacheReadInputTokens": CACHED, "outputTokens": RECEIVED}
-        events.append(("messageStop", {"stopReason": turn.ending or ("end_turn" if turn.call is None else "tool_use")}))
+        events.append(("messageStop", {"stopReason": turn.ending or ("tool_use" if calls else "end_turn")}))
         events.append(("metadata", {"usage": usage | {"totalTokens": SENT + RECEIVED}, "metrics": {"latencyMs": 1}}))
         return b"".join(self.frame(kind, json.dumps(event).encode()) for kind, event in events)
 

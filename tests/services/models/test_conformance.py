@@ -11,6 +11,7 @@ from support.asking import answers, asking, llm
 from support.graphs import document, finish
 from support.made_documents import pdf, picture
 from support.strict_providers import CACHED, RECEIVED, SENT, SIGNATURE, THOUGHT, Error, StrictServer, Turn
+from support.teams import agent, pair, team
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -67,7 +68,7 @@ def test_reasoning_state_goes_to_no_other_provider(bench, server, other_kind):
     other = server.other(other_kind)
     other.provider.call_id = "Unrelated"
     other.provider.objection = lambda body, check=other.provider.objection: check(
-        json.loads(json.dumps(body).replace("toolu_1", "toolu_2"))
+        json.loads(json.dumps(body).replace("toolu_1", "toolu_9"))
     )
     server.script, other.script = [*ROUND], [Turn("Hello")]
     chat = {"history": "messages", **AGENT}
@@ -76,6 +77,40 @@ def test_reasoning_state_goes_to_no_other_provider(bench, server, other_kind):
     assert bench.outputs(graph) == {"b": "Hello"}
     [sent] = map(json.dumps, other.requests)
     assert "echo" in sent and SIGNATURE not in sent and THOUGHT not in sent
+
+
+OWN_ROUTES = [(kind, not kind.speaks_chat) for kind in (*strict.PROVIDERS, strict.Alternating, strict.Gateway)]
+by_each_provider = pytest.mark.parametrize("server", OWN_ROUTES, ids=lambda route: route[0].__name__, indirect=True)
+SAY, BILLING = ("say", {"text": "echo"}), ("billing", {})
+THINKING = {"reasoning_effort": "high", "retries": 0}
+
+
+@by_each_provider
+def test_a_hand_off_among_other_calls_leaves_a_history_that_is_accepted(bench, server):
+    desk = agent(
+        "billing", "technical", tools=["say"], approve=[{"tool": "say", "when": "args.text == 'ask'"}], **THINKING
+    )
+    rounds = [BILLING], [SAY, BILLING], [BILLING, SAY, ("technical", {})], [BILLING, ("say", {"text": "ask"})]
+    receivers = agent(prompt="Be brief."), agent(), agent("back"), agent("back", prompt="Be brief.")
+    for calls, receiver in zip(rounds, receivers, strict=True):
+        graph, conversation = team(desk=desk, billing=receiver | THINKING), str((calls, receiver))
+        graph["edges"] = [edge for edge in graph["edges"] if receiver["handoffs"] or edge.get("port") != "back"]
+        server.script = [Turn(calls=calls), Turn("Paid."), Turn("Welcome.")]
+        result = bench.run(graph, {"message": "Invoice 7?"}, conversation=conversation)
+        result = bench.resume(result, {"desk#1/say#1": "yes"}) if result.waiting else result
+        assert result.outputs.get("reply") == "Paid.", (calls, receiver, result.error)
+        sent = json.dumps(server.requests[-1])
+        assert sent.count("Invoice 7?") == 1 and ("echo" in sent) == (SAY in calls)
+        assert bench.outputs(graph, {"message": "Thanks"}, conversation=conversation)["reply"] == "Welcome."
+
+
+@by_each_provider
+def test_a_thinking_model_takes_over_from_another_providers(bench, server):
+    other = server.other(strict.Groq)
+    other.provider.call_id = "Unrelated"
+    other.script, server.script = [Turn(calls=[SAY, BILLING])], [Turn(call={"text": "again"}), Turn("Paid.")]
+    graph = pair({"model": "other", "tools": ["say"]}, {"tools": ["say"], **THINKING})
+    assert bench.outputs(graph, {"message": "Invoice 7?"})["reply"] == "Paid."
 
 
 @among()
