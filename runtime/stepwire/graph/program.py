@@ -85,7 +85,7 @@ class Program:
         self.depth = 0
         """How many levels of subgraphs it has."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return graph_name(self.document, Path(self.file))
 

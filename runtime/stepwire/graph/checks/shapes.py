@@ -77,7 +77,7 @@ class Shapes:
         declared: JsonSchema = {"type": key.value_type} if key.value_type else {}
         if key.choices and key.value_type != "array" and not self._writers.get(name):
             declared["enum"] = key.choices
-        results = [self.of_result(node) if node.result_key() == name else {} for node in self._writers.get(name, ())]
+        results = [self._written_by(node, name) for node in self._writers.get(name, ())]
         written = _common(results)
         if key.merge == "replace" and not key.input and key.default is not None:
             return _common([{"type": type_name(key.default)}, *results]) | declared
@@ -87,6 +87,12 @@ class Shapes:
             extended = any(node.traits.extends for node in self._writers.get(name, ()))
             return declared if extended else declared | {"items": written}
         return written | declared
+
+    def _written_by(self, node: Node, name: str) -> JsonSchema:
+        if name == node.item_errors_key():
+            failure = {"index": NUMBER, "item": self.inside(node).of_key("item"), "kind": TEXT, "message": TEXT}
+            return {"type": "array", "items": {"type": "object", "properties": failure}}
+        return self.of_result(node) if node.result_key() == name else {}
 
     def of_result(self, node: Node) -> JsonSchema:
         one = node.result_shape(self.inside(node))
