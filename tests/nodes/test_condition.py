@@ -81,3 +81,57 @@ def test_by_model_a_bare_name_is_understood(bench, serve, reply):
     server = serve(reply)
     assert sort(bench, "New flat", by="model", about="{{ text }}", cases=MEANINGS)[0] == "address"
     assert len(server.requests) == 1
+
+
+def chat_of(*texts):
+    return [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(texts)]
+
+
+MONEY = chat_of("I want my money back for two kettles", "I have refunded the first.")
+MOVED = chat_of("I have moved house", "Which order should go to the new address?")
+
+
+def sort_in(bench, chat, text, **settings):
+    pick = {"type": "condition", "by": "meaning", "about": "{{ text }}", "history": "chat", "cases": MEANINGS}
+    state = {"text": required("string"), "chat": required("array")}
+    wires = "start-pick pick:refund-done pick:address-done pick:else-done"
+    result = bench.run(document(wires, state, pick=pick | settings, done=finish("pick")), {"text": text, "chat": chat})
+    return result.outputs["pick"], steps(result)["pick#1"].notes["why"]
+
+
+@pytest.mark.parametrize(
+    ("chat", "text", "port"),
+    [
+        (MONEY, "and the second one?", "refund"),
+        (MOVED, "and the second one?", "address"),
+        (MOVED + MONEY, "and the second one?", "refund"),
+        (MONEY + chat_of("Why?", "It is our policy.", "Okay", "Good."), "and the second one?", "refund"),
+        (MONEY + chat_of("Who won the World Cup in 1998?", "France."), "and the second one?", "else"),
+        (MONEY, "Send my parcel to a different address", "address"),
+        (MONEY, "Who won the 1998 World Cup?", "else"),
+        ([], "and the second one?", "else"),
+    ],
+)
+def test_by_meaning_a_follow_up_is_sorted_by_what_it_follows(bench, chat, text, port):
+    assert sort_in(bench, chat, text)[0] == port
+
+
+def test_the_step_says_what_was_followed_and_the_window_bounds_it(bench):
+    assert 'follows on from "I have moved house"' in sort_in(bench, MOVED, "The second")[1]
+    assert sort_in(bench, MOVED, "The second", window=0)[0] == "else"
+
+
+@pytest.mark.parametrize("about", ["{{ text }}", None])
+def test_by_model_the_request_holds_the_chat_without_its_tool_calls_and_the_message_once(bench, serve, about):
+    server = serve("refund")
+    call = {"role": "assistant", "content": "", "tool_calls": [{"id": "1", "function": {"name": "pay"}}]}
+    chat = [MONEY[0], call, {"role": "tool", "content": "receipt"}, MONEY[1], *chat_of("and the second?")]
+    assert sort_in(bench, chat, "and the second?", by="model", about=about)[0] == "refund"
+    sent = contents(server.requests[0])[-1]
+    assert "two kettles" in sent and "refunded the first" in sent and "receipt" not in sent
+    assert sent.count("and the second?") == 1 and sent.endswith("and the second?")
+
+
+def test_a_history_that_does_not_exist_is_refused(bench):
+    with pytest.raises(GraphError, match="Did you mean 'chat'"):
+        sort_in(bench, [], "hi", history="chats")

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import Any
 
-from stepwire.graph.editing import guesses, remembering
+from stepwire.graph.editing import guesses, remembering, teams
 from stepwire.graph.node import Node
 from stepwire.graph.registry import type_in
 from stepwire.graph.settings import inserting
@@ -18,7 +18,9 @@ from stepwire_studio.forms.shape import ShapeEditor
 from stepwire_studio.forms.simple import Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.forms.text import TextEditor
+from stepwire_studio.inspector.approvals import ApprovalsEditor
 from stepwire_studio.inspector.files import AttachmentsEditor
+from stepwire_studio.inspector.handoffs import HandoffsEditor
 from stepwire_studio.inspector.ports import CasesEditor, NamedPorts, PortName, PortsEditor
 from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
 from stepwire_studio.inspector.subject import Subject
@@ -64,6 +66,38 @@ class _ResultKey(Picker):
         self._hint.setText("Later nodes read it as {{ " + (self.field.text() or self._subject.node) + " }}.")
 
 
+def _histories(subject: Subject) -> list[Suggestion]:
+    state = subject.document.graph.mapped("state")
+    return [Suggestion(name) for name, key in state.items() if as_dict(key).get("merge") == "append"]
+
+
+class _ReadHistory(Picker):
+    """For a node that reads the chat which other nodes record."""
+
+    composite = True
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, partial(_histories, subject), "None: each text is sorted by itself")
+        self._subject = subject
+        self._read = link("Read the conversation", lambda: self.pick(self._recorded()[0]), "forum-outline")
+        self._hint = small()
+        self.column.setSpacing(4)
+        for part in (self._read, self._hint):
+            self.column.addWidget(part)
+
+    def _recorded(self) -> list[str]:
+        graph = self._subject.document.graph
+        return [name for name, _ in _histories(self._subject) if remembering.recorders(graph, name)]
+
+    def show_value(self) -> None:
+        super().show_value()
+        is_set, recorded = bool(self.field.text()), self._recorded()
+        self._read.setVisible(bool(recorded) and not is_set)
+        first = "" if is_set or recorded else " First press Remember the conversation on an LLM node."
+        self._hint.setText(f"With a history, “and the second one?” is sorted by what it follows.{first}")
+
+
 class _HistoryKey(Picker):
     composite = True
     explains_itself = True
@@ -76,8 +110,7 @@ class _HistoryKey(Picker):
         self.column.addWidget(self._start)
 
     def _keys(self) -> list[Suggestion]:
-        state = self._subject.document.graph.mapped("state")
-        return [Suggestion(name) for name, key in state.items() if as_dict(key).get("merge") == "append"]
+        return _histories(self._subject)
 
     def pick(self, name: str) -> None:
         self._subject.attempt(partial(self._remember, name))
@@ -85,7 +118,7 @@ class _HistoryKey(Picker):
     def _remember(self, history: str) -> None:
         document, node = self._subject.document, self._subject.node
         before = document.graph
-        document.edit("Remember the conversation", lambda graph: remembering.remember(graph, node, history))
+        document.edit("Remember the conversation", lambda graph: teams.remember(graph, node, history))
         history = self.field.text()
         recorders = remembering.recorders(document.graph, history)
         readers = [name for name in (*remembering.recorders(before, history), node) if name not in recorders]
@@ -172,6 +205,12 @@ def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None
             return _ResultKey(subject)
         case "history":
             return _HistoryKey(subject)
+        case "read_history":
+            return _ReadHistory(subject)
+        case "handoffs":
+            return HandoffsEditor(subject)
+        case "approvals":
+            return ApprovalsEditor(subject, schema["x-among"])
         case "list":
             return _ListName(subject)
         case "schema":

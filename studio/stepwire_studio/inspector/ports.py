@@ -84,7 +84,10 @@ class PortsEditor(ListEditor):
 
     def add(self) -> None:
         taken = {name for name, _ in self.entries()}
-        self.append(self.named(self.new_entry(), edits.fresh_name(self.noun, taken)))
+        self.append(self.named(self.new_entry(), edits.fresh_name(self.new_name(), taken)))
+
+    def new_name(self) -> str:
+        return self.noun
 
     def new_entry(self) -> Any:
         return None
@@ -139,13 +142,12 @@ class _CaseEditor(Editor):
         self.setFocusProxy(self._when if by_rule else self._means)
 
 
-class CasesEditor(PortsEditor):
-    explains_itself = True
+class PortCards(PortsEditor):
+    """A list of objects that each name a `port`."""
 
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject, partial(_CaseEditor, subject), "case")
-        self._otherwise = small()
-        self.column.insertWidget(0, self._otherwise)
+    def __init__(self, subject: Subject, make: Callable[[], Editor], noun: str, icon: str, hue: str) -> None:
+        super().__init__(subject, make, noun)
+        self._icon = partial(widgets.Glyph, icon, hue, 16)
 
     def name_of(self, entry: Any) -> str:
         return joined_lines(as_dict(entry).get("port"))
@@ -158,8 +160,16 @@ class CasesEditor(PortsEditor):
 
     def arrange(self, row: Row, number: int) -> None:
         row.name = self.name_field(number)
-        port = widgets.Glyph("arrow-right-circle-outline", "amber", 16)
-        row.as_card(row.name, row.editor.accessory, self.mover(number), self.remover(number), icon=port)
+        row.as_card(row.name, row.editor.accessory, self.mover(number), self.remover(number), icon=self._icon())
+
+
+class CasesEditor(PortCards):
+    explains_itself = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject, partial(_CaseEditor, subject), "case", "arrow-right-circle-outline", "amber")
+        self._otherwise = small()
+        self.column.insertWidget(0, self._otherwise)
 
     def show_value(self) -> None:
         super().show_value()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stepwire.errors import Failure, GraphError, Problem, StorageError
 from stepwire.graph import join_wording
-from stepwire.graph.editing import edits, guesses, joining, nesting
+from stepwire.graph.editing import edits, guesses, joining, nesting, teams
 from stepwire.graph.editing.make_secret import make_secret
 from stepwire.graph.node import PYTHON_TOOL_FIX
 from stepwire.graph.settings import inserting
@@ -48,6 +48,13 @@ def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None
             yield Remedy("Allow any public host", "earth", partial(add_host, subject.document, ANY_PUBLIC_HOST))
     elif PYTHON_TOOL_FIX in message:
         yield Remedy("Make it a Python tool", "language-python", partial(make_python_tool, subject))
+    elif "Without a history" in message or "adds its answers to" in message:
+        history = message.split("'")[1] if "'" in message else ""
+        label, remember = "Remember the conversation", partial(teams.remember, node=subject.node, history=history)
+        yield Remedy(label, "forum-outline", partial(subject.document.edit, label, remember))
+    elif "stays for good" in message:
+        label, way_back = "Add a hand-off back", partial(teams.add_way_back, agent=subject.node)
+        yield Remedy(label, "keyboard-return", partial(subject.document.edit, label, way_back))
     elif joins := [name for name in message.split("'") if join_wording.fix(name) in message]:
         label, edit = join_wording.FIX_LABEL, partial(joining.run_with_any_branch, node=joins[0])
         yield Remedy(label, "call-merge", partial(subject.document.edit, label, edit))

@@ -125,7 +125,7 @@ def source_name(wanted: str, taken: Container[str]) -> str:
 
 
 def announce(subject: Subject, source: str) -> None:
-    if names := [name for name in subject.tools() if name.startswith(f"{source}.")]:
+    if names := [name for name in subject.tools() if name.partition(".")[0] == source]:
         subject.window.notify(f"Ready to choose: {listed(names)}.", "success")
     else:
         subject.window.notify(f"No tools were found in '{source}'.", "warning")

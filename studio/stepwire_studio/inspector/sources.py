@@ -1,4 +1,4 @@
-"""Giving a graph tools of its own: Python files and MCP servers."""
+"""Giving a graph tools of its own: Python files, MCP servers and other graphs."""
 
 from collections.abc import Callable, Coroutine
 from functools import partial
@@ -7,18 +7,19 @@ from typing import Any
 
 from PySide6.QtWidgets import QDialog, QMenu, QPushButton
 
-from stepwire.errors import StorageError
+from stepwire.errors import StorageError, UsageError
 from stepwire.graph.editing import edits, paths, renames
 from stepwire.graph.editing.code_to_tool import code_to_tool
 from stepwire.graph.model import McpServer, ToolSource
 from stepwire.home import write_atomically, writing
 from stepwire.values import Json
-from stepwire.values.updates import as_dict
+from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.document import Document
 from stepwire_studio.forms import Editor, Form, schema_of
 from stepwire_studio.forms.base import column, line, link, menu_under, small
 from stepwire_studio.forms.rows import MappingEditor, Row
+from stepwire_studio.forms.simple import LineEditor
 from stepwire_studio.forms.text_box import TextBox
 from stepwire_studio.inspector.servers import announce, connect_server, list_tools, listed, source_name
 from stepwire_studio.inspector.subject import Subject, server_key
@@ -50,15 +51,18 @@ def offer_sources(subject: Subject, menu: QMenu, take: Callable[[str], None] | N
     offer("file-plus-outline", "Write Python tools…", _write_python)
     offer("language-python", "Use a Python file…", _choose_python)
     offer("connection", "Connect an MCP server…", connect_server)
+    offer("graph-outline", "Use a graph as a tool…", _choose_graph)
 
 
 def relative(path: Path, document: Document) -> str:
     return paths.named_from(document.graph_folder if document.path else None, path)
 
 
-def _add_file(subject: Subject, path: Path) -> None:
-    name = source_name(path.stem, subject.sources())
-    subject.document.set_graph_setting(("tools", name), {"python": relative(path, subject.document)})
+def _add_file(subject: Subject, path: Path, kind: str = "python") -> None:
+    name = source_name(path.stem, {*subject.sources(), *subject.tools()})
+    edit = partial(edits.set_graph_setting, path=("tools", name), value={kind: relative(path, subject.document)})
+    # A graph may be a stranger's, and run code that the user has not seen, so the next run asks about that.
+    subject.document.edit(f"Add the tools of {name}", lambda graph: edit(graph.data), foreign=kind == "graph")
     announce(subject, name)
 
 
@@ -92,6 +96,45 @@ async def _choose_python(subject: Subject) -> None:
     folder = subject.document.graph_folder
     if path := await dialogs.choose_open(subject.window, "Use a Python file", "Python (*.py)", folder):
         _add_file(subject, path)
+
+
+async def _choose_graph(subject: Subject) -> None:
+    document = subject.document
+    if path := await dialogs.choose_open(
+        subject.window, "Use a graph as a tool", "Graphs (*.json)", document.graph_folder
+    ):
+        if document.path and path.resolve() == document.path.resolve():
+            raise UsageError("A graph cannot be its own tool. Choose another graph, or use a loop.")
+        _add_file(subject, path, "graph")
+
+
+class _GraphSource(Editor):
+    """Shows what a model will be told of the graph."""
+
+    composite = True
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(spacing=4)
+        self._subject, self.name = subject, ""
+        self._path = LineEditor(subject, "A graph file, relative to this one", "")
+        self._path.name_for_readers("Graph file")
+        self._path.edited.connect(lambda path, typing: self.commit(as_dict(self.value) | {"graph": path}, typing))
+        self._told = small()
+        self.hold(self._path)
+        self.column.addWidget(self._told)
+        self.column.addWidget(link("Edit the graph", self._open, "pencil-outline"))
+
+    def show_value(self) -> None:
+        self._path.set_value(as_dict(self.value).get("graph", REMOVE))
+        if tool := self._subject.tools().get(self.name):
+            takes = listed(list(tool.parameters["properties"])) or "no arguments"
+            self._told.setText(f"It takes {takes}. A model is told its description: “{tool.description[:300]}”")
+        else:
+            self._told.setText("No graph can be read from that file.")
+
+    def _open(self) -> None:
+        path = str(as_dict(self.value).get("graph")).replace("\\", "/")
+        self._subject.tab.file_wanted.emit(self._subject.document.graph_folder / path)
 
 
 class _PythonDialog(QDialog):
@@ -175,24 +218,29 @@ class _SourceEditor(Editor):
         self._list = link("List its tools", lambda: subject.window.spawn(list_tools(subject, self.name)), "refresh")
         self._sign_in = link("Sign In", lambda: subject.window.spawn(list_tools(subject, self.name, True)), "login")
         self._sign_in.setToolTip("For a server that has you sign in through your browser")
-        for part in (self._file, self._server, self._found, self._edit, self._list, self._sign_in):
+        self._graph = _GraphSource(subject)
+        self._graph.edited.connect(self.commit)
+        for part in (self._file, self._server, self._graph, self._found, self._edit, self._list, self._sign_in):
             self.column.addWidget(part)
 
     def show_value(self) -> None:
         source = as_dict(self.value)
-        is_server = "mcp" in source
+        is_server, is_graph = "mcp" in source, "graph" in source
+        self._graph.name = self.name
+        self._graph.set_value(source)
+        self._graph.setVisible(is_graph)
         self._file.set_value(source)
         self._server.set_value(server := as_dict(source.get("mcp")))
         for name, other in (("command", "url"), ("args", "url"), ("url", "command")):
             self._server.fields[name].setVisible(other not in server or name in server)
         for part in (self._file, self._edit):
-            part.setVisible(not is_server)
+            part.setVisible(not (is_server or is_graph))
         for part in (self._server, self._list):
             part.setVisible(is_server)
         self._sign_in.setVisible("url" in server)
         names = [name.partition(".")[2] for name in self._subject.tools() if name.startswith(f"{self.name}.")]
         self._found.setText(f"Tools: {listed(names)}" if names else "" if is_server else "No tools were found in it.")
-        self._found.setVisible(bool(self._found.text()))
+        self._found.setVisible(bool(self._found.text()) and not is_graph)
 
     def _edit_file(self) -> None:
         if isinstance(path := as_dict(self.value).get("python"), str):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from stepwire.graph.editing import guesses
 from stepwire.services.tools.catalog import is_template
@@ -25,8 +25,15 @@ from stepwire_studio.inspector.subject import Subject
 
 def _suggestions(subject: Subject, *, patterns: bool = False) -> list[Suggestion]:
     subject.forget()
-    whole = [Suggestion(f"{name}.*", f"Every tool of {name}") for name in subject.sources()] if patterns else []
+    sources = [name for name, source in subject.sources().items() if patterns and not source.graph]
+    whole = [Suggestion(f"{name}.*", f"Every tool of {name}") for name in sources]
     return whole + [Suggestion(tool.name, tool.description) for tool in subject.tools().values()]
+
+
+def tools_among(subject: Subject, setting: str) -> list[Suggestion]:
+    """Those that another setting of the node names."""
+    given = [str(name) for name in as_list(subject.settings.get(setting))]
+    return [option for option in _suggestions(subject, patterns=True) if allowed(option.text, given)]
 
 
 def tool_parameters(subject: Subject) -> Schema | None:
@@ -34,11 +41,36 @@ def tool_parameters(subject: Subject) -> Schema | None:
     return simplified(tool.parameters, as_dict(tool.parameters.get("$defs"))) if tool else None
 
 
-class _ToolName(Picker):
+class ToolName(Picker):
     takes_best_match = True
 
 
-class ToolPicker(_ToolName):
+class _GraphLinks(QWidget):
+    """A way into each graph among a node's tools."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self._subject, self._column = subject, column(self, 2)
+        self._links: dict[str, QWidget] = {}
+
+    def show_for(self, tools: list[Any]) -> None:
+        sources, named = self._subject.sources(), [str(tool) for tool in tools]
+        graphs = [name for name, source in sources.items() if source.graph and allowed(name, named)]
+        if graphs != list(self._links):
+            while self._links:
+                discard(self._links.popitem()[1])
+            for name in graphs:
+                self._links[name] = button = link(f"Open {name}", partial(self._enter, name), "arrow-right-bottom")
+                button.setProperty("navigates", True)
+                self._column.addWidget(button)
+        self.setVisible(bool(graphs))
+
+    def _enter(self, tool: str) -> None:
+        document = self._subject.document
+        document.enter((*document.scope, self._subject.node, tool))
+
+
+class ToolPicker(ToolName):
     composite = True
     explains_itself = True
 
@@ -49,8 +81,8 @@ class ToolPicker(_ToolName):
         offer = partial(offer_sources, subject, take=self.pick)
         self._more = link("Add your own tools", lambda: menu_under(self._more, offer))
         self.column.setSpacing(4)
-        self._folder = FolderRow(subject)
-        for part in (self._about, self._folder, self._more):
+        self._folder, self._graphs = FolderRow(subject), _GraphLinks(subject)
+        for part in (self._about, self._folder, self._graphs, self._more):
             self.column.addWidget(part)
         self.field.editingFinished.connect(self._typed_out)
 
@@ -69,6 +101,7 @@ class ToolPicker(_ToolName):
         self._about.setText(" ".join(about.split()))
         self._about.setVisible(bool(about))
         self._folder.show_for([name])
+        self._graphs.show_for([name])
 
     def pick(self, name: str) -> None:
         """Arguments that the new tool does not take go with the old one, and those that it needs start filled."""
@@ -89,19 +122,20 @@ class ToolList(ListEditor):
     """`among` names the setting whose tools are the only ones on offer."""
 
     def __init__(self, subject: Subject, *, patterns: bool, among: str | None = None) -> None:
-        super().__init__(partial(_ToolName, subject, self._options, "Choose a tool", ""), "tool")
+        super().__init__(partial(ToolName, subject, self._options, "Choose a tool", ""), "tool")
         self._subject, self._patterns, self._among = subject, patterns, among
-        self._folder = FolderRow(subject)
-        self.column.insertWidget(self.column.indexOf(self.adder), self._folder)
+        self._folder, self._graphs = FolderRow(subject), _GraphLinks(subject)
+        for part in (self._folder, self._graphs):
+            self.column.insertWidget(self.column.indexOf(self.adder), part)
 
     def show_value(self) -> None:
         super().show_value()
-        self._folder.show_for([] if self._among else as_list(self.value))
+        for part in (self._folder, self._graphs):
+            part.show_for([] if self._among else as_list(self.value))
 
     def _options(self) -> list[Suggestion]:
-        options = _suggestions(self._subject, patterns=self._patterns)
-        given = [str(name) for name in as_list(self._subject.settings.get(self._among or ""))]
-        return [option for option in options if not self._among or allowed(option.text, given)]
+        subject = self._subject
+        return tools_among(subject, self._among) if self._among else _suggestions(subject, patterns=self._patterns)
 
     def add(self) -> None:
         menu_under(self.adder, self._offer)
