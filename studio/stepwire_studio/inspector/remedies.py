@@ -10,10 +10,12 @@ from stepwire.errors import Failure, GraphError, Problem, StorageError
 from stepwire.graph import join_wording
 from stepwire.graph.editing import edits, guesses, joining, nesting, teams
 from stepwire.graph.editing.make_secret import make_secret
+from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.node import PYTHON_TOOL_FIX
 from stepwire.graph.settings import inserting
 from stepwire.graph.typed_keys import TypedKey, find_typed_keys
 from stepwire.graph.validation import parse_node
+from stepwire.importing import mending
 from stepwire.services.secrets import Secrets, secret_entry
 from stepwire.settings import write_keyring
 from stepwire.values.updates import as_list, numbered_name
@@ -33,7 +35,15 @@ class Remedy(NamedTuple):
 def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None]) -> Iterator[Remedy]:
     """`focus` puts the cursor in a setting's field."""
     message = problem.message
-    if "only under for_each" in message and subject.setting_for("list"):
+    if problem.setting == "todo":
+        done = partial(mending.mark_done, node=subject.node, entry=message)
+        yield Remedy("Mark as done", "check", partial(subject.document.edit, "Mark as done", done))
+    elif problem.setting == "advice":
+        for kind in map(kind_of, mending.REPLACEMENTS):
+            label = f"Replace with {kind.label}"
+            edit = partial(mending.replace_placeholder, node=subject.node, node_type=kind.type)
+            yield Remedy(label, "swap-horizontal", partial(subject.document.edit, label, edit))
+    elif "only under for_each" in message and subject.setting_for("list"):
         yield Remedy("Run it for each item of a list", "repeat", partial(_repeat, subject, focus))
     elif "nothing declares" in message:
         for name in _undeclared(subject)[:_MOST_NEW_INPUTS]:
