@@ -17,9 +17,11 @@ from stepwire.errors import Failure
 from stepwire.evaluation.bench import Bench, MakeServices
 from stepwire.evaluation.calls import Sample
 from stepwire.evaluation.facts import Facts
+from stepwire.evaluation.mocks import nodes_within, split_mocks, tools_of
 from stepwire.evaluation.prices import price, require_prices
-from stepwire.evaluation.results import Estimate, Options
-from stepwire.evaluation.suite import Suite, tools_of
+from stepwire.evaluation.results import Case, Cell, Estimate, Options
+from stepwire.evaluation.suite import Suite
+from stepwire.evaluation.trials import Subject
 from stepwire.graph.program import Program
 from stepwire.journal.store import default_journal
 from stepwire.services.dispatch import Services
@@ -84,10 +86,8 @@ async def _rehearse(bench: Bench, sample: Sample, tally: _Tally) -> None:
         tally.kept += tally.weight * outcome.kept
         if cell.error and outcome.calls_made:  # Most likely a stand-in was of no use to the next node.
             tally.may_be_more = True
-            passed = {node for node, _ in cell.path}
-            for path, model in _model_nodes(subject.program):
-                if path not in passed and path not in sample.case.mocks:
-                    tally.add_model_call(model or subject.services.model, _REPLY_TOKENS, _REPLY_TOKENS)
+            for model in _models_not_reached(subject, cell, sample.case):
+                tally.add_model_call(model, _REPLY_TOKENS, _REPLY_TOKENS)
         elif cell.error:
             continue
         before = tally.model_calls
@@ -100,33 +100,26 @@ async def _rehearse(bench: Bench, sample: Sample, tally: _Tally) -> None:
         tally.judge_calls += tally.model_calls - before
 
 
-def _model_nodes(program: Program, prefix: str = "") -> Iterator[tuple[str, str | None]]:
-    """The path of each node that asks a model, and the model that it names."""
-    for node in program.nodes:
-        yield from ((prefix + node.id, one.get("model")) for kind, one in node.preflight() if kind == CallKind.MODEL)
-    for name, inner in program.included.items():
-        yield from _model_nodes(inner, f"{prefix}{name}/")
+def _models_not_reached(subject: Subject, cell: Cell, case: Case) -> Iterator[str | None]:
+    """For each such node that asks a model, that model."""
+    passed = {node for node, port in cell.path if port not in (None, "error")}
+    for path, _, node in nodes_within(subject.program, but=split_mocks(case.mocks, subject.program)[0]):
+        choices = (choice for kind, choice in node.preflight() if kind == CallKind.MODEL and path not in passed)
+        yield from (choice.get("model") or subject.services.model for choice in choices)
 
 
 async def _effects(bench: Bench) -> list[str]:
-    mocked = set.intersection(*(set(case.mocks) for case in bench.suite.cases))
+    mocked = dict.fromkeys(set.intersection(*(set(case.mocks) for case in bench.suite.cases)))
     found: set[str] = set()
     for subject in bench.variants.values():
-        found |= await _effects_in(subject.program, subject.services, mocked)
-    return sorted(found - mocked)
-
-
-async def _effects_in(program: Program, services: Services, mocked: set[str], prefix: str = "") -> set[str]:
-    found: set[str] = set()
-    for node in (node for node in program.nodes if prefix + node.id not in mocked):
-        if node.id in program.included:
-            found |= await _effects_in(program.included[node.id], services, mocked, f"{prefix}{node.id}/")
-        for name in await _tool_names(tools_of(node), program, services):
-            call = Call(CallKind.TOOL, {"tool": name, "args": {}}, "", program, getattr(node, "idempotent", None))
-            with suppress(Failure):
-                services.prepare(call)
-                found |= set() if call.idempotent else {name}
-    return found
+        for _, program, node in nodes_within(subject.program, but=split_mocks(mocked, subject.program)[0]):
+            wanted = [name for name in tools_of(node) if name not in program.graph_tools]
+            for name in await _tool_names(wanted, program, subject.services):
+                call = Call(CallKind.TOOL, {"tool": name, "args": {}}, "", program, getattr(node, "idempotent", None))
+                with suppress(Failure):
+                    subject.services.prepare(call)
+                    found |= set() if call.idempotent else {name}
+    return sorted(found - mocked.keys())
 
 
 async def _tool_names(wanted: Sequence[str], program: Program, services: Services) -> Sequence[str]:

@@ -10,7 +10,7 @@ from typing import Final, cast
 from typing_extensions import TypedDict
 
 from stepwire.engine.calls import Answer, Usage
-from stepwire.engine.events import node_path
+from stepwire.engine.events import CallStarted, node_path
 from stepwire.errors import ErrorInfo
 from stepwire.journal.evaluations import AnswerPlace
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
@@ -36,12 +36,16 @@ def origin_of(answer: Answer | None) -> Origin | None:
     return cast(Origin | None, (answer.notes or {}).get(ORIGIN)) if answer else None
 
 
-def is_reusable(kind: str, idempotent: bool, answer: Answer, run_finished: bool) -> bool:
-    """A failure is tried again, unless the call may have acted or the graph took it as a tool's answer.
+def is_reusable(call: CallStarted, answer: Answer, run_finished: bool) -> bool:
+    """A failure is tried again, unless the call may have acted, or the graph took a tool's plain refusal as its answer.
 
     A reply that the graph could not use is no failure of the call. Asking again until it fits would flatter the score.
     """
-    return answer.error is None or not idempotent or (run_finished and kind in (CallKind.TOOL, CallKind.CODE))
+    if answer.error is None or not call.idempotent:
+        return True
+    may_pass = answer.error["kind"] == "timeout" or "failed_attempts" in answer.known_notes
+    is_of_an_item = "[" in call.step  # As in a rerun, an item that was skipped gets another try.
+    return run_finished and call.kind in (CallKind.TOOL, CallKind.CODE) and not (may_pass or is_of_an_item)
 
 
 def calls_in(trace: Trace) -> Iterator[TracedCall]:
@@ -53,7 +57,7 @@ def answer_places(run: str, trace: Trace) -> Iterator[AnswerPlace]:
     finished = trace.ended is not None and trace.ended.status == "finished"
     for call in calls_in(trace):
         started, origin = call.started, origin_of(call.answer)
-        if origin and call.answer and is_reusable(started.kind, started.idempotent, call.answer, finished):
+        if origin and call.answer and is_reusable(started, call.answer, finished):
             yield AnswerPlace(origin["request"], origin["case"], run, started.step, started.number)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stepwire.errors import UsageError, suggestion
+from stepwire.errors import UsageError
 from stepwire.evaluation.cases import read_cases
 from stepwire.evaluation.file import (
     AS_IT_IS,
@@ -19,15 +19,13 @@ from stepwire.evaluation.file import (
     parse_evaluation,
     read_evaluation,
 )
+from stepwire.evaluation.mocks import check_mocks
 from stepwire.evaluation.results import Case
 from stepwire.evaluation.rules import checked_rule, default_rules
 from stepwire.evaluation.variants import varied_program
 from stepwire.files import Holder
 from stepwire.graph.file import Document, read_document
-from stepwire.graph.node import Node
-from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, build_program
-from stepwire.services.tools.tool import allowed
 from stepwire.values.requests import CallKind
 
 MAX_CELLS = 1_000_000
@@ -97,21 +95,11 @@ def load_suite(
     if suite.cell_count > MAX_CELLS:
         raise UsageError(f"{path} has more than the limit of {MAX_CELLS:,} cases times variants times repeats.")
     with _about(path, "mocks"):
-        _check_mocks({name for case in cases for name in case.mocks}, list(suite.variants.values()))
+        check_mocks({name for case in cases for name in case.mocks}, list(suite.variants.values()))
     for name, rule in (file.scores or default_rules(cases, program)).items():
         with _about(path, f"the score '{name}'"):
             suite.scores[name] = checked_rule(rule, cases, list(suite.variants.values()), path)
     return suite
-
-
-def is_node(program: Program, path: str) -> bool:
-    """Any other name of a mock is a tool's."""
-    return path.partition("/")[0] in program.plan.number
-
-
-def tools_of(node: Node) -> list[str]:
-    """Names and patterns. Where a template chooses the tool, they are those that it may choose."""
-    return [name for name in node.names_of("tool") if "{" not in name]
 
 
 @contextmanager
@@ -134,13 +122,3 @@ def _model_notes(name: str, variant: Variant, program: Program) -> list[str]:
         cure = f'"nodes": {{"{keeping[0]}": {{"model": "{variant.model}"}}}}'
         raise UsageError(f"Every node names a model of its own, so {variant.model} would never answer. Write {cure}.")
     return [f"In '{name}', these nodes keep the model that they name: {', '.join(keeping)}."] if keeping else []
-
-
-def _check_mocks(names: set[str], programs: list[Program]) -> None:
-    tools = [tool for program in programs for node in program.family_nodes for tool in tools_of(node)]
-    for name in sorted(names):
-        if is_node(programs[0], name):
-            check_nodes(programs[0], [name], "mock")
-        elif not allowed(name, tools):
-            hint = suggestion(name, [*programs[0].plan.ids, *tools])
-            raise UsageError(f"The graph has no node or tool '{name}'.{hint}")

@@ -21,10 +21,10 @@ from stepwire.engine.spec import RunSpec
 from stepwire.errors import ErrorInfo, Failure, StorageError, UsageError
 from stepwire.evaluation.calls import CallRules, Sample, TrialCalls
 from stepwire.evaluation.earlier import Earlier
+from stepwire.evaluation.mocks import split_mocks
 from stepwire.evaluation.outcome import Outcome, answer_places, calls_in, is_reusable, origin_of
 from stepwire.evaluation.results import NEEDS_A_MOCK, UNANSWERED, Case
 from stepwire.evaluation.spending import OVER_BUDGET
-from stepwire.evaluation.suite import is_node
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.evaluations import Progress
@@ -114,8 +114,7 @@ class Trials:
 
     async def _run_turns(self, subject: Subject, case: Case, sample: Sample, labels: Labels) -> Outcome:
         program, services, outcome = subject.program, subject.services, Outcome()
-        pins = {name: result for name, result in case.mocks.items() if is_node(program, name)}
-        tools = {name: result for name, result in case.mocks.items() if name not in pins}
+        pins, tools = split_mocks(case.mocks, program) if case.mocks else ({}, {})
         calls, people = TrialCalls(self._rules, sample, program, subject.outside, tools), _People(case.answers)
         chat = _Chat(subject, calls.memory_address) if case.turns[1:] and program.conversation_keys else None
         for inputs in case.turns:
@@ -165,7 +164,7 @@ async def _holds(traced: TracedCall, run: str, run_finished: bool, subject: Subj
     started, answer = traced.started, traced.answer
     if started.kind in ASKS_A_PERSON:
         return True
-    if answer is None or not is_reusable(started.kind, started.idempotent, answer, run_finished):
+    if answer is None or not is_reusable(started, answer, run_finished):
         return False
     if started.kind != CallKind.DESCRIBE and not origin_of(answer):
         return answer.error is None

@@ -43,14 +43,11 @@ def varied_program(program: Program, variant: Variant) -> Program:
 
 def _place_of(path: str, program: Program) -> tuple[str, list[str]]:
     """The file that holds the node, and the nodes that lead to it there."""
-    names, start = path.split("/"), 0
-    for depth, name in enumerate(names[:-1], 1):
-        if name not in program.included:
-            raise UsageError(f"There is no subgraph '{name}'.{suggestion(name, program.included)}")
-        if program.included[name].file != program.file:
-            start = depth
-        program = program.included[name]
-    return program.file, names[start:]
+    stops = program.trail(path)
+    last = stops[-1]
+    if last.node is None or last.path != path:
+        raise UsageError(f"There is no node '{path}'.{suggestion(last.name, last.program.plan.ids)}")
+    return last.program.file, [stop.name for stop in stops if stop.program.file == last.program.file]
 
 
 def _with_settings(document: Document, names: list[str], settings: dict[str, Json]) -> Document:
