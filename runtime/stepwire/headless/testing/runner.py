@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stepwire.debug.faults import Faulty, check_faults
 from stepwire.engine.events import Event, node_path
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec, new_run_id
@@ -16,7 +17,6 @@ from stepwire.files import Holder
 from stepwire.files.inputs import kept_inputs
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Functions, Program, load_program
-from stepwire.headless.faults import Faulty, check_faults
 from stepwire.headless.testing.case import SUFFIX, Case, Expectations, RecordedCall, read_case, write_case
 from stepwire.headless.testing.case_files import load_files, save_files
 from stepwire.headless.testing.expectations import Finding, unmet
