@@ -68,7 +68,7 @@ class Servers(QObject):
 
         remote = Remote(address, token)
         await remote.ready()
-        self._hub.remote = remote
+        self._hub.remote, self._hub.other_server = remote, None if shared else remote
         remote.on_opened, remote.on_paused, remote.on_lost = self._opened, self._offer, partial(self._lost, remote)
         self._badge.setText(widgets.literal(f"Attached to {address}{'' if remote.may_debug else ' (watching only)'}"))
         self._badge.setIcon(theme.icon("lan-connect", "success"))
@@ -82,7 +82,7 @@ class Servers(QObject):
 
     def detach(self) -> None:
         if remote := self._hub.remote:
-            self._hub.remote = None
+            self._hub.remote = self._hub.other_server = None
             remote.close()
             self._badge.hide()
             self._hub.runs_changed.emit()

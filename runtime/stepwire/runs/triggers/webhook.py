@@ -50,12 +50,13 @@ def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
         if not _same(signature.lower(), b"sha256=" + hmac.new(key, body, "sha256").hexdigest().encode()):
             raise Unproven
     elif prefix := next((one for one in ("webhook", "svix") if f"{one}-signature" in headers), None):
-        _verify_standard(key, *(headers.get(f"{prefix}-{part}", "") for part in ("id", "timestamp", "signature")), body)
+        _verify_standard(key, headers, prefix, body)
     elif not any(_same(sent, key) for sent in _secrets_sent(headers)):
         raise Unproven
 
 
-def _verify_standard(secret: bytes, event_id: str, timestamp: str, signatures: str, body: bytes) -> None:
+def _verify_standard(secret: bytes, headers: Mapping[str, str], prefix: str, body: bytes) -> None:
+    event_id, timestamp, signatures = (headers.get(f"{prefix}-{part}", "") for part in ("id", "timestamp", "signature"))
     keys = [secret]  # Some senders sign with the secret as it was typed.
     with suppress(ValueError):
         keys.append(b64decode(secret.removeprefix(b"whsec_") + b"=="))
