@@ -70,7 +70,7 @@ def handler(whole, events, pause):
 
     async def handle(request):
         body = await request.json()
-        answered = any(message["role"] == "assistant" for message in body["messages"])
+        answered = "tools" not in body or any(message["role"] == "assistant" for message in body["messages"])
         tool = None if answered else body["tools"][0].get("function", body["tools"][0])["name"]
         if not body.get("stream"):
             return web.json_response(whole(tool))

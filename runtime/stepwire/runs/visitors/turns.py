@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, TypeAlias, cast
 
 from stepwire.engine.events import CallEnded, CallStarted, Recorded, RunEnded, RunStatus
@@ -63,7 +64,8 @@ def shown_of(question: Question) -> dict[str, Json]:
     return {name: value for name, value in question.items() if name in _SHOWN_OF_A_QUESTION}
 
 
-def line_id(run: str, *parts: Json) -> str:
+@lru_cache(maxsize=4096)  # It is asked for with each token.
+def line_id(run: str, *parts: str | int) -> str:
     return digest([run, *parts])[:24]
 
 

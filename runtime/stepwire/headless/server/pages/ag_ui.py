@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import ConfigDict, Field
 
+from stepwire.engine.spec import new_run_id
 from stepwire.errors import UsageError
 from stepwire.files.handle import File
 from stepwire.graph.settings import Settings
@@ -84,48 +85,58 @@ def _attachment(part: Json) -> File:
 class Telling:
     """The events of one response. It remembers what the client has, and so sends each piece of text once."""
 
-    def __init__(self, thread: str, name: str, known: Iterable[Line] = ()) -> None:
-        """`name` is the client's for this response. `known` are the lines that it has already."""
-        self._ids = {"threadId": thread, "runId": name}
+    def __init__(self, thread: str, request: RunAgentInput | None = None, known: Iterable[Line] = ()) -> None:
+        """There is no `request` where a client connects to a thread. `known` are the lines that it has already."""
+        self._ids = {"threadId": thread, "runId": request.run if request else new_run_id()}
+        self._request = request
         self._sent = {line.id: line.text for line in known}
         self._open: set[str] = set()
-        self._standing_shown = False
-        self.is_stale = False
-        """The client has text that was taken back. Only a snapshot removes it."""
+        self._standing_shown = self._has_taken_back = False
+        self.needs_snapshot = request is None
+        """Also once the client has text that is no longer so, since nothing else removes it."""
 
     def started(self) -> Event:
         return {"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"}
 
     def snapshot(self, turns: list[Turn]) -> Iterator[Event]:
         yield from self._close(self._open)
-        self._sent, self.is_stale = {line.id: line.text for turn in turns for line in turn.lines}, False
+        self._sent = {line.id: line.text for turn in turns for line in turn.lines}
+        self.needs_snapshot = self._has_taken_back = False
         self._standing_shown = bool(turns) and turns[-1].standing in _STANDINGS
-        yield {"type": "MESSAGES_SNAPSHOT", "messages": [message for turn in turns for message in _messages(turn)]}
+        if self._request is None:
+            messages = [message for turn in turns for message in _messages(turn)]
+        else:  # The client knows its own messages by ids of its own.
+            own = {str(message.get("id")) for message in self._request.messages}
+            said = (one for turn in turns[-1:] for one in _messages(turn) if one["role"] != "user")
+            messages = [*self._request.messages, *(one for one in said if one["id"] not in own)]
+        yield {"type": "MESSAGES_SNAPSHOT", "messages": messages}
 
     def lines(self, run: str, lines: Iterable[Line]) -> Iterator[Event]:
         """What is new in those that the run says. The client has its own."""
         for line in lines:
-            sent = self._sent.get(line.id, "")
-            if line.role == "user" or (sent and line.id not in self._open and not line.done):
-                continue
-            if not line.text.startswith(sent) or (sent and line.text != sent and line.id not in self._open):
-                self.is_stale = True
-            elif line.text != sent:
-                if not sent:
-                    self._open.add(line.id)
-                    yield {
-                        "type": "TEXT_MESSAGE_START",
-                        "messageId": line.id,
-                        "role": "assistant",
-                        "metadata": {"run": run},
-                    }
+            if line.role == "assistant":
+                yield from self._line(run, line)
+
+    def _line(self, run: str, line: Line) -> Iterator[Event]:
+        sent = self._sent.get(line.id, "")
+        if line.text.startswith(sent) and (not sent or line.id in self._open):
+            if line.text and not sent:
+                self._open.add(line.id)
+                yield {"type": "TEXT_MESSAGE_START", "messageId": line.id, "role": line.role, "metadata": {"run": run}}
+            if delta := line.text[len(sent) :]:
                 self._sent[line.id] = line.text
-                yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": line.id, "delta": line.text[len(sent) :]}
-            if line.done:
-                yield from self._close([line.id])
+                yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": line.id, "delta": delta}
+        elif line.done and not line.text:
+            self._has_taken_back = True
+        elif line.text != sent:
+            self.needs_snapshot = True
+        if line.done:
+            yield from self._close([line.id])
 
     def turn(self, turn: Turn) -> Iterator[Event]:
         yield from self.lines(turn.run, turn.lines)
+        # Someone who presses Stop still wants to read what was written by then.
+        self.needs_snapshot |= self._has_taken_back and turn.standing != "stopped"
         activities = list(_activities(turn))
         if self._standing_shown and turn.standing not in _STANDINGS:
             activities.append(_standing(turn))

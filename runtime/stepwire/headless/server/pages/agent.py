@@ -9,6 +9,7 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
+from stepwire.engine.spec import new_run_id
 from stepwire.errors import UsageError
 from stepwire.files.handle import File
 from stepwire.headless.server.errors import HttpError
@@ -24,7 +25,7 @@ from stepwire.runs.visitors.allowance import Allowances, OverLimit
 from stepwire.runs.visitors.inputs import check_message, offer_of, visitor_inputs
 from stepwire.runs.visitors.links import Links, Visitor
 from stepwire.runs.visitors.threads import Threads
-from stepwire.runs.visitors.turns import Line, Turn, line_id
+from stepwire.runs.visitors.turns import Line, Turn
 from stepwire.values import Json, as_text
 from stepwire.values.answers import UnfitAnswer, fitting_answer
 from stepwire.values.files import files_in, size_text
@@ -68,15 +69,13 @@ class Agent:
                 raise HttpError(409, "This form still waits for your answer. Give that, or stop it.")
             else:
                 run, preface = await self._receive(caller, conversation, body, bool(turn and turn.questions))
-        telling = Telling(body.thread, body.run, turn.lines if turn else ())
-        first = [Line(line_id(run, "preface", body.run), "assistant", preface)] if preface else []
-        return self._told(caller, conversation, telling, run, first)
+        return self._told(caller, conversation, Telling(body.thread, body, turn.lines if turn else ()), run, preface)
 
     def connect(self, caller: Caller, thread: str) -> Response:
         """The whole conversation, and then whatever its last run goes on to say."""
         conversation = caller.conversation(thread)
         latest = self.threads.runs(caller.graph, conversation, 1)
-        return self._told(caller, conversation, Telling(thread, "connect"), latest[0] if latest else None, None)
+        return self._told(caller, conversation, Telling(thread), latest[0] if latest else None)
 
     async def stop(self, caller: Caller, thread: str) -> None:
         conversation = caller.conversation(thread)
@@ -141,25 +140,26 @@ class Agent:
             raise HttpError(429, str(refusal), {"Retry-After": str(refusal.seconds)}) from None
 
     def _told(
-        self, caller: Caller, conversation: str, telling: Telling, run: str | None, first: list[Line] | None
+        self, caller: Caller, conversation: str, telling: Telling, run: str | None, preface: str = ""
     ) -> Response:
-        """Without `first` lines, it begins with a snapshot."""
-
         async def snapshot() -> Iterable[Event]:
             return telling.snapshot(await self.threads.turns(self.threads.runs(caller.graph, conversation)))
 
         async def events() -> AsyncIterator[Iterable[Event]]:
             yield [telling.started()]
-            yield await snapshot() if first is None else telling.lines(run or "", first)
+            if telling.needs_snapshot:
+                yield await snapshot()
             turn = None
             if run:
+                yield telling.lines(run, [Line(new_run_id(), "assistant", preface)])
                 async for news in self.threads.follow(run):
-                    if isinstance(news, Turn):
-                        yield telling.turn(turn := news)
-                    else:
-                        yield telling.lines(run, news)
-                    if telling.is_stale:
+                    turn = news if isinstance(news, Turn) else turn
+                    yield telling.turn(news) if isinstance(news, Turn) else telling.lines(run, news)
+                    if telling.needs_snapshot:
                         yield await snapshot()
+                        yield telling.lines(
+                            run, news if isinstance(news, list) else []
+                        )  # Open lines are in no snapshot.
                 await self._host.chats.seen(run)
             yield telling.ended(turn)
 

@@ -6,6 +6,7 @@
 import { isObject, parseJson } from "./api.js";
 import { alertBox, box, button, element, icon, iconButton, labelOf, randomId } from "./dom.js";
 import { ChosenFiles, isFile } from "./files.js";
+import { textOf } from "./values.js";
 
 const DEEPEST = 6; // Below this, as in a schema that refers to itself, a value is typed as JSON.
 const INPUT_TYPES = { date: "date", email: "email" };
@@ -121,10 +122,6 @@ function readAll(fields) {
   return values;
 }
 
-function textOf(value) {
-  return value === undefined || value === null ? "" : typeof value === "string" ? value : JSON.stringify(value, null, 2);
-}
-
 function textControl(schema, initial) {
   const text = textOf(initial);
   // A date field would drop, unseen, a value that is no date.
@@ -166,14 +163,10 @@ function checkboxControl(initial) {
   return { input, read: () => input.checked };
 }
 
-function choiceText(choice) {
-  return typeof choice === "boolean" ? (choice ? "Yes" : "No") : textOf(choice);
-}
-
 function choiceControl(all, initial, required) {
   const choices = all.filter((choice) => choice !== null);
   const chosen = choices.findIndex((choice) => JSON.stringify(choice) === JSON.stringify(initial));
-  const options = choices.map((choice, place) => element("option", { value: place, selected: place === chosen }, choiceText(choice)));
+  const options = choices.map((choice, place) => element("option", { value: place, selected: place === chosen }, textOf(choice)));
   const none = (chosen < 0 || choices.length < all.length || required === undefined) && element("option", { value: "" }, required ? "Choose…" : "None");
   const input = element("select", {}, none, options);
   input.value = chosen < 0 ? "" : chosen;
@@ -183,7 +176,7 @@ function choiceControl(all, initial, required) {
 function checklistControl(choices, initial) {
   const boxes = choices.map((choice) => element("input", { type: "checkbox", checked: initial.includes(choice) }));
   const read = () => choices.filter((_, place) => boxes[place].checked);
-  const labels = choices.map((choice, place) => element("label", {}, boxes[place], choiceText(choice)));
+  const labels = choices.map((choice, place) => element("label", {}, boxes[place], textOf(choice)));
   return { element: box("checklist", labels), read, isEmpty: () => !read().length };
 }
 

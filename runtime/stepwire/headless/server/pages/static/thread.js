@@ -56,7 +56,7 @@ export class Thread extends EventTarget {
     try {
       const response = await this.api.request("POST", "agent", input, signal);
       this.#change({ interrupts: [] });
-      this.#follow(response, signal).catch((error) => this.#recover(error, signal));
+      this.#follow(response, signal, true).catch((error) => this.#recover(error, signal));
     } catch (error) {
       this.messages.delete(id);
       this.#change({ state: "idle", interrupts: before });
@@ -92,10 +92,12 @@ export class Thread extends EventTarget {
     this.#timer = setTimeout(() => this.connect(), Math.min(milliseconds, 2 ** 30));
   }
 
-  async #follow(response, signal) {
+  async #follow(response, signal, wasSent = false) {
     for await (const event of eventsOf(response)) {
       if (signal.aborted) return;
       if (event.type === "RUN_FINISHED" || event.type === "RUN_ERROR") return this.#end(event);
+      // A snapshot that answers a request builds on the messages in that, which were not all of them.
+      if (wasSent && event.type === "MESSAGES_SNAPSHOT") return this.connect();
       this.#take(event);
       this.#retryMs = 0;
       this.#change({ isOffline: false });

@@ -1,10 +1,11 @@
 // Shows a thread: its messages, its outputs, where it stands, and the forms of its questions.
 
+import { isObject } from "./api.js";
 import { announce, box, copyButton, element, icon, showInOrder } from "./dom.js";
 import { RunFiles, isFile } from "./files.js";
 import { Markdown } from "./markdown.js";
 import { questionForm } from "./question.js";
-import { showValue } from "./values.js";
+import { showValue, textOf } from "./values.js";
 
 const STANDING_ICONS = { waiting: "clock", stopped: "stop" };
 
@@ -83,7 +84,7 @@ export class Transcript {
     const { question } = interrupt.metadata;
     if (this.isChat && !question.schema && !question.choices.length && !question.documents) return { element: box() };
     const send = (payload) => {
-      const shown = typeof payload === "object" ? { metadata: { values: payload } } : { content: String(payload) };
+      const shown = isObject(payload) ? { metadata: { values: payload } } : { content: textOf(payload) };
       return this.thread.send({ resume: [{ interruptId: interrupt.id, status: "resolved", payload }] }, shown);
     };
     return { element: questionForm(question, this.#filesOf(interrupt), send) };

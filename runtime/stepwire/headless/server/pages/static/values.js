@@ -16,8 +16,14 @@ export function showValue(value, files, asMarkdown = false) {
     return element("dl", {}, Object.entries(value).map(entry));
   }
   if (typeof value === "string" && value && asMarkdown) return new Markdown(files.api, files.openSource, value).element;
-  const text = typeof value === "string" ? value : { true: "Yes", false: "No", null: "" }[value] ?? JSON.stringify(value);
+  const text = textOf(value);
   return element("span", { className: text ? "plain" : "muted", dir: "auto" }, text || "—");
+}
+
+/** A text as it is, a truth as a word, nothing as "", and anything else as JSON. */
+export function textOf(value) {
+  if (typeof value === "boolean") return value ? "Yes" : "No";
+  return typeof value === "string" ? value : value === undefined || value === null ? "" : JSON.stringify(value, null, 2);
 }
 
 function showList(list, files, asMarkdown) {
