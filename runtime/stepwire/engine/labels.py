@@ -13,7 +13,7 @@ class Labels(TypedDict, total=False):
     test: str
     """The file of the graph test that it is a run of."""
     inject: dict[str, Json]
-    """By node, the `headless.faults.Fault` that is injected into it."""
+    """By node, the `debug.faults.Fault` that is injected into it."""
     alone: str
     """The address of the one node that the studio ran by itself."""
     trial: dict[str, Json]
