@@ -22,7 +22,7 @@ from stepwire.headless.testing import find_tests, run_test
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "sample_graphs"
 TESTS = find_tests(SAMPLES)
-GRAPHS = sorted(set(SAMPLES.rglob("*.json")) - set(TESTS))
+GRAPHS = sorted(set(SAMPLES.rglob("*.json")) - set(TESTS) - set(SAMPLES.rglob("*.eval.json")))
 
 
 @pytest.fixture

@@ -36,9 +36,6 @@ from stepwire.values import Json, digest
 from stepwire.values.operations import Change, Op
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
-_PASSING_FAILURES = (NEEDS_A_MOCK, "timeout")
-"""Another try may end otherwise, though every recorded answer holds."""
-
 
 class CutShort(Exception):
     """The evaluation was stopped, or its budget is spent, before the trial had ended."""
@@ -104,7 +101,7 @@ class Trials:
             trace = Trace(subject.program, stored.events)
             if trace.ended is None or trace.ended.status not in ("finished", "failed"):
                 return None
-            if (error := trace.ended.error) and (subject.is_judge or error["kind"] in _PASSING_FAILURES):
+            if (error := trace.ended.error) and (subject.is_judge or error["kind"] == NEEDS_A_MOCK):
                 return None
             for call in calls_in(trace):
                 if not await _holds(call, stored.id, error is None, subject, earlier):
@@ -164,9 +161,9 @@ async def _holds(traced: TracedCall, run: str, run_finished: bool, subject: Subj
     started, answer = traced.started, traced.answer
     if started.kind in ASKS_A_PERSON:
         return True
-    if answer is None or not is_reusable(started, answer, run_finished):
+    if answer and not is_reusable(started, answer, run_finished):
         return False
-    if started.kind != CallKind.DESCRIBE and not origin_of(answer):
+    if answer and started.kind != CallKind.DESCRIBE and not origin_of(answer):
         return answer.error is None
     program = subject.program.around(node_path(started.step))
     call = Call(started.kind, started.request, started.step, program, started.idempotent, run=run)
@@ -174,6 +171,8 @@ async def _holds(traced: TracedCall, run: str, run_finished: bool, subject: Subj
         subject.services.prepare(call)
     except Failure:
         return False
+    if answer is None:  # It was cancelled, by a time limit or another branch's failure.
+        return call.version == started.version
     if started.kind == CallKind.DESCRIBE:
         if (request := digest([program.key, call.request])) not in subject.tool_lists:
             subject.tool_lists[request] = (await subject.services.perform(call, lambda _: None)).value

@@ -29,13 +29,13 @@ def score_text(score: ScoreSummary) -> str:
 
 def comparison_text(one: Comparison) -> str:
     if one.verdict == "same":
-        return f"The same as {one.baseline} on {'all ' * (one.cases > 1)}{counted(one.cases, 'case')}."
+        return f"The same as '{one.baseline}' on {'all ' * (one.cases > 1)}{counted(one.cases, 'case')}."
     points = f"{one.difference * 100:+.1f} points ({one.low * 100:+.0f} to {one.high * 100:+.0f})"
     cases = f"{one.better:,} better and {one.worse:,} worse of {counted(one.cases, 'case')}"
     p = "p < 0.001" if one.p < 0.001 else f"p = {one.p:.2g}"
     if one.verdict == "chance":
-        return f"{points} against {one.baseline}, which could be chance: {cases}, {p}."
-    return f"{_VERDICTS[one.verdict]} {one.baseline} by {points}: {cases}, {p}."
+        return f"{points} against '{one.baseline}', which could be chance: {cases}, {p}."
+    return f"{_VERDICTS[one.verdict]} '{one.baseline}' by {points}: {cases}, {p}."
 
 
 def agreement_text(one: Agreement) -> str:
@@ -101,9 +101,10 @@ def caveats(summary: Summary) -> list[str]:
             if one.failed:
                 example = _commonest([cell.scores[score].reason for cell in cells if cell.scores[score].failed])
                 found.append(f"{name}: '{score}' failed for {counted(one.failed, 'cell')}, which scored 0. {example}")
-            if one.unscored:
-                lack = "mark" if evaluation.heading.scores[score].kind == "mark" else "expected value"
-                found.append(f"{name}: '{score}' leaves out {counted(one.unscored, 'cell')} with no {lack}.")
+    for score, rule in evaluation.heading.scores.items():
+        if unscored := sum(variant.scores[score].unscored for variant in summary.variants.values()):
+            lack = "mark" if rule.kind == "mark" else "expected value"
+            found.append(f"'{score}' leaves out {counted(unscored, 'cell')} with no {lack}.")
     return found
 
 
