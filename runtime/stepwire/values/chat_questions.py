@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from stepwire.values import as_text
 from stepwire.values.answers import answer_schema
-from stepwire.values.forms import fields_of
+from stepwire.values.forms import as_filled, fields_of
 from stepwire.values.requests import Question, is_for_chat
 
 WITH_AN_OPERATOR = "A person has to check this first. The reply will follow once they have."
@@ -33,7 +33,7 @@ def as_message(question: Question) -> str:
 
 def how_to_answer(question: Question) -> str:
     """Empty where the question says enough."""
-    fields, filled = fields_of(answer_schema(question)), question.get("value")
+    fields, filled = fields_of(answer_schema(question)), as_filled(question.get("value"), question.get("schema", {}))
     if len(fields) < 2:
         options = question["choices"] or next(iter(fields.values()), question.get("schema", {})).get("enum")
         return f"({' / '.join(map(as_text, options))})" if options else ""

@@ -5,8 +5,12 @@ import subprocess
 import pytest
 
 import stepwire
+from stepwire.headless.testing import save_test
+from stepwire.journal.store import default_journal
+from support.fleet import wait_until
 from support.graph_tests import edit, note, outcome_of, recorded
 from support.graphs import call, document, finish, question
+from support.scripted_server import use
 
 MODES = [{"update": True}, {"live": True}, {"update": True, "live": True}]
 
@@ -141,3 +145,24 @@ def test_the_command_asks_on_a_terminal(project):
         done = subprocess.run(words, cwd=project.folder, stdin=streams, stdout=subprocess.PIPE, stderr=streams)
         assert b"pay#1 asks" in terminal.read(65536)
     assert done.returncode == 0 and project.calls == ["look", "$5"]
+
+
+def test_a_recorded_time_out_is_replayed_at_once(project):
+    ask = question("Pay?", timeout=0.2)
+    waiting = stepwire.run(
+        project.graph(document("start-ok ok:yes-done ok:error-late", ok=ask, late=finish(why="error.kind")))
+    )
+    wait_until(lambda: stepwire.resume(waiting.run).status == "finished")
+    path = save_test(default_journal().open(waiting.run))
+    assert json.loads(path.read_bytes())["expect"]["outputs"] == {"why": "timeout"} and outcome_of(path).passed
+
+
+@pytest.mark.parametrize(("answer", "calls"), [("yes: text=$5", ["$5"]), ("no: too much", [])])
+def test_a_changed_or_refused_call_is_replayed_as_it_was_answered(project, serve, answer, calls):
+    serve(use("kit.note", text="$500"), "Done.")
+    agent = {"type": "llm", "prompt": "Pay", "tools": ["kit.note"], "approve": ["kit.note"]}
+    path = recorded(project, document("start-a-done", a=agent), answers={"a/kit.note": answer})
+    assert [
+        one["request"]["args"]["text"] for one in json.loads(path.read_bytes())["calls"] if one["kind"] == "tool"
+    ] == calls
+    assert outcome_of(path).passed and project.calls == []
