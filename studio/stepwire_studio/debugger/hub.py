@@ -58,6 +58,8 @@ class Hub(QObject):
         self.views: dict[GraphTab, RunView] = {}
         self.previews = Previews(self)
         self.remote: Remote | None = None
+        self.other_server: Remote | None = None
+        """The same, unless it is the server of Share, whose runs are in this user's own History."""
         self.children_at_work: set[Child] = set()
         self.idle_child: Child | None = None
         self._stepping = asyncio.Lock()

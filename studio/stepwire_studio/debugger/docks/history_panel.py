@@ -96,7 +96,7 @@ class HistoryPanel(Panel):
         self._compare.setEnabled(len(self._pair()) == 2)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Delete and self.rows.hasFocus() and not self.hub.remote:
+        if event.key() == Qt.Key.Key_Delete and self.rows.hasFocus() and not self.hub.other_server:
             self.hub.attempt(self._delete)
         else:
             super().keyPressEvent(event)
@@ -123,7 +123,7 @@ class HistoryPanel(Panel):
         if not self.in_sight:
             return
         search, limit, opened, began = self.field.text().strip(), self._limit, dict(self._opened), time.monotonic()
-        if remote := self.hub.remote:
+        if remote := self.hub.other_server:
             found = Listing([RunSummary(**one) for one in await remote.request("runs", search=search, limit=limit)])
         else:  # With many runs in groups, or a search, the query takes longer than a frame.
             found = await asyncio.to_thread(history_rows.read_listing, search, limit, opened)
@@ -161,7 +161,7 @@ class HistoryPanel(Panel):
             self._opened[group.id] += _PAGE
             self._reload_soon()
         for run in self._chosen()[:1]:
-            await (self._servers.open_run(run.run) if self.hub.remote else stored.open_run(self.hub, run.run))
+            await (self._servers.open_run(run.run) if self.hub.other_server else stored.open_run(self.hub, run.run))
 
     async def _resume(self) -> None:
         for chosen in self._chosen()[:1]:
@@ -171,7 +171,7 @@ class HistoryPanel(Panel):
                 await self._runner.resume(view)
 
     async def _compare_chosen(self) -> None:
-        load = self._servers.read if self.hub.remote else stored.load
+        load = self._servers.read if self.hub.other_server else stored.load
         self.hub.compare_wanted.emit(*await asyncio.gather(*map(load, self._pair())))
 
     async def _delete(self) -> None:
@@ -196,7 +196,7 @@ class HistoryPanel(Panel):
         menu.popup(self.rows.viewport().mapToGlobal(at))
 
     def _fill_menu(self, menu: QMenu) -> None:
-        chosen, local = self._chosen(), not self.hub.remote
+        chosen, local = self._chosen(), not self.hub.other_server
         one = chosen[0] if len(chosen) == 1 else None
         run, groups = one.run if one and local else "", self._chosen_groups()
         is_whole = one and run and ALONE not in one.labels and "judge" not in one.labels
