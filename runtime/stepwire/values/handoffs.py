@@ -28,8 +28,9 @@ class Handover(TypedDict):
     """A digest of each state value that went into the user's message."""
     idle: list[list[str]]
     """The node and port of each hand-off since an agent last used a tool, or the user last spoke."""
-    route: Route | None
-    """Kept only once a sticky agent has had the turn."""
+    route: Route
+    sticky: bool
+    """A sticky agent has had the turn, so its answer is to keep the route."""
     following: bool
     """No model chose this hand-off: the message follows the route of the turn before."""
 

@@ -151,6 +151,13 @@ def test_the_next_message_goes_to_whoever_answered_last(bench, serve):
     assert speakers(server)[-1] == "desk"
 
 
+def test_a_sticky_specialist_keeps_the_conversation_and_the_others_do_not(bench, serve):
+    server = serve(use("technical"), "Restart.", use("billing"), "Paid.", "That too.")
+    for _ in range(3):
+        bench.run(team(billing=agent("back", system="billing", sticky=True)), ASKED, conversation="ann")
+    assert speakers(server) == ["desk", "technical", "desk", "billing", "billing"]
+
+
 def test_without_sticky_each_message_starts_at_the_desk(bench, serve):
     server = serve(use("billing"), "Paid.", "Hello.")
     for _ in range(2):

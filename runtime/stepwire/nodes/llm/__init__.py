@@ -129,6 +129,8 @@ class LlmNode(LlmSettings):
         return True
 
     def summary(self) -> str:
+        if self.handoffs and self.system:  # The agents of a team have the same prompt.
+            return f"Stays with whoever answered.\n{self.system}" if self.sticky else self.system
         return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")
 
     def writes(self) -> Iterator[str]:

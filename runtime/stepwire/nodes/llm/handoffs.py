@@ -7,8 +7,8 @@ handover   The turn so far. It travels in the state, so it passes through any no
            history. It is open until an agent answers.
 receiver   An LLM node that takes up an open handover: one that the port is wired to, that shares the sender's history,
            or that has no prompt.
-route      The port by which each agent last handed off. A sticky team stores it on its answer, and the next message
-           follows it without asking a model.
+route      The port by which each agent last handed off. If a sticky agent had the turn, the answer keeps it, and the
+           next message follows it without asking a model.
 
 Invariants
 ----------
@@ -111,14 +111,12 @@ def _made_from(setting: str | None, lookup: Lookup) -> list[str]:
     return [digest([name, value]) for name in names if (value := lookup(name)) is not MISSING]
 
 
-def route_so_far(node: LlmSettings, turns: list[Message], handover: Handover | None) -> tuple[Route | None, bool]:
+def route_so_far(node: LlmSettings, turns: list[Message], handover: Handover | None) -> tuple[Route, bool]:
     """The route, and whether this message is following it. `turns` are those of the node's whole history."""
-    if handover and handover["route"] is not None:
+    if handover:
         return handover["route"], handover["following"]
-    if not node.sticky:
-        return None, False
-    answer = next((one for one in reversed(turns) if role_of(one) == "assistant"), None)
-    route = answer.get("route") if answer and not handover else None
+    answer = next((one for one in reversed(turns) if role_of(one) == "assistant"), None) if node.handoffs else None
+    route = answer.get("route") if answer else None
     return (route, True) if isinstance(route, dict) else ({}, False)  # Users may write anything to a history.
 
 

@@ -112,7 +112,7 @@ class LlmSettings(WorkNode):
     )
     sticky: bool = setting(
         False,
-        "The next message goes straight to the agent that answered the last one, until that one hands it back.",
+        "The next message goes straight to whoever answered: this agent, or one that it handed off to.",
         title="Stay with whoever answered last",
         shown_when={"handoffs": []},
     )

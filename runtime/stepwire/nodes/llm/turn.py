@@ -45,6 +45,7 @@ class Turn:
         self.corrections: list[Message] = []
         self._begin([one for one in self.attached if not isinstance(one, str)])
         self.route, self.following = route_so_far(node, self.whole_history.turns, self.handover)
+        self.sticky = node.sticky or bool(self.handover and self.handover["sticky"])
 
     def _begin(self, files: list[FileValue]) -> None:
         self.began = begin_turn(self.node, files, self.lookup)
@@ -53,7 +54,7 @@ class Turn:
     async def run(self) -> Json:
         if any(isinstance(one, str) for one in self.attached):
             self._begin(await self._attached_files())
-        if self.following and self.route and (port := self.route.get(self.node.id)) in self.node.handoff_ports():
+        if self.following and (port := self.route.get(self.node.id)) in self.node.handoff_ports():
             self.context.note(why="the last message went this way, so no model was asked", ended="handoff")
             return self.hand_off(port, following=True)
         await self._apply_window()
@@ -89,7 +90,11 @@ class Turn:
     def answer(self, result: Json) -> None:
         """End the turn."""
         node, answer = self.node, message("assistant", as_text(result))
-        if route := {name: port for name, port in (self.route or {}).items() if name != node.id}:
+        if (
+            self.sticky
+            and self.handover
+            and (route := {name: to for name, to in self.route.items() if name != node.id})
+        ):
             answer["route"] = route
         if self.summarized and not (node.summarize and node.for_each is None):
             answer = self.whole_history.with_note(answer, self.prompt.history, node.model or "")
@@ -109,7 +114,8 @@ class Turn:
             messages=[*self.began.said, *self.tools.rounds],
             made_from=self.began.made_from,
             idle=self.tools.idle,
-            route=None if self.route is None else self.route | {node.id: port},
+            route=self.route | {node.id: port},
+            sticky=self.sticky,
             following=following,
         )
         context.write(HANDOFFS, handover)
