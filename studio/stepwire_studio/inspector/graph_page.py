@@ -19,6 +19,7 @@ from stepwire_studio.forms.base import Disclosure, Schema, column, line, small, 
 from stepwire_studio.forms.rows import ListEditor
 from stepwire_studio.forms.simple import LineEditor, NumberEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
+from stepwire_studio.inspector import triggers
 from stepwire_studio.inspector.access import ANY_PUBLIC_HOST, HostsEditor, choose_access_folder
 from stepwire_studio.inspector.page import Page, by_setting, rule
 from stepwire_studio.inspector.secrets import SecretsEditor
@@ -96,7 +97,10 @@ class GraphPage(Page):
                 "through a conversation.",
                 partial(KeysEditor, subject, inputs=False),
             ),
-            section("Tools", "tools", "Your Python functions and MCP servers.", partial(SourcesEditor, subject)),
+            section("Triggers", "triggers", triggers.HINT, partial(triggers.TriggersEditor, subject)),
+            section(
+                "Tools", "tools", "Your Python functions, MCP servers and graphs.", partial(SourcesEditor, subject)
+            ),
             section(
                 "Access",
                 "access",

@@ -19,6 +19,7 @@ from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
 from stepwire_studio.forms.base import Schema, column, line, small
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import Choice, LineEditor, NameField
+from stepwire_studio.inspector import triggers
 from stepwire_studio.inspector.editor_registry import special_editor
 from stepwire_studio.inspector.page import Page, by_setting, rule
 from stepwire_studio.inspector.state import KeysEditor
@@ -88,6 +89,7 @@ class NodePage(Page):
         self.column.addWidget(rule())
         self.column.addWidget(self.messages)
         self._inputs = self._graph_inputs() if kind.role == "start" else None
+        self._triggers = self._graph_triggers() if kind.role == "start" else None
         unknown: Schema = {"properties": {"type": {"enum": type_names(), "description": "Choose one to replace it."}}}
         schema: Schema = form_schema(kind.model) if kind.model else unknown | {"required": ["type"]}
         self.form = Form(
@@ -120,6 +122,12 @@ class NodePage(Page):
         self.column.addWidget(field)
         return field
 
+    def _graph_triggers(self) -> Field:
+        field = Field("Triggers", triggers.TriggersEditor(self.subject), triggers.HINT)
+        field.edited.connect(partial(self.subject.change_graph, "triggers"))
+        self.column.addWidget(field)
+        return field
+
     def _change(self, name: str, value: Any, typing: bool) -> None:
         self.subject.attempt(partial(self._apply, name, value, typing))
 
@@ -146,6 +154,9 @@ class NodePage(Page):
         self._title.set_value(settings.get("title", REMOVE))
         if self._inputs:
             self._inputs.set_value(subject.document.graph.data.get("state", REMOVE))
+        if self._triggers:
+            self._triggers.setVisible(not subject.document.scope)  # A subgraph's triggers never fire.
+            self._triggers.set_value(subject.document.graph.data.get("triggers", REMOVE))
         self.form.set_value(settings)
         self._show_join(wiring.awaited_wires(subject.document.graph, subject.node))
         self._show_strays({name: value for name, value in settings.items() if self._is_stray(name)})
@@ -196,6 +207,8 @@ class NodePage(Page):
         self.subject.attempt(apply)
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
+        if self._triggers and isinstance(editor := self._triggers.editor, triggers.TriggersEditor):
+            problems = editor.show_problems(problems)
         super().show_problems([problem for problem in problems if problem.setting not in self.form.settings])
         self.form.set_problems(
             {name: found for name, found in by_setting(problems).items() if name in self.form.settings}
@@ -204,6 +217,9 @@ class NodePage(Page):
         self.offer_remedies([(problem, field.messages if field else self.messages) for problem, field in fields])
 
     def focus(self, setting: str | None = None) -> None:
+        if setting and self._triggers and setting.startswith("triggers."):
+            self._triggers.setFocus()
+            return
         if setting and self._strays and self._is_stray(setting):
             names = [field for field in self._strays.findChildren(NameField) if field.name == setting]
             (names[0] if names else self._strays).setFocus()

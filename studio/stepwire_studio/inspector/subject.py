@@ -34,6 +34,8 @@ class Subject(Assist):
     """Carries the name of a setting of the graph, to show."""
     workbench_wanted = Signal(str)
     """Carries the name of a prompt of the node, to open large."""
+    trial_wanted = Signal(str)
+    """Carries the name of a trigger, to try in the debugger."""
 
     shares_undo = True
     tab: GraphTab
@@ -43,6 +45,8 @@ class Subject(Assist):
         self.window = window
         self.node = ""
         self.last_run: LastRun = lambda tab, address: None
+        self.served_at: Callable[[GraphTab], str | None] = lambda tab: None
+        """The address of a graph that is being shared."""
         self.server_tools: dict[str, list[ToolInfo]] = {}
         """What MCP servers have said of themselves, by `server_key`."""
         self._names_here: Sequence[Name] | None = None
