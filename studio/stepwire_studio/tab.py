@@ -26,6 +26,8 @@ class GraphTab(QWidget):
         self.document, self.marks = document, Marks(self)
         self.storage, self.trust = Storage(document, content), Trust(document)
         self.canvas = Canvas(document, self.marks)
+        self.shown_canvas = self.canvas
+        """Another may stand in its place for a while, to show a proposed change."""
         self._trail = QFrame()
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)

@@ -115,6 +115,24 @@ def test_a_graph_that_is_a_tool_is_guarded_too(desk):
     assert "finished" in desk.run(graph="graph.json", mocks={"a/worker/pay": "ok"})
 
 
+def test_the_guides_mocks_try_a_team_without_a_model(desk):
+    agent = {"type": "llm", "prompt": "Help.", "output": "answer"}
+    nodes = {
+        "desk": agent | {"handoffs": [{"port": "billing", "means": "Money"}]},
+        "agent": agent | {"tools": ["shop.refund"], "approve": ["shop.refund"]},
+    }
+    desk.save(document("start-desk-done desk:billing-agent-done", top=WITH_SHOP, done=finish("answer"), **nodes))
+    _, inner, handoff, calls = map(json.loads, re.findall(r"\| `(.*)` \|", desk.describe()))
+    mocks = handoff | calls | {"agent/shop.refund": inner["agent/shop.refund"]}
+    assert 'Outputs: {"answer": "Done."}' in desk.run(mocks=mocks)
+
+
+def test_a_mock_of_the_wrong_type_is_pointed_out(desk):
+    desk.save(document("start-a-done", a={"type": "llm", "prompt": "Hi", "schema": {"type": "object"}}))
+    assert "real result is of type object" in desk.run(mocks={"a": "{}"})
+    assert "real result" not in desk.run(mocks={"a": {}})
+
+
 def test_turns_of_a_conversation_remember(desk):
     state = {"word": required("string"), "said": LIST | {"scope": "conversation"}}
     desk.save(document("start-a-done", state, a=value("{{ word }}", output="said"), done=finish("said")))

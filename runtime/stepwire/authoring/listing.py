@@ -57,7 +57,7 @@ def python_topic(workspace: Workspace, name: str) -> str | None:
         return guide.python_tools(Path(name).stem, workspace.locate(name))
     source, _, function = name.partition(".")
     file = next((file for known, file in _sources(workspace) if known == source), None)
-    return file and guide.python_tools(source, file, function.strip("*"))
+    return guide.python_tools(source, file, function.strip("*")) if file else None
 
 
 def _sources(workspace: Workspace) -> Iterator[tuple[str, Path]]:

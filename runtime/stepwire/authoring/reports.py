@@ -87,8 +87,8 @@ def changes_text(changes: Changes) -> str:
     for fate in ("added", "changed", "removed"):
         names = [name for name, its in changes.nodes.items() if its == fate][:40]
         names += [counted(wires, "wire")] if (wires := list(changes.wires.values()).count(fate)) else []
-        names += list(changes.settings) if fate == "changed" else []
         parts += [f"{fate.capitalize()} {', '.join(names)}."] if names else []
+    parts += [f"Settings: {', '.join(changes.settings)}."] if changes.settings else []
     return " ".join(parts) or "Nothing changed: it was so already."
 
 

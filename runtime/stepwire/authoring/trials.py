@@ -5,7 +5,7 @@ approval that the model made up never leads to a real call.
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,11 +20,13 @@ from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
 from stepwire.files.inputs import may_hold_files
+from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Program
 from stepwire.journal.store import StoredRun
-from stepwire.journal.trace import Trace
-from stepwire.values import Json
+from stepwire.journal.trace import Trace, TracedCall
+from stepwire.settings import default_model, is_small
+from stepwire.values import Json, fits, type_name
 from stepwire.values.files import files_in
 from stepwire.values.requests import CallKind
 
@@ -175,9 +177,26 @@ async def _execute(run: Run, guard: Guard, setup: Setup) -> Trial:
         await run.execute()
     finally:
         deadline.cancel()
-    mocked = {
-        name for step in trace.steps if "pinned" in (step.notes or {}) for name in (step.step, node_path(step.step))
-    }
-    if unused := [name for name in setup.mocks if name not in mocked]:
-        remarks.append(f"No step used the mock for: {', '.join(unused)}.")
-    return Trial(run.id, trace, guard.refused, remarks)
+    return Trial(run.id, trace, guard.refused, [*remarks, *_doubts(trace, setup)])
+
+
+def _doubts(trace: Trace, setup: Setup) -> Iterator[str]:
+    """Why the run may not show what it seems to."""
+    mocked = [step for step in trace.steps if "pinned" in (step.notes or {})]
+    used = {name for step in mocked for name in (step.step, node_path(step.step))}
+    if unused := [name for name in setup.mocks if name not in used]:
+        yield f"No step used the mock for: {', '.join(unused)}."
+    for path, step in {node_path(step.step): step for step in mocked if step.in_graph and step.port == "next"}.items():
+        program = trace.program_of(step)
+        wanted = Shapes(program.graph.state, program.nodes, program.included).of_result(trace.node_of(step)).get("type")
+        if not fits(step.result, wanted):
+            yield f"The mock for {path} is of type {type_name(step.result)}, but its real result is of type {wanted}."
+    calls = ((step, call) for step in trace.steps for call in step.calls.values())
+    asked = [node_path(step.node_step.step) for step, call in calls if _is_to_small_model(call)]
+    if asked:
+        yield f"A small embedded model answered for: {', '.join(dict.fromkeys(asked))}. It is often wrong, so mock it."
+
+
+def _is_to_small_model(call: TracedCall) -> bool:
+    started, is_fresh = call.started, call.answer is not None and call.answer.source == "fresh"
+    return is_fresh and started.kind == CallKind.MODEL and is_small(started.request.get("model") or default_model())

@@ -130,7 +130,7 @@ class Workspace:
             for _, level in walk(graph, path.parent)
             for (part, *setting), text in paths.own_paths(level.graph)
             if not (part == "tools" and setting[1] == "mcp")
-            and not self.reaches(source_path(level.folder, text), as_access=part in ("access", "triggers"))
+            and not self.reaches(source_path(level.folder, _expanded(text)), as_access=part in ("access", "triggers"))
         ]
 
     def admit(self, graph: Document, path: Path) -> None:
@@ -168,6 +168,11 @@ class Workspace:
 
     def _is_own(self, run: RunSummary) -> bool:
         return run.path is not None and "imported" not in run.labels and self.holds(self.graph_of(run))
+
+
+def _expanded(text: str) -> str:
+    """A watched folder may begin with ~."""
+    return os.path.expanduser(text.replace("\0", ""))  # noqa: PTH111  Path.expanduser raises for a name like ~draft.
 
 
 def stray_message(stray: list[str]) -> str:

@@ -18,7 +18,7 @@ from stepwire_studio.assistant.session import Proposal, Session
 from stepwire_studio.canvas import text
 from stepwire_studio.canvas.card_painter import RADIUS
 from stepwire_studio.canvas.marks import Marks
-from stepwire_studio.canvas.renderer import draw_wires
+from stepwire_studio.canvas.renderer import DETAILED_ZOOM, draw_wires
 from stepwire_studio.canvas.scene import GraphScene
 from stepwire_studio.canvas.view import Canvas
 from stepwire_studio.debugger.docks.panel import header
@@ -99,8 +99,17 @@ class ChangeCanvas(Canvas):
                 painter.setPen(QPen(color, 2, look.line))
                 painter.setBrush(veil if fate == "removed" else theme.tint(color, 0.06))
                 painter.drawRoundedRect(card.rect, RADIUS, RADIUS)
-                at = card.rect.topRight() - QPointF(16 + text.pill_width(fate.capitalize(), look.icon), 2)
-                text.draw_pill(painter, at, fate.capitalize(), color, look.icon, True)
+                self._draw_label(painter, card.rect.topRight() - QPointF(16, 2), fate)
+
+    def _draw_label(self, painter: QPainter, right: QPointF, fate: Fate) -> None:
+        look, word = LOOKS[fate], fate.capitalize()
+        painter.save()
+        painter.translate(right)
+        painter.scale(size := 1 if self.zoom >= DETAILED_ZOOM else 1.5, size)
+        text.draw_pill(
+            painter, QPointF(-text.pill_width(word, look.icon), 0), word, theme.named(look.color), look.icon, True
+        )
+        painter.restore()
 
 
 class Review(QObject):
@@ -145,6 +154,7 @@ class Review(QObject):
                 QTimer.singleShot(0, self.canvas, partial(self.canvas.look_at, old.in_view().center(), old.zoom))
             else:
                 QTimer.singleShot(0, self.canvas, self.canvas.fit_change)  # By then it has its size.
+            self.canvas.zoom_changed.connect(self._tab.canvas.zoom_changed)
             self.canvas.document.selection_changed.connect(self._follow_selection)
         elif old and self._shows_change and self._session.turns[-1].verdict == "accepted":
             self._tab.canvas.stay()
@@ -158,7 +168,9 @@ class Review(QObject):
         self._switch.setText("Show my graph" if wanted else "Show the change")
         if self.canvas:
             self.canvas.setVisible(wanted)
-        self._tab.canvas.setVisible(not (wanted and self.canvas))
+        shown = self._tab.shown_canvas = self.canvas if wanted and self.canvas else self._tab.canvas
+        self._tab.canvas.setVisible(shown is self._tab.canvas)
+        self._tab.canvas.zoom_changed.emit(shown.zoom)
 
     def _attend(self, node: str) -> None:
         if self.canvas and node in self.canvas.document.graph.nodes:

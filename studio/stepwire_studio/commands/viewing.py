@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QToolBar
 
 from stepwire_studio import theme
 from stepwire_studio.actions import Action
+from stepwire_studio.canvas.view import Canvas
 from stepwire_studio.canvas.viewport import ZOOM_STEP
 from stepwire_studio.commands.group import Group
 from stepwire_studio.shell.picker import among
@@ -19,6 +20,10 @@ _THEMES = {"system": "Follow the System", "light": "Light", "dark": "Dark"}
 
 
 class Viewing(Group):
+    @property
+    def canvas(self) -> Canvas:
+        return self.tab.shown_canvas
+
     def actions(self) -> list[Action]:
         window = self.window
         view = partial(Action, menu="View", enabled=self.has_tab, group=1)

@@ -36,6 +36,12 @@ def test_another_type_starts_afresh_and_keeps_its_wires():
     assert graph.nodes["a"] == {"id": "a", "type": "llm", "prompt": "Hi"} and graph.successors("a") == ["pick"]
 
 
+def test_an_inline_graph_may_say_wires_too():
+    inner = {"nodes": GRAPH["nodes"], "wires": GRAPH["edges"]}
+    graph = edited(nodes=[{"id": "sub", "type": "subgraph", "graph": inner}])
+    assert graph.nodes["sub"]["graph"] == {"format": 1, "nodes": GRAPH["nodes"], "edges": GRAPH["edges"]}
+
+
 def test_renames_come_first():
     graph = edited(rename={"a": "b", "n": "count"}, wires=[wire("pick", "b", port="else", max=3)])
     assert graph.nodes["b"]["value"] == "{{ count }}" and graph.edges[EdgeId("pick", "else", "b")]["max"] == 3

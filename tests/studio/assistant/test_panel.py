@@ -67,6 +67,9 @@ def test_a_change_is_shown_followed_up_and_accepted_as_one_step(studio, asking):
     assert "It gives 5." in ui.text and "Its last try: finished" in ui.text and not studio.document.modified
     assert "The user has selected: b." in ui.provider.requests[0]["messages"][-1]["content"]
 
+    studio.trigger("view.actual_size")
+    assert ui.change.zoom == 1
+
     ui.send("And more")
     ui.finish()
     assert "Make it 5" in str(ui.provider.requests[-1]["messages"]) and "more\n" not in ui.text.partition("Proposed")[2]

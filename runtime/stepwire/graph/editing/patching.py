@@ -9,10 +9,11 @@ from stepwire.graph.editing import arranging, edits, layout, renames, wiring
 from stepwire.graph.editing.card_size import COLUMN, card_height
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import kind_of
-from stepwire.graph.file import ONLY_DRAWN, Document
+from stepwire.graph.file import FORMAT, ONLY_DRAWN, Document
 from stepwire.graph.model import Edge, Graph
 from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.graph.plan import reach
+from stepwire.graph.registry import included_in
 from stepwire.graph.validation import parse_node, validated
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, EditError
@@ -102,6 +103,11 @@ def _with_node(graph: GraphIndex, given: dict[str, Json]) -> Document:
         )
     kept = old if old and given.get("type", old.get("type")) == old.get("type") else {"id": name, "type": given["type"]}
     node = {key: value for key, value in (kept | given).items() if value is not None or key not in given}
+    if (included := included_in(node)) and isinstance(inline := included[1], dict) and included[0] in given:
+        # A patch says wires, and so may whoever writes a graph into one.
+        node[included[0]] = {"format": FORMAT} | {
+            "edges" if key == "wires" else key: part for key, part in inline.items()
+        }
     _refuse_new(_node_faults(node), _node_faults(kept) if kept is old else [])
     if old:
         return edits.replace_node(graph, name, node)
