@@ -49,6 +49,9 @@ def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
     yield from (Power(f"Read the secret {name}") for name in graph.listed("secrets"))
     if any(map(_searches_the_web, graph.nodes.values())):
         yield Power("Search the web")
+    for trigger in map(as_dict, graph.mapped("triggers").values()):
+        if watched := trigger.get("folder"):
+            yield Power(f"When served, read the new files in {_place(folder, os.path.expanduser(str(watched)))}")  # noqa: PTH111
     access = graph.mapped("access")
     if access.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access['folder'])}")
