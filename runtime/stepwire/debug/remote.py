@@ -25,7 +25,10 @@ class Remote(Client):
             raise UsageError("Give the server's token: STEPWIRE_TOKEN, or the one that it printed when it started.")
         try:
             headers = {"Authorization": f"Bearer {token}"}
-            self._http = httpx.AsyncClient(base_url=self.address, headers=headers, timeout=_PATIENCE)
+            by_proxy = httpx.URL(self.address).host not in ("127.0.0.1", "localhost", "::1")  # No proxy reaches these.
+            self._http = httpx.AsyncClient(
+                base_url=self.address, headers=headers, timeout=_PATIENCE, trust_env=by_proxy
+            )
         except httpx.InvalidURL as error:
             raise UsageError(f"'{address}' is not an address such as 127.0.0.1:8000: {error}") from None
         self._listening = asyncio.ensure_future(self._listen())
