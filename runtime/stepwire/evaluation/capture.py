@@ -13,7 +13,7 @@ from stepwire.engine.events import RunEnded, node_path
 from stepwire.engine.replay import Replay
 from stepwire.errors import UsageError
 from stepwire.evaluation.file import SUFFIX
-from stepwire.files import File
+from stepwire.files.handle import File
 from stepwire.graph.chat_binding import message_input
 from stepwire.graph.program import Program
 from stepwire.home import writing

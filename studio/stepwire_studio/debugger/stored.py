@@ -99,7 +99,8 @@ def view_for(hub: Hub, run: RunMirror, bring_up: bool = True) -> RunView:
             if bring_up:
                 hub.window.show_tab(view.tab)
             return view
-    return hub.views[hub.window.open_snapshot(graph, f"{program.name} (as run)", _folder(run))]
+    title = f"{program.name} ({run.spec.labels.get('variant', 'as run')})"
+    return hub.views[hub.window.open_snapshot(graph, title, _folder(run))]
 
 
 def editable_view(hub: Hub, view: RunView, run: RunMirror) -> RunView:

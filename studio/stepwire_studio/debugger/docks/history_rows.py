@@ -127,7 +127,7 @@ def show_listing(rows: QTreeWidget, listing: Listing) -> None:
 
 def _identity(item: QTreeWidgetItem) -> str | None:
     run, group = run_of(item), group_of(item)
-    return run.run if run else group and group.id
+    return run.run if run else group.id if group else None
 
 
 def _children(parent: QTreeWidgetItem, count: int) -> list[QTreeWidgetItem]:
