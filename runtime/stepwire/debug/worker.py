@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import ctypes
 import os
 import signal
 import sys
@@ -18,6 +17,7 @@ from typing import IO, Literal
 from pydantic_core import from_json, to_json
 
 from stepwire import launch
+from stepwire.child_process import streams_to_parent
 from stepwire.conversations import uses_conversations
 from stepwire.debug import token_count, trials
 from stepwire.debug.consent import Consent, StandingConsents
@@ -38,7 +38,6 @@ from stepwire.values.requests import CallKind
 
 _GRACE_SECONDS = 2.0
 """Seconds in which runs may record their stop once the studio has gone."""
-_PR_SET_PDEATHSIG = 1
 
 
 class Worker(Session):
@@ -180,13 +179,7 @@ def _exit_with_children() -> None:
 
 
 def main(kind: type[Worker] = Worker) -> None:
-    # Tools, and the programs that they start, must not read or write the protocol's streams.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    if sys.platform == "linux":  # Even a tool that never lets go of the interpreter ends with the studio.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    asyncio.run(_serve(kind, incoming, outgoing))
+    asyncio.run(_serve(kind, *streams_to_parent()))
 
 
 if __name__ == "__main__":
