@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/stepwire
 work=$cache/wine
-export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml="
+export WINEPREFIX=$work/prefix WINEDEBUG=-all
+export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml=" # NumPy needs Microsoft's C library, which comes with Python.
 export WINEPATH='C:\python;C:\python\Scripts;C:\python\Library\bin'
 python_folder=$WINEPREFIX/drive_c/python
 
