@@ -3,11 +3,12 @@
     python benchmarks/dify_import.py FOLDER
 
 Shared flows name real servers. So this needs Linux: it starts itself again in a network namespace that has no way
-out, and refuses to go on in any other. Models, searches, HTTP and MCP are mocked, and so are `requests` and `urllib` for
-the flows' own Python. That Python does run, with your files in reach, so give this only flows that you have read.
+out, and refuses to go on in any other. Models, searches, HTTP and MCP are mocked, and so are `requests` and `urllib`
+for the flows' own Python. That Python does run, with your files in reach, so give this only flows that you have read.
 
 A flow counts if nothing is missing but keys, documents and servers, and a run of it finishes. Its code may expect any
-shape of answer, so three made-up shapes are tried: a text, an object of the fields that the code reads, and that nested.
+shape of answer, so three made-up shapes are tried: a text, an object of the fields that the code reads, and that
+nested.
 """
 
 import asyncio

@@ -3,9 +3,10 @@
 command.py     the whole job, from a file to a folder
 yaml_file.py   reads the file, within limits
 dify/          makes the graph
-keys.py        takes keys out of it, and keeps them as secrets
+key_removal.py takes keys out of it, which keys.py keeps as secrets
 saving.py      writes the files, all or none
 report.py      what is missing, and what differs
+    mending.py     edits that deal with those later
 """
 
 from pathlib import Path

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 
-from stepwire.errors import StorageError
+from stepwire.errors import StorageError, UsageError
 from stepwire.graph.key_search import keys_in_prose
 from stepwire.services.secrets import Secrets, secret_entry
 from stepwire.settings import write_keyring
 from stepwire.values import Json
 from stepwire.values.updates import numbered_name
 
-_SHORTEST_HIDDEN = 6
-"""A shorter value would be found in other words by chance."""
+_MOST_KEYS = 100
+_SHORTEST_HIDDEN, _SHORTEST_WORD = 6, 12
+"""A shorter value would turn up in other texts by chance, and all the more if it has only letters."""
 
 
 class Keys:
@@ -20,6 +21,7 @@ class Keys:
         self.values: dict[str, str] = {}
         """By the secret's name. Empty where the file has the name alone."""
         self._stored = Secrets()
+        self._written: list[str] = []
 
     def secret_for(self, label: str, value: str = "") -> str:
         """The name of a secret for this value.
@@ -29,6 +31,8 @@ class Keys:
         """
         if value and (known := next((name for name, held in self.values.items() if held == value), None)):
             return known
+        if len(self.values) >= _MOST_KEYS:
+            raise UsageError(f"The file holds more than {_MOST_KEYS} keys or passwords, as no flow does.")
         wanted = "_".join(re.findall(r"[A-Z0-9]+", label.upper()))[:60]
         name, taken = wanted if wanted.isidentifier() else f"KEY_{wanted}".rstrip("_"), set(self.values)
         while name in taken or self._stored.find(name) not in (None, value):
@@ -48,7 +52,7 @@ class Keys:
         for span in keys_in_prose(value) if len(value) > 2 * _SHORTEST_HIDDEN else ():
             self.secret_for(span.label, value[span.start : span.end])
         for name, key in sorted(self.values.items(), key=lambda pair: -len(pair[1])):
-            if len(key) >= _SHORTEST_HIDDEN and not (key.isalpha() and key.islower() and len(key) < 16):
+            if len(key) >= (_SHORTEST_WORD if key.isalpha() else _SHORTEST_HIDDEN):
                 value = value.replace(key, f"[secret {name}]")
         return value
 
@@ -59,6 +63,12 @@ class Keys:
         try:
             if value := self.values[name]:
                 write_keyring(secret_entry(name), value, f"STEPWIRE_SECRET_{name}")
+                self._written.append(name)
         except StorageError:
             return False
         return bool(value)
+
+    def forget_stored(self) -> None:
+        """For an import that fails after all."""
+        for name in self._written:
+            write_keyring(secret_entry(name), "", f"STEPWIRE_SECRET_{name}")

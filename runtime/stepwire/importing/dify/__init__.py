@@ -13,7 +13,7 @@ The blocks of a level are converted in running order. Each adds its nodes, and s
 expressions that later blocks put into their templates. A block that cannot be converted raises `Unsupported`, and
 becomes a placeholder.
 
-    convert.py      the flow as a whole: its variables, its chat, its features
+    convert.py      the flow as a whole; its variables are in declarations.py, its reply and history in chat.py
     blocks/         a converter for each type of block
     levels.py       converts a level, and wires it
     site.py         what a converter works with

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from stepwire.graph.editing.edits import fresh_name, is_good_name
+from stepwire.graph.file import Document
 from stepwire.importing.dify.fields import Selector
 from stepwire.importing.dify.flow import Block, Flow
 from stepwire.importing.dify.paths import Paths
@@ -18,6 +19,7 @@ from stepwire.importing.report import Difference, Gap
 from stepwire.values import Json
 
 _LONGEST_NAME = 32
+_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
 class Exit(NamedTuple):
@@ -92,7 +94,8 @@ class Draft:
         """For the graph's tools and documents, relative to it."""
         self.documents_folder = f"{folder}/documents"
         self.main = Scope()
-        self.start = ""
+        self.chooser: tuple[str, str] | None = None
+        """If a run can begin in several ways: the node that chooses one, and the input that it goes by."""
         self.chat = ChatPlan()
         self.names: set[str] = set()
         """Of nodes and keys, in all scopes."""
@@ -117,16 +120,29 @@ class Draft:
         self.keys = Keys()
         self.missing: list[Gap] = []
         self.differences: list[Difference] = []
+        self._remarks: list[str] = []
         self.helpers: list[str] = []
+
+    @property
+    def start(self) -> str:
+        """The start node, which is made first."""
+        return next(iter(self.main.nodes))
+
+    def differs(self, why: str) -> None:
+        """For what holds of the whole flow. It is listed at the start node."""
+        self._remarks.append(why)
+
+    def all_differences(self) -> list[Difference]:
+        return [*(Difference(self.start, why) for why in self._remarks), *self.differences]
 
     def name(self, title: str, fallback: str = "node") -> str:
         """A free name that reads like the title, in its script."""
-        letters = unicodedata.normalize("NFKC", self.keys.hidden(title[:200])).lower()
+        letters = _HUMP.sub(" ", unicodedata.normalize("NFKC", self.keys.hidden(title)[:200])).lower()
         words = re.findall(r"[^ _]+", "".join(one if f"a{one}".isidentifier() else " " for one in letters))
         while len(words) > 1 and len("_".join(words)) > _LONGEST_NAME:
             words.pop()
         wanted = "_".join(words)[:_LONGEST_NAME]
-        choices = (wanted, f"{fallback}_{wanted}".rstrip("_"), fallback, "node")
+        choices = (wanted, f"{wanted}_1" if wanted else "", f"{fallback}_{wanted}".rstrip("_"), fallback, "node")
         return self._take(next(filter(is_good_name, choices)))
 
     def exact_name(self, wanted: str) -> str:
@@ -148,7 +164,8 @@ class Draft:
             self.folders,
             self.drawn_loops,
         ]
-        tables: list[dict[Any, Any]] = [scope.nodes, scope.wires, scope.owners, self.tools, self.files, self.datasets]
+        tables: list[dict[Any, Any]] = [scope.nodes, scope.wires, scope.owners, self.tools, self.files]
+        tables += [self.datasets, self.server_users, self.triggers]
         sizes = [(part, len(part)) for part in (*lists, *tables)]
 
         def take_back() -> None:
@@ -160,3 +177,11 @@ class Draft:
 
     def declare(self, name: str, settings: Mapping[str, Json]) -> None:
         self.main.state[name] = dict(settings)
+
+
+def all_nodes(document: Document) -> Iterator[dict[str, Json]]:
+    """Those of inline subgraphs too. An import gives no two of them one id."""
+    for node in document["nodes"]:
+        yield node
+        if isinstance(node.get("graph"), dict):
+            yield from all_nodes(node["graph"])

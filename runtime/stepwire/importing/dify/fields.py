@@ -6,9 +6,10 @@ import json
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from stepwire.values import Json, as_text, brief
+from stepwire.values import Json, as_text, type_name
 
 Selector: TypeAlias = tuple[str, ...]
+_MOST_LISTED = 30
 
 
 class Unsupported(Exception):
@@ -18,7 +19,7 @@ class Unsupported(Exception):
 class Fields:
     def __init__(self, raw: Json, path: str = "") -> None:
         if raw and not isinstance(raw, dict):
-            raise Unsupported(f"Its setting {path.rstrip('.')} should be an object, not {brief(raw)}.")
+            raise Unsupported(f"Its setting {path.rstrip('.')} should be an object, not {type_name(raw)}.")
         self.raw: dict[str, Json] = raw or {}
         self._path = path
         self._read: set[str] = set()
@@ -65,7 +66,13 @@ class Fields:
         """A part that has the switch `enabled`."""
         return part if (part := self.part(key)).get("enabled") else None
 
-    def unread(self) -> Iterator[str]:
+    def unread_text(self) -> str:
+        """A sentence about the settings that nothing has read, if there are any."""
+        paths = list(dict.fromkeys(self._unread()))
+        more = ", …" if paths[_MOST_LISTED:] else "."
+        return f"These settings were not carried over: {', '.join(paths[:_MOST_LISTED])}{more}" if paths else ""
+
+    def _unread(self) -> Iterator[str]:
         """The paths of the settings that hold something, and that nothing has read."""
         if self.raw.get("enabled") is False:
             return
@@ -74,15 +81,15 @@ class Fields:
                 yield self._path + key
         for parts in self._parts.values():
             for part in parts:
-                yield from part.unread()
+                yield from part._unread()
 
     def _misfit(self, key: str, wanted: str) -> Unsupported:
-        return Unsupported(f"Its setting {self._path}{key} should be {wanted}, not {brief(self.raw[key])}.")
+        return Unsupported(f"Its setting {self._path}{key} should be {wanted}, not {type_name(self.raw[key])}.")
 
 
 def selector_of(value: Json) -> Selector:
     if not isinstance(value, list):
-        raise Unsupported(f"{brief(value)} should name a variable.")
+        raise Unsupported(f"A variable should be named by a list, not by {type_name(value)}.")
     return tuple(map(as_text, value))
 
 
@@ -94,7 +101,7 @@ def typed(value: Json, kind: str) -> Json:
         parsed = json.loads(value.lower() if kind == "boolean" else value) if value.strip() else empty_of(kind)
         json.dumps(parsed, allow_nan=False)
     except (ValueError, RecursionError):
-        raise Unsupported(f"{brief(value)} is not of the type {kind}.") from None
+        raise Unsupported(f"One of its values is not of the type {kind}.") from None
     return parsed
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stepwire.errors import UsageError
 from stepwire.importing.dify.fields import Fields, Selector, Unsupported
 from stepwire.importing.dify.plain_apps import as_workflow
 from stepwire.values import Json, as_text, brief
@@ -30,6 +29,10 @@ ONLY_FOR_THE_EDITOR = (
     *("type", "title", "desc", "selected", "width", "height", "version", "isInIteration", "isInLoop"),
     *("iteration_id", "loop_id", "isIterationStart", "startNodeType", "start_node_id"),
 )
+_DRAWING = (
+    *("type", "width", "height", "positionAbsolute", "sourcePosition", "targetPosition", "zIndex", "extent", "style"),
+    *("selected", "selectable", "draggable", "dragging", "focusable", "hidden", "measured", "resizing", "animated"),
+)
 
 
 class Link(NamedTuple):
@@ -38,7 +41,7 @@ class Link(NamedTuple):
     target: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Block:
     id: str
     type: str
@@ -80,40 +83,36 @@ class Flow:
             yield (block := self.blocks[block.parent])
 
 
-def read_flow(data: Json, place: str) -> Flow:
+def read_flow(data: Json) -> Flow:
     if not isinstance(data, dict) or not (data.get("workflow") or data.get("model_config")):
-        raise UsageError(f"{place} is not a Dify app: it has no workflow or model_config. In Dify, choose Export DSL.")
-    try:
-        return _flow(Fields(data))
-    except Unsupported as fault:
-        raise UsageError(f"{place} cannot be imported. {fault}") from None
-
-
-def _flow(file: Fields) -> Flow:
+        raise Unsupported("It is not a Dify app, which has a workflow or a model_config. In Dify, choose Export DSL.")
+    file = Fields(data)
     mode = file.part("app").text("mode")
     workflow = file.part("workflow") if file.get("workflow") else Fields(as_workflow(file.part("model_config"), mode))
     flow, graph = Flow(file, workflow, is_chat=mode.endswith("chat")), workflow.part("graph")
     graph.ignore("viewport")
-    nodes, edges = graph.items("nodes"), graph.items("edges")
+    nodes, edges = graph.parts("nodes"), graph.parts("edges")
     if len(nodes) > MAX_BLOCKS or len(edges) > MAX_LINKS:
         raise Unsupported(f"It has more than {MAX_BLOCKS:,} nodes or {MAX_LINKS:,} connections.")
     for block in map(_block, nodes):
         if block.type in ("", "note", "custom-note"):
             flow.notes.append(block)
+        elif block.id in ("", BEGIN, END, "sys", "env", "conversation"):
+            raise Unsupported(f"One of its nodes has the id {brief(block.id)}, which no node can have.")
         elif flow.blocks.setdefault(block.id, block) is not block:
             raise Unsupported(f"Two of its nodes have the id {brief(block.id)}.")
-    if not any(block.parent is None for block in flow.of_type(*ROOTS)):
+    if not flow.of_type(*ROOTS):
         raise Unsupported("It has no start node.")
-    _add_links(flow, [Fields(edge, "edges.") for edge in edges])
+    _add_links(flow, edges)
     for block in flow.blocks.values():
         flow.levels[block.parent].append(block)
         flow.reads.update(selector[:2] for selector in selectors_in(block.data.raw))
     return flow
 
 
-def _block(raw: Json) -> Block:
-    node = Fields(raw, "nodes.")
-    data, position = Fields(node.part("data").raw), node.part("position")
+def _block(node: Fields) -> Block:
+    node.ignore(*_DRAWING)
+    data, position = Fields(node.get("data")), Fields(node.get("position"))
     data.ignore(*ONLY_FOR_THE_EDITOR, *(key for key in data.raw if key.startswith("_")))
     kind = data.text("type")
     if kind == "variable-assigner":  # The aggregator's first name.
@@ -126,8 +125,8 @@ def _block(raw: Json) -> Block:
 
 def _add_links(flow: Flow, edges: list[Fields]) -> None:
     """A container's start block is left out, and its links begin at BEGIN."""
-    for block in flow.blocks.values():
-        if block.parent not in flow.blocks or flow.blocks[block.parent].type not in CONTAINERS:
+    for block in (*flow.blocks.values(), *flow.notes):
+        if block.type in ROOTS or block.parent not in flow.blocks or flow.blocks[block.parent].type not in CONTAINERS:
             block.parent = None
     for block in flow.blocks.values():
         if any(depth >= MAX_LEVELS for depth, _ in enumerate(flow.around(block))):
@@ -139,6 +138,7 @@ def _add_links(flow: Flow, edges: list[Fields]) -> None:
         if (first := flow.blocks.get(block.data.text("start_node_id"))) and first.parent == block.id:
             flow.links[block.id].append(Link(BEGIN, NEXT, first.id))
     for edge in edges:
+        edge.ignore(*_DRAWING, "data", "sourceHandle", "targetHandle")
         source = flow.blocks.get(edge.text("source")) or starts.get(edge.text("source"))
         target = flow.blocks.get(edge.text("target"))
         if not source or not target or source.parent != target.parent or target.type in ROOTS:

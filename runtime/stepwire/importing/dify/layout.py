@@ -8,15 +8,18 @@ from graphlib import TopologicalSorter
 
 from stepwire.graph.editing import edits
 from stepwire.graph.editing.arranging import frame_around
-from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, GRID, Point, card_height, snapped
+from stepwire.graph.editing.card_size import CARD_HEIGHT, CARD_WIDTH, COLUMN, GRID, ROW_GAP, Point, card_height, snapped
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document
-from stepwire.importing.dify.draft import Draft, Scope
+from stepwire.importing.dify.draft import Draft, Exit, Scope
 from stepwire.importing.dify.flow import Block
 from stepwire.values import Json
 
 _ACROSS, _DOWN = 0.86, 1.1
 """Dify's cards are wider than these, and many are lower."""
+_ABOVE = 80
+"""How far to the side a card may be, and still count as above or below another."""
+_NOTE_COLOURS = {"blue": "blue", "cyan": "teal", "green": "green", "pink": "pink", "violet": "violet"}
 _FURTHEST = 1_000_000
 _Rect = tuple[float, float, float, float]
 
@@ -55,22 +58,24 @@ def _bounded(number: float) -> float:
 
 
 def _with_room(draft: Draft, scope: Scope, wanted: dict[str, Point]) -> dict[str, Point]:
-    """A node moves right, to be clear of each that is wired to it from its left. One with no place follows those."""
-    sources: dict[str, list[str]] = {node: [] for node in scope.nodes}
-    for (source, target), rounds in scope.wires.items():
-        sources[target] += [source.node] * (rounds is None)
-    left, top = min(wanted.values())
+    """A node moves right, to be clear of those that are wired to it from its left. A helper follows its sources."""
+    arriving: dict[str, list[Exit]] = {node: [] for node in scope.nodes}
+    for (way_in, target), rounds in scope.wires.items():
+        arriving[target] += [way_in] * (rounds is None)
+    (left, top), helpers = min(wanted.values()), set(draft.helpers)
     positions: dict[str, Point] = {}
+    sources = {node: [one.node for one in exits] for node, exits in arriving.items()}
     for node in TopologicalSorter(sources).static_order():
-        earlier = [source for source in sources[node] if source in positions]
-        x, y = wanted.get(node) or (max(positions[one] for one in earlier) if earlier else (left - COLUMN, top))
-        for source in earlier:
-            is_helper = node in draft.helpers or source in draft.helpers or scope.owners[node] is None
-            is_forward = (is_helper and wanted.get(source, (x,))[0] <= x) or wanted.get(source, (x,))[0] < x - GRID * 4
-            if is_forward or node not in wanted or source not in wanted or node in draft.helpers:
-                x = max(x, positions[source][0] + COLUMN)
-        is_side_way = node in draft.helpers and all(port == "error" for (_, port), to in scope.wires if to == node)
-        positions[node] = (x, y + 120 * (is_side_way and bool(earlier)))
+        x, y = wanted.get(node) or max((positions[source] for source in sources[node]), default=(left - COLUMN, top))
+        wanted_x = x
+        for source in sources[node]:
+            if node in helpers or node not in wanted or source not in wanted:
+                is_on_the_left = True
+            else:  # Cards that stood one above the other stay so, unless they are of one block.
+                is_on_the_left = wanted[source][0] < wanted_x - _ABOVE or scope.owners[source] is scope.owners[node]
+            x = max(x, positions[source][0] + COLUMN) if is_on_the_left else x
+        handles_failure = node in helpers and {one.port for one in arriving[node]} == {"error"}
+        positions[node] = (x, y + (CARD_HEIGHT + ROW_GAP) * handles_failure)
     return positions
 
 
@@ -93,11 +98,9 @@ def _note(draft: Draft, note: Block) -> dict[str, Json]:
     with suppress(ValueError, RecursionError, AttributeError, LookupError, TypeError):
         text = _plain_text(json.loads(text)["root"]).strip()
     width, height = (max(_bounded(side), 60) for side in note.size)
-    return {
-        "kind": "note",
-        "text": text,
-        "rect": [*_position(draft, note, None), round(width * _ACROSS), round(height * _DOWN)],
-    }
+    rect = [*_position(draft, note, None), round(width * _ACROSS), round(height * _DOWN)]
+    colour = _NOTE_COLOURS.get(str(note.data.raw.get("theme")))
+    return {"kind": "note", "text": text, "rect": rect} | ({"color": colour} if colour else {})
 
 
 def _plain_text(part: dict[str, Json]) -> str:

@@ -48,8 +48,8 @@ def _convert(draft: Draft, block: Block, scope: Scope, for_each: dict[str, Json]
         else:
             raise Unsupported("Stepwire has no node of this kind. Use a Tool node or a Code node.")
         _handle_failures(site)
-        if unread := list(dict.fromkeys(block.data.unread())):
-            site.differs(f"These settings were not carried over: {', '.join(unread[:20])}.")
+        if unread := block.data.unread_text():
+            site.differs(unread)
     except Unsupported as reason:
         take_back()
         site = Site(draft, block, scope, for_each)

@@ -74,7 +74,7 @@ class Paths:
 
     def run_side_by_side(self, one: str, other: str) -> bool:
         in_order = one == other or self.is_before(one, other) or self.is_before(other, one)
-        return not in_order and self._forks_to(one, other) and not self.exclude_each_other(one, other)
+        return not in_order and not self.exclude_each_other(one, other) and self._forks_to(one, other)
 
     def may_lose(self, source: str, reader: str) -> bool:
         """Whether the reader may run by way of another branch, while the source's own branch turns away from it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from stepwire.importing.dify.values import NOTHING, Value, described_by, inserte
 from stepwire.values import Json
 
 _CONTEXT = "{{#context#}}"
+_REASONS = re.compile(r"\br1\b|reasoner|thinking|qwq|qwen3", re.IGNORECASE)
 _PLAIN_STRATEGIES = ("function_calling", "react")
 _SERVER_PARAMETERS = ("mcp_server", "mcp_servers_config", "mcp_servers")
 
@@ -52,6 +54,8 @@ def llm(site: Site) -> None:
         **history_settings(site, memory),
     )
     site.gives(text=Value(f"{site.id} | tojson" if schema else site.id, "string"))
+    if data.text("reasoning_format", "tagged") == "tagged" and _REASONS.search(str(data.raw.get("model"))):
+        site.differs_everywhere("A model's reasoning is not part of its text, where Dify left it in <think> tags.")
     if schema:
         site.gives(structured_output=described_by(schema, site.id))
 

@@ -92,7 +92,8 @@ def code(site: Site) -> None:
         arguments = ", ".join(f"{name}={given}" for name, given in names.items())
     else:
         arguments = "**{" + ", ".join(f"{name!r}: {given}" for name, given in names.items()) + "}"
-    source = f"# {site.block.title or 'Code'}\n{source}\n\n{_call(site, arguments)}"
+    gives = " ".join(", ".join(Fields(data.get("outputs")).raw).split()) or "nothing"
+    source = f"# Gives {gives}\n{source}\n\n{_call(site, arguments)}"
     if secrets or any(value.is_secret for value in variables.values()):
         _as_tool(site, source, inputs, tree, "It needs a secret")
     elif lacking := gaps(source, frozenset(inputs)):

@@ -16,14 +16,14 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from stepwire.importing.dify.blocks.control import ELSE
-from stepwire.importing.dify.blocks.variables import STOP, assignments
+from stepwire.importing.dify.blocks.variables import STOP, assignments, assignments_to
 from stepwire.importing.dify.conditions import test_of
 from stepwire.importing.dify.draft import Converted, Exit, Scope
 from stepwire.importing.dify.fields import Selector, Unsupported, selector_of, typed
 from stepwire.importing.dify.flow import NEXT, Block
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant
-from stepwire.importing.dify.values import NOTHING, Value, any_of, inserted, operand
+from stepwire.importing.dify.values import NOTHING, Value, access, any_of, atom, inserted, literal, operand
 from stepwire.values import Json
 
 _MOST_ROUNDS = 1_000
@@ -95,8 +95,8 @@ def _begin_body(site: Site, scope: Scope, **outputs: Value) -> None:
 
 def _picked(key: str, field: str, for_each: dict[str, Json]) -> str:
     """One field of each result. A failed item's result is null."""
-    filled = f" | map('default', {{'{field}': none}}, true)" if for_each["on_item_error"] == "null" else ""
-    return f"{key}{filled} | map(attribute='{field}')"
+    filled = f" | map('default', {literal({field: None})}, true)" if for_each["on_item_error"] == "null" else ""
+    return f"{key}{filled} | map(attribute={literal(field)})"
 
 
 def _one_node(site: Site, body: Body, items: Value, output: Selector, for_each: dict[str, Json]) -> _Results:
@@ -105,7 +105,7 @@ def _one_node(site: Site, body: Body, items: Value, output: Selector, for_each: 
     body(site.scope, [], for_each)
     site.result = replace(site.draft.converted[output[0]])
     site.scope.owners[site.id] = site.block
-    each = site.result.outputs.get(output[1]) or Value(f"{site.id}.{output[1]}", nullable=True)
+    each = site.result.outputs.get(output[1]) or Value(access(site.id, output[1]), nullable=True)
     return _Results(site.id if each.code == site.id else _picked(site.id, output[1], for_each), each)
 
 
@@ -115,7 +115,7 @@ def _subgraph(site: Site, body: Body, items: Value, output: Selector, for_each: 
     wanted = {"item": "current", "index": "position"}
     passed = {name: inner.passed_in(given[name], wanted[name], draft) for name in given if site.is_read(name)}
     _begin_body(site, inner, **passed)
-    start, end = draft.name("start"), draft.name("done")
+    start, end = draft.name(f"{site.id} start"), draft.name(f"{site.id} done")
     inner.add({"id": start, "type": "start"})
     exits = body(inner, [Exit(start)])
     each = site.value_after_body(output, inner).or_null()
@@ -150,28 +150,18 @@ def _leave_when(site: Site, test: str) -> None:
 
 def _drawn_iteration(site: Site, body: Body, items: Value, output: Selector, on_error: str | None) -> _Results:
     draft, scope = site.draft, site.scope
-    results, listed = draft.name(f"{site.id} results"), operand(items.code)
-    source = site.data.selector("iterator_selector")
-    if any(
-        one.target == source
-        for block in draft.flow.inside(site.block)
-        if block.type == "assigner"
-        for one in assignments(block.data)
-    ):
+    results, listed = draft.name(f"{site.id} results"), items.code
+    source, inside = site.data.selector("iterator_selector"), list(draft.flow.inside(site.block))
+    if any(block in inside for block, _ in assignments_to(draft.flow, source)):  # The list changes on the way.
         _variable(site, listed := draft.name(f"{site.id} items"), inserted(items.code), is_fixed=False)
     _variable(site, results, [])
     if on_error:
         _variable(site, failed := draft.name(f"{site.id} failed at"), -1)
     index = f"{results} | length"
-    _begin_body(
-        site,
-        scope,
-        item=items.item(f"({listed})[{index}]" if "|" in listed else f"{listed}[{index}]"),
-        index=Value(index, "number"),
-    )
+    _begin_body(site, scope, item=items.item(f"{atom(listed)}[{index}]"), index=Value(index, "number"))
     earlier = len(scope.nodes)
     exits = _drawn(site, body)
-    _leave_when(site, f"{index} >= {listed} | length")
+    _leave_when(site, f"{index} >= {operand(listed)} | length")
     each = site.value_after_body(output, scope).or_null()
     entry = f"[{each.code}]" if on_error == "skip" else each.code  # As lists, so that each item has one entry.
     if on_error:

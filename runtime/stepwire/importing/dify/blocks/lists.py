@@ -38,7 +38,7 @@ def list_operator(site: Site) -> None:
     data.ignore("var_type", "item_var_type")
     items = site.value(data.selector("variable"))
     inputs: dict[str, Json] = {"items": inserted(items.code)}
-    lines = [f"# {site.block.title or 'Picks from a list'}", *["items = items or []"] * items.nullable]
+    lines = ["# Picks from a list", *["items = items or []"] * items.nullable]
     for condition in filtering.parts("conditions") if (filtering := data.switched_on("filter_by")) else ():
         lines.append(f"items = [x for x in items if {_test(site, condition, items, inputs)}]")
     if extracting := data.switched_on("extract_by"):

@@ -12,7 +12,7 @@ from stepwire.importing.dify.fields import Fields, Unsupported
 from stepwire.importing.dify.flow import FAILED, NEXT, ONLY_FOR_THE_EDITOR, ROOTS, handles_of, selectors_in
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant, escaped, template_of
-from stepwire.importing.dify.values import inserted
+from stepwire.importing.dify.values import Value, inserted
 from stepwire.values import Json
 
 
@@ -32,6 +32,8 @@ def placeholder(site: Site, reason: str) -> None:
     if ports:
         site.result.exits = {handle: [Exit(site.id, port)] for handle, port in ports.items()}
     site.result.gives_anything = True
+    if block.type in ("tool", "agent", "llm"):
+        site.gives(text=Value(f"{site.id}.text", "string"))
     site.lacks("replacement", f"This is a placeholder for {original}. {reason}")
 
 

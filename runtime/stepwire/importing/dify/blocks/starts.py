@@ -13,7 +13,6 @@ from stepwire.importing.dify.fields import Fields, Unsupported, typed
 from stepwire.importing.dify.flow import NEXT, ROOTS, Block
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.values import Value, access, described_by, inserted, json_type, literal
-from stepwire.importing.report import Difference
 from stepwire.values import Json, brief
 
 _INPUT_TYPES = {
@@ -25,13 +24,10 @@ _INPUT_TYPES = {
     "file-list": "array[file]",
 }
 _LIMITS = ("max_length", "allowed_file_types", "allowed_file_extensions")
-_CHOOSER = "<chooser>"
-"""With several beginnings, the name under which `Draft.ids` has the node that chooses among them."""
 
 
-def declare_inputs(draft: Draft, block: Block) -> list[str]:
-    """Before anything else is named, since inputs keep their names. Gives what differs."""
-    differences, limited = [], []
+def declare_inputs(draft: Draft, block: Block) -> None:
+    limited = []
     for form in block.data.parts("variables"):
         form.ignore("allowed_file_upload_methods", "hide", "hint", "placeholder", "unit", *_LIMITS)
         wanted, kind = form.text("variable"), _INPUT_TYPES.get(form.text("type"), "any")
@@ -43,14 +39,13 @@ def declare_inputs(draft: Draft, block: Block) -> list[str]:
         fields = described_by(typed(form.get("json_schema"), "object"), "").fields
         draft.variables[block.id, wanted] = Value(name, kind, is_optional, optional=is_optional, fields=fields)
         if name != wanted:
-            differences.append(f"The input {wanted} is called {name}, since its name is reserved or taken here.")
+            draft.differs(f"The input {wanted} is called {name}, since its name is reserved or taken here.")
         if kind == "any":
-            differences.append(f"The input {name} had the type {form.text('type')}. Here it takes any value.")
+            draft.differs(f"The input {name} had the type {form.text('type')}. Here it takes any value.")
         is_free = kind not in ("number", "boolean") and "choices" not in key
         limited += [name] * bool(fields or (is_free and any(map(form.get, _LIMITS))))
     if limited:
-        differences.append(f"Dify limited the length or the form of {', '.join(limited)}. Here only the type counts.")
-    return differences
+        draft.differs(f"Dify limited the length or the form of {', '.join(limited)}. Here only the type counts.")
 
 
 def _input_key(form: Fields, kind: str) -> dict[str, Json]:
@@ -78,14 +73,13 @@ def begin(site: Site, name: str) -> dict[str, Json]:
     """Make the block a way in. Gives the inputs by which a trigger chooses it."""
     draft, scope = site.draft, site.scope
     if len(draft.flow.of_type(*ROOTS)) == 1:
-        draft.start = site.add("start")
+        site.add("start")
         return {}
-    if _CHOOSER not in draft.ids:
-        draft.start = site.helper("start", "start")
-        draft.ids[_CHOOSER] = site.helper("choice", "condition", title="Which trigger?", cases=[])
-        draft.ids[_CHOOSER + "key"] = draft.name("trigger")
-        draft.declare(draft.ids[_CHOOSER + "key"], {"type": "string", "input": True, "default": "start"})
-    chooser, key = draft.ids[_CHOOSER], draft.ids[_CHOOSER + "key"]
+    if draft.chooser is None:
+        site.helper("start", "start")
+        draft.chooser = site.helper("choice", "condition", title="Which trigger?", cases=[]), draft.name("trigger")
+        draft.declare(draft.chooser[1], {"type": "string", "input": True, "default": "start"})
+    chooser, key = draft.chooser
     scope.nodes[chooser]["cases"].append({"port": name, "when": f"{key} == {literal(name)}"})
     site.id, site.result.entry, site.result.exits = chooser, None, {NEXT: [Exit(chooser, name)]}
     return {key: name}
@@ -142,4 +136,4 @@ def webhook(site: Site) -> None:
     trigger = site.id
     _add_trigger(site, {"webhook": {"secret": draft.keys.secret_for(f"{trigger} secret")}}, inputs)
     why = f"The webhook is POST /hooks/GRAPH/{trigger}. It takes only requests with its secret, and answers 202."
-    draft.differences.append(Difference(draft.start, why))
+    draft.differs(why)

@@ -16,7 +16,6 @@ from stepwire.values import Json, brief
 
 STOP = "<stop>"
 """The output of a loop that says whether one of its exit blocks has run."""
-_ADDITIONS = ("append", "extend")
 
 
 class Assignment(NamedTuple):
@@ -45,11 +44,6 @@ def assignments_to(flow: Flow, variable: Selector) -> list[tuple[Block, Assignme
         with suppress(Unsupported):  # The block becomes a placeholder in its turn.
             found += [(block, one) for one in assignments(block.data) if one.target == variable]
     return found
-
-
-def is_only_added_to(flow: Flow, variable: Selector) -> bool:
-    operations = {one.operation for _, one in assignments_to(flow, variable)}
-    return bool(operations) and operations.issubset(_ADDITIONS)
 
 
 def assigner(site: Site) -> None:
