@@ -109,6 +109,13 @@ GRAPHS = {
         ),
         done=finish("scan", "currency", "copies", total="check.total", lines="check.lines"),
     ),
+    "pay": document(
+        "start-paid-done",
+        _MESSAGE,
+        _CHAT,
+        paid=call("kit.hold", {"text": "{{ message }}", "until": "{{ message }}"}, timeout=300),
+        done=finish(),
+    ),
     "copy": document("start-done", {"paper": required("file")}, done=finish("paper")),
     "broken": document("start-bad_node-done", _MESSAGE, _CHAT, bad_node=call("kit.boom", {"text": "private trouble"})),
 }

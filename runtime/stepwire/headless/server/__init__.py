@@ -2,5 +2,7 @@
 
 command      the options; process: the socket, start-up and shutdown; connections: slow clients
 app          puts together the front ends: runs, conversations, chat_completions (with replies), mcp_tools and debugging
-web          the token, and reading and answering a request; bodies: their shapes; errors: their statuses
+pages/       the web pages, for visitors and the operator
+access       origins and credentials
+web          reading and answering a request; bodies: their shapes; errors: their statuses
 """

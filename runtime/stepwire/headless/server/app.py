@@ -17,6 +17,7 @@ from stepwire.headless.server.access import CredentialGuard, OriginGuard, listed
 from stepwire.headless.server.errors import HttpError, status_of
 from stepwire.headless.server.mcp_tools import McpEndpoint
 from stepwire.headless.server.pages import operating, shell, visiting
+from stepwire.headless.server.pages.agent import Agent
 from stepwire.headless.server.web import error_response, json_response
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.triggers.served import Triggers
@@ -63,8 +64,9 @@ def make_app(
     chat_completions.add_routes(app, host)
     debugging.add_routes(app, host, debug)
     shell.add_routes(app, origins)
-    visiting.add_routes(app, host, links)
-    operating.add_routes(app, host, links)
+    agent = Agent(host, links, most_upload_bytes)
+    visiting.add_routes(app, host, agent)
+    operating.add_routes(app, host, links, agent.threads)
     app.router.add_route("/mcp", tools, include_in_schema=False)  # type: ignore[arg-type]
 
     @app.get("/health", openapi_extra={"security": []})

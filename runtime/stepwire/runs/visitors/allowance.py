@@ -36,7 +36,6 @@ _FIRST_GUESS, _LEAST_GUESS = 0.25, 0.02
 """Dollars: for a node that has not been answered yet, and for one whose answers have been cheaper than this."""
 _CHARACTERS_A_TOKEN = 4
 _MINUTE = 60
-SPENT = "This link has used up its allowance for the day. Try again later, or tell whoever gave it to you."
 
 
 class OverLimit(StepwireError):
@@ -53,9 +52,14 @@ class Allowances:
         self._links = links
         self._by_link: dict[str, _Allowance] = {}
 
-    def admit(self, visitor: Visitor, uploaded_bytes: int) -> None:
+    def admit(self, visitor: Visitor) -> None:
         """Count one message, or raise OverLimit."""
-        self._of(visitor.link.id).admit(visitor, uploaded_bytes)
+        self._of(visitor.link.id).admit(visitor)
+
+    def admit_upload(self, link: Link, size: int) -> None:
+        if self._links.spent(link.id).bytes + size > link.limits.upload_megabytes_a_day * 10**6:
+            raise OverLimit("This link has taken as many files as it may for the day. Try again later.")
+        self._links.charge(link.id, uploaded_bytes=size)
 
     def watch(self, run: HostedRun) -> None:
         """Meter a run if it is a visitor's, whoever has started or resumed it."""
@@ -97,7 +101,7 @@ class _Allowance:
     def dollars_left(self) -> float:
         return self.link.limits.dollars_a_day - self._links.spent(self._link_id).dollars
 
-    def admit(self, visitor: Visitor, uploaded_bytes: int) -> None:
+    def admit(self, visitor: Visitor) -> None:
         limits, spent, now = visitor.link.limits, self._links.spent(self._link_id), time.monotonic()
         while self._messages and self._messages[0][0] <= now - _MINUTE:
             sender = self._messages.popleft()[1]
@@ -105,9 +109,7 @@ class _Allowance:
             if not self._messages_of[sender]:
                 del self._messages_of[sender]
         if spent.dollars >= limits.dollars_a_day:
-            raise OverLimit(SPENT)
-        if uploaded_bytes and spent.bytes + uploaded_bytes > limits.upload_megabytes_a_day * 10**6:
-            raise OverLimit("This link has taken as many files as it may for the day. Try again later.")
+            raise OverLimit("This link has used up its allowance for the day. Try again later.")
         if self._messages_of[visitor.id] >= limits.visitor_messages_a_minute:
             first = next(sent for sent, sender in self._messages if sender == visitor.id)
             raise _too_soon("You are sending messages too quickly", first + _MINUTE - now)
@@ -117,8 +119,6 @@ class _Allowance:
             raise _too_soon("This link is busy", 10)
         self._messages.append((now, visitor.id))
         self._messages_of[visitor.id] += 1
-        if uploaded_bytes:
-            self._links.charge(self._link_id, uploaded_bytes=uploaded_bytes)
 
     async def hold(self, call: Call, for_the_prompt: float) -> None:
         guess = max(self._dearest.get(node_path(call.step), _FIRST_GUESS), for_the_prompt, _LEAST_GUESS)

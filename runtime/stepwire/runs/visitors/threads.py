@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
+from stepwire.engine.replay import Replay
 from stepwire.graph.program import Bundle, Program
 from stepwire.journal.store import StoredRun
 from stepwire.runs.hosting.graphs import ServedGraph
@@ -48,17 +49,23 @@ class Threads:
         status, stored = self._host.ledger.summary(run).status, self._host.ledger.journal.open(run)
         return read_turn(run, self._program_of(stored), stored.spec.inputs, stored.events, status)
 
-    async def turns(self, runs: list[str]) -> list[Turn]:
+    async def turns(self, graph: ServedGraph, conversation: str) -> list[Turn]:
         turns = []
-        for run in runs:
+        for run in self.runs(graph, conversation):
             turns.append(await self.turn(run))
             await asyncio.sleep(0)  # Other visitors are served while a long conversation is read.
         return turns
 
     async def history(self, graph: ServedGraph, conversation: str) -> list[Message]:
         """The words of the turns that finished, for a graph that keeps no history of its own."""
-        turns = [turn for turn in await self.turns(self.runs(graph, conversation)) if turn.standing == "finished"]
+        turns = [turn for turn in await self.turns(graph, conversation) if turn.standing == "finished"]
         return [message(line.role, line.text) for turn in turns for line in turn.lines if line.text]
+
+    async def stop(self, run: str) -> None:
+        """A side effect that has begun is awaited: a visitor must not leave it unknown whether a refund was made."""
+        replay = Replay(self._host.ledger.journal.open(run).events if self._host.ledger.find(run) else [])
+        is_acting = any(not call.idempotent for key, call in replay.calls.items() if key not in replay.answers)
+        await self._host.cancel(run, finish_calls=is_acting)
 
     async def follow(self, run: str) -> AsyncIterator[Turn | list[Line]]:
         """What the run has said while it works, and the whole turn whenever it comes to rest.

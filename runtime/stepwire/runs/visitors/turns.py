@@ -21,10 +21,10 @@ from stepwire.values import Json, as_text, digest
 from stepwire.values.files import FileValue, files_in
 from stepwire.values.requests import CallKind, Question, is_for_chat
 
-Standing: TypeAlias = Literal["working", "asking", "waiting", "finished", "stopped", "failed", "over_limit"]
-"""A run is `asking` the visitor, and `waiting` for an operator."""
+Standing: TypeAlias = Literal["working", "asking", "waiting", "finished", "silent", "stopped", "failed", "over_limit"]
+"""A run is `asking` the visitor, and `waiting` for an operator. A `silent` one has finished with nothing to show."""
 
-_SHOWN_OF_A_QUESTION = ("prompt", "choices", "schema", "value", "documents", "deadline")
+_SHOWN_OF_A_QUESTION = ("prompt", "choices", "schema", "value", "skip_form", "documents", "deadline")
 
 
 @dataclass(slots=True)
@@ -50,10 +50,6 @@ class Turn:
     """Those that no line gives."""
     result: dict[str, Json] | None = None
     """All of a form's outputs."""
-
-    @property
-    def is_over(self) -> bool:
-        return self.standing not in ("working", "asking", "waiting")
 
     def files(self) -> Iterator[FileValue]:
         questions = [shown_of(question) for question in self.questions.values()]
@@ -96,6 +92,8 @@ def read_turn(run: str, program: Program, inputs: dict[str, Json], events: list[
         if said.done and said.text and (shows_output or said is not speech.output):
             turn.lines.append(_line_of(run, said))
     turn.lines += between.pop(len(speech.said), [])
+    if turn.standing == "finished" and not turn.outputs and turn.lines[-1].role == "user":
+        turn.standing = "silent"
     return turn
 
 

@@ -2,10 +2,14 @@
 
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from stepwire.journal.store import Journal
 from support import visiting
+from support.fleet import wait_until
 from support.scripted_server import Say
 from support.visiting import SYSTEM_PROMPT, Visitor, make_link, said, until, upload
 
@@ -113,6 +117,21 @@ def test_questions_are_interrupts_which_a_message_answers_too(visit):
         "2 large",
     ]
     assert visitor.answer(visitor.send("Another"), None, "cancelled")[-1]["outcome"] == {"type": "cancelled"}
+
+
+def test_stop_lets_a_side_effect_end(site, visit):
+    visitor = visit("pay")
+    events = visitor.begin("payment")
+    until(events, "RUN_STARTED")
+    site.reached("payment")
+    run = visitor.messages()[0]["metadata"]["run"]
+    with ThreadPoolExecutor() as pool, closing(Journal(site.folder / "home" / "runs.sqlite")) as journal:
+        stopping = pool.submit(visitor.stop)
+        wait_until(lambda: journal.summary(run).labels.get("cancelled"))
+        site.release("payment")
+        stopping.result()
+    assert site.calls("cancelled payment") == 0
+    assert visitor.send("payment")[-2]["content"] == {"standing": "silent", "text": "Done."}
 
 
 def test_a_visitor_reaches_only_their_own_conversation_and_files(site):

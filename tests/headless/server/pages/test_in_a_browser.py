@@ -147,6 +147,13 @@ def test_a_form_is_reviewed_beside_its_document_and_gives_a_download(site, open_
         press(page, "Download march.pdf")
     assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("march.pdf", scan)
 
+    page.locator("[type=file]").set_input_files({"name": "april.pdf", "mimeType": "application/pdf", "buffer": b"junk"})
+    press(page, "Run")
+    operator.get_by_role("button", name="Check the total").click()
+    expect(operator.get_by_text("april.pdf cannot be shown here")).to_be_visible()
+    press(operator, "Reject")  # Although the total is no number.
+    expect(operator.get_by_role("button", name="Check the total")).to_have_count(0)
+
 
 def test_a_refused_message_is_not_lost(site, open_page):
     page = open_page(site, make_link(site, "desk", visitor_messages_a_minute=1)["path"])

@@ -2,7 +2,7 @@
 
 One AG-UI *run* is one response: it lasts until the graph's run is over or asks the visitor, which is an *interrupt*.
 Lines are text messages. Two kinds of *activity* carry the rest: `outputs`, and `standing`, which says that the run
-waits for an operator, was stopped or failed. Each message has the graph's run in its `metadata`.
+waits for an operator, or how it ended without an answer. Each message has the graph's run in its `metadata`.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ Event: TypeAlias = dict[str, Json]
 
 _STANDINGS: dict[Standing, str] = {
     "waiting": "A person has to look at this first. You can close this page and come back later.",
+    "silent": "Done.",
     "stopped": "Stopped.",
     "failed": "Something went wrong. Try again, or tell whoever gave you this link. The reference is {run}.",
     "over_limit": "This has used up its allowance. Try again later, or tell whoever gave you this link.",

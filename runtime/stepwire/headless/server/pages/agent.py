@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -34,6 +35,8 @@ MOST_UPLOAD_BYTES = 25_000_000
 """In one message or form, unless the server's own limit is lower."""
 MOST_CHARACTERS = 200_000
 """In all of its texts."""
+MOST_RESPONSES = 2000
+"""That one link may have open, beyond which no further page connects."""
 _NOT_ASKING = "That question is no longer open."
 
 
@@ -50,9 +53,13 @@ class Agent:
     def __init__(self, host: Host, links: Links, most_upload_bytes: int) -> None:
         self.threads, self.most_upload_bytes = Threads(host), min(most_upload_bytes, MOST_UPLOAD_BYTES)
         self._host, self._links, self._allowances = host, links, Allowances(links)
+        self._responses: Counter[str] = Counter()
+        """By link, how many are open."""
         host.carrier.watchers.append(self._allowances.watch)
 
     async def run(self, request: Request, caller: Caller) -> Response:
+        if caller.visitor:  # Before the body is read, so that requests which are refused count too.
+            self._allowances.admit(caller.visitor)
         with shown_to_the_caller():
             body = await read_body(request, RunAgentInput, self.most_upload_bytes * 4 // 3 + 2_000_000)
         conversation = caller.conversation(body.thread)
@@ -73,6 +80,8 @@ class Agent:
 
     def connect(self, caller: Caller, thread: str) -> Response:
         """The whole conversation, and then whatever its last run goes on to say."""
+        if caller.visitor and self._responses[caller.visitor.link.id] >= MOST_RESPONSES:
+            raise OverLimit("This link is busy. Try again shortly.", 5)
         conversation = caller.conversation(thread)
         latest = self.threads.runs(caller.graph, conversation, 1)
         return self._told(caller, conversation, Telling(thread), latest[0] if latest else None)
@@ -82,7 +91,7 @@ class Agent:
         async with self._host.lock(f"thread {conversation}"):
             latest = self.threads.runs(caller.graph, conversation, 1)
         if latest:
-            await self._host.cancel(latest[0])
+            await self.threads.stop(latest[0])
 
     async def _receive(
         self, caller: Caller, conversation: str, body: RunAgentInput, is_answer: bool
@@ -94,7 +103,7 @@ class Agent:
             text, files = body.last_message() if offer.message else ("", [])
             if offer.message and not is_answer:
                 check_message(program, text, files)
-        self._admit(caller, [text, *files, *inputs.values()])
+        self._check_size(caller, [text, *files, *inputs.values()])
         for name in offer.histories:
             inputs[name] = await self.threads.history(caller.graph, conversation)
         order = Order(caller.graph, inputs, conversation)
@@ -110,7 +119,7 @@ class Agent:
         if any(one.status == "cancelled" for one in resumptions):
             await self._host.cancel(turn.run)
             return turn.run
-        self._admit(caller, [one.payload for one in resumptions])
+        self._check_size(caller, [one.payload for one in resumptions])
         answers = {}
         for one in resumptions:
             question = turn.questions[one.interrupt]
@@ -126,45 +135,50 @@ class Agent:
             raise HttpError(409, _NOT_ASKING) from None
         return turn.run
 
-    def _admit(self, caller: Caller, given: list[Json]) -> None:
+    def _check_size(self, caller: Caller, given: list[Json]) -> None:
         parts = [part for one in given for part in (one if isinstance(one, list) else [one])]
         uploaded = sum(part.size for part in parts if isinstance(part, File))
         if uploaded > self.most_upload_bytes:
             raise HttpError(413, f"The files are too large. The most is {size_text(self.most_upload_bytes)} in all.")
         if sum(len(as_text(part)) for part in parts if not isinstance(part, File)) > MOST_CHARACTERS:
             raise HttpError(413, f"The text is too long. The most is {MOST_CHARACTERS:,} characters.")
-        try:
-            if caller.visitor:
-                self._allowances.admit(caller.visitor, uploaded)
-        except OverLimit as refusal:
-            raise HttpError(429, str(refusal), {"Retry-After": str(refusal.seconds)}) from None
+        if caller.visitor and uploaded:
+            self._allowances.admit_upload(caller.visitor.link, uploaded)
 
     def _told(
         self, caller: Caller, conversation: str, telling: Telling, run: str | None, preface: str = ""
     ) -> Response:
-        async def snapshot() -> Iterable[Event]:
-            return telling.snapshot(await self.threads.turns(self.threads.runs(caller.graph, conversation)))
+        link = caller.visitor.link if caller.visitor else None
 
-        async def events() -> AsyncIterator[Iterable[Event]]:
-            yield [telling.started()]
-            if telling.needs_snapshot:
-                yield await snapshot()
-            turn = None
-            if run:
-                yield telling.lines(run, [Line(new_run_id(), "assistant", preface)])
-                async for news in self.threads.follow(run):
-                    turn = news if isinstance(news, Turn) else turn
-                    yield telling.turn(news) if isinstance(news, Turn) else telling.lines(run, news)
-                    if telling.needs_snapshot:
-                        yield await snapshot()
-                        yield telling.lines(
-                            run, news if isinstance(news, list) else []
-                        )  # Open lines are in no snapshot.
-                await self._host.chats.seen(run)
-            yield telling.ended(turn)
+        async def counted() -> AsyncIterator[Iterable[Event]]:
+            self._responses[link.id if link else ""] += 1
+            try:
+                async for batch in self._events(caller.graph, conversation, telling, run, preface):
+                    yield batch
+            finally:
+                self._responses[link.id if link else ""] -= 1
 
-        visitor = caller.visitor
-        return told(events(), telling.broken_off, lambda: bool(visitor and self._links.is_revoked(visitor.link)))
+        return told(counted(), telling.broken_off, lambda: bool(link and self._links.is_revoked(link)))
+
+    async def _events(
+        self, graph: ServedGraph, conversation: str, telling: Telling, run: str | None, preface: str
+    ) -> AsyncIterator[Iterable[Event]]:
+        yield [telling.started()]
+        if telling.needs_snapshot:
+            yield telling.snapshot(await self.threads.turns(graph, conversation))
+        turn = None
+        if run:
+            yield telling.lines(run, [Line(new_run_id(), "assistant", preface)])
+            async for news in self.threads.follow(run):
+                if isinstance(news, Turn):
+                    yield telling.turn(turn := news)
+                else:
+                    yield telling.lines(run, news)
+                if telling.needs_snapshot:
+                    yield telling.snapshot(await self.threads.turns(graph, conversation))
+                    yield telling.lines(run, [] if isinstance(news, Turn) else news)  # A snapshot has no open line.
+            await self._host.chats.seen(run)
+        yield telling.ended(turn)
 
 
 @contextmanager

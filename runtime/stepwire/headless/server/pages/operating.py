@@ -14,6 +14,7 @@ from stepwire.headless.server.web import json_response, read_body
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.refusals import NotFound
 from stepwire.runs.visitors.links import Link, LinkLimits, Links, link_of
+from stepwire.runs.visitors.threads import Threads
 from stepwire.values import Json, brief
 
 
@@ -23,7 +24,7 @@ class NewLink(Settings):
     limits: LinkLimits = Field(default_factory=LinkLimits)
 
 
-def add_routes(app: FastAPI, host: Host, links: Links) -> None:
+def add_routes(app: FastAPI, host: Host, links: Links, threads: Threads) -> None:
     def own_link(link_id: str) -> Link:
         link = links.find(link_id)
         if link is None or link.key is None or link.graph not in host.graphs.by_mark:
@@ -64,7 +65,7 @@ def add_routes(app: FastAPI, host: Host, links: Links) -> None:
         """Revoke a link and its passes, and stop its runs that are running. Those that wait are left to you."""
         links.revoke(own_link(link))
         running = [run for run, live in host.carrier.live.items() if link_of(live.run.spec.conversation) == link]
-        await asyncio.gather(*(host.cancel(run) for run in running))
+        await asyncio.gather(*(threads.stop(run) for run in running))
         return json_response({"stopped": len(running)})
 
     @app.get("/links/form", include_in_schema=False)

@@ -16,7 +16,8 @@ _POLICY = (
 
 
 def add_routes(app: FastAPI, origins: list[str]) -> None:
-    texts = {path.name: path.read_text(encoding="utf-8") for path in Path(__file__).with_name("static").iterdir()}
+    paths = (path for path in Path(__file__).with_name("static").iterdir() if path.suffix in (".html", *_MEDIA_TYPES))
+    texts = {path.name: path.read_text(encoding="utf-8") for path in paths}
     texts["colors.css"] = css_variables()
     tags = {name: f'"{digest(text)[:16]}"' for name, text in texts.items()}
 

@@ -17,15 +17,14 @@ from stepwire.headless.server.pages.streams import FAULT
 from stepwire.headless.server.web import json_response
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.refusals import AtCapacity, ShuttingDown
+from stepwire.runs.visitors.allowance import OverLimit
 from stepwire.runs.visitors.inputs import offer_of
-from stepwire.runs.visitors.links import Links
 from stepwire.values.files import FileValue
 
 _log = logging.getLogger("stepwire")
 
 
-def add_routes(app: FastAPI, host: Host, links: Links) -> None:
-    agent = Agent(host, links, app.state.most_upload_bytes)
+def add_routes(app: FastAPI, host: Host, agent: Agent) -> None:
     # Formatting and drawing take threads, of which one link's visitors must not get all.
     turns_at_work: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(2))
 
@@ -121,6 +120,8 @@ def for_a_visitor(error: StepwireError) -> HttpError:
     """Only an error that was written for visitors reaches one. The others may name nodes, paths or secrets."""
     if isinstance(error, HttpError):
         return error
+    if isinstance(error, OverLimit):
+        return HttpError(429, str(error), {"Retry-After": str(error.seconds)})
     if isinstance(error, AtCapacity | ShuttingDown):
         return HttpError(status_of(error), "The server is busy. Try again shortly.")
     _log.warning("A visitor's request failed. %s", error)

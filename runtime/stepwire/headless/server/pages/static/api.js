@@ -23,11 +23,16 @@ export class Api {
     try {
       response = await fetch(new URL(path, this.base), { method, headers, body: JSON.stringify(body), signal });
     } catch (error) {
-      throw signal?.aborted ? error : new Refusal(0, "The server cannot be reached. Check your connection, and try again.");
+      throw signal?.aborted
+        ? error
+        : new Refusal(0, "The server cannot be reached. Check your connection, and try again.");
     }
     if (response.ok) return response;
     const refused = await response.json().catch(() => null);
-    throw new Refusal(response.status, refused?.error?.message ?? `The server answered with status ${response.status}.`);
+    throw new Refusal(
+      response.status,
+      refused?.error?.message ?? `The server answered with status ${response.status}.`,
+    );
   }
 
   async json(method, path, body) {
@@ -50,7 +55,7 @@ export function isObject(value) {
 export async function* eventsOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
+  for (let piece; !(piece = await reader.read()).done;) {
     const lines = piece.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();

@@ -13,10 +13,26 @@ export function chatPage(visit) {
   const { about, saved } = visit;
   const thread = visit.openThread(saved.current);
   const fields = about.inputs.required.length > 0 && buildForm(about.inputs, saved.inputs);
-  const details = fields && element("details", { className: "card", open: true }, element("summary", {}, "About this conversation"), fields.element);
-  const welcome = box("welcome", visit.logo(), element("h2", {}, about.title), element("p", { className: "muted" }, about.description || "Write a message to begin."));
+  const details =
+    fields &&
+    element(
+      "details",
+      { className: "card", open: true },
+      element("summary", {}, "About this conversation"),
+      fields.element,
+    );
+  const welcome = box(
+    "welcome",
+    visit.logo(),
+    element("h2", {}, about.title),
+    element("p", { className: "muted" }, about.description || "Write a message to begin."),
+  );
   const column = box("column", welcome, details, new Transcript(thread, true).element);
-  const scroller = element("div", { className: "scroller", tabIndex: 0, role: "region", "aria-label": "Conversation" }, column);
+  const scroller = element(
+    "div",
+    { className: "scroller", tabIndex: 0, role: "region", "aria-label": "Conversation" },
+    column,
+  );
   const keepInView = followEnd(scroller, column);
 
   const composer = new Composer(about.files, thread, async (text, files) => {
@@ -62,7 +78,13 @@ function chooseEarlier({ saved, goTo }) {
     dialog.close();
     goTo(id);
   };
-  const dialog = openDialog("Your conversations", box("threads", saved.threads.map((id) => button(saved.titles[id], () => choose(id), "bare"))));
+  const dialog = openDialog(
+    "Your conversations",
+    box(
+      "threads",
+      saved.threads.map((id) => button(saved.titles[id], () => choose(id), "bare")),
+    ),
+  );
   dialog.classList.add("narrow");
 }
 
@@ -93,7 +115,11 @@ class Composer {
     this.submit = element("button", { className: "icon primary", title: "Send", "aria-label": "Send" }, icon("send"));
     this.stop = button([icon("stop"), "Stop"], () => this.#stop());
     const attach = takesFiles && iconButton("attach", "Attach a file", () => this.files.input.click());
-    const frame = box("frame", this.files.list, box("line", attach, this.files.input, this.input, this.stop, this.submit));
+    const frame = box(
+      "frame",
+      this.files.list,
+      box("line", attach, this.files.input, this.input, this.stop, this.submit),
+    );
     this.element = element("form", { className: "composer" }, this.problem, frame);
     this.element.onsubmit = (event) => {
       event.preventDefault();
@@ -127,7 +153,8 @@ class Composer {
   #send() {
     const [text, files] = [this.input.value.trim(), this.files.files];
     if (!text && !files.length) return;
-    if (this.thread.state === "busy") return void fill(this.problem, "Wait for the answer, or stop it, and then send this.");
+    if (this.thread.state === "busy")
+      return void fill(this.problem, "Wait for the answer, or stop it, and then send this.");
     attempt(this.element, this.problem, async () => {
       this.input.value = "";
       this.files.set([]);

@@ -26,7 +26,11 @@ export function button(label, onclick, className = "") {
 }
 
 export function iconButton(name, label, onclick) {
-  return element("button", { type: "button", className: "icon", title: label, "aria-label": label, onclick }, icon(name));
+  return element(
+    "button",
+    { type: "button", className: "icon", title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 }
 
 const ICONS = {

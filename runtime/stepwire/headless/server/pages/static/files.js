@@ -5,11 +5,17 @@ import { alertBox, attempt, box, button, element, fill, icon, iconButton, openDi
 
 /** One that the server keeps, or one that was just chosen. */
 export function isFile(value) {
-  return value instanceof File || (isObject(value) && Object.keys(value).sort().join() === "media_type,name,sha256,size");
+  return (
+    value instanceof File || (isObject(value) && Object.keys(value).sort().join() === "media_type,name,sha256,size")
+  );
 }
 
 function sizeText(size) {
-  const [unit, bytes] = [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]].find(([, bytes]) => size >= 0.9995 * bytes) ?? ["bytes", 1];
+  const [unit, bytes] = [
+    ["GB", 1e9],
+    ["MB", 1e6],
+    ["kB", 1e3],
+  ].find(([, bytes]) => size >= 0.9995 * bytes) ?? ["bytes", 1];
   return `${Number((size / bytes).toPrecision(3))} ${unit}`;
 }
 
@@ -32,7 +38,16 @@ export class ChosenFiles {
   set(files) {
     this.files = files;
     const remove = (file) => this.set(this.files.filter((other) => other !== file));
-    fill(this.list, files.map((file) => box("chip", nameOf(file), iconButton("close", `Remove ${file.name}`, () => remove(file)))));
+    fill(
+      this.list,
+      files.map((file) =>
+        box(
+          "chip",
+          nameOf(file),
+          iconButton("close", `Remove ${file.name}`, () => remove(file)),
+        ),
+      ),
+    );
     this.onchange();
   }
 
@@ -64,7 +79,9 @@ export async function withUploads(value, mostBytes) {
     if (part instanceof File) return uploadOf(part);
     if (Array.isArray(part)) return Promise.all(part.map(sendable));
     if (!isObject(part)) return part;
-    return Object.fromEntries(await Promise.all(Object.entries(part).map(async ([name, one]) => [name, await sendable(one)])));
+    return Object.fromEntries(
+      await Promise.all(Object.entries(part).map(async ([name, one]) => [name, await sendable(one)])),
+    );
   }
   return sendable(value);
 }
@@ -125,8 +142,15 @@ function readable(path) {
 
 /** A document, a page at a time. `load(page)` gives its `picture` or its `text`, and the number of `pages`. */
 function viewer(load) {
-  const [sheet, problem, place] = [box("sheet", element("p", { className: "muted" }, "Opening…")), alertBox(), element("span")];
-  const [back, forward] = [iconButton("back", "Previous page", () => turn(-1)), iconButton("forward", "Next page", () => turn(1))];
+  const [sheet, problem, place] = [
+    box("sheet", element("p", { className: "muted" }, "Opening…")),
+    alertBox(),
+    element("span"),
+  ];
+  const [back, forward] = [
+    iconButton("back", "Previous page", () => turn(-1)),
+    iconButton("forward", "Next page", () => turn(1)),
+  ];
   const pager = element("div", { className: "pager", hidden: true }, back, place, forward);
   const made = box("viewer", pager, problem, sheet);
   let [page, pages] = [0, 1];
@@ -134,7 +158,10 @@ function viewer(load) {
   async function turn(by) {
     if (page + by < 1 || page + by > pages) return;
     await attempt(made, problem, async () => {
-      const preview = await load(page + by).finally(() => page || fill(sheet));
+      const preview = await load(page + by).catch((error) => {
+        if (!page) fill(sheet, error.status === 0 && button("Try again", () => turn(1)));
+        throw error;
+      });
       [page, pages] = [page + by, preview.pages];
       const picture = preview.picture && element("img", { src: preview.picture, alt: preview.text || `Page ${page}` });
       fill(sheet, picture || element("pre", { dir: "auto" }, preview.text));

@@ -1,7 +1,8 @@
 // The one form builder: for a graph's inputs, a question's answer, an approval's arguments and a link's limits.
 //
 // A *field* has an `element`, and `read()`, which gives its value, or `undefined` if it is left empty. For a value that
-// does not fit, `read()` says why beside the field and throws. The server checks everything again.
+// does not fit, `read()` says why beside the field and throws, and `read(true)` leaves it out of its object.
+// The server checks everything again.
 
 import { isObject, parseJson } from "./api.js";
 import { alertBox, box, button, element, icon, iconButton, labelOf, randomId } from "./dom.js";
@@ -27,7 +28,8 @@ function buildField(given, value, place) {
     if (schema.format === "binary" || items?.format === "binary") return fileControl(type === "array");
     if (schema.enum) return choiceControl(schema.enum, initial, place.required);
     if (items?.enum) return checklistControl(items.enum, Array.isArray(initial) ? initial : []);
-    if (type === "boolean" && (schema.nullable || (isAbsent && !place.required))) return choiceControl([true, false], initial);
+    if (type === "boolean" && (schema.nullable || (isAbsent && !place.required)))
+      return choiceControl([true, false], initial);
     if (type === "boolean") return checkboxControl(initial);
     if (type === "number" || type === "integer") return numberControl(schema, initial);
     if (type === "string") return textControl(schema, initial);
@@ -50,7 +52,10 @@ function resolved(given, root) {
     const only = others.find((form) => form.format === "binary") ?? (others.length === 1 ? others[0] : { type: "any" });
     schema = { ...schema, type: undefined, ...only, nullable: others.length < forms.length };
   }
-  const referred = schema.$ref?.split("/").slice(1).reduce((part, name) => part?.[name], root);
+  const referred = schema.$ref
+    ?.split("/")
+    .slice(1)
+    .reduce((part, name) => part?.[name], root);
   return referred ? { ...referred, ...schema, type: referred.type } : schema;
 }
 
@@ -64,12 +69,29 @@ function labelled(control, schema, initial, { label, required, depth }) {
   const [id, problem, input] = [randomId(), alertBox(), control.input];
   const hint = schema.description && element("p", { className: "hint", id: `${id}-hint` }, schema.description);
   const isWhole = depth === 0 && control.isObject;
-  const title = [schema.title && !isWhole ? schema.title : label, !required && initial == null && element("small", {}, " optional")];
+  const title = [
+    schema.title && !isWhole ? schema.title : label,
+    !required && initial == null && element("small", {}, " optional"),
+  ];
   const made = input
-    ? box(input.type === "checkbox" ? "field checkbox" : "field", element("label", { htmlFor: id }, title), hint, control.element ?? input, problem)
-    : element("fieldset", { className: isWhole ? "whole" : "field" }, !isWhole && element("legend", {}, title), hint, control.element, problem);
+    ? box(
+        input.type === "checkbox" ? "field checkbox" : "field",
+        element("label", { htmlFor: id }, title),
+        hint,
+        control.element ?? input,
+        problem,
+      )
+    : element(
+        "fieldset",
+        { className: isWhole ? "whole" : "field" },
+        !isWhole && element("legend", {}, title),
+        hint,
+        control.element,
+        problem,
+      );
   problem.id = `${id}-problem`;
-  if (input) Object.assign(input, { id, ariaRequired: required }).setAttribute("aria-describedby", `${id}-hint ${problem.id}`);
+  if (input)
+    Object.assign(input, { id, ariaRequired: required }).setAttribute("aria-describedby", `${id}-hint ${problem.id}`);
 
   const report = (message) => {
     problem.textContent = message;
@@ -77,13 +99,13 @@ function labelled(control, schema, initial, { label, required, depth }) {
   };
   made.addEventListener("input", () => report(""));
 
-  function read() {
+  function read(leniently = false) {
     report("");
     try {
-      const value = control.read();
+      const value = control.read(leniently);
       if (value !== undefined) return value;
       if (schema.nullable && (required || initial !== undefined)) return null;
-      if (initial === null && !required) return null;
+      if (initial === null && !schema.type) return null;
       if (required) throw new Error(control.ifMissing ?? "Fill this in.");
       return undefined;
     } catch (error) {
@@ -92,7 +114,11 @@ function labelled(control, schema, initial, { label, required, depth }) {
     }
   }
 
-  return { element: made, read: depth ? read : () => focusingOnProblem(read), isEmpty: control.isEmpty ?? (() => isEmpty(control)) };
+  return {
+    element: made,
+    read: depth ? read : (leniently) => focusingOnProblem(() => read(leniently)),
+    isEmpty: control.isEmpty ?? (() => isEmpty(control)),
+  };
 }
 
 function isEmpty(control) {
@@ -108,17 +134,17 @@ function focusingOnProblem(read) {
   }
 }
 
-/** Reads every field, so that all problems show at once, and then throws the first. */
-function readAll(fields) {
+/** Reads every field, so that all problems show at once, and then throws the first, or leniently leaves them out. */
+function readAll(fields, leniently = false) {
   const problems = [];
   const values = fields.map((field) => {
     try {
       return field.read();
     } catch (error) {
-      return problems.push(error);
+      problems.push(error);
     }
   });
-  if (problems.length) throw problems[0];
+  if (problems.length && !leniently) throw problems[0];
   return values;
 }
 
@@ -126,7 +152,9 @@ function textControl(schema, initial) {
   const text = textOf(initial);
   // A date field would drop, unseen, a value that is no date.
   const type = schema.format === "date" && !/^(\d{4}-\d\d-\d\d)?$/.test(text) ? undefined : INPUT_TYPES[schema.format];
-  const input = type ? element("input", { type, value: text }) : element("textarea", { rows: 1, dir: "auto", value: text });
+  const input = type
+    ? element("input", { type, value: text })
+    : element("textarea", { rows: 1, dir: "auto", value: text });
   const shown = input.value; // The browser changes line endings, which is no change by the person.
   return {
     input,
@@ -148,7 +176,10 @@ function numberControl(schema, initial) {
     read() {
       const text = input.value.trim();
       if (!text) return undefined;
-      if (!(isWhole ? /^[-+]?\d+$/ : /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i).test(text) || !Number.isFinite(Number(text))) {
+      if (
+        !(isWhole ? /^[-+]?\d+$/ : /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i).test(text) ||
+        !Number.isFinite(Number(text))
+      ) {
         throw new Error(isWhole ? "Write a whole number, like 1234." : "Write a number, like 1234.5.");
       }
       if (Number(text) < schema.minimum) throw new Error(`The least is ${schema.minimum}.`);
@@ -166,8 +197,12 @@ function checkboxControl(initial) {
 function choiceControl(all, initial, required) {
   const choices = all.filter((choice) => choice !== null);
   const chosen = choices.findIndex((choice) => JSON.stringify(choice) === JSON.stringify(initial));
-  const options = choices.map((choice, place) => element("option", { value: place, selected: place === chosen }, textOf(choice)));
-  const none = (chosen < 0 || choices.length < all.length || required === undefined) && element("option", { value: "" }, required ? "Choose…" : "None");
+  const options = choices.map((choice, place) =>
+    element("option", { value: place, selected: place === chosen }, textOf(choice)),
+  );
+  const none =
+    (chosen < 0 || choices.length < all.length || required === undefined) &&
+    element("option", { value: "" }, required ? "Choose…" : "None");
   const input = element("select", {}, none, options);
   input.value = chosen < 0 ? "" : chosen;
   return { input, ifMissing: "Choose one.", read: () => (input.value ? choices[input.value] : undefined) };
@@ -216,19 +251,27 @@ function jsonControl(type, initial) {
 function objectControl(schema, initial, place) {
   const properties = new Map(Object.entries(schema.properties ?? {}));
   const given = new Map(Object.entries(initial));
-  const names = [...new Set([...properties.keys(), ...given.keys()])];
+  const names = [...new Set([...properties.keys(), ...(schema.additionalProperties === false ? [] : given.keys())])];
   const fields = names.map((name) => {
     const required = schema.required?.includes(name) ?? false;
-    return buildField(properties.get(name), given.get(name), { ...place, label: labelOf(name), required, depth: place.depth + 1 });
+    return buildField(properties.get(name), given.get(name), {
+      ...place,
+      label: labelOf(name),
+      required,
+      depth: place.depth + 1,
+    });
   });
   const isEmpty = () => fields.every((field) => field.isEmpty());
   return {
-    element: box("fields", fields.map((field) => field.element)),
+    element: box(
+      "fields",
+      fields.map((field) => field.element),
+    ),
     isObject: true,
     isEmpty,
-    read() {
+    read(leniently) {
       if ((!place.required || schema.nullable) && !given.size && isEmpty()) return undefined;
-      const entries = readAll(fields).map((value, number) => [names[number], value]);
+      const entries = readAll(fields, leniently).map((value, number) => [names[number], value]);
       return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
     },
   };
@@ -237,13 +280,17 @@ function objectControl(schema, initial, place) {
 function listControl(given, initial, place) {
   const items = Object.keys(given).length || initial?.length ? given : { type: "string" };
   const [rows, fields] = [box("rows"), new Set()];
-  const addButton = button([icon("add"), "Add"], () => add().querySelector("input, textarea, select, button").focus(), "quiet");
+  const addButton = button(
+    [icon("add"), "Add"],
+    () => add().querySelector("input, textarea, select, button").focus(),
+    "quiet",
+  );
   addButton.ariaLabel = `Add to ${place.label}`;
   let made = 0;
 
   function add(value) {
     const label = `${place.label} ${++made}`;
-    const field = buildField(items, value, { ...place, label, required: value !== null, depth: place.depth + 1 });
+    const field = buildField(items, value, { ...place, label, required: true, depth: place.depth + 1 });
     const remove = () => {
       fields.delete(field);
       row.remove();

@@ -14,7 +14,14 @@ export function jobPage(visit) {
   const threads = [];
   const run = element("button", { className: "primary" }, "Run");
   const description = about.description && element("p", { className: "muted" }, about.description);
-  const form = element("form", { className: "card", noValidate: true }, description, fields.element, problem, box("actions", run));
+  const form = element(
+    "form",
+    { className: "card", noValidate: true },
+    description,
+    fields.element,
+    problem,
+    box("actions", run),
+  );
 
   function addResult(thread) {
     for (const older of threads) Object.assign(older, { mayHoldOn: false }).spareConnection();
@@ -42,7 +49,10 @@ export function jobPage(visit) {
       const kept = saved.threads;
       visit.save({ threads: [thread.id, ...kept].slice(0, MOST_RESULTS) });
       try {
-        await thread.send({ forwardedProps: { inputs } }, { metadata: Object.keys(values).length ? { values } : undefined });
+        await thread.send(
+          { forwardedProps: { inputs } },
+          { metadata: Object.keys(values).length ? { values } : undefined },
+        );
       } catch (error) {
         if (error.status) forget(); // Otherwise it may have arrived, and is shown when the server is back.
         throw error;
@@ -66,7 +76,13 @@ function resultCard(thread, forget) {
   thread.addEventListener("change", () => {
     const isOpen = thread.state === "busy" || thread.interrupts.length > 0;
     [card.hidden, stop.hidden, remove.hidden] = [!thread.messages.size && !thread.isOffline, !isOpen, isOpen];
-    heading.textContent = thread.interrupts.length ? "A question for you" : thread.isWaiting ? "Waiting" : isOpen ? "Working" : "Result";
+    heading.textContent = thread.interrupts.length
+      ? "A question for you"
+      : thread.isWaiting
+        ? "Waiting"
+        : isOpen
+          ? "Working"
+          : "Result";
   });
   return card;
 }

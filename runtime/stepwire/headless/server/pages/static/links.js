@@ -17,13 +17,27 @@ export function linksView(api, graphs) {
     if (shown === (shown = JSON.stringify(links))) return;
     for (const [graph, list] of lists) {
       const rows = links.filter((link) => link.graph === graph).map(rowOf);
-      fill(list, rows.length ? rows : element("li", { className: "muted" }, "No one can open this graph's page yet. Make a link, and send it to them."));
+      fill(
+        list,
+        rows.length
+          ? rows
+          : element(
+              "li",
+              { className: "muted" },
+              "No one can open this graph's page yet. Make a link, and send it to them.",
+            ),
+      );
     }
   }
 
   function sectionOf(graph) {
     const make = button([icon("add"), "Make a link"], () => makeLink(graph), "primary");
-    return element("section", { className: "card", "aria-label": graph.title }, element("header", {}, element("h2", {}, graph.title), make), lists.get(graph.name));
+    return element(
+      "section",
+      { className: "card", "aria-label": graph.title },
+      element("header", {}, element("h2", {}, graph.title), make),
+      lists.get(graph.name),
+    );
   }
 
   function rowOf(link) {
@@ -51,11 +65,24 @@ export function linksView(api, graphs) {
     dialog.classList.add("narrow");
     await attempt(form, problem, async () => {
       const { content, submit } = await prepare();
-      fill(form, content, problem, box("actions", element("button", { className: "primary" }, label), button("Cancel", () => dialog.close())));
+      fill(
+        form,
+        content,
+        problem,
+        box(
+          "actions",
+          element("button", { className: "primary" }, label),
+          button("Cancel", () => dialog.close()),
+        ),
+      );
       form.querySelector("input, textarea")?.focus();
       form.onsubmit = (event) => {
         event.preventDefault();
-        attempt(form, problem, () => submit().then(refresh).then(() => dialog.close()));
+        attempt(form, problem, () =>
+          submit()
+            .then(refresh)
+            .then(() => dialog.close()),
+        );
       };
     });
   }
@@ -80,8 +107,15 @@ export function linksView(api, graphs) {
   }
 
   function revoke(link) {
-    const content = element("p", {}, "Everyone who has it loses the page and their conversations at once. This cannot be undone.");
-    ask(`Revoke the link for ${link.name}?`, "Revoke the link", () => ({ content, submit: () => api.json("DELETE", `links/${link.id}`) }));
+    const content = element(
+      "p",
+      {},
+      "Everyone who has it loses the page and their conversations at once. This cannot be undone.",
+    );
+    ask(`Revoke the link for ${link.name}?`, "Revoke the link", () => ({
+      content,
+      submit: () => api.json("DELETE", `links/${link.id}`),
+    }));
   }
 
   return view;

@@ -5,7 +5,9 @@ import { box, button, copyButton, element, fill } from "./dom.js";
 
 const PAUSE_MS = 120;
 const MOST_CHARACTERS = 400_000; // In one request. The server takes a little more.
-const TAGS = new Set("p br hr em strong s code pre blockquote ul ol li table thead tbody tr th td h3 h4 h5 h6".split(" "));
+const TAGS = new Set(
+  "p br hr em strong s code pre blockquote ul ol li table thead tbody tr th td h3 h4 h5 h6".split(" "),
+);
 
 const unread = new Set();
 let isReading = false;
@@ -56,8 +58,17 @@ export class Markdown {
       return element("a", link, children);
     }
     if (tag === "cite") return button(children, () => this.openSource(attributes.target), "citation");
-    const made = element(TAGS.has(tag) ? tag : "span", { className: attributes.class, start: attributes.start }, children);
-    if (tag === "pre") return box("code", made, copyButton("Copy the code", () => made.textContent));
+    const made = element(
+      TAGS.has(tag) ? tag : "span",
+      { className: attributes.class, start: attributes.start },
+      children,
+    );
+    if (tag === "pre")
+      return box(
+        "code",
+        made,
+        copyButton("Copy the code", () => made.textContent),
+      );
     return tag === "table" ? box("wide", made) : made;
   }
 }

@@ -17,10 +17,20 @@ function askForToken(reason = "") {
   clearTimeout(timer);
   sessionStorage.removeItem(TOKEN);
   const input = element("input", { id: "token", type: "password", required: true, autocomplete: "current-password" });
-  const hint = element("p", { className: "hint" }, "The value of STEPWIRE_TOKEN, or the token that the server printed when it started.");
+  const hint = element(
+    "p",
+    { className: "hint" },
+    "The value of STEPWIRE_TOKEN, or the token that the server printed when it started.",
+  );
   const problem = fill(alertBox(), reason);
   const field = box("field", element("label", { htmlFor: "token" }, "Token"), hint, input);
-  const form = element("form", { className: "card" }, field, problem, element("button", { className: "primary" }, "Sign in"));
+  const form = element(
+    "form",
+    { className: "card" },
+    field,
+    problem,
+    element("button", { className: "primary" }, "Sign in"),
+  );
   form.onsubmit = (event) => {
     event.preventDefault();
     attempt(form, problem, () => signIn(input.value.trim()));
@@ -33,7 +43,9 @@ async function signIn(token) {
   const api = new Api(".", token);
   const wrong = new Error("That is not this server's token.");
   if (!/^[ -~]+$/.test(token)) throw wrong;
-  const { graphs } = await api.json("GET", "graphs").catch((error) => Promise.reject(error.status === 401 ? wrong : error));
+  const { graphs } = await api
+    .json("GET", "graphs")
+    .catch((error) => Promise.reject(error.status === 401 ? wrong : error));
   sessionStorage.setItem(TOKEN, token);
   show(api, graphs);
 }
@@ -71,7 +83,11 @@ function show(api, graphs) {
 
   waiting.onNeedsLink = () => choose("Links");
   const signOut = button("Sign out", () => askForToken(), "quiet");
-  fill(page, element("header", { className: "bar" }, logo(), element("h1", {}, "Operator"), element("nav", {}, tabs), signOut), main);
+  fill(
+    page,
+    element("header", { className: "bar" }, logo(), element("h1", {}, "Operator"), element("nav", {}, tabs), signOut),
+    main,
+  );
   choose(history.state ?? "Waiting");
 }
 

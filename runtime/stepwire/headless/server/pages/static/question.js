@@ -10,7 +10,11 @@ import { showValue } from "./values.js";
 export function questionForm(question, files, send, ...context) {
   const { fields, choices, answer } = question.call ? approval(question, files) : review(question);
   const problem = alertBox();
-  const buttons = choices.map(({ label, value, className }) => element("button", { value, className }, label));
+  // The second click of a double click could land on the next question.
+  const onclick = (event) => {
+    if (event.detail > 1) event.preventDefault();
+  };
+  const buttons = choices.map(({ label, value, className }) => element("button", { value, className, onclick }, label));
   const deadline = question.deadline && element("small", {}, `Answer by ${timeText(question.deadline)}`);
   const form = element("form", { noValidate: true }, fields, problem, box("actions", buttons, deadline));
   form.onsubmit = (event) => {
@@ -22,26 +26,38 @@ export function questionForm(question, files, send, ...context) {
     if (event.key === "Enter" && event.target.matches("input") && choices.length > 1) event.preventDefault();
   };
   const documents = [...(question.documents ?? []).map((one) => showDocument(one, files)), ...context];
-  return box(documents.length ? "question beside" : "question", documents.length > 0 && box("documents", documents), form);
+  return box(
+    documents.length ? "question beside" : "question",
+    documents.length > 0 && box("documents", documents),
+    form,
+  );
 }
 
-function review({ choices, schema, value }) {
+function review({ choices, schema, value, skip_form = [] }) {
   const form = (schema || !choices.length) && buildForm(schema ?? { type: "string" }, value);
   const labelled = choices.map((choice) => ({ label: labelOf(choice), value: choice }));
   return {
     fields: form?.element,
     choices: choices.length ? labelled : [{ label: "Send", className: "primary" }],
-    answer: (choice) => (!form ? choice : choices.length ? { ...form.read(), choice } : form.read()),
+    answer: (choice) =>
+      !form ? choice : choices.length ? { ...form.read(skip_form.includes(choice)), choice } : form.read(),
   };
 }
 
 function approval({ call, choices, prompt }, files) {
   // The prompt spells such characters out.
-  const hidden = /[\p{Cf}\p{Zl}\p{Zp}]/u.test(JSON.stringify(call.args)) && `These arguments have characters that do not show. ${prompt}`;
+  const hidden =
+    /[\p{Cf}\p{Zl}\p{Zp}]/u.test(JSON.stringify(call.args)) &&
+    `These arguments have characters that do not show. ${prompt}`;
   const warning = hidden && element("p", { className: "problem plain" }, hidden);
   const labels = { yes: "Approve", no: "Refuse", all: "Approve all" };
-  const labelled = choices.map((value) => ({ label: labels[value], value, className: value === "yes" ? "primary" : "" }));
-  if (!call.schema) return { fields: [warning, showValue(call.args, files)], choices: labelled, answer: (choice) => choice };
+  const labelled = choices.map((value) => ({
+    label: labels[value],
+    value,
+    className: value === "yes" ? "primary" : "",
+  }));
+  if (!call.schema)
+    return { fields: [warning, showValue(call.args, files)], choices: labelled, answer: (choice) => choice };
   const args = buildForm({ ...call.schema, description: "" }, call.args);
   const asShown = JSON.stringify(attemptToRead(args));
   const why = { type: "string", title: "Reason, if you refuse", description: "The model is told it." };

@@ -12,16 +12,26 @@ export function runsView(api, graphs) {
   async function refresh() {
     const { runs } = await api.json("GET", "runs?limit=100");
     if (shown === (shown = JSON.stringify(runs))) return;
-    const hint = element("p", { className: "muted" }, "Runs from links, triggers and programs appear here. Make a link under Links, and try it.");
+    const hint = element(
+      "p",
+      { className: "muted" },
+      "Runs from links, triggers and programs appear here. Make a link under Links, and try it.",
+    );
     const focused = document.activeElement.id;
     const headings = ["Run", "Status", "Graph", "Started", "Time", "Tokens", "Cost"];
-    fill(view.element, runs.length ? table(headings, runs.map(cellsOf)) : box("empty", element("h2", {}, "No runs yet"), hint));
+    fill(
+      view.element,
+      runs.length ? table(headings, runs.map(cellsOf)) : box("empty", element("h2", {}, "No runs yet"), hint),
+    );
     document.getElementById(focused)?.focus();
   }
 
   function cellsOf({ run, status, graph, started, ended, seconds, usage }) {
     return [
-      Object.assign(button(run, () => open(run), "citation"), { id: `run-${run}` }),
+      Object.assign(
+        button(run, () => open(run), "citation"),
+        { id: `run-${run}` },
+      ),
       statusOf(status),
       graphs.find(({ name }) => name === graph).title,
       timeText(started),
@@ -41,7 +51,12 @@ export function runsView(api, graphs) {
         fill(
           content,
           element("p", {}, statusOf(status)),
-          error && element("p", { className: "problem plain" }, `${error.node ?? "The run"} (${error.kind}): ${error.message}`),
+          error &&
+            element(
+              "p",
+              { className: "problem plain" },
+              `${error.node ?? "The run"} (${error.kind}): ${error.message}`,
+            ),
           waiting.map(({ prompt }) => element("p", { className: "plain" }, prompt)),
           showValue(outputs, new RunFiles(api, `runs/${run}`), true),
           ["running", "waiting"].includes(status) && act("Stop this run", "cancel"),

@@ -14,6 +14,7 @@ export class Thread extends EventTarget {
   /** A browser has only a few connections to a server, so not every thread may keep one while it waits for a person. */
   mayHoldOn = true;
   #connection = new AbortController();
+  #onlyReads = false;
   #retryMs = 0;
   #timer;
 
@@ -28,14 +29,9 @@ export class Thread extends EventTarget {
   }
 
   /** Only the messages so far, to look at. */
-  async read() {
-    const signal = this.#begin();
-    for await (const event of eventsOf(await this.api.request("GET", this.path, undefined, signal))) {
-      if (event.type !== "MESSAGES_SNAPSHOT") continue;
-      this.#take({ ...event, messages: event.messages.filter(({ activityType }) => activityType !== "standing") });
-      this.#change({ state: "idle" });
-      return this.close();
-    }
+  read() {
+    this.#onlyReads = true;
+    this.connect();
   }
 
   async connect() {
@@ -50,13 +46,15 @@ export class Thread extends EventTarget {
   /** Resolves once the server has taken the request, and otherwise throws. `shown` stands for it meanwhile. */
   async send(request, shown) {
     const [signal, id, before] = [this.#begin(), randomId(), this.interrupts];
+    const isBehind = this.state === "connecting" || this.isOffline;
     const input = { threadId: this.id, runId: randomId(), messages: [], ...request };
     this.messages.set(id, { id, role: "user", content: "", ...shown });
     this.#change({ state: "busy", interrupts: request.resume ? before : [] });
     try {
       const response = await this.api.request("POST", "agent", input, signal);
       this.#change({ interrupts: [] });
-      this.#follow(response, signal, true).catch((error) => this.#recover(error, signal));
+      if (isBehind) this.connect();
+      else this.#follow(response, signal, true).catch((error) => this.#recover(error, signal));
     } catch (error) {
       this.messages.delete(id);
       this.#change({ state: "idle", interrupts: before });
@@ -98,12 +96,19 @@ export class Thread extends EventTarget {
       if (event.type === "RUN_FINISHED" || event.type === "RUN_ERROR") return this.#end(event);
       // A snapshot that answers a request builds on the messages in that, which were not all of them.
       if (wasSent && event.type === "MESSAGES_SNAPSHOT") return this.connect();
+      if (this.#onlyReads && event.type === "MESSAGES_SNAPSHOT") return this.#showOnly(event.messages);
       this.#take(event);
       this.#retryMs = 0;
       this.#change({ isOffline: false });
       this.spareConnection();
     }
     throw new Error("The response broke off.");
+  }
+
+  #showOnly(messages) {
+    const said = messages.filter(({ activityType }) => activityType !== "standing");
+    this.close();
+    this.#change({ messages: new Map(said.map((message) => [message.id, message])), state: "idle", isOffline: false });
   }
 
   #take(event) {
@@ -119,7 +124,13 @@ export class Thread extends EventTarget {
       this.messages.get(id).isOpen = false;
     } else if (type === "ACTIVITY_SNAPSHOT") {
       this.messages.delete(id); // So that it comes last.
-      this.messages.set(id, { id, role: "activity", activityType: event.activityType, content: event.content, metadata });
+      this.messages.set(id, {
+        id,
+        role: "activity",
+        activityType: event.activityType,
+        content: event.content,
+        metadata,
+      });
     }
     if (type !== "RUN_STARTED" && type !== "MESSAGES_SNAPSHOT") Object.assign(this, { state: "busy", interrupts: [] });
   }

@@ -7,7 +7,7 @@ import { Markdown } from "./markdown.js";
 import { questionForm } from "./question.js";
 import { showValue, textOf } from "./values.js";
 
-const STANDING_ICONS = { waiting: "clock", stopped: "stop" };
+const STANDING_ICONS = { waiting: "clock", silent: "check", stopped: "stop" };
 
 export class Transcript {
   element = box("transcript");
@@ -39,7 +39,9 @@ export class Transcript {
     }
     this.#views = views;
     const isWriting = [...messages.values()].at(-1)?.isOpen;
-    const last = isOffline ? this.#offline : state === "busy" && messages.size > 0 && !isWaiting && !isWriting && this.#working;
+    const last = isOffline
+      ? this.#offline
+      : state === "busy" && messages.size > 0 && !isWaiting && !isWriting && this.#working;
     showInOrder(this.element, [...[...views.values()].map((view) => view.element), last].filter(Boolean));
   }
 
@@ -77,7 +79,12 @@ export class Transcript {
   #valuesOf(values, files, asMarkdown = false) {
     const all = Object.values(values).flat();
     const areFiles = this.isChat && all.every(isFile);
-    return areFiles ? box("chips", all.map((file) => files.chip(file))) : showValue(values, files, asMarkdown);
+    return areFiles
+      ? box(
+          "chips",
+          all.map((file) => files.chip(file)),
+        )
+      : showValue(values, files, asMarkdown);
   }
 
   #formOf(interrupt) {

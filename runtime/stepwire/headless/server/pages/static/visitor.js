@@ -41,11 +41,24 @@ function closeThreads() {
 function showNotice(title, text, action) {
   closeThreads();
   document.title = title;
-  fill(page, element("main", { className: "notice", role: "alert" }, logo(), element("h1", {}, title), element("p", {}, text), action));
+  fill(
+    page,
+    element(
+      "main",
+      { className: "notice", role: "alert" },
+      logo(),
+      element("h1", {}, title),
+      element("p", {}, text),
+      action,
+    ),
+  );
 }
 
 function showRefusal() {
-  showNotice("This link does not work", "It was revoked, or is not complete. Ask whoever gave it to you for a new one.");
+  showNotice(
+    "This link does not work",
+    "It was revoked, or is not complete. Ask whoever gave it to you for a new one.",
+  );
 }
 
 function show(api, about) {
@@ -72,7 +85,11 @@ function show(api, about) {
   };
   const { main, actions, focus } = (about.is_chat ? chatPage : jobPage)(visit);
   document.title = about.title;
-  fill(page, element("header", { className: "bar" }, box("column", logo(), element("h1", {}, about.title), actions)), main);
+  fill(
+    page,
+    element("header", { className: "bar" }, box("column", logo(), element("h1", {}, about.title), actions)),
+    main,
+  );
   if (hasKeyboard()) focus?.focus();
 }
 

@@ -12,7 +12,11 @@ const MOST_LISTED = 200;
 
 /** `showTotal(number)` is told how many wait. */
 export function waitingView(api, graphs, showTotal) {
-  const [list, detail, more] = [element("ul", { "aria-label": "Questions" }), element("section", { className: "detail" }), element("p", { className: "muted" })];
+  const [list, detail, more] = [
+    element("ul", { "aria-label": "Questions" }),
+    element("section", { className: "detail" }),
+    element("p", { className: "muted" }),
+  ];
   const makeLink = button("Make a link for visitors", () => view.onNeedsLink());
   const hint = element("p", { className: "muted" }, "Approvals and reviews appear here as soon as a run asks for one.");
   const empty = box("empty", icon("check"), element("h2", {}, "Nothing waits for you"), hint, makeLink);
@@ -25,10 +29,15 @@ export function waitingView(api, graphs, showTotal) {
   async function refresh() {
     const { questions, total } = await api.json("GET", `questions?audience=operator&limit=${MOST_LISTED}`);
     const keyOf = ({ run, step, asked }) => `${run} ${step} ${asked}`;
-    entries = new Map(questions.map((question) => [keyOf(question), entries.get(keyOf(question)) ?? entryOf(question)]));
+    entries = new Map(
+      questions.map((question) => [keyOf(question), entries.get(keyOf(question)) ?? entryOf(question)]),
+    );
     const all = [...entries.values()];
     showTotal(total);
-    showInOrder(list, all.map((entry) => entry.row));
+    showInOrder(
+      list,
+      all.map((entry) => entry.row),
+    );
     more.textContent = total > all.length ? `And ${total - all.length} more, which follow as these are answered.` : "";
     if (chosen && !all.includes(chosen)) showGone(all);
     else if (!chosen && all.length) choose(all[0]);
@@ -39,7 +48,11 @@ export function waitingView(api, graphs, showTotal) {
   function showGone(all) {
     if (!all.length) chosen = undefined;
     else if (chosen.isAnswered) choose(all[0], true);
-    else if (chosen.form.isConnected) fill(detail, element("p", { role: "status" }, "That question was answered elsewhere, or has timed out. Choose another."));
+    else if (chosen.form.isConnected)
+      fill(
+        detail,
+        element("p", { role: "status" }, "That question was answered elsewhere, or has timed out. Choose another."),
+      );
   }
 
   function choose(entry, takesFocus = false) {
@@ -51,9 +64,17 @@ export function waitingView(api, graphs, showTotal) {
   }
 
   function entryOf(question) {
-    const title = element("strong", {}, question.call ? `Approve ${question.call.tool}` : question.prompt.slice(0, 200));
+    const title = element(
+      "strong",
+      {},
+      question.call ? `Approve ${question.call.tool}` : question.prompt.slice(0, 200),
+    );
     const entry = { question };
-    entry.row = element("li", {}, button([title, element("small", {}, placeOf(question))], () => choose(entry, true), "bare"));
+    entry.row = element(
+      "li",
+      {},
+      button([title, element("small", {}, placeOf(question))], () => choose(entry, true), "bare"),
+    );
     return entry;
   }
 
@@ -65,22 +86,32 @@ export function waitingView(api, graphs, showTotal) {
     const { question } = entry;
     const files = new RunFiles(api, `runs/${question.run}`);
     const send = async (answer) => {
-      await api.json("POST", `runs/${question.run}/answers`, { answers: { [question.step]: answer }, background: true });
+      await api.json("POST", `runs/${question.run}/answers`, {
+        answers: { [question.step]: answer },
+        background: true,
+      });
       entry.isAnswered = true;
       announce("Answered");
       await refresh();
     };
     const context = question.conversation && !question.documents ? [conversationOf(question)] : [];
-    const heading = question.call ? element("h2", {}, `Approve ${question.call.tool}?`) : new Markdown(api, files.openSource, question.prompt).element;
+    const heading = question.call
+      ? element("h2", {}, `Approve ${question.call.tool}?`)
+      : new Markdown(api, files.openSource, question.prompt).element;
     const place = element("small", {}, `${placeOf(question)} · run ${question.run}`);
-    return element("article", { tabIndex: -1 }, element("header", {}, heading, place), questionForm(question, files, send, ...context));
+    return element(
+      "article",
+      { tabIndex: -1 },
+      element("header", {}, heading, place),
+      questionForm(question, files, send, ...context),
+    );
   }
 
   /** What led to the question, as the person in the chat saw it. */
   function conversationOf({ graph, conversation }) {
     const thread = new Thread(new Api(`g/${encodeURIComponent(graph)}/`, api.credential), conversation);
     const sheet = element("div", { className: "sheet", tabIndex: 0 }, new Transcript(thread, true).element);
-    thread.read().catch((error) => fill(sheet, element("p", { className: "problem" }, error.message)));
+    thread.read();
     return element("section", { className: "document conversation" }, element("h3", {}, "The conversation"), sheet);
   }
 
