@@ -86,7 +86,7 @@ class ConversationCommands(QObject):
 
         assert run.conversation is not None
         title = f"Delete the conversation “{run.conversation[:80]}” of {run.name}?"
-        if remote := self._hub.remote:
+        if remote := self._hub.other_server:
             going = ["All its runs", "Its conversation keys, such as a chat's history", "Its long-term memories"]
             if await self._confirm(title, f"The server at {remote.address} deletes:", going):
                 # This kind of path also reads one that is written with forward slashes.

@@ -138,6 +138,13 @@ def test_a_body_means_the_same_however_it_is_sent(post, delivery):
     assert json.dumps(default_journal().open(fired.run).spec.inputs) == json.dumps({"text": "größe", "count": 2})
 
 
+def test_a_field_with_no_value_leaves_an_inputs_default(post):
+    state = {"count": {"type": "integer", "input": True, "default": 1}}
+    bodies = signed({"count": None}), signed(b"count=", **FORM), signed({"count": 0})
+    fired = post(*bodies, state=state, inputs={"text": "", "count": "{{ body.count }}"})
+    assert [default_journal().open(one.run).spec.inputs.get("count") for one in fired] == [None, None, 0]
+
+
 def test_a_form_brings_files_and_a_sender_can_name_none_of_the_servers(post, tmp_path):
     scan = b"%PDF-1.4\r\n\x00\xff\r"
     request = httpx.Request("POST", "http://x", data={"note": "für"}, files={"scan": ("März.pdf", scan)})

@@ -72,11 +72,17 @@ class FolderWatch:
         seen = {path: found for path, found in self._unchanged_since.items() if waiting.get(path) == found[0]}
         self._unchanged_since = {path: seen.get(path, (stamp, now)) for path, stamp in waiting.items()}
         quiet = [path for path, (_, since) in seen.items() if now - since >= self.source.trigger.quiet]
+        trouble = None
         # By date, so that a renamed file is noted before a newer one that took its place.
         for path in sorted(quiet, key=lambda path: (waiting[path].modified, path)):
             while self.source.runs_going_on() >= self.source.trigger.concurrency:
                 await asyncio.sleep(_BUSY_SECONDS)
-            await self._take(path, waiting[path])
+            try:
+                await self._take(path, waiting[path])
+            except StepwireError as error:  # It may be this file's alone, and must not hold up the others.
+                trouble = error
+        if trouble:
+            raise trouble
         return max(min(PAUSE_SECONDS, self.source.trigger.quiet), _PAUSES_A_LISTING * (now - began))
 
     def held_files(self) -> list[tuple[str, str]]:
@@ -105,10 +111,13 @@ class FolderWatch:
             _log.warning("The trigger %s leaves %s until it changes. %s", self.source, _readable(path), error)
             return
         content, sha256 = found
+        was_here = (before := self._known.get(path)) and not before.gone
         known = self._known[path] = self._arrivals.note(path, stamp, sha256, self._stamp_at)
-        if not self._is_due(known):
-            return
         shown = _readable(path)
+        if not self._is_due(known):
+            if not was_here:
+                _log.warning("The trigger %s starts no run for %s, which was renamed or put back.", self.source, shown)
+            return
         try:
             await self.source.fire(f"file {known.event}", {"file": File(content, shown), "path": shown})
         except Misfit as misfit:

@@ -45,10 +45,12 @@ def given_by(trigger: Trigger, keys: Mapping[str, StateKey], event: Event) -> Gi
             return None
     except Failure as failure:
         raise UsageError(f"The trigger's condition cannot be worked out. {failure.message}") from None
-    inputs = {
-        name: _as_wanted(name, rendered(f"The input '{name}'", setting), keys.get(name))
-        for name, setting in trigger.inputs.items()
-    }
+    inputs = {}
+    for name, setting in trigger.inputs.items():
+        value, key = rendered(f"The input '{name}'", setting), keys.get(name)
+        # Senders give null for a field that has no value, and forms an empty text.
+        if not (key and key.has_default and value in (None, "") and key.objection_as_input(value)):
+            inputs[name] = _as_wanted(name, value, key)
     if not trigger.conversation:
         return Given(inputs, None)
     return Given(inputs, as_id("The conversation", rendered("The conversation", trigger.conversation)))

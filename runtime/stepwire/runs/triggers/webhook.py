@@ -87,7 +87,7 @@ async def deliver(source: Source, headers: Mapping[str, str], body: bytes) -> Fi
     webhook = source.trigger.webhook
     assert webhook
     verify(source.secrets.value(webhook.secret), headers, body)
-    if headers.get("x-github-event") == "ping":  # GitHub sends it when a webhook is made.
+    if headers.get("x-github-event") == "ping" or "webhook-challenge" in headers:  # These only test the address.
         return Fired(None)
     shown = {name: text for name, text in headers.items() if not _CREDENTIAL.search(name)}
     event: Event = {"body": body.decode(errors="replace"), "headers": shown}
