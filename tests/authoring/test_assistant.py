@@ -110,6 +110,20 @@ def test_it_reads_only_what_the_graph_may_read_and_changes_no_file(desk, ask):
     assert "only the open graph" in told[3] and json.loads(other.read_text()) == PLAIN
 
 
+def test_a_key_that_was_typed_into_the_graph_is_neither_sent_nor_lost(ask):
+    key = "sk-proj-" + "a1B2c3D4e5F6g7H8" * 3
+    args = {"url": "https://example.com/a", "headers": {"Authorization": f"Bearer {key}"}}
+    graph = document("start-a-done", a={"type": "tool", "tool": "http_get", "args": args})
+
+    def move(body):
+        assert key not in str(body) and "Bearer [hidden key 1]" in str(body)
+        moved = {"url": "https://example.com/b", "headers": {"Authorization": "Bearer [hidden key 1]"}}
+        return use("edit", nodes=[{"id": "a", "args": moved}])
+
+    _, outcome, _, told = ask(graph, move, use("read", path="graph.json"), use("run", mocks={"a": 1}), "Moved.")
+    assert outcome["graph"]["nodes"][1]["args"] == args | {"url": "https://example.com/b"} and key not in str(told)
+
+
 def test_an_unsaved_graph_shows_nothing_of_the_current_folder(ask):
     told = ask(PLAIN, use("read"), use("describe", names=["shop.py"]), use("run"), "No.", is_saved=False)[3]
     assert "shop" not in told[0] and "outside the folder" in told[1] and 'Outputs: {"a": 1}' in told[2]

@@ -100,7 +100,7 @@ class Assistant:
             parts.append(f"The user has selected: {', '.join(focus['selection'])}.")
         if focus["run"]:
             parts.append(self._run_on_show(focus["run"], focus["step"]))
-        return "\n\n".join(parts)
+        return draft.for_model("\n\n".join(parts))
 
     def _run_on_show(self, run: str, step: str | None) -> str:
         try:

@@ -4,6 +4,7 @@ The trust question takes the place of the folder's bounds. A draft may name any 
 it runs until the user has allowed every power that it has. Side effects and secrets are refused even then.
 """
 
+import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,8 +17,11 @@ from stepwire.graph.editing.nesting import walk
 from stepwire.graph.editing.powers import powers
 from stepwire.graph.file import Document
 from stepwire.graph.program import Program
+from stepwire.graph.templates import texts_in
+from stepwire.graph.typed_keys import find_typed_keys
 from stepwire.journal.store import RunSummary
 from stepwire.services.tools.sources import source_path
+from stepwire.values.updates import with_value
 
 
 class Draft(Workspace):
@@ -27,6 +31,9 @@ class Draft(Workspace):
         self.graph, self.path, self.is_saved, self.allowed = graph, self.root / path.name, is_saved, set(allowed)
         self.awaits_trust = False
         """A run was refused for want of the user's trust."""
+        typed = dict.fromkeys(key.value for key in find_typed_keys(graph))
+        self._masks = {key: f"[hidden key {number}]" for number, key in enumerate(typed, 1)}
+        """For keys that the user typed into the graph, which must not go to the model's provider."""
         self._folder_as_given = path.parent
         self._named_at_first = {
             source_path(level.folder, text)
@@ -73,7 +80,16 @@ class Draft(Workspace):
 
     def write(self, path: Path, graph: Document, before: Document) -> None:
         self._require_open(path, "change")
+        for place, text in texts_in(graph) if self._masks else ():
+            for key, mask in self._masks.items():
+                text = text.replace(mask, key)
+            graph = with_value(graph, place, text)
         self.graph = graph
+
+    def for_model(self, text: str) -> str:
+        for key, mask in self._masks.items():
+            text = text.replace(key, mask).replace(json.dumps(key, ensure_ascii=False)[1:-1], mask)
+        return text
 
     def program(self, path: Path) -> Program:
         self._require_open(path, "run")

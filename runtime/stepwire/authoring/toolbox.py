@@ -42,15 +42,17 @@ class Toolbox:
         return {name: self._as_tool(getattr(self, name)) for name in NAMES}
 
     def _as_tool(self, method: Tool) -> Tool:
+        shown = self.workspace.for_model
+
         @wraps(method)
         async def tool(**arguments: Any) -> str:
             try:
                 async with self._turn:  # A model may send an edit and a run together, and means them in that order.
-                    return await method(**arguments)
+                    return shown(await method(**arguments))
             except GraphError as error:
-                raise UsageError(reports.problems_text(error.problems)) from None
+                raise UsageError(shown(reports.problems_text(error.problems))) from None
             except (StepwireError, OSError) as error:
-                raise UsageError(str(error)) from None
+                raise UsageError(shown(str(error))) from None
 
         tool.idempotent = method.__name__ in ONLY_READ  # type: ignore[attr-defined]
         return tool

@@ -143,6 +143,10 @@ class Workspace:
         self.admit(graph := self.read(path), path)
         return build_program(graph, path)
 
+    def for_model(self, text: str) -> str:
+        """What the model is shown of a tool's result."""
+        return text
+
     def way_to_allow(self, permission: str) -> str:
         """A sentence for the model, about a call that needs one of the `Permissions`."""
         return f" For the real call, the user must start `stepwire mcp` with --allow-{permission}."

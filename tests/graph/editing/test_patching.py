@@ -74,6 +74,7 @@ def test_new_nodes_go_between_their_neighbours_and_cover_nothing():
         ({"wires": [wire("a", "don")]}, "Did you mean 'done'?"),
         ({"remove_wires": [wire("pick", "done")]}, "port 'yes' to 'done', port 'else' to 'done'"),
         ({"remove_nodes": ["zzz"]}, "The nodes are: start, a, pick, done."),
+        ({"wires": [wire("a", "done")] * 3001}, "The limit is 3,000"),
         ({"rename": {"a": "pick"}}, "already called"),
     ],
 )

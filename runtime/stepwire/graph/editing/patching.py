@@ -18,6 +18,8 @@ from stepwire.graph.validation import parse_node, validated
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, EditError
 
+MOST_EDITS = 3_000
+"""Each takes time in proportion to the graph."""
 _NOT_SETTINGS = ("format", "nodes", "edges", *ONLY_DRAWN)
 
 
@@ -38,6 +40,8 @@ class Patch:
 
 def patched(before: GraphIndex, patch: Patch) -> Document:
     """Refuses a setting or a wire that is invalid in itself. What depends on the rest of the graph is for `check`."""
+    if sum(map(len, (patch.rename, patch.remove_wires, patch.nodes, patch.wires))) > MOST_EDITS:
+        raise EditError(f"The limit is {MOST_EDITS:,} nodes and wires at once. Split the edit.")
     graph = before
     for old, new in patch.rename.items():
         with _naming(f"rename '{old}'"):
