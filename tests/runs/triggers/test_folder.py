@@ -136,6 +136,14 @@ def test_a_folder_that_is_away_for_a_while(serve, inbox, tmp_path):
         serve(folder="kit.py")
 
 
+def test_a_run_that_fails_is_logged_and_not_begun_again(serve, inbox, caplog):
+    graph = marking(new=INBOX)
+    graph["nodes"][1]["tool"] = "kit.boom"
+    serve(lambda: write(inbox / "a.txt"), list, graph=graph)
+    (run,) = default_journal().runs()
+    assert f"Run {run.run} of the trigger new failed" in caplog.text
+
+
 def test_what_the_graph_writes_in_the_folder_is_no_event(serve, inbox):
     top = {"access": {"folder": "inbox"}, "triggers": {"new": INBOX | {"inputs": {"scan": "{{ file }}"}}}}
     row = call("write_table", {"path": "rows.csv", "rows": [{"name": "{{ scan.name }}"}], "append": True})

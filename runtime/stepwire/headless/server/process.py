@@ -48,8 +48,13 @@ class _Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     def stop_with_input(self) -> None:
+        # On Windows, whatever else touched standard input would wait for as long as this reads it.
+        given = os.dup(0)
+        with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+            os.dup2(nothing.fileno(), 0)
+
         def wait() -> None:
-            while os.read(0, 4096):  # Not through sys.stdin, whose lock this thread would still hold at the exit.
+            while os.read(given, 4096):
                 pass
             self.should_exit = True
 

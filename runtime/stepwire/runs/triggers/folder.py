@@ -19,6 +19,7 @@ from stepwire.errors import StepwireError, UsageError
 from stepwire.files.handle import File
 from stepwire.files.shelf import too_large
 from stepwire.graph.trigger_checks import watched_folder
+from stepwire.runs.hosting.ledger import SERVED
 from stepwire.runs.launcher import HostedRun
 from stepwire.runs.triggers.arrivals import Arrivals, Known
 from stepwire.runs.triggers.listing import Selection, Stamp
@@ -134,7 +135,7 @@ class FolderWatch:
 
     def _follow_writes(self, run: HostedRun) -> None:
         """What the graph's own file tools write here is no event, or a run could start the next for ever."""
-        if run.spec.labels.get("served") != self.source.graph.mark:
+        if run.spec.labels.get(SERVED) != self.source.graph.mark:
             return
         writing: set[tuple[str, int]] = set()
 

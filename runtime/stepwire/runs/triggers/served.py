@@ -6,15 +6,20 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING
 
+from stepwire.engine.events import Event, RunEnded
 from stepwire.errors import Failure, StepwireError, UsageError
 from stepwire.journal.triggers import TriggerRecords
 from stepwire.runs.hosting.host import Host
+from stepwire.runs.launcher import HostedRun
 from stepwire.runs.triggers.folder import FolderWatch
-from stepwire.runs.triggers.source import RETRY_SECONDS, Source
+from stepwire.runs.triggers.source import TRIGGER, Source
 from stepwire.services.secrets import Secrets
 
 if TYPE_CHECKING:
     from stepwire.runs.triggers.clock import Clock
+
+RETRY_SECONDS = 5.0
+_LONGEST_MESSAGE = 500
 
 _log = logging.getLogger("stepwire")
 
@@ -34,6 +39,7 @@ class Triggers:
         if not named:
             return
         records = TriggerRecords(host.ledger.journal.path)
+        host.carrier.watchers.append(_tell_of_failure)
         for graph, name in named:
             source = Source(host, graph, name, records, secrets)
             for secret in graph.program.family_secrets:
@@ -60,6 +66,18 @@ class Triggers:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+def _tell_of_failure(run: HostedRun) -> None:
+    """No client waits for a trigger's run, so the log must say it."""
+
+    def tell(event: Event) -> None:
+        if isinstance(event, RunEnded) and event.status == "failed" and event.error:
+            why = event.error["message"][:_LONGEST_MESSAGE]
+            _log.warning("Run %s of the trigger %s failed, and can be resumed. %s", run.spec.id, name, why)
+
+    if name := run.spec.labels.get(TRIGGER):
+        run.listen(tell)
 
 
 async def _keep_looking(watch: Clock | FolderWatch) -> None:

@@ -14,6 +14,7 @@ from stepwire.journal.triggers import TriggerRecords
 from stepwire.runs.hosting import uploads
 from stepwire.runs.hosting.graphs import ServedGraph
 from stepwire.runs.hosting.host import Host
+from stepwire.runs.hosting.ledger import SERVED
 from stepwire.runs.hosting.orders import Order, Sending, run_of_key
 from stepwire.runs.triggers.inputs import Event, given_by
 from stepwire.services.secrets import Secrets
@@ -21,7 +22,6 @@ from stepwire.values import Json
 from stepwire.values.files import with_files_replaced
 
 TRIGGER: Final = "trigger"
-RETRY_SECONDS = 5.0
 
 _log = logging.getLogger("stepwire")
 
@@ -108,7 +108,7 @@ class Source:
 
     def runs_going_on(self) -> int:
         labels = (live.run.spec.labels for live in self.host.carrier.live.values())
-        return sum((one.get("served"), one.get(TRIGGER)) == (self.graph.mark, self.name) for one in labels)
+        return sum((one.get(SERVED), one.get(TRIGGER)) == (self.graph.mark, self.name) for one in labels)
 
     def _repeat(self, event_id: str) -> Fired:
         return Fired(run_of_key(self.graph, self._key(event_id)), repeated=True)
