@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from stepwire.graph.program import Program
 from stepwire.headless.export.models import ModelUse
+from stepwire.services.tools.builtin import DOCUMENT_PACKAGES
 from stepwire.services.tools.needs import ToolNeeds
 from stepwire.services.tools.sources import module_of
 
@@ -42,7 +43,8 @@ def pinned_requirements(program: Program, needs: ToolNeeds, models: ModelUse) ->
 
 def serving_requirements(for_running: list[str]) -> list[str]:
     """What `serve` needs on top. A package that is not installed here is listed without a version."""
-    return ["-r requirements.txt", *(line for line in _closure(_SERVING)[0] if line not in for_running)]
+    wanted = [*_SERVING, "markdown-it-py", *DOCUMENT_PACKAGES]  # The web pages show Markdown and documents.
+    return ["-r requirements.txt", *(line for line in _closure(wanted)[0] if line not in for_running)]
 
 
 def _for_nodes(program: Program) -> Iterator[str]:
