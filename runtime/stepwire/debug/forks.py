@@ -144,7 +144,8 @@ def alone(
     edges = [{"from": first, "to": name}]
     if node.role != "end":
         key = node.result_key()
-        nodes.append({"id": last, "type": "end", "outputs": {key: f"{{{{ {key} }}}}"} if key else {}})
+        result = f"{key} | default(none)" if node.handoff_ports() else key
+        nodes.append({"id": last, "type": "end", "outputs": {key: f"{{{{ {result} }}}}"} if key else {}})
         edges += [{"from": name, "port": port, "to": last} for port in node.ports()]
     graph = {
         "format": FORMAT,

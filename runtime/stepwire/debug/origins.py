@@ -88,9 +88,10 @@ def about_to_use(trace: Trace, step: TracedStep) -> dict[str, Json]:
         earlier = sum(peer.node == step.node and peer.position > asking.position for peer in peers)
         return {"arguments": wanted[earlier]} if earlier < len(wanted) else {}
     state, filled = state_at(trace, Moment(step, False)), {}
-    for source in trace.node_of(step).sources():
+    for source in (node := trace.node_of(step)).sources():
         parsed = (expression if source.kind == "expression" else template)(source.text)
-        if parsed and parsed.names & {"secrets", "item", "index"} <= state.keys():
+        comes_later = {"secrets", "item", "index", *node.local_names(str(source.path[0]))}
+        if parsed and parsed.names & comes_later <= state.keys():
             name = source.text if source.kind == "expression" else ".".join(map(str, source.path))
             try:
                 filled[name] = parsed.render(lambda key: state.get(key, MISSING))

@@ -46,9 +46,8 @@ def _defaults(schema: JsonSchema) -> dict[str, Json]:
 
 
 def refusal(verdict: Verdict) -> str:
-    if verdict.reason:
-        return f"A person refused this call, so it was not made. Their reason: {verdict.reason}"
-    return "A person refused this call, so it was not made. Do not try it again."
+    refused = "A person refused this call, so it was not made. Do not try it again."
+    return f"{refused} Their reason: {verdict.reason}" if verdict.reason else refused
 
 
 def change_notice(verdict: Verdict) -> str:

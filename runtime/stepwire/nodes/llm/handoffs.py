@@ -33,6 +33,7 @@ from stepwire.graph.plan import Plan
 from stepwire.graph.templates import MISSING, Lookup, template
 from stepwire.nodes.llm.prompt import Prompt
 from stepwire.nodes.llm.settings import LlmSettings
+from stepwire.prompting.chat_history import check_messages
 from stepwire.values import Json, digest
 from stepwire.values.handoffs import HANDOFFS, Handover, Route
 from stepwire.values.messages import Message, files_of, message, role_of, text_of
@@ -70,6 +71,7 @@ def beginning(
     if not (handover or node.handoffs or (history.turns and _is_handoff(history.turns[-1]))):
         return Beginning(prompt, said, 0, [], [])
     last_turn = history.turns[history.start_of_last(1) :]
+    check_messages(last_turn, node.history or "")
     made_from = _made_from(node.prompt if node.message is None else node.message, lookup)
     if handover:
         turn, stored = _turn_so_far(handover["messages"], history.turns)
