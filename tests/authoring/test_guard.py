@@ -57,6 +57,11 @@ def test_the_network_needs_leave_and_a_post_is_still_a_side_effect(desk, site):
     assert "finished" in tried(desk, get, site.access) and len(site.seen) == 1
 
 
+def test_an_embedded_model_is_not_loaded_from_anywhere(desk):
+    node = {"type": "llm", "prompt": "Hi", "model": f"local/{desk.folder.parent / 'model.gguf'}"}
+    assert "would be fetched from outside" in tried(desk, node, {})
+
+
 def test_a_secret_needs_leave(desk, site, monkeypatch):
     monkeypatch.setenv("STEPWIRE_SECRET_KEY", "open-sesame-123")
     node = call("http_get", {"url": site.url, "headers": {"Key": "{{ secrets.KEY }}"}})

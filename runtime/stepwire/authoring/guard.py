@@ -26,6 +26,7 @@ from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
 from stepwire.home import data_folder
 from stepwire.services.dispatch import Services
+from stepwire.services.models.catalog import EMBEDDED_MODELS
 from stepwire.services.store import Store
 from stepwire.services.store.sqlite import Sqlite
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS
@@ -34,8 +35,9 @@ from stepwire.services.tools.fallbacks import tool_names
 from stepwire.services.tools.service import ToolService
 from stepwire.services.tools.sources import Sources, source_path
 from stepwire.services.tools.tool import allowed
+from stepwire.settings import LOCAL, default_model
 from stepwire.values import digest
-from stepwire.values.requests import CallKind, DescribeRequest
+from stepwire.values.requests import CallKind, DescribeRequest, ModelChoice
 
 
 class Guard(Services):
@@ -83,6 +85,8 @@ class Guard(Services):
         if call.kind == CallKind.DESCRIBE:
             servers = [name for name in _sources_of(program, call.request["tools"]) if program.tools[name].mcp]
             return next(filter(None, (self._to_source(program, name) for name in servers)), "")
+        if call.kind == CallKind.MODEL:
+            return self._to_models(call.request)
         if call.kind != CallKind.TOOL:
             is_harmless = call.idempotent or call.kind == CallKind.MEMORY
             return "" if is_harmless else self._unless("effects", f"{call.kind} may change things.")
@@ -93,6 +97,14 @@ class Guard(Services):
             *(self._to_tool(program, name) for name in names),
         ]
         return next(filter(None, objections), "")
+
+    def _to_models(self, choice: ModelChoice) -> str:
+        """The name of an embedded model can be any path, or any repository to download."""
+        known = {default_model(), *(model.name for model in EMBEDDED_MODELS)}
+        for name in (choice.get("model") or self.model, *choice.get("fallbacks", ())):
+            if name and name.startswith(LOCAL) and name not in known:
+                return self._unless("network", f"{name} would be fetched from outside the folder.")
+        return ""
 
     def _only_reads(self, call: Call) -> bool:
         tools = cast(ToolService, self.service(CallKind.TOOL))

@@ -7,7 +7,7 @@ from stepwire.headless import console
 
 _PERMISSIONS = {
     "effects": "make calls that may change things",
-    "network": "reach the hosts and MCP servers that a graph names, and search the web",
+    "network": "reach the hosts and MCP servers that a graph names, search the web, and load any local/ model",
     "code": "start any MCP command that a graph names, and run Python that is written after the start",
     "secrets": "use any of your secrets",
 }
