@@ -1,11 +1,12 @@
 """Building a *team*: agents that hand-off wires connect. They share a prompt, a history and the answer's key."""
 
-from stepwire.graph.editing import edits, layout, remembering, renames
+from stepwire.graph.editing import edits, layout, remembering, renames, wiring
 from stepwire.graph.editing.card_size import COLUMN, ROW_GAP, card_height
 from stepwire.graph.editing.guesses import hands_off, teammate_settings
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.file import Document
 from stepwire.graph.plan import reach
+from stepwire.graph.settings import inserting
 from stepwire.values.updates import as_list
 
 _BACK = {"port": "back", "means": "The user asks about something that is not your job."}
@@ -40,6 +41,7 @@ def add_agent(graph: GraphIndex, sender: str, port: str) -> tuple[Document, str]
         graph = GraphIndex(renames.rename_key(graph, sender, edits.fresh_name("answer", graph.names())), graph)
     agent = edits.fresh_name(port if edits.is_good_name(port) else "agent", graph.names())
     (x, y), height = graph.positions[sender], card_height(graph.shown_ports(sender))
+    graph = _with_room_after(graph, sender, x + 2 * (COLUMN + ROW_GAP))
     at = layout.free_spot(graph, (x + COLUMN + ROW_GAP, y + height), height)
     settings = {"id": agent, "type": graph.kind(sender).type} | teammate_settings(graph, sender)
     nodes, places = [*graph.listed("nodes"), settings], graph.full_layout() | {agent: edits.point(at)}
@@ -48,6 +50,17 @@ def add_agent(graph: GraphIndex, sender: str, port: str) -> tuple[Document, str]
     for wire in (EdgeId(sender, port, agent), *onward):
         graph = GraphIndex(edits.add_edge(graph, wire), graph)
     return add_way_back(graph, agent), agent
+
+
+def _with_room_after(graph: GraphIndex, sender: str, x: float) -> GraphIndex:
+    """What follows the sender's answer moves to `x`. If nothing does, an End is put there."""
+    if not (onward := [wire.target for wire in graph.outgoing(sender) if wire.port == "next"]):
+        end, key = edits.fresh_name("done", graph.names()), graph.result_key(sender) or sender
+        at = layout.free_spot(graph, (x, graph.positions[sender][1]), card_height([]))
+        graph = GraphIndex(edits.add_node(graph, end, "end", at, {"outputs": {key: inserting(key)}}), graph)
+        return GraphIndex(edits.add_edge(graph, EdgeId(sender, "next", end)), graph)
+    moved = {node: at for target in onward for node, at in wiring.pushed_on(graph, target, x).items()}
+    return GraphIndex(edits.move(graph, moved), graph)
 
 
 def add_way_back(graph: GraphIndex, agent: str) -> Document:
