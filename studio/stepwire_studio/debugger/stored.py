@@ -104,8 +104,8 @@ def view_for(hub: Hub, run: RunMirror, bring_up: bool = True) -> RunView:
 
 
 def editable_view(hub: Hub, view: RunView, run: RunMirror) -> RunView:
-    """The tab of a run's graph as it is now. One whose file is gone is rerun as it was."""
-    if not view.document.read_only:
+    """The tab of a run's graph as it is now. One whose file is gone is rerun as it was, and so is a variant."""
+    if not view.document.read_only or _has_varied_nodes(run):
         return view
     if not run.path:
         raise EditError("That run came without a graph file here, so it can be looked at but not rerun.")
@@ -126,6 +126,17 @@ def is_edited_since(view: RunView, run: RunMirror) -> bool:
         return all(agrees(inner, (*scope, *path.split("/"))) for path, inner in program.included.items())
 
     return not view.document.read_only and not agrees(run.trace.program, ())
+
+
+def _has_varied_nodes(run: RunMirror) -> bool:
+    """Whether an evaluation ran it with other settings than its file had."""
+    labels = run.spec.labels
+    if run.server or "evaluation" not in labels or not journal().evaluations.listed(id=labels["evaluation"]):
+        return False
+    from stepwire.evaluation.stored import load_heading
+
+    variant = load_heading(labels["evaluation"]).variants.get(labels.get("variant", ""))
+    return bool(variant and variant.nodes)
 
 
 def _is_of(view: RunView, run: RunMirror) -> bool:
