@@ -5,6 +5,7 @@ import pytest
 
 import stepwire
 from stepwire.errors import GraphError, UsageError
+from stepwire.journal.store import default_journal
 from support.bench import say
 from support.graphs import document, finish, include, question, required
 
@@ -110,3 +111,14 @@ def test_with_no_error_wire_the_run_fails_and_resuming_asks_afresh(bench):
     pass_deadline(waiting := bench.run(hurried(0.5, "start-ask:yes-done")))
     assert bench.resume(waiting).error["kind"] == "timeout"
     assert bench.resume(waiting).waiting[0]["deadline"] > waiting.waiting[0]["deadline"]
+
+
+def test_an_answer_does_not_record_the_other_open_questions_again(bench):
+    graph = document("start-ask-done", ask=question("{{ item }}?", for_each=list(range(40))), done=finish("ask"))
+    result = bench.run(graph)
+    for index in range(39):
+        result = bench.resume(result, {f"ask#1[{index}]": "yes"})
+    assert result.waiting == [{"step": "ask#1[39]", "prompt": "39?", "choices": ["yes", "no"]}]
+    assert len(default_journal().open(result.run).events) < 12 * 40
+    assert [step.status for step in bench.trace(result).by_id["ask#1"].children] == ["finished"] * 39 + ["waiting"]
+    assert bench.resume(result, {"ask": "no"}).outputs == {"ask": ["yes"] * 39 + ["no"]}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from stepwire.engine.events import Event, StepEnded, StepOutcome, StepStarted
+from stepwire.engine.repeats import Repeats
 from stepwire.engine.step import Step
 from stepwire.errors import Abort, ErrorInfo, StorageError
 from stepwire.values import Json
@@ -26,6 +27,7 @@ class Reporter:
         self.listeners: list[Callable[[Event], None]] = []
         self.has_audience = recorder is not None
         """While this is false, the events of steps and calls are not even made."""
+        self.repeats: Repeats | None = None
         self._run = run
         self._answers, self._saved_answers = 0, -1
 
@@ -34,6 +36,13 @@ class Reporter:
         self.has_audience = True
 
     def tell(self, event: Event) -> None:
+        if self.repeats is None:
+            self._tell(event)
+        else:
+            for told in self.repeats.to_tell(event):
+                self._tell(told)
+
+    def _tell(self, event: Event) -> None:
         if self.recorder:
             self.recorder.record(event)
         if self.listeners:

@@ -18,6 +18,7 @@ from stepwire.engine.execution import Executor
 from stepwire.engine.graph_run import GraphRun, Unhandled, run_included
 from stepwire.engine.outside import Outside
 from stepwire.engine.overrides import Overrides
+from stepwire.engine.repeats import Repeats
 from stepwire.engine.replay import Replay
 from stepwire.engine.reporting import Recorder, Reporter, notify
 from stepwire.engine.spec import Result, RunSpec
@@ -66,6 +67,7 @@ class Run:
         self._tasks = TaskGroup(self._activity, None)
         self._ending = Ending(self._tasks)
         self._reporter = Reporter(spec.id, recorder, now)
+        self._reporter.repeats = (Repeats(replay) or None) if replay.last else None
         self._caller = Caller(spec, outside, replay, reusable, self._reporter)
         self._executor = Executor(
             spec,
@@ -213,7 +215,10 @@ class Run:
             self._idle = True
             self.stopwatch.pause()
         else:
-            self._ending.wait_for(self.questions.waiting)
+            # The journal stores a value once if it is the very same object.
+            before = {one["step"]: one for one in self._replay.last.waiting} if self._replay.last else {}
+            waiting = self.questions.waiting
+            self._ending.wait_for([before[one["step"]] if before.get(one["step"]) == one else one for one in waiting])
 
     def _end_wait(self) -> None:
         if self._idle:

@@ -93,6 +93,8 @@ class Packer:
     def add(self, event: events.Event) -> None:
         if (known := _TAGS.get(type(event))) is not None:
             tag, large_fields = known
+            if type(event) is events.RunEnded and len(event.waiting) >= _LONG_LIST:
+                self._number_each(event.waiting)
             record: list[Json] = [tag, *event]
             for field in large_fields:
                 record[field] = self._pack(record[field])
@@ -115,6 +117,12 @@ class Packer:
         """Take away all the records, as JSON with commas between them."""
         records, self.records = self.records, []
         return _json(records)[1:-1]
+
+    def _number_each(self, questions: Iterable[Json]) -> None:
+        """However small they are, since most of them wait again each time that the run is resumed."""
+        for question in questions:
+            if id(question) not in self._recent and id(question) not in self._older:
+                self._define(question, self._fields(question))
 
     def _pack(self, value: Json) -> Json:
         kind = type(value)

@@ -10,6 +10,9 @@ _REHEARSALS = ("imported", "test", "evaluation", "trial", "assistant")
 """The labels of runs whose questions no operator is meant to answer."""
 IS_ANSWERABLE = f"coalesce({', '.join(map(label, _REHEARSALS))}) IS NULL"
 
+UNREAD = ""
+"""The step of a row that stands for all the questions of an earlier run, since SQL cannot read a run's events."""
+
 TABLES = (
     """CREATE TABLE questions (
         run INTEGER NOT NULL, step TEXT NOT NULL, served TEXT, audience TEXT, asked REAL, deadline REAL, question BLOB,
@@ -17,8 +20,7 @@ TABLES = (
     )""",
     "CREATE INDEX questions_by_audience ON questions (audience, served)",
     "CREATE INDEX questions_by_deadline ON questions (deadline) WHERE deadline IS NOT NULL",
-    # SQL cannot read a run's events, so a row with no audience stands for all the questions of an earlier run.
-    f"""INSERT INTO questions (run, step) SELECT number, '' FROM runs
+    f"""INSERT INTO questions (run, step) SELECT number, '{UNREAD}' FROM runs
         WHERE status = 'waiting' AND json_valid(CAST(about AS TEXT)) AND {IS_ANSWERABLE}""",
     """CREATE TABLE chat_waits (
         chat TEXT NOT NULL, run INTEGER NOT NULL, step TEXT, line TEXT NOT NULL, said INTEGER NOT NULL,

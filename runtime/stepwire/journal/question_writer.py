@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from stepwire.engine.events import CallEnded, CallStarted, Event, RunEnded, StepEnded, Voided
 from stepwire.engine.questions import question_of
-from stepwire.journal.question_tables import IS_ANSWERABLE, label
+from stepwire.journal.question_tables import IS_ANSWERABLE, UNREAD, label
 from stepwire.values.requests import ASKS_A_PERSON
 
 _OPEN = f"""INSERT INTO questions SELECT number, ?2, {label("served")}, ?3, ?4, ?5, ?6
@@ -47,7 +47,8 @@ class QuestionWriter:
             self._open.remove(event.step)
             self.unsaved.append(QuestionChange(_CLOSE, (event.step,)))
         elif type(event) is RunEnded:
-            self.unsaved.append(closing_all_but(question["step"] for question in event.waiting))
+            steps = [question["step"] for question in event.waiting]
+            self.unsaved.append(closing_all_but([*steps, UNREAD] if steps else []))
 
 
 def opening(asked: CallStarted) -> QuestionChange:

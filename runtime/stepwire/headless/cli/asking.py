@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from stepwire.errors import UsageError
 from stepwire.headless import console
 from stepwire.values import Json, JsonSchema, as_text, brief
-from stepwire.values.answers import answer_schema, fitting_answer
+from stepwire.values.answers import CHOICE, answer_schema, fitting_answer
 from stepwire.values.files import described
 from stepwire.values.forms import as_filled, fields_of, misfits, typed_value
 from stepwire.values.requests import Question
@@ -24,6 +24,8 @@ async def ask(question: Question) -> Json:
     console.tell(f"{question['step']} asks: {question['prompt']}")
     for document in question.get("documents", ()):
         console.tell(document if isinstance(document, str) else f"About {described(document)}")
+    if question["choices"] and "schema" in question and "value" in question:
+        console.tell(f"Filled in with {brief(question['value'], 1000)}")
     if "call" in question and (forms := answer_forms(question)):
         console.tell(forms)
     async with asyncio.timeout(question["deadline"] - time.time() if "deadline" in question else None):
@@ -53,7 +55,9 @@ async def _fill_in(question: Question, filled: Json) -> Json:
         offered = None if question["choices"] else question.get("value")
         return await _typed("", question["choices"], offered) or ("" if offered is None else offered)
     values = dict(filled) if isinstance(filled, dict) else {}
-    for name, field in fields.items():
+    if question["choices"]:  # It comes first, as it may spare the person the fields.
+        await _fill_field(values, CHOICE, fields.pop(CHOICE), schema)
+    for name, field in () if values.get(CHOICE) in question.get("skip_form", ()) else fields.items():
         await _fill_field(values, name, field, schema)
     return values
 
