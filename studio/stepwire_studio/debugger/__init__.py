@@ -29,6 +29,8 @@ from stepwire_studio.debugger.run_notices import RunNotices
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.saving_runs import RunSaving
 from stepwire_studio.debugger.servers import Servers
+from stepwire_studio.debugger.sharing import Sharing
+from stepwire_studio.debugger.trigger_trials import TriggerTrials
 from stepwire_studio.window import MainWindow
 
 
@@ -39,6 +41,7 @@ class Debugging(QObject):
         self.runner, self.servers, saving = Runner(hub), Servers(hub), RunSaving(hub)
         runner = self.runner
         Commands(hub, runner)
+        self.sharing, self.trials = Sharing(hub, self.servers), TriggerTrials(hub, runner)
         RunNotices(hub, runner)
         MissedOutputNotice(hub)
         conversations = ConversationCommands(hub)
