@@ -18,11 +18,10 @@ def open_window(path: str | PathLike[str] | None = None) -> MainWindow:
     Without a path it opens what was open last time, or a tour on the first launch.
     """
     # Imported here, so that the command can explain a missing Qt library.
-    from stepwire_studio import assistant, commands, debugger, inspector, prompt_workbench, statistics
+    from stepwire_studio import assistant, commands, debugger, evaluation, inspector, prompt_workbench, statistics
     from stepwire_studio.window import MainWindow
 
-    window = MainWindow(
-        [part.install for part in (commands, inspector, debugger, assistant, prompt_workbench, statistics)]
-    )
+    parts = commands, inspector, debugger, assistant, prompt_workbench, statistics, evaluation
+    window = MainWindow([part.install for part in parts])
     window.begin(None if path is None else Path(path))
     return window
