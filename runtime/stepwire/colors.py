@@ -14,7 +14,7 @@ TOKENS = {
     "text": ("#1b1f29", "#e6e8ee"),
     "muted": ("#5d6677", "#9ca4b4"),
     "faint": ("#939baa", "#6b7485"),
-    "accent": ("#5558e3", "#6569f0"),
+    "accent": ("#5558e3", "#6165ec"),
     "accent_hover": ("#474ad0", "#767af5"),
     "on_accent": ("#ffffff", "#ffffff"),
     "link": ("#4a4dd6", "#a0a4ff"),

@@ -115,6 +115,9 @@ def test_an_export_can_be_served(project, tmp_path):
             headers = {"Authorization": f"Bearer {token}"}
             reply = httpx.post(f"{address}/runs", json={"inputs": {}}, headers=headers, timeout=60, trust_env=False)
             assert reply.json()["outputs"] == {"a": 7}
+            with httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as http:
+                assert {http.get(path).status_code for path in ("/operator", "/static/visitor.js")} == {200}
+                assert "strong" in http.post("/markdown", json={"texts": ["**a**"]}).text
         finally:
             server.kill()
 

@@ -55,7 +55,7 @@ def test_every_path_wants_the_token(server, header):
         base_url=server.url, headers={"Authorization": header} if header else {}, trust_env=False
     ) as http:
         assert http.get("/health").json() == {"status": "ok"}
-        for path in set(paths) - {"/health", "/hooks/{graph}/{name}"}:
+        for path in set(paths) - {"/health"}:
             assert {http.get(path).status_code, http.post(path, json={}).status_code} == {401}, path
 
 

@@ -19,8 +19,8 @@ from stepwire.runs.hosting.graphs import Graphs
 from stepwire.runs.visitors.links import REVOKED, Links
 from stepwire.values import brief
 
-_OPEN = re.compile(r"/(|health|operator|static/[^/]+|g/[^/]+|hooks/.*)")
-"""The pages' own files, and the webhooks, which ask for a signature instead."""
+_OPEN = re.compile(r"/(|health|operator|static/[^/]+|g/[^/]+)")
+"""The health check, and the pages' own files."""
 _OF_A_GRAPH = re.compile(r"/g/(?P<graph>[^/]+)/(?P<rest>.*)")
 _ORIGIN = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
 _UNLESS_SET = {
@@ -91,6 +91,8 @@ class CredentialGuard:
         state["visitor"] = None
         if hmac.compare_digest(credential.encode(), self._token) or _OPEN.fullmatch(scope["path"]):
             return None
+        if scope["path"].startswith("/hooks/") and scope.get("method") == "POST":
+            return None  # A webhook asks for a signature instead.
         if not (place := _OF_A_GRAPH.fullmatch(scope["path"])):
             return "Send the server's token in the header `Authorization: Bearer TOKEN`."
         visitor = state["visitor"] = self._links.holder_of(credential)

@@ -17,6 +17,7 @@ from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.ledger import SERVED
 from stepwire.runs.hosting.live import Place
 from stepwire.runs.hosting.stream import follow
+from stepwire.runs.visitors.links import link_of
 from stepwire.values import brief
 
 _PLACE = re.compile(r"([0-9]{1,15})(?:\.([0-9]{1,15}))?")
@@ -55,6 +56,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
         listed = [
             {name: getattr(summary, name) for name in _LISTED}
             | {"graph": host.graphs.by_mark[summary.labels[SERVED]].name}
+            | {"trigger": summary.labels.get("trigger"), "link": link_of(summary.conversation)}
             for summary in host.ledger.runs(limit, status, before and host.ledger.summary(before).run)
         ]
         return json_response({"runs": listed})

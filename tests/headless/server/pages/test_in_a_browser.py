@@ -155,6 +155,38 @@ def test_a_form_is_reviewed_beside_its_document_and_gives_a_download(site, open_
     expect(operator.get_by_role("button", name="Check the total")).to_have_count(0)
 
 
+def test_a_form_gives_each_kind_of_input_its_type(site, open_page):
+    page = open_page(site, make_link(site, "kinds")["path"])
+    for label, text in {"Words": "007", "Price": "-4.50", "Anything": "[1]", "Greeting": ""}.items():
+        page.get_by_label(label).fill(text)
+    page.get_by_label("green").check()
+    page.get_by_label("On", exact=True).uncheck()
+    press(page, "Add to Names")
+    page.keyboard.type("Ada")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".outputs")).to_be_visible()
+    assert site.get(site.http.get("/runs?limit=1").json()["runs"][0]["run"])["outputs"] == {
+        "words": "007",
+        "price": -4.5,
+        "tags": ["red", "green"],
+        "names": ["Ada"],
+        "options": {"deep": {"on": False}},
+        "anything": [1],
+        "note": None,
+        "greeting": "",
+        "paper": None,
+    }
+
+
+def test_a_chat_asks_for_its_other_inputs_and_shows_what_follows_a_time_out(site, open_page):
+    page = open_page(site, make_link(site, "hurried")["path"])
+    say(page, "Hello")
+    expect(page.get_by_label("Customer")).to_be_focused()
+    page.keyboard.type("Ada")
+    press(page, "Send")
+    expect(answers(page)).to_have_text(["Anything else?", "Goodbye, Ada"])
+
+
 def test_a_refused_message_is_not_lost(site, open_page):
     page = open_page(site, make_link(site, "desk", visitor_messages_a_minute=1)["path"])
     say(page, "One")

@@ -42,7 +42,7 @@ async def of_file(file: FileValue, run: str, page: int) -> Response:
     source, path = Source(file), files.path_of(file, run)
     try:
         return json_response(await asyncio.to_thread(_read, source, path, page))
-    except (Failure, ImportError):  # An export has the readers of only those documents that its graph reads.
+    except Failure:
         raise HttpError(415, f"{source.name} cannot be shown here. Download it instead.") from None
 
 

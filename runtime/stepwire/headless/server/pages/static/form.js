@@ -33,9 +33,10 @@ function buildField(given, value, place) {
     if (type === "boolean") return checkboxControl(initial);
     if (type === "number" || type === "integer") return numberControl(schema, initial);
     if (type === "string") return textControl(schema, initial);
+    const hasNames = isObject(initial) && Object.keys(initial).length > 0;
     const fitsType = isAbsent || typeOf(initial) === type; // Otherwise it is shown as JSON, to be put right.
     if (place.depth < DEEPEST && fitsType && type === "array") return listControl(items, initial, place);
-    if (place.depth < DEEPEST && fitsType && type === "object" && (schema.properties || !isAbsent)) {
+    if (place.depth < DEEPEST && fitsType && type === "object" && (hasNames || schema.properties)) {
       return objectControl(schema, initial ?? {}, place);
     }
     return jsonControl(type, initial);
@@ -91,7 +92,10 @@ function labelled(control, schema, initial, { label, required, depth }) {
       );
   problem.id = `${id}-problem`;
   if (input)
-    Object.assign(input, { id, ariaRequired: required }).setAttribute("aria-describedby", `${id}-hint ${problem.id}`);
+    Object.assign(input, { id, ariaRequired: input.matches("button, output") ? null : required }).setAttribute(
+      "aria-describedby",
+      `${id}-hint ${problem.id}`,
+    );
 
   const report = (message) => {
     problem.textContent = message;
@@ -278,7 +282,7 @@ function objectControl(schema, initial, place) {
 }
 
 function listControl(given, initial, place) {
-  const items = Object.keys(given).length || initial?.length ? given : { type: "string" };
+  const likeTheFirst = Object.keys(given).length ? given : { type: typeOf(initial?.[0]) };
   const [rows, fields] = [box("rows"), new Set()];
   const addButton = button(
     [icon("add"), "Add"],
@@ -290,7 +294,12 @@ function listControl(given, initial, place) {
 
   function add(value) {
     const label = `${place.label} ${++made}`;
-    const field = buildField(items, value, { ...place, label, required: true, depth: place.depth + 1 });
+    const field = buildField(value === undefined ? likeTheFirst : given, value, {
+      ...place,
+      label,
+      required: true,
+      depth: place.depth + 1,
+    });
     const remove = () => {
       fields.delete(field);
       row.remove();

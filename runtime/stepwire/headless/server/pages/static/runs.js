@@ -1,16 +1,18 @@
 // The server's recent runs. Each opens to show its outputs or its error, and can be stopped or carried on.
 
+import { attentionView } from "./attention.js";
 import { alertBox, attempt, box, button, element, fill, labelOf, openDialog } from "./dom.js";
 import { RunFiles } from "./files.js";
 import { timeText } from "./question.js";
 import { showValue, table } from "./values.js";
 
 export function runsView(api, graphs) {
-  const view = { element: box("runs"), refresh };
+  const [attention, list] = [attentionView(api, graphs), box()];
+  const view = { element: box("runs", attention.element, list), refresh };
   let shown;
 
   async function refresh() {
-    const { runs } = await api.json("GET", "runs?limit=100");
+    const [{ runs }] = await Promise.all([api.json("GET", "runs?limit=100"), attention.refresh()]);
     if (shown === (shown = JSON.stringify(runs))) return;
     const hint = element(
       "p",
@@ -18,15 +20,12 @@ export function runsView(api, graphs) {
       "Runs from links, triggers and programs appear here. Make a link under Links, and try it.",
     );
     const focused = document.activeElement.id;
-    const headings = ["Run", "Status", "Graph", "Started", "Time", "Tokens", "Cost"];
-    fill(
-      view.element,
-      runs.length ? table(headings, runs.map(cellsOf)) : box("empty", element("h2", {}, "No runs yet"), hint),
-    );
+    const headings = ["Run", "Status", "Graph", "From", "Started", "Time", "Tokens", "Cost"];
+    fill(list, runs.length ? table(headings, runs.map(cellsOf)) : box("empty", element("h2", {}, "No runs yet"), hint));
     document.getElementById(focused)?.focus();
   }
 
-  function cellsOf({ run, status, graph, started, ended, seconds, usage }) {
+  function cellsOf({ run, status, graph, started, ended, seconds, usage, trigger, link }) {
     return [
       Object.assign(
         button(run, () => open(run), "citation"),
@@ -34,6 +33,7 @@ export function runsView(api, graphs) {
       ),
       statusOf(status),
       graphs.find(({ name }) => name === graph).title,
+      trigger ? `Trigger ${trigger}` : link ? "A visitor" : "A program",
       timeText(started),
       ended && `${seconds.toFixed(seconds < 10 ? 2 : 0)} s`,
       usage.tokens?.toLocaleString(),
