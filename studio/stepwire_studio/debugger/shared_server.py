@@ -37,6 +37,8 @@ class SharedServer:
     def __init__(self, graph: Path, choices: Choices, port: int) -> None:
         """It takes another port if this one is in use."""
         self.choices, self.token, self.port, self._path = choices, secrets.token_urlsafe(24), port, ""
+        self.left_out = 0
+        """How many files were in its watched folders before the first start, and get no run."""
         self._host = network_address() if choices.network else _LOOPBACK
         listen_at = _EVERY_ADDRESS if choices.network else _LOOPBACK
         options = ["--host", listen_at, "--port", str(port if _is_free(listen_at, port) else 0), "--stop-with-input"]
@@ -89,9 +91,10 @@ class SharedServer:
                 links = (await http.get("/links")).raise_for_status().json()["links"]
                 link = next((one for one in links if one["name"] == LINK_NAME), None)
                 link = link or (await http.post("/links", json={"name": LINK_NAME})).raise_for_status().json()
+                triggers = (await http.get("/triggers")).raise_for_status().json()["triggers"]
         except httpx.HTTPError as error:
             raise StepwireError(f"Its server made no link: {error}") from None
-        self._path = link["path"]
+        self._path, self.left_out = link["path"], sum(trigger.get("left_out", 0) for trigger in triggers)
 
     def stop(self) -> None:
         """It winds down its runs, which go on when the graph is next shared or served."""

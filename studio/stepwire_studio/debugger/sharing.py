@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QRadioButton, QToolButton, QWidget
 
-from stepwire.errors import StepwireError
+from stepwire.errors import StepwireError, counted
 from stepwire.values import digest
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, inspector, theme, widgets
@@ -146,6 +146,7 @@ class Sharing(QObject):
         self._watch.start()
         self._show_button()
         self._subject.stale.emit()
+        self._subject.files_changed.emit()  # It may have made a folder to watch.
         self._announce(tab, server)
         if browse:
             _browse(server.link)
@@ -154,6 +155,8 @@ class Sharing(QObject):
         text = f"Shared {'with your network' if server.choices.network else 'on this computer'} at {server.url}."
         if tab.document.data.get("triggers"):
             text += " Its triggers start runs." if server.choices.triggers else " Its triggers are off."
+        if server.left_out:
+            text += f" “Include existing files” would also run {counted(server.left_out, 'file')} from before."
         buttons: dict[str, Callable[[], object]] = {
             "Copy the Link": partial(_copy, server.link),
             "Stop Sharing": self.stop,

@@ -38,7 +38,9 @@ def add_routes(app: FastAPI, triggers: Triggers) -> None:
             listed.append(_about(clock.source) | {"schedule": str(clock.schedule), "next": clock.next_time})
         for watch in triggers.folders:
             held = [{"path": path, "why": why} for path, why in watch.held_files()]
-            listed.append(_about(watch.source) | {"folder": str(watch.folder), "held": held})
+            listed.append(
+                _about(watch.source) | {"folder": str(watch.folder), "held": held, "left_out": watch.left_alone}
+            )
         return json_response({"triggers": listed})
 
 

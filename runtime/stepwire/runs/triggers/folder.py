@@ -73,9 +73,10 @@ class FolderWatch:
         seen = {path: found for path, found in self._unchanged_since.items() if waiting.get(path) == found[0]}
         self._unchanged_since = {path: seen.get(path, (stamp, now)) for path, stamp in waiting.items()}
         quiet = [path for path, (_, since) in seen.items() if now - since >= self.source.trigger.quiet]
+        changed = {path for path in quiet if path in self._known and self._known[path].stamp != waiting[path]}
         trouble = None
-        # By date, so that a renamed file is noted before a newer one that took its place.
-        for path in sorted(quiet, key=lambda path: (waiting[path].modified, path)):
+        # Changed files go last, so that a renamed one is noted before another that took its place.
+        for path in sorted(quiet, key=lambda path: (path in changed, waiting[path].modified, path)):
             while self.source.runs_going_on() >= self.source.trigger.concurrency:
                 await asyncio.sleep(_BUSY_SECONDS)
             try:
