@@ -1,12 +1,13 @@
 """Times `stepwire eval` as a whole process, beside promptfoo, and compares two ways of routing on real data.
 
-    python benchmarks/evaluation.py [--promptfoo COMMAND] [--banking77 FOLDER] [--size 1000]
+    python benchmarks/evaluation.py [--promptfoo COMMAND] [--banking77 FOLDER] [--every 4] [--size 1000]
 
 The trivial graph puts its input into a template, as promptfoo's echo provider does, and one score checks the output.
 Both keep their results on disk. Install promptfoo with `npm install promptfoo`; it needs Node 22.
 
 FOLDER holds train.csv and test.csv of Banking77 (Casanueva et al., 2020; CC BY 4.0): 3,080 messages to a bank with 77
-labels. One variant knows only the labels' names, and the other has the first ten training messages of each.
+labels. One variant knows only the labels' names, and the other has the first ten training messages of each. Every
+fourth test message is routed, unless given `--every 1`.
 """
 
 import argparse
@@ -73,7 +74,7 @@ def promptfoo(folder, command, size):
     return min(timed(words, folder, PROMPTFOO_CONFIG_DIR=home, **QUIET_PROMPTFOO)[0] for home in homes)
 
 
-def banking77(folder, data):
+def banking77(folder, data, every):
     examples = defaultdict(list)
     with (data / "train.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
@@ -89,7 +90,9 @@ def banking77(folder, data):
         builder.wire(f"route.{port}", "done")
     variants = {"names": {}, "examples": {"nodes": {"route": {"cases": by_examples}}}}
     scores = {"right": {"match": "category"}}
-    write_evaluation(folder, builder, str(data.resolve() / "test.csv"), variants=variants, scores=scores)
+    with (data / "test.csv").open(encoding="utf-8", newline="") as file:
+        cases = list(csv.DictReader(file))[::every]
+    write_evaluation(folder, builder, cases, variants=variants, scores=scores)
     (first, _), (second, table) = evaluate(folder), evaluate(folder)
     print(f"\nBanking77 took {first:.1f} s, and {second:.1f} s the second time:\n")
     print(*table.split("\n\n")[:2], sep="\n\n")
@@ -99,6 +102,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--promptfoo", metavar="COMMAND")
     parser.add_argument("--banking77", metavar="FOLDER", type=Path)
+    parser.add_argument("--every", type=int, default=4)
     parser.add_argument("--size", type=int, default=1_000, help="0 leaves out the trivial cases")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -113,7 +117,7 @@ def main():
                 peer = promptfoo(folder, options.promptfoo, size)
                 print(f"| Trivial, promptfoo | {peer:.2f} s, {peer / times['Trivial'][0]:.1f} times as long | | | |")
         if options.banking77:
-            banking77(folder, options.banking77)
+            banking77(folder, options.banking77, options.every)
 
 
 if __name__ == "__main__":

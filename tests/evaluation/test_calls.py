@@ -5,6 +5,10 @@ import itertools
 import pytest
 
 import stepwire
+from stepwire.engine.replay import Replay
+from stepwire.evaluation import wording
+from stepwire.evaluation.outcome import origin_of
+from stepwire.evaluation.stored import load_evaluation
 from stepwire.journal.store import default_journal
 from support.evaluations import COLOURS, LOUD, TEXT, ask, cells_of, evaluated, labels_of, last_word, one_node, two_calls
 from support.graphs import call, document, finish
@@ -156,3 +160,29 @@ def test_a_cell_is_a_run_that_can_be_rerun(project, serve):
     labels = default_journal().summary(cell.run).labels
     assert labels == {"evaluation": summary.evaluation.heading.id, "variant": "loud", "case": "1"}
     assert (stepwire.rerun(cells_of(summary)[0].run).outputs, len(server.requests)) == ({"label": "red"}, 9)
+
+
+def test_a_fallback_that_answered_for_a_variant_is_told(project, serve):
+    serve(lambda request: 400 if request["model"] == "gpt-4o-mini" else "red")
+    summary = evaluated(project, one_node(ask("{{ text }}", fallbacks=["openai/gpt-4o"])))
+    assert wording.caveats(summary) == ["now: a fallback model answered 3 calls, in place of its own."]
+
+
+def test_time_is_the_longest_chain_of_calls_even_when_they_are_reused(project):
+    slow = call("kit.note", {"text": "x", "wait": 0.01}, idempotent=True)
+    nodes = {"a": slow, "b": slow, "each": slow | {"for_each": [1, 2], "concurrency": 1}}
+    evaluated(project, graph := document("start-a-each start-b-each each-done", TEXT, **nodes), COLOURS[:1])
+    (cell,) = cells_of(evaluated(project, graph | {"name": "Edited"}, COLOURS[:1]))
+    answers = Replay(default_journal().open(cell.run).events).answers
+    took = {step: origin_of(answer)["seconds"] for (step, _), answer in answers.items()}
+    assert (cell.calls_reused, cell.seconds) == (
+        4,
+        pytest.approx(max(took.pop("a#1"), took.pop("b#1")) + sum(took.values())),
+    )
+
+
+def test_a_secret_in_a_case_is_not_stored(project, monkeypatch):
+    monkeypatch.setenv("STEPWIRE_SECRET_KEY", "hunter2-hunter2")
+    cases = [{"text": "hunter2-hunter2", "expected": "Not hunter2-hunter2"}]
+    summary = evaluated(project, one_node({"type": "set", "value": "{{ text }}"}, top={"secrets": ["KEY"]}), cases)
+    assert "hunter2" not in repr(load_evaluation(summary.evaluation.heading.id))

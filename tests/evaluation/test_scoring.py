@@ -6,7 +6,7 @@ from stepwire import UsageError
 from stepwire.evaluation import wording
 from stepwire.journal.store import default_journal
 from support.evaluations import COLOURS, TEXT, cells_of, echo, evaluated, judge, last_word, means_of, two_calls
-from support.graphs import branch, call, document, finish
+from support.graphs import branch, call, document, finish, reply
 
 SCORES = """
 def short(outputs, case):
@@ -101,3 +101,9 @@ def test_a_function_that_cannot_be_called_is_refused_before_any_run(project, fun
     with pytest.raises(UsageError, match=message):
         evaluated(project, echo(), scores={"a": {"python": f"scores.py:{function}"}})
     assert not default_journal().runs()
+
+
+def test_a_judge_sees_what_was_said_on_the_way(project, serve):
+    serve(judge)
+    graph = document("start-say-done", TEXT, say=reply("I like pink"))
+    assert means_of(evaluated(project, graph, COLOURS[:1], scores={"fair": {"judge": "It is fair."}})) == {"fair": 0}

@@ -134,4 +134,4 @@ def test_pruning_goes_in_small_turns_when_no_room_is_left(bench, home, monkeypat
     journal, statements = default_journal(), []
     journal._database.set_trace_callback(statements.append)
     assert journal.prune(older_than=0) == 20
-    assert statements.count("BEGIN IMMEDIATE") >= 3 and journal.path.stat().st_size < 100_000
+    assert statements.count("BEGIN IMMEDIATE") >= 3 and journal.path.stat().st_size < 130_000

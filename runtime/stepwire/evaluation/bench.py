@@ -48,6 +48,7 @@ class Bench:
         rules = CallRules(graph_id, self.earlier, self.spending, options.allow_effects)
         self.trials = Trials(rules, None if stand_in else journal)
         self.variants = {name: self._subject(one, suite.model_of(name)) for name, one in suite.variants.items()}
+        self._hide_secrets()
         self._closing.push_async_callback((scoring := make_services(None)).aclose)
         self.scorer = Scorer(suite, self.trials, scoring, partial(self._subject, model=suite.model, is_judge=True))
 
@@ -67,10 +68,18 @@ class Bench:
         cell = Cell(sample.number, variant, sample.repeat, outcome.runs, outcome.outputs, outcome.error)
         cell.path, cell.usage, cell.seconds = outcome.path, outcome.usage, outcome.seconds
         cell.calls_made, cell.calls_reused, cell.spent = outcome.calls_made, outcome.calls_reused, outcome.spent
+        cell.fallbacks = outcome.fallbacks
         return cell, outcome
 
     async def aclose(self) -> None:
         await self._closing.aclose()
+
+    def _hide_secrets(self) -> None:
+        """The cases are stored and reported, and a cell of their table may hold a secret's value."""
+        for secrets in (one.secrets for one in self._services.values() if one.secrets.any_known):
+            for case in self.suite.cases:
+                for name in ("name", "row", "turns", "answers", "mocks", "remembered"):
+                    setattr(case, name, secrets.hide(getattr(case, name)))
 
     @cached_property
     def _store(self) -> Store:

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from stepwire.engine.calls import Answer
 from stepwire.engine.replay import CallId, Replay
 from stepwire.errors import StepwireError
-from stepwire.evaluation.outcome import answer_places
+from stepwire.evaluation.outcome import Turn
 from stepwire.evaluation.stored import is_going
 from stepwire.journal.evaluations import AnswerPlace, Progress
 from stepwire.journal.store import Journal, StoredRun
-from stepwire.journal.trace import Trace
 from stepwire.reruns import date_reads
 
 _OPEN_RUNS = 64
@@ -77,7 +76,7 @@ def recover_killed(journal: Journal, graph_id: str) -> None:
             if run not in listed:
                 with suppress(StepwireError):
                     stored = journal.open(run)
-                    progress.answers += answer_places(run, Trace(stored.program, stored.events))
+                    progress.answers += Turn(run, stored.program, stored.events).answer_places()
                     progress.verdicts[run] = None
         with journal.transaction():
             tables.add(killed.id, progress)

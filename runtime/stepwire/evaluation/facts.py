@@ -6,11 +6,12 @@ import re
 from functools import cached_property
 
 from stepwire.engine.events import node_path
-from stepwire.evaluation.outcome import Outcome
+from stepwire.evaluation.outcome import Outcome, Turn
 from stepwire.evaluation.results import Case
 from stepwire.graph.templates import MISSING
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.outcome import final_state, node_steps, visits
+from stepwire.journal.speech import Speech
 from stepwire.values import Json
 from stepwire.values.requests import CallKind
 
@@ -18,7 +19,7 @@ NAMES = {
     "case": "The case's row, by column.",
     "inputs": "The run's inputs.",
     "outputs": "The run's outputs.",
-    "turns": "The inputs and outputs of each turn of a chat.",
+    "turns": "Of each turn of a chat: its inputs, what was said on the way, and its outputs.",
     "state": "The state when the run ended.",
     "path": "The nodes that ran, in order.",
     "visits": "By node, how often it ran.",
@@ -34,8 +35,8 @@ class Facts:
     """Has an attribute for each of `NAMES`. In a chat, the path and the tool calls are those of all the turns."""
 
     def __init__(self, case: Case, outcome: Outcome) -> None:
-        self._case, self._traces = case, outcome.traces
-        self.run = outcome.runs[-1]
+        self._case, self._turns = case, outcome.turns
+        self.run = outcome.turns[-1].run
         self.inputs, self.outputs = case.turns[-1], outcome.outputs
         self.tokens, self.cost, self.seconds = outcome.usage.tokens, outcome.usage.cost, outcome.seconds
 
@@ -51,29 +52,26 @@ class Facts:
 
     @cached_property
     def turns(self) -> list[dict[str, Json]]:
-        return [
-            {"inputs": inputs, "outputs": trace.ended.outputs if trace.ended else {}}
-            for inputs, trace in zip(self._case.turns, self._traces, strict=False)
-        ]
+        return [_turn(inputs, turn) for inputs, turn in zip(self._case.turns, self._turns, strict=False)]
 
     @cached_property
     def state(self) -> dict[str, Json]:
-        return final_state(self._traces[-1])
+        return final_state(self._turns[-1].trace)
 
     @cached_property
     def path(self) -> list[str]:
-        return [node_path(step.step) for trace in self._traces for step in node_steps(trace)]
+        return [node_path(step.step) for turn in self._turns for step in node_steps(turn.trace)]
 
     @cached_property
     def visits(self) -> dict[str, int]:
-        return visits(self._traces[-1].program, self.path)
+        return visits(self._turns[-1].program, self.path)
 
     @cached_property
     def tool_calls(self) -> list[dict[str, Json]]:
         return [
             {"tool": request["tool"], "args": request["args"], "result": call.answer.value, "error": call.answer.error}
-            for trace in self._traces
-            for step in in_causal_order(trace)
+            for turn in self._turns
+            for step in in_causal_order(turn.trace)
             for call in step.calls.values()
             if call.answer and call.started.kind == CallKind.TOOL and (request := call.started.request)
         ]
@@ -81,3 +79,8 @@ class Facts:
     @cached_property
     def tools(self) -> list[str]:
         return [call["tool"] for call in self.tool_calls]
+
+
+def _turn(inputs: dict[str, Json], turn: Turn) -> dict[str, Json]:
+    said = [{speaker: text} for speaker, text in Speech(turn.program, turn.events).before_output()]
+    return {"inputs": inputs, "said": said, "outputs": turn.ended.outputs if turn.ended else {}}

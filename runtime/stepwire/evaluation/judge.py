@@ -46,7 +46,6 @@ def judge_program(name: str, rule: ScoreRule) -> Program:
 def judge_case(case: Case, statement: str, turns: list[dict[str, Json]]) -> Case:
     """What the judge is given. It is not told the variant, nor any column that the statement does not insert."""
     # As JSON, a line break in an output cannot pass for the start of another part.
-    parts = (
-        f"{part.title()}: {as_text(with_files_replaced(turn[part], described))}" for turn in turns for part in turn
-    )
+    shown = ((part, with_files_replaced(value, described)) for turn in turns for part, value in turn.items() if value)
+    parts = (f"{part.title()}: {as_text(value)}" for part, value in shown)
     return Case(case.key, case.name, {}, [{"work": "\n".join(parts), "statement": statement}])

@@ -5,15 +5,17 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Final, cast
 
 from typing_extensions import TypedDict
 
 from stepwire.engine.calls import Answer, Usage
-from stepwire.engine.events import CallStarted, node_path
+from stepwire.engine.events import CallStarted, Event, GraphEntered, RunEnded, StepEnded, node_path, parent_of
 from stepwire.errors import ErrorInfo
+from stepwire.graph.program import Program
 from stepwire.journal.evaluations import AnswerPlace
-from stepwire.journal.trace import Trace, TracedCall, TracedStep
+from stepwire.journal.trace import Trace, TracedStep
 from stepwire.values import Json
 from stepwire.values.requests import CallKind
 
@@ -48,23 +50,38 @@ def is_reusable(call: CallStarted, answer: Answer, run_finished: bool) -> bool:
     return run_finished and call.kind in (CallKind.TOOL, CallKind.CODE) and not (may_pass or is_of_an_item)
 
 
-def calls_in(trace: Trace) -> Iterator[TracedCall]:
-    return (call for step in trace.steps for call in step.calls.values())
+class Turn:
+    """One run of a trial. Most scores need no trace of it, so that is made only when asked for."""
 
+    def __init__(self, run: str, program: Program, events: Sequence[Event]) -> None:
+        self.run, self.program, self.events = run, program, events
+        self.ended = events[-1] if events and isinstance(events[-1], RunEnded) else None
+        self.finished = self.ended is not None and self.ended.status == "finished"
+        has_calls = CallStarted in map(type, events)
+        self.calls = [call for step in self.trace.steps for call in step.calls.values()] if has_calls else []
 
-def answer_places(run: str, trace: Trace) -> Iterator[AnswerPlace]:
-    """Where the run holds answers that later evaluations may reuse."""
-    finished = trace.ended is not None and trace.ended.status == "finished"
-    for call in calls_in(trace):
-        started, origin = call.started, origin_of(call.answer)
-        if origin and call.answer and is_reusable(started, call.answer, finished):
-            yield AnswerPlace(origin["request"], origin["case"], run, started.step, started.number)
+    @cached_property
+    def trace(self) -> Trace:
+        return Trace(self.program, self.events)
+
+    def answer_places(self) -> Iterator[AnswerPlace]:
+        """Where it holds answers that later evaluations may reuse."""
+        for call in self.calls:
+            started, origin = call.started, origin_of(call.answer)
+            if origin and call.answer and is_reusable(started, call.answer, self.finished):
+                yield AnswerPlace(origin["request"], origin["case"], self.run, started.step, started.number)
+
+    def ways(self) -> Iterator[tuple[str, str | None]]:
+        """The path and the port of each step of a node that ran."""
+        graphs = {event.step for event in self.events if type(event) is GraphEntered}
+        for end in (event for event in self.events if type(event) is StepEnded and event.status != "skipped"):
+            if parent_of(end.step) in graphs and not end.step.endswith("]"):
+                yield node_path(end.step), end.port
 
 
 @dataclass
 class Outcome:
-    runs: list[str] = field(default_factory=list)
-    traces: list[Trace] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
     outputs: dict[str, Json] = field(default_factory=dict)
     error: ErrorInfo | None = None
     usage: Usage = field(default_factory=Usage)
@@ -72,31 +89,34 @@ class Outcome:
     calls_made: int = 0
     calls_reused: int = 0
     spent: Usage = field(default_factory=Usage)
+    fallbacks: int = 0
     kept: bool = False
     """Its runs are an earlier evaluation's."""
 
-    def add(self, run: str, trace: Trace) -> None:
-        """The next turn."""
-        self.runs.append(run)
-        self.traces.append(trace)
-        if trace.ended:
-            self.outputs, self.error = trace.ended.outputs, trace.ended.error
-        calls = self.calls_made + self.calls_reused
-        for call in calls_in(trace):
+    def add(self, turn: Turn) -> None:
+        self.turns.append(turn)
+        if turn.ended:
+            self.outputs, self.error = turn.ended.outputs, turn.ended.error
+        for call in turn.calls:
             if call.answer and (origin := origin_of(call.answer)):
                 usage = Usage(*origin["usage"] or ())
                 self.usage = self.usage.plus(usage)
+                if call.started.kind == CallKind.MODEL and not call.answer.error:
+                    self.fallbacks += "fallback_from" in call.answer.known_notes
                 if self.kept or call.answer.source == "reused":
                     self.calls_reused += 1
                 else:
                     self.calls_made, self.spent = self.calls_made + 1, self.spent.plus(usage)
-        if self.calls_made + self.calls_reused > calls:
-            self.seconds += _seconds_of_all([step for step in trace.steps if step.parent is None], trace)
+        if turn.calls:
+            self.seconds += _seconds_of_all([step for step in turn.trace.steps if step.parent is None], turn.trace)
+
+    @property
+    def runs(self) -> list[str]:
+        return [turn.run for turn in self.turns]
 
     @property
     def path(self) -> list[tuple[str, str | None]]:
-        steps = (step for trace in self.traces for step in trace.steps if step.in_graph and step.status != "skipped")
-        return list(dict.fromkeys((node_path(step.step), step.port) for step in steps))
+        return list(dict.fromkeys(way for turn in self.turns for way in turn.ways()))
 
 
 def _seconds_of(step: TracedStep, trace: Trace) -> float:

@@ -85,6 +85,8 @@ class Cell:
     """What this evaluation paid for its runs."""
     judge_calls_made: int = 0
     judge_spent: Usage = field(default_factory=Usage)
+    fallbacks: int = 0
+    """How many of its calls a fallback answered, in place of the variant's own model."""
 
     @property
     def run(self) -> str | None:

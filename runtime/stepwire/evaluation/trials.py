@@ -22,14 +22,14 @@ from stepwire.errors import ErrorInfo, Failure, StorageError, UsageError
 from stepwire.evaluation.calls import CallRules, Sample, TrialCalls
 from stepwire.evaluation.earlier import Earlier
 from stepwire.evaluation.mocks import split_mocks
-from stepwire.evaluation.outcome import Outcome, answer_places, calls_in, is_reusable, origin_of
+from stepwire.evaluation.outcome import Outcome, Turn, is_reusable, origin_of
 from stepwire.evaluation.results import NEEDS_A_MOCK, UNANSWERED, Case
 from stepwire.evaluation.spending import OVER_BUDGET
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.evaluations import Progress
 from stepwire.journal.store import Journal
-from stepwire.journal.trace import Trace, TracedCall
+from stepwire.journal.trace import TracedCall
 from stepwire.services.dispatch import Services
 from stepwire.services.store.conversations import Inheritance
 from stepwire.values import Json, digest
@@ -87,27 +87,26 @@ class Trials:
         key, earlier = self.key(subject, case, sample.repeat), self._rules.earlier
         outcome = await self._kept(earlier, key, subject) if earlier and subject.is_all_built_in else None
         if outcome:
-            for run, trace in zip(outcome.runs, outcome.traces, strict=True):
-                self._list(run, trace, subject)
+            for turn in outcome.turns:
+                self._list(turn, subject)
         else:
             outcome = await self._run_turns(subject, case, sample, labels)
-        if outcome.runs:
-            self.progress.trials[key] = outcome.runs
+        self.progress.trials[key] = outcome.runs
         return outcome
 
     async def _kept(self, earlier: Earlier, key: str, subject: Subject) -> Outcome | None:
         outcome = Outcome(kept=True)
         for stored in earlier.runs_of_trial(key):
-            trace = Trace(subject.program, stored.events)
-            if trace.ended is None or trace.ended.status not in ("finished", "failed"):
+            turn = Turn(stored.id, subject.program, stored.events)
+            if turn.ended is None or turn.ended.status not in ("finished", "failed"):
                 return None
-            if (error := trace.ended.error) and (subject.is_judge or error["kind"] == NEEDS_A_MOCK):
+            if (error := turn.ended.error) and (subject.is_judge or error["kind"] == NEEDS_A_MOCK):
                 return None
-            for call in calls_in(trace):
-                if not await _holds(call, stored.id, error is None, subject, earlier):
+            for call in turn.calls:
+                if not await _holds(call, turn, subject, earlier):
                     return None
-            outcome.add(stored.id, trace)
-        return outcome if outcome.runs else None
+            outcome.add(turn)
+        return outcome if outcome.turns else None
 
     async def _run_turns(self, subject: Subject, case: Case, sample: Sample, labels: Labels) -> Outcome:
         program, services, outcome = subject.program, subject.services, Outcome()
@@ -124,20 +123,19 @@ class Trials:
             if chat:
                 run.keep_conversation = partial(chat.keep, run.id)
             run.listen(partial(people.hear, run))
-            outcome.add(run.id, trace := await self._execute(run, subject))
+            outcome.add(turn := await self._execute(run, subject))
             outcome.error = people.failure or outcome.error
             if outcome.error and outcome.error["kind"] == "storage":
                 raise StorageError(outcome.error["message"])
-            finished = trace.ended is not None and trace.ended.status == "finished"
-            if outcome.error["kind"] == OVER_BUDGET if outcome.error else not finished:
+            if outcome.error["kind"] == OVER_BUDGET if outcome.error else not turn.finished:
                 raise CutShort
             if outcome.error:
                 break
         return outcome
 
-    async def _execute(self, run: Run, subject: Subject) -> Trace:
-        trace = Trace(subject.program)
-        run.listen(trace.add)
+    async def _execute(self, run: Run, subject: Subject) -> Turn:
+        events: list[Event] = []
+        run.listen(events.append)
         self.watch(run)
         self._live.add(run)
         try:
@@ -146,27 +144,27 @@ class Trials:
             await run.execute()
         finally:
             self._live.remove(run)
-            self._list(run.id, trace, subject)
-        return trace
+            self._list(turn := Turn(run.id, subject.program, events), subject)
+        return turn
 
-    def _list(self, run: str, trace: Trace, subject: Subject) -> None:
-        self.progress.verdicts.setdefault(run, None)
+    def _list(self, turn: Turn, subject: Subject) -> None:
+        self.progress.verdicts.setdefault(turn.run, None)
         # A judge is no sample of the graph, so one that gave no verdict is asked again.
-        if not (subject.is_judge and trace.ended and trace.ended.error):
-            self.progress.answers += answer_places(run, trace)
+        if not (subject.is_judge and turn.ended and turn.ended.error):
+            self.progress.answers += turn.answer_places()
 
 
-async def _holds(traced: TracedCall, run: str, run_finished: bool, subject: Subject, earlier: Earlier) -> bool:
+async def _holds(traced: TracedCall, turn: Turn, subject: Subject, earlier: Earlier) -> bool:
     """Whether the call would be given the same answer today."""
     started, answer = traced.started, traced.answer
     if started.kind in ASKS_A_PERSON:
         return True
-    if answer and not is_reusable(started, answer, run_finished):
+    if answer and not is_reusable(started, answer, turn.finished):
         return False
     if answer and started.kind != CallKind.DESCRIBE and not origin_of(answer):
         return answer.error is None
     program = subject.program.around(node_path(started.step))
-    call = Call(started.kind, started.request, started.step, program, started.idempotent, run=run)
+    call = Call(started.kind, started.request, started.step, program, started.idempotent, run=turn.run)
     try:
         subject.services.prepare(call)
     except Failure:
@@ -179,7 +177,7 @@ async def _holds(traced: TracedCall, run: str, run_finished: bool, subject: Subj
         return bool(subject.tool_lists[request] == answer.value)
     if call.version != started.version or not call.is_current:
         return call.version == started.version
-    dated: Answer = earlier.answers_in(run).get((started.step, started.number), answer)
+    dated: Answer = earlier.answers_in(turn.run).get((started.step, started.number), answer)
     return await call.is_current(dated)
 
 

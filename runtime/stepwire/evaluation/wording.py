@@ -97,6 +97,8 @@ def caveats(summary: Summary) -> list[str]:
         if variant.failed:
             example = _commonest([error_text(cell) for cell in cells if cell.error])
             found.append(f"{name}: {counted(variant.failed, 'run')} failed, and scored 0. {example}")
+        if fallbacks := sum(cell.fallbacks for cell in cells):
+            found.append(f"{name}: a fallback model answered {counted(fallbacks, 'call')}, in place of its own.")
         for score, one in variant.scores.items():
             if one.failed:
                 example = _commonest([cell.scores[score].reason for cell in cells if cell.scores[score].failed])

@@ -108,7 +108,7 @@ class Batch:
             result = await self._result(row)
             self._finished_rows += result.status == "finished"
             deleted = any(attempt.run == result.run and not attempt.exists for attempt in row.attempts)
-            seconds = 0.0 if deleted else self._journal.summary(result.run).seconds
+            seconds = self._journal.summary(result.run).seconds if self._journal.has(result.run) else 0.0
             report(RowResult(row.number, row.row, result, deleted, row.outdated, seconds))
             await asyncio.sleep(0)  # Kept rows never wait, and Ctrl-C must get through.
             if self._winding_down:
