@@ -25,7 +25,9 @@ def printed_by(words, folder):
     return subprocess.run(words, cwd=folder, encoding="utf-8", **pipes).stdout
 
 
-@pytest.mark.parametrize("page", ["command-line", "python", "extending", "testing", "export", "files", "teams"])
+@pytest.mark.parametrize(
+    "page", ["command-line", "python", "extending", "testing", "evaluation", "export", "files", "teams"]
+)
 def test_the_examples_do_what_the_page_says(project, page):
     script = ""
     for language, title, body in blocks(page):

@@ -10,6 +10,7 @@ from stepwire.values.messages import Message, answered_call, message, text_of, t
 
 HANDOFFS = "~hand-offs"
 """A state key that no template can name. Each hand-off appends a `Handover`, and the answer that ends them a None."""
+_HANDED_OVER = "(The conversation was handed over.)"
 
 Route: TypeAlias = dict[str, str]
 """By the id of an agent, the port by which it last handed the conversation off."""
@@ -51,7 +52,7 @@ def with_handoffs_closed(messages: list[Message], *, hide: bool) -> list[Message
             if unanswered and one["role"] == "user":
                 sent.append(message("assistant", unanswered))
             hidden = calls[0] if hide and len(calls) == 1 and calls[0] in handoffs else ""
-            unanswered = "" if handoffs.isdisjoint(calls) else (hidden and text_of(one)) or "I have passed this on."
+            unanswered = "" if handoffs.isdisjoint(calls) else (hidden and text_of(one)) or _HANDED_OVER
         if not hidden:
             sent.append(one)
     return sent
