@@ -49,11 +49,11 @@ class ResultsView(QWidget):
         self._searching = Latest(hub.window.spawn)
         self.grid, self.detail = Grid(results), Detail(hub, results)
         self._none = widgets.EmptyState("filter-outline", "No case fits", "Choose All, or clear the search.")
-        self._filters = {trait: self._filter_button(trait) for trait in _FILTERS}
+        self.filters = {trait: self._filter_button(trait) for trait in _FILTERS}
         group = QButtonGroup(self)
-        for button in self._filters.values():
+        for button in self.filters.values():
             group.addButton(button)
-        self._filters[None].setChecked(True)
+        self.filters[None].setChecked(True)
         self._unpick = link("", partial(self.pick, None, ""), "close")
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.search.setMaximumWidth(220)
@@ -67,7 +67,7 @@ class ResultsView(QWidget):
         self.agreement = widgets.ElidedLabel("", "strong")
 
         layout = column(self, 0)
-        layout.addLayout(header(*self._filters.values(), self._unpick, QWidget(), self.search, grow=5))
+        layout.addLayout(header(*self.filters.values(), self._unpick, QWidget(), self.search, grow=5))
         layout.addWidget(rule())
         layout.addWidget(self.grid, 1)
         layout.addWidget(self._none, 1)
@@ -92,7 +92,7 @@ class ResultsView(QWidget):
         self._picked, self._found = None if cases is None else set(cases), None
         self._unpick.setText(widgets.literal(self.fontMetrics().elidedText(title, self.grid.textElideMode(), 280)))
         self._unpick.setVisible(cases is not None)
-        self._filters[None].click()
+        self.filters[None].click()
         if cases:
             self.grid.go_to(min(cases), of)
 
@@ -122,7 +122,7 @@ class ResultsView(QWidget):
         self._marking.setVisible(self._marking.count() > 1)
         is_batch = bool(results.heading and not results.heading.id)
         for trait in (Trait.REGRESSES, Trait.UNSTABLE):
-            self._filters[trait].setVisible(not is_batch)
+            self.filters[trait].setVisible(not is_batch)
         self._refilter()
         self._show_hint()
 
@@ -137,7 +137,7 @@ class ResultsView(QWidget):
         self._count()
 
     def _count(self) -> None:
-        for trait, button in self._filters.items():
+        for trait, button in self.filters.items():
             count = len(self._results.cases if trait is None else self._results.traits[trait])
             button.setText(f"{_FILTERS[trait][0]}  {count:,}")
 
