@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _MORE = (
     ("debug.color_by_time", "debug.color_by_cost"),
-    ("run.resume", "debug.compare_with_parent", "run.save_test", "run.save_file"),
+    ("run.resume", "debug.compare_with_parent", "run.add_case", "run.save_test", "run.save_file"),
     ("run.clear",),
 )
 _ON_A_STEP = ("debug.rerun_from", "debug.fork", "prompt.workbench_step")
