@@ -1,5 +1,6 @@
 """Real servers, killed at any moment, and an export that fills a workbook by itself."""
 
+import asyncio
 import json
 import os
 import random
@@ -80,6 +81,18 @@ def test_no_event_is_lost_or_run_twice(tmp_path, on_temporal):
     assert all(outcome == "unknown_outcome" or text in acted for text, outcome in runs if text in events)
     ticks = sorted(datetime.fromisoformat(text).timestamp() for text in set(texts).difference(events))
     assert {later - earlier for earlier, later in pairwise(ticks)} == {1}
+
+
+def test_a_run_that_was_on_disk_but_never_reached_temporal_goes_on(tmp_path):
+    async def die_after_saving():
+        run = await fleet.start("graph", {"text": "once"})
+        await run._mirror.close()
+        return await (await fleet.cluster().resume(run.id)).execute()
+
+    with Fleet(tmp_path) as fleet:
+        fleet.save(graph=marking())
+        fleet.add_worker("graph")
+        assert asyncio.run(die_after_saving()).status == "finished" and fleet.texts() == ["once"]
 
 
 def test_two_servers_with_one_home_make_each_run_once(tmp_path):
