@@ -90,3 +90,8 @@ def test_a_chat_is_told_how_to_fill_a_form_in():
     secret = {"step": "a#1", "prompt": "Secret?", "choices": []}
     line = waiting_line([secret, secret | FORM | {"prompt": "Right?", "audience": "chat"}])
     assert line.startswith("Right?\n\nPlease answer like this:\ntotal: 4\ndue_date: …\npaid: …\ncurrency: EUR / USD")
+
+
+def test_a_tools_schema_that_refers_elsewhere_is_left_to_the_tool():
+    call = {"tool": "pay", "args": {"price": 500}, "schema": {"properties": {"price": {"$ref": "money.json"}}}}
+    assert answer(APPROVAL | {"call": call}, "yes: price=5") == {"choice": "yes", "args": {"price": 5}}

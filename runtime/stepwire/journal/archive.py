@@ -31,7 +31,7 @@ from stepwire.journal.report import step_reports
 from stepwire.journal.store import Journal, StoredRun, default_journal
 from stepwire.journal.trace import Trace
 from stepwire.values import MAX_ITEMS, MAX_VALUE_BYTES, Json, check_items
-from stepwire.values.requests import ASKS_A_PERSON
+from stepwire.values.requests import ASKS_A_PERSON, PersonRequest
 
 FORMAT = 1
 SUFFIX = ".stepwire-run"
@@ -159,9 +159,14 @@ def _check_event(event: events.Recorded) -> None:
         case events.RunEnded():
             sound &= not error or "node" in error
         case events.CallStarted() if event.kind in ASKS_A_PERSON:
-            sound &= isinstance(event.request["prompt"], str) and isinstance(event.request["choices"], list)
+            _question_shape().validate_python(event.request, strict=True)
     if not sound:
         raise ValueError("Not an event.")
+
+
+@cache
+def _question_shape() -> TypeAdapter[PersonRequest]:
+    return TypeAdapter(PersonRequest)
 
 
 @cache

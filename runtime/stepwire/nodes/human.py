@@ -151,7 +151,7 @@ class HumanNode(Repeatable):
         return self.timeout is not None
 
     def needs_to_run(self) -> Requirements:
-        packages = SCHEMA_PACKAGES if self.answer_schema is not None else ()
+        packages = SCHEMA_PACKAGES if self.answer_schema is not None or self.attach else ()
         return Requirements(packages)
 
     def folder_paths(self) -> list[str]:

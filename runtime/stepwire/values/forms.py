@@ -55,8 +55,15 @@ class Misfit(NamedTuple):
 
 
 def misfits(value: Json, schema: JsonSchema) -> list[Misfit]:
-    errors = islice(validator_of(schema).iter_errors(value), _MOST_MISFITS)
+    errors = islice(_errors(value, schema), _MOST_MISFITS)
     return list(dict.fromkeys(misfit for error in errors for misfit in _explained(error)))
+
+
+def _errors(value: Json, schema: JsonSchema) -> Iterator[ValidationError]:
+    from referencing.exceptions import Unresolvable
+
+    with suppress(Unresolvable):  # Only a tool's schema can lead elsewhere, and the tool checks its own arguments.
+        yield from validator_of(schema).iter_errors(value)
 
 
 def _explained(error: ValidationError) -> Iterator[Misfit]:
@@ -111,7 +118,7 @@ def as_filled(value: Json, schema: JsonSchema) -> Json:
 
 
 def field_fits(name: str, value: Json, schema: JsonSchema) -> bool:
-    return not any(error.path and error.path[0] == name for error in validator_of(schema).iter_errors({name: value}))
+    return not any(error.path and error.path[0] == name for error in _errors({name: value}, schema))
 
 
 def typed_value(text: str, schema: JsonSchema, filled: Json = None, *, bare: bool = True) -> Json:

@@ -33,6 +33,7 @@ def test_graphs_are_mcp_tools(server, mode):
     for result, words in ((incomplete, "'text' is missing"), (failed, "no luck"), (unknown, "no tool")):
         assert result.is_error and words in result.content[0].text
     assert "not finished" in waiting.content[0].text
+    assert "Go ahead?" not in waiting.model_dump_json()
     assert server.answer(waiting.structured_content["run"], ok="yes").json()["status"] == "finished"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -87,14 +88,20 @@ class Inbox(QObject):
         journal = stored.journal()
         return waiting_questions(journal, limit=_PAGE), count_questions(journal)
 
-    async def send(self, run_id: str, question: Question, answers: dict[str, Json]) -> None:
-        """The question leaves the list at once, and comes back if this raises. With no answers, it times out."""
+    def send(self, run_id: str, question: Question, answers: dict[str, Json]) -> Awaitable[None]:
+        """With no answers, the question times out. It comes back to the list if awaiting this raises.
+
+        It leaves the list before the next key press is handled, which a coroutine would not ensure.
+        """
         self._answered.add(key := (run_id, question["step"], question["prompt"]))
         self._sending.add(key)
         self.changed.emit()
+        return self._send(key, question, answers)
+
+    async def _send(self, key: Key, question: Question, answers: dict[str, Json]) -> None:
         try:
             async with self._one_at_a_time:
-                await self._deliver(run_id, question, answers)
+                await self._deliver(key[0], question, answers)
         except BaseException:
             self._answered.discard(key)
             if not self._hub.window.closed.is_set():

@@ -21,7 +21,7 @@ from stepwire_studio.forms.base import column, link, small
 from stepwire_studio.forms.scroller import Scroller
 from stepwire_studio.richtext import Page
 
-_BUTTONS_IN_A_ROW = 3
+_BUTTONS_IN_A_ROW, _WIDEST = 3, 640
 
 
 class AnswerButton(QPushButton):
@@ -53,7 +53,10 @@ class QuestionSheet(QWidget):
         self._text.followed.connect(attempt)
         with self._text.rewritten():
             write_question(self._text, question)
+        if "call" in question:
+            self._scroller.column.addWidget(widgets.label("Allow this call?", "strong"))
         self._scroller.column.addWidget(self._text)
+        self.setMaximumWidth(_WIDEST)
         self.fault = widgets.label("", "error", wrap=True)
         self.fault.hide()
         self._foot, self._grid = column(spacing=8), QGridLayout()

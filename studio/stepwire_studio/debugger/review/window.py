@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Awaitable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -144,15 +145,15 @@ class ReviewWindow(QDialog):
     def _answer(self, question: ListedQuestion, answers: dict[str, Json]) -> None:
         """The next question comes up at once, while the answer is on its way."""
         row = max(self.rows.currentIndex().row(), 0)
-        others = [one for one in self._inbox.questions if key_of(one) != key_of(question)]
-        self._hub.window.spawn(self._send(question, answers))
+        self._hub.window.spawn(self._see_sent(question, self._inbox.send(question["run"], question, answers)))
+        others = self._inbox.questions
         self._tell("")
         self._show(others[min(row, len(others) - 1)] if others else None)
         self._focus_sheet()
 
-    async def _send(self, question: ListedQuestion, answers: dict[str, Json]) -> None:
+    async def _see_sent(self, question: ListedQuestion, sending: Awaitable[None]) -> None:
         try:
-            await self._inbox.send(question["run"], question, answers)
+            await sending
         except StepwireError as error:
             self._tell(f"The answer to {place_of(question)} was not taken. {error}")
             if not self.isVisible():

@@ -63,6 +63,14 @@ def test_a_headless_runs_forms_are_answered_by_keyboard_in_any_order(studio):
     studio.wait(lambda: not d.parts.panels["questions"].counter.isVisible())
 
 
+def test_key_presses_that_come_in_a_rush_each_answer_their_own_question(studio):
+    d = Debugging(studio, document("start-check-done", check=CHECK | {"for_each": [1, 2, 3, 4]}, done=finish("check")))
+    d.do()
+    window = opened(d, 4)
+    studio.call(lambda: [window.sheet.buttons[0].click() for _ in range(4)])
+    assert [row["total"] for row in outputs(d)["check"]] == [1, 2, 3, 4]
+
+
 def test_an_answer_that_someone_else_gave_first_is_not_taken(studio):
     d = Debugging(studio, document("start-ok ok:yes-done ok:no-done", ok=question("Pay?"), done=finish("ok")))
     run = d.headless()
