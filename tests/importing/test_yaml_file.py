@@ -34,6 +34,7 @@ def test_a_file_saved_on_windows(tmp_path, encoding):
         pytest.param("a: !!python/object/apply:print [hello]", "has the tag", id="a tag"),
         pytest.param("a: 1\n---\nb: 2", "second document", id="two documents"),
         pytest.param("a: [1\nb: 2", "line 2 is not valid YAML", id="syntax"),
+        pytest.param("a: " + "x" * 300_000, "a text of more than", id="a long text"),
         pytest.param("#" * (MAX_BYTES + 1), "larger than the limit", id="size"),
     ],
 )

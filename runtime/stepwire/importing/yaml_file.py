@@ -20,6 +20,7 @@ from stepwire.values import Json, as_text
 MAX_BYTES = 10_000_000
 MAX_VALUES = 300_000
 MAX_DEPTH = 40
+MAX_TEXT = 250_000
 
 _PLAIN_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
 _WORDS: dict[str, Json] = {
@@ -51,7 +52,7 @@ class _Reader:
         self._values = self._characters = self._deepest = 0
 
     def document(self) -> Json:
-        documents = []
+        documents: list[Json] = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if documents:
@@ -73,6 +74,8 @@ class _Reader:
         self._deepest = depth
         self._count(event, 1, len(getattr(event, "value", "")), depth)
         if isinstance(event, yaml.ScalarEvent):
+            if len(event.value) > MAX_TEXT:
+                self._refuse(event, f"has a text of more than {MAX_TEXT:,} characters")
             value = _scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = list(self._items(depth + 1))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from stepwire.graph.key_search import keys_in_value
 from stepwire.importing.dify.blocks.starts import declare_inputs
-from stepwire.importing.dify.blocks.variables import assignments_to
 from stepwire.importing.dify.draft import Draft
 from stepwire.importing.dify.fields import Fields, empty_of, typed
 from stepwire.importing.dify.values import Value, json_type
@@ -80,8 +79,8 @@ def _environment_variable(draft: Draft, variable: Fields) -> None:
 
 def _conversation_variable(draft: Draft, variable: Fields) -> None:
     label, kind, value = _read(variable)
-    writes = [one for _, one in assignments_to(draft.flow, ("conversation", label))]
-    takes_anything = any(not one.skips_null for one in writes)  # An assigner of the first version checks nothing.
+    writes = draft.assignments["conversation", label]
+    takes_anything = any(not one.is_checked for one in writes)
     key = json_type(kind) if not takes_anything and fits(value, json_type(kind).get("type")) else {}
     key |= {"default": value, "scope": "conversation"}
     if isinstance(value, list) and writes and all(one.operation in ("append", "extend") for one in writes):

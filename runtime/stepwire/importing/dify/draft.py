@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from stepwire.graph.editing.edits import fresh_name, is_good_name
 from stepwire.graph.file import Document
+from stepwire.importing.dify.assignments import by_variable
 from stepwire.importing.dify.fields import Selector
 from stepwire.importing.dify.flow import Block, Flow
 from stepwire.importing.dify.paths import Paths
@@ -93,6 +94,7 @@ class Draft:
         self.folder = folder
         """For the graph's tools and documents, relative to it."""
         self.documents_folder = f"{folder}/documents"
+        self.assignments = by_variable(flow)
         self.main = Scope()
         self.chooser: tuple[str, str] | None = None
         """If a run can begin in several ways: the node that chooses one, and the input that it goes by."""
@@ -166,7 +168,7 @@ class Draft:
         ]
         tables: list[dict[Any, Any]] = [scope.nodes, scope.wires, scope.owners, self.tools, self.files]
         tables += [self.datasets, self.server_users, self.triggers]
-        sizes = [(part, len(part)) for part in (*lists, *tables)]
+        sizes: list[tuple[Any, int]] = [(part, len(part)) for part in (*lists, *tables)]
 
         def take_back() -> None:
             for part, size in sizes:

@@ -57,7 +57,9 @@ class Fields:
             self._parts[key] = [Fields(self.get(key), f"{self._path}{key}.")]
         return self._parts[key][0]
 
-    def parts(self, key: str) -> list[Fields]:
+    def parts(self, key: str, most: int = 300) -> list[Fields]:
+        if len(self.items(key)) > most:
+            raise Unsupported(f"It has more than {most:,} {key}.")
         if key not in self._parts:
             self._parts[key] = [Fields(item, f"{self._path}{key}.") for item in self.items(key)]
         return self._parts[key]

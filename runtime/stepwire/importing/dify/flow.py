@@ -91,9 +91,7 @@ def read_flow(data: Json) -> Flow:
     workflow = file.part("workflow") if file.get("workflow") else Fields(as_workflow(file.part("model_config"), mode))
     flow, graph = Flow(file, workflow, is_chat=mode.endswith("chat")), workflow.part("graph")
     graph.ignore("viewport")
-    nodes, edges = graph.parts("nodes"), graph.parts("edges")
-    if len(nodes) > MAX_BLOCKS or len(edges) > MAX_LINKS:
-        raise Unsupported(f"It has more than {MAX_BLOCKS:,} nodes or {MAX_LINKS:,} connections.")
+    nodes, edges = graph.parts("nodes", MAX_BLOCKS), graph.parts("edges", MAX_LINKS)
     for block in map(_block, nodes):
         if block.type in ("", "note", "custom-note"):
             flow.notes.append(block)

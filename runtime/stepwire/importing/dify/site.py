@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from stepwire.importing.dify.draft import Converted, Draft, Exit, Scope
@@ -11,6 +12,7 @@ from stepwire.importing.dify.values import NOTHING, Value, access, all_of, any_o
 from stepwire.importing.report import Difference, Gap, Need
 from stepwire.values import Json
 
+_MOST_COMPARED = 20
 _OF_A_FAILURE = {"error_message": "error.message", "error_type": "error.kind"}
 
 
@@ -50,8 +52,11 @@ class Site:
     def is_read(self, *outputs: str) -> bool:
         return any(self.draft.flow.reads[self.block.id, output] for output in outputs)
 
-    def runs_beside(self, other: Block) -> bool:
-        return self.draft.paths[self.block.parent].run_side_by_side(self.block.id, other.id)
+    def first_beside(self, others: Iterable[Block]) -> Block | None:
+        """One of the latest converted blocks among these that may run at the same time as this one."""
+        paths, converted = self.draft.paths[self.block.parent], self.draft.converted
+        earlier = [other for other in others if other.parent == self.block.parent and other.id in converted]
+        return next((one for one in earlier[-_MOST_COMPARED:] if paths.run_side_by_side(self.block.id, one.id)), None)
 
     # Reporting
 
@@ -147,20 +152,17 @@ class Site:
         """Within a loop, a key that is set may be left over from an earlier round."""
         is_set = f"{made.key} is defined" if made.key else None
         repeats = source.parent in self.draft.drawn_loops
-        return all_of([is_set, self._has_run(source.id, source.parent, {})]) if repeats else is_set
+        return all_of([is_set, self._has_run(source)]) if repeats else is_set
 
-    def _has_run(self, block: str, level: str | None, known: dict[str, str | None]) -> str | None:
+    def _has_run(self, source: Block) -> str | None:
         """A test of the choices that lead to the block in this round. None if every round has it."""
-        paths = self.draft.paths[level]
-        if block == BEGIN or paths.has_ended(block, END):
-            return None
-        if block not in known:
-            ways = [
-                all_of([self._has_run(link.source, level, known), self._took(link.source, link.handle, level)])
-                for link in paths.incoming[block]
-            ]
-            known[block] = None if None in ways else any_of(filter(None, ways))
-        return known[block]
+        paths = self.draft.paths[source.parent]
+        tests: dict[str, str | None] = {}
+        for block in (BEGIN, *(one for one in paths.order if paths.is_before(one, source.id)), source.id):
+            links = [] if paths.has_ended(block, END) else paths.incoming[block]
+            ways = [all_of([tests[one], self._took(one, handle, source.parent)]) for one, handle, _ in links]
+            tests[block] = any_of(filter(None, ways)) if ways and all(ways) else None
+        return tests[source.id]
 
     def _took(self, block: str, handle: str, level: str | None) -> str | None:
         if len(self.draft.paths[level].handles[block]) == 1:

@@ -162,7 +162,8 @@ def _without_keys(site: Site, source: str) -> tuple[str, list[str]]:
     marks = {key: f"<{site.draft.keys.secret_for(label, key)}>" for key, label in found.items()}
     for key in sorted(marks, key=len, reverse=True):
         source = source.replace(key, marks[key])
-    lines, used = [line.encode() for line in source.split("\n")], {}
+    lines = [line.encode() for line in source.split("\n")]
+    used: dict[str, None] = {}
     for text in sorted(_texts(_parsed(source)) if marks else (), key=lambda text: (-text.lineno, -text.col_offset)):
         if not (held := [mark for mark in marks.values() if mark in ast.unparse(text)]):
             continue

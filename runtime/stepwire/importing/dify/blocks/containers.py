@@ -16,7 +16,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from stepwire.importing.dify.blocks.control import ELSE
-from stepwire.importing.dify.blocks.variables import STOP, assignments, assignments_to
+from stepwire.importing.dify.blocks.variables import STOP
 from stepwire.importing.dify.conditions import test_of
 from stepwire.importing.dify.draft import Converted, Exit, Scope
 from stepwire.importing.dify.fields import Selector, Unsupported, selector_of, typed
@@ -67,7 +67,7 @@ def iteration(site: Site, body: Body) -> None:
 
 def _has_effects(site: Site, inside: list[Block]) -> bool:
     own = {block.id for block in inside}
-    targets = (one.target for block in inside if block.type == "assigner" for one in assignments(block.data))
+    targets = (target for target, writes in site.draft.assignments.items() for one in writes if one.block.id in own)
     return any(block.type == "answer" for block in inside) or any(own.isdisjoint(target[:1]) for target in targets)
 
 
@@ -152,7 +152,7 @@ def _drawn_iteration(site: Site, body: Body, items: Value, output: Selector, on_
     draft, scope = site.draft, site.scope
     results, listed = draft.name(f"{site.id} results"), items.code
     source, inside = site.data.selector("iterator_selector"), list(draft.flow.inside(site.block))
-    if any(block in inside for block, _ in assignments_to(draft.flow, source)):  # The list changes on the way.
+    if any(one.block in inside for one in draft.assignments[source]):  # The list changes on the way.
         _variable(site, listed := draft.name(f"{site.id} items"), inserted(items.code), is_fixed=False)
     _variable(site, results, [])
     if on_error:

@@ -9,6 +9,7 @@ from stepwire.graph.node import SPECIAL_PORTS
 from stepwire.importing.dify.conditions import test_of
 from stepwire.importing.dify.draft import Exit
 from stepwire.importing.dify.fields import Selector
+from stepwire.importing.dify.flow import Block
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import joined, pieces
 from stepwire.importing.dify.values import Value, inserted, literal
@@ -28,16 +29,17 @@ def end(site: Site) -> None:
     for output in site.data.parts("outputs"):
         output.ignore("value_type")
         outputs[output.text("variable")] = inserted(site.value(output.selector("value_selector")).otherwise("none"))
-    for other in site.draft.flow.of_type("end"):
-        made = site.draft.converted.get(other.id)
-        if made and made.key and other.parent == site.block.parent and site.runs_beside(other):
-            earlier = made.scope.nodes[made.key].get("outputs", {})
-            if shared := [name for name in outputs if earlier.get(name, outputs[name]) != outputs[name]]:
-                site.differs(
-                    f"If {made.key} is reached too, the run fails: both give {shared[0]}. Dify kept the later."
-                )
+    rivals = (block for block in site.draft.flow.of_type("end") if _gives_otherwise(site, block, outputs))
+    if rival := site.first_beside(rivals):
+        name = site.draft.ids[rival.id]
+        site.differs(f"If {name} is reached too, the run fails, since both give one output. Dify kept the later value.")
     site.add("end", outputs=outputs)
     site.result.exits = {}
+
+
+def _gives_otherwise(site: Site, end: Block, outputs: dict[str, str]) -> bool:
+    given = site.scope.nodes.get(site.draft.ids[end.id], {}).get("outputs", {})
+    return any(given.get(name, value) != value for name, value in outputs.items())
 
 
 def answer(site: Site) -> None:

@@ -100,7 +100,8 @@ def pictures(site: Site) -> list[str]:
 
 
 def classifier(site: Site) -> None:
-    data, ports, names = site.data, {}, {}
+    data, names = site.data, {}
+    ports: dict[str, str] = {}
     data.ignore("topics", "instructions")
     for one in data.parts("classes"):
         one.ignore("label")
@@ -108,7 +109,7 @@ def classifier(site: Site) -> None:
         ports[one.text("id")] = port_name(one.text("name"), list(ports.values()))
     if not ports:
         raise Unsupported("It has no classes. Use a Condition node.")
-    cases = [{"port": port, "means": [names[handle] or port]} for handle, port in ports.items()]
+    cases: list[Json] = [{"port": port, "means": [names[handle] or port]} for handle, port in ports.items()]
     if instruction := data.text("instruction").strip():
         cases[-1]["means"].append(f"(For all categories: {instruction})")
     if REFERENCE.search(" ".join([instruction, *names.values()])):

@@ -19,7 +19,8 @@ _FIELD_TYPES = {"text-input": "string", "paragraph": "string", "select": "string
 
 
 def human_input(site: Site) -> None:
-    data, ports = site.data, {}
+    data = site.data
+    ports: dict[str, str] = {}
     for action in data.parts("user_actions"):
         action.ignore("button_style")
         ports[action.text("id")] = port_name(action.text("title") or action.text("id"), list(ports.values()))

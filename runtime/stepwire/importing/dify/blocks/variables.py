@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
+from stepwire.importing.dify.assignments import Assignment, assignments_of
 from stepwire.importing.dify.fields import Fields, Selector, Unsupported, empty_of, selector_of, typed
-from stepwire.importing.dify.flow import Block, Flow
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant
 from stepwire.importing.dify.values import NOTHING, Value, access, all_of, atom, inserted, literal, operand
@@ -18,37 +15,9 @@ STOP = "<stop>"
 """The output of a loop that says whether one of its exit blocks has run."""
 
 
-class Assignment(NamedTuple):
-    target: Selector
-    operation: str
-    value: Json
-    is_variable: bool
-    skips_null: bool
-
-
-def assignments(data: Fields) -> Iterator[Assignment]:
-    if "items" not in data.raw:  # The block's first version.
-        target, source = data.selector("assigned_variable_selector"), data.get("input_variable_selector")
-        yield Assignment(target, data.text("write_mode"), source, is_variable=True, skips_null=False)
-    for item in data.parts("items"):
-        item.ignore("write_mode")
-        is_variable = item.text("input_type") == "variable"
-        yield Assignment(
-            item.selector("variable_selector"), item.text("operation"), item.get("value"), is_variable, True
-        )
-
-
-def assignments_to(flow: Flow, variable: Selector) -> list[tuple[Block, Assignment]]:
-    found = []
-    for block in flow.of_type("assigner"):
-        with suppress(Unsupported):  # The block becomes a placeholder in its turn.
-            found += [(block, one) for one in assignments(block.data) if one.target == variable]
-    return found
-
-
 def assigner(site: Site) -> None:
     """A node writes one key, so each further assignment is a helper."""
-    settings = [_set(site, assignment) for assignment in assignments(site.data)]
+    settings = [_set(site, assignment) for assignment in assignments_of(site.block)]
     site.add("set", **(settings[0] if settings else {"value": None}))
     for one in settings[1:]:
         site.helper(one["output"], "set", **one)
@@ -89,7 +58,7 @@ def _set(site: Site, assignment: Assignment) -> dict[str, Json]:
     if operation not in changes:
         raise Unsupported(f"It has the operation {brief(operation)}. Use a Set node.")
     change = changes[operation]
-    if assignment.skips_null and source.nullable:
+    if assignment.is_checked and source.nullable:
         change = f"{operand(change)} if {given} is not none else {'[]' if appends else name}"
     elif appends and operation == "append":
         return {"value": inserted(source.code), "output": name}
@@ -97,13 +66,9 @@ def _set(site: Site, assignment: Assignment) -> dict[str, Json]:
 
 
 def _report_races(site: Site, variable: Selector, name: str) -> None:
-    for other, _ in assignments_to(site.draft.flow, variable):
-        if other.id in site.draft.converted and other.parent == site.block.parent and site.runs_beside(other):
-            rival = site.draft.ids[other.id]
-            site.differs(
-                f"It and {rival} write {name} at the same time. If they differ, the run fails: wire them in turn."
-            )
-            return
+    if other := site.first_beside(one.block for one in site.draft.assignments[variable]):
+        rival = site.draft.ids[other.id]
+        site.differs(f"It and {rival} write {name} at the same time. If they differ, the run fails: wire them in turn.")
 
 
 def loop_end(site: Site) -> None:
