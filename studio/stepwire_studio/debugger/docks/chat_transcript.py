@@ -158,6 +158,7 @@ class Transcript(ValueSheet):
         if said := _without_files(turn.replies):
             reply = next(iter(said.values())) if len(said) == 1 else said
             yield link("Copy", lambda: QGuiApplication.clipboard().setText(as_text(reply)), small=True)
+        yield link("Add to the cases", partial(self._hub.case_wanted.emit, turn.run), small=True)
         if place.turn and place.rerun:
             other = "Show the original" if turn is place.rerun else "Show its rerun"
             yield link(other, partial(self._flip, place.rerun.run), small=True)
