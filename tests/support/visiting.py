@@ -116,6 +116,12 @@ GRAPHS = {
         paid=call("kit.hold", {"text": "{{ message }}", "until": "{{ message }}"}, timeout=300),
         done=finish(),
     ),
+    "batch": document(
+        "start-held-done",
+        {"text": required("string")},
+        held=call("kit.hold", {"text": "{{ text }}", "until": "batch"}, idempotent=True, timeout=300),
+        done=finish("held"),
+    ),
     "kinds": document(
         "start-done",
         {

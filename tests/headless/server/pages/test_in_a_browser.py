@@ -178,6 +178,16 @@ def test_a_form_gives_each_kind_of_input_its_type(site, open_page):
     }
 
 
+def test_more_forms_can_run_than_a_browser_has_connections(site, open_page):
+    page, texts = open_page(site, make_link(site, "batch")["path"]), [f"job {number}" for number in range(7)]
+    for text in texts:
+        page.get_by_label("Text").fill(text)
+        page.get_by_role("button", name="Run").dblclick()
+        expect(page.get_by_role("region", name="Result").first).to_be_focused()
+    site.release("batch")
+    expect(answers(page)).to_have_text(texts[::-1])
+
+
 def test_a_chat_asks_for_its_other_inputs_and_shows_what_follows_a_time_out(site, open_page):
     page = open_page(site, make_link(site, "hurried")["path"])
     say(page, "Hello")
@@ -215,6 +225,8 @@ def test_an_operator_makes_a_link_approves_through_a_restart_and_revokes_it(tmp_
         expect(page.locator(".standing")).to_contain_text("A person has to look")
         site.reached("gate")
 
+        site.process.terminate()  # The page that waits is told so. The other loses its connection.
+        expect(page.get_by_text("Trying again")).to_be_visible()
         site.kill()
         expect(working.get_by_text("Trying again")).to_be_visible()
         site.start("--port", site.url.rpartition(":")[2])

@@ -6,6 +6,7 @@ import { buildForm } from "./form.js";
 import { Transcript } from "./transcript.js";
 
 const MOST_THREADS = 50;
+const NOT_YET = "Wait for the answer, or stop it, and then send this.";
 const NEAR_THE_END = 80; // Pixels. Someone who has scrolled further up is reading, and is left there.
 
 /** Gives the page's parts. `visit` is as `visitor.js` makes it. */
@@ -113,7 +114,8 @@ class Composer {
     this.input = element("textarea", { rows: 1, dir: "auto", placeholder: "Write a message", "aria-label": "Message" });
     this.input.onkeydown = (event) => this.#takeKey(event);
     this.submit = element("button", { className: "icon primary", title: "Send", "aria-label": "Send" }, icon("send"));
-    this.stop = button([icon("stop"), "Stop"], () => this.#stop());
+    // It takes the place of Send, and so would get the second click of a double click.
+    this.stop = button([icon("stop"), "Stop"], (event) => event.detail > 1 || this.#stop());
     const attach = takesFiles && iconButton("attach", "Attach a file", () => this.files.input.click());
     const frame = box(
       "frame",
@@ -136,6 +138,7 @@ class Composer {
     // The button that had the focus may just have gone.
     if (this.wasBusy !== isBusy && !document.activeElement?.checkVisibility()) this.input.focus();
     if (this.wasBusy !== isBusy && document.activeElement === document.body && hasKeyboard()) this.input.focus();
+    if (!isBusy && this.problem.textContent === NOT_YET) fill(this.problem);
     this.wasBusy = isBusy;
   }
 
@@ -153,8 +156,7 @@ class Composer {
   #send() {
     const [text, files] = [this.input.value.trim(), this.files.files];
     if (!text && !files.length) return;
-    if (this.thread.state === "busy")
-      return void fill(this.problem, "Wait for the answer, or stop it, and then send this.");
+    if (this.thread.state === "busy") return void fill(this.problem, NOT_YET);
     attempt(this.element, this.problem, async () => {
       this.input.value = "";
       this.files.set([]);

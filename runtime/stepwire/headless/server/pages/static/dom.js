@@ -25,6 +25,14 @@ export function button(label, onclick, className = "") {
   return element("button", { type: "button", className, onclick }, label);
 }
 
+/** It ignores the second click of a double click, which would run a form twice, or answer the next question too. */
+export function submitButton(label, className, value) {
+  const onclick = (event) => {
+    if (event.detail > 1) event.preventDefault();
+  };
+  return element("button", { className, value, onclick }, label);
+}
+
 export function iconButton(name, label, onclick) {
   return element(
     "button",

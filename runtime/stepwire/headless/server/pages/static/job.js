@@ -1,6 +1,6 @@
 // The page of a graph that is no chat: a form of its inputs, and below it each result, newest first.
 
-import { alertBox, attempt, box, button, element, icon, iconButton } from "./dom.js";
+import { alertBox, attempt, box, button, element, icon, iconButton, submitButton } from "./dom.js";
 import { withUploads } from "./files.js";
 import { buildForm } from "./form.js";
 import { Transcript } from "./transcript.js";
@@ -12,7 +12,7 @@ export function jobPage(visit) {
   const { about, saved } = visit;
   const [fields, problem, results] = [buildForm(about.inputs), alertBox(), box("results")];
   const threads = [];
-  const run = element("button", { className: "primary" }, "Run");
+  const run = submitButton("Run", "primary");
   const description = about.description && element("p", { className: "muted" }, about.description);
   const form = element(
     "form",
@@ -24,7 +24,7 @@ export function jobPage(visit) {
   );
 
   function addResult(thread) {
-    for (const older of threads) Object.assign(older, { mayHoldOn: false }).spareConnection();
+    for (const older of threads) older.mayHoldOn = false;
     threads.push(thread);
     const forget = () => {
       thread.close();

@@ -1,6 +1,6 @@
 // The form that answers a question: for the visitor's page and the operator's alike.
 
-import { alertBox, attempt, box, element, labelOf } from "./dom.js";
+import { alertBox, attempt, box, element, labelOf, submitButton } from "./dom.js";
 import { isFile } from "./files.js";
 import { buildForm } from "./form.js";
 import { Markdown } from "./markdown.js";
@@ -10,11 +10,7 @@ import { showValue } from "./values.js";
 export function questionForm(question, files, send, ...context) {
   const { fields, choices, answer } = question.call ? approval(question, files) : review(question);
   const problem = alertBox();
-  // The second click of a double click could land on the next question.
-  const onclick = (event) => {
-    if (event.detail > 1) event.preventDefault();
-  };
-  const buttons = choices.map(({ label, value, className }) => element("button", { value, className, onclick }, label));
+  const buttons = choices.map(({ label, value, className }) => submitButton(label, className, value));
   const deadline = question.deadline && element("small", {}, `Answer by ${timeText(question.deadline)}`);
   const form = element("form", { noValidate: true }, fields, problem, box("actions", buttons, deadline));
   form.onsubmit = (event) => {

@@ -11,7 +11,7 @@ export class Thread extends EventTarget {
   /** `connecting` until the messages are known, `busy` while a run is open and not asking, and `idle`. */
   state = "connecting";
   isOffline = false;
-  /** A browser has only a few connections to a server, so not every thread may keep one while it waits for a person. */
+  /** A browser has only a few connections to a server, so not every thread may keep one open. */
   mayHoldOn = true;
   #connection = new AbortController();
   #onlyReads = false;
@@ -74,9 +74,9 @@ export class Thread extends EventTarget {
     clearTimeout(this.#timer);
   }
 
-  /** Call it when `mayHoldOn` or the page's visibility has changed. */
-  spareConnection() {
-    if (this.isWaiting && (document.hidden || !this.mayHoldOn)) this.#connectIn(LONGEST_RETRY_MS);
+  /** Asks every few seconds instead, where no one is watching closely. */
+  #spareConnection() {
+    if (!this.mayHoldOn || (this.isWaiting && document.hidden)) this.#connectIn(LONGEST_RETRY_MS);
   }
 
   #begin() {
@@ -91,6 +91,8 @@ export class Thread extends EventTarget {
   }
 
   async #follow(response, signal, wasSent = false) {
+    if (signal.aborted) return;
+    this.#timer = setInterval(() => this.#spareConnection(), 1000);
     for await (const event of eventsOf(response)) {
       if (signal.aborted) return;
       if (event.type === "RUN_FINISHED" || event.type === "RUN_ERROR") return this.#end(event);
@@ -100,7 +102,7 @@ export class Thread extends EventTarget {
       this.#take(event);
       this.#retryMs = 0;
       this.#change({ isOffline: false });
-      this.spareConnection();
+      if (this.isWaiting) this.#spareConnection();
     }
     throw new Error("The response broke off.");
   }
@@ -138,6 +140,7 @@ export class Thread extends EventTarget {
   #end({ code, outcome }) {
     if (code === "revoked") return this.dispatchEvent(new Event("revoked"));
     if (code === "restarting" || code === "fault") throw new Error(code);
+    this.close();
     this.#change({ state: "idle", interrupts: outcome?.interrupts ?? [] });
     const deadlines = this.interrupts.filter((one) => one.expiresAt).map((one) => Date.parse(one.expiresAt));
     if (deadlines.length) this.#connectIn(Math.max(Math.min(...deadlines) - Date.now(), 0) + 1000);
