@@ -17,9 +17,10 @@ or a condition that may lead to another message, it would not be one.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import NamedTuple, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 from stepwire.errors import Failure
 from stepwire.graph.chat_binding import reply_output
@@ -53,14 +54,30 @@ _Holders: TypeAlias = frozenset[tuple[str, str]]
 """The keys, or fields of keys, whose text holds the answer, each with the template of what is in front of it there."""
 
 
-@lru_cache(maxsize=256)
+T = TypeVar("T")
+
+
+def _once_for_a_program(work: Callable[[Program], T]) -> Callable[[Program], T]:
+    """Unlike `lru_cache`, it keeps no program alive. Each resumed run has one of its own."""
+    known: WeakKeyDictionary[Program, T] = WeakKeyDictionary()
+
+    @wraps(work)
+    def remembered(program: Program) -> T:
+        if program not in known:
+            known[program] = work(program)
+        return known[program]
+
+    return remembered
+
+
+@_once_for_a_program
 def speakers(program: Program) -> dict[str, Speaker]:
     """By node path."""
     output = reply_output(program)
     return {path: speaker for path, at, speaker in _candidates(program) if at is None or at == output}
 
 
-@lru_cache(maxsize=256)
+@_once_for_a_program
 def speaks_early(program: Program) -> bool:
     """Whether a run may say anything before its end."""
     return bool(speakers(program)) or any(node.says() for one in program.family.values() for node in one.nodes)
