@@ -50,11 +50,11 @@ def make_app(
     app.state.most_bytes, app.state.most_upload_bytes = most_bytes, most_upload_bytes
     links = Links()
     app.add_middleware(CredentialGuard, token=token, links=links, graphs=host.graphs)
-    if origins := listed_origins(origins):
+    if listed := listed_origins(origins):
         app.add_middleware(
-            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+            CORSMiddleware, allow_origins=listed, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
         )
-    app.add_middleware(OriginGuard, origins=origins)  # The last to be added is the first to see a request.
+    app.add_middleware(OriginGuard, origins=listed)  # The last to be added is the first to see a request.
     for kind in (StepwireError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
     runs.add_routes(app, host)
@@ -63,7 +63,7 @@ def make_app(
     conversations.add_routes(app, host)
     chat_completions.add_routes(app, host)
     debugging.add_routes(app, host, debug)
-    shell.add_routes(app, origins)
+    shell.add_routes(app, listed)
     agent = Agent(host, links, most_upload_bytes)
     visiting.add_routes(app, host, agent)
     operating.add_routes(app, host, links, agent.threads)

@@ -27,5 +27,4 @@ def _hits(stored: StoredRun) -> Iterator[Hit]:
         if isinstance(event, CallStarted) and event.kind == CallKind.TOOL and event.request["tool"] == _SEARCH:
             searches.add((event.step, event.number))
         elif isinstance(event, CallEnded) and (event.step, event.number) in searches:
-            found = event.answer.value
-            yield from (hit for hit in found if isinstance(hit, dict)) if isinstance(found, list) else ()
+            yield from event.answer.value if isinstance(event.answer.value, list) else ()

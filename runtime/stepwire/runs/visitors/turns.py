@@ -71,7 +71,8 @@ def said_lines(run: str, speech: Speech) -> list[Line]:
 
 
 def read_turn(run: str, program: Program, inputs: dict[str, Json], events: list[Recorded], status: RunStatus) -> Turn:
-    speech, asked = Speech(program), {}
+    speech = Speech(program)
+    asked: dict[tuple[str, int], str] = {}
     between: dict[int, list[Line]] = {0: [_first_line(run, program, inputs)]}
     """Lines that the run does not say, by the number of messages that it said before them."""
     for event in events:

@@ -89,7 +89,8 @@ def _nodes(parent: SyntaxTreeNode, lines: list[str], in_link: bool = False) -> I
                 yield [node.tag, {"class": str(node.attrs.get("style", "")).removeprefix("text-align:")}, *inner]
             case "tr":  # The parser drops the cells that have no heading.
                 surplus = cells_of(lines[node.map[0]])[len(node.children) :] if node.map else []
-                yield ["tr", {}, *inner, *(["td", {}, cell.strip()] for cell in surplus if cell.strip())]
+                cells: list[Node] = [["td", {}, cell.strip()] for cell in surplus if cell.strip()]
+                yield ["tr", {}, *inner, *cells]
             case _ if node.type == "inline" or node.hidden:
                 yield from inner
             case _:
