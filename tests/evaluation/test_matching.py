@@ -11,6 +11,7 @@ from stepwire.evaluation.matching import contains, matches
         ("1,200.50", "1200.5", True),
         (1200.5, "1,200.50", True),
         ('["a", "B"]', ["A", "b"], True),
+        (2.5, "2,50", True),
         ("007", "7", False),
         ("100", "1", False),
         ("-5", 5, False),

@@ -67,8 +67,17 @@ async def estimate(suite: Suite, options: Options, make_services: MakeServices =
                 tally.weight = len(group) / count
                 await _rehearse(bench, group[number * len(group) // count], tally)
         effects = await _effects(bench) if round(tally.kept) < suite.cell_count else []
-    calls = map(round, (tally.model_calls, tally.judge_calls, tally.other_calls))
-    return Estimate(suite.cell_count, round(tally.kept), *calls, tally.cost, effects, tally.may_be_more)
+    model_calls, judge_calls, other_calls = map(round, (tally.model_calls, tally.judge_calls, tally.other_calls))
+    return Estimate(
+        suite.cell_count,
+        round(tally.kept),
+        model_calls,
+        judge_calls,
+        other_calls,
+        tally.cost,
+        effects,
+        tally.may_be_more,
+    )
 
 
 def _old_and_new(bench: Bench) -> tuple[list[Sample], list[Sample]]:

@@ -12,6 +12,8 @@ from stepwire.graph.templates.comparing import equal
 from stepwire.values import Json, as_text
 
 _NUMBER = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\d)"
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
+"""With three digits after it, a comma stands between thousands."""
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese put no spaces between words, so each character counts as one."""
 _WORD = re.compile(rf"(?:(?<!\w)-)?{_NUMBER}|[{_UNSPACED}]|[^\W_{_UNSPACED}]+|[^\w\s*`]")
@@ -23,6 +25,8 @@ def matches(got: Json, expected: Json) -> bool:
     if isinstance(got, str) and isinstance(expected, list | dict):
         with suppress(UsageError):
             got = parse_json(got, "The output")
+    if isinstance(got, float | int) and isinstance(expected, str) and _DECIMAL_COMMA.fullmatch(expected):
+        expected = expected.replace(",", ".")
     with suppress(ValueError):  # Such as 5% against 5, which may or may not be the same.
         return equal(got, expected) or equal(_plain(got), _plain(expected))
     return False

@@ -87,11 +87,10 @@ def _check_names(parsed: Template, columns: set[str], outputs: set[str], keys: s
 def _fields_read(parsed: Template) -> Iterator[tuple[str, str]]:
     """Such as `case.expected`. A method is left out, and so is a field that is allowed to be missing."""
     tree = parsed.parse()
-    guards = (
-        one for one in tree.find_all((nodes.Test, nodes.Filter)) if one.name in ("defined", "undefined", "default")
-    )
     fields = [
         (one.node.name, one.attr, one) for one in tree.find_all(nodes.Getattr) if isinstance(one.node, nodes.Name)
     ]
-    spared = [one.node for one in (*guards, *tree.find_all(nodes.Call))]
+    spared: list[nodes.Node | None] = [call.node for call in tree.find_all(nodes.Call)]
+    spared += [test.node for test in tree.find_all(nodes.Test) if test.name in ("defined", "undefined")]
+    spared += [one.node for one in tree.find_all(nodes.Filter) if one.name in ("default", "d")]
     return ((owner, name) for owner, name, one in fields if one not in spared)

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib.metadata import version
 
 from stepwire import launch
 from stepwire.engine.calls import Answer, Call
@@ -54,8 +55,10 @@ class Subject:
 
     @cached_property
     def content(self) -> str:
+        """Another release may run the same graph otherwise."""
         files = self.program.bundle()["files"].values()
-        return digest([{key: part for key, part in file.items() if key not in ONLY_DRAWN} for file in files])
+        graphs = [{key: part for key, part in file.items() if key not in ONLY_DRAWN} for file in files]
+        return digest([version("stepwire"), graphs])
 
     @cached_property
     def is_all_built_in(self) -> bool:

@@ -61,7 +61,7 @@ class Reading(NamedTuple):
         return {place: name for place, name in found if name}
 
     def has_inputs_column(self, names: Iterable[str]) -> bool:
-        return self.inputs_column in map(plain_name, names)
+        return any(plain_name(name) == self.inputs_column for name in names)
 
 
 def read_rows(
