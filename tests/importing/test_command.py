@@ -90,7 +90,7 @@ def test_a_placeholder_keeps_its_wires_and_settings_until_it_is_replaced(flow):
     made = flow(inputs=["name"]).tool("send", "send_fax", {"copies": 2}, to="Dr {{#start.name#}}")
     made = made.end(receipt="send.text").imported()
     assert made.nodes["send"]["settings"] == {"copies": 2, "to": "Dr {{ name }}"}
-    with pytest.raises(GraphError, match=r"placeholder for the tool send_fax.* with text, which later nodes read"):
+    with pytest.raises(GraphError, match=r"placeholder for the tool send_fax.* fields of its result: text"):
         made.run(name="Who")
     graph = mending.replace_placeholder(GraphIndex(made.graph), "send", "code")
     GraphIndex(graph).nodes["send"]["source"] = "{'text': to}"

@@ -16,6 +16,7 @@ IN_A_NODE = [
     "{# a comment #}{% raw %}{{ x }}{% endraw %} { {{ '{%' }}",
     "{% for item in rows -%}\n {{ loop.index }}:{{ item.k }}:{{ item.t }}{% if item.t %}!{% endif %}\n{%- endfor %}",
     "{% for key, given in o.items() if given %}{{ key }}={{ given }}{% else %}none{% endfor %}{{ s }}",
+    "{% for a, (b, c) in [[1, [2, 3]]] %}{% if (b if a else none) %}{{ c }}{% endif %}{% endfor %}",
     "{{ missing }}{{ missing | default('d') }}{{ o.no is defined }}{{ words[9] }}",
     "{% if n > 3 %}a{% elif not b or s.startswith('a') %}b{% else %}c{% endif %}",
     "{{ (n + 1) * 2 ~ z ~ b }} {{ -n // 2 }} {{ 'y' if b }}{{ 'n' if not b }}",

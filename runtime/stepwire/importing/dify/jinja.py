@@ -17,7 +17,7 @@ from stepwire.graph.templates import ENVIRONMENT
 from stepwire.graph.templates.rendering import sole_expression
 from stepwire.importing.dify.fields import Unsupported
 from stepwire.importing.dify.texts import escaped
-from stepwire.importing.dify.values import Value, access, atom, inserted, literal, operand, python_text
+from stepwire.importing.dify.values import Value, access, any_of, atom, inserted, literal, operand, python_text
 
 _STOCK = Environment()
 _COMPARISONS = {"eq": "==", "ne": "!=", "gt": ">", "gteq": ">=", "lt": "<", "lteq": "<=", "in": "in", "notin": "not in"}
@@ -89,13 +89,14 @@ class _Writer:
             case nodes.If():
                 text = ""
                 for word, case in (("if", node), *(("elif", other) for other in node.elif_)):
-                    text += f"{{% {word} {self.value(case.test, names).code} %}}{self.block(case.body, names, True)}"
+                    test = any_of([self.value(case.test, names).code])  # In brackets, if it has an `if` of its own.
+                    text += f"{{% {word} {test} %}}{self.block(case.body, names, True)}"
                 return text + self._otherwise(node.else_, names) + "{% endif %}"
             case nodes.For(recursive=False):
                 items, inner = self.value(node.iter, names), names | {"loop": _LOOP}
                 target = self._bind(node.target, items.item(""), inner)
-                test = f" if {self.value(node.test, inner).code}" if node.test else ""
-                head = f"{{% for {target} in {operand(items.code)}{test} %}}"
+                only = f" if {self.value(node.test, inner).code}" if node.test else ""
+                head = f"{{% for {target} in {operand(items.code)}{only} %}}"
                 return head + self.block(node.body, inner) + self._otherwise(node.else_, names) + "{% endfor %}"
             case nodes.Assign(target=nodes.NSRef() as target) if target.name in names:
                 return f"{{% set {names[target.name].code}.{target.attr} = {self.value(node.node, names).code} %}}"
@@ -115,13 +116,17 @@ class _Writer:
 
     def _bind(self, target: nodes.Node, value: Value, names: dict[str, Value]) -> str:
         if isinstance(target, nodes.Tuple):
-            return ", ".join(f"({self._bind(part, Value(''), names)})".strip("()") for part in target.items)
+            return ", ".join(self._bind_part(part, names) for part in target.items)
         assert isinstance(target, nodes.Name)
         if target.name not in self._own:
             self._own[target.name] = fresh_name(target.name.replace("item", "entry"), self._taken)
             self._taken.add(self._own[target.name])
         names[target.name] = replace(value, code=self._own[target.name])
         return self._own[target.name]
+
+    def _bind_part(self, target: nodes.Node, names: dict[str, Value]) -> str:
+        text = self._bind(target, Value(""), names)
+        return f"({text})" if isinstance(target, nodes.Tuple) else text
 
     def _output(self, node: nodes.Node, names: dict[str, Value]) -> str:
         if isinstance(node, nodes.TemplateData):

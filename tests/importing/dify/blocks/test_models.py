@@ -32,17 +32,15 @@ def test_messages_settings_and_structured_output(flow, serve):
 
 
 def test_a_classifier_takes_its_first_class_for_any_other(flow, serve):
-    serve(*(json.dumps({"reason": "", "category": category}) for category in ("Late parcels", "else")))
+    serve(*(json.dumps({"reason": "", "category": category}) for category in ("Late parcels", "else", "Cats")))
     classes = [{"id": "1", "name": "Refunds"}, {"id": "2", "name": "Late parcels"}]
     made = flow(inputs=["q"]).add(
         "sort", "question-classifier", classes=classes, query_variable_selector=["start", "q"]
     )
     made.text("a", "first", "sort:1").text("b", "second", "sort:2")
     made = made.end("a b", name="sort.class_name", a="a.output").imported()
-    assert [made.outputs(q="?") for _ in range(2)] == [
-        {"name": "Late parcels", "a": None},
-        {"name": "Refunds", "a": "first"},
-    ]
+    assert made.outputs(q="?") == {"name": "Late parcels", "a": None}
+    assert [made.outputs(q="?") for _ in range(2)] == [{"name": "Refunds", "a": "first"}] * 2
 
 
 def test_an_extractor_says_whether_it_succeeded(flow, serve):

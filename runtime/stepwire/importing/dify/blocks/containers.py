@@ -85,7 +85,7 @@ def _flattened(results: _Results, flattens: bool, has_gaps: bool) -> Value:
         if has_gaps or each.nullable:  # Nothing but nulls is left as it is.
             flat = f"{flat} if {operand(code)} | reject('none') else {code}"
         return Value(flat, each.type, fields=each.fields)
-    is_mixed = each.is_list or has_gaps or (each.nullable and each.optional)
+    is_mixed = each.is_list or has_gaps or (each.nullable and (each.optional or each.type != "string"))
     return Value(code, "array[any]" if is_mixed else f"array[{each.type}]", fields=each.fields)
 
 

@@ -35,10 +35,10 @@ _SAMPLING = ("temperature", "top_p", "stop", "seed", "frequency_penalty", "prese
 _LENGTH_LIMITS = ("max_tokens", "max_output_tokens", "max_completion_tokens", "max_tokens_to_sample", "num_predict")
 _ALL_TURNS = 100
 _EXTRACT = "Extract the fields from the user's text. Leave out an optional field that the text does not give."
-_PASS_ON_OTHER_FAILURES = """# An answer that does not fit gives empty values. Any other failure still counts.
+_ONLY_FOR_A_MISFIT = """# Stands in for an answer that does not fit. Any other failure still counts.
 if kind != "invalid_output":
     raise RuntimeError(message)
-{}"""
+"""
 
 
 def model_name(site: Site, model: Fields) -> str | None:
@@ -99,6 +99,16 @@ def pictures(site: Site) -> list[str]:
     return [inserted(site.value(selector).otherwise("none"))]
 
 
+def _for_a_misfit(site: Site, purpose: str, result: Json) -> Exit:
+    """Adds a helper that gives this result when the model's answer never fits, where Dify carries on."""
+    failure = {"kind": inserted("error.kind"), "message": inserted("error.message")}
+    source = _ONLY_FOR_A_MISFIT + repr(result)
+    helper = site.helper(purpose, "code", chained=False, source=source, inputs=failure, output=site.id)
+    site.scope.wire([Exit(site.id, "error")], helper)
+    site.result.nodes = [helper]
+    return Exit(helper)
+
+
 def classifier(site: Site) -> None:
     data, names = site.data, {}
     ports: dict[str, str] = {}
@@ -122,7 +132,8 @@ def classifier(site: Site) -> None:
     site.add("condition", by="model", about=about, cases=cases, model=model_name(site, data.part("model")), **history)
     first = next(iter(ports))
     site.result.exits = {handle: [Exit(site.id, port)] for handle, port in ports.items()}
-    site.result.exits[first].append(Exit(site.id, ELSE))  # Dify takes the first class for any that it does not know.
+    # Dify takes the first class for any that it does not know.
+    site.result.exits[first] += [Exit(site.id, ELSE), _for_a_misfit(site, "unsure", ELSE)]
     handles = {port: handle for handle, port in ports.items()} | {ELSE: first}
     class_names = {port: names[handle] for port, handle in handles.items()}
     site.gives(class_id=Value(f"{literal(handles)}[{site.id}]", "string"))
@@ -153,11 +164,7 @@ def extractor(site: Site) -> None:
         **model_settings(site, data.part("model")),
         **history_settings(site, data.part("memory")),
     )
-    failure = {"kind": inserted("error.kind"), "message": inserted("error.message")}
-    empty = site.helper("empty", "code", chained=False, source=_PASS_ON_OTHER_FAILURES, inputs=failure, output=site.id)
-    site.scope.wire([Exit(site.id, "error")], empty)
-    site.result.exits[NEXT].append(Exit(empty))
-    site.result.nodes = [empty]
+    site.result.exits[NEXT].append(_for_a_misfit(site, "empty", {}))
     is_whole = f"{site.id} | length == {len(properties)}"
     reason = Value(f"none if {is_whole} else 'Not every parameter could be extracted.'", "string")
     site.gives(__is_success=Value(f"1 if {is_whole} else 0", "number"), __reason=replace(reason, nullable=True))

@@ -24,7 +24,7 @@ def placeholder(site: Site, reason: str) -> None:
         begin(site, name)
         site.id = name
     if read := sorted({output for source, output in flow.reads if source == block.id}):
-        reason += f" Keep the id, and give an object with {', '.join(read)}, which later nodes read."
+        reason += f" Later nodes read these fields of its result: {', '.join(read)}."
     ports: dict[str, str] = {}
     for handle in (handle for handle in handles_of(block) if handle not in (NEXT, FAILED)):
         ports[handle] = port_name(handle, list(ports.values()))
