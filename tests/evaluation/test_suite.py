@@ -55,3 +55,9 @@ def test_a_variant_reaches_into_subgraphs_and_changes_no_file(project):
     summary = evaluated(project, graph, variants={"now": {}, "new": {"nodes": {"a/a/a": {"value": "new"}}}})
     assert (labels_of(summary)[0], labels_of(summary, "new")[0]) == ("old", "new")
     assert json.loads(path.read_text())["nodes"][1]["graph"] == inner
+
+
+def test_a_small_judge_is_not_trusted_silently(project):
+    scores = {"small": {"judge": "It is fair."}, "large": {"judge": "It is fair.", "model": "openai/gpt-4o"}}
+    (note,) = load_suite(write(project, two_calls(), scores=scores)).notes
+    assert note.startswith("The judge of 'small' is a small model")

@@ -43,6 +43,14 @@ def judge_program(name: str, rule: ScoreRule) -> Program:
     )
 
 
+def judge_notes(name: str, model: str | None) -> list[str]:
+    """A small model agrees with nearly any statement, which would read as a perfect score."""
+    from stepwire.settings import default_model, is_small  # An evaluation with no judge need not import it.
+
+    cure = 'Give the score a larger "model", and mark some cells to check it.'
+    return [f"The judge of '{name}' is a small model that is often wrong. {cure}"] * is_small(default_model(model))
+
+
 def judge_case(case: Case, statement: str, turns: list[dict[str, Json]]) -> Case:
     """What the judge is given. It is not told the variant, nor any column that the statement does not insert."""
     # As JSON, a line break in an output cannot pass for the start of another part.
