@@ -12,7 +12,7 @@ from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import Document
 from stepwire.graph.registry import included_in, type_in
 from stepwire.values import Json
-from stepwire.values.updates import REMOVE, EditError, as_dict, joined_lines, same
+from stepwire.values.updates import REMOVE, EditError, as_dict, as_list, joined_lines, same, with_value
 
 _MOST_NODES = 100_000
 
@@ -106,6 +106,23 @@ def adopt(graph: Document, folder: Path, variant: Variant) -> Adoption:
         else:
             graph = _with_settings(graph, folder, path, changes)
     return Adoption(graph, elsewhere)
+
+
+def with_node_renamed(evaluation: Document, old: str, new: str) -> Document:
+    """Its variants, mocks and answers follow the node, and the nodes inside it."""
+
+    def follow(owner: Json, *keys: str) -> Json:
+        for key in (key for key in keys if as_dict(as_dict(owner).get(key))):
+            paths = {path: new + path[len(old) :] for path in owner[key] if f"{path}/".startswith(f"{old}/")}
+            owner = with_value(owner, key, {paths.get(path, path): value for path, value in owner[key].items()})
+        return owner
+
+    for name, variant in as_dict(evaluation.get("variants")).items():
+        evaluation = with_value(evaluation, ("variants", name), follow(variant, "nodes"))
+    if rows := as_list(evaluation.get("cases")):
+        evaluation = with_value(evaluation, "cases", [follow(row, "mocks", "answers") for row in rows])
+    renamed: Document = follow(evaluation, "mocks", "answers")
+    return renamed
 
 
 def _with_settings(graph: Document, folder: Path, path: str, changes: dict[str, Json]) -> Document:

@@ -70,7 +70,7 @@ class CasesModel(QAbstractTableModel):
 class CasesView(QStackedWidget):
     def __init__(self, draft: Draft, cases: Cases) -> None:
         super().__init__()
-        self._cases, self._call = cases, draft.window.commands.call
+        self._draft, self._cases, self._call = draft, cases, draft.window.commands.call
         self.table, self._model = QTableView(), CasesModel(draft, cases)
         self.table.setAccessibleName("Cases")
         self.table.setModel(self._model)
@@ -96,6 +96,7 @@ class CasesView(QStackedWidget):
         self.addWidget(Invitation("table-large", "Which cases should the graph get right?", hint, offers, self._call))
         self.addWidget(listing)
         cases.changed.connect(self._show)
+        self._show()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
@@ -117,7 +118,7 @@ class CasesView(QStackedWidget):
             self._call(partial(self._cases.remove, chosen))
 
     def _show(self) -> None:
-        self.setCurrentIndex(bool(self._cases.all))
+        self.setCurrentIndex(bool(self._draft.entries))
         titles, count, modes = self.table.horizontalHeader(), len(self._model.titles), QHeaderView.ResizeMode
         titles.setDefaultSectionSize(170)
         titles.setSectionResizeMode(modes.Stretch if count <= _MOST_STRETCHED else modes.Interactive)

@@ -34,18 +34,17 @@ def telling_repeat(cells: Sequence[Cell]) -> Cell:
     return next((cell for cell in cells if not cell.passed), cells[0])
 
 
-def draw_case(painter: QPainter, area: QRectF, heading: Heading, case: Case) -> None:
+def draw_case(painter: QPainter, area: QRectF, heading: Heading, case: Case, number: int) -> None:
+    """`number` counts from 1."""
     tokens, left = theme.tokens(), area.left() + _MARGIN
-    name = text.one_line(case.name, 84, 11)
-    _write(painter, name, left, area.top() + 20, 11, tokens.faint)
-    left += max(text.metrics(11).horizontalAdvance(name), 7 * len(str(heading.case_count))) + 8
+    _write(painter, str(number), left, area.top() + 20, 11, tokens.faint)
+    left += 7 * len(str(heading.case_count)) + 8
     width = area.right() - _MARGIN - left
     _write_body(painter, wording.case_text(case), left, area.top(), width, tokens.text)
     columns = dict.fromkeys(rule.text for rule in heading.scores.values() if rule.kind in COLUMN_KINDS)
     expected = [one_line(value) for name in columns if (value := value_in(case.row, name)) not in (None, "")]
-    if expected:
-        line = text.one_line(f"Expected: {' · '.join(expected)}", width, 11)
-        _write(painter, line, left, area.bottom() - 8, 11, tokens.muted)
+    notes = [f"Expected: {', '.join(expected)}"] * bool(expected) + [case.name] * (case.name != str(number))
+    _write(painter, text.one_line(" · ".join(notes), width, 11), left, area.bottom() - 8, 11, tokens.muted)
 
 
 def draw_cell(painter: QPainter, area: QRectF, results: Results, column: Column, case: int) -> None:

@@ -2,15 +2,16 @@
 
 import math
 import shlex
-from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
 
 from stepwire.errors import UsageError, counted
+from stepwire.evaluation.adopting import model_setting, nodes_of
 from stepwire.evaluation.file import Variant
 from stepwire.evaluation.summary import VariantSummary
 from stepwire.evaluation.wording import score_text
+from stepwire.settings import default_model
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger.form_dialogs import FormDialog
@@ -19,10 +20,17 @@ from stepwire_studio.forms import Form
 from stepwire_studio.forms.base import column, line, small
 
 
-def command_for(path: Path) -> str:
-    """As it is typed at the top of the file's repository, or else in its folder."""
+def command_for(draft: Draft) -> str:
+    """As it is typed at the top of the file's repository, or else in its folder.
+
+    CI has none of this user's settings, so the default model is named if anything relies on it.
+    """
+    path, nodes = draft.path, nodes_of(draft.graph.data, draft.graph.folder)
+    chosen = [node.settings.get(name) for node in nodes if (name := model_setting(node.settings))]
+    chosen += [rule.model for rule in draft.file.scores.values() if rule.kind == "judge"]
+    model = [] if all(chosen) else ["--model", default_model()]
     top = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
-    return shlex.join(["stepwire", "eval", path.relative_to(top).as_posix(), "--junit", "evaluation.xml"])
+    return shlex.join(["stepwire", "eval", path.relative_to(top).as_posix(), *model, "--junit", "evaluation.xml"])
 
 
 async def ask_check(draft: Draft, latest: VariantSummary | None) -> None:
@@ -53,8 +61,9 @@ async def ask_check(draft: Draft, latest: VariantSummary | None) -> None:
     others = sum(variant != Variant() for variant in draft.variants.values())
     alone = QCheckBox(f"Check only the graph as it is, and remove {counted(others, 'variant')}")
     alone.setChecked(True)
-    command, copier = QLineEdit(command_for(draft.path), readOnly=True), QPushButton("Copy", autoDefault=False)
+    command, copier = QLineEdit(command_for(draft), readOnly=True), QPushButton("Copy", autoDefault=False)
     command.setAccessibleName("Command")
+    command.setCursorPosition(0)
     command.setFont(theme.mono_font())
     copier.clicked.connect(copy)
     layout = column(body := QWidget(), 10)

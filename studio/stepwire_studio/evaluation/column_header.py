@@ -18,7 +18,7 @@ from stepwire_studio.evaluation.results import Column, Results
 from stepwire_studio.forms.base import column as new_column
 from stepwire_studio.forms.base import line, link
 
-_MOST_LARGE_GAUGES = 2
+_MOST_LARGE_GAUGES = 3
 
 
 class Gauge(QWidget):
@@ -29,6 +29,7 @@ class Gauge(QWidget):
         self._name, self._required, self._is_large = name, required, is_large
         self._score: ScoreSummary | None = None
         self._is_baseline = False
+        self.setMaximumWidth(360)
         self.setFixedHeight(54 if is_large else 26)
 
     def show_score(self, score: ScoreSummary | None, is_baseline: bool) -> None:
@@ -58,13 +59,13 @@ class Gauge(QWidget):
             is_short = self._required is not None and mean is not None and not meets(mean, self._required)
             figure = "–" if mean is None else sentences.percent(mean)
             left = write(figure, 0, baseline, size, "danger" if is_short else "text", strong=True)
-            left = write(text.one_line(self._name, 80, 12), left, baseline, 12, "text")
+            left = write(text.one_line(self._name, max(width - left - 72, 50), 12), left, baseline, 12, "text")
             if score and mean is not None:
-                left = write(f"{score.low * 100:.0f}–{score.high:.0%}", left, baseline, 11, "muted")
+                left = write(sentences.interval_text(score.low, score.high), left, baseline, 11, "muted")
             if self._is_large:
                 write(note, 0, 49, 11, tone)
-            elif tone != "muted":
-                write(note[:1], left, baseline, 11, tone)
+            elif score and (score.comparison or score.failed):
+                write("≈" if tone == "muted" else note[:1], left, baseline, 11, tone)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             scale = QRectF(3, baseline + (8 if self._is_large else 5), width - 6, 4)

@@ -145,7 +145,7 @@ class Detail(QStackedWidget):
             self.sheet.say(aside(f"Turn {number}  "), Span(wording.values_text(turn)), above=4)
         inputs = {name: value for name, value in case.row.items() if name in case.turns[0]}
         # A column that fills an input of another name would say the same again.
-        others = {name: value for name, value in case.row.items() if value not in inputs.values()}
+        others = {name: value for name, value in case.row.items() if value not in ("", *inputs.values())}
         self._write_values(
             {name: value for name, value in (inputs | others).items() if name != TURNS or not case.turns[1:]}
         )

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from stepwire.evaluation.adopting import with_node_renamed
 from stepwire.evaluation.capture import path_from
 from stepwire.evaluation.file import (
     AS_IT_IS,
@@ -44,6 +45,7 @@ class Draft(QObject):
         self._document = Document(read_evaluation(path) if self._version_on_disk else new, path)
         self._document.setParent(self)
         self._document.changed.connect(self._parse)
+        self.graph.renamed.connect(self._follow_rename)
         self.file: EvaluationFile = parse_evaluation(self.data, path)
         self.trust = Trust(
             self._document, lambda data, folder: added_powers(data, folder, self.graph.data, self.graph.folder)
@@ -130,6 +132,9 @@ class Draft(QObject):
         self.reread()
         self._document.undo_stack.redo()
         self._save()
+
+    def _follow_rename(self, old: str, new: str) -> None:
+        self.window.commands.call(lambda: self.edit(lambda data: with_node_renamed(data, old, new)))
 
     def _save(self) -> None:
         if self._document.modified:

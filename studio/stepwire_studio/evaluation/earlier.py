@@ -1,10 +1,12 @@
 """Choosing which of the file's evaluations is shown, and what it is compared with."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
+from stepwire.errors import UsageError
 from stepwire.evaluation.results import Heading
 from stepwire.evaluation.wording import percent
 from stepwire_studio import dialogs, theme, widgets
@@ -42,6 +44,13 @@ class Earlier(QWidget):
         self.headings = await self._worker.ask("headings", list[Heading], file=self._file)
         if self.headings and not (self._results.heading or self._results.is_busy):
             self._results.load(self.headings[0].id)
+
+    async def compare_with_the_last(self, heading: Heading) -> None:
+        """With one variant, the question is whether the graph has got better since it was last evaluated."""
+        last = next((one for one in self.headings if one.status == "finished" and one.id != heading.id), None)
+        if last and len(heading.variants) == 1 and (variant := next(iter(heading.variants))) in last.variants:
+            with suppress(UsageError):  # It may have been deleted meanwhile.
+                await self._results.compare_with_earlier(last, variant)
 
     async def delete_shown(self) -> None:
         if not (heading := self._results.heading):

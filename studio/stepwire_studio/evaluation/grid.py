@@ -63,7 +63,7 @@ class _Painter(QStyledItemDelegate):
         if column := index.column():
             cell_painter.draw_cell(painter, area, results, model.columns[column - 1], case)
         elif results.heading:
-            cell_painter.draw_case(painter, area, results.heading, results.cases[case])
+            cell_painter.draw_case(painter, area, results.heading, results.cases[case], case + 1)
         cell_painter.draw_frame(painter, area, bool(option.state & QStyle.StateFlag.State_Selected))
 
 

@@ -1,6 +1,6 @@
 """An evaluation's tab: its cases and results, beside its setup or the chosen cell."""
 
-import asyncio
+import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -41,7 +41,6 @@ from stepwire_studio.forms.field import Messages
 from stepwire_studio.shell.banner import Buttons
 
 NOTICE = "evaluation"
-_SETTLING_SECONDS = 0.15
 
 
 class EvaluationPage(QWidget):
@@ -54,6 +53,8 @@ class EvaluationPage(QWidget):
         """Reads and estimates. The results have a worker of their own, which a tool may crash."""
         self._planning, self._starting = Latest(self._window.spawn), Latest(self._window.spawn)
         self._estimated: Estimate | None = None
+        """The one that is on the screen."""
+        self._is_stale, self._outlook, self._problem = False, "", ""
         self.results, self.cases = Results(self, self._window), Cases(draft, self._planner)
         self.sidebar, self.view = Sidebar(draft, self.cases), ResultsView(hub, self.results)
         self.earlier = Earlier(hub, self.results, self._planner, draft.path)
@@ -149,37 +150,45 @@ class EvaluationPage(QWidget):
             self._starting.start(partial(self._evaluate, fresh))
 
     def _plan_soon(self) -> None:
-        if self.isVisible():
-            self._planning.start(self._plan)
+        self._is_stale = True
+        if self.isVisible() and not self.is_planning:
+            self._planning.start(self._keep_plan_current)
 
-    async def _plan(self) -> None:
-        """Say what an evaluation would take, or why it cannot start."""
-        draft, outlook, problems = self.draft, "", []
-        await asyncio.sleep(_SETTLING_SECONDS if self.cases.all else 0)
-        try:
-            draft.reread()
-            await self.cases.read()
-            await self.earlier.read()
-            if self.results.is_running:
-                return
-            if draft.entries:
-                self.results.worker.start()  # So that Evaluate need not wait for it.
-            if draft.entries and draft.is_trusted:
-                outlook = estimate_text(await self._estimate(self.sidebar.options()))
-            elif draft.entries:
-                await self._planner.tell("check", source=draft.source)
-                outlook = "It runs code, so you will be asked first."
-        except StepwireError as error:
-            problems = [("error", str(error).replace(f"{draft.path.parent}/", ""))]
-        heading = self.results.heading
-        self.problems.set_findings(problems + [("warning", note) for note in (heading.notes if heading else ())])
-        self.bar.expect("Carry On" if heading and heading.status in ("stopped", "over_budget") else "Evaluate", outlook)
+    async def _keep_plan_current(self) -> None:
+        """One request at a time, since the worker would finish even those that are out of date."""
+        while self._is_stale:
+            self._is_stale = False
+            try:
+                self._outlook, self._problem = await self._plan(), ""
+            except StepwireError as error:
+                self._estimated, self._outlook = None, ""
+                self._problem = str(error).replace(f"{self.draft.path.parent}{os.sep}", "")
+            self._show_status()
+
+    async def _plan(self) -> str:
+        """What evaluating would take. Raises the reason why it cannot start."""
+        draft = self.draft
+        draft.reread()
+        await self.earlier.read()
+        await self.cases.read()
+        if draft.entries and not self.results.is_running:
+            self.results.worker.start()  # So that Evaluate need not wait for it.
+            if draft.is_trusted:
+                self._estimated = await self._estimate(self.sidebar.options())
+                return estimate_text(self._estimated)
+            await self._planner.tell("check", source=draft.source)
+        self._estimated = None
+        return "It runs code, so you will be asked first." if draft.entries and not draft.is_trusted else ""
 
     async def _estimate(self, options: Options) -> Estimate:
-        source = self.draft.source
-        estimate = await self._planner.ask("estimate", Estimate, source=source, options=options)
-        self._estimated = estimate
-        return estimate
+        return await self._planner.ask("estimate", Estimate, source=self.draft.source, options=options)
+
+    def _show_status(self) -> None:
+        heading = self.results.heading
+        notes = [("warning", note) for note in heading.notes] if heading else []
+        self.problems.set_findings([("error", self._problem)] * bool(self._problem) + notes)
+        is_unfinished = heading and heading.status in ("stopped", "over_budget")
+        self.bar.expect("Carry On" if is_unfinished else "Evaluate", self._outlook)
 
     async def _evaluate(self, fresh: bool) -> None:
         draft, window = self.draft, self._window
@@ -194,21 +203,28 @@ class EvaluationPage(QWidget):
             return
         if not await draft.confirm_trust():  # Code may have changed while a question was open.
             return
-        self._planning.cancel()
         try:
-            self._report(await self.results.run("evaluate", source=draft.source, options=options))
+            heading = await self.results.run("evaluate", source=draft.source, options=options)
+            self._report(heading)
+            await self.earlier.compare_with_the_last(heading)
         except WorkerLost as error:
             window.notify(f"{error} What was done is kept.", "error", {"Carry On": self.start}, NOTICE)
         finally:
-            if self.results.heading and not self.results.worker.is_started:  # It crashed, or had to be killed.
-                self.results.load(self.results.heading.id)
-            self._hub.runs_changed.emit()
-            self._plan_soon()
+            if not self.results.is_closed:
+                self._take_stock()
+
+    def _take_stock(self) -> None:
+        if self.results.heading and not self.results.worker.is_started:  # It crashed, or had to be killed.
+            self.results.load(self.results.heading.id)
+        self._hub.runs_changed.emit()
+        self._outlook = ""
+        self._show_status()
+        self._plan_soon()
 
     async def _agreed(self, options: Options) -> Options | None:
         """No call is paid for before the user has seen an estimate of it, and no side effect is had without consent."""
         seen = self._estimated
-        estimate = await self._estimate(options)
+        estimate = seen if seen and not (self.is_planning or options.fresh) else await self._estimate(options)
         if estimate.effects:
             text = "Without a mock, each case really calls them. " + estimate_text(estimate)
             buttons = ["Add Mocks…", "Allow the Side Effects", "Cancel"]
@@ -235,7 +251,7 @@ class EvaluationPage(QWidget):
         if self.results.heading and (self.results.is_running or self.tabs.currentWidget() is self.cases_view):
             self.tabs.setCurrentWidget(self._outcome)
             self.view.setFocus()
-        self._plan_soon()
+        self._show_status()
 
     def _pick(self, cases: list[int], title: str, chosen: Column) -> None:
         self.tabs.setCurrentWidget(self._outcome)

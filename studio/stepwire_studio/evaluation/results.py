@@ -24,6 +24,7 @@ from stepwire_studio.window import MainWindow
 _SLICE_SECONDS = 0.004
 _REDRAW_MILLISECONDS = 100
 _STOP_PATIENCE = 2
+_FREED_AT_ONCE = 500
 
 
 @dataclass(eq=False)
@@ -172,6 +173,7 @@ class Results(QObject):
 
     def _begin(self, heading: Heading | None) -> None:
         self._figuring.cancel()
+        self.window.spawn(_free_gradually([column.cells for column in self.columns]))
         self.heading, self.cases, self.cells_done, self.figures = heading, [], 0, None
         self._own = {name: Column(heading, name) for name in heading.variants} if heading else {}
         self.columns = self.own_columns
@@ -234,3 +236,12 @@ class Results(QObject):
                 self.figured.emit()
             if self.is_running:  # Summing up takes time from the runs, so it gets only a small share.
                 await asyncio.sleep(min(5 * (time.monotonic() - began), 2))
+
+
+async def _free_gradually(columns: list[dict[int, list[Cell]]]) -> None:
+    """Freeing many thousands of cells at once would take several frames."""
+    for cells in columns:
+        while cells:
+            for _ in range(min(len(cells), _FREED_AT_ONCE)):
+                cells.popitem()
+            await asyncio.sleep(0.001)

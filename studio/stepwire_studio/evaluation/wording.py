@@ -37,7 +37,7 @@ def variant_text(variant: Variant) -> str:
     changes = [variant.model] if variant.model else []
     for node, settings in variant.nodes.items():
         changes += [
-            f"{node}: {one_line(value) if value is not None else f'no {name}'}" for name, value in settings.items()
+            f"{node} {name}: {'none' if value is None else one_line(value)}" for name, value in settings.items()
         ]
     return " · ".join(changes) or "The graph as it is"
 

@@ -53,3 +53,13 @@ def test_an_edit_keeps_what_another_program_wrote_and_can_be_undone(e, studio):
     assert e.file["description"] == "From my editor"
     studio.key(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     assert e.file["cases"] == [{"text": "pay"}, {"text": "hi"}]
+
+
+def test_variants_and_mocks_follow_a_renamed_node(e, studio):
+    case = {"text": "pay", "mocks": {"other": "x", "other_2": "y"}}
+    e.open(ROUTER, cases=[case], variants={"b": {"nodes": {"other": {"value": "z"}}}})
+    studio.call(e.tab.document.rename_node, "other", "rest")
+    assert (list(e.file["variants"]["b"]["nodes"]), list(e.file["cases"][0]["mocks"])) == (
+        ["rest"],
+        ["rest", "other_2"],
+    )

@@ -49,6 +49,8 @@ def test_an_earlier_evaluation_is_a_baseline_and_history_groups_both(e, studio):
     studio.call(e.tab.document.set_setting, "other", "value", "billing")
     studio.call(page.draft.set_entries, TICKETS[::-1])
     assert e.evaluate() == {"now": 15 / 16}
+    assert [column.heading.id == first for column in e.grid.rows.columns] == [True, False]
+    studio.call(page.results.compare_with, page.results.own_columns[0])
     e.choose("Compare with", "now of")
     studio.wait(lambda: len(e.grid.rows.columns) == 2)
     e.ended()
