@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
     from stepwire.journal.questions import ListedQuestion
     from stepwire.values.requests import Question
-    from stepwire_studio.debugger.review.window import ReviewWindow
+    from stepwire_studio.debugger.docks.questions_window import ReviewWindow
 
 
 class QuestionsPanel(Panel):
@@ -52,7 +52,7 @@ class QuestionsPanel(Panel):
         theme.events.changed.connect(self._count)
 
     def review(self, question: ListedQuestion | None = None) -> None:
-        from stepwire_studio.debugger.review.window import ReviewWindow
+        from stepwire_studio.debugger.docks.questions_window import ReviewWindow
 
         self.review_window = self.review_window or ReviewWindow(self.hub, self._inbox)
         self.review_window.begin(question)
