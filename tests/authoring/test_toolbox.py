@@ -93,7 +93,7 @@ def test_an_agents_tool_is_approved_and_mocked(desk, monkeypatch):
         for name, text in provider.environment.items():
             monkeypatch.setenv(name, text)
         assert 'mocks: {"agent/shop.refund": ITS_RESULT}' in desk.run(answers={"agent": "yes"})
-        assert '"Paid."' in desk.run(mocks={"agent/shop.refund": "sent"})
+        assert '"Paid."' in desk.run(mocks={"agent/shop.refund": "sent"}, answers={"agent": "yes"})
     assert provider.requests[-1]["messages"][-1]["content"] == "sent" and not desk.has_paid()
     assert '"tools": ["shop.order", "shop.refund"]' in desk.trace(step="agent#1/model#1")
 
@@ -124,7 +124,14 @@ def test_the_guides_mocks_try_a_team_without_a_model(desk):
     desk.save(document("start-desk-done desk:billing-agent-done", top=WITH_SHOP, done=finish("answer"), **nodes))
     _, inner, handoff, calls = map(json.loads, re.findall(r"\| `(.*)` \|", desk.describe()))
     mocks = handoff | calls | {"agent/shop.refund": inner["agent/shop.refund"]}
-    assert 'Outputs: {"answer": "Done."}' in desk.run(mocks=mocks)
+    assert "Question: " in desk.run(mocks=mocks), "A mock does not skip the approval."
+    assert "a person refused the call" in desk.run(mocks=mocks, answers={"agent": "no"})
+    assert '= "paid" (mocked)' in desk.run(mocks=mocks, answers={"agent": "yes"}) and not desk.has_paid()
+    assert '"args": {"amount": 5}' in desk.trace(step="agent/shop.refund")
+    assert 'it would send: [{"role": "user", "content": "Help."}]' in desk.trace(step="desk")
+    assert '= "sent" (mocked)' in desk.rerun(mocks={"agent/shop.refund": "sent"})
+    assert "Nobody was asked at: agent." in desk.run(mocks={"desk": "Hello."}, answers={"agent": "yes"})
+    assert "as in agent#1/model#1, or all: agent/model." in desk.refused("run", mocks={"agent#1/model": "Hi"})
 
 
 def test_a_mock_of_the_wrong_type_is_pointed_out(desk):

@@ -15,6 +15,7 @@ from stepwire.graph.editing.node_kinds import ports_of
 from stepwire.graph.model import Graph
 from stepwire.graph.node import Calling, Node, Repeatable, ResultNode
 from stepwire.graph.registry import node_types
+from stepwire.graph.templates.filters import template_filters
 from stepwire.services.tools.builtin import BUILT_IN, built_in
 from stepwire.services.tools.catalog import built_in_tools, file_tools
 from stepwire.services.tools.sources import Sources
@@ -47,7 +48,8 @@ def whole_guide() -> str:
 
 
 def _rules() -> str:
-    return Path(__file__).with_name("rules.md").read_text(encoding="utf-8")
+    rules = Path(__file__).with_name("rules.md").read_text(encoding="utf-8")
+    return rules.replace("FILTER_NAMES", ", ".join(sorted(template_filters())))
 
 
 def topic(name: str) -> str:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from stepwire.authoring.trials import Trial
+from stepwire.authoring.trials import Trial, is_mocked
 from stepwire.debug.decisions import tried_cases
 from stepwire.engine.events import node_path
-from stepwire.errors import Problem, UsageError, counted, suggestion
+from stepwire.errors import Failure, Problem, UsageError, counted, suggestion
 from stepwire.graph.editing.changes import Changes
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import ONLY_DRAWN, TEXT_SETTINGS, Document
@@ -105,7 +106,8 @@ def trace_text(run: str, inputs: dict[str, Json], trace: Trace) -> str:
 
 
 def _run_text(run: str, trace: Trace, most_steps: int) -> str:
-    steps, ended = in_causal_order(trace), trace.ended
+    ended = trace.ended
+    steps = [step for step in in_causal_order(trace) if not (step.parent and _is_plain_start_or_end(trace, step))]
     lines = [f"Run {run[:SHORT_ID]}: {ended.status if ended else 'not ended'}. Steps:", *_step_lines(steps, most_steps)]
     reached = {step.node for step in steps if step.parent is None}
     if unreached := [node for node in trace.program.plan.ids if node not in reached]:
@@ -120,6 +122,10 @@ def _run_text(run: str, trace: Trace, most_steps: int) -> str:
         lines += [f"Question: {value_text(question, 800)}" for question in ended.waiting[:5]]
         lines.append(f'To go on, rerun with answers: {{"{node_path(ended.waiting[0]["step"])}": THE_ANSWER}}.')
     return "\n".join(lines)
+
+
+def _is_plain_start_or_end(trace: Trace, step: TracedStep) -> bool:
+    return step.in_graph and step.status == "finished" and trace.node_of(step).role in ("start", "end")
 
 
 def _warnings(steps: list[TracedStep]) -> Iterator[str]:
@@ -148,7 +154,7 @@ def _step_line(step: TracedStep) -> str:
         step.port not in (None, "next") and f"→ {step.port}",
         step.result not in (None, step.port) and f"= {brief(step.result, 120)}",
         step.error and f"({step.error['kind']}: {step.error['message'][:200]})",
-        "(mocked)" if "pinned" in notes else step.reused and "(reused)",
+        "(mocked)" if is_mocked(step) else step.reused and "(reused)",
         notes.get("why") and f"({notes['why']})",
     ]
     return "  " + " ".join([step.step, *(str(fact) for fact in facts if fact)])
@@ -171,10 +177,21 @@ def step_text(trace: Trace, name: str) -> str:
         lines.append(f"Read {read['key']} = {value_text(read['value'], 900) if 'value' in read else '(not set)'}")
     lines += [f"Case {case}" for case in tried_cases(trace, step)]
     lines += [line for call in report["calls"][-3:] if call["kind"] != CallKind.DESCRIBE for line in _call_lines(call)]
+    lines += _unsent_prompt(trace, step) if step.in_graph and is_mocked(step) else []
+    lines += [f"Result: {value_text(step.result, 1_200)}"] if not step.in_graph and not report["calls"] else []
     lines += [f"Wrote {one['key']} ({one['op']}): {value_text(one['value'], 1_200)}" for one in report["writes"]]
     lines += [f"Error ({step.error['kind']}): {step.error['message'][:_LONGEST_VALUE]}"] if step.error else []
     lines += ["Inside it:", *_step_lines(step.children, _STEPS_OF_A_RUN)] if step.children else []
     return "\n".join([*lines, f"Went on to: {', '.join(report['to']) or 'nothing'}."] if step.in_graph else lines)
+
+
+def _unsent_prompt(trace: Trace, step: TracedStep) -> list[str]:
+    node = trace.node_of(step)
+    try:
+        request = None if node.traits.for_each is not None else node.first_request(partial(trace.value, step))
+    except Failure as failure:
+        return [f"Without its mock it would fail: {failure.message}"]
+    return [f"Without its mock it would send: {value_text(request['messages'])}"] if request else []
 
 
 def _call_lines(call: CallReport) -> Iterator[str]:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from stepwire import launch
 from stepwire.authoring.guard import Guard
+from stepwire.authoring.stand_ins import StandIns, is_agents_tool
 from stepwire.authoring.workspace import Workspace
-from stepwire.debug.faults import Fault, Faulty, check_faults, is_replaced
-from stepwire.engine.calls import Call
+from stepwire.debug.faults import Fault, check_faults
 from stepwire.engine.events import CallStarted, Event, Waiting, node_path
 from stepwire.engine.labels import Labels
 from stepwire.engine.run import Run
@@ -24,7 +24,7 @@ from stepwire.graph.checks.shapes import Shapes
 from stepwire.graph.node_paths import check_nodes
 from stepwire.graph.program import Program
 from stepwire.journal.store import StoredRun
-from stepwire.journal.trace import Trace, TracedCall
+from stepwire.journal.trace import Trace, TracedCall, TracedStep
 from stepwire.settings import default_model, is_small
 from stepwire.values import Json, fits, type_name
 from stepwire.values.files import files_in
@@ -49,15 +49,6 @@ class Trial(NamedTuple):
     refused: dict[str, str]
     """By step, why its call was not made."""
     remarks: list[str]
-
-
-class _HarmlessFaults(Faulty):
-    """A call that a fault replaces asks for no consent, since a resume would take that for the real call."""
-
-    def prepare(self, call: Call) -> None:
-        super().prepare(call)
-        if is_replaced(self._faults, call.step):
-            call.idempotent = True
 
 
 async def run_trial(workspace: Workspace, path: Path, setup: Setup, conversation: str | None) -> Trial:
@@ -91,11 +82,12 @@ def setup_of(run: StoredRun, program: Program) -> Setup:
         return {name: value for name, value in given.items() if node_path(name).split("/")[0] in program.plan.number}
 
     spec = run.spec
-    mocks = spec.pins | spec.results if is_trial(run) else spec.pins
+    trial = spec.labels.get("trial", {})
+    mocks = spec.pins | spec.results | trial.get("tools", {}) if is_trial(run) else spec.pins
     return Setup(
         {},
         still_used(mocks),
-        still_used(spec.labels.get("trial", {}).get("answers", {})),
+        still_used(trial.get("answers", {})),
         still_used(spec.labels.get("inject", {})),
     )
 
@@ -111,14 +103,25 @@ def _spec(workspace: Workspace, program: Program, setup: Setup) -> RunSpec:
     check_nodes(program, map(node_path, setup.mocks), "mock")
     check_nodes(program, map(node_path, setup.answers), "answer")
     check_faults(program, setup.faults)
+    for name in (*setup.mocks, *setup.answers):
+        _refuse_if_half_an_id(name)
+    tools = {name: value for name, value in setup.mocks.items() if is_agents_tool(program, name)}
+    steps = {name: value for name, value in setup.mocks.items() if name not in tools}
     faults = Labels(inject=dict(setup.faults)) if setup.faults else Labels()
     return RunSpec(
         inputs={name: _located(workspace, program, name, value) for name, value in setup.inputs.items()},
-        pins={name: value for name, value in setup.mocks.items() if name == node_path(name)},
-        results={name: value for name, value in setup.mocks.items() if name != node_path(name)},
+        pins={name: value for name, value in steps.items() if name == node_path(name)},
+        results={name: value for name, value in steps.items() if name != node_path(name)},
         ask_before_effects=True,
-        labels=Labels(trial={"answers": dict(setup.answers)}) | faults,
+        labels=Labels(trial={"answers": dict(setup.answers), "tools": tools}) | faults,
     )
+
+
+def _refuse_if_half_an_id(name: str) -> None:
+    parts, path = name.split("/"), node_path(name)
+    if name != path and not all("#" in part for part in parts):
+        whole = "/".join(part if "#" in part else f"{part}#1" for part in parts)
+        raise UsageError(f"'{name}' is half a step's id. Name one step, as in {whole}, or all: {path}.")
 
 
 def _located(workspace: Workspace, program: Program, name: str, value: Json) -> Json:
@@ -170,7 +173,7 @@ async def _execute(run: Run, guard: Guard, setup: Setup) -> Trial:
         remarks.append(f"It was stopped after {MOST_SECONDS} seconds. Mock what is slow, or give it less to do.")
         run.stop()
 
-    run.outside = _HarmlessFaults(guard, setup.faults, example=lambda _: None)
+    run.outside = StandIns(guard, setup.faults, run.spec.labels["trial"]["tools"])
     run.listen(attend)
     deadline = asyncio.get_running_loop().call_later(MOST_SECONDS, give_up)
     try:
@@ -182,10 +185,14 @@ async def _execute(run: Run, guard: Guard, setup: Setup) -> Trial:
 
 def _doubts(trace: Trace, setup: Setup) -> Iterator[str]:
     """Why the run may not show what it seems to."""
-    mocked = [step for step in trace.steps if "pinned" in (step.notes or {})]
+    mocked = list(filter(is_mocked, trace.steps))
     used = {name for step in mocked for name in (step.step, node_path(step.step))}
     if unused := [name for name in setup.mocks if name not in used]:
         yield f"No step used the mock for: {', '.join(unused)}."
+    questions = (step for step in trace.steps for call in step.calls.values() if call.started.kind == CallKind.HUMAN)
+    answered = {_name_for(step.step, setup.answers) for step in questions}
+    if unused := [name for name in setup.answers if name not in answered]:
+        yield f"Nobody was asked at: {', '.join(unused)}."
     for path, step in {node_path(step.step): step for step in mocked if step.in_graph and step.port == "next"}.items():
         program = trace.program_of(step)
         wanted = Shapes(program.graph.state, program.nodes, program.included).of_result(trace.node_of(step)).get("type")
@@ -195,6 +202,11 @@ def _doubts(trace: Trace, setup: Setup) -> Iterator[str]:
     asked = [node_path(step.node_step.step) for step, call in calls if _is_to_small_model(call)]
     if asked:
         yield f"A small embedded model answered for: {', '.join(dict.fromkeys(asked))}. It is often wrong, so mock it."
+
+
+def is_mocked(step: TracedStep) -> bool:
+    answers = (call.answer for call in step.calls.values() if call.answer)
+    return "pinned" in (step.notes or {}) or any("mocked" in (answer.notes or {}) for answer in answers)
 
 
 def _is_to_small_model(call: TracedCall) -> bool:

@@ -385,7 +385,8 @@ class Repeatable(ResultNode):
     concurrency: int = setting(8, "How many items run at once.", ge=1, advanced=True, shown_when={"for_each": []})
     on_item_error: OnItemError = setting(
         "fail",
-        "With null or skip, the other items go on. The failures are listed in the key ID_errors, for the node's id.",
+        "With null or skip, the other items go on. The key ID_errors, for the node's id, then lists each failure's "
+        "index, item, kind and message.",
         title="If an item fails",
         shown_when={"for_each": []},
     )
