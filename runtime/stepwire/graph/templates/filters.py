@@ -40,6 +40,7 @@ def template_filters() -> dict[str, Callable[..., Any]]:
         "fromjson": _from_json,
         "round": _round,
         "batch": _batch,
+        "zip": _zip,
         "wordwrap": _wordwrap,
     }
     filters |= {name: limits.within_size(name, filters[name]) for name in limits.GROWING_FILTERS}
@@ -66,6 +67,14 @@ def _sum(environment: Environment, iterable: Iterable[Any], attribute: str | int
         return sum(terms, start)
     lists = map(partial(add, []), terms)  # Fails on a term that is no list, as `+` would.
     return listed(chain(start, chain.from_iterable(lists)))
+
+
+def _zip(*lists: Iterable[Any]) -> list[list[Any]]:
+    """Jinja has none. Lists of unequal length are an error, since their items would be paired wrongly or lost."""
+    columns = list(map(listed, lists))
+    if len(lengths := {len(column) for column in columns}) > 1:
+        raise ValueError(f"zip needs lists of one length, but has {min(lengths)} and {max(lengths)} items")
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _to_number(convert: Callable[..., Any]) -> Callable[..., Any]:
