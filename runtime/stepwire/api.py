@@ -210,7 +210,7 @@ def _program(graph: GraphSource) -> Program:
 async def _start(graph: GraphSource, inputs: Mapping[str, object] | None, options: RunOptions) -> Run:
     _check_options(options, RunOptions)
     program = _program(graph)
-    spec = RunSpec(inputs=dict(inputs or {}), model=options.get("model"))
+    spec = RunSpec(inputs=program.unaliased(inputs or {}), model=options.get("model"))
     if (conversation := options.get("conversation")) is not None:
         spec.conversation = str(conversation)  # Often a UUID, or the number of a chat.
     if mocks := options.get("mocks"):

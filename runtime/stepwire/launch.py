@@ -36,8 +36,9 @@ from stepwire.values.operations import Change
 
 
 def checked_inputs(program: Program, inputs: Mapping[str, object]) -> dict[str, Json]:
+    """By their keys. Paths have been read by now, so an alias cannot take one past a caller's own check of them."""
     values = {}
-    for name, value in inputs.items():
+    for name, value in program.unaliased(inputs).items():
         try:
             # Spreadsheets and data frames write 12 as 12.0, which a prompt would show.
             whole = name in program.inputs and program.inputs[name].type == "integer"

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -24,7 +25,7 @@ def test_the_command_prints_its_report(flow, tmp_path):
     report = json.loads(subprocess.check_output(command))
     assert report["graph"] == str(tmp_path / "new" / "deep" / "flow.json")
     assert [(gap["node"], gap["needs"]) for gap in report["missing"]] == [("send", "replacement")]
-    assert "index is called index_value" in report["differs"][0]["why"]
+    assert json.loads(Path(report["graph"]).read_text())["state"]["index_value"]["alias"] == "index"
 
 
 def test_a_second_import_overwrites_nothing(flow):

@@ -31,6 +31,9 @@ class StateKey(Settings):
     default: Json = setting(None, "The value at the start of a run.")
     description: Text | None = setting(None, "Shown where the input is asked for.")
     input: bool = setting(False, "Given when a run starts; required unless it has a default.")
+    alias: str | None = setting(
+        None, "Another name by which the input may be given, such as one that is reserved.", advanced=True
+    )
     choices: list[Json] | None = setting(
         None, "The only values that the input may be given; for an array, that its items may be.", min_length=1
     )

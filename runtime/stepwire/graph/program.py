@@ -94,6 +94,14 @@ class Program:
         return {name: key for name, key in self.graph.state.items() if key.input}
 
     @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The inputs, by the other names that they may be given by."""
+        return {key.alias: name for name, key in self.inputs.items() if key.alias and key.alias not in self.inputs}
+
+    def unaliased(self, inputs: Mapping[str, Json]) -> dict[str, Json]:
+        return {self.aliases.get(name, name): value for name, value in inputs.items()}
+
+    @cached_property
     def keys(self) -> dict[str, StateKey]:
         """The declared keys, and as `node/key` the conversation keys of included graphs, which this one carries."""
         carried = {

@@ -28,7 +28,7 @@ def given_inputs(program: Program, options: Namespace) -> dict[str, Json]:
     listed: dict[str, Json] = {}
     if options.inputs is not None:
         title = file_title(options.inputs)
-        listed = as_inputs(parse_json(read_text(options.inputs), title), title)
+        listed = program.unaliased(as_inputs(parse_json(read_text(options.inputs), title), title))
         wanted = {name: value for name, value in listed.items() if name not in flagged}
         listed |= kept_inputs(program.inputs, wanted, Holder.of_process(), folder_of(options.inputs))
     return listed | kept_inputs(program.inputs, flagged, Holder.of_process())
@@ -36,8 +36,9 @@ def given_inputs(program: Program, options: Namespace) -> dict[str, Json]:
 
 def _flagged(program: Program, options: Namespace) -> dict[str, Json]:
     """A list of files may be given by repeating its flag."""
-    given = [(name, typed(name, text, program.inputs.get(name))) for name, text in options.input]
-    given += [(name, _from_file(name, file, program.inputs.get(name))) for name, file in options.input_file]
+    flags = [(*flag, typed) for flag in options.input] + [(*flag, _from_file) for flag in options.input_file]
+    named = ((program.aliases.get(name, name), text, read) for name, text, read in flags)
+    given = [(name, read(name, text, program.inputs.get(name))) for name, text, read in named]
     lists: dict[str, list[Json]] = {}
     for name, value in given:
         if name in program.inputs and program.inputs[name].items:

@@ -55,7 +55,7 @@ class Reading(NamedTuple):
 
     def inputs_in(self, header: Sequence[str]) -> dict[int, str]:
         """By their places. `Order ID` is the column of the input `order_id`."""
-        titles = {self.columns.get(name, name): name for name in self.program.inputs}
+        titles = self.program.aliases | {self.columns.get(name, name): name for name in self.program.inputs}
         plain = {plain_name(title): name for title, name in titles.items()}
         found = ((place, titles.get(cell) or plain.get(plain_name(cell))) for place, cell in enumerate(header))
         return {place: name for place, name in found if name}
@@ -136,7 +136,10 @@ def _json_values(text: str, file: str) -> Iterator[tuple[str, Json]]:
 
 def object_rows(objects: Iterable[tuple[str, Json]], reading: Reading) -> Iterator[tuple[str, Row]]:
     """Rows from JSON objects, each with its place."""
-    program, renamed = reading.program, {title: name for name, title in reading.columns.items()}
+    program, renamed = (
+        reading.program,
+        reading.program.aliases | {title: name for name, title in reading.columns.items()},
+    )
     checked_names: set[tuple[str, ...]] = set()
     for place, value in objects:
         fields = {renamed.get(title, title): item for title, item in as_inputs(value, place).items()}

@@ -61,7 +61,9 @@ class Host:
     async def start(self, order: Order) -> str:
         """Give the run's id, which for a repeated request is that of its first run."""
         _refuse_if_reserved(order.conversation)
-        async with uploads.received(order.graph.program.inputs, order.inputs, order.remembered) as (inputs, remembered):
+        program = order.graph.program
+        given = program.unaliased(order.inputs)
+        async with uploads.received(program.inputs, given, order.remembered) as (inputs, remembered):
             return await self._start(replace(order, inputs=inputs, remembered=remembered))
 
     async def _start(self, order: Order) -> str:

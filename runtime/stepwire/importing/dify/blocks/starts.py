@@ -34,12 +34,10 @@ def declare_inputs(draft: Draft, block: Block) -> None:
         name, key = draft.exact_name(wanted), _input_key(form, kind)
         if len(draft.flow.of_type(*ROOTS)) > 1:
             key.setdefault("default", None)
-        draft.declare(name, key)
+        draft.declare(name, key if name == wanted else key | {"alias": wanted})
         is_optional = "default" in key and key["default"] is None
         fields = described_by(typed(form.get("json_schema"), "object"), "").fields
         draft.variables[block.id, wanted] = Value(name, kind, is_optional, optional=is_optional, fields=fields)
-        if name != wanted:
-            draft.differs(f"The input {wanted} is called {name}, since its name is reserved or taken here.")
         if kind == "any":
             draft.differs(f"The input {name} had the type {form.text('type')}. Here it takes any value.")
         is_free = kind not in ("number", "boolean") and "choices" not in key
