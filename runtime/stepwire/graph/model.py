@@ -154,7 +154,7 @@ class Edge(Settings):
     source: str = Field(alias="from")
     to: str
     port: str = "next"
-    max: int | None = setting(None, "On an edge back to a loop's head: the rounds it may begin (default 25).", ge=0)
+    max: int | None = setting(None, "On a wire back to a loop's head: the rounds it may begin (default 25).", ge=0)
 
 
 class McpServer(Settings):

@@ -107,7 +107,7 @@ def shape_problems(graph: Graph, nodes: Sequence[Node]) -> Iterator[Problem]:
     ports = {node.id: {*node.ports(), *SPECIAL_PORTS} for node in nodes}
     suggestions = iter(range(_MOST_SUGGESTIONS))
     for edge in graph.edges:
-        place = f"The edge from '{edge.source}' to '{edge.to}'"
+        place = f"The wire from '{edge.source}' to '{edge.to}'"
         for name, other in ((edge.source, edge.to), (edge.to, edge.source)):
             if name not in ids:
                 hint = suggestion(name, ids) if next(suggestions, None) is not None else ""
@@ -125,7 +125,7 @@ def program_problems(program: NodeGraph) -> Iterator[Problem]:
     for wire in plan.wires:
         if wire.max is not None and wire.number not in plan.rounds and wire.source in plan.reachable:
             target = plan.ids[wire.target]
-            message = f"The edge to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
+            message = f"The wire to '{target}' has a max, but does not lead back to a loop's head. Remove the max."
             yield Problem("error", plan.ids[wire.source], message)
     yield from name_problems(program)
     yield from trigger_problems(program.graph, program.secrets, program.folder)

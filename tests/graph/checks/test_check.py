@@ -178,7 +178,7 @@ WARNED = {
     ),
     "extend": (document("start-a-done", a=value([1], write="extend")), "a", ["append"]),
     "a result of the wrong type": (document("start-a-done", {"n": NUMBER}, a=value("x", output="n")), "a", ["integer"]),
-    "a repeated edge": (document("start-a-done start-a", a=value(1)), "start", ["2 edges"]),
+    "a repeated wire": (document("start-a-done start-a", a=value(1)), "start", ["2 wires"]),
     "a limit port with no loop": (document("start-a-done a:limit-done", a=value(1)), "a", ["never taken"]),
     "chat": (document("start-done", TEXT, {"chat": {"input": "txt"}}), None, ["'text'?"]),
 }

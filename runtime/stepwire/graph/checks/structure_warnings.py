@@ -56,7 +56,7 @@ def _wires(program: Program) -> Iterator[Problem]:
     plan = program.plan
     for (source, port, target), count in Counter((wire.source, wire.port, wire.target) for wire in plan.wires).items():
         if count > 1:
-            message = f"{count} edges lead from the port '{port}' to '{plan.ids[target]}'. Keep one."
+            message = f"{count} wires lead from the port '{port}' to '{plan.ids[target]}'. Keep one."
             yield Problem("warning", plan.ids[source], message)
     limited = {plan.wires[number].source for number in plan.rounds}
     for number in plan.order:
