@@ -1,4 +1,4 @@
-"""Makes debugger.gif, studio.png and tutorial.png in docs/images from the real window, on the embedded model.
+"""Makes debugger.gif and the pictures of the studio in docs/images from the real window, on the embedded model.
 
 Run it with `python scripts/pictures.py`. It needs Pillow, and no display.
 """
@@ -21,7 +21,8 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
-from stepwire_studio import debugger, open_window, theme
+from stepwire.evaluation.filters import Trait
+from stepwire_studio import debugger, evaluation, open_window, theme
 from stepwire_studio.canvas import text
 from stepwire_studio.debugger.running import SMALL_MODEL_TOLD
 
@@ -209,8 +210,26 @@ async def picture_the_debugger(folder):
     window.close_without_asking()
 
 
+async def picture_an_evaluation(folder):
+    sample = shutil.copytree(DOCS.parent / "sample_graphs" / "support_desk", Path(folder) / "support_desk")
+    window = open_window(sample / "support_desk.eval.json")
+    theme.use("light")
+    window.resize(1600, 900)
+    (page,) = evaluation.of(window).evaluations
+    page.draft.tab.trust.allow(page.draft.tab.trust.pending())
+    results, grid = page.results, page.view.grid
+    await wait(lambda: page.cases.all and not page.is_planning)
+    page.start()
+    await wait(lambda: results.figures and results.is_settled and not (page.is_evaluating or page.is_planning))
+    case = min(results.traits[Trait.FAILS])
+    grid.go_to(case, next(column for column in results.columns if not column.cells[case][0].passed))
+    await asyncio.sleep(0.5)
+    window.grab().save(str(DOCS / "images" / "evaluation.png"))
+    window.close_without_asking()
+
+
 async def main(folder):
-    for picture in (picture_the_tutorial, picture_the_debugger):
+    for picture in (picture_the_tutorial, picture_the_debugger, picture_an_evaluation):
         os.environ["STEPWIRE_HOME"] = str(Path(folder, picture.__name__))  # Each begins with the default layout.
         await picture(folder)
 

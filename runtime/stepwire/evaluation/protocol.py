@@ -41,6 +41,8 @@ class Figures:
     """Of the baseline, if that is a variant of another evaluation."""
     agreement: dict[str, Agreement]
     """By judge."""
+    caveats: list[str]
+    """What failed or was left out."""
 
 
 @dataclass

@@ -34,6 +34,7 @@ from stepwire.evaluation.results import Case, Cell, Estimate, Evaluation, Headin
 from stepwire.evaluation.suite import Suite, load_suite
 from stepwire.evaluation.summary import summarize
 from stepwire.evaluation.table import as_table
+from stepwire.evaluation.wording import caveats
 from stepwire.graph.file import Document
 from stepwire.graph.program import Program, build_program
 from stepwire.home import write_atomically, writing
@@ -136,7 +137,12 @@ class Worker:
         """`baseline` is a variant: of this evaluation, or of the one that was loaded as a baseline."""
         earlier = self._earlier if is_earlier else None
         summary = summarize(self._held, (earlier or self._held, baseline))
-        return Figures(summary.variants, summarize(earlier).variants[baseline] if earlier else None, summary.agreement)
+        return Figures(
+            summary.variants,
+            summarize(earlier).variants[baseline] if earlier else None,
+            summary.agreement,
+            caveats(summary) if self._held.heading.id else [],
+        )
 
     async def confusion(self, tell: Teller, variant: str, score: str) -> Confusion:
         return confusion_of(self._held, variant, score) or Confusion([], 0, [])

@@ -143,7 +143,7 @@ class ConfusionView(Insight):
 
     async def load(self) -> tuple[str, str] | None:
         score, ask = self._scores.currentText(), self.results.worker.ask
-        confusion = score and await ask("confusion", Confusion, variant=self.chosen.variant, score=score)
+        confusion = await ask("confusion", Confusion, variant=self.chosen.variant, score=score) if score else None
         if not (confusion and confusion.labels):
             return "No labels to compare", "Add a score that equals a column of labels, to see which are mixed up."
         self.matrix.show_confusion(confusion, QSize(self.width() - self.mistakes.width(), self.height() - 50))

@@ -41,7 +41,11 @@ class Earlier(QWidget):
         self._refresh()
 
     async def read(self) -> None:
+        shown = self._results.heading
         self.headings = await self._worker.ask("headings", list[Heading], file=self._file)
+        is_deleted = shown and shown is self._results.heading and all(one.id != shown.id for one in self.headings)
+        if is_deleted and not self._results.is_busy:
+            self._results.clear()
         if self.headings and not (self._results.heading or self._results.is_busy):
             self._results.load(self.headings[0].id)
 
@@ -59,7 +63,6 @@ class Earlier(QWidget):
         title = f"Delete the evaluation of {clock(heading.started)}?"
         if await dialogs.ask(self._hub.window, title, text, ["Delete", "Cancel"]) == "Delete":
             await self._worker.tell("delete", evaluation=heading.id)
-            self._results.clear()
             self._hub.runs_changed.emit()
             await self.read()
 

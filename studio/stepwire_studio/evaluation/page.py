@@ -185,8 +185,7 @@ class EvaluationPage(QWidget):
 
     def _show_status(self) -> None:
         heading = self.results.heading
-        notes = [("warning", note) for note in heading.notes] if heading else []
-        self.problems.set_findings([("error", self._problem)] * bool(self._problem) + notes)
+        self.problems.set_findings([("error", self._problem)] if self._problem else [])
         is_unfinished = heading and heading.status in ("stopped", "over_budget")
         self.bar.expect("Carry On" if is_unfinished else "Evaluate", self._outlook)
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QButtonGroup, QLineEdit, QPushButton, QSplitter, Q
 from stepwire.evaluation import wording as sentences
 from stepwire.evaluation.filters import Trait
 from stepwire.values.updates import EditError
-from stepwire_studio import theme, widgets
+from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger.docks.panel import header, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.evaluation.detail import MARKED_KINDS, Detail
@@ -66,14 +66,20 @@ class ResultsView(QWidget):
         self._marking.activated.connect(self._show_hint)
         self.agreement = widgets.ElidedLabel("", "strong")
 
+        self.caveat, self._caveats = widgets.ElidedLabel("", "warning"), QWidget()
+        every = link("Show all", partial(hub.attempt, self._list_caveats), None)
+        every.setMinimumWidth(every.sizeHint().width())
+        self._caveats.setLayout(header(widgets.Glyph("alert-outline", "warning", 15), self.caveat, every, grow=1))
+
         layout = column(self, 0)
         layout.addLayout(header(*self.filters.values(), self._unpick, QWidget(), self.search, grow=5))
         layout.addWidget(rule())
         layout.addWidget(self.grid, 1)
         layout.addWidget(self._none, 1)
         layout.addWidget(rule())
+        layout.addWidget(self._caveats)
         layout.addLayout(header(self._marking, self._hint, self.agreement, grow=1))
-        for part in (self._none, self._unpick):
+        for part in (self._none, self._unpick, self._caveats):
             part.hide()
         self.setFocusProxy(self.grid)
 
@@ -85,6 +91,8 @@ class ResultsView(QWidget):
         results.status_changed.connect(self._search_again)
         results.marked.connect(self._show_marks)
         results.figured.connect(self._show_hint)
+        results.figured.connect(self._show_caveats)
+        results.arranged.connect(self._show_caveats)
 
     def pick(self, cases: Sequence[int] | None, title: str, of: Column | None = None) -> None:
         """Show only these cases, and put the cursor on the first."""
@@ -162,6 +170,16 @@ class ResultsView(QWidget):
         self._hint.setText(f"{keys}Enter opens a cell in the debugger.")
         agreements = figures.agreement.items() if figures else ()
         self.agreement.setText("  ".join(f"{judge}: {sentences.agreement_text(one)}" for judge, one in agreements))
+
+    def _show_caveats(self) -> None:
+        caveats = self._results.figures.caveats if self._results.figures else []
+        self._caveats.setVisible(bool(caveats))
+        self.caveat.setText(" ".join(caveats)[:600])
+
+    async def _list_caveats(self) -> None:
+        if figures := self._results.figures:
+            text = "These failed or were left out, so keep them in mind when you read the scores."
+            await dialogs.ask(self._hub.window, "About these results", text, ["Close"], figures.caveats)
 
     def _mark(self, mark: bool | None) -> None:
         place, cell, score = self.grid.place, self.detail.cell, self._marking.currentText()

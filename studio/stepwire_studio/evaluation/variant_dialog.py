@@ -16,7 +16,7 @@ from stepwire.settings import model_label
 from stepwire.values.updates import REMOVE, EditError, numbered_name
 from stepwire_studio import dialogs, inspector, theme, widgets
 from stepwire_studio.debugger.form_dialogs import FormDialog
-from stepwire_studio.document import Change, Document
+from stepwire_studio.document import Document
 from stepwire_studio.evaluation.draft import Draft, renamed
 from stepwire_studio.forms import Assist, Editor, Field, Form
 from stepwire_studio.forms.base import Schema, column, discard, line, link, small
@@ -65,7 +65,9 @@ class _VariantForm(QWidget):
         self._chooser.setAccessibleName("Node")
         for path, node in self._nodes.items():
             kind = kind_of(node.settings.get("type"))
-            self._chooser.addItem(theme.icon(kind.icon, kind.hue), f"{path}  {node.settings.get('title', '')}", path)
+            self._chooser.addItem(
+                theme.icon(kind.icon, kind.hue), f"{path}  {node.settings.get('title', '')}".strip(), path
+            )
         self._chooser.activated.connect(self._show_node)
         self._reset = link("As in the graph", self._reset_node, "undo")
         self._layout = column(self, 12)
@@ -77,7 +79,9 @@ class _VariantForm(QWidget):
         self._layout.addWidget(self._form)
         asking = [path for path, node in self._nodes.items() if model_setting(node.settings)]
         selected = [path for path in map(draft.graph.address, draft.graph.selection.nodes) if path in self._nodes]
-        self._chooser.setCurrentIndex(self._chooser.findData([*self._changes, *selected, *asking, *self._nodes][0]))
+        working = [path for path, node in self._nodes.items() if not kind_of(node.settings.get("type")).role]
+        likeliest = [*self._changes, *selected, *asking, *working, *self._nodes][0]
+        self._chooser.setCurrentIndex(self._chooser.findData(likeliest))
         self._show_node()
 
     @property
@@ -112,7 +116,9 @@ class _VariantForm(QWidget):
         form.set_value(subject.settings)
         form.changed.connect(lambda name, value: subject.attempt(partial(copy.set_setting, subject.node, name, value)))
         subject.stale.connect(lambda: form.set_value(subject.settings))
-        copy.changed.connect(partial(self._take, node, prefix, subject))
+        settled = QTimer(form, singleShot=True, interval=0)  # One edit may be several changes.
+        settled.timeout.connect(partial(self._take, node, prefix, subject))
+        copy.changed.connect(lambda: settled.start())
         self._layout.replaceWidget(self._form, form)
         discard(self._form)
         self._form = form
@@ -120,12 +126,13 @@ class _VariantForm(QWidget):
         self.setFocusProxy(fields[0] if fields else self._chooser)
         self._describe()
 
-    def _take(self, node: PlacedNode, prefix: str, subject: _Trial, change: Change) -> None:
+    def _take(self, node: PlacedNode, prefix: str, subject: _Trial) -> None:
         before, after = node.level.graph.nodes, subject.document.graph.nodes
-        if change.edges or change.settings or before.keys() != after.keys():
-            QTimer.singleShot(0, self, self._refuse)  # The editor that did it is still at work.
+        old, new = (graph.data | {"nodes": list(graph.nodes)} for graph in (node.level.graph, subject.document.graph))
+        if old != new:
+            self._refuse()
             return
-        for name in change.nodes:
+        for name in before:
             self._changes[prefix + name] = changed_settings(before[name], after[name])
         self._changes = {path: settings for path, settings in self._changes.items() if settings}
         subject.forget()

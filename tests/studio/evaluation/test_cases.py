@@ -8,16 +8,10 @@ from support.evaluation_page import ROUTER
 from support.graphs import document, finish, question, required, value
 
 
-def test_a_chat_turn_becomes_a_case_with_its_turns_and_answers(e, studio):
+def test_a_chat_turn_becomes_a_case_with_the_turns_before_it(e, studio):
     state = {"text": required("string"), "said": {"merge": "append", "scope": "conversation"}}
-    graph = document(
-        "start-note-sure sure:yes-review review:yes-done sure:else-done",
-        state,
-        note=value("{{ text }}", output="said"),
-        sure={"type": "condition", "cases": [{"port": "yes", "when": "false"}]},
-        review=question("Sure?"),
-        done=finish(reply="said | join(' ')"),
-    )
+    note = value("{{ text }}", output="said")
+    graph = document("start-note-done", state, note=note, done=finish(reply="said | join(' ')"))
     window = studio.open(graph)
     runs = [
         stepwire.run(stepwire.load(studio.folder / "graph.json"), {"text": text}, conversation="c") for text in "ab"
@@ -63,3 +57,20 @@ def test_variants_and_mocks_follow_a_renamed_node(e, studio):
         ["rest"],
         ["rest", "other_2"],
     )
+
+
+def test_a_run_with_a_file_and_an_answer_becomes_a_case(e, studio):
+    (studio.folder / "bill.txt").write_text("12 euros")
+    graph = document(
+        "start-review review:no-done", {"bill": required("file")}, review=question("Pay?"), done=finish("review")
+    )
+    window = studio.open(graph)
+    run = stepwire.run(stepwire.load(studio.folder / "graph.json"), {"bill": studio.folder / "bill.txt"}).run
+    studio.call(debugger.of(window).hub.case_wanted.emit, run)
+    e.form.fill("expected", "no")
+    e.form.choose("review", "no")
+    studio.press("Add")
+    studio.press("Show the Evaluation")
+    (case,) = e.file["cases"]
+    assert (case["answers"], (studio.folder / case["bill"]).read_text()) == ({"review": "no"}, "12 euros")
+    assert e.evaluate() == {"now": 1}

@@ -1,5 +1,7 @@
 import json
 
+from PySide6.QtCore import Qt
+
 from stepwire_studio import debugger
 from support.debugging import TOOLS, WITH_TOOLS, tool
 from support.evaluation_page import ROUTER, TICKETS, WIDER
@@ -70,6 +72,21 @@ def test_an_earlier_evaluation_is_a_baseline_and_history_groups_both(e, studio):
     studio.call(history.rows.setCurrentItem, group)
     studio.call(history.rows.itemActivated.emit, group, 0)
     studio.wait(lambda: page.isVisible() and page.results.heading.id == first)
+    e.ended()
+    for form, name in (("Table", "results.csv"), ("Report", "report.html")):
+        e.choose("More", f"Save as a {form}")
+        studio.choose(studio.folder / name)
+        studio.wait((studio.folder / name).exists)
+        assert "refund 3" in (studio.folder / name).read_text(encoding="utf-8")
+
+    studio.call(studio.window.show_tab, e.tab)
+    studio.call(history.rows.setCurrentItem, history.rows.topLevelItem(1))
+    e.form.activate(history.rows)
+    studio.key(Qt.Key.Key_Delete)
+    studio.press("Delete")
+    studio.wait(lambda: len(history.listing.entries) == 1)
+    studio.call(studio.window.show_tab, page)
+    studio.wait(lambda: page.results.heading and page.results.heading.id != first)
 
 
 def test_marks_by_keyboard_show_how_often_the_judge_agrees(e, studio, serve):
@@ -93,6 +110,9 @@ def test_a_budget_stops_it_and_it_carries_on_without_paying_twice(e, studio, ser
     e.evaluate()
     assert "ran out after 2 of 3 cells" in studio.messages() and page.bar.start.text() == "Carry On"
     assert (e.evaluate(), len(server.requests)) == ({"now": 1 / 3}, 3)
+    server.script = [401]
+    studio.call(page.draft.set_entries, [*TEXTS, {"text": "d", "expected": "a"}])
+    assert e.evaluate() == {"now": 1 / 4} and "1 run failed, and scored 0" in page.view.caveat.text()
 
 
 def test_no_code_runs_before_trust_and_no_effect_before_consent(e, studio):

@@ -137,14 +137,14 @@ def _children(parent: QTreeWidgetItem, count: int) -> list[QTreeWidgetItem]:
 
 
 def _run_line(run: RunSummary, passed: bool | None) -> _Line:
-    """A tick says that an evaluation's run was right, so one that has only finished gets none."""
+    """In a batch or an evaluation a tick would be read as a right answer, so a run that has only finished gets none."""
     look, labels, status = wording.look_of(run.status), run.labels, str(run.status)
     icon, name = (look.icon, look.color), run.name
     if "evaluation" in labels:
         name = f"Case {labels.get('case')} · {'judge' if 'judge' in labels else labels.get('variant')}"
-        if run.status == "finished" and not passed:
-            icon = ("circle-outline", "muted") if passed is None else ("close-circle", "danger")
-            status = "finished" if passed is None else "finished, and failed a score"
+    if run.status == "finished" and not passed and ("evaluation" in labels or "batch" in labels):
+        icon = ("circle-outline", "muted") if passed is None else ("close-circle", "danger")
+        status = "finished" if passed is None else "finished, and failed a score"
     outcome = run.error["message"] if run.error else run.outputs if run.status == "finished" else run.status
     kind = "Test: " if "test" in labels else "Trial: " if "trial" in labels else "Rerun: " if run.parent else ""
     story = kind + " → ".join(filter(None, (run.inputs, outcome)))
