@@ -52,16 +52,21 @@ def lines_of(text: str) -> Iterator[str]:
 
 
 def as_csv(rows: Iterable[Sequence[Json]]) -> bytes:
-    """For a spreadsheet, which would run a text that begins like a formula. So such a text gets a ' in front."""
-
-    def written(cell: Json) -> str:
-        if isinstance(cell, str):
-            return f"'{cell}" if _is_formula(cell) else cell
-        return "" if cell is None else as_text(cell)
-
     text = io.StringIO()
-    csv.writer(text).writerows(map(written, row) for row in rows)
+    csv.writer(text).writerows(map(csv_cell, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
+
+
+def csv_cell(cell: Json) -> str:
+    """For a spreadsheet, which would run a text that begins like a formula. So such a text gets a ' in front."""
+    if isinstance(cell, str):
+        return f"'{cell}" if _is_formula(cell) else cell
+    return "" if cell is None else as_text(cell)
+
+
+def plain_name(name: str) -> str:
+    """Is the same for two spellings of a column's name."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
 
 
 def _is_formula(text: str) -> bool:
@@ -94,7 +99,7 @@ class Table:
         if "```" in text or "~~~" in text:
             self._keep_inside_fence(delimiter or ",")
         found = [self._header_by(one, known) for one in delimiter or _DELIMITERS]
-        _, self.delimiter, (self._header_end, cells) = max(found, key=itemgetter(0))
+        _, self.delimiter, (self.header_line, cells) = max(found, key=itemgetter(0))
         self.header = _names(cells)
 
     def _keep_inside_fence(self, delimiter: str) -> None:
@@ -163,7 +168,7 @@ class Table:
         header = self.header
         for line in self._lines(self.delimiter):
             repeat = len(header) > 1 and header[0] in line.cells[0] and _names(line.cells) == header
-            if line.number > self._header_end and not repeat:
+            if line.number > self.header_line and not repeat:
                 yield line
 
     def rows(self, if_title: str, if_total: str | None) -> Iterator[Line]:
@@ -245,7 +250,7 @@ class Sheet(Table):
     ) -> None:
         self._rows, self._file, self.other_sheets = rows, file, other_sheets
         self._skipped, self._is_placed = (header_line or 1) - 1, header_line is not None
-        self._header_end, cells = self._header_by(self.delimiter, known)[2]
+        self.header_line, cells = self._header_by(self.delimiter, known)[2]
         self.header = _names(cells)
 
     def _lines(self, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
@@ -256,7 +261,7 @@ class Sheet(Table):
         return f"{self._file}, row {line}"
 
     def row_count(self, limit: int) -> int:
-        return len(self._rows) - self._header_end
+        return len(self._rows) - self.header_line
 
     def cell_count(self, limit: int) -> int:
         return self.row_count(limit) * len(self.header)

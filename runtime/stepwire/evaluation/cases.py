@@ -25,8 +25,8 @@ from stepwire.graph.file import parse_json
 from stepwire.graph.program import Program
 from stepwire.journal.batches import input_digests
 from stepwire.launch import checked_inputs
-from stepwire.runs.batch.rows import Reading, Row, object_rows, plain_name, rows_in, table_or_objects
-from stepwire.tables import Table
+from stepwire.runs.batch.rows import Reading, Row, object_rows, rows_in, table_or_objects
+from stepwire.tables import Table, plain_name
 from stepwire.values import Json, as_text, brief, digest
 from stepwire.values.updates import as_dict
 

@@ -14,7 +14,7 @@ from stepwire.evaluation.results import Case
 from stepwire.graph.chat_binding import reply_output
 from stepwire.graph.program import Program
 from stepwire.graph.templates import Template, expression, template
-from stepwire.runs.batch.rows import plain_name
+from stepwire.tables import plain_name
 
 _EXPECTED = "expected"
 

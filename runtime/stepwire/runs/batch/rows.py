@@ -19,7 +19,7 @@ from stepwire.journal.batches import KEPT_SECONDS
 from stepwire.launch import checked_inputs
 from stepwire.runs.text_inputs import as_inputs, file_title, folder_of, read_text, typed
 from stepwire.services import documents
-from stepwire.tables import Table, lines_of
+from stepwire.tables import Table, lines_of, plain_name
 from stepwire.values import MAX_VALUE_BYTES, Json, brief, check_items, digest, fits
 
 MAX_BATCH_BYTES = 256_000_000
@@ -223,10 +223,6 @@ def _inputs(cells: list[str], columns: dict[int, str], program: Program, delimit
             raise UsageError(f"In a file with semicolons, {cell} for '{name}' can mean two things. Write {plain}.")
         inputs[name] = cell.strip() if in_doubt and key.value_type is None else typed(name, cell.strip(" "), key)
     return inputs
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
 
 
 def _refuse_misspelt(extra: Iterable[str], unfilled: Iterable[str], place: str) -> None:

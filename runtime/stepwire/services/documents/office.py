@@ -16,6 +16,8 @@ from stepwire.services.documents.limits import (
 )
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_NOT_PLAIN = re.compile(r"xl/(worksheets/sheet(?!1\.)\d+\.xml|calcChain|drawings/|comments|threadedComments|pivot)")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _COMPOUND_FILE, _SEALED_PART = b"\xd0\xcf\x11\xe0", "EncryptedPackage".encode("utf-16-le")
 """Office locks a file by putting it, encrypted, in its older kind of container."""
 
@@ -95,6 +97,28 @@ def sheet(path: str, name: str | None) -> tuple[str, list[str], list[list[str]]]
             if column < len(row) and any(row):
                 row[column] = rows[top][column]
     return first.name, [other.name for other in filled], rows
+
+
+def plain_sheet(path: str) -> list[list[object]]:
+    """The cells of a workbook that can be written anew from them. They keep their types, and a date is an object."""
+    from python_calamine import CalamineWorkbook
+
+    _require_readable(path)
+    with zipfile.ZipFile(path) as parts:
+        if any(map(_NOT_PLAIN.match, parts.namelist())) or _FORMULA.search(parts.read("xl/worksheets/sheet1.xml")):
+            lost = "formulas, comments, pictures or a second sheet"
+            raise Unreadable(f"has {lost}, which adding rows would lose. Move them to a copy.")
+    with CalamineWorkbook.from_path(path) as workbook:
+        if not (only := workbook.get_sheet_by_index(0, load_merged_cells=False)).height:
+            return []
+    require_at_most((only.total_height + 1) * (only.total_width + 1), MAX_CELLS, "cells")
+    return [[_typed(cell) for cell in row] for row in only.to_python(skip_empty_area=False, preserve_errors=True)]
+
+
+def _typed(cell: object) -> object:
+    if isinstance(cell, datetime.date):
+        return {"date": cell.isoformat()}
+    return cell if isinstance(cell, int | float) else _shown(cell) or None
 
 
 def _shown(cell: object) -> str:

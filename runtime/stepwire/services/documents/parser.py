@@ -22,6 +22,7 @@ JOBS = {
     "office_text": "office:text",
     "html_text": "office:html_text",
     "sheet": "office:sheet",
+    "plain_sheet": "office:plain_sheet",
     "picture": "pictures:picture",
     "picture_text": "pictures:text",
 }
