@@ -7,7 +7,7 @@ from statistics import median
 
 from stepwire.evaluation.cases import TURNS, column
 from stepwire.evaluation.results import Case
-from stepwire.runs.batch.rows import plain_name
+from stepwire.tables import plain_name
 from stepwire.values import Json, as_text
 
 _SAMPLE, _SHORT_WORDS, _CLOSE_ENOUGH = 500, 4, 0.8

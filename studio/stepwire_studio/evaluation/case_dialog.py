@@ -14,7 +14,7 @@ from stepwire.evaluation.cases import TURNS
 from stepwire.evaluation.file import COLUMN_KINDS, beside
 from stepwire.evaluation.guesses import OWN_COLUMNS
 from stepwire.graph.editing.node_kinds import kind_of
-from stepwire.runs.batch.rows import plain_name
+from stepwire.tables import plain_name
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, as_dict, as_list
 from stepwire_studio import dialogs, widgets
