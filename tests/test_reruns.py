@@ -100,6 +100,12 @@ def test_a_result_that_was_set_does_not_hide_an_edit_of_its_node(bench):
     assert bench.rerun(forked, doubling(value(7))).outputs == {"b": 14}
 
 
+@pytest.mark.parametrize("words", [{"title": "One"}, {"notes": "Mine"}, {"todo": ["Check it"]}])
+def test_a_result_that_was_set_outlasts_an_edit_of_its_nodes_description(bench, words):
+    forked = bench.rerun(bench.run(doubling(value(1))), doubling(value(1)), results={"a#1": 5})
+    assert bench.rerun(forked, doubling(value(1, **words))).outputs == {"b": 10}
+
+
 def guarded(**join):
     wires = "start-first first-check first-other check:ok-join other-join join-done check:else-stop"
     nodes = {"first": value(1), "check": branch(ok="first > 1"), "other": value(0), "stop": finish()}

@@ -13,7 +13,7 @@ from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError, suggestion
 from stepwire.graph import join_wording
-from stepwire.graph.file import ONLY_DRAWN
+from stepwire.graph.file import ONLY_DESCRIPTIVE, ONLY_DRAWN
 from stepwire.graph.program import Program
 from stepwire.journal.effects import acting_calls
 from stepwire.journal.store import Journal, StoredRun
@@ -86,7 +86,7 @@ def _kept_results(stored: StoredRun, replay: Replay, program: Program, from_step
 def _settings(program: Program, step: str) -> dict[str, Json] | None:
     """Those that decide the result of the node which the step belongs to."""
     node = program.trail(node_path(step))[-1].node
-    return node.model_dump(exclude={"title", "notes"}) if node else None
+    return node.model_dump(exclude=set(ONLY_DESCRIPTIVE)) if node else None
 
 
 def _merged(first: Edits, second: Edits) -> Edits:

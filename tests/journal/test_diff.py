@@ -31,6 +31,12 @@ def test_another_path_shows_the_steps_of_each_run_alone(bench):
     ]
 
 
+def test_a_nodes_description_is_no_difference(bench):
+    plain, described = say(1), say(1) | {"title": "One", "notes": "Mine", "todo": ["Check it"]}
+    runs = (bench.run(document("start-a-done", a=node, done=finish("a"))) for node in (plain, described))
+    assert compare(*map(bench.trace, runs)).graph == []
+
+
 def test_values_that_read_alike_still_differ_visibly():
     assert Difference("x", "1", 1).texts() == ('"1"', "1")
     assert Difference("x", "a b", "a\xa0b").texts() == ('"a b"', '"a\\u00a0b"')

@@ -21,6 +21,8 @@ FORMAT = 1
 MAX_FILE_BYTES = 32_000_000
 ONLY_DRAWN = ("layout", "annotations")
 """The parts of a graph that never affect a run."""
+ONLY_DESCRIPTIVE = ("title", "notes", "todo")
+"""The settings of a node that never affect a run."""
 TEXT_SETTINGS = ("prompt", "system", "source", "notes", "description")
 
 _WIDTH = 120

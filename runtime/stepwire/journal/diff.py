@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from stepwire.errors import ErrorInfo
 from stepwire.graph import join_wording
+from stepwire.graph.file import ONLY_DESCRIPTIVE
 from stepwire.graph.program import Program
 from stepwire.journal.order import in_causal_order
 from stepwire.journal.trace import Trace, TracedCall, TracedStep
@@ -20,7 +21,6 @@ from stepwire.values.requests import CallKind
 _CONTEXT_LINES = 3
 _MOST_MATCHED_LINES = 5_000
 """Matching lines is quadratic, so a longer stretch of changes is shown as removed and added."""
-_NOT_BEHAVIOUR = {"id", "title", "notes"}
 _VERSION_OF: dict[str, str] = {CallKind.MODEL: "model", CallKind.TOOL: "tool's code"}
 """What a call's version stands for."""
 
@@ -194,7 +194,7 @@ def _settings(program: Program, inside: str) -> Iterator[tuple[str, Json]]:
     )
     yield f"{inside}(wires)", "\n".join(wires)
     for node in program.nodes:
-        left_out = _NOT_BEHAVIOUR | {"needs"} | set(node.settings_with(names="graph"))
+        left_out = {"id", "needs", *ONLY_DESCRIPTIVE, *node.settings_with(names="graph")}
         for name, value in node.model_dump(exclude=left_out, exclude_defaults=True, by_alias=True).items():
             yield f"{inside}{node.id}.{name}", value
         if len(program.plan.incoming[program.plan.number[node.id]]) > 1:

@@ -20,7 +20,7 @@ from stepwire.graph.editing import edits, flow, fragments, layout, paths, refere
 from stepwire.graph.editing.card_size import CARD_WIDTH, COLUMN, card_height
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.nesting import Level, inner_level
-from stepwire.graph.file import Document
+from stepwire.graph.file import ONLY_DESCRIPTIVE, Document
 from stepwire.graph.node import SPECIAL_PORTS, Node
 from stepwire.graph.validation import parse_node
 from stepwire.values import Json
@@ -239,7 +239,7 @@ class _Expansion:
         handles = not graph.outgoing(self._last) and any(edge.port in SPECIAL_PORTS for edge in inner.incoming(end))
         if own_key and not (still_read or gathered or joins or handles):
             return [], {name: [node] for name, node in zip(self._rest, lifted, strict=True)}
-        kept = {name: self._node[name] for name in ("title", "notes", "output", "write") if name in self._node}
+        kept = {name: self._node[name] for name in (*ONLY_DESCRIPTIVE, "output", "write") if name in self._node}
         closer = {"id": group, "type": "set", "value": outputs, "needs": parse_node(inner.nodes[end]).needs} | kept
         return [closer], {name: [graph.nodes[name]] for name in self._rest}
 

@@ -12,6 +12,7 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from stepwire.errors import Failure
 from stepwire.graph.editing.node_kinds import kind_of
+from stepwire.graph.file import ONLY_DESCRIPTIVE
 from stepwire.graph.settings import TEMPLATE_KINDS
 from stepwire.graph.templates import ENVIRONMENT, expression, template, texts_in
 from stepwire.values import Json
@@ -22,7 +23,7 @@ Rewrite: TypeAlias = Callable[[str, str], str]
 
 _WORD = re.compile(r"[^\s!-/:-@\[-^`{-~]+")  # Whatever lies between spaces and ASCII punctuation.
 _MARKER = re.compile(r"_ref(\d+)_")
-_NEVER_TEMPLATES = ("id", "type", "title", "notes")
+_NEVER_TEMPLATES = ("id", "type", *ONLY_DESCRIPTIVE)
 
 
 def rewrite_node(node: dict[str, Json], rewrite: Rewrite) -> dict[str, Json]:
