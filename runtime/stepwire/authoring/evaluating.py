@@ -88,9 +88,8 @@ def _suite(workspace: Workspace, file: str, graph: str, settings: Document, limi
     workspace.admit({"tools": scripts}, path)  # They need what a graph with these tool files would need.
     # Where the model may not read all of the folder, it may still use what the user's own file names.
     locate = workspace.data_file if {"cases", "inputs"} & settings.keys() else workspace.locate
-    for table in [described.cases] if isinstance(described.cases, str) else described.cases:
-        if isinstance(table, str):
-            locate(str(beside(path, table)))
+    for table in described.tables:
+        locate(str(beside(path, table)))
     own = Holder.of_process()
     holder = _CaseFiles(own.name, own.seconds, locate)
     suite = load_suite(path, document, graph=program.document, limit=limit, holder=holder)
@@ -99,9 +98,7 @@ def _suite(workspace: Workspace, file: str, graph: str, settings: Document, limi
 
 
 def _python_scores(file: EvaluationFile) -> list[tuple[str, str]]:
-    """The file and the function of each."""
-    named = (rule.text.rpartition(":") for rule in file.scores.values() if rule.kind == "python")
-    return [(name, function) for name, _, function in named]
+    return [rule.function for rule in file.scores.values() if rule.kind == "python"]
 
 
 def _text(evaluation: Evaluation, case_count: int) -> str:

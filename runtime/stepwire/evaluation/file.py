@@ -56,6 +56,12 @@ class ScoreRule(Settings):
         """The value of the setting that gives it its kind."""
         return str(getattr(self, self.kind))
 
+    @property
+    def function(self) -> tuple[str, str]:
+        """For python: the file, and the function's name in it."""
+        file, _, name = self.text.rpartition(":")
+        return file, name
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in SCORE_KINDS) != 1:
@@ -84,6 +90,15 @@ class EvaluationFile(Settings):
     variants: dict[str, Variant] = setting({}, "The others are compared with the first.")
     scores: dict[str, ScoreRule] = setting({}, "With none, a column called expected is matched.")
     require: dict[str, Share] = setting({}, "By score, the mean that every variant must reach.")
+
+    @property
+    def sources(self) -> list[str | dict[str, Json]]:
+        """Where the cases are: each is a table's file, or a row."""
+        return [self.cases] if isinstance(self.cases, str) else self.cases
+
+    @property
+    def tables(self) -> list[str]:
+        return [source for source in self.sources if isinstance(source, str)]
 
     @model_validator(mode="after")
     def _requires_its_own_scores(self) -> Self:

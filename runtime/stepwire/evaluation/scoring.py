@@ -41,7 +41,7 @@ class Scorer:
         for name, rule in self._suite.scores.items():
             if rule.kind == "python":
                 try:
-                    self._functions[name] = await self._function(rule.text)
+                    self._functions[name] = await self._function(rule)
                 except Failure as failure:
                     raise UsageError(f"The score '{name}': {failure.message}") from None
 
@@ -98,9 +98,9 @@ class Scorer:
         call = Call(CallKind.EMBEDDING, request, "", self._suite.program, cache=_CLOSENESS_KEPT_SECONDS)
         return min(max(float((await self._perform(call))[0]), 0.0), 1.0)
 
-    async def _function(self, source: str) -> tuple[Program, str, list[str]]:
+    async def _function(self, rule: ScoreRule) -> tuple[Program, str, list[str]]:
         """It is called as a tool is: on a thread, with a timeout, and with its neighbours importable."""
-        functions, (file, _, function) = self._suite.program.functions, source.rpartition(":")
+        functions, source, (file, function) = self._suite.program.functions, rule.text, rule.function
         tool, tools = (source, {}) if source in functions else (f"scores.{function}", {"scores": {"python": file}})
         document = {"format": 1, "tools": tools, "nodes": [{"id": "start", "type": "start"}]}
         program = build_program(document, self._suite.path, functions)

@@ -39,8 +39,7 @@ def evaluate(options: Namespace) -> int:
     suite = load_suite(options.file, model=options.model, limit=options.limit)
     if options.output:
         check_table_file(options.output)
-    sources = [suite.file.cases] if isinstance(suite.file.cases, str) else suite.file.cases
-    read = [suite.path, *(beside(suite.path, one) for one in (suite.file.graph, *sources) if isinstance(one, str))]
+    read = [suite.path, *(beside(suite.path, one) for one in (suite.file.graph, *suite.file.tables))]
     for name in ("output", "junit", "html"):
         if path := getattr(options, name):
             setattr(options, name, writable(path, read))
