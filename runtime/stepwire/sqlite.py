@@ -7,9 +7,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from stepwire.errors import StorageError, other_format
 from stepwire.home import private_file
+
+Formats: TypeAlias = Sequence[Sequence[str]]
+"""For each format of a file, the statements that make it from the one before."""
 
 BUSY_SECONDS = 30
 """How long to wait for a lock that another connection holds."""
@@ -40,8 +44,32 @@ _REMEDIES = {
 }
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """A connection that commits each statement outside a `transaction`. Any thread may use it, one at a time."""
+class Database:
+    """A small file of its own, whose faults are all `explained` by `name`. For use by one thread at a time."""
+
+    def __init__(self, path: Path, formats: Formats, name: str) -> None:
+        self._name = name
+        with explained(name):
+            self._connection = connect(path, formats)
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with explained(self._name):
+            return self._connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(self._name), transaction(self._connection):
+            yield
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def connect(path: Path, formats: Formats = ()) -> sqlite3.Connection:
+    """A connection that commits each statement outside a `transaction`. Any thread may use it, one at a time.
+
+    Given `formats`, the file is brought to the latest of them.
+    """
     connection = sqlite3.connect(
         private_file(path), timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
@@ -52,24 +80,26 @@ def connect(path: Path) -> sqlite3.Connection:
         _use_write_ahead_log(connection)
         for setting in _EVERY_CONNECTION:
             connection.execute(f"PRAGMA {setting}")
-    except sqlite3.Error:
+        if formats:
+            migrate(connection, path, formats)
+    except BaseException:
         connection.close()
         raise
     return connection
 
 
-def migrate(connection: sqlite3.Connection, path: Path, versions: Sequence[Sequence[str]]) -> None:
-    """Bring a file to the latest format, or refuse a newer one. `versions` holds the statements that make each."""
-    if _pragma(connection, "user_version") == len(versions):
+def migrate(connection: sqlite3.Connection, path: Path, formats: Formats) -> None:
+    """Bring a file to the latest format, or refuse a newer one."""
+    if _pragma(connection, "user_version") == len(formats):
         return
     with transaction(connection):
         found = _pragma(connection, "user_version")  # Another process may have been quicker.
-        if found > len(versions):
-            raise StorageError(other_format(path, found, len(versions)))
-        for statements in versions[found:]:
+        if found > len(formats):
+            raise StorageError(other_format(path, found, len(formats)))
+        for statements in formats[found:]:
             for statement in statements:
                 connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {len(versions)}")
+        connection.execute(f"PRAGMA user_version = {len(formats)}")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from stepwire.errors import StepwireError
 from stepwire.evaluation.outcome import Turn
 from stepwire.evaluation.stored import is_going
 from stepwire.journal.evaluations import AnswerPlace, Progress
+from stepwire.journal.groups import runs_in
 from stepwire.journal.store import Journal, StoredRun
 from stepwire.reruns import date_reads
 
@@ -72,7 +73,7 @@ def recover_killed(journal: Journal, graph_id: str) -> None:
         if is_going(killed, journal):
             continue
         progress, listed = Progress(), tables.runs_used_by([killed.id])
-        for run in journal.runs_made_for(killed.id):
+        for run in reversed(runs_in(journal, killed.id)):
             if run not in listed:
                 with suppress(StepwireError):
                     stored = journal.open(run)

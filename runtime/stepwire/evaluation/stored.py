@@ -18,6 +18,7 @@ from stepwire.errors import StorageError, UsageError
 from stepwire.evaluation.results import Case, Cell, Evaluation, Heading, Score
 from stepwire.journal.database import explained
 from stepwire.journal.evaluations import Progress, StoredEvaluation
+from stepwire.journal.groups import runs_in
 from stepwire.journal.presence import Presence, is_present
 from stepwire.journal.store import Journal, default_journal
 from stepwire.journal.writer import presence_folder
@@ -91,7 +92,7 @@ def delete_evaluation(evaluation: str) -> None:
     journal = default_journal()
     tables = journal.evaluations
     others = [other.id for other in tables.listed() if other.id != evaluation]
-    own = tables.runs_used_by([evaluation]).union(journal.runs_made_for(evaluation))
+    own = tables.runs_used_by([evaluation]).union(runs_in(journal, evaluation))
     journal.delete(*filter(journal.has, own - tables.runs_used_by(others)))
     with journal.transaction():
         tables.delete(evaluation)

@@ -161,9 +161,7 @@ class Shelf:
     def _database(self) -> Iterator[sqlite3.Connection]:
         with self._lock, sqlite.explained(f"the list of kept files, {self._index}"):
             if self._connection is None:
-                connection = sqlite.connect(self._index)
-                sqlite.migrate(connection, self._index, [_FORMAT_1])
-                self._connection = connection
+                self._connection = sqlite.connect(self._index, [_FORMAT_1])
             yield self._connection
 
 

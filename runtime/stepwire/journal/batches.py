@@ -18,6 +18,7 @@ from stepwire.engine.events import RunStatus
 from stepwire.engine.replay import Replay
 from stepwire.engine.spec import RunSpec
 from stepwire.journal.effects import Effect, acting_calls, names_conversation
+from stepwire.journal.run_sql import field, label
 from stepwire.values import Json, as_text, digest
 
 if TYPE_CHECKING:
@@ -49,10 +50,6 @@ TABLES = (
 _CONVERSATION_WRITES = Effect("conversation", certain=True, own=True)
 _OUT_OF_SIGHT = Effect("temporal", certain=True, own=False)
 """A run on Temporal goes on while no one follows it, so its journal here may not show what it has done."""
-
-
-def _label(name: str) -> str:
-    return f"json_extract(CAST(about AS TEXT), '$.labels.{name}')"
 
 
 class StoredBatch(NamedTuple):
@@ -169,7 +166,7 @@ class Batches:
         """Forget the rows that have neither a run nor a receipt, unless their batch may still start them."""
         self._database.execute(
             f"""DELETE FROM batch_rows WHERE id NOT IN (SELECT row FROM batch_receipts)
-            AND id NOT IN (SELECT coalesce({_label(ROW_LABEL)}, '') FROM runs)
+            AND id NOT IN (SELECT coalesce({label(ROW_LABEL)}, '') FROM runs)
             AND batch IN (SELECT id FROM batches WHERE owner IS NULL OR started < ?)""",
             (time.time() - KEPT_SECONDS,),
         )
@@ -177,7 +174,7 @@ class Batches:
 
     def _row_of(self, run: str) -> str | None:
         """The stored row that the run is an attempt at."""
-        query = f"SELECT {_label(ROW_LABEL)}, {_label('rows')} FROM runs WHERE id = ?"
+        query = f"SELECT {label(ROW_LABEL)}, {label('rows')} FROM runs WHERE id = ?"
         row, is_old = self._database.execute(query, (run,)).fetchone() or (None, None)
         if is_old and not row:
             self.adopt_old_batches()
@@ -187,8 +184,8 @@ class Batches:
     def adopt_old_batches(self) -> None:
         """Store the batches that 0.2.0 knew only by the labels `rows` (the graph and file), `batch` and `row`."""
         old_runs = self._database.execute(
-            f"""SELECT id, started, json_extract(CAST(about AS TEXT), '$.path'), {_label("rows")}, {_label("row")}
-            FROM runs WHERE {_label("rows")} IS NOT NULL AND {_label(ROW_LABEL)} IS NULL ORDER BY number"""
+            f"""SELECT id, started, {field("path")}, {label("rows")}, {label("row")}
+            FROM runs WHERE {label("rows")} IS NOT NULL AND {label(ROW_LABEL)} IS NULL ORDER BY number"""
         ).fetchall()
         row_ids: dict[str, str] = {}
         for run, started, path, source, name in old_runs:
@@ -197,7 +194,7 @@ class Batches:
             inputs = input_digests(self._open_run(run).spec.inputs)
             batch = StoredBatch(str(source), f"{OLD_GRAPH}{path}", started, None)
             self.begin(batch, [StoredRow(row, batch.id, None, inputs, digest(inputs))], ())
-        parents = "SELECT id, json_extract(CAST(about AS TEXT), '$.parent') FROM runs ORDER BY number"
+        parents = f"SELECT id, {field('parent')} FROM runs ORDER BY number"
         for run, parent in self._database.execute(parents).fetchall() if old_runs else ():
             if parent in row_ids:
                 row_ids[run] = row_ids[parent]

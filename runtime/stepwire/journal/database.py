@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stepwire import sqlite
 from stepwire.journal import batches, evaluations, question_tables
+from stepwire.journal.run_sql import GROUP, IS_READABLE, PARENT, field, label
 
 CHUNK_BITS = 32
 """A chunk's key is its run's number and then its own, so that one index-free table keeps each run in order."""
@@ -22,15 +23,9 @@ _FORMAT_1 = (
 )
 
 
-def _about(field: str) -> str:
-    return f"json_extract(CAST(about AS TEXT), '$.{field}')"
-
-
-PARENT = f"CASE WHEN json_valid(CAST(about AS TEXT)) THEN {_about('parent')} END"
-"""The run that one is a rerun of. A query must spell it so to use the index."""
 # Imported runs, and those with a one-off conversation, stored nothing that a later run could read.
-_STORED_BY_NAME = f"""json_valid(CAST(about AS TEXT)) AND {_about("labels.imported")} IS NULL
-    AND coalesce({_about("conversation")}, '') NOT GLOB 'one-off:*'"""
+_STORED_BY_NAME = f"""{IS_READABLE} AND {label("imported")} IS NULL
+    AND coalesce({field("conversation")}, '') NOT GLOB 'one-off:*'"""
 _FORMAT_2 = (
     "ALTER TABLE runs ADD conversation TEXT",
     "ALTER TABLE runs ADD graph_id TEXT",
@@ -44,21 +39,16 @@ _FORMAT_2 = (
     "CREATE TABLE old_graphs (number INTEGER PRIMARY KEY, name TEXT, path TEXT, bundle BLOB, graph_id TEXT)",
     "CREATE TABLE old_conversations (conversation TEXT, old_graph INTEGER, UNIQUE (conversation, old_graph))",
     f"""INSERT INTO old_graphs SELECT latest, name, path, bundle, NULL FROM graphs JOIN (
-        SELECT max(number) AS latest, {_about("name")} AS name, {_about("path")} AS path, graph
+        SELECT max(number) AS latest, {field("name")} AS name, {field("path")} AS path, graph
         FROM runs WHERE {_STORED_BY_NAME} GROUP BY name, path
     ) ON digest = graph""",
     "CREATE INDEX old_graphs_by_name ON old_graphs (name, path)",
-    f"""UPDATE runs SET conversation = {_about("conversation")}, old_graph = (
-        SELECT number FROM old_graphs WHERE name = {_about("name")} AND path IS {_about("path")}
+    f"""UPDATE runs SET conversation = {field("conversation")}, old_graph = (
+        SELECT number FROM old_graphs WHERE name = {field("name")} AND path IS {field("path")}
     ) WHERE {_STORED_BY_NAME}""",
     "INSERT INTO old_conversations SELECT DISTINCT conversation, old_graph FROM runs WHERE old_graph IS NOT NULL",
     *batches.TABLES,
 )
-GROUP = (
-    "CASE WHEN json_valid(CAST(about AS TEXT)) "
-    f"THEN coalesce({_about('labels.evaluation')}, {_about('labels.batch')}) END"
-)
-"""The evaluation or batch that a run was made for. A query must spell it so to use the index."""
 _FORMAT_4 = (f"CREATE INDEX runs_by_group ON runs ({GROUP}) WHERE {GROUP} IS NOT NULL", *evaluations.TABLES)
 FORMATS = (_FORMAT_1, _FORMAT_2, question_tables.TABLES, _FORMAT_4)
 
@@ -69,10 +59,4 @@ def explained(path: Path) -> AbstractContextManager[None]:
 
 def connect(path: Path) -> sqlite3.Connection:
     with explained(path):
-        database = sqlite.connect(path)
-        try:
-            sqlite.migrate(database, path, FORMATS)
-        except BaseException:
-            database.close()
-            raise
-    return database
+        return sqlite.connect(path, FORMATS)

@@ -9,13 +9,14 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stepwire import sqlite
 from stepwire.journal.batches import KEPT_SECONDS
+from stepwire.journal.run_sql import GROUP
 
 TABLES = (
     """CREATE TABLE evaluations (
@@ -136,12 +137,13 @@ class Evaluations:
         query = "SELECT run FROM evaluation_runs WHERE evaluation IN (SELECT value FROM json_each(?))"
         return {run for (run,) in self._rows(query, json.dumps(list(evaluations)))}
 
-    def needed_runs(self, runs_made_for: Callable[[str], list[str]]) -> set[str]:
+    def needed_runs(self) -> set[str]:
         """What pruning spares: the runs of each file's last finished evaluation, and of any since, if recent."""
         query = """SELECT id FROM evaluations AS one WHERE started > ? AND NOT EXISTS (
             SELECT 1 FROM evaluations WHERE file = one.file AND started > one.started AND status = 'finished')"""
         latest = [evaluation for (evaluation,) in self._rows(query, time.time() - KEPT_SECONDS)]
-        return self.runs_used_by(latest).union(*map(runs_made_for, latest))
+        made = self._rows(f"SELECT id FROM runs WHERE {GROUP} IN (SELECT value FROM json_each(?))", json.dumps(latest))
+        return self.runs_used_by(latest).union(run for (run,) in made)
 
     def before_deleting(self, run: str) -> None:
         for table in ("evaluation_runs", "evaluation_trials", "evaluation_answers"):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from stepwire.journal.database import GROUP
+from stepwire.journal.run_sql import GROUP
 from stepwire.journal.store import Journal, RunSummary
 
 

@@ -1,10 +1,6 @@
 """The journal's tables for runs that wait on people. `questions` and `chat_waits` are the modules that use them."""
 
-
-def label(name: str) -> str:
-    """Of a row of `runs`."""
-    return f"json_extract(CAST(about AS TEXT), '$.labels.{name}')"
-
+from stepwire.journal.run_sql import IS_READABLE, label
 
 _REHEARSALS = ("imported", "test", "evaluation", "trial", "assistant")
 """The labels of runs whose questions no operator is meant to answer."""
@@ -21,7 +17,7 @@ TABLES = (
     "CREATE INDEX questions_by_audience ON questions (audience, served)",
     "CREATE INDEX questions_by_deadline ON questions (deadline) WHERE deadline IS NOT NULL",
     f"""INSERT INTO questions (run, step) SELECT number, '{UNREAD}' FROM runs
-        WHERE status = 'waiting' AND json_valid(CAST(about AS TEXT)) AND {IS_ANSWERABLE}""",
+        WHERE status = 'waiting' AND {IS_READABLE} AND {IS_ANSWERABLE}""",
     """CREATE TABLE chat_waits (
         chat TEXT NOT NULL, run INTEGER NOT NULL, step TEXT, line TEXT NOT NULL, said INTEGER NOT NULL,
         opened_by TEXT, closed_by TEXT

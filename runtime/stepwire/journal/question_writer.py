@@ -13,7 +13,8 @@ from pydantic_core import to_json
 
 from stepwire.engine.events import CallEnded, CallStarted, Event, RunEnded, StepEnded, Voided
 from stepwire.engine.questions import question_of
-from stepwire.journal.question_tables import IS_ANSWERABLE, UNREAD, label
+from stepwire.journal.question_tables import IS_ANSWERABLE, UNREAD
+from stepwire.journal.run_sql import label
 from stepwire.values.requests import ASKS_A_PERSON
 
 _OPEN = f"""INSERT INTO questions SELECT number, ?2, {label("served")}, ?3, ?4, ?5, ?6

@@ -18,6 +18,7 @@ from stepwire import sqlite
 from stepwire.files import Holder
 from stepwire.journal import pieces
 from stepwire.journal.database import CHUNK_BITS, explained
+from stepwire.journal.run_sql import field_if_readable
 
 ROUND_SECONDS = 0.03
 MOST_IN_A_ROUND = 1000
@@ -27,15 +28,10 @@ _BYTES_A_CHANGE = 8000
 _QUICKLY_REWRITTEN = 20_000_000
 
 
-def _field(column: str, path: str) -> str:
-    """A damaged run has none, and can still be deleted."""
-    return f"CASE WHEN json_valid(CAST({column} AS TEXT)) THEN json_extract(CAST({column} AS TEXT), '$.{path}') END"
-
-
-_SERVED = _field("about", "labels.served")
+_SERVED = field_if_readable("labels.served")
 _UNFINISHED = f"""status = 'waiting' OR (
-    status IN ('running', 'stopped') AND {_SERVED} IS NOT NULL AND {_field("about", "labels.cancelled")} IS NOT 1
-    AND {_field("about", "labels.imported")} IS NULL
+    status IN ('running', 'stopped') AND {_SERVED} IS NOT NULL AND {field_if_readable("labels.cancelled")} IS NOT 1
+    AND {field_if_readable("labels.imported")} IS NULL
 )"""
 
 
@@ -55,7 +51,7 @@ def runs_to_prune(
     size = f"(SELECT total(length(records)) FROM chunks WHERE {of_run})"
     own = "length(about) + coalesce(length(outcome), 0)"
     graph_sizes = dict(database.execute("SELECT digest, length(bundle) FROM graphs").fetchall())
-    dated = "started" if served is None else f"coalesce({_field('outcome', 'ended')}, started)"
+    dated = "started" if served is None else f"coalesce({field_if_readable('ended', 'outcome')}, started)"
     query = f"""SELECT id, number, {dated}, {_UNFINISHED}, graph, {size} + {own} FROM runs
         WHERE ?1 OR {_SERVED} IN (SELECT value FROM json_each(?2)) ORDER BY number DESC"""
     rows = database.execute(query, (served is None, json.dumps(served or []))).fetchall()

@@ -31,9 +31,9 @@ from stepwire.files import Holder
 from stepwire.files.runs import release_abandoned
 from stepwire.files.shelf import shelf
 from stepwire.graph.program import Bundle, Program, from_bundle
-from stepwire.journal import pieces
+from stepwire.journal import pieces, run_sql
 from stepwire.journal.batches import Batches
-from stepwire.journal.database import CHUNK_BITS, GROUP, PARENT, connect, explained
+from stepwire.journal.database import CHUNK_BITS, connect, explained
 from stepwire.journal.evaluations import Evaluations
 from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
@@ -228,16 +228,12 @@ class Journal:
         return list(islice((run for run in found if status in (None, run.status)), None if limit < 0 else limit))
 
     def reruns_of(self, run: str) -> list[str]:
-        return [rerun for (rerun,) in self.rows(f"SELECT id FROM runs WHERE {PARENT} = ?", run)]
-
-    def runs_made_for(self, group: str) -> list[str]:
-        """For an evaluation or a batch, by its id. Oldest first."""
-        return [run for (run,) in self.rows(f"SELECT id FROM runs WHERE {GROUP} = ? ORDER BY number", group)]
+        return [rerun for (rerun,) in self.rows(f"SELECT id FROM runs WHERE {run_sql.PARENT} = ?", run)]
 
     def conversations(self) -> list[tuple[str, str | None, str, int, float]]:
         """Of each: its id, its graph's id and latest name, the number of its runs, and when the latest began."""
         return self.rows(
-            "SELECT conversation, graph_id, json_extract(CAST(about AS TEXT), '$.name'), count(*), max(started) "
+            f"SELECT conversation, graph_id, {run_sql.field('name')}, count(*), max(started) "
             "FROM runs WHERE conversation IS NOT NULL GROUP BY conversation, coalesce(graph_id, old_graph)"
         )
 
@@ -277,7 +273,7 @@ class Journal:
         """
         with explained(self.path):
             doomed = runs_to_prune(self._database, older_than, most_bytes, served)
-            spared = self.evaluations.needed_runs(self.runs_made_for)
+            spared = self.evaluations.needed_runs()
             doomed = [(run, number) for run, number in doomed if run not in spared]
             keep_receipts(self._database, self.path, doomed)
         deleted = 0

@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
 from stepwire import sqlite
+from stepwire.journal.run_sql import IS_READABLE, label
 from stepwire.values import Json
 
 KEPT_SECONDS = 30 * 86_400
@@ -45,26 +46,10 @@ class Refusal(NamedTuple):
     payload: Json
 
 
-class TriggerRecords:
-    """For use by one thread at a time."""
-
+class TriggerRecords(sqlite.Database):
     def __init__(self, journal: Path) -> None:
-        self.path = journal.with_name("triggers.sqlite")
-        with self._explained():
-            self._database = sqlite.connect(self.path)
-            sqlite.migrate(self._database, self.path, [_FORMAT_1])
-
-    def close(self) -> None:
-        self._database.close()
-
-    def rows(self, query: str, *values: object) -> list[Json]:
-        with self._explained():
-            return self._database.execute(query, values).fetchall()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self._explained(), sqlite.transaction(self._database):
-            yield
+        path = journal.with_name("triggers.sqlite")
+        super().__init__(path, [_FORMAT_1], f"the record of triggers {path}")
 
     def receipt(self, run: str) -> float | None:
         """When a run began that has since been deleted."""
@@ -74,7 +59,7 @@ class TriggerRecords:
         now = time.time()
         with self.transaction():
             self.rows("DELETE FROM receipts WHERE kept < ?", now - KEPT_SECONDS)
-            self._database.executemany("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)", ((*r, now) for r in runs))
+            self._connection.executemany("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)", ((*r, now) for r in runs))
 
     def position(self, source: str) -> Json:
         """How far a source has got, in its own terms. None before its first start."""
@@ -100,16 +85,11 @@ class TriggerRecords:
         if self.rows("SELECT 1 FROM refusals WHERE source=? AND event=?", source, event):
             self.rows("DELETE FROM refusals WHERE source=? AND event=?", source, event)
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        with sqlite.explained(f"the record of triggers {self.path}"):
-            yield
-
 
 def keep_receipts(database: sqlite3.Connection, journal: Path, runs: Sequence[tuple[str, int]]) -> None:
     """Before these runs, given by id and number, are deleted. A trigger then never starts one of them again."""
-    query = """SELECT id, started FROM runs WHERE number IN (SELECT value FROM json_each(?))
-        AND json_valid(CAST(about AS TEXT)) AND json_extract(CAST(about AS TEXT), '$.labels.trigger') IS NOT NULL"""
+    query = f"""SELECT id, started FROM runs WHERE number IN (SELECT value FROM json_each(?))
+        AND {IS_READABLE} AND {label("trigger")} IS NOT NULL"""
     if triggered := database.execute(query, (to_json([number for _, number in runs]).decode(),)).fetchall():
         with closing(TriggerRecords(journal)) as records:
             records.add_receipts(triggered)

@@ -19,7 +19,7 @@ from pydantic import Field
 
 from stepwire import home, sqlite
 from stepwire.graph.settings import Settings
-from stepwire.values import Json, digest
+from stepwire.values import digest
 
 REVOKED = "This link does not work any more. Ask whoever gave it to you for a new one."
 
@@ -89,16 +89,14 @@ def link_of(conversation: str | None) -> str | None:
     return found["link"] if (found := _CONVERSATION.fullmatch(conversation or "")) else None
 
 
-class Links:
+class Links(sqlite.Database):
     """Nothing is cached, so servers that share a data folder agree at once on what is revoked and what is spent."""
 
     def __init__(self) -> None:
-        self._path = home.data_folder() / "links.sqlite"
-        with sqlite.explained(f"the links in {self._path}"):
-            self._database = sqlite.connect(self._path)
-            sqlite.migrate(self._database, self._path, [_FORMAT_1])
-            # Each model call is charged, and must not wait for the disk. `_write_for_good` does.
-            self._database.execute("PRAGMA synchronous = NORMAL")
+        path = home.data_folder() / "links.sqlite"
+        super().__init__(path, [_FORMAT_1], f"the links in {path}")
+        # Each model call is charged, and must not wait for the disk. `_write_for_good` does.
+        self.rows("PRAGMA synchronous = NORMAL")
 
     def make(self, graph: str, name: str, limits: LinkLimits) -> Link:
         link = Link(os.urandom(6).hex(), graph, name, time.time(), os.urandom(32), limits)
@@ -117,7 +115,7 @@ class Links:
         return next(iter(self._links("id = ?", link_id)), None)
 
     def is_revoked(self, link: Link) -> bool:
-        return not self._rows("SELECT 1 FROM links WHERE id = ? AND key IS NOT NULL", link.id)
+        return not self.rows("SELECT 1 FROM links WHERE id = ? AND key IS NOT NULL", link.id)
 
     def in_use(self) -> list[Link]:
         """Newest first."""
@@ -133,22 +131,18 @@ class Links:
     def charge(self, link_id: str, dollars: float = 0, uploaded_bytes: int = 0) -> None:
         added = "dollars = dollars + excluded.dollars, bytes = bytes + excluded.bytes"
         query = f"INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT (link, hour) DO UPDATE SET {added}"
-        self._rows(query, link_id, time.time() // _HOUR, dollars, uploaded_bytes)
+        self.rows(query, link_id, time.time() // _HOUR, dollars, uploaded_bytes)
 
     def spent(self, link_id: str) -> Spent:
         """In this hour and the 24 before it."""
         query = "SELECT total(dollars), coalesce(sum(bytes), 0) FROM spending WHERE link = ? AND hour >= ?"
-        return Spent(*self._rows(query, link_id, time.time() // _HOUR - 24)[0])
+        return Spent(*self.rows(query, link_id, time.time() // _HOUR - 24)[0])
 
     def _links(self, where: str, *values: object) -> list[Link]:
-        rows = self._rows(f"SELECT id, graph, name, made, key, limits FROM links WHERE {where}", *values)
+        rows = self.rows(f"SELECT id, graph, name, made, key, limits FROM links WHERE {where}", *values)
         return [Link._make([*fields, LinkLimits.model_validate_json(limits)]) for *fields, limits in rows]
 
     def _write_for_good(self, query: str, *values: object) -> None:
-        self._rows("PRAGMA synchronous = FULL")
-        self._rows(query, *values)
-        self._rows("PRAGMA synchronous = NORMAL")
-
-    def _rows(self, query: str, *values: object) -> list[Json]:
-        with sqlite.explained(f"the links in {self._path}"):
-            return self._database.execute(query, values).fetchall()
+        self.rows("PRAGMA synchronous = FULL")
+        self.rows(query, *values)
+        self.rows("PRAGMA synchronous = NORMAL")
