@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, time
 
 from stepwire.errors import Failure
 from stepwire.values import Json, as_text
@@ -12,16 +12,19 @@ _MOST_DIGITS = 15
 
 
 def as_workbook(rows: Iterable[Sequence[Json]]) -> bytes:
-    """The first row is the header. Numbers and booleans keep their types, and no text becomes a formula or a link."""
+    """The first row is the header. Numbers, booleans and dates keep their types, and text stays text."""
     from xlsxwriter import Workbook
 
     with Workbook(data := io.BytesIO(), {"in_memory": True}) as workbook:
         workbook.set_properties({"created": datetime(2000, 1, 1)})  # So that equal rows give equal bytes.
         sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
+        day, moment = (workbook.add_format({"num_format": shown}) for shown in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
         for row, cells in enumerate(rows):
             for column, cell in enumerate(cells):
                 if isinstance(cell, bool):
                     fault = sheet.write_boolean(row, column, cell)
+                elif isinstance(cell, datetime):
+                    fault = sheet.write_datetime(row, column, cell, day if cell.time() == time.min else moment)
                 elif isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**_MOST_DIGITS):
                     fault = sheet.write_number(row, column, cell)
                 else:
