@@ -56,6 +56,8 @@ class Run:
         self.resumed = bool(replay.graphs)
         self.attended = False
         """Someone will `answer`, so the run stays alive while it waits."""
+        self.on_idle: Callable[[], None] | None = None
+        """Is called when an attended run can go no further without an answer."""
         self.keep_conversation: Callable[[list[Change]], Awaitable[None]] | None = None
         """Applies a finished run's writes to its conversation. Called again if the run is resumed before its end."""
         self.clean_up: Callable[[dict[str, Json]], Awaitable[None]] | None = None
@@ -154,7 +156,7 @@ class Run:
             return Result.of(self.id, ended._replace(outputs=copied(ended.outputs)))
         finally:
             # These refer back to the run, and would keep its values alive.
-            self._activity.on_idle = self.questions.on_settled = None
+            self.on_idle = self._activity.on_idle = self.questions.on_settled = None
             if self.clean_up:
                 await self.clean_up(self._ending.outputs)
 
@@ -214,6 +216,8 @@ class Run:
         if self.attended:
             self._idle = True
             self.stopwatch.pause()
+            if self.on_idle:
+                self.on_idle()
         else:
             # The journal stores a value once if it is the very same object.
             before = {one["step"]: one for one in self._replay.last.waiting} if self._replay.last else {}

@@ -13,10 +13,12 @@ from stepwire.engine.events import RunEnded, node_path
 from stepwire.engine.replay import Replay
 from stepwire.errors import UsageError
 from stepwire.evaluation.file import SUFFIX
+from stepwire.evaluation.people import NO_ANSWER
 from stepwire.files.handle import File
 from stepwire.graph.chat_binding import message_input
 from stepwire.graph.program import Program
 from stepwire.home import writing
+from stepwire.journal.order import by_numbers
 from stepwire.journal.store import Journal, StoredRun
 from stepwire.values import Json
 from stepwire.values.files import FileValue, with_files_replaced
@@ -100,19 +102,13 @@ def _answers(runs: list[StoredRun]) -> dict[str, Json]:
     given: dict[str, list[Json]] = defaultdict(list)
     for run in runs:
         history = Replay(run.events)
-        for key, call in history.calls.items():
-            answer = history.answers.get(key)
-            if call.kind in ASKS_A_PERSON and call.number >= 0 and answer and not answer.error:
-                given[_asking_node(run.program, call.step)].append(answer.value)
+        asked = (key for key, call in history.calls.items() if call.kind in ASKS_A_PERSON and call.number >= 0)
+        for step, number in sorted(asked, key=lambda key: by_numbers(key[0])):
+            if answer := history.answers.get((step, number)):
+                given[_asking_node(run.program, step)].append(NO_ANSWER if answer.error else answer.value)
     return {node: said if len(said) > 1 or isinstance(said[0], list) else said[0] for node, said in given.items()}
 
 
 def _asking_node(program: Program, step: str) -> str:
     """An agent's approval is asked in a step of the tool, inside the agent's."""
-    names = []
-    for name in node_path(step).split("/"):
-        names.append(name)
-        if name not in program.included:
-            break
-        program = program.included[name]
-    return "/".join(names)
+    return next(stop.path for stop in reversed(program.trail(node_path(step))) if stop.node)

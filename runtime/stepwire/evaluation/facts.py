@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
-from stepwire.engine.events import node_path
+from stepwire.engine.events import GraphEntered, node_path
 from stepwire.evaluation.outcome import Outcome, Turn
 from stepwire.evaluation.results import Case
 from stepwire.graph.templates import MISSING
@@ -68,17 +69,26 @@ class Facts:
 
     @cached_property
     def tool_calls(self) -> list[dict[str, Json]]:
-        return [
-            {"tool": request["tool"], "args": request["args"], "result": call.answer.value, "error": call.answer.error}
-            for turn in self._turns
-            for step in in_causal_order(turn.trace)
-            for call in step.calls.values()
-            if call.answer and call.started.kind == CallKind.TOOL and (request := call.started.request)
-        ]
+        return [call for turn in self._turns for call in _tool_calls(turn)]
 
     @cached_property
     def tools(self) -> list[str]:
         return [call["tool"] for call in self.tool_calls]
+
+
+def _tool_calls(turn: Turn) -> Iterator[dict[str, Json]]:
+    """A graph as a tool makes no call, but runs in a nested step. If it is mocked, its arguments are not known."""
+    entered = {event.step: event.state for event in turn.events if type(event) is GraphEntered}
+    for step in in_causal_order(turn.trace):
+        for call in step.calls.values():
+            if call.answer and call.started.kind == CallKind.TOOL:
+                tool, args = call.started.request["tool"], call.started.request["args"]
+                yield {"tool": tool, "args": args, "result": call.answer.value, "error": call.answer.error}
+        if step.in_graph or step.is_item or not (step.step in entered or (step.notes or {}).get("pinned")):
+            continue
+        if graph := turn.program.around(node_path(step.node_step.step)).graph_tools.get(step.node):
+            args = {name: value for name, value in entered.get(step.step, {}).items() if name in graph.inputs}
+            yield {"tool": step.node, "args": args, "result": step.result, "error": step.error}
 
 
 def _turn(inputs: dict[str, Json], turn: Turn) -> dict[str, Json]:

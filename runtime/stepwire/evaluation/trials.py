@@ -6,7 +6,6 @@ reused. Running it again could only give the same result, so the earlier runs st
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -14,17 +13,18 @@ from importlib.metadata import version
 
 from stepwire import launch
 from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import Event, Waiting, node_path
+from stepwire.engine.events import Event, node_path
 from stepwire.engine.labels import Labels
 from stepwire.engine.outside import Outside
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import ErrorInfo, Failure, StorageError, UsageError
+from stepwire.errors import Failure, StorageError
 from stepwire.evaluation.calls import CallRules, Sample, TrialCalls
 from stepwire.evaluation.earlier import Earlier
 from stepwire.evaluation.mocks import split_mocks
 from stepwire.evaluation.outcome import Outcome, Turn, is_reusable, origin_of
-from stepwire.evaluation.results import NEEDS_A_MOCK, UNANSWERED, Case
+from stepwire.evaluation.people import People
+from stepwire.evaluation.results import NEEDS_A_MOCK, Case
 from stepwire.evaluation.spending import OVER_BUDGET
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.graph.program import Program
@@ -114,7 +114,7 @@ class Trials:
     async def _run_turns(self, subject: Subject, case: Case, sample: Sample, labels: Labels) -> Outcome:
         program, services, outcome = subject.program, subject.services, Outcome()
         pins, tools = split_mocks(case.mocks, program) if case.mocks else ({}, {})
-        calls, people = TrialCalls(self._rules, sample, program, subject.outside, tools), _People(case.answers)
+        calls, people = TrialCalls(self._rules, sample, program, subject.outside, tools), People(case.answers)
         chat = _Chat(subject, calls.memory_address) if case.turns[1:] and program.conversation_keys else None
         for inputs in case.turns:
             spec = RunSpec(inputs=inputs, model=services.model, remembered=case.remembered, pins=pins, labels=labels)
@@ -125,7 +125,7 @@ class Trials:
             )
             if chat:
                 run.keep_conversation = partial(chat.keep, run.id)
-            run.listen(partial(people.hear, run))
+            people.attend(run)
             outcome.add(turn := await self._execute(run, subject))
             outcome.error = people.failure or outcome.error
             if outcome.error and outcome.error["kind"] == "storage":
@@ -200,34 +200,3 @@ class _Chat:
 
     async def keep(self, run: str, changes: list[Change]) -> None:
         await self._conversations.apply(self._name, self._name, run, changes, self._program.keys)
-
-
-class _People:
-    """Answers a trial's questions as its case says."""
-
-    def __init__(self, answers: dict[str, Json]) -> None:
-        self._answers, self._asked = answers, Counter[str]()
-        self.failure: ErrorInfo | None = None
-
-    def hear(self, run: Run, event: Event) -> None:
-        if type(event) is not Waiting:
-            return
-        # An agent asks from a step inside its own, and the agent's name will do for that.
-        path = node_path(event.step)
-        name = max((name for name in self._answers if f"{path}/".startswith(f"{name}/")), key=len, default=None)
-        try:
-            if name is None:
-                raise UsageError(f"It asks a person. Give the case an answer, as answers.{path.partition('/')[0]}.")
-            run.answer(event.step, self._next_answer(name))
-        except UsageError as error:
-            self.failure = self.failure or {"node": path, "kind": UNANSWERED, "message": str(error), "step": event.step}
-            run.wind_down()  # Left waiting, it would show among the questions that real people have to answer.
-
-    def _next_answer(self, name: str) -> Json:
-        given, asked = self._answers[name], self._asked[name]
-        self._asked[name] += 1
-        if not isinstance(given, list):
-            return given
-        if asked >= len(given):
-            raise UsageError("It asks a person more often than the case has answers for it.")
-        return given[asked]

@@ -10,6 +10,11 @@ from stepwire.journal.trace import Trace, TracedStep
 _NUMBER = re.compile(r"(\d+)")
 
 
+def by_numbers(step: str) -> list[int | str]:
+    """A key that sorts item 9 before item 10."""
+    return [int(part) if part.isdecimal() else part for part in _NUMBER.split(step)]
+
+
 def in_causal_order(trace: Trace) -> list[TracedStep]:
     """Every step follows those that led to it, and is followed at once by the steps inside it."""
     depths: dict[str, int] = {}
@@ -20,7 +25,7 @@ def in_causal_order(trace: Trace) -> list[TracedStep]:
         own = step.step.rpartition("/")[2]
         if not step.in_graph and not own.endswith("]"):  # A node starts its nested steps in an order of its own.
             return False, step.position, []
-        return "#c" in own, depths[step.step], [int(part) if part.isdecimal() else part for part in _NUMBER.split(own)]
+        return "#c" in own, depths[step.step], by_numbers(own)
 
     def walk(steps: Sequence[TracedStep]) -> Iterator[TracedStep]:
         for step in sorted(steps, key=place):
