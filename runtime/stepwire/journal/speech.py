@@ -33,6 +33,7 @@ from stepwire.graph.chat_binding import reply_output, reply_text
 from stepwire.graph.program import Program
 from stepwire.graph.speakers import Speaker, speakers
 from stepwire.graph.templates import render, template
+from stepwire.journal.store import Journal
 from stepwire.journal.trace import Trace
 from stepwire.values import Json, as_text
 from stepwire.values.requests import CallKind, is_for_chat
@@ -171,8 +172,8 @@ class Speech:
             speaking.message, speaking.written = None, ""
 
     def _hear_end(self, end: StepEnded) -> None:
-        if end.notes and end.notes.get("said") and end.status == "finished":
-            self._replies.append(text := as_text(end.result).strip())
+        if (text := reply_in(end)) is not None:
+            self._replies.append(text)
             self._say(end.step, text, node_path(end.step))
         elif self._speakers and node_path(end.step) in self._speakers:
             if end.port == "next" and (speaking := self._begin(end.step)):
@@ -214,6 +215,20 @@ class Speech:
             return None
         self.said.append(message := Said(name, text, done=True))
         return message
+
+
+def reply_in(event: Event) -> str | None:
+    """The text, if it ends a reply step."""
+    if type(event) is StepEnded and event.notes and event.notes.get("said") and event.status == "finished":
+        return as_text(event.result).strip()
+    return None
+
+
+def stored_replies(journal: Journal, run: str, program: Program) -> str:
+    """What a run's reply steps have said, for callers that are no chat and would otherwise never see it."""
+    if not any(node.says() for node in program.family_nodes) or not journal.has(run):
+        return ""
+    return BETWEEN_MESSAGES.join(filter(None, map(reply_in, journal.open(run).events)))
 
 
 def _take_back(speaking: _Speaking | None) -> None:

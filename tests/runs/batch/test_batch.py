@@ -1,8 +1,11 @@
+import time
+
 import pytest
 
 import stepwire
+from stepwire.engine.run import Run
 from support.batches import FINISHED, PAID_ONCE, STATE, charges, resume_batch, run_batch, shop, statuses
-from support.graphs import LIST, call, document, finish, value
+from support.graphs import LIST, call, document, finish, question, required, value
 
 FIXED = "{{ 'fixed' if note == 'bad' else note }}"
 
@@ -92,3 +95,12 @@ def test_a_mended_row_writes_to_its_conversation(project):
     graph = project.graph(logging("{{ order }}"))
     resume_batch(project, "order\nA\nB\n", conversation="c")
     assert stepwire.run(graph, {"order": "C"}, conversation="c").outputs == {"log": ["B", "A", "C"]}
+
+
+def test_resuming_sends_a_row_whose_question_timed_out_on_its_way(project, monkeypatch):
+    ask = question("Pay?", ("yes",), timeout=60)
+    project.graph(document("start-ask ask:error-done", {"order": required("string")}, ask=ask))
+    with monkeypatch.context() as long_ago:
+        long_ago.setitem(Run.__init__.__kwdefaults__, "now", lambda: time.time() - 61)
+        assert statuses(run_batch(project, "order\nA\n")) == ["waiting"]
+    assert statuses(resume_batch(project, "order\nA\n")) == ["finished"]

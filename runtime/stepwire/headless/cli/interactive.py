@@ -13,6 +13,7 @@ from stepwire.errors import UsageError
 from stepwire.headless import console
 from stepwire.headless.cli.asking import ask
 from stepwire.headless.cli.progress import LiveView
+from stepwire.journal.speech import reply_in
 from stepwire.services.rate_limits import WAITING
 
 
@@ -29,6 +30,8 @@ async def attend(
             run.listen(Preparations())
         if said:
             run.listen(lambda event: _show(said(), view) if type(event) is StepEnded else None)
+        elif not quiet and not view:
+            run.listen(lambda event: console.tell(text) if (text := reply_in(event)) else None)
         if asks and console.is_attended():
             questions: asyncio.Queue[Waiting] = asyncio.Queue()
             run.attended = True

@@ -37,6 +37,7 @@ from stepwire.files import Holder
 from stepwire.files.handle import File
 from stepwire.headless.server.replies import as_seen_from_chat, unfinished
 from stepwire.headless.server.web import idempotency_key
+from stepwire.journal.speech import stored_replies
 from stepwire.runs.hosting.graphs import ServedGraph
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.orders import Order, Sending
@@ -144,8 +145,10 @@ class McpEndpoint:
         finished = result.status == "finished"
         files = list({file["sha256"]: file for file in files_in(result.outputs)}.values())
         attached = await asyncio.to_thread(_attached, files, result.run, self._most_bytes) if files else []
+        texts = [as_text(result.outputs) if finished else _unfinished(result)]
+        texts.append(stored_replies(self._host.ledger.journal, result.run, self._graphs[params.name].program))
         return types.CallToolResult(
-            content=[types.TextContent(text=as_text(result.outputs) if finished else _unfinished(result)), *attached],
+            content=[*(types.TextContent(text=text) for text in texts if text), *attached],
             structured_content=result.outputs if finished else as_seen_from_chat(result),
             is_error=result.status not in ("finished", "waiting"),
             _meta={"stepwire/run": result.run},

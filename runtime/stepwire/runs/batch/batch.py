@@ -8,6 +8,7 @@ earlier effect of the row has been reused, since nothing is left to repeat. Othe
 from __future__ import annotations
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
@@ -16,6 +17,7 @@ from dataclasses import dataclass, field
 from stepwire import conversations, launch
 from stepwire.engine.calls import Usage
 from stepwire.engine.events import RunEnded
+from stepwire.engine.questions import is_overdue
 from stepwire.engine.replay import Replay
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result, RunSpec
@@ -24,6 +26,7 @@ from stepwire.graph.program import Program
 from stepwire.journal.batches import ROW_LABEL
 from stepwire.journal.database import explained
 from stepwire.journal.presence import Presence
+from stepwire.journal.speech import stored_replies
 from stepwire.journal.store import StoredRun, default_journal
 from stepwire.journal.writer import presence_folder
 from stepwire.runs.batch.plan import Mode, Plan, PlannedRow
@@ -109,7 +112,8 @@ class Batch:
             self._finished_rows += result.status == "finished"
             deleted = any(attempt.run == result.run and not attempt.exists for attempt in row.attempts)
             seconds = self._journal.summary(result.run).seconds if self._journal.has(result.run) else 0.0
-            report(RowResult(row.number, row.row, result, deleted, row.outdated, seconds))
+            said = stored_replies(self._journal, result.run, self._program)
+            report(RowResult(row.number, row.row, result, deleted, row.outdated, seconds, said))
             await asyncio.sleep(0)  # Kept rows never wait, and Ctrl-C must get through.
             if self._winding_down:
                 return
@@ -145,6 +149,8 @@ class Batch:
         changed = stored.bundle != self._program.bundle() or not same(defaults | stored.spec.inputs, defaults | inputs)
         if is_waiting and not (changed and _awaiting_consent(stored)):
             result = _ending(stored)
+            if any(is_overdue(question, time.time()) for question in result.waiting):
+                result = await self._resume(row, stored.id)
         elif self._options.cluster:  # It cannot rerun, so a row that has acted stays on the graph that it began with.
             result = await (self._start(row) if changed and not earlier else self._resume(row, stored.id))
         elif changed or not earlier <= self._effects(stored.id):

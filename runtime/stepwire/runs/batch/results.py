@@ -27,10 +27,12 @@ class RowResult(NamedTuple):
     """It finished earlier with other inputs, and is kept because it had side effects."""
     seconds: float = 0.0
     """The time that its run was running."""
+    said: str = ""
+    """By its reply steps."""
 
     def as_json(self) -> dict[str, Json]:
         given = {"row": self.number, "inputs": self.row.inputs, "extra": self.row.extra}
-        return given | self.result.as_json() | {"seconds": round(self.seconds, 3)} | self._note()
+        return given | self.result.as_json() | self._said() | {"seconds": round(self.seconds, 3)} | self._note()
 
     def column_groups(self) -> ColumnGroups:
         result, error = self.result, self.result.error
@@ -38,8 +40,11 @@ class RowResult(NamedTuple):
         own = {"extra": self.row.extra, "inputs": self.row.inputs}
         return own | {
             "outputs": result.outputs,
-            "result": ending | usage_columns(result.usage, self.seconds) | self._note(),
+            "result": self._said() | ending | usage_columns(result.usage, self.seconds) | self._note(),
         }
+
+    def _said(self) -> dict[str, Json]:
+        return {"said": self.said} if self.said else {}
 
     def _note(self) -> dict[str, Json]:
         if self.deleted:
