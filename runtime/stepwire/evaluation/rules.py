@@ -41,7 +41,7 @@ def checked_rule(rule: ScoreRule, cases: Sequence[Case], programs: Sequence[Prog
         if parsed:
             _check_names(parsed, columns, outputs, {key for program in programs for key in program.known_keys})
     if rule.kind == "python" and rule.text not in programs[0].functions:
-        file, _, function = rule.text.rpartition(":")
+        file, function = rule.function
         if not file or not function.isidentifier():
             raise UsageError(f"'{rule.text}' should be a file and a function in it, such as scores.py:is_valid.")
         if not beside(path, file).is_file():
