@@ -17,9 +17,8 @@ or a condition that may lead to another message, it would not be one.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from functools import wraps
-from typing import NamedTuple, TypeAlias, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from stepwire.errors import Failure
@@ -54,33 +53,16 @@ _Holders: TypeAlias = frozenset[tuple[str, str]]
 """The keys, or fields of keys, whose text holds the answer, each with the template of what is in front of it there."""
 
 
-T = TypeVar("T")
+_known: WeakKeyDictionary[Program, dict[str, Speaker]] = WeakKeyDictionary()
+"""Unlike `lru_cache`, it keeps no program alive. Each resumed run has one of its own."""
 
 
-def _once_for_a_program(work: Callable[[Program], T]) -> Callable[[Program], T]:
-    """Unlike `lru_cache`, it keeps no program alive. Each resumed run has one of its own."""
-    known: WeakKeyDictionary[Program, T] = WeakKeyDictionary()
-
-    @wraps(work)
-    def remembered(program: Program) -> T:
-        if program not in known:
-            known[program] = work(program)
-        return known[program]
-
-    return remembered
-
-
-@_once_for_a_program
 def speakers(program: Program) -> dict[str, Speaker]:
     """By node path."""
-    output = reply_output(program)
-    return {path: speaker for path, at, speaker in _candidates(program) if at is None or at == output}
-
-
-@_once_for_a_program
-def speaks_early(program: Program) -> bool:
-    """Whether a run may say anything before its end."""
-    return bool(speakers(program)) or any(node.says() for one in program.family.values() for node in one.nodes)
+    if program not in _known:
+        output = reply_output(program)
+        _known[program] = {path: speaker for path, at, speaker in _candidates(program) if at in (None, output)}
+    return _known[program]
 
 
 def _candidates(program: Program) -> Iterator[tuple[str, str | None, Speaker]]:
@@ -173,9 +155,10 @@ def _after(program: Program, node: Node, holders: _Holders) -> _Holders:
 
 def _lead_in(text: Json, holders: _Holders) -> str | None:
     """The template of what comes before the answer, if the text is sure to hold it as it is."""
+    if not isinstance(text, str):
+        return None
     leads = dict(holders)
-    insertions = _INSERTION.finditer(text) if isinstance(text, str) else ()
-    found = next((one for one in insertions if one[1] in leads), None)
+    found = next((one for one in _INSERTION.finditer(text) if one[1] in leads), None)
     if found is None or _ASSIGNMENT.search(before := text[: found.start()]):
         return None
     try:
