@@ -69,8 +69,7 @@ class TrialCalls:
         """By the id of a call that has been prepared."""
         self.memory_address = PRIVATE + new_run_id()
         # A graph must meet its own limits whether or not its calls are reused.
-        limits = (one.limits for one in program.family.values())
-        self._counts_reused_usage = any(one.tokens is not None or one.cost is not None for one in limits)
+        self._counts_reused_usage = program.limits_usage
 
     def prepare(self, call: Call) -> None:
         if self._is_mocked(call):

@@ -113,8 +113,8 @@ def _models_not_reached(subject: Subject, cell: Cell, case: Case) -> Iterator[st
     """For each such node that asks a model, that model."""
     passed = {node for node, port in cell.path if port not in (None, "error")}
     for path, _, node in nodes_within(subject.program, but=split_mocks(case.mocks, subject.program)[0]):
-        choices = (choice for kind, choice in node.preflight() if kind == CallKind.MODEL and path not in passed)
-        yield from (choice.get("model") or subject.services.model for choice in choices)
+        if path not in passed:
+            yield from (choice.get("model") or subject.services.model for choice in node.model_choices())
 
 
 async def _effects(bench: Bench) -> list[str]:

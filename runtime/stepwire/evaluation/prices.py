@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from stepwire.errors import UsageError
 from stepwire.evaluation.trials import Subject
-from stepwire.values.requests import CallKind
 
 
 def price(model: str | None, sent: int, received: int) -> float | None:
@@ -22,8 +21,7 @@ def price(model: str | None, sent: int, received: int) -> float | None:
 
 def require_prices(subjects: Iterable[Subject]) -> None:
     for subject in subjects:
-        needs = (need for node in subject.program.family_nodes for need in node.preflight())
-        for choice in (choice for kind, choice in needs if kind == CallKind.MODEL):
+        for choice in (choice for node in subject.program.family_nodes for choice in node.model_choices()):
             for name in (choice.get("model") or subject.services.model, *choice.get("fallbacks", ())):
                 if price(name, 1, 1) is None:
                     cause = f"The price of {name or 'the default model'} is unknown, so a budget cannot be kept."

@@ -27,7 +27,6 @@ from stepwire.evaluation.variants import varied_program
 from stepwire.files import Holder
 from stepwire.graph.file import Document, read_document
 from stepwire.graph.program import Functions, Program, build_program
-from stepwire.values.requests import CallKind
 
 MAX_CELLS = 1_000_000
 _CALLING = ("judge", "close_to", "python")
@@ -117,9 +116,7 @@ def _model_notes(name: str, variant: Variant, program: Program) -> list[str]:
     """A variant must not seem to try a model that never answers."""
     if variant.model is None:
         return []
-    choices = [
-        (node.id, one) for node in program.family_nodes for kind, one in node.preflight() if kind == CallKind.MODEL
-    ]
+    choices = [(node.id, choice) for node in program.family_nodes for choice in node.model_choices()]
     keeping = sorted({node for node, choice in choices if choice.get("model") not in (None, variant.model)})
     if choices and all(node in keeping for node, _ in choices):
         cure = f'"nodes": {{"{keeping[0]}": {{"model": "{variant.model}"}}}}'

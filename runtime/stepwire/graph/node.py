@@ -22,7 +22,7 @@ from stepwire.graph.settings import Key, Seconds, SettingPath, Settings, Text, s
 from stepwire.graph.templates import Lookup, expression, template
 from stepwire.values import Json, JsonSchema
 from stepwire.values.files import FileValue
-from stepwire.values.requests import ModelRequest
+from stepwire.values.requests import CallKind, ModelChoice, ModelRequest
 
 NodeGraph: TypeAlias = ProgramView["Node"]
 Needs = Literal["all", "no_failure", "any"]
@@ -274,6 +274,9 @@ class Node(Settings):
     def preflight(self) -> Iterable[tuple[str, Json]]:
         """(kind of call, what is known of it) for services to object to before a run starts."""
         return ()
+
+    def model_choices(self) -> list[ModelChoice]:
+        return [known for kind, known in self.preflight() if kind == CallKind.MODEL]
 
     def needs_to_run(self) -> Requirements:
         return Requirements()

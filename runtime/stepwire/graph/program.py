@@ -171,6 +171,11 @@ class Program:
         return [node for program in self.family.values() for node in program.nodes]
 
     @cached_property
+    def limits_usage(self) -> bool:
+        """Whether a graph of the family has a limit of tokens or cost."""
+        return any(one.limits.tokens is not None or one.limits.cost is not None for one in self.family.values())
+
+    @cached_property
     def uses_memory(self) -> bool:
         """Whether a node of the family needs the store of long-term memory."""
         return any(node.needs_to_run().store for node in self.family_nodes)

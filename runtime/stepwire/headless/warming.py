@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from stepwire.graph.program import Program
-from stepwire.values.requests import CallKind
 
 
 def warm_up_for(programs: Iterable[Program], model: str | None, *, one_run: bool = False) -> None:
     """Begin importing LiteLLM if a node needs it. With `one_run`, nodes that have a cache are not counted."""
     nodes = [node for program in programs for node in program.family_nodes]
     nodes = [node for node in nodes if not (one_run and node.traits.cache)]
-    if names := {known.get("model") for node in nodes for kind, known in node.preflight() if kind == CallKind.MODEL}:
+    if names := {choice.get("model") for node in nodes for choice in node.model_choices()}:
         from stepwire.services.models.litellm_route import LITELLM
         from stepwire.services.models.service import needs_translator
         from stepwire.settings import default_model

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from stepwire.exported_models import ExportedModel
 from stepwire.graph.program import Program
 from stepwire.settings import EMBEDDED_MODEL, EMBEDDING_MODEL, LOCAL, Profile, default_model, load_settings, provider_of
-from stepwire.values.requests import CallKind
 
 _FETCHING = ("huggingface-hub", "numpy", "tqdm")
 _EMBEDDED = (*_FETCHING, "aiohttp", "gguf", "xllamacpp")
@@ -41,7 +40,7 @@ def model_use(program: Program) -> ModelUse:
         if settings.embedding_model not in (None, EMBEDDING_MODEL):
             notes.append("Settings stay on this machine, so the export uses the embedded embedding model.")
 
-    choices = [known for node in nodes for kind, known in node.preflight() if kind == CallKind.MODEL]
+    choices = [choice for node in nodes for choice in node.model_choices()]
     names = {name for choice in choices for name in (choice.get("model"), *choice.get("fallbacks", ())) if name}
     uses_default = any(not choice.get("model") for choice in choices)
     default = _default() if uses_default else None

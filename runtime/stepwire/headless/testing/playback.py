@@ -92,7 +92,7 @@ class Playback:
         timed = any(node.traits.timeout for node in callers)
         self._can_time_out = timed or any(program.limits.seconds is not None for program in programs)
         # Only a budget needs the recorded usage; a replay spends nothing.
-        self._counts_usage = any(one.limits.tokens is not None or one.limits.cost is not None for one in programs)
+        self._counts_usage = run.program.limits_usage
         run.listen(lambda _: self._stirred.set())
 
     def prepare(self, call: Call) -> None:
