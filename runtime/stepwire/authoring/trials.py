@@ -14,8 +14,8 @@ from stepwire.authoring.guard import Guard
 from stepwire.authoring.stand_ins import StandIns, is_agents_tool
 from stepwire.authoring.workspace import Workspace
 from stepwire.debug.faults import Fault, check_faults
-from stepwire.engine.events import CallStarted, Event, Waiting, node_path
-from stepwire.engine.labels import Labels
+from stepwire.engine.events import CallStarted, Event, Waiting, innermost_named, node_path
+from stepwire.engine.labels import Labels, TrialSetup
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
@@ -82,7 +82,7 @@ def setup_of(run: StoredRun, program: Program) -> Setup:
         return {name: value for name, value in given.items() if node_path(name).split("/")[0] in program.plan.number}
 
     spec = run.spec
-    trial = spec.labels.get("trial", {})
+    trial = spec.labels.get("trial", TrialSetup())
     mocks = spec.pins | spec.results | trial.get("tools", {}) if is_trial(run) else spec.pins
     return Setup(
         {},
@@ -113,7 +113,7 @@ def _spec(workspace: Workspace, program: Program, setup: Setup) -> RunSpec:
         pins={name: value for name, value in steps.items() if name == node_path(name)},
         results={name: value for name, value in steps.items() if name != node_path(name)},
         ask_before_effects=True,
-        labels=Labels(trial={"answers": dict(setup.answers), "tools": tools}) | faults,
+        labels=Labels(trial=TrialSetup(answers=dict(setup.answers), tools=tools)) | faults,
     )
 
 
@@ -136,9 +136,7 @@ def _located(workspace: Workspace, program: Program, name: str, value: Json) -> 
 
 def _name_for(step: str, given: Mapping[str, Json]) -> str | None:
     """The most exact of the names that cover a step: its own, its node's, or that of a node around it."""
-    parts = node_path(step).split("/")
-    names = (step, *("/".join(parts[:count]) for count in range(len(parts), 0, -1)))
-    return next((name for name in names if name in given), None)
+    return step if step in given else innermost_named(step, given)
 
 
 def _first_answered_otherwise(old: StoredRun, setup: Setup) -> str | None:

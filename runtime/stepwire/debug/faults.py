@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import Event, node_path
+from stepwire.engine.events import Event, innermost_named
 from stepwire.engine.outside import Outside
 from stepwire.errors import UsageError
 from stepwire.graph.node_paths import check_nodes
@@ -38,7 +38,7 @@ class Faulty:
         return call if request is call.request else replace(call, request=request)
 
     async def perform(self, call: Call, emit: Callable[[Event], None]) -> Answer:
-        node = _faulty_node(self._faults, call.step)
+        node = innermost_named(call.step, self._faults) or ""
         fault = self._faults.get(node)
         # An agent that is to fail need not learn of its tools, which a test written by hand could not tell it.
         if fault is None or (call.kind == CallKind.DESCRIBE and fault in ("empty", "fallback")):
@@ -62,22 +62,18 @@ class Faulty:
         return Answer(type(usual)() if isinstance(usual, str | list | dict) else None)
 
 
-def _faulty_node(faults: Mapping[str, str], step: str) -> str:
-    """The path of the nearest node around the step that has a fault, or else nothing."""
-    place = node_path(step)
-    while place and place not in faults:
-        place = place.rpartition("/")[0]
-    return place
+def _fault_at(faults: Mapping[str, str], step: str) -> str | None:
+    return faults[node] if (node := innermost_named(step, faults)) else None
 
 
 def is_replaced(faults: Mapping[str, str], step: str) -> bool:
     """Whether a fault takes the place of this step's side effects, so that none is made."""
-    return faults.get(_faulty_node(faults, step), "fallback") != "fallback"
+    return _fault_at(faults, step) not in (None, "fallback")
 
 
 def request_under(faults: Mapping[str, str], step: str, kind: str, request: Json) -> Json:
     """The request as it is really made: under `fallback`, without the node's first tool or model."""
-    if faults.get(_faulty_node(faults, step)) != "fallback" or "fallbacks" not in request:
+    if _fault_at(faults, step) != "fallback" or "fallbacks" not in request:
         return request
     if kind == CallKind.MODEL:
         first, *others = request["fallbacks"]

@@ -7,6 +7,7 @@ adds its index, and a nested step follows the step around it: `refund#1[2]/check
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from typing import Literal, NamedTuple, TypeAlias
 
 from stepwire.engine.calls import Answer, Usage
@@ -161,6 +162,14 @@ _VISIT_AND_ITEM = re.compile(r"#c?\d+(\[\d+\])?")
 def node_path(step: str) -> str:
     """`refund#1[2]/check#3` is a step of `refund/check`."""
     return _VISIT_AND_ITEM.sub("", step)
+
+
+def innermost_named(step: str, paths: Container[str]) -> str | None:
+    """Of the node paths, that of the step's own node, or else that of the nearest node around it."""
+    path = node_path(step)
+    while path and path not in paths:
+        path = path.rpartition("/")[0]
+    return path or None
 
 
 def item_path(step: str) -> str:

@@ -7,6 +7,15 @@ from typing_extensions import TypedDict
 from stepwire.values import Json
 
 
+class TrialSetup(TypedDict, total=False):
+    """What a model gave its trial, by node or step, that the run's spec has no place for."""
+
+    answers: dict[str, Json]
+    """In place of people's."""
+    tools: dict[str, Json]
+    """Results for the calls of agents' tools."""
+
+
 class Labels(TypedDict, total=False):
     """Those that Stepwire itself gives. Whoever starts a run may add others, with any JSON as the value."""
 
@@ -16,8 +25,8 @@ class Labels(TypedDict, total=False):
     """By node, the `debug.faults.Fault` that is injected into it."""
     alone: str
     """The address of the one node that the studio ran by itself."""
-    trial: dict[str, Json]
-    """A model started it, with the authoring tools. Holds the `answers` that it gave in place of people."""
+    trial: TrialSetup
+    """A model started it, with the authoring tools."""
     assistant: bool
     """It is a run of the Assistant's own graph."""
     imported: str

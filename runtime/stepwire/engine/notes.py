@@ -62,6 +62,8 @@ class AnswerNotes(TypedDict, total=False):
     """What a tool or a script printed."""
     warning: str
     """What the user should know, although the call succeeded."""
+    mocked: bool
+    """The answer was given to a trial or an evaluation, so no call was made."""
     rate_limit_seconds: float
     """How long the call waited because of a rate limit."""
 
