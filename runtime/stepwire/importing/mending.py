@@ -8,7 +8,7 @@ from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.editing.references import names_in
 from stepwire.graph.file import Document
 from stepwire.values import as_text
-from stepwire.values.updates import EditError, as_dict, as_list
+from stepwire.values.updates import REMOVE, EditError, as_dict, as_list
 
 REPLACEMENTS = ("tool", "code", "llm", "subgraph")
 """The types of node that can take a placeholder's place."""
@@ -38,7 +38,5 @@ def replace_placeholder(graph: GraphIndex, node: str, node_type: str) -> Documen
 
 def mark_done(graph: GraphIndex, node: str, entry: str) -> Document:
     """Take an entry off a node's to-do list."""
-    settings = edits.node_of(graph, node)
-    left = [other for other in as_list(settings.get("todo")) if other != entry]
-    kept = {name: value for name, value in settings.items() if name != "todo"}
-    return edits.replace_node(graph, node, settings | {"todo": left} if left else kept)
+    left = [other for other in as_list(edits.node_of(graph, node).get("todo")) if other != entry]
+    return edits.set_setting(graph, node, "todo", left or REMOVE)

@@ -1,8 +1,9 @@
 """Several edits at once, stated as the parts of the file that are to change. All of them are made, or none."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from stepwire.errors import GraphError, suggestion
 from stepwire.graph.editing import arranging, edits, layout, renames, wiring
@@ -112,7 +113,7 @@ def _with_node(graph: GraphIndex, given: dict[str, Json]) -> Document:
         node[included[0]] = {"format": FORMAT} | {
             "edges" if key == "wires" else key: part for key, part in inline.items()
         }
-    _refuse_new(_node_faults(node), _node_faults(kept) if kept is old else [])
+    _refuse_new(_faults(parse_node, node), _faults(parse_node, kept) if kept is old else [])
     if old:
         return edits.replace_node(graph, name, node)
     if not edits.is_good_name(name):
@@ -122,9 +123,9 @@ def _with_node(graph: GraphIndex, given: dict[str, Json]) -> Document:
     return edits.with_parts(graph, nodes=[*graph.listed("nodes"), node], layout=graph.full_layout() | {name: [0, 0]})
 
 
-def _node_faults(node: dict[str, Json]) -> list[str]:
+def _faults(parse: Callable[[Document], object], data: Document) -> list[str]:
     try:
-        parse_node(node)
+        parse(data)
     except GraphError as error:
         return [problem.message for problem in error.problems]
     return []
@@ -140,16 +141,9 @@ def _with_settings(before: Document, settings: Mapping[str, Json]) -> Document:
             if entry is not None or key in data:
                 data = edits.set_graph_setting(data, path, REMOVE if entry is None else entry)
     if data is not before:
-        _refuse_new(_graph_faults(data), _graph_faults(before))
+        parse = partial(validated, Graph)
+        _refuse_new(_faults(parse, data), _faults(parse, before))
     return data
-
-
-def _graph_faults(data: Document) -> list[str]:
-    try:
-        validated(Graph, data)
-    except GraphError as error:
-        return [problem.message for problem in error.problems]
-    return []
 
 
 def _refuse_new(faults: list[str], old_faults: list[str]) -> None:
