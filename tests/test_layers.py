@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="It checks the source, which is the same everywhere.")
+
 ROOT = Path(__file__).parent.parent
 PLANTED = {
     "stepwire.graph.planted_qt": "PySide6",
@@ -26,7 +28,7 @@ def findings(tmp_path_factory):
     circle = {"stepwire.journal.hen": "stepwire.journal.egg", "stepwire.journal.egg": "stepwire.journal.hen"}
     for module, imported in (PLANTED | circle | dict.fromkeys(UNLISTED, "json")).items():
         folder.joinpath(*module.split(".")).with_suffix(".py").write_text(f"import {imported}\n")
-    command = [shutil.which("lint-imports", path=Path(sys.executable).parent), "--config", ROOT / "pyproject.toml"]
+    command = [Path(sys.executable).with_name("lint-imports"), "--config", ROOT / "pyproject.toml"]
     environment = os.environ | {"PYTHONUTF8": "1", "COLUMNS": "200"}
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", env=environment).stdout
 

@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -45,9 +46,10 @@ def test_files_of_countless_empty_lists_are_refused_unread(tmp_path):
 
 
 def test_nesting_stops_at_the_limit():
-    assert parse_json("[" * 100 + "1" + "]" * 100, "text")
-    with pytest.raises(UsageError, match="100 levels"):
-        parse_json("[" * 101 + "]" * 101, "text")
+    most = 80 if sys.platform == "win32" else 100
+    assert parse_json("[" * most + "1" + "]" * most, "text")
+    with pytest.raises(UsageError, match=f"{most} levels"):
+        parse_json("[" * (most + 1) + "]" * (most + 1), "text")
 
 
 async def endless():
@@ -87,6 +89,6 @@ def test_a_tool_file_of_too_much_code_is_refused_and_one_of_long_texts_is_not(tm
     graph = document("start-a-done", top={"tools": {"t": {"python": "t.py"}}}, a=call("t.a"))
     (tmp_path / "t.py").write_text(f"def a():\n    raise ValueError('ran')\nTEXT = '{'a, ' * 1_000_000}'\n")
     assert "ran" in failure_of(tmp_path, graph)
-    (tmp_path / "t.py").write_text("def a(): ...\n" + "x=1\n" * 1_200_000)
+    (tmp_path / "t.py").write_text("def a(): ...\n" + "x=1\n" * 600_000)
     with pytest.raises(UsageError, match=r"t\.py has more than the limit of 500,000"):
         failure_of(tmp_path, graph)

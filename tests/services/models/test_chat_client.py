@@ -57,7 +57,9 @@ def test_a_proxy_is_used(bench, serve, configure, monkeypatch):
 
 def test_a_company_certificate_is_trusted_once_named(bench, configure, monkeypatch, tmp_path):
     certificate, key = tmp_path / "company.pem", tmp_path / "key.pem"
-    making = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-out", certificate, "-keyout", key]
+    (settings := tmp_path / "openssl.cnf").touch()
+    making = ["openssl", "req", "-config", settings]
+    making += ["-x509", "-newkey", "rsa:2048", "-nodes", "-out", certificate, "-keyout", key]
     try:
         subprocess.run([*making, "-subj", "/CN=it", "-addext", "subjectAltName=IP:127.0.0.1"], capture_output=True)
     except FileNotFoundError:

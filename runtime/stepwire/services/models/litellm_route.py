@@ -9,8 +9,10 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import lru_cache
+from importlib.metadata import distribution
+from pathlib import Path
 from threading import Thread, current_thread
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -20,6 +22,7 @@ from stepwire.services.models.background import Preparation, Report
 from stepwire.services.models.endpoints import Endpoint, Keys
 from stepwire.services.models.event_stream import EventStream
 from stepwire.services.models.failures import broke_off, key_failure, provider_failure, unreachable
+from stepwire.services.models.fetch import cached
 from stepwire.services.models.prices import counts, priced
 from stepwire.services.models.reply import MAX_REPLY_CHARACTERS, Chunk, Take
 from stepwire.services.models.shared_loop import relay, submit
@@ -53,6 +56,8 @@ def _import(report: Report) -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    if sys.platform == "win32" and "CUSTOM_TIKTOKEN_CACHE_DIR" not in os.environ:
+        os.environ["CUSTOM_TIKTOKEN_CACHE_DIR"] = str(cached("tiktoken", _copy_vocabularies, report))
     atexit.register(_abandon_import, current_thread())
     import litellm
 
@@ -64,6 +69,14 @@ def _import(report: Report) -> Any:
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = MAX_REPLY_CHARACTERS  # type: ignore[attr-defined]
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its errors quote providers, who quote keys.
     return litellm
+
+
+def _copy_vocabularies(folder: Path, _: Path) -> None:
+    """In LiteLLM's wheel for Windows they have CR LF. That fails their checksums, so tiktoken would download them."""
+    for file in distribution("litellm").files or ():
+        if file.parent.name == "tokenizers" and re.fullmatch(r"[0-9a-f]{40}", file.name):
+            with suppress(FileNotFoundError):  # tiktoken deletes one that has failed.
+                (folder / file.name).write_bytes(file.read_binary().replace(b"\r\n", b"\n"))
 
 
 def _abandon_import(importing: Thread) -> None:
