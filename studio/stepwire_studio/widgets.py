@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from stepwire_studio import theme
 
@@ -29,6 +29,12 @@ def label(text: str = "", role: str | None = None, wrap: bool = False) -> QLabel
     widget.setWordWrap(wrap)
     set_role(widget, role)
     return widget
+
+
+def show_text(widget: QLabel, text: str) -> None:
+    """The label takes no room while it has nothing to say."""
+    widget.setText(text)
+    widget.setVisible(bool(text))
 
 
 def tooltip(text: str, most: int = _TOOLTIP_CHARACTERS) -> str:
@@ -114,9 +120,22 @@ class EmptyState(QWidget):
         for text in (self._title, self._hint):
             text.setAlignment(Qt.AlignmentFlag.AlignHCenter)
             layout.addWidget(text)
+        self._offers = QHBoxLayout()
+        self._offers.setSpacing(8)
+        self._offers.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        layout.addLayout(self._offers)
         layout.addStretch()
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def set_text(self, title: str, hint: str) -> None:
         self._title.setText(title)
         self._hint.setText(hint)
+
+    def offer(self, text: str, on_click: Callable[[], object]) -> QPushButton:
+        """Add a button under the hint. The first stands out."""
+        button = QPushButton(text)
+        button.clicked.connect(lambda: on_click())
+        set_role(button, "primary" if self._offers.count() == 0 else None)
+        self._offers.setContentsMargins(0, 12, 0, 0)
+        self._offers.addWidget(button)
+        return button

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QTabBar
 
@@ -15,6 +16,8 @@ from stepwire_studio.shell.files import Files
 from stepwire_studio.shell.welcome import Welcome
 from stepwire_studio.shell.workbench import Workbench
 from stepwire_studio.tab import GraphTab
+
+Part = TypeVar("Part", bound=QObject)
 
 _FIRST_SIZE, _FRAME = QSize(1520, 940), QSize(4, 30)
 
@@ -41,6 +44,12 @@ class MainWindow(Workbench):
         self._pages.currentChanged.connect(lambda: self.dismiss("success"))
         self._pages.currentChanged.connect(self.show_page)
         open_windows.append(self)
+
+    def part(self, kind: type[Part]) -> Part:
+        """The object that a package has installed."""
+        found = self.findChild(kind, options=Qt.FindChildOption.FindDirectChildrenOnly)
+        assert found
+        return found
 
     def _remembered(self, key: str) -> QByteArray:
         return value if isinstance(value := self.memory.value(key), QByteArray) else QByteArray()

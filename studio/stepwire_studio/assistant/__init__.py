@@ -4,7 +4,7 @@ The work is done by `stepwire.authoring`, in a child process. Each tab has a `Se
 the proposed change. The `AssistantPanel` and the tab's `Review` only read it, and redraw when it changes.
 """
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject
 
 from stepwire_studio import debugger, inspector
 from stepwire_studio.actions import Action
@@ -75,9 +75,3 @@ class Assistant(QObject):
 
 def install(window: MainWindow) -> None:
     Assistant(window)
-
-
-def of(window: MainWindow) -> Assistant:
-    found = window.findChild(Assistant, options=Qt.FindChildOption.FindDirectChildrenOnly)
-    assert found
-    return found

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QPushButton, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from stepwire.errors import counted
 from stepwire_studio import inspector, theme, widgets
 from stepwire_studio.assistant.review import verdict_buttons
 from stepwire_studio.assistant.session import FIX_REQUEST, Session, has_strong_model
 from stepwire_studio.debugger.docks.chat_composer import Composer
-from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import column
+from stepwire_studio.forms.base import header, rule
 
 _FRESH = (
     "Say what the graph should do",
@@ -50,15 +49,8 @@ class AssistantPanel(Panel):
 
         self.sheet = Transcript(self.hub)
         self.sheet.follow_end()
-        self._hint, self._offer, self._fresh = widgets.EmptyState("creation-outline", *_FRESH), QPushButton(), QWidget()
-        self._offer.clicked.connect(partial(self.hub.attempt, self._take_offer))
-        widgets.set_role(self._offer, "primary")
-        self._hint.setSizePolicy(self.sizePolicy().horizontalPolicy(), QSizePolicy.Policy.Maximum)
-        middle = column(self._fresh)
-        middle.addStretch()
-        middle.addWidget(self._hint)
-        middle.addWidget(self._offer, 0, Qt.AlignmentFlag.AlignHCenter)
-        middle.addStretch()
+        self._fresh = widgets.EmptyState("creation-outline", *_FRESH)
+        self._offer = self._fresh.offer("", partial(self.hub.attempt, self._take_offer))
 
         self.context = widgets.ElidedLabel("", "muted")
         self._stop = QPushButton("Stop")
@@ -84,7 +76,7 @@ class AssistantPanel(Panel):
         is_deciding = session.proposal is not None and not session.busy
         is_fresh = not session.turns or not (is_able or session.busy or is_deciding)
         self._fresh.setVisible(is_fresh)
-        self._hint.set_text(*(_FRESH if is_able else _TOO_WEAK))
+        self._fresh.set_text(*(_FRESH if is_able else _TOO_WEAK))
         self._offer.setText(FIX_REQUEST if is_able else "Choose a model")
         self._offer.setVisible(not is_able or bool(view.run and view.run.status == "failed"))
         self.sheet.setVisible(not is_fresh)

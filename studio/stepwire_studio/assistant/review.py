@@ -21,10 +21,9 @@ from stepwire_studio.canvas.marks import Marks
 from stepwire_studio.canvas.renderer import DETAILED_ZOOM, draw_wires
 from stepwire_studio.canvas.scene import GraphScene
 from stepwire_studio.canvas.view import Canvas
-from stepwire_studio.debugger.docks.panel import header
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.document import Document
-from stepwire_studio.forms.base import column, discard
+from stepwire_studio.forms.base import column, discard, header
 
 _FITS_WHOLE = 8
 """A graph of so few nodes is shown whole."""

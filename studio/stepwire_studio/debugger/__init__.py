@@ -5,7 +5,7 @@ and the child processes. `Runner` starts runs. The overlay, the prompt card and 
 and redraw when it changes. To add a panel, subclass `docks.panel.Panel` and dock it below.
 """
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject
 
 from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.commands import Commands
@@ -73,6 +73,4 @@ def install(window: MainWindow) -> None:
 
 
 def of(window: MainWindow) -> Debugging:
-    found = window.findChild(Debugging, options=Qt.FindChildOption.FindDirectChildrenOnly)
-    assert found
-    return found
+    return window.part(Debugging)

@@ -1,94 +1,18 @@
 """The debugger's dialogs: a run's inputs, one value, and a breakpoint."""
 
-from collections.abc import Callable
-
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QWidget
 
 from stepwire.debug.breakpoints import Breakpoint
-from stepwire.errors import Failure, StepwireError, UsageError
-from stepwire.graph.file import Document
+from stepwire.errors import UsageError
 from stepwire.values import Json, JsonSchema
-from stepwire.values.updates import REMOVE, EditError, as_dict
-from stepwire_studio import dialogs, widgets
+from stepwire.values.updates import REMOVE, EditError
+from stepwire_studio import dialogs
 from stepwire_studio.debugger.wording import pruned
 from stepwire_studio.forms import Assist, Field, Form, ValueEditor
-from stepwire_studio.forms.base import column, line
+from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.inputs import InputsForm
 
 _LARGEST_EDITED = 200_000
-_WIDTH = 460
-
-
-class FormDialog(QDialog):
-    """`check` raises an error for the user while the form cannot be accepted."""
-
-    def __init__(
-        self,
-        parent: QWidget,
-        title: str,
-        text: str,
-        body: QWidget,
-        verb: str,
-        check: Callable[[], object],
-        below: QWidget | None = None,
-    ) -> None:
-        super().__init__(parent)
-        self._check = check
-        self.setWindowTitle(title)
-        layout = column(self, 10)
-        layout.setContentsMargins(22, 20, 22, 18)
-        layout.addWidget(heading := widgets.ElidedLabel(title, "heading"))
-        heading.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)  # A long name must not widen it.
-        if text:
-            layout.addWidget(widgets.label(text, "muted", wrap=True))
-        page = QWidget()
-        inner = column(page)
-        inner.addWidget(body)
-        inner.addStretch()
-        scroller = QScrollArea(widgetResizable=True)
-        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroller.setWidget(page)
-        # Its own hint is that of the page at its narrowest, where every text wraps.
-        scroller.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        layout.addWidget(scroller, 1)
-        if below:
-            layout.addWidget(below)
-        self._fault = widgets.label("", "error", wrap=True)
-        accept, cancel = QPushButton(verb), QPushButton("Cancel", autoDefault=False)
-        widgets.set_role(accept, "primary")
-        accept.setDefault(True)
-        accept.clicked.connect(self.accept)
-        cancel.clicked.connect(self.reject)
-        layout.addLayout(line(self._fault, cancel, accept, spacing=8))
-        page.ensurePolished()
-        height = page.heightForWidth(_WIDTH) if page.hasHeightForWidth() else page.sizeHint().height()
-        scroller.setMinimumSize(_WIDTH, min(max(height + 16, 90), parent.height() - 220))
-        body.setFocus()
-        if isinstance(field := self.focusWidget(), QPlainTextEdit):
-            field.selectAll()
-
-    def accept(self) -> None:
-        if field := QApplication.focusWidget():
-            field.clearFocus()
-            field.setFocus()
-        try:
-            self._check()
-        except (StepwireError, Failure) as error:
-            self._fault.setText(str(error))
-        else:
-            super().accept()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_F5):
-            self.accept()
-        else:
-            super().keyPressEvent(event)
-
-
-def declared_inputs(graph: Document) -> dict[str, dict[str, Json]]:
-    return {name: key for name, key in as_dict(graph.get("state")).items() if as_dict(key).get("input")}
 
 
 async def ask_inputs(
@@ -113,7 +37,7 @@ async def ask_value(parent: QWidget, title: str, text: str, value: Json, verb: s
         raise EditError("That value is too large to edit here. Open it in the state and change one of its parts.")
     field = Field("Value", editor := ValueEditor())
     field.set_value(value)
-    dialog = FormDialog(parent, title, text, field, verb, lambda: None)
+    dialog = FormDialog(parent, title, text, field, verb)
     dialog.resize(560, 340)
     return editor.value if await dialogs.show(dialog) else REMOVE
 

@@ -26,6 +26,7 @@ from stepwire_studio import dialogs, inspector
 from stepwire_studio.debugger import conversations, form_dialogs, setup_commands, stored, wording
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.forms.inputs import declared_inputs
 
 if TYPE_CHECKING:
     from stepwire.debug.child import Child
@@ -49,7 +50,7 @@ class Runner(QObject):
         """`until` is a node to pause at. An empty one means the first step."""
         self._window.commit_typing()
         inputs: dict[str, Json] | None = {}
-        if declared := form_dialogs.declared_inputs(view.document.data):
+        if declared := declared_inputs(view.document.data):
             inputs = await self._ask_inputs(view, declared)
         if inputs is not None:
             spec = RunSpec(inputs=inputs, conversation=view.setup.conversation)
@@ -86,7 +87,7 @@ class Runner(QObject):
             raise EditError("That run is of one node alone. Select the node in its graph, and run it alone again.")
         await self.stop(view)
         view, spec = stored.editable_view(self._hub, view, old), spec or RunSpec()
-        declared = form_dialogs.declared_inputs(view.document.data)
+        declared = declared_inputs(view.document.data)
         if new := {name: key for name, key in declared.items() if "default" not in key and name not in old.spec.inputs}:
             if (inputs := await form_dialogs.ask_inputs(self._window, "New inputs", new, view.setup.inputs)) is None:
                 return None

@@ -13,10 +13,11 @@ from stepwire.errors import StepwireError
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
-from stepwire_studio.debugger import form_dialogs, stored
+from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import column
+from stepwire_studio.forms.dialog import FormDialog
 
 if TYPE_CHECKING:
     from stepwire.debug.remote import Remote
@@ -52,9 +53,7 @@ class Servers(QObject):
             layout.addWidget(field)
         body.setFocusProxy(address)
         text = "Watch the runs of a stepwire serve. If it was started with --debug, your breakpoints pause its runs."
-        if await dialogs.show(
-            form_dialogs.FormDialog(self._window, "Attach to a server", text, body, "Attach", lambda: None)
-        ):
+        if await dialogs.show(FormDialog(self._window, "Attach to a server", text, body, "Attach")):
             self._window.memory.setValue("server", address.text().strip())
             self._window.dismiss("server")
             try:

@@ -15,10 +15,10 @@ from stepwire.values import digest
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, inspector, theme, widgets
 from stepwire_studio.actions import Action
-from stepwire_studio.debugger.form_dialogs import FormDialog
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.forms.base import column, menu_under, small
+from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.tab import GraphTab
 
 if TYPE_CHECKING:
@@ -108,9 +108,7 @@ class Sharing(QObject):
         text = "The graph is saved and gets a web page, for as long as this tab is open. Its runs show on the canvas."
         if self._tab and self._tab is not tab:
             text += f" {self._tab.document.title} stops being shared."
-        if await dialogs.show(
-            FormDialog(self._window, f"Share {tab.document.title}", text, body, "Share", lambda: None)
-        ):
+        if await dialogs.show(FormDialog(self._window, f"Share {tab.document.title}", text, body, "Share")):
             await self.share(tab, Choices(network.isChecked(), triggers.isChecked(), breakpoints.isChecked()))
 
     async def share(self, tab: GraphTab, choices: Choices, browse: bool = True) -> None:

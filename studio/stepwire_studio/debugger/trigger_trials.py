@@ -17,14 +17,14 @@ from stepwire.graph.validation import validated
 from stepwire.values import Json
 from stepwire.values.updates import as_dict
 from stepwire_studio import dialogs, inspector
-from stepwire_studio.debugger.form_dialogs import FormDialog
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms import Editor, Form, TextEditor
 from stepwire_studio.forms.base import Schema
+from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.file import FileEditor
-from stepwire_studio.inspector.triggers import input_keys
+from stepwire_studio.forms.inputs import input_keys
 
 if TYPE_CHECKING:
     from stepwire.runs.triggers.inputs import Event, Given
@@ -52,7 +52,7 @@ class TriggerTrials(QObject):
 
         self._hub.window.commit_typing()
         trigger = validated(Trigger, as_dict(view.document.data.get("triggers")).get(name))
-        keys, sample = input_keys(view.document), _sample(view, trigger)
+        keys, sample = input_keys(view.document.data), _sample(view, trigger)
         form = Form({"properties": {field: _FIELDS[field] for field in sample}}, special=_editor)
         offered, typed = self._typed.get((view, name), (None, None))
         form.set_value(typed if offered == sample else sample)
@@ -95,7 +95,7 @@ def _sample(view: RunView, trigger: Trigger) -> dict[str, Json]:
         from stepwire.graph.schedule import Schedule
 
         return {"time": next(Schedule(trigger.cron, trigger.timezone).times_after(time.time())).isoformat(" ")}
-    body = json.dumps(sample_of("body", trigger, input_keys(view.document)), indent=2, ensure_ascii=False)
+    body = json.dumps(sample_of("body", trigger, input_keys(view.document.data)), indent=2, ensure_ascii=False)
     headers = sample_of("headers", trigger, {})
     return {"body": body} | ({"headers": headers} if headers else {})
 

@@ -8,14 +8,13 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from stepwire.errors import UsageError, counted
 from stepwire_studio import dialogs
-from stepwire_studio.debugger.docks.panel import rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.evaluation.process import Latest
 from stepwire_studio.evaluation.results import Results
 from stepwire_studio.evaluation.results_view import ResultsView, with_side_panel
 from stepwire_studio.evaluation.run_bar import RunBar
 from stepwire_studio.evaluation.saving import save_results
-from stepwire_studio.forms.base import column
+from stepwire_studio.forms.base import column, rule
 from stepwire_studio.forms.field import Messages
 from stepwire_studio.tab import GraphTab
 

@@ -18,11 +18,11 @@ from stepwire.tables import plain_name
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, as_dict, as_list
 from stepwire_studio import dialogs, widgets
-from stepwire_studio.debugger.form_dialogs import FormDialog, declared_inputs
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.forms import Assist, Field, Form, ValueEditor
 from stepwire_studio.forms.base import column
-from stepwire_studio.forms.inputs import InputsForm
+from stepwire_studio.forms.dialog import FormDialog
+from stepwire_studio.forms.inputs import InputsForm, declared_inputs
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import LineEditor
 

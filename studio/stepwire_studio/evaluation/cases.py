@@ -22,12 +22,13 @@ from stepwire.graph.chat_binding import reply_output
 from stepwire.values import Json, digest
 from stepwire.values.files import files_in
 from stepwire_studio import dialogs
-from stepwire_studio.debugger.form_dialogs import FormDialog, declared_inputs
 from stepwire_studio.evaluation.case_dialog import EXPECTED, ask_case
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.evaluation.process import Worker
 from stepwire_studio.evaluation.score_dialog import ask_score
 from stepwire_studio.forms import Form
+from stepwire_studio.forms.dialog import FormDialog
+from stepwire_studio.forms.inputs import declared_inputs
 from stepwire_studio.forms.simple import Choice, options_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl")

@@ -10,15 +10,13 @@ from PySide6.QtWidgets import QHeaderView, QStackedWidget, QTableView, QWidget
 
 from stepwire.evaluation.cases import TURNS
 from stepwire.evaluation.results import Case
-from stepwire_studio import theme
-from stepwire_studio.debugger.docks.panel import header, rule
-from stepwire_studio.debugger.form_dialogs import declared_inputs
+from stepwire_studio import theme, widgets
 from stepwire_studio.debugger.wording import one_line
 from stepwire_studio.evaluation.cases import Cases
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.evaluation.grid import Index
-from stepwire_studio.evaluation.invitation import Invitation
-from stepwire_studio.forms.base import column, link
+from stepwire_studio.forms.base import column, header, link, rule
+from stepwire_studio.forms.inputs import declared_inputs
 
 _MOST_COLUMNS, _MOST_STRETCHED = 40, 6
 
@@ -92,8 +90,9 @@ class CasesView(QStackedWidget):
             "Add a table with a column for each input, and one for the right answer. Or drop it here.\n"
             "You can also run the graph, and choose Run › Add to the Cases."
         )
-        offers = {"Add a Table…": cases.add_table, "Write a Case…": cases.add_case}
-        self.addWidget(Invitation("table-large", "Which cases should the graph get right?", hint, offers, self._call))
+        self.addWidget(empty := widgets.EmptyState("table-large", "Which cases should the graph get right?", hint))
+        empty.offer("Add a Table…", partial(self._call, cases.add_table))
+        empty.offer("Add a Case…", partial(self._call, cases.add_case))
         self.addWidget(listing)
         cases.changed.connect(self._show)
         self._show()

@@ -14,10 +14,10 @@ from stepwire.evaluation.wording import score_text
 from stepwire.settings import default_model
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.debugger.form_dialogs import FormDialog
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.forms import Form
 from stepwire_studio.forms.base import column, line, small
+from stepwire_studio.forms.dialog import FormDialog
 
 
 def command_for(draft: Draft) -> str:

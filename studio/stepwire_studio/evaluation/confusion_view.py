@@ -9,10 +9,9 @@ from PySide6.QtWidgets import QScrollArea, QToolTip, QWidget
 from stepwire.evaluation.confusion import Confusion, Square
 from stepwire_studio import theme, widgets
 from stepwire_studio.canvas import text
-from stepwire_studio.debugger.docks.panel import rule
 from stepwire_studio.evaluation.insights import Insight
 from stepwire_studio.evaluation.results import Results
-from stepwire_studio.forms.base import line
+from stepwire_studio.forms.base import line, rule
 from stepwire_studio.forms.simple import Combo
 from stepwire_studio.richtext import Page, Span, aside, link
 

@@ -11,7 +11,6 @@ from stepwire.evaluation.results import Case, Cell, Score
 from stepwire.values import Json
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import stored
-from stepwire_studio.debugger.docks.panel import header, rule
 from stepwire_studio.debugger.docks.value_sheet import ValueSheet, spaced
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.wording import one_line
@@ -19,6 +18,7 @@ from stepwire_studio.evaluation import wording
 from stepwire_studio.evaluation.cell_painter import telling_repeat
 from stepwire_studio.evaluation.results import Column, Results
 from stepwire_studio.forms.base import column as new_column
+from stepwire_studio.forms.base import header, rule
 from stepwire_studio.forms.base import link as button
 from stepwire_studio.richtext import Span, aside, link
 

@@ -8,10 +8,9 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from stepwire_studio import widgets
-from stepwire_studio.debugger.docks.panel import header, rule
 from stepwire_studio.evaluation.process import Latest
 from stepwire_studio.evaluation.results import Column, Results
-from stepwire_studio.forms.base import column
+from stepwire_studio.forms.base import column, header, rule
 from stepwire_studio.forms.simple import Combo
 
 _SECONDS_BETWEEN = 1

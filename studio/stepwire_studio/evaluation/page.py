@@ -18,7 +18,6 @@ from stepwire.evaluation.summary import VariantSummary
 from stepwire.evaluation.wording import estimate_text
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, inspector, widgets
-from stepwire_studio.debugger.docks.panel import rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.evaluation.adoption import adopt_variant
 from stepwire_studio.evaluation.cases import TABLE_SUFFIXES, Cases
@@ -27,7 +26,6 @@ from stepwire_studio.evaluation.check_dialog import ask_check
 from stepwire_studio.evaluation.confusion_view import ConfusionView
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.evaluation.earlier import Earlier
-from stepwire_studio.evaluation.invitation import Invitation
 from stepwire_studio.evaluation.partings_view import PartingsView
 from stepwire_studio.evaluation.process import Latest, Worker, WorkerLost
 from stepwire_studio.evaluation.results import Column, Results
@@ -36,7 +34,7 @@ from stepwire_studio.evaluation.run_bar import RunBar
 from stepwire_studio.evaluation.saving import save_results
 from stepwire_studio.evaluation.sidebar import Sidebar
 from stepwire_studio.evaluation.stand_ins import ask_stand_ins
-from stepwire_studio.forms.base import column
+from stepwire_studio.forms.base import column, rule
 from stepwire_studio.forms.field import Messages
 from stepwire_studio.shell.banner import Buttons
 
@@ -68,9 +66,8 @@ class EvaluationPage(QWidget):
     def _lay_out(self) -> None:
         hint = "Each variant runs every case, and each cell opens in the debugger."
         self._outcome = QStackedWidget()
-        self._outcome.addWidget(
-            Invitation("scale-balance", "No results yet", hint, {"Evaluate": self.start}, self._hub.attempt)
-        )
+        self._outcome.addWidget(empty := widgets.EmptyState("scale-balance", "No results yet", hint))
+        empty.offer("Evaluate", partial(self._hub.attempt, self.start))
         self._outcome.addWidget(self.view)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setAccessibleName("Views of the evaluation")

@@ -10,13 +10,12 @@ from stepwire.evaluation import wording as sentences
 from stepwire.evaluation.filters import Trait
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.debugger.docks.panel import header, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.evaluation.detail import MARKED_KINDS, Detail
 from stepwire_studio.evaluation.grid import Grid
 from stepwire_studio.evaluation.process import Latest
 from stepwire_studio.evaluation.results import Column, Results
-from stepwire_studio.forms.base import column, link
+from stepwire_studio.forms.base import column, header, link, rule
 from stepwire_studio.forms.simple import Combo
 
 _FILTERS = {

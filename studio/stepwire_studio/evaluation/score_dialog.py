@@ -20,11 +20,11 @@ from stepwire.graph.validation import validated
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, as_dict, numbered_name
 from stepwire_studio import dialogs
-from stepwire_studio.debugger.form_dialogs import FormDialog
 from stepwire_studio.evaluation import wording
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.forms import Assist, Editor, Field, Form
 from stepwire_studio.forms.base import Schema, column, discard, small_button
+from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.simple import Choice, LineEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.settings.models import ModelPicker

@@ -10,11 +10,11 @@ from stepwire.evaluation.mocks import tools_of
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.services.tools.tool import is_pattern
 from stepwire_studio import dialogs, widgets
-from stepwire_studio.debugger.form_dialogs import FormDialog
 from stepwire_studio.evaluation.case_dialog import answers_form
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.forms import ValueEditor
 from stepwire_studio.forms.base import column, menu_under, small
+from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.rows import MappingEditor
 
 _FIRST_RESULT = "done"
@@ -56,7 +56,7 @@ async def ask_stand_ins(draft: Draft, unmocked: Sequence[str] = ()) -> bool:
     layout.addWidget(answers)
     title.setVisible(bool(answers.settings))
     text = "These hold for every case that has none of its own."
-    dialog = FormDialog(draft.window, "Mocks and answers", text, body, "Save", lambda: None)
+    dialog = FormDialog(draft.window, "Mocks and answers", text, body, "Save")
     dialog.resize(560, max(dialog.sizeHint().height() + 60, 420))
     if accepted := bool(await dialogs.show(dialog)):
         draft.set(mocks=mocks.value, answers={node: given for node, given in answers.value.items() if given != ""})

@@ -15,11 +15,11 @@ from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.settings import model_label
 from stepwire.values.updates import REMOVE, EditError, numbered_name
 from stepwire_studio import dialogs, inspector, theme, widgets
-from stepwire_studio.debugger.form_dialogs import FormDialog
 from stepwire_studio.document import Document
 from stepwire_studio.evaluation.draft import Draft, renamed
 from stepwire_studio.forms import Assist, Editor, Field, Form
 from stepwire_studio.forms.base import Schema, column, discard, line, link, small
+from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.simple import Combo, LineEditor
 from stepwire_studio.inspector.editor_registry import special_editor
 from stepwire_studio.inspector.node_page import form_schema

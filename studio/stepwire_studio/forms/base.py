@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
+    QFrame,
     QHBoxLayout,
     QLabel,
     QMenu,
@@ -141,6 +142,19 @@ def line(*parts: QWidget | None, grow: int = 0, spacing: int = 4) -> QHBoxLayout
     return layout
 
 
+def header(*parts: QWidget | None, grow: int = 0) -> QHBoxLayout:
+    row = line(*parts, grow=grow, spacing=6)
+    row.setContentsMargins(10, 5, 8, 5)
+    return row
+
+
+def rule(upright: bool = False) -> QFrame:
+    frame = QFrame()
+    frame.setObjectName("rule")
+    (frame.setFixedWidth if upright else frame.setFixedHeight)(1)
+    return frame
+
+
 def small(text: str = "", role: str = "muted") -> QLabel:
     """A wrapped line of explanation."""
     label = widgets.label(text, role, wrap=True)
@@ -169,9 +183,15 @@ def small_button(icon: str, tip: str, on_click: Callable[[], object]) -> QToolBu
     return button
 
 
-def menu_under(anchor: QWidget, fill: Callable[[QMenu], object]) -> None:
-    menu = QMenu(anchor, toolTipsVisible=True)
+def new_menu(parent: QWidget) -> QMenu:
+    menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return menu
+
+
+def menu_under(anchor: QWidget, fill: Callable[[QMenu], object]) -> None:
+    menu = new_menu(anchor)
+    menu.setToolTipsVisible(True)
     menu.aboutToHide.connect(lambda: anchor.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False))  # Else it stays lit.
     fill(menu)
     menu.popup(anchor.mapToGlobal(anchor.rect().bottomLeft()))

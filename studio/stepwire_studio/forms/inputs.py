@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stepwire.errors import GraphError, UsageError
+from stepwire.graph.file import Document
 from stepwire.graph.model import StateKey
 from stepwire.graph.validation import validated
 from stepwire.values import Json
 from stepwire.values.files import is_file
-from stepwire.values.updates import REMOVE
+from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio.forms.base import Editor, Schema
 from stepwire_studio.forms.file import FileEditor, FilesEditor
 from stepwire_studio.forms.form import Form
@@ -68,6 +69,14 @@ class InputsForm(Form):
         for name, fault in self.faults().items():
             self.fields[name].setFocus()
             raise UsageError(fault)
+
+
+def declared_inputs(graph: Document) -> dict[str, dict[str, Json]]:
+    return {name: key for name, key in as_dict(graph.get("state")).items() if as_dict(key).get("input")}
+
+
+def input_keys(graph: Document) -> dict[str, StateKey]:
+    return {name: state_key(declaration) for name, declaration in declared_inputs(graph).items()}
 
 
 def state_key(declaration: Json) -> StateKey:

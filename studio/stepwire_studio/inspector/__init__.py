@@ -124,6 +124,4 @@ def install(window: MainWindow) -> None:
 
 
 def of(window: MainWindow) -> Panels:
-    panels = window.findChild(Panels, options=Qt.FindChildOption.FindDirectChildrenOnly)
-    assert panels
-    return panels
+    return window.part(Panels)

@@ -15,13 +15,13 @@ from stepwire.graph.templates import texts_in
 from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, TextEditor, schema_of
-from stepwire_studio.forms.base import Disclosure, Schema, column, line, small, small_button
+from stepwire_studio.forms.base import Disclosure, Schema, column, line, rule, small, small_button
 from stepwire_studio.forms.rows import ListEditor
 from stepwire_studio.forms.simple import LineEditor, NumberEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.inspector import triggers
 from stepwire_studio.inspector.access import ANY_PUBLIC_HOST, HostsEditor, choose_access_folder
-from stepwire_studio.inspector.page import Page, by_setting, rule
+from stepwire_studio.inspector.page import Page, by_setting
 from stepwire_studio.inspector.secrets import SecretsEditor
 from stepwire_studio.inspector.sources import SourcesEditor
 from stepwire_studio.inspector.state import KeysEditor

@@ -16,12 +16,12 @@ from stepwire.graph.registry import type_names
 from stepwire.values.updates import REMOVE
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
-from stepwire_studio.forms.base import Schema, column, line, small
+from stepwire_studio.forms.base import Schema, column, line, rule, small
 from stepwire_studio.forms.rows import ListEditor, MappingEditor, Row
 from stepwire_studio.forms.simple import Choice, LineEditor, NameField
 from stepwire_studio.inspector import triggers
 from stepwire_studio.inspector.editor_registry import special_editor
-from stepwire_studio.inspector.page import Page, by_setting, rule
+from stepwire_studio.inspector.page import Page, by_setting
 from stepwire_studio.inspector.state import KeysEditor
 from stepwire_studio.inspector.subject import Subject
 

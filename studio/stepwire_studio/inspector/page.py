@@ -9,26 +9,17 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QComboBox,
-    QFrame,
     QLineEdit,
     QPlainTextEdit,
     QWidget,
 )
 
 from stepwire.errors import Problem
-from stepwire_studio import widgets
 from stepwire_studio.forms.base import Disclosure, discard, link
 from stepwire_studio.forms.field import Finding, Messages
 from stepwire_studio.forms.scroller import Scroller
 from stepwire_studio.inspector.remedies import remedies_for
 from stepwire_studio.inspector.subject import Subject
-
-
-def rule() -> QFrame:
-    frame = QFrame()
-    widgets.set_role(frame, "card")
-    frame.setFixedHeight(1)
-    return frame
 
 
 def by_setting(problems: Sequence[Problem]) -> dict[str, list[Finding]]:

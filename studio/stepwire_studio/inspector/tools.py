@@ -98,8 +98,7 @@ class ToolPicker(ToolName):
         else:
             about = "It is chosen when the step runs, from those that are allowed." if is_template(name) else ""
         self.chooses = bool(tool and tool.parameters.get("properties"))  # Its arguments are then what one types.
-        self._about.setText(" ".join(about.split()))
-        self._about.setVisible(bool(about))
+        widgets.show_text(self._about, " ".join(about.split()))
         self._folder.show_for([name])
         self._graphs.show_for([name])
 

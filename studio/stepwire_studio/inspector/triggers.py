@@ -1,7 +1,6 @@
 """A graph's triggers: a card for each, with what will come of its settings in plain words."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from time import time
@@ -14,17 +13,16 @@ from PySide6.QtWidgets import QApplication, QMenu
 from stepwire.errors import GraphError, Problem, UsageError
 from stepwire.graph.checks.available import Name
 from stepwire.graph.editing import triggers
-from stepwire.graph.model import StateKey
 from stepwire.graph.trigger_checks import watched_folder
 from stepwire.graph.triggers import EVENT_NAMES, OWN_SETTINGS, Trigger, TriggerKind, Webhook
 from stepwire.graph.validation import validated
 from stepwire.home import writing
 from stepwire.values.updates import REMOVE, EditError, as_dict, with_value
 from stepwire_studio import dialogs, theme, widgets
-from stepwire_studio.document import Document
 from stepwire_studio.forms import Assist, Editor, Field, Form, ValueEditor, schema_of
 from stepwire_studio.forms.base import Schema, discard, link, menu_under, small, small_button
 from stepwire_studio.forms.field import Messages
+from stepwire_studio.forms.inputs import input_keys
 from stepwire_studio.forms.rows import MappingEditor, Row
 from stepwire_studio.forms.simple import Choice, LineEditor, NameField, Picker
 from stepwire_studio.forms.suggestions import Suggestion
@@ -47,15 +45,6 @@ _USUAL_SCHEDULES = (
     *("0 9 * * MON", "0 2 * * *", "0 9 1 * *", "0 18 L * *"),
 )
 _TIMES_SHOWN = 3
-
-
-def input_keys(document: Document) -> dict[str, StateKey]:
-    """Those that are valid as they stand."""
-    keys = {}
-    for name, key in as_dict(document.data.get("state")).items():
-        with suppress(GraphError):
-            keys[name] = validated(StateKey, key)
-    return {name: key for name, key in keys.items() if key.input}
 
 
 def _webhook_url(subject: Subject, name: str) -> str:
@@ -157,8 +146,7 @@ class _TriggerEditor(Editor):
             text = f"While triggers are on, senders POST to\n{_webhook_url(self._subject, self.name)}"
         elif self._kind == "cron" and isinstance(self.value, dict):
             text = _next_times(str(self.value["cron"]), str(self.value.get("timezone", "UTC")))
-        self.about.setText(text)
-        self.about.setVisible(bool(text))
+        widgets.show_text(self.about, text)
         for part in (self._copy, self._secret):
             part.setVisible(self._kind == "webhook")
         self._make.setVisible(any("A server makes it" in message for _, message in self.messages.findings))
@@ -211,7 +199,7 @@ class _TriggerEditor(Editor):
         except GraphError as error:
             return window.report(error)
         url = _webhook_url(self._subject, self.name)
-        QApplication.clipboard().setText(sample_command(url, trigger, input_keys(document)))
+        QApplication.clipboard().setText(sample_command(url, trigger, input_keys(document.data)))
         window.notify("Copied a curl command. It reads the secret from the shell's variable.", "success")
 
 

@@ -49,8 +49,7 @@ class RenderedMessages(QWidget):
 
     def show_fault(self, text: str) -> None:
         """The last good messages stay, so that the page does not jump while an expression is half typed."""
-        self._fault.setText(text[:600])
-        self._fault.setVisible(bool(text))
+        widgets.show_text(self._fault, text[:600])
 
     def _write(self) -> None:
         messages, half = self._messages, _MOST_MESSAGES // 2

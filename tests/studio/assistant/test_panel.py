@@ -14,7 +14,7 @@ class Asking:
     def __init__(self, studio, provider, graph):
         self.studio, self.provider, self.window = studio, provider, studio.open(graph)
         studio.trigger("assistant.ask")
-        self.panel = assistant.of(self.window).panel
+        self.panel = self.window.part(assistant.Assistant).panel
         studio.wait(lambda: self.panel.in_sight)
         self.session = self.panel.session
 

@@ -12,8 +12,9 @@ from stepwire.debug.breakpoints import Breakpoint
 from stepwire.debug.consent import Consent
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import setup_commands, wording
-from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
+from stepwire_studio.debugger.docks.panel import Panel, plain_list
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.forms.base import header, new_menu, rule
 
 _Entry = Breakpoint | Consent | str
 """A pin is listed by its node's address."""

@@ -13,8 +13,7 @@ from stepwire.graph.model import StateKey
 from stepwire.values import Json
 from stepwire.values.files import MAX_FILE_BYTES, FileValue, size_text
 from stepwire_studio import widgets
-from stepwire_studio.debugger.docks.panel import header
-from stepwire_studio.forms.base import column, discard, small, small_button
+from stepwire_studio.forms.base import column, discard, header, small, small_button
 from stepwire_studio.forms.file import choose_files, dropped_files
 
 _MOST_LISTED = 4
@@ -65,8 +64,7 @@ class Composer(QWidget):
 
     def tell(self, text: str) -> None:
         """Say, right above the field, why nothing was sent."""
-        self.notice.setText(text)
-        self.notice.setVisible(bool(text))
+        widgets.show_text(self.notice, text)
 
     def set_file_inputs(self, keys: Mapping[str, StateKey]) -> None:
         self._attach.setVisible(bool(keys))

@@ -31,17 +31,17 @@ from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import conversations, form_dialogs, stored, wording
 from stepwire_studio.debugger.docks.chat_composer import Composer
 from stepwire_studio.debugger.docks.chat_transcript import Present, Transcript, Versions
-from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.questions import either, question_to_show
 from stepwire_studio.debugger.review.inbox import Inbox
 from stepwire_studio.debugger.review.rows import has_timed_out
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.forms.base import header, menu_under, rule
 from stepwire_studio.forms.base import link as link_button
-from stepwire_studio.forms.base import menu_under
 from stepwire_studio.forms.file import dropped_files
-from stepwire_studio.forms.inputs import objection, state_key
+from stepwire_studio.forms.inputs import declared_inputs, objection, state_key
 
 if TYPE_CHECKING:
     from stepwire.conversations import Conversation
@@ -327,7 +327,7 @@ def _own_run(view: RunView) -> RunMirror | None:
 
 def _message_input(graph: Document) -> str | None:
     """Worked out from the inputs alone, since the rest of the graph may be unfinished."""
-    inputs, chat = form_dialogs.declared_inputs(graph), {"input": as_dict(graph.get("chat")).get("input")}
+    inputs, chat = declared_inputs(graph), {"input": as_dict(graph.get("chat")).get("input")}
     bare = {"format": FORMAT, "state": inputs, "chat": chat, "nodes": [{"id": "start", "type": "start"}]}
     try:
         return message_input(build_program(bare))
@@ -337,7 +337,7 @@ def _message_input(graph: Document) -> str | None:
 
 def _other_inputs(view: RunView) -> dict[str, dict[str, Json]]:
     message = _message_input(view.document.data)
-    return {name: key for name, key in form_dialogs.declared_inputs(view.document.data).items() if name != message}
+    return {name: key for name, key in declared_inputs(view.document.data).items() if name != message}
 
 
 def _last_values(view: RunView, inputs: dict[str, dict[str, Json]]) -> dict[str, Json]:

@@ -17,9 +17,10 @@ from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.differences import WASHES, setting_sides, sides_of
-from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
+from stepwire_studio.forms.base import header, rule
 from stepwire_studio.richtext import Page, Span, aside, link
 
 if TYPE_CHECKING:

@@ -18,13 +18,13 @@ from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.conversations import ConversationCommands
 from stepwire_studio.debugger.docks import history_rows
 from stepwire_studio.debugger.docks.history_rows import Listing
-from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, plain_list, rule
+from stepwire_studio.debugger.docks.panel import Panel, plain_list
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.saving_runs import RunSaving
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import link, menu_under
+from stepwire_studio.forms.base import header, link, menu_under, new_menu, rule
 
 if TYPE_CHECKING:
     from stepwire.journal.groups import RunGroup

@@ -3,12 +3,12 @@
 from typing import ClassVar
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QStackedLayout, QTreeWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QStackedLayout, QTreeWidget, QVBoxLayout, QWidget
 
 from stepwire_studio import widgets
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import column, line
+from stepwire_studio.forms.base import column
 
 
 class Panel(QWidget):
@@ -60,19 +60,6 @@ class Panel(QWidget):
         return QSize(self.wanted_width, 170)
 
 
-def header(*parts: QWidget | None, grow: int = 0) -> QHBoxLayout:
-    row = line(*parts, grow=grow, spacing=6)
-    row.setContentsMargins(10, 5, 8, 5)
-    return row
-
-
-def rule(upright: bool = False) -> QFrame:
-    frame = QFrame()
-    frame.setObjectName("rule")
-    (frame.setFixedWidth if upright else frame.setFixedHeight)(1)
-    return frame
-
-
 def plain_list(name: str, columns: int) -> QTreeWidget:
     rows = QTreeWidget(columnCount=columns)
     rows.setRootIsDecorated(False)
@@ -82,9 +69,3 @@ def plain_list(name: str, columns: int) -> QTreeWidget:
     rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
     return rows
-
-
-def new_menu(parent: QWidget) -> QMenu:
-    menu = QMenu(parent)
-    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    return menu

@@ -13,13 +13,13 @@ from stepwire.errors import counted
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored
-from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.review.inbox import Inbox
 from stepwire_studio.debugger.review.rows import QuestionRows
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import link
+from stepwire_studio.forms.base import header, link, new_menu, rule
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror

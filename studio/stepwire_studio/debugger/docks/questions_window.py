@@ -16,13 +16,12 @@ from stepwire.values import Json
 from stepwire.values.requests import Question
 from stepwire_studio import dialogs, widgets
 from stepwire_studio.debugger.answer_focus import HeldKeys
-from stepwire_studio.debugger.docks.panel import header, rule
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.review.documents import Documents
 from stepwire_studio.debugger.review.inbox import Inbox, Key, key_of
 from stepwire_studio.debugger.review.rows import QuestionRows, place_of, timing_of
 from stepwire_studio.debugger.review.sheet import QuestionSheet
-from stepwire_studio.forms.base import column, discard, small
+from stepwire_studio.forms.base import column, discard, header, rule, small
 
 if TYPE_CHECKING:
     from stepwire.journal.questions import ListedQuestion
@@ -94,7 +93,7 @@ class ReviewWindow(QDialog):
     def begin(self, question: ListedQuestion | None = None) -> None:
         """Come to the front, at this question or else the oldest."""
         self.show()
-        self._tell("")
+        widgets.show_text(self._notice, "")
         self._show(question or next(iter(self._inbox.questions), None))
         self.raise_()
         self.activateWindow()
@@ -147,7 +146,7 @@ class ReviewWindow(QDialog):
         row = max(self.rows.currentIndex().row(), 0)
         self._hub.window.spawn(self._see_sent(question, self._inbox.send(question["run"], question, answers)))
         others = self._inbox.questions
-        self._tell("")
+        widgets.show_text(self._notice, "")
         self._show(others[min(row, len(others) - 1)] if others else None)
         self._focus_sheet()
 
@@ -155,17 +154,13 @@ class ReviewWindow(QDialog):
         try:
             await sending
         except StepwireError as error:
-            self._tell(f"The answer to {place_of(question)} was not taken. {error}")
+            widgets.show_text(self._notice, f"The answer to {place_of(question)} was not taken. {error}")
             if not self.isVisible():
                 raise
         else:
             self._forget(question)
         if self.isVisible() and self._hub.window.isActiveWindow():  # A dialog about trust hands the keyboard to it.
             self.activateWindow()
-
-    def _tell(self, message: str) -> None:
-        self._notice.setText(message)
-        self._notice.setVisible(bool(message))
 
 
 async def ask_alone(hub: Hub, title: str, question: Question) -> str | None:

@@ -23,7 +23,7 @@ from stepwire.values.files import is_file
 from stepwire.values.operations import Op
 from stepwire_studio import theme
 from stepwire_studio.debugger import setup_commands, wording
-from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.docks.value_sheet import citation_opener, save_and_tell
 from stepwire_studio.debugger.docks.value_tree import Row, ValueTree, parts_of, path_text, search
 from stepwire_studio.debugger.hub import Hub
@@ -32,6 +32,7 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.debugger.viewers.file_viewer import show_file
 from stepwire_studio.debugger.viewers.formats import Format, richer_format
 from stepwire_studio.debugger.viewers.value_viewer import show_value
+from stepwire_studio.forms.base import header, new_menu, rule
 from stepwire_studio.forms.simple import Segments
 
 if TYPE_CHECKING:

@@ -16,12 +16,12 @@ from stepwire.settings import default_model, is_small
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import setup_commands, wording
-from stepwire_studio.debugger.docks.panel import Panel, header, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.docks.step_report import StepReport
 from stepwire_studio.debugger.docks.value_sheet import ValueSheet
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import column, discard, line, link, menu_under
+from stepwire_studio.forms.base import column, discard, header, line, link, menu_under, rule
 from stepwire_studio.richtext import Span, aside, write_markdown
 
 if TYPE_CHECKING:

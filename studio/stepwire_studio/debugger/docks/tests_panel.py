@@ -13,10 +13,10 @@ from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored, wording
-from stepwire_studio.debugger.docks.panel import Panel, header, plain_list, rule
+from stepwire_studio.debugger.docks.panel import Panel, plain_list
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import link
+from stepwire_studio.forms.base import header, link, rule
 from stepwire_studio.richtext import Page, Span, aside
 from stepwire_studio.richtext import link as text_link
 

@@ -17,11 +17,11 @@ from stepwire.journal.trace import TracedStep
 from stepwire_studio import theme, widgets
 from stepwire_studio.actions import Action
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.docks.panel import Panel, header, new_menu, rule
+from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.docks.run_tree_view import RunTreeView
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.view import RunView
-from stepwire_studio.forms.base import discard, menu_under
+from stepwire_studio.forms.base import discard, header, menu_under, new_menu, rule
 
 if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror

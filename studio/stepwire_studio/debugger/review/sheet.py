@@ -118,10 +118,6 @@ class QuestionSheet(QWidget):
     def focus_first(self) -> None:
         self.form.focus_first() if self.form else self._text.setFocus()
 
-    def show_fault(self, message: str) -> None:
-        self.fault.setText(message)
-        self.fault.setVisible(bool(message))
-
     def keyPressEvent(self, event: QKeyEvent) -> None:
         focus = self.focusWidget()
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
@@ -150,11 +146,11 @@ class QuestionSheet(QWidget):
 
     def _fits(self, form: AnswerForm) -> bool:
         found = form.check()
-        self.show_fault(f"Not sent: {found[0]}" if found else "")
+        widgets.show_text(self.fault, f"Not sent: {found[0]}" if found else "")
         return not found
 
     def _send(self, answer: Json) -> None:
         try:
             self.answered.emit({self.question["step"]: fitting_answer(self.question, answer)})
         except UnfitAnswer as unfit:
-            self.show_fault(unfit.advice)
+            widgets.show_text(self.fault, unfit.advice)
