@@ -24,7 +24,7 @@ from stepwire_studio.debugger.docks.timeline_panel import TimelinePanel
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.missed_outputs import MissedOutputNotice
 from stepwire_studio.debugger.prompt_card import PromptCard
-from stepwire_studio.debugger.review.inbox import Inbox
+from stepwire_studio.debugger.questions.inbox import Inbox
 from stepwire_studio.debugger.run_notices import RunNotices
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.saving_runs import RunSaving
@@ -47,7 +47,7 @@ class Debugging(QObject):
         conversations = ConversationCommands(hub)
         self.inbox = Inbox(hub, runner)
         questions = QuestionsPanel(hub, self.inbox, self.servers)
-        hub.view_added.connect(lambda view: PromptCard(hub, runner, view, questions.review_in))
+        hub.view_added.connect(lambda view: PromptCard(hub, runner, view, questions.answer_from))
         self.panels: dict[str, Panel] = {}
         self._dock("step", StepPanel(hub), "right")
         self._dock("chat", ChatPanel(hub, runner, self.inbox), "right")

@@ -16,11 +16,11 @@ from stepwire.values import as_text
 from stepwire.values.requests import Question
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.answer_focus import AnswerFocus
 from stepwire_studio.debugger.docks.value_sheet import citation_opener
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.questions import Asked, Offer, question_to_show, write_question
-from stepwire_studio.debugger.review.sheet import AnswerButton
+from stepwire_studio.debugger.questions.asked import Asked, Offer, question_to_show, write_question
+from stepwire_studio.debugger.questions.focus import AnswerFocus
+from stepwire_studio.debugger.questions.sheet import AnswerButton
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.debugger.viewers.frame import Viewer
@@ -37,10 +37,12 @@ _LONGEST_ERROR = 20_000
 
 
 class PromptCard(QFrame):
-    def __init__(self, hub: Hub, runner: Runner, view: RunView, review: Callable[[RunMirror, Question], None]) -> None:
-        """`review` opens a question in the window that has room for forms and documents."""
+    def __init__(
+        self, hub: Hub, runner: Runner, view: RunView, in_window: Callable[[RunMirror, Question], None]
+    ) -> None:
+        """`in_window` opens a question in the window that has room for forms and documents."""
         super().__init__(view.tab)
-        self._review = review
+        self._in_window = in_window
         self._hub, self._runner, self._view = hub, runner, view
         self._shown: object = None
         self._content: QWidget | None = None
@@ -162,10 +164,10 @@ class PromptCard(QFrame):
         write = partial(write_question, question=asked.question, resolve=citation_opener(self._hub, view.sources))
         self._begin("account-question", "orange", asked.title, write)
         answer = partial(self._runner.answer, view, asked.question["step"])
-        review = partial(self._review, run, asked.question)
+        in_window = partial(self._in_window, run, asked.question)
         if asked.needs_room:
             label = "Open the form" if "schema" in asked.question else "Open it"
-            self._first_control = self._buttons([Offer(label, review)], QWidget())[0]
+            self._first_control = self._buttons([Offer(label, in_window)], QWidget())[0]
         elif not choices:
             self._first_control = field = QLineEdit(
                 as_text(asked.question.get("value", "")), placeholderText="Your answer"
@@ -186,7 +188,7 @@ class PromptCard(QFrame):
             # Where the last answer is not on offer again, a key must not choose one that the user has not looked at.
             self._first_control = by_label.get(self._last_pressed, self._text)
         if "schema" in asked.question.get("call", ()):
-            more = Offer("Change the arguments, or give a reason…", review)
+            more = Offer("Change the arguments, or give a reason…", in_window)
             self._rows.addLayout(line(QWidget(), self._button(more, _WIDEST - 60, "link")))
         if standing := asked.standing_offer(self._runner, view):
             self._rows.addLayout(line(QWidget(), self._button(standing, _WIDEST - 60, "link")))

@@ -17,7 +17,7 @@ from stepwire.values.messages import FunctionCall, Message, files_of, role_of, t
 from stepwire.values.requests import ASKS_A_PERSON, CallKind, ModelReply, ModelRequest, RequestedCall
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.value_sheet import ValueSheet
-from stepwire_studio.debugger.questions import write_call
+from stepwire_studio.debugger.questions.asked import write_call
 from stepwire_studio.debugger.viewers.value_viewer import show_value
 from stepwire_studio.richtext import Span, aside, link
 

@@ -33,9 +33,8 @@ from stepwire_studio.debugger.docks.chat_composer import Composer
 from stepwire_studio.debugger.docks.chat_transcript import Present, Transcript, Versions
 from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.questions import either, question_to_show
-from stepwire_studio.debugger.review.inbox import Inbox
-from stepwire_studio.debugger.review.rows import has_timed_out
+from stepwire_studio.debugger.questions.asked import either, has_timed_out, question_to_show
+from stepwire_studio.debugger.questions.inbox import Inbox
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import header, menu_under, rule

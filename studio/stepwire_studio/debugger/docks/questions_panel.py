@@ -15,8 +15,8 @@ from stepwire_studio.actions import Action
 from stepwire_studio.debugger import stored
 from stepwire_studio.debugger.docks.panel import Panel
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.review.inbox import Inbox
-from stepwire_studio.debugger.review.rows import QuestionRows
+from stepwire_studio.debugger.questions.inbox import Inbox
+from stepwire_studio.debugger.questions.rows import QuestionRows
 from stepwire_studio.debugger.servers import Servers
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import header, link, new_menu, rule
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from stepwire.debug.run_mirror import RunMirror
     from stepwire.journal.questions import ListedQuestion
     from stepwire.values.requests import Question
-    from stepwire_studio.debugger.docks.questions_window import ReviewWindow
+    from stepwire_studio.debugger.questions.window import QuestionsWindow
 
 
 class QuestionsPanel(Panel):
@@ -38,26 +38,27 @@ class QuestionsPanel(Panel):
     def __init__(self, hub: Hub, inbox: Inbox, servers: Servers) -> None:
         super().__init__(hub)
         self._inbox, self._servers = inbox, servers
-        self.review_window: ReviewWindow | None = None
+        self.questions_window: QuestionsWindow | None = None
         self._is_stale = True
         self.counter = QPushButton()
         self.counter.setObjectName("questions_waiting")
         self.counter.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.counter.setToolTip("Answer them")
-        self.counter.clicked.connect(lambda: self.review())
+        self.counter.clicked.connect(lambda: self.answer())
         hub.window.statusBar().addPermanentWidget(self.counter)
         self.counter.hide()
-        hub.window.add_action(Action("run.questions", "Answer Questions…", self.review, menu="Run", group=3))
+        hub.window.add_action(Action("run.questions", "Answer Questions…", self.answer, menu="Run", group=3))
         inbox.changed.connect(self._count)
         theme.events.changed.connect(self._count)
 
-    def review(self, question: ListedQuestion | None = None) -> None:
-        from stepwire_studio.debugger.docks.questions_window import ReviewWindow
+    def answer(self, question: ListedQuestion | None = None) -> None:
+        from stepwire_studio.debugger.questions.window import QuestionsWindow
 
-        self.review_window = self.review_window or ReviewWindow(self.hub, self._inbox)
-        self.review_window.begin(question)
+        self.questions_window = self.questions_window or QuestionsWindow(self.hub, self._inbox)
+        self.questions_window.begin(question)
 
-    def review_in(self, run: RunMirror, question: Question) -> None:
+    def answer_from(self, run: RunMirror, question: Question) -> None:
+        """For a question of the run in view, which may be too new to be in the list."""
         known = (one for one in self._inbox.questions if (one["run"], one["step"]) == (run.id, question["step"]))
         asked, name = run.trace.by_id[question["step"]].started, run.trace.program.name
         listed: ListedQuestion = {
@@ -68,17 +69,17 @@ class QuestionsPanel(Panel):
             "conversation": None,
             "asked": asked,
         }
-        self.review(next((one for one in known if one["prompt"] == question["prompt"]), listed))
+        self.answer(next((one for one in known if one["prompt"] == question["prompt"]), listed))
 
     def has_content(self, view: RunView) -> bool:
         return bool(self._inbox.total)
 
     def build(self, layout: QVBoxLayout) -> None:
         self._summary, self.rows = widgets.ElidedLabel("", "muted"), QuestionRows()
-        self.rows.itemActivated.connect(lambda: self.review(self.rows.chosen))
+        self.rows.itemActivated.connect(lambda: self.answer(self.rows.chosen))
         self.rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.rows.customContextMenuRequested.connect(self._offer)
-        layout.addLayout(header(self._summary, link("Answer", lambda: self.review(self.rows.chosen), "pencil-outline")))
+        layout.addLayout(header(self._summary, link("Answer", lambda: self.answer(self.rows.chosen), "pencil-outline")))
         layout.addWidget(rule())
         layout.addWidget(self.rows, 1)
         self.setFocusProxy(self.rows)
@@ -107,6 +108,6 @@ class QuestionsPanel(Panel):
         if question := self.rows.chosen:
             open_run = self._servers.open_run if self.hub.remote else partial(stored.open_run, self.hub)
             menu = new_menu(self)
-            menu.addAction("Answer…", partial(self.review, question))
+            menu.addAction("Answer…", partial(self.answer, question))
             menu.addAction("Show Its Run", partial(self.hub.attempt, partial(open_run, question["run"])))
             menu.popup(self.rows.viewport().mapToGlobal(at))

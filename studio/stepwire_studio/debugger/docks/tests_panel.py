@@ -167,7 +167,7 @@ class TestsPanel(Panel):
             title, text = f"{step} asks", "The recorded answer was given to something else."
             answers = {"Stop recording": None} | {choice: choice for choice in question["choices"]}
         if "schema" in question or "schema" in question.get("call", ()):
-            from stepwire_studio.debugger.docks.questions_window import ask_alone
+            from stepwire_studio.debugger.questions.window import ask_alone
 
             answer = await ask_alone(self.hub, title, question)
         elif question["choices"]:

@@ -14,8 +14,7 @@ from stepwire.values.answers import CHOICE, UnfitAnswer, fitting_answer
 from stepwire.values.requests import ProposedCall, Question, is_for_chat
 from stepwire_studio import widgets
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.questions import APPROVAL_LABELS, write_question
-from stepwire_studio.debugger.review.rows import has_timed_out
+from stepwire_studio.debugger.questions.asked import APPROVAL_LABELS, has_timed_out, write_question
 from stepwire_studio.forms.answer import AnswerForm
 from stepwire_studio.forms.base import column, link, small
 from stepwire_studio.forms.scroller import Scroller

@@ -15,12 +15,12 @@ from stepwire.errors import StepwireError, counted
 from stepwire.values import Json
 from stepwire.values.requests import Question
 from stepwire_studio import dialogs, widgets
-from stepwire_studio.debugger.answer_focus import HeldKeys
 from stepwire_studio.debugger.hub import Hub
-from stepwire_studio.debugger.review.documents import Documents
-from stepwire_studio.debugger.review.inbox import Inbox, Key, key_of
-from stepwire_studio.debugger.review.rows import QuestionRows, place_of, timing_of
-from stepwire_studio.debugger.review.sheet import QuestionSheet
+from stepwire_studio.debugger.questions.documents import Documents
+from stepwire_studio.debugger.questions.focus import HeldKeys
+from stepwire_studio.debugger.questions.inbox import Inbox, Key, key_of
+from stepwire_studio.debugger.questions.rows import QuestionRows, place_of, timing_of
+from stepwire_studio.debugger.questions.sheet import QuestionSheet
 from stepwire_studio.forms.base import column, discard, header, rule, small
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ Alt+↑ and Alt+↓ change the question.
 Alt+PgUp, Alt+PgDn scroll the file."""
 
 
-class ReviewWindow(QDialog):
+class QuestionsWindow(QDialog):
     """The question in sight changes only by the person's own doing, so that a key never lands on another."""
 
     def __init__(self, hub: Hub, inbox: Inbox) -> None:

@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from stepwire.journal.questions import ListedQuestion
 
 Key: TypeAlias = tuple[str, str, str]
+"""Identifies a question by its run, its step and its prompt."""
 
 _PAGE = 200
 """The oldest are listed, and later ones move up as those are answered."""
 _LOOK_AGAIN, _SOON = 1500, 60
+"""In milliseconds."""
 
 
 def key_of(question: ListedQuestion) -> Key:

@@ -23,7 +23,7 @@ def opened(d, count):
     panel = d.panel("questions")
     d.studio.wait(lambda: d.parts.inbox.total == count and panel.counter.isVisible())
     d.studio.call(panel.counter.click)
-    return panel.review_window
+    return panel.questions_window
 
 
 def enter(d, window, text=""):
@@ -87,7 +87,7 @@ def test_an_approver_changes_one_call_and_refuses_another_with_a_reason(studio, 
     d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=agent))
     d.do()
     studio.press("Change the arguments, or give a reason…")
-    window = d.panel("questions").review_window
+    window = d.panel("questions").questions_window
     studio.press("Change the arguments")
     enter(d, window, "some")
     assert d.calls == []

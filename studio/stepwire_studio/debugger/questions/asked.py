@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from stepwire.engine.questions import question_of
+from stepwire.engine.questions import is_overdue, question_of
 from stepwire.errors import counted
 from stepwire.values import Json
 from stepwire.values.invisible import revealed
@@ -72,6 +73,10 @@ class Asked(NamedTuple):
         return Offer(
             wording.always_label(consent), partial(runner.allow_always, view, step), wording.always_tip(consent)
         )
+
+
+def has_timed_out(question: Question) -> bool:
+    return is_overdue(question, time.time())
 
 
 def either(choices: list[str]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,17 +9,14 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from stepwire.values.files import plain_name
-from stepwire.values.requests import Question, is_for_chat
+from stepwire.values.requests import is_for_chat
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.review.inbox import key_of
+from stepwire_studio.debugger.questions.asked import has_timed_out
+from stepwire_studio.debugger.questions.inbox import key_of
 
 if TYPE_CHECKING:
     from stepwire.journal.questions import ListedQuestion
-
-
-def has_timed_out(question: Question) -> bool:
-    return question.get("deadline", float("inf")) <= time.time()
 
 
 def place_of(question: ListedQuestion) -> str:
