@@ -41,6 +41,12 @@ def test_waits_reused_answers_and_tests_do_not_count(bench):
     assert "ok" not in total.nodes
 
 
+def test_an_evaluations_runs_do_not_count():
+    past_run()
+    past_run(error="model", evaluation="1f2e", variant="small model")
+    assert summed().total.endings == {"finished": 1}
+
+
 def test_a_damaged_run_leaves_the_others_standing(caplog):
     past_run()
     past_run()

@@ -16,8 +16,8 @@ from stepwire.errors import StepwireError
 from stepwire.journal.store import Journal, RunSummary
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
-NOT_REAL_WORK = ("test", "inject", "alone", "imported", "trial", "assistant")
-"""Labels of replayed tests, injected faults, one node run alone, and runs from other machines."""
+NOT_REAL_WORK = ("test", "inject", "alone", "imported", "evaluation", "trial", "assistant")
+"""The labels of runs that only try a graph out, that came from another machine, or that are the Assistant's own."""
 _CHUNKS_AT_ONCE = 16
 
 _node_path = lru_cache(maxsize=8192)(events.node_path)
