@@ -7,7 +7,8 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from stepwire.headless import amounts, console
+from stepwire.headless import console
+from stepwire.headless.amounts import age, count, size
 from stepwire.headless.cli.importing import import_options
 from stepwire.headless.telemetry_options import add_telemetry_options
 
@@ -38,9 +39,9 @@ def _graph(parser: ArgumentParser) -> None:
         parser.add_argument("graph", type=Path, metavar="GRAPH", help="a graph file")
 
 
-def _run_id(parser: ArgumentParser, name: str = "run", count: str | None = None) -> None:
+def _run_id(parser: ArgumentParser, name: str = "run", nargs: str | None = None) -> None:
     action = parser.add_argument(name, metavar="RUN", help="a run's id, the beginning of one, or 'last'")
-    action.nargs = count
+    action.nargs = nargs
     action.completer = _recent_runs  # type: ignore[attr-defined]
 
 
@@ -62,12 +63,6 @@ def _pairs(parser: ArgumentParser, *flags: str, form: str, summary: str) -> None
         return name.strip(), value
 
     parser.add_argument(*flags, type=pair, action="append", default=[], metavar=form, help=summary)
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"{text!r} should be a whole number above 0")
-    return int(text)
 
 
 def _filled(text: str) -> str:
@@ -155,7 +150,7 @@ def _batch(parser: ArgumentParser) -> None:
     parser.add_argument("rows", metavar="FILE", help="a table, a workbook or JSON Lines; - is standard input")
     parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet (default: the first that has cells)")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the results as .csv, .xlsx or .jsonl")
-    parser.add_argument("--concurrency", type=_positive, default=8, metavar="N", help="runs at once (default 8)")
+    parser.add_argument("--concurrency", type=count, default=8, metavar="N", help="runs at once (default 8)")
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument(
         "--resume", action="store_true", help="keep the rows that have finished, and carry the others on"
@@ -176,14 +171,18 @@ def _export(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder, or an earlier export")
 
 
+def _limit(parser: ArgumentParser) -> None:
+    parser.add_argument("-n", "--limit", type=count, metavar="N", help="at most N (on a terminal, 30 by default)")
+
+
 def _runs(parser: ArgumentParser) -> None:
-    parser.add_argument("-n", "--limit", type=_positive, metavar="N", help="at most N (on a terminal, 30 by default)")
+    _limit(parser)
     parser.add_argument("--search", default="", metavar="TEXT", help="in id, status, graph, inputs, outputs")
 
 
 def _questions(parser: ArgumentParser) -> None:
     _run_id(parser, "run", "?")
-    parser.add_argument("-n", "--limit", type=_positive, metavar="N", help="at most N (on a terminal, 30 by default)")
+    _limit(parser)
     parser.add_argument("--for", dest="audience", choices=("operator", "chat"), help="only the questions for them")
 
 
@@ -224,8 +223,8 @@ def _conversations(parser: ArgumentParser) -> None:
 
 
 def _prune(parser: ArgumentParser) -> None:
-    parser.add_argument("--older-than", type=amounts.age, metavar="AGE", help="such as 12h, 30d or 4w")
-    parser.add_argument("--max-size", type=amounts.size, metavar="SIZE", help="such as 500MB or 2GB")
+    parser.add_argument("--older-than", type=age, metavar="AGE", help="such as 12h, 30d or 4w")
+    parser.add_argument("--max-size", type=size, metavar="SIZE", help="such as 500MB or 2GB")
 
 
 def _run_file(parser: ArgumentParser) -> None:
@@ -264,7 +263,7 @@ def _sign_in(parser: ArgumentParser) -> None:
 
 def _worker(parser: ArgumentParser) -> None:
     parser.add_argument("graphs", type=Path, nargs="+", metavar="GRAPH", help="the graph files to run")
-    parser.add_argument("--concurrency", type=_positive, default=100, metavar="N", help="calls at once (default 100)")
+    parser.add_argument("--concurrency", type=count, default=100, metavar="N", help="calls at once (default 100)")
 
 
 def _shell(parser: ArgumentParser) -> None:
