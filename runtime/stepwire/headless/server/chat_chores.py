@@ -10,16 +10,11 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
-from pydantic_core import to_json
-from starlette.responses import Response
-
-from stepwire.headless.server.web import event_stream, json_response
 from stepwire.values import Json
-from stepwire.values.messages import Message, message, role_of, text_of
+from stepwire.values.messages import Message, role_of, text_of
 
 TASK_HEADER = "x-openwebui-task"
 """Open WebUI can be set to name each chore in a header, which also covers prompts that its admin has rewritten."""
@@ -102,15 +97,3 @@ def _recognised(messages: Sequence[dict[str, Json]], texts: list[str]) -> str | 
             if re.match(opening, text, re.DOTALL):
                 return chore
     return None
-
-
-def chore_response(answer: str, model: str, stream: bool) -> Response:
-    head = {"id": "chatcmpl-chore", "created": int(time.time()), "model": model}
-    choice = {"index": 0, "finish_reason": "stop", "delta" if stream else "message": message("assistant", answer)}
-    usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
-    completion = head | {"object": "chat.completion" + ".chunk" * stream, "choices": [choice], "usage": usage}
-
-    async def chunks() -> AsyncIterator[bytes]:
-        yield b"data: " + to_json(completion) + b"\n\ndata: [DONE]\n\n"
-
-    return event_stream(chunks()) if stream else json_response(completion)

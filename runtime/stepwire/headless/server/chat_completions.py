@@ -21,8 +21,9 @@ from stepwire.headless.server.web import (
     order_from,
     read_body,
     result_for,
+    sent_event,
 )
-from stepwire.runs.hosting.chat_messages import ChatMessage, EarlierMessage
+from stepwire.runs.hosting.chat_messages import ChatMessage, EarlierMessage, text_and_files
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.speaking import settled_speech, speech_of
 from stepwire.runs.hosting.uploads import decoded_file, is_data_url
@@ -71,7 +72,7 @@ def add_routes(app: FastAPI, host: Host) -> None:
         body = await read_body(request, ChatRequest)
         graph = host.graphs.find(body.model if len(host.graphs) > 1 else None)
         if (chore := chat_chores.chore_answer(body.messages, request.headers)) is not None:
-            return chat_chores.chore_response(chore, graph.name, bool(body.stream))
+            return _chore_response(chore, graph.name, bool(body.stream))
         conversation = body.conversation or chat_chores.conversation_in(request.headers)
         turn = await host.chats.receive(order_from(request, graph, body.inputs, conversation), _last_message(body))
         run = turn.run
@@ -92,6 +93,18 @@ def add_routes(app: FastAPI, host: Host) -> None:
         return json_response(completion | {"stepwire": replies.as_seen_from_chat(result)}, headers=headers)
 
 
+def _chore_response(answer: str, model: str, stream: bool) -> Response:
+    head = {"id": "chatcmpl-chore", "created": int(time.time()), "model": model}
+    choice = {"index": 0, "finish_reason": "stop", "delta" if stream else "message": message("assistant", answer)}
+    usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+    completion = head | {"object": "chat.completion" + ".chunk" * stream, "choices": [choice], "usage": usage}
+
+    async def chunks() -> AsyncIterator[bytes]:
+        yield sent_event(to_json(completion)) + sent_event(b"[DONE]")
+
+    return event_stream(chunks()) if stream else json_response(completion)
+
+
 def _last_message(body: ChatRequest) -> ChatMessage:
     messages = [sent for sent in body.messages if role_of(sent) not in ("system", "developer")]
     if not messages or role_of(messages[-1]) != "user":
@@ -107,14 +120,7 @@ def _last_message(body: ChatRequest) -> ChatMessage:
 
 def _content(sent: dict[str, Json]) -> tuple[str, list[File]]:
     """Its text and its files. Unlike `messages.text_of`, this refuses what it would have to leave out."""
-    content = sent.get("content")
-    texts, attached = [], []
-    for part in content if isinstance(content, list) else [{"text": content}]:
-        if isinstance(part, dict) and isinstance(part.get("text"), str):
-            texts.append(part["text"])
-        else:
-            attached.append(_attachment(part))
-    return "\n".join(texts), attached
+    return text_and_files(sent.get("content"), _attachment)
 
 
 def _attachment(part: Json) -> File:
@@ -135,7 +141,7 @@ async def _chunks(
     host: Host, run: str, reply: replies.StreamedReply, head: dict[str, Json], with_usage: bool
 ) -> AsyncIterator[bytes]:
     def chunk(**fields: Json) -> bytes:
-        return b"data: " + to_json(head | {"object": "chat.completion.chunk"} | fields) + b"\n\n"
+        return sent_event(to_json(head | {"object": "chat.completion.chunk"} | fields))
 
     def delta(finish: str | None = None, **said: str) -> list[Json]:
         return [{"index": 0, "delta": said, "finish_reason": finish}]
@@ -148,12 +154,12 @@ async def _chunks(
         if rest := reply.rest(result):
             yield chunk(choices=delta(content=rest))
     except StepwireError as error:
-        yield b"data: " + to_json(error_json(status_of(error), str(error))) + b"\n\n"
+        yield sent_event(to_json(error_json(status_of(error), str(error))))
         return
     yield chunk(choices=delta("stop"), stepwire=replies.as_seen_from_chat(result))
     if with_usage:
         yield chunk(choices=[], usage=_usage(result))
-    yield b"data: [DONE]\n\n"
+    yield sent_event(b"[DONE]")
 
 
 def _usage(result: Result) -> dict[str, Json]:

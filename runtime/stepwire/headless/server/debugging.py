@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 
 from stepwire.debug.session import Session
 from stepwire.engine.run import Run
-from stepwire.headless.server.web import event_stream, json_response, read_json
+from stepwire.headless.server.web import event_stream, json_response, read_json, sent_event
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.hosting.ledger import Ledger
 from stepwire.runs.launcher import HostedRun
@@ -51,7 +51,7 @@ async def _messages(session: Session, host: Host) -> AsyncIterator[bytes]:
 
     def send(line: bytes) -> None:
         if len(queued) <= MOST_QUEUED_BYTES:
-            queued.extend(b"data: " + line + b"\n\n")
+            queued.extend(sent_event(line))
         ready.set()
 
     # Leaving lets paused runs go on, which a shutdown must not wait for.

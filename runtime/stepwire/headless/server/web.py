@@ -51,6 +51,11 @@ def error_response(status: int, message: str, headers: Mapping[str, str] | None 
     return json_response(error_json(status, message), status, {**_HEADERS.get(status, {}), **(headers or {})})
 
 
+def sent_event(data: bytes) -> bytes:
+    """A line of JSON as a piece of an `event_stream`."""
+    return b"data: " + data + b"\n\n"
+
+
 def event_stream(pieces: AsyncIterator[bytes], headers: Mapping[str, str] | None = None) -> Response:
     return EventSourceResponse(pieces, headers=headers, sep="\n", send_timeout=STALLED_SECONDS)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -31,6 +31,17 @@ class ChatMessage(NamedTuple):
     """The chat so far, from a client that names no conversation."""
     sender: str | None = None
     """Whatever else tells such a client's users apart."""
+
+
+def text_and_files(content: Json, file_in: Callable[[Json], File]) -> tuple[str, list[File]]:
+    """Of a message's content: a text, or a list of parts. `file_in` reads or refuses each part that is no text."""
+    texts, files = [], []
+    for part in content if isinstance(content, list) else [{"text": content}]:
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            texts.append(part["text"])
+        else:
+            files.append(file_in(part))
+    return "\n".join(texts), files
 
 
 def with_message(order: Order, sent: ChatMessage) -> Order:

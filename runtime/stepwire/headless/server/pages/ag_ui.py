@@ -17,6 +17,7 @@ from stepwire.engine.spec import new_run_id
 from stepwire.errors import UsageError
 from stepwire.files.handle import File
 from stepwire.graph.settings import Settings
+from stepwire.runs.hosting.chat_messages import text_and_files
 from stepwire.runs.hosting.uploads import decoded_file, is_data_url
 from stepwire.runs.visitors.turns import Line, Standing, Turn, line_id, shown_of
 from stepwire.values import Json
@@ -63,14 +64,7 @@ class RunAgentInput(_Open):
         """Its text and its files."""
         if not self.messages or self.messages[-1].get("role") != "user":
             raise UsageError("The last message should have the role 'user'.")
-        content = self.messages[-1].get("content")
-        texts, files = [], []
-        for part in content if isinstance(content, list) else [{"text": content}]:
-            if isinstance(part, dict) and isinstance(part.get("text"), str):
-                texts.append(part["text"])
-            else:
-                files.append(_attachment(part))
-        return "\n".join(texts), files
+        return text_and_files(self.messages[-1].get("content"), _attachment)
 
 
 def _attachment(part: Json) -> File:
@@ -83,7 +77,7 @@ def _attachment(part: Json) -> File:
     raise UsageError("A message's parts should be text, or hold their own bytes. No address is fetched.")
 
 
-class Telling:
+class EventWriter:
     """The events of one response. It remembers what the client has, and so sends each piece of text once."""
 
     def __init__(self, thread: str, request: RunAgentInput | None = None, known: Iterable[Line] = ()) -> None:

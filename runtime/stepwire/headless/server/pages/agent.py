@@ -14,8 +14,8 @@ from stepwire.engine.spec import new_run_id
 from stepwire.errors import UsageError
 from stepwire.files.handle import File
 from stepwire.headless.server.errors import HttpError
-from stepwire.headless.server.pages.ag_ui import Event, Resumption, RunAgentInput, Telling
-from stepwire.headless.server.pages.streams import told
+from stepwire.headless.server.pages.ag_ui import Event, EventWriter, Resumption, RunAgentInput
+from stepwire.headless.server.pages.streams import event_response
 from stepwire.headless.server.web import read_body
 from stepwire.runs.hosting.chat_messages import ChatMessage
 from stepwire.runs.hosting.graphs import ServedGraph
@@ -76,7 +76,9 @@ class Agent:
                 raise HttpError(409, "This form still waits for your answer. Give that, or stop it.")
             else:
                 run, preface = await self._receive(caller, conversation, body, bool(turn and turn.questions))
-        return self._told(caller, conversation, Telling(body.thread, body, turn.lines if turn else ()), run, preface)
+        return self._response(
+            caller, conversation, EventWriter(body.thread, body, turn.lines if turn else ()), run, preface
+        )
 
     def connect(self, caller: Caller, thread: str) -> Response:
         """The whole conversation, and then whatever its last run goes on to say."""
@@ -84,7 +86,7 @@ class Agent:
             raise OverLimit("This link is busy. Try again shortly.", 5)
         conversation = caller.conversation(thread)
         latest = self.threads.runs(caller.graph, conversation, 1)
-        return self._told(caller, conversation, Telling(thread), latest[0] if latest else None)
+        return self._response(caller, conversation, EventWriter(thread), latest[0] if latest else None)
 
     async def stop(self, caller: Caller, thread: str) -> None:
         conversation = caller.conversation(thread)
@@ -145,40 +147,40 @@ class Agent:
         if caller.visitor and uploaded:
             self._allowances.admit_upload(caller.visitor.link, uploaded)
 
-    def _told(
-        self, caller: Caller, conversation: str, telling: Telling, run: str | None, preface: str = ""
+    def _response(
+        self, caller: Caller, conversation: str, writer: EventWriter, run: str | None, preface: str = ""
     ) -> Response:
         link = caller.visitor.link if caller.visitor else None
 
         async def counted() -> AsyncIterator[Iterable[Event]]:
             self._responses[link.id if link else ""] += 1
             try:
-                async for batch in self._events(caller.graph, conversation, telling, run, preface):
+                async for batch in self._events(caller.graph, conversation, writer, run, preface):
                     yield batch
             finally:
                 self._responses[link.id if link else ""] -= 1
 
-        return told(counted(), telling.broken_off, lambda: bool(link and self._links.is_revoked(link)))
+        return event_response(counted(), writer.broken_off, lambda: bool(link and self._links.is_revoked(link)))
 
     async def _events(
-        self, graph: ServedGraph, conversation: str, telling: Telling, run: str | None, preface: str
+        self, graph: ServedGraph, conversation: str, writer: EventWriter, run: str | None, preface: str
     ) -> AsyncIterator[Iterable[Event]]:
-        yield [telling.started()]
-        if telling.needs_snapshot:
-            yield telling.snapshot(await self.threads.turns(graph, conversation))
+        yield [writer.started()]
+        if writer.needs_snapshot:
+            yield writer.snapshot(await self.threads.turns(graph, conversation))
         turn = None
         if run:
-            yield telling.lines(run, [Line(new_run_id(), "assistant", preface)])
+            yield writer.lines(run, [Line(new_run_id(), "assistant", preface)])
             async for news in self.threads.follow(run):
                 if isinstance(news, Turn):
-                    yield telling.turn(turn := news)
+                    yield writer.turn(turn := news)
                 else:
-                    yield telling.lines(run, news)
-                if telling.needs_snapshot:
-                    yield telling.snapshot(await self.threads.turns(graph, conversation))
-                    yield telling.lines(run, [] if isinstance(news, Turn) else news)  # A snapshot has no open line.
+                    yield writer.lines(run, news)
+                if writer.needs_snapshot:
+                    yield writer.snapshot(await self.threads.turns(graph, conversation))
+                    yield writer.lines(run, [] if isinstance(news, Turn) else news)  # A snapshot has no open line.
             await self._host.chats.seen(run)
-        yield telling.ended(turn)
+        yield writer.ended(turn)
 
 
 @contextmanager

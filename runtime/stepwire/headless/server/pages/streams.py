@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from starlette.responses import Response
 
 from stepwire.headless.server.pages.ag_ui import Event
-from stepwire.headless.server.web import event_stream
+from stepwire.headless.server.web import event_stream, sent_event
 from stepwire.runs.hosting.refusals import ShuttingDown
 from stepwire.runs.visitors.links import REVOKED
 
@@ -20,7 +20,7 @@ _CHECK_SECONDS = 0.5
 _log = logging.getLogger("stepwire")
 
 
-def told(
+def event_response(
     events: AsyncIterator[Iterable[Event]],
     broken_off: Callable[[str, str], Iterable[Event]],
     is_revoked: Callable[[], bool],
@@ -29,7 +29,7 @@ def told(
     queued, ready = bytearray(), asyncio.Event()
 
     def encoded(batch: Iterable[Event]) -> bytes:
-        return b"".join(b"data: " + to_json(event) + b"\n\n" for event in batch)
+        return b"".join(sent_event(to_json(event)) for event in batch)
 
     async def gather() -> None:
         try:
