@@ -1,12 +1,15 @@
-"""Writes docs/graph.schema.json and docs/nodes.md from the node classes. Run it after changing a setting."""
+"""Writes the schema, nodes.md and commands.md in docs/. Run it after changing a setting, a tool or a command."""
 
 import inspect
 import json
+from argparse import ArgumentParser
 from pathlib import Path
 
 from stepwire.graph.node import Calling, Node, Repeatable, ResultNode
 from stepwire.graph.registry import node_types
 from stepwire.graph.schema import graph_schema
+from stepwire.headless.cli.parser import COMMANDS
+from stepwire.services.tools.builtin import BUILT_IN, built_in
 
 DOCS = Path(__file__).parent.parent / "docs"
 SHARED = {
@@ -15,47 +18,51 @@ SHARED = {
     Repeatable: "Nodes that can repeat",
     Calling: "Nodes that make calls",
 }
-TYPE_NAMES = {"string": "text", "array": "list", "boolean": "true or false"}
-INTRODUCTION = """\
-# Node reference
-
-<!-- Made by scripts/reference.py. To change it, edit the node classes. -->
-
-Each step gives one result and leaves by one port. Every node also has the ports `error` and `limit`. In a setting
-marked *template*, text may hold `{{ expressions }}`; an *expression* is written without the braces.
-
-[graph.schema.json](graph.schema.json) describes the whole file. Name it as a graph's `"$schema"` for completion in a
-text editor.
-"""
+GENERATED = "<!-- Made by scripts/reference.py. To change it, edit the code. -->"
+ABOUT_NODES = """\
+A setting marked *template* may hold `{{ expressions }}`. An *expression* is written without the braces.
+[graph.schema.json](graph.schema.json) gives each setting's type. Besides its own settings, a node has some
+[shared ones](#shared-settings), and the ports `error` and `limit`."""
+ABOUT_TOOLS = "[Tools](tools.md#built-in-tools) says which files and hosts these may reach."
+ABOUT_COMMANDS = """\
+Each follows `stepwire`, and explains its options if you add `--help`.
+[The command line](command-line.md) has examples."""
 
 
-def type_text(schema, definitions):
-    if "$ref" in schema:
-        return "graph" if schema["$ref"] == "#" else definitions[schema["$ref"].rpartition("/")[2]]["title"].lower()
-    if "anyOf" in schema:
-        options = [option for option in schema["anyOf"] if option.get("type") != "null"]
-        return " or ".join(dict.fromkeys(type_text(option, definitions) for option in options))
-    if "enum" in schema:
-        return ", ".join(f"`{value}`" for value in schema["enum"])
-    items = f" of {type_text(schema['items'], definitions)}" if schema.get("items") else ""
-    return TYPE_NAMES.get(schema.get("type"), schema.get("type", "any")) + items
+def listed(names):
+    return ", ".join(f"`{name}`" for name in names)
 
 
-def table(schema, names, definitions):
-    rows = ["| Setting | Type | Default | Meaning |", "|---|---|---|---|"]
+def item_schema(setting, definitions):
+    """The schema of the objects that a list holds, if it holds any."""
+    items = setting.get("items", {})
+    named = [option["$ref"] for option in items.get("anyOf", [items]) if "$ref" in option]
+    return definitions.get(named[0].rpartition("/")[2]) if named else None
+
+
+def facts_of(setting, required):
+    if required:
+        yield "required"
+    if mark := setting.get("x-template"):
+        yield "*expression*" if mark == "expression" else "*template*"
+    for option in setting.get("anyOf", [setting]):
+        if "enum" in option:
+            yield listed(option["enum"])
+    if default := setting.get("default"):
+        yield f"default `{json.dumps(default)}`"
+    for values in setting.get("x-shown_when", {}).values():
+        if values:
+            yield f"for {listed(values)}"
+
+
+def setting_lines(schema, names, definitions):
     for name in names:
         setting = schema["properties"][name]
-        mark = {None: "", "expression": ", *expression*"}.get(setting.get("x-template"), ", *template*")
-        default = "" if setting.get("default") in (None, [], {}) else f"`{json.dumps(setting['default'])}`"
-        conditions = [
-            f" With `{other}`" + (": " + ", ".join(f"`{value}`" for value in values) if values else "") + "."
-            for other, values in setting.get("x-shown_when", {}).items()
-        ]
-        meaning = (setting.get("description", "") + "".join(conditions)).replace("*", "\\*")
-        required = name in schema.get("required", ())
-        cells = f"`{name}`", type_text(setting, definitions) + mark, "required" if required else default, meaning
-        rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
-    return "\n".join(rows)
+        facts = "; ".join(facts_of(setting, name in schema.get("required", ())))
+        meaning = setting.get("description", "").replace("*", "\\*")
+        yield f"- `{name}`{f' ({facts})' if facts else ''}: {meaning}"
+        if inner := item_schema(setting, definitions):
+            yield from (f"  {line}" for line in setting_lines(inner, inner["properties"], definitions))
 
 
 def keys_of(model, inherited=()):
@@ -65,40 +72,61 @@ def keys_of(model, inherited=()):
     return [field.alias or name for name, field in own.items() if name != "type"]
 
 
-def node_section(name, model, definitions):
-    schema, bases = definitions[model.__name__], [base for base in SHARED if issubclass(model, base)]
-    parts = [f"## `{name}`", inspect.getdoc(model)]
-    if names := keys_of(model, bases):
-        parts.append(table(schema, names, definitions))
-    for key in names:
-        if inner := definitions.get(schema["properties"][key].get("items", {}).get("$ref", "").rpartition("/")[2]):
-            parts += [f"Each of its `{key}`:", table(inner, inner["properties"], definitions)]
-    drawn = model(id=name, type=name, **model.starter)
-    ports = ", ".join(f"`{port}`" for port in drawn.ports()) or "none"
-    shared = ", ".join(f"[{SHARED[base].lower()}](#{SHARED[base].lower().replace(' ', '-')})" for base in bases)
-    example = json.dumps({"id": name, "type": name} | model.starter)
-    return [
-        *parts,
-        f"It also has the settings of {shared}.",
-        f"```json\n{example}\n```",
-        f"Ports of this example: {ports}.",
-    ]
+def settings_of(model, schema, definitions):
+    inherited = [base for base in SHARED if base is not model and issubclass(model, base)]
+    return "\n".join(setting_lines(schema, keys_of(model, inherited), definitions))
+
+
+def node_sections(types, definitions):
+    for name, model in types.items():
+        yield f"## `{name}`"
+        yield inspect.getdoc(model)
+        yield settings_of(model, definitions[model.__name__], definitions)
+
+
+def shared_sections(types):
+    yield "## Shared settings"
+    for base, title in SHARED.items():
+        yield f"### {title}"
+        if base is not Node:
+            yield f"These are {listed(name for name, model in types.items() if issubclass(model, base))}."
+        yield settings_of(base, base.model_json_schema(), {})
+
+
+def tool_sections():
+    yield "## Built-in tools"
+    yield ABOUT_TOOLS
+    for name in BUILT_IN:
+        tool = built_in(name).info(name)
+        yield f"### `{name}`"
+        yield tool.description + ("" if tool.idempotent else " This is a side effect.")
+        yield "\n".join(setting_lines(tool.parameters, tool.parameters["properties"], {}))
+
+
+def command_lines():
+    for name, (_, summary, *groups) in COMMANDS.items():
+        parser = ArgumentParser(add_help=False)
+        for add_options in groups:
+            add_options(parser)
+        arguments = parser._actions  # argparse has no public list of them.
+        usage = " ".join([name, *(one.metavar or one.dest.upper() for one in arguments if not one.option_strings)])
+        options = [option for one in arguments for option in one.option_strings[-1:] if option != "--help"]
+        yield f"- **`{usage}`**: {summary}" + (f"\n  Options: {listed(options)}." if options else "")
+
+
+def page(title, *parts):
+    return "\n\n".join(filter(None, [f"# {title}", GENERATED, *parts])) + "\n"
 
 
 def pages():
     types = {name: model for name, model in node_types().items() if model.__module__.startswith("stepwire.")}
     schema = graph_schema(types)
-    overview = ["| Type | Category | What it does |", "|---|---|---|"]
-    for name, model in types.items():
-        overview.append(f"| [`{name}`](#{name}) | {model.category} | {inspect.getdoc(model).splitlines()[0]} |")
-    parts = [INTRODUCTION.rstrip(), "\n".join(overview)]
-    for name, model in types.items():
-        parts += node_section(name, model, schema["$defs"])
-    parts.append("## Shared settings")
-    for base, title in SHARED.items():
-        inherited = [other for other in SHARED if other is not base and issubclass(base, other)]
-        parts += [f"### {title}", table(base.model_json_schema(), keys_of(base, inherited), {})]
-    return {"graph.schema.json": json.dumps(schema, indent=2) + "\n", "nodes.md": "\n\n".join(parts) + "\n"}
+    sections = [*node_sections(types, schema["$defs"]), *shared_sections(types), *tool_sections()]
+    return {
+        "graph.schema.json": json.dumps(schema, indent=2) + "\n",
+        "nodes.md": page("Nodes and built-in tools", ABOUT_NODES, *sections),
+        "commands.md": page("Commands", ABOUT_COMMANDS, "\n".join(command_lines())),
+    }
 
 
 if __name__ == "__main__":

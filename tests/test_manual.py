@@ -1,22 +1,26 @@
-"""The README and the pages under docs/. The pages on headless use are run by tests/headless/test_manual_examples.py."""
+"""The README and the pages under docs/. Their examples are run by tests/journeys/test_manual_examples.py."""
 
 import json
 import re
-from pathlib import Path
+import shlex
 
 import pytest
 
-import stepwire
 from stepwire.graph.checks import check
-from stepwire.graph.program import build_program
-from stepwire.settings import TINY_MODEL
+from stepwire.graph.validation import parse_node
+from stepwire.headless.cli.parser import command_parser
+from support.manual import PAGES, ROOT, blocks
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+def prose(page):
+    return re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def links(page):
+    found = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
 
 
 def anchors(page):
@@ -24,27 +28,37 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def examples(language):
+    return [(page.name, block.body) for page in PAGES for block in blocks(page) if block.language == language]
+
+
+@each_page
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"`[^`\n]*`", "", page.read_text(encoding="utf-8"))
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+    for target, anchor in links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors(target), f"{target}#{anchor}"
+
+
+@each_page
+def test_a_wire_is_never_called_an_edge(page):
+    assert not re.search(r".*\bedges?\b.*", prose(page), re.IGNORECASE)
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8")))
-    assert listed == {page.name for page in PAGES[1:]}
+    assert {page.resolve() for page in PAGES[1:]} <= {target for target, _ in links(PAGES[0])}
 
 
-def test_the_readmes_example_answers(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setenv("STEPWIRE_MODEL", TINY_MODEL)
-    exec(blocks(PAGES[0], "python")[0], {})
-    assert re.fullmatch(r"finished .*Paris.*\n", capsys.readouterr().out)
+def test_the_graphs_and_nodes_that_are_shown_are_valid():
+    for page, text in examples("json"):
+        example = json.loads(text if text.startswith("{") else f"{{{text}}}")
+        if "edges" in example:
+            assert check(example) == [], page
+        elif "type" in example:
+            assert parse_node(example).id == example["id"], page
 
 
-def test_the_graph_files_example_counts_to_three():
-    graph = json.loads(blocks(ROOT / "docs" / "graph-file.md", "json")[0])
-    assert (check(graph), stepwire.run(build_program(graph)).outputs) == ([], {"seen": [1, 2, 3]})
+def test_commands_that_need_a_cluster_or_a_file_of_yours_are_spelt_right():
+    lines = [line for _, text in examples("sh") for line in text.splitlines() if line.startswith("stepwire ")]
+    for line in lines:
+        _, *words = shlex.split(line, comments=True)
+        assert not command_parser(words[0]).parse_known_args(words)[1], line
