@@ -47,7 +47,7 @@ def facts_of(setting, required):
         yield "*expression*" if mark == "expression" else "*template*"
     for option in setting.get("anyOf", [setting]):
         if "enum" in option:
-            yield listed(option["enum"])
+            yield listed(json.dumps(value).strip('"') for value in option["enum"])
     if default := setting.get("default"):
         yield f"default `{json.dumps(default)}`"
     for values in setting.get("x-shown_when", {}).values():
@@ -103,13 +103,18 @@ def tool_sections():
         yield "\n".join(setting_lines(tool.parameters, tool.parameters["properties"], {}))
 
 
+def placeholder(argument):
+    name = argument.metavar or argument.dest.upper()
+    return {"?": f"[{name}]", "*": f"[{name}...]", "+": f"{name}..."}.get(argument.nargs, name)
+
+
 def command_lines():
     for name, (_, summary, *groups) in COMMANDS.items():
         parser = ArgumentParser(add_help=False)
         for add_options in groups:
             add_options(parser)
         arguments = parser._actions  # argparse has no public list of them.
-        usage = " ".join([name, *(one.metavar or one.dest.upper() for one in arguments if not one.option_strings)])
+        usage = " ".join([name, *(placeholder(one) for one in arguments if not one.option_strings)])
         options = [option for one in arguments for option in one.option_strings[-1:] if option != "--help"]
         yield f"- **`{usage}`**: {summary}" + (f"\n  Options: {listed(options)}." if options else "")
 

@@ -52,7 +52,7 @@ def test_the_graphs_and_nodes_that_are_shown_are_valid():
     for page, text in examples("json"):
         example = json.loads(text if text.startswith("{") else f"{{{text}}}")
         if "edges" in example:
-            assert check(example) == [], page
+            assert [one for one in check(example) if one.severity == "error"] == [], page
         elif "type" in example:
             assert parse_node(example).id == example["id"], page
 

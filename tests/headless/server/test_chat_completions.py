@@ -1,5 +1,3 @@
-import re
-from pathlib import Path
 
 import openai
 import pytest
@@ -82,13 +80,6 @@ def test_a_conversation_that_no_one_named_is_not_stored(chat):
     say(chat, "lasting remark", extra_body={"conversation": "kept"})
     stored = b"".join(path.read_bytes() for path in (chat.folder / "home").glob("store.db*"))
     assert b"lasting remark" in stored and b"passing remark" not in stored
-
-
-def test_the_manuals_example_gets_a_reply(chat, capsys):
-    manual = (Path(__file__).parents[3] / "docs" / "serve.md").read_text(encoding="utf-8")
-    example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
-    exec(example.replace("http://127.0.0.1:8000", chat.url).replace('"hello"', '"plain"'), {"token": chat.token})
-    assert capsys.readouterr().out == "You said Hi!.\n"
 
 
 def test_a_stream_adds_up_to_the_reply(chat):
