@@ -15,12 +15,11 @@ from stepwire.graph.editing import paths
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.nesting import walk
 from stepwire.graph.editing.powers import powers
-from stepwire.graph.file import Document
+from stepwire.graph.file import Document, source_path
 from stepwire.graph.program import Program
 from stepwire.graph.templates import texts_in
 from stepwire.graph.typed_keys import find_typed_keys
 from stepwire.journal.store import RunSummary
-from stepwire.services.tools.sources import source_path
 from stepwire.values.updates import with_value
 
 

@@ -19,8 +19,7 @@ from stepwire.evaluation.suite import Suite, load_suite
 from stepwire.evaluation.summary import summarize
 from stepwire.evaluation.variants import varied_files
 from stepwire.files import Holder
-from stepwire.graph.file import Document
-from stepwire.services.tools.sources import source_path
+from stepwire.graph.file import Document, source_path
 from stepwire.values.files import FileValue
 
 MOST_MODEL_CALLS = 500

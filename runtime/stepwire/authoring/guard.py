@@ -22,6 +22,7 @@ from stepwire.engine.events import Event
 from stepwire.errors import Abort, Failure
 from stepwire.evaluation.results import NEEDS_A_MOCK
 from stepwire.files import Holder
+from stepwire.graph.file import source_path
 from stepwire.graph.program import Program
 from stepwire.graph.validation import SECRET
 from stepwire.home import data_folder
@@ -33,7 +34,7 @@ from stepwire.services.tools.builtin import BUILT_IN, NEEDS
 from stepwire.services.tools.catalog import known_tools
 from stepwire.services.tools.fallbacks import tool_names
 from stepwire.services.tools.service import ToolService
-from stepwire.services.tools.sources import Sources, source_path
+from stepwire.services.tools.sources import Sources
 from stepwire.services.tools.tool import allowed
 from stepwire.settings import LOCAL, default_model
 from stepwire.values import digest

@@ -9,9 +9,9 @@ from stepwire.authoring.reports import SHORT_ID
 from stepwire.authoring.workspace import Workspace
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.editing.index import GraphIndex
+from stepwire.graph.file import source_path
 from stepwire.journal.store import RunSummary
 from stepwire.services.tools.catalog import file_tools
-from stepwire.services.tools.sources import source_path
 from stepwire.values.updates import as_dict
 
 _MOST_FILES, _MOST_TOOL_FILES, _MOST_RUNS = 60, 15, 10

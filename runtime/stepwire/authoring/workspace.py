@@ -10,11 +10,10 @@ from pathlib import Path
 from stepwire.errors import UsageError, suggestion
 from stepwire.graph.editing import paths, splicing
 from stepwire.graph.editing.nesting import walk
-from stepwire.graph.file import Document, read_bytes, read_document
+from stepwire.graph.file import Document, read_bytes, read_document, source_path
 from stepwire.graph.program import Program, build_program
 from stepwire.home import config_folder, data_folder, write_atomically, writing
 from stepwire.journal.store import RunSummary, StoredRun, default_journal
-from stepwire.services.tools.sources import source_path
 from stepwire.values import brief
 
 _NOT_GRAPHS = (".test.json", ".eval.json")

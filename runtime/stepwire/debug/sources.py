@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import Failure
+from stepwire.graph.file import source_path
 from stepwire.graph.program import Program
 from stepwire.services.search.citations import Citation, cited
 from stepwire.values import Json
@@ -77,8 +78,6 @@ class Sources:
 
 
 def _folders_of(program: Program) -> Iterator[Path]:
-    from stepwire.services.tools.sources import source_path
-
     if program.access.folder:
         yield source_path(program.folder, program.access.folder).resolve()
     for inner in program.included.values():

@@ -23,7 +23,7 @@ from stepwire.engine.events import Event, Progress, Token
 from stepwire.engine.spec import new_run_id
 from stepwire.errors import Failure, UsageError
 from stepwire.files import Holder, scratch
-from stepwire.graph.file import Document
+from stepwire.graph.file import Document, source_path
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program, build_program
 from stepwire.graph.templates import MISSING
@@ -31,7 +31,6 @@ from stepwire.graph.validation import parse_node
 from stepwire.services.dispatch import Services
 from stepwire.services.schemas import fitting_value
 from stepwire.services.tools.builtin.folder import existing_file, explained
-from stepwire.services.tools.sources import source_path
 from stepwire.values import Json
 from stepwire.values.files import FileValue, files_in
 from stepwire.values.requests import CallKind, ModelReply, ModelRequest, ToolOffer

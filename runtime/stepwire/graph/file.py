@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 from collections import Counter
@@ -61,6 +62,11 @@ def read_bytes(path: Path | None, limit: int = MAX_FILE_BYTES) -> bytes:
     if len(data) > limit:
         raise UsageError(f"{path or 'Standard input'} is larger than the limit of {limit:,} bytes.")
     return data
+
+
+def source_path(folder: Path, setting: str) -> Path:
+    """The file or folder that a setting names, in either system's spelling. Links are not followed."""
+    return Path(os.path.normpath(folder / setting.replace("\\", "/")))
 
 
 def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:

@@ -4,7 +4,6 @@ A *scope* is the ids of the subgraph nodes that lead from the top graph to an in
 *level*. The way into a graph tool has two names, the calling node's and the tool's, and an empty level between them.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -14,7 +13,7 @@ from typing import NamedTuple
 from stepwire.errors import GraphError
 from stepwire.graph.editing import edits
 from stepwire.graph.editing.index import GraphIndex
-from stepwire.graph.file import Document, read_document
+from stepwire.graph.file import Document, read_document, source_path
 from stepwire.graph.model import ToolSource
 from stepwire.graph.registry import included_in, type_in
 from stepwire.graph.validation import validated
@@ -43,7 +42,7 @@ def inner_level(level: Level, node: str, before: GraphIndex | None = None) -> Le
 
 def _level_in_file(around: Level, file: object, before: GraphIndex | None = None) -> Level | None:
     if isinstance(file, str):
-        path = Path(os.path.normpath(around.folder / file.replace("\\", "/")))  # As a run reads it, links aside.
+        path = source_path(around.folder, file)
         with suppress(GraphError, OSError, ValueError):
             if path.is_file():
                 status = path.stat()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.nesting import walk
+from stepwire.graph.file import source_path
 from stepwire.graph.registry import type_in
 from stepwire.values import Json
 from stepwire.values.updates import as_dict, as_list
@@ -29,7 +30,7 @@ def powers(data: dict[str, Json], folder: Path) -> list[Power]:
 
 
 def _place(folder: Path, name: object) -> Path:
-    return Path(os.path.normpath(folder.absolute() / str(name).replace("\\", "/")))
+    return source_path(folder.absolute(), str(name))
 
 
 def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:

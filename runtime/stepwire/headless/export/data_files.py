@@ -19,11 +19,11 @@ from pathlib import Path
 
 from stepwire import home
 from stepwire.errors import UsageError
+from stepwire.graph.file import source_path
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS, WRITES_FILES
 from stepwire.services.tools.builtin.folder import matching_files
-from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.tool import allowed
 
 MANIFEST = ".stepwire-export.json"

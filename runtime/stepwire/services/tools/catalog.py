@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from pydantic_core import SchemaValidator, to_json
 
 from stepwire.errors import Failure, GraphError, Problem, suggestion
-from stepwire.graph.file import read_document
+from stepwire.graph.file import read_document, source_path
 from stepwire.graph.model import Graph
 from stepwire.graph.templates import template
 from stepwire.graph.validation import validated
@@ -20,7 +20,7 @@ from stepwire.services.tools.graphs import graph_tool_info
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import handed_tool
 from stepwire.services.tools.signature import documented, unknown_argument
-from stepwire.services.tools.sources import Sources, source_path
+from stepwire.services.tools.sources import Sources
 from stepwire.services.tools.tool import ToolInfo, allowed, is_pattern
 from stepwire.values import Json, JsonSchema, brief
 

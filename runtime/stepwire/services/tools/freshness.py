@@ -26,11 +26,11 @@ from typing import NamedTuple
 from stepwire.engine.calls import Answer, Call
 from stepwire.engine.events import CallStarted
 from stepwire.engine.replay import CallId
+from stepwire.graph.file import source_path
 from stepwire.graph.program import Program
 from stepwire.services.service import FILES_READ, Dispatcher
 from stepwire.services.tools.builtin import NEEDS, WRITES_FILES
 from stepwire.services.tools.fallbacks import tool_names
-from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.threads import in_thread
 from stepwire.values import digest, same
 from stepwire.values.requests import CallKind, ToolRequest

@@ -8,8 +8,9 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from stepwire.graph.file import source_path
 from stepwire.services.tools.builtin import BUILT_IN, PACKAGES
-from stepwire.services.tools.sources import Sources, module_of, scripts_of, source_path
+from stepwire.services.tools.sources import Sources, module_of, scripts_of
 from stepwire.services.tools.tool import allowed
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from typing import cast
 
 from stepwire.engine.calls import Call
 from stepwire.errors import Failure
+from stepwire.graph.file import source_path
 from stepwire.graph.program import Program
 from stepwire.services.service import FILES_READ, Attempt, Dispatcher, Service
 from stepwire.services.tools import fallbacks
@@ -19,7 +20,6 @@ from stepwire.services.tools.graphs import GraphTool
 from stepwire.services.tools.mcp import McpTool, Servers
 from stepwire.services.tools.outline import Outline
 from stepwire.services.tools.python import Folder, current_folder, handed_tool
-from stepwire.services.tools.sources import source_path
 from stepwire.services.tools.tool import TIMEOUT, Tool, allowed, is_pattern
 from stepwire.values import Json, brief
 from stepwire.values.requests import CallKind, DescribeRequest, ToolDescription, ToolRequest

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stepwire.errors import Failure
+from stepwire.graph.file import source_path
 from stepwire.graph.model import McpServer
 from stepwire.services.tools.outline import Outline, outline
 
@@ -42,10 +43,6 @@ class Reached(NamedTuple):
     """A file and the neighbours that it imports, directly or not."""
     modules: set[str]
     """The other top-level modules that those import."""
-
-
-def source_path(folder: Path, setting: str) -> Path:
-    return Path(os.path.normpath(folder / setting.replace("\\", "/")))
 
 
 def scripts_of(server: McpServer, folder: Path) -> list[Path]:
