@@ -38,6 +38,7 @@ def test_no_tool_takes_a_path_outside(desk, outside, name):
         {"settings": {"tools": {"t": {"python": "shop.py", "data": ["../other"]}}}},
         {"settings": {"tools": {"t": {"graph": "linked.json"}}}},
         {"settings": {"triggers": {"new": {"folder": "~"}}}},
+        {"settings": {"triggers": {"new": {"folder": "~\\inbox"}}}},
         {"settings": {"triggers": {"new": {"folder": "../other"}}}},
         {"nodes": [{"id": "sub"} | include("linked.json")]},
         {"nodes": [{"id": "sub"} | include(PLAIN | {"access": {"folder": "../other"}})]},

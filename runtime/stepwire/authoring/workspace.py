@@ -10,7 +10,7 @@ from pathlib import Path
 from stepwire.errors import UsageError, suggestion
 from stepwire.graph.editing import paths, splicing
 from stepwire.graph.editing.nesting import walk
-from stepwire.graph.file import Document, read_bytes, read_document, source_path
+from stepwire.graph.file import Document, read_bytes, read_document, source_path, watched_path
 from stepwire.graph.program import Program, build_program
 from stepwire.home import config_folder, data_folder, write_atomically, writing
 from stepwire.journal.store import RunSummary, StoredRun, default_journal
@@ -129,7 +129,9 @@ class Workspace:
             for _, level in walk(graph, path.parent)
             for (part, *setting), text in paths.own_paths(level.graph)
             if not (part == "tools" and setting[1] == "mcp")
-            and not self.reaches(source_path(level.folder, _expanded(text)), as_access=part in ("access", "triggers"))
+            and not self.reaches(
+                watched_path(level.folder, text.replace("\0", "")), as_access=part in ("access", "triggers")
+            )
         ]
 
     def admit(self, graph: Document, path: Path) -> None:
@@ -171,11 +173,6 @@ class Workspace:
 
     def _is_own(self, run: RunSummary) -> bool:
         return run.path is not None and "imported" not in run.labels and self.holds(self.graph_of(run))
-
-
-def _expanded(text: str) -> str:
-    """A watched folder may begin with ~."""
-    return os.path.expanduser(text.replace("\0", ""))  # noqa: PTH111  Path.expanduser raises for a name like ~draft.
 
 
 def stray_message(stray: list[str]) -> str:

@@ -69,6 +69,12 @@ def source_path(folder: Path, setting: str) -> Path:
     return Path(os.path.normpath(folder / setting.replace("\\", "/")))
 
 
+def watched_path(folder: Path, setting: str) -> Path:
+    """As `source_path`, for a trigger's folder, which may also begin with ~."""
+    # Path.expanduser raises for a name like ~draft.
+    return source_path(folder, os.path.expanduser(setting.replace("\\", "/")))  # noqa: PTH111
+
+
 def read_json(path: Path, limit: int = MAX_VALUE_BYTES) -> Json:
     return parse_json(decoded(read_bytes(path, limit), str(path)), str(path))
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from stepwire.errors import Failure, Problem, UsageError, suggestion
+from stepwire.graph.file import watched_path
 from stepwire.graph.model import Graph, StateKey
 from stepwire.graph.registry import type_in
 from stepwire.graph.settings import inserting
@@ -29,8 +30,7 @@ def trigger_problems(graph: Graph, secrets: Collection[str], folder: Path) -> It
 
 
 def watched_folder(trigger: Trigger, graph_folder: Path) -> Path:
-    named = os.path.expanduser((trigger.folder or "").replace("\\", "/"))  # noqa: PTH111
-    return Path(os.path.normpath(graph_folder / named))
+    return watched_path(graph_folder, trigger.folder or "")
 
 
 def _can_be_made(folder: Path) -> bool:

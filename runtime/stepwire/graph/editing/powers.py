@@ -1,6 +1,5 @@
 """What a graph would be able to do on this machine. It is read from the files: nothing here runs or imports them."""
 
-import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.nesting import walk
-from stepwire.graph.file import source_path
+from stepwire.graph.file import source_path, watched_path
 from stepwire.graph.registry import type_in
 from stepwire.values import Json
 from stepwire.values.updates import as_dict, as_list
@@ -52,7 +51,7 @@ def _own(graph: GraphIndex, folder: Path) -> Iterator[Power]:
         yield Power("Search the web")
     for trigger in map(as_dict, graph.mapped("triggers").values()):
         if watched := trigger.get("folder"):
-            yield Power(f"When served, read the new files in {_place(folder, os.path.expanduser(str(watched)))}")  # noqa: PTH111
+            yield Power(f"When served, read the new files in {watched_path(folder.absolute(), str(watched))}")
     access = graph.mapped("access")
     if access.get("folder") is not None:
         yield Power(f"Read and write files in {_place(folder, access['folder'])}")
