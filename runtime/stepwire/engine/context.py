@@ -144,13 +144,20 @@ class NodeContext:
         return await self._nesting.run_included(self._step, inputs)
 
     def _question(self, request: PersonRequest) -> Call:
-        version = self._nesting.caller.recorded_version(self._step, self._calls) or self._digest_of_state()
+        version = self._nesting.caller.recorded_version(self._step, self._calls) or self._digest_of_state(
+            "schema" in request
+        )
         return Call(CallKind.HUMAN, request, self.step, self.program, True, version=version)
 
-    def _digest_of_state(self) -> str:
-        """It is a question's version, so that a rerun asks again if anything in the state has changed."""
-        steps = (self._step, *self._step.callers())
-        seen = [part for step in steps for part in (step.branch.state.values(), step.local_names)]
+    def _digest_of_state(self, is_form: bool) -> str:
+        """It is a question's version, so that a rerun asks again if anything in the state has changed.
+
+        The states of the graphs around a subgraph count too. But a form in one item of a `for_each` is not asked again
+        for the sake of the other items: of thirty checked documents, none is when one more joins the list.
+        """
+        seen = [*_all_seen_by(self._step)]
+        for caller in self._step.callers():
+            seen += _seen_by_item(caller) if is_form and caller.is_item else _all_seen_by(caller)
         return digest(json.dumps(seen, sort_keys=True, default=lambda _: None))
 
     async def _make(self, call: Call, reusable: bool) -> Json:
@@ -171,6 +178,19 @@ class NodeContext:
         counts = self._children = self._children or Counter()
         counts[name] += 1
         return self._nesting.child(self._step, f"{self.step}/{name}#{counts[name]}", node, work, names)
+
+
+def _all_seen_by(step: Step) -> tuple[Json, Json]:
+    return step.branch.state.values(), step.local_names
+
+
+def _seen_by_item(step: Step) -> tuple[Json, Json]:
+    """Without the list that it is an item of, and its place in that."""
+    source = step.node.traits.for_each
+    listing = parsed.names if isinstance(source, str) and (parsed := template(source)) else ()
+    state = step.branch.state.values()
+    rest = {key: value for key, value in state.items() if not (key in listing and isinstance(value, list))}
+    return rest, step.lookup("item")
 
 
 def _inherit_from_subgraph_nodes(call: Call, step: Step) -> None:

@@ -16,7 +16,8 @@ from stepwire.values.files import FILE_SCHEMA
 from stepwire.values.requests import CallKind, ToolRequest
 
 _TABLE: JsonSchema = {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}}
-_RESULTS = {"read_csv": _TABLE, "get_file": FILE_SCHEMA}
+_PATHS: JsonSchema = {"type": "array", "items": {"type": "string"}}
+_RESULTS = {"read_csv": _TABLE, "list_files": _PATHS, "get_file": FILE_SCHEMA}
 
 
 class ToolNode(WorkNode):

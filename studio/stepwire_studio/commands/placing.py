@@ -36,15 +36,15 @@ class Placer:
             self._canvas.place_node(offer.what.type, self._at, self._loose, self._into_wires)
         elif isinstance(offer.what, str):
             self._tool(offer.what)
-        elif offer.what is patterns.KNOWLEDGE:
-            self._window.spawn(self._knowledge())
+        elif offer.what.folder:
+            self._window.spawn(self._with_folder(offer.what))
         else:
             self._pattern(offer.what, self._loose)
 
     async def files(self, dropped: list[Path]) -> None:
         """A folder becomes Knowledge. Files become an input that is ready for the next run, and a node that uses it."""
         if len(dropped) == 1 and dropped[0].is_dir():
-            return await self._knowledge(dropped[0])
+            return await self._with_folder(patterns.KNOWLEDGE, dropped[0])
         if self._document.scope:
             raise EditError("A file becomes an input of the whole graph. Leave the subgraph, and drop it there.")
         await asyncio.to_thread(_refuse_unusable, dropped)
@@ -97,15 +97,17 @@ class Placer:
         canvas.setFocus()
         return placed
 
-    async def _knowledge(self, folder: Path | None = None) -> None:
+    async def _with_folder(self, pattern: patterns.Pattern, folder: Path | None = None) -> None:
         document = self._document
         present = document.graph.mapped("access").get("folder")
         start = document.graph_folder / present if isinstance(present, str) else document.graph_folder
-        folder = folder or await dialogs.choose_folder(self._window, "The folder of documents to ask", start)
+        folder = folder or await dialogs.choose_folder(self._window, pattern.folder, start)
         if folder is None or (present and not await self._may_leave(start, folder)):
             return
-        with document.gesture("Add Knowledge"):
-            self._pattern(patterns.KNOWLEDGE, self._loose)
+        with document.gesture(f"Add {pattern.title}"):
+            self._pattern(pattern, self._loose)
+            if not present and not pattern.exports_folder:
+                document.set_graph_setting(("access", "data"), [])
             if not present or folder.resolve() != start.resolve():
                 named = paths.named_from(document.graph_folder if document.path else None, folder)
                 document.set_graph_setting(("access", "folder"), named)

@@ -20,7 +20,7 @@ from uuid import uuid4
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoStack
 
-from stepwire.graph.editing import edits, renames, wiring
+from stepwire.graph.editing import edits, forms, renames, wiring
 from stepwire.graph.editing.card_size import Point
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.nesting import Level, descend, embedded
@@ -220,9 +220,12 @@ class Document(QObject):
     def set_setting(self, node: str, path: JsonPath, value: Any, merge: bool = False) -> None:
         name = path if isinstance(path, str) else path[0]
         key = ("node", node, str(path)) if merge else None
-        self.edit(
-            f"Change {name} of {node}", lambda graph: renames.set_setting_and_ports(graph, node, path, value), key
-        )
+
+        def change(graph: GraphIndex) -> dict[str, Json]:
+            changed = GraphIndex(renames.set_setting_and_ports(graph, node, path, value), graph)
+            return forms.with_forms_following(graph, changed, node)
+
+        self.edit(f"Change {name} of {node}", change, key)
 
     def set_graph_setting(self, path: JsonPath, value: Any, merge: bool = False) -> None:
         name = path if isinstance(path, str) else path[0]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from stepwire.graph.editing.document_pattern import DOCUMENTS_TO_WORKBOOK
 from stepwire.graph.editing.node_kinds import NodeKind, all_kinds, kind_of
 from stepwire.graph.editing.patterns import KNOWLEDGE, PATTERNS, Pattern
 from stepwire.graph.node import Node
@@ -52,6 +53,7 @@ def offers(tools: Mapping[str, ToolInfo] | None = None) -> list[Offer]:
     return [
         *map(_of_kind, kinds),
         _of_pattern(KNOWLEDGE, "Data", "teal"),
+        _of_pattern(DOCUMENTS_TO_WORKBOOK, "Data", "teal"),
         *(_of_pattern(pattern, "Patterns", "amber") for pattern in PATTERNS),
         *(_of_tool(name, tools[name].description if tools and name in tools else "") for name in names),
     ]

@@ -10,7 +10,10 @@ from stepwire.values import Json
 
 @dataclass(frozen=True)
 class Pattern:
-    """A piece of a graph with one input. Control enters at the nodes that no wire leads to, and leaves by the last."""
+    """A piece of a graph with one input. Control enters at the nodes that no wire leads to, and leaves by the last.
+
+    It may have an End, which is left out where the graph goes on after it.
+    """
 
     title: str
     description: str
@@ -21,9 +24,13 @@ class Pattern:
     """Its `state` declares the input and nothing else."""
     takes: Literal["value", "list", "nothing"] = "value"
     """What from the nodes before it may stand in for its input."""
+    folder: str = ""
+    """If it works in the graph's `access.folder`: the title of the dialog that asks for one."""
+    exports_folder: bool = True
+    """False where the folder holds work to do, of which an export needs none."""
 
 
-def _graph(state: dict[str, Json], wires: str, **nodes: dict[str, Json]) -> Document:
+def wired(state: dict[str, Json], wires: str, **nodes: dict[str, Json]) -> Document:
     """Each wire is written `from>to` or `from:port>to`, and may end with `*max`."""
     edges = []
     for wire in wires.split():
@@ -46,7 +53,7 @@ LOOP = Pattern(
     "Repeats a step until a condition holds, or its rounds are used up.",
     "repeat",
     "loop while until repeat cycle again refine iteration",
-    _graph(
+    wired(
         _TEXT,
         "draft>improve improve>good_enough good_enough:else>improve*5 good_enough:yes>final good_enough:limit>final",
         draft=_set("First draft", "{{ text }}"),
@@ -64,7 +71,7 @@ FOR_EACH = Pattern(
     "Runs several nodes for each item of a list, and gives the list of results.",
     "format-list-numbered",
     "for each foreach iteration iterate iterator map batch batches split loop over items list array",
-    _graph(
+    wired(
         {"items": {"type": "array", "input": True, "default": ["red", "green", "blue"]}},
         "",
         each={
@@ -73,7 +80,7 @@ FOR_EACH = Pattern(
             "for_each": "{{ items }}",
             "inputs": {"one": "{{ item }}"},
             "graph": {"name": "Double-click to see its steps"}
-            | _graph(
+            | wired(
                 {"one": {"input": True}},
                 "start>first first>second second>done",
                 start={"type": "start"},
@@ -90,7 +97,7 @@ RETRY = Pattern(
     "Tries a call again after a passing fault, and takes another way if it still fails.",
     "backup-restore",
     "retry fallback fall back try catch error handling on fail branch backoff default value",
-    _graph(
+    wired(
         {},
         "attempt>outcome attempt:error>fallback fallback>outcome",
         attempt={"type": "tool", "title": "Try three times", "tool": "calculator", "args": {"expression": "6 * 7"}}
@@ -106,7 +113,7 @@ PARALLEL = Pattern(
     "Runs two steps at the same time, and merges their results.",
     "call-split",
     "parallel fork fan out concurrent at once branches and merge",
-    _graph(
+    wired(
         _TEXT,
         "upper_case>merged lower_case>merged",
         upper_case=_set("One branch", "{{ text | upper }}"),
@@ -119,7 +126,7 @@ APPROVAL = Pattern(
     "Asks a person before an action, and leaves it out if they say no.",
     "account-check-outline",
     "approval approve human in the loop confirm review consent sign off",
-    _graph(
+    wired(
         _TEXT,
         "approval:yes>action approval:no>declined action>outcome declined>outcome",
         approval={"type": "human", "title": "Approve?", "prompt": "Go ahead with this?\n{{ text }}"}
@@ -136,7 +143,7 @@ KNOWLEDGE = Pattern(
     "Choose a folder and ask: searches its documents, and answers with citations.",
     "book-open-variant",
     "knowledge base rag retrieval retriever vector store embeddings folder ask pdf citations",
-    _graph(
+    wired(
         {"question": {"type": "string", "input": True}},
         "passages>answer",
         passages={"type": "tool", "title": "Knowledge", "tool": "search_files", "args": {"query": "{{ question }}"}},
@@ -147,8 +154,8 @@ KNOWLEDGE = Pattern(
             "Answer from these passages, and cite each one that you use by its link.\n{{ question }}",
         },
     ),
+    folder="The folder of documents to ask",
 )
-"""It needs the graph's `access.folder`."""
 
 
 def for_files(*, are_pictures: bool, several: bool) -> Pattern:
@@ -162,4 +169,4 @@ def for_files(*, are_pictures: bool, several: bool) -> Pattern:
         node = {"look": {"type": "llm", "prompt": "Describe this picture.", "attach": file} | each}
     else:
         node = {"read": {"type": "tool", "tool": "read_file", "args": {"path": file}} | each}
-    return Pattern(f"the {name}", "", "", "", _graph({name: key | {"input": True}}, "", **node), takes="nothing")
+    return Pattern(f"the {name}", "", "", "", wired({name: key | {"input": True}}, "", **node), takes="nothing")

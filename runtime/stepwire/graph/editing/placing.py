@@ -20,7 +20,8 @@ class Placed(NamedTuple):
 
 def place(graph: GraphIndex, pattern: Pattern, at: Point, where: wiring.Loose | EdgeId | None = None) -> Placed:
     """`where` is the port that it is to follow or the wire that it goes into; by default a Start that has no wire."""
-    piece = _with_free_names(graph, pattern.graph)
+    whole = _with_free_names(graph, pattern.graph)
+    piece = GraphIndex(edits.remove(whole, whole.with_role("end")))
     entries, last = [node for node in piece.nodes if not piece.incoming(node)], list(piece.nodes)[-1]
     where = where or next((wiring.Loose(n, "next") for n in graph.with_role("start") if not graph.outgoing(n)), None)
     if isinstance(where, EdgeId):
@@ -30,7 +31,7 @@ def place(graph: GraphIndex, pattern: Pattern, at: Point, where: wiring.Loose | 
     elif where:
         # Beside a whole flow from Start, an End of its own would only add an output.
         is_aside = graph.kind(where.node).role == "start" and graph.outgoing(where.node) and graph.with_role("end")
-        piece = piece if is_aside else _with_end(graph, piece, last)
+        piece = piece if is_aside else whole if whole.with_role("end") else _with_end(graph, piece, last)
         freed = GraphIndex(edits.remove(graph, edges=filter(None, [where.replaces])), graph)
         placed = _wired(_merged(freed, piece, entries[0], at), where.node, where.port or "next", entries)
     else:

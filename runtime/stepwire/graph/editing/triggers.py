@@ -34,10 +34,16 @@ def add_trigger(graph: GraphIndex, kind: TriggerKind, timezone: str = "UTC") -> 
         if name is None:
             name = edits.fresh_name("document", {*graph.names(), *graph.nodes})
             data = with_value(data, ("state", name), {"type": "file", "input": True})
-        trigger = {"folder": "inbox", "inputs": {name: inserting("file")}}
+        trigger = {"folder": _listed_folder(graph) or "inbox", "inputs": {name: inserting("file")}}
     triggers = graph.mapped("triggers")
     added = {edits.fresh_name(_NAMES[kind], triggers): {name: value for name, value in trigger.items() if value}}
     return edits.with_parts(GraphIndex(data), triggers=triggers | added)
+
+
+def _listed_folder(graph: GraphIndex) -> Json:
+    """A graph that goes through its folder's files is likely to want the new ones there."""
+    lists_files = any(node.get("tool") == "list_files" for node in graph.nodes.values())
+    return graph.mapped("access").get("folder") if lists_files else None
 
 
 def with_inputs_renamed(data: Document, names: Mapping[str, str]) -> Document:

@@ -6,16 +6,17 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from stepwire.services.file_patterns import LITTER, picker
+
 _NOT_A_DOCUMENT = re.compile(
-    r"^[.~]|~$|^#.*#$|^(thumbs\.db|desktop\.ini|@eadir|__macosx)$"
+    rf"{LITTER.pattern}|^~|~$|^#.*#$"
     r"|\.(tmp|temp|part|partial|filepart|crdownload|download|opdownload|swp|lock|!ut|!qb)$",
     re.IGNORECASE,
 )
-"""Hidden names, and those that editors, browsers and copying programs use until a file is whole."""
+"""Litter, and the names that editors, browsers and copying programs use until a file is whole."""
 
 
 class Stamp(NamedTuple):
@@ -39,12 +40,7 @@ class Selection(NamedTuple):
 
     def includes(self, path: str) -> bool:
         """`path` is relative to the folder, with / between its parts."""
-        if "/" in path and not self.subfolders:
-            return False
-        path = path.casefold()
-        patterns = re.split("[,;]", self.pattern.casefold().replace("\\", "/").replace("**/", "*"))
-        wanted = [f"*{one}" if one.startswith(".") else one for one in map(str.strip, patterns) if one] or ["*"]
-        return any(fnmatchcase(path if "/" in one else path.rpartition("/")[2], one) for one in wanted)
+        return (self.subfolders or "/" not in path) and picker(self.pattern)(path)
 
     def listing(self) -> dict[str, Stamp]:
         """Raises OSError if the folder cannot be read. Links are left alone, since they could lead anywhere."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -15,6 +14,7 @@ from stepwire.files import files_of
 from stepwire.graph.model import ToolSource
 from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
+from stepwire.services.file_patterns import LITTER, picker
 from stepwire.services.service import Attempt
 from stepwire.services.tools.sources import scripts_of, source_path
 from stepwire.values import Json, brief
@@ -108,7 +108,7 @@ def _walk(root: Path) -> Iterator[tuple[str, str]]:
             if folder.resolve() == folder:  # Not a junction, on Windows.
                 entries = sorted(os.scandir(folder), key=attrgetter("name"))
         for entry in entries:
-            if entry.name.startswith("."):
+            if LITTER.search(entry.name):
                 continue
             name = prefix + entry.name
             try:
@@ -125,12 +125,8 @@ def matching_files(root: Path, pattern: str) -> list[tuple[str, str]]:
     files = list(islice(_walk(root), MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise Failure("tool", f"The folder holds more than the limit of {MAX_FILES:,} files. Name a smaller one.")
-    pattern = pattern.replace("\\", "/").replace("**/", "*").removeprefix("./")
-    if (folder := pattern.strip("/")) in ("", "."):
-        pattern = "*"
-    elif any(name.startswith(f"{folder}/") for name, _ in files):  # A folder's name stands for what is in it.
-        return [file for file in files if file[0].startswith(f"{folder}/")]
-    return [file for file in files if pattern == "*" or fnmatch(file[0], pattern) or fnmatch(file[0], f"*/{pattern}")]
+    picks = picker(pattern)
+    return [file for file in files if picks(file[0])]
 
 
 @contextmanager
