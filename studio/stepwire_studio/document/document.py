@@ -24,10 +24,11 @@ from stepwire.graph.editing import edits, forms, renames, wiring
 from stepwire.graph.editing.card_size import Point
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.nesting import Level, descend, embedded
+from stepwire.graph.editing.renames import Rename
 from stepwire.graph.file import ONLY_DRAWN
 from stepwire.values import Json
 from stepwire.values.updates import EditError, JsonPath, same
-from stepwire_studio.document.undo import Moment, Rename, Renames, Selection, Step, taken_back
+from stepwire_studio.document.undo import Moment, Renames, Selection, Step, taken_back
 
 _UNDO_LIMIT = 1000
 _INDEXES_KEPT = 5
@@ -210,10 +211,10 @@ class Document(QObject):
         if not foreign and any(old.data.get(key) is not data.get(key) for key in ("tools", "secrets", "access")):
             self.authored.emit(before)
 
-    def replace(self, text: str, data: dict[str, Json], *, authored: bool = False) -> None:
+    def replace(self, text: str, data: dict[str, Json], *, renamed: Renames = (), authored: bool = False) -> None:
         """Swap the whole document, as a step that can be undone. `authored`: the change is the user's own."""
         if not same(data, before := self.data):
-            self._commit(text, Moment(data, self.scope, self.selection), [], None)
+            self._commit(text, Moment(data, self.scope, self.selection), renamed, None)
             if authored:
                 self.authored.emit(before)
 

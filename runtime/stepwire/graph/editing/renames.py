@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Container, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from stepwire.graph.editing import edits, references, triggers
 from stepwire.graph.editing.index import EdgeId, GraphIndex
@@ -18,6 +18,14 @@ from stepwire.values import Json
 from stepwire.values.updates import EditError, JsonPath, as_dict, as_list, with_value
 
 _MOST_NAMES_SOUGHT = 8
+
+
+class Rename(NamedTuple):
+    """Tells what is kept outside the graph, such as a breakpoint, to follow. The names are addresses: `group/fetch`."""
+
+    old: str
+    new: str
+    of_key: bool = False
 
 
 def _check_identifier(name: str, taken: Container[str] = ()) -> None:
