@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from stepwire.evaluation.file import SUFFIX
 from stepwire.evaluation.people import NO_ANSWER
 from stepwire.files.handle import File
 from stepwire.graph.chat_binding import message_input
+from stepwire.graph.editing.paths import named_from
 from stepwire.graph.program import Program
 from stepwire.home import writing
 from stepwire.journal.order import by_numbers
@@ -79,10 +79,7 @@ def with_files_beside(row: dict[str, Json], evaluation: Path) -> dict[str, Json]
 
 def path_from(evaluation: Path, file: Path) -> str:
     """A file's name as an evaluation holds it, which is the same on every system."""
-    try:
-        return Path(os.path.relpath(file, evaluation.parent)).as_posix()
-    except ValueError:  # It is on another drive.
-        return file.as_posix()
+    return named_from(evaluation.parent, file)
 
 
 def _turns_before(journal: Journal, run: StoredRun) -> list[str]:
