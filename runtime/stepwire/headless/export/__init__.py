@@ -35,7 +35,11 @@ from stepwire.values import as_text
 __all__ = ["Exported", "export_graph"]
 
 _FORMAT = 1
-_NOT_FOR_RUNNING = ("__pycache__", "assets", "sample_graphs", "export", "statistics", "testing")
+_NOT_FOR_RUNNING = (
+    *("__pycache__", "assets", "sample_graphs"),
+    *("authoring", "export", "importing", "installing", "statistics", "testing"),
+)
+"""Folders of the runtime. `evaluation` goes along, as a tool file may import any name of the Python interface."""
 _WRITTEN = ("run.py", "README.md", "Dockerfile", ".dockerignore")
 
 
