@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from stepwire.engine.events import Event, Waiting, node_path
+from stepwire.engine.events import Event, Waiting, innermost_named, node_path
 from stepwire.engine.run import Run
 from stepwire.errors import ErrorInfo, UsageError
 from stepwire.evaluation.results import UNANSWERED
@@ -37,8 +37,7 @@ class People:
 
     def _name_of(self, step: str) -> str:
         """An agent asks from a step inside its own, and the agent's name will do for that."""
-        path = node_path(step)
-        return max((name for name in self._answers if f"{path}/".startswith(f"{name}/")), key=len, default="")
+        return innermost_named(step, self._answers) or ""
 
     def _answer(self, run: Run, question: Question) -> None:
         step = question["step"]
