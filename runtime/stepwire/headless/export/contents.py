@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from stepwire.conversations import id_for_export
 from stepwire.errors import UsageError
-from stepwire.graph.file import Document, document_text
+from stepwire.graph.file import Document, document_text, source_path
 from stepwire.graph.program import Program, from_bundle
 from stepwire.graph.registry import included_in, type_in
 from stepwire.headless.export.data_files import DataFiles, is_credential
 from stepwire.headless.export.leaks import refuse_leaks
 from stepwire.services.tools.needs import tool_needs
-from stepwire.services.tools.sources import source_path
 from stepwire.values import Json
 
 

@@ -18,6 +18,7 @@ from stepwire.engine.events import CallEnded, CallStarted, Event, node_path
 from stepwire.errors import StepwireError, UsageError
 from stepwire.files.handle import File
 from stepwire.files.shelf import too_large
+from stepwire.graph.file import source_path
 from stepwire.graph.trigger_checks import watched_folder
 from stepwire.runs.hosting.ledger import SERVED
 from stepwire.runs.launcher import HostedRun
@@ -26,7 +27,6 @@ from stepwire.runs.triggers.listing import Selection, Stamp
 from stepwire.runs.triggers.source import Misfit, Source
 from stepwire.runs.triggers.wholeness import is_being_written, is_cut_off
 from stepwire.services.tools.builtin import WRITES_FILES
-from stepwire.services.tools.sources import source_path
 from stepwire.values.files import MAX_FILE_BYTES
 
 PAUSE_SECONDS = 0.5

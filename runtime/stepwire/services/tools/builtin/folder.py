@@ -11,12 +11,13 @@ from pathlib import Path
 
 from stepwire.errors import Failure, suggestion
 from stepwire.files import files_of
+from stepwire.graph.file import source_path
 from stepwire.graph.model import ToolSource
 from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
 from stepwire.services.file_patterns import LITTER, picker
 from stepwire.services.service import Attempt
-from stepwire.services.tools.sources import scripts_of, source_path
+from stepwire.services.tools.sources import scripts_of
 from stepwire.values import Json, brief
 from stepwire.values.files import FileValue
 
