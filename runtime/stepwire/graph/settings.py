@@ -96,9 +96,9 @@ def setting(
     return Field(default, description=description, json_schema_extra=extra, **constraints)
 
 
-def inserting(key: str) -> str:
-    """The template that gives a key's value."""
-    return "{{ " + key + " }}"
+def inserting(expression: str) -> str:
+    """The template that gives the value of an expression, such as a key."""
+    return "{{ " + expression + " }}"
 
 
 class Source(NamedTuple):

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from itertools import combinations
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.draft import Draft, Exit
 from stepwire.importing.dify.flow import Block
-from stepwire.importing.dify.values import Value, inserted
+from stepwire.importing.dify.values import Value
 from stepwire.values import Json
 
 _MOST_COMPARED = 40
@@ -69,9 +70,9 @@ def add_ending(draft: Draft, loose: list[Exit]) -> None:
         return [Exit(name)]
 
     if chat.said:
-        answer = inserted(f"{chat.said} | join")
+        answer = inserting(f"{chat.said} | join")
         if chat.history:
-            turn = [{"role": "user", "content": inserted("query")}, {"role": "assistant", "content": answer}]
+            turn = [{"role": "user", "content": inserting("query")}, {"role": "assistant", "content": answer}]
             loose = helper("remember", "set", loose, value=turn, output=chat.history, write="extend")
         helper("done", "end", loose, outputs={"answer": answer})
     elif not draft.paths[None].always_reaches(block.id for block in draft.flow.of_type("end", "answer")):

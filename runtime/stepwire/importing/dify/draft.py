@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from stepwire.graph.editing.edits import fresh_name, is_good_name
 from stepwire.graph.file import Document
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.assignments import by_variable
 from stepwire.importing.dify.fields import Selector
 from stepwire.importing.dify.flow import Block, Flow
 from stepwire.importing.dify.paths import Paths
-from stepwire.importing.dify.values import Value, inserted
+from stepwire.importing.dify.values import Value
 from stepwire.importing.keys import Keys
 from stepwire.importing.report import Difference, Gap
 from stepwire.values import Json
@@ -53,7 +54,7 @@ class Scope:
         if value.code not in self._passed:
             keeps_name = value.code in draft.names and value.code not in self.state
             name = value.code if keeps_name else draft.name(wanted, "value")
-            self.state[name], self.inputs[name] = {"input": True}, inserted(value.code)
+            self.state[name], self.inputs[name] = {"input": True}, inserting(value.code)
             self._passed[value.code] = replace(value, code=name)
         return self._passed[value.code]
 
@@ -158,14 +159,8 @@ class Draft:
 
     def checkpoint(self, scope: Scope) -> Callable[[], None]:
         """Gives a function that takes back all that is added from now on."""
-        lists: list[list[Any]] = [
-            self.missing,
-            self.differences,
-            self.helpers,
-            self.hosts,
-            self.folders,
-            self.drawn_loops,
-        ]
+        lists: list[list[Any]] = [self.missing, self.differences, self.helpers]
+        lists += [self.hosts, self.folders, self.drawn_loops]
         tables: list[dict[Any, Any]] = [scope.nodes, scope.wires, scope.owners, self.tools, self.files]
         tables += [self.datasets, self.server_users, self.triggers]
         sizes: list[tuple[Any, int]] = [(part, len(part)) for part in (*lists, *tables)]

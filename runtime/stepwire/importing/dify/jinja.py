@@ -13,29 +13,19 @@ from dataclasses import replace
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from stepwire.graph.editing.edits import fresh_name
+from stepwire.graph.settings import inserting
 from stepwire.graph.templates import ENVIRONMENT
 from stepwire.graph.templates.rendering import sole_expression
 from stepwire.importing.dify.fields import Unsupported
 from stepwire.importing.dify.texts import escaped
-from stepwire.importing.dify.values import Value, access, any_of, atom, inserted, literal, operand, python_text
+from stepwire.importing.dify.values import Value, access, any_of, atom, literal, operand, python_text
 
 _STOCK = Environment()
 _COMPARISONS = {"eq": "==", "ne": "!=", "gt": ">", "gteq": ">=", "lt": "<", "lteq": "<=", "in": "in", "notin": "not in"}
-_ON_TEXT = [
-    "capitalize",
-    "center",
-    "e",
-    "escape",
-    "indent",
-    "lower",
-    "replace",
-    "striptags",
-    "title",
-    "trim",
-    "truncate",
-    "upper",
-    "wordwrap",
-]
+_ON_TEXT = (
+    *("capitalize", "center", "e", "escape", "indent", "lower", "replace"),
+    *("striptags", "title", "trim", "truncate", "upper", "wordwrap"),
+)
 _FILTER_TYPES = {
     **dict.fromkeys((*_ON_TEXT, "format", "urlencode"), "string"),
     **dict.fromkeys(("abs", "count", "length", "round", "sum", "wordcount", "int", "float"), "number"),
@@ -66,7 +56,7 @@ def rewritten(source: str, variables: Mapping[str, Value], taken: Collection[str
         text = _Writer(taken).block(tree.body, dict(variables))
         # A template that is one expression would keep a number's type.
         if (only := sole_expression(tree)) and (value := _Writer(taken).value(only, dict(variables))).type == "number":
-            return inserted(_text(value, is_whole=True))
+            return inserting(_text(value, is_whole=True))
         return text
     except TemplateSyntaxError as error:
         raise Unsupported(f"Its template has a fault in line {error.lineno}: {error.message}. Mend it.") from None
@@ -131,7 +121,7 @@ class _Writer:
     def _output(self, node: nodes.Node, names: dict[str, Value]) -> str:
         if isinstance(node, nodes.TemplateData):
             return escaped(node.data, is_last=False)
-        return inserted(_text(self.value(node, names)))
+        return inserting(_text(self.value(node, names)))
 
     def value(self, node: nodes.Node, names: dict[str, Value]) -> Value:
         """What is missing is an empty text, which stock Jinja's undefined value behaves much like."""

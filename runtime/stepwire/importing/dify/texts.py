@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.flow import REFERENCE
 from stepwire.importing.dify.site import Site
-from stepwire.importing.dify.values import Value, inserted, literal, operand
+from stepwire.importing.dify.values import Value, literal, operand
 from stepwire.values import Json
 
 _OPENING = re.compile(r"\{[{%]|\{\Z")
@@ -16,7 +17,7 @@ _OPENING = re.compile(r"\{[{%]|\{\Z")
 
 def escaped(text: str, is_last: bool = True) -> str:
     """A template that gives the text."""
-    return _OPENING.sub(lambda found: "{" if is_last and found[0] == "{" else inserted(literal(found[0])), text)
+    return _OPENING.sub(lambda found: "{" if is_last and found[0] == "{" else inserting(literal(found[0])), text)
 
 
 def constant(value: Json) -> Json:
@@ -44,7 +45,7 @@ def joined(site: Site, parts: list[str | Value], *, as_markdown: bool = False) -
             site.differs_everywhere("A value whose type the flow does not state goes into a text as JSON.")
         if as_markdown:
             return part.as_markdown()
-        return "" if part.holds_files else inserted(_needs_no_conversion(part, len(parts)) or part.as_text())
+        return "" if part.holds_files else inserting(_needs_no_conversion(part, len(parts)) or part.as_text())
 
     return "".join(spelt(place, part) for place, part in enumerate(parts, 1))
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from jinja2 import nodes
 
+from stepwire.graph.settings import inserting
 from stepwire.graph.templates import ENVIRONMENT
 from stepwire.importing.dify.fields import Unsupported
 from stepwire.values import Json
@@ -90,16 +91,16 @@ class Value:
         """A template for the value as Dify puts it into an answer."""
         code = operand(self.code)
         if self.type == "file":
-            return inserted(self.at("name").as_text())
+            return inserting(self.at("name").as_text())
         if self.is_list:
             item = self.item("entry")
             spelt = {"string": "entry", "number": "entry", "file": "entry.name"}.get(item.type, python_text("entry"))
             listed = operand(replace(self, code=f"{code} or []" if self.nullable else code).otherwise("[]"))
-            return f"{{% for entry in {listed} %}}- {inserted(spelt)}{{{{ '\\n' if not loop.last }}}}{{% endfor %}}"
+            return f"{{% for entry in {listed} %}}- {inserting(spelt)}{{{{ '\\n' if not loop.last }}}}{{% endfor %}}"
         if self.type == "object":
             spelt = f"{code} | tojson(2)" + (f" if {code} is not none else ''" if self.nullable else "")
-            return inserted(replace(self, code=spelt).otherwise("''"))
-        return inserted(self.as_text())
+            return inserting(replace(self, code=spelt).otherwise("''"))
+        return inserting(self.as_text())
 
 
 NOTHING = Value("none", "string", nullable=True, optional=True)
@@ -155,10 +156,6 @@ def literal(value: Json) -> str:
     return "none" if value is None else json.dumps(value)
 
 
-def inserted(code: str) -> str:
-    return f"{{{{ {code} }}}}"
-
-
 def python_text(code: str) -> str:
     """Python's spelling, as in `True`, `None` and `['a']`, where a template's own would be JSON."""
     return f"'%s' | format({code})"
@@ -195,4 +192,4 @@ def operand(code: str) -> str:
 def _top(code: str) -> nodes.Node:
     if len(code) > _LONGEST_EXPRESSION:
         raise Unsupported("One of its expressions is too long to be written here. Work the value out in a Code node.")
-    return next(next(ENVIRONMENT.parse(inserted(code)).iter_child_nodes()).iter_child_nodes())
+    return next(next(ENVIRONMENT.parse(inserting(code)).iter_child_nodes()).iter_child_nodes())

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.blocks.code import rendering_tool, variables_of
 from stepwire.importing.dify.blocks.documents import PASSAGES
 from stepwire.importing.dify.blocks.models import history_settings, model_settings, pictures
@@ -15,7 +16,7 @@ from stepwire.importing.dify.fields import Fields, Unsupported, selector_of
 from stepwire.importing.dify.jinja import NeedsStockJinja, rewritten
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import joined, pieces, template_of
-from stepwire.importing.dify.values import NOTHING, Value, described_by, inserted, operand
+from stepwire.importing.dify.values import NOTHING, Value, described_by, operand
 from stepwire.values import Json
 
 _CONTEXT = "{{#context#}}"
@@ -84,7 +85,7 @@ def _message(site: Site, message: Fields, context: Value, attached: list[str]) -
     try:
         return rewritten(source, variables, site.draft.names)
     except NeedsStockJinja as feature:
-        return inserted(site.helper("prompt", "tool", **rendering_tool(site, source, variables, str(feature))))
+        return inserting(site.helper("prompt", "tool", **rendering_tool(site, source, variables, str(feature))))
 
 
 def _basic_text(site: Site, text: str, context: Value, attached: list[str]) -> str:
@@ -92,7 +93,7 @@ def _basic_text(site: Site, text: str, context: Value, attached: list[str]) -> s
     parts: list[str | Value] = []
     for place, part in enumerate(text.split(_CONTEXT)):
         parts += [*[context] * (place > 0 and context.code != "''"), *pieces(site, part)]
-    attached += [inserted(part.otherwise("none")) for part in parts if isinstance(part, Value) and part.holds_files]
+    attached += [inserting(part.otherwise("none")) for part in parts if isinstance(part, Value) and part.holds_files]
     return joined(site, parts)
 
 
@@ -134,7 +135,7 @@ def agent(site: Site) -> None:
 
     def text(name: str) -> str | None:
         if given(name).get("type") == "variable":
-            return inserted(site.value(selector_of(given(name).get("value"))).as_text())
+            return inserting(site.value(selector_of(given(name).get("value"))).as_text())
         return template_of(site, given(name).text("value")) or None
 
     servers = [name for key in _SERVER_PARAMETERS for name in servers_in(site, given(key).get("value"))]

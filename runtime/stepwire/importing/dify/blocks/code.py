@@ -11,11 +11,12 @@ from dataclasses import replace
 from importlib.machinery import PathFinder
 
 from stepwire.graph.key_search import keys_in_text
+from stepwire.graph.settings import inserting
 from stepwire.graph.validation import parse_node
 from stepwire.importing.dify.fields import Fields, Unsupported
 from stepwire.importing.dify.jinja import NeedsStockJinja, rewritten
 from stepwire.importing.dify.site import Site
-from stepwire.importing.dify.values import Value, access, inserted
+from stepwire.importing.dify.values import Value, access
 from stepwire.services.sandbox_gaps import gaps
 from stepwire.values import Json
 from stepwire.values.updates import numbered_name
@@ -65,7 +66,10 @@ def rendering_tool(site: Site, source: str, variables: dict[str, Value], feature
     lines = "\n".join(f"    {line!r}" for line in source.splitlines(keepends=True) or [""])
     tool, path = _add_tool_file(site, _RENDERER.format(lines=lines))
     site.differs(f"Its template uses {feature}, so it is in {path}, which runs with your rights.")
-    return {"tool": f"{tool}.render", "args": {"values": {name: inserted(one.code) for name, one in variables.items()}}}
+    return {
+        "tool": f"{tool}.render",
+        "args": {"values": {name: inserting(one.code) for name, one in variables.items()}},
+    }
 
 
 def _add_tool_file(site: Site, text: str) -> tuple[str, str]:
@@ -85,9 +89,9 @@ def code(site: Site) -> None:
     source = data.text("code").replace("\r\n", "\n").strip("\n").rstrip()
     tree = _parsed(source)
     names = _input_names(tree, list(variables))
-    inputs: dict[str, Json] = {names[name]: inserted(value.otherwise("none")) for name, value in variables.items()}
+    inputs: dict[str, Json] = {names[name]: inserting(value.otherwise("none")) for name, value in variables.items()}
     source, secrets = _without_keys(site, source)
-    inputs |= {name: inserted(f"secrets.{name}") for name in secrets}
+    inputs |= {name: inserting(f"secrets.{name}") for name in secrets}
     if all(name.isidentifier() and not keyword.iskeyword(name) for name in names):
         arguments = ", ".join(f"{name}={given}" for name, given in names.items())
     else:

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.blocks.control import ELSE
 from stepwire.importing.dify.blocks.variables import STOP
 from stepwire.importing.dify.conditions import test_of
@@ -23,7 +24,7 @@ from stepwire.importing.dify.fields import Selector, Unsupported, selector_of, t
 from stepwire.importing.dify.flow import NEXT, Block
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant
-from stepwire.importing.dify.values import NOTHING, Value, access, any_of, atom, inserted, literal, operand
+from stepwire.importing.dify.values import NOTHING, Value, access, any_of, atom, literal, operand
 from stepwire.values import Json
 
 _MOST_ROUNDS = 1_000
@@ -52,7 +53,7 @@ def iteration(site: Site, body: Body) -> None:
     items = replace(items, code=f"{operand(items.code)} or []" if items.nullable else items.code, present=None)
     output, on_error = data.selector("output_selector"), _ON_ITEM_ERROR.get(data.text("error_handle_mode"))
     concurrency = max(data.number("parallel_nums", 10), 1) if data.get("is_parallel") else 1
-    for_each = {"for_each": inserted(items.code), "concurrency": concurrency, "on_item_error": on_error}
+    for_each = {"for_each": inserting(items.code), "concurrency": concurrency, "on_item_error": on_error}
     inside = list(flow.inside(site.block))
     if _has_effects(site, inside):
         if concurrency > 1:
@@ -119,7 +120,7 @@ def _subgraph(site: Site, body: Body, items: Value, output: Selector, for_each: 
     inner.add({"id": start, "type": "start"})
     exits = body(inner, [Exit(start)])
     each = site.value_after_body(output, inner).or_null()
-    inner.add({"id": end, "type": "end", "outputs": {"output": inserted(each.code)}})
+    inner.add({"id": end, "type": "end", "outputs": {"output": inserting(each.code)}})
     inner.wire(exits, end)
     site.add("subgraph", graph=inner, inputs=inner.inputs, **for_each)
     return _Results(_picked(site.id, "output", for_each), each)
@@ -153,7 +154,7 @@ def _drawn_iteration(site: Site, body: Body, items: Value, output: Selector, on_
     results, listed = draft.name(f"{site.id} results"), items.code
     source, inside = site.data.selector("iterator_selector"), list(draft.flow.inside(site.block))
     if any(one.block in inside for one in draft.assignments[source]):  # The list changes on the way.
-        _variable(site, listed := draft.name(f"{site.id} items"), inserted(items.code), is_fixed=False)
+        _variable(site, listed := draft.name(f"{site.id} items"), inserting(items.code), is_fixed=False)
     _variable(site, results, [])
     if on_error:
         _variable(site, failed := draft.name(f"{site.id} failed at"), -1)
@@ -167,11 +168,11 @@ def _drawn_iteration(site: Site, body: Body, items: Value, output: Selector, on_
     if on_error:
         handled = {source.node for source, _ in scope.wires if source.port == "error"}
         failures = [Exit(node, "error") for node in list(scope.nodes)[earlier + 1 :] if node not in handled]
-        noted = site.helper("failed", "set", chained=False, value=inserted(index), output=failed)
+        noted = site.helper("failed", "set", chained=False, value=inserting(index), output=failed)
         scope.wire(failures, noted)
         exits.append(Exit(noted))
         entry = f"{'[]' if on_error == 'skip' else 'none'} if {failed} == {index} else {entry}"
-    collect = site.helper("next", "set", chained=False, value=inserted(f"{results} + [{entry}]"), output=results)
+    collect = site.helper("next", "set", chained=False, value=inserting(f"{results} + [{entry}]"), output=results)
     scope.wire(exits, collect)
     scope.wire([Exit(collect)], site.id, _MOST_ROUNDS)
     return _Results(f"{results} | sum(start=[])" if on_error == "skip" else results, each)
@@ -188,7 +189,7 @@ def loop(site: Site, body: Body) -> None:
         if variable.text("value_type") == "variable":
             first = site.value(selector_of(variable.get("value")))
             outputs[label] = replace(outputs[label], nullable=first.nullable, fields=first.fields)
-            _variable(site, name, inserted(first.code), is_fixed=False)
+            _variable(site, name, inserting(first.code), is_fixed=False)
         else:
             _variable(site, name, typed(variable.get("value") if variable.get("value") is not None else "", kind))
     stops = []

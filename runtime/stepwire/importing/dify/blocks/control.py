@@ -6,13 +6,14 @@ from collections.abc import Container
 from dataclasses import replace
 
 from stepwire.graph.node import SPECIAL_PORTS
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.conditions import test_of
 from stepwire.importing.dify.draft import Exit
 from stepwire.importing.dify.fields import Selector
 from stepwire.importing.dify.flow import Block
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import joined, pieces
-from stepwire.importing.dify.values import Value, inserted, literal
+from stepwire.importing.dify.values import Value, literal
 from stepwire.values.updates import numbered_name
 
 ELSE = "else"
@@ -28,7 +29,7 @@ def end(site: Site) -> None:
     outputs = {}
     for output in site.data.parts("outputs"):
         output.ignore("value_type")
-        outputs[output.text("variable")] = inserted(site.value(output.selector("value_selector")).otherwise("none"))
+        outputs[output.text("variable")] = inserting(site.value(output.selector("value_selector")).otherwise("none"))
     rivals = (block for block in site.draft.flow.of_type("end") if _gives_otherwise(site, block, outputs))
     if rival := site.first_beside(rivals):
         name = site.draft.ids[rival.id]
@@ -53,7 +54,7 @@ def answer(site: Site) -> None:
         site.result.exits = {}
     elif site.is_read("answer"):
         site.add("reply", text=text)
-        site.helper("noted", "set", value=inserted(site.id), output=said)
+        site.helper("noted", "set", value=inserting(site.id), output=said)
         site.result.key = site.id
         site.gives(answer=Value(site.id, "string"))
     else:

@@ -6,12 +6,13 @@ import json
 import re
 from base64 import b64encode
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.blocks.servers import allow_host, with_constants
 from stepwire.importing.dify.fields import Fields, Unsupported
 from stepwire.importing.dify.flow import REFERENCE
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import template_of
-from stepwire.importing.dify.values import Value, inserted
+from stepwire.importing.dify.values import Value
 from stepwire.values import Json
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -56,7 +57,7 @@ def http_request(site: Site) -> None:
     allow_host(site, data.text("url").strip())
     key = site.id
     if is_strict and is_full:
-        key = site.helper("ok", "code", source=_REQUIRE_SUCCESS, inputs={"response": inserted(site.id)})
+        key = site.helper("ok", "code", source=_REQUIRE_SUCCESS, inputs={"response": inserting(site.id)})
     content = f"{key}.body" if is_full else key
     site.gives(body=Value(f"{content} | string", "string"))
     site.gives(files=Value(f"[{content}] if {content}.sha256 is defined else []", "array[file]"))
@@ -99,7 +100,7 @@ def _authorization(site: Site) -> dict[str, str]:
     if REFERENCE.search(key):
         given = _text(site, key)
     else:
-        given = inserted(f"secrets.{site.draft.keys.secret_for(f'{site.id} key', key)}")
+        given = inserting(f"secrets.{site.draft.keys.secret_for(f'{site.id} key', key)}")
     return {config.text("header", "Authorization"): {"bearer": "Bearer ", "basic": "Basic "}.get(scheme, "") + given}
 
 
@@ -116,7 +117,7 @@ def _body(site: Site, body: Fields, headers: dict[str, str]) -> dict[str, Json]:
         fields = {_fixed_name(entry.text("key")): _field(site, entry) for entry in entries if entry.text("key")}
         return {"body": fields, "send_as": "multipart" if kind == "form-data" else "form"}
     if kind == "binary":
-        return {"body": inserted(site.value(entries[0].selector("file")).code)}
+        return {"body": inserting(site.value(entries[0].selector("file")).code)}
     if kind == "json" and (value := _json_body(site, entries[0].text("value"))):
         return {"body": value, "send_as": "json"}
     if "content-type" not in map(str.lower, headers):
@@ -128,7 +129,7 @@ def _body(site: Site, body: Fields, headers: dict[str, str]) -> dict[str, Json]:
 
 def _field(site: Site, entry: Fields) -> str:
     if entry.text("type") == "file":
-        return inserted(site.value(entry.selector("file")).otherwise("[]"))
+        return inserting(site.value(entry.selector("file")).otherwise("[]"))
     return _text(site, entry.text("value"))
 
 
@@ -148,7 +149,7 @@ def _json_body(site: Site, text: str) -> Json:
         variable = site.value(tuple(value[1:].split(".")), may_be_secret=True)
         if variable.type == "string" and not variable.is_secret:
             raise ValueError  # It may hold JSON.
-        return inserted(variable.otherwise("none"))
+        return inserting(variable.otherwise("none"))
 
     try:
         value = json.loads(_TEXT_OR_BARE_VARIABLE.sub(quoted, text), strict=False, parse_constant=int)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.conditions import NUMBER_SIGNS, operator_of
 from stepwire.importing.dify.fields import Fields, Unsupported, typed
 from stepwire.importing.dify.flow import REFERENCE
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import number_of, template_of
-from stepwire.importing.dify.values import MEDIA_KINDS, Value, inserted
+from stepwire.importing.dify.values import MEDIA_KINDS, Value
 from stepwire.values import Json, as_text, brief
 
 _TESTS = {
@@ -37,12 +38,12 @@ def list_operator(site: Site) -> None:
     data = site.data
     data.ignore("var_type", "item_var_type")
     items = site.value(data.selector("variable"))
-    inputs: dict[str, Json] = {"items": inserted(items.code)}
+    inputs: dict[str, Json] = {"items": inserting(items.code)}
     lines = ["# Picks from a list", *["items = items or []"] * items.nullable]
     for condition in filtering.parts("conditions") if (filtering := data.switched_on("filter_by")) else ():
         lines.append(f"items = [x for x in items if {_test(site, condition, items, inputs)}]")
     if extracting := data.switched_on("extract_by"):
-        inputs["place"] = inserted(_number(site, extracting.text("serial", "1")))
+        inputs["place"] = inserting(_number(site, extracting.text("serial", "1")))
         lines += ["if had_items and not 1 <= place <= len(items):", "    raise ValueError(f'There is no item {place}')"]
         lines.append("items = items[int(place) - 1 : int(place)]")
         lines.insert(1, "had_items = bool(items)")
@@ -74,7 +75,7 @@ def _test(site: Site, condition: Fields, items: Value, inputs: dict[str, Json]) 
     text, is_number = "" if value is None else as_text(value), operator in NUMBER_SIGNS
     if isinstance(value, str) and REFERENCE.search(text):
         expected = f"value_{len(inputs)}"
-        inputs[expected] = inserted(_number(site, text)) if is_number else template_of(site, text)
+        inputs[expected] = inserting(_number(site, text)) if is_number else template_of(site, text)
     elif is_number:
         expected = _number(site, text)
     else:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from stepwire.errors import GraphError
+from stepwire.graph.settings import inserting
 from stepwire.graph.validation import parse_node
 from stepwire.importing.dify.blocks.control import ELSE, port_name
 from stepwire.importing.dify.draft import Exit
@@ -14,7 +15,7 @@ from stepwire.importing.dify.fields import Fields, Unsupported, empty_of
 from stepwire.importing.dify.flow import NEXT, REFERENCE
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import template_of
-from stepwire.importing.dify.values import Value, access, inserted, json_type, literal
+from stepwire.importing.dify.values import Value, access, json_type, literal
 from stepwire.services.models.catalog import PROVIDERS, Provider
 from stepwire.settings import stored_key
 from stepwire.values import Json
@@ -86,7 +87,7 @@ def history_settings(site: Site, memory: Fields) -> dict[str, Json]:
     if not memory.raw or chat.history is None:
         return {}
     if chat.recorder == site.block.id:
-        return {"history": chat.history, "window": size, "message": inserted(site.value(("sys", "query")).code)}
+        return {"history": chat.history, "window": size, "message": inserting(site.value(("sys", "query")).code)}
     return {"history": chat.history, "window": size, "record": False}
 
 
@@ -96,12 +97,12 @@ def pictures(site: Site) -> list[str]:
         return []
     vision.part("configs").ignore("detail")
     selector = vision.part("configs").selector("variable_selector") or ("sys", "files")
-    return [inserted(site.value(selector).otherwise("none"))]
+    return [inserting(site.value(selector).otherwise("none"))]
 
 
 def _for_a_misfit(site: Site, purpose: str, result: Json) -> Exit:
     """Adds a helper that gives this result when the model's answer never fits, where Dify carries on."""
-    failure = {"kind": inserted("error.kind"), "message": inserted("error.message")}
+    failure = {"kind": inserting("error.kind"), "message": inserting("error.message")}
     source = _ONLY_FOR_A_MISFIT + repr(result)
     helper = site.helper(purpose, "code", chained=False, source=source, inputs=failure, output=site.id)
     site.scope.wire([Exit(site.id, "error")], helper)
@@ -125,7 +126,7 @@ def classifier(site: Site) -> None:
     if REFERENCE.search(" ".join([instruction, *names.values()])):
         site.differs("Variables in its classes and its instruction are not filled in.")
     data.part("model").ignore("completion_params")
-    about = inserted(site.value(data.selector("query_variable_selector")).as_text())
+    about = inserting(site.value(data.selector("query_variable_selector")).as_text())
     history = {key: value for key, value in history_settings(site, data.part("memory")).items() if key != "record"}
     if history:
         history["window"] = history["window"] or _ALL_TURNS
@@ -158,7 +159,7 @@ def extractor(site: Site) -> None:
     site.add(
         "llm",
         system=f"{_EXTRACT}\n\n{template_of(site, data.text('instruction'))}".strip(),
-        prompt=inserted(site.value(data.selector("query")).as_text()),
+        prompt=inserting(site.value(data.selector("query")).as_text()),
         attach=pictures(site) or None,
         schema={"type": "object", "properties": properties, "required": required},
         **model_settings(site, data.part("model")),

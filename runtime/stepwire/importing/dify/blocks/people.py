@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.blocks.control import port_name
 from stepwire.importing.dify.draft import Exit
 from stepwire.importing.dify.fields import Fields, Unsupported
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import escaped, expression_of, template_of
-from stepwire.importing.dify.values import Value, access, inserted, literal
+from stepwire.importing.dify.values import Value, access, literal
 from stepwire.values import Json
 from stepwire.values.answers import CHOICE
 
@@ -73,5 +74,5 @@ def _property(name: str, field: Fields) -> dict[str, Json]:
 def _default(site: Site, default: Fields) -> str:
     default.ignore("selector", "value")
     if default.text("type") == "variable":
-        return inserted(site.value(default.selector("selector")).as_text())
+        return inserting(site.value(default.selector("selector")).as_text())
     return escaped(default.text("value"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.blocks.control import port_name
 from stepwire.importing.dify.blocks.starts import begin
 from stepwire.importing.dify.blocks.tools import arguments_of
@@ -12,7 +13,7 @@ from stepwire.importing.dify.fields import Fields, Unsupported
 from stepwire.importing.dify.flow import FAILED, NEXT, ONLY_FOR_THE_EDITOR, ROOTS, handles_of, selectors_in
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant, escaped, template_of
-from stepwire.importing.dify.values import Value, inserted
+from stepwire.importing.dify.values import Value
 from stepwire.values import Json
 
 
@@ -54,7 +55,7 @@ def _settings(site: Site) -> dict[str, Json]:
                 return template_of(site, value, may_be_secret=True)
             found = next(selectors_in(value), ()) if isinstance(value, list) else ()
             if found and list(found) == value and (found[:2] in draft.variables or found[0] in draft.converted):
-                return inserted(site.value(found, may_be_secret=True).otherwise("none"))
+                return inserting(site.value(found, may_be_secret=True).otherwise("none"))
         if isinstance(value, dict):
             return {key: converted(item) for key, item in value.items()}
         if isinstance(value, list):

@@ -6,10 +6,10 @@ import ipaddress
 import re
 
 from stepwire.graph.editing.tool_setup import host_of
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.fields import Fields, Unsupported, typed
 from stepwire.importing.dify.flow import REFERENCE
 from stepwire.importing.dify.site import Site
-from stepwire.importing.dify.values import inserted
 from stepwire.values import Json, as_text
 from stepwire.values.updates import numbered_name
 
@@ -25,7 +25,7 @@ def with_constants(site: Site, text: str, *, as_template: bool = False) -> str:
             return found[0]
         if value.is_secret:
             return (
-                inserted(value.code)
+                inserting(value.code)
                 if as_template
                 else site.draft.keys.values[value.code.partition(".")[2]] or found[0]
             )
@@ -94,7 +94,7 @@ def server_elsewhere(site: Site, name: str) -> str:
     draft, source = site.draft, _source_name(name)
     if "mcp" not in draft.tools.get(source, {}):
         secret = draft.keys.secret_for(f"{source} url")
-        source = _declare(site, name, {"url": inserted(f"secrets.{secret}")})
+        source = _declare(site, name, {"url": inserting(f"secrets.{secret}")})
         site.lacks("server", f"The file lacks the address of the MCP server {name}. Give it as the secret {secret}.")
     return source
 

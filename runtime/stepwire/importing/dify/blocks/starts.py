@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from stepwire.errors import GraphError
 from stepwire.graph.model import StateKey
+from stepwire.graph.settings import inserting
 from stepwire.graph.validation import validated
 from stepwire.importing.dify.draft import Draft, Exit
 from stepwire.importing.dify.fields import Fields, Unsupported, typed
 from stepwire.importing.dify.flow import NEXT, ROOTS, Block
 from stepwire.importing.dify.site import Site
-from stepwire.importing.dify.values import Value, access, described_by, inserted, json_type, literal
+from stepwire.importing.dify.values import Value, access, described_by, json_type, literal
 from stepwire.values import Json, brief
 
 _INPUT_TYPES = {
@@ -119,7 +120,7 @@ def webhook(site: Site) -> None:
         draft.declare(name, {"input": True, "default": None})
         draft.variables[site.block.id, output] = Value(name, kind, nullable=True, optional=True)
         if source:
-            inputs[name] = inserted(source)
+            inputs[name] = inserting(source)
         else:
             site.differs(f"The webhook does not fill {name}. Have the sender put it in the body, as JSON.")
 

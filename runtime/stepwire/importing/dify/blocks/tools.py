@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.blocks.servers import allow_any_host, allow_host, server_elsewhere
 from stepwire.importing.dify.fields import Fields, Unsupported, selector_of
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant, template_of
-from stepwire.importing.dify.values import Value, inserted, literal
+from stepwire.importing.dify.values import Value, literal
 from stepwire.values import Json
 
 _SEARCHES = (
@@ -52,7 +53,7 @@ def arguments_of(site: Site) -> dict[str, Json]:
 def _argument(site: Site, given: Json) -> Json:
     kind, value = (given.get("type"), given.get("value")) if isinstance(given, dict) else ("constant", given)
     if kind == "variable" and value:
-        return inserted(site.value(selector_of(value), may_be_secret=True).otherwise("none"))
+        return inserting(site.value(selector_of(value), may_be_secret=True).otherwise("none"))
     return template_of(site, value, may_be_secret=True) if isinstance(value, str) else constant(value)
 
 
@@ -95,7 +96,7 @@ def _search(site: Site, arguments: dict[str, Json]) -> None:
     pages = f"{site.id} | map('items') | map('map', 'join', ': ') | map('join', '\\n') | join('\\n\\n')"
     site.gives(text=Value(pages, "string"))
     if site.is_read("json"):
-        found = site.helper("pages", "set", for_each=inserted(site.id), value=_FOUND_PAGE)
+        found = site.helper("pages", "set", for_each=inserting(site.id), value=_FOUND_PAGE)
         is_wrapped = site.data.text("tool_name") == "tavily_search"
         site.gives(json=Value(f"[{{'results': {found}}}]" if is_wrapped else found, "array[object]"))
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from stepwire.graph.settings import inserting
 from stepwire.importing.dify.assignments import Assignment, assignments_of
 from stepwire.importing.dify.fields import Fields, Selector, Unsupported, empty_of, selector_of, typed
 from stepwire.importing.dify.site import Site
 from stepwire.importing.dify.texts import constant
-from stepwire.importing.dify.values import NOTHING, Value, access, all_of, atom, inserted, literal, operand
+from stepwire.importing.dify.values import NOTHING, Value, access, all_of, atom, literal, operand
 from stepwire.values import Json, brief
 
 STOP = "<stop>"
@@ -37,7 +38,7 @@ def _set(site: Site, assignment: Assignment) -> dict[str, Json]:
         "remove-last": f"{name}[:-1]",
     }
     if operation in without_value:
-        return {"value": inserted(without_value[operation]), "output": name}
+        return {"value": inserting(without_value[operation]), "output": name}
     if assignment.is_variable:
         source = site.value(selector_of(assignment.value))
         if source is NOTHING:
@@ -61,8 +62,8 @@ def _set(site: Site, assignment: Assignment) -> dict[str, Json]:
     if assignment.is_checked and source.nullable:
         change = f"{operand(change)} if {given} is not none else {'[]' if appends else name}"
     elif appends and operation == "append":
-        return {"value": inserted(source.code), "output": name}
-    return {"value": inserted(change), "output": name} | ({"write": "extend"} if appends else {})
+        return {"value": inserting(source.code), "output": name}
+    return {"value": inserting(change), "output": name} | ({"write": "extend"} if appends else {})
 
 
 def _report_races(site: Site, variable: Selector, name: str) -> None:
@@ -84,11 +85,11 @@ def aggregator(site: Site) -> None:
     settings.ignore("groups")
     if not settings.get("group_enabled"):
         first = _first_that_exists(site, data)
-        site.add("set", value=inserted(first.code))
+        site.add("set", value=inserting(first.code))
         site.gives(output=replace(first, code=site.id))
         return
     groups = {group.text("group_name"): _first_that_exists(site, group) for group in settings.parts("groups")}
-    site.add("set", value={name: {"output": inserted(first.code)} for name, first in groups.items()})
+    site.add("set", value={name: {"output": inserting(first.code)} for name, first in groups.items()})
     for name, first in groups.items():
         site.gives(**{name: Value(access(site.id, name), "object", fields={"output": replace(first, optional=False)})})
 
