@@ -126,7 +126,8 @@ def alone(
     Any `settings` stand in for the node's own.
     """
     *scope, name = address.split("/")
-    for outer in (names := iter(scope)):
+    names = iter(scope)
+    for outer in names:  # A graph tool takes two names: the calling node's, and then its own.
         _, included = included_in(_node(document, outer)) or ("", _graph_tool(document, next(names, "")))
         if isinstance(included, str):
             document = read_document(path := path.parent / included)

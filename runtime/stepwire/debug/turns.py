@@ -46,9 +46,9 @@ class Turn(NamedTuple):
         status: str,
         ended: RunEnded | None,
         speech: Speech | None = None,
-        telling: Sequence[Event] = (),
+        notable: Sequence[Event] = (),
     ) -> Turn:
-        """`telling` are the events that hold a warning, or an answer with files."""
+        """`notable` are the events that hold a warning, or an answer with files."""
         of_files = [name for name, key in program.inputs.items() if key.takes_files]
         attached = list(files_in([spec.inputs.get(name) for name in of_files]))
         message = {name: value for name, value in spec.inputs.items() if name not in of_files}
@@ -62,8 +62,8 @@ class Turn(NamedTuple):
                 replies = {reply: speech.output.text} if speech.output else {}
             replies |= {name: one for name, one in outputs.items() if _is_files(one)}
         error = ended.error["message"] if ended and ended.error else None
-        sources = Sources(program, spec, [outputs, *(one.answer.value for one in telling if type(one) is CallEnded)])
-        warnings = {warning.text: warning for warning in map(warning_in, telling) if warning}
+        sources = Sources(program, spec, [outputs, *(one.answer.value for one in notable if type(one) is CallEnded)])
+        warnings = {warning.text: warning for warning in map(warning_in, notable) if warning}
         return cls(spec.id, status, message, attached, replies, error, list(warnings.values()), sources, said)
 
 
@@ -106,15 +106,15 @@ def is_turn(parent: str | None, labels: Mapping[str, Json]) -> bool:
 async def read_turn(journal: Journal, summary: RunSummary) -> Turn:
     stored, last = journal.open(summary.run, most_chunks=0), None
     speech = Speech(stored.program)
-    telling: list[Event] = []  # Only these are kept, since a long run has many answers.
+    notable: list[Event] = []  # Only these are kept, since a long run has many answers.
     for events in stored.batches(_CHUNKS_AT_ONCE):
         for last in events:
             speech.hear(last)
             if warning_in(last) or (type(last) is CallEnded and _is_files(last.answer.value)):
-                telling.append(last)
+                notable.append(last)
         await asyncio.sleep(0)
     ended = last if isinstance(last, RunEnded) else None
-    return Turn.of(stored.program, stored.spec, summary.status, ended, speech, telling)
+    return Turn.of(stored.program, stored.spec, summary.status, ended, speech, notable)
 
 
 async def studio_conversations(graph: AnyGraph | str) -> list[Conversation]:

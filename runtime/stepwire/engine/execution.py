@@ -180,15 +180,18 @@ class Executor:
         batch = _Children(enumerate(children), [None] * count, settle)
         group = TaskGroup(parent.task.group.activity, parent.task)
 
-        def start_shift() -> None:
-            """Items that wait for a person give up their places, so that every question can be asked."""
-            if (at_once > 1 or not batch.begun) and batch.begun < count and not parent.task.cancelled:
-                batch.shift += 1
-                for _ in range(min(count - batch.begun, at_once)):
-                    group.spawn(partial(self._work_through, batch, batch.shift))
+        def start_workers() -> None:
+            """Is called again when every worker waits for a person, so that the other items can ask too.
 
-        start_shift()
-        group.activity.held_back[start_shift] = None
+            The new workers take the remaining items over, and each earlier one ends with the item that it has.
+            """
+            if (at_once > 1 or not batch.begun) and batch.begun < count and not parent.task.cancelled:
+                batch.generation += 1
+                for _ in range(min(count - batch.begun, at_once)):
+                    group.spawn(partial(self._work_through, batch, batch.generation))
+
+        start_workers()
+        group.activity.held_back[start_workers] = None
         try:
             await group.wait()
         except Failure as failure:
@@ -196,14 +199,14 @@ class Executor:
                 failure.detail["calls"] = failure.detail.get("calls", []) + group.awaited
             raise
         finally:
-            del group.activity.held_back[start_shift]
+            del group.activity.held_back[start_workers]
             parent.fresh = parent.fresh or batch.fresh
         if self.spec.conversation is not None:
             batch.refuse_lost_updates(parent.scope.conversation_reads)
         parent.changes += batch.merged_changes()
         return batch.results
 
-    async def _work_through(self, batch: _Children, shift: int, task: Task) -> None:
+    async def _work_through(self, batch: _Children, generation: int, task: Task) -> None:
         for index, child in batch.remaining:
             child.task, batch.begun = task, index + 1
             try:
@@ -215,7 +218,7 @@ class Executor:
                 batch.results[index] = failure
             finally:
                 batch.fresh = batch.fresh or child.fresh
-            if task.cancelled or shift != batch.shift:
+            if task.cancelled or generation != batch.generation:
                 return
 
     async def _perform_and_report(self, child: Step) -> Json:
@@ -242,8 +245,8 @@ class _Children:
     def __init__(self, remaining: Iterable[tuple[int, Step]], results: list[Json], settle: bool) -> None:
         self.remaining, self.results, self.settle = remaining, results, settle
         self.fresh = False
-        self.begun = self.shift = 0
-        """How many have begun, and which set of tasks takes the rest."""
+        self.begun = self.generation = 0
+        """How many have begun, and which generation of workers takes the rest."""
         self._changes: dict[int, tuple[Change, ...]] = {}
         self._size = (0, 0)
 

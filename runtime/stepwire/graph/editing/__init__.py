@@ -7,6 +7,7 @@ however unfinished it is, keeps whatever it does not understand, and raises `Edi
 |---|---|
 | Add, remove and change nodes and wires | `edits`; `wiring` adds the help of `guesses`, and `remembering` a history |
 | Make several edits at once; compare or join two versions | `patching`; `changes`, `merging` |
+| Build a team of agents; add a trigger | `teams`; `triggers` |
 | Ask what a graph could do on this machine | `powers` |
 | Rename something with all that refers to it | `renames`, which finds the references through `references` |
 | Add several nodes ready-wired | `patterns`, which `placing` puts in |

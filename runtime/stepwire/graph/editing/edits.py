@@ -15,17 +15,8 @@ from stepwire.values.updates import EditError, JsonPath, numbered_name, with_val
 
 _TEMPLATE_WORDS = ("and", "or", "in", "is", "if", "else", "self", "loop", "range", "dict", "namespace")
 _KEY_ORDER = (
-    "$schema",
-    "format",
-    "name",
-    "description",
-    "state",
-    "tools",
-    "access",
-    "secrets",
-    "triggers",
-    "chat",
-    "limits",
+    *("$schema", "format", "name", "description"),
+    *("state", "tools", "access", "secrets", "triggers", "chat", "limits"),
 )
 _PARTS = ("nodes", "edges", "layout", "annotations")
 

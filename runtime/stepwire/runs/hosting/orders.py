@@ -45,7 +45,7 @@ class Order:
     sending: Sending = ONCE
     traceparent: str | None = None
     labels: Labels = field(default_factory=Labels)
-    """For the run, such as who its visitor is."""
+    """For the run, such as the trigger that started it."""
 
 
 def run_of_key(graph: ServedGraph, key: str) -> str:
