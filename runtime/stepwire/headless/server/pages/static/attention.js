@@ -1,7 +1,7 @@
 // What triggers could not do. It made no run, so it shows nowhere else.
 
 import { element, fill } from "./dom.js";
-import { timeText } from "./question.js";
+import { timeText, titleOf } from "./wording.js";
 
 export function attentionView(api, graphs) {
   const view = { element: element("section", { className: "card", hidden: true }), refresh };
@@ -9,7 +9,7 @@ export function attentionView(api, graphs) {
   async function refresh() {
     const { triggers } = await api.json("GET", "triggers");
     const items = triggers.flatMap((trigger) => {
-      const place = `${graphs.find(({ name }) => name === trigger.graph).title}, trigger ${trigger.name}: `;
+      const place = `${titleOf(trigger.graph, graphs)}, trigger ${trigger.name}: `;
       return troublesOf(trigger).map((text) => element("li", {}, element("strong", {}, place), text));
     });
     const list = element("ul", {}, items);

@@ -1,6 +1,20 @@
 // The page of a chat graph: the conversation, and the box that a message is written in.
 
-import { alertBox, attempt, box, button, element, fill, icon, iconButton, openDialog, randomId } from "./dom.js";
+import {
+  alertBox,
+  attempt,
+  box,
+  button,
+  element,
+  fill,
+  hasKeyboard,
+  icon,
+  iconButton,
+  logo,
+  muted,
+  openDialog,
+  randomId,
+} from "./dom.js";
 import { ChosenFiles, isFile, withUploads } from "./files.js";
 import { buildForm } from "./form.js";
 import { Transcript } from "./transcript.js";
@@ -24,9 +38,9 @@ export function chatPage(visit) {
     );
   const welcome = box(
     "welcome",
-    visit.logo(),
+    logo(),
     element("h2", {}, about.title),
-    element("p", { className: "muted" }, about.description || "Write a message to begin."),
+    muted(about.description || "Write a message to begin."),
   );
   const column = box("column", welcome, details, new Transcript(thread, true).element);
   const scroller = element(
@@ -169,9 +183,4 @@ class Composer {
       }
     });
   }
-}
-
-/** On a phone, Enter begins a new line, and focus would bring up the keys. */
-export function hasKeyboard() {
-  return matchMedia("(pointer: fine), (pointer: none)").matches;
 }

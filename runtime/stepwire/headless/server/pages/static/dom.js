@@ -21,6 +21,14 @@ export function box(className, ...children) {
   return element("div", { className }, ...children);
 }
 
+export function muted(text) {
+  return element("p", { className: "muted" }, text);
+}
+
+export function logo() {
+  return element("img", { src: new URL("icon.svg", import.meta.url), alt: "" });
+}
+
 export function button(label, onclick, className = "") {
   return element("button", { type: "button", className, onclick }, label);
 }
@@ -90,6 +98,14 @@ export async function attempt(container, problem, work) {
   }
 }
 
+/** `work(pressed)` is attempted, with the button that sent the form. */
+export function onSubmit(form, problem, work) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    attempt(form, problem, () => work(event.submitter));
+  };
+}
+
 /** Shows one child for each item, and keeps the children that are there, with their focus and what was typed. */
 export function showInOrder(parent, children) {
   const wanted = new Set(children);
@@ -120,10 +136,9 @@ export function copyButton(label, text) {
   return made;
 }
 
-/** `total_due` becomes "Total due". */
-export function labelOf(name) {
-  const words = name.replaceAll("_", " ").trim() || name;
-  return words.charAt(0).toUpperCase() + words.slice(1);
+/** On a phone, Enter begins a new line, and focus would bring up the keys. */
+export function hasKeyboard() {
+  return matchMedia("(pointer: fine), (pointer: none)").matches;
 }
 
 /** Also where `crypto.randomUUID` is missing, as over plain HTTP. */

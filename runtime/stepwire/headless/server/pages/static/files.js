@@ -1,22 +1,14 @@
 // Files: choosing, sending, showing and saving them. The browser never opens one: the server draws or reads it.
 
 import { isObject } from "./api.js";
-import { alertBox, attempt, box, button, element, fill, icon, iconButton, openDialog } from "./dom.js";
+import { alertBox, attempt, box, button, element, fill, icon, iconButton, muted, openDialog } from "./dom.js";
+import { sizeText } from "./wording.js";
 
 /** One that the server keeps, or one that was just chosen. */
 export function isFile(value) {
   return (
     value instanceof File || (isObject(value) && Object.keys(value).sort().join() === "media_type,name,sha256,size")
   );
-}
-
-function sizeText(size) {
-  const [unit, bytes] = [
-    ["GB", 1e9],
-    ["MB", 1e6],
-    ["kB", 1e3],
-  ].find(([, bytes]) => size >= 0.9995 * bytes) ?? ["bytes", 1];
-  return `${Number((size / bytes).toPrecision(3))} ${unit}`;
 }
 
 /** The files that someone has chosen, dropped or pasted, each with a button that removes it. */
@@ -113,6 +105,10 @@ export class RunFiles {
     return box("chip", open, save, problem);
   }
 
+  chips(files) {
+    return box("chips", files.map(this.chip, this));
+  }
+
   async save(file) {
     const response = await this.api.request("GET", `${this.path}/files/${file.sha256}`);
     // With its own type, the address of an HTML file would open as a page of this site.
@@ -125,11 +121,11 @@ export class RunFiles {
     return viewer((page) => this.api.json("GET", `${this.path}/files/${file.sha256}/preview?page=${page}`));
   }
 
-  openSource = (target) => {
+  openSource(target) {
     const [name, place] = target.split("#");
     const load = () => this.api.json("POST", `${this.path}/source`, { target });
     openDialog([readable(name), place?.replace("=", " ")].filter(Boolean).join(", "), viewer(load));
-  };
+  }
 }
 
 function readable(path) {
@@ -142,11 +138,7 @@ function readable(path) {
 
 /** A document, a page at a time. `load(page)` gives its `picture` or its `text`, and the number of `pages`. */
 function viewer(load) {
-  const [sheet, problem, place] = [
-    box("sheet", element("p", { className: "muted" }, "Opening…")),
-    alertBox(),
-    element("span"),
-  ];
+  const [sheet, problem, place] = [box("sheet", muted("Opening…")), alertBox(), element("span")];
   const [back, forward] = [
     iconButton("back", "Previous page", () => turn(-1)),
     iconButton("forward", "Next page", () => turn(1)),

@@ -4,13 +4,21 @@
 // does not fit, `read()` says why beside the field and throws, and `read(true)` leaves it out of its object.
 // The server checks everything again.
 
-import { isObject, parseJson } from "./api.js";
-import { alertBox, box, button, element, icon, iconButton, labelOf, randomId } from "./dom.js";
-import { ChosenFiles, isFile } from "./files.js";
-import { textOf } from "./values.js";
+import { isObject } from "./api.js";
+import {
+  checkboxControl,
+  checklistControl,
+  choiceControl,
+  fileControl,
+  jsonControl,
+  numberControl,
+  textControl,
+} from "./controls.js";
+import { alertBox, box, button, element, icon, iconButton, randomId } from "./dom.js";
+import { isFile } from "./files.js";
+import { labelOf } from "./wording.js";
 
 const DEEPEST = 6; // Below this, as in a schema that refers to itself, a value is typed as JSON.
-const INPUT_TYPES = { date: "date", email: "email" };
 
 /** A field for a whole JSON Schema, filled in with `value`. A chosen file is read as the browser's `File`. */
 export function buildForm(schema, value, label = "Your answer") {
@@ -26,10 +34,10 @@ function buildField(given, value, place) {
   const control = () => {
     if (isFile(initial)) return { input: element("output", {}, initial.name), read: () => initial };
     if (schema.format === "binary" || items?.format === "binary") return fileControl(type === "array");
-    if (schema.enum) return choiceControl(schema.enum, initial, place.required);
+    if (schema.enum) return choiceControl(schema.enum, initial, { required: place.required });
     if (items?.enum) return checklistControl(items.enum, Array.isArray(initial) ? initial : []);
     if (type === "boolean" && (schema.nullable || (isAbsent && !place.required)))
-      return choiceControl([true, false], initial);
+      return choiceControl([true, false], initial, { nullable: true });
     if (type === "boolean") return checkboxControl(initial);
     if (type === "number" || type === "integer") return numberControl(schema, initial);
     if (type === "string") return textControl(schema, initial);
@@ -91,11 +99,10 @@ function labelled(control, schema, initial, { label, required, depth }) {
         problem,
       );
   problem.id = `${id}-problem`;
-  if (input)
-    Object.assign(input, { id, ariaRequired: input.matches("button, output") ? null : required }).setAttribute(
-      "aria-describedby",
-      `${id}-hint ${problem.id}`,
-    );
+  if (input) {
+    Object.assign(input, { id, ariaRequired: input.matches("button, output") ? null : required });
+    input.setAttribute("aria-describedby", `${id}-hint ${problem.id}`);
+  }
 
   const report = (message) => {
     problem.textContent = message;
@@ -150,105 +157,6 @@ function readAll(fields, leniently = false) {
   });
   if (problems.length && !leniently) throw problems[0];
   return values;
-}
-
-function textControl(schema, initial) {
-  const text = textOf(initial);
-  // A date field would drop, unseen, a value that is no date.
-  const type = schema.format === "date" && !/^(\d{4}-\d\d-\d\d)?$/.test(text) ? undefined : INPUT_TYPES[schema.format];
-  const input = type
-    ? element("input", { type, value: text })
-    : element("textarea", { rows: 1, dir: "auto", value: text });
-  const shown = input.value; // The browser changes line endings, which is no change by the person.
-  return {
-    input,
-    read() {
-      if (input.value === shown && typeof initial === "string") return initial;
-      if (!input.validity.valid) throw new Error(input.validationMessage);
-      return input.value || (text && !schema.nullable && schema.default !== undefined ? "" : undefined);
-    },
-  };
-}
-
-/** Not `type="number"`, which drops what it does not understand, and so reads 1,5 as 15. */
-function numberControl(schema, initial) {
-  const isWhole = schema.type === "integer";
-  const inputMode = schema.minimum >= 0 ? (isWhole ? "numeric" : "decimal") : "text";
-  const input = element("input", { type: "text", inputMode, value: textOf(initial) });
-  return {
-    input,
-    read() {
-      const text = input.value.trim();
-      if (!text) return undefined;
-      if (
-        !(isWhole ? /^[-+]?\d+$/ : /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i).test(text) ||
-        !Number.isFinite(Number(text))
-      ) {
-        throw new Error(isWhole ? "Write a whole number, like 1234." : "Write a number, like 1234.5.");
-      }
-      if (Number(text) < schema.minimum) throw new Error(`The least is ${schema.minimum}.`);
-      if (Number(text) > schema.maximum) throw new Error(`The most is ${schema.maximum}.`);
-      return /^-?[1-9]\d*$/.test(text) ? parseJson(text) : Number(text);
-    },
-  };
-}
-
-function checkboxControl(initial) {
-  const input = element("input", { type: "checkbox", checked: initial === true });
-  return { input, read: () => input.checked };
-}
-
-function choiceControl(all, initial, required) {
-  const choices = all.filter((choice) => choice !== null);
-  const chosen = choices.findIndex((choice) => JSON.stringify(choice) === JSON.stringify(initial));
-  const options = choices.map((choice, place) =>
-    element("option", { value: place, selected: place === chosen }, textOf(choice)),
-  );
-  const none =
-    (chosen < 0 || choices.length < all.length || required === undefined) &&
-    element("option", { value: "" }, required ? "Choose…" : "None");
-  const input = element("select", {}, none, options);
-  input.value = chosen < 0 ? "" : chosen;
-  return { input, ifMissing: "Choose one.", read: () => (input.value ? choices[input.value] : undefined) };
-}
-
-function checklistControl(choices, initial) {
-  const boxes = choices.map((choice) => element("input", { type: "checkbox", checked: initial.includes(choice) }));
-  const read = () => choices.filter((_, place) => boxes[place].checked);
-  const labels = choices.map((choice, place) => element("label", {}, boxes[place], textOf(choice)));
-  return { element: box("checklist", labels), read, isEmpty: () => !read().length };
-}
-
-function fileControl(takesMany) {
-  const chosen = new ChosenFiles(takesMany, () => input.dispatchEvent(new Event("input", { bubbles: true })));
-  const label = takesMany ? "Choose files, or drop them here" : "Choose a file, or drop it here";
-  const input = button([icon("attach"), label], () => chosen.input.click(), "drop");
-  chosen.takeDropsOn(input);
-  return {
-    input,
-    element: box("", input, chosen.input, chosen.list),
-    ifMissing: "Choose a file.",
-    read: () => (takesMany && chosen.files.length ? chosen.files : chosen.files[0]),
-    isEmpty: () => !chosen.files.length,
-  };
-}
-
-/** For a value with no one type, anything that is not JSON is taken as text. */
-function jsonControl(type, initial) {
-  const input = element("textarea", { rows: 1, value: textOf(initial), spellcheck: type === "any" });
-  const shown = input.value;
-  return {
-    input,
-    read() {
-      if (input.value === shown) return initial ?? undefined;
-      try {
-        return input.value.trim() ? parseJson(input.value) : undefined;
-      } catch {
-        if (type === "any") return input.value;
-        throw new Error(`Write it as JSON, like ${type === "array" ? '["a", "b"]' : '{"name": "value"}'}.`);
-      }
-    },
-  };
 }
 
 /** What the value has besides the schema's properties gets a field too, so nothing is passed on unseen. */

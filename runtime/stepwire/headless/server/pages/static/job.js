@@ -1,6 +1,6 @@
 // The page of a graph that is no chat: a form of its inputs, and below it each result, newest first.
 
-import { alertBox, attempt, box, button, element, icon, iconButton, submitButton } from "./dom.js";
+import { alertBox, attempt, box, button, element, icon, iconButton, muted, onSubmit, submitButton } from "./dom.js";
 import { withUploads } from "./files.js";
 import { buildForm } from "./form.js";
 import { Transcript } from "./transcript.js";
@@ -13,7 +13,7 @@ export function jobPage(visit) {
   const [fields, problem, results] = [buildForm(about.inputs), alertBox(), box("results")];
   const threads = [];
   const run = submitButton("Run", "primary");
-  const description = about.description && element("p", { className: "muted" }, about.description);
+  const description = about.description && muted(about.description);
   const form = element(
     "form",
     { className: "card", noValidate: true },
@@ -39,28 +39,25 @@ export function jobPage(visit) {
   form.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   };
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    attempt(form, problem, async () => {
-      const values = fields.read();
-      const inputs = await withUploads(values, about.most_upload_bytes);
-      const thread = visit.openThread();
-      const { card, forget } = addResult(thread);
-      const kept = saved.threads;
-      visit.save({ threads: [thread.id, ...kept].slice(0, MOST_RESULTS) });
-      try {
-        await thread.send(
-          { forwardedProps: { inputs } },
-          { metadata: Object.keys(values).length ? { values } : undefined },
-        );
-      } catch (error) {
-        if (error.status) forget(); // Otherwise it may have arrived, and is shown when the server is back.
-        throw error;
-      }
-      card.focus({ preventScroll: true });
-      card.scrollIntoView({ block: "nearest" });
-    });
-  };
+  onSubmit(form, problem, async () => {
+    const values = fields.read();
+    const inputs = await withUploads(values, about.most_upload_bytes);
+    const thread = visit.openThread();
+    const { card, forget } = addResult(thread);
+    const kept = saved.threads;
+    visit.save({ threads: [thread.id, ...kept].slice(0, MOST_RESULTS) });
+    try {
+      await thread.send(
+        { forwardedProps: { inputs } },
+        { metadata: Object.keys(values).length ? { values } : undefined },
+      );
+    } catch (error) {
+      if (error.status) forget(); // Otherwise it may have arrived, and is shown when the server is back.
+      throw error;
+    }
+    card.focus({ preventScroll: true });
+    card.scrollIntoView({ block: "nearest" });
+  });
 
   for (const id of saved.threads.toReversed()) addResult(visit.openThread(id));
   return { main: element("main", { className: "job scroller" }, box("column", form, results)) };
@@ -76,13 +73,12 @@ function resultCard(thread, forget) {
   thread.addEventListener("change", () => {
     const isOpen = thread.state === "busy" || thread.interrupts.length > 0;
     [card.hidden, stop.hidden, remove.hidden] = [!thread.messages.size && !thread.isOffline, !isOpen, isOpen];
-    heading.textContent = thread.interrupts.length
-      ? "A question for you"
-      : thread.isWaiting
-        ? "Waiting"
-        : isOpen
-          ? "Working"
-          : "Result";
+    heading.textContent = headingOf(thread);
   });
   return card;
+}
+
+function headingOf({ interrupts, isWaiting, state }) {
+  if (interrupts.length) return "A question for you";
+  return isWaiting ? "Waiting" : state === "busy" ? "Working" : "Result";
 }

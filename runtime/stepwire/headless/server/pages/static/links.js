@@ -1,10 +1,23 @@
 // Each graph's links for visitors: making them, changing their limits, and revoking them.
 
 import { ROOT } from "./api.js";
-import { alertBox, announce, attempt, box, button, copyButton, element, fill, icon, openDialog } from "./dom.js";
+import {
+  alertBox,
+  announce,
+  attempt,
+  box,
+  button,
+  copyButton,
+  element,
+  fill,
+  icon,
+  onSubmit,
+  openDialog,
+} from "./dom.js";
 import { buildForm } from "./form.js";
-import { dollars } from "./runs.js";
+import { dollars } from "./wording.js";
 
+const NO_LINKS = "No one can open this graph's page yet. Make a link, and send it to them.";
 const NAME = { type: "string", title: "Whom is it for?", description: "A name for your list. Visitors do not see it." };
 
 export function linksView(api, graphs) {
@@ -14,19 +27,11 @@ export function linksView(api, graphs) {
 
   async function refresh() {
     const { links } = await api.json("GET", "links");
-    if (shown === (shown = JSON.stringify(links))) return;
+    if (JSON.stringify(links) === shown) return;
+    shown = JSON.stringify(links);
     for (const [graph, list] of lists) {
       const rows = links.filter((link) => link.graph === graph).map(rowOf);
-      fill(
-        list,
-        rows.length
-          ? rows
-          : element(
-              "li",
-              { className: "muted" },
-              "No one can open this graph's page yet. Make a link, and send it to them.",
-            ),
-      );
+      fill(list, rows.length ? rows : element("li", { className: "muted" }, NO_LINKS));
     }
   }
 
@@ -65,25 +70,14 @@ export function linksView(api, graphs) {
     dialog.classList.add("narrow");
     await attempt(form, problem, async () => {
       const { content, submit } = await prepare();
-      fill(
-        form,
-        content,
-        problem,
-        box(
-          "actions",
-          element("button", { className: "primary" }, label),
-          button("Cancel", () => dialog.close()),
-        ),
-      );
+      const buttons = [element("button", { className: "primary" }, label), button("Cancel", () => dialog.close())];
+      fill(form, content, problem, box("actions", buttons));
       form.querySelector("input, textarea")?.focus();
-      form.onsubmit = (event) => {
-        event.preventDefault();
-        attempt(form, problem, () =>
-          submit()
-            .then(refresh)
-            .then(() => dialog.close()),
-        );
-      };
+      onSubmit(form, problem, async () => {
+        await submit();
+        await refresh();
+        dialog.close();
+      });
     });
   }
 

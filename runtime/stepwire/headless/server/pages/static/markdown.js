@@ -13,9 +13,9 @@ const unread = new Set();
 let isReading = false;
 
 export class Markdown {
-  /** `openSource(target)` shows what a citation points at. */
-  constructor(api, openSource, text = "") {
-    Object.assign(this, { api, openSource, text: "", settledLength: 0 });
+  /** `files` is the `RunFiles` of the run that wrote it, which opens its citations. */
+  constructor(files, text = "") {
+    Object.assign(this, { files, text: "", settledLength: 0 });
     this.last = box("stretch plain");
     this.element = element("div", { className: "markdown", dir: "auto" }, this.last);
     this.show(text);
@@ -57,7 +57,7 @@ export class Markdown {
       const link = { href: attributes.href, title: attributes.href, target: "_blank", rel: "noopener noreferrer" };
       return element("a", link, children);
     }
-    if (tag === "cite") return button(children, () => this.openSource(attributes.target), "citation");
+    if (tag === "cite") return button(children, () => this.files.openSource(attributes.target), "citation");
     const made = element(
       TAGS.has(tag) ? tag : "span",
       { className: attributes.class, start: attributes.start },
@@ -86,7 +86,7 @@ async function readAll() {
       room -= view.rest.length;
     }
     const texts = views.map((view) => view.rest);
-    const read = room < 0 ? null : await views[0].api.json("POST", "markdown", { texts }).catch(() => null);
+    const read = room < 0 ? null : await views[0].files.api.json("POST", "markdown", { texts }).catch(() => null);
     views.forEach((view, place) => view.take(texts[place], read?.texts[place]));
     await new Promise((resume) => setTimeout(resume, PAUSE_MS));
   }

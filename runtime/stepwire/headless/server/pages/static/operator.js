@@ -1,7 +1,7 @@
 // The operator's page. The token is kept only while this tab is open.
 
 import { Api } from "./api.js";
-import { alertBox, attempt, box, button, element, fill } from "./dom.js";
+import { alertBox, box, button, element, fill, logo, onSubmit } from "./dom.js";
 import { linksView } from "./links.js";
 import { runsView } from "./runs.js";
 import { waitingView } from "./waiting.js";
@@ -10,7 +10,6 @@ const REFRESH_MS = 2000;
 const TOKEN = "stepwire token";
 
 const page = document.getElementById("page");
-const logo = () => element("img", { src: "static/icon.svg", alt: "" });
 let timer;
 
 function askForToken(reason = "") {
@@ -31,10 +30,7 @@ function askForToken(reason = "") {
     problem,
     element("button", { className: "primary" }, "Sign in"),
   );
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    attempt(form, problem, () => signIn(input.value.trim()));
-  };
+  onSubmit(form, problem, () => signIn(input.value.trim()));
   fill(page, element("main", { className: "notice" }, logo(), element("h1", {}, "Operator's page"), form));
   input.focus();
 }

@@ -1,10 +1,11 @@
 // The form that answers a question: for the visitor's page and the operator's alike.
 
-import { alertBox, attempt, box, element, labelOf, submitButton } from "./dom.js";
+import { alertBox, box, element, onSubmit, submitButton } from "./dom.js";
 import { isFile } from "./files.js";
 import { buildForm } from "./form.js";
 import { Markdown } from "./markdown.js";
 import { showValue } from "./values.js";
+import { labelOf, timeText } from "./wording.js";
 
 /** `send(answer)` may throw an error to show. `files` is the run's `RunFiles`. `context` goes with the documents. */
 export function questionForm(question, files, send, ...context) {
@@ -13,10 +14,7 @@ export function questionForm(question, files, send, ...context) {
   const buttons = choices.map(({ label, value, className }) => submitButton(label, className, value));
   const deadline = question.deadline && element("small", {}, `Answer by ${timeText(question.deadline)}`);
   const form = element("form", { noValidate: true }, fields, problem, box("actions", buttons, deadline));
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    attempt(form, problem, async () => send(answer(event.submitter.value)));
-  };
+  onSubmit(form, problem, (pressed) => send(answer(pressed.value)));
   // Enter in a field would press the first button, and so make a choice that no one made.
   form.onkeydown = (event) => {
     if (event.key === "Enter" && event.target.matches("input") && choices.length > 1) event.preventDefault();
@@ -41,7 +39,7 @@ function review({ choices, schema, value, skip_form = [] }) {
 }
 
 function approval({ call, choices, prompt }, files) {
-  // The prompt spells such characters out.
+  // Some characters do not show, such as those that turn text around. The prompt spells them out.
   const hidden =
     /[\p{Cf}\p{Zl}\p{Zp}]/u.test(JSON.stringify(call.args)) &&
     `These arguments have characters that do not show. ${prompt}`;
@@ -79,11 +77,5 @@ function attemptToRead(form) {
 
 function showDocument(document, files) {
   if (isFile(document)) return box("document", files.chip(document), files.viewer(document));
-  return box("document sheet", new Markdown(files.api, files.openSource, document).element);
-}
-
-export function timeText(seconds) {
-  const time = new Date(seconds * 1000);
-  const isToday = time.toDateString() === new Date().toDateString();
-  return time.toLocaleString([], { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
+  return box("document sheet", new Markdown(files, document).element);
 }

@@ -1,10 +1,10 @@
 // The server's recent runs. Each opens to show its outputs or its error, and can be stopped or carried on.
 
 import { attentionView } from "./attention.js";
-import { alertBox, attempt, box, button, element, fill, labelOf, openDialog } from "./dom.js";
+import { alertBox, attempt, box, button, element, fill, muted, openDialog } from "./dom.js";
 import { RunFiles } from "./files.js";
-import { timeText } from "./question.js";
 import { showValue, table } from "./values.js";
+import { dollars, labelOf, timeText, titleOf } from "./wording.js";
 
 export function runsView(api, graphs) {
   const [attention, list] = [attentionView(api, graphs), box()];
@@ -13,12 +13,9 @@ export function runsView(api, graphs) {
 
   async function refresh() {
     const [{ runs }] = await Promise.all([api.json("GET", "runs?limit=100"), attention.refresh()]);
-    if (shown === (shown = JSON.stringify(runs))) return;
-    const hint = element(
-      "p",
-      { className: "muted" },
-      "Runs from links, triggers and programs appear here. Make a link under Links, and try it.",
-    );
+    if (JSON.stringify(runs) === shown) return;
+    shown = JSON.stringify(runs);
+    const hint = muted("Runs from links, triggers and programs appear here. Make a link under Links, and try it.");
     const focused = document.activeElement.id;
     const headings = ["Run", "Status", "Graph", "From", "Started", "Time", "Tokens", "Cost"];
     fill(list, runs.length ? table(headings, runs.map(cellsOf)) : box("empty", element("h2", {}, "No runs yet"), hint));
@@ -32,7 +29,7 @@ export function runsView(api, graphs) {
         { id: `run-${run}` },
       ),
       statusOf(status),
-      graphs.find(({ name }) => name === graph).title,
+      titleOf(graph, graphs),
       trigger ? `Trigger ${trigger}` : link ? "A visitor" : "A program",
       timeText(started),
       ended && `${seconds.toFixed(seconds < 10 ? 2 : 0)} s`,
@@ -71,9 +68,4 @@ export function runsView(api, graphs) {
 
 function statusOf(status) {
   return element("span", { className: `status ${status}` }, labelOf(status));
-}
-
-/** A small cost keeps two digits, and so never reads as nothing. */
-export function dollars(cost) {
-  return `$${cost >= 0.1 || !cost ? cost.toFixed(2) : cost.toLocaleString("en", { maximumSignificantDigits: 2 })}`;
 }

@@ -5,7 +5,8 @@ import { announce, box, copyButton, element, icon, showInOrder } from "./dom.js"
 import { RunFiles, isFile } from "./files.js";
 import { Markdown } from "./markdown.js";
 import { questionForm } from "./question.js";
-import { showValue, textOf } from "./values.js";
+import { showValue } from "./values.js";
+import { textOf } from "./wording.js";
 
 const STANDING_ICONS = { waiting: "clock", silent: "check", stopped: "stop" };
 
@@ -61,7 +62,7 @@ export class Transcript {
     const { role, content, metadata, activityType } = message;
     const files = this.#filesOf(message);
     if (role === "assistant") {
-      const markdown = new Markdown(files.api, files.openSource);
+      const markdown = new Markdown(files);
       const copy = copyButton("Copy the answer", () => markdown.text);
       return { markdown, element: box("message assistant", speaker("Answer:"), markdown.element, copy) };
     }
@@ -78,13 +79,7 @@ export class Transcript {
   /** In a chat, files need no names. */
   #valuesOf(values, files, asMarkdown = false) {
     const all = Object.values(values).flat();
-    const areFiles = this.isChat && all.every(isFile);
-    return areFiles
-      ? box(
-          "chips",
-          all.map((file) => files.chip(file)),
-        )
-      : showValue(values, files, asMarkdown);
+    return this.isChat && all.every(isFile) ? files.chips(all) : showValue(values, files, asMarkdown);
   }
 
   #formOf(interrupt) {

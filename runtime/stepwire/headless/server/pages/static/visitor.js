@@ -1,8 +1,8 @@
 // A graph's page. The link's secret is in the address after the #, which a browser sends to no one.
 
-import { Api, ROOT } from "./api.js";
-import { chatPage, hasKeyboard } from "./chat.js";
-import { box, button, element, fill } from "./dom.js";
+import { Api } from "./api.js";
+import { chatPage } from "./chat.js";
+import { box, button, element, fill, hasKeyboard, logo } from "./dom.js";
 import { jobPage } from "./job.js";
 import { Thread } from "./thread.js";
 
@@ -11,7 +11,7 @@ const secret = location.hash.slice(1);
 const base = `g/${location.pathname.split("/").at(-1)}/`;
 const storageKey = `stepwire ${secret.split(".")[0]}`;
 
-/** What this browser keeps of a link: its pass, its threads with their titles, the current one, and what was filled in for a chat. */
+/** What this browser keeps of a link: its `pass`, its `threads` and their `titles`, and a chat's `current` and `inputs`. */
 const saved = { threads: [], titles: {} };
 let threads = [];
 
@@ -27,10 +27,6 @@ function save(changes) {
   try {
     localStorage.setItem(storageKey, JSON.stringify(saved));
   } catch {}
-}
-
-function logo() {
-  return element("img", { src: new URL("static/icon.svg", ROOT), alt: "" });
 }
 
 function closeThreads() {
@@ -67,7 +63,6 @@ function show(api, about) {
     about,
     saved,
     save,
-    logo,
     /** Without an id, a new one. */
     openThread(id) {
       const thread = new Thread(api, id);

@@ -1,12 +1,13 @@
 // What waits for the operator, across all runs: a list, and the form of the question that is chosen in it.
 
 import { Api } from "./api.js";
-import { announce, box, button, element, fill, icon, showInOrder } from "./dom.js";
+import { announce, box, button, element, fill, icon, muted, showInOrder } from "./dom.js";
 import { RunFiles } from "./files.js";
 import { Markdown } from "./markdown.js";
-import { questionForm, timeText } from "./question.js";
+import { questionForm } from "./question.js";
 import { Thread } from "./thread.js";
 import { Transcript } from "./transcript.js";
+import { timeText, titleOf } from "./wording.js";
 
 const MOST_LISTED = 200;
 
@@ -15,10 +16,10 @@ export function waitingView(api, graphs, showTotal) {
   const [list, detail, more] = [
     element("ul", { "aria-label": "Questions" }),
     element("section", { className: "detail" }),
-    element("p", { className: "muted" }),
+    muted(),
   ];
   const makeLink = button("Make a link for visitors", () => view.onNeedsLink());
-  const hint = element("p", { className: "muted" }, "Approvals and reviews appear here as soon as a run asks for one.");
+  const hint = muted("Approvals and reviews appear here as soon as a run asks for one.");
   const empty = box("empty", icon("check"), element("h2", {}, "Nothing waits for you"), hint, makeLink);
   const inbox = box("inbox", box("list", list, more), detail);
   const view = { element: box("waiting"), refresh };
@@ -79,7 +80,7 @@ export function waitingView(api, graphs, showTotal) {
   }
 
   function placeOf({ graph, asked }) {
-    return `${graphs.find(({ name }) => name === graph)?.title ?? graph} · ${timeText(asked)}`;
+    return `${titleOf(graph, graphs)} · ${timeText(asked)}`;
   }
 
   function formOf(entry) {
@@ -97,7 +98,7 @@ export function waitingView(api, graphs, showTotal) {
     const context = question.conversation && !question.documents ? [conversationOf(question)] : [];
     const heading = question.call
       ? element("h2", {}, `Approve ${question.call.tool}?`)
-      : new Markdown(api, files.openSource, question.prompt).element;
+      : new Markdown(files, question.prompt).element;
     const place = element("small", {}, `${placeOf(question)} · run ${question.run}`);
     return element(
       "article",
