@@ -233,10 +233,10 @@ def test_an_operator_makes_a_link_approves_through_a_restart_and_revokes_it(tmp_
         site.release("gate")
         expect(answers(working)).to_have_text(["One moment.", "Done: gate"])
 
-        operator.get_by_role("button", name="Waiting").click()
+        operator.get_by_role("button", name="Questions").click()
         expect(operator.locator(".conversation")).to_contain_text("refund my lamp")
         operator.get_by_label("Text").fill("half of it")
-        press(operator, "Approve")
+        press(operator, "Allow")
         expect(answers(page).last).to_contain_text("half of it")
         say(page, "refund another")
         operator.get_by_label("Reason, if you refuse").fill("One is enough")

@@ -53,8 +53,10 @@ function show(api, graphs) {
     count.textContent = total || "";
     document.title = `${total ? `(${total}) ` : ""}Operator · Stepwire`;
   });
-  const views = { Waiting: waiting, Runs: runsView(api, graphs), Links: linksView(api, graphs) };
-  const tabs = Object.keys(views).map((name) => button([name, name === "Waiting" && count], () => choose(name), "tab"));
+  const views = { Questions: waiting, Runs: runsView(api, graphs), Links: linksView(api, graphs) };
+  const tabs = Object.keys(views).map((name) =>
+    button([name, name === "Questions" && count], () => choose(name), "tab"),
+  );
   let current;
 
   function choose(name) {
@@ -84,7 +86,7 @@ function show(api, graphs) {
     element("header", { className: "bar" }, logo(), element("h1", {}, "Operator"), element("nav", {}, tabs), signOut),
     main,
   );
-  choose(history.state ?? "Waiting");
+  choose(history.state ?? "Questions");
 }
 
 function start() {

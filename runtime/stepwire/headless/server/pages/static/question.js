@@ -44,7 +44,7 @@ function approval({ call, choices, prompt }, files) {
     /[\p{Cf}\p{Zl}\p{Zp}]/u.test(JSON.stringify(call.args)) &&
     `These arguments have characters that do not show. ${prompt}`;
   const warning = hidden && element("p", { className: "problem plain" }, hidden);
-  const labels = { yes: "Approve", no: "Refuse", all: "Approve all" };
+  const labels = { yes: "Allow", no: "Refuse", all: "Allow for this run" };
   const labelled = choices.map((value) => ({
     label: labels[value],
     value,

@@ -65,11 +65,7 @@ export function waitingView(api, graphs, showTotal) {
   }
 
   function entryOf(question) {
-    const title = element(
-      "strong",
-      {},
-      question.call ? `Approve ${question.call.tool}` : question.prompt.slice(0, 200),
-    );
+    const title = element("strong", {}, question.call ? `Allow ${question.call.tool}?` : question.prompt.slice(0, 200));
     const entry = { question };
     entry.row = element(
       "li",
@@ -97,7 +93,7 @@ export function waitingView(api, graphs, showTotal) {
     };
     const context = question.conversation && !question.documents ? [conversationOf(question)] : [];
     const heading = question.call
-      ? element("h2", {}, `Approve ${question.call.tool}?`)
+      ? element("h2", {}, `Allow ${question.call.tool}?`)
       : new Markdown(files, question.prompt).element;
     const place = element("small", {}, `${placeOf(question)} · run ${question.run}`);
     return element(
