@@ -83,6 +83,7 @@ def test_an_export_runs_elsewhere_with_only_its_requirements(project, tmp_path):
     assert not any(name in "".join(exported.requirements) for name in ("pyside", "litellm", "stepwire", "mcp"))
     everything = b"".join(path.read_bytes() for path in moved.rglob("*") if path.is_file() and path.suffix != ".pyc")
     assert str(tmp_path).encode() not in everything and b"KEY=private" not in everything
+    assert not any((moved / "stepwire" / package).exists() for package in ("authoring", "importing"))
     assert not list(moved.rglob("unrelated.txt")) and ".env" in exported.notes[0]
 
 
