@@ -44,6 +44,10 @@ class NodeKind:
     def has_result(self) -> bool:
         return self.model is None or issubclass(self.model, ResultNode)
 
+    def setting_with(self, editor: str) -> str | None:
+        """The name of its setting that has this editor. So an edit finds a setting without knowing the type."""
+        return next(iter(self.model.settings_with(editor=editor)), None) if self.model else None
+
 
 def kind_of(type_name: object) -> NodeKind:
     name = str(type_name)
