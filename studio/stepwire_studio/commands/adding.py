@@ -42,7 +42,7 @@ class Adding(Group):
     def install(self) -> None:
         super().install()
         palette = Palette(lambda offer: self.window.commands.call(partial(self._add_in_view, offer)), self._all_offers)
-        self.window.add_dock("palette", "Nodes", palette, "left")
+        self.window.add_dock("palette", "Palette", palette, "left")
 
     def attach(self, tab: GraphTab) -> None:
         tab.canvas.nodes_wanted.connect(self._offer)

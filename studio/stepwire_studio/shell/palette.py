@@ -5,13 +5,20 @@ from itertools import groupby
 
 from PySide6.QtCore import QEvent, QMimeData, QModelIndex, QObject, Qt
 from PySide6.QtGui import QDrag, QFocusEvent, QHelpEvent, QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QToolTip, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QTabBar, QToolTip, QVBoxLayout, QWidget
 
 from stepwire_studio import widgets
 from stepwire_studio.canvas.view import OFFER_MIME
-from stepwire_studio.shell.catalog import FIRST_CATEGORIES, Offer, offers
+from stepwire_studio.shell.catalog import BUILT_IN_TOOLS, FIRST_CATEGORIES, Offer, offers
 from stepwire_studio.shell.picker import among
 from stepwire_studio.shell.rows import Entry, Rows
+
+_SHELVES = ("Nodes", "Patterns", "Tools")
+_SHELF_OF_CATEGORY = {"Patterns": "Patterns", BUILT_IN_TOOLS: "Tools"}
+
+
+def _shelf_of(offer: Offer) -> str:
+    return _SHELF_OF_CATEGORY.get(offer.category, "Nodes")
 
 
 def _category_order(offer: Offer) -> tuple[int, str]:
@@ -24,17 +31,32 @@ class Palette(QWidget):
         super().__init__()
         self._rows = _OfferRows(add, described)
         self._field = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
-        self._field.setAccessibleName("Search the nodes")
-        self._field.textChanged.connect(self._rows.search)
+        self._field.setAccessibleName("Search the palette")
+        self._field.textChanged.connect(self._fill)
         self._field.returnPressed.connect(self._add_current)
         self._field.installEventFilter(self)
+        self._shelves = QTabBar(usesScrollButtons=False)
+        self._shelves.setObjectName("shelves")
+        self._shelves.setAccessibleName("Kinds")
+        for shelf in _SHELVES:
+            self._shelves.addTab(shelf)
+        self._shelves.currentChanged.connect(self._fill)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(7, 5, 6, 4)
         layout.setSpacing(2)
-        layout.addWidget(self._field)
-        layout.addWidget(self._rows)
+        for part in (self._field, self._shelves, self._rows):
+            layout.addWidget(part)
         self.setFocusProxy(self._field)
-        self.setMinimumWidth(self.fontMetrics().horizontalAdvance("Aggregator") + 76)
+        self._fill()
+
+    def _fill(self) -> None:
+        """A search looks on every shelf."""
+        query = self._field.text().strip()
+        self._shelves.setVisible(not query)
+        if query:
+            self._rows.show_matches(query)
+        else:
+            self._rows.show_shelf(_SHELVES[self._shelves.currentIndex()])
 
     def _add_current(self) -> None:
         if self._field.text().strip():
@@ -60,18 +82,17 @@ class _OfferRows(Rows):
         self.setAccessibleName("Nodes, patterns and tools")
         self.setDragEnabled(True)
         self.activated.connect(self.add)
-        self.search("")
 
-    def search(self, query: str) -> None:
-        is_search = bool(query.strip())
-        listed = self._described() if is_search else sorted(offers(), key=_category_order)
+    def show_matches(self, query: str) -> None:
+        self._offers = {offer.entry(self._add): offer for offer in self._described()}
+        self.fill(among(list(self._offers))(query) or [Entry("Nothing matches.", None)])
+        self.setCurrentRow(0)
+
+    def show_shelf(self, shelf: str) -> None:
+        listed = sorted((offer for offer in offers() if _shelf_of(offer) == shelf), key=_category_order)
         self._offers = {offer.entry(self._add): offer for offer in listed}
-        if is_search:
-            self.fill(among(list(self._offers))(query) or [Entry("Nothing matches.", None)])
-            self.setCurrentRow(0)
-        else:
-            groups = groupby(self._offers, lambda entry: self._offers[entry].category)
-            self.fill([entry for category, entries in groups for entry in (Entry(category, None), *entries)])
+        groups = groupby(self._offers, lambda entry: self._offers[entry].category)
+        self.fill([entry for category, entries in groups for entry in (Entry(category, None), *entries)])
 
     def add(self, index: QModelIndex) -> None:
         if index.isValid() and (run := self.entries[index.row()].run):

@@ -46,8 +46,10 @@ def test_the_words_of_other_editors_find_the_same_thing_in_the_menu_and_the_pale
         "approval": "Approve, then act",
         "agent": "LLM",
     }
-    palette, field = window.findChild(QListWidget, "palette"), inspector.widget("Search the nodes")
-    assert {"http_request", "read_file", "Knowledge"} <= {entry.title for entry in palette.entries}
+    palette, field = window.findChild(QListWidget, "palette"), inspector.widget("Search the palette")
+    for shelf, title in enumerate(("Knowledge", "Approve, then act", "read_file")):
+        inspector.widget("Kinds").setCurrentIndex(shelf)
+        assert title in [entry.title for entry in palette.entries]
     studio.trigger("edit.add_node")
     picker = window.findChild(QFrame, "picker")
     for search, rows in ((picker.field, picker.rows), (field, palette)):
@@ -71,7 +73,7 @@ def test_knowledge_asks_for_a_folder_and_before_leaving_another(studio, inspecto
     doc = inspector.open(edits.new_graph())
     for name in ("manuals", "other"):
         (studio.folder / name).mkdir()
-    inspector.focus("Search the nodes")
+    inspector.focus("Search the palette")
     pick(studio, "knowledge")
     studio.choose(studio.folder / "manuals")
     studio.wait(lambda: "answer" in doc.graph.nodes, 10)
