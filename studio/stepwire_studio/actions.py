@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 from stepwire.errors import StepwireError
 from stepwire_studio import theme
 
-MENUS = {name: f"&{name}" for name in ("File", "Edit", "View", "Arrange", "Run", "Debug", "Help")}
+MENUS = {name: f"&{name}" for name in ("File", "Edit", "View", "Arrange", "Run", "Debug", "Test", "Help")}
 
 Shortcut = str | QKeySequence.StandardKey
 

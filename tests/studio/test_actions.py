@@ -15,3 +15,8 @@ def test_no_key_has_two_commands(studio):
 def test_the_key_for_the_previous_tab_is_named_as_on_a_keyboard(studio):
     window = studio.open(document("start-done"))
     assert window.action("view.previous_tab").shortcut()[0].key() != Qt.Key.Key_Backtab
+
+
+def test_every_menu_fits_a_small_screen(studio):
+    menus = [entry.menu() for entry in studio.open(document("start-done")).menuBar().actions()]
+    assert max(sum(not entry.isSeparator() for entry in menu.actions()) for menu in menus) <= 23

@@ -21,7 +21,8 @@ class RunSaving(QObject):
         super().__init__(hub)
         self._hub, self._window = hub, hub.window
         action, add = partial(Action, menu="Run", enabled=hub.when(self._is_over), group=2), self._window.add_action
-        add(action("run.save_test", "Save This Run as a Test", self.save_test, icon="flask-plus-outline", group=3))
+        test = partial(action, menu="Test", icon="flask-plus-outline", group=0)
+        add(test("run.save_test", "Save This Run as a Test", self.save_test))
         add(action("run.save_file", "Save This Run as a File…", self.save_file))
         add(action("run.open_file", "Open a Run File…", self.open_file, enabled=None))
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def install(window: MainWindow) -> None:
-    hub, action = debugger.of(window).hub, partial(Action, menu="Run", group=3)
+    hub, action = debugger.of(window).hub, partial(Action, menu="Test", group=1)
     can_evaluate = hub.when(lambda view: not view.document.read_only or (view.run and view.run.path))
     has_run = hub.when(lambda view: view.base and not view.base.going and not view.base.server)
 
@@ -38,9 +38,10 @@ def install(window: MainWindow) -> None:
     for name, text, command, keys, icon, enabled in (
         ("run.evaluate", "Evaluate…", lambda: of(window).evaluate(), "Ctrl+Shift+E", "scale-balance", can_evaluate),
         ("run.add_case", "Add to the Cases…", add_run_in_view, None, "playlist-plus", has_run),
-        ("run.batch", "Run a Batch…", lambda: of(window).run_batch(), None, "table-multiple", can_evaluate),
     ):
         window.add_action(action(name, text, command, shortcut=keys, icon=icon, enabled=enabled))
+    batch = partial(action, menu="Run", icon="table-multiple", enabled=can_evaluate)
+    window.add_action(batch("run.batch", "Run a Batch…", lambda: of(window).run_batch()))
     hub.case_wanted.connect(lambda run: hub.attempt(lambda: of(window).add_to_cases(run)))
     hub.evaluation_wanted.connect(lambda evaluation: hub.attempt(lambda: of(window).open_results(evaluation)))
     window.files.openers[".eval.json"] = lambda path: of(window).open_file(path)

@@ -88,7 +88,7 @@ class CasesView(QStackedWidget):
         layout.addWidget(self.table, 1)
         hint = (
             "Add a table with a column for each input, and one for the right answer. Or drop it here.\n"
-            "You can also run the graph, and choose Run › Add to the Cases."
+            "You can also run the graph, and choose Test › Add to the Cases."
         )
         self.addWidget(empty := widgets.EmptyState("table-large", "Which cases should the graph get right?", hint))
         empty.offer("Add a Table…", partial(self._call, cases.add_table))

@@ -1,5 +1,7 @@
 """The inspector and the list of problems, and the way to the settings dialog."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QToolButton
 
@@ -38,6 +40,7 @@ class Panels(QObject):
         self.settings_changed.connect(self.inspector.reread)
         self.checker.changed.connect(window.refresh_actions)
         window.edit_requested.connect(lambda: self.inspector.focus())
+        show_triggers = partial(self._show_graph, "triggers")
         for action in (
             Action(
                 "graph.settings",
@@ -49,6 +52,7 @@ class Panels(QObject):
                 lambda: window.tab,
                 group=8,
             ),
+            Action("graph.triggers", "Triggers", show_triggers, "Edit", None, "webhook", lambda: window.tab, group=8),
             Action("settings.models", "Models and Keys…", self.open_settings, "Edit", "Ctrl+,", "cog-outline", group=8),
             Action(
                 "problems.next",

@@ -27,7 +27,7 @@ class _Commands(QObject):
             ("prompt.workbench", "Open Prompt in Workbench…", self._open_selected, _selected, "F3"),
             ("prompt.workbench_step", "Open Step in Workbench…", self._open_step, _step_in_view, None),
         ):
-            window.add_action(Action(name, text, run, "Run", keys, _ICON, self._hub.when(enabled), group=2))
+            window.add_action(Action(name, text, run, "Test", keys, _ICON, self._hub.when(enabled), group=2))
         window.context_menu_requested.connect(self._extend_menu)
         inspector.of(window).inspector.subject.workbench_wanted.connect(self._open_selected)
 

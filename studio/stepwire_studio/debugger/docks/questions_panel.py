@@ -47,7 +47,7 @@ class QuestionsPanel(Panel):
         self.counter.clicked.connect(lambda: self.answer())
         hub.window.statusBar().addPermanentWidget(self.counter)
         self.counter.hide()
-        hub.window.add_action(Action("run.questions", "Answer Questions…", self.answer, menu="Run", group=3))
+        hub.window.add_action(Action("run.questions", "Answer Questions…", self.answer, menu="Run", group=4))
         inbox.changed.connect(self._count)
         theme.events.changed.connect(self._count)
 

@@ -36,7 +36,7 @@ class Outcome(TypedDict):
 
 
 class TestsPanel(Panel):
-    empty = "flask-outline", "No results yet", "Choose Run › Save This Run as a Test, and then Run › Run the Tests."
+    empty = "flask-outline", "No results yet", "Choose Test › Save This Run as a Test, and then Test › Run the Tests."
 
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
@@ -49,7 +49,7 @@ class TestsPanel(Panel):
         hub.window.closing.connect(self._end)
         can_run = hub.when(lambda view: not view.document.read_only and not self.running)
         hub.window.add_action(
-            Action("run.tests", "Run the Tests", self._run, "Run", "Ctrl+Shift+T", "flask-outline", can_run, group=3)
+            Action("run.tests", "Run the Tests", self._run, "Test", "Ctrl+Shift+T", "flask-outline", can_run)
         )
 
     @property
@@ -136,7 +136,7 @@ class TestsPanel(Panel):
         if view.tab.storage.would_overwrite():  # The tests run the file, and what the user trusts is the document.
             raise EditError(f"{view.path.name} has changed on disk. Reload it or save over it, then run the tests.")
         if not find_tests(view.path):
-            raise EditError("This graph has no tests yet. Run it, then choose Run › Save This Run as a Test.")
+            raise EditError("This graph has no tests yet. Run it, then choose Test › Save This Run as a Test.")
         if await window.confirm_trust(view.tab):
             self._graph_path = view.path
             self.outcomes = [one for one in self.outcomes if updated and one is not updated]
