@@ -31,6 +31,11 @@ def why_skipped(join: str, needs: str, turns: Iterable[str]) -> str:
     return f"'{join}' {rule(needs)}, and {' and '.join(dict.fromkeys(turns))}"
 
 
+def choice(needs: str) -> str:
+    """A value of `needs` as the studio offers it, and as the file has it."""
+    return f"""{CHOICES[needs]} ("needs": "{needs}")"""
+
+
 def fix(join: str) -> str:
     """The cure as a sentence, for where there is no button."""
-    return f"""To run '{join}' with {CHOICES[FIX]}, set its "needs" to "{FIX}"."""
+    return f"To run '{join}' anyway, set its {LABEL} to {choice(FIX)}."

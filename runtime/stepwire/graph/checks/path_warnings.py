@@ -136,7 +136,7 @@ def _skipped_joins(program: Program, simulation: Simulation) -> Iterator[Problem
             if join not in simulation.visited:
                 message = f"This node never runs: {why}"
             elif not _is_guarded(node) and (name := _output_lost(program, simulation, join, turns[turn])):
-                meant = f'If skipping it is meant, set it to "{node.needs}".'
+                meant = f"If skipping it is meant, choose {join_wording.choice(node.needs)}."
                 message = f"A run can finish without the output '{name}': {why} {meant}"
             else:
                 continue
