@@ -167,6 +167,24 @@ def test_a_parser_that_dies_fails_one_file_only(stored, monkeypatch):
     assert documents.read(*stored("a.pdf", pdf("text"))).text == "text"
 
 
+def test_a_parser_that_is_ended_from_outside_costs_no_file(stored, monkeypatch):
+    read_message = processes._next_message
+
+    def die_once(process):
+        monkeypatch.setattr(processes, "_next_message", read_message)
+        process.kill()
+        return read_message(process)
+
+    processes.end_idle_processes()
+    monkeypatch.setattr(processes, "_next_message", die_once)
+    assert documents.read(*stored("a.pdf", pdf("text"))).text == "text"
+
+
+def test_a_word_file_with_a_vast_header_is_refused(stored):
+    with pytest.raises(Failure, match="bytes of headers; the limit is 10,000,000"):
+        documents.read(*stored("a.docx", docx("Hi", header1="<w:t/>" * 2_000_000)))
+
+
 def cells(table):
     return [table.header, *(line.cells for line in table.rows("", ""))]
 

@@ -5,6 +5,8 @@ from importlib.util import find_spec
 MAX_TEXT_BYTES = 10_000_000
 MAX_DOCUMENT_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_MARGIN_BYTES = 10_000_000
+"""A Word file's headers, or its footers, unpacked."""
 MAX_CHARACTERS = 50_000_000
 MAX_PAGES = 5_000
 MAX_SCANNED_PAGES = 500

@@ -10,6 +10,7 @@ from stepwire.services.documents.limits import (
     LOCKED,
     MAX_CELLS,
     MAX_CHARACTERS,
+    MAX_MARGIN_BYTES,
     MAX_UNPACKED_BYTES,
     Unreadable,
     require_at_most,
@@ -46,6 +47,7 @@ def _margin_lines(path: str, margin: str) -> list[str]:
         return []
     with zipfile.ZipFile(path) as archive:
         names = sorted(name for name in archive.namelist() if re.fullmatch(rf"word/{margin}\d*\.xml", name))
+        require_at_most(sum(archive.getinfo(name).file_size for name in names), MAX_MARGIN_BYTES, f"bytes of {margin}s")
         parts = [ElementTree.fromstring(archive.read(name)) for name in names]
     lines = (_paragraph_text(paragraph) for part in parts for paragraph in part.iter(f"{_WORD}p"))
     return [line for line in dict.fromkeys(lines) if line and not line.isdigit()]  # A lone number is the page's.

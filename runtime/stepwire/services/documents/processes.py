@@ -22,8 +22,22 @@ _slots = threading.Semaphore(_MOST_PROCESSES)
 _idle: list[subprocess.Popen[bytes]] = []
 
 
+class _Died(Unreadable):
+    pass
+
+
 def parse(job: str, arguments: list[Json], on_page: OnPage | None = None) -> Json:
-    """The result of a job in `parser.JOBS`. Raises Unreadable."""
+    """The result of a job in `parser.JOBS`. Raises Unreadable.
+
+    A process may be ended from outside, as when a service is stopped. So a file is blamed only if two die of it.
+    """
+    try:
+        return _parse_once(job, arguments, on_page)
+    except _Died:
+        return _parse_once(job, arguments, on_page)
+
+
+def _parse_once(job: str, arguments: list[Json], on_page: OnPage | None) -> Json:
     with _process() as process:
         assert process.stdin
         with suppress(OSError):  # The reply below then says that it has died.
@@ -73,7 +87,7 @@ def _next_message(process: subprocess.Popen[bytes]) -> tuple[str, Json]:
     if too_slow.is_set():
         raise Unreadable(f"could not be read within the limit of {MAX_SILENT_SECONDS:g} seconds.")
     if not line.endswith(b"\n"):
-        raise Unreadable("crashed its parser. It is damaged, or needs too much memory.")
+        raise _Died("crashed its parser. It is damaged, or needs too much memory.")
     kind, content = from_json(line)
     return kind, content
 
