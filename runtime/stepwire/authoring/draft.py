@@ -19,7 +19,7 @@ from stepwire.graph.file import Document, source_path
 from stepwire.graph.program import Program
 from stepwire.graph.templates import texts_in
 from stepwire.graph.typed_keys import find_typed_keys
-from stepwire.journal.store import RunSummary
+from stepwire.journal.summaries import RunSummary
 from stepwire.values.updates import with_value
 
 

@@ -10,7 +10,7 @@ from stepwire.authoring.workspace import Workspace
 from stepwire.errors import Failure, UsageError
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.file import source_path
-from stepwire.journal.store import RunSummary
+from stepwire.journal.summaries import RunSummary
 from stepwire.services.tools.catalog import file_tools
 from stepwire.values.updates import as_dict
 

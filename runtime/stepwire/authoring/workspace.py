@@ -13,7 +13,8 @@ from stepwire.graph.editing.nesting import walk
 from stepwire.graph.file import Document, read_bytes, read_document, source_path, watched_path
 from stepwire.graph.program import Program, build_program
 from stepwire.home import config_folder, data_folder, write_atomically, writing
-from stepwire.journal.store import RunSummary, StoredRun, default_journal
+from stepwire.journal.store import StoredRun, default_journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.values import brief
 
 _NOT_GRAPHS = (".test.json", ".eval.json")

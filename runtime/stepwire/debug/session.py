@@ -25,7 +25,8 @@ from stepwire.engine.events import Event, RunEnded
 from stepwire.engine.run import Run
 from stepwire.errors import GraphError, StepwireError, UsageError
 from stepwire.journal.packing import packed_run
-from stepwire.journal.store import Journal, RunSummary, default_journal
+from stepwire.journal.store import Journal, default_journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.values import Json
 
 _READING = ("runs", "read")

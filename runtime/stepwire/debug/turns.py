@@ -16,7 +16,8 @@ from stepwire.errors import UsageError
 from stepwire.graph.chat_binding import message_input, reply_output
 from stepwire.graph.program import Program
 from stepwire.journal.speech import Speech
-from stepwire.journal.store import Journal, RunSummary
+from stepwire.journal.store import Journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.journal.warnings import RunWarning, warning_in
 from stepwire.values import Json
 from stepwire.values.files import FileValue, files_in, is_file

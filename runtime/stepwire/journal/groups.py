@@ -8,7 +8,8 @@ from typing import Literal
 from pydantic_core import to_json
 
 from stepwire.journal.run_sql import GROUP
-from stepwire.journal.store import Journal, RunSummary
+from stepwire.journal.store import Journal
+from stepwire.journal.summaries import RunSummary
 
 
 @dataclass

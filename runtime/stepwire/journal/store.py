@@ -14,7 +14,6 @@ import weakref
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -22,11 +21,10 @@ from pathlib import Path
 from pydantic_core import from_json, to_json
 
 from stepwire import home, sqlite
-from stepwire.engine.calls import UsageJson
 from stepwire.engine.events import Recorded, RunStatus
 from stepwire.engine.labels import Labels
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import ErrorInfo, StorageError, UsageError
+from stepwire.errors import StorageError, UsageError
 from stepwire.files import Holder
 from stepwire.files.runs import release_abandoned
 from stepwire.files.shelf import shelf
@@ -38,6 +36,7 @@ from stepwire.journal.evaluations import Evaluations
 from stepwire.journal.packing import ENCODED_MARK, SHARED, VALUE, Packer, Unpacker
 from stepwire.journal.presence import is_present
 from stepwire.journal.space import MOST_IN_A_ROUND, ROUND_SECONDS, DiskSpace, is_unfinished, rounds, runs_to_prune
+from stepwire.journal.summaries import RunSummary
 from stepwire.journal.triggers import keep_receipts
 from stepwire.journal.writer import RunWriter, Writer, close_in, presence_folder
 from stepwire.values import Json
@@ -45,27 +44,6 @@ from stepwire.values import Json
 _OF_RUN = "key BETWEEN ? AND ?"
 _DELETE_UNUSED_GRAPHS = "DELETE FROM graphs WHERE digest NOT IN (SELECT graph FROM runs)"
 _local = threading.local()
-
-
-@dataclass
-class RunSummary:
-    run: str
-    status: RunStatus
-    started: float
-    name: str
-    path: str | None
-    conversation: str | None
-    parent: str | None
-    labels: Labels
-    inputs: str
-    """A short preview, as `outputs` is."""
-    outputs: str = ""
-    ended: float | None = None
-    seconds: float = 0.0
-    usage: UsageJson = field(default_factory=UsageJson)
-    error: ErrorInfo | None = None
-    graph_id: str | None = None
-    """Of the graph that its conversation belongs to."""
 
 
 class StoredRun:

@@ -22,7 +22,7 @@ from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -37,15 +37,14 @@ from stepwire.journal.packing import Packer
 from stepwire.journal.pieces import Tree
 from stepwire.journal.presence import Presence
 from stepwire.journal.question_writer import QuestionChange, QuestionWriter
+from stepwire.journal.summaries import About, about_of, outcome_of
 from stepwire.sqlite import transaction
-from stepwire.values import Json, brief, digest
-from stepwire.values.files import described, is_file
+from stepwire.values import digest
 
 _LATEST_COMMIT = 0.2
 """Steps that can be worked out again wait at most this long for a commit, so that other processes can follow."""
 _LATEST_ANSWER = 0.002
 """And an answer this long, for the call that follows it to share its commit. Nothing acts on it meanwhile."""
-_PREVIEW = 300
 _ROWS_AT_ONCE = 100
 _END_RUNS = """WITH ends (run, status, outcome) AS (VALUES {})
     UPDATE runs SET owner = NULL, (status, outcome) = (SELECT status, outcome FROM ends WHERE run = number)
@@ -54,24 +53,13 @@ _END_RUNS = """WITH ends (run, status, outcome) AS (VALUES {})
 _bundles: weakref.WeakKeyDictionary[Program, tuple[str, bytes]] = weakref.WeakKeyDictionary()
 
 
-class _About(TypedDict):
-    """The fields that a RunSummary has from the start."""
-
-    name: str
-    path: str | None
-    conversation: str | None
-    parent: str | None
-    labels: Labels
-    inputs: str
-
-
 class _Opening(NamedTuple):
     """What a new run's row is made from."""
 
     program: Program
     spec: RunSpec
     started: float
-    about: _About
+    about: About
 
 
 class _Unsaved(NamedTuple):
@@ -173,15 +161,7 @@ class Writer:
         return "presence" in vars(self) and self.presence.name == owner
 
     def begin(self, program: Program, spec: RunSpec) -> RunWriter:
-        about: _About = {
-            "name": program.name,
-            "path": str(program.root_path) if program.root_path else None,
-            "conversation": spec.conversation,
-            "parent": spec.parent,
-            "labels": spec.labels.copy(),
-            "inputs": _preview(spec.inputs),
-        }
-        opening = _Opening(program, spec, time.time(), about)
+        opening = _Opening(program, spec, time.time(), about_of(program, spec))
         packer = Packer(shares=spec.is_a_turn)
         packer.add_spec(spec)
         recorder = RunWriter(self, spec.id, packer)
@@ -315,7 +295,7 @@ class Writer:
             if recorder.reopening:
                 self.database.execute("UPDATE runs SET status='running', outcome=NULL WHERE number=?", (number,))
             if unsaved.ended:
-                ends.append((number, unsaved.ended.status, to_json(_outcome(unsaved.ended))))
+                ends.append((number, unsaved.ended.status, to_json(outcome_of(unsaved.ended))))
         self._with_rows("INSERT INTO chunks VALUES {}", chunks)
         self._with_rows(_END_RUNS, ends)
 
@@ -358,23 +338,3 @@ def close_in(process: int, database: sqlite3.Connection) -> None:
 
 def presence_folder(journal: Path) -> Path:
     return journal.with_suffix(".running")
-
-
-def _outcome(ended: RunEnded) -> dict[str, object]:
-    """The fields that its end adds to a RunSummary."""
-    error = ended.error
-    return {
-        "ended": ended.time,
-        "seconds": ended.seconds,
-        "usage": ended.usage.as_json(),
-        "outputs": _preview(ended.outputs),
-        "error": error and {"node": error["node"], "kind": error["kind"], "message": error["message"][:_PREVIEW]},
-    }
-
-
-def _preview(values: dict[str, Json]) -> str:
-    return ", ".join(f"{name}={_shown(value)}" for name, value in list(values.items())[:10])[:_PREVIEW]
-
-
-def _shown(value: Json) -> str:
-    return described(value) if is_file(value) else brief(value, _PREVIEW)

@@ -13,7 +13,8 @@ from itertools import chain
 from stepwire.engine import events
 from stepwire.engine.calls import Answer, Usage
 from stepwire.errors import StepwireError
-from stepwire.journal.store import Journal, RunSummary
+from stepwire.journal.store import Journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.values.requests import ASKS_A_PERSON, CallKind
 
 NOT_REAL_WORK = ("test", "inject", "alone", "imported", "evaluation", "trial", "assistant")

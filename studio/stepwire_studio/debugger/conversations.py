@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from stepwire.conversations import Deleted
     from stepwire.debug.run_mirror import RunMirror
     from stepwire.debug.turns import Exchange
-    from stepwire.journal.store import RunSummary
+    from stepwire.journal.summaries import RunSummary
 
 
 async def graph_id(view: RunView) -> str:

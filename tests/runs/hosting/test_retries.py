@@ -7,7 +7,7 @@ import httpx
 import openai
 import pytest
 
-from stepwire.journal.store import RunSummary
+from stepwire.journal.summaries import RunSummary
 from stepwire.runs.hosting.retries import Attempt
 from support.graphs import call, document, finish, question, required
 from support.served import GRAPHS, Served

@@ -22,7 +22,8 @@ from stepwire.graph.program import Program
 from stepwire.journal.batches import OLD_GRAPH, ROW_LABEL, Attempt, StoredBatch, StoredRow, input_digests
 from stepwire.journal.effects import Effect
 from stepwire.journal.presence import is_present
-from stepwire.journal.store import Journal, RunSummary
+from stepwire.journal.store import Journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.journal.writer import presence_folder
 from stepwire.runs.batch.rows import Row
 from stepwire.values import Json, digest

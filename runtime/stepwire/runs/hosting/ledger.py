@@ -17,7 +17,8 @@ from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.home import private_file
 from stepwire.journal.questions import Among, ListedQuestion, count_questions, overdue_runs, waiting_questions
-from stepwire.journal.store import Journal, RunSummary
+from stepwire.journal.store import Journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.runs.hosting.graphs import Graphs
 from stepwire.runs.hosting.refusals import NotFound
 from stepwire.runs.hosting.retries import Attempt

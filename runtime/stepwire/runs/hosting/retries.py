@@ -19,7 +19,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stepwire.journal.store import RunSummary
+from stepwire.journal.summaries import RunSummary
 
 _LONGEST_PAUSE = 120.0
 """Seconds that a client may wait between two attempts."""

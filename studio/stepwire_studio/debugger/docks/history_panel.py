@@ -28,7 +28,7 @@ from stepwire_studio.forms.base import header, link, menu_under, new_menu, rule
 
 if TYPE_CHECKING:
     from stepwire.journal.groups import RunGroup
-    from stepwire.journal.store import RunSummary
+    from stepwire.journal.summaries import RunSummary
 
 _PAGE = 100
 _LOOK_AGAIN = 2000
@@ -118,7 +118,7 @@ class HistoryPanel(Panel):
         self._reload_soon()
 
     async def _reload(self) -> None:
-        from stepwire.journal.store import RunSummary
+        from stepwire.journal.summaries import RunSummary
 
         if not self.in_sight:
             return

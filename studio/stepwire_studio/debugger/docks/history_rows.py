@@ -16,7 +16,7 @@ from stepwire_studio.debugger import stored, wording
 if TYPE_CHECKING:
     from stepwire.evaluation.results import Heading
     from stepwire.journal.groups import RunGroup
-    from stepwire.journal.store import RunSummary
+    from stepwire.journal.summaries import RunSummary
 
 _RUN, _GROUP = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 

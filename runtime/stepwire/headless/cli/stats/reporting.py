@@ -14,7 +14,8 @@ from pydantic_core import to_jsonable_python
 from stepwire.errors import StepwireError, UsageError, suggestion
 from stepwire.headless import console
 from stepwire.headless.cli.stats.printing import lines
-from stepwire.journal.store import Journal, RunSummary, default_journal
+from stepwire.journal.store import Journal, default_journal
+from stepwire.journal.summaries import RunSummary
 from stepwire.statistics.alerts import Alert, alerts, parse_rule, save_rules, saved_rules
 from stepwire.statistics.facts import FactReader, real_runs
 from stepwire.statistics.figures import report
