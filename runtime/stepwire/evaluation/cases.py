@@ -86,7 +86,7 @@ def column(row: Mapping[str, Json], name: str) -> Json:
 
 def _rows(file: EvaluationFile, path: Path, reading: Reading) -> Iterator[tuple[str, Row, Path]]:
     """Each with its place, and the folder that its paths are relative to."""
-    for number, source in enumerate(file.sources, 1):
+    for number, source in enumerate(file.case_sources, 1):
         if isinstance(source, str):
             table = beside(path, source)
             for place, row in rows_in(str(table), reading):

@@ -92,13 +92,13 @@ class EvaluationFile(Settings):
     require: dict[str, Share] = setting({}, "By score, the mean that every variant must reach.")
 
     @property
-    def sources(self) -> list[str | dict[str, Json]]:
+    def case_sources(self) -> list[str | dict[str, Json]]:
         """Where the cases are: each is a table's file, or a row."""
         return [self.cases] if isinstance(self.cases, str) else self.cases
 
     @property
     def tables(self) -> list[str]:
-        return [source for source in self.sources if isinstance(source, str)]
+        return [source for source in self.case_sources if isinstance(source, str)]
 
     @model_validator(mode="after")
     def _requires_its_own_scores(self) -> Self:
