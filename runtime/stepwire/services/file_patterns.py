@@ -16,11 +16,20 @@ def picker(pattern: str) -> Callable[[str], bool]:
     Commas or semicolons divide the pattern. A part names a folder, or files at any depth. `!` in front leaves them out.
     """
     whole = pattern.casefold().replace("\\", "/").replace("**/", "*")
-    parts = [part for part in map(str.strip, re.split("[,;]", whole)) if part]
-    included = [part for part in parts if not part.startswith("!")] or ["*"]
-    wanted = _any_of([*included, whole])  # A name may hold a comma.
-    unwanted = _any_of(part[1:].strip() for part in parts if part.startswith("!"))
+    included, excluded = _parts(whole)
+    wanted, unwanted = _any_of([*included, whole]), _any_of(excluded)  # The whole, since a name may hold a comma.
     return lambda path: bool(wanted.match(folded := path.casefold())) and not unwanted.match(folded)
+
+
+def names_files(pattern: str) -> bool:
+    """False for one that picks whatever is there, or all but some."""
+    return all(re.search(r"\w", part) for part in _parts(pattern)[0])
+
+
+def _parts(pattern: str) -> tuple[list[str], list[str]]:
+    parts = [part for part in map(str.strip, re.split("[,;]", pattern)) if part]
+    included = [part for part in parts if not part.startswith("!")]
+    return included or ["*"], [part[1:].strip() for part in parts if part.startswith("!")]
 
 
 def _any_of(parts: Iterable[str]) -> re.Pattern[str]:

@@ -85,9 +85,9 @@ class Filing(Group):
         assert path
         name = f"{path.stem}_export"
         if parent := await dialogs.choose_folder(self.window, f"Choose where to put the folder {name}", path.parent):
-            files, notes = await asyncio.to_thread(_export, path, folder := parent / name)
+            files, notes, command = await asyncio.to_thread(_export, path, folder := parent / name)
             taken = ", ".join(file.removeprefix("graph/") for file in files[:6]) + ", …" * (len(files) > 6)
-            run = f"Run it with: python {folder / 'run.py'}"
+            run = f"Run it with: python {folder / 'run.py'} {command}".rstrip()
             lines = [f"Exported {counted(len(files), 'file')}: {taken}", run, *notes]
             show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(folder))
             self.window.notify("\n".join(lines), "warning" if notes else "success", {"Show folder": show}, "export")
@@ -121,8 +121,8 @@ class Filing(Group):
         await dialogs.ask(self.window, f"Stepwire {version('stepwire')}", text, ["Close"])
 
 
-def _export(graph: Path, folder: Path) -> tuple[list[str], list[str]]:
+def _export(graph: Path, folder: Path) -> tuple[list[str], list[str], str]:
     from stepwire.headless.export import export_graph
 
     exported = export_graph(graph, folder)
-    return list(exported.files), list(exported.notes)
+    return list(exported.files), list(exported.notes), exported.command

@@ -24,8 +24,7 @@ from stepwire import exported_models
 from stepwire.errors import Failure, StorageError, UsageError
 from stepwire.graph.file import read_json
 from stepwire.graph.program import Program, load_program
-from stepwire.graph.trigger_checks import watched_folder
-from stepwire.headless.export.contents import Contents
+from stepwire.headless.export.contents import Contents, is_inside
 from stepwire.headless.export.data_files import MANIFEST
 from stepwire.headless.export.models import ModelUse, model_use
 from stepwire.headless.export.requirements import pinned_requirements, serving_requirements
@@ -50,6 +49,8 @@ class Exported(NamedTuple):
     requirements: list[str]
     notes: list[str]
     """What the user should know or do."""
+    command: str
+    """What follows `run.py` to set it to work: a graph with triggers is meant to be served."""
 
 
 def export_graph(path: Path, folder: Path) -> Exported:
@@ -64,7 +65,7 @@ def export_graph(path: Path, folder: Path) -> Exported:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft_of(target) as draft:
             files = contents.write(draft)
-            notes += _make_watched_folders(program, draft, contents.graph)
+            notes += _make_watched_folders(contents, draft)
             ignored = shutil.ignore_patterns(*_NOT_FOR_RUNNING)
             shutil.copytree(Path(stepwire.__file__).parent, draft / "stepwire", ignore=ignored)
             meanings = {name: model._asdict() for name, model in models.meanings.items()}
@@ -79,7 +80,8 @@ def export_graph(path: Path, folder: Path) -> Exported:
         raise UsageError(failure.message) from None
     except OSError as error:
         raise StorageError(f"Cannot export to {folder}: {error}.") from None
-    return Exported(folder, files, requirements, [*contents.notes, *models.notes, *notes])
+    command = "serve" if program.graph.triggers else ""
+    return Exported(folder, files, requirements, [*contents.notes, *models.notes, *notes], command)
 
 
 def _earlier_export(folder: Path) -> dict[str, str]:
@@ -98,17 +100,15 @@ def _earlier_export(folder: Path) -> dict[str, str]:
     return dict(manifest["files"])
 
 
-def _make_watched_folders(program: Program, draft: Path, graph: str) -> list[str]:
-    """They begin empty. Gives a note for each, since the copy does not watch the folder that the original does."""
+def _make_watched_folders(contents: Contents, draft: Path) -> list[str]:
+    """Gives a note for each, since the copy may not watch the folder that the original does."""
     notes = []
-    for name, trigger in program.graph.triggers.items():
-        if not trigger.folder:
-            continue
-        if (watched := watched_folder(trigger, (draft / graph).parent)).is_relative_to(draft):
-            watched.mkdir(parents=True, exist_ok=True)
-            notes.append(f"The trigger '{name}' watches {watched.relative_to(draft).as_posix()} in the export.")
+    for name, folder in contents.watched_folders.items():
+        if is_inside(folder):
+            (draft / folder).mkdir(parents=True, exist_ok=True)
+            notes.append(f"The trigger '{name}' watches {folder} in the export.")
         else:
-            notes.append(f"The trigger '{name}' watches {trigger.folder}, which lies outside the export.")
+            notes.append(f"The trigger '{name}' watches {folder}, which lies outside the export.")
     return notes
 
 
@@ -122,10 +122,13 @@ def _write_texts(draft: Path, program: Program, contents: Contents, models: Mode
         loader=PackageLoader(__name__), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
     texts.filters |= {"repr": repr, "text": as_text}
+    texts.tests["inside"] = is_inside
     facts = {
         "program": program,
         "graph": contents.graph,
         "models": models,
+        "watched": contents.watched_folders,
+        "tools_folder": contents.tools_folder,
         "commands": sorted(contents.commands),
         "secrets": program.family_secrets,
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import posixpath
 import shutil
 from collections.abc import Iterator
 from functools import reduce
@@ -61,6 +62,19 @@ class Contents:
                 program.file
             ]
         self.graph = self._placed(main_file).as_posix()
+        main = self._documents[main_file]
+        watching = {name: trigger for name, trigger in main.get("triggers", {}).items() if trigger.get("folder")}
+        self.watched_folders = {name: self._seen_from_top(trigger["folder"]) for name, trigger in watching.items()}
+        """By trigger."""
+        folder = (main.get("access") or {}).get("folder")
+        self.tools_folder: str | None = folder and self._seen_from_top(folder)
+
+    def _seen_from_top(self, folder: str) -> str:
+        """A folder that the exported graph names, as someone in the export's own folder would name it."""
+        named = folder.replace("\\", "/")
+        if named.startswith("~") or Path(named).is_absolute():
+            return named
+        return posixpath.normpath(posixpath.join(posixpath.dirname(self.graph), named))
 
     def write(self, folder: Path) -> list[str]:
         for path in self._folders:
@@ -78,6 +92,9 @@ class Contents:
     def _references(self, document: Document, file: Path) -> Iterator[_Reference]:
         access = document.get("access") or {}
         places: list[tuple[Json, str | int]] = [(access, "folder"), *_items(access.get("data"))]
+        for trigger in document.get("triggers", {}).values():
+            if trigger.get("folder") == access.get("folder"):  # It watches the tools' folder, wherever that goes.
+                places.append((trigger, "folder"))
         for name, source in document.get("tools", {}).items():
             places += [(source, "python"), (source, "graph"), *_items(source.get("data"))]
             if server := source.get("mcp"):
@@ -124,6 +141,11 @@ class Contents:
         if anchor := self._outside(path):
             return Path("external", self._external[anchor], path.relative_to(anchor))
         return Path("graph", os.path.relpath(path, self._base))
+
+
+def is_inside(folder: str) -> bool:
+    """Whether a path that is seen from the top of an export stays in it."""
+    return not (folder.startswith(("~", "/")) or Path(folder).is_absolute() or folder.partition("/")[0] == "..")
 
 
 def _items(values: list[Json] | None) -> list[tuple[Json, int]]:

@@ -22,6 +22,7 @@ from stepwire.errors import UsageError
 from stepwire.graph.file import source_path
 from stepwire.graph.node import Node
 from stepwire.graph.program import Program
+from stepwire.services.file_patterns import names_files
 from stepwire.services.tools.builtin import BUILT_IN, NEEDS, WRITES_FILES
 from stepwire.services.tools.builtin.folder import matching_files
 from stepwire.services.tools.tool import allowed
@@ -221,7 +222,7 @@ def _files_read(node: Node, program: Program, folder: Path, present: list[Path])
         text = (arguments.get("path") or arguments.get("pattern") or "*").replace("\\", "/")
         if "path" in arguments or _TEMPLATE.search(text):
             found.append(_read_at(text, node, program, folder))
-        elif re.search(r"\w", text):
+        elif names_files(text):
             matching = {folder / name for name, _ in matching_files(folder.resolve(), text)}
             found.append(sorted(matching.intersection(present)))
         else:
