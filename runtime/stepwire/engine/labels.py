@@ -56,6 +56,8 @@ class Labels(TypedDict, total=False):
     """The mark of the served graph."""
     trigger: str
     """The name of the trigger that started it."""
+    trigger_file: str
+    """The path of the new file that it did so for, in the watched folder."""
     request: str
     """The digest of a request that had an idempotency key."""
     fingerprint: str

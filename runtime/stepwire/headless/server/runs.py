@@ -56,7 +56,8 @@ def add_routes(app: FastAPI, host: Host) -> None:
         listed = [
             {name: getattr(summary, name) for name in _LISTED}
             | {"graph": host.graphs.by_mark[summary.labels[SERVED]].name}
-            | {"trigger": summary.labels.get("trigger"), "link": link_of(summary.conversation)}
+            | {name: summary.labels.get(name) for name in ("trigger", "trigger_file")}
+            | {"link": link_of(summary.conversation)}
             for summary in host.ledger.runs(limit, status, before and host.ledger.summary(before).run)
         ]
         return json_response({"runs": listed})

@@ -7,6 +7,7 @@ import logging
 from typing import Final, NamedTuple
 
 from stepwire import conversations, launch
+from stepwire.engine.labels import Labels
 from stepwire.errors import StepwireError, UsageError
 from stepwire.files import Holder
 from stepwire.files.handle import File, has_handles, with_files_kept
@@ -82,10 +83,11 @@ class Source:
         except UsageError as error:
             raise self.refuse(event_id, str(error), event) from None
         conversation, sending = self.secrets.hide(given.conversation), Sending(self._key(event_id))
+        labels: Labels = {TRIGGER: self.name}
+        if self.trigger.kind == "folder":
+            labels["trigger_file"] = self.secrets.hide(event["path"])
         try:
-            run = await self.host.start(
-                Order(self.graph, uploaded, conversation, sending=sending, labels={TRIGGER: self.name})
-            )
+            run = await self.host.start(Order(self.graph, uploaded, conversation, sending=sending, labels=labels))
         except UsageError as error:
             if self.began(event_id) is not None:  # Another delivery of it was quicker, and differed in some detail.
                 return self._repeat(event_id)

@@ -3,7 +3,7 @@
 import { element, fill } from "./dom.js";
 import { timeText, titleOf } from "./wording.js";
 
-export function attentionView(api, graphs) {
+export function attentionView(api, graphs, onCount) {
   const view = { element: element("section", { className: "card", hidden: true }), refresh };
 
   async function refresh() {
@@ -14,6 +14,7 @@ export function attentionView(api, graphs) {
     });
     const list = element("ul", {}, items);
     view.element.hidden = !items.length;
+    onCount(items.length);
     if (!list.isEqualNode(view.element.lastChild)) fill(view.element, element("h2", {}, "Needs attention"), list);
   }
 

@@ -1,6 +1,7 @@
 // The operator's page. The token is kept only while this tab is open.
 
 import { Api } from "./api.js";
+import { attentionView } from "./attention.js";
 import { alertBox, box, button, element, fill, logo, onSubmit } from "./dom.js";
 import { linksView } from "./links.js";
 import { runsView } from "./runs.js";
@@ -48,15 +49,15 @@ async function signIn(token) {
 
 /** A *view* has an `element`, and `refresh()`, which is called every few seconds while it is shown. */
 function show(api, graphs) {
-  const [count, problem, main] = [element("span", { className: "count" }), alertBox(), element("main")];
+  const [problem, main] = [alertBox(), element("main")];
+  const counts = { Questions: element("span", { className: "count" }), Runs: element("span", { className: "count" }) };
   const waiting = waitingView(api, graphs, (total) => {
-    count.textContent = total || "";
+    counts.Questions.textContent = total || "";
     document.title = `${total ? `(${total}) ` : ""}Operator · Stepwire`;
   });
-  const views = { Questions: waiting, Runs: runsView(api, graphs), Links: linksView(api, graphs) };
-  const tabs = Object.keys(views).map((name) =>
-    button([name, name === "Questions" && count], () => choose(name), "tab"),
-  );
+  const attention = attentionView(api, graphs, (total) => (counts.Runs.textContent = total || ""));
+  const views = { Questions: waiting, Runs: runsView(api, graphs, attention), Links: linksView(api, graphs) };
+  const tabs = Object.keys(views).map((name) => button([name, counts[name]], () => choose(name), "tab"));
   let current;
 
   function choose(name) {
@@ -69,7 +70,7 @@ function show(api, graphs) {
 
   async function refresh() {
     try {
-      await Promise.all([...new Set([waiting, current])].map((view) => view.refresh()));
+      await Promise.all([...new Set([waiting, attention, current])].map((view) => view.refresh()));
       problem.textContent = "";
     } catch (error) {
       if (error.status === 401) return askForToken("The server's token has changed.");

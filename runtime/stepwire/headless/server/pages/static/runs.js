@@ -1,18 +1,17 @@
 // The server's recent runs. Each opens to show its outputs or its error, and can be stopped or carried on.
 
-import { attentionView } from "./attention.js";
 import { alertBox, attempt, box, button, element, fill, muted, openDialog } from "./dom.js";
 import { RunFiles } from "./files.js";
 import { showValue, table } from "./values.js";
 import { dollars, labelOf, timeText, titleOf } from "./wording.js";
 
-export function runsView(api, graphs) {
-  const [attention, list] = [attentionView(api, graphs), box()];
+export function runsView(api, graphs, attention) {
+  const list = box();
   const view = { element: box("runs", attention.element, list), refresh };
   let shown;
 
   async function refresh() {
-    const [{ runs }] = await Promise.all([api.json("GET", "runs?limit=100"), attention.refresh()]);
+    const { runs } = await api.json("GET", "runs?limit=100");
     if (JSON.stringify(runs) === shown) return;
     shown = JSON.stringify(runs);
     const hint = muted("Runs from links, triggers and programs appear here. Make a link under Links, and try it.");
@@ -22,7 +21,7 @@ export function runsView(api, graphs) {
     document.getElementById(focused)?.focus();
   }
 
-  function cellsOf({ run, status, graph, started, ended, seconds, usage, trigger, link }) {
+  function cellsOf({ run, status, graph, started, ended, seconds, usage, trigger, trigger_file, link }) {
     return [
       Object.assign(
         button(run, () => open(run), "citation"),
@@ -30,7 +29,7 @@ export function runsView(api, graphs) {
       ),
       statusOf(status),
       titleOf(graph, graphs),
-      trigger ? `Trigger ${trigger}` : link ? "A visitor" : "A program",
+      trigger ? (trigger_file ?? `Trigger ${trigger}`) : link ? "A visitor" : "A program",
       timeText(started),
       ended && `${seconds.toFixed(seconds < 10 ? 2 : 0)} s`,
       usage.tokens?.toLocaleString(),
