@@ -66,6 +66,21 @@ def test_an_answer_is_reused_only_if_the_state_around_the_subgraph_is_the_same_t
     assert bench.rerun(first, version(5000)).status == "waiting"
 
 
+def test_a_form_in_an_item_is_asked_again_for_the_state_around_it_but_not_for_the_other_items(bench):
+    def version(amount, items):
+        form = {"type": "human", "prompt": "How many?", "schema": {"type": "number"}}
+        each = include(document("start-ask-done", ask=form), for_each="{{ wares }}")
+        return document("start-amount-wares-each-done", amount=value(amount), wares=value(items), each=each)
+
+    def asked(amount, items):
+        return [question["step"] for question in bench.rerun(first, version(amount, items)).waiting]
+
+    first = bench.run(version(5, ["lamp"]))
+    bench.resume(first, {first.waiting[0]["step"]: 2})
+    assert asked(5, ["desk", "lamp"]) == ["each#1[0]/ask#1"]
+    assert asked(5000, ["lamp"]) == ["each#1[0]/ask#1"]
+
+
 def test_a_rerun_that_failed_early_hands_on_the_answers_that_it_never_came_to(bench):
     def version(setting):
         return document("start-a-typo-b-done", a=say("a"), typo=value(setting), b=say("b"))

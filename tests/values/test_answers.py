@@ -59,7 +59,7 @@ def test_an_answer_is_taken_as_it_was_meant_and_then_stays_the_same(question, gi
         (FORM, {"total": "banana"}, 'total should be a number, not "banana"'),
         (FORM, {"total": True}, "total should be a number"),
         (FORM, "total: NaN", "total should be a number"),
-        (FORM, "total: 1,234", "total should be a number"),
+        (FORM, "total: 1,234", "total should be a number written like 1234.5"),
         (FORM, {}, "total is missing"),
         (FORM, {"total": 1, "totl": 2}, "totl is not one of the fields. Did you mean 'total'"),
         (FORM, {"total": 1, "due_date": "2030-02-31"}, "due_date should be a date"),

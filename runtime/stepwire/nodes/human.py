@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import ClassVar
@@ -160,6 +160,11 @@ class HumanNode(Repeatable):
     @classmethod
     def settings_to_read(cls, key: str) -> dict[str, Json]:
         return {"prompt": f"Go ahead with this?\n{inserting(key)}"}
+
+    @classmethod
+    def gives_content(cls, data: Mapping[str, Json]) -> bool:
+        """What follows a form wants the fields as the person left them."""
+        return bool(data.get("schema")) or super().gives_content(data)
 
     def summary(self) -> str:
         return self.prompt

@@ -40,6 +40,8 @@ _BOUNDS = {
     "maxItems": "have at most {} items",
     "pattern": "match {}",
 }
+_NUMBER_IN_WRITING = re.compile(r"\D{0,4}\d[\d.,' ]*\D{0,4}")
+"""Such as 510,90 or $1,200, whose writer would not see what is wrong with it."""
 _TRUTHS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
@@ -76,6 +78,9 @@ def _explained(error: ValidationError) -> Iterator[Misfit]:
         known = fields_of(error.schema)
         for name in islice((name for name in given if name not in known), _MOST_MISFITS):
             yield Misfit((*path, name[:100]), f"is not one of the fields.{suggestion(name[:100], known)}")
+    elif wanted in ("number", "integer") and keyword == "type" and _NUMBER_IN_WRITING.fullmatch(as_text(given)):
+        example = "1234.5" if wanted == "number" else "1234"
+        yield Misfit(path, f"should be {_TYPES[wanted]} written like {example}, not {brief(given)}.")
     elif requirement := _requirement(str(keyword), wanted):
         yield Misfit(path, f"should {requirement}, not {brief(given)}.")
     elif error.context:  # None of several alternatives fits. The first is the usual one, where the other is null.

@@ -84,6 +84,16 @@ def test_knowledge_asks_for_a_folder_and_before_leaving_another(studio, inspecto
     assert doc.data["access"] == {"folder": "manuals"} and steps(studio) == 1
 
 
+def test_folder_to_table_asks_for_its_folder_and_keeps_that_out_of_exports(studio, inspector):
+    doc = inspector.open(edits.new_graph())
+    (studio.folder / "scans").mkdir()
+    inspector.focus("Search the nodes")
+    pick(studio, "invoices")
+    studio.choose(studio.folder / "scans")
+    studio.wait(lambda: "workbook" in doc.graph.nodes, 10)
+    assert doc.data["access"] == {"folder": "scans", "data": []} and steps(studio) == 1 and inspector.problems() == []
+
+
 def test_a_dropped_file_is_read_by_the_next_run(studio):
     d = Debugging(studio, edits.new_graph())
     drop(studio, written(studio, "invoice.txt"))
