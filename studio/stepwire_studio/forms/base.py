@@ -210,6 +210,13 @@ def is_undo_override(event: QEvent) -> bool:
     return event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo)
 
 
+def is_export_override(event: QEvent) -> bool:
+    """Whether a field is being asked to keep Ctrl+E, which under X11 it would take for the End key."""
+    if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+        return False
+    return event.key() == Qt.Key.Key_E and event.modifiers() == Qt.KeyboardModifier.ControlModifier
+
+
 class Disclosure(QToolButton):
     """Opens and closes a part of a panel. It changes no value, so it works in a read-only graph too."""
 

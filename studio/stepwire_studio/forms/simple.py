@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit, QSizePoli
 from stepwire.values import as_text, brief
 from stepwire.values.updates import REMOVE, EditError, as_list, same
 from stepwire_studio import theme, widgets
-from stepwire_studio.forms.base import Assist, Editor, is_undo_override, line
+from stepwire_studio.forms.base import Assist, Editor, is_export_override, is_undo_override, line
 from stepwire_studio.forms.suggestions import Suggestion, Suggestions
 
 Option = tuple[Any, str]
@@ -48,7 +48,7 @@ class Line(QLineEdit):
             self.setCursorPosition(0)  # A long text is known by its beginning.
 
     def event(self, event: QEvent) -> bool:
-        if is_undo_override(event) and self._assist.shares_undo:
+        if (is_undo_override(event) and self._assist.shares_undo) or is_export_override(event):
             event.ignore()
             return True
         return super().event(event)
@@ -305,7 +305,8 @@ class NameField(QLineEdit):
             self.revert()
             event.accept()
         else:
-            super().event(event)
+            if not is_export_override(event):
+                super().event(event)
             command = event.modifiers() & Qt.KeyboardModifier.ControlModifier and event.key() < Qt.Key.Key_Shift
             if not event.isAccepted() and (command or Qt.Key.Key_F1 <= event.key() <= Qt.Key.Key_F12):
                 self.finish()  # Save and Run must see the name that is on the screen.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from PySide6.QtCore import QEvent, QRect, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QResizeEvent, QTextCursor
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy
 
 from stepwire.values import Json, brief
 from stepwire_studio import theme, widgets
-from stepwire_studio.forms.base import Assist, is_undo_override
+from stepwire_studio.forms.base import Assist, is_export_override, is_undo_override
 from stepwire_studio.forms.highlight import Highlighter, qt_length
 from stepwire_studio.forms.line_numbers import LineNumbers
 from stepwire_studio.forms.suggestions import Suggestion, Suggestions
@@ -103,10 +103,17 @@ class TextBox(QPlainTextEdit):
         return QSize(40, self.sizeHint().height())
 
     def event(self, event: QEvent) -> bool:
-        if is_undo_override(event) and self._assist.shares_undo:
+        if (is_undo_override(event) and self._assist.shares_undo) or is_export_override(event):
             event.ignore()
             return True
         return super().event(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        """As in a box of one line, the selection goes. It would look as if typing still went here."""
+        super().focusOutEvent(event)
+        if event.reason() in (Qt.FocusReason.MouseFocusReason, Qt.FocusReason.TabFocusReason):
+            (cursor := self.textCursor()).clearSelection()
+            self.setTextCursor(cursor)
 
     def focusNextPrevChild(self, next: bool) -> bool:
         return not (self._is_suggesting() or (next and self._is_indenting())) and super().focusNextPrevChild(next)

@@ -111,6 +111,16 @@ def read_table(
         return Table(_text(path, name), brief(name), header_line, delimiter, known)
 
 
+def only_sheet(path: Path, name: str) -> list[dict[str, str]] | None:
+    """To look at: all its rows, with each cell by its column's letters. None if the workbook has several sheets."""
+    from xlsxwriter.utility import xl_col_to_name
+
+    with _explained(name):
+        _, others, rows = parse("sheet", [path, None])
+    letters = [xl_col_to_name(column) for column in range(max(map(len, rows), default=0))]
+    return None if others else [dict(zip(letters, row, strict=False)) for row in rows]
+
+
 def is_workbook(name: str) -> bool:
     return name.lower().endswith(_WORKBOOKS)
 

@@ -1,4 +1,4 @@
-"""Shows a file: a picture, a PDF's pages, or the text of any other document. It never starts another program."""
+"""Shows a file: a picture, a PDF's pages, a sheet's cells, or a document's text. It never starts another program."""
 
 import asyncio
 from pathlib import Path
@@ -13,6 +13,7 @@ from stepwire.values.files import size_text
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger.viewers.frame import Paged, PagedText, Viewer
 from stepwire_studio.debugger.viewers.previews import picture_of
+from stepwire_studio.debugger.viewers.table import table_of
 
 _LONGEST_SIDE, _BORDER = 1800, 14
 
@@ -100,6 +101,13 @@ class FilePages(Paged):
         from stepwire.services import documents
 
         name, line = self._source.name, self._source.line
+        if (
+            documents.is_workbook(name)
+            and not line
+            and (rows := await asyncio.to_thread(documents.only_sheet, path, name))
+        ):
+            self.show_body(table_of(name, rows, first_number=1))
+            return
         text = (await asyncio.to_thread(documents.read, path, name)).text
         marked = await asyncio.to_thread(_offset_of_line, text, line) if line else None
         self.show_text(PagedText(name, text, marked))

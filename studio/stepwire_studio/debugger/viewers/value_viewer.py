@@ -3,24 +3,18 @@
 import json
 from functools import cached_property
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QTableView, QWidget
 
 from stepwire.errors import counted
 from stepwire.values import Json
-from stepwire_studio import dialogs, widgets
-from stepwire_studio.debugger import wording
-from stepwire_studio.debugger.viewers.formats import Format, columns_of, richer_format
+from stepwire_studio import dialogs
+from stepwire_studio.debugger.viewers.formats import Format, richer_format
 from stepwire_studio.debugger.viewers.frame import PagedText, Viewer
+from stepwire_studio.debugger.viewers.table import table_of
 from stepwire_studio.forms.simple import Segments
 from stepwire_studio.richtext import Page, write_markdown
 from stepwire_studio.richtext.markdown import Resolve
-
-_Index = QModelIndex | QPersistentModelIndex
-_ROOT = QModelIndex()
-_WIDEST_COLUMN = 320
-_Role = Qt.ItemDataRole
 
 
 async def show_value(
@@ -81,44 +75,4 @@ class _ValueViewer(Viewer):
 
     @cached_property
     def _table(self) -> QTableView:
-        table = QTableView(wordWrap=False)
-        table.setAccessibleName(self.windowTitle())
-        table.setModel(_Rows(self._value, table))
-        table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
-        header = table.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        header.setResizeContentsPrecision(20)
-        header.setMaximumSectionSize(_WIDEST_COLUMN)
-        table.resizeColumnsToContents()
-        header.setMaximumSectionSize(-1)
-        header.setStretchLastSection(True)
-        return table
-
-
-class _Rows(QAbstractTableModel):
-    """A list of objects. Only the cells in sight are ever put into words."""
-
-    def __init__(self, rows: list[Json], parent: QWidget) -> None:
-        super().__init__(parent)
-        self._rows, self._columns = rows, columns_of(rows, sample=None)
-
-    def rowCount(self, parent: _Index = _ROOT) -> int:
-        return len(self._rows)
-
-    def columnCount(self, parent: _Index = _ROOT) -> int:
-        return len(self._columns)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> str | None:
-        if role != _Role.DisplayRole:
-            return None
-        return wording.one_line(self._columns[section]) if orientation == Qt.Orientation.Horizontal else str(section)
-
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> str | None:
-        if role not in (_Role.DisplayRole, _Role.ToolTipRole):
-            return None
-        row, name = self._rows[index.row()], self._columns[index.column()]
-        if not isinstance(row, dict):
-            return None if index.column() else wording.one_line(row)
-        if role == _Role.ToolTipRole and isinstance(row.get(name), str):
-            return widgets.tooltip(row[name])
-        return wording.cell(row, name, 300) if role == _Role.DisplayRole else None
+        return table_of(self.windowTitle(), self._value)

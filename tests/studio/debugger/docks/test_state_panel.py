@@ -3,6 +3,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QTableView
 
 from stepwire.debug.breakpoints import Breakpoint
+from stepwire.services.documents import as_workbook
 from stepwire_studio.richtext import Page
 from support.debugging import LEFT, LOOP, NO_KEYS, Debugging
 from support.graphs import NUMBER, document, finish, required, value
@@ -48,6 +49,17 @@ def test_a_value_can_be_seen_as_a_table_or_as_markdown(studio):
     assert cells == [["1", ""], ["null", None], ["[2]", "x"]]
     studio.press("Close")
     assert click_button(d, d.rows()["state", "text"]).findChild(Page).toPlainText() == "Hi"
+
+
+def test_a_workbook_is_shown_as_its_cells(studio):
+    (path := studio.folder / "sums.xlsx").write_bytes(as_workbook([["number", "total"], ["007", 4.5]]))
+    d = Debugging(studio, document("start-done", {"sums": required("file")}, done=finish("sums")))
+    d.view.setup.inputs = {"sums": str(path)}
+    d.do(then=lambda: studio.press("Run") if studio.dialog() else None)
+    viewer = click_button(d, d.rows()["output", "sums"])
+    model = studio.wait(lambda: viewer.findChild(QTableView), 30).model()
+    cells = [[model.index(row, column).data() for column in range(2)] for row in range(2)]
+    assert cells == [["number", "total"], ["007", "4.5"]]
 
 
 def test_a_file_is_named_previewed_and_saved(studio):
