@@ -18,6 +18,7 @@ from stepwire.engine.labels import Labels
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
 from stepwire.errors import UsageError
+from stepwire.graph.editing.renames import Rename
 from stepwire.graph.file import Document, read_document
 from stepwire.graph.program import Functions, build_program
 from stepwire.journal.report import stored_trace
@@ -39,6 +40,7 @@ class Outcome(TypedDict):
     """The draft, and what is known of it whatever the model says."""
 
     graph: Document
+    renames: list[Rename]
     errors: int
     warnings: int
     trial: str | None
@@ -77,6 +79,7 @@ class Assistant:
         trial = trial if trial and trial.trace.program.document is graph else None
         return Outcome(
             graph=graph,
+            renames=self._toolbox.renames,
             errors=errors,
             warnings=len(problems) - errors,
             trial=trial.run if trial else None,

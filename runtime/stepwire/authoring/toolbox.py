@@ -17,8 +17,9 @@ from stepwire.graph.editing import edits
 from stepwire.graph.editing.changes import changes
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.nesting import descend, embedded
-from stepwire.graph.editing.patching import Patch, patched
+from stepwire.graph.editing.patching import Patch, patched, renames_in
 from stepwire.graph.editing.powers import powers
+from stepwire.graph.editing.renames import Rename
 from stepwire.graph.file import Document
 from stepwire.graph.model import Edge
 from stepwire.graph.registry import type_names
@@ -36,6 +37,7 @@ class Toolbox:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.last_trial: trials.Trial | None = None
+        self.renames: list[Rename] = []
         self._turn = asyncio.Lock()
 
     def tools(self) -> dict[str, Tool]:
@@ -132,6 +134,7 @@ class Toolbox:
             raise UsageError(f"{error}\nNothing was changed.{missing} Send the whole edit again, mended.") from None
         if is_new or after is not before:
             workspace.write(path, after, before)
+            self.renames += renames_in(levels[-1].graph, patch, scope)
         done = reports.changes_text(changes(levels[-1].graph, GraphIndex(inner)))
         lines = [f"{'Made ' if is_new else ''}{workspace.name_of(path)}: {done}", self._checked(after, path)]
         if gained := [one.description for one in powers(after, path.parent) if one not in powers(before, path.parent)]:

@@ -17,6 +17,7 @@ from stepwire.graph.editing.changes import Changes, changes
 from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.merging import merge
 from stepwire.graph.editing.powers import powers
+from stepwire.graph.editing.renames import Rename
 from stepwire.graph.file import Document
 from stepwire.settings import LOCAL, default_model, load_settings
 from stepwire.values import Json
@@ -57,6 +58,7 @@ class Proposal(NamedTuple):
     changes: Changes
     conflicts: list[str]
     """Where the user has changed the same thing meanwhile. Their version stays."""
+    renames: list[Rename]
     new_powers: list[str]
     outcome: Outcome
 
@@ -77,6 +79,8 @@ class Session(QObject):
         self._history: list[Json] = []
         self._base = self._document.data
         self._outcome: Outcome | None = None
+        self._renames: list[Rename] = []
+        """Those that lead from the base to the draft, over all the requests that made it."""
         self._child: Child | None = None
         self._is_closed = False
         self._redraw = QTimer(self, singleShot=True, interval=_REDRAW_MILLISECONDS)
@@ -94,6 +98,7 @@ class Session(QObject):
         self._hub.window.commit_typing()
         self._update()
         draft = self.proposal.after.data if self.proposal else self._document.data
+        earlier_renames = self.proposal.renames if self.proposal else []
         base, focus = self._document.data, self._focus(looking_at or self.view)
         self.turns.append(turn := Turn(request))
         self._hub.window.dismiss(NOTICE)
@@ -106,7 +111,9 @@ class Session(QObject):
                 "assist", request=request, history=self._history, graph=draft, powers=allowed, focus=focus, **place
             )
             await self._attend(turn, child)
-            self._outcome, self._base = await child.request("outcome"), base
+            outcome = await child.request("outcome")
+            self._outcome, self._base = outcome, base
+            self._renames = [*earlier_renames, *map(Rename._make, outcome["renames"])]
         except StepwireError as error:
             turn.error = "" if child.killed else str(error)
         finally:
@@ -142,10 +149,9 @@ class Session(QObject):
         ):
             return
         self._update()  # The file may have changed while the question was open.
-        if self.proposal and not self.busy:
-            data = self.proposal.after.data
+        if (proposal := self.proposal) and not self.busy:
             self._settle("accepted")
-            self._document.replace("The Assistant's change", data)
+            self._document.replace("The Assistant's change", proposal.after.data, renamed=proposal.renames)
 
     def reject(self) -> None:
         if self.proposal and not self.busy:
@@ -252,4 +258,5 @@ class Session(QObject):
             return None
         old = powers(document.data, document.folder)
         new_powers = [power.description for power in powers(data, document.folder) if power not in old]
-        return Proposal(before, after, found, conflicts, new_powers, outcome)
+        renames = [rename for rename in self._renames if rename.old not in conflicts]
+        return Proposal(before, after, found, conflicts, renames, new_powers, outcome)

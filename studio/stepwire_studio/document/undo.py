@@ -7,6 +7,7 @@ from typing import NamedTuple
 from PySide6.QtGui import QUndoCommand
 
 from stepwire.graph.editing.index import EdgeId
+from stepwire.graph.editing.renames import Rename
 from stepwire.values import Json
 
 
@@ -24,12 +25,6 @@ class Moment(NamedTuple):
     data: dict[str, Json]
     scope: tuple[str, ...]
     selection: Selection
-
-
-class Rename(NamedTuple):
-    old: str
-    new: str
-    of_key: bool = False
 
 
 Renames = Sequence[Rename]

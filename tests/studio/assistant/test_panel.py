@@ -1,5 +1,6 @@
 import pytest
 
+from stepwire.debug.breakpoints import Breakpoint
 from stepwire.graph.file import read_document
 from stepwire_studio import assistant, debugger
 from stepwire_studio.assistant.review import ChangeCanvas
@@ -81,6 +82,24 @@ def test_a_change_is_shown_followed_up_and_accepted_as_one_step(studio, asking):
     assert ui.change is None and read_document(studio.document.path) == PLAIN
     studio.trigger("edit.undo")
     assert studio.document.data == PLAIN and not studio.document.modified
+
+
+def test_breakpoints_pins_and_watches_follow_what_it_renames(studio, asking):
+    first, second = use("edit", rename={"a": "one"}), use("edit", rename={"one": "first", "b": "a"})
+    ui = asking(PLAIN, first, use("run"), "Renamed.", second, use("run"), "Renamed again.")
+    setup = debugger.of(ui.window).hub.view.setup
+    setup.breakpoints, setup.pins, setup.watches = [Breakpoint(at="a")], {"b": 5}, ["a + b"]
+
+    def kept():
+        return [point.at for point in setup.breakpoints], setup.pins, setup.watches
+
+    for request in ("Rename a", "And again"):
+        ui.send(request)
+        ui.finish()
+    studio.press("Accept")
+    assert kept() == (["first"], {"a": 5}, ["first + a"])
+    studio.trigger("edit.undo")
+    assert kept() == (["a"], {"b": 5}, ["a + b"])
 
 
 def test_an_edit_made_meanwhile_is_not_lost(studio, asking):

@@ -10,6 +10,7 @@ from stepwire.graph.editing import arranging, edits, layout, renames, wiring
 from stepwire.graph.editing.card_size import COLUMN, card_height
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.graph.editing.node_kinds import kind_of
+from stepwire.graph.editing.renames import Rename
 from stepwire.graph.file import FORMAT, ONLY_DRAWN, Document
 from stepwire.graph.model import Edge, Graph
 from stepwire.graph.node import SPECIAL_PORTS
@@ -63,6 +64,17 @@ def patched(before: GraphIndex, patch: Patch) -> Document:
         with _naming(f"wires[{number}] ({wire.source} → {wire.to})"):
             graph = GraphIndex(_with_wire(graph, wire), graph)
     return _with_places(graph, kept)
+
+
+def renames_in(graph: GraphIndex, patch: Patch, scope: Sequence[str]) -> Iterator[Rename]:
+    """Of a patch that is valid. `scope` is the ids of the subgraph nodes that lead to the graph."""
+    for old, new in patch.rename.items():
+        addresses = "/".join((*scope, old)), "/".join((*scope, new))
+        if old in graph.nodes:
+            yield Rename(*addresses)
+        if old not in graph.nodes or renames.owns_key(graph, old):
+            yield Rename(*addresses, of_key=True)
+        graph = GraphIndex(_renamed(graph, old, new), graph)
 
 
 @contextmanager
