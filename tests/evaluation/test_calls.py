@@ -10,7 +10,19 @@ from stepwire.evaluation import wording
 from stepwire.evaluation.outcome import origin_of
 from stepwire.evaluation.stored import load_evaluation
 from stepwire.journal.store import default_journal
-from support.evaluations import COLOURS, LOUD, TEXT, ask, cells_of, evaluated, labels_of, last_word, one_node, two_calls
+from support.evaluations import (
+    COLOURS,
+    LOUD,
+    TEXT,
+    ask,
+    cells_of,
+    echo,
+    evaluated,
+    labels_of,
+    last_word,
+    one_node,
+    two_calls,
+)
 from support.graphs import call, document, finish
 from support.scripted_server import Say, use
 
@@ -186,3 +198,34 @@ def test_a_secret_in_a_case_is_not_stored(project, monkeypatch):
     cases = [{"text": "hunter2-hunter2", "expected": "Not hunter2-hunter2"}]
     summary = evaluated(project, one_node({"type": "set", "value": "{{ text }}"}, top={"secrets": ["KEY"]}), cases)
     assert "hunter2" not in repr(load_evaluation(summary.evaluation.heading.id))
+
+
+def test_moving_a_model_from_the_variant_into_the_node_pays_for_nothing(project, serve):
+    server = serve(last_word)
+    evaluated(project, one_node(ask("Say {{ text }}")), variants={"big": {"model": "openai/gpt-4o"}})
+    evaluated(project, one_node(ask("Say {{ text }}", model="openai/gpt-4o")))
+    assert len(server.requests) == 3
+    evaluated(project, one_node(ask("Say {{ text }}")))
+    assert [request["model"] for request in server.requests[3:]] == ["gpt-4o-mini"] * 3
+
+
+def test_a_cells_time_leaves_out_what_held_its_call_up(project, serve, monkeypatch):
+    async def find_slowly(keys, endpoint):
+        clock[0] += 60
+        return "a key"
+
+    def answer_in_two_seconds(request):
+        clock[0] += 2
+        return "red"
+
+    clock = [0.0]
+    for name in ("stepwire.services.service.perf_counter", "stepwire.evaluation.calls.perf_counter"):
+        monkeypatch.setattr(name, lambda: clock[0])
+    monkeypatch.setattr("stepwire.services.models.endpoints.Keys.find", find_slowly)
+    serve(answer_in_two_seconds)
+    assert cells_of(evaluated(project, one_node(ask("Say {{ text }}")), COLOURS[:1]))[0].seconds == 2
+
+
+def test_a_run_that_nothing_scored_has_no_verdict(project):
+    summary = evaluated(project, echo(), [{"text": "red"}])
+    assert default_journal().evaluations.verdicts([cells_of(summary)[0].run]) == {}

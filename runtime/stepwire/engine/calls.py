@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Literal, NamedTuple, TypeAlias, cast
 
 from typing_extensions import TypedDict, TypeVar
@@ -44,6 +44,8 @@ class Call(Generic[Request]):
     """See `CallStarted`."""
     unsent: bool = False
     """Set by the outside when the call is cancelled before it could act, as while it waited for a connection."""
+    held_up: float = field(default=0.0, init=False)
+    """Set by the outside: the seconds for which the call waited for a model to load, or behind other calls."""
 
 
 class UsageJson(TypedDict, total=False):

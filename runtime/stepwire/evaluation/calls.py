@@ -12,10 +12,10 @@ apart. Memory is the exception: it is the trial's own and starts empty, so its c
 from __future__ import annotations
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from time import perf_counter
 
 from stepwire.engine.calls import Answer, Call, Usage, callee, fingerprint
 from stepwire.engine.events import Event, node_path
@@ -31,6 +31,7 @@ from stepwire.graph.program import Program
 from stepwire.values import Json, digest
 from stepwire.values.files import files_in
 from stepwire.values.requests import CallKind
+from stepwire.values.updates import REMOVE, with_value
 
 _ALWAYS_MADE = (CallKind.MEMORY, CallKind.DESCRIBE)
 
@@ -79,7 +80,7 @@ class TrialCalls:
         call.cache = None  # It would give every repeat the same answer.
         if call.kind in _ALWAYS_MADE:
             return
-        self._counts[same := (node_path(call.step), fingerprint(call.kind, call.request, call.version))] += 1
+        self._counts[same := (node_path(call.step), _fingerprint(call))] += 1
         request = digest([self._rules.graph_id, self._sample.repeat, *same, self._counts[same]])
         if not (call.idempotent or self._rules.allow_effects or self._earlier_answer(request, call)):
             raise _needs_a_mock(call)  # Now, so that the journal shows no call that may have acted.
@@ -133,12 +134,19 @@ class TrialCalls:
             raise _needs_a_mock(call)
         spending = self._rules.spending
         async with spending.turn(call.kind):
-            began = time.perf_counter()
+            began = perf_counter()
             answer = await self._outside.perform(call, emit)
             spending.add(answer.usage)
         usage = list(answer.usage) if answer.usage else None
-        origin = Origin(request=request, case=self._sample.case.key, seconds=time.perf_counter() - began, usage=usage)
+        seconds = perf_counter() - began - call.held_up
+        origin = Origin(request=request, case=self._sample.case.key, seconds=seconds, usage=usage)
         return answer._replace(notes={**(answer.notes or {}), ORIGIN: origin})
+
+
+def _fingerprint(call: Call) -> str:
+    """A model call's version names its model. So the call is the same whether its node or its variant chose that."""
+    request = with_value(call.request, "model", REMOVE) if call.kind == CallKind.MODEL else call.request
+    return fingerprint(call.kind, request, call.version)
 
 
 def _lend_files(found: Found, call: Call) -> bool:

@@ -123,7 +123,7 @@ class Evaluator:
         await self._bench.scorer.score(cell, sample, outcome, labels)
         apply_marks(evaluation, [cell], self._marks)
         evaluation.cells.append(cell)
-        self._bench.trials.progress.verdicts |= dict.fromkeys(cell.runs, cell.passed)
+        self._bench.trials.progress.verdicts |= dict.fromkeys(cell.runs, cell.verdict)
         return cell
 
     def _save(self) -> None:

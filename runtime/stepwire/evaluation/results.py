@@ -97,6 +97,12 @@ class Cell:
     def passed(self) -> bool:
         return self.error is None and all(score.passed for score in self.scores.values())
 
+    @property
+    def verdict(self) -> bool | None:
+        """Whether it passed. None if its run has finished and no score says whether the result is right."""
+        is_scored = any(score.value is not None for score in self.scores.values())
+        return self.passed if is_scored or self.error else None
+
 
 @dataclass(slots=True)
 class Heading:

@@ -113,7 +113,7 @@ def set_mark(evaluation: Evaluation, cell: Cell, score: str, passed: bool | None
     with journal.transaction():
         journal.evaluations.set_mark(heading.graph_id, key, passed)
         apply_marks(evaluation, alike, journal.evaluations.marks(heading.graph_id))
-        journal.evaluations.add(heading.id, Progress({run: one.passed for one in alike for run in one.runs}))
+        journal.evaluations.add(heading.id, Progress({run: one.verdict for one in alike for run in one.runs}))
     return alike
 
 

@@ -61,7 +61,7 @@ async def within_rate_limit(key: str, attempt: Attempt, send: Callable[[], Await
             if not _is_refusal(failure):
                 raise
             refusals += 1
-            with attempt.untimed(), attempt.not_yet_sent(_AWAITED):
+            with attempt.untimed(), attempt.held_up(), attempt.not_yet_sent(_AWAITED):
                 attempt.was_refused = refusals > MOST_REFUSALS or not await limit.proves_serving()
             if attempt.was_refused:
                 raise
@@ -159,7 +159,7 @@ class RateLimit:
 
     async def wait_in_line(self, attempt: Attempt) -> None:
         async with self.line.turn(attempt):
-            with attempt.untimed(), attempt.not_yet_sent(_AWAITED):
+            with attempt.untimed(), attempt.held_up(), attempt.not_yet_sent(_AWAITED):
                 while seconds := self.take_slot():
                     await asyncio.sleep(min(seconds, 1))  # Meanwhile the server may have ceased to be serving.
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 from typing_extensions import TypeVar
@@ -129,6 +130,13 @@ class Attempt:
         self.timeout.restart()
 
     @contextmanager
+    def held_up(self) -> Iterator[None]:
+        """For a wait that says nothing of how quick the call is, as in a queue. An evaluation leaves it out."""
+        began, before = perf_counter(), self.call.held_up
+        yield
+        self.call.held_up = before + perf_counter() - began
+
+    @contextmanager
     def not_yet_sent(self, waiting_for: str) -> Iterator[None]:
         """A timeout or a stop inside this block leaves no doubt about the call's outcome."""
         self.waiting_for = waiting_for
@@ -138,6 +146,7 @@ class Attempt:
     async def delegate(self, call: Call) -> Answer:
         """Make another prepared call as part of this one, with its own timeout and retries. For fallbacks."""
         answer = await self.services.perform(call, self.emit)
+        self.call.held_up += call.held_up
         if answer.usage:
             self.spend(answer.usage)
         return answer

@@ -33,7 +33,7 @@ class Turns:
 
     @asynccontextmanager
     async def turn(self, attempt: Attempt) -> AsyncIterator[None]:
-        with attempt.untimed(), attempt.not_yet_sent(self._what):
+        with attempt.untimed(), attempt.held_up(), attempt.not_yet_sent(self._what):
             await self._acquire()
         try:
             yield

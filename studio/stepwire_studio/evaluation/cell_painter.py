@@ -26,8 +26,7 @@ def look_of(cells: Sequence[Cell]) -> tuple[str, str]:
         return ("timer-sand", "warning") if is_waiting else ("alert", "danger")
     if passed < len(cells):
         return ("circle-half-full", "warning") if passed else ("close-circle", "danger")
-    is_scored = any(score.value is not None for score in cells[0].scores.values())
-    return ("check-circle", "success") if is_scored else ("circle-outline", "faint")
+    return ("check-circle", "success") if cells[0].verdict else ("circle-outline", "faint")
 
 
 def telling_repeat(cells: Sequence[Cell]) -> Cell:

@@ -41,7 +41,7 @@ class Preparation(Generic[Value]):
         if not future.done():
             waiter, shown = asyncio.wrap_future(future), None
             try:
-                with attempt.untimed() if attempt else nullcontext():
+                with attempt.untimed() if attempt else nullcontext(), attempt.held_up() if attempt else nullcontext():
                     while not waiter.done():
                         await asyncio.wait([waiter], timeout=_REPORT_EVERY)
                         if attempt and (progress := self._progress) and progress != shown:

@@ -25,6 +25,7 @@ from stepwire.values.requests import CallKind, ModelChoice, ModelOptions, ModelR
 
 SILENCE_SECONDS = 120.0
 RETRIES = 2
+_CHAT_CLIENT = "stepwire.services.models.chat_client"
 _DECIDES_ANSWER = {"parameters", "native_tools", "native_schema", "context_tokens", "vision"}
 
 
@@ -63,7 +64,9 @@ class ModelService(Service[ModelRequest]):
         if len(names) > 1:
             return await self._first_to_answer(names, call, attempt)
         endpoint = self._endpoint(names[0])
-        key = None if endpoint.embedded else await self._keys.find(endpoint)
+        with attempt.held_up():  # Both are slow the first time.
+            import_module(_CHAT_CLIENT)
+            key = None if endpoint.embedded else await self._keys.find(endpoint)
         return await Exchange(endpoint, key, attempt, self._lessons).reply()
 
     def try_out(self, endpoint: Endpoint, key: str | None) -> None:
@@ -147,7 +150,7 @@ def warm_up() -> None:
         translated = needs_translator([default_model(), *settings.fallbacks, *settings.profiles])
     except UsageError:
         return  # The first run reports it.
-    import_module("stepwire.services.models.chat_client")
+    import_module(_CHAT_CLIENT)
     if translated:
         LITELLM.start().result()
 
