@@ -20,6 +20,8 @@ from stepwire.system_keyring import KEYRING_SERVICE, keyring_value
 from stepwire.values import Json
 
 FORMAT = 1
+SETTINGS_VARIABLE = "STEPWIRE_SETTINGS"
+"""Names a file to use in place of the user's own settings."""
 LOCAL = "local/"
 EMBEDDED_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TINY_MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -106,7 +108,7 @@ def _plain_profile(**settings: str) -> Profile:
 
 
 def settings_path() -> Path:
-    return _settings_in(config_folder())
+    return Path(named) if (named := os.environ.get(SETTINGS_VARIABLE)) else _settings_in(config_folder())
 
 
 @lru_cache(maxsize=4)
@@ -135,8 +137,8 @@ def _read(path: Path, _state: tuple[int, ...]) -> UserSettings:
         raise UsageError(f"In {path}: {error}") from None
 
 
-def save_settings(settings: UserSettings) -> None:
-    path = settings_path()
+def save_settings(settings: UserSettings, path: Path | None = None) -> None:
+    path = path or settings_path()
     text = json.dumps({"format": FORMAT, **settings.model_dump(exclude_defaults=True)}, indent=2, ensure_ascii=False)
     with writing(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stepwire.evaluation.adopting import adopt, changed_settings, nodes_of, with_model, with_model_in_nodes
+from stepwire.evaluation.adopting import adopt, changed_settings, nodes_of, rebased, with_model, with_model_in_nodes
 from stepwire.evaluation.file import Variant
 from stepwire.values.updates import EditError
 from support.graphs import branch, document, include
@@ -65,3 +65,11 @@ def test_a_file_that_includes_itself_is_walked_once(tmp_path):
     graph = document("start-again-done", again=include("graph.json"))
     (tmp_path / "graph.json").write_text(json.dumps(graph))
     assert len(list(nodes_of(graph, tmp_path))) == 6
+
+
+@pytest.mark.parametrize("other", [Variant(model="small"), Variant(nodes={"ask": {"prompt": "Other"}})])
+def test_the_other_variants_keep_their_meaning_once_one_is_adopted(tmp_path, other):
+    best = Variant(model="big", nodes={"ask": {"system": None, "prompt": "Best"}, "group/ask": {"prompt": "Hi"}})
+    after = adopt(GRAPH, tmp_path, best).graph
+    assert adopt(after, tmp_path, rebased(other, GRAPH, after, tmp_path)) == adopt(GRAPH, tmp_path, other)
+    assert rebased(Variant(), GRAPH, after, tmp_path) == Variant()

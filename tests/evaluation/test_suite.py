@@ -4,6 +4,7 @@ import pytest
 
 from stepwire import UsageError
 from stepwire.evaluation.suite import load_suite
+from stepwire.settings import EMBEDDED_MODEL
 from support.evaluations import TEXT, ask, evaluated, labels_of, one_node, two_calls, write
 from support.graphs import document, finish, include, value
 
@@ -57,7 +58,10 @@ def test_a_variant_reaches_into_subgraphs_and_changes_no_file(project):
     assert json.loads(path.read_text())["nodes"][1]["graph"] == inner
 
 
-def test_a_small_judge_is_not_trusted_silently(project):
-    scores = {"small": {"judge": "It is fair."}, "large": {"judge": "It is fair.", "model": "openai/gpt-4o"}}
+def test_a_small_model_judges_only_if_it_is_named_and_then_not_silently(project):
+    with pytest.raises(UsageError, match=r"the score 'fair': The default model, SmolLM2-\d+M, is too small to judge"):
+        load_suite(write(project, two_calls(), scores={"fair": {"judge": "It is fair."}}))
+    models = {"small": EMBEDDED_MODEL, "large": "openai/gpt-4o"}
+    scores = {name: {"judge": "It is fair.", "model": model} for name, model in models.items()}
     (note,) = load_suite(write(project, two_calls(), scores=scores)).notes
     assert note.startswith("The judge of 'small' is a small model")

@@ -83,7 +83,7 @@ def with_model(graph: Document, folder: Path, variant: Variant, model: str) -> V
 
 
 def with_model_in_nodes(graph: Document, folder: Path, variant: Variant) -> Variant:
-    """The same variant, but naming its model in each node that it serves. So it holds once those nodes name another."""
+    """The same variant, but naming its model in each node that it serves."""
     if not variant.model:
         return variant
     nodes = dict(variant.nodes)
@@ -106,6 +106,19 @@ def adopt(graph: Document, folder: Path, variant: Variant) -> Adoption:
         else:
             graph = _with_settings(graph, folder, path, changes)
     return Adoption(graph, elsewhere)
+
+
+def rebased(variant: Variant, before: Document, after: Document, folder: Path) -> Variant:
+    """The variant that makes of `after` what this one made of `before`. One that changes nothing follows the graph."""
+    if variant == Variant():
+        return variant
+    nodes, edited = dict(variant.nodes), {node.path: node.settings for node in nodes_of(after, folder)}
+    for path, settings, _ in nodes_of(before, folder):
+        undoing = changed_settings(edited.get(path, settings), settings)
+        undoing.pop((included_in(settings) or ("", None))[0], None)  # The nodes inside it have their own entries.
+        if undoing:
+            nodes[path] = undoing | nodes.get(path, {})
+    return variant.model_copy(update={"nodes": nodes})
 
 
 def with_node_renamed(evaluation: Document, old: str, new: str) -> Document:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stepwire.errors import ErrorInfo
-from stepwire.evaluation.file import AS_IT_IS, Variant
+from stepwire.evaluation.file import AS_IT_IS, FORMAT, EvaluationFile, Variant
 from stepwire.evaluation.results import Case, Cell, Evaluation, Heading
+from stepwire.evaluation.suite import Suite
 from stepwire.graph.program import Program
 from stepwire.runs.batch.results import RowResult
 from stepwire.runs.batch.rows import Row
@@ -30,8 +31,17 @@ def evaluation_of(program: Program, table: Path, rows: Sequence[Row], notes: lis
         require={},
         notes=notes,
     )
-    cases = [Case(str(number), str(number), row.inputs | row.extra, [row.inputs]) for number, row in enumerate(rows, 1)]
-    return Evaluation(heading, cases)
+    return Evaluation(heading, _cases_of(rows))
+
+
+def suite_of(program: Program, table: Path, rows: Sequence[Row]) -> Suite:
+    """For an estimate of its calls."""
+    file = EvaluationFile.model_validate({"format": FORMAT, "graph": program.file})
+    return Suite(table, file, program, None, _cases_of(rows), variants={AS_IT_IS: program})
+
+
+def _cases_of(rows: Sequence[Row]) -> list[Case]:
+    return [Case(str(number), str(number), row.inputs | row.extra, [row.inputs]) for number, row in enumerate(rows, 1)]
 
 
 def cell_of(row: RowResult) -> Cell:

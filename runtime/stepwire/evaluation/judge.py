@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from stepwire.errors import UsageError
 from stepwire.evaluation.file import ScoreRule
 from stepwire.evaluation.results import Case
 from stepwire.graph.program import Program, build_program
@@ -43,9 +44,19 @@ def judge_program(name: str, rule: ScoreRule) -> Program:
     )
 
 
+def require_a_judge(model: str | None) -> None:
+    """A small model agrees with nearly any statement, which would read as a perfect score. So it must be named."""
+    from stepwire.settings import default_model, is_small, model_label  # With no judge, it need not be imported.
+
+    if not model and is_small(default := default_model()):
+        raise UsageError(
+            f"The default model, {model_label(default)}, is too small to judge: it passes nearly anything. "
+            "Name the judge's model, or choose a stronger default in the settings or with STEPWIRE_MODEL."
+        )
+
+
 def judge_notes(name: str, model: str | None) -> list[str]:
-    """A small model agrees with nearly any statement, which would read as a perfect score."""
-    from stepwire.settings import default_model, is_small  # An evaluation with no judge need not import it.
+    from stepwire.settings import default_model, is_small
 
     cure = 'Give the score a larger "model", and mark some cells to check it.'
     return [f"The judge of '{name}' is a small model that is often wrong. {cure}"] * is_small(default_model(model))

@@ -19,7 +19,7 @@ from stepwire.evaluation.file import (
     parse_evaluation,
     read_evaluation,
 )
-from stepwire.evaluation.judge import judge_notes
+from stepwire.evaluation.judge import judge_notes, require_a_judge
 from stepwire.evaluation.mocks import check_mocks
 from stepwire.evaluation.results import Case
 from stepwire.evaluation.rules import checked_rule, default_rules
@@ -99,8 +99,9 @@ def load_suite(
     for name, rule in (file.scores or default_rules(cases, program)).items():
         with _about(path, f"the score '{name}'"):
             suite.scores[name] = checked_rule(rule, cases, list(suite.variants.values()), path)
-        if rule.kind == "judge":
-            suite.notes += judge_notes(name, rule.model or model)
+            if rule.kind == "judge":
+                require_a_judge(rule.model or model)
+                suite.notes += judge_notes(name, rule.model or model)
     return suite
 
 

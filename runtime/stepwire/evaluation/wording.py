@@ -49,10 +49,14 @@ def cost_text(cost: float | None) -> str:
 
 def estimate_text(estimate: Estimate) -> str:
     kept = f", of which {estimate.cells_kept:,} were run before" if estimate.cells_kept else ""
+    return f"{counted(estimate.cells, 'cell')}{kept}. {calls_text(estimate)}"
+
+
+def calls_text(estimate: Estimate) -> str:
     judged = f" ({estimate.judge_calls:,} by judges)" if estimate.judge_calls else ""
     calls = [counted(estimate.model_calls, "model call") + judged] if estimate.model_calls else []
     calls += [counted(estimate.other_calls, "other call" if calls else "call")] if estimate.other_calls else []
-    parts = [f"{counted(estimate.cells, 'cell')}{kept}."]
+    parts = []
     if calls:
         price = ", at an unknown price" if estimate.cost is None else f", for about {dollars(estimate.cost)}"
         parts.append(f"About {' and '.join(calls)}{price if estimate.cost != 0 else ''}.")

@@ -1,7 +1,7 @@
 """The process that reads, runs and sums up evaluations for the studio: `python -m stepwire.evaluation.worker`.
 
 It holds one evaluation, which it has run or loaded, and answers questions about that. So the window does no work that
-grows with the number of cells. Only `estimate`, `evaluate` and `run_batch` run a graph's or a score's code.
+grows with the number of cells. Only estimates, `evaluate` and `run_batch` run a graph's or a score's code.
 """
 
 from __future__ import annotations
@@ -126,6 +126,11 @@ class Worker:
             await self._until_stopped(batch.execute(report), batch.wind_down)
             shown.heading.status = "finished" if len(shown.cells) == len(rows) else "stopped"
         return shown.heading
+
+    async def estimate_batch(self, tell: Teller, graph: Document, path: Path, table: Path) -> Estimate:
+        program = build_program(graph, path)
+        rows = read_rows(str(table), program, {}, lambda note: None)
+        return await estimate(batch_cells.suite_of(program, table, rows), Options(fresh=True))
 
     async def stop(self, tell: Teller, at_once: bool) -> None:
         """Unless `at_once`, what is under way may end first."""

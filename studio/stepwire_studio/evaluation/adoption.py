@@ -1,6 +1,6 @@
 """Putting a variant's settings into the graph."""
 
-from stepwire.evaluation.adopting import adopt, with_model_in_nodes
+from stepwire.evaluation.adopting import adopt, rebased
 from stepwire.evaluation.file import Variant
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.shell.banner import Buttons
@@ -19,9 +19,8 @@ def adopt_variant(draft: Draft, name: str, variant: Variant, next_steps: Buttons
     adoption = adopt(before, graph.folder, variant)
     # The evaluation's trust does not pass to the graph: what the variant adds is asked about at the next run.
     graph.replace(f"Adopt {name}", adoption.graph)
-    if variant.model and graph.data is not before:
-        # The nodes now name a model, so another variant's default one would serve none of them.
-        draft.set_variants({key: with_model_in_nodes(before, graph.folder, one) for key, one in draft.variants.items()})
+    if graph.data is not before:  # Or else every variant would take on the adopted settings, under its old name.
+        draft.set_variants({key: rebased(one, before, graph.data, graph.folder) for key, one in draft.variants.items()})
     if adoption.elsewhere:
         places = ", ".join(f"{node} in {file.name}" for node, file in adoption.elsewhere.items())
         start = f"Only part of “{name}” was adopted." if graph.data is not before else f"“{name}” was not adopted."
@@ -29,4 +28,4 @@ def adopt_variant(draft: Draft, name: str, variant: Variant, next_steps: Buttons
     elif graph.data is before:
         window.notify(f"The graph has the settings of “{name}” already.", "success")
     else:
-        window.notify(f"The graph now has the settings of “{name}”.", "success", {"Undo": undo, **next_steps})
+        window.notify(f"Adopted “{name}”.", "success", {"Undo": undo, **next_steps})

@@ -7,6 +7,8 @@ from PySide6.QtGui import QCloseEvent, QShortcut
 from PySide6.QtWidgets import QMenu, QWidget
 
 from stepwire.errors import UsageError, counted
+from stepwire.evaluation.results import Estimate
+from stepwire.evaluation.wording import calls_text
 from stepwire_studio import dialogs
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.evaluation.process import Latest
@@ -29,7 +31,7 @@ class BatchPage(QWidget):
         self.results, self._working = Results(self, self._window), Latest(self._window.spawn)
         self.view, self.problems = ResultsView(hub, self.results), Messages()
         self.bar = RunBar(self, self.results, f"{tab.document.title} on {table.name}", self.start, self._fill_menu)
-        self._is_unfinished = False
+        self._estimating, self._is_unfinished = Latest(self._window.spawn), False
         self.problems.column.setContentsMargins(14, 8, 14, 4)
         layout = column(self, 0)
         for part in (self.bar, rule(), self.problems):
@@ -41,10 +43,12 @@ class BatchPage(QWidget):
 
     def start(self) -> None:
         if not self._working.is_busy:
+            self._estimating.cancel()
             self._working.start(partial(self._run, "resume" if self._is_unfinished else "new"))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._working.cancel()
+        self._estimating.cancel()
         self.results.close()
 
     async def _run(self, mode: str | None) -> None:
@@ -77,7 +81,21 @@ class BatchPage(QWidget):
             self.bar.expect("Run Again", f"{rows} finished.")
             self._window.notify(f"{rows} finished.", "success", {"Save as a Table…": self._save})
         else:
-            self.bar.expect("Run the Batch", f"{rows}. Each is a real run, with its side effects.")
+            self._estimating.start(partial(self._show_estimate, rows))
+
+    async def _show_estimate(self, rows: str) -> None:
+        view, warning = self._hub.views[self.tab], "Each row is a real run, with its side effects."
+        self.bar.expect("Run the Batch", f"{rows}. {warning}")
+        if self.tab.trust.pending():  # An estimate loads the graph's tools.
+            return
+        try:
+            estimate = await self.results.worker.ask(
+                "estimate_batch", Estimate, graph=view.document.data, path=view.path, table=self.table
+            )
+        except UsageError as error:
+            self.problems.set_findings([("error", str(error))])
+        else:
+            self.bar.expect("Run the Batch", f"{rows}. {calls_text(estimate)} {warning}")
 
     async def _ask_how_to_go_on(self, cause: str) -> None:
         modes = {"Carry On": "resume", "Run Every Row Again": "fresh", "Cancel": None}

@@ -1,17 +1,19 @@
 """Turns the evaluation into a check for CI: a bar for each score, and the command to run."""
 
+import asyncio
 import math
 import shlex
+from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
 
 from stepwire.errors import UsageError, counted
-from stepwire.evaluation.adopting import model_setting, nodes_of
-from stepwire.evaluation.file import Variant
+from stepwire.evaluation.ci_settings import CiSettings, ci_settings
+from stepwire.evaluation.file import SUFFIX, Variant
 from stepwire.evaluation.summary import VariantSummary
 from stepwire.evaluation.wording import score_text
-from stepwire.settings import default_model
+from stepwire.settings import save_settings
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.evaluation.draft import Draft
@@ -20,17 +22,26 @@ from stepwire_studio.forms.base import column, line, small
 from stepwire_studio.forms.dialog import FormDialog
 
 
-def command_for(draft: Draft) -> str:
-    """As it is typed at the top of the file's repository, or else in its folder.
+def _settings_file(draft: Draft) -> Path:
+    return draft.path.with_name(f"{draft.path.name.removesuffix(SUFFIX)}.models.json")
 
-    CI has none of this user's settings, so the default model is named if anything relies on it.
-    """
-    path, nodes = draft.path, nodes_of(draft.graph.data, draft.graph.folder)
-    chosen = [node.settings.get(name) for node in nodes if (name := model_setting(node.settings))]
-    chosen += [rule.model for rule in draft.file.scores.values() if rule.kind == "judge"]
-    model = [] if all(chosen) else ["--model", default_model()]
-    top = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
-    return shlex.join(["stepwire", "eval", path.relative_to(top).as_posix(), *model, "--junit", "evaluation.xml"])
+
+def _command(draft: Draft, needed: CiSettings) -> str:
+    """As it is typed at the top of the file's repository, or else in its folder."""
+    top = next((folder for folder in draft.path.parents if (folder / ".git").exists()), draft.path.parent)
+    file, settings = (path.relative_to(top).as_posix() for path in (draft.path, _settings_file(draft)))
+    default = ["--model", needed.settings.model] if needed.settings.model else []
+    models = ["--settings", settings] if needed.need_a_file else default
+    return shlex.join(["stepwire", "eval", file, *models, "--junit", "evaluation.xml"])
+
+
+def _what_ci_needs(draft: Draft, needed: CiSettings) -> str:
+    sentences = [f"Commit {draft.path.name}, the graph and the cases."]
+    if needed.need_a_file:
+        sentences.append(f"Also commit {_settings_file(draft).name}, which gets your models' addresses, and no keys.")
+    if needed.key_variables:
+        sentences.append(f"In CI, set {' and '.join(needed.key_variables)} as a secret.")
+    return " ".join([*sentences, "The command exits with 1 under a bar."])
 
 
 async def ask_check(draft: Draft, latest: VariantSummary | None) -> None:
@@ -47,9 +58,16 @@ async def ask_check(draft: Draft, latest: VariantSummary | None) -> None:
         QGuiApplication.clipboard().setText(command.text())
         copier.setText("Copied")
 
+    def show_needs() -> None:
+        command.setText(_command(draft, needs[alone.isChecked()]))
+        command.setCursorPosition(0)
+        advice.setText(_what_ci_needs(draft, needs[alone.isChecked()]))
+
     # No one is there to mark in CI.
     if not (scores := [name for name, rule in draft.file.scores.items() if rule.kind != "mark"]):
         raise EditError("A check needs a score that no person has to mark. Add one first.")
+    files = {False: draft.file, True: draft.file.model_copy(update={"variants": {}})}
+    needs = {is_alone: await asyncio.to_thread(ci_settings, file, draft.program()) for is_alone, file in files.items()}
     known = {name: one for name, one in latest.scores.items() if one.mean is not None} if latest else {}
     form = Form({"properties": {name: {"type": "number"} for name in scores}})
     for name, field in form.fields.items():
@@ -61,9 +79,8 @@ async def ask_check(draft: Draft, latest: VariantSummary | None) -> None:
     others = sum(variant != Variant() for variant in draft.variants.values())
     alone = QCheckBox(f"Check only the graph as it is, and remove {counted(others, 'variant')}")
     alone.setChecked(True)
-    command, copier = QLineEdit(command_for(draft), readOnly=True), QPushButton("Copy", autoDefault=False)
+    command, copier = QLineEdit(readOnly=True), QPushButton("Copy", autoDefault=False)
     command.setAccessibleName("Command")
-    command.setCursorPosition(0)
     command.setFont(theme.mono_font())
     copier.clicked.connect(copy)
     layout = column(body := QWidget(), 10)
@@ -72,13 +89,17 @@ async def ask_check(draft: Draft, latest: VariantSummary | None) -> None:
     alone.setVisible(bool(others))
     layout.addWidget(widgets.label("Command", "strong"))
     layout.addLayout(line(command, copier, spacing=6))
-    layout.addWidget(small(f"Commit {draft.path.name}, the graph and the cases. The command exits with 1 under a bar."))
+    layout.addWidget(advice := small())
+    alone.toggled.connect(show_needs)
+    show_needs()
     text = "The check fails if any variant scores under a bar."
     dialog = FormDialog(draft.window, "Keep as a check for CI", text, body, "Save and Copy", bars)
-    dialog.resize(600, dialog.sizeHint().height())
+    dialog.resize(760, dialog.sizeHint().height())
     if not await dialogs.show(dialog):
         return
     draft.set(require=bars(), variants=None if alone.isChecked() else draft.data.get("variants"))
+    if (needed := needs[alone.isChecked()]).need_a_file:
+        save_settings(needed.settings, _settings_file(draft))
     copy()
     if not draft.graph.modified or await draft.window.save(draft.tab):  # CI runs the file.
         draft.window.notify(f"Saved {draft.path.name} and the graph, and copied: {command.text()}", "success")

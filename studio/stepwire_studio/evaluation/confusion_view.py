@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QHelpEvent, QMouseEvent, QMoveEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QScrollArea, QToolTip, QWidget
 
 from stepwire.evaluation.confusion import Confusion, Square
@@ -53,7 +53,17 @@ class Matrix(QWidget):
     def area_of(self, row: int, column: int) -> QRectF:
         return QRectF(self._margin + column * self._side, self._margin + row * self._side, self._side, self._side)
 
+    @property
+    def _scrolled(self) -> QPoint:
+        """Its top left corner that is in sight. The labels stay there, over the squares that have scrolled away."""
+        return QPoint(max(-self.x(), 0), max(-self.y(), 0))
+
+    def moveEvent(self, event: QMoveEvent) -> None:
+        self.update()
+
     def _square_at(self, point: QPoint) -> Square | None:
+        if min(point.x() - self._scrolled.x(), point.y() - self._scrolled.y()) < self._margin:  # It is on the labels.
+            return None
         return self._squares.get(((point.y() - self._margin) // self._side, (point.x() - self._margin) // self._side))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -98,23 +108,29 @@ class Matrix(QWidget):
         tokens, side, margin, room = theme.tokens(), self._side, self._margin, self._margin - _TITLE - 8
         labels = [text.one_line(label, room, 11) for label in self.confusion.labels]
         is_upright = room > side - 4
+        left, top = self._scrolled.x(), self._scrolled.y()
         painter.setFont(text.font(11))
+        painter.fillRect(left, 0, margin, self.height(), tokens.panel)
+        painter.fillRect(0, top, self.width(), margin, tokens.panel)
         for number, label in enumerate(labels):
             place = margin + number * side
             if number < self.confusion.rows:
-                painter.drawText(QRectF(_TITLE, place, room, side), _Align.AlignRight | _Align.AlignVCenter, label)
+                area = QRectF(left + _TITLE, place, room, side)
+                painter.drawText(area, _Align.AlignRight | _Align.AlignVCenter, label)
             if not is_upright:
-                painter.drawText(QRectF(place, margin - 24, side, 20), _Align.AlignCenter, label)
+                painter.drawText(QRectF(place, top + margin - 24, side, 20), _Align.AlignCenter, label)
         painter.rotate(-90)
         for number, label in enumerate(labels) if is_upright else ():
-            painter.drawText(QRectF(6 - margin, margin + number * side, room, side), _Align.AlignVCenter, label)
+            painter.drawText(QRectF(6 - margin - top, margin + number * side, room, side), _Align.AlignVCenter, label)
+        painter.rotate(90)
+        painter.translate(left, top)
+        painter.fillRect(0, 0, margin, margin, tokens.panel)
         painter.setFont(text.font(11, True))
         painter.setPen(tokens.muted)
-        length = min(whole.height(), 400)
-        painter.drawText(QRectF(-margin - length, 8, length, 20), _Align.AlignCenter, "EXPECTED")
-        painter.rotate(90)
-        top = 8 if is_upright else margin - 46
-        painter.drawText(QRectF(margin, top, min(whole.width(), 400), 20), _Align.AlignCenter, "GOT")
+        width, height = min(whole.width(), 400), min(whole.height(), 400)
+        painter.drawText(QRectF(margin, 8 if is_upright else margin - 46, width, 20), _Align.AlignCenter, "GOT")
+        painter.rotate(-90)
+        painter.drawText(QRectF(-margin - height, 8, height, 20), _Align.AlignCenter, "EXPECTED")
 
 
 class ConfusionView(Insight):

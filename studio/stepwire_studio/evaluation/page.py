@@ -34,8 +34,9 @@ from stepwire_studio.evaluation.run_bar import RunBar
 from stepwire_studio.evaluation.saving import save_results
 from stepwire_studio.evaluation.sidebar import Sidebar
 from stepwire_studio.evaluation.stand_ins import ask_stand_ins
-from stepwire_studio.forms.base import column, rule
+from stepwire_studio.forms.base import column, link, rule
 from stepwire_studio.forms.field import Messages
+from stepwire_studio.settings.models import default_model_text
 from stepwire_studio.shell.banner import Buttons
 
 NOTICE = "evaluation"
@@ -81,6 +82,8 @@ class EvaluationPage(QWidget):
         for title, view in views.items():
             self.tabs.addTab(view, title)
         self.problems.column.setContentsMargins(14, 8, 14, 4)
+        self._model_link = link("Choose a model…", inspector.of(self._window).open_settings, "cog-outline")
+        self.problems.column.addWidget(self._model_link)
         right = column(main := QWidget(), 0)
         right.addWidget(self.problems)
         right.addWidget(self.tabs, 1)
@@ -183,6 +186,8 @@ class EvaluationPage(QWidget):
     def _show_status(self) -> None:
         heading = self.results.heading
         self.problems.set_findings([("error", self._problem)] if self._problem else [])
+        default_judges = any(rule.kind == "judge" and not rule.model for rule in self.draft.file.scores.values())
+        self._model_link.setVisible(default_judges and default_model_text()[1])
         is_unfinished = heading and heading.status in ("stopped", "over_budget")
         self.bar.expect("Carry On" if is_unfinished else "Evaluate", self._outlook)
 

@@ -12,6 +12,7 @@ from stepwire.evaluation.capture import path_from
 from stepwire.evaluation.facts import NAMES
 from stepwire.evaluation.file import COLUMN_KINDS, SCORE_KINDS, ScoreRule
 from stepwire.evaluation.guesses import spare_columns
+from stepwire.evaluation.judge import require_a_judge
 from stepwire.evaluation.results import Case
 from stepwire.evaluation.rules import checked_rule
 from stepwire.graph.checks.available import Name
@@ -22,12 +23,12 @@ from stepwire.values.updates import REMOVE, as_dict, numbered_name
 from stepwire_studio import dialogs
 from stepwire_studio.evaluation import wording
 from stepwire_studio.evaluation.draft import Draft
+from stepwire_studio.evaluation.model_picker import AnyModelPicker
 from stepwire_studio.forms import Assist, Editor, Field, Form
 from stepwire_studio.forms.base import Schema, column, discard, small_button
 from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.simple import Choice, LineEditor, Picker
 from stepwire_studio.forms.suggestions import Suggestion
-from stepwire_studio.settings.models import ModelPicker
 
 _COLUMN = "The column with the right answer"
 _MAIN_SETTING: dict[str, Schema] = {
@@ -96,6 +97,8 @@ class _ScoreForm(QWidget):
         if self.name != self._old_name and self.name in self._draft.file.scores:
             raise UsageError(f"There is already a score called “{self.name}”.")
         rule = validated(ScoreRule, self.rule)
+        if rule.kind == "judge":
+            require_a_judge(rule.model)
         if self._cases:
             checked_rule(rule, self._cases, [self._program], self._draft.path)
 
@@ -126,7 +129,7 @@ class _ScoreForm(QWidget):
             editor = LineEditor(self._assist, "scores.py:is_valid", "")
             editor.accessory = small_button("folder-open-outline", "Choose the file", partial(self._browse, editor))
             return editor
-        return ModelPicker(self._assist) if name == "model" else None
+        return AnyModelPicker(self._draft.window) if name == "model" else None
 
     def _browse(self, editor: LineEditor) -> None:
         async def choose() -> None:

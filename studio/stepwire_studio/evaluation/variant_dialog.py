@@ -17,9 +17,11 @@ from stepwire.values.updates import REMOVE, EditError, numbered_name
 from stepwire_studio import dialogs, inspector, theme, widgets
 from stepwire_studio.document import Document
 from stepwire_studio.evaluation.draft import Draft, renamed
+from stepwire_studio.evaluation.model_picker import AnyModelPicker
 from stepwire_studio.forms import Assist, Editor, Field, Form
 from stepwire_studio.forms.base import Schema, column, discard, line, link, small
 from stepwire_studio.forms.dialog import FormDialog
+from stepwire_studio.forms.form import title_of
 from stepwire_studio.forms.simple import Combo, LineEditor
 from stepwire_studio.inspector.editor_registry import special_editor
 from stepwire_studio.inspector.node_page import form_schema
@@ -78,8 +80,8 @@ class _VariantForm(QWidget):
         self._layout.addWidget(self._summary)
         self._layout.addWidget(self._form)
         asking = [path for path, node in self._nodes.items() if model_setting(node.settings)]
-        selected = [path for path in map(draft.graph.address, draft.graph.selection.nodes) if path in self._nodes]
         working = [path for path, node in self._nodes.items() if not kind_of(node.settings.get("type")).role]
+        selected = [path for path in map(draft.graph.address, draft.graph.selection.nodes) if path in working]
         likeliest = [*self._changes, *selected, *asking, *working, *self._nodes][0]
         self._chooser.setCurrentIndex(self._chooser.findData(likeliest))
         self._show_node()
@@ -149,12 +151,20 @@ class _VariantForm(QWidget):
         self._show_node()
 
     def _describe(self) -> None:
-        changed = [f"{', '.join(settings)} of {path}" for path, settings in self._changes.items()]
+        titles = {path: self._titles(path) for path in self._changes}
+        changed = [f"{', '.join(names)} of {path}" for path, names in titles.items()]
         self._summary.setText(f"Changed: {'; '.join(changed)}." if changed else "Edit what should differ.")
         widgets.set_role(self._summary, "muted")
         self._reset.setEnabled(self._chooser.currentData() in self._changes)
-        setting = next((name for settings in self._changes.values() for name in settings), "variant")
+        setting = next((name for names in titles.values() for name in names), "variant").replace(" ", "_")
         self._name.field.setPlaceholderText(numbered_name(f"new_{setting}", self._draft.variants))
+
+    def _titles(self, path: str) -> list[str]:
+        """Of the node's changed settings, as the form has them."""
+        model = kind_of(self._nodes[path].settings.get("type")).model
+        assert model
+        schemas = form_schema(model)["properties"]
+        return [title_of(name, schemas.get(name, {})).lower() for name in self._changes[path]]
 
 
 def _has_settings(node: PlacedNode) -> bool:
@@ -187,7 +197,7 @@ async def ask_model(draft: Draft) -> None:
             raise UsageError("Choose a model, or type its name.")
         return str(picker.value).strip()
 
-    picker, graph = ModelPicker(Assist()), draft.graph
+    picker, graph = AnyModelPicker(draft.window), draft.graph
     field = Field("Model", picker)
     field.set_value(REMOVE)
     picker.field.setPlaceholderText("A profile, or a name such as openai/gpt-4o-mini")
@@ -208,4 +218,4 @@ async def ask_model(draft: Draft) -> None:
 
 
 def _names_a_model(variant: Variant) -> bool:
-    return bool(variant.model) or any("model" in settings for settings in variant.nodes.values())
+    return bool(variant.model) or any(settings.get("model") for settings in variant.nodes.values())

@@ -37,7 +37,7 @@ def variant_text(variant: Variant) -> str:
     changes = [variant.model] if variant.model else []
     for node, settings in variant.nodes.items():
         changes += [
-            f"{node} {name}: {'none' if value is None else one_line(value)}" for name, value in settings.items()
+            f"{node} {name}: {'default' if value is None else one_line(value)}" for name, value in settings.items()
         ]
     return " · ".join(changes) or "The graph as it is"
 
@@ -54,9 +54,10 @@ def difference(comparison: Comparison) -> tuple[str, str]:
 
 
 def amounts(usage: Usage, seconds: float, each: str = "") -> list[str]:
-    cost = "" if usage.cost == 0 else "cost unknown" if usage.cost is None else dollars(usage.cost)
+    """The most telling come first, since the last may not fit."""
+    cost, unknown = dollars(usage.cost) if usage.cost else "", "cost unknown" * (usage.cost is None)
     tokens = counted(usage.tokens, "token") if usage.tokens else ""
-    return list(filter(None, (cost, tokens, duration(seconds) + each if seconds else "")))
+    return list(filter(None, (cost, tokens, duration(seconds) + each if seconds else "", unknown)))
 
 
 def values_text(values: Mapping[str, Json]) -> str:

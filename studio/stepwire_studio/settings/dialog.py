@@ -33,12 +33,17 @@ class SettingsDialog(QDialog):
 
     saved = Signal()
     environment_changed = Signal()
+    chosen = Signal(str)
 
-    def __init__(self, window: MainWindow) -> None:
-        """Raises if the settings file cannot be read, so that it is never replaced unseen."""
+    def __init__(self, window: MainWindow, keeps_default: bool = False) -> None:
+        """Raises if the settings file cannot be read, so that it is never replaced unseen.
+
+        If it `keeps_default`, using a model saves the way to it, tells its name by `chosen`, and closes the dialog.
+        """
         self._values: dict[str, Any] = load_settings().model_dump(exclude_defaults=True)
         super().__init__(window)
         self._window, self._tasks = window, list[asyncio.Task[None]]()
+        self._keeps_default = keeps_default
         self._unsaved = self._warned = False
         self._moving: asyncio.Task[None] | None = None
         self.setWindowTitle("Models and keys")
@@ -52,7 +57,7 @@ class SettingsDialog(QDialog):
         tabs = QTabWidget()
         self._in_use = widgets.ElidedLabel(role="muted")
         self.chooser = Chooser(self, self._by_name_page())
-        tabs.addTab(self.chooser, "Default model")
+        tabs.addTab(self.chooser, "Choose a model" if keeps_default else "Default model")
         tabs.addTab(self._profiles_page(), "Profiles")
         tabs.addTab(WebSearchPage(self), "Web search")
         layout = column(self, 8)
@@ -101,8 +106,14 @@ class SettingsDialog(QDialog):
     def use(self, name: str, profile: dict[str, Any] | None = None) -> bool:
         if profile:
             self._values = with_value(self._values, ("profiles", name), profile)
-        self._change("model", REMOVE if name == EMBEDDED_MODEL else name, False)
-        return not self._unsaved
+        if not self._keeps_default:
+            self._change("model", REMOVE if name == EMBEDDED_MODEL else name, False)
+            return not self._unsaved
+        self._unsaved = True
+        if is_saved := self.save():
+            self.chosen.emit(name)
+            self.reject()
+        return is_saved
 
     def set_variable(self, variable: str, key: str) -> None:
         os.environ[variable] = key

@@ -13,7 +13,7 @@ class Host(Protocol):
     def profiles(self) -> dict[str, dict[str, Any]]: ...
 
     def use(self, name: str, profile: dict[str, Any] | None = None) -> bool:
-        """Make it the default model, with this profile under that name. Says whether the settings were saved."""
+        """Choose the model, with this profile under that name. Says whether the settings were saved."""
 
     def save(self) -> bool: ...
 

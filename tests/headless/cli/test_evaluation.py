@@ -58,3 +58,21 @@ def test_a_batch_tells_tokens_cost_and_time(project, serve):
     project.command("batch", project.graph(two_calls()), project.write("rows.csv", "text\nred\n"), "-o", "out.csv")
     (row,) = csv.DictReader((project.folder / "out.csv").read_text("utf-8-sig").splitlines())
     assert (row["tokens"], float(row["cost"])) == ("100", 0.000024) and float(row["seconds"]) > 0
+
+
+def test_junit_has_no_failure_when_the_requirement_is_met(project):
+    path = write(project, echo(), scores={"right": {"match": "expected"}}, require={"right": 0.5})
+    project.command("eval", path, "--junit", "out.xml")
+    suites = ElementTree.parse(project.folder / "out.xml").getroot()
+    assert (suites.get("failures"), suites.findall(".//failure")) == ("0", [])
+    assert [one.get("message") for one in suites.iter("skipped")] == ['right: Expected "rose", and got "pink".']
+
+
+def test_profiles_come_from_the_settings_that_are_named(project, serve):
+    server = serve(last_word, default=False)
+    path = write(project, two_calls(model="mine"))
+    assert "There is no file models.json" in project.command("eval", path, "--settings", "models.json", code=2).stderr
+    profiles = {"mine": {"model": "hosted_vllm/large", "api_base": server.url}}
+    project.write("models.json", json.dumps({"format": 1, "model": "mine", "profiles": profiles}))
+    project.command("eval", path, "--settings", "models.json")
+    assert [request["model"] for request in server.requests] == ["large"] * 6

@@ -3,6 +3,7 @@ import csv
 from stepwire_studio import debugger
 from stepwire_studio.evaluation.batch_page import BatchPage
 from support.debugging import TOOLS, WITH_TOOLS, tool
+from support.evaluations import two_calls
 from support.graphs import document, finish, required
 
 GRAPH = document(
@@ -46,3 +47,14 @@ def test_a_batch_runs_is_mended_and_is_saved_with_no_effect_repeated(studio):
     assert [history.rows.topLevelItem(n).text(2) for n in range(history.rows.topLevelItemCount())] == [
         "Batch: 4 runs, 1 failed"
     ]
+
+
+def test_a_batch_says_what_it_will_cost_before_it_calls(studio, serve):
+    server = serve("Yes")
+    (table := studio.folder / "rows.csv").write_text("text\nred\nblue\nred\n")
+    window = studio.open(two_calls())
+    studio.trigger("run.batch")
+    studio.choose(table)
+    page = studio.wait(lambda: window.findChild(BatchPage))
+    studio.wait(lambda: page.bar.status.text().startswith("3 rows. About 6 model calls, for about $"))
+    assert not server.requests

@@ -67,6 +67,7 @@ def test_two_prompts_and_two_models(studio, inspector, serve):
         "model": "openai/gpt-4o",
     }
     assert graph.undo_stack.count() == 1
+    studio.wait(lambda: not page.is_planning and page.bar.status.text().endswith("No new calls are expected."))
     studio.press("Keep as a Check…")
     studio.press("Save and Copy")
     studio.wait(lambda: not graph.modified)

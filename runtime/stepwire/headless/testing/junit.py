@@ -20,6 +20,8 @@ class Check(NamedTuple):
     seconds: float
     failure: Sequence[str] = ()
     """Its message, and any lines of detail."""
+    is_tolerated: bool = False
+    """Its failure must not fail the build. JUnit has no word for that, so it is written as skipped."""
 
 
 def junit_xml(outcomes: Sequence[Outcome]) -> bytes:
@@ -39,11 +41,18 @@ def suites_xml(suites: Mapping[str, Sequence[Check]]) -> bytes:
             about = {"classname": check.group, "name": check.name, "file": check.file, "time": f"{check.seconds:.3f}"}
             case = SubElement(suite, "testcase", about)
             if check.failure:
-                SubElement(case, "failure", message=check.failure[0]).text = "\n".join(check.failure)
+                tag = "skipped" if check.is_tolerated else "failure"
+                SubElement(case, tag, message=check.failure[0]).text = "\n".join(check.failure)
     text = _NOT_IN_XML.sub("\ufffd", tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
 
 
 def _totals(checks: Sequence[Check]) -> dict[str, str]:
-    failed, seconds = sum(bool(check.failure) for check in checks), sum(check.seconds for check in checks)
-    return {"tests": str(len(checks)), "failures": str(failed), "errors": "0", "time": f"{seconds:.3f}"}
+    tolerated = [check.is_tolerated for check in checks if check.failure]
+    return {
+        "tests": str(len(checks)),
+        "failures": str(tolerated.count(False)),
+        "errors": "0",
+        "skipped": str(tolerated.count(True)),
+        "time": f"{sum(check.seconds for check in checks):.3f}",
+    }

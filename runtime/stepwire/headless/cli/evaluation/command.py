@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-calls", type=amounts.count, metavar="N", help="stop before making more model calls than this")
     add("--limit", type=amounts.count, metavar="N", help="take only the first N cases")
     add("--concurrency", type=amounts.count, default=8, metavar="N", help="cells at once (default 8)")
+    add("--settings", type=Path, metavar="FILE", help="take models and profiles from this file, as in CI")
     add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
     add("--html", type=Path, metavar="FILE", help="write a report as one web page")
     add("-o", "--output", type=Path, metavar="FILE", help="write every cell as .csv, .xlsx or .jsonl")

@@ -1,4 +1,7 @@
-"""An evaluation as JUnit XML: a suite for each variant with a test for each cell, and one test for the whole."""
+"""An evaluation as JUnit XML: a suite for each variant with a test for each cell, and one test for the whole.
+
+A CI system fails the build for any failure in the file, so the file has failures only if the evaluation has failed.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ def evaluation_xml(summary: Summary) -> bytes:
         group = f"{heading.name}.{cell.variant}"
         name = evaluation.cases[cell.case].name + (f", repeat {cell.repeat + 1}" if heading.repeats > 1 else "")
         failure = [] if cell.passed else [failure_text(cell), f"Run {cell.run}"]
-        suites[group].append(Check(group, name, heading.file, cell.seconds, failure))
+        suites[group].append(Check(group, name, heading.file, cell.seconds, failure, summary.passed))
     if heading.require or summary.unmet:
         suites[heading.name] = [Check(heading.name, "requirements", heading.file, 0.0, summary.unmet)]
     return suites_xml(suites)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from stepwire.engine.run import Run
+from stepwire.errors import UsageError
 from stepwire.evaluation import wording
 from stepwire.evaluation.estimate import estimate
 from stepwire.evaluation.evaluator import Evaluator
@@ -36,6 +38,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
 def evaluate(options: Namespace) -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if options.settings:
+        _use_settings(options.settings)
     suite = load_suite(options.file, model=options.model, limit=options.limit)
     if options.output:
         check_table_file(options.output)
@@ -44,6 +48,14 @@ def evaluate(options: Namespace) -> int:
         if path := getattr(options, name):
             setattr(options, name, writable(path, read))
     return interrupts.run_interruptibly(_execute(suite, options))
+
+
+def _use_settings(path: Path) -> None:
+    from stepwire.settings import SETTINGS_VARIABLE  # A graph that asks no model need not import it.
+
+    if not path.is_file():  # With no settings, a profile's name would be taken for a model of OpenAI's.
+        raise UsageError(f"There is no file {path}. Commit it with the evaluation, or leave out --settings.")
+    os.environ[SETTINGS_VARIABLE] = str(path.resolve())
 
 
 async def _execute(suite: Suite, options: Namespace) -> int:
