@@ -65,12 +65,17 @@ class Reading(NamedTuple):
 
 
 def read_rows(
-    file: str, program: Program, shared: dict[str, Json], tell: Callable[[str], None], sheet: str | None = None
+    file: str,
+    program: Program,
+    shared: dict[str, Json],
+    tell: Callable[[str], None],
+    sheet: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Row]:
     """A file that a cell names is read now, so a row whose file has changed is a row with other inputs."""
     title, rows = file_title(file), list[Row]()
     holder, folder = Holder.passing(KEPT_SECONDS).until_exit(), folder_of(file)
-    for place, row in rows_in(file, Reading(program, shared, tell, sheet)):
+    for place, row in rows_in(file, Reading(program, shared, tell, sheet, columns=columns or {})):
         try:
             row = row._replace(inputs=kept_inputs(program.inputs, row.inputs, holder, folder))
             checked_inputs(program, shared | row.inputs)
