@@ -48,6 +48,8 @@ _CURSORS = {
 
 class Canvas(Viewport):
     breakpoint_clicked = Signal(str)
+    clicked = Signal()
+    """Also when the click leaves the selection as it was."""
     activated = Signal()
     node_placed = Signal()
     menu_requested = Signal(QPoint, object)
@@ -192,6 +194,8 @@ class Canvas(Viewport):
         if gesture := self._take_gesture():
             with self._reporting():
                 (gesture.finish if self._dragging else gesture.click)()
+            if not self._dragging and event.button() == Qt.MouseButton.LeftButton:
+                self.clicked.emit()
             self._hover(self.graph_scene.hit(self.to_scene(event.position()), self.zoom))
 
     def _is_on_limit(self, edge: EdgeId, at: QPointF) -> bool:

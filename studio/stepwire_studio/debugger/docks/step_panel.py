@@ -141,7 +141,8 @@ class StepPanel(Panel):
         self.refresh()
 
     def _attach(self, view: RunView) -> None:
-        view.document.selection_changed.connect(partial(self._follow_selection, view))
+        for signal in (view.document.selection_changed, view.tab.canvas.clicked):
+            signal.connect(partial(self._follow_selection, view))
         view.document.changed.connect(self.refresh)
 
     def _follow_selection(self, view: RunView) -> None:

@@ -17,6 +17,15 @@ def test_a_condition_shows_how_each_case_fared(studio):
     assert "✗ three values n == 3 4 == 3, false ✓ big values n > 3 4 > 3, true" in show(d, "c#1")
 
 
+def test_a_click_shows_the_step_of_a_node_that_was_selected_before_the_run(studio):
+    d = Debugging(studio, document("start-n-done", n=value(4), done=finish("n")))
+    studio.click("n")
+    d.do()
+    d.panel("step")
+    studio.click("n")
+    assert d.view.step.step == "n#1"
+
+
 def test_a_skipped_join_offers_its_fix(studio):
     chains = "start-a-merge start-c c:yes-merge c:else-other merge-done"
     nodes = {"a": value(1), "c": branch(yes="false"), "merge": value(2), "other": finish(), "done": finish("merge")}
