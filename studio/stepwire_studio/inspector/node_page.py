@@ -1,6 +1,6 @@
 """The inspector's page for a node: a form made from its type's model, and what its wires add to that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,9 @@ from stepwire.graph import join_wording
 from stepwire.graph.editing import guesses, wiring
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.editing.node_kinds import NodeKind
-from stepwire.graph.node import Node, WorkNode
+from stepwire.graph.node import Node, WorkNode, item_errors_key
 from stepwire.graph.registry import type_names
+from stepwire.graph.settings import inserting
 from stepwire.values.updates import REMOVE
 from stepwire_studio import widgets
 from stepwire_studio.forms import Editor, Field, Form, ValueEditor, schema_of
@@ -26,6 +27,7 @@ from stepwire_studio.inspector.state import KeysEditor
 from stepwire_studio.inspector.subject import Subject
 
 _IN_THE_HEADING = ("id", "title", "needs")
+_ON_ITEM_ERROR = {"fail": "The step fails", "skip": "Skip it", "null": "Its result is null"}
 
 
 def form_schema(model: type[Node]) -> Schema:
@@ -59,20 +61,21 @@ class _Arrivals(ListEditor):
         row.as_line(self.mover(number))
 
 
-class _Needs(Choice):
-    """A join's rule, with what it means beneath."""
+class _Explained(Choice):
+    """A choice, with what the chosen option means beneath it."""
 
     inline = False
     explains_itself = True
+    composite = True
 
-    def __init__(self, default: str) -> None:
-        super().__init__(list(join_wording.CHOICES.items()), default)
-        self._meaning = small()
-        self.column.addWidget(self._meaning)
+    def __init__(self, options: Mapping[str, str], default: str, meaning: Callable[[str], str | None]) -> None:
+        super().__init__(list(options.items()), default)
+        self._meaning, self._label = meaning, small()
+        self.column.addWidget(self._label)
 
     def show_value(self) -> None:
         super().show_value()
-        self._meaning.setText(join_wording.EXPLANATIONS.get(str(self.chosen), ""))
+        widgets.show_text(self._label, self._meaning(str(self.chosen)) or "")
 
 
 class NodePage(Page):
@@ -95,7 +98,7 @@ class NodePage(Page):
         self.form = Form(
             schema,
             subject,
-            special=partial(special_editor, subject),
+            special=self._editor,
             skip=_IN_THE_HEADING + ("type",) * kind.known,
         )
         self.form.changed.connect(self._change)
@@ -115,6 +118,18 @@ class NodePage(Page):
         layout.addWidget(small(kind.description))
         layout.addWidget(self._title)
         return layout
+
+    def _editor(self, name: str, schema: Schema) -> Editor | None:
+        if name == "on_item_error":
+            return _Explained(_ON_ITEM_ERROR, schema["default"], self._explain_item_errors)
+        return special_editor(self.subject, name, schema)
+
+    def _explain_item_errors(self, chosen: str) -> str:
+        if chosen == "fail":
+            return ""
+        return (
+            f"The other items go on. Later nodes read the failures as {inserting(item_errors_key(self.subject.node))}."
+        )
 
     def _graph_inputs(self) -> Field:
         field = Field("Inputs", KeysEditor(self.subject, inputs=True), "What a run asks for. Any node can read them.")
@@ -170,7 +185,8 @@ class NodePage(Page):
         if len(wires) > 1 and not self._join:
             order = Field("Incoming wires", _Arrivals(), "It waits for them all, and takes them in this order.")
             order.edited.connect(lambda wires: subject.attempt(partial(self._order, wires)))
-            needs = Field(join_wording.LABEL, _Needs(self._needs_default), join_wording.HINT)
+            choice = _Explained(join_wording.CHOICES, self._needs_default, join_wording.EXPLANATIONS.get)
+            needs = Field(join_wording.LABEL, choice, join_wording.HINT)
             needs.edited.connect(
                 lambda value: self._change("needs", REMOVE if value == self._needs_default else value, False)
             )
@@ -178,7 +194,7 @@ class NodePage(Page):
             for field in self._join:
                 self.form.add_before_more(field)
         for field, value in zip(self._join or (), (list(wires), subject.settings.get("needs", REMOVE)), strict=False):
-            field.setVisible(len(wires) > 1 or (isinstance(field.editor, _Needs) and value is not REMOVE))
+            field.setVisible(len(wires) > 1 or (isinstance(field.editor, _Explained) and value is not REMOVE))
             field.set_value(value)
 
     def _order(self, wires: list[EdgeId]) -> None:

@@ -93,6 +93,7 @@ class _KeyEditor(Editor):
         settings = schema_of(StateKey, ttl="Expires after")["properties"]
         settings = {name: settings[name] for name in (*_ORDER, *settings) if name not in ("type", "items")}
         settings["ttl"] = settings["ttl"] | {"x-shown_when": {"scope": ["conversation"]}}
+        settings["alias"] = settings["alias"] | {"x-shown_when": {"input": []}}
         for name in _RARE_FOR_AN_INPUT if self._is_input else ():
             settings[name] = settings[name] | {"x-advanced": True}
         form = Form({"properties": settings}, self._subject, special=self._special_editor, terse=True)

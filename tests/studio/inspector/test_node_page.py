@@ -62,6 +62,15 @@ def test_a_join_orders_its_wires_and_a_wire_back_has_a_limit(studio, inspector):
     assert doc.graph.edges[back]["max"] == 3
 
 
+def test_going_on_after_a_failed_item_names_the_key_of_each_nodes_failures(studio, inspector):
+    each = value("{{ item }}") | {"for_each": [1, 2]}
+    doc = inspector.open(document("start-a-b-done", a=each, b=each | {"on_item_error": "skip"}), "a")
+    inspector.choose("If an item fails", "Skip it")
+    assert doc.graph.nodes["a"]["on_item_error"] == "skip" and "{{ a_errors }}" in inspector.text()
+    studio.click("b")
+    assert "{{ b_errors }}" in inspector.text()
+
+
 def test_a_new_node_type_gets_its_form_from_its_model(studio, inspector, monkeypatch):
     class MailNode(WorkNode):
         """Sends a mail."""
