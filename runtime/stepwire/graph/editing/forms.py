@@ -13,7 +13,7 @@ _FILLING = "value"
 
 def schema_of(graph: GraphIndex, node: str) -> JsonSchema:
     """What the node's settings say that its answer must fit. Empty if they do not."""
-    return as_dict(graph.nodes[node].get(_schema_setting(graph, node) or ""))
+    return as_dict(graph.nodes[node].get(graph.kind(node).setting_with("schema") or ""))
 
 
 def with_forms_following(before: GraphIndex, graph: GraphIndex, node: str) -> Document:
@@ -25,7 +25,7 @@ def with_forms_following(before: GraphIndex, graph: GraphIndex, node: str) -> Do
         return _with_new_form_filled(graph, node)
     filling = inserting(graph.result_key(node) or node)
     for other in [other for other in graph.nodes if graph.nodes[other].get(_FILLING) == filling]:
-        setting, shown = _schema_setting(graph, other), fields_of(schema_of(graph, other))
+        setting, shown = graph.kind(other).setting_with("schema"), fields_of(schema_of(graph, other))
         left_out = fields_of(old).keys() - shown.keys()
         if setting and shown and shown == fields_of(without_fields(old, left_out)):
             renamed = _new_names(list(fields_of(old)), list(fields_of(new)))
@@ -43,7 +43,7 @@ def _with_new_form_filled(graph: GraphIndex, node: str) -> Document:
         if graph.result_key(source) == value.expression and fields_of(schema := schema_of(graph, source)):
             given = graph.nodes[source]
             documents = {name: given[name] for name in model.settings_with(editor="attachments") if name in given}
-            form = {str(_schema_setting(graph, node)): schema, _FILLING: inserting(value.expression)}
+            form = {str(graph.kind(node).setting_with("schema")): schema, _FILLING: inserting(value.expression)}
             own, guessed = graph.nodes[node], guesses.main_settings(graph, node)
             # The guessed prompt spells the value out, which the form now shows.
             plain = {name: model.starter[name] for name in guessed if own.get(name) == guessed[name]}
@@ -60,8 +60,3 @@ def without_fields(schema: JsonSchema, names: set[str]) -> JsonSchema:
 def _new_names(old: list[str], new: list[str]) -> dict[str, str]:
     """A field that is renamed keeps its place."""
     return dict(zip(old, new, strict=True)) if len(old) == len(new) and set(old) != set(new) else {}
-
-
-def _schema_setting(graph: GraphIndex, node: str) -> str | None:
-    model = graph.kind(node).model
-    return next(iter(model.settings_with(editor="schema")), None) if model else None
