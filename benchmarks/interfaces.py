@@ -1,8 +1,9 @@
 """Each feature through each interface, at a usual size and at ten times that.
 
-    python benchmarks/interfaces.py [WORDS ...] [--only INTERFACE]
+    python benchmarks/interfaces.py [WORDS ...] [--new] [--only INTERFACE]
 
-WORDS keep the rows whose titles hold one of them. All runs are recorded. A time is the quickest of up to three, from
+WORDS keep the rows whose titles hold one of them, and --new those of what 0.3.0 added.
+ All runs are recorded. A time is the quickest of up to three, from
 the call, command, request or button to the result. Each interface has a process and a journal of its own. The provider
 is a scripted server on loopback that answers at once. A cell is empty where the interface does not offer the feature.
 """
@@ -18,7 +19,7 @@ from importlib import import_module
 from pathlib import Path
 
 from features import outside
-from features.workloads import WORKLOADS, Job
+from features.workloads import NEW_WORKLOADS, WORKLOADS, Job
 
 INTERFACES = {"python": "Python", "command_line": "Command line", "http": "HTTP", "studio": "Studio"}
 REPEATS = 3
@@ -63,8 +64,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--only", action="append", choices=INTERFACES)
+    parser.add_argument("--new", action="store_true")
     options = parser.parse_args()
-    chosen = [one for one in WORKLOADS if any(word.lower() in one.title.lower() for word in options.words)]
+    offered = NEW_WORKLOADS if options.new else WORKLOADS
+    chosen = [one for one in offered if any(word.lower() in one.title.lower() for word in options.words)]
     columns = {}
     with outside.servers():
         for name in options.only or INTERFACES:

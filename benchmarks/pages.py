@@ -66,13 +66,13 @@ async def new_pass(http, secret):
         return {"Authorization": f"Bearer {(await response.json())['pass']}"}
 
 
-def send(http, headers, thread, text):
+def send(http, headers, thread, text, address="agent"):
     body = {
         "threadId": thread,
         "runId": os.urandom(8).hex(),
         "messages": [{"id": "1", "role": "user", "content": text}],
     }
-    return http.post("agent", json=body, headers=headers)
+    return http.post(address, json=body, headers=headers)
 
 
 async def timed(request):

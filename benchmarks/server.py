@@ -58,9 +58,9 @@ class Server:
             self.port = free.getsockname()[1]
         self.command, self.folder = [sys.executable, *arguments, str(self.port)], folder
 
-    async def start(self):
+    async def start(self, **variables):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STEPWIRE_")}
-        environment |= {"STEPWIRE_HOME": str(self.folder), "STEPWIRE_TOKEN": TOKEN}
+        environment |= {"STEPWIRE_HOME": str(self.folder), "STEPWIRE_TOKEN": TOKEN} | variables
         self.process = subprocess.Popen(self.command, cwd=self.folder, env=environment, stdout=subprocess.DEVNULL)
         while self.process.poll() is None:
             with suppress(aiohttp.ClientError):

@@ -9,8 +9,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
+from support.dify_flows import Flow
+from support.made_documents import docx, pdf
 from support.scripted_server import KEY, MODEL, ScriptedServer, use
 
+HOOK_SECRET = "made-up-hook-key"
 TOOLS = """
 from stepwire import RetryableError, idempotent
 
@@ -42,7 +45,7 @@ def double(n: int) -> int:
 
 server.run()
 """
-__all__ = ["MODEL", "servers", "write_tools"]
+__all__ = ["HOOK_SECRET", "MODEL", "Flow", "docx", "pdf", "servers", "write_tools"]
 
 
 def write_tools(folder):
@@ -61,6 +64,8 @@ def reply(body):
         return f'{{"name": "Item {amount}", "count": {amount}, "tags": ["new", "boxed"]}}'
     if word == "Count" and (rounds := len(body["messages"]) // 2) < int(amount):
         return use("double", n=rounds)
+    if word == "Hand" and len(body["messages"]) // 2 < int(amount):
+        return use("transfer_to_on")
     return "It was sent on Tuesday, and should be with you by the end of the week."
 
 

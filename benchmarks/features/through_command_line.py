@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from features.through_python import finished, record
 
 import stepwire
+from stepwire.journal.store import default_journal
 
 
 def command(*words, typed=""):
@@ -36,6 +37,21 @@ class Driver(AsyncExitStack):
     async def answer(self, job):
         result = await stepwire.arun(job.path)
         return command("resume", result.run, *(f"--answer={one['step']}=yes" for one in result.waiting))
+
+    async def reply(self, job):
+        return command("chat", job.path, typed="Go")
+
+    async def list_questions(self, job):
+        result = await stepwire.arun(job.path)
+        seconds = command("questions")
+        default_journal().delete(result.run)
+        return seconds
+
+    async def evaluate(self, job):
+        return command("eval", job.evaluation, "--fresh")
+
+    async def import_flow(self, job):
+        return command("import", job.path.with_suffix(".yml"), "-o", self.folder / "imported")
 
     async def rerun(self, job):
         return command("rerun", await finished(stepwire.arun(job.path)))

@@ -1,12 +1,17 @@
 """`stepwire serve`, on loopback."""
 
 import asyncio
-from contextlib import AsyncExitStack
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, closing
 
+from features.outside import HOOK_SECRET
 from features.workloads import timed
+from pages import send
 from server import Server
 
 from stepwire.engine.spec import new_run_id
+from stepwire.journal.store import Journal
 
 
 async def read(request):
@@ -25,13 +30,14 @@ class Driver(AsyncExitStack):
     def __init__(self, folder, jobs):
         super().__init__()
         self.folder, self.paths, self.observing = folder, [str(job.path) for job in jobs], None
+        self.dropped = Counter()
 
     async def __aenter__(self):
         self.http = await self._serve()
 
     async def _serve(self, *options):
         server = Server(["-m", "stepwire", "serve", *self.paths, *options, "--port"], self.folder)
-        await server.start()
+        await server.start(STEPWIRE_SECRET_HOOK=HOOK_SECRET)
         self.callback(server.process.wait)
         self.callback(server.process.terminate)
         return await self.enter_async_context(server.session())
@@ -57,6 +63,38 @@ class Driver(AsyncExitStack):
         result = await post(self.http, "/runs", "waiting", graph=job.path.stem)
         answers = {one["step"]: "yes" for one in result["waiting"]}
         return await timed(post(self.http, f"/runs/{result['run']}/answers", answers=answers))
+
+    async def reply(self, job):
+        return await self._say(job, "Go", stream=True)
+
+    async def list_questions(self, job):
+        result = await post(self.http, "/runs", "waiting", graph=job.path.stem)
+        seconds = await timed(read(self.http.get("/questions", params={"limit": job.size})))
+        await read(self.http.post(f"/runs/{result['run']}/cancel"))
+        return seconds
+
+    async def visit(self, job):
+        address, thread = f"/g/{job.path.stem}/agent", new_run_id()
+        return sum([await timed(read(send(self.http, {}, thread, text, address))) for text in job.sentences()])
+
+    async def deliver(self, job):
+        async def one(text):
+            headers = {"X-Webhook-Secret": HOOK_SECRET, "Idempotency-Key": new_run_id()}
+            async with self.http.post(f"/hooks/{job.path.stem}/order", json={"note": text}, headers=headers) as sent:
+                assert sent.status == 202, await sent.text()
+
+        return await timed(asyncio.gather(*map(one, job.sentences())))
+
+    async def drop(self, job):
+        """It includes the wait for the folder's next listing."""
+        started, mark = time.perf_counter(), new_run_id()
+        for number, text in enumerate(job.sentences()):
+            (self.folder / job.path.stem / f"{mark}-{number}.txt").write_text(f"{text} {mark} {number}", "utf-8")
+        self.dropped[job.path] += job.size
+        with closing(Journal(self.folder / "runs.sqlite")) as journal:
+            while len(journal.runs(search=job.path.name, status="finished")) < self.dropped[job.path]:
+                await asyncio.sleep(0.05)
+        return time.perf_counter() - started
 
     async def trace(self, job):
         result = await post(self.http, "/runs", graph=job.path.stem)

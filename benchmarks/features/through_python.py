@@ -7,6 +7,7 @@ from features.workloads import timed
 
 import stepwire
 from stepwire.engine.spec import new_run_id
+from stepwire.journal.store import default_journal
 
 
 async def finished(running):
@@ -51,6 +52,18 @@ class Driver(AsyncExitStack):
     async def answer(self, job):
         result = await stepwire.arun(job.path)
         return await timed(finished(stepwire.aresume(result.run, {one["step"]: "yes" for one in result.waiting})))
+
+    async def reply(self, job):
+        return await self.run(job, {"message": "Go"})
+
+    async def list_questions(self, job):
+        result = await stepwire.arun(job.path)
+        seconds = await timed(asyncio.to_thread(stepwire.questions))
+        default_journal().delete(result.run)
+        return seconds
+
+    async def evaluate(self, job):
+        return await timed(stepwire.aevaluate(job.evaluation, fresh=True))
 
     async def rerun(self, job):
         return await timed(finished(stepwire.arerun(await finished(stepwire.arun(job.path)))))

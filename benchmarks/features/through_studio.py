@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from stepwire_studio import evaluation
 from stepwire_studio.debugger import stored
 from stepwire_studio.statistics.view import StatisticsView
 
@@ -81,6 +82,27 @@ class Driver(AsyncExitStack):
             assert view.run.status == "finished", view.run.trace.ended
 
         return await timed(answer_all())
+
+    async def reply(self, job):
+        return await self.chat(job, ["Go"])
+
+    async def evaluate(self, job):
+        window, _, _ = await self._open(job)
+        window.open(job.evaluation)
+        page = evaluation.of(window).evaluations[-1]
+
+        def is_at_rest():
+            return page.results.is_settled and not (page.is_evaluating or page.is_planning)
+
+        async def evaluate_afresh():
+            page.start(fresh=True)
+            await wait(lambda: page.is_evaluating)
+            await self._until(lambda: None, is_at_rest)
+            assert page.results.cells_done == 2 * job.size, window.banners.texts
+
+        await asyncio.sleep(0.2)
+        await wait(is_at_rest)
+        return await timed(evaluate_afresh())
 
     async def rerun(self, job):
         await self.run(job)

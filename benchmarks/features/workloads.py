@@ -1,5 +1,6 @@
 """The features: for each, a graph of any size, and the action of a driver that is timed on it."""
 
+import json
 import random
 import sys
 import time
@@ -10,7 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from features.outside import MODEL
+import yaml
+from features.outside import MODEL, Flow, docx, pdf
+
+from stepwire.services.documents import as_workbook
 
 WORDS = ["parcel", "refund", "invoice", "late", "broken", "kettle", "courier", "receipt", "size", "退款", "größe"]
 HISTORY = {"chat": {"merge": "append", "scope": "conversation"}}
@@ -46,6 +50,10 @@ class Job:
     @cached_property
     def path(self):
         return self.folder / f"{self.workload.action}_{self.workload.make.__name__}_{self.size}.json"
+
+    @property
+    def evaluation(self):
+        return self.path.with_suffix(".eval.json")
 
     @cached_property
     def document(self):
@@ -251,6 +259,101 @@ def short_run(job):
     return graph(adding("add", 1))
 
 
+def handoffs(job):
+    def desk(name):
+        handoff = {"port": "on", "means": "The next desk"}
+        return {"id": name, **llm(f"Hand {job.size}", history="chat", handoffs=[handoff])}
+
+    edges = [("start", "a"), ("a", "b", "on"), ("b", "a", "on", job.size), ("a", "done"), ("b", "done")]
+    return graph(desk("a"), desk("b"), edges=edges, state={"chat": {"merge": "append"}})
+
+
+def graph_tools(job):
+    worker = graph(adding("add", "{{ n }}"), state={"n": {"input": True}}, outputs={"n": "{{ add }}"})
+    (job.folder / "worker.json").write_text(json.dumps(worker))
+    return graph(each(job, **tool("worker", n="{{ item }}")), tools={"worker": {"graph": "worker.json"}})
+
+
+def failed_items(job):
+    return graph(each(job, **tool("calculator", expression="1 / {{ item % 10 }}"), on_item_error="skip"))
+
+
+def replies(job):
+    return loop(job, {"id": "say", "type": "reply", "text": "Round {{ n }}"}) | {
+        "state": MESSAGE | {"n": {"default": 0}}
+    }
+
+
+def forms(job):
+    schema = {"type": "object", "properties": {"paid": {"type": "string"}}, "required": ["paid"]}
+    return graph(each(job, type="human", prompt="Is {{ item }} paid?", schema=schema, timeout=3600))
+
+
+def documents(job):
+    (shelf := job.folder / job.path.stem).mkdir()
+    for number, text in enumerate(job.sentences(words=200)):
+        if number % 2:
+            (shelf / f"{number}.pdf").write_bytes(pdf(text.encode("ascii", "ignore").decode()))
+        else:
+            (shelf / f"{number}.docx").write_bytes(docx(text))
+    read = {"id": "read", "for_each": "{{ paths }}", **tool("read_file", path="{{ item }}")}
+    return graph({"id": "paths", **tool("list_files")}, read, access={"folder": shelf.name})
+
+
+def appended_rows(job):
+    (shelf := job.folder / job.path.stem).mkdir()
+    rows = [{"order": number, "total": number / 4, "note": text} for number, text in enumerate(job.sentences())]
+    (shelf / "rows.xlsx").write_bytes(as_workbook([list(rows[0]), *(list(row.values()) for row in rows)]))
+    add = {"id": "add", **tool("write_table", path="rows.xlsx", rows=rows[:1], append=True)}
+    return graph(add, access={"folder": shelf.name})
+
+
+def cases(job):
+    """The evaluation lies beside it."""
+    rows = [{"message": f"{text} {number}", "expected": "Tuesday"} for number, text in enumerate(job.sentences())]
+    variants = {"now": {}, "kind": {"nodes": {"answer": {"prompt": "Kindly: {{ message }}"}}}}
+    settings = {"cases": rows, "variants": variants, "scores": {"right": {"contains": "expected"}}}
+    job.evaluation.write_text(json.dumps({"format": 1, "graph": job.path.name} | settings))
+    return graph({"id": "answer", **llm("{{ message }}")}, outputs={"reply": "{{ answer }}"}, state=MESSAGE)
+
+
+def hooked(job):
+    trigger = {"webhook": {"secret": "HOOK"}, "inputs": {"message": "{{ body.note }}"}}
+    return graph(adding("add", 1), state=MESSAGE, secrets=["HOOK"], triggers={"order": trigger})
+
+
+def watching(job):
+    trigger = {"folder": job.path.stem, "quiet": 0.01, "inputs": {"message": "{{ path }}"}}
+    return graph(adding("add", 1), state=MESSAGE, triggers={"scan": trigger})
+
+
+def dify_flow(job):
+    """The flow lies beside it."""
+    flow = Flow(job.folder, inputs=["text"])
+    for number, text in enumerate(job.sentences()):
+        flow.text(f"t{number}", text + " {{ last | upper }}", last=f"t{number - 1}.output" if number else "start.text")
+    flow.add("end", "end", outputs=[])
+    workflow = {"graph": {"nodes": flow.nodes, "edges": flow.edges}}
+    job.path.with_suffix(".yml").write_text(yaml.safe_dump({"app": {"mode": "workflow"}, "workflow": workflow}))
+    return short_run(job)
+
+
+NEW_WORKLOADS = [
+    Workload("{} hand-offs", 3, handoffs),
+    Workload("A graph as a tool for each of {} items", 100, graph_tools),
+    Workload("{} items, of which a tenth fail", 200, failed_items),
+    Workload("{} replies in a chat", 20, replies, "reply"),
+    Workload("Answer {} forms", 10, forms, "answer"),
+    Workload("List {} questions", 50, forms, "list_questions"),
+    Workload("Read {} PDF and Word files", 20, documents),
+    Workload("Append a row to a workbook of {}", 500, appended_rows),
+    Workload("Evaluate two prompts on {} cases", 20, cases, "evaluate"),
+    Workload("{} turns through a page", 10, conversation, "visit"),
+    Workload("{} webhook deliveries", 20, hooked, "deliver"),
+    Workload("{} files in a watched folder", 10, watching, "drop"),
+    Workload("Import a Dify flow of {} blocks", 20, dify_flow, "import_flow"),
+]
+"""What 0.3.0 added."""
 WORKLOADS = [
     Workload("Loop, {} rounds", 100, loop),
     Workload("{} parallel branches", 50, branches),
@@ -286,4 +389,5 @@ WORKLOADS = [
     Workload("Statistics of {} runs", 200, short_run, "statistics"),
     Workload("A Python flow of {} calls", 100, short_run, "flow"),
     Workload("Loop, {} rounds, with log, spans and metrics", 100, loop, "observed"),
+    *NEW_WORKLOADS,
 ]

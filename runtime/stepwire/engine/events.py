@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from stepwire.engine.calls import Answer, Usage
 from stepwire.engine.notes import StepNotes
 from stepwire.errors import ErrorInfo
-from stepwire.values import Json, JsonSchema
+from stepwire.values import Json, JsonSchema, as_text
 from stepwire.values.operations import Change, Op
 from stepwire.values.requests import Question
 
@@ -184,3 +184,10 @@ def node_of(step: str) -> str:
 def parent_of(step: str) -> str:
     """The step that this one is an item of, or nested in; empty at the top."""
     return step.rpartition("[" if step.endswith("]") else "/")[0]
+
+
+def reply_in(event: Event) -> str | None:
+    """The text, if the event ends a reply step."""
+    if type(event) is StepEnded and event.notes and event.notes.get("said") and event.status == "finished":
+        return as_text(event.result).strip()
+    return None

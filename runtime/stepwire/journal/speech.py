@@ -27,6 +27,7 @@ from stepwire.engine.events import (
     Token,
     node_path,
     parent_of,
+    reply_in,
 )
 from stepwire.errors import Failure
 from stepwire.graph.chat_binding import reply_output, reply_text
@@ -215,13 +216,6 @@ class Speech:
             return None
         self.said.append(message := Said(name, text, done=True))
         return message
-
-
-def reply_in(event: Event) -> str | None:
-    """The text, if it ends a reply step."""
-    if type(event) is StepEnded and event.notes and event.notes.get("said") and event.status == "finished":
-        return as_text(event.result).strip()
-    return None
 
 
 def stored_replies(journal: Journal, run: str, program: Program) -> str:

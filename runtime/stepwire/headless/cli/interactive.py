@@ -6,14 +6,13 @@ import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 
-from stepwire.engine.events import Event, Progress, StepEnded, Waiting
+from stepwire.engine.events import Event, Progress, StepEnded, Waiting, reply_in
 from stepwire.engine.run import Run
 from stepwire.engine.spec import Result
 from stepwire.errors import UsageError
 from stepwire.headless import console
 from stepwire.headless.cli.asking import ask
 from stepwire.headless.cli.progress import LiveView
-from stepwire.journal.speech import reply_in
 from stepwire.services.rate_limits import WAITING
 
 
