@@ -130,7 +130,7 @@ class Edition:
         ]
 
     def pack_call(self, call: Call) -> PackedCall:
-        packed = {field.name: getattr(call, field.name) for field in fields(call) if field.name != "is_current"}
+        packed = {one.name: getattr(call, one.name) for one in fields(call) if one.init and one.name != "is_current"}
         return packed | {"program": call.program.key, "request": self._sent(call.kind, call.request)}
 
     def unpack_call(self, packed: PackedCall) -> Call:
