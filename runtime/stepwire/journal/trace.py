@@ -40,7 +40,7 @@ class TracedCall:
     ended: float | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)  # A parent and its children would be compared for ever.
 class TracedStep:
     step: str
     position: int
