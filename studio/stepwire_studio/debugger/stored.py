@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from stepwire.debug.timeline import Moment
 from stepwire.errors import StepwireError
+from stepwire.graph.editing.changes import alike
 from stepwire.graph.file import ONLY_DRAWN, Document, read_document
 from stepwire.graph.program import Program
 from stepwire.graph.registry import included_in
@@ -85,14 +86,14 @@ def view_for(hub: Hub, run: RunMirror, bring_up: bool = True) -> RunView:
     graph = _inlined(program)
     if run.path and not run.server and not any(_is_of(view, run) for view in hub.views.values()):
         with suppress(StepwireError):
-            if run.path.is_file() and _behaviour(read_document(run.path)) == _behaviour(program.document):
+            if run.path.is_file() and _behave_alike(read_document(run.path), program.document):
                 hub.window.open(run.path)
     for view in sorted(hub.views.values(), key=lambda view: view is not hub.view):
         document = view.document
         if view.busy and view.run is not run and not run.server:
             continue
         if document.read_only:
-            fits = _behaviour(document.data) == _behaviour(graph) and document.folder == _folder(run)
+            fits = _behave_alike(document.data, graph) and document.folder == _folder(run)
         else:
             fits = (_is_of(view, run) or run.server is not None) and not is_edited_since(view, run)
         if fits:
@@ -121,7 +122,7 @@ def is_edited_since(view: RunView, run: RunMirror) -> bool:
 
     def agrees(program: Program, scope: tuple[str, ...]) -> bool:
         graph = view.document.graph_at(scope)
-        if not graph or _behaviour(graph.data) != _behaviour(program.document):
+        if not graph or not _behave_alike(graph.data, program.document):
             return False
         return all(agrees(inner, (*scope, *path.split("/"))) for path, inner in program.included.items())
 
@@ -147,8 +148,9 @@ def _folder(run: RunMirror) -> Path:
     return run.path.parent if run.path and not run.server else Path.cwd()
 
 
-def _behaviour(graph: Document) -> Document:
-    return {key: value for key, value in graph.items() if key not in ONLY_DRAWN}
+def _behave_alike(*graphs: Document) -> bool:
+    one, other = ({key: value for key, value in graph.items() if key not in ONLY_DRAWN} for graph in graphs)
+    return one == other or alike(one, other)  # The first test is much quicker.
 
 
 def _inlined(program: Program) -> Document:

@@ -48,3 +48,14 @@ def test_a_run_whose_graph_is_closed_but_unchanged_opens_that_file(studio):
     studio.call(d.parts.open_run, run)
     studio.wait(lambda: d.view and d.view.run and not d.view.run.going)
     assert studio.document.path == studio.folder / "graph.json" and not studio.document.read_only
+
+
+def test_saving_a_text_as_lines_is_no_edit(studio):
+    d = Debugging(studio, document("start-ok ok:yes-done", ok=question("Go?")))
+    editable = studio.document
+    studio.call(editable.set_setting, "ok", "prompt", "All is ready.\nGo?")
+    studio.trigger("file.save")
+    studio.wait(lambda: '"All is ready.",' in editable.path.read_text())
+    studio.call(d.parts.open_run, d.headless())
+    studio.wait(lambda: d.view.run)
+    assert studio.document is editable
