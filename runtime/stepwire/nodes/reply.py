@@ -5,6 +5,7 @@ from stepwire.graph.context import Context
 from stepwire.graph.node import KnownShapes, ResultNode
 from stepwire.graph.settings import Text, inserting, setting
 from stepwire.values import Json, JsonSchema
+from stepwire.values.handoffs import HANDOFFS, Handover
 
 
 class ReplyNode(ResultNode):
@@ -21,11 +22,19 @@ class ReplyNode(ResultNode):
     text: Text = setting(..., "What is said.", template="value", editor="prompt")
 
     async def run(self, context: Context) -> Json:
-        context.note(said=True)
+        self._note_saying(context)
         return context.text(self.text)
 
     def stand_in(self, context: Context, result: Json) -> None:
-        context.note(said=True)
+        self._note_saying(context)
+
+    def _note_saying(self, context: Context) -> None:
+        """One that announces a hand-off is silent for the later messages that follow it."""
+        handover: Handover | None = (context.read(HANDOFFS) or [None])[-1]
+        if handover and handover["following"] and self.id in handover["to"]:
+            context.note(why="not said again, as the conversation was handed off before")
+        else:
+            context.note(said=True)
 
     def says(self) -> str:
         return self.text

@@ -5,6 +5,8 @@ import pytest
 
 from stepwire.errors import GraphError
 from stepwire.graph.checks import check
+from stepwire.journal.speech import Speech
+from stepwire.journal.store import default_journal
 from support.asking import contents, llm, roles, steps
 from support.graphs import document, finish, question, value
 from support.scripted_server import OVERFLOW, Refuse, Say, use
@@ -296,3 +298,14 @@ def test_check_finds_a_team_that_cannot_stay_or_come_back():
 def test_hand_offs_that_cannot_work_are_refused(bench, settings, fault):
     with pytest.raises(GraphError, match=fault):
         bench.program(pair(settings))
+
+
+def test_a_reply_announces_a_hand_off_once_and_a_failure_each_time(bench, serve):
+    passing, sorry = {"type": "reply", "text": "Over to billing."}, {"type": "reply", "text": "Sorry."}
+    wires = "desk:billing-passing-billing billing:error-sorry-done"
+    graph = pair({"sticky": True}, wires=wires, passing=passing, sorry=sorry)
+    graph |= {"state": CHAT | {"reply": {"default": ""}}, "chat": {"output": "reply"}}
+    serve(use("billing"), "Paid.", "That too.", Refuse(400))
+    runs = [default_journal().open(bench.run(graph, ASKED, conversation="ann").run) for _ in range(3)]
+    said = [Speech(run.program, run.events).text() for run in runs]
+    assert said == ["Over to billing.\n\nPaid.", "That too.", "Sorry."]
