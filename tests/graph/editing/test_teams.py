@@ -10,7 +10,7 @@ from stepwire.graph.editing.expand import expand
 from stepwire.graph.editing.index import EdgeId, GraphIndex
 from stepwire.values.updates import EditError
 from support.asking import asking
-from support.graphs import document, finish, required
+from support.graphs import call, document, finish, required
 from support.scripted_server import use
 from support.teams import agent, speakers, team
 
@@ -72,3 +72,29 @@ def test_a_graph_tool_is_followed_by_a_rename_a_move_and_a_walk(tmp_path):
     assert [scope for scope, _ in nesting.walk(BOSS, tmp_path)] == [(), ("ask", "tool")]
     assert nesting.descend(BOSS, tmp_path, ("ask", "tool"))[-1].file == tmp_path / "work.json"
     assert len(nesting.descend(BOSS, tmp_path, ("ask",))) == 1
+
+
+def answering_from_documents(folder="help"):
+    found = call("search_files", {"query": "{{ message }}", "by": "words", "limit": 2})
+    answer = agent("billing", prompt="{{ found }} Answer from these. {{ message }}", history=None, output=None)
+    state, top = {"message": required("string")}, {"access": {"folder": folder}}
+    return GraphIndex(
+        document("start-found-answer-done", state, top, found=found, answer=answer, done=finish("answer"))
+    )
+
+
+def test_a_specialist_is_not_told_to_do_the_senders_job():
+    added = GraphIndex(teams.add_agent(answering_from_documents(), "answer", "billing")[0]).nodes["billing"]
+    assert (added["prompt"], added["output"]) == ("{{ message }}", "response")
+
+
+def test_a_follow_up_finds_the_passage_on_its_subject_and_a_new_subject_its_own(bench, serve, tmp_path):
+    (folder := tmp_path / "help").mkdir()
+    pages = {"norway": "Norway: eight days, 25 euros.", "frames": "Frames: ten years.", "x": "Gift wrap costs extra."}
+    for name, text in pages.items():
+        (folder / f"{name}.txt").write_text(text)
+    data = teams.remember(answering_from_documents(str(folder)), "answer")
+    server = serve("Norway takes eight days.")
+    for message, page in (("Norway?", "norway"), ("What does that cost?", "norway"), ("And frames?", "frames")):
+        bench.outputs(data, {"message": message}, conversation="ann")
+        assert pages[page] in server.requests[-1]["messages"][-1]["content"]

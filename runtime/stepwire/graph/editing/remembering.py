@@ -11,6 +11,8 @@ from stepwire.graph.editing.index import GraphIndex
 from stepwire.graph.editing.node_kinds import parsed
 from stepwire.graph.file import Document
 from stepwire.graph.plan import reach
+from stepwire.graph.settings import inserting
+from stepwire.values.updates import as_dict
 
 _HISTORY = {"type": "array", "merge": "append", "default": [], "scope": "conversation"}
 _USUAL_NAME = "messages"
@@ -22,6 +24,7 @@ def remember(graph: GraphIndex, node: str, history: str = "") -> Document:
     if history not in graph.mapped("state"):
         history = edits.fresh_name(history, graph.names())
         graph = GraphIndex(edits.set_graph_setting(graph.data, ("state", history), dict(_HISTORY)), graph)
+    graph = _searching_for_follow_ups(graph, node, history)
     rivals = [other for other in recorders(graph, history) if other != node and _run_together(graph, node, other)]
     # The reply is the later node's, so that one takes the recording over if no turn can end without it.
     records = all(_always_follows(graph, node, rival) for rival in rivals)
@@ -36,11 +39,23 @@ def recorders(graph: GraphIndex, history: str) -> list[str]:
     return [name for name, node in named if node and node.chat_history_key() == history and history in node.writes()]
 
 
+def _searching_for_follow_ups(graph: GraphIndex, node: str, history: str) -> GraphIndex:
+    """Tell the last turn to each search that the node answers from. "And abroad?" would find nothing by itself."""
+    last_turn = inserting(f"{history}[-2:] | join(' ', attribute='content')")
+    used = fragments.keys_used(graph, [node])
+    for source in dict.fromkeys(wire.source for wire in guesses.wires_before(graph, node)):
+        settings = graph.nodes[source]
+        args, is_used = as_dict(settings.get("args")), graph.result_key(source) in used
+        if settings.get("tool") == "search_files" and is_used and "query" in args and "earlier" not in args:
+            graph = GraphIndex(edits.set_setting(graph, source, ("args", "earlier"), last_turn), graph)
+    return graph
+
+
 def _take_part(graph: GraphIndex, node: str, history: str, *, records: bool) -> Document:
     settings, model = graph.nodes[node], graph.kind(node).model
     if model is None:
         return graph.data
-    said = _words_of_user(graph, node)
+    said = words_of_user(graph, node)
     reading = model.settings_to_remember(history, said, records=False)
     if not records:
         return edits.replace_node(graph, node, settings | reading)
@@ -63,7 +78,7 @@ def _conversation_key(graph: GraphIndex) -> str | None:
     return next((key for key in lasting if key in used), None)
 
 
-def _words_of_user(graph: GraphIndex, node: str) -> str | None:
+def words_of_user(graph: GraphIndex, node: str) -> str | None:
     """Where the user's words are. None if that is not clear, and then the prompt is what gets stored."""
     if graph.nodes[node].get("for_each") is not None:
         return None

@@ -1,4 +1,4 @@
-"""Building a *team*: agents that hand-off wires connect. They share a prompt, a history and the answer's key."""
+"""Building a *team*: agents that hand-off wires connect. They share a message, a history and the answer's key."""
 
 from stepwire.graph.editing import edits, layout, remembering, renames, wiring
 from stepwire.graph.editing.card_size import COLUMN, ROW_GAP, card_height
@@ -38,12 +38,15 @@ def remember(graph: GraphIndex, node: str, history: str = "") -> Document:
 def add_agent(graph: GraphIndex, sender: str, port: str) -> tuple[Document, str]:
     """A new agent for a hand-off, and its id. Its answer goes where the sender's does, and it can hand back."""
     if renames.owns_key(graph, sender):
-        graph = GraphIndex(renames.rename_key(graph, sender, edits.fresh_name("answer", graph.names())), graph)
+        key = edits.fresh_name("response" if "answer" in graph.names() else "answer", graph.names())
+        graph = GraphIndex(renames.rename_key(graph, sender, key), graph)
     agent = edits.fresh_name(port if edits.is_good_name(port) else "agent", graph.names())
     (x, y), height = graph.positions[sender], card_height(graph.shown_ports(sender))
     graph = _with_room_after(graph, sender, x + 2 * (COLUMN + ROW_GAP))
     at = layout.free_spot(graph, (x + COLUMN + ROW_GAP, y + height), height)
     settings = {"id": agent, "type": graph.kind(sender).type} | teammate_settings(graph, sender)
+    if (model := graph.kind(sender).model) and (said := remembering.words_of_user(graph, sender)):
+        settings |= model.settings_to_read(said)  # The sender's prompt may tell it how to do the sender's job.
     nodes, places = [*graph.listed("nodes"), settings], graph.full_layout() | {agent: edits.point(at)}
     graph = GraphIndex(edits.with_parts(graph, nodes=nodes, layout=places), graph)
     onward = [EdgeId(agent, "next", wire.target) for wire in graph.outgoing(sender) if wire.port == "next"]

@@ -129,7 +129,7 @@ class LlmNode(LlmSettings):
         return True
 
     def summary(self) -> str:
-        if self.handoffs and self.system:  # The agents of a team have the same prompt.
+        if self.handoffs and self.system:  # The agents of a team differ by their instructions.
             return f"Stays with whoever answered.\n{self.system}" if self.sticky else self.system
         return self.prompt or self.system or (f"Answers {self.history}" if self.history else "")
 
