@@ -12,15 +12,15 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QWid
 
 from stepwire.engine.events import Progress
 from stepwire.services.rate_limits import WAITING
-from stepwire.values import as_text
-from stepwire.values.requests import Question
+from stepwire.values import Json, as_text
+from stepwire.values.requests import Question, is_for_chat
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.docks.value_sheet import citation_opener
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.debugger.questions.asked import Asked, Offer, question_to_show, write_question
 from stepwire_studio.debugger.questions.focus import AnswerFocus
-from stepwire_studio.debugger.questions.sheet import AnswerButton
+from stepwire_studio.debugger.questions.sheet import AnswerButton, ReasonField
 from stepwire_studio.debugger.running import Runner
 from stepwire_studio.debugger.view import RunView
 from stepwire_studio.debugger.viewers.frame import Viewer
@@ -165,7 +165,11 @@ class PromptCard(QFrame):
         self._begin("account-question", "orange", asked.title, write)
         answer = partial(self._runner.answer, view, asked.question["step"])
         in_window = partial(self._in_window, run, asked.question)
-        if asked.needs_room:
+        is_approval = "schema" in asked.question.get("call", ())
+        if is_for_chat(asked.question) and "served" in run.spec.labels:
+            # A field would draw the keyboard, and what was being typed here would be sent in the visitor's name.
+            self._rows.addWidget(widgets.label("Waiting for the visitor to answer.", "muted"))
+        elif asked.needs_room:
             label = "Open the form" if "schema" in asked.question else "Open it"
             self._first_control = self._buttons([Offer(label, in_window)], QWidget())[0]
         elif not choices:
@@ -184,14 +188,24 @@ class PromptCard(QFrame):
             self._buttons([send], menu)
         else:
             offers = asked.offers(self._runner, view)
-            by_label = dict(zip((offer.label for offer in offers), self._buttons(offers), strict=True))
+            buttons = self._approval_buttons(offers, answer) if is_approval else self._buttons(offers)
+            by_label = dict(zip((offer.label for offer in offers), buttons, strict=True))
             # Where the last answer is not on offer again, a key must not choose one that the user has not looked at.
             self._first_control = by_label.get(self._last_pressed, self._text)
-        if "schema" in asked.question.get("call", ()):
-            more = Offer("Change the arguments, or give a reason…", in_window)
+        if is_approval:
+            more = Offer("Change the arguments…", in_window)
             self._rows.addLayout(line(QWidget(), self._button(more, _WIDEST - 60, "link")))
         if standing := asked.standing_offer(self._runner, view):
             self._rows.addLayout(line(QWidget(), self._button(standing, _WIDEST - 60, "link")))
+
+    def _approval_buttons(self, offers: list[Offer], answer: Callable[[Json], object]) -> list[QPushButton]:
+        (allow, refuse), reason = offers, ReasonField()
+        refuse = refuse._replace(give=lambda: answer(reason.refusal()))
+        buttons = [self._button(offer, _WIDEST) for offer in (allow, refuse)]
+        self._focus.guard(reason)
+        reason.returnPressed.connect(buttons[1].click)
+        self._rows.addLayout(line(reason, *buttons, spacing=8))
+        return buttons
 
     def _advance(self, progress: Progress) -> None:
         self._bar.setRange(0, 1000 if progress.done < progress.total else 0)  # One file is whole, and more follow.

@@ -112,3 +112,20 @@ def test_an_agents_approval_shows_the_call(studio, serve):
     d.do()
     assert card_text(studio).split() == ["t.note", "text", "a", "b"]
     assert d.do(lambda: studio.press("Allow")).status == "finished" and d.calls == ["a", "b"]
+
+
+def test_a_call_is_refused_with_a_reason_on_the_card_and_changed_in_a_window_that_then_closes(studio, serve):
+    model = serve(use("t.note", text="all"), use("t.note", text="most"), "Done")
+    agent = {"type": "llm", "prompt": "Go", "tools": ["t.note"], "approve": ["t.note"]}
+    d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=agent))
+    d.do()
+    studio.call(next(one for one in studio.window.tab.findChildren(QLineEdit) if one.isVisible()).setFocus)
+    studio.type("Too much")
+    d.do(lambda: studio.key(Qt.Key.Key_Return))
+    assert "Too much" in model.requests[-1]["messages"][-1]["content"]
+    studio.press("Change the arguments…")
+    window = d.panel("questions").questions_window
+    studio.wait(window.isActiveWindow)
+    studio.type("some")
+    studio.press("Allow as changed")
+    studio.wait(lambda: d.calls == ["some"] and not window.isVisible())

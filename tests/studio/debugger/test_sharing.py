@@ -3,10 +3,10 @@ import json
 import httpx
 import pytest
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtWidgets import QApplication, QLabel, QLineEdit, QMenu
 
 from stepwire_studio import debugger
-from support.graphs import document, finish, required
+from support.graphs import document, finish, question, required
 from support.triggered import HOOK, SECRET, signed
 
 GRAPH = document(
@@ -25,8 +25,8 @@ def opened(monkeypatch):
     return urls
 
 
-def ask_to_share(studio, *choices):
-    window = studio.open(GRAPH)
+def ask_to_share(studio, *choices, graph=GRAPH):
+    window = studio.open(graph)
     studio.trigger("run.share")
     for text in (*choices, "Share"):
         studio.dialog()
@@ -86,3 +86,16 @@ def test_a_server_that_cannot_start_says_why(studio, opened):
     studio.press("Allow")
     studio.wait(lambda: "The secret 'HOOK_KEY' has no value" in studio.messages())
     assert parts.sharing.server is None and not opened
+
+
+def test_the_operator_answers_on_the_canvas_and_the_visitors_question_is_left_to_the_visitor(studio, opened):
+    nodes = {"ok": question("Pay?"), "mail": question("Your address?", [], audience="chat")}
+    parts = ask_to_share(studio, graph=document("start-ok ok:yes-mail-done", **nodes))
+    studio.wait(lambda: opened)
+    server, view = parts.sharing.server, parts.hub.view
+    httpx.post(f"{server.url}/runs", json={}, headers={"Authorization": f"Bearer {server.token}"}, trust_env=False)
+    studio.wait(lambda: view.run and view.run.waiting and not view.run.going)
+    studio.press("yes")
+    studio.wait(lambda: [one["prompt"] for one in view.run.waiting] == ["Your address?"])
+    studio.wait(lambda: "Waiting for the visitor to answer." in [one.text() for one in view.tab.findChildren(QLabel)])
+    assert not any(field.isVisible() for field in view.tab.findChildren(QLineEdit))

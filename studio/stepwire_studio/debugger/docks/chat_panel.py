@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from stepwire.journal.questions import ListedQuestion
 
 _MOST_TURNS, _MOST_CONVERSATIONS = 20, 15
-_FRESH = "Memory and conversation keys carry over from turn to turn. In a graph that has any, Run takes a turn too."
+_FRESH = "Write a message below, as your user would. Each one runs the graph, and you can step through that run."
 _NO_MESSAGE = (
     "To type messages here, give the graph one text input, or name the one that takes them under Chat in its settings "
     "(Ctrl+I)."

@@ -51,11 +51,11 @@ class QuestionsPanel(Panel):
         inbox.changed.connect(self._count)
         theme.events.changed.connect(self._count)
 
-    def answer(self, question: ListedQuestion | None = None) -> None:
+    def answer(self, question: ListedQuestion | None = None, *, from_card: bool = False) -> None:
         from stepwire_studio.debugger.questions.window import QuestionsWindow
 
         self.questions_window = self.questions_window or QuestionsWindow(self.hub, self._inbox)
-        self.questions_window.begin(question)
+        self.questions_window.begin(question, from_card=from_card)
 
     def answer_from(self, run: RunMirror, question: Question) -> None:
         """For a question of the run in view, which may be too new to be in the list."""
@@ -69,7 +69,7 @@ class QuestionsPanel(Panel):
             "conversation": None,
             "asked": asked,
         }
-        self.answer(next((one for one in known if one["prompt"] == question["prompt"]), listed))
+        self.answer(next((one for one in known if one["prompt"] == question["prompt"]), listed), from_card=True)
 
     def has_content(self, view: RunView) -> bool:
         return bool(self._inbox.total)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from stepwire.values import brief
 from stepwire.values.files import plain_name
+from stepwire.values.invisible import revealed
 from stepwire.values.requests import is_for_chat
 from stepwire_studio import theme, widgets
 from stepwire_studio.debugger import wording
@@ -27,6 +30,13 @@ def timing_of(question: ListedQuestion) -> str:
     if has_timed_out(question):
         return "Timed out"
     return f"Due {wording.clock(question['deadline'])}" if "deadline" in question else wording.clock(question["asked"])
+
+
+def _subject_of(question: ListedQuestion) -> str:
+    if "call" not in question:
+        return question["prompt"]
+    call = question["call"]
+    return revealed(f"{call['tool']}: {', '.join(map(brief, islice(call['args'].values(), 8)))}".rstrip(": "))
 
 
 class QuestionRows(QTreeWidget):
@@ -60,7 +70,7 @@ class QuestionRows(QTreeWidget):
             self.setCurrentIndex(self.model().index(row, 0))
 
     def _fill(self, item: QTreeWidgetItem, question: ListedQuestion) -> None:
-        words = " ".join(question["prompt"][:300].split())
+        words = " ".join(_subject_of(question)[:300].split())
         file = next((plain_name(one["name"]) for one in question.get("documents", ()) if isinstance(one, dict)), "")
         texts = f"{file} · {words}" if file and file not in words else words, place_of(question), timing_of(question)
         tip = widgets.tooltip("\n".join([*texts, f"Run {question['run']}"]))

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton, QWidget
 
 from stepwire.values import Json
 from stepwire.values.answers import CHOICE, UnfitAnswer, fitting_answer
-from stepwire.values.requests import ProposedCall, Question, is_for_chat
+from stepwire.values.requests import Question, is_for_chat
 from stepwire_studio import widgets
 from stepwire_studio.debugger import wording
 from stepwire_studio.debugger.questions.asked import APPROVAL_LABELS, has_timed_out, write_question
@@ -26,6 +26,16 @@ _BUTTONS_IN_A_ROW, _WIDEST = 3, 640
 class AnswerButton(QPushButton):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """Ignored: by the second click, the next question may have put its own button in this place."""
+
+
+class ReasonField(QLineEdit):
+    def __init__(self) -> None:
+        super().__init__(placeholderText="Reason, if you refuse")
+        self.setAccessibleName("Reason")
+        self.setToolTip("The model is told it.")
+
+    def refusal(self) -> Json:
+        return {CHOICE: "no", "reason": self.text()}
 
 
 class _Text(Page):
@@ -64,12 +74,12 @@ class QuestionSheet(QWidget):
         layout = column(self)
         layout.addWidget(self._scroller, 1)
         layout.addLayout(self._foot)
-        self._reason: QLineEdit | None = None
+        self._reason: ReasonField | None = None
         if has_timed_out(question):
             self._scroller.column.addWidget(small("No one answered in time. The run goes on by the error port."))
             self._add_button("Let the run go on", partial(self.answered.emit, {}))
         elif "schema" in (call := question.get("call", {})):
-            self._offer_approval(question["call"])
+            self._offer_approval()
         else:
             self._offer_answers(wording.approval_labels("run") if call and "all" in question["choices"] else {})
         self._foot.addLayout(self._grid)
@@ -87,16 +97,19 @@ class QuestionSheet(QWidget):
             self._add_button("Send", partial(self._send_form, None))
         widgets.set_role(self.buttons[0], "primary" if self.form else None)
 
-    def _offer_approval(self, call: ProposedCall) -> None:
-        self._change = link("Change the arguments", partial(self._open_arguments, call), "pencil-outline")
+    def _offer_approval(self) -> None:
+        self._change = link("Change the arguments", self.open_arguments, "pencil-outline")
         self._scroller.column.addWidget(self._change)
-        self._reason = QLineEdit(placeholderText="A reason for refusing, which the model is told (optional)")
-        self._reason.setAccessibleName("Reason")
+        self._reason = ReasonField()
         self._foot.addWidget(self._reason)
         self._add_button(APPROVAL_LABELS["yes"], self._allow)
         self._add_button(APPROVAL_LABELS["no"], self._refuse)
 
-    def _open_arguments(self, call: ProposedCall) -> None:
+    def open_arguments(self) -> None:
+        """If it is an approval."""
+        if self.form or not self._reason:
+            return
+        call = self.question["call"]
         self.form = AnswerForm(call["schema"], call["args"], "Arguments")
         self.form.form.edited.connect(lambda: self.buttons[0].setText("Allow as changed"))
         self._scroller.column.addWidget(self.form)
@@ -141,7 +154,7 @@ class QuestionSheet(QWidget):
             self._send({CHOICE: "yes", "args": self.form.value})
 
     def _refuse(self) -> None:
-        self._send({CHOICE: "no", "reason": self._reason.text() if self._reason else ""})
+        self._send(self._reason.refusal() if self._reason else "no")
 
     def _fits(self, form: AnswerForm) -> bool:
         found = form.check()

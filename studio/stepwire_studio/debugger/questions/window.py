@@ -43,6 +43,8 @@ class QuestionsWindow(QDialog):
         self.sheet: QuestionSheet | None = None
         self._sheets: dict[Key, QuestionSheet] = {}
         """They keep what was typed, until the answer has been taken."""
+        self._is_from_card = False
+        """Whether it was opened from the canvas, to which the person returns once nothing more waits."""
         self._held_keys = HeldKeys(self)
         self.setWindowTitle("Questions")
         self.resize(_SIZE.boundedTo(hub.window.size() - QSize(60, 60)))
@@ -90,11 +92,14 @@ class QuestionsWindow(QDialog):
         layout.addLayout(self._pages, 1)
         return side
 
-    def begin(self, question: ListedQuestion | None = None) -> None:
+    def begin(self, question: ListedQuestion | None = None, *, from_card: bool = False) -> None:
         """Come to the front, at this question or else the oldest."""
+        self._is_from_card = from_card
         self.show()
         widgets.show_text(self._notice, "")
         self._show(question or next(iter(self._inbox.questions), None))
+        if from_card and self.sheet:
+            self.sheet.open_arguments()
         self.raise_()
         self.activateWindow()
         self._focus_sheet()
@@ -159,6 +164,8 @@ class QuestionsWindow(QDialog):
                 raise
         else:
             self._forget(question)
+            if self._is_from_card and "call" in question and not self._inbox.questions:
+                self.hide()
         if self.isVisible() and self._hub.window.isActiveWindow():  # A dialog about trust hands the keyboard to it.
             self.activateWindow()
 

@@ -86,9 +86,8 @@ def test_an_approver_changes_one_call_and_refuses_another_with_a_reason(studio, 
     agent = {"type": "llm", "prompt": "Go", "tools": ["t.note"], "approve": ["t.note"]}
     d = Debugging(studio, document("start-a-done", top=WITH_TOOLS, a=agent))
     d.do()
-    studio.press("Change the arguments, or give a reason…")
+    studio.press("Change the arguments…")
     window = d.panel("questions").questions_window
-    studio.press("Change the arguments")
     enter(d, window, "some")
     assert d.calls == []
     studio.press("Allow as changed")
