@@ -18,8 +18,8 @@ from stepwire.debug.run_tree import Group, Row, RunTree, by_path
 
 
 class Outline:
-    def __init__(self, tree: RunTree) -> None:
-        self.tree = tree
+    def __init__(self, tree: RunTree, opens_round: Callable[[Group], bool] = lambda _: False) -> None:
+        self.tree, self._opens_round = tree, opens_round
         self.rows: list[Row] = []
         self._accepts: Callable[[Row], bool] | None = None
         self._all_open: bool | None = None
@@ -45,14 +45,14 @@ class Outline:
         return row.number in self._matches
 
     def is_open(self, row: Row) -> bool:
-        """At first, loops and the outermost rows are."""
+        """At first, loops, the outermost rows and the rounds that `opens_round` picks are."""
         if (chosen := self._chosen.get(number := row.path[-1])) is not None:
             return chosen
         if self._accepts:
             return number in self._leads
         if self._all_open is not None:
             return self._all_open
-        return len(row.path) == 1 or (isinstance(row, Group) and not row.round)
+        return len(row.path) == 1 or (isinstance(row, Group) and (not row.round or self._opens_round(row)))
 
     def place_of(self, row: Row) -> int | None:
         place = bisect_left(self.rows, row.path, key=by_path)

@@ -44,7 +44,7 @@ class RunTreeView(QAbstractScrollArea):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._view, self.run, self._tree = view, view.run, view.run.timeline.tree
-        self.outline, self.reader = Outline(self._tree), RowReader(view.run)
+        self.outline, self.reader = Outline(self._tree, self._is_of_a_team), RowReader(view.run)
         self.current: Row | None = None
         self.filter_text = ""
         self._followed: object = None
@@ -107,6 +107,10 @@ class RunTreeView(QAbstractScrollArea):
     @property
     def _page(self) -> int:
         return max(self.viewport().height() // ROW - 1, 1)
+
+    def _is_of_a_team(self, group: Group) -> bool:
+        """A hand-off back makes a loop, but its rounds are the whole turn and no repetition."""
+        return bool(self.run.trace.node_of(group.step).handoff_ports())
 
     def _view_state(self) -> object:
         step = self._view.step

@@ -8,7 +8,9 @@ from stepwire.engine.events import CallEnded
 from stepwire.services.rate_limits import WAITING
 from support.debugging import LEFT, LOOP, WITH_TOOLS, Debugging, tool
 from support.graphs import call, collect, document, include, question, value
-from support.scripted_server import Refuse, ScriptedServer
+from support.model_fixtures import serve as serve
+from support.scripted_server import Refuse, ScriptedServer, use
+from support.teams import CHAT, team
 
 HALVE = document(
     "start-half-done half:error-done", {"n": {"input": True}}, top=WITH_TOOLS, half=tool("half", n="{{ n }}")
@@ -140,3 +142,10 @@ def test_a_step_that_warned_has_no_green_tick(studio):
     d.do().add([CallEnded("work#1", 0, 0, Answer(notes={"warning": "Cut short."}))])
     row = facts(d, "work#1")
     assert (row.status, row.outcome) == ("warning", "Cut short.")
+
+
+def test_the_agents_of_a_team_are_listed_without_opening_their_rounds(studio, serve):
+    serve(use("billing"), use("back"), "Hello.")
+    d = Debugging(studio, team() | {"state": CHAT | {"message": {"default": "Hi"}}})
+    d.do()
+    assert [row.strip() for row in d.tree_rows() if row.startswith("  ")] == ["desk", "billing", "desk"]
