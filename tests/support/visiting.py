@@ -170,6 +170,7 @@ def site(folder, *options, graphs=GRAPHS):
     """A `Served` with its `model`."""
     (folder / "shelf").mkdir()
     (folder / "shelf" / "manual.pdf").write_bytes(pdf("Fill the kettle.", "Remove limescale monthly."))
+    (folder / "shelf" / "shipping.html").write_text("<h2>Abroad</h2><p>Norway takes eight days.</p>")
     (folder / "shelf" / "wages.txt").write_text("The director earns a fortune.")
     with ScriptedServer(obey) as model, Served(folder, graphs, options, **model.environment) as served:
         served.model = model

@@ -115,6 +115,10 @@ def test_a_citation_opens_its_page(site, open_page):
     page.keyboard.press("Escape")
     press(page, "this")
     expect(page.get_by_role("dialog")).to_contain_text("cannot be shown")
+    page.keyboard.press("Escape")
+    say(page, "Norway")
+    press(page, "shipping.html, line 1")
+    expect(page.get_by_role("dialog").get_by_role("heading", name="Abroad", exact=True)).to_be_visible()
 
 
 def test_a_form_is_reviewed_beside_its_document_and_gives_a_download(site, open_page):
@@ -124,7 +128,7 @@ def test_a_form_is_reviewed_beside_its_document_and_gives_a_download(site, open_
     page.locator("[type=file]").set_input_files({"name": "march.pdf", "mimeType": "application/pdf", "buffer": scan})
     page.get_by_label("Currency").select_option("USD")
     press(page, "Run")
-    expect(page.locator(".standing")).to_contain_text("A person has to look")
+    expect(page.locator(".standing")).to_contain_text("A person has to check")
     page.reload()
 
     operator = open_page(site, f"/operator#{site.token}")
@@ -222,7 +226,7 @@ def test_an_operator_makes_a_link_approves_through_a_restart_and_revokes_it(tmp_
         working = open_page(site, make_link(site, "slow")["path"])
         say(page, "refund my lamp")
         say(working, "gate")
-        expect(page.locator(".standing")).to_contain_text("A person has to look")
+        expect(page.locator(".standing")).to_contain_text("A person has to check")
         site.reached("gate")
 
         site.process.terminate()  # The page that waits is told so. The other loses its connection.

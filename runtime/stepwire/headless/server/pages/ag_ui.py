@@ -27,7 +27,7 @@ from stepwire.values.requests import Question
 Event: TypeAlias = dict[str, Json]
 
 _STANDINGS: dict[Standing, str] = {
-    "waiting": "A person has to look at this first. You can close this page and come back later.",
+    "waiting": "A person has to check this first. You can close this page and come back later.",
     "silent": "Done.",
     "stopped": "Stopped.",
     "failed": "Something went wrong. Try again, or tell whoever gave you this link. The reference is {run}.",

@@ -2,7 +2,10 @@
 
 import { isObject } from "./api.js";
 import { alertBox, attempt, box, button, element, fill, icon, iconButton, muted, openDialog } from "./dom.js";
+import { Markdown } from "./markdown.js";
 import { sizeText } from "./wording.js";
+
+const READ_AS_MARKDOWN = /\.(md|markdown|x?html?|docx?|pptx?|xlsx?|od[tps]|rtf|epub)$/i;
 
 /** One that the server keeps, or one that was just chosen. */
 export function isFile(value) {
@@ -124,8 +127,13 @@ export class RunFiles {
   openSource(target) {
     const [name, place] = target.split("#");
     const load = () => this.api.json("POST", `${this.path}/source`, { target });
-    openDialog([readable(name), place?.replace("=", " ")].filter(Boolean).join(", "), viewer(load));
+    const showText = READ_AS_MARKDOWN.test(name) ? (text) => new Markdown(this, text).element : plainText;
+    openDialog([readable(name), place?.replace("=", " ")].filter(Boolean).join(", "), viewer(load, showText));
   }
+}
+
+function plainText(text) {
+  return element("pre", { dir: "auto" }, text);
 }
 
 function readable(path) {
@@ -137,7 +145,7 @@ function readable(path) {
 }
 
 /** A document, a page at a time. `load(page)` gives its `picture` or its `text`, and the number of `pages`. */
-function viewer(load) {
+function viewer(load, showText = plainText) {
   const [sheet, problem, place] = [box("sheet", muted("Opening…")), alertBox(), element("span")];
   const [back, forward] = [
     iconButton("back", "Previous page", () => turn(-1)),
@@ -156,7 +164,7 @@ function viewer(load) {
       });
       [page, pages] = [page + by, preview.pages];
       const picture = preview.picture && element("img", { src: preview.picture, alt: preview.text || `Page ${page}` });
-      fill(sheet, picture || element("pre", { dir: "auto" }, preview.text));
+      fill(sheet, picture || showText(preview.text));
       [pager.hidden, back.ariaDisabled, forward.ariaDisabled] = [pages === 1, page === 1, page === pages];
       place.textContent = `Page ${page} of ${pages}`;
     });
