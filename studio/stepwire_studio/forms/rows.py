@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 from stepwire.values.updates import REMOVE, EditError, as_dict, as_list, numbered_name, with_value
 from stepwire_studio import widgets
 from stepwire_studio.forms.base import Editor, column, discard, line, link, small_button
+from stepwire_studio.forms.scroller import COMES_LAST
 from stepwire_studio.forms.simple import NameField
 
 _PAGE = 30
@@ -28,6 +29,9 @@ class Row(QFrame):
         layout.setContentsMargins(6, 6, 6, 6)
         layout.addLayout(line(icon, *heading, grow=1, spacing=3))
         layout.addWidget(self.editor)
+        for button in heading:  # Otherwise Tab and a typed space would remove the card that was just named.
+            if isinstance(button, QToolButton):
+                button.setProperty(COMES_LAST, True)
 
     def as_line(self, *buttons: QWidget | None) -> None:
         self.setLayout(layout := line(self.name or self.editor, spacing=2))

@@ -17,6 +17,8 @@ from stepwire_studio.forms.base import column
 _CONTROLS = QAbstractButton | QComboBox | QLineEdit | QPlainTextEdit
 _SAME_LINE = 14
 """Pixels by which the tops of controls may differ in one line."""
+COMES_LAST = "comesLast"
+"""A property of a control that Tab reaches after all else in its parent."""
 
 
 def _in_reading_order(content: QWidget) -> list[QWidget]:
@@ -26,7 +28,7 @@ def _in_reading_order(content: QWidget) -> list[QWidget]:
     and then hands it out for whatever new object gets that address.
     """
     places: dict[QWidget, QPoint] = {
-        control: control.mapTo(content, QPoint())
+        control: _place_of(control, content)
         for control in content.findChildren(QWidget)
         if isinstance(control, _CONTROLS) and _takes_tab(control) and content.isAncestorOf(control)
     }
@@ -36,6 +38,12 @@ def _in_reading_order(content: QWidget) -> list[QWidget]:
             lines.append([])
         lines[-1].append(control)
     return [control for line in lines for control in sorted(line, key=lambda control: places[control].x())]
+
+
+def _place_of(control: QWidget, content: QWidget) -> QPoint:
+    if control.property(COMES_LAST) and (parent := control.parentWidget()):
+        return parent.mapTo(content, QPoint(control.x(), parent.height() - _SAME_LINE))
+    return control.mapTo(content, QPoint())
 
 
 def _takes_tab(widget: QWidget) -> bool:
@@ -55,7 +63,7 @@ class Scroller(QScrollArea):
         outer.setContentsMargins(14, 10, 14, 16)
         self.column = column(spacing=14)
         outer.addLayout(self.column)
-        outer.addStretch()
+        outer.addStretch(1)
         self.setWidget(self.content)
         self._settling = QTimer(self, singleShot=True, interval=30)  # A new row has no place until it is laid out.
         self._settling.timeout.connect(self._follow_focus)

@@ -45,7 +45,7 @@ class _HandoffEditor(Editor):
         data, agent = teams.add_agent(document.graph, sender, as_dict(self.value).get("port", ""))
         document.edit(f"Add the agent {agent}", lambda _: data)
         self._subject.tab.reveal(document.address(agent))
-        self._subject.window.edit_requested.emit(agent)
+        self._subject.focus_wanted.emit("system")
         self._subject.window.notify(f"“{agent}” can hand back to “{sender}”. Write its instructions.", "success")
 
 

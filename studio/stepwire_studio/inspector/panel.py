@@ -37,6 +37,7 @@ class Inspector(QWidget):
         window.tab_changed.connect(self._switched)
         checker.changed.connect(self._show_problems)
         self.subject.stale.connect(self.reread)
+        self.subject.focus_wanted.connect(self.focus)
         self.subject.files_changed.connect(self.reread)
         theme.current_application().focusChanged.connect(self._focus_moved)
 

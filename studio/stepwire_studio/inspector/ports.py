@@ -94,11 +94,16 @@ class PortsEditor(ListEditor):
 
     def remove(self, number: int) -> None:
         document, node = self._subject.document, self._subject.node
-        name = self.entries()[number][0]
+        name, ports = self.entries()[number][0], document.graph.ports(node)
         with document.gesture(f"Remove the {self.noun} {name}"):
             super().remove(number)
-            if name not in document.graph.ports(node):
-                document.remove(edges=[edge for edge in document.graph.outgoing(node) if edge.port == name])
+            left = document.graph.ports(node)
+            wires = [wire for wire in document.graph.outgoing(node) if wire.port == name and name not in left]
+            if ports == (name,) and len(left) == 1:  # The last choice has given way to the ordinary port.
+                moved = {wire: wire._replace(port=left[0]) for wire in wires}
+                document.edit("", lambda graph: edits.with_parts(graph, edges=edits.redirected(graph, moved)))
+            elif wires:
+                document.remove(edges=wires)
 
 
 class _Meanings(TextEditor):

@@ -1,6 +1,7 @@
 """The one-click fixes that are offered beneath a problem."""
 
 import asyncio
+import re
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import partial
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from stepwire.errors import Failure, GraphError, Problem, StorageError
 from stepwire.graph import join_wording
-from stepwire.graph.editing import edits, guesses, joining, nesting, teams
+from stepwire.graph.editing import edits, guesses, joining, nesting, references, teams
 from stepwire.graph.editing.make_secret import make_secret
 from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.node import PYTHON_TOOL_FIX
@@ -45,6 +46,8 @@ def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None
             yield Remedy(label, "swap-horizontal", partial(subject.document.edit, label, edit))
     elif "only under for_each" in message and subject.setting_for("list"):
         yield Remedy("Run it for each item of a list", "repeat", partial(_repeat, subject, focus))
+    elif meant := re.search(r"write (\w+\.(\w+))\.$", message):
+        yield Remedy(f"Write {meant[1]}", "pencil-outline", partial(_read_instead, subject, meant[2], meant[1]))
     elif "nothing declares" in message:
         for name in _undeclared(subject)[:_MOST_NEW_INPUTS]:
             is_list = subject.settings.get("for_each") == inserting(name)
@@ -79,6 +82,11 @@ def _repeat(subject: Subject, focus: Callable[[str], None]) -> None:
     if name := guesses.likely_list(subject.document.graph, subject.node):
         subject.document.set_setting(subject.node, setting, inserting(name))
     focus(setting)
+
+
+def _read_instead(subject: Subject, name: str, path: str) -> None:
+    mended = references.rewrite_node(subject.settings, references.renaming({name: path}))
+    subject.document.edit(f"Write {path}", partial(edits.replace_node, node=subject.node, settings=mended))
 
 
 def _undeclared(subject: Subject) -> list[str]:

@@ -32,6 +32,8 @@ class Subject(Assist):
     files_changed = Signal()
     graph_setting_wanted = Signal(str)
     """Carries the name of a setting of the graph, to show."""
+    focus_wanted = Signal(str)
+    """Carries the name of a setting of the node, to type in."""
     workbench_wanted = Signal(str)
     """Carries the name of a prompt of the node, to open large."""
     trial_wanted = Signal(str)

@@ -1,5 +1,7 @@
 import json
 
+from PySide6.QtCore import Qt
+
 from stepwire.graph.editing.index import EdgeId
 from support.editor import asking, is_trusted
 from support.graphs import call, document, finish, required
@@ -9,9 +11,13 @@ from support.teams import team
 def test_a_team_is_set_up_without_json(studio, inspector):
     doc = inspector.open(asking(prompt="{{ topic }}"), "ask")
     studio.press("Add hand-off")
-    inspector.fill("Port of hand-off 1", "billing", enter=True)
-    inspector.fill("Hand-off 1 means", "Invoices")
+    inspector.fill("Port of hand-off 1", "billing")
+    studio.key(Qt.Key.Key_Tab)
+    studio.type("All invoices")
     studio.press("Add an agent for it")
+    studio.type("You do billing.")
+    assert inspector.node("ask")["handoffs"] == [{"port": "billing", "means": "All invoices"}]
+    assert inspector.node("billing")["system"] == "You do billing."
     assert doc.selection.nodes == ("billing",) and EdgeId("billing", "back", "ask") in doc.graph.edges
     studio.press("Remember the conversation")
     assert inspector.node("ask")["history"] == inspector.node("billing")["history"] and not inspector.problems()

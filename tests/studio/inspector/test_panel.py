@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from stepwire.graph.file import document_text
+from stepwire_studio.forms.scroller import COMES_LAST
 from support.editor import add_next, asking, every_type, unfold
 from support.graphs import branch, document, required
 
@@ -75,9 +76,9 @@ def test_tab_goes_down_the_page_and_every_stop_has_a_name(studio, inspector):
     inspector.focus("Node id")
     stops = []
     while inspector.page.isAncestorOf(focus := QApplication.focusWidget()) and len(stops) < 60:
-        stops.append(
-            (focus.mapTo(inspector.page.content, focus.rect().center()).y(), focus.accessibleName() or focus.text())
-        )
+        seen_at = focus.parentWidget().rect().bottomLeft() if focus.property(COMES_LAST) else focus.geometry().center()
+        y = focus.parentWidget().mapTo(inspector.page.content, seen_at).y()
+        stops.append((y, focus.accessibleName() or focus.text()))
         studio.key(Qt.Key.Key_Tab)
     assert 15 < len(stops) < 60 and all(name for _, name in stops)
     assert all(later[0] > earlier[0] - 4 for earlier, later in pairwise(stops))

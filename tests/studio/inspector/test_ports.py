@@ -6,7 +6,7 @@ from stepwire.graph import registry
 from stepwire.graph.editing.index import EdgeId
 from stepwire.graph.settings import Settings
 from stepwire_studio.forms.simple import NameField
-from support.graphs import branch, document, required, value
+from support.graphs import branch, document, question, required, value
 
 TOPIC = {"topic": required("string")}
 
@@ -51,3 +51,9 @@ def test_wires_follow_a_port_of_a_new_type(studio, inspector, monkeypatch, port)
     studio.key(Qt.Key.Key_Return)
     assert [edge.port for edge in doc.graph.outgoing("pick")] == ["renamed"]
     assert "renamed" in doc.graph.ports("pick") and doc.undo_stack.count() == 1
+
+
+def test_the_wire_of_the_last_choice_stays_when_the_answer_becomes_free(studio, inspector):
+    doc = inspector.open(document("start-ask ask:yes-done", ask=question("Go?", ["yes"])), "ask")
+    studio.press("Remove this choice")
+    assert list(doc.graph.outgoing("ask")) == [EdgeId("ask", "next", "done")]
