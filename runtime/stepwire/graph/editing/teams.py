@@ -12,17 +12,12 @@ from stepwire.values.updates import as_list
 _BACK = {"port": "back", "means": "The user asks about something that is not your job."}
 
 
-def _setting(graph: GraphIndex, node: str, editor: str = "handoffs") -> str | None:
-    model = graph.kind(node).model
-    return next(iter(model.settings_with(editor=editor)), None) if model else None
-
-
 def team_of(graph: GraphIndex, node: str) -> list[str]:
     """Nearest first, beginning with the node itself."""
 
     def teammates(one: str) -> list[str]:
         wires = (wire for wire in (*graph.incoming(one), *graph.outgoing(one)) if hands_off(graph, wire))
-        return [end for wire in wires for end in (wire.source, wire.target) if _setting(graph, end)]
+        return [end for wire in wires for end in (wire.source, wire.target) if graph.kind(end).setting_with("handoffs")]
 
     return list(reach([node], teammates))
 
@@ -31,7 +26,7 @@ def remember(graph: GraphIndex, node: str, history: str = "") -> Document:
     """As `remembering.remember`, for the node's whole team."""
     for member in team_of(graph, node):
         graph = GraphIndex(remembering.remember(graph, member, history), graph)
-        history = graph.nodes[node].get(_setting(graph, node, "history") or "", "")
+        history = graph.nodes[node].get(graph.kind(node).setting_with("history") or "", "")
     return graph.data
 
 
@@ -69,7 +64,7 @@ def _with_room_after(graph: GraphIndex, sender: str, x: float) -> GraphIndex:
 def add_way_back(graph: GraphIndex, agent: str) -> Document:
     """A hand-off to the first agent that hands to this one."""
     sender = next((wire.source for wire in graph.incoming(agent) if hands_off(graph, wire)), None)
-    if sender is None or not (setting := _setting(graph, agent)):
+    if sender is None or not (setting := graph.kind(agent).setting_with("handoffs")):
         return graph.data
     back = _BACK | {"port": edits.fresh_name(_BACK["port"], graph.ports(agent))}
     data = edits.set_setting(graph, agent, setting, [*as_list(graph.nodes[agent].get(setting)), back])
