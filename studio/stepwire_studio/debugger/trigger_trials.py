@@ -1,12 +1,6 @@
 """Trying a trigger: a run in the debugger, with the inputs that a sample event gives."""
 
-from __future__ import annotations
-
 import asyncio
-import json
-import time
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
@@ -25,9 +19,6 @@ from stepwire_studio.forms.base import Schema
 from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.file import FileEditor
 from stepwire_studio.forms.inputs import input_keys
-
-if TYPE_CHECKING:
-    from stepwire.runs.triggers.inputs import Event, Given
 
 _FIELDS: dict[str, Schema] = {
     "body": {"type": "string", "description": "JSON, or a form's fields as in name=Ada&count=2."},
@@ -48,34 +39,25 @@ class TriggerTrials(QObject):
         hub.view_removed.connect(self._forget)
 
     async def try_trigger(self, view: RunView, name: str) -> None:
-        from stepwire.runs.triggers.inputs import given_by  # Not needed at launch.
+        from stepwire.runs.triggers.trials import given_in_trial, sample_event  # Not needed at launch.
 
         self._hub.window.commit_typing()
         trigger = validated(Trigger, as_dict(view.document.data.get("triggers")).get(name))
-        keys, sample = input_keys(view.document.data), _sample(view, trigger)
+        sample = sample_event(trigger, keys := input_keys(view.document.data))
         form = Form({"properties": {field: _FIELDS[field] for field in sample}}, special=_editor)
         offered, typed = self._typed.get((view, name), (None, None))
         form.set_value(typed if offered == sample else sample)
 
-        def given(event: Event) -> Given:
-            if (found := given_by(trigger, keys, event)) is None:
-                raise UsageError("The trigger's condition turns this down, so it would start no run.")
-            for input_name, value in found.inputs.items():
-                key = keys.get(input_name)
-                if key and not key.takes_files and (objection := key.objection_as_input(value)):
-                    raise UsageError(f"The input '{input_name}' {objection}")
-            return found
-
         def check() -> None:
-            if trigger.kind != "folder":
-                given(_event(trigger, form.value))
+            if trigger.kind != "folder":  # Taking a file in may be slow, so it is left to a thread.
+                given_in_trial(trigger, keys, form.value)
             elif not isinstance(form.value.get("file"), str):
                 raise UsageError("Choose a file.")
 
         text = "The graph runs here, with the inputs that this event gives. Its tools act as in any other run."
         if await dialogs.show(FormDialog(self._hub.window, f"Try {name}", text, form, "Run", check)):
             self._typed[view, name] = sample, form.value
-            inputs, conversation = given(await asyncio.to_thread(_event, trigger, form.value))
+            inputs, conversation = await asyncio.to_thread(given_in_trial, trigger, keys, form.value)
             await self._runner.launch(view, RunSpec(inputs=inputs, conversation=conversation))
 
     def _forget(self, view: RunView) -> None:
@@ -84,37 +66,3 @@ class TriggerTrials(QObject):
 
 def _editor(name: str, schema: Schema) -> Editor | None:
     return FileEditor() if name == "file" else TextEditor("python", 8) if name == "body" else None
-
-
-def _sample(view: RunView, trigger: Trigger) -> dict[str, Json]:
-    from stepwire.runs.triggers.samples import sample_of
-
-    if trigger.kind == "folder":
-        return {"file": None}
-    if trigger.cron is not None:
-        from stepwire.graph.schedule import Schedule
-
-        return {"time": next(Schedule(trigger.cron, trigger.timezone).times_after(time.time())).isoformat(" ")}
-    body = json.dumps(sample_of("body", trigger, input_keys(view.document.data)), indent=2, ensure_ascii=False)
-    headers = sample_of("headers", trigger, {})
-    return {"body": body} | ({"headers": headers} if headers else {})
-
-
-def _event(trigger: Trigger, typed: dict[str, Json]) -> Event:
-    """As the server would make it. Raises UsageError."""
-    from datetime import datetime
-
-    from stepwire.files.holders import scratch
-    from stepwire.runs.triggers.bodies import FORM, body_value
-    from stepwire.runs.triggers.inputs import time_event
-
-    if trigger.kind == "folder":
-        return {"file": scratch().keep(path := Path(typed["file"])), "path": path.name}
-    if trigger.kind == "webhook":
-        headers = {name.lower(): text for name, text in as_dict(typed.get("headers")).items()}
-        body = str(typed.get("body", "")).encode(errors="replace")
-        return {"body": body_value(body, headers.get("content-type", FORM)), "headers": headers}
-    try:
-        return time_event(datetime.fromisoformat(str(typed.get("time")).strip()))
-    except ValueError:
-        raise UsageError("Write the time like 2030-01-31 09:00+01:00.") from None
