@@ -1,7 +1,6 @@
 """What the two views of one variant's failures share: a choice of variant, and asking the worker while in sight."""
 
 import asyncio
-from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -22,7 +21,7 @@ class Insight(QWidget):
 
     def __init__(self, results: Results, icon: str, body: QWidget, *controls: QWidget) -> None:
         super().__init__()
-        self.results, self._asking, self._is_stale = results, Latest(results.window.spawn), False
+        self.results, self._asking = results, Latest(results.window.spawn)
         self.variants, self._empty, self._pages = Combo(), widgets.EmptyState(icon, "", ""), QStackedWidget()
         self.variants.setAccessibleName("Variant")
         self.variants.setMinimumContentsLength(20)
@@ -30,7 +29,7 @@ class Insight(QWidget):
         self._pages.addWidget(self._empty)
         self._pages.addWidget(body)
         layout = column(self, 0)
-        parts: list[Any] = [widgets.label("Variant", "muted"), self.variants, *controls, QWidget()]
+        parts: list[QWidget] = [widgets.label("Variant", "muted"), self.variants, *controls, QWidget()]
         layout.addLayout(header(*parts, grow=len(parts) - 1))
         layout.addWidget(rule())
         layout.addWidget(self._pages, 1)
@@ -54,19 +53,16 @@ class Insight(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        self._is_stale = True
-        if self.isVisible() and not self._asking.is_busy:
-            self._asking.start(self._keep_current)
+        if self.isVisible():
+            self._asking.refresh(self._show_latest)
 
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
 
-    async def _keep_current(self) -> None:
-        while self._is_stale:
-            self._is_stale = False
-            nothing = await self.load() if self.results.cells_done else ("No results yet", "Press Evaluate (F5).")
-            self._pages.setCurrentIndex(nothing is None)
-            if nothing:
-                self._empty.set_text(*nothing)
-            if self.results.is_running:
-                await asyncio.sleep(_SECONDS_BETWEEN)
+    async def _show_latest(self) -> None:
+        nothing = await self.load() if self.results.cells_done else ("No results yet", "Press Evaluate (F5).")
+        self._pages.setCurrentIndex(nothing is None)
+        if nothing:
+            self._empty.set_text(*nothing)
+        if self.results.is_running:
+            await asyncio.sleep(_SECONDS_BETWEEN)

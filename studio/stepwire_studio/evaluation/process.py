@@ -1,8 +1,8 @@
 """The studio's end of `stepwire.evaluation.worker`."""
 
 import asyncio
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Coroutine
+from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ from stepwire_studio.child_process import Child
 
 Value = TypeVar("Value")
 OnPart = Callable[[Part], None]
+Work = Callable[[], Coroutine[Any, Any, object]]
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -89,15 +90,28 @@ class Worker(QObject):
 
 
 class Latest:
-    """Does one piece of work at a time. A newer one cancels the one in hand, whose answer would be out of date."""
+    """Does one piece of work at a time, of which only the latest matters."""
 
     def __init__(self, spawn: Callable[[Any], asyncio.Task[Any]]) -> None:
         self._spawn = spawn
         self._task: asyncio.Task[Any] | None = None
+        self._is_stale = False
 
-    def start(self, work: Callable[[], Any]) -> None:
+    def start(self, work: Work) -> None:
+        """In place of the work in hand."""
         self.cancel()
         self._task = self._spawn(work())
+
+    def refresh(self, work: Work) -> None:
+        """Now or, if it is in hand, once more after that. The worker would finish a cancelled request anyway."""
+        self._is_stale = True
+        if not self.is_busy:
+            self.start(partial(self._until_current, work))
+
+    async def _until_current(self, work: Work) -> None:
+        while self._is_stale:
+            self._is_stale = False
+            await work()
 
     def cancel(self) -> None:
         if self._task:

@@ -221,21 +221,19 @@ class Results(QObject):
             self._refigure()
 
     def _refigure(self) -> None:
-        self._has_new_cells = True
-        if not self._figuring.is_busy:
-            self._figuring.start(self._keep_figures_current)
+        self._has_new_cells = False
+        self._figuring.refresh(self._figure)
 
-    async def _keep_figures_current(self) -> None:
-        while self._has_new_cells and self.heading and self.baseline and self.worker.is_started:
-            self._has_new_cells, baseline, began = False, self.baseline, time.monotonic()
-            figures = await self.worker.ask(
-                "figures", Figures, baseline=baseline.variant, is_earlier=baseline.is_earlier
-            )
-            if baseline is self.baseline:
-                self.figures = figures
-                self.figured.emit()
-            if self.is_running:  # Summing up takes time from the runs, so it gets only a small share.
-                await asyncio.sleep(min(5 * (time.monotonic() - began), 2))
+    async def _figure(self) -> None:
+        if not (self.heading and (baseline := self.baseline) and self.worker.is_started):
+            return
+        began = time.monotonic()
+        figures = await self.worker.ask("figures", Figures, baseline=baseline.variant, is_earlier=baseline.is_earlier)
+        if baseline is self.baseline:
+            self.figures = figures
+            self.figured.emit()
+        if self.is_running:  # Summing up takes time from the runs, so it gets only a small share.
+            await asyncio.sleep(min(5 * (time.monotonic() - began), 2))
 
 
 async def _free_gradually(columns: list[dict[int, list[Cell]]]) -> None:
