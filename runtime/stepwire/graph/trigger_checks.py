@@ -14,6 +14,9 @@ from stepwire.graph.settings import inserting
 from stepwire.graph.templates import expression, template, texts_in
 from stepwire.graph.triggers import EVENT_NAMES, Trigger
 
+MADE_BY_A_SERVER = "A server makes it when it starts."
+"""Ends the warning about a watched folder that is missing, and can be made."""
+
 
 def trigger_problems(graph: Graph, secrets: Collection[str], folder: Path) -> Iterator[Problem]:
     """`folder` is that of the graph's file. The problems stand at the start node, where triggers are edited."""
@@ -25,7 +28,7 @@ def trigger_problems(graph: Graph, secrets: Collection[str], folder: Path) -> It
         for fault in (*_source_faults(trigger, secrets), *_template_faults(trigger), *_input_faults(trigger, inputs)):
             yield Problem("error", start, f"{place}: {fault}", place)
         if trigger.folder and not os.path.isdir(watched := watched_folder(trigger, folder)):  # noqa: PTH112
-            remedy = "A server makes it when it starts." if _can_be_made(watched) else "Make it, or name another."
+            remedy = MADE_BY_A_SERVER if _can_be_made(watched) else "Make it, or name another."
             yield Problem("warning", start, f"{place}: There is no folder {watched}. {remedy}", place)
 
 

@@ -74,7 +74,7 @@ class Session(QObject):
         self.proposal: Proposal | None = None
         self.chosen = ""
         """The node of the proposal that the user is looking at."""
-        self.wanted: list[str] = []
+        self.awaited_powers: list[str] = []
         """The powers for which the run under way awaits the user's trust."""
         self._history: list[Json] = []
         self._base = self._document.data
@@ -110,7 +110,7 @@ class Session(QObject):
             await child.request(
                 "assist", request=request, history=self._history, graph=draft, powers=allowed, focus=focus, **place
             )
-            await self._attend(turn, child)
+            await self._await_end(turn, child)
             outcome = await child.request("outcome")
             self._outcome, self._base = outcome, base
             self._renames = [*earlier_renames, *map(Rename._make, outcome["renames"])]
@@ -201,23 +201,23 @@ class Session(QObject):
         self._child.on_opened = opened
         return self._child
 
-    async def _attend(self, turn: Turn, child: Child) -> None:
-        """Until the run has ended. Its only question is for trust, which the user may have given before."""
+    async def _await_end(self, turn: Turn, child: Child) -> None:
+        """The run's only question is for trust, which the user may have given before."""
         run = turn.run
         assert run
         while run.going:
             await run.until(lambda: run.waiting)
             if run.going:
                 pending = self.view.tab.trust.pending((await child.request("outcome"))["graph"])
-                self.wanted = [power.description for power in pending]
+                self.awaited_powers = [power.description for power in pending]
                 self._update()
                 if not pending:
                     await self.answer_trust(True)
                 await run.until(lambda: not run.waiting)
-                self.wanted = []
+                self.awaited_powers = []
 
     def _end(self, turn: Turn) -> None:
-        turn.is_over, self.wanted = True, []
+        turn.is_over, self.awaited_powers = True, []
         if self._is_closed:
             return
         ended = turn.run.trace.ended if turn.run else None

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from stepwire.authoring.progress import Did, Said, entries
-from stepwire.errors import counted, dollars
+from stepwire.errors import counted
 from stepwire.graph.editing.changes import Fate, changed_entries, comparable
 from stepwire.graph.file import TEXT_SETTINGS
 from stepwire.journal.diff import Difference
@@ -13,7 +13,7 @@ from stepwire.values import Json
 from stepwire_studio import theme
 from stepwire_studio.assistant.review import LOOKS
 from stepwire_studio.assistant.session import Proposal, Session, Turn
-from stepwire_studio.debugger import stored
+from stepwire_studio.debugger import stored, wording
 from stepwire_studio.debugger.docks.differences import sides_of
 from stepwire_studio.debugger.docks.value_sheet import spaced
 from stepwire_studio.debugger.hub import Hub
@@ -36,8 +36,8 @@ class Transcript(Page):
     def show_session(self, session: Session) -> None:
         parts = [Part((id(session), theme.tokens().dark), lambda: None)]
         parts += [part for turn in session.turns for part in self._parts_of(turn)]
-        if session.wanted:
-            parts.append(Part(tuple(session.wanted), partial(self._write_trust, session)))
+        if session.awaited_powers:
+            parts.append(Part(tuple(session.awaited_powers), partial(self._write_trust, session)))
         elif (proposal := session.proposal) and not session.busy:
             parts.append(Part((proposal, session.chosen), partial(self._write_proposal, session, proposal)))
         self.show_parts(parts)
@@ -77,9 +77,8 @@ class Transcript(Page):
             with self.card("danger"):
                 self.say(Span(turn.error[:2000]))
         facts = [] if turn.error or (ended and ended.status == "finished") else [aside("Stopped.")]
-        if ended and ended.usage.tokens:
-            cost = f" · {dollars(ended.usage.cost)}" if ended.usage.cost else ""
-            facts.append(aside(counted(ended.usage.tokens, "token") + cost))
+        if spent := wording.spending(ended.usage if ended else None):
+            facts.append(aside(" · ".join(spent)))
         self.say(*spaced([*facts, *([self._run_link("Show its run", turn.run.id)] if turn.run else [])]), above=6)
         if turn.verdict:
             self.say(aside(_VERDICTS[turn.verdict]), above=4)
@@ -87,7 +86,7 @@ class Transcript(Page):
     def _write_trust(self, session: Session) -> None:
         with self.card("orange"):
             self.say(Span("To try its draft, it needs your trust", strong=True))
-            self._write_powers(session.wanted)
+            self._write_powers(session.awaited_powers)
             choices = (("Review and allow…", True), ("Don't allow", False))
             links = [link(text, partial(session.answer_trust, is_willing), strong=True) for text, is_willing in choices]
             self.say(*spaced(links), above=8)

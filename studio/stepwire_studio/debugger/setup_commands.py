@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 from stepwire.debug.breakpoints import Breakpoint
 from stepwire.debug.consent import Consent
 from stepwire.graph.editing.node_kinds import kind_of
+from stepwire.graph.file import ONLY_DESCRIPTIVE
 from stepwire.graph.templates import ENVIRONMENT
 from stepwire.values import Json
 from stepwire.values.updates import REMOVE, EditError
@@ -120,4 +121,4 @@ def _pin(view: RunView, address: str, result: Json) -> None:
 
 def _settings(view: RunView, address: str) -> dict[str, Json]:
     node = view.document.node_at(address) or {}
-    return {name: value for name, value in node.items() if name not in ("id", "title", "notes")}
+    return {name: value for name, value in node.items() if name not in ("id", *ONLY_DESCRIPTIVE)}

@@ -66,11 +66,11 @@ class Draft(QObject):
     @property
     def entries(self) -> list[str | dict[str, Json]]:
         """Tables' files, and rows."""
-        return [self.file.cases] if isinstance(self.file.cases, str) else self.file.cases
+        return self.file.case_sources
 
     @property
     def tables(self) -> list[str]:
-        return [entry for entry in self.entries if isinstance(entry, str)]
+        return self.file.tables
 
     def program(self) -> Program:
         program, problems = inspect_document(self.graph.data, self.graph.path)

@@ -4,23 +4,23 @@ import re
 from functools import partial
 from typing import Any
 
-from stepwire.graph.editing import guesses, remembering, teams
+from stepwire.graph.editing import guesses
 from stepwire.graph.node import Node
 from stepwire.graph.registry import type_in
 from stepwire.graph.settings import inserting
 from stepwire.values.updates import REMOVE, as_dict
 from stepwire_studio.forms import Editor, ValueEditor, schema_of
-from stepwire_studio.forms.base import Schema, link, small, small_button
+from stepwire_studio.forms.base import Schema, small_button
 from stepwire_studio.forms.examples import ExamplesEditor
 from stepwire_studio.forms.form import editor_for
 from stepwire_studio.forms.rows import ListEditor, MappingEditor
 from stepwire_studio.forms.shape import ShapeEditor
 from stepwire_studio.forms.simple import Picker
-from stepwire_studio.forms.suggestions import Suggestion
 from stepwire_studio.forms.text import TextEditor
 from stepwire_studio.inspector.approvals import ApprovalsEditor
 from stepwire_studio.inspector.files import AttachmentsEditor
 from stepwire_studio.inspector.handoffs import HandoffsEditor
+from stepwire_studio.inspector.key_pickers import HistoryKey, ReadHistory, ResultKey
 from stepwire_studio.inspector.ports import CasesEditor, NamedPorts, PortName, PortsEditor
 from stepwire_studio.inspector.subgraph import GraphEditor, input_parameters
 from stepwire_studio.inspector.subject import Subject
@@ -39,99 +39,6 @@ _EDITOR_FOR_NAMES: dict[tuple[str | None, str], str] = {
     ("input", "object"): "graph_inputs",
 }
 """For a setting with no `editor`: by what it `names`, and its type."""
-
-
-class _ResultKey(Picker):
-    composite = True
-    explains_itself = True
-
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject, self._keys)
-        self._subject = subject
-        self._hint = small()
-        self.column.setSpacing(4)
-        self.column.addWidget(self._hint)
-
-    def _keys(self) -> list[Suggestion]:
-        graph = self._subject.document.graph
-        declared = {name: str(as_dict(key).get("merge", "declared")) for name, key in graph.mapped("state").items()}
-        others = {
-            key: f"also from {name}" for name, node in graph.nodes.items() if isinstance(key := node.get("output"), str)
-        }
-        return [Suggestion(*pair) for pair in (others | declared).items() if pair[0] != self.value]
-
-    def show_value(self) -> None:
-        super().show_value()
-        self.field.setPlaceholderText(self._subject.node)
-        self._hint.setText("Later nodes read it as {{ " + (self.field.text() or self._subject.node) + " }}.")
-
-
-def _histories(subject: Subject) -> list[Suggestion]:
-    state = subject.document.graph.mapped("state")
-    return [Suggestion(name) for name, key in state.items() if as_dict(key).get("merge") == "append"]
-
-
-class _ReadHistory(Picker):
-    """For a node that reads the chat which other nodes record."""
-
-    composite = True
-    explains_itself = True
-
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject, partial(_histories, subject), "None: each text is sorted by itself")
-        self._subject = subject
-        self._read = link("Read the conversation", lambda: self.pick(self._recorded()[0]), "forum-outline")
-        self._hint = small()
-        self.column.setSpacing(4)
-        for part in (self._read, self._hint):
-            self.column.addWidget(part)
-
-    def _recorded(self) -> list[str]:
-        graph = self._subject.document.graph
-        return [name for name, _ in _histories(self._subject) if remembering.recorders(graph, name)]
-
-    def show_value(self) -> None:
-        super().show_value()
-        is_set, recorded = bool(self.field.text()), self._recorded()
-        self._read.setVisible(bool(recorded) and not is_set)
-        first = "" if is_set or recorded else " First press Remember the conversation on an LLM node."
-        self._hint.setText(f"With a history, “and the second one?” is sorted by what it follows.{first}")
-
-
-class _HistoryKey(Picker):
-    composite = True
-    explains_itself = True
-
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject, self._keys, "None: each call starts afresh")
-        self._subject = subject
-        self._start = link("Remember the conversation", lambda: self.pick(self.field.text()), "forum-outline")
-        self.column.setSpacing(4)
-        self.column.addWidget(self._start)
-
-    def _keys(self) -> list[Suggestion]:
-        return _histories(self._subject)
-
-    def pick(self, name: str) -> None:
-        self._subject.attempt(partial(self._remember, name))
-
-    def _remember(self, history: str) -> None:
-        document, node = self._subject.document, self._subject.node
-        before = document.graph
-        document.edit("Remember the conversation", lambda graph: teams.remember(graph, node, history))
-        history = self.field.text()
-        recorders = remembering.recorders(document.graph, history)
-        readers = [name for name in (*remembering.recorders(before, history), node) if name not in recorders]
-        if recorders and readers:
-            text = f"A turn is stored once, so “{readers[0]}” only reads the history. Record is under More settings."
-            self._subject.window.notify(text, "success")
-
-    def show_value(self) -> None:
-        super().show_value()
-        graph, history = self._subject.document.graph, self.field.text()
-        declared = graph.declaration(history)
-        is_never_added_to = declared.get("scope") == "conversation" and not remembering.recorders(graph, history)
-        self._start.setVisible(history not in graph.mapped("state") or is_never_added_to)
 
 
 class _ListName(TextEditor):
@@ -202,11 +109,11 @@ def special_editor(subject: Subject, name: str, schema: Schema) -> Editor | None
         case "examples":
             return ExamplesEditor(schema, subject)
         case "key":
-            return _ResultKey(subject)
+            return ResultKey(subject)
         case "history":
-            return _HistoryKey(subject)
+            return HistoryKey(subject)
         case "read_history":
-            return _ReadHistory(subject)
+            return ReadHistory(subject)
         case "handoffs":
             return HandoffsEditor(subject)
         case "approvals":

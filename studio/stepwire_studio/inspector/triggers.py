@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QMenu
 from stepwire.errors import GraphError, Problem, UsageError
 from stepwire.graph.checks.available import Name
 from stepwire.graph.editing import triggers
-from stepwire.graph.trigger_checks import watched_folder
+from stepwire.graph.trigger_checks import MADE_BY_A_SERVER, watched_folder
 from stepwire.graph.triggers import EVENT_NAMES, OWN_SETTINGS, Trigger, TriggerKind, Webhook
 from stepwire.graph.validation import validated
 from stepwire.home import writing
@@ -149,7 +149,7 @@ class _TriggerEditor(Editor):
         widgets.show_text(self.about, text)
         for part in (self._copy, self._secret):
             part.setVisible(self._kind == "webhook")
-        self._make.setVisible(any("A server makes it" in message for _, message in self.messages.findings))
+        self._make.setVisible(any(MADE_BY_A_SERVER in message for _, message in self.messages.findings))
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
         self.messages.set_findings(by_setting(problems).get("triggers", []))

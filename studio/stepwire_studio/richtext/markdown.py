@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 
-from stepwire.errors import counted
 from stepwire.markdown import cells_of, parse
-from stepwire_studio import theme
 from stepwire_studio.richtext import links
 from stepwire_studio.richtext.page import Page
 from stepwire_studio.richtext.spans import Span, aside
@@ -40,26 +38,6 @@ def write_markdown(page: Page, text: str, resolve: Resolve | None = None) -> Non
         _Writer(page, text, resolve).blocks(tree.children)
     else:
         page.say(Span(text))
-
-
-class MarkdownView(Page):
-    """One text as Markdown. It may be set again and again while it streams."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._text = ""
-        theme.events.changed.connect(self._write)
-
-    def set_markdown(self, text: str) -> None:
-        if text != self._text:
-            self._text = text
-            self._write()
-
-    def _write(self) -> None:
-        with self.rewritten(keep_place=True):
-            write_markdown(self, self._text[:LONGEST_MARKDOWN])
-            if (left_out := len(self._text) - LONGEST_MARKDOWN) > 0:
-                self.say(aside(f"And {counted(left_out, 'more character')}."), above=_GAP)
 
 
 class _Writer:

@@ -3,20 +3,20 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QDesktopServices, QFont, QTextCursor
 from PySide6.QtTest import QTest
 
-from stepwire_studio.richtext import MarkdownView
-from stepwire_studio.richtext.markdown import LONGEST_MARKDOWN
+from stepwire_studio.richtext import Page, write_markdown
 
 
 @pytest.fixture
 def view(qtbot):
-    qtbot.addWidget(view := MarkdownView("Answer"))
+    qtbot.addWidget(view := Page("Answer"))
     view.resize(500, 400)
     view.show()
     return view
 
 
 def shown(view, text):
-    view.set_markdown(text)
+    with view.rewritten():
+        write_markdown(view, text)
     return view.toPlainText()
 
 
@@ -97,7 +97,3 @@ def test_a_bare_address_is_a_link_without_its_punctuation(view):
 @pytest.mark.parametrize("start", [">" * 5000, "- " * 5000, "[" * 9000, "*a " * 5000, "*" * 3000 + "a" + "*" * 3000])
 def test_intricate_text_is_shown_as_it_is(view, start):
     assert shown(view, f"{start} end").replace("\n", "").endswith("end")
-
-
-def test_a_huge_text_says_what_is_left_out(view):
-    assert shown(view, "a" * (LONGEST_MARKDOWN + 5_000_000)).endswith("And 5,000,000 more characters.")
