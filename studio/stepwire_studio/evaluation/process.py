@@ -116,6 +116,7 @@ class Latest:
     def cancel(self) -> None:
         if self._task:
             self._task.cancel()
+        self._task = None  # It is not done until the loop next runs.
 
     @property
     def is_busy(self) -> bool:
