@@ -29,6 +29,7 @@ class AnswerForm(QWidget):
         self.form = Form(shown, special=_editor)
         self.form.set_value(unticked | as_dict(value))
         self.form.edited.connect(self._edited)
+        self.form.column.addStretch()  # Spare height would otherwise go between a label and its box.
         column(self).addWidget(self.form)
         self._flags_missing = filled is not None
         """A blank form does not greet the person with errors."""

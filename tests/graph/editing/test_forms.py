@@ -25,6 +25,8 @@ def test_a_form_gains_loses_and_renames_the_fields_that_fill_it_and_leaves_out_w
         ("total doubt tax", "total tax"),
         ("sum doubt tax", "sum tax"),
         ("sum worry tax", "sum tax"),
+        ("worry", ""),
+        ("worry patient", "patient"),
     ]:
         graph = with_schema(graph, "read", fields(*answer.split()))
         assert schema_of(graph, "check") == fields(*form.split())

@@ -49,7 +49,7 @@ _ONE_DOCUMENT = wired(
     },
     sure=_row("Row as read", "**fields"),
     checked=_row("Row as checked", "**check"),
-    rejected=_row("Row with no values", "problem=fields.problem, choice=check.choice"),
+    rejected=_row("Row, rejected", "problem=fields.problem, choice=check.choice"),
 ) | {
     "layout": {
         "start": [0, 0],

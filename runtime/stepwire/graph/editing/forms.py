@@ -25,9 +25,9 @@ def with_forms_following(before: GraphIndex, graph: GraphIndex, node: str) -> Do
         return _with_new_form_filled(graph, node)
     filling = inserting(graph.result_key(node) or node)
     for other in [other for other in graph.nodes if graph.nodes[other].get(_FILLING) == filling]:
-        setting, shown = graph.kind(other).setting_with("schema"), fields_of(schema_of(graph, other))
-        left_out = fields_of(old).keys() - shown.keys()
-        if setting and shown and shown == fields_of(without_fields(old, left_out)):
+        setting, shown = graph.kind(other).setting_with("schema"), schema_of(graph, other).get("properties")
+        left_out = fields_of(old).keys() - as_dict(shown).keys()
+        if setting and shown == fields_of(without_fields(old, left_out)):
             renamed = _new_names(list(fields_of(old)), list(fields_of(new)))
             form = without_fields(new, {renamed.get(name, name) for name in left_out})
             graph = GraphIndex(edits.set_setting(graph, other, setting, form), graph)

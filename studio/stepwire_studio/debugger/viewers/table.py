@@ -10,7 +10,7 @@ from stepwire_studio.debugger.viewers.formats import columns_of
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
-_WIDEST_COLUMN = 320
+_WIDEST_COLUMN, _PADDING = 320, 10
 _Role = Qt.ItemDataRole
 
 
@@ -25,6 +25,8 @@ def table_of(name: str, rows: list[Json], first_number: int = 0) -> QTableView:
     header.setMaximumSectionSize(_WIDEST_COLUMN)
     table.resizeColumnsToContents()
     header.setMaximumSectionSize(-1)
+    for column in range(header.count()):
+        header.resizeSection(column, header.sectionSize(column) + _PADDING)
     header.setStretchLastSection(True)
     return table
 
