@@ -101,6 +101,9 @@ def main_settings(graph: GraphIndex, node: str) -> dict[str, Json]:
     model, value = graph.kind(node).model, working_value(graph, node)
     if model is None or value is None:
         return {}
+    is_no_answer = value.query or value.expression in graph.inputs()
+    if is_no_answer and (speaker := parsed(graph.nodes[node])) and speaker.says():
+        return {}  # The person in the chat has no use for raw passages, or for their own words.
 
     def refined(text: str, kind: str) -> str:
         if kind == "expression" and text == value.expression:
