@@ -45,10 +45,11 @@ class Project:
         return stepwire.run(self.path)
 
     def edit_unnoticeably(self):
-        """With the same size and the same time of modification."""
+        """With the same size and, except on Windows, which gives Python no other, the same time of modification."""
         before = self.file.stat()
         self.file.write_text("term\n14 days")
-        os.utime(self.file, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if os.name != "nt":
+            os.utime(self.file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 @pytest.fixture

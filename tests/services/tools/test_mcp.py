@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -67,6 +68,7 @@ def test_the_time_server(shed):
     assert "Did you mean 'convert_time'?" in shed.error("own.convert")["message"]
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed.")
 def test_the_git_server(shed):
     commit = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "--allow-empty", "-m", "Größe"]
     for words in (["init"], commit):
