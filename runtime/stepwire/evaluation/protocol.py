@@ -24,6 +24,17 @@ class Source:
 
 
 @dataclass
+class BatchSource:
+    """A graph as it is in the studio, and the table to run it on."""
+
+    path: Path
+    graph: Document
+    table: Path
+    columns: dict[str, str]
+    """By input, the column that holds it, where their names differ."""
+
+
+@dataclass
 class Part:
     """More of an evaluation. Its heading comes first, and then its cases, and then its cells."""
 

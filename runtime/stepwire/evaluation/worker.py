@@ -29,13 +29,12 @@ from stepwire.evaluation.estimate import estimate
 from stepwire.evaluation.evaluator import Evaluator
 from stepwire.evaluation.file import beside, parse_evaluation
 from stepwire.evaluation.filters import cases_with
-from stepwire.evaluation.protocol import Figures, Part, Source, TableHeader
+from stepwire.evaluation.protocol import BatchSource, Figures, Part, Source, TableHeader
 from stepwire.evaluation.results import Case, Cell, Estimate, Evaluation, Heading, Options
 from stepwire.evaluation.suite import Suite, load_suite
 from stepwire.evaluation.summary import summarize
 from stepwire.evaluation.table import as_table
 from stepwire.evaluation.wording import caveats
-from stepwire.graph.file import Document
 from stepwire.graph.program import Program, build_program
 from stepwire.home import write_atomically, writing
 from stepwire.journal.store import default_journal
@@ -71,9 +70,10 @@ class Worker:
         return await estimate(_suite(source), options)
 
     async def header(self, tell: Teller, source: Source, table: Path) -> TableHeader:
-        program = _program(source)
-        columns = cases.table_header(table, program, source.document.get("sheet"))
-        return TableHeader(columns, cases.unmatched_inputs(columns, program))
+        return _header(table, _program(source), source.document.get("sheet"))
+
+    async def batch_header(self, tell: Teller, source: BatchSource) -> TableHeader:
+        return _header(source.table, build_program(source.graph, source.path), None)
 
     async def table(self, tell: Teller, source: Source, name: str) -> None:
         """The cases in one of the evaluation's tables, without what all cases share."""
@@ -106,12 +106,12 @@ class Worker:
         return evaluator.evaluation.heading
 
     async def run_batch(
-        self, tell: Teller, graph: Document, path: Path, table: Path, mode: Literal["new", "resume", "fresh"] | None
+        self, tell: Teller, source: BatchSource, mode: Literal["new", "resume", "fresh"] | None
     ) -> Heading:
         """Without a `mode`, the rows are only read."""
-        program, notes = build_program(graph, path), list[str]()
-        rows = read_rows(str(table), program, {}, notes.append)
-        shown = batch_cells.evaluation_of(program, table, rows, notes)
+        program, notes = build_program(source.graph, source.path), list[str]()
+        rows = read_rows(str(source.table), program, {}, notes.append, columns=source.columns)
+        shown = batch_cells.evaluation_of(program, source.table, rows, notes)
         batch = mode and await Batch.begin(program, rows, BatchOptions(Mode[mode.upper()], watch=tell.watch))
         self._evaluation, self._rows = shown, []
         shown.heading.status = "running" if batch else "stopped"
@@ -127,10 +127,10 @@ class Worker:
             shown.heading.status = "finished" if len(shown.cells) == len(rows) else "stopped"
         return shown.heading
 
-    async def estimate_batch(self, tell: Teller, graph: Document, path: Path, table: Path) -> Estimate:
-        program = build_program(graph, path)
-        rows = read_rows(str(table), program, {}, lambda note: None)
-        return await estimate(batch_cells.suite_of(program, table, rows), Options(fresh=True))
+    async def estimate_batch(self, tell: Teller, source: BatchSource) -> Estimate:
+        program = build_program(source.graph, source.path)
+        rows = read_rows(str(source.table), program, {}, lambda note: None, columns=source.columns)
+        return await estimate(batch_cells.suite_of(program, source.table, rows), Options(fresh=True))
 
     async def stop(self, tell: Teller, at_once: bool) -> None:
         """Unless `at_once`, what is under way may end first."""
@@ -193,6 +193,11 @@ def _suite(source: Source) -> Suite:
 
 def _program(source: Source) -> Program:
     return build_program(source.graph, beside(source.path, source.document["graph"]))
+
+
+def _header(table: Path, program: Program, sheet: str | None) -> TableHeader:
+    columns = cases.table_header(table, program, sheet)
+    return TableHeader(columns, cases.unmatched_inputs(columns, program))
 
 
 class Teller:

@@ -7,10 +7,12 @@ from PySide6.QtGui import QCloseEvent, QShortcut
 from PySide6.QtWidgets import QMenu, QWidget
 
 from stepwire.errors import UsageError, counted
+from stepwire.evaluation.protocol import BatchSource, TableHeader
 from stepwire.evaluation.results import Estimate
 from stepwire.evaluation.wording import calls_text
 from stepwire_studio import dialogs
 from stepwire_studio.debugger.hub import Hub
+from stepwire_studio.evaluation.columns_dialog import ask_columns
 from stepwire_studio.evaluation.process import Latest
 from stepwire_studio.evaluation.results import Results
 from stepwire_studio.evaluation.results_view import ResultsView, with_side_panel
@@ -32,6 +34,7 @@ class BatchPage(QWidget):
         self.view, self.problems = ResultsView(hub, self.results), Messages()
         self.bar = RunBar(self, self.results, f"{tab.document.title} on {table.name}", self.start, self._fill_menu)
         self._estimating, self._is_unfinished = Latest(self._window.spawn), False
+        self._columns: dict[str, str] = {}
         self.problems.column.setContentsMargins(14, 8, 14, 4)
         layout = column(self, 0)
         for part in (self.bar, rule(), self.problems):
@@ -51,16 +54,26 @@ class BatchPage(QWidget):
         self._estimating.cancel()
         self.results.close()
 
+    @property
+    def _source(self) -> BatchSource:
+        view = self._hub.views[self.tab]
+        return BatchSource(view.path, view.document.data, self.table, self._columns)
+
+    async def _match_columns(self) -> None:
+        """If the user declines, reading the rows says which column is missing."""
+        header = await self.results.worker.ask("batch_header", TableHeader, source=self._source)
+        if unmatched := [name for name in header.unmatched if self._columns.get(name) not in header.columns]:
+            self._columns |= await ask_columns(self._window, self.table, header.columns, unmatched) or {}
+
     async def _run(self, mode: str | None) -> None:
         """Without a `mode`, the rows are only read."""
-        results, view = self.results, self._hub.views[self.tab]
+        results = self.results
         if mode and not await self._window.confirm_trust(self.tab):
             return
         self._is_unfinished = False
         try:
-            heading = await results.run(
-                "run_batch", graph=view.document.data, path=view.path, table=self.table, mode=mode
-            )
+            await self._match_columns()
+            heading = await results.run("run_batch", source=self._source, mode=mode)
         except UsageError as error:
             cause, ran_before, _ = str(error).partition(_RAN_BEFORE)
             if ran_before:
@@ -84,14 +97,12 @@ class BatchPage(QWidget):
             self._estimating.start(partial(self._show_estimate, rows))
 
     async def _show_estimate(self, rows: str) -> None:
-        view, warning = self._hub.views[self.tab], "Each row is a real run, with its side effects."
+        warning = "Each row is a real run, with its side effects."
         self.bar.expect("Run the Batch", f"{rows}. {warning}")
         if self.tab.trust.pending():  # An estimate loads the graph's tools.
             return
         try:
-            estimate = await self.results.worker.ask(
-                "estimate_batch", Estimate, graph=view.document.data, path=view.path, table=self.table
-            )
+            estimate = await self.results.worker.ask("estimate_batch", Estimate, source=self._source)
         except UsageError as error:
             self.problems.set_findings([("error", str(error))])
         else:

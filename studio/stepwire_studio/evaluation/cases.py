@@ -23,13 +23,11 @@ from stepwire.values import Json, digest
 from stepwire.values.files import files_in
 from stepwire_studio import dialogs
 from stepwire_studio.evaluation.case_dialog import EXPECTED, ask_case
+from stepwire_studio.evaluation.columns_dialog import ask_columns
 from stepwire_studio.evaluation.draft import Draft
 from stepwire_studio.evaluation.process import Worker
 from stepwire_studio.evaluation.score_dialog import ask_score
-from stepwire_studio.forms import Form
-from stepwire_studio.forms.dialog import FormDialog
 from stepwire_studio.forms.inputs import declared_inputs
-from stepwire_studio.forms.simple import Choice, options_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl")
 TABLES = f"Tables ({' '.join(f'*{suffix}' for suffix in TABLE_SUFFIXES)});;All files (*)"
@@ -77,7 +75,7 @@ class Cases(QObject):
         header = await self._worker.ask("header", TableHeader, source=draft.source, table=file)
         known = {one for one, title in draft.file.columns.items() if title in header.columns} | draft.file.inputs.keys()
         unmatched = [one for one in header.unmatched if one not in known]
-        if (columns := await self._ask_columns(file, header.columns, unmatched) if unmatched else {}) is None:
+        if (columns := await ask_columns(self._window, file, header.columns, unmatched) if unmatched else {}) is None:
             return
         draft.set_entries([*draft.entries, name], columns=draft.file.columns | columns)
         await self.read()
@@ -166,20 +164,6 @@ class Cases(QObject):
             self._list()
         return True
 
-    async def _ask_columns(self, file: Path, titles: list[str], inputs: list[str]) -> dict[str, str] | None:
-        def check() -> None:
-            if len(set(form.value.values())) < len(inputs):
-                raise UsageError("Choose another column for each input.")
-
-        options = options_of(filter(None, titles), pretty=False)
-        form = Form({"properties": {name: {} for name in inputs}}, special=lambda name, schema: _wide(Choice(options)))
-        form.set_value(dict(zip(inputs, filter(None, titles), strict=False)))
-        for name, field in form.fields.items():
-            field.describe(f"The column that holds {name}", "")
-        text = f"No column of {file.name} is named after {'this input' if len(inputs) == 1 else 'these inputs'}."
-        dialog = FormDialog(self._window, "Which column is which?", text, form, "Add the Table", check)
-        return dict(form.value) if await dialogs.show(dialog) else None
-
     def _version(self, table: str) -> str:
         draft, file = self._draft, beside(self._draft.path, table)
         stamp = (file.stat().st_mtime_ns, file.stat().st_size) if file.is_file() else None
@@ -197,11 +181,6 @@ class Cases(QObject):
                 self.all += self._tables[entry].cases
             self.entry_of += [place] * (len(self.all) - len(self.entry_of))
         self.changed.emit()
-
-
-def _wide(choice: Choice) -> Choice:
-    choice.inline = False
-    return choice
 
 
 def _as_case(row: dict[str, Json], number: int, inputs: Container[str]) -> Case:

@@ -49,12 +49,13 @@ def test_a_batch_runs_is_mended_and_is_saved_with_no_effect_repeated(studio):
     ]
 
 
-def test_a_batch_says_what_it_will_cost_before_it_calls(studio, serve):
+def test_a_batch_asks_for_its_column_and_says_what_it_will_cost_before_it_calls(studio, serve):
     server = serve("Yes")
-    (table := studio.folder / "rows.csv").write_text("text\nred\nblue\nred\n")
+    (table := studio.folder / "rows.csv").write_text("Colour\nred\nblue\nred\n")
     window = studio.open(two_calls())
     studio.trigger("run.batch")
     studio.choose(table)
+    studio.press("Use the Table")
     page = studio.wait(lambda: window.findChild(BatchPage))
     studio.wait(lambda: page.bar.status.text().startswith("3 rows. About 6 model calls, for about $"))
     assert not server.requests

@@ -32,7 +32,7 @@ def test_two_prompts_and_two_models(studio, inspector, serve):
     page = e.open(SUMS)
     studio.press("Add a Table…")
     studio.choose(table)
-    studio.press("Add the Table")
+    studio.press("Use the Table")
     studio.press("Add")
     studio.press("Other settings…")
     studio.dialog()

@@ -17,6 +17,8 @@ from stepwire.graph.program import Program
 from stepwire.graph.settings import Source
 from stepwire.values import Json
 
+WRITTEN_LATER = "writes it later in the loop"
+"""The studio knows the problem by these words."""
 _STEPS_SHOWN = 12
 _NODES_SEARCHED = 50
 
@@ -39,6 +41,9 @@ def _missing_keys(program: Program, simulation: Simulation) -> Iterator[Problem]
         guard = f"{key} | default(…)"
         if key == "error":
             remedy = f"Nothing has failed there: read it only after an error port, or write {guard}."
+        elif key in writers and _comes_round(program, writers[key][0], number):
+            later = f"'{plan.ids[writers[key][0]]}' {WRITTEN_LATER}"
+            remedy = f"{later}: give the key a default for the first round, or write {guard}."
         elif key in writers:
             writer = writers[key][0]
             aside = _turn_before(program, simulation, writer, run)
@@ -49,6 +54,13 @@ def _missing_keys(program: Program, simulation: Simulation) -> Iterator[Problem]
             continue
         message = f"{setting} reads '{key}', which has no value on the path {_path(program, step, run)}."
         yield Problem("warning", plan.ids[number], f"{message} {remedy}", setting)
+
+
+def _comes_round(program: Program, writer: int, reader: int) -> bool:
+    """Whether the reader is meant to get what the writer wrote in the round before."""
+    plan, both = program.plan, mask_of([writer, reader])
+    in_one_loop = any(loop.members & both == both for loop in plan.loops.values())
+    return in_one_loop and plan.order.index(reader) <= plan.order.index(writer)
 
 
 def _path(program: Program, last: Step, run: Runs) -> str:

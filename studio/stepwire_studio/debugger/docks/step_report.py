@@ -81,6 +81,7 @@ class StepReport:
         is_told = step.status == "skipped" or cases or (error and notes.get("why", "") in error["message"])
         self._route(None if is_told and step.port != "limit" else notes.get("why"))
         self._cases(cases)
+        self._joined()
         self._reads()
         self._writes()
         if self._view.traced:
@@ -144,6 +145,14 @@ class StepReport:
             self._sheet.say(Span(str(step.port), strong=True), Span(f" → {targets or 'no wire'}"))
         if why:
             self._sheet.say(Span(wording.one_line(why, 1000), "muted"))
+
+    def _joined(self) -> None:
+        if len(sources := self._step.after) < 2:
+            return
+        self._sheet.section("Joined")
+        for source in (self._run.trace.by_id[one] for one in sources[:_MOST]):
+            said = source.error["message"] if source.error else source.result
+            self._sheet.say(self._step_link(source), Span(f"  {wording.one_line(said, 140)}"), above=3)
 
     def _reads(self) -> None:
         step, trace, sheet = self._step, self._run.trace, self._sheet

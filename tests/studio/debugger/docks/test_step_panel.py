@@ -61,3 +61,9 @@ def test_a_models_step_shows_its_files_and_what_was_left_out_and_leads_to_the_wo
     assert "40 tokens in (32 cached), 10 out" in text
     studio.press("Open in Workbench")
     assert "orkbench" in type(studio.dialog()).__name__
+
+
+def test_a_join_leads_to_the_steps_that_it_joined(studio):
+    d = Debugging(studio, document("start-a-both start-b-both both-done", a=value(1), b=value(2), both=value(3)))
+    d.do()
+    assert "joined a 1 b 2" in show(d, "both#1").lower()
