@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from stepwire.errors import Failure, GraphError, Problem, StorageError
 from stepwire.graph import join_wording
+from stepwire.graph.checks.path_warnings import WRITTEN_LATER
 from stepwire.graph.editing import edits, guesses, joining, nesting, references, teams
 from stepwire.graph.editing.make_secret import make_secret
 from stepwire.graph.editing.node_kinds import kind_of
@@ -19,7 +20,8 @@ from stepwire.graph.validation import parse_node
 from stepwire.importing import mending
 from stepwire.services.secrets import Secrets, secret_entry
 from stepwire.settings import write_keyring
-from stepwire.values.updates import as_list, numbered_name
+from stepwire.values import as_text
+from stepwire.values.updates import as_dict, as_list, numbered_name
 from stepwire_studio.inspector.access import ANY_PUBLIC_HOST, add_host, allow_host, choose_access_folder
 from stepwire_studio.inspector.sources import make_python_tool
 from stepwire_studio.inspector.subject import Subject
@@ -53,6 +55,9 @@ def remedies_for(subject: Subject, problem: Problem, focus: Callable[[str], None
             is_list = subject.settings.get("for_each") == inserting(name)
             key = {"type": "array" if is_list else "string", "input": True}
             yield Remedy(f"Make “{name}” an input", "plus", partial(subject.change_graph, ("state", name), key, False))
+    elif WRITTEN_LATER in message and _may_start_empty(subject, key_name := message.split("'")[1]):
+        start_empty = partial(subject.change_graph, ("state", key_name, "default"), "", False)
+        yield Remedy(f"Leave “{key_name}” empty in the first round", "repeat", start_empty)
     elif "access names its folder" in message:
         yield Remedy("Choose the folder…", "folder-outline", partial(choose_access_folder, subject))
     elif "access names its hosts" in message or "access.hosts" in message:
@@ -87,6 +92,12 @@ def _repeat(subject: Subject, focus: Callable[[str], None]) -> None:
 def _read_instead(subject: Subject, name: str, path: str) -> None:
     mended = references.rewrite_node(subject.settings, references.renaming({name: path}))
     subject.document.edit(f"Write {path}", partial(edits.replace_node, node=subject.node, settings=mended))
+
+
+def _may_start_empty(subject: Subject, key: str) -> bool:
+    """An empty text will not do for a key of another type, or one whose fields are read."""
+    declared = as_dict(subject.document.graph.mapped("state").get(key))
+    return declared.get("type", "string") == "string" and inserting(key) in as_text(subject.settings)
 
 
 def _undeclared(subject: Subject) -> list[str]:
