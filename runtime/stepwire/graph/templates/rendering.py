@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
@@ -60,6 +61,8 @@ class Template:
         self.path = tuple(path[1].split(".")) if path else None
         """The key and its fields, where the template is one path and nothing else."""
         self._pieces = None if self.path or bare else _split_into_pieces(source)
+        self._spare_trees: list[nodes.Template] = []
+        """The tree that gave the names, if that left it unchanged. The next `parse` takes it."""
         try:
             self.names = self._find_names()
             """The state keys that it reads."""
@@ -75,6 +78,8 @@ class Template:
         """A new syntax tree. That of a bare expression is as if it stood in {{ }}."""
         if pieces := [self.path] if self.path else self._pieces:
             return nodes.Template([nodes.Output([_tree_of(piece) for piece in pieces])])
+        with suppress(IndexError):
+            return self._spare_trees.pop()
         if len(self.source) > MAX_TOKENS:
             tokens = ENVIRONMENT.lexer.tokenize(self.source, state="variable" if self.bare else None)
             if any(islice(tokens, MAX_TOKENS, None)):
@@ -97,13 +102,14 @@ class Template:
         if pieces := [self.path] if self.path else self._pieces:
             return frozenset(piece[0] for piece in pieces if isinstance(piece, tuple))
         tree = self.parse()
-        names, only_output = set(), True
+        names, only_output, has_calls = set(), True, False
         for node in tree.find_all(nodes.Node):
             if isinstance(node, nodes.Name | nodes.NSRef):
                 node.name = alias(node.name)
                 names.add(node.name)
             elif isinstance(node, nodes.Call):
                 mark_call(node)
+                has_calls = True
             elif isinstance(node, nodes.Filter | nodes.Test):
                 known = ENVIRONMENT.filters if isinstance(node, nodes.Filter) else ENVIRONMENT.tests
                 if node.name not in known:
@@ -116,6 +122,8 @@ class Template:
         self._has_renamed = any(name in FUNCTIONS or name != without_alias(name) for name in names)
         if not only_output:
             names = meta.find_undeclared_variables(tree) - _set_in_branches(tree)
+        if not (has_calls or self._has_renamed):
+            self._spare_trees.append(tree)
         return frozenset(map(without_alias, names)).difference(FUNCTIONS)
 
     @cached_property
