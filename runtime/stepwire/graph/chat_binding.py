@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from stepwire.errors import UsageError
+from stepwire.graph.model import StateKey
 from stepwire.graph.program import Program
 from stepwire.values import Json, as_text, fits
 
@@ -13,11 +14,9 @@ def message_input(program: Program, given: Container[str] = ()) -> str:
     """The one that `chat` names, or else the only text input that is not `given`."""
     if (chat := program.graph.chat) and chat.input:
         return chat.input
-    texts = [name for name, key in program.inputs.items() if name not in given and fits("", key.value_type)]
-    found = [name for name in texts if program.inputs[name].required] or texts
-    if len(found) != 1:
+    if not (name := text_input(program.inputs, given)):
         raise UsageError(f"'{program.name}' does not say which input takes the message. Set chat.input in the graph.")
-    return found[0]
+    return name
 
 
 def reply_output(program: Program) -> str | None:
@@ -37,6 +36,14 @@ def reply_text(program: Program, outputs: dict[str, Json]) -> str:
 
 def files_input(program: Program, given: Container[str] = ()) -> str | None:
     """The input that takes a message's files: the only one for files that is not `given`, or the only required one."""
-    names = [name for name, key in program.inputs.items() if name not in given and key.takes_files]
-    found = [name for name in names if program.inputs[name].required] or names
+    return _sole({name: key for name, key in program.inputs.items() if name not in given and key.takes_files})
+
+
+def text_input(inputs: Mapping[str, StateKey], given: Container[str] = ()) -> str | None:
+    """The only one for text that is not `given`, or the only required one."""
+    return _sole({name: key for name, key in inputs.items() if name not in given and fits("", key.value_type)})
+
+
+def _sole(inputs: Mapping[str, StateKey]) -> str | None:
+    found = [name for name, key in inputs.items() if key.required] or list(inputs)
     return found[0] if len(found) == 1 else None

@@ -28,6 +28,9 @@ from stepwire.journal.writer import presence_folder
 from stepwire.runs.batch.rows import Row
 from stepwire.values import Json, digest
 
+RAN_BEFORE_ADVICE = "Add --resume to keep what is done and carry on, or --fresh to run every row again."
+"""Ends the refusal of rows that have run before. The studio asks a question in its place."""
+
 
 class Mode(Enum):
     """What becomes of rows that are stored already."""
@@ -141,10 +144,7 @@ class Plan:
         if found := acted or waiting:
             which = f"Row {found[0].number:,}" + (f" and {len(found) - 1:,} more" if found[1:] else "")
             what = "had side effects" if acted else "came to a question that is still open"
-            raise UsageError(
-                f"{which} {what} in an earlier batch of this graph, so nothing ran. "
-                "Add --resume to keep what is done and carry on, or --fresh to run every row again."
-            )
+            raise UsageError(f"{which} {what} in an earlier batch of this graph, so nothing ran. {RAN_BEFORE_ADVICE}")
 
 
 def _planned(number: int, row: Row, shared: dict[str, Json]) -> PlannedRow:
