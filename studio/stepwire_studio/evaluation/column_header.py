@@ -16,7 +16,7 @@ from stepwire_studio.debugger.wording import clock
 from stepwire_studio.evaluation import wording
 from stepwire_studio.evaluation.results import Column, Results
 from stepwire_studio.forms.base import column as new_column
-from stepwire_studio.forms.base import line, link
+from stepwire_studio.forms.base import discard, line, link
 
 _MOST_LARGE_GAUGES = 3
 
@@ -104,7 +104,7 @@ class Card(QWidget):
         adopt.setToolTip("Put this variant's settings into the graph. One Undo takes them back.")
         adopt.setAccessibleName(f"Adopt {column.variant}")
         adopt.setMinimumWidth(adopt.sizeHint().width())
-        name = widgets.ElidedLabel(column.variant if heading.id else "Result", "strong")
+        name = widgets.ElidedLabel("Result" if results.is_batch else column.variant, "strong")
         name.setFixedHeight(24)
         layout.addLayout(line(name, adopt if variant != Variant() else None))
         about = wording.variant_text(variant)
@@ -117,7 +117,7 @@ class Card(QWidget):
         self.gauges = {name: Gauge(name, heading.require.get(name), is_large) for name in scores}
         for part in (self._about, *self.gauges.values(), self._spending):
             layout.addWidget(part)
-        self._about.setVisible(bool(heading.id))
+        self._about.setVisible(not results.is_batch)
 
     def refresh(self) -> None:
         results = self._results
@@ -131,7 +131,7 @@ class Card(QWidget):
             self._spending.setText(" · ".join(filter(None, (failed, *spent))))
             widgets.set_role(self._spending, "error" if failed else "muted")
             calls = f"{counted(summary.calls_made, 'call')} made and {summary.calls_reused:,} reused"
-            tip = f"\n{calls}. A reused call counts for what it first cost." if self._column.heading.id else ""
+            tip = f"\n{calls}. A reused call counts for what it first cost." if not results.is_batch else ""
             self._spending.setToolTip(widgets.tooltip(self._spending.text() + tip))
 
 
@@ -149,8 +149,7 @@ class ColumnHeader(QHeaderView):
 
     def rebuild(self) -> None:
         while self.all:
-            (card := self.all.pop()).hide()
-            card.deleteLater()
+            discard(self.all.pop())
         for column in self._results.columns:
             self.all.append(card := Card(self._results, column, self.viewport()))
             card.adopt_wanted.connect(partial(self.adopt_wanted.emit, column))
@@ -176,8 +175,7 @@ class ColumnHeader(QHeaderView):
         if not section:
             painter.setFont(text.font(13, True))
             painter.setPen(tokens.text)
-            is_batch = self._results.heading and not self._results.heading.id
-            painter.drawText(rect.left() + 10, rect.top() + 25, "Row" if is_batch else "Case")
+            painter.drawText(rect.left() + 10, rect.top() + 25, "Row" if self._results.is_batch else "Case")
 
     def _refresh(self) -> None:
         for card in self.all:

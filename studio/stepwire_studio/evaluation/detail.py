@@ -82,7 +82,7 @@ class Detail(QStackedWidget):
         if content == self._written:
             return
         self._written = content
-        is_batch = not (self._results.heading and self._results.heading.id)
+        is_batch = self._results.is_batch
         name = f"{'Row' if is_batch else 'Case'} {case.name}"
         self._title.setText(f"{name} · {column.variant}" if column and not is_batch else name)
         self._open.setVisible(bool(cell and cell.run))

@@ -77,6 +77,11 @@ class Results(QObject):
         return list(self._own.values())
 
     @property
+    def is_batch(self) -> bool:
+        """A batch is shown as an evaluation that is not stored, and so has no id."""
+        return self.heading is not None and not self.heading.id
+
+    @property
     def is_busy(self) -> bool:
         return self.is_running or self._loading.is_busy
 

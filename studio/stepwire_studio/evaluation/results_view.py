@@ -127,9 +127,8 @@ class ResultsView(QWidget):
         for kind in MARKED_KINDS:
             self._marking.addItems([name for name, score in scores.items() if score.kind == kind])
         self._marking.setVisible(self._marking.count() > 1)
-        is_batch = bool(results.heading and not results.heading.id)
         for trait in (Trait.REGRESSES, Trait.UNSTABLE):
-            self.filters[trait].setVisible(not is_batch)
+            self.filters[trait].setVisible(not results.is_batch)
         self._refilter()
         self._show_hint()
 
