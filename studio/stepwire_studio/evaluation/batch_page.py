@@ -10,6 +10,7 @@ from stepwire.errors import UsageError, counted
 from stepwire.evaluation.protocol import BatchSource, TableHeader
 from stepwire.evaluation.results import Estimate
 from stepwire.evaluation.wording import calls_text
+from stepwire.runs.batch.plan import RAN_BEFORE_ADVICE
 from stepwire_studio import dialogs
 from stepwire_studio.debugger.hub import Hub
 from stepwire_studio.evaluation.columns_dialog import ask_columns
@@ -21,9 +22,6 @@ from stepwire_studio.evaluation.saving import save_results
 from stepwire_studio.forms.base import column, rule
 from stepwire_studio.forms.field import Messages
 from stepwire_studio.tab import GraphTab
-
-_RAN_BEFORE = " Add --resume"
-"""Begins the command line's advice when rows have acted in an earlier batch. Here it is a question."""
 
 
 class BatchPage(QWidget):
@@ -75,7 +73,7 @@ class BatchPage(QWidget):
             await self._match_columns()
             heading = await results.run("run_batch", source=self._source, mode=mode)
         except UsageError as error:
-            cause, ran_before, _ = str(error).partition(_RAN_BEFORE)
+            cause, ran_before, _ = str(error).partition(f" {RAN_BEFORE_ADVICE}")
             if ran_before:
                 await self._ask_how_to_go_on(cause)
             else:

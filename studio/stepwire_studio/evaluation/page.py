@@ -53,7 +53,7 @@ class EvaluationPage(QWidget):
         self._planning, self._starting = Latest(self._window.spawn), Latest(self._window.spawn)
         self._estimated: Estimate | None = None
         """The one that is on the screen."""
-        self._is_stale, self._outlook, self._problem = False, "", ""
+        self._outlook, self._problem = "", ""
         self.results, self.cases = Results(self, self._window), Cases(draft, self._planner)
         self.sidebar, self.view = Sidebar(draft, self.cases), ResultsView(hub, self.results)
         self.earlier = Earlier(hub, self.results, self._planner, draft.path)
@@ -150,20 +150,16 @@ class EvaluationPage(QWidget):
             self._starting.start(partial(self._evaluate, fresh))
 
     def _plan_soon(self) -> None:
-        self._is_stale = True
-        if self.isVisible() and not self.is_planning:
-            self._planning.start(self._keep_plan_current)
+        if self.isVisible():
+            self._planning.refresh(self._show_plan)
 
-    async def _keep_plan_current(self) -> None:
-        """One request at a time, since the worker would finish even those that are out of date."""
-        while self._is_stale:
-            self._is_stale = False
-            try:
-                self._outlook, self._problem = await self._plan(), ""
-            except StepwireError as error:
-                self._estimated, self._outlook = None, ""
-                self._problem = str(error).replace(f"{self.draft.path.parent}{os.sep}", "")
-            self._show_status()
+    async def _show_plan(self) -> None:
+        try:
+            self._outlook, self._problem = await self._plan(), ""
+        except StepwireError as error:
+            self._estimated, self._outlook = None, ""
+            self._problem = str(error).replace(f"{self.draft.path.parent}{os.sep}", "")
+        self._show_status()
 
     async def _plan(self) -> str:
         """What evaluating would take. Raises the reason why it cannot start."""

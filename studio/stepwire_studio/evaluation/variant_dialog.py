@@ -12,6 +12,7 @@ from stepwire.evaluation.adopting import PlacedNode, changed_settings, model_set
 from stepwire.evaluation.file import Variant
 from stepwire.evaluation.variants import apply_variant, varied_program
 from stepwire.graph.editing.node_kinds import kind_of
+from stepwire.graph.file import ONLY_DESCRIPTIVE
 from stepwire.settings import model_label
 from stepwire.values.updates import REMOVE, EditError, numbered_name
 from stepwire_studio import dialogs, inspector, theme, widgets
@@ -28,7 +29,7 @@ from stepwire_studio.inspector.node_page import form_schema
 from stepwire_studio.inspector.subject import Subject
 from stepwire_studio.settings.models import ModelPicker
 
-_NOT_VARIED = ("id", "type", "title", "notes", "needs")
+_NOT_VARIED = ("id", "type", "needs", *ONLY_DESCRIPTIVE)
 _ONLY_SETTINGS = "A variant changes only nodes' settings. This would change wires or state, so do it on the canvas."
 
 
