@@ -17,9 +17,9 @@ def lasting_python() -> Path:
     """The Python for the menu entry. What `uvx` runs is in a cache, so it is first installed for good."""
     if not (uv := os.environ.get("UV")):
         return Path(sys.executable)
-    options = ["--force", "--python", "{}.{}".format(*sys.version_info), "--constraints", "constraints.txt"]
-    # uv splits the option's value at spaces, so the file is named from its own folder.
-    _run([uv, "tool", "install", *options, _requirement()], cwd=shipped("constraints.txt").parent)
+    pins = shipped("constraints.txt").as_uri()  # uv would split a path at its spaces.
+    python = "{}.{}".format(*sys.version_info)
+    _run([uv, "tool", "install", "--force", "--python", python, "--constraints", pins, _requirement()])
     tools = Path(_run([uv, "tool", "dir"]).strip())
     return tools / "stepwire" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
@@ -35,8 +35,8 @@ def _requirement() -> str:
     return f"stepwire[serve] @ {origin['url']}"
 
 
-def _run(command: list[str], cwd: Path | None = None) -> str:
-    done = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+def _run(command: list[str]) -> str:
+    done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
     if done.returncode:
         raise StepwireError("uv could not install Stepwire, and gives the reason above.")
     return done.stdout
