@@ -157,3 +157,12 @@ def test_a_chat_history_is_no_list_to_repeat_over_and_no_output():
 def test_a_choice_fills_an_argument_of_its_own_name():
     graph = wired(document("start-size", size=question("?", ("S", "L"))), "size", "tool", "S")
     assert guesses.likely_arguments(graph, "new", {"required": ["size", "colour"]}) == {"size": "{{ size }}"}
+
+
+@pytest.mark.parametrize(
+    ("after", "text"), [("start", "One moment, please."), ("found", "One moment, please."), ("draft", "{{ draft }}")]
+)
+def test_a_new_reply_says_only_what_a_node_has_written(after, text):
+    found, say = call("search_files", {"query": "{{ q }}"}), {"type": "reply", "text": "One moment, please."}
+    graph = GraphIndex(document("start-found-draft", ASKED, found=found, draft=DRAFT, say=say))
+    assert GraphIndex(wiring.connect(graph, EdgeId(after, "next", "say"))).nodes["say"]["text"] == text

@@ -309,3 +309,8 @@ def test_a_reply_announces_a_hand_off_once_and_a_failure_each_time(bench, serve)
     runs = [default_journal().open(bench.run(graph, ASKED, conversation="ann").run) for _ in range(3)]
     said = [Speech(run.program, run.events).text() for run in runs]
     assert said == ["Over to billing.\n\nPaid.", "That too.", "Sorry."]
+
+
+def test_a_question_on_the_way_that_messages_keep_to_is_warned_of():
+    graph = pair({"sticky": True}, wires="desk:billing-order-billing", order=question("Which order?", []))
+    assert [problem.node for problem in check(graph) if "asked again" in problem.message] == ["order"]

@@ -62,6 +62,9 @@ def _sticky_problems(node: LlmSettings, program: NodeGraph) -> Iterator[Problem]
     wires = (wire for port in node.handoff_ports() for wire in plan.outgoing[plan.number[node.id]].get(port, ()))
     for other in dict.fromkeys(wire.target for wire in wires):
         receiver = program.nodes[other]
+        if receiver.asks_person:
+            message = "This is asked again for each message that stays with the next agent. Have that agent ask."
+            yield Problem("warning", receiver.id, message)
         if not isinstance(receiver, LlmSettings):
             continue
         if receiver.history != node.history or not receiver.record:

@@ -222,6 +222,7 @@ def test_an_operator_makes_a_link_approves_through_a_restart_and_revokes_it(tmp_
         operator.get_by_role("region", name="Lamp shop").get_by_role("button", name="Make a link").click()
         operator.get_by_label("Whom is it for?").fill(HOSTILE)
         press(operator, "Make the link")
+        expect(operator.get_by_text("open only on this computer")).to_be_visible()
         page = open_page(site, operator.get_by_role("link", name="Open").get_attribute("href").removeprefix(site.url))
         working = open_page(site, make_link(site, "slow")["path"])
         say(page, "refund my lamp")
@@ -239,6 +240,9 @@ def test_an_operator_makes_a_link_approves_through_a_restart_and_revokes_it(tmp_
 
         operator.get_by_role("button", name="Questions").click()
         expect(operator.locator(".conversation")).to_contain_text("refund my lamp")
+        expect(operator.get_by_role("list", name="Questions")).to_contain_text("a private argument")
+        operator.set_viewport_size({"width": 340, "height": 700})
+        assert operator.locator(".bar").evaluate("one => one.scrollWidth <= innerWidth")
         operator.get_by_label("Text").fill("half of it")
         press(operator, "Allow")
         expect(answers(page).last).to_contain_text("half of it")

@@ -125,15 +125,16 @@ export function openDialog(title, ...content) {
 }
 
 /** Plain HTTP from another machine has no clipboard, so there the text is offered for copying by hand. */
-export function copyButton(label, text) {
+export function copyButton(label, text, caption) {
   const made = iconButton("copy", label, async () => {
     if (!navigator.clipboard) return void prompt(label, text());
     await navigator.clipboard.writeText(text());
     announce("Copied");
-    fill(made, icon("check"));
-    setTimeout(() => fill(made, icon("copy")), 1500);
+    fill(made, icon("check"), caption);
+    setTimeout(() => fill(made, icon("copy"), caption), 1500);
   });
-  return made;
+  made.classList.toggle("icon", !caption);
+  return fill(made, icon("copy"), caption);
 }
 
 /** On a phone, Enter begins a new line, and focus would bring up the keys. */

@@ -11,6 +11,7 @@ import {
   element,
   fill,
   icon,
+  muted,
   onSubmit,
   openDialog,
 } from "./dom.js";
@@ -18,11 +19,15 @@ import { buildForm } from "./form.js";
 import { dollars } from "./wording.js";
 
 const NO_LINKS = "No one can open this graph's page yet. Make a link, and send it to them.";
+const IS_LOCAL = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+const ONLY_HERE =
+  "Links copied here open only on this computer. For a colleague, share the graph with your network or serve it " +
+  "with --host 0.0.0.0, and open this page by the computer's name.";
 const NAME = { type: "string", title: "Whom is it for?", description: "A name for your list. Visitors do not see it." };
 
 export function linksView(api, graphs) {
   const lists = new Map(graphs.map(({ name }) => [name, element("ul")]));
-  const view = { element: box("links", graphs.map(sectionOf)), refresh };
+  const view = { element: box("links", graphs.map(sectionOf), IS_LOCAL && muted(ONLY_HERE)), refresh };
   let shown;
 
   async function refresh() {
@@ -54,7 +59,7 @@ export function linksView(api, graphs) {
       box("about", element("strong", {}, link.name), element("small", {}, spent)),
       box(
         "actions",
-        copyButton(`Copy the link for ${link.name}`, () => address),
+        copyButton(`Copy the link for ${link.name}`, () => address, "Copy the link"),
         element("a", { className: "button", href: address, target: "_blank", rel: "noopener" }, "Open"),
         button("Limits", () => changeLimits(link)),
         button("Revoke", () => revoke(link), "danger"),

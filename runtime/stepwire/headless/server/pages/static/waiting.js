@@ -7,7 +7,7 @@ import { Markdown } from "./markdown.js";
 import { questionForm } from "./question.js";
 import { Thread } from "./thread.js";
 import { Transcript } from "./transcript.js";
-import { timeText, titleOf } from "./wording.js";
+import { textOf, timeText, titleOf } from "./wording.js";
 
 const MOST_LISTED = 200;
 
@@ -66,11 +66,13 @@ export function waitingView(api, graphs, showTotal) {
 
   function entryOf(question) {
     const title = element("strong", {}, question.call ? `Allow ${question.call.tool}?` : question.prompt.slice(0, 200));
+    const args = Object.values(question.call?.args ?? {}).map((value) => textOf(value).slice(0, 60));
+    const about = [args.length > 0 && element("span", {}, args.join(" · ")), element("small", {}, placeOf(question))];
     const entry = { question };
     entry.row = element(
       "li",
       {},
-      button([title, element("small", {}, placeOf(question))], () => choose(entry, true), "bare"),
+      button([title, ...about], () => choose(entry, true), "bare"),
     );
     return entry;
   }
