@@ -45,6 +45,7 @@ class Caller:
     async def answer(self, step: Step, call: Call, number: int, reusable: bool) -> Answer:
         """`number` counts the step's calls from 0. The consent to call n is itself a call, numbered -n - 1."""
         if self._replay.calls and (answer := self._replayed(step, call, number)):
+            _note_effect(step, call, answer)
             return answer
         asks_a_person, reporter = call.kind in ASKS_A_PERSON, self._reporter
         answer = None if asks_a_person else self._prepare(call)
@@ -146,6 +147,7 @@ class Caller:
 
     def _account_for(self, step: Step, call: Call, answer: Answer) -> None:
         """Count what an answer cost, and raise if the step may not go on with it."""
+        _note_effect(step, call, answer)
         if answer.usage:
             step.budget.spend(answer.usage)
         if step.task.cancelled:
@@ -194,6 +196,11 @@ def _is_same_question(asked: CallStarted, call: Call[PersonRequest]) -> bool:
     if call.kind == CallKind.APPROVAL:
         return same(asked.request.get("call"), to_value(call.request["call"]))
     return same(asked.request, call.request)
+
+
+def _note_effect(step: Step, call: Call, answer: Answer) -> None:
+    if not call.idempotent and (answer.error is None or answer.may_have_acted):
+        step.scope.has_acted = True
 
 
 def _awaited(call: Call, answer: Answer) -> AwaitedCall:

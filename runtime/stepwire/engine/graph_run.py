@@ -60,8 +60,11 @@ async def run_included(executor: Executor, step: Step, inputs: dict[str, Json]) 
         error: ErrorInfo = {"step": unhandled.step, **unhandled.error}
         if failed := error.get("node"):
             error["message"] = f"{failed}: {error['message']}"
+        if step.work and inner.scope.has_acted:  # Else an agent's model would just call the graph tool again.
+            error["may_have_acted"] = True
         raise Failure.of(error) from None
     finally:
+        step.scope.has_acted |= inner.scope.has_acted
         step.fresh = step.fresh or inner.fresh
         for key in inner.scope.conversation_reads:
             step.note_read(f"{name}/{key}")

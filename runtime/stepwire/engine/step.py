@@ -41,6 +41,8 @@ class Scope:
     budget: Budget
     conversation_reads: set[str] = field(default_factory=set)
     """The conversation keys that a step read before its branch had written them."""
+    has_acted: bool = False
+    """A call in it, or in a graph that it includes, has had a side effect or may have."""
 
     @property
     def id(self) -> str:

@@ -65,7 +65,15 @@ def test_the_model_is_told_of_bad_arguments_and_of_a_failure(bench, serve, worke
     server = serve(Say(calls=[("work", {"m": 1}), ("work", {"n": 1})]), "Sorry")
     assert bench.outputs(boss()) == {"ask": "Sorry"}
     unfit, failed = contents(server.requests[1], "tool")
-    assert "no input 'm'" in unfit and "no stock" in failed
+    assert "no input 'm'" in unfit and "no stock" in failed and "may have acted" not in failed
+
+
+def test_the_model_is_warned_of_a_failure_after_a_side_effect_also_on_resuming(bench, serve, worker):
+    worker(using("group", "bad", group=include(using("pay", pay=say("pay")), {"n": 1}), bad=boom()))
+    server = serve(use("work", n=1), Refuse(400), "Sorry")
+    assert bench.resume(bench.run(boss())).outputs == {"ask": "Sorry"}
+    assert server.requests[1]["messages"] == server.requests[2]["messages"]
+    assert "do not simply call it again" in contents(server.requests[2], "tool")[0]
 
 
 def test_a_tool_node_calls_one_by_name_for_each_item_or_by_a_template(bench, worker):
