@@ -11,9 +11,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+import stepwire
+from stepwire.journal.store import default_journal
 from stepwire_studio import evaluation
 from stepwire_studio.debugger import stored
 from stepwire_studio.statistics.view import StatisticsView
+
+
+def _agree():
+    """Presses the first button of a dialog, if one is open."""
+    if dialog := QApplication.activeModalWidget():
+        QTest.keyClick(dialog, Qt.Key.Key_Return)
 
 
 class Driver(AsyncExitStack):
@@ -96,13 +104,21 @@ class Driver(AsyncExitStack):
 
         async def evaluate_afresh():
             page.start(fresh=True)
-            await wait(lambda: page.is_evaluating)
+            await wait(lambda: page.results.is_running or _agree())
             await self._until(lambda: None, is_at_rest)
             assert page.results.cells_done == 2 * job.size, window.banners.texts
 
         await asyncio.sleep(0.2)
         await wait(is_at_rest)
         return await timed(evaluate_afresh())
+
+    async def list_questions(self, job):
+        _, parts, _ = await self._open(job)
+        run = (await asyncio.to_thread(stepwire.run, job.path)).run
+        seconds = await timed(self._until(parts.inbox.reload_soon, lambda: parts.inbox.total == job.size))
+        default_journal().delete(run)
+        await self._until(parts.inbox.reload_soon, lambda: not parts.inbox.total)
+        return seconds
 
     async def rerun(self, job):
         await self.run(job)
