@@ -10,6 +10,7 @@ from PySide6.QtCore import Signal
 from stepwire.errors import Failure
 from stepwire.graph.checks.available import Name, names_at
 from stepwire.graph.editing import nesting
+from stepwire.graph.editing.node_kinds import kind_of
 from stepwire.graph.model import ToolSource
 from stepwire.graph.registry import type_in
 from stepwire.graph.templates import ENVIRONMENT, MISSING, expression, template
@@ -64,8 +65,7 @@ class Subject(Assist):
 
     def setting_for(self, editor: str) -> str:
         """The name of the node's setting that has this editor, or nothing."""
-        model = type_in(self.settings)
-        return next(iter(model.settings_with(editor=editor)), "") if model else ""
+        return kind_of(self.settings.get("type")).setting_with(editor) or ""
 
     @property
     def tool(self) -> str:

@@ -17,11 +17,10 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget
 
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import StepwireError, UsageError, counted
-from stepwire.graph.chat_binding import message_input
-from stepwire.graph.file import FORMAT, Document
+from stepwire.errors import StepwireError, counted
+from stepwire.graph.chat_binding import text_input
+from stepwire.graph.file import Document
 from stepwire.graph.model import StateKey
-from stepwire.graph.program import build_program
 from stepwire.values import Json
 from stepwire.values.answers import UnfitAnswer, fitting_answer
 from stepwire.values.chat_questions import for_chat
@@ -40,7 +39,7 @@ from stepwire_studio.debugger.view import RunView
 from stepwire_studio.forms.base import header, menu_under, rule
 from stepwire_studio.forms.base import link as link_button
 from stepwire_studio.forms.file import dropped_files
-from stepwire_studio.forms.inputs import declared_inputs, objection, state_key
+from stepwire_studio.forms.inputs import declared_inputs, input_keys, objection, state_key
 
 if TYPE_CHECKING:
     from stepwire.conversations import Conversation
@@ -326,12 +325,8 @@ def _own_run(view: RunView) -> RunMirror | None:
 
 def _message_input(graph: Document) -> str | None:
     """Worked out from the inputs alone, since the rest of the graph may be unfinished."""
-    inputs, chat = declared_inputs(graph), {"input": as_dict(graph.get("chat")).get("input")}
-    bare = {"format": FORMAT, "state": inputs, "chat": chat, "nodes": [{"id": "start", "type": "start"}]}
-    try:
-        return message_input(build_program(bare))
-    except UsageError:
-        return None
+    named = as_dict(graph.get("chat")).get("input")
+    return named if named and isinstance(named, str) else text_input(input_keys(graph))
 
 
 def _other_inputs(view: RunView) -> dict[str, dict[str, Json]]:
