@@ -157,7 +157,8 @@ def _template_problems(program: NodeGraph, node: Node, source: Source, suggestio
             yield Problem("error", node.id, f"{setting}: {remedy}", setting)
         elif not (has_items and name in ("item", "index")):
             hint = suggestion(name, program.known_keys) if next(suggestions, None) is not None else ""
-            remedy = _REMEDIES.get(name) or hint or " Declare it in the state."
+            inside = "".join(f" If it is among the {own}, write {own}.{name}." for own in node.local_names(setting))
+            remedy = _REMEDIES.get(name) or inside or hint or " Declare it in the state."
             yield Problem(
                 "error", node.id, f"{setting} reads '{name}', which nothing declares or writes.{remedy}", setting
             )
