@@ -137,12 +137,13 @@ def _read(path: Path, _state: tuple[int, ...]) -> UserSettings:
         raise UsageError(f"In {path}: {error}") from None
 
 
-def save_settings(settings: UserSettings, path: Path | None = None) -> None:
-    path = path or settings_path()
+def save_settings(settings: UserSettings, copy: Path | None = None) -> None:
+    """With `copy`, they go to that file in place of the user's own, and others may read it."""
+    path = copy or settings_path()
     text = json.dumps({"format": FORMAT, **settings.model_dump(exclude_defaults=True)}, indent=2, ensure_ascii=False)
     with writing(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, f"{text}\n".encode(), private=True)
+        write_atomically(path, f"{text}\n".encode(), private=not copy)
 
 
 def default_model(override: str | None = None) -> str:

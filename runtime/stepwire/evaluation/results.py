@@ -39,6 +39,12 @@ class Case:
     remembered: dict[str, Json] = field(default_factory=dict)
     """The conversation's keys before the first turn."""
 
+    @property
+    def distinct_columns(self) -> dict[str, Json]:
+        """For showing it: its inputs, and then each column that does not merely fill an input of another name."""
+        inputs = {name: value for name, value in self.row.items() if name in self.turns[0]}
+        return inputs | {name: value for name, value in self.row.items() if value not in ("", *inputs.values())}
+
 
 @dataclass(slots=True)
 class Score:

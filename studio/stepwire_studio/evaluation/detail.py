@@ -143,11 +143,8 @@ class Detail(QStackedWidget):
         self.sheet.section(title)
         for number, turn in enumerate(case.turns[:_MOST_VALUES], 1) if len(case.turns) > 1 else ():
             self.sheet.say(aside(f"Turn {number}  "), Span(wording.values_text(turn)), above=4)
-        inputs = {name: value for name, value in case.row.items() if name in case.turns[0]}
-        # A column that fills an input of another name would say the same again.
-        others = {name: value for name, value in case.row.items() if value not in ("", *inputs.values())}
         self._write_values(
-            {name: value for name, value in (inputs | others).items() if name != TURNS or not case.turns[1:]}
+            {name: value for name, value in case.distinct_columns.items() if name != TURNS or not case.turns[1:]}
         )
 
     def _write_values(self, values: dict[str, Json]) -> None:

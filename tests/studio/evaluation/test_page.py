@@ -166,3 +166,10 @@ def test_a_file_opens_with_its_graph_and_says_what_is_wrong(e, studio):
     assert "gone.csv" in studio.wait(lambda: e.page.problems.findings)[0][1]
     studio.call(studio.window.remove_tab, studio.window.tabs[0])
     assert e.page is None
+
+
+def test_a_default_that_is_too_small_to_judge_leads_to_the_settings(e, studio):
+    page = e.open(ROUTER, cases=TICKETS, scores={"polite": {"judge": "It is polite."}})
+    studio.wait(lambda: "too small to judge" in str(page.problems.findings))
+    studio.press("Choose a model…")
+    assert studio.dialog().windowTitle() == "Models and keys"

@@ -108,3 +108,11 @@ def test_a_join_that_can_be_skipped_offers_to_run_with_any_branch(studio, inspec
     studio.press("Run it with any branch")
     inspector.select("merge")
     assert inspector.node("merge")["needs"] == "any" and "whichever branches came" in inspector.text()
+
+
+def test_reading_the_round_before_offers_an_empty_first_round(studio, inspector):
+    nodes = {"draft": value("x{{ review }}"), "review": value("{{ draft }}"), "c": branch(yes="review == 'xx'")}
+    inspector.open(document("start-draft-review-c c:yes-done c:else-draft", **nodes, done=finish("draft")), "draft")
+    assert "'review' writes it later in the loop" in str(inspector.problems())
+    studio.press("Leave “review” empty in the first round")
+    assert inspector.problems() == []
