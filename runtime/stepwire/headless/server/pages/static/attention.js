@@ -1,16 +1,23 @@
-// What triggers could not do. It made no run, so it shows nowhere else.
+// What triggers could not do: events that made no run, and runs that failed. Nobody else is told of those.
 
 import { element, fill } from "./dom.js";
 import { timeText, titleOf } from "./wording.js";
+
+const FAILURES_SHOWN_SECONDS = 7 * 86_400;
 
 export function attentionView(api, graphs, onCount) {
   const view = { element: element("section", { className: "card", hidden: true }), refresh };
 
   async function refresh() {
-    const { triggers } = await api.json("GET", "triggers");
+    const [{ triggers }, { runs }] = await Promise.all([
+      api.json("GET", "triggers"),
+      api.json("GET", "runs?status=failed&limit=100"),
+    ]);
+    const recent = runs.filter(({ started }) => started > Date.now() / 1000 - FAILURES_SHOWN_SECONDS);
     const items = triggers.flatMap((trigger) => {
       const place = `${titleOf(trigger.graph, graphs)}, trigger ${trigger.name}: `;
-      return troublesOf(trigger).map((text) => element("li", {}, element("strong", {}, place), text));
+      const failed = recent.filter((run) => run.graph === trigger.graph && run.trigger === trigger.name);
+      return [...troublesOf(trigger), ...failed.map(failureOf)].map((text) => element("li", {}, element("strong", {}, place), text));
     });
     const list = element("ul", {}, items);
     view.element.hidden = !items.length;
@@ -19,6 +26,10 @@ export function attentionView(api, graphs, onCount) {
   }
 
   return view;
+}
+
+function failureOf({ run, started, trigger_file }) {
+  return `${trigger_file ?? timeText(started)}: The run ${run} failed. Open it below to resume it.`;
 }
 
 function troublesOf({ trouble, refused = [], held = [] }) {

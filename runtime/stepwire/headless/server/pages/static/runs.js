@@ -44,6 +44,8 @@ export function runsView(api, graphs, attention) {
     const load = (request) =>
       attempt(dialog, problem, async () => {
         const { status, outputs, error, waiting } = await request();
+        const mayHaveActed = error?.kind === "unknown_outcome";
+        const resuming = mayHaveActed ? "It did not act: make the call again" : "Resume this run";
         fill(
           content,
           element("p", {}, statusOf(status)),
@@ -56,7 +58,8 @@ export function runsView(api, graphs, attention) {
           waiting.map(({ prompt }) => element("p", { className: "plain" }, prompt)),
           showValue(outputs, new RunFiles(api, `runs/${run}`), true),
           ["running", "waiting"].includes(status) && act("Stop this run", "cancel"),
-          ["failed", "stopped"].includes(status) && act("Resume this run", "resume", { background: true }),
+          ["failed", "stopped"].includes(status) &&
+            act(resuming, "resume", { background: true, retry_unknown: mayHaveActed }),
         );
       });
     load(() => api.json("GET", `runs/${run}`));
