@@ -81,7 +81,7 @@ def _write_shortcut(path: Path, python: Path) -> None:
     shortcut.TargetPath = str(python.with_name("pythonw.exe"))  # It opens no console window.
     shortcut.Arguments, shortcut.Description = " ".join(_ARGUMENTS), _SUMMARY
     shortcut.WorkingDirectory = str(Path.home())
-    shortcut.IconLocation = str(_icon(data_folder() / "stepwire.ico"))
+    shortcut.IconLocation = f"{_icon(data_folder() / 'stepwire.ico')},0"
     shortcut.Save()
 
 
