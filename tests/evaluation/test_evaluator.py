@@ -1,4 +1,6 @@
 import asyncio
+from contextlib import suppress
+from subprocess import TimeoutExpired
 
 import pytest
 
@@ -6,7 +8,8 @@ from stepwire.evaluation.evaluator import Evaluator
 from stepwire.evaluation.results import Options
 from stepwire.evaluation.stored import list_evaluations
 from stepwire.evaluation.suite import load_suite
-from support.evaluations import COLOURS, evaluated, last_word, two_calls, write
+from stepwire.journal.store import default_journal
+from support.evaluations import COLOURS, cells_of, evaluated, last_word, one_node, two_calls, write
 from support.scripted_server import Say
 
 MANY = [{"text": str(number)} for number in range(12)]
@@ -46,3 +49,24 @@ def test_an_evaluation_that_was_ended_from_outside_is_carried_on(project, serve,
     assert ending == "kill" or process.returncode == 130
     assert list_evaluations(path)[0].status == "stopped"
     assert evaluated(project).variants["now"].calls_made == 3
+
+
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_a_side_effect_that_was_cut_off_is_not_had_again_until_its_run_is_deleted(project, ending):
+    project.write("slow.py", "import os, kit\n\ndef pay():\n    return kit.note('pay', 60 * os.path.exists('hold'))")
+    hold = project.write("hold", "")
+    graph = one_node({"type": "tool", "tool": "slow.pay"}, top={"tools": {"slow": {"python": "slow.py"}}})
+    path = write(project, graph, [{"text": "a"}])
+    with project.spawn("eval", path, "--allow-effects") as process:
+        project.wait_for_call("pay")
+        for _ in range(200):  # The first signal lets the call end.
+            getattr(process, ending)()
+            with suppress(TimeoutExpired):
+                process.communicate(timeout=0.5)
+                break
+    hold.unlink()
+    for _ in range(2):
+        [cell] = cells_of(evaluated(project, cases=[{"text": "a"}], options={"allow_effects": True}))
+        assert cell.error["kind"] == "unknown_outcome" and project.calls == ["pay"]
+    default_journal().delete(cell.runs[0])
+    assert evaluated(project, cases=[{"text": "a"}], options={"allow_effects": True}).variants["now"].failed == 0

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stepwire.engine.calls import Answer
+from stepwire.engine.labels import Labels
 from stepwire.engine.replay import CallId, Replay
 from stepwire.errors import StepwireError
 from stepwire.evaluation.outcome import Turn
@@ -66,6 +67,12 @@ class Earlier:
         return replay.answers
 
 
+def note_cut_off(turn: Turn, labels: Labels, progress: Progress) -> None:
+    """A run whose side effect was cut off stands for its trial, so that no later evaluation has that effect again."""
+    if "trial_key" in labels and turn.cut_off_effect:
+        progress.trials[labels["trial_key"]] = [turn.run]
+
+
 def recover_killed(journal: Journal, graph_id: str) -> None:
     """List the answers of evaluations whose process died before it could."""
     tables = journal.evaluations
@@ -77,8 +84,10 @@ def recover_killed(journal: Journal, graph_id: str) -> None:
             if run not in listed:
                 with suppress(StepwireError):
                     stored = journal.open(run)
-                    progress.answers += Turn(run, stored.program, stored.events).answer_places()
+                    turn = Turn(run, stored.program, stored.events)
+                    progress.answers += turn.answer_places()
                     progress.verdicts[run] = None
+                    note_cut_off(turn, stored.spec.labels, progress)
         with journal.transaction():
             tables.add(killed.id, progress)
             tables.put(killed._replace(status="stopped", owner=None))

@@ -64,6 +64,13 @@ class Turn:
     def trace(self) -> Trace:
         return Trace(self.program, self.events)
 
+    @property
+    def cut_off_effect(self) -> CallStarted | None:
+        """A side effect that was under way when the run was stopped or killed."""
+        if self.ended and self.ended.status != "stopped":
+            return None
+        return next((call.started for call in self.calls if not call.started.idempotent and not call.answer), None)
+
     def answer_places(self) -> Iterator[AnswerPlace]:
         """Where it holds answers that later evaluations may reuse."""
         for call in self.calls:

@@ -12,15 +12,15 @@ from functools import cached_property, partial
 from importlib.metadata import version
 
 from stepwire import launch
-from stepwire.engine.calls import Answer, Call
-from stepwire.engine.events import Event, node_path
+from stepwire.engine.calls import Answer, Call, callee
+from stepwire.engine.events import CallStarted, Event, node_path
 from stepwire.engine.labels import Labels
 from stepwire.engine.outside import Outside
 from stepwire.engine.run import Run
 from stepwire.engine.spec import RunSpec
-from stepwire.errors import Failure, StorageError
+from stepwire.errors import ErrorInfo, Failure, StorageError
 from stepwire.evaluation.calls import CallRules, Sample, TrialCalls
-from stepwire.evaluation.earlier import Earlier
+from stepwire.evaluation.earlier import Earlier, note_cut_off
 from stepwire.evaluation.mocks import split_mocks
 from stepwire.evaluation.outcome import Outcome, Turn, is_reusable, origin_of
 from stepwire.evaluation.people import People
@@ -93,7 +93,8 @@ class Trials:
             for turn in outcome.turns:
                 self._list(turn, subject)
         else:
-            outcome = await self._run_turns(subject, case, sample, labels)
+            own: Labels = {"trial_key": key} if self._rules.allow_effects else {}
+            outcome = await self._run_turns(subject, case, sample, labels | own)
         self.progress.trials[key] = outcome.runs
         return outcome
 
@@ -101,6 +102,10 @@ class Trials:
         outcome = Outcome(kept=True)
         for stored in earlier.runs_of_trial(key):
             turn = Turn(stored.id, subject.program, stored.events)
+            if effect := turn.cut_off_effect:
+                outcome.add(turn)
+                outcome.error = _unknown_outcome(effect, turn.run)
+                return outcome
             if turn.ended is None or turn.ended.status not in ("finished", "failed"):
                 return None
             if (error := turn.ended.error) and (subject.is_judge or error["kind"] == NEEDS_A_MOCK):
@@ -148,6 +153,7 @@ class Trials:
         finally:
             self._live.remove(run)
             self._list(turn := Turn(run.id, subject.program, events), subject)
+            note_cut_off(turn, run.spec.labels, self.progress)
         return turn
 
     def _list(self, turn: Turn, subject: Subject) -> None:
@@ -155,6 +161,12 @@ class Trials:
         # A judge is no sample of the graph, so one that gave no verdict is asked again.
         if not (subject.is_judge and turn.ended and turn.ended.error):
             self.progress.answers += turn.answer_places()
+
+
+def _unknown_outcome(call: CallStarted, run: str) -> ErrorInfo:
+    cause = f"The call of {callee(call.kind, call.request)} was cut off in an earlier evaluation, and may have acted."
+    cure = f"If it is safe to make again, delete the run {run}, or evaluate afresh."
+    return {"node": node_path(call.step), "kind": "unknown_outcome", "message": f"{cause} {cure}", "step": call.step}
 
 
 async def _holds(traced: TracedCall, turn: Turn, subject: Subject, earlier: Earlier) -> bool:
