@@ -44,6 +44,8 @@ class Labels(TypedDict, total=False):
     variant: str
     case: str
     """The names of its variant and its case there."""
+    trial_key: str
+    """Which trial it is of, where side effects are allowed. See `evaluation.trials`."""
     judge: str
     """The name of the score, on the run of a judge."""
 
