@@ -104,7 +104,12 @@ class Served:
 
     def command(self, *arguments):
         return subprocess.run(
-            [*COMMAND, *arguments], cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=120
+            [*COMMAND, *arguments],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
         )
 
     def post(self, graph, inputs=None, key=None, **body):

@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -38,6 +39,7 @@ class Collector(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.skipif(os.name == "nt", reason="There, terminate gives the server no time to send its spans.")
 def test_the_command_line_and_the_server_export_over_otlp(tmp_path):
     def spans():
         return [span for batch in collector.received for scope in batch.scope_spans for span in scope.spans]
