@@ -10,7 +10,6 @@ from stepwire.evaluation.variants import varied_program
 from stepwire.graph.program import Program
 from stepwire.services.models.catalog import PROVIDERS
 from stepwire.settings import Profile, UserSettings, default_model, load_settings, provider_of, stored_key
-from stepwire.values.requests import CallKind
 
 _SIGNS_IN = re.compile(r"key|secret|password|credential|headers|token$", re.IGNORECASE)
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
@@ -44,7 +43,7 @@ def _models_named(file: EvaluationFile, program: Program) -> set[str | None]:
     names = {rule.model for rule in file.scores.values() if rule.kind == "judge"}
     for variant in file.variants.values() or [Variant()]:
         for node in varied_program(program, variant).family_nodes:
-            for choice in (choice for kind, choice in node.preflight() if kind == CallKind.MODEL):
+            for choice in node.model_choices():
                 names |= {choice.get("model") or variant.model, *choice.get("fallbacks", ())}
     return names
 
