@@ -7,6 +7,7 @@ from support import visiting
 from support.browser import CHROMIUM, chromium
 from support.made_documents import pdf
 from support.scripted_server import Say
+from support.served import GRAPHS, Served
 from support.visiting import make_link
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH.")
@@ -259,3 +260,20 @@ def test_an_operator_makes_a_link_approves_through_a_restart_and_revokes_it(tmp_
         operator.get_by_role("region", name="Lamp shop").get_by_role("button", name="Revoke").click()
         press(operator, "Revoke the link")
         expect(page.get_by_role("heading", name="This link does not work")).to_be_visible()
+
+
+def test_a_triggered_run_that_a_crash_cut_off_needs_attention_and_can_be_carried_on(tmp_path, open_page):
+    trigger = {"folder": "inbox", "quiet": 0.001, "inputs": {"text": "{{ path }}"}}
+    with Served(tmp_path, {"pay": GRAPHS["pay"] | {"triggers": {"new": trigger}}}) as server:
+        (tmp_path / "inbox" / "march.txt").write_text("Pay me")
+        server.reached("paid march.txt")
+        server.kill()
+        server.release("march.txt")
+        operator = open_page(server.start(), f"/operator#{server.token}")
+        operator.get_by_role("button", name="Runs 1").click()
+        expect(operator.get_by_role("listitem")).to_contain_text("march.txt: The run")
+        operator.get_by_role("row", name="march.txt").get_by_role("button").click()
+        press(operator, "It did not act: make the call again")
+        expect(operator.get_by_text("Needs attention")).to_be_hidden()
+        server.reached("paid march.txt", 2)
+        operator.close()
