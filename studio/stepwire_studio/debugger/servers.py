@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
 
 from stepwire.errors import StepwireError
+from stepwire.values.requests import is_for_chat
 from stepwire.values.updates import EditError
 from stepwire_studio import dialogs, theme, widgets
 from stepwire_studio.actions import Action
@@ -108,15 +109,16 @@ class Servers(QObject):
     def _offer(self, run: RunMirror) -> None:
         """Show a run of the server in its graph's tab, unless that would take away one that the user needs.
 
-        A run of the user's own, or one that is paused, is never replaced. One that is being looked into, or asks a
-        question, gives way only to a run that has paused.
+        A run of the user's own, or one that is paused, is never replaced. One that is being looked into, or asks
+        the user a question, gives way only to a run that has paused.
         """
         if any(view.run is run for view in self._hub.views.values()):
             return
         view = stored.view_for(self._hub, run, bring_up=False)
         shown = view.run
         held = view.starting or (view.live and shown and (shown.focus or not shown.server))
-        studied = shown and shown.id != run.id and (shown.going or shown.waiting or view.moment or view.inspected)
+        asks = shown and not all(map(is_for_chat, shown.waiting))  # A visitor may never answer.
+        studied = shown and shown.id != run.id and (shown.going or asks or view.moment or view.inspected)
         if not held and (run.focus or not studied):
             view.show(run)
             if run.focus or not shown:  # On a busy server, every new run would otherwise cover History.

@@ -141,6 +141,7 @@ class Sharing(QObject):
                 window.notify(f"{document.title} cannot be shared. {error}", "error", key=NOTICE)
             return
         window.memory.setValue(remembered, server.port)
+        self._hub.views[tab].go_to(None)  # A run that is being looked into would keep visitors' runs off the canvas.
         self._watch.start()
         self._show_button()
         self._subject.stale.emit()

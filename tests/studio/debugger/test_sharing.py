@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import httpx
 import pytest
@@ -93,9 +94,14 @@ def test_the_operator_answers_on_the_canvas_and_the_visitors_question_is_left_to
     parts = ask_to_share(studio, graph=document("start-ok ok:yes-mail-done", **nodes))
     studio.wait(lambda: opened)
     server, view = parts.sharing.server, parts.hub.view
-    httpx.post(f"{server.url}/runs", json={}, headers={"Authorization": f"Bearer {server.token}"}, trust_env=False)
+    operator = {"Authorization": f"Bearer {server.token}"}
+    start = partial(httpx.post, f"{server.url}/runs", json={}, headers=operator, trust_env=False)
+    start()
     studio.wait(lambda: view.run and view.run.waiting and not view.run.going)
     studio.press("yes")
     studio.wait(lambda: [one["prompt"] for one in view.run.waiting] == ["Your address?"])
     studio.wait(lambda: "Waiting for the visitor to answer." in [one.text() for one in view.tab.findChildren(QLabel)])
     assert not any(field.isVisible() for field in view.tab.findChildren(QLineEdit))
+    studio.wait(lambda: not view.run.going)
+    later = start().json()["run"]
+    studio.wait(lambda: view.run.id == later)

@@ -52,3 +52,9 @@ def test_a_condition_reads_the_conversation_that_agents_record(studio, inspector
     inspector.open(graph, "sort")
     studio.press("Read the conversation")
     assert inspector.node("sort")["history"] == "chat"
+
+
+def test_an_approvals_test_that_names_an_argument_bare_is_mended(studio, inspector):
+    inspector.open(asking(tools=["calculator"], approve=[{"tool": "calculator", "when": "'*' in expression"}]), "ask")
+    studio.press("Write args.expression")
+    assert inspector.node("ask")["approve"][0]["when"] == "'*' in args.expression"

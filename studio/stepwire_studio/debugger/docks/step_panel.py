@@ -37,6 +37,8 @@ class StepPanel(Panel):
 
     def __init__(self, hub: Hub) -> None:
         super().__init__(hub)
+        self._chosen_unseen: object = None
+        """Where the debugger stood when a card was last chosen while this panel was hidden."""
         self._written: tuple[object, object] = None, None
         self._explained: tuple[str, str] | None = None
         self._explanation = ""
@@ -145,8 +147,14 @@ class StepPanel(Panel):
             signal.connect(partial(self._follow_selection, view))
         view.document.changed.connect(self.refresh)
 
-    def _follow_selection(self, view: RunView) -> None:
+    def set_in_sight(self, in_sight: bool) -> None:
+        super().set_in_sight(in_sight)
+        if in_sight and (view := self.hub.view) and self._chosen_unseen == _standpoint(view):
+            self._follow_selection(view, or_inspector=False)
+
+    def _follow_selection(self, view: RunView, *, or_inspector: bool = True) -> None:
         nodes, run = view.document.selection.nodes, view.run
+        self._chosen_unseen = None if self.in_sight else _standpoint(view)
         if not (self.in_sight and run and len(nodes) == 1):
             return
         address = view.document.address(nodes[0])
@@ -154,7 +162,7 @@ class StepPanel(Panel):
             return
         if step := view.latest_step_of(address):
             view.inspect(step, reveal=False)
-        else:
+        elif or_inspector:
             self.hub.window.show_dock("inspector")
 
     def _edit_node(self) -> None:
@@ -201,3 +209,8 @@ class StepPanel(Panel):
             if self._explaining is task and not self.hub.window.closed.is_set():
                 self._explaining, self._explained = None, self._explained if answered else None
                 self.refresh()
+
+
+def _standpoint(view: RunView) -> object:
+    """Equal for as long as the debugger has not moved to another run or step."""
+    return view.run and (view.run.id, view.run.timeline.tick, view.step and view.step.step, bool(view.inspected))

@@ -67,3 +67,12 @@ def test_a_join_leads_to_the_steps_that_it_joined(studio):
     d = Debugging(studio, document("start-a-both start-b-both both-done", a=value(1), b=value(2), both=value(3)))
     d.do()
     assert "joined a 1 b 2" in show(d, "both#1").lower()
+
+
+def test_it_opens_on_the_card_that_was_clicked_while_it_was_hidden(studio):
+    d = Debugging(studio, document("start-n-done", n=value(4), done=finish("n")))
+    d.do()
+    studio.call(studio.window.show_dock, "inspector")
+    studio.click("n")
+    d.panel("step")
+    assert d.view.step.step == "n#1"
