@@ -18,3 +18,9 @@ def test_the_state_is_right_at_every_step_of_a_long_run(bench):
     trace = bench.trace(bench.run(graph))
     for visit in (401, 1, 128, 129, 257):
         assert trace.state(trace.by_id[f"a#{visit}"]) == {"log": list(range(visit - 1))}
+
+
+def test_steps_of_two_readings_of_a_run_can_be_compared(bench):
+    result = bench.run(document("start-a-done", a=say("{{ item }}", for_each=[1])))
+    one, other = (bench.trace(result).by_id["a#1"] for _ in range(2))
+    assert one.children and one != other
