@@ -11,7 +11,7 @@ import pytest
 from stepwire.errors import UsageError
 from stepwire.home import data_folder
 from stepwire.journal.store import default_journal
-from stepwire.runs.triggers.source import Misfit
+from stepwire.runs.triggers.source import UnfitEvent
 from stepwire.runs.triggers.webhook import Unproven, deliver, verify
 from support.graphs import required
 from support.triggered import HOOK, SECRET, at_rest, hosted, marking, marks, signed
@@ -110,7 +110,7 @@ def test_without_an_id_an_equal_body_is_a_redelivery_for_a_while(post, tmp_path,
 def test_the_id_may_stand_in_the_body(post, tmp_path):
     bodies = {"id": 1, "note": "a", "try": 1}, {"id": 1, "note": "a", "try": 2}, {"id": 2, "note": "a"}, {"id": None}
     *_, without = post(*map(signed, bodies), webhook={"secret": "HOOK_KEY", "id": "{{ body.id }}"})
-    assert marks(tmp_path) == ["a", "a"] and isinstance(without, Misfit)
+    assert marks(tmp_path) == ["a", "a"] and isinstance(without, UnfitEvent)
 
 
 def test_a_ping_and_an_unwanted_event_start_nothing(post, tmp_path):
@@ -154,7 +154,7 @@ def test_a_form_brings_files_and_a_sender_can_name_none_of_the_servers(post, tmp
     file = default_journal().open(fired.run).spec.inputs["scan"]
     assert (file["name"], file["size"], marks(tmp_path)) == ("März.pdf", len(scan), ["für"])
     named = post(*(signed({"note": "x", "scan": scan}) for scan in (file, str(tmp_path / "kit.py"))), **settings)
-    assert [type(outcome) for outcome in named] == [Misfit, Misfit]
+    assert [type(outcome) for outcome in named] == [UnfitEvent, UnfitEvent]
 
 
 def test_a_payload_that_does_not_fit_is_explained_kept_and_can_be_sent_again(post, tmp_path):

@@ -16,7 +16,7 @@ from datetime import datetime
 
 from stepwire.graph.schedule import Schedule
 from stepwire.runs.triggers.inputs import time_event
-from stepwire.runs.triggers.source import Misfit, Source
+from stepwire.runs.triggers.source import Source, UnfitEvent
 
 LATE_SECONDS = 60.0
 """A time that is less late than this was not missed, so a quick restart changes nothing."""
@@ -55,7 +55,7 @@ class Clock:
             due, was_missed = self._due[0]
             if was_missed and self.source.runs_going_on():  # A week's reports are made one after the other.
                 return 0.05
-            with suppress(Misfit):
+            with suppress(UnfitEvent):
                 await self.source.fire(f"time {due.timestamp():.0f}", time_event(due))
             self._keep_position(due.timestamp())
             self._due.popleft()

@@ -24,7 +24,7 @@ from stepwire.runs.hosting.ledger import SERVED
 from stepwire.runs.launcher import HostedRun
 from stepwire.runs.triggers.arrivals import Arrivals, Known
 from stepwire.runs.triggers.listing import Selection, Stamp
-from stepwire.runs.triggers.source import Misfit, Source
+from stepwire.runs.triggers.source import Source, UnfitEvent
 from stepwire.runs.triggers.wholeness import is_being_written, is_cut_off
 from stepwire.services.tools.builtin import WRITES_FILES
 from stepwire.values.files import MAX_FILE_BYTES
@@ -122,8 +122,8 @@ class FolderWatch:
             return
         try:
             await self.source.fire(f"file {known.event}", {"file": File(content, shown), "path": shown})
-        except Misfit as misfit:
-            self._held[path] = stamp, str(misfit)
+        except UnfitEvent as unfit:
+            self._held[path] = stamp, str(unfit)
             return
         self._arrivals.note_done(known.event, path)
         if self._known[path] is known:  # Else its run has already written over it.

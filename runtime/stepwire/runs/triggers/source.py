@@ -27,7 +27,7 @@ TRIGGER: Final = "trigger"
 _log = logging.getLogger("stepwire")
 
 
-class Misfit(UsageError):
+class UnfitEvent(UsageError):
     """The event can never be a run of this graph. After any other error it is worth offering again."""
 
 
@@ -95,12 +95,12 @@ class Source:
         self.records.drop_refusal(self.id, event_id)
         return Fired(run)
 
-    def refuse(self, event_id: str, why: str, event: Event) -> Misfit:
+    def refuse(self, event_id: str, why: str, event: Event) -> UnfitEvent:
         """Keep an event that does not fit for the operator to see. Its id is not used up."""
         why = self.secrets.hide(why, cut_too=True)
         self.records.add_refusal(self.id, event_id, why, self.secrets.hide(_without_bytes(event)))
         _log.warning("The trigger %s started no run. %s GET /triggers shows what it was given.", self, why)
-        return Misfit(why)
+        return UnfitEvent(why)
 
     def note_trouble(self, trouble: str) -> None:
         """The log is told once, however often it is met. An empty text ends it."""

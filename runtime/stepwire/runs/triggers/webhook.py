@@ -83,7 +83,7 @@ def _same(sent: str, expected: bytes) -> bool:
 
 
 async def deliver(source: Source, headers: Mapping[str, str], body: bytes) -> Fired:
-    """Raises Unproven, Misfit, or an error after which the sender should try again."""
+    """Raises Unproven, UnfitEvent, or an error after which the sender should try again."""
     webhook = source.trigger.webhook
     assert webhook
     verify(source.secrets.value(webhook.secret), headers, body)
