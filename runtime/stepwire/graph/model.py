@@ -242,3 +242,7 @@ class Graph(Settings):
     edges: list[Edge] = Field(default_factory=list, max_length=MAX_EDGES)
     layout: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = Field(default_factory=dict)
     annotations: list[dict[str, Json]] = Field(default_factory=list)
+
+    @property
+    def inputs(self) -> dict[str, StateKey]:
+        return {name: key for name, key in self.state.items() if key.input}

@@ -91,7 +91,7 @@ class Program:
 
     @cached_property
     def inputs(self) -> dict[str, StateKey]:
-        return {name: key for name, key in self.graph.state.items() if key.input}
+        return self.graph.inputs
 
     @cached_property
     def aliases(self) -> dict[str, str]:

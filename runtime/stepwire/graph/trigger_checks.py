@@ -22,7 +22,7 @@ def trigger_problems(graph: Graph, secrets: Collection[str], folder: Path) -> It
     """`folder` is that of the graph's file. The problems stand at the start node, where triggers are edited."""
     starts = (node["id"] for node in graph.nodes if (model := type_in(node)) and model.role == "start")
     start = next(starts, None) if graph.triggers else None
-    inputs = {name: key for name, key in graph.state.items() if key.input}
+    inputs = graph.inputs
     for name, trigger in graph.triggers.items():
         place = f"triggers.{name}"
         for fault in (*_source_faults(trigger, secrets), *_template_faults(trigger), *_input_faults(trigger, inputs)):

@@ -26,7 +26,7 @@ def is_graph_tool(program: ProgramView[Any], name: Json) -> bool:
 
 
 def graph_tool_info(name: str, graph: Graph) -> ToolInfo:
-    inputs = {name: key for name, key in graph.state.items() if key.input}
+    inputs = graph.inputs
     parameters = {
         "type": "object",
         "properties": {name: key.value_schema() for name, key in inputs.items()},
