@@ -10,11 +10,11 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from stepwire.errors import GraphError, StorageError, UsageError
+from stepwire.errors import StorageError
 from stepwire.exported_models import profile_settings
 from stepwire.graph.file import read_versioned
 from stepwire.graph.settings import Settings, setting
-from stepwire.graph.validation import validated
+from stepwire.graph.validation import validated_file
 from stepwire.home import config_folder, write_atomically, writing
 from stepwire.system_keyring import KEYRING_SERVICE, keyring_value
 from stepwire.values import Json
@@ -131,10 +131,7 @@ def load_settings() -> UserSettings:
 @lru_cache(maxsize=4)
 def _read(path: Path, _state: tuple[int, ...]) -> UserSettings:
     data = read_versioned(path, FORMAT)
-    try:
-        return validated(UserSettings, data)
-    except GraphError as error:
-        raise UsageError(f"In {path}: {error}") from None
+    return validated_file(UserSettings, data, path)
 
 
 def save_settings(settings: UserSettings, copy: Path | None = None) -> None:

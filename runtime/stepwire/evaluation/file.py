@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import Field, model_validator
 
-from stepwire.errors import GraphError, UsageError, suggestion
+from stepwire.errors import UsageError, suggestion
 from stepwire.graph.file import Document, read_versioned
 from stepwire.graph.settings import ModelName, Settings, Text, setting
-from stepwire.graph.validation import validated
+from stepwire.graph.validation import validated_file
 from stepwire.values import Json
 
 FORMAT = 1
@@ -110,10 +110,7 @@ class EvaluationFile(Settings):
 def parse_evaluation(data: Json, path: Path) -> EvaluationFile:
     if not isinstance(data, dict) or "graph" not in data:
         raise UsageError(f'{path} is not an evaluation: it should be an object with "format": {FORMAT} and "graph".')
-    try:
-        return validated(EvaluationFile, data)
-    except GraphError as error:
-        raise UsageError(f"In {path}: {error}") from None
+    return validated_file(EvaluationFile, data, path)
 
 
 def read_evaluation(path: Path) -> Document:

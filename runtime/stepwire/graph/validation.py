@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from stepwire.errors import Failure, GraphError, Problem, suggestion
+from stepwire.errors import Failure, GraphError, Problem, UsageError, suggestion
 from stepwire.graph.model import Access, Chat, Edge, Graph, Limits, McpServer, StateKey, ToolSource
 from stepwire.graph.names import name_problems
 from stepwire.graph.node import SPECIAL_PORTS, Node, NodeGraph
@@ -60,6 +61,14 @@ def validated(model: type[Model], data: Json, node: str | None = None) -> Model:
                 message = f"{place}: {reason}{found}." if place else f"{reason[0].upper()}{reason[1:]}."
             problems.setdefault(place, Problem("error", node, message, str(path[0]) if path else None))
         raise GraphError(list(problems.values())) from None
+
+
+def validated_file(model: type[Model], data: Json, path: Path) -> Model:
+    """For a file that is no graph. Raises UsageError."""
+    try:
+        return validated(model, data)
+    except GraphError as error:
+        raise UsageError(f"In {path}: {error}") from None
 
 
 def _path_in(data: Json, location: Sequence[str | int], missing: bool) -> list[str | int]:

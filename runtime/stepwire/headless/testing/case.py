@@ -9,10 +9,10 @@ from typing import Literal, cast
 from pydantic import Field
 
 from stepwire.debug.faults import Fault
-from stepwire.errors import ErrorInfo, GraphError, UsageError
+from stepwire.errors import ErrorInfo, UsageError
 from stepwire.graph.file import read_versioned, save_document
 from stepwire.graph.settings import Settings, Text, setting
-from stepwire.graph.validation import validated
+from stepwire.graph.validation import validated_file
 from stepwire.home import writing
 from stepwire.values import Json
 
@@ -71,10 +71,7 @@ def read_case(path: Path) -> Case:
     data = read_versioned(path, FORMAT)
     if not isinstance(data, dict) or "graph" not in data:
         raise UsageError(f'{path} is not a test: it should be an object with "format": {FORMAT} and "graph".')
-    try:
-        return validated(Case, data)
-    except GraphError as error:
-        raise UsageError(f"In {path}: {error}") from None
+    return validated_file(Case, data, path)
 
 
 def write_case(case: Case, path: Path) -> None:
