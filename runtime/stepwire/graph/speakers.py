@@ -117,6 +117,8 @@ def _outlets(program: Program, speaker: Node, holder: str) -> _Outlets | None:
             elif node.passes_reply_on:
                 after = _after(program, node, holders)
                 ways += [(plan.outgoing[number].get(port, []), after) for port in node.ports()]
+                if on_error := plan.outgoing[number].get("error"):
+                    ways.append((on_error, holders & after))
             else:
                 return None
     agreed = {at: lead for at, lead in arrivals[0].items() if all(other.get(at) == lead for other in arrivals)}
