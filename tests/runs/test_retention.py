@@ -1,5 +1,8 @@
 import json
+import os
+from contextlib import closing
 
+from stepwire.journal.store import Journal
 from support.fleet import wait_until
 from support.served import GRAPHS, Served
 
@@ -31,3 +34,13 @@ def test_the_file_shrinks_to_its_size(tmp_path):
         newest = served.post("echo", {"text": "hi"}).json()["run"]
         wait_until(lambda: sum(path.stat().st_size for path in tmp_path.glob("home/runs.sqlite*")) < 2_500_000)
         assert [run["run"] for run in served.http.get("/runs").json()["runs"]] == [newest]
+
+
+def test_a_run_that_waited_is_not_the_first_to_go_once_it_is_answered(tmp_path):
+    with Served(tmp_path, {"ask": GRAPHS["ask"], "echo": GRAPHS["echo"]}) as served:
+        waited = served.post("ask").json()["run"]
+        served.post("echo", {"text": os.urandom(100_000).hex()})
+        served.answer(waited, ok="yes")
+    with closing(Journal(tmp_path / "home" / "runs.sqlite")) as journal:
+        journal.prune(most_bytes=50_000, served=[run.labels["served"] for run in journal.runs()])
+        assert [run.run for run in journal.runs()] == [waited]

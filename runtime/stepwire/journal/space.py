@@ -52,8 +52,9 @@ def runs_to_prune(
     own = "length(about) + coalesce(length(outcome), 0)"
     graph_sizes = dict(database.execute("SELECT digest, length(bundle) FROM graphs").fetchall())
     dated = "started" if served is None else f"coalesce({field_if_readable('ended', 'outcome')}, started)"
+    order = "number DESC" if served is None else f"{dated} DESC, number DESC"
     query = f"""SELECT id, number, {dated}, {_UNFINISHED}, graph, {size} + {own} FROM runs
-        WHERE ?1 OR {_SERVED} IN (SELECT value FROM json_each(?2)) ORDER BY number DESC"""
+        WHERE ?1 OR {_SERVED} IN (SELECT value FROM json_each(?2)) ORDER BY {order}"""
     rows = database.execute(query, (served is None, json.dumps(served or []))).fetchall()
     doomed, total, now = [], 0, time.time()
     counted_pieces: set[bytes] = set()
