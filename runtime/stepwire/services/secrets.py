@@ -27,6 +27,10 @@ def secret_entry(name: str) -> str:
     return f"secret:{name}"
 
 
+def no_value(name: str) -> str:
+    return f"The secret '{name}' has no value. Set STEPWIRE_SECRET_{name}, or store it in the studio."
+
+
 _ever_found: dict[str, str] = {}
 """The mask for each secret that any run of this process has looked up."""
 
@@ -64,9 +68,7 @@ class Secrets:
 
     def value(self, name: str) -> str:
         if (value := self.find(name)) is None:
-            raise Failure(
-                "arguments", f"The secret '{name}' has no value. Set STEPWIRE_SECRET_{name}, or store it in the studio."
-            )
+            raise Failure("arguments", no_value(name))
         return value
 
     def require(self, root: Program) -> None:

@@ -174,7 +174,15 @@ def test_no_secret_or_signature_is_stored(post):
         assert text.encode() not in stored
 
 
-def test_a_server_does_not_start_without_the_secret(post, monkeypatch):
-    monkeypatch.delenv("STEPWIRE_SECRET_HOOK_KEY")
+@pytest.mark.parametrize("secret", ["", " \n"])
+def test_a_server_does_not_start_without_the_secret(post, monkeypatch, secret):
+    monkeypatch.setenv("STEPWIRE_SECRET_HOOK_KEY", secret)
     with pytest.raises(UsageError, match=r"graph/order cannot check its senders.*STEPWIRE_SECRET_HOOK_KEY"):
         post()
+
+
+def test_what_is_left_of_a_secret_that_is_not_base64_is_no_key():
+    sent = {"webhook-id": "a", "webhook-timestamp": str(int(time.time()))}
+    signature = hmac.digest(b"\xdb", f"a.{sent['webhook-timestamp']}.".encode(), "sha256")  # "27" as base64
+    with pytest.raises(Unproven):
+        verify("очень-длинный-ключ-27", sent | {"webhook-signature": f"v1,{b64encode(signature).decode()}"}, b"")

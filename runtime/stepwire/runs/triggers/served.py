@@ -7,13 +7,13 @@ import logging
 from typing import TYPE_CHECKING
 
 from stepwire.engine.events import Event, RunEnded
-from stepwire.errors import Failure, StepwireError, UsageError
+from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.triggers import TriggerRecords
 from stepwire.runs.hosting.host import Host
 from stepwire.runs.launcher import HostedRun
 from stepwire.runs.triggers.folder import FolderWatch
 from stepwire.runs.triggers.source import TRIGGER, Source
-from stepwire.services.secrets import Secrets
+from stepwire.services.secrets import Secrets, no_value
 
 if TYPE_CHECKING:
     from stepwire.runs.triggers.clock import Clock
@@ -45,10 +45,8 @@ class Triggers:
             for secret in graph.program.family_secrets:
                 secrets.find(secret)
             if webhook := source.trigger.webhook:
-                try:
-                    secrets.value(webhook.secret)
-                except Failure as failure:
-                    raise UsageError(f"The trigger {source} cannot check its senders. {failure.message}") from None
+                if not (secrets.find(webhook.secret) or "").strip():  # Anyone can sign with a blank one.
+                    raise UsageError(f"The trigger {source} cannot check its senders. {no_value(webhook.secret)}")
                 self.webhooks[str(source)] = source
             elif source.trigger.kind == "cron":
                 from stepwire.runs.triggers.clock import Clock  # An export has its library only if it has a schedule.

@@ -58,8 +58,11 @@ def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
 def _verify_standard(secret: bytes, headers: Mapping[str, str], prefix: str, body: bytes) -> None:
     event_id, timestamp, signatures = (headers.get(f"{prefix}-{part}", "") for part in ("id", "timestamp", "signature"))
     keys = [secret]  # Some senders sign with the secret as it was typed.
+    encoded = secret.removeprefix(b"whsec_")
     with suppress(ValueError):
-        keys.append(b64decode(secret.removeprefix(b"whsec_") + b"=="))
+        # Decoding skips what is not base64, as the senders' libraries do. Too little may be left to be a key.
+        if len(decoded := b64decode(encoded + b"==")) >= len(encoded) // 2:
+            keys.append(decoded)
     signed = f"{event_id}.{timestamp}.".encode("latin-1") + body
     expected = [b"v1," + b64encode(hmac.digest(key, signed, "sha256")) for key in keys if key]
     if not event_id or not any(_same(sent, one) for sent in signatures.split() for one in expected):
