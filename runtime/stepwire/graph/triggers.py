@@ -53,7 +53,9 @@ class Trigger(Settings):
     existing: bool = setting(
         False, "Also run for the files that are there when watching first begins.", title="Include existing files"
     )
-    quiet: Seconds = setting(3, "Seconds for which a file must stay unchanged.", title="Quiet time")
+    quiet: Seconds = setting(
+        3, "Seconds for which a file must stay unchanged; three times that for text or CSV.", title="Quiet time"
+    )
     concurrency: int = setting(1, "How many files are worked on at once.", ge=1, title="Files at once")
     when: str | None = setting(None, "Other events start no run.", template="expression", title="Only when")
     conversation: str | None = setting(None, "Runs with one id share history and memory.", template="value")

@@ -4,12 +4,14 @@ import shutil
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from stepwire.errors import StepwireError, UsageError
 from stepwire.journal.store import default_journal
 from stepwire.journal.triggers import TriggerRecords
+from stepwire.runs.triggers import folder
 from stepwire.runs.triggers.arrivals import Arrivals
 from support.graphs import call, document, finish, required
 from support.made_documents import pdf
@@ -108,6 +110,27 @@ def test_a_copy_that_stalls_runs_once_when_it_is_whole(serve, inbox):
     write(inbox / "scan.pdf", whole[:200])
     assert serve() == [[]] and "cut off" in serve.watch.held_files()[0][1]
     assert serve(lambda: write(inbox / "scan.pdf", whole)) == [[], [f"scan.pdf {len(whole)}"]]
+
+
+def test_a_text_that_comes_in_pieces_runs_once(serve, inbox, monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(folder, "time", clock)
+    scan, whole = inbox / "scan.pdf", pdf("Total 12")
+
+    def pause():
+        clock.now += 5
+
+    steps = [
+        (lambda: (write(inbox / "rows.csv", "a,b\n"), write(scan, whole, 1000)), []),
+        (pause, [f"scan.pdf {len(whole)}"]),
+        (lambda: write(inbox / "rows.csv", "a,b\n1,2\n"), []),
+        (pause, []),
+        (pause, ["rows.csv 8"]),
+        (lambda: (scan.rename(inbox / "scan.old"), write(scan, whole + b"\n")), []),
+        (pause, [f"scan.pdf {len(whole) + 1}"]),
+        (pause, []),
+    ]
+    assert serve(*(change for change, _ in steps), quiet=3)[1:] == [runs for _, runs in steps]
 
 
 def test_a_crash_after_the_run_began_then_a_rename_and_pruning(serve, inbox, monkeypatch):

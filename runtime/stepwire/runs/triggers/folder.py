@@ -25,11 +25,13 @@ from stepwire.runs.launcher import HostedRun
 from stepwire.runs.triggers.arrivals import Arrivals, Known
 from stepwire.runs.triggers.listing import Selection, Stamp
 from stepwire.runs.triggers.source import Source, UnfitEvent
-from stepwire.runs.triggers.wholeness import is_being_written, is_cut_off
+from stepwire.runs.triggers.wholeness import has_an_ending, is_being_written, is_cut_off
 from stepwire.services.tools.builtin import WRITES_FILES
 from stepwire.values.files import MAX_FILE_BYTES
 
 PAUSE_SECONDS = 0.5
+QUIET_TIMES_WITHOUT_ENDING = 3
+"""Only time can show that such a file is whole, if it is written in pieces or by another machine."""
 _PAUSES_A_LISTING = 20
 """So a huge folder takes at most a twentieth of a core."""
 _BUSY_SECONDS = 0.01
@@ -72,7 +74,7 @@ class FolderWatch:
         waiting = {path: stamp for path, stamp in listing.items() if self._needs_a_look(path, stamp)}
         seen = {path: found for path, found in self._unchanged_since.items() if waiting.get(path) == found[0]}
         self._unchanged_since = {path: seen.get(path, (stamp, now)) for path, stamp in waiting.items()}
-        quiet = [path for path, (_, since) in seen.items() if now - since >= self.source.trigger.quiet]
+        quiet = self._quiet_among(seen, now)
         changed = {path for path in quiet if path in self._known and self._known[path].stamp != waiting[path]}
         trouble = None
         # Changed files go last, so that a renamed one is noted before another that took its place.
@@ -94,6 +96,16 @@ class FolderWatch:
         known = self._known.get(path)
         is_as_known = known and known.stamp == stamp and not known.gone and not self._is_due(known)
         return not is_as_known and path not in self._held
+
+    def _quiet_among(self, unchanged_since: dict[str, tuple[Stamp, float]], now: float) -> list[str]:
+        noted = {known.stamp[:2] for known in self._known.values()} if unchanged_since else set()
+        quiet = []
+        for path, (stamp, since) in unchanged_since.items():
+            # A renamed file must not wait longer than one that takes its place.
+            times = 1 if has_an_ending(path) or stamp[:2] in noted else QUIET_TIMES_WITHOUT_ENDING
+            if now - since >= times * self.source.trigger.quiet:
+                quiet.append(path)
+        return quiet
 
     def _is_due(self, known: Known) -> bool:
         return known.state == "due" or (known.state == "existing" and self.source.trigger.existing)

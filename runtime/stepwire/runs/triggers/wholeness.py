@@ -13,6 +13,7 @@ import zipfile
 from io import BytesIO
 from pathlib import Path
 
+_WITH_AN_ENDING = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".json", ".zip", ".docx", ".xlsx", ".pptx")
 _JPEG_SCAN = 0xDA
 _JPEG_END = b"\xff\xd9"
 
@@ -55,6 +56,11 @@ else:
         """`lsof` is part of macOS. It prints `aw` or `au` for a file that is open for writing."""
         found = subprocess.run(["/usr/sbin/lsof", "-Fa", "--", path], capture_output=True, check=False)
         return not {b"aw", b"au"}.isdisjoint(found.stdout.split())
+
+
+def has_an_ending(name: str) -> bool:
+    """Whether `is_cut_off` can tell half of such a file from the whole. For a text or a CSV file it cannot."""
+    return name.lower().endswith(_WITH_AN_ENDING)
 
 
 def is_cut_off(content: bytes, name: str) -> bool:
