@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from stepwire.engine.spec import Result
+from stepwire.errors import ErrorInfo
 from stepwire.headless.server.errors import HttpError
 from stepwire.journal.speech import BETWEEN_MESSAGES, Speech
 from stepwire.runs.hosting.chats import ChatTurn
@@ -67,7 +68,9 @@ def as_seen_from_chat(result: Result) -> dict[str, Json]:
 
 def _ending(result: Result) -> str:
     if result.status not in ("finished", "waiting"):
-        raise HttpError(500, unfinished(result))
+        # A chat front end shows this to its user, and the error's own words may quote prompts, paths and arguments.
+        why = f". The server's operator can see why, at /runs/{result.run}."
+        raise HttpError(500, _failure(result.run, result.error) + why if result.error else unfinished(result))
     return "" if result.status == "finished" else unfinished(result)
 
 
@@ -77,5 +80,9 @@ def unfinished(result: Result) -> str:
         return waiting_line(result.waiting)
     if not result.error:
         return f"Run {result.run} was stopped."
-    place = f" at {result.error['node']}" if result.error["node"] else ""
-    return f"Run {result.run} failed{place} ({result.error['kind']}): {result.error['message']}"
+    return f"{_failure(result.run, result.error)}: {result.error['message']}"
+
+
+def _failure(run: str, error: ErrorInfo) -> str:
+    place = f" at {error['node']}" if error["node"] else ""
+    return f"Run {run} failed{place} ({error['kind']})"
