@@ -184,6 +184,7 @@ def test_a_citation_opens_only_what_a_search_found(visit):
         ({"messages": []}, 422, "role 'user'"),
         ({"messages": [{"role": "user", "content": " "}]}, 422, "empty"),
         ({"messages": [{"role": "user", "content": "x" * 200_001}]}, 413, "too long"),
+        ({"messages": [{"role": "user", "content": [{"type": "binary", "data": ""}] * 1001}]}, 413, "too many files"),
         ({"resume": [{"interruptId": "a", "status": "resolved"}]}, 409, "no longer open"),
     ],
 )

@@ -33,6 +33,8 @@ from stepwire.values.files import files_in, size_text
 
 MOST_UPLOAD_BYTES = 25_000_000
 """In one message or form, unless the server's own limit is lower."""
+MOST_FILES = 1000
+"""Each takes room and time on disk, even an empty one, which the limits in bytes do not count."""
 MOST_CHARACTERS = 200_000
 """In all of its texts."""
 MOST_RESPONSES = 2000
@@ -139,7 +141,10 @@ class Agent:
 
     def _check_size(self, caller: Caller, given: list[Json]) -> None:
         parts = [part for one in given for part in (one if isinstance(one, list) else [one])]
-        uploaded = sum(part.size for part in parts if isinstance(part, File))
+        files = [part for part in parts if isinstance(part, File)]
+        if len(files) > MOST_FILES:
+            raise HttpError(413, f"There are too many files. The most is {MOST_FILES:,}.")
+        uploaded = sum(file.size for file in files)
         if uploaded > self.most_upload_bytes:
             raise HttpError(413, f"The files are too large. The most is {size_text(self.most_upload_bytes)} in all.")
         if sum(len(as_text(part)) for part in parts if not isinstance(part, File)) > MOST_CHARACTERS:
