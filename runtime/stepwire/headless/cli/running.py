@@ -64,7 +64,9 @@ def run(options: Namespace) -> int:
 
 
 def resume(options: Namespace) -> int:
-    answers = once_each(options.answer)
+    from stepwire.headless.cli.answers import given_answers  # A plain run starts faster without it.
+
+    answers = given_answers(options.run, once_each(options.answer))
     return _run_and_report(
         launcher_for(options).resume(options.run, answers, retry_unknown=options.retry_unknown), options
     )
