@@ -93,3 +93,10 @@ def test_cards_keep_their_order_and_cover_nothing(flow):
     assert at["start"][0] < at["a"][0] < at["b"][0] == at["c"][0] and at["b"][1] < at["c"][1]
     assert all(abs(x - u) >= 200 or abs(y - v) >= 84 for (x, y), (u, v) in combinations(at.values(), 2))
     assert (note["text"], note["color"]) == ("Read me", "blue")
+
+
+def test_a_connection_from_an_end_is_not_dropped_silently(flow):
+    made = flow().text("first", "A").end(first="first.output")
+    assert "later nodes" not in made.imported().differs
+    (made.folder / "out").rename(made.folder / "before")
+    assert "connections to later nodes are left out" in made.text("second", "B").imported().differs

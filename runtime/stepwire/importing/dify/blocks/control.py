@@ -34,6 +34,8 @@ def end(site: Site) -> None:
     if rival := site.first_beside(rivals):
         name = site.draft.ids[rival.id]
         site.differs(f"If {name} is reached too, the run fails, since both give one output. Dify kept the later value.")
+    if any(link.source == site.block.id for link in site.draft.paths[site.block.parent].links):
+        site.differs("Its connections to later nodes are left out, as a branch stops here. Wire them from before it.")
     site.add("end", outputs=outputs)
     site.result.exits = {}
 
