@@ -20,7 +20,7 @@ from support.graphs import document, finish, include, value
         ({"variants": {"b": {"nodes": {"second": {"prompt": "{{ nothing }}"}}}}}, "variant 'b'.*nothing"),
         ({"mocks": {"frist": 1}}, "Did you mean 'first'"),
         ({"columns": {"txt": "Question"}}, "no input 'txt'"),
-        ({"require": {"rigth": 1}, "scores": {"right": {"match": "expected"}}}, "Did you mean 'right'"),
+        ({"require": {"rigth": 1}, "scores": {"right": {"match": "expected"}}}, r"mean 'right'\?$"),
         ({"require": {"a": 90}, "scores": {"a": {"match": "expected"}}}, "require"),
         ({"scores": {"a": {}}}, "exactly one of"),
         ({"scores": {"a": {"match": "expcted"}}}, "Did you mean 'expected'"),

@@ -59,6 +59,7 @@ def validated(model: type[Model], data: Json, node: str | None = None) -> Model:
                 found = "" if fault["type"] == "value_error" else f", not {brief(fault['input'])}"
                 reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
                 message = f"{place}: {reason}{found}." if place else f"{reason[0].upper()}{reason[1:]}."
+                message = message.removesuffix(".") if message.endswith("?.") else message
             problems.setdefault(place, Problem("error", node, message, str(path[0]) if path else None))
         raise GraphError(list(problems.values())) from None
 
