@@ -1,4 +1,5 @@
 import asyncio
+import os
 from contextlib import suppress
 from subprocess import TimeoutExpired
 
@@ -46,7 +47,7 @@ def test_an_evaluation_that_was_ended_from_outside_is_carried_on(project, serve,
         assert list_evaluations(path)[0].status == "running"
         getattr(process, ending)()
         process.communicate()
-    assert ending == "kill" or process.returncode == 130
+    assert ending == "kill" or os.name == "nt" or process.returncode == 130
     assert list_evaluations(path)[0].status == "stopped"
     assert evaluated(project).variants["now"].calls_made == 3
 

@@ -87,7 +87,7 @@ def test_knowledge_asks_for_a_folder_and_before_leaving_another(studio, inspecto
 def test_folder_to_table_asks_for_its_folder_and_keeps_that_out_of_exports(studio, inspector):
     doc = inspector.open(edits.new_graph())
     (studio.folder / "scans").mkdir()
-    inspector.focus("Search the nodes")
+    inspector.focus("Search the palette")
     pick(studio, "invoices")
     studio.choose(studio.folder / "scans")
     studio.wait(lambda: "workbook" in doc.graph.nodes, 10)

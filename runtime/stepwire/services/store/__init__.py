@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -33,8 +33,9 @@ def scratch_store() -> Iterator[Store]:
 
     holder = Holder.passing()
     try:
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            yield Store(Sqlite(Path(folder) / "store.db"), holder)
+        # Windows cannot remove a file that is open.
+        with TemporaryDirectory() as folder, closing(Sqlite(Path(folder) / "store.db")) as database:
+            yield Store(database, holder)
     finally:
         holder.release()
 

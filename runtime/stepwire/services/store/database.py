@@ -153,6 +153,10 @@ class Database(ABC):
     def explain(self, error: Exception) -> str:
         return str(error)
 
+    def close(self) -> None:
+        """Each thread's connection closes as the thread ends."""
+        self._threads.shutdown()
+
     async def erase_deleted(self) -> None:
         """Leave no copy of deleted rows in the database's files, as far as a client can see to that."""
         await self._on_thread(lambda connection: connection.erase_deleted())
