@@ -16,6 +16,8 @@ def outside(desk):
     (folder / "notes.txt").write_text("private")
     (desk.folder / "link").symlink_to(folder)
     (desk.folder / "linked.json").symlink_to(folder / "g.json")
+    if not (desk.folder / "link").exists():
+        pytest.skip("Wine makes no links.")
     return folder
 
 

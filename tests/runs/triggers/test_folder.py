@@ -70,7 +70,7 @@ def test_changed_touched_renamed_copied_and_returning_files(serve, inbox, tmp_pa
         (lambda: write(a, "1", 1000), ["a.txt 1"]),
         (lambda: write(a, "1", 2000), []),
         (lambda: write(a, "22", 3000), ["a.txt 2"]),
-        (lambda: write(a, "33", 3000), ["a.txt 2"]),
+        (lambda: write(a, "33", 3001 if os.name == "nt" else 3000), ["a.txt 2"]),  # Windows has only this date.
         (lambda: write(a, "1", 4000), ["a.txt 1"]),
         (lambda: (a.rename(b), write(a, "4444", 500)), ["a.txt 4"]),
         (lambda: shutil.copy2(b, inbox / "copy.txt"), ["copy.txt 1"]),
