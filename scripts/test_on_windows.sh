@@ -48,6 +48,8 @@ fi
 .venv/bin/uv build -q --wheel --clear -o "$work/stepwire"
 windows_python -m pip install -q --no-deps --no-index --force-reinstall -f "Z:$work/stepwire" stepwire
 
-[ $# -gt 0 ] || set -- tests --ignore tests/studio --ignore tests/journeys
+# Wine 8 takes minutes to load the multilingual model, makes no links, and keeps no time at which a file was made.
+beyond_wine="multilingual or language or in_a_script or keeps_the_id or twins_that_move or a_link_leads"
+[ $# -gt 0 ] || set -- tests --ignore tests/studio --ignore tests/journeys -k "not ($beyond_wine)"
 # On Windows a test that times out ends its process. With -n, the others still run.
 windows_python -m pytest -p no:cacheprovider -n 1 --max-worker-restart 100 "$@"
