@@ -68,7 +68,7 @@ def test_a_retry_after_a_lost_reply_gets_that_reply(server, graph, stream):
     server.release(text := f"lost {graph} {stream}")
     first, retry, again, its_retry = (chat(server, text, number, graph, stream=stream) for number in (0, 1, 0, 2))
     assert run_of(first) == run_of(retry) != run_of(again) == run_of(its_retry)
-    assert ("no luck" if graph == "fails" else f"paid {text}") in retry.text
+    assert ("failed at bad" if graph == "fails" else f"paid {text}") in retry.text
     assert server.calls(f"paid {text}") == 2
 
 

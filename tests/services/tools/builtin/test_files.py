@@ -122,6 +122,8 @@ def test_no_path_leaves_the_folder(shed, docs):
         (docs / "dangling.txt").symlink_to(private / "new.txt")
     except OSError:
         pytest.skip("This account cannot make links.")
+    if not (docs / "door").exists():
+        pytest.skip("Wine makes no links.")
     outside = ["../private/note.txt", "..\\private\\note.txt", str(private / "note.txt"), "../docs2/a", "a\0b"]
     for path in [*outside, "door/note.txt", "link.txt", "dangling.txt", ".env"]:
         assert shed.error("read_file", path=path)["kind"] == "arguments", path
