@@ -36,6 +36,7 @@ def test_only_what_has_changed_is_read_and_embedded(shed, docs, paths, work):
     assert paths("honey", by="words") == []
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows gives Python no other time of change.")
 def test_an_edit_that_keeps_the_size_and_the_time_is_noticed(shed, paths):
     before = (file := shed.write("code 1234", "docs/door.txt")).stat()
     assert paths("1234", by="words") == ["door.txt"]
