@@ -125,7 +125,8 @@ def test_a_call_is_refused_with_a_reason_on_the_card_and_changed_in_a_window_tha
     assert "Too much" in model.requests[-1]["messages"][-1]["content"]
     studio.press("Change the arguments…")
     window = d.panel("questions").questions_window
-    studio.wait(window.isActiveWindow)
-    studio.type("some")
+    field = studio.wait(lambda: window.isActiveWindow() and window.focusWidget())
+    studio.call(field.selectAll)
+    studio.call(lambda: QTest.keyClicks(field, "some"))
     studio.press("Allow as changed")
     studio.wait(lambda: d.calls == ["some"] and not window.isVisible())

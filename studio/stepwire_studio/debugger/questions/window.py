@@ -164,7 +164,7 @@ class QuestionsWindow(QDialog):
                 raise
         else:
             self._forget(question)
-            if self._is_from_card and "call" in question and not self._inbox.questions:
+            if self._is_from_card and "call" in question:
                 self.hide()
         if self.isVisible() and self._hub.window.isActiveWindow():  # A dialog about trust hands the keyboard to it.
             self.activateWindow()
