@@ -265,10 +265,15 @@ async def main(folder, steps):
     bench.window.close_without_asking()
 
 
-if __name__ == "__main__":
+def run_in_a_window(measure, usual_size):
+    """Await `measure(folder, size)` on Qt's loop, with an empty home. The command line may give another size."""
     application = QApplication([])
     application.setQuitOnLastWindowClosed(False)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["STEPWIRE_HOME"] = scratch
         with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(application)) as runner:
-            runner.run(main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 100_000))
+            runner.run(measure(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else usual_size))
+
+
+if __name__ == "__main__":
+    run_in_a_window(main, 100_000)

@@ -5,15 +5,9 @@ Two variants of a trivial graph fill the grid as fast as anything can. Figures a
 
 import asyncio
 import json
-import os
 import random
-import sys
-import tempfile
-from pathlib import Path
 
-import qasync
-from debugger import Stalls, clocks, median, row, since, wait, worst
-from PySide6.QtWidgets import QApplication
+from debugger import Stalls, clocks, median, row, run_in_a_window, since, wait, worst
 
 from stepwire.evaluation.filters import Trait
 from stepwire_studio import debugger, evaluation
@@ -100,9 +94,4 @@ async def main(folder, count):
 
 
 if __name__ == "__main__":
-    application = QApplication([])
-    application.setQuitOnLastWindowClosed(False)
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["STEPWIRE_HOME"] = scratch
-        with asyncio.Runner(loop_factory=lambda: qasync.QEventLoop(application)) as runner:
-            runner.run(main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 10_000))
+    run_in_a_window(main, 10_000)
